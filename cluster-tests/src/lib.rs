@@ -1,0 +1,1 @@
+//! Real Fermata processes under faults, and benchmarks.

@@ -1,0 +1,1 @@
+//! The message box and instance actors, as a pure state machine.

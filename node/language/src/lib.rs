@@ -1,0 +1,1 @@
+//! Documents, expressions and checked applications.

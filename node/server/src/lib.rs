@@ -1,0 +1,1 @@
+//! A Fermata node: partitions, the API and port adapters.

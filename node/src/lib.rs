@@ -1,0 +1,1 @@
+//! A durable orchestration cluster in one binary.

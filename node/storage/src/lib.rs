@@ -1,0 +1,1 @@
+//! The replicated log and the state store.

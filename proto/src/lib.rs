@@ -1,0 +1,1 @@
+//! The Fermata API as protobuf types and gRPC stubs.
