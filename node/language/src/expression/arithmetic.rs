@@ -1,0 +1,220 @@
+//! `+ - * / %` on numbers, times, text and collections. Overflow is an error, never a wrap.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::EvalError;
+use super::budget::Budget;
+use super::tree::Arithmetic::{self, Add, Divide, Multiply, Remainder, Subtract};
+use super::tree::Operator;
+use crate::value::{Rounding, duration_from_nanoseconds};
+use crate::{Decimal, Map, Value};
+
+pub(super) fn apply(
+    operator: Arithmetic,
+    left: &Value,
+    right: &Value,
+    budget: &mut Budget,
+) -> Result<Value, EvalError> {
+    match (operator, left, right) {
+        (_, Value::Int(a), Value::Int(b)) => ints(operator, *a, *b),
+        (Add, Value::List(_), Value::List(_) | Value::Nodes(_))
+        | (Add, Value::Nodes(_), Value::List(_)) => {
+            let (left, right) = (budget.items(left)?, budget.items(right)?);
+            // The new list shares all but its last chunk with the old.
+            budget.allocate_items(right.len() + left.len().min(64))?;
+            budget.admit(left.concat(&right))
+        }
+        (Add, Value::Map(left), Value::Map(right)) => merge(left, right, budget),
+        _ => {
+            let (left, right) = (budget.read(left)?, budget.read(right)?);
+            scalars(operator, &left, &right, budget)
+        }
+    }
+}
+
+pub(super) fn negate(value: &Value, budget: &mut Budget) -> Result<Value, EvalError> {
+    match &*budget.read(value)? {
+        Value::Duration(duration) => nanoseconds(-duration.as_nanos()),
+        other => match other.to_number()? {
+            Value::Int(int) => ints(Subtract, 0, int),
+            number => {
+                budget.allocate(number.weight())?;
+                Ok(number.to_decimal()?.negated().into())
+            }
+        },
+    }
+}
+
+/// The entries of both; where they share a key, the value is `right`'s.
+pub(super) fn merge(left: &Map, right: &Map, budget: &mut Budget) -> Result<Value, EvalError> {
+    let entries = || left.iter().chain(right.iter());
+    budget.allocate_items(2 * (left.len() + right.len()))?;
+    budget.scan(entries().map(|(key, _)| key.len()).sum())?;
+    budget.admit(entries().map(|(key, value)| (key.clone(), value.clone())).collect::<Map>())
+}
+
+pub(super) fn round(
+    number: &Decimal,
+    places: i64,
+    rounding: Rounding,
+    budget: &mut Budget,
+) -> Result<Decimal, EvalError> {
+    let rounded = number.round(places, rounding)?;
+    pay_for_digits(number.width() + rounded.width(), budget)?;
+    Ok(rounded)
+}
+
+fn scalars(
+    operator: Arithmetic,
+    left: &Value,
+    right: &Value,
+    budget: &mut Budget,
+) -> Result<Value, EvalError> {
+    use Value::{Bytes, Decimal, Duration, Int, String, Text, Timestamp};
+    match (operator, left, right) {
+        // Whether an amount is written 7 or 7.00 must not decide whether dividing it truncates.
+        (Divide, Int(_) | Decimal(_) | Text(_), Int(_) | Decimal(_) | Text(_)) => {
+            decimals(Divide, &left.to_decimal()?, &right.to_decimal()?, budget)
+        }
+        (_, Int(_) | Decimal(_) | Text(_), Int(_) | Decimal(_) | Text(_)) => {
+            let number = |value: &Value| match (operator, left, right) {
+                (Add, Text(_), Text(_)) => value.to_number().map_err(|_| {
+                    value.mismatch("a number; to join two texts, write string(a) + string(b)")
+                }),
+                _ => value.to_number(),
+            };
+            match (number(left)?, number(right)?) {
+                (Int(a), Int(b)) => ints(operator, a, b),
+                (a, b) => decimals(operator, &a.to_decimal()?, &b.to_decimal()?, budget),
+            }
+        }
+        (Add, String(a) | Text(a), String(b) | Text(b)) => {
+            budget.allocate(a.len() + b.len())?;
+            Ok([&**a, &**b].concat().into())
+        }
+        (Add, Bytes(a), Bytes(b)) => {
+            budget.allocate(a.len() + b.len())?;
+            Ok(Bytes([&**a, &**b].concat().into()))
+        }
+        (Multiply | Divide, Duration(duration), number @ (Int(_) | Decimal(_) | Text(_)))
+        | (Multiply, number @ (Int(_) | Decimal(_) | Text(_)), Duration(duration)) => {
+            scale(operator, *duration, &number.to_decimal()?, budget)
+        }
+        (Add | Subtract, Timestamp(_) | Duration(_), String(_) | Text(_)) => {
+            times(operator, left, &as_time(right)?)
+        }
+        (Add | Subtract, String(_) | Text(_), Timestamp(_) | Duration(_)) => {
+            times(operator, &as_time(left)?, right)
+        }
+        _ => times(operator, left, right),
+    }
+}
+
+fn ints(operator: Arithmetic, a: i64, b: i64) -> Result<Value, EvalError> {
+    let result = match operator {
+        Divide | Remainder if b == 0 => return Err(EvalError::new("division by zero".to_owned())),
+        Add => a.checked_add(b),
+        Subtract => a.checked_sub(b),
+        Multiply => a.checked_mul(b),
+        Divide => a.checked_div(b),
+        Remainder => a.checked_rem(b),
+    };
+    result.map(Value::Int).ok_or_else(|| {
+        EvalError::new(format!(
+            "int overflow: {a} {} {b} does not fit in 64 bits; convert one side with decimal()",
+            Operator::Calculate(operator).symbol()
+        ))
+    })
+}
+
+fn decimals(
+    operator: Arithmetic,
+    a: &Decimal,
+    b: &Decimal,
+    budget: &mut Budget,
+) -> Result<Value, EvalError> {
+    // A division is carried on for up to a few times the divisor's digits.
+    let extra = if operator == Divide { 100 + 4 * b.width() } else { 0 };
+    pay_for_digits(a.width() + b.width() + extra, budget)?;
+    match operator {
+        Add => a.add(b),
+        Subtract => a.add(&b.negated()),
+        Multiply => a.multiply(b),
+        Divide => a.divide(b),
+        Remainder => a.remainder(b),
+    }
+    .map(Value::Decimal)
+}
+
+fn pay_for_digits(digits: usize, budget: &mut Budget) -> Result<(), EvalError> {
+    budget.allocate(digits)?;
+    budget.spend(4 + digits / 4)
+}
+
+/// A duration times or divided by a number, to the nearest nanosecond.
+fn scale(
+    operator: Arithmetic,
+    duration: SignedDuration,
+    number: &Decimal,
+    budget: &mut Budget,
+) -> Result<Value, EvalError> {
+    let exact = decimals(operator, &duration.as_nanos().to_string().parse()?, number, budget)?;
+    let whole = round(&exact.to_decimal()?, 0, Rounding::HalfUp, budget)?;
+    nanoseconds(whole.as_str().parse().unwrap_or(i128::MAX))
+}
+
+fn as_time(text: &Value) -> Result<Value, EvalError> {
+    (text.to_duration().map(Value::Duration))
+        .or_else(|_| text.to_timestamp().map(Value::Timestamp))
+        .map_err(|_| {
+            text.mismatch(
+                "a duration such as '7d' or a timestamp such as '2025-01-31T09:30:00Z'; to join \
+                 a time to text, convert it with string()",
+            )
+        })
+}
+
+fn times(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, EvalError> {
+    use Value::{Duration, Timestamp};
+    match (operator, left, right) {
+        (Add, Timestamp(at), Duration(by)) | (Add, Duration(by), Timestamp(at)) => {
+            timestamp(at.checked_add(*by))
+        }
+        (Subtract, Timestamp(at), Duration(by)) => timestamp(at.checked_sub(*by)),
+        (Subtract, Timestamp(a), Timestamp(b)) => Ok(a.duration_since(*b).into()),
+        (Add, Duration(a), Duration(b)) => nanoseconds(a.as_nanos() + b.as_nanos()),
+        (Subtract, Duration(a), Duration(b)) => nanoseconds(a.as_nanos() - b.as_nanos()),
+        _ => Err(unsupported(operator, left, right)),
+    }
+}
+
+pub(super) fn timestamp(result: Result<Timestamp, jiff::Error>) -> Result<Value, EvalError> {
+    result.map(Value::Timestamp).map_err(|_| {
+        EvalError::new("timestamp overflow: the year would be outside -9999 to 9999".to_owned())
+    })
+}
+
+fn nanoseconds(count: i128) -> Result<Value, EvalError> {
+    duration_from_nanoseconds(count).map(Value::Duration).ok_or_else(|| {
+        EvalError::new("duration overflow: the longest is about 20,000 years".to_owned())
+    })
+}
+
+fn unsupported(operator: Arithmetic, left: &Value, right: &Value) -> EvalError {
+    let either = |name| left.type_name() == name || right.type_name() == name;
+    let advice = match operator {
+        _ if either("null") => "",
+        Add if either("list") => "; to add one item to a list, write list + [item]",
+        Add if either("string") => "; convert one side with string(), decimal() or int()",
+        _ if either("string") => "; convert the string with decimal() or int()",
+        Add | Subtract if either("timestamp") => "; a timestamp moves by a duration, such as '7d'",
+        _ => "",
+    };
+    EvalError::new(format!(
+        "`{}` does not work on {} and {}{advice}",
+        Operator::Calculate(operator).symbol(),
+        left.describe(),
+        right.describe()
+    ))
+    .absent_if(either("null"))
+}

@@ -1,0 +1,211 @@
+//! What one evaluation may still spend.
+//!
+//! Work and memory are charged before they are used wherever the amount can be known, and
+//! otherwise after a step that the size of its input bounds.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::EvalError;
+use super::pattern::Pattern;
+use crate::{Body, Limits, List, NodeItems, Nodes, Value};
+
+const BYTES_PER_UNIT: usize = 64;
+
+/// Passing over an XML node takes a fraction of the time of an operator.
+const NODES_PER_UNIT: usize = 16;
+
+/// The memory of one item of a list, or about one entry of a map.
+const SLOT_BYTES: usize = size_of::<Value>();
+
+/// How many stored bodies are taken to stay in the engine's cache during an evaluation.
+const CACHED_BODIES: usize = 8;
+
+pub(super) struct Budget<'a> {
+    pub(super) limits: &'a Limits,
+    spent: u64,
+    allocated: usize,
+    /// The stored bodies whose loading has been paid for, oldest first.
+    loaded: VecDeque<Body>,
+    /// The last computed regular expression, which a macro would otherwise compile for each item.
+    pattern: Option<(Arc<str>, Arc<Pattern>)>,
+}
+
+/// The memory in use at some point, to go back to.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize);
+
+impl<'a> Budget<'a> {
+    pub(super) fn new(limits: &'a Limits) -> Self {
+        Self { limits, spent: 0, allocated: 0, loaded: VecDeque::new(), pattern: None }
+    }
+
+    pub(super) fn spend(&mut self, units: usize) -> Result<(), EvalError> {
+        self.spent = self.spent.saturating_add(units as u64);
+        if self.spent > self.limits.expression_cost { Err(self.too_costly()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn too_costly(&self) -> EvalError {
+        EvalError::limit(format!(
+            "the expression needs more work than the cost limit of {}; look for a macro inside a \
+             macro, or spread the work over a `for_each`",
+            self.limits.expression_cost
+        ))
+    }
+
+    /// Pays for reading this much text.
+    pub(super) fn scan(&mut self, bytes: usize) -> Result<(), EvalError> {
+        self.spend(bytes / BYTES_PER_UNIT)
+    }
+
+    /// Pays for writing this much text.
+    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), EvalError> {
+        self.allocated = self.allocated.saturating_add(bytes);
+        if self.allocated > self.limits.value_bytes {
+            return Err(self.too_large());
+        }
+        self.scan(bytes)
+    }
+
+    /// Pays for this many new items of a list or map.
+    pub(super) fn allocate_items(&mut self, count: usize) -> Result<(), EvalError> {
+        self.allocate(count.saturating_mul(SLOT_BYTES))?;
+        self.spend(count)
+    }
+
+    fn too_large(&self) -> EvalError {
+        EvalError::limit(format!(
+            "the value would be larger than the limit of {} bytes",
+            self.limits.value_bytes
+        ))
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark(self.allocated)
+    }
+
+    /// Gives back the memory taken since `mark`.
+    pub(super) fn release(&mut self, mark: Mark) {
+        self.allocated = mark.0;
+    }
+
+    /// Gives back the memory taken since `mark`, but for what `kept` can be holding.
+    pub(super) fn keep_only(&mut self, mark: Mark, kept: &Value) {
+        if self.allocated == mark.0 {
+            return;
+        }
+        // In memory, a scalar in a list or map takes several times its weight.
+        let held = kept.weight().saturating_mul(if kept.depth() == 0 { 1 } else { 8 });
+        self.allocated = self.allocated.min(mark.0.saturating_add(held));
+    }
+
+    /// Lets a new list or map through if it is within the limits. Sharing makes a huge or deep
+    /// value cheap to build, so this is checked as well as what was allocated.
+    pub(super) fn admit(&self, value: impl Into<Value>) -> Result<Value, EvalError> {
+        let value = value.into();
+        if value.depth() > self.limits.nesting {
+            return Err(EvalError::limit(format!(
+                "the value would be nested deeper than the limit of {}",
+                self.limits.nesting
+            )));
+        }
+        if value.weight() > self.limits.value_bytes { Err(self.too_large()) } else { Ok(value) }
+    }
+
+    /// Pays for making an error that `&&`, `||`, `has` or a macro may drop.
+    pub(super) fn tolerate(&mut self, error: EvalError) -> Result<EvalError, EvalError> {
+        if error.is_limit() { Err(error) } else { self.spend(8).map(|()| error) }
+    }
+
+    /// [`Value::field`], paid for.
+    pub(super) fn field(&mut self, value: &Value, name: &str) -> Result<Value, EvalError> {
+        self.scan(name.len())?;
+        match value {
+            Value::Nodes(nodes) => {
+                self.load_nodes(nodes)?;
+                let (selected, visited) = nodes.select(name)?;
+                let selected = Value::Nodes(selected);
+                self.spend(visited / NODES_PER_UNIT)?;
+                self.allocate(selected.weight())?;
+                return Ok(selected);
+            }
+            Value::Message(message) if name == "body" => self.load(message.body())?,
+            _ => {}
+        }
+        value.field(name)
+    }
+
+    /// [`Value::single`], paid for.
+    pub(super) fn single<'v>(&mut self, value: &'v Value) -> Result<Cow<'v, Value>, EvalError> {
+        let Value::Nodes(nodes) = value else { return Ok(Cow::Borrowed(value)) };
+        self.load_nodes(nodes)?;
+        let (text, visited) = nodes.text()?;
+        self.spend(visited / NODES_PER_UNIT)?;
+        self.allocate(text.len())?;
+        Ok(Cow::Owned(Value::Text(text)))
+    }
+
+    /// As [`Self::single`], for a value that is then read through if it is a scalar.
+    pub(super) fn read<'v>(&mut self, value: &'v Value) -> Result<Cow<'v, Value>, EvalError> {
+        let value = self.single(value)?;
+        if value.depth() == 0 {
+            self.scan(value.weight())?;
+        }
+        Ok(value)
+    }
+
+    /// [`Value::items`], paid for. Visiting them is not.
+    pub(super) fn items(&mut self, value: &Value) -> Result<List, EvalError> {
+        if let Value::Nodes(nodes) = value {
+            self.allocate(nodes.len().saturating_mul(nodes.path.len() + SLOT_BYTES))?;
+            self.allocate_items(nodes.len())?;
+        }
+        value.items()
+    }
+
+    /// [`Value::to_text`], paid for.
+    pub(super) fn text(&mut self, value: &Value) -> Result<Arc<str>, EvalError> {
+        let value = self.read(value)?;
+        if let Value::String(text) | Value::Text(text) = &*value {
+            return Ok(text.clone());
+        }
+        if value.depth() > 0 {
+            self.spend(value.weight() / 8)?;
+        }
+        let text = value.to_text_within(self.limits)?;
+        self.allocate(text.len())?;
+        Ok(text)
+    }
+
+    /// Compiles a regular expression that was not known when the expression was parsed.
+    pub(super) fn pattern(&mut self, source: Arc<str>) -> Result<Arc<Pattern>, EvalError> {
+        if let Some((_, pattern)) = self.pattern.as_ref().filter(|(last, _)| *last == source) {
+            return Ok(pattern.clone());
+        }
+        let compiled = Pattern::compile(&source);
+        self.spend(Pattern::compile_cost(&source, compiled.as_ref().ok()))?;
+        let pattern = Arc::new(compiled.map_err(EvalError::new)?);
+        self.pattern = Some((source, pattern.clone()));
+        Ok(pattern)
+    }
+
+    fn load_nodes(&mut self, nodes: &Nodes) -> Result<(), EvalError> {
+        match &nodes.items {
+            NodeItems::Elements { body, .. } => self.load(body),
+            NodeItems::Attributes(_) => Ok(()),
+        }
+    }
+
+    fn load(&mut self, body: &Body) -> Result<(), EvalError> {
+        if self.loaded.iter().any(|loaded| loaded.ptr_eq(body)) || body.held().is_some() {
+            return Ok(());
+        }
+        if self.loaded.len() == CACHED_BODIES {
+            self.loaded.pop_front();
+        }
+        self.loaded.push_back(body.clone());
+        self.scan(body.size())
+    }
+}

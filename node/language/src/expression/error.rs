@@ -1,0 +1,135 @@
+//! What goes wrong in reading or evaluating an expression.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::value::shorten;
+use crate::{Map, Name, Nodes, did_you_mean};
+
+/// A mistake that shows without running anything.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SyntaxError {
+    /// Bytes of the text that was parsed.
+    pub range: Range<usize>,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl SyntaxError {
+    pub(super) fn new(range: Range<usize>, message: impl Into<String>) -> Self {
+        Self { range, message: message.into(), help: None }
+    }
+
+    pub(super) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// Why an expression has no value.
+#[derive(Clone, Debug)]
+pub struct EvalError(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: Kind,
+    message: String,
+    /// The innermost piece of source that failed.
+    place: Option<(Arc<str>, Range<usize>)>,
+    searched: Option<Searched>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Absent,
+    Limit,
+    Other,
+}
+
+/// Where something was missing. Filters and `has` drop most such errors unread, so the search for
+/// a suggestion waits until one is shown.
+#[derive(Clone, Debug)]
+enum Searched {
+    Map(Map, Name),
+    Nodes(Nodes),
+}
+
+impl EvalError {
+    pub fn new(message: String) -> Self {
+        Self::of(Kind::Other, message, None)
+    }
+
+    pub fn absent(message: String) -> Self {
+        Self::of(Kind::Absent, message, None)
+    }
+
+    /// Whether it read a variable, key, element, attribute or index that is not there, or used null
+    /// where a value is needed.
+    pub fn is_absent(&self) -> bool {
+        self.0.kind == Kind::Absent
+    }
+
+    pub(crate) fn no_key(map: &Map, key: &str) -> Self {
+        let key = shorten(key, 60);
+        let searched = Searched::Map(map.clone(), key.as_ref().into());
+        Self::of(Kind::Absent, format!("there is no key {key:?}"), Some(searched))
+    }
+
+    pub(crate) fn no_node(nodes: &Nodes) -> Self {
+        let message = format!("the document has no {}", nodes.path);
+        Self::of(Kind::Absent, message, Some(Searched::Nodes(nodes.clone())))
+    }
+
+    pub(crate) fn absent_if(mut self, absent: bool) -> Self {
+        if absent {
+            self.0.kind = Kind::Absent;
+        }
+        self
+    }
+
+    /// An error that ends the evaluation, even beside a `||` that is true.
+    pub(super) fn limit(message: String) -> Self {
+        Self::of(Kind::Limit, message, None)
+    }
+
+    pub(super) fn is_limit(&self) -> bool {
+        self.0.kind == Kind::Limit
+    }
+
+    pub(super) fn at(mut self, source: &Arc<str>, range: Range<usize>) -> Self {
+        self.0.place.get_or_insert_with(|| (source.clone(), range));
+        self
+    }
+
+    fn of(kind: Kind, message: String, searched: Option<Searched>) -> Self {
+        Self(Box::new(Details { kind, message, place: None, searched }))
+    }
+}
+
+impl Searched {
+    fn advice(&self) -> String {
+        match self {
+            Self::Map(map, key) => did_you_mean(key, map.iter().take(1000).map(|(key, _)| &**key))
+                .map(|key| format!("did you mean {key:?}?")),
+            Self::Nodes(nodes) => nodes.advice(),
+        }
+        .unwrap_or_else(|| "if it is optional, test it with has()".to_owned())
+    }
+}
+
+impl fmt::Display for EvalError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((source, range)) = &self.0.place {
+            let piece = shorten(&source[range.clone()], 120);
+            write!(formatter, "in `{}`: ", piece.replace(['\r', '\n'], " "))?;
+        }
+        formatter.write_str(&self.0.message)?;
+        match &self.0.searched {
+            Some(searched) => write!(formatter, "; {}", searched.advice()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for EvalError {}

@@ -1,0 +1,230 @@
+//! Walks an expression's tree. Reading a variable or a map's field allocates nothing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::functions::Call;
+use super::tree::{Invocation, Kind, Node, Operator, Step, StepKind};
+use super::{EvalError, Scope, arithmetic, compare};
+use crate::value::shorten;
+use crate::{List, Map, Name, Value};
+
+pub(super) struct Evaluator<'a, 'l> {
+    text: &'a Arc<str>,
+    scope: &'a dyn Scope,
+    pub(super) budget: &'a mut Budget<'l>,
+    /// The current item of each macro that is running, outermost first.
+    pub(super) locals: Vec<Value>,
+}
+
+impl<'a, 'l> Evaluator<'a, 'l> {
+    pub(super) fn new(
+        text: &'a Arc<str>,
+        scope: &'a dyn Scope,
+        budget: &'a mut Budget<'l>,
+    ) -> Self {
+        Self { text, scope, budget, locals: Vec::new() }
+    }
+
+    pub(super) fn evaluate(&mut self, node: &Node) -> Result<Value, EvalError> {
+        self.value(node).map_err(|error| self.blame(error, node.range.clone()))
+    }
+
+    pub(super) fn test(&mut self, node: &Node) -> Result<bool, EvalError> {
+        match self.evaluate(node)? {
+            Value::Bool(bool) => Ok(bool),
+            other => (self.budget.single(&other).and_then(|value| value.to_bool()))
+                .map_err(|error| self.blame(error, node.range.clone())),
+        }
+    }
+
+    /// `decisive` if any term is, whatever errors the others have: CEL's `&&` and `||` commute.
+    pub(super) fn decide<T>(
+        &mut self,
+        decisive: bool,
+        terms: impl IntoIterator<Item = T>,
+        test: impl Fn(&mut Self, T) -> Result<bool, EvalError>,
+    ) -> Result<Value, EvalError> {
+        let mut first_error = None;
+        for term in terms {
+            match test(self, term) {
+                Ok(outcome) if outcome == decisive => return Ok(decisive.into()),
+                Ok(_) => {}
+                Err(error) => first_error = first_error.or(Some(self.budget.tolerate(error)?)),
+            }
+        }
+        first_error.map_or(Ok((!decisive).into()), Err)
+    }
+
+    fn value(&mut self, node: &Node) -> Result<Value, EvalError> {
+        self.budget.spend(1)?;
+        match &node.kind {
+            Kind::Constant(value) => Ok(value.clone()),
+            Kind::Variable(name) => self.variable(name),
+            Kind::Local(slot) => Ok(self.locals[*slot].clone()),
+            Kind::List(items) => self.list(items),
+            Kind::Map(entries) => self.map(entries),
+            Kind::Not(operand) => self.test(operand).map(|holds| (!holds).into()),
+            Kind::Negate(operand) => {
+                self.evaluate(operand).and_then(|value| arithmetic::negate(&value, self.budget))
+            }
+            Kind::And(terms) => self.decide(false, terms, Self::test),
+            Kind::Or(terms) => self.decide(true, terms, Self::test),
+            Kind::Chain(first, rest) => self.chain(first, rest),
+            Kind::Choice(branches, otherwise) => self.choice(branches, otherwise),
+            Kind::Has(operand) => self.has(operand).map(Value::Bool),
+            Kind::Call(invocation) => self.call(None, invocation),
+            Kind::Path(base, steps) => self.path(node.range.start, base, steps),
+        }
+    }
+
+    fn variable(&mut self, name: &str) -> Result<Value, EvalError> {
+        self.budget.scan(name.len())?;
+        self.scope.variable(name).ok_or_else(|| {
+            EvalError::absent(format!("the variable `{}` has no value here", shorten(name, 60)))
+        })
+    }
+
+    fn list(&mut self, items: &[Node]) -> Result<Value, EvalError> {
+        self.budget.allocate_items(items.len() + 2)?;
+        let list: List = items.iter().map(|item| self.evaluate(item)).collect::<Result<_, _>>()?;
+        self.budget.admit(list)
+    }
+
+    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Value, EvalError> {
+        self.budget.allocate_items(entries.len() + 2)?;
+        let mut map = Map::default();
+        for (key, value) in entries {
+            let key = map_key(&self.evaluate(key)?, self.budget)?;
+            if map.insert(key.clone(), self.evaluate(value)?).is_some() {
+                let key = shorten(&key, 60);
+                return Err(EvalError::new(format!("the key {key:?} is given twice")));
+            }
+        }
+        self.budget.admit(map)
+    }
+
+    fn chain(&mut self, first: &Node, rest: &[(Operator, Node)]) -> Result<Value, EvalError> {
+        let mark = self.budget.mark();
+        let mut left = self.evaluate(first)?;
+        for (operator, operand) in rest {
+            let right = self.evaluate(operand)?;
+            left = match *operator {
+                Operator::Compare(it) => compare::holds(it, &left, &right, self.budget)?.into(),
+                Operator::Calculate(it) => arithmetic::apply(it, &left, &right, self.budget)?,
+            };
+            self.budget.keep_only(mark, &left);
+        }
+        Ok(left)
+    }
+
+    fn choice(&mut self, branches: &[(Node, Node)], otherwise: &Node) -> Result<Value, EvalError> {
+        for (condition, result) in branches {
+            if self.test(condition)? {
+                return self.evaluate(result);
+            }
+        }
+        self.evaluate(otherwise)
+    }
+
+    fn has(&mut self, operand: &Node) -> Result<bool, EvalError> {
+        match self.evaluate(operand) {
+            Ok(Value::Nodes(nodes)) => Ok(!nodes.is_empty()),
+            Ok(_) => Ok(true),
+            Err(error) if error.is_absent() => self.budget.tolerate(error).map(|_| false),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn call(&mut self, receiver: Option<Value>, call: &Invocation) -> Result<Value, EvalError> {
+        let mark = self.budget.mark();
+        let mut arguments = Vec::with_capacity(call.arguments.len() + 1);
+        arguments.extend(receiver);
+        for argument in &call.arguments {
+            arguments.push(self.evaluate(argument)?);
+        }
+        let result = (call.function.body)(&mut Call {
+            arguments: &arguments,
+            pattern: call.pattern.as_ref(),
+            scope: self.scope,
+            budget: self.budget,
+        })?;
+        self.budget.keep_only(mark, &result);
+        Ok(result)
+    }
+
+    fn path(&mut self, start: usize, base: &Node, steps: &[Step]) -> Result<Value, EvalError> {
+        let mark = self.budget.mark();
+        let mut value = self.evaluate(base)?;
+        for step in steps {
+            value = self.step(value, &step.kind).map_err(|it| self.blame(it, start..step.end))?;
+            self.budget.keep_only(mark, &value);
+        }
+        Ok(value)
+    }
+
+    fn step(&mut self, value: Value, step: &StepKind) -> Result<Value, EvalError> {
+        self.budget.spend(1)?;
+        match step {
+            StepKind::Field(name) => self.budget.field(&value, name),
+            StepKind::Index(index) => {
+                self.evaluate(index).and_then(|index| self.index(&value, &index))
+            }
+            StepKind::Method(invocation) => self.call(Some(value), invocation),
+            StepKind::Macro(call) => self.run_macro(&value, call),
+        }
+    }
+
+    fn index(&mut self, value: &Value, index: &Value) -> Result<Value, EvalError> {
+        let index = self.budget.read(index)?;
+        match (value, &*index) {
+            (Value::List(_), _) | (Value::Nodes(_), Value::Int(_) | Value::Decimal(_)) => {
+                item(value, index.to_int()?)
+            }
+            (Value::Nodes(_), Value::Text(_)) if let Ok(index) = index.to_int() => {
+                item(value, index)
+            }
+            (Value::Map(_) | Value::Nodes(_) | Value::Message(_), _) => {
+                let key = map_key(&index, self.budget)?;
+                self.budget.field(value, &key)
+            }
+            (Value::String(_) | Value::Text(_), _) => {
+                Err(value.mismatch("a list or a map; for a character, use charAt()"))
+            }
+            _ => Err(value.mismatch("a list or a map")),
+        }
+    }
+
+    fn blame(&self, error: EvalError, range: Range<usize>) -> EvalError {
+        error.at(self.text, range)
+    }
+}
+
+/// One item of a list, or one node of a selection.
+pub(super) fn item(value: &Value, index: i64) -> Result<Value, EvalError> {
+    let position = usize::try_from(index).unwrap_or(usize::MAX);
+    let (found, name, count) = match value {
+        Value::List(list) => (list.get(position).cloned(), "the list", list.len()),
+        Value::Nodes(nodes) if nodes.is_empty() => return Err(EvalError::no_node(nodes)),
+        Value::Nodes(nodes) => (nodes.get(position).map(Value::Nodes), &*nodes.path, nodes.len()),
+        _ => return Err(value.mismatch("a list")),
+    };
+    found.ok_or_else(|| {
+        EvalError::absent(match count {
+            0 => format!("{name} is empty"),
+            _ => format!("{name} has no index {index}: its items are numbered 0 to {}", count - 1),
+        })
+    })
+}
+
+/// Keys are text, as in JSON, so `1` and `'1'` are the same key.
+pub(super) fn map_key(key: &Value, budget: &mut Budget) -> Result<Name, EvalError> {
+    match key {
+        Value::Decimal(decimal) => budget.text(&decimal.normalized().into()),
+        Value::String(_) | Value::Text(_) | Value::Nodes(_) | Value::Int(_) | Value::Bool(_) => {
+            budget.text(key)
+        }
+        _ => Err(key.mismatch("a string, number or bool, which a key must be")),
+    }
+}

@@ -1,0 +1,143 @@
+//! Timestamps and durations. A zone is UTC unless one is given, never the machine's.
+
+use jiff::fmt::strtime;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
+
+use super::{Call, Function, Outcome, function};
+use crate::expression::arithmetic;
+use crate::value::shorten;
+use crate::{EvalError, Value};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    function("now", 0..=0, "now()", now),
+    function("timestamp", 1..=3, "timestamp(text) or timestamp(text, layout, zone)", timestamp),
+    function("duration", 1..=1, "duration('1h30m')", |it| Ok(it.single(0)?.to_duration()?.into())),
+    function("getFullYear", 1..=2, "time.getFullYear(zone)", |it| part(it, |at| at.year().into())),
+    function("getMonth", 1..=2, "time.getMonth(zone)", |it| part(it, |at| (at.month() - 1).into())),
+    function("getDate", 1..=2, "time.getDate(zone)", |call| part(call, |at| at.day().into())),
+    function("getDayOfMonth", 1..=2, "time.getDayOfMonth(zone)", |call| {
+        part(call, |at| (at.day() - 1).into())
+    }),
+    function("getDayOfYear", 1..=2, "time.getDayOfYear(zone)", |call| {
+        part(call, |at| (at.day_of_year() - 1).into())
+    }),
+    function("getDayOfWeek", 1..=2, "time.getDayOfWeek(zone)", |call| {
+        part(call, |at| at.weekday().to_sunday_zero_offset().into())
+    }),
+    function("getDays", 1..=1, "duration.getDays()", |call| {
+        Ok((call.single(0)?.to_duration()?.as_hours() / 24).into())
+    }),
+    function("getHours", 1..=2, "time.getHours(zone)", |call| {
+        total_or_part(call, SignedDuration::from_hours(1), |at| at.hour().into())
+    }),
+    function("getMinutes", 1..=2, "time.getMinutes(zone)", |call| {
+        total_or_part(call, SignedDuration::from_mins(1), |at| at.minute().into())
+    }),
+    function("getSeconds", 1..=2, "time.getSeconds(zone)", |call| {
+        total_or_part(call, SignedDuration::from_secs(1), |at| at.second().into())
+    }),
+    function("getMilliseconds", 1..=2, "time.getMilliseconds(zone)", |call| {
+        total_or_part(call, SignedDuration::from_millis(1), |at| at.millisecond().into())
+    }),
+    function("addDays", 2..=3, "time.addDays(days, zone)", |call| add(call, Span::try_days)),
+    function("addMonths", 2..=3, "time.addMonths(months, zone)", |it| add(it, Span::try_months)),
+    function("addYears", 2..=3, "time.addYears(years, zone)", |call| add(call, Span::try_years)),
+    function("startOfDay", 1..=2, "time.startOfDay(zone)", |call| {
+        arithmetic::timestamp(zoned(call, 1)?.start_of_day().map(|at| at.timestamp()))
+    }),
+];
+
+fn now(call: &mut Call) -> Outcome {
+    call.scope.now().map(Value::Timestamp).ok_or_else(|| {
+        EvalError::new(
+            "now() is not available here; call it in a step, or use the property ReceivedAt"
+                .to_owned(),
+        )
+    })
+}
+
+fn timestamp(call: &mut Call) -> Outcome {
+    let Some(layout) = call.optional(1, layout)? else {
+        return match call.single(0)? {
+            Value::Int(seconds) => arithmetic::timestamp(Timestamp::from_second(seconds)),
+            other => other.to_timestamp().map(Value::Timestamp),
+        };
+    };
+    let (text, zone) = (call.string(0)?, zone(call, 2)?);
+    let read = strtime::parse(&layout, text.trim()).and_then(|parts| {
+        if parts.offset().is_some() || parts.timestamp().is_some() {
+            parts.to_timestamp()
+        } else {
+            zone.to_timestamp(parts.to_datetime()?)
+        }
+    });
+    read.map(Value::Timestamp).map_err(|error| {
+        let (text, layout) = (shorten(&text, 60), shorten(&layout, 60));
+        let cause = error.to_string();
+        EvalError::new(format!("{text:?} does not fit {layout:?}: {}", shorten(&cause, 200)))
+    })
+}
+
+pub(super) fn format(call: &mut Call) -> Outcome {
+    if let [Value::String(text), _] = call.arguments
+        && text.contains(['%', '{'])
+    {
+        let advice = "a list; write it like '%s owes %.2f'.format([name, amount])";
+        return Err(call.arguments[1].mismatch(advice));
+    }
+    let (time, layout) = (zoned(call, 2)?, layout(call, 1)?);
+    strtime::format(&layout, &time).map(Value::from).map_err(|error| {
+        EvalError::new(format!("{:?} is not a valid layout: {error}", shorten(&layout, 60)))
+    })
+}
+
+fn layout(call: &mut Call, index: usize) -> Outcome<String> {
+    let layout = call.string(index)?;
+    if !layout.contains('%') {
+        let advice = "a date layout; write '%Y-%m-%d %H:%M:%S' for yyyy-MM-dd HH:mm:ss";
+        return Err(Value::String(layout).mismatch(advice));
+    }
+    // A few characters of layout can ask for a field 255 wide.
+    call.budget.allocate(64 * layout.len())?;
+    Ok(layout.to_string())
+}
+
+/// Looks in the zone data built into the binary, so that every node gives the same answer.
+fn zone(call: &mut Call, index: usize) -> Outcome<TimeZone> {
+    let Some(name) = call.optional(index, Call::string)? else { return Ok(TimeZone::UTC) };
+    call.budget.spend(8)?;
+    // CEL lets an offset go without its plus sign.
+    let sign = if name.starts_with(|c: char| c.is_ascii_digit()) { "+" } else { "" };
+    DateTimeParser::new()
+        .parse_time_zone_with(&TimeZoneDatabase::bundled(), format!("{sign}{name}"))
+        .map_err(|_| Value::String(name).mismatch("a time zone such as 'Europe/Oslo' or '+01:00'"))
+}
+
+/// The first argument, in the zone that the argument at `zone_index` names.
+fn zoned(call: &mut Call, zone_index: usize) -> Outcome<ZonedDateTime> {
+    Ok(call.timestamp(0)?.to_zoned_datetime(zone(call, zone_index)?))
+}
+
+fn part(call: &mut Call, part: fn(&ZonedDateTime) -> i64) -> Outcome {
+    Ok(part(&zoned(call, 1)?).into())
+}
+
+/// How many whole `unit`s a duration lasts, or that part of a timestamp.
+fn total_or_part(call: &mut Call, unit: SignedDuration, of: fn(&ZonedDateTime) -> i64) -> Outcome {
+    let duration = match (call.single(0)?, call.arguments.len()) {
+        (Value::Timestamp(_), _) | (_, 2) => None,
+        (other, _) => other.to_duration().ok(),
+    };
+    match duration {
+        Some(duration) => Ok(Value::Int((duration.as_nanos() / unit.as_nanos()) as i64)),
+        None => part(call, of),
+    }
+}
+
+fn add(call: &mut Call, span: fn(Span, i64) -> Result<Span, jiff::Error>) -> Outcome {
+    let (time, count) = (zoned(call, 2)?, call.int(1)?);
+    let moved = span(Span::new(), count).and_then(|span| time.checked_add(span));
+    arithmetic::timestamp(moved.map(|at| at.timestamp()))
+}

@@ -1,0 +1,160 @@
+//! CEL expressions, and strings with `${…}` in them. `docs/expressions.md` is the reference.
+//!
+//! An evaluation depends only on its [`Scope`], and its time and memory are bounded by [`Limits`].
+
+mod arithmetic;
+mod budget;
+mod compare;
+mod error;
+mod evaluate;
+mod functions;
+mod lexer;
+mod literal;
+mod macros;
+mod parser;
+mod pattern;
+mod template;
+mod tree;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use self::budget::Budget;
+pub use self::error::{EvalError, SyntaxError};
+use self::evaluate::Evaluator;
+use self::parser::Parser;
+pub use self::template::Template;
+use self::tree::{Kind, Node, Operator, StepKind};
+use crate::{Limits, Name, Value};
+
+/// All that an expression can see.
+pub trait Scope {
+    fn variable(&self, name: &str) -> Option<Value>;
+
+    /// Engine time, or `None` where `now()` is an error.
+    fn now(&self) -> Option<Timestamp>;
+
+    /// Fresh random bits, or `None` where `uuid()` is an error.
+    fn random(&self) -> Option<u128>;
+}
+
+/// A few variables, with no clock and no randomness.
+pub struct Bindings<'a>(pub &'a [(&'a str, Value)]);
+
+impl Scope for Bindings<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        self.0.iter().find(|(bound, _)| *bound == name).map(|(_, value)| value.clone())
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        None
+    }
+
+    fn random(&self) -> Option<u128> {
+        None
+    }
+}
+
+/// One use of a variable from the scope.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Read {
+    pub variable: Name,
+    /// The constant `.field` and `['key']` selections straight after it.
+    pub path: Vec<Name>,
+    /// The variable and that path, in bytes of the text that was parsed.
+    pub range: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expression {
+    /// All of the text that was parsed, of which this may be a part.
+    text: Arc<str>,
+    root: Arc<Node>,
+}
+
+impl Expression {
+    /// Parses an expression that is bare, or wrapped in one `${…}`.
+    pub fn parse(text: &str, limits: &Limits) -> Result<Expression, Vec<SyntaxError>> {
+        let mut parser = Parser::new(text, limits);
+        let root = parser.whole();
+        Ok(Self { text: text.into(), root: parser.finish(root)?.into() })
+    }
+
+    pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Result<Value, EvalError> {
+        self.evaluate_within(scope, &mut Budget::new(limits))
+    }
+
+    /// Evaluates a condition.
+    pub fn test(&self, scope: &dyn Scope, limits: &Limits) -> Result<bool, EvalError> {
+        Evaluator::new(&self.text, scope, &mut Budget::new(limits)).test(&self.root)
+    }
+
+    /// The text of this expression, without `${…}` around it.
+    pub fn source(&self) -> &str {
+        &self.text[self.root.range.clone()]
+    }
+
+    /// The clauses that `&&` joins at the top, or else the expression itself.
+    pub fn conjuncts(&self) -> Vec<Expression> {
+        match &self.root.kind {
+            Kind::And(terms) => terms.iter().flat_map(|term| self.part(term).conjuncts()).collect(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// The two sides and the operator, if the top is one of `== != < <= > >= in`.
+    pub fn comparison(&self) -> Option<(Expression, &'static str, Expression)> {
+        let Kind::Chain(left, rest) = &self.root.kind else { return None };
+        let [(operator @ Operator::Compare(_), right)] = rest.as_slice() else { return None };
+        Some((self.part(left), operator.symbol(), self.part(right)))
+    }
+
+    /// Every use of a variable other than a macro's own, in the order written.
+    pub fn reads(&self) -> Vec<Read> {
+        let mut reads: Vec<Read> = Vec::new();
+        self.root.visit(&mut |node| {
+            let (base, steps) = match &node.kind {
+                Kind::Path(base, steps) => (&**base, steps.as_slice()),
+                _ => (node, [].as_slice()),
+            };
+            let Kind::Variable(variable) = &base.kind else { return };
+            // A path's variable is visited straight after the path.
+            if reads.last().is_some_and(|read| read.range.start == base.range.start) {
+                return;
+            }
+            let mut read =
+                Read { variable: variable.clone(), path: Vec::new(), range: base.range.clone() };
+            for step in steps {
+                let StepKind::Field(name) = &step.kind else { break };
+                read.path.push(name.clone());
+                read.range.end = step.end;
+            }
+            reads.push(read);
+        });
+        reads
+    }
+
+    /// Whether the same variables always give the same value: it has no `now()` or `uuid()`.
+    pub fn is_pure(&self) -> bool {
+        let mut pure = true;
+        self.root.visit(&mut |node| {
+            pure &= !matches!(&node.kind, Kind::Call(call) if !call.function.is_pure());
+        });
+        pure
+    }
+
+    fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
+        Evaluator::new(&self.text, scope, budget).evaluate(&self.root)
+    }
+
+    /// Says that `error` came from this expression.
+    fn blame(&self, error: EvalError) -> EvalError {
+        error.at(&self.text, self.root.range.clone())
+    }
+
+    fn part(&self, node: &Node) -> Expression {
+        Self { text: self.text.clone(), root: node.clone().into() }
+    }
+}

@@ -1,0 +1,117 @@
+//! YAML values with `${…}` in them.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::parser::Parser;
+use super::{EvalError, Expression, Read, Scope, SyntaxError};
+use crate::{Limits, List, Map, Name, Value};
+
+#[derive(Clone, Debug)]
+pub enum Template {
+    Constant(Value),
+    /// A string that is exactly one `${…}`, and so has that expression's type.
+    Expression(Expression),
+    /// Constant strings and expressions, joined as text.
+    Text(Vec<Template>),
+    List(Vec<Template>),
+    Map(Vec<(Name, Template)>),
+}
+
+impl Template {
+    /// Parses a YAML string, in which `$${` stands for the characters `${`.
+    pub fn parse(text: &str, limits: &Limits) -> Result<Template, Vec<SyntaxError>> {
+        let mut parser = Parser::new(text, limits);
+        let parts = parts(text, &mut parser);
+        Ok(match <[Template; 1]>::try_from(parser.finish(parts)?) {
+            Ok([only]) => only,
+            Err(parts) => Self::Text(parts),
+        })
+    }
+
+    /// Evaluates all of it on one budget.
+    pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Result<Value, EvalError> {
+        let mut budget = Budget::new(limits);
+        let value = self.evaluate_within(scope, &mut budget)?;
+        budget.admit(value)
+    }
+
+    /// Every use of a variable, in the order written.
+    pub fn reads(&self) -> Vec<Read> {
+        let mut reads = Vec::new();
+        self.visit(&mut |expression| reads.extend(expression.reads()));
+        reads
+    }
+
+    /// Whether it has no `now()` or `uuid()`.
+    pub fn is_pure(&self) -> bool {
+        let mut pure = true;
+        self.visit(&mut |expression| pure &= expression.is_pure());
+        pure
+    }
+
+    fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
+        match self {
+            Self::Constant(value) => Ok(value.clone()),
+            Self::Expression(expression) => expression.evaluate_within(scope, budget),
+            Self::Text(parts) => {
+                let mut text = String::new();
+                for part in parts {
+                    let mark = budget.mark();
+                    let value = part.evaluate_within(scope, budget)?;
+                    let piece = budget.text(&value).map_err(|error| match part {
+                        Self::Expression(expression) => expression.blame(error),
+                        _ => error,
+                    })?;
+                    budget.release(mark);
+                    budget.allocate(piece.len())?;
+                    text.push_str(&piece);
+                }
+                Ok(text.into())
+            }
+            Self::List(items) => (items.iter().map(|item| item.evaluate_within(scope, budget)))
+                .collect::<Result<List, _>>()
+                .map(Value::List),
+            Self::Map(entries) => (entries.iter())
+                .map(|(key, value)| Ok((key.clone(), value.evaluate_within(scope, budget)?)))
+                .collect::<Result<Map, _>>()
+                .map(Value::Map),
+        }
+    }
+
+    fn visit(&self, visitor: &mut dyn FnMut(&Expression)) {
+        match self {
+            Self::Constant(_) => {}
+            Self::Expression(expression) => visitor(expression),
+            Self::Text(parts) | Self::List(parts) => parts.iter().for_each(|it| it.visit(visitor)),
+            Self::Map(entries) => entries.iter().for_each(|(_, value)| value.visit(visitor)),
+        }
+    }
+}
+
+/// The constant strings and expressions of `text`: at least one.
+fn parts(text: &str, parser: &mut Parser) -> Result<Vec<Template>, SyntaxError> {
+    let shared: Arc<str> = text.into();
+    let (mut parts, mut constant, mut position) = (Vec::new(), String::new(), 0);
+    while let Some((before, _)) = text[position..].split_once("${") {
+        let open = position + before.len();
+        constant.push_str(before);
+        if before.ends_with('$') {
+            constant.push('{');
+            position = open + 2;
+            continue;
+        }
+        if !constant.is_empty() {
+            parts.push(Template::Constant(mem::take(&mut constant).into()));
+        }
+        let (root, end) = parser.wrapped(open)?;
+        parts.push(Template::Expression(Expression { text: shared.clone(), root: root.into() }));
+        position = end;
+    }
+    constant.push_str(&text[position..]);
+    if !constant.is_empty() || parts.is_empty() {
+        parts.push(Template::Constant(constant.into()));
+    }
+    Ok(parts)
+}

@@ -1,0 +1,145 @@
+//! Maps that keep their keys in the order they were first given.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use super::{Size, Value};
+use crate::Name;
+
+/// Up to here, comparing with every key is faster than hashing one.
+const UNINDEXED_MAX: usize = 16;
+
+#[derive(Clone, Default)]
+pub struct Map(Arc<Contents>);
+
+#[derive(Clone, Default)]
+struct Contents {
+    entries: Vec<(Name, Value)>,
+    /// Each key's position, in a wide map only.
+    index: Option<HashMap<Name, usize>>,
+    size: Size,
+}
+
+impl Map {
+    pub fn len(&self) -> usize {
+        self.0.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.entries.is_empty()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.position(key).map(|position| &self.0.entries[position].1)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Name, &Value)> + ExactSizeIterator {
+        self.0.entries.iter().map(|(key, value)| (key, value))
+    }
+
+    /// Returns the value that it replaces, whose place the new one takes. Copies a shared map.
+    pub fn insert(&mut self, key: Name, value: Value) -> Option<Value> {
+        Arc::make_mut(&mut self.0).insert(key, value)
+    }
+
+    /// Keeps the order of the other keys. Copies a shared map.
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        let position = self.0.position(key)?;
+        let contents = Arc::make_mut(&mut self.0);
+        let (_, value) = contents.entries.remove(position);
+        contents.reindex();
+        contents.measure();
+        Some(value)
+    }
+
+    /// Whether one is an unchanged clone of the other.
+    pub fn ptr_eq(&self, other: &Map) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(super) fn size(&self) -> Size {
+        self.0.size
+    }
+}
+
+impl Contents {
+    fn position(&self, key: &str) -> Option<usize> {
+        match &self.index {
+            Some(index) => index.get(key).copied(),
+            None => self.entries.iter().position(|(candidate, _)| **candidate == *key),
+        }
+    }
+
+    fn insert(&mut self, key: Name, value: Value) -> Option<Value> {
+        let Some(position) = self.position(&key) else {
+            self.size = self.size.and(entry_size(&key, &value));
+            self.push(key, value);
+            return None;
+        };
+        let new = Size::of(&value);
+        let old = mem::replace(&mut self.entries[position].1, value);
+        let was_deepest = old.depth() == self.size.depth && new.depth < old.depth();
+        if was_deepest || self.size.weight == usize::MAX {
+            self.measure();
+        } else {
+            self.size = Size { weight: self.size.weight - old.weight(), ..self.size }.and(new);
+        }
+        Some(old)
+    }
+
+    fn push(&mut self, key: Name, value: Value) {
+        if let Some(index) = &mut self.index {
+            index.insert(key.clone(), self.entries.len());
+        }
+        self.entries.push((key, value));
+        if self.index.is_none() {
+            self.reindex();
+        }
+    }
+
+    fn reindex(&mut self) {
+        let keys = self.entries.iter().map(|(key, _)| key.clone());
+        self.index = (self.entries.len() > UNINDEXED_MAX).then(|| keys.zip(0..).collect());
+    }
+
+    fn measure(&mut self) {
+        let sizes = self.entries.iter().map(|(key, value)| entry_size(key, value));
+        self.size = sizes.fold(Size::default(), Size::and);
+    }
+}
+
+fn entry_size(key: &str, value: &Value) -> Size {
+    Size::of(value).and(Size { weight: key.len(), depth: 0 })
+}
+
+/// Of a key that repeats, the first place and the last value are kept.
+impl FromIterator<(Name, Value)> for Map {
+    fn from_iter<I: IntoIterator<Item = (Name, Value)>>(entries: I) -> Self {
+        let entries = entries.into_iter();
+        let mut contents = Contents::default();
+        contents.entries.reserve_exact(entries.size_hint().0);
+        // Measured once at the end, or repeated keys could have it measured again for each.
+        for (key, value) in entries {
+            match contents.position(&key) {
+                Some(position) => contents.entries[position].1 = value,
+                None => contents.push(key, value),
+            }
+        }
+        contents.entries.shrink_to_fit();
+        contents.measure();
+        Self(Arc::new(contents))
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.entries == other.0.entries
+    }
+}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,202 @@
+//! What an expression computes and a variable holds.
+//!
+//! A value never changes once it is shared, and cloning one is O(1). Its weight and depth are
+//! known without walking it, so a limit can refuse a value before anything recurses over it.
+
+mod convert;
+mod decimal;
+mod list;
+mod map;
+mod nodes;
+mod preview;
+mod time;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::{SignedDuration, Timestamp};
+
+pub use decimal::Decimal;
+pub(crate) use decimal::Rounding;
+pub use list::List;
+pub use map::Map;
+pub use nodes::{NodeItems, Nodes};
+pub(crate) use preview::shorten;
+pub(crate) use time::duration_from_nanoseconds;
+pub use time::{format_duration, parse_duration};
+
+use crate::{EvalError, Message};
+
+/// What every value weighs before its text or items are counted.
+const BASE_WEIGHT: usize = 8;
+
+/// A value. Rust's `==` asks whether two are written alike (1.0 is not 1.00); the language's
+/// own `==` converts.
+#[derive(Clone, Debug)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Decimal(Decimal),
+    String(Arc<str>),
+    /// Text from a document that has no types of its own. It is a string, except that it converts
+    /// beside a number, bool, timestamp or duration.
+    Text(Arc<str>),
+    Bytes(Bytes),
+    Timestamp(Timestamp),
+    Duration(SignedDuration),
+    List(List),
+    Map(Map),
+    Nodes(Nodes),
+    Message(Message),
+}
+
+impl Value {
+    /// What `type()` returns.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Decimal(_) => "decimal",
+            Self::String(_) | Self::Text(_) => "string",
+            Self::Bytes(_) => "bytes",
+            Self::Timestamp(_) => "timestamp",
+            Self::Duration(_) => "duration",
+            Self::List(_) => "list",
+            Self::Map(_) => "map",
+            Self::Nodes(_) => "nodes",
+            Self::Message(_) => "message",
+        }
+    }
+
+    /// About the bytes that storing it takes, without messages' bodies. A shared part counts each
+    /// time it appears, since it is written and compared each time.
+    pub fn weight(&self) -> usize {
+        BASE_WEIGHT.saturating_add(match self {
+            Self::Null | Self::Bool(_) | Self::Int(_) | Self::Timestamp(_) | Self::Duration(_) => 0,
+            Self::Decimal(decimal) => decimal.as_str().len(),
+            Self::String(text) | Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::List(list) => list.size().weight,
+            Self::Map(map) => map.size().weight,
+            Self::Nodes(nodes) => nodes.weight(),
+            Self::Message(message) => {
+                let names = message.application().len() + message.type_name().len();
+                message.properties().size().weight.saturating_add(names + 32)
+            }
+        })
+    }
+
+    /// How many lists and maps lie within one another here: 0 for anything else.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::List(list) => list.size().depth + 1,
+            Self::Map(map) => map.size().depth + 1,
+            _ => 0,
+        }
+    }
+
+    /// What `.name` does.
+    pub fn field(&self, name: &str) -> Result<Value, EvalError> {
+        match self {
+            Self::Map(map) => map.get(name).cloned().ok_or_else(|| EvalError::no_key(map, name)),
+            Self::Nodes(nodes) => Ok(Self::Nodes(nodes.select(name)?.0)),
+            Self::Message(message) => message_field(message, name),
+            Self::Null => {
+                Err(EvalError::absent(format!("null has no field `{}`", shorten(name, 60))))
+            }
+            Self::List(_) => Err(EvalError::new(format!(
+                "a list has no field `{0}`; take one item with [0], or read every item's with \
+                 .map(item, item.{0})",
+                shorten(name, 60)
+            ))),
+            _ => Err(EvalError::new(format!(
+                "{} has no field `{}`",
+                self.describe(),
+                shorten(name, 60)
+            ))),
+        }
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Decimal(a), Self::Decimal(b)) => a.as_str() == b.as_str(),
+            (Self::String(a), Self::String(b)) | (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Bytes(a), Self::Bytes(b)) => a == b,
+            (Self::Timestamp(a), Self::Timestamp(b)) => a == b,
+            (Self::Duration(a), Self::Duration(b)) => a == b,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Map(a), Self::Map(b)) => a == b,
+            (Self::Nodes(a), Self::Nodes(b)) => a == b,
+            (Self::Message(a), Self::Message(b)) => a.id() == b.id(),
+            _ => false,
+        }
+    }
+}
+
+fn message_field(message: &Message, name: &str) -> Result<Value, EvalError> {
+    match name {
+        "id" => Ok(message.id().to_string().into()),
+        "type" => Ok(message.type_name().clone().into()),
+        "application" => Ok(message.application().clone().into()),
+        "properties" => Ok(message.properties().clone().into()),
+        "body" => message.body().value(),
+        _ => Err(EvalError::new(format!(
+            "a message has only id, type, application, properties and body; did you mean \
+             `.{}.{}`?",
+            if message.properties().get(name).is_some() { "properties" } else { "body" },
+            shorten(name, 60)
+        ))),
+    }
+}
+
+/// The total weight and the greatest depth of the contents of a list or map.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    weight: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(value: &Value) -> Self {
+        Self { weight: value.weight(), depth: value.depth() }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            weight: self.weight.saturating_add(other.weight),
+            depth: self.depth.max(other.depth),
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),* $(,)?) => {$(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+value_from! {
+    bool => Bool,
+    i64 => Int,
+    Decimal => Decimal,
+    &str => String,
+    String => String,
+    Arc<str> => String,
+    Bytes => Bytes,
+    Timestamp => Timestamp,
+    SignedDuration => Duration,
+    List => List,
+    Map => Map,
+    Message => Message,
+}

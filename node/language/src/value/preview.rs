@@ -1,0 +1,104 @@
+//! Short views of values for errors, history and operators. None of them loads a document.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use super::{NodeItems, Nodes, Value, format_duration};
+
+impl Value {
+    /// JSON-like text of at most `max_chars` characters and a closing "…", made in about that time.
+    pub fn preview(&self, max_chars: usize) -> String {
+        let mut preview = Preview { text: String::new(), room: max_chars };
+        if preview.value(self).is_err() {
+            preview.text.push('…');
+        }
+        preview.text
+    }
+
+    /// Its type and contents, as a phrase: `the string "abc"`.
+    pub(crate) fn describe(&self) -> String {
+        let kind = match self {
+            Self::Null => return "null".to_owned(),
+            Self::Text(_) => "text",
+            Self::Nodes(_) => "selection",
+            _ => self.type_name(),
+        };
+        format!("the {kind} {}", self.preview(60))
+    }
+}
+
+/// At most `max_chars` characters of `text`, then "…" if it had more.
+pub(crate) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// A writer that fails when it is full, which stops the walk.
+struct Preview {
+    text: String,
+    room: usize,
+}
+
+impl Write for Preview {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for character in text.chars() {
+            self.room = self.room.checked_sub(1).ok_or(fmt::Error)?;
+            self.text.push(character);
+        }
+        Ok(())
+    }
+}
+
+impl Preview {
+    fn value(&mut self, value: &Value) -> fmt::Result {
+        match value {
+            Value::Null => self.write_str("null"),
+            Value::Bool(bool) => write!(self, "{bool}"),
+            Value::Int(int) => write!(self, "{int}"),
+            Value::Decimal(decimal) => write!(self, "{decimal}"),
+            Value::String(text) | Value::Text(text) => self.quoted(text),
+            Value::Bytes(bytes) => {
+                write!(self, "b\"{}\"", bytes[..bytes.len().min(self.room)].escape_ascii())
+            }
+            Value::Timestamp(timestamp) => write!(self, "{timestamp}"),
+            Value::Duration(duration) => self.write_str(&format_duration(*duration)),
+            Value::List(list) => self.each("[", list.iter(), "]", Self::value),
+            Value::Map(map) => self.each("{", map.iter(), "}", |preview, (key, value)| {
+                preview.quoted(key)?;
+                preview.write_str(": ")?;
+                preview.value(value)
+            }),
+            Value::Nodes(nodes) => self.nodes(nodes),
+            Value::Message(message) => write!(self, "{} {}", message.type_name(), message.id()),
+        }
+    }
+
+    fn nodes(&mut self, nodes: &Nodes) -> fmt::Result {
+        match (&nodes.items, nodes.len()) {
+            (NodeItems::Attributes(values), 1) => self.quoted(&values[0]),
+            (_, 1) => write!(self, "<{}>", nodes.path),
+            (_, count) => write!(self, "<{}: {count} nodes>", nodes.path),
+        }
+    }
+
+    fn quoted(&mut self, text: &str) -> fmt::Result {
+        write!(self, "{:?}", shorten(text, self.room))
+    }
+
+    fn each<T>(
+        &mut self,
+        open: &str,
+        items: impl Iterator<Item = T>,
+        close: &str,
+        write: impl Fn(&mut Self, T) -> fmt::Result,
+    ) -> fmt::Result {
+        self.write_str(open)?;
+        for (index, item) in items.enumerate() {
+            self.write_str(if index == 0 { "" } else { ", " })?;
+            write(self, item)?;
+        }
+        self.write_str(close)
+    }
+}
