@@ -1,1 +1,45 @@
-//! The replicated log and the state store.
+//! The replicated log and the state store. Keys and values are opaque.
+//!
+//! ```text
+//! DATA/lock                    held by the one process that uses the folder
+//! DATA/node                    the format level and the node's id
+//! DATA/partitions/0/log        the Raft log, in chunks          } the truth
+//! DATA/partitions/0/snapshots  the state at one log index       }
+//! DATA/partitions/0/sled       the state that those produce; safe to delete
+//! ```
+//!
+//! A write sinks through these layers, and a read looks through them in the same order:
+//!
+//! 1. the open batch, and
+//! 2. batches proposed but not yet applied, both of which belong to one [`Leadership`];
+//! 3. applied writes that gather in memory, and those on their way to sled;
+//! 4. sled.
+//!
+//! A key that is created and deleted within one layer never reaches the next.
+
+mod consensus;
+mod error;
+mod files;
+mod folder;
+mod frame;
+mod gaps;
+mod layer;
+mod leadership;
+mod log;
+mod log_tail;
+mod machine;
+mod options;
+mod proposer;
+mod records;
+mod recovery;
+mod replica;
+mod snapshot;
+mod state;
+mod store;
+
+pub use error::{Deposed, StorageError};
+pub use folder::{DataFolder, FORMAT_LEVEL};
+pub use layer::Change;
+pub use leadership::{Commit, Leadership};
+pub use options::Options;
+pub use replica::Replica;

@@ -1,0 +1,47 @@
+//! The sizes that bound a replica's memory and disk.
+
+const MIB: u64 = 1 << 20;
+
+/// The log keeps a file open for each chunk, so it may not follow a very large state for ever.
+const LOG_BYTES_MAX: u64 = 2048 * MIB;
+
+/// raft-log keeps the whole of its newest chunk in memory, even on an idle node.
+const CHUNK_BYTES_MAX: u64 = 4 * MIB;
+const CHUNK_BYTES_MIN: u64 = 4096;
+
+/// Settings of one replica. They may change from one start to the next.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The size of sled's page cache.
+    pub cache_bytes: u64,
+    /// Applied writes start for sled when this much has gathered, or when writing pauses.
+    pub flush_bytes: u64,
+    /// Commits wait while this much has gathered behind a flush or a snapshot. A value below
+    /// `flush_bytes` counts as `flush_bytes`.
+    pub buffer_bytes: u64,
+    /// The least log size at which a snapshot is considered. One is taken when the log has also
+    /// outgrown the live state.
+    pub snapshot_after_bytes: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            cache_bytes: 4 * MIB,
+            flush_bytes: 4 * MIB,
+            buffer_bytes: 32 * MIB,
+            snapshot_after_bytes: 64 * MIB,
+        }
+    }
+}
+
+impl Options {
+    /// A purge frees whole chunks, so a log spans several by the time of a snapshot.
+    pub(crate) fn chunk_bytes(&self) -> usize {
+        (self.snapshot_after_bytes / 4).clamp(CHUNK_BYTES_MIN, CHUNK_BYTES_MAX) as usize
+    }
+
+    pub(crate) fn snapshot_is_due(&self, log_bytes: u64, live_bytes: u64) -> bool {
+        log_bytes > live_bytes.min(LOG_BYTES_MAX).max(self.snapshot_after_bytes)
+    }
+}

@@ -1,0 +1,162 @@
+//! Every record that is stored, at format level 1. A tag is never reused or given a new meaning.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use prost::Message;
+
+/// The file `DATA/node`.
+#[derive(Message)]
+pub(crate) struct Identity {
+    #[prost(uint32, tag = 1)]
+    pub format_level: u32,
+    #[prost(fixed64, tag = 2)]
+    pub node_id: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Message)]
+pub(crate) struct LogId {
+    #[prost(uint64, tag = 1)]
+    pub term: u64,
+    #[prost(uint64, tag = 2)]
+    pub index: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub(crate) struct Vote {
+    #[prost(uint64, tag = 1)]
+    pub term: u64,
+    #[prost(fixed64, tag = 2)]
+    pub node_id: u64,
+    #[prost(bool, tag = 3)]
+    pub committed: bool,
+}
+
+/// What a log entry carries. A new leader's first entry has neither field.
+#[derive(Message)]
+pub(crate) struct Payload {
+    #[prost(message, optional, tag = 1)]
+    pub batch: Option<Batch>,
+    #[prost(message, optional, tag = 2)]
+    pub membership: Option<Membership>,
+}
+
+impl Payload {
+    /// Encodes the payload of a batch that readers still share, without cloning its writes.
+    pub(crate) fn encode_batch(batch: &Batch) -> Vec<u8> {
+        let mut encoded = Vec::with_capacity(prost::encoding::message::encoded_len(1, batch));
+        prost::encoding::message::encode(1, batch, &mut encoded);
+        encoded
+    }
+}
+
+/// Zero names no batch, and so is the predecessor of the first.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub(crate) struct BatchName {
+    #[prost(uint64, tag = 1)]
+    pub term: u64,
+    #[prost(uint64, tag = 2)]
+    pub sequence: u64,
+}
+
+#[derive(Message)]
+pub(crate) struct Batch {
+    #[prost(message, required, tag = 1)]
+    pub name: BatchName,
+    /// The batch is void unless this is the last one applied.
+    #[prost(message, required, tag = 2)]
+    pub predecessor: BatchName,
+    /// Ascending by key, with each key once.
+    #[prost(message, repeated, tag = 3)]
+    pub writes: Vec<Write>,
+}
+
+#[derive(Message)]
+pub(crate) struct Write {
+    #[prost(bytes = "bytes", tag = 1)]
+    pub key: Bytes,
+    /// Absent for a delete.
+    #[prost(bytes = "bytes", optional, tag = 2)]
+    pub value: Option<Bytes>,
+    /// The key did not exist before.
+    #[prost(bool, tag = 3)]
+    pub created: bool,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct Membership {
+    /// Two sets while the membership changes, otherwise one.
+    #[prost(message, repeated, tag = 1)]
+    pub voter_sets: Vec<Voters>,
+    /// The address of every voter and learner.
+    #[prost(btree_map = "fixed64, string", tag = 2)]
+    pub addresses: BTreeMap<u64, String>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct Voters {
+    #[prost(fixed64, repeated, tag = 1)]
+    pub node_ids: Vec<u64>,
+}
+
+/// How far the log has been applied to a copy of the state.
+#[derive(Clone, Message)]
+pub(crate) struct Progress {
+    #[prost(message, optional, tag = 1)]
+    pub applied: Option<LogId>,
+    #[prost(message, required, tag = 2)]
+    pub last_batch: BatchName,
+    #[prost(message, required, tag = 3)]
+    pub membership: Membership,
+    #[prost(message, optional, tag = 4)]
+    pub membership_at: Option<LogId>,
+    /// The size of all the entries ever applied.
+    #[prost(uint64, tag = 5)]
+    pub log_bytes: u64,
+}
+
+/// Sums over all of sled's rows, which a write updates without reading the others.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(crate) struct Tally {
+    #[prost(uint64, tag = 1)]
+    pub bytes: u64,
+    #[prost(fixed64, tag = 2)]
+    pub checksum: u64,
+}
+
+/// Ends each flush to sled.
+#[derive(Message)]
+pub(crate) struct Seal {
+    #[prost(message, required, tag = 1)]
+    pub progress: Progress,
+    #[prost(message, required, tag = 2)]
+    pub tally: Tally,
+}
+
+/// Says when sled's files can be believed.
+#[derive(Message)]
+pub(crate) struct Trust {
+    /// They were closed and synced.
+    #[prost(bool, tag = 1)]
+    pub synced: bool,
+    /// Otherwise they are whole only while this boot of the system lasts.
+    #[prost(string, optional, tag = 2)]
+    pub boot_id: Option<String>,
+}
+
+/// A snapshot is a [`Progress`] and then pages, of which only the last is marked so.
+#[derive(Message)]
+pub(crate) struct Page {
+    #[prost(message, repeated, tag = 1)]
+    pub rows: Vec<Row>,
+    #[prost(bool, tag = 2)]
+    pub last: bool,
+}
+
+#[derive(Message)]
+pub(crate) struct Row {
+    #[prost(bytes = "bytes", tag = 1)]
+    pub key: Bytes,
+    #[prost(bytes = "bytes", tag = 2)]
+    pub value: Bytes,
+}
