@@ -1,0 +1,161 @@
+//! Between a document's bytes and its text.
+//!
+//! Invariant: nothing is guessed or replaced. A byte order mark names the encoding; without one, an
+//! XML declaration does; without either, it is UTF-8.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::output::Splice;
+use super::{DocumentError, Format, WriteError, excerpt};
+
+/// An encoding, and which characters may be written in it.
+#[derive(Clone, Copy)]
+pub(super) struct Charset {
+    encoding: &'static Encoding,
+    repertoire: Repertoire,
+}
+
+/// `encoding_rs` reads US-ASCII and ISO-8859-1 as their superset Windows-1252, which loses nothing.
+/// Writing must keep to what was declared, or a strict reader would take `€` for a control code.
+#[derive(Clone, Copy, PartialEq)]
+enum Repertoire {
+    Unicode,
+    Encodable,
+    WithoutWindowsExtras,
+    Ascii,
+}
+
+impl Charset {
+    pub(super) const UTF_8: Self = Self::unicode(&encoding_rs::UTF_8_INIT);
+
+    const fn unicode(encoding: &'static Encoding) -> Self {
+        Self { encoding, repertoire: Repertoire::Unicode }
+    }
+
+    fn of_xml(bytes: &[u8]) -> Result<Self, DocumentError> {
+        // XML 1.0, appendix F: the first `<` shows how the declaration itself is encoded.
+        let label = match bytes {
+            [b'<', 0, ..] => return Ok(Self::unicode(UTF_16LE)),
+            [0, b'<', ..] => return Ok(Self::unicode(UTF_16BE)),
+            _ => declared_encoding(bytes).unwrap_or("UTF-8"),
+        };
+        let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
+            let message = format!("the encoding \"{}\" is not supported", excerpt(label));
+            return Err(DocumentError::after(b"", message));
+        };
+        // A declaration that can be read as ASCII is not in UTF-16, whatever it says. .NET writes
+        // such files from a `StringWriter`, in UTF-8.
+        let encoding = encoding.output_encoding();
+        let is = |name: &str| label.eq_ignore_ascii_case(name);
+        let repertoire = if encoding == UTF_8 {
+            Repertoire::Unicode
+        } else if is(encoding.name()) {
+            Repertoire::Encodable
+        } else if ["us-ascii", "ascii", "ansi_x3.4-1968"].into_iter().any(is) {
+            Repertoire::Ascii
+        } else {
+            Repertoire::WithoutWindowsExtras
+        };
+        Ok(Self { encoding, repertoire })
+    }
+
+    /// Whether `character` can be written as itself, and be read back the same.
+    pub(super) fn holds(self, character: char) -> bool {
+        if character.is_ascii() || self.repertoire == Repertoire::Unicode {
+            return true;
+        }
+        let mut buffer = [0; 4];
+        let text = &*character.encode_utf8(&mut buffer);
+        let bytes = self.encode(text);
+        match (self.repertoire, &*bytes) {
+            (Repertoire::Ascii, _) | (Repertoire::WithoutWindowsExtras, [0x80..=0x9F]) => false,
+            _ => self.encoding.decode_without_bom_handling(&bytes).0 == text,
+        }
+    }
+
+    fn encode(self, text: &str) -> Cow<'_, [u8]> {
+        // `encoding_rs` has no UTF-16 encoder.
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            self.encoding.encode(text).0
+        }
+    }
+}
+
+fn declared_encoding(bytes: &[u8]) -> Option<&str> {
+    let declaration = bytes.strip_prefix(b"<?xml ")?.split(|&byte| byte == b'>').next()?;
+    let (_, rest) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
+    rest.split(['"', '\'']).nth(1)
+}
+
+/// A document's text, without its byte order mark.
+pub(super) struct Decoded {
+    /// Shares the document's bytes if they are UTF-8 already.
+    pub(super) utf8: Bytes,
+    pub(super) charset: Charset,
+    mark_length: usize,
+}
+
+impl Decoded {
+    pub(super) fn new(format: Format, bytes: &Bytes) -> Result<Self, DocumentError> {
+        let (charset, mark_length) = match (Encoding::for_bom(bytes), format) {
+            (Some((encoding, length)), _) => (Charset::unicode(encoding), length),
+            (None, Format::Xml) => (Charset::of_xml(bytes)?, 0),
+            (None, Format::Json) => (Charset::UTF_8, 0),
+        };
+        let encoded = bytes.slice(mark_length..);
+        let encoding = charset.encoding;
+        let utf8 = match encoding.decode_without_bom_handling_and_without_replacement(&encoded) {
+            Some(Cow::Borrowed(_)) => encoded,
+            Some(Cow::Owned(text)) => text.into(),
+            None => return Err(undecodable(format, encoding, &encoded)),
+        };
+        if utf8.trim_ascii_start().is_empty() {
+            return Err(DocumentError::after(b"", "the document is empty"));
+        }
+        if utf8.iter().take(2).any(|&byte| byte == 0) {
+            let message = "the document starts with a zero byte, as binary files, UTF-32 and \
+                           UTF-16 with no byte order mark do; save it as UTF-8";
+            return Err(DocumentError::after(b"", message));
+        }
+        Ok(Self { utf8, charset, mark_length })
+    }
+
+    /// The `original` bytes that this text came from, with one part replaced.
+    pub(super) fn splice(&self, original: &[u8], splice: &Splice) -> Result<Bytes, WriteError> {
+        let (mark, encoded) = original.split_at(self.mark_length);
+        let (before, after) = (&self.utf8[..splice.range.start], &self.utf8[splice.range.end..]);
+        if self.charset.encoding == UTF_8 {
+            return Ok([mark, before, &splice.utf8, after].concat().into());
+        }
+        // A few East Asian encodings have two spellings for some characters.
+        if self.charset.encode(&String::from_utf8_lossy(&self.utf8)) != encoded {
+            return Err(WriteError::Document(format!(
+                "an edit would change other bytes of this {} document; convert it to UTF-8",
+                self.charset.encoding.name()
+            )));
+        }
+        let edited = [before, &splice.utf8, after].concat();
+        Ok([mark, &self.charset.encode(&String::from_utf8_lossy(&edited))].concat().into())
+    }
+}
+
+fn undecodable(format: Format, encoding: &'static Encoding, bytes: &[u8]) -> DocumentError {
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut valid = String::with_capacity(capacity.unwrap_or_default());
+    let _stopped_at_the_error =
+        decoder.decode_to_string_without_replacement(bytes, &mut valid, true);
+    let advice = match format {
+        Format::Xml => "declare the encoding that the document is in, or save it as UTF-8",
+        Format::Json => "save the document as UTF-8",
+    };
+    let message = format!("the bytes here are not valid {}; {advice}", encoding.name());
+    DocumentError::after(valid.as_bytes(), message)
+}

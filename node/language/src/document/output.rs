@@ -1,0 +1,67 @@
+//! Where new text is written. Invariant: it never grows past its limit.
+
+use std::io;
+use std::ops::Range;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::WriteError;
+use crate::Value;
+
+/// An edit: UTF-8 to put in place of a range of a document's decoded text.
+pub(super) struct Splice {
+    pub(super) range: Range<usize>,
+    pub(super) utf8: Vec<u8>,
+}
+
+pub(super) struct Output {
+    pub(super) utf8: Vec<u8>,
+    limit: usize,
+}
+
+impl Output {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { utf8: Vec::with_capacity(128), limit }
+    }
+
+    pub(super) fn push(&mut self, utf8: impl AsRef<[u8]>) -> Result<(), WriteError> {
+        let utf8 = utf8.as_ref();
+        if utf8.len() > self.limit - self.utf8.len() {
+            return Err(WriteError::Document(format!(
+                "the result is larger than the limit of {} bytes",
+                self.limit
+            )));
+        }
+        self.utf8.extend_from_slice(utf8);
+        Ok(())
+    }
+
+    pub(super) fn replacing(self, range: Range<usize>) -> Splice {
+        Splice { range, utf8: self.utf8 }
+    }
+}
+
+impl io::Write for Output {
+    fn write(&mut self, utf8: &[u8]) -> io::Result<usize> {
+        self.push(utf8).map_err(io::Error::other)?;
+        Ok(utf8.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A single value as the text that a document holds for it.
+pub(super) fn text_of(value: &Value) -> Result<std::sync::Arc<str>, WriteError> {
+    match value {
+        Value::Null => Ok("".into()),
+        Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),
+        Value::List(_) | Value::Map(_) | Value::Message(_) => Err(WriteError::Document(format!(
+            "only a single value fits here, not the {} {}",
+            value.type_name(),
+            value.preview(60)
+        ))),
+        _ => Ok(value.to_text()?),
+    }
+}

@@ -1,0 +1,239 @@
+//! Setting one value in XML text. Something new is spelt and laid out like its neighbours.
+
+use std::ops::Range;
+
+use roxmltree::Node;
+
+use super::name::{InScope, Qualified};
+use super::scan::{self, StartTag};
+use super::write::{Writer, unwrap_message};
+use super::{Xml, attribute_name, child_elements, is_leaf};
+use crate::document::encoding::Charset;
+use crate::document::output::{Splice, text_of};
+use crate::document::path::Step;
+use crate::document::{EditPath, Namespaces, WriteError};
+use crate::{Limits, NodeItems, Nodes, Value, did_you_mean};
+
+type Edited = Result<Splice, WriteError>;
+
+pub(in crate::document) fn edit(
+    xml: &Xml,
+    charset: Charset,
+    path: &EditPath,
+    value: &Value,
+    prefixes: &Namespaces,
+    limits: &Limits,
+) -> Edited {
+    let mut element = xml.node(0);
+    let value = &unwrap_message(value)?;
+    let editor = Editor { text: element.document().input_text(), charset, value, prefixes, limits };
+    let fail = |message| Err(WriteError::Document(message));
+    let mut taken = 0;
+    while let Some(step) = path.step(taken) {
+        let Step::Key(key) = step else {
+            return fail(format!("{} is one element, and takes no index", path.describe(taken)));
+        };
+        taken += 1;
+        if key.starts_with(['@', '#']) && path.step(taken).is_some() {
+            return fail(format!("{} is text, with nothing in it", path.describe(taken)));
+        } else if let Some(name) = key.strip_prefix('@') {
+            return editor.set_attribute(element, name);
+        } else if &**key == "#text" {
+            return editor.set_text(element);
+        }
+
+        let matches = editor.children(element, key)?;
+        let (named, count) = (taken, matches.len());
+        let index = match path.step(taken) {
+            Some(Step::Index(index)) => {
+                taken += 1;
+                *index
+            }
+            _ if count > 1 => {
+                let path = path.describe(named);
+                return fail(format!(
+                    "{path} matches {count} elements; choose one, as in `{key}[0]`"
+                ));
+            }
+            _ => 0,
+        };
+        element = match matches.get(index) {
+            Some(child) => *child,
+            None if index == count && path.step(taken).is_none() => {
+                return editor.create(element, key, matches.last().copied());
+            }
+            None => {
+                let names = child_elements(element).map(|child| child.tag_name().name());
+                let hint = match did_you_mean(key, names) {
+                    _ if count > 0 => format!("; {} matches only {count}", path.describe(named)),
+                    Some(name) if name != &**key => format!("; did you mean `{name}`?"),
+                    _ => String::new(),
+                };
+                return fail(format!("there is no {}{hint}", path.describe(taken)));
+            }
+        };
+    }
+    editor.set_element(element)
+}
+
+struct Editor<'a> {
+    text: &'a str,
+    charset: Charset,
+    value: &'a Value,
+    prefixes: &'a Namespaces,
+    limits: &'a Limits,
+}
+
+impl<'a> Editor<'a> {
+    /// A writer for a place within `element`.
+    fn writer(&self, element: Option<Node<'_, '_>>) -> Writer<'a> {
+        Writer::new(InScope::new(element, self.prefixes), self.charset, self.limits)
+    }
+
+    /// A key with no prefix matches in any namespace, as it does in an expression.
+    fn children(&self, parent: Node<'a, 'a>, key: &str) -> Result<Vec<Node<'a, 'a>>, WriteError> {
+        let name = InScope::new(Some(parent), self.prefixes).element(key)?;
+        let is_match = |child: &Node<'_, '_>| {
+            let found = child.tag_name();
+            found.name() == name.local
+                && (name.prefix.is_empty() || found.namespace() == Some(&*name.uri))
+        };
+        Ok(child_elements(parent).filter(is_match).collect())
+    }
+
+    fn set_attribute(&self, element: Node<'a, 'a>, key: &str) -> Edited {
+        let mut writer = self.writer(Some(element));
+        let name = writer.scope.attribute(key)?;
+        let alike = || element.attributes().filter(|attribute| attribute.name() == name.local);
+        let mut matches: Vec<_> =
+            alike().filter(|a| a.namespace().unwrap_or_default() == &*name.uri).collect();
+        if matches.is_empty() && name.prefix.is_empty() {
+            matches.extend(alike());
+        }
+        let quote_before = |end: usize| if self.text[..end].ends_with('\'') { '\'' } else { '"' };
+        match &matches[..] {
+            [] => {
+                let end = StartTag::of(element).finished().offset;
+                writer.attribute(key, self.value, quote_before(end))?;
+                Ok(writer.out.replacing(end..end))
+            }
+            [only] => {
+                writer.text(&text_of(self.value)?, Some(quote_before(only.range().end)))?;
+                Ok(writer.out.replacing(only.range_value()))
+            }
+            [first, second, ..] => Err(WriteError::Document(format!(
+                "`@{key}` matches both `@{}` and `@{}`; choose one by its prefix",
+                attribute_name(element, first),
+                attribute_name(element, second)
+            ))),
+        }
+    }
+
+    fn set_element(&self, element: Node<'a, 'a>) -> Edited {
+        if is_text(self.value, Some(element))? {
+            return self.set_text(element);
+        }
+        let mut writer = self.writer(element.parent_element());
+        writer.elements(&Qualified::of(element), self.value)?;
+        Ok(writer.out.replacing(element.range()))
+    }
+
+    fn set_text(&self, element: Node<'a, 'a>) -> Edited {
+        if !is_leaf(element) {
+            let message = "the element holds other elements, which text would replace; name one \
+                           of them, or give a structure";
+            return Err(WriteError::Document(message.to_owned()));
+        }
+        let text = text_of(self.value)?;
+        let mut writer = self.writer(None);
+        let Some(content) = scan::content(element) else {
+            return self.expand(element, writer, |writer| writer.text(&text, None));
+        };
+
+        // Comments and processing instructions stay, and cut the old text into runs. The new text
+        // takes the place of the first run that is not blank, and the other runs go.
+        let kept: Vec<_> = element.children().filter(|n| !n.is_text()).map(|n| n.range()).collect();
+        let starts = [content.start].into_iter().chain(kept.iter().map(|range| range.end));
+        let ends = kept.iter().map(|range| range.start).chain([content.end]);
+        let runs = starts.zip(ends).map(|(start, end)| &self.text[start..end]);
+        let first = runs.enumerate().find(|(_, run)| !run.trim_ascii().is_empty());
+        let (place, old) = first.unwrap_or_default();
+        let keep = |writer: &mut Writer<'_>, ranges: &[Range<usize>]| {
+            ranges.iter().try_for_each(|range| writer.out.push(&self.text[range.clone()]))
+        };
+
+        keep(&mut writer, &kept[..place])?;
+        if old.trim_ascii().starts_with("<![CDATA[") && writer.fits_cdata(&text) {
+            ["<![CDATA[", &text, "]]>"].into_iter().try_for_each(|part| writer.out.push(part))?;
+        } else {
+            writer.text(&text, None)?;
+        }
+        keep(&mut writer, &kept[place..])?;
+        Ok(writer.out.replacing(content))
+    }
+
+    /// Adds a child after `namesake`, the last one of its name, or else after all the others.
+    fn create(&self, parent: Node<'a, 'a>, key: &str, namesake: Option<Node<'a, 'a>>) -> Edited {
+        let mut writer = self.writer(Some(parent));
+        let mut name = writer.scope.element(key)?;
+        let previous = namesake.or(parent.last_element_child());
+        if name.prefix.is_empty() {
+            // The default namespace is often the wrong one: BizTalk qualifies only the root, and
+            // UBL has one namespace for leaves and another for aggregates.
+            let leaf = is_text(self.value, None)?;
+            let alike = || child_elements(parent).rfind(|child| is_leaf(*child) == leaf);
+            let model = namesake.or_else(alike).or(previous).unwrap_or(parent);
+            name = Qualified { local: name.local, ..Qualified::of(model) };
+        }
+
+        let offset = match (previous, scan::content(parent)) {
+            (Some(previous), _) => {
+                writer.out.push(self.indentation(previous))?;
+                previous.range().end
+            }
+            (None, Some(content)) => content.end,
+            (None, None) => return self.expand(parent, writer, |w| w.elements(&name, self.value)),
+        };
+        writer.elements(&name, self.value)?;
+        Ok(writer.out.replacing(offset..offset))
+    }
+
+    /// The line break and blanks before an element that starts a line.
+    fn indentation(&self, element: Node<'_, '_>) -> &str {
+        let before = &self.text[..element.range().start];
+        let line_start = before.trim_end_matches([' ', '\t']);
+        let previous_line = line_start.strip_suffix("\r\n").or(line_start.strip_suffix('\n'));
+        &before[previous_line.unwrap_or(before).len()..]
+    }
+
+    /// Gives content to an element that is written `<name/>`.
+    fn expand(
+        &self,
+        element: Node<'a, 'a>,
+        mut writer: Writer<'a>,
+        content: impl FnOnce(&mut Writer<'a>) -> Result<(), WriteError>,
+    ) -> Edited {
+        writer.out.push(">")?;
+        content(&mut writer)?;
+        writer.out.push(format!("</{}>", StartTag::of(element).name))?;
+        let end = element.range().end;
+        Ok(writer.out.replacing(end - "/>".len()..end))
+    }
+}
+
+/// Whether `value` is just text for `target`. A selected leaf is, unless it is the same kind of
+/// element and has attributes: an amount must not be parted from its currency.
+fn is_text(value: &Value, target: Option<Node<'_, '_>>) -> Result<bool, WriteError> {
+    match value {
+        Value::List(_) | Value::Map(_) => Ok(false),
+        Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) => {
+            let document = body.document()?;
+            let xml = document.xml()?;
+            Ok(ordinals.iter().map(|&element| xml.node(element)).all(|source| {
+                let is_same_kind = target.is_some_and(|t| t.tag_name() == source.tag_name());
+                is_leaf(source) && !(is_same_kind && source.attributes().len() > 0)
+            }))
+        }
+        _ => Ok(true),
+    }
+}

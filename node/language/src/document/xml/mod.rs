@@ -1,0 +1,185 @@
+//! XML: a full tree over a document's text.
+//!
+//! Invariant: an element is named by its ordinal in document order, the root being 0. Instances
+//! store ordinals, so they must never depend on the parser's own ids.
+
+mod edit;
+mod name;
+mod scan;
+mod write;
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use indexmap::IndexMap;
+use roxmltree::{Attribute, Document as Tree, Node, NodeId};
+
+pub(super) use self::edit::edit;
+pub(super) use self::write::build;
+use super::error::position_after;
+use super::{DocumentError, excerpt};
+use crate::{Map, Value};
+
+self_cell::self_cell! {
+    struct OwnedTree {
+        owner: Bytes,
+        #[covariant]
+        dependent: Tree,
+    }
+}
+
+pub(crate) struct Xml {
+    tree: OwnedTree,
+    /// By ordinal, and so also in the order of their ids.
+    elements: Box<[NodeId]>,
+}
+
+impl Xml {
+    pub(super) fn parse(utf8: Bytes, nesting: usize) -> Result<Self, DocumentError> {
+        let tree = OwnedTree::try_new(utf8, |utf8| {
+            let text = str::from_utf8(utf8).expect("the text has been decoded");
+            let unclosed = scan::check_limits(text, nesting)?;
+            Tree::parse(text).map_err(|error| malformed(&error, text, unclosed))
+        })?;
+        let nodes = tree.borrow_dependent().descendants();
+        let elements = nodes.filter(Node::is_element).map(|node| node.id()).collect();
+        Ok(Self { tree, elements })
+    }
+
+    fn node(&self, element: u32) -> Node<'_, '_> {
+        let id = self.elements[element as usize];
+        self.tree.borrow_dependent().get_node(id).expect("the id came from this tree")
+    }
+
+    fn ordinal(&self, element: Node<'_, '_>) -> u32 {
+        self.elements.partition_point(|id| id.get() < element.id().get()) as u32
+    }
+
+    pub(crate) fn local_name(&self, element: u32) -> &str {
+        self.node(element).tag_name().name()
+    }
+
+    pub(crate) fn namespace(&self, element: u32) -> Option<&str> {
+        self.node(element).tag_name().namespace().filter(|uri| !uri.is_empty())
+    }
+
+    /// The line and column of its start tag.
+    pub(crate) fn position(&self, element: u32) -> (u32, u32) {
+        position_after(&self.tree.borrow_owner()[..self.node(element).range().start])
+    }
+
+    /// Its child elements of that name, in any namespace.
+    pub(crate) fn children(&self, element: u32, local_name: &str) -> impl Iterator<Item = u32> {
+        child_elements(self.node(element))
+            .filter(move |child| child.tag_name().name() == local_name)
+            .map(|child| self.ordinal(child))
+    }
+
+    /// How many nodes of any kind a search among its children passes.
+    pub(crate) fn child_count(&self, element: u32) -> usize {
+        self.node(element).children().count()
+    }
+
+    pub(crate) fn child_names(&self, element: u32) -> impl Iterator<Item = &str> {
+        child_elements(self.node(element)).map(|child| child.tag_name().name())
+    }
+
+    /// The attribute written with exactly that name, or else the first with that local name.
+    pub(crate) fn attribute(&self, element: u32, name: &str) -> Option<&str> {
+        let node = self.node(element);
+        let exact = node.attributes().find(|a| attribute_name(node, a) == name);
+        exact.or_else(|| node.attributes().find(|a| a.name() == name)).map(|a| a.value())
+    }
+
+    /// All the text within it, trimmed.
+    pub(crate) fn text(&self, element: u32) -> Cow<'_, str> {
+        trimmed_text(self.node(element).descendants())
+    }
+
+    pub(super) fn is_leaf(&self, element: u32) -> bool {
+        is_leaf(self.node(element))
+    }
+
+    /// Its content as maps, lists and text, in the shape that `construct` takes.
+    pub(crate) fn structure(&self, element: u32) -> Value {
+        structure(self.node(element))
+    }
+}
+
+fn structure(element: Node<'_, '_>) -> Value {
+    let own_text = trimmed_text(element.children());
+    let mut members = IndexMap::<Cow<'_, str>, Vec<Value>>::new();
+    for attribute in element.attributes() {
+        let key = format!("@{}", attribute_name(element, &attribute));
+        members.insert(key.into(), vec![Value::Text(attribute.value().into())]);
+    }
+    for child in child_elements(element) {
+        members.entry(child.tag_name().name().into()).or_default().push(structure(child));
+    }
+    if members.is_empty() {
+        return Value::Text(own_text.into());
+    }
+    if !own_text.is_empty() {
+        members.insert("#text".into(), vec![Value::Text(own_text.into())]);
+    }
+    let members = members.into_iter().map(|(key, values)| match <[Value; 1]>::try_from(values) {
+        Ok([only]) => (key.into(), only),
+        Err(several) => (key.into(), Value::List(several.into_iter().collect())),
+    });
+    members.collect::<Map>().into()
+}
+
+fn trimmed_text<'a>(nodes: impl Iterator<Item = Node<'a, 'a>>) -> Cow<'a, str> {
+    let mut texts = nodes.filter(Node::is_text).filter_map(|node| node.text());
+    match (texts.next().unwrap_or_default(), texts.next()) {
+        (only, None) => only.trim_ascii().into(),
+        (first, Some(second)) => {
+            let whole: String = [first, second].into_iter().chain(texts).collect();
+            whole.trim_ascii().to_owned().into()
+        }
+    }
+}
+
+fn child_elements<'a>(element: Node<'a, 'a>) -> impl DoubleEndedIterator<Item = Node<'a, 'a>> {
+    element.children().filter(Node::is_element)
+}
+
+fn is_leaf(element: Node<'_, '_>) -> bool {
+    element.first_element_child().is_none()
+}
+
+/// As it was written, with any prefix.
+fn attribute_name<'a>(element: Node<'a, 'a>, attribute: &Attribute<'_, '_>) -> &'a str {
+    &element.document().input_text()[attribute.range_qname()]
+}
+
+/// `unclosed` is the name of the innermost element that is still open where the text ends.
+fn malformed(error: &roxmltree::Error, text: &str, unclosed: Option<&str>) -> DocumentError {
+    use roxmltree::Error;
+    let position = (error.pos().row, error.pos().col);
+    let (cause, position) = match error {
+        Error::UnclosedRootNode | Error::UnexpectedEndOfStream | Error::NoRootNode => {
+            let missing = unclosed.map_or("its root element is complete".to_owned(), |name| {
+                format!("<{}> is closed", excerpt(name))
+            });
+            (format!("the document ends before {missing}"), position_after(text.as_bytes()))
+        }
+        Error::UnexpectedCloseTag(open, close, _) => {
+            (format!("expected </{}>, not </{}>", excerpt(open), excerpt(close)), position)
+        }
+        Error::UnexpectedDeclaration(_) => {
+            ("nothing may come before the XML declaration, not even a space".to_owned(), position)
+        }
+        Error::MalformedEntityReference(_) => {
+            ("this is not a valid reference; write a plain & as &amp;".to_owned(), position)
+        }
+        Error::UnknownToken(_) => {
+            ("expected a single root element, with nothing outside it".to_owned(), position)
+        }
+        _ => {
+            let cause = error.to_string().replace(&format!(" at {}", error.pos()), "");
+            (excerpt(&cause).into_owned(), position)
+        }
+    };
+    DocumentError::new(format!("not well-formed XML: {cause}")).at(position)
+}

@@ -1,0 +1,336 @@
+//! From values to XML text.
+//!
+//! Invariant: a value stays text. It reads back as it was given, or writing it is an error.
+
+use std::collections::BTreeSet;
+
+use roxmltree::{Node, NodeType};
+
+use super::name::{InScope, Qualified};
+use super::scan::{StartTag, is_declaration};
+use super::{attribute_name, is_leaf};
+use crate::document::encoding::Charset;
+use crate::document::output::{Output, text_of};
+use crate::document::{Format, Namespaces, WriteError, excerpt};
+use crate::{Limits, Map, MessageType, NodeItems, Nodes, Value};
+
+type Written = Result<(), WriteError>;
+
+/// A whole document in UTF-8, with `value` as the content of the type's root.
+pub(in crate::document) fn build(
+    message_type: &MessageType,
+    value: &Value,
+    prefixes: &Namespaces,
+    limits: &Limits,
+) -> Result<Vec<u8>, WriteError> {
+    let mut writer = Writer::new(InScope::new(None, prefixes), Charset::UTF_8, limits);
+    writer.out.push("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")?;
+    let value = &unwrap_message(value)?;
+    let root = message_type.root.as_deref();
+
+    if let Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) = value
+        && let [only] = **ordinals
+    {
+        let document = body.document()?;
+        let element = document.xml()?.node(only);
+        if root.is_none_or(|root| root == element.tag_name().name()) {
+            writer.copy(element, true)?;
+            return Ok(writer.out.utf8);
+        }
+    }
+
+    let no_root = || WriteError::Document("the type has no `root` to name the element".to_owned());
+    let uri = message_type.namespace.clone().unwrap_or_default();
+    let name = Qualified::new("".into(), root.ok_or_else(no_root)?, uri)?;
+    let outer = writer.open(&name)?;
+    let mut used = BTreeSet::new();
+    collect_prefixes(value, &mut used);
+    for (prefix, uri) in prefixes.iter().filter(|(prefix, _)| used.contains(&***prefix)) {
+        writer.declare(prefix, uri)?;
+    }
+    writer.finish(&name, outer, value)?;
+    Ok(writer.out.utf8)
+}
+
+/// The prefixes of all keys, so that each is declared once, on the root.
+fn collect_prefixes<'a>(value: &'a Value, used: &mut BTreeSet<&'a str>) {
+    match value {
+        Value::List(list) => list.iter().for_each(|item| collect_prefixes(item, used)),
+        Value::Map(map) => map.iter().for_each(|(key, value)| {
+            used.extend(key.trim_start_matches('@').split_once(':').map(|(prefix, _)| prefix));
+            collect_prefixes(value, used);
+        }),
+        _ => {}
+    }
+}
+
+/// A message stands for its body.
+pub(super) fn unwrap_message(value: &Value) -> Result<Value, WriteError> {
+    match value {
+        Value::Message(message) => Ok(message.body().value()?),
+        _ => Ok(value.clone()),
+    }
+}
+
+fn is_xml(value: &Value) -> bool {
+    match value {
+        Value::Nodes(nodes) => matches!(nodes.items, NodeItems::Elements { .. }),
+        Value::Message(message) => message.body().format() == Format::Xml,
+        Value::List(list) => list.iter().all(is_xml),
+        _ => false,
+    }
+}
+
+/// Calls `visit` on each element of a value that [`is_xml`], holding one document at a time.
+fn each_element(value: &Value, visit: &mut impl FnMut(Node<'_, '_>) -> Written) -> Written {
+    match value {
+        Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) => {
+            let document = body.document()?;
+            let xml = document.xml()?;
+            ordinals.iter().try_for_each(|&element| visit(xml.node(element)))
+        }
+        Value::Message(message) => each_element(&message.body().value()?, visit),
+        Value::List(list) => list.iter().try_for_each(|item| each_element(item, visit)),
+        _ => Ok(()),
+    }
+}
+
+/// Whether `value` holds elements that can only be kept whole by going inside one called `local`.
+fn needs_wrapper(local: &str, value: &Value) -> Result<bool, WriteError> {
+    let mut needed = false;
+    if is_xml(value) {
+        each_element(value, &mut |element| {
+            needed |= element.tag_name().name() != local && !is_leaf(element);
+            Ok(())
+        })?;
+    }
+    Ok(needed)
+}
+
+pub(super) struct Writer<'a> {
+    pub(super) out: Output,
+    pub(super) scope: InScope<'a>,
+    charset: Charset,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(scope: InScope<'a>, charset: Charset, limits: &Limits) -> Self {
+        Self { out: Output::new(limits.message_bytes), scope, charset }
+    }
+
+    /// Writes what `name: value` means, which may be any number of elements.
+    pub(super) fn elements(&mut self, name: &Qualified<'_>, value: &Value) -> Written {
+        let value = &unwrap_message(value)?;
+        match value {
+            _ if needs_wrapper(name.local, value)? => self.element(name, value),
+            Value::List(list) => list.iter().try_for_each(|item| match item {
+                Value::List(_) => Err(WriteError::Document(format!(
+                    "XML has no form for the list within a list at `{}`; put a key between them",
+                    excerpt(name.local)
+                ))),
+                _ => self.elements(name, item),
+            }),
+            Value::Nodes(nodes) => self.selection(name, nodes, value),
+            _ => self.element(name, value),
+        }
+    }
+
+    fn selection(&mut self, name: &Qualified<'_>, nodes: &Nodes, value: &Value) -> Written {
+        let is_copy = nodes.path.rsplit('.').next() == Some(name.local);
+        match &nodes.items {
+            NodeItems::Elements { body, ordinals } if is_copy || !ordinals.is_empty() => {
+                let document = body.document()?;
+                let xml = document.xml()?;
+                ordinals.iter().try_for_each(|&element| {
+                    if xml.local_name(element) == name.local {
+                        self.copy(xml.node(element), true)
+                    } else {
+                        self.element(name, &Value::Text(xml.text(element).into()))
+                    }
+                })
+            }
+            NodeItems::Attributes(texts) if !texts.is_empty() => {
+                texts.iter().try_for_each(|text| self.element(name, &Value::Text(text.clone())))
+            }
+            _ => self.element(name, &value.single()?),
+        }
+    }
+
+    fn element(&mut self, name: &Qualified<'_>, value: &Value) -> Written {
+        let outer = self.open(name)?;
+        self.finish(name, outer, value)
+    }
+
+    /// Starts a tag, and returns how many bindings are in scope outside it.
+    fn open(&mut self, name: &Qualified<'_>) -> Result<usize, WriteError> {
+        let outer = self.scope.bindings.len();
+        self.out.push("<")?;
+        self.name(name)?;
+        self.declare(&name.prefix, &name.uri)?;
+        Ok(outer)
+    }
+
+    fn finish(&mut self, name: &Qualified<'_>, outer: usize, value: &Value) -> Written {
+        match value {
+            Value::Map(map) => {
+                for (key, value) in map.iter().filter(|(_, value)| !matches!(value, Value::Null)) {
+                    if let Some(key) = key.strip_prefix('@') {
+                        self.attribute(key, value, '"')?;
+                    }
+                }
+                self.close(name, outer, |writer| writer.children(map))
+            }
+            _ if is_xml(value) => {
+                self.close(name, outer, |w| each_element(value, &mut |node| w.copy(node, true)))
+            }
+            _ => self.close(name, outer, |writer| writer.text(&text_of(value)?, None)),
+        }
+    }
+
+    fn children(&mut self, map: &Map) -> Written {
+        for (key, value) in map.iter() {
+            if &**key == "#text" {
+                self.text(&text_of(value)?, None)?;
+            } else if !key.starts_with('@') {
+                self.elements(&self.scope.element(key)?, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the start tag, and writes the content and the end tag.
+    fn close(
+        &mut self,
+        name: &Qualified<'_>,
+        outer: usize,
+        content: impl FnOnce(&mut Self) -> Written,
+    ) -> Written {
+        self.out.push(">")?;
+        let start = self.out.utf8.len();
+        content(self)?;
+        self.scope.bindings.truncate(outer);
+        if self.out.utf8.len() == start {
+            self.out.utf8.pop();
+            return self.out.push("/>");
+        }
+        self.out.push("</")?;
+        self.name(name)?;
+        self.out.push(">")
+    }
+
+    /// Writes a node of another document. The `outermost` brings every namespace that it inherits,
+    /// since text such as the value of `xsi:type` can depend on any of them.
+    fn copy(&mut self, node: Node<'_, '_>, outermost: bool) -> Written {
+        match node.node_type() {
+            NodeType::Element => {}
+            NodeType::Text => return self.text(node.text().unwrap_or_default(), None),
+            _ => return self.markup(&node.document().input_text()[node.range()]),
+        }
+        let name = Qualified::of(node);
+        let outer = self.open(&name)?;
+        if outermost || StartTag::of(node).any(|(name, _)| is_declaration(name)) {
+            self.declare("", node.default_namespace().unwrap_or_default())?;
+            for namespace in node.namespaces() {
+                self.declare(namespace.name().unwrap_or_default(), namespace.uri())?;
+            }
+        }
+        for attribute in node.attributes() {
+            self.out.push(" ")?;
+            self.markup(attribute_name(node, &attribute))?;
+            self.quoted(attribute.value(), '"')?;
+        }
+        self.close(&name, outer, |w| node.children().try_for_each(|child| w.copy(child, false)))
+    }
+
+    /// Writes ` key="value"`, after the declaration of its prefix if it needs one.
+    pub(super) fn attribute(&mut self, key: &str, value: &Value, quote: char) -> Written {
+        let name = self.scope.attribute(key)?;
+        if !name.prefix.is_empty() {
+            self.declare(&name.prefix, &name.uri)?;
+        }
+        self.out.push(" ")?;
+        self.name(&name)?;
+        self.quoted(&text_of(value)?, quote)
+    }
+
+    fn declare(&mut self, prefix: &str, uri: &str) -> Written {
+        if self.scope.uri(prefix).is_some_and(|bound| **bound == *uri) {
+            return Ok(());
+        }
+        self.scope.bindings.push((prefix.into(), uri.into()));
+        self.out.push(if prefix.is_empty() { " xmlns" } else { " xmlns:" })?;
+        self.markup(prefix)?;
+        self.quoted(uri, '"')
+    }
+
+    fn name(&mut self, name: &Qualified<'_>) -> Written {
+        if !name.prefix.is_empty() {
+            self.markup(&name.prefix)?;
+            self.out.push(":")?;
+        }
+        self.markup(name.local)
+    }
+
+    fn quoted(&mut self, text: &str, quote: char) -> Written {
+        self.out.push([b'=', quote as u8])?;
+        self.text(text, Some(quote))?;
+        self.out.push([quote as u8])
+    }
+
+    /// Writes a name or a comment, where a character reference would not be understood.
+    fn markup(&mut self, text: &str) -> Written {
+        match text.chars().find(|&c| !self.charset.holds(c)) {
+            None => self.out.push(text),
+            Some(c) => Err(WriteError::Document(format!(
+                "the document's encoding has no {c:?} to write {:?} with",
+                excerpt(text)
+            ))),
+        }
+    }
+
+    /// Whether `text` would read back the same from within `<![CDATA[` and `]]>`.
+    pub(super) fn fits_cdata(&self, text: &str) -> bool {
+        !text.contains("]]>") && text.chars().all(|c| c != '\r' && self.holds(c))
+    }
+
+    fn holds(&self, c: char) -> bool {
+        is_xml_char(c) && self.charset.holds(c)
+    }
+
+    /// Writes content, or the value of an attribute that is within `quote`.
+    pub(super) fn text(&mut self, text: &str, quote: Option<char>) -> Written {
+        let mut written = 0;
+        for (offset, c) in text.char_indices() {
+            let plain = match c {
+                // A reader turns a carriage return into a line feed, and within an attribute it
+                // turns all three into spaces.
+                '&' | '<' | '>' | '\r' => false,
+                '\t' | '\n' => quote.is_none(),
+                _ => Some(c) != quote && self.holds(c),
+            };
+            if plain {
+                continue;
+            }
+            self.out.push(&text[written..offset])?;
+            written = offset + c.len_utf8();
+            match c {
+                '&' => self.out.push("&amp;"),
+                '<' => self.out.push("&lt;"),
+                '>' => self.out.push("&gt;"),
+                '"' => self.out.push("&quot;"),
+                '\'' => self.out.push("&apos;"),
+                _ if is_xml_char(c) => self.out.push(format!("&#x{:X};", u32::from(c))),
+                _ => Err(WriteError::Document(format!(
+                    "XML cannot hold the character U+{:04X} in {:?}",
+                    u32::from(c),
+                    excerpt(text)
+                ))),
+            }?;
+        }
+        self.out.push(&text[written..])
+    }
+}
+
+fn is_xml_char(c: char) -> bool {
+    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
+}

@@ -1,0 +1,122 @@
+//! A message's body, in memory or on the shelf.
+//!
+//! Invariant: a shelved body has an id, and keeps no document between uses, so a list of any
+//! number of messages costs no memory for their bodies.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::document::Parsed;
+use crate::{Document, EvalError, Format, NodeItems, Nodes, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BodyId(pub u128);
+
+/// Where stored bodies are fetched from.
+pub trait Shelf: Send + Sync {
+    fn fetch(&self, id: BodyId, format: Format) -> Option<Document>;
+}
+
+/// Clones share the id and the place.
+#[derive(Clone)]
+pub struct Body(Arc<Shared>);
+
+struct Shared {
+    id: OnceLock<BodyId>,
+    format: Format,
+    size: usize,
+    place: Mutex<Place>,
+}
+
+#[derive(Clone)]
+enum Place {
+    Held(Document),
+    Shelved(BodyId, Arc<dyn Shelf>),
+}
+
+impl Body {
+    pub fn new(document: Document) -> Self {
+        let (format, size) = (document.format(), document.bytes().len());
+        let place = Mutex::new(Place::Held(document));
+        Self(Arc::new(Shared { id: OnceLock::new(), format, size, place }))
+    }
+
+    pub fn shelved(id: BodyId, format: Format, size: usize, shelf: Arc<dyn Shelf>) -> Self {
+        let place = Mutex::new(Place::Shelved(id, shelf));
+        Self(Arc::new(Shared { id: id.into(), format, size, place }))
+    }
+
+    /// Its id, which is assigned the first time that it is asked for.
+    pub fn id_or(&self, assign: impl FnOnce() -> BodyId) -> BodyId {
+        *self.0.id.get_or_init(assign)
+    }
+
+    /// Its document, unless it has been shelved.
+    pub fn held(&self) -> Option<Document> {
+        match &*self.0.place.lock() {
+            Place::Held(document) => Some(document.clone()),
+            Place::Shelved(..) => None,
+        }
+    }
+
+    /// Lets go of the document, for every clone, now that `shelf` has it.
+    ///
+    /// # Panics
+    ///
+    /// If the body has no id, and so cannot have been stored.
+    pub fn shelve(&self, shelf: Arc<dyn Shelf>) {
+        let id = *self.0.id.get().expect("a body gets its id before it is stored");
+        *self.0.place.lock() = Place::Shelved(id, shelf);
+    }
+
+    pub fn document(&self) -> Result<Document, EvalError> {
+        // Cloned so that the lock is not held while the shelf reads a disk.
+        let place = self.0.place.lock().clone();
+        match place {
+            Place::Held(document) => Ok(document),
+            Place::Shelved(id, shelf) => shelf.fetch(id, self.format()).ok_or_else(|| {
+                EvalError::new(format!("the message's body ({:032x}) is not in the store", id.0))
+            }),
+        }
+    }
+
+    /// What `m.body` is: JSON as values, and XML as a selection of its root.
+    pub fn value(&self) -> Result<Value, EvalError> {
+        Ok(match self.document()?.parsed()? {
+            Parsed::Json(value) => value.clone(),
+            Parsed::Xml(xml) => Value::Nodes(Nodes {
+                path: crate::document::excerpt(xml.local_name(0)).into(),
+                items: NodeItems::Elements { body: self.clone(), ordinals: Arc::new([0]) },
+            }),
+        })
+    }
+
+    /// The whole body as maps, lists and single values, whatever its format.
+    pub(crate) fn content(&self) -> Result<Value, EvalError> {
+        Ok(match self.document()?.parsed()? {
+            Parsed::Json(value) => value.clone(),
+            Parsed::Xml(xml) => xml.structure(0),
+        })
+    }
+
+    pub fn format(&self) -> Format {
+        self.0.format
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    pub fn ptr_eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Body({}, {} bytes)", self.format(), self.size())
+    }
+}

@@ -1,0 +1,64 @@
+//! Promotion: from a body to the properties that filters and correlations see.
+
+use crate::{Application, Bindings, Body, EvalError, Limits, Map, MessageType, Name, Value};
+
+impl Application {
+    /// What a type's `when` and `promote` can read.
+    pub(super) fn body_variables(
+        &self,
+        body: &Body,
+    ) -> Result<[(&'static str, Value); 2], EvalError> {
+        Ok([("body", body.value()?), ("settings", self.settings.clone().into())])
+    }
+
+    /// Sets each property that the type promotes, and removes one that the body does not have.
+    pub(super) fn promote(
+        &self,
+        message_type: &MessageType,
+        body: &Body,
+        properties: &mut Map,
+        limits: &Limits,
+    ) -> Result<(), String> {
+        if message_type.promote.is_empty() {
+            return Ok(());
+        }
+        let variables = self.body_variables(body).map_err(|error| error.to_string())?;
+        for (name, expression) in &message_type.promote {
+            let value = expression.evaluate(&Bindings(&variables), limits);
+            match value.and_then(|value| set_property(properties, name, &value)) {
+                Ok(()) => {}
+                Err(error) if error.is_absent() => set_absent(properties, name),
+                Err(error) => {
+                    return Err(format!("cannot promote {name} of {}: {error}", message_type.name));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Null makes the property absent.
+pub(super) fn set_property(
+    properties: &mut Map,
+    name: &Name,
+    value: &Value,
+) -> Result<(), EvalError> {
+    match value.single()? {
+        Value::Null => set_absent(properties, name),
+        Value::List(_) | Value::Map(_) | Value::Message(_) => {
+            return Err(EvalError::new(format!(
+                "a property is a single value, not the {} {}",
+                value.type_name(),
+                value.preview(60)
+            )));
+        }
+        single => {
+            properties.insert(name.clone(), single);
+        }
+    }
+    Ok(())
+}
+
+fn set_absent(properties: &mut Map, name: &str) {
+    properties.remove(name);
+}
