@@ -1,0 +1,228 @@
+//! YAML nodes as expressions and templates, and checks of what they read.
+
+use std::ops::Range;
+
+use super::Compiler;
+use super::span::Span;
+use super::yaml::{Entry, Kind, Node};
+use crate::expression::Read;
+use crate::{Bindings, Expression, Limits, Name, SyntaxError, Template, Value};
+
+const MESSAGE_FIELDS: [&str; 5] = ["id", "type", "application", "properties", "body"];
+
+/// What some expressions depend on, for whoever knows their scope to check.
+#[derive(Default)]
+pub(super) struct Uses {
+    /// Of everything but `settings`, which is the same everywhere and is checked at once.
+    pub reads: Vec<Use>,
+    /// Scalars that call `now()` or `uuid()`.
+    impure: Vec<Node>,
+}
+
+#[derive(Clone)]
+pub(super) struct Use {
+    node: Node,
+    pub read: Read,
+}
+
+/// A place outside an orchestration's steps, where an expression sees `settings` and little else.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// Evaluated once, by the compiler.
+    Option,
+    /// `when` and `promote`.
+    Type,
+    Filter,
+    FileName,
+}
+
+impl Use {
+    pub(super) fn span(&self) -> Span {
+        self.node.locate(&self.read.range)
+    }
+
+    /// Where `word` is next written, from the start of the read.
+    pub(super) fn span_of(&self, word: &str) -> Span {
+        let from = self.read.range.start + self.read.variable.len();
+        self.node.locate(&find(&self.node, word, from).unwrap_or(self.read.range.clone()))
+    }
+
+    /// The literal in `read == 'A'`, `read != 'A'` or `read in ['A', 'B']`, if that is the whole
+    /// of a clause.
+    fn compared_with(&self, limits: &Limits) -> Option<Value> {
+        let text = self.node.text()?;
+        let before = text[..self.read.range.start].trim_end();
+        let after = text[self.read.range.end..].trim_start();
+        let operand = ["==", "!=", "in"].iter().find_map(|it| after.strip_prefix(it))?.trim_start();
+        let close = match operand.chars().next()? {
+            '[' => ']',
+            quote @ ('\'' | '"') => quote,
+            _ => return None,
+        };
+        let (literal, rest) = operand.split_at(operand[1..].find(close)? + 2);
+        let starts = before.chars().next_back().is_none_or(|it| "&|({?:,".contains(it));
+        let ends = rest.trim_start().chars().next().is_none_or(|it| "&|)}?:,".contains(it));
+        let literal = Expression::parse(literal, limits).ok().filter(|_| starts && ends)?;
+        literal.evaluate(&Bindings(&[]), limits).ok()
+    }
+}
+
+fn find(node: &Node, word: &str, from: usize) -> Option<Range<usize>> {
+    let start = from + node.text()?.get(from..)?.find(word)?;
+    Some(start..start + word.len())
+}
+
+impl Compiler<'_> {
+    /// A scalar that can only hold an expression, bare or wrapped.
+    pub(super) fn expression(&mut self, node: &Node, uses: &mut Uses) -> Option<Expression> {
+        let text = match &node.kind {
+            Kind::Scalar { value: Value::Bool(value), .. } => &Name::from(value.to_string()),
+            _ => node.text()?,
+        };
+        let expression = self.parsed(node, Expression::parse(text, self.limits))?;
+        self.note(node, expression.reads(), expression.is_pure(), uses);
+        Some(expression)
+    }
+
+    /// Any value, with expressions in its strings.
+    pub(super) fn template(&mut self, node: &Node, uses: &mut Uses) -> Option<Template> {
+        match &node.kind {
+            Kind::Scalar { value: Value::String(text), .. } => {
+                let template = self.parsed(node, Template::parse(text, self.limits))?;
+                self.note(node, template.reads(), template.is_pure(), uses);
+                Some(template)
+            }
+            Kind::Scalar { value, .. } => Some(Template::Constant(value.clone())),
+            Kind::List(items) => {
+                let items: Vec<_> = items.iter().map(|item| self.template(item, uses)).collect();
+                items.into_iter().collect::<Option<_>>().map(Template::List)
+            }
+            Kind::Mapping(_) => {
+                let entries: Vec<_> =
+                    node.entries().map(|it| self.template_entry(it, uses)).collect();
+                entries.into_iter().collect::<Option<_>>().map(Template::Map)
+            }
+            Kind::Broken => None,
+        }
+    }
+
+    fn template_entry(&mut self, entry: &Entry, uses: &mut Uses) -> Option<(Name, Template)> {
+        if let Some((_, rest)) = entry.name.split_once("${") {
+            // As a list's item, `${a ? b : c}` is valid YAML: the key `${a ? b` and its value.
+            if !rest.contains('}') {
+                self.report
+                    .error(&entry.key, "YAML reads the `: ` in this value as the end of a key")
+                    .help("put the whole value in quotes");
+                return None;
+            }
+            self.report
+                .warning(&entry.key, "a key is taken as it is written, so this `${…}` stays text")
+                .help("to compute a key, build the map in one expression: \"${ {key: value} }\"");
+        }
+        Some((entry.name.clone(), self.template(&entry.value, uses)?))
+    }
+
+    fn parsed<T>(&mut self, node: &Node, result: Result<T, Vec<SyntaxError>>) -> Option<T> {
+        for error in result.as_ref().err().into_iter().flatten() {
+            if !self.report.is_full() {
+                let span = node.locate(&error.range);
+                self.report.error(&span, &error.message).maybe_help(error.help.as_ref());
+            }
+        }
+        result.ok()
+    }
+
+    fn note(&mut self, node: &Node, reads: Vec<Read>, is_pure: bool, uses: &mut Uses) {
+        if !is_pure {
+            uses.impure.push(node.clone());
+        }
+        for read in reads {
+            let used = Use { node: node.clone(), read };
+            if &*used.read.variable != "settings" {
+                uses.reads.push(used);
+            } else if let Some(name) = used.read.path.first()
+                && self.setting_names.lacks(name)
+                && !self.report.is_full()
+            {
+                self.setting_names.expect(name, &used.span_of(name), &mut self.report);
+            }
+        }
+    }
+
+    /// Reports whatever `place` does not offer, and returns the reads that it does.
+    pub(super) fn confine(&mut self, uses: Uses, place: Place) -> Vec<Use> {
+        let (noun, subject) = match place {
+            Place::Option => ("this option", None),
+            Place::Type => ("a message type", Some("body")),
+            Place::Filter => ("a filter", Some("message")),
+            Place::FileName => ("a file's name", Some("message")),
+        };
+        for node in &uses.impure {
+            let call = ["now", "uuid"].into_iter().find_map(|it| find(node, &format!("{it}("), 0));
+            let span = call.map_or(node.span.clone(), |at| node.locate(&(at.start..at.end + 1)));
+            self.report.error(&span, format!("{noun} cannot use now() or uuid()")).help(
+                match place {
+                    Place::Option => "it is worked out once, when the application is deployed",
+                    Place::FileName => "a retry must choose the same name; use `message.id`",
+                    Place::Type | Place::Filter => {
+                        "the same message must always give the same result"
+                    }
+                },
+            );
+        }
+        let (offered, others): (Vec<_>, Vec<_>) =
+            uses.reads.into_iter().partition(|it| Some(&*it.read.variable) == subject);
+        for used in others {
+            if self.report.is_full() {
+                break;
+            }
+            let name = &used.read.variable;
+            let help =
+                match (self.report.closest(name, subject.into_iter().chain(["settings"])), subject)
+                {
+                    (Some(closest), _) => format!("did you mean \"{closest}\"?"),
+                    (None, Some(subject)) => format!("it sees only `{subject}` and `settings`"),
+                    (None, None) => "it sees only `settings`".into(),
+                };
+            self.report.error(&used.span(), format!("{noun} cannot read \"{name}\"")).help(help);
+        }
+        offered
+    }
+
+    /// Checks a read of what is known to be a message; a `foreign` one may be of any type.
+    pub(super) fn check_message_read(&mut self, used: &Use, foreign: bool) {
+        let Some(field) = used.read.path.first().filter(|_| !self.report.is_full()) else { return };
+        if !MESSAGE_FIELDS.contains(&&**field) {
+            let help = match self.report.closest(field, MESSAGE_FIELDS) {
+                Some(closest) => format!("did you mean \"{closest}\"?"),
+                None => {
+                    format!("it has {}; its content is under `body`", MESSAGE_FIELDS.join(", "))
+                }
+            };
+            let message = format!("a message has no field \"{field}\"");
+            self.report.error(&used.span_of(field), message).help(help);
+        } else if &**field == "properties" && !foreign {
+            self.properties.note_read(used);
+        } else if &**field == "type" && !foreign {
+            let names = match used.compared_with(self.limits) {
+                Some(Value::List(names)) => names,
+                name => name.into_iter().collect(),
+            };
+            for name in names.iter().filter_map(|name| name.to_text().ok()) {
+                if self.type_names.lacks(&name) && !self.report.is_full() {
+                    self.type_names.expect(&name, &used.span_of(&name), &mut self.report);
+                }
+            }
+        }
+    }
+
+    /// A subscription's `filter`.
+    pub(super) fn filter(&mut self, node: &Node, foreign: bool) -> Option<Expression> {
+        let mut uses = Uses::default();
+        let filter = self.expression(node, &mut uses);
+        for used in self.confine(uses, Place::Filter) {
+            self.check_message_read(&used, foreign);
+        }
+        filter
+    }
+}

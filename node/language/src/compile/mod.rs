@@ -1,0 +1,150 @@
+//! YAML to a checked [`Application`].
+//!
+//! Invariants:
+//! - One pass reports every error. A part that fails gives `None` or a default, only ever after an
+//!   error has been reported, and the compiler carries on; the result is then thrown away.
+//! - One mistake makes one error. A check stays silent about what an earlier error has hidden.
+//! - An error is certain. What only might be wrong is a warning, or is left to run time.
+//! - The result depends on the [`Source`] and the [`Limits`] alone.
+
+mod diagnostics;
+mod expressions;
+mod fields;
+mod file_ports;
+mod grammar;
+mod merge;
+mod messages;
+mod names;
+mod options;
+mod orchestrations;
+mod ports;
+mod properties;
+mod report;
+mod settings;
+mod source;
+mod span;
+mod steps;
+mod subscriptions;
+mod yaml;
+
+use indexmap::IndexMap;
+
+pub use diagnostics::{Diagnostic, Diagnostics, Severity};
+pub use source::{Source, SourceError};
+
+use self::fields::Fields;
+use self::grammar::{Grammar, Shape, optional, required};
+use self::names::{Declared, may_be_incomplete};
+use self::ports::Port;
+use self::properties::Properties;
+use self::report::Report;
+use self::subscriptions::Follower;
+use crate::{Application, Limits, Map, Name};
+
+static APPLICATION: Grammar = Grammar {
+    noun: "an application",
+    keys: &[&[
+        required("application", Shape::Name, "the application's name"),
+        optional("settings", Shape::Named(&Shape::Any), "defaults for what --set can override"),
+        optional("namespaces", Shape::Named(&Shape::Text), "XML namespace URIs, by prefix"),
+        optional(
+            "messages",
+            Shape::Named(&Shape::Mapping(&messages::MESSAGE_TYPE)),
+            "message types, by name",
+        ),
+        optional(
+            "ports",
+            Shape::Named(&Shape::OneOf(&ports::PORTS)),
+            "where messages enter and leave, by name",
+        ),
+        optional(
+            "orchestrations",
+            Shape::Named(&Shape::Mapping(&orchestrations::ORCHESTRATION)),
+            "processes that messages start, by name",
+        ),
+    ]],
+};
+
+/// What the parts of a definition need to know about each other.
+struct Compiler<'a> {
+    limits: &'a Limits,
+    report: Report,
+    name: Name,
+    /// Lacks any setting whose value has an error.
+    settings: Map,
+    setting_names: Declared,
+    type_names: Declared,
+    receive_port_names: Declared,
+    send_port_names: Declared,
+    properties: Properties,
+    followers: Vec<Follower>,
+}
+
+impl Application {
+    /// The application and its warnings, or else every error and warning.
+    pub fn compile(source: &Source, limits: &Limits) -> Result<(Self, Diagnostics), Diagnostics> {
+        let mut compiler = Compiler {
+            limits,
+            report: Report::default(),
+            name: "".into(),
+            settings: Map::default(),
+            setting_names: Declared::new("setting", "settings"),
+            type_names: Declared::new("message type", "messages"),
+            receive_port_names: Declared::new("receive port", "ports"),
+            send_port_names: Declared::new("send port", "ports"),
+            properties: Properties::default(),
+            followers: Vec::new(),
+        };
+        let definition = merge::definition(source, limits, &mut compiler.report);
+        let root = compiler.fields(&definition, &APPLICATION);
+        let application = compiler.application(&root, source);
+        let diagnostics = compiler.report.finish();
+        if diagnostics.error_count() == 0 {
+            Ok((application, diagnostics))
+        } else {
+            Err(diagnostics)
+        }
+    }
+}
+
+impl Compiler<'_> {
+    /// Each section is compiled after those whose names it uses.
+    fn application(&mut self, root: &Fields, source: &Source) -> Application {
+        if let Some((name, span)) = root.names("application").next() {
+            self.check_name("an application", name, span);
+            self.name = name.clone();
+        }
+        self.setting_names.declare_section(root);
+        self.settings(root, &source.settings);
+        let namespaces = self.namespaces(root);
+
+        self.type_names.declare_section(root);
+        self.properties.incomplete =
+            self.type_names.incomplete || may_be_incomplete(root, "orchestrations");
+        let types = root.entries("messages").filter_map(|it| self.message_type(it, &namespaces));
+        let types = types.map(|it| (it.name.clone(), it)).collect();
+
+        self.receive_port_names.incomplete = may_be_incomplete(root, "ports");
+        self.send_port_names.incomplete = self.receive_port_names.incomplete;
+        let (mut receive_ports, mut send_ports) = (IndexMap::new(), IndexMap::new());
+        for port in root.entries("ports").filter_map(|entry| self.port(entry)) {
+            match port {
+                Port::Receive(port) => _ = receive_ports.insert(port.name.clone(), port),
+                Port::Send(port) => _ = send_ports.insert(port.name.clone(), port),
+            }
+        }
+
+        let orchestrations = root.entries("orchestrations").filter_map(|it| self.orchestration(it));
+        let orchestrations = orchestrations.map(|it| (it.name.clone(), it)).collect();
+        self.properties.check(&mut self.report);
+        Application {
+            name: self.name.clone(),
+            settings: self.settings.clone(),
+            namespaces,
+            types,
+            receive_ports,
+            send_ports,
+            orchestrations,
+        }
+    }
+}

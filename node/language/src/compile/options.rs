@@ -1,0 +1,89 @@
+//! Options that are worked out at compile time, from constants and `settings`.
+
+use jiff::SignedDuration;
+
+use super::Compiler;
+use super::expressions::{Place, Uses};
+use super::yaml::{Kind, Node};
+use crate::{Bindings, Limits, Name, Template, Value, parse_duration};
+
+/// A definition can have very many options, and none has a use for a whole expression's budget.
+const OPTION_COST_MAX: u64 = 100_000;
+
+impl Compiler<'_> {
+    /// The value of a template that needs nothing but settings. A fault in it is reported.
+    pub(super) fn fold(&mut self, template: &Template, node: &Node) -> Option<Value> {
+        let is_known = |setting: &Name| self.settings.get(setting).is_some();
+        let is_static = template
+            .reads()
+            .iter()
+            .all(|read| &*read.variable == "settings" && read.path.first().is_none_or(is_known));
+        if !is_static || !template.is_pure() {
+            return None;
+        }
+        let scope = [("settings", Value::Map(self.settings.clone()))];
+        let expression_cost = self.limits.expression_cost.min(OPTION_COST_MAX);
+        let limits = Limits { expression_cost, ..self.limits.clone() };
+        let value = template.evaluate(&Bindings(&scope), &limits);
+        if let Err(error) = &value {
+            self.report.error(&node.span, error.to_string());
+        }
+        value.ok()
+    }
+
+    pub(super) fn option_template(&mut self, node: &Node) -> Option<Template> {
+        let mut uses = Uses::default();
+        let template = self.template(node, &mut uses);
+        self.confine(uses, Place::Option);
+        template
+    }
+
+    pub(super) fn constant(&mut self, node: &Node) -> Option<Value> {
+        let template = self.option_template(node)?;
+        self.fold(&template, node)
+    }
+
+    /// Text. What YAML takes for a number, such as `folder: 2024.10`, stays as it was written.
+    pub(super) fn text(&mut self, node: &Node) -> Option<Name> {
+        if !matches!(node.kind, Kind::Scalar { value: Value::String(_), .. }) {
+            return node.text().cloned();
+        }
+        match self.constant(node)? {
+            value @ (Value::Null | Value::List(_) | Value::Map(_)) => {
+                self.mismatch(node, "text", &value)
+            }
+            value => value.to_text().ok(),
+        }
+    }
+
+    /// A duration that is not negative.
+    pub(super) fn duration(&mut self, node: &Node) -> Option<SignedDuration> {
+        let value = self.constant(node)?;
+        let duration = match &value {
+            Value::Duration(duration) => Some(*duration),
+            other => other.to_text().ok().and_then(|text| parse_duration(&text).ok()),
+        };
+        match duration {
+            Some(duration) if !duration.is_negative() => Some(duration),
+            Some(_) => self.mismatch(node, "a duration of 0s or more", &value),
+            None => self.mismatch(node, "a duration such as 500ms, 30s, 1h30m or 7d", &value),
+        }
+    }
+
+    pub(super) fn count(&mut self, node: &Node, least: u32) -> Option<u32> {
+        let value = self.constant(node)?;
+        let count = value.to_text().ok().and_then(|text| text.parse().ok());
+        count.filter(|count| *count >= least).or_else(|| {
+            self.mismatch(node, &format!("a whole number from {least} to {}", u32::MAX), &value)
+        })
+    }
+
+    /// Reports that `node` came to `found`, which is not what was `expected`.
+    pub(super) fn mismatch<T>(&mut self, node: &Node, expected: &str, found: &Value) -> Option<T> {
+        let is_computed = node.text().is_some_and(|text| text.contains("${"));
+        self.report
+            .error(&node.span, format!("expected {expected}, but found {}", found.preview(60)))
+            .maybe_help(is_computed.then_some("check the settings that it reads, and any --set"));
+        None
+    }
+}

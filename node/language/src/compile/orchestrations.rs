@@ -1,0 +1,87 @@
+//! `orchestrations`: their variables and correlations. The steps are in [`super::steps`].
+
+use jiff::SignedDuration;
+
+use super::Compiler;
+use super::grammar::{Grammar, NAMES, STEPS, Shape, optional, required};
+use super::names::{Declared, may_be_incomplete};
+use super::steps::Steps;
+use super::yaml::Entry;
+use crate::{Correlation, Orchestration, Unclaimed};
+
+const DEFAULT_HOLD: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) static ORCHESTRATION: Grammar = Grammar {
+    noun: "an orchestration",
+    keys: &[&[
+        optional("variables", Shape::Named(&Shape::Any), "variables and their first values"),
+        optional(
+            "correlations",
+            Shape::Named(&Shape::Abbreviable(&CORRELATION)),
+            "by name, the properties that lead a message to its instance",
+        ),
+        required("steps", STEPS, "what an instance does, starting with a `receive`"),
+    ]],
+};
+
+static CORRELATION: Grammar = Grammar {
+    noun: "a correlation",
+    keys: &[&[
+        required("by", NAMES, "the properties whose values make a key"),
+        optional("hold", Shape::Duration, "how long a message waits for a holder; by default, 1h"),
+        optional(
+            "unclaimed",
+            Shape::Choice(&["suspend", "discard"]),
+            "what becomes of a message after `hold`; by default, suspend",
+        ),
+    ]],
+};
+
+impl Compiler<'_> {
+    pub(super) fn orchestration(&mut self, entry: &Entry) -> Option<Orchestration> {
+        self.check_name("an orchestration", &entry.name, &entry.key);
+        let fields = self.fields(&entry.value, &ORCHESTRATION);
+        let correlations = fields.entries("correlations");
+        let correlations = correlations.map(|it| (it.name.clone(), self.correlation(it))).collect();
+        if let Some(steps) = fields.get("steps").filter(|steps| steps.items().is_empty()) {
+            self.report
+                .error(&steps.span, "an orchestration needs at least one step")
+                .help("start with a `receive`");
+        }
+
+        let mut declared = Declared::new("correlation", "correlations");
+        declared.declare_section(&fields);
+        let mut steps = Steps::new(self, entry.name.clone(), declared);
+        if may_be_incomplete(&fields, "variables") {
+            steps.lose_track();
+        }
+        let variables = steps.assignments(fields.entries("variables"));
+        steps.block(&fields, "steps");
+        let steps = steps.finish()?;
+        Some(Orchestration { name: entry.name.clone(), variables, correlations, steps })
+    }
+
+    fn correlation(&mut self, entry: &Entry) -> Correlation {
+        let fields = entry.value.mapping().map(|_| self.fields(&entry.value, &CORRELATION));
+        let mut correlation = Correlation {
+            name: entry.name.clone(),
+            by: Vec::new(),
+            hold: DEFAULT_HOLD,
+            unclaimed: Unclaimed::Suspend,
+        };
+        for property in fields.as_ref().map_or(entry.value.items(), |fields| fields.items("by")) {
+            if let Some(name) = property.text() {
+                self.properties.note_correlated(name, &property.span);
+                correlation.by.push(name.clone());
+            }
+        }
+        if let Some(fields) = &fields {
+            let hold = fields.get("hold").and_then(|node| self.duration(node));
+            correlation.hold = hold.unwrap_or(DEFAULT_HOLD);
+            if self.choice(fields, "unclaimed") == Some("discard") {
+                correlation.unclaimed = Unclaimed::Discard;
+            }
+        }
+        correlation
+    }
+}

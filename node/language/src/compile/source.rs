@@ -1,0 +1,98 @@
+//! An application's files, as they are read from disk and deployed.
+//!
+//! Invariant: nothing but definitions is opened. An application's folder may also hold its inbox,
+//! its outbox and a node's data.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::Limits;
+
+/// All that [`Application::compile`](crate::Application::compile) depends on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Source {
+    /// By path, relative to the application's folder.
+    pub files: BTreeMap<String, Bytes>,
+    /// Overrides of `settings`, as given to `--set`.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} is not an application: it has no *.yaml or *.yml file, tests aside", .0.display())]
+    NoDefinition(PathBuf),
+    #[error("{} takes the application past its limit of {limit} bytes", path.display())]
+    TooLarge { path: PathBuf, limit: usize },
+}
+
+impl Source {
+    /// Reads the definitions at the top level of a folder, or a single file of any name.
+    pub fn read(path: &Path, limits: &Limits) -> Result<Self, SourceError> {
+        let paths = if path.is_dir() { definitions_in(path)? } else { vec![path.to_owned()] };
+        let mut source = Self::default();
+        let mut room = limits.application_bytes as u64;
+        for path in paths {
+            let Some(bytes) = read_within(&path, room).map_err(unreadable(&path))? else {
+                return Err(SourceError::TooLarge { path, limit: limits.application_bytes });
+            };
+            room -= bytes.len() as u64;
+            source.files.insert(file_name(&path), bytes.into());
+        }
+        Ok(source)
+    }
+
+    /// The files that are merged into the definition.
+    pub(super) fn definitions(&self) -> impl Iterator<Item = (&String, &Bytes)> {
+        self.files.iter().filter(|(name, _)| self.files.len() == 1 || is_definition(name))
+    }
+}
+
+fn definitions_in(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
+        let path = entry.map_err(unreadable(folder))?.path();
+        if is_definition(&file_name(&path)) && path.metadata().map_err(unreadable(&path))?.is_file()
+        {
+            paths.push(path);
+        }
+    }
+    if paths.is_empty() {
+        return Err(SourceError::NoDefinition(folder.to_owned()));
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn is_definition(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let stem = name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml"));
+    // Editors mark their locks and backups with these, or change the extension.
+    let hidden = name.starts_with(['.', '#', '~']);
+    stem.is_some_and(|stem| !stem.ends_with(".test")) && !hidden && !name.contains('/')
+}
+
+/// `None` if the file holds more than `room` bytes.
+fn read_within(path: &Path, room: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = fs::File::open(path)?;
+    if file.metadata()?.len() > room {
+        return Ok(None);
+    }
+    // A pipe reports no length, and a file can grow.
+    let mut bytes = Vec::new();
+    file.take(room.saturating_add(1)).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64 <= room).then_some(bytes))
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> SourceError {
+    move |cause| SourceError::Unreadable { path: path.to_owned(), cause }
+}

@@ -1,0 +1,187 @@
+//! Which variables may have been assigned, and which correlations initialized, at each step.
+//!
+//! Invariant: a need is reported only if no path through the orchestration meets it first.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
+
+use crate::Name;
+use crate::compile::Compiler;
+use crate::compile::expressions::Use;
+use crate::compile::span::Span;
+
+/// What a variable is known to hold. A variable is the greatest of all that is assigned to it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Holds {
+    OwnMessage,
+    /// Perhaps another application's.
+    AnyMessage,
+    Anything,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Fact {
+    Assigned(Name),
+    Initialized(Name),
+    /// An error has hidden which correlation it was.
+    InitializedUnknown,
+    /// An error has hidden what happened.
+    Anything,
+}
+
+enum Need {
+    Variable(Use),
+    Correlation(Name, Span),
+}
+
+#[derive(Default)]
+pub(super) struct Flow {
+    /// What holds on some path to the step in hand, in the order in which it was learnt.
+    facts: IndexSet<Fact>,
+    unmet: Vec<Need>,
+    variables: HashMap<Name, Holds>,
+    /// Reads that select a field, to be checked once every assignment is known.
+    selections: Vec<Use>,
+    lost_track: bool,
+}
+
+/// A point to which a branch or a loop comes back.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    facts: usize,
+    unmet: usize,
+}
+
+impl Flow {
+    pub(super) fn assign(&mut self, name: &Name, holds: Holds) {
+        self.facts.insert(Fact::Assigned(name.clone()));
+        let known = self.variables.entry(name.clone()).or_insert(holds);
+        *known = holds.max(*known);
+    }
+
+    pub(super) fn initialize(&mut self, correlation: &Name) {
+        self.facts.insert(Fact::Initialized(correlation.clone()));
+    }
+
+    pub(super) fn initialize_unknown(&mut self) {
+        self.facts.insert(Fact::InitializedUnknown);
+    }
+
+    /// `name` stood under an unknown key, which may have been meant as `as` or `initialize`.
+    pub(super) fn excuse(&mut self, name: &Name) {
+        self.facts.extend([Fact::Assigned(name.clone()), Fact::Initialized(name.clone())]);
+    }
+
+    pub(super) fn lose_track(&mut self) {
+        self.facts.insert(Fact::Anything);
+        self.lost_track = true;
+    }
+
+    pub(super) fn read(&mut self, reads: Vec<Use>) {
+        for used in reads {
+            if !used.read.path.is_empty() {
+                self.selections.push(used.clone());
+            }
+            if &*used.read.variable != "instance" {
+                self.need(Need::Variable(used));
+            }
+        }
+    }
+
+    pub(super) fn follow(&mut self, correlation: &Name, span: &Span) {
+        self.need(Need::Correlation(correlation.clone(), span.clone()));
+    }
+
+    fn need(&mut self, need: Need) {
+        let fact = match &need {
+            Need::Variable(used) => Fact::Assigned(used.read.variable.clone()),
+            Need::Correlation(..) if self.facts.contains(&Fact::InitializedUnknown) => return,
+            Need::Correlation(name, _) => Fact::Initialized(name.clone()),
+        };
+        if !self.facts.contains(&fact) && !self.facts.contains(&Fact::Anything) {
+            self.unmet.push(need);
+        }
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark { facts: self.facts.len(), unmet: self.unmet.len() }
+    }
+
+    /// Sets aside what a branch has done since `start`, which its siblings do not see.
+    pub(super) fn end_branch(&mut self, start: Mark) -> Vec<Fact> {
+        self.facts.drain(start.facts..).collect()
+    }
+
+    /// After the last branch, any of them may have run.
+    pub(super) fn join(&mut self, branches: Vec<Fact>) {
+        self.facts.extend(branches);
+    }
+
+    /// A loop's later rounds see all that its first has done.
+    pub(super) fn end_loop(&mut self, start: Mark) {
+        for need in self.unmet.split_off(start.unmet) {
+            self.need(need);
+        }
+    }
+
+    pub(super) fn check(&self, compiler: &mut Compiler<'_>) {
+        let mut reported = HashSet::new();
+        for need in &self.unmet {
+            match need {
+                _ if compiler.report.is_full() => return,
+                Need::Variable(used) if reported.insert(&used.read.variable) => {
+                    self.report_unassigned(used, compiler);
+                }
+                Need::Variable(_) => {}
+                Need::Correlation(name, span) => {
+                    compiler
+                        .report
+                        .error(
+                            span,
+                            format!("nothing initializes \"{name}\" before this step follows it"),
+                        )
+                        .help(format!(
+                            "add `initialize: {name}` to an earlier `receive` or `send`"
+                        ));
+                }
+            }
+        }
+        for used in &self.selections {
+            let field = &used.read.path[0];
+            match (&*used.read.variable, self.variables.get(&used.read.variable)) {
+                ("instance", None) if &**field != "id" && !compiler.report.is_full() => {
+                    let message = format!("`instance` has no field \"{field}\"");
+                    compiler.report.error(&used.span_of(field), message).help("it has only `id`");
+                }
+                (_, Some(&holds)) if holds != Holds::Anything && !self.lost_track => {
+                    compiler.check_message_read(used, holds == Holds::AnyMessage);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn report_unassigned(&self, used: &Use, compiler: &mut Compiler<'_>) {
+        let name = &used.read.variable;
+        let (message, help) = if self.variables.contains_key(name) {
+            let help = "assign it in an earlier step, or give it a first value under `variables`";
+            (format!("\"{name}\" is read before anything assigns it"), help.into())
+        } else {
+            let assigned = self.facts.iter().filter_map(|fact| match fact {
+                Fact::Assigned(name) => Some(&**name),
+                _ => None,
+            });
+            let help = match compiler.report.closest(name, assigned.chain(["settings", "instance"]))
+            {
+                Some(closest) => format!("did you mean \"{closest}\"?"),
+                None if compiler.setting_names.contains(name) => {
+                    format!("did you mean \"settings.{name}\"?")
+                }
+                None => "create it with `as`, `set` or `variables`".into(),
+            };
+            (format!("no variable named \"{name}\""), help)
+        };
+        compiler.report.error(&used.span(), message).help(help);
+    }
+}

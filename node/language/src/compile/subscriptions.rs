@@ -1,0 +1,130 @@
+//! Which messages a `receive` or a send port wants.
+
+use indexmap::IndexSet;
+
+use super::Compiler;
+use super::fields::Fields;
+use super::grammar::{Key, NAMES, optional};
+use super::span::Span;
+use crate::{Name, Selector, TypePattern};
+
+/// A `receive` is compared with this many before it, by this many of its types, which keeps the
+/// check linear.
+const FOLLOWERS_COMPARED_MAX: usize = 1_000;
+const TYPES_COMPARED_MAX: usize = 16;
+/// Each of them multiplies a subscription's types.
+const SENDERS_MAX: usize = 64;
+
+pub(super) const FROM: Key =
+    optional("from", NAMES, "other applications whose messages are seen too, or '*' for all");
+
+/// A `receive` that follows a correlation.
+pub(super) struct Follower {
+    orchestration: Name,
+    span: Span,
+    types: Vec<TypePattern>,
+    port: Option<Name>,
+    filter: Option<String>,
+}
+
+impl Compiler<'_> {
+    /// This application, then those that `from` adds. `None` is all of them.
+    pub(super) fn senders(&mut self, fields: &Fields) -> IndexSet<Option<Name>> {
+        self.properties.foreign |= fields.is_damaged("from");
+        let mut senders = IndexSet::from([Some(self.name.clone())]);
+        for (name, span) in fields.names("from") {
+            if &**name == "*" {
+                return IndexSet::from([None]);
+            }
+            if senders.len() > SENDERS_MAX {
+                self.report
+                    .error(span, format!("`from` is past its limit of {SENDERS_MAX} applications"))
+                    .help("use `from: '*'`, with a `filter` on `message.application`");
+                break;
+            }
+            self.check_name("an application", name, span);
+            senders.insert(Some(name.clone()));
+        }
+        senders
+    }
+
+    /// What `Type`, `other-app.Type` or `'*'` stands for.
+    pub(super) fn type_patterns(
+        &mut self,
+        written: &str,
+        span: &Span,
+        senders: &IndexSet<Option<Name>>,
+    ) -> Vec<TypePattern> {
+        let (senders, name) = match written.rsplit_once('.') {
+            Some((application, name)) => {
+                let sender = (application != "*").then(|| Name::from(application));
+                sender.iter().for_each(|name| self.check_name("an application", name, span));
+                (&IndexSet::from([sender]), name)
+            }
+            None => (senders, written),
+        };
+        let name = (name != "*").then(|| Name::from(name));
+        if let Some(name) = &name {
+            if senders.iter().all(|sender| sender.as_ref() == Some(&self.name)) {
+                self.type_names.expect(name, span, &mut self.report);
+            } else {
+                self.check_name("a message type", name, span);
+            }
+        }
+        senders
+            .iter()
+            .map(|it| TypePattern { application: it.clone(), name: name.clone() })
+            .collect()
+    }
+
+    /// Whether any of these can match another application's message.
+    pub(super) fn note_foreign(&mut self, types: &[TypePattern]) -> bool {
+        let foreign = types.iter().any(|it| it.application.as_ref() != Some(&self.name));
+        self.properties.foreign |= foreign;
+        foreign
+    }
+
+    /// Warns if another orchestration follows the same messages.
+    pub(super) fn note_follower(&mut self, orchestration: &Name, selector: &Selector, span: &Span) {
+        let follower = Follower {
+            orchestration: orchestration.clone(),
+            span: span.clone(),
+            types: selector.types.iter().take(TYPES_COMPARED_MAX).cloned().collect(),
+            port: selector.port.clone(),
+            filter: selector.filter.as_ref().map(|filter| filter.source().to_owned()),
+        };
+        let mut earlier = self.followers.iter().take(FOLLOWERS_COMPARED_MAX);
+        if let Some(rival) = earlier.find(|earlier| earlier.competes_with(&follower)) {
+            let other = &rival.orchestration;
+            self.report
+                .warning(
+                    span,
+                    format!("\"{orchestration}\" and \"{other}\" follow the same messages"),
+                )
+                .also(&rival.span, "also followed here")
+                .help(
+                    "each gets a copy, and one that no instance takes ends up unclaimed; \
+                     tell them apart with `port` or `filter`",
+                );
+        }
+        self.followers.push(follower);
+    }
+}
+
+impl Follower {
+    /// Two different filters are taken to be there to tell the messages apart.
+    fn competes_with(&self, other: &Self) -> bool {
+        let overlap = |a: &TypePattern, b: &TypePattern| {
+            compatible(&a.application, &b.application) && compatible(&a.name, &b.name)
+        };
+        self.orchestration != other.orchestration
+            && compatible(&self.port, &other.port)
+            && compatible(&self.filter, &other.filter)
+            && self.types.iter().any(|a| other.types.iter().any(|b| overlap(a, b)))
+    }
+}
+
+/// `None` matches anything.
+fn compatible<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+    a.is_none() || b.is_none() || a == b
+}

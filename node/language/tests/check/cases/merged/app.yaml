@@ -1,0 +1,4 @@
+application: merged
+messages:
+  Order: { format: json }
+ports:

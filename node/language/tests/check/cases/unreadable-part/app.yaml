@@ -1,0 +1,3 @@
+# What the other file may define is not reported as missing.
+ports:
+  api: { receive: api, type: Order, colour: red }

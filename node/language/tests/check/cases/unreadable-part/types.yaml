@@ -1,0 +1,3 @@
+application: parts
+messages:
+  Order: { format: "json }

@@ -1,0 +1,3 @@
+application: cycle
+settings:
+  a: &a [*a]

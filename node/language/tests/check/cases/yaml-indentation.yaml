@@ -1,0 +1,5 @@
+application: indentation
+messages:
+  Order:
+    format: xml
+      root: Order

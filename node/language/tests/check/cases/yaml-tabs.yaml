@@ -1,0 +1,4 @@
+application: tabs
+messages:
+	Order:
+		format: json
