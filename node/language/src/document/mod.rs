@@ -120,13 +120,14 @@ impl Document {
     /// About how much memory the document takes once parsed. The answer never changes, so a cache
     /// can charge it on insertion and refund it on eviction.
     pub fn memory(&self) -> usize {
-        let count = |marks: &[u8]| self.bytes().iter().filter(|byte| marks.contains(byte)).count();
+        let bytes = || self.bytes().iter();
         let parsed = match self.format() {
             // A tag stands for at most two nodes: its element, and the text after it.
-            Format::Xml => count(b"<=") * 112,
-            Format::Json => count(b",[{") * 96 + self.bytes().len(),
+            Format::Xml => bytes().filter(|b| matches!(b, b'<' | b'=')).count() * 112,
+            Format::Json => bytes().filter(|b| matches!(b, b',' | b'[' | b'{')).count() * 96,
         };
-        size_of::<Shared>() + self.bytes().len() + parsed
+        // Twice, since strings and decoded text are copies.
+        size_of::<Shared>() + 2 * self.bytes().len() + parsed
     }
 
     pub(crate) fn check_size(bytes: &[u8], limits: &Limits) -> Result<(), DocumentError> {

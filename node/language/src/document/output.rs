@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -53,7 +54,7 @@ impl io::Write for Output {
 }
 
 /// A single value as the text that a document holds for it.
-pub(super) fn text_of(value: &Value) -> Result<std::sync::Arc<str>, WriteError> {
+pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     match value {
         Value::Null => Ok("".into()),
         Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),

@@ -27,7 +27,7 @@ impl Application {
             let value = expression.evaluate(&Bindings(&variables), limits);
             match value.and_then(|value| set_property(properties, name, &value)) {
                 Ok(()) => {}
-                Err(error) if error.is_absent() => set_absent(properties, name),
+                Err(error) if error.is_absent() => drop(properties.remove(name)),
                 Err(error) => {
                     return Err(format!("cannot promote {name} of {}: {error}", message_type.name));
                 }
@@ -44,7 +44,7 @@ pub(super) fn set_property(
     value: &Value,
 ) -> Result<(), EvalError> {
     match value.single()? {
-        Value::Null => set_absent(properties, name),
+        Value::Null => properties.remove(name),
         Value::List(_) | Value::Map(_) | Value::Message(_) => {
             return Err(EvalError::new(format!(
                 "a property is a single value, not the {} {}",
@@ -52,13 +52,7 @@ pub(super) fn set_property(
                 value.preview(60)
             )));
         }
-        single => {
-            properties.insert(name.clone(), single);
-        }
-    }
+        single => properties.insert(name.clone(), single),
+    };
     Ok(())
-}
-
-fn set_absent(properties: &mut Map, name: &str) {
-    properties.remove(name);
 }

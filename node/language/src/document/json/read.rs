@@ -29,7 +29,7 @@ impl From<JiterError> for Invalid {
     fn from(error: JiterError) -> Self {
         let cause = match error.error_type {
             JiterErrorType::JsonError(cause) => cause.to_string().replace("EOF", "the text ends"),
-            JiterErrorType::WrongType { .. } => "expected a value".to_owned(),
+            JiterErrorType::WrongType { .. } => "expected value".to_owned(),
         };
         Self { offset: error.index, message: format!("not valid JSON: {cause}") }
     }
