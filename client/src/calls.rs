@@ -1,0 +1,151 @@
+//! One method for each call of the API.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use ulid::Ulid;
+
+use crate::client::Repeat;
+use crate::pages::listing;
+use crate::v1::application_service_client::ApplicationServiceClient as Applications;
+use crate::v1::cluster_service_client::ClusterServiceClient as Cluster;
+use crate::v1::instance_service_client::InstanceServiceClient as Instances;
+use crate::v1::message_service_client::MessageServiceClient as Messages;
+use crate::{Client, Error, Listing, v1};
+
+/// Names a method of a generated stub for [`Client::call`]. It lifts the stub's cap of 4 MiB on an
+/// answer, because how large a message may be is for the node to say.
+macro_rules! rpc {
+    ($service:ident::$method:ident) => {
+        |channel, request| async move {
+            $service::new(channel).max_decoding_message_size(usize::MAX).$method(request).await
+        }
+    };
+}
+
+/// Applications.
+impl Client {
+    /// Checks an application and makes it the newest version, unless it is that already. `files`
+    /// are by their path inside its folder, and `settings` override its defaults.
+    pub async fn deploy(
+        &self,
+        files: BTreeMap<String, Bytes>,
+        settings: BTreeMap<String, String>,
+    ) -> Result<v1::DeployResponse, Error> {
+        let request = v1::DeployRequest { files, settings };
+        self.call(Repeat::Safe, request, rpc!(Applications::deploy)).await
+    }
+
+    /// The newest version of each application, with its counts.
+    pub async fn list_applications(&self) -> Result<Vec<v1::Application>, Error> {
+        let request = v1::ListApplicationsRequest {};
+        let response = self.call(Repeat::Safe, request, rpc!(Applications::list_applications));
+        Ok(response.await?.applications)
+    }
+}
+
+/// Messages.
+impl Client {
+    /// Publishes a message, and returns once it is durable for every subscriber.
+    ///
+    /// A request with no idempotency key gets a new one, so the client's own retries never publish
+    /// twice. Give your own to make it just as safe to call again after an error or a crash.
+    pub async fn publish(
+        &self,
+        mut request: v1::PublishRequest,
+    ) -> Result<v1::PublishResponse, Error> {
+        let callers_key = !request.idempotency_key.is_empty();
+        if !callers_key {
+            request.idempotency_key = Ulid::new().to_string();
+        }
+        let mut response = self.call(Repeat::Safe, request, rpc!(Messages::publish)).await?;
+        // Under a key made here, the earlier use can only have been this very call.
+        response.duplicate &= callers_key;
+        Ok(response)
+    }
+
+    /// The messages that are not yet consumed or delivered. Empty fields do not narrow the list.
+    pub fn list_messages(&self, request: v1::ListMessagesRequest) -> Listing<v1::Message> {
+        let client = self.clone();
+        listing(request.page_token.clone(), move |page_token| {
+            let client = client.clone();
+            let request = v1::ListMessagesRequest { page_token, ..request.clone() };
+            async move {
+                let page =
+                    client.call(Repeat::Safe, request, rpc!(Messages::list_messages)).await?;
+                Ok((page.messages, page.next_page_token))
+            }
+        })
+    }
+
+    /// Each copy of a message and, if asked for, its body.
+    pub async fn get_message(
+        &self,
+        id: &str,
+        with_body: bool,
+    ) -> Result<v1::GetMessageResponse, Error> {
+        let request = v1::GetMessageRequest { id: id.to_owned(), with_body };
+        self.call(Repeat::Safe, request, rpc!(Messages::get_message)).await
+    }
+
+    /// Routes or delivers each suspended copy of a message again. Never sent twice.
+    pub async fn resume_message(&self, id: &str) -> Result<v1::ResumeMessageResponse, Error> {
+        let request = v1::ResumeMessageRequest { id: id.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Messages::resume_message)).await
+    }
+
+    /// Discards a message's suspended copies or, if none is suspended, all of them. Never sent
+    /// twice.
+    pub async fn terminate_message(&self, id: &str) -> Result<(), Error> {
+        let request = v1::TerminateMessageRequest { id: id.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Messages::terminate_message)).await.map(drop)
+    }
+}
+
+/// Instances.
+impl Client {
+    /// Instances, live and finished. Empty fields do not narrow the list.
+    pub fn list_instances(&self, request: v1::ListInstancesRequest) -> Listing<v1::Instance> {
+        let client = self.clone();
+        listing(request.page_token.clone(), move |page_token| {
+            let client = client.clone();
+            let request = v1::ListInstancesRequest { page_token, ..request.clone() };
+            async move {
+                let page = client.call(Repeat::Safe, request, rpc!(Instances::list_instances));
+                page.await.map(|page| (page.instances, page.next_page_token))
+            }
+        })
+    }
+
+    /// An instance with its variables, what it waits for, and its history.
+    pub async fn get_instance(&self, id: &str) -> Result<v1::GetInstanceResponse, Error> {
+        let request = v1::GetInstanceRequest { id: id.to_owned() };
+        self.call(Repeat::Safe, request, rpc!(Instances::get_instance)).await
+    }
+
+    /// Runs a suspended instance's failed step again. Never sent twice.
+    pub async fn resume_instance(&self, id: &str) -> Result<(), Error> {
+        let request = v1::ResumeInstanceRequest { id: id.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Instances::resume_instance)).await.map(drop)
+    }
+
+    /// Ends an instance and releases its keys. Never sent twice.
+    pub async fn terminate_instance(&self, id: &str) -> Result<(), Error> {
+        let request = v1::TerminateInstanceRequest { id: id.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Instances::terminate_instance)).await.map(drop)
+    }
+}
+
+/// The cluster.
+impl Client {
+    /// The state of the node that answers, and the leader of each partition. Needs no quorum.
+    pub async fn get_status(&self) -> Result<v1::GetStatusResponse, Error> {
+        self.call(Repeat::Safe, v1::GetStatusRequest {}, rpc!(Cluster::get_status)).await
+    }
+
+    /// Returns once no file waits at a receive port, no instance is running or delayed, and no
+    /// delivery is pending.
+    pub async fn await_idle(&self) -> Result<(), Error> {
+        self.call(Repeat::Safe, v1::AwaitIdleRequest {}, rpc!(Cluster::await_idle)).await.map(drop)
+    }
+}
