@@ -69,9 +69,11 @@ impl Nodes {
         let elements = ordinals.iter().copied();
         let (items, visited) = match name.strip_prefix('@') {
             Some(name) => {
-                let name = local_name(name);
-                let values = elements.filter_map(|element| xml.attribute(element, name));
-                let values = values.map(|value| value.trim().into()).collect();
+                let values = elements.filter_map(|element| {
+                    xml.attribute(element, name)
+                        .or_else(|| xml.attribute(element, local_name(name)))
+                });
+                let values = values.map(|value| value.trim_ascii().into()).collect();
                 (NodeItems::Attributes(values), ordinals.len())
             }
             None => {

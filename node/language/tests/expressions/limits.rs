@@ -1,0 +1,108 @@
+//! Past a limit comes an error; below it, long inputs work.
+
+use std::thread;
+
+use fermata_language::{Bindings, Expression, Format, Limits, List, Value};
+
+use crate::{body, evaluate, parse};
+
+#[test]
+fn long_flat_expressions_work() {
+    let xml = body(Format::Xml, "<a/>").value().unwrap();
+    let scope = [("a", Value::Int(1)), ("x", xml)];
+    for (start, repeated, end, expected) in [
+        ("a", "+a", "", 50_001),
+        ("size(x", ".a", ")", 0),
+        ("", "a == 0 ? 0 : ", "7", 7),
+        ("false", " || false", " ? 1 : 2", 2),
+        ("a", ".abs()", "", 1),
+    ] {
+        let text = format!("{start}{}{end}", repeated.repeat(50_000));
+        assert_eq!(evaluate(&text, &Bindings(&scope)).unwrap(), Value::Int(expected));
+    }
+}
+
+#[test]
+fn nesting_works_up_to_the_highest_limit_and_no_further() {
+    let check = || {
+        let limits = Limits { nesting: Limits::NESTING_MAX, ..Limits::default() };
+        for (open, close) in [
+            ("(", ")"),
+            ("[", "]"),
+            ("{1: ", "}"),
+            ("!", ""),
+            ("dyn(", ")"),
+            ("false || true && 0 < 1 + 1 * [1].map(n, ", ").size()"),
+        ] {
+            let nested = |depth| format!("{}true{}", open.repeat(depth), close.repeat(depth));
+            let deepest = Expression::parse(&nested(limits.nesting), &limits).unwrap();
+            deepest.evaluate(&Bindings(&[]), &limits).unwrap();
+            let errors = Expression::parse(&nested(limits.nesting + 1), &limits).unwrap_err();
+            assert!(errors[0].message.contains("limit of 256"), "{errors:?}");
+        }
+    };
+    thread::Builder::new().stack_size(Limits::STACK_BYTES).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
+fn runaway_work_and_memory_are_refused() {
+    let limits = Limits { expression_cost: 200_000, value_bytes: 1 << 20, ..Limits::default() };
+    let scope = [
+        ("s", "a".repeat(100_000).into()),
+        ("l", (0..5000).map(Value::Int).collect::<List>().into()),
+    ];
+    let doubling = |step: &str, times| format!("[s.charAt(0)]{}", step.repeat(times));
+    for (text, limit) in [
+        ("l.all(a, l.all(b, true))", "cost limit"),
+        ("l.all(a, l.all(b, true)) || true", "cost limit"),
+        ("l.all(a, l == l)", "cost limit"),
+        ("l.all(a, a in l)", "cost limit"),
+        ("l.all(a, s == s)", "cost limit"),
+        ("l.all(a, !s.contains('b'))", "cost limit"),
+        ("l.all(a, l.sort()[0] == 0)", "cost limit"),
+        ("l.all(a, 1e400 / 7e400 > 0)", "cost limit"),
+        ("s.matches('(a|aa){500}b')", "cost limit"),
+        ("regex.extractAll(s, '.*b|a')", "cost limit"),
+        ("l.all(a, !'b'.matches(string(a)))", "cost limit"),
+        ("range(9223372036854775807)", "larger than the limit"),
+        ("s.replace('a', s)", "larger than the limit"),
+        ("l.join(s)", "larger than the limit"),
+        ("s.split('')", "larger than the limit"),
+        ("''.padLeft(9223372036854775807)", "larger than the limit"),
+        ("'%99999999999d'.format([1])", "larger than the limit"),
+        ("l.map(a, s)", "larger than the limit"),
+        (&doubling(".map(a, a + a)", 60), "larger than the limit"),
+        (&doubling(".map(a, [a, a])", 60), "larger than the limit"),
+        (&doubling(".map(a, [a])", 200), "nested deeper than the limit"),
+    ] {
+        let error = parse(text).evaluate(&Bindings(&scope), &limits).unwrap_err().to_string();
+        assert!(error.contains(limit), "{text}: {error}");
+    }
+}
+
+#[test]
+fn memory_that_is_dropped_is_not_held_against_a_macro() {
+    let limits = Limits { value_bytes: 1 << 20, ..Limits::default() };
+    let scope = [("s", "a".repeat(100_000).into())];
+    let total = parse("sum(range(100).map(n, size(s + s)))").evaluate(&Bindings(&scope), &limits);
+    assert_eq!(total.unwrap(), Value::Int(20_000_000));
+}
+
+#[test]
+fn adding_to_a_list_costs_the_same_however_long_it_is() {
+    let limits = Limits { expression_cost: 200, ..Limits::default() };
+    let entries: List = (0..50_000).map(Value::Int).collect();
+    let scope = [("entries", entries.clone().into())];
+    let longer = parse("entries + [-1]").evaluate(&Bindings(&scope), &limits).unwrap();
+    let longer = longer.items().unwrap();
+    assert!(longer.extends(&entries));
+    assert_eq!(longer.iter_from(entries.len()).collect::<Vec<_>>(), [&Value::Int(-1)]);
+}
+
+#[test]
+fn a_large_invoice_is_within_the_default_limits() {
+    let lines = "<Line><Price>0.10</Price><Count>3</Count></Line>".repeat(20_000);
+    let scope = [("x", body(Format::Xml, &format!("<Invoice>{lines}</Invoice>")).value().unwrap())];
+    let total = evaluate("sum(x.Line.map(l, l.Price * l.Count))", &Bindings(&scope));
+    assert_eq!(total.unwrap().preview(20), "6000.00");
+}
