@@ -30,6 +30,8 @@ pub enum StorageError {
          folder from a backup"
     )]
     Damaged { path: PathBuf, problem: String },
+    #[error("{path} is damaged: {problem}; nothing is lost, and the next start rebuilds it")]
+    Rebuildable { path: PathBuf, problem: String },
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: Arc<io::Error> },
     #[error("the replicated log failed: {0}")]

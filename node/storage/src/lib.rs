@@ -13,7 +13,7 @@
 //! 1. the open batch, and
 //! 2. batches proposed but not yet applied, both of which belong to one [`Leadership`];
 //! 3. applied writes that gather in memory, and those on their way to sled;
-//! 4. sled.
+//! 4. the store: sled, with larger values in files beside it.
 //!
 //! A key that is created and deleted within one layer never reaches the next.
 
@@ -36,6 +36,7 @@ mod replica;
 mod snapshot;
 mod state;
 mod store;
+mod values;
 
 pub use error::{Deposed, StorageError};
 pub use folder::{DataFolder, FORMAT_LEVEL};

@@ -12,7 +12,7 @@ const CHUNK_BYTES_MIN: u64 = 4096;
 /// Settings of one replica. They may change from one start to the next.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The size of sled's page cache.
+    /// Roughly the memory of sled's page cache. Larger values are left to the system's cache.
     pub cache_bytes: u64,
     /// Applied writes start for sled when this much has gathered, or when writing pauses.
     pub flush_bytes: u64,
@@ -27,7 +27,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            cache_bytes: 4 * MIB,
+            cache_bytes: 8 * MIB,
             flush_bytes: 4 * MIB,
             buffer_bytes: 32 * MIB,
             snapshot_after_bytes: 64 * MIB,

@@ -115,6 +115,27 @@ pub(crate) struct Progress {
     pub log_bytes: u64,
 }
 
+/// What sled holds for a key: a small value, or the place of a larger one.
+#[derive(Message)]
+pub(crate) struct Cell {
+    #[prost(fixed32, tag = 1)]
+    pub checksum: u32,
+    #[prost(bytes = "bytes", tag = 2)]
+    pub inline: Bytes,
+    #[prost(message, optional, tag = 3)]
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Message)]
+pub(crate) struct Place {
+    #[prost(uint64, tag = 1)]
+    pub file: u64,
+    #[prost(uint64, tag = 2)]
+    pub offset: u64,
+    #[prost(uint64, tag = 3)]
+    pub length: u64,
+}
+
 /// Sums over all of sled's rows, which a write updates without reading the others.
 #[derive(Clone, Copy, PartialEq, Message)]
 pub(crate) struct Tally {

@@ -62,8 +62,7 @@ impl SnapshotFile {
             let (mut page, mut page_bytes) = (Page::default(), 0);
             store.for_each(|key, value| {
                 page_bytes += key.len() + value.len();
-                let copy = Bytes::copy_from_slice;
-                page.rows.push(Row { key: copy(key), value: copy(value) });
+                page.rows.push(Row { key: Bytes::copy_from_slice(key), value });
                 if page_bytes >= PAGE_BYTES {
                     frame::write_checked(&mut *out, &page).cannot("write", &self.0)?;
                     page.rows.clear();

@@ -151,7 +151,7 @@ impl State {
                 let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| keeper.keep(&queue)));
                 let panicked = |_| Err(StorageError::raft("the state store panicked"));
                 if let Err(error) = outcome.unwrap_or_else(panicked) {
-                    keeper.failure.set(&error);
+                    keeper.fail(error);
                     keeper.applied.write().store = None;
                 }
             })
@@ -161,7 +161,18 @@ impl State {
 
     /// Reads the state at one moment. A failed read stops the replica.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Applied) -> Result<T>) -> Result<T> {
-        self.failure.watch(read(&self.applied.read()))
+        read(&self.applied.read()).map_err(|error| self.fail(error))
+    }
+
+    fn fail(&self, error: StorageError) -> StorageError {
+        let error = match error {
+            StorageError::Damaged { path, problem } if path == self.store_path => {
+                StorageError::Rebuildable { path, problem }
+            }
+            error => error,
+        };
+        self.failure.set(&error);
+        error
     }
 
     pub(crate) fn progress(&self) -> Progress {
@@ -281,6 +292,7 @@ impl State {
             applied.flushing = Arc::default();
             applied.live_bytes = store.live_bytes();
         }
+        store.compact(self.options.snapshot_after_bytes / 2)?;
         // The live state may have shrunk below the log.
         self.needs_snapshot.notify_one();
         Ok((store, progress))

@@ -16,7 +16,8 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use crate::error::{IoContext, Result, StorageError};
-use crate::records::{Progress, Seal, Tally, Trust};
+use crate::records::{Cell, Progress, Seal, Tally, Trust};
+use crate::values::Values;
 use crate::{files, frame};
 
 const TRUST_FILE: &str = "trust";
@@ -25,6 +26,9 @@ const SEAL: &str = "seal";
 /// sled divides its cache among this many shards, and panics if one gets nothing.
 const CACHE_BYTES_MIN: u64 = 256;
 
+/// sled counts a page by its size on disk; one of small rows is about this much larger in memory.
+const PAGE_INFLATION: u64 = 8;
+
 /// How long sled's own threads get to let go of its file.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -32,6 +36,7 @@ pub(crate) struct Store {
     path: PathBuf,
     rows: sled::Db,
     seals: sled::Tree,
+    values: Values,
     tally: Mutex<Tally>,
 }
 
@@ -78,16 +83,30 @@ impl Store {
     fn start(path: &Path, cache_bytes: u64) -> Result<Store> {
         let config = sled::Config::new()
             .path(path)
-            .cache_capacity(cache_bytes.max(CACHE_BYTES_MIN))
+            .cache_capacity((cache_bytes / PAGE_INFLATION).max(CACHE_BYTES_MIN))
             // Its timer would sync the file on every tick, even on an idle node.
             .flush_every_ms(None);
         let rows = config.open().cannot("open", path)?;
         let seals = rows.open_tree(SEAL).cannot("open", path)?;
-        Ok(Store { path: path.to_owned(), rows, seals, tally: Mutex::default() })
+        let values = Values::open(path)?;
+        Ok(Store { path: path.to_owned(), rows, seals, values, tally: Mutex::default() })
+    }
+
+    fn decode(&self, cell: &[u8]) -> Result<Cell> {
+        Cell::decode(cell).reading(&self.path)
+    }
+
+    fn cells(&self, rows: sled::Iter) -> impl Iterator<Item = Result<(sled::IVec, Cell)>> {
+        rows.map(|row| {
+            let (key, cell) = row.cannot("read", &self.path)?;
+            Ok((key, self.decode(&cell)?))
+        })
     }
 
     pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        Ok(self.rows.get(key).cannot("read", &self.path)?.map(Bytes::from_owner))
+        let values = self.values.reader();
+        let cell = self.rows.get(key).cannot("read", &self.path)?;
+        cell.map(|cell| values.read(self.decode(&cell)?)).transpose()
     }
 
     pub(crate) fn range<'a>(
@@ -95,19 +114,21 @@ impl Store {
         from: &[u8],
         to: &[u8],
     ) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
-        self.rows.range(from..to).map(|row| {
-            let (key, value) = row.cannot("read", &self.path)?;
-            Ok((Bytes::from_owner(key), Bytes::from_owner(value)))
+        let values = self.values.reader();
+        self.cells(self.rows.range(from..to)).map(move |row| {
+            let (key, cell) = row?;
+            Ok((Bytes::from_owner(key), values.read(cell)?))
         })
     }
 
     /// Visits all rows in order, and then fails if they were not the rows that were written.
-    pub(crate) fn for_each(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(&[u8], Bytes) -> Result<()>) -> Result<()> {
+        let values = self.values.reader();
         let mut tally = Tally::default();
-        for row in self.rows.iter() {
-            let (key, value) = row.cannot("read", &self.path)?;
-            tally.add(&key, &value);
-            visit(&key, &value)?;
+        for row in self.cells(self.rows.iter()) {
+            let (key, cell) = row?;
+            tally.add(&key, &cell);
+            visit(&key, values.read(cell)?)?;
         }
         if tally != *self.tally.lock() {
             let problem = "its rows do not match the checksum of the last finished flush";
@@ -118,18 +139,36 @@ impl Store {
 
     /// Sets or removes one row.
     pub(crate) fn write(&self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        let old = match value {
-            Some(value) => self.rows.insert(key, value),
+        let cell = value.map(|value| self.values.write(value)).transpose()?;
+        let old = match &cell {
+            Some(cell) => self.rows.insert(key, cell.encode_to_vec()),
             None => self.rows.remove(key),
         };
         let mut tally = self.tally.lock();
         if let Some(old) = old.cannot("write", &self.path)? {
-            tally.subtract(key, &old);
+            tally.subtract(key, &self.decode(&old)?);
         }
-        if let Some(value) = value {
-            tally.add(key, value);
+        if let Some(cell) = &cell {
+            tally.add(key, cell);
         }
         Ok(())
+    }
+
+    /// Gives back the space of dead values, once they outweigh the live ones by `slack_bytes`.
+    pub(crate) fn compact(&self, slack_bytes: u64) -> Result<()> {
+        if self.values.bytes().saturating_sub(2 * self.live_bytes()) <= slack_bytes {
+            return Ok(());
+        }
+        self.values.compact(|| {
+            for row in self.cells(self.rows.iter()) {
+                let (key, cell) = row?;
+                if cell.place.is_some() {
+                    let value = self.values.reader().read(cell)?;
+                    self.write(&key, Some(&value))?;
+                }
+            }
+            self.rows.flush().map(drop).cannot("write", &self.path)
+        })
     }
 
     /// Records that the rows are now the state at `progress`, and hands them to the system.
@@ -178,19 +217,19 @@ fn boot_id() -> Option<String> {
 }
 
 impl Tally {
-    fn add(&mut self, key: &[u8], value: &[u8]) {
-        self.bytes = self.bytes.wrapping_add((key.len() + value.len()) as u64);
-        self.checksum = self.checksum.wrapping_add(checksum(key, value));
+    fn add(&mut self, key: &[u8], cell: &Cell) {
+        self.bytes = self.bytes.wrapping_add(key.len() as u64 + cell.value_bytes());
+        self.checksum = self.checksum.wrapping_add(checksum(key, cell));
     }
 
-    fn subtract(&mut self, key: &[u8], value: &[u8]) {
-        self.bytes = self.bytes.wrapping_sub((key.len() + value.len()) as u64);
-        self.checksum = self.checksum.wrapping_sub(checksum(key, value));
+    fn subtract(&mut self, key: &[u8], cell: &Cell) {
+        self.bytes = self.bytes.wrapping_sub(key.len() as u64 + cell.value_bytes());
+        self.checksum = self.checksum.wrapping_sub(checksum(key, cell));
     }
 }
 
-/// A product, so that two rows cannot swap their values unnoticed.
-fn checksum(key: &[u8], value: &[u8]) -> u64 {
-    let odd = |bytes| u64::from(crc32fast::hash(bytes)) * 2 + 1;
-    odd(key).wrapping_mul(odd(value).wrapping_add(1 << 40))
+/// A product, so that two rows cannot swap their values unnoticed, of factors that are never zero.
+fn checksum(key: &[u8], cell: &Cell) -> u64 {
+    let odd = |checksum: u32| u64::from(checksum) * 2 + 1;
+    odd(crc32fast::hash(key)).wrapping_mul(odd(cell.checksum))
 }

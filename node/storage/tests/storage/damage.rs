@@ -180,12 +180,14 @@ async fn a_damaged_or_missing_snapshot_is_refused() {
 #[tokio::test]
 async fn a_missing_or_damaged_sled_is_rebuilt() {
     let (data, mut rows) = purged().await;
-    let harms: [fn(&Path); 6] = [
+    let harms: [fn(&Path); 8] = [
         |sled| fs::remove_dir_all(sled).unwrap(),
         |sled| fs::remove_file(sled.join("db")).unwrap(),
         |sled| edit(&sled.join("db"), |db| db.truncate(3000)),
-        |sled| edit(&sled.join("db"), |db| db[2000] ^= 1),
+        |sled| edit(&sled.join("db"), |db| db[600] ^= 1),
         |sled| edit(&sled.join("db"), |db| *db = garbage(db.len())),
+        |sled| fs::remove_file(sled.join("values.0")).unwrap(),
+        |sled| edit(&sled.join("values.0"), |values| *values.last_mut().unwrap() ^= 1),
         |sled| edit(&sled.join("conf"), |conf| *conf = garbage(conf.len())),
     ];
     for harm in harms {
@@ -224,4 +226,15 @@ async fn sled_is_kept_only_if_it_is_known_to_be_synced() {
     fs::write(partition(data.path(), "sled/trust"), trust).unwrap();
     Node::start(data.path(), Options::default()).await.stop().await;
     assert!(!witness.exists(), "a store that was open in another boot is rebuilt");
+}
+
+#[tokio::test]
+async fn a_value_damaged_while_running_stops_the_replica_and_is_rebuilt() {
+    let (data, rows) = young().await;
+    let node = Node::start(data.path(), Options::default()).await;
+    edit(&partition(data.path(), "sled/values.0"), |values| values[0] ^= 1);
+    assert!(matches!(node.leader.get(b"key 0"), Err(StorageError::Rebuildable { .. })));
+    assert!(matches!(node.replica.failed().await, StorageError::Rebuildable { .. }));
+    assert!(node.replica.shutdown().await.is_err());
+    assert_recovers(data.path(), &rows).await;
 }

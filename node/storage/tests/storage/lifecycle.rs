@@ -70,13 +70,16 @@ async fn a_key_created_and_deleted_in_one_batch_never_reaches_the_log() {
 }
 
 #[tokio::test]
-async fn snapshots_give_the_disk_space_of_the_log_back() {
+async fn the_disk_space_of_overwritten_values_comes_back() {
     let data = TempDir::new().unwrap();
     let node = Node::start(data.path(), small()).await;
     let rows = node.fill(500).await;
     eventually("the log is purged", || log_bytes(data.path()) < 32 << 10).await;
     node.stop().await;
     assert_eq!(fs::read_dir(partition(data.path(), "snapshots")).unwrap().count(), 1);
+    let sled = fs::read_dir(partition(data.path(), "sled")).unwrap().map(Result::unwrap);
+    let values = sled.filter(|file| file.file_name().to_string_lossy().starts_with("values."));
+    assert!(values.map(|file| file.metadata().unwrap().len()).sum::<u64>() < 32 << 10);
 
     let node = Node::start(data.path(), small()).await;
     assert_eq!(node.rows(), rows);
