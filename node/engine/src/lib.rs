@@ -1,1 +1,42 @@
-//! The message box and instance actors, as a pure state machine.
+//! The message box and instance actors of one partition, as a pure, synchronous state machine.
+//!
+//! Time and a seed come from the caller, and rows from a [`Store`]. The caller runs commands and
+//! [`Engine::work`], then calls [`Engine::seal`], commits everything written since the last seal as
+//! one batch, and only then acts on the effects and lets any answer out.
+//!
+//! Invariant: whatever is in memory at a seal can be rebuilt from the rows, so a new engine over
+//! the committed rows carries on where this one stopped.
+
+mod catalog;
+mod effects;
+mod engine;
+mod ids;
+mod inspect;
+mod instance;
+mod limits;
+mod message_box;
+mod rejection;
+mod state;
+mod steps;
+mod store;
+mod time;
+
+/// What is stored, generated from `records.proto`.
+#[expect(unreachable_pub, reason = "generated code")]
+mod records {
+    include!(concat!(env!("OUT_DIR"), "/records.rs"));
+}
+
+pub use catalog::{Catalog, Version};
+pub use effects::{Effect, Notice};
+pub use engine::Engine;
+pub use ids::{InstanceId, PortId};
+pub use inspect::*;
+pub use limits::Limits;
+pub use message_box::{
+    Delivery, DeliveryId, FileClaim, FileContent, Idempotency, Outcome, Publication, Published,
+    TakenFile,
+};
+pub use rejection::Rejection;
+pub use state::{Count, Counts};
+pub use store::{Change, MemoryStore, Store};

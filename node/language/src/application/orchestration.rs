@@ -81,7 +81,8 @@ pub enum Action {
     /// Both `decide` and `if`.
     Decide(Decide),
     While(While),
-    Listen(Vec<ListenBranch>),
+    /// The first step of each branch: a `receive` with no `timeout`, or a `delay`.
+    Listen(Vec<StepId>),
     /// A duration, or a timestamp to wait for.
     Delay(Template),
     Log(Template),
@@ -134,12 +135,5 @@ pub struct Decide {
 #[derive(Debug)]
 pub struct While {
     pub condition: Expression,
-    pub steps: Block,
-}
-
-#[derive(Debug)]
-pub struct ListenBranch {
-    /// A `receive` (with no `timeout`) or a `delay`, whose `next` is `None`.
-    pub trigger: StepId,
     pub steps: Block,
 }

@@ -37,6 +37,17 @@ impl Template {
         budget.admit(value)
     }
 
+    /// Hands `take` each part of a string with its text, so that it can escape what the
+    /// expressions give and leave what the author wrote.
+    pub(crate) fn pieces(
+        &self,
+        scope: &dyn Scope,
+        limits: &Limits,
+        mut take: impl FnMut(&Template, &str),
+    ) -> Result<(), EvalError> {
+        self.pieces_within(scope, &mut Budget::new(limits), &mut take)
+    }
+
     /// Every use of a variable, in the order written.
     pub fn reads(&self) -> Vec<Read> {
         let mut reads = Vec::new();
@@ -55,19 +66,9 @@ impl Template {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Expression(expression) => expression.evaluate_within(scope, budget),
-            Self::Text(parts) => {
+            Self::Text(_) => {
                 let mut text = String::new();
-                for part in parts {
-                    let mark = budget.mark();
-                    let value = part.evaluate_within(scope, budget)?;
-                    let piece = budget.text(&value).map_err(|error| match part {
-                        Self::Expression(expression) => expression.blame(error),
-                        _ => error,
-                    })?;
-                    budget.release(mark);
-                    budget.allocate(piece.len())?;
-                    text.push_str(&piece);
-                }
+                self.pieces_within(scope, budget, &mut |_, piece| text.push_str(piece))?;
                 Ok(text.into())
             }
             Self::List(items) => (items.iter().map(|item| item.evaluate_within(scope, budget)))
@@ -78,6 +79,27 @@ impl Template {
                 .collect::<Result<Map, _>>()
                 .map(Value::Map),
         }
+    }
+
+    fn pieces_within(
+        &self,
+        scope: &dyn Scope,
+        budget: &mut Budget,
+        take: &mut dyn FnMut(&Template, &str),
+    ) -> Result<(), EvalError> {
+        let parts = if let Self::Text(parts) = self { parts } else { std::slice::from_ref(self) };
+        for part in parts {
+            let mark = budget.mark();
+            let value = part.evaluate_within(scope, budget)?;
+            let piece = budget.text(&value).map_err(|error| match part {
+                Self::Expression(expression) => expression.blame(error),
+                _ => error,
+            })?;
+            budget.release(mark);
+            budget.allocate(piece.len())?;
+            take(part, &piece);
+        }
+        Ok(())
     }
 
     fn visit(&self, visitor: &mut dyn FnMut(&Expression)) {

@@ -6,6 +6,7 @@
 mod admit;
 mod body;
 mod construct;
+mod file_name;
 mod properties;
 
 use std::fmt;

@@ -113,7 +113,7 @@ fn steps_are_numbered_in_source_order_and_chained() {
     ];
     assert_eq!(outline, expected);
     let Action::Listen(branches) = &fulfil[StepId(2)].action else { panic!("a listen") };
-    let branches: Vec<_> = branches.iter().map(|it| (it.trigger.0, it.steps.unwrap().0)).collect();
+    let branches: Vec<_> = branches.iter().map(|it| (it.0, fulfil[*it].next.unwrap().0)).collect();
     assert_eq!(branches, [(3, 4), (5, 6)]);
     let activates: Vec<_> = fulfil.receives().map(|(_, it)| it.activates).collect();
     assert_eq!(activates, [true, false]);

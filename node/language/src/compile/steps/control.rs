@@ -4,7 +4,7 @@ use super::flow::Fact;
 use super::{NAME, Steps, TRIGGERS, Verb};
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Key, STEPS, Shape, optional, required};
-use crate::{Action, Block, Decide, ListenBranch, While};
+use crate::{Action, Block, Decide, While};
 
 pub(super) const BRANCH_STEPS: Key = optional("steps", STEPS, "what to do if this branch is taken");
 const ELSE: Key = optional("else", STEPS, "what to do otherwise");
@@ -147,7 +147,8 @@ fn listen(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         steps.activating = activating;
         let (trigger, branch) = steps.step(node, TRIGGERS);
         let block = branch.and_then(|branch| steps.block(&branch, "steps"));
-        branches.push(ListenBranch { trigger, steps: block });
+        steps.link(trigger, block);
+        branches.push(trigger);
         facts.extend(steps.flow.end_branch(start));
     }
     steps.flow.join(facts);

@@ -93,11 +93,15 @@ impl<'c, 'a> Steps<'c, 'a> {
             ids.push(self.step(node, VERBS).0);
         }
         for pair in ids.windows(2) {
-            if let Some(step) = &mut self.table[pair[0].0 as usize] {
-                step.next = Some(pair[1]);
-            }
+            self.link(pair[0], Some(pair[1]));
         }
         ids.first().copied()
+    }
+
+    fn link(&mut self, step: StepId, next: Block) {
+        if let Some(step) = &mut self.table[step.0 as usize] {
+            step.next = next;
+        }
     }
 
     fn step(&mut self, node: &Node, verbs: &[&'static Verb]) -> (StepId, Option<Fields>) {

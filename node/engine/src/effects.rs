@@ -1,0 +1,76 @@
+//! What the engine asks its host to do once a batch has committed.
+
+use std::sync::Arc;
+
+use fermata_language::{MessageId, Name};
+
+use crate::{Catalog, Delivery, InstanceId, PortId};
+
+pub enum Effect {
+    /// Make one attempt, and report it with [`Engine::settle`](crate::Engine::settle).
+    Deliver(Delivery),
+    /// The deployed applications have changed.
+    Catalog(Arc<Catalog>),
+    Notice(Notice),
+}
+
+/// What became of a message or an instance, for the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Received {
+        message: MessageId,
+        type_name: Name,
+        port: PortId,
+        file: Option<Name>,
+    },
+    Started {
+        instance: InstanceId,
+        application: Name,
+        orchestration: Name,
+    },
+    Consumed {
+        instance: InstanceId,
+        message: MessageId,
+    },
+    Delivered {
+        message: MessageId,
+        port: PortId,
+        detail: String,
+    },
+    DeliveryRetried {
+        message: MessageId,
+        port: PortId,
+        failures: u32,
+        reason: String,
+    },
+    Discarded {
+        message: MessageId,
+        reason: String,
+    },
+    MessageSuspended {
+        message: MessageId,
+        file: Option<Name>,
+        reason: String,
+    },
+    Logged {
+        instance: InstanceId,
+        text: String,
+    },
+    InstanceSuspended {
+        instance: InstanceId,
+        reason: String,
+    },
+    Completed {
+        instance: InstanceId,
+    },
+    Terminated {
+        instance: InstanceId,
+        reason: String,
+    },
+    /// A stored version does not compile, so its instances cannot run.
+    VersionUnreadable {
+        application: Name,
+        version: u32,
+        reason: String,
+    },
+}

@@ -1,0 +1,158 @@
+//! The commands that a partition takes, and the work that it does by itself.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use fermata_language::{Application, MessageId, Source};
+use jiff::Timestamp;
+
+use crate::instance::{self, Actors};
+use crate::message_box::{intake, mailbox, outbound, suspension};
+use crate::state::{State, Timer};
+use crate::{
+    Catalog, Count, DeliveryId, Effect, FileClaim, InstanceId, Limits, Outcome, Publication,
+    Published, Rejection, Store, catalog, time,
+};
+
+pub struct Engine {
+    pub(crate) state: State,
+    actors: Actors,
+}
+
+impl Engine {
+    /// Carries on from the rows in `store`. Ids and `uuid()` draw on `seed`.
+    pub fn open(store: Arc<dyn Store>, limits: Limits, seed: [u8; 32]) -> Self {
+        let actors = Actors::new(limits.actor_cache_bytes);
+        let mut state = State::open(store, limits, seed);
+        catalog::open(&mut state);
+        state.commit();
+        Self { state, actors }
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.state.catalog
+    }
+
+    pub fn now(&self) -> Timestamp {
+        time::timestamp(self.state.now)
+    }
+
+    /// Moves engine time forward. It never goes back.
+    pub fn advance(&mut self, now: Timestamp) {
+        self.state.now = self.state.now.max(now.as_millisecond());
+    }
+
+    /// Makes `application`, compiled from `source`, the newest version. Returns false if it was.
+    pub fn deploy(&mut self, source: Source, application: Application) -> Result<bool, Rejection> {
+        self.transact(|state, _| Ok(catalog::deploy(state, source, application)))
+    }
+
+    pub fn publish(&mut self, publication: Publication) -> Result<Published, Rejection> {
+        self.transact(|state, _| intake::publish(state, publication))
+    }
+
+    /// Publishes the files of a claim, unless that has been done.
+    pub fn take_files(&mut self, claim: FileClaim) -> Result<(), Rejection> {
+        self.transact(|state, _| intake::take_files(state, claim))
+    }
+
+    /// Records where an attempt has prepared its delivery. `NotFound` if that has been withdrawn.
+    pub fn mark_staged(&mut self, delivery: &DeliveryId, place: String) -> Result<(), Rejection> {
+        self.transact(|state, _| outbound::mark_staged(state, delivery, place))
+    }
+
+    /// Ends the attempt that an [`Effect::Deliver`] began.
+    pub fn settle(&mut self, delivery: &DeliveryId, outcome: Outcome) -> Result<(), Rejection> {
+        self.transact(|state, _| outbound::settle(state, delivery, outcome))
+    }
+
+    /// Routes or delivers a suspended message again. Returns why, if it is suspended again.
+    pub fn resume_message(&mut self, id: MessageId) -> Result<Option<String>, Rejection> {
+        self.transact(|state, _| suspension::resume(state, id))
+    }
+
+    pub fn terminate_message(&mut self, id: MessageId) -> Result<(), Rejection> {
+        self.transact(|state, _| suspension::terminate(state, id))
+    }
+
+    pub fn resume_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
+        self.transact(|state, _| instance::resume(state, id))
+    }
+
+    pub fn terminate_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
+        self.transact(|state, actors| instance::terminate(state, actors, id))
+    }
+
+    /// Fires a timer that is due and gives an instance a turn. Returns false if there was neither.
+    ///
+    /// One timer for one turn means that a burst of timers neither fills memory with ready
+    /// instances nor keeps new messages waiting behind them.
+    pub fn work(&mut self) -> bool {
+        let fired = self.fire_timer();
+        let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
+        if let Err(error) = self.transact(|state, actors| instance::take_turn(state, actors, id)) {
+            // If even this fails, the instance stays as it was stored, where an operator sees it.
+            let _ = self.transact(|state, _| instance::suspend_as_stored(state, id, &error));
+        }
+        true
+    }
+
+    /// When [`Self::work`] may next have something to do, if no command comes first.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        let ready = (!self.state.ready.is_empty()).then_some(self.state.now);
+        ready.or(self.state.timers.next_due()).map(time::timestamp)
+    }
+
+    /// No instance is running or delayed, and no delivery is pending.
+    pub fn is_idle(&self) -> bool {
+        let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
+        self.state.ready.is_empty() && busy.iter().all(|it| self.state.tallies.total(*it) == 0)
+    }
+
+    /// Ends the batch. The effects must wait until all that has been written has committed.
+    pub fn seal(&mut self) -> Vec<Effect> {
+        catalog::retire_drained(&mut self.state);
+        outbound::dispatch(&mut self.state);
+        self.state.seal()
+    }
+
+    fn fire_timer(&mut self) -> bool {
+        let Some(timer) = self.state.pop_timer() else { return false };
+        // Only a bug can fail this, and its panic has been logged. The other timers must go on.
+        let _ = self.transact(|state, _| {
+            match timer {
+                Timer::Instance(id) => state.ready.wake(id),
+                Timer::Hold(key) => mailbox::end_hold(state, key),
+                Timer::Retry(copy) => outbound::retry(state, &copy),
+                Timer::Expiry(_, expiry) => {
+                    expiry.receipts.into_iter().for_each(|it| intake::forget_receipt(state, it));
+                    expiry.instances.into_iter().for_each(|it| instance::forget(state, it));
+                }
+            }
+            Ok(())
+        });
+        true
+    }
+
+    /// Runs a command or a turn whole or not at all, even if it panics.
+    fn transact<T>(
+        &mut self,
+        run: impl FnOnce(&mut State, &mut Actors) -> Result<T, Rejection>,
+    ) -> Result<T, Rejection> {
+        let result = contain(|| run(&mut self.state, &mut self.actors));
+        match result {
+            Ok(_) => self.state.commit(),
+            Err(_) => self.state.rollback(),
+        }
+        result
+    }
+}
+
+/// Turns a panic into a rejection, so that one bad instance or message cannot stop a partition.
+pub(crate) fn contain<T>(run: impl FnOnce() -> Result<T, Rejection>) -> Result<T, Rejection> {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        Err(Rejection::Internal(text.into()))
+    })
+}

@@ -1,0 +1,141 @@
+//! Identifiers.
+//!
+//! Invariant: a partition's ids only grow, also across restarts. So an id is also a position in a
+//! mailbox or queue, and rows that are keyed by id list oldest first.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::str::FromStr;
+
+use fermata_language::{BodyId, MessageId, Name};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use ulid::Ulid;
+
+use crate::time::Millis;
+
+/// A ULID (48 bits of time, 24 of sequence, 56 at random), or a hash.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
+pub(crate) struct Id {
+    #[prost(fixed64, required, tag = "1")]
+    high: u64,
+    #[prost(fixed64, required, tag = "2")]
+    low: u64,
+}
+
+impl Id {
+    pub(crate) const fn new(bits: u128) -> Self {
+        Self { high: (bits >> 64) as u64, low: bits as u64 }
+    }
+
+    pub(crate) const fn bits(self) -> u128 {
+        (self.high as u128) << 64 | self.low as u128
+    }
+
+    pub(crate) const fn successor(self) -> Self {
+        Self::new(self.bits().saturating_add(1))
+    }
+
+    /// The first 128 bits of BLAKE3 over the parts, each behind its length. Stored keys depend on it.
+    pub(crate) fn hash<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        for part in parts {
+            hasher.update(&(part.as_ref().len() as u64).to_be_bytes()).update(part.as_ref());
+        }
+        Self::from_tail(&hasher.finalize().as_bytes()[..16])
+    }
+
+    /// The id that a row's key ends with.
+    pub(crate) fn from_tail(bytes: &[u8]) -> Self {
+        Self::new(u128::from_be_bytes(*bytes.last_chunk().expect("the key ends with an id")))
+    }
+
+    pub(crate) fn text(self) -> String {
+        Ulid(self.bits()).to_string().to_ascii_lowercase()
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        Ulid::from_string(text).ok().map(|ulid| Self::new(ulid.0))
+    }
+
+    pub(crate) const fn message(self) -> MessageId {
+        MessageId(self.bits())
+    }
+
+    pub(crate) const fn body(self) -> BodyId {
+        BodyId(self.bits())
+    }
+}
+
+impl From<MessageId> for Id {
+    fn from(id: MessageId) -> Self {
+        Self::new(id.0)
+    }
+}
+
+pub(crate) struct Ids {
+    last: Id,
+    /// Expressions draw from it through a shared reference.
+    random: RefCell<StdRng>,
+}
+
+impl Ids {
+    const RANDOM_BITS: u32 = 56;
+
+    pub(crate) fn new(last: Id, seed: [u8; 32]) -> Self {
+        Self { last, random: RefCell::new(StdRng::from_seed(seed)) }
+    }
+
+    pub(crate) fn last(&self) -> Id {
+        self.last
+    }
+
+    pub(crate) fn next(&mut self, now: Millis) -> Id {
+        let sequence = ((self.last.bits() >> Self::RANDOM_BITS) + 1).max((now as u128) << 24);
+        let random = self.random.get_mut().random::<u64>() >> (64 - Self::RANDOM_BITS);
+        self.last = Id::new(sequence << Self::RANDOM_BITS | u128::from(random));
+        self.last
+    }
+
+    pub(crate) fn random(&self) -> u128 {
+        self.random.borrow_mut().random()
+    }
+}
+
+/// Written `inst_` and a lower-case ULID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstanceId(pub(crate) Id);
+
+impl fmt::Display for InstanceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "inst_{}", self.0.text())
+    }
+}
+
+impl FromStr for InstanceId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = text.to_ascii_lowercase().strip_prefix("inst_").and_then(Id::parse);
+        id.map(Self).ok_or_else(|| format!("{text:?} is not an instance's id, which is inst_…"))
+    }
+}
+
+/// A port's full name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PortId {
+    pub application: Name,
+    pub port: Name,
+}
+
+impl PortId {
+    pub fn new(application: impl Into<Name>, port: impl Into<Name>) -> Self {
+        Self { application: application.into(), port: port.into() }
+    }
+}
+
+impl fmt::Display for PortId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.application, self.port)
+    }
+}

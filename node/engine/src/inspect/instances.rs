@@ -1,0 +1,194 @@
+//! Lists instances, and shows one with its variables, waits and history.
+
+use std::sync::Arc;
+
+use fermata_language::{Action, Orchestration, StepId};
+use jiff::Timestamp;
+
+use super::{Page, Paging, page};
+use crate::engine::contain;
+use crate::ids::Id;
+use crate::instance::record::{Record, by_key};
+use crate::instance::{Actor, Frame, Progress, history};
+use crate::message_box::keys::{self, Key};
+use crate::records::{self, Status};
+use crate::state::{Row, Rows, State, Table};
+use crate::{Engine, InstanceId, Rejection, catalog, time};
+
+const PREVIEW_CHARS_MAX: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InstanceState {
+    Running,
+    Waiting,
+    Suspended,
+    Completed,
+    Terminated,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct InstanceQuery {
+    pub application: Option<String>,
+    pub state: Option<InstanceState>,
+    /// A correlation value.
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InstanceView {
+    pub id: InstanceId,
+    pub application: String,
+    pub orchestration: String,
+    pub version: u32,
+    pub state: InstanceState,
+    pub reason: String,
+    pub persistence_points: u64,
+    pub commits: u64,
+    pub started_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub keys: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InstanceDetail {
+    pub instance: InstanceView,
+    /// Each name with a preview of its value.
+    pub variables: Vec<(String, String)>,
+    pub waits: Vec<WaitView>,
+    pub history: Vec<EventView>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepView {
+    pub id: u32,
+    pub label: String,
+    pub location: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct WaitView {
+    pub step: StepView,
+    pub description: String,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct EventView {
+    pub number: u64,
+    pub at: Timestamp,
+    pub kind: String,
+    pub step: Option<StepView>,
+    pub detail: String,
+}
+
+impl Engine {
+    /// Oldest first.
+    pub fn instances(
+        &self,
+        query: &InstanceQuery,
+        paging: &Paging,
+    ) -> Result<Page<InstanceView>, Rejection> {
+        let state = &self.state;
+        if let Some(application) = &query.application {
+            state.catalog.newest(application)?;
+        }
+        let index = match (&query.key, query.state) {
+            (Some(key), _) => Some(by_key(&keys::shown(key))),
+            (None, Some(InstanceState::Suspended)) => Some(Row::new(Table::SuspendedInstance)),
+            (None, _) => None,
+        };
+        let all = Row::new(Table::Instance);
+        page(state, index.as_ref().unwrap_or(&all), paging, |key, value| {
+            let instance = match index {
+                Some(_) => view(&*Record::get(state, InstanceId(Id::from_tail(key))).ok()?),
+                None => view(&Rows::decode(value)),
+            };
+            let fits = query.state.is_none_or(|state| state == instance.state)
+                && query.application.as_ref().is_none_or(|name| *name == instance.application);
+            fits.then_some(instance)
+        })
+    }
+
+    pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
+        contain(|| Ok(detail(&self.state, Record::get(&self.state, id)?)))
+    }
+}
+
+fn view(record: &records::Instance) -> InstanceView {
+    InstanceView {
+        id: InstanceId(record.id),
+        application: record.application.clone(),
+        orchestration: record.orchestration.clone(),
+        version: record.version,
+        state: match record.status() {
+            Status::Running => InstanceState::Running,
+            Status::Waiting => InstanceState::Waiting,
+            Status::Suspended => InstanceState::Suspended,
+            Status::Completed => InstanceState::Completed,
+            Status::Terminated => InstanceState::Terminated,
+        },
+        reason: record.reason.clone(),
+        persistence_points: record.persistence_points,
+        commits: record.commits,
+        started_at: time::timestamp(record.started_at),
+        updated_at: time::timestamp(record.updated_at),
+        keys: record.key_values.clone(),
+    }
+}
+
+fn detail(state: &State, record: Record) -> InstanceDetail {
+    // A finished instance may outlive its version's time in the catalog.
+    let version = (state.catalog.version(&record.application, record.version).cloned())
+        .or_else(|| catalog::load(state, &record.application, record.version).ok().map(Arc::new));
+    let orchestration =
+        version.as_ref().map(|it| &it.application.orchestrations[record.orchestration.as_str()]);
+    let history = history::read(state, &record).into_iter().map(|(number, event)| EventView {
+        number,
+        at: time::timestamp(event.at),
+        kind: event.kind().as_str_name().to_lowercase(),
+        step: orchestration.zip(event.step).map(|(it, step)| step_view(it, StepId(step))),
+        detail: event.detail,
+    });
+    let ended = record.final_variables.iter().map(|it| (it.name.clone(), it.preview.clone()));
+    let mut detail = InstanceDetail {
+        instance: view(&record),
+        variables: ended.collect(),
+        waits: Vec::new(),
+        history: history.collect(),
+    };
+    if !record.status().has_ended()
+        && let Ok(actor) = contain(|| Actor::hydrate(state, record))
+    {
+        let variables = actor.snapshot.locals.variables.iter();
+        detail.variables =
+            variables.map(|(name, it)| (name.to_string(), it.preview(PREVIEW_CHARS_MAX))).collect();
+        let frames = actor.snapshot.frame.iter().flat_map(Frame::walk);
+        detail.waits = frames.filter_map(|frame| wait(state, &actor, frame)).collect();
+    }
+    detail
+}
+
+fn step_view(orchestration: &Orchestration, id: StepId) -> StepView {
+    let step = &orchestration[id];
+    StepView { id: id.0, label: step.label.to_string(), location: step.location.to_string() }
+}
+
+fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
+    let description = match (&frame.progress, &actor.orchestration()[frame.step].action) {
+        (Progress::Receiving { key: Some(key), .. }, _) => {
+            format!("a message under {}", Key::get(state, *key)?)
+        }
+        (Progress::Receiving { key: None, .. }, Action::Receive(receive)) => {
+            format!("a message under {}, which has not been initialized", receive.mailbox()?)
+        }
+        (Progress::Claiming(keys), _) => {
+            let mut keys = keys.iter().filter_map(|key| Key::get(state, *key));
+            let key = keys.find(|key| key.holder() != Some(actor.record.instance()))?;
+            format!("the key {key}, which {} holds", key.holder()?)
+        }
+        (Progress::Delayed(_), _) => "a delay to end".into(),
+        _ => return None,
+    };
+    let step = step_view(actor.orchestration(), frame.step);
+    Some(WaitView { step, description, until: frame.due().map(time::timestamp) })
+}

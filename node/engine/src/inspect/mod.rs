@@ -1,0 +1,67 @@
+//! What operators see. Nothing here writes, and every answer costs a bounded amount of work.
+
+mod instances;
+mod messages;
+
+use bytes::Bytes;
+
+pub use self::instances::{
+    EventView, InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView, WaitView,
+};
+pub use self::messages::{MessageQuery, MessageState, MessageView};
+use crate::engine::contain;
+use crate::state::{Row, State};
+use crate::{Counts, Engine, Rejection};
+
+/// A page looks at no more rows than this, so a rare match cannot hold up the partition.
+const ROWS_PER_PAGE_MAX: usize = 2_000;
+const ROWS_PER_SCAN: usize = 100;
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Where the next page starts, if there may be one.
+    pub next: Option<Vec<u8>>,
+}
+
+/// Which page of a list is wanted.
+#[derive(Clone, Debug)]
+pub struct Paging {
+    /// Empty, or the `next` of the page before.
+    pub from: Vec<u8>,
+    pub size: usize,
+}
+
+impl Engine {
+    pub fn counts(&self, application: &str) -> Counts {
+        self.state.tallies.counts(application)
+    }
+}
+
+/// One page of the rows under `prefix` that `view` turns into items.
+fn page<T>(
+    state: &State,
+    prefix: &Row,
+    paging: &Paging,
+    view: impl Fn(&[u8], Bytes) -> Option<T>,
+) -> Result<Page<T>, Rejection> {
+    contain(|| {
+        let mut items = Vec::new();
+        let mut from = paging.from.clone();
+        for _ in 0..ROWS_PER_PAGE_MAX / ROWS_PER_SCAN {
+            let rows = state.rows.scan(prefix, &prefix.clone().bytes(&from), ROWS_PER_SCAN);
+            let is_last = rows.len() < ROWS_PER_SCAN;
+            for (key, value) in rows {
+                if items.len() >= paging.size {
+                    return Ok(Page { items, next: Some(from) });
+                }
+                let rest = &key[prefix.as_bytes().len()..];
+                items.extend(view(rest, value));
+                from = [rest, &[0]].concat();
+            }
+            if is_last {
+                return Ok(Page { items, next: None });
+            }
+        }
+        Ok(Page { items, next: Some(from) })
+    })
+}

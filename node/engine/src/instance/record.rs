@@ -1,0 +1,119 @@
+//! An instance's own row, and what follows from it.
+//!
+//! Invariant: the tallies, the table of suspended instances, the index by key and the instance's
+//! timer always agree with the row. Everything that writes the row does it here.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::ids::Id;
+use crate::records::{self, Status};
+use crate::state::{Row, State, Table, Timer};
+use crate::time::Millis;
+use crate::{Count, InstanceId, Rejection};
+
+/// An instance can be found by this many of its latest correlation values.
+const KEY_VALUES_MAX: usize = 256;
+
+pub(crate) struct Record {
+    row: records::Instance,
+    /// Its status and timer as they are stored, if it is.
+    stored: Option<(Status, Option<Millis>)>,
+}
+
+impl Deref for Record {
+    type Target = records::Instance;
+
+    fn deref(&self) -> &records::Instance {
+        &self.row
+    }
+}
+
+impl DerefMut for Record {
+    fn deref_mut(&mut self) -> &mut records::Instance {
+        &mut self.row
+    }
+}
+
+impl Status {
+    pub(crate) fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Terminated)
+    }
+}
+
+/// Where the instances that have held a correlation value are listed.
+pub(crate) fn by_key(value: &str) -> Row {
+    Row::new(Table::InstanceByKey).id(Id::hash([value]))
+}
+
+impl Record {
+    pub(super) fn new(row: records::Instance) -> Self {
+        Self { row, stored: None }
+    }
+
+    pub(crate) fn get(state: &State, id: InstanceId) -> Result<Self, Rejection> {
+        let row: records::Instance = (state.rows.get(&Row::new(Table::Instance).id(id.0)))
+            .ok_or_else(|| Rejection::NotFound(format!("there is no instance {id}")))?;
+        Ok(Self { stored: Some((row.status(), row.wake_at)), row })
+    }
+
+    pub(crate) fn instance(&self) -> InstanceId {
+        InstanceId(self.id)
+    }
+
+    pub(super) fn save(&mut self, state: &mut State) {
+        self.updated_at = state.now;
+        let current = (self.status(), self.wake_at);
+        let before = self.stored.replace(current);
+        if before != Some(current) {
+            before.inspect(|before| self.account(state, *before, -1));
+            self.account(state, current, 1);
+            let mut timer = before.and_then(|(_, wake_at)| wake_at);
+            state.move_timer(&Timer::Instance(self.instance()), &mut timer, self.wake_at);
+        }
+        let row = Row::new(Table::Instance).id(self.id);
+        match before {
+            None => state.rows.create(row, &self.row),
+            Some(_) => state.rows.put(row, &self.row),
+        }
+    }
+
+    fn account(&self, state: &mut State, (status, wake_at): (Status, Option<Millis>), change: i64) {
+        let count = match status {
+            Status::Running => Count::InstancesRunning,
+            Status::Waiting => Count::InstancesWaiting,
+            Status::Suspended => Count::InstancesSuspended,
+            Status::Completed => Count::InstancesCompleted,
+            Status::Terminated => Count::InstancesTerminated,
+        };
+        state.tallies.add(&self.application, count, change);
+        if wake_at.is_some() {
+            state.tallies.add(&self.application, Count::InstancesDelayed, change);
+        }
+        if !status.has_ended() {
+            state.tallies.add_live(&self.application, self.version, change);
+        }
+        if status == Status::Suspended {
+            state.rows.mark(Row::new(Table::SuspendedInstance).id(self.id), change > 0);
+        }
+    }
+
+    pub(super) fn add_key_value(&mut self, state: &mut State, value: &str) {
+        if self.key_values.iter().any(|known| known == value) {
+            return;
+        }
+        if self.key_values.len() == KEY_VALUES_MAX {
+            let oldest = self.key_values.remove(0);
+            state.rows.mark(by_key(&oldest).id(self.id), false);
+        }
+        state.rows.mark(by_key(value).id(self.id), true);
+        self.key_values.push(value.into());
+    }
+
+    /// Removes an instance that has ended. The totals still count it.
+    pub(super) fn delete(self, state: &mut State) {
+        for value in &self.key_values {
+            state.rows.mark(by_key(value).id(self.id), false);
+        }
+        state.rows.delete(Row::new(Table::Instance).id(self.id));
+    }
+}

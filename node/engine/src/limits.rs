@@ -1,0 +1,47 @@
+//! Bounds on what one instance or message may cost, and on what is kept.
+
+use jiff::SignedDuration;
+
+#[derive(Clone, Debug)]
+pub struct Limits {
+    pub language: fermata_language::Limits,
+    /// An instance's variables. Messages' bodies are stored apart, and do not count.
+    pub state_bytes: usize,
+    /// What one turn may write before it commits and goes on.
+    pub turn_bytes: usize,
+    /// Steps after which an instance lets others run.
+    pub steps_per_turn: u64,
+    /// Steps without waiting after which an instance is suspended.
+    pub steps_without_waiting: u64,
+    /// Messages that cause one another with no wait on a timer or port.
+    pub chain: u32,
+    /// How many of an instance's first events are kept, and how many of its latest.
+    pub history_events: u64,
+    pub keep_finished: SignedDuration,
+    pub keep_idempotency_keys: SignedDuration,
+    /// Hydrated instances. Past it, the one that has been idle longest costs disk alone.
+    pub actor_cache_bytes: usize,
+    /// Parsed bodies.
+    pub body_cache_bytes: usize,
+    /// Bodies that send adapters hold. Each port may have one attempt whatever its size.
+    pub delivery_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            language: fermata_language::Limits::default(),
+            state_bytes: 64 << 20,
+            turn_bytes: 64 << 20,
+            steps_per_turn: 10_000,
+            steps_without_waiting: 10_000_000,
+            chain: 1_000,
+            history_events: 1_000,
+            keep_finished: SignedDuration::from_hours(7 * 24),
+            keep_idempotency_keys: SignedDuration::from_hours(24),
+            actor_cache_bytes: 32 << 20,
+            body_cache_bytes: 8 << 20,
+            delivery_bytes: 128 << 20,
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Correlation keys, and who holds them.
+//!
+//! Invariants: a key has at most one holder. It has claimants only while it has a holder. Its row
+//! exists only while it has a holder or messages.
+
+use fermata_language::{Application, Correlation, Fault, Map, Name, Orchestration, Value};
+
+use super::mailbox;
+use crate::ids::Id;
+use crate::state::{Row, State, Table, Timer};
+use crate::{InstanceId, records};
+
+/// A key's hash covers the whole of each value. What is stored, shown and searched is this much.
+const SHOWN_CHARS_MAX: usize = 256;
+
+/// Which key some values make. The version plays no part, so a key outlives a deployment.
+pub(crate) struct Address<'a> {
+    pub(crate) id: Id,
+    application: &'a Name,
+    orchestration: &'a Name,
+    pub(crate) correlation: &'a Correlation,
+    pub(crate) values: Vec<String>,
+}
+
+impl<'a> Address<'a> {
+    pub(crate) fn of(
+        application: &'a Application,
+        orchestration: &'a Orchestration,
+        correlation: &str,
+        properties: &Map,
+    ) -> Result<Self, Fault> {
+        let correlation = &orchestration.correlations[correlation];
+        let value = |property: &Name| match properties.get(property) {
+            None | Some(Value::Null) => Err(Fault::invalid_message(format!(
+                "the message has no property {property}, which correlation {} of {} needs",
+                correlation.name, orchestration.name
+            ))),
+            Some(value) => Ok(value.to_text()?),
+        };
+        let values = correlation.by.iter().map(value).collect::<Result<Vec<_>, _>>()?;
+        let names = [&application.name, &orchestration.name, &correlation.name];
+        Ok(Self {
+            id: Id::hash(names.into_iter().chain(&values).map(|part| part.trim())),
+            application: &application.name,
+            orchestration: &orchestration.name,
+            correlation,
+            values: values.iter().map(|value| shown(value)).collect(),
+        })
+    }
+}
+
+/// A correlation value as it is stored, shown and searched for.
+pub(crate) fn shown(value: &str) -> String {
+    value.trim().chars().take(SHOWN_CHARS_MAX).collect()
+}
+
+/// A key that is being worked on. Nothing is written until [`Key::save`].
+pub(crate) struct Key {
+    pub(crate) id: Id,
+    pub(crate) record: records::Key,
+    is_stored: bool,
+}
+
+impl Key {
+    pub(crate) fn get(state: &State, id: Id) -> Option<Self> {
+        let record = state.rows.get(&Row::new(Table::Key).id(id))?;
+        Some(Self { id, record, is_stored: true })
+    }
+
+    pub(super) fn open(state: &State, address: &Address<'_>) -> Self {
+        Self::get(state, address.id).unwrap_or_else(|| {
+            let record = records::Key {
+                application: address.application.to_string(),
+                orchestration: address.orchestration.to_string(),
+                correlation: address.correlation.name.to_string(),
+                values: address.values.clone(),
+                floor: state.ids.last(),
+                ..records::Key::default()
+            };
+            Self { id: address.id, record, is_stored: false }
+        })
+    }
+
+    pub(crate) fn holder(&self) -> Option<InstanceId> {
+        self.record.holder.map(InstanceId)
+    }
+
+    pub(super) fn grant(&mut self, state: &mut State, instance: InstanceId) {
+        assert!(self.record.holder.is_none(), "a key has at most one holder");
+        self.record.holder = Some(instance.0);
+        self.set_hold_timer(state, None);
+    }
+
+    pub(super) fn set_hold_timer(&mut self, state: &mut State, due: Option<i64>) {
+        state.move_timer(&Timer::Hold(self.id), &mut self.record.hold_ends_at, due);
+    }
+
+    pub(super) fn save(mut self, state: &mut State) {
+        let row = Row::new(Table::Key).id(self.id);
+        let is_needed = self.record.holder.is_some() || self.record.messages > 0;
+        match (self.is_stored, is_needed) {
+            (false, true) => state.rows.create(row, &self.record),
+            (true, true) => state.rows.put(row, &self.record),
+            (true, false) => {
+                self.set_hold_timer(state, None);
+                state.rows.delete(row);
+            }
+            (false, false) => {}
+        }
+    }
+
+    fn claimants(&self) -> Row {
+        Row::new(Table::Claimant).id(self.id)
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} = {}", self.record.correlation, self.record.values.join(", "))
+    }
+}
+
+/// Gives an instance a key, or a place in line for it.
+pub(crate) fn claim(
+    state: &mut State,
+    address: &Address<'_>,
+    instance: InstanceId,
+) -> records::Claim {
+    let mut key = Key::open(state, address);
+    let position = if key.holder().is_none() {
+        key.grant(state, instance);
+        None
+    } else {
+        let position = state.new_id();
+        state.rows.create(key.claimants().id(position), &instance.0);
+        key.record.claimants += 1;
+        Some(position)
+    };
+    key.save(state);
+    records::Claim { key: address.id, position }
+}
+
+/// Gives up a key, or a place in line for it. The key goes to its next claimant, or else to the
+/// oldest message in its mailbox that can start an instance.
+pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: InstanceId) {
+    let mut key = Key::get(state, claim.key).expect("a claimed key exists");
+    if key.holder() != Some(instance) {
+        let position = claim.position.expect("a claimant that does not hold a key is in line");
+        state.rows.delete(key.claimants().id(position));
+        key.record.claimants -= 1;
+        return key.save(state);
+    }
+    key.record.holder = None;
+    key.record.released_at = state.now;
+    if key.record.claimants > 0 {
+        // The line is in order, and the holder was at its head.
+        let from = claim.position.unwrap_or_default();
+        let (position, next) = state.rows.first(&key.claimants(), from).expect("it has claimants");
+        state.rows.delete(key.claimants().id(position));
+        key.record.claimants -= 1;
+        key.grant(state, InstanceId(next));
+        state.ready.wake(InstanceId(next));
+    } else {
+        mailbox::offer_leftovers(state, &mut key);
+    }
+    key.save(state);
+}

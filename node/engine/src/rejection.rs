@@ -1,0 +1,32 @@
+//! Why a command was refused. A refused command has changed nothing.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    #[error("{0}")]
+    NotFound(String),
+    /// The thing exists, and is in no state to take the command.
+    #[error("{0}")]
+    Conflict(String),
+    #[error(
+        "this idempotency key was used on this port with another body; \
+         send the same body again, or use a new key"
+    )]
+    KeyReused,
+    /// A bug in Fermata.
+    #[error("internal error: {0}")]
+    Internal(String),
+}
+
+impl Rejection {
+    /// `there is no port "ordrs"; did you mean "orders"?`
+    pub(crate) fn unknown<'a>(
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let hint = fermata_language::did_you_mean(name, known)
+            .map(|near| format!("; did you mean {near:?}?"))
+            .unwrap_or_default();
+        Self::NotFound(format!("there is no {what} {name:?}{hint}"))
+    }
+}

@@ -1,0 +1,119 @@
+//! Messages' bodies: stored once, counted by the rows that refer to them, and loaded on use.
+//!
+//! Invariant: a [`Body`] that holds its document is not stored, and a shelved one is. A stored body
+//! has at least one reference, and a `References` row only if it has more.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fermata_language::{Body, BodyId, Document, Format, Shelf};
+use parking_lot::Mutex;
+
+use super::{Cache, Row, Rows, State, Table};
+use crate::ids::Id;
+use crate::{Change, Store, records};
+
+pub(crate) struct Bodies {
+    shelf: Arc<StoredBodies>,
+    /// What the open transaction does to each body. Only the net change is written.
+    changes: BTreeMap<Id, Pending>,
+}
+
+#[derive(Default)]
+struct Pending {
+    references: i64,
+    unstored: Option<Body>,
+}
+
+struct StoredBodies {
+    store: Arc<dyn Store>,
+    cache: Mutex<Cache<BodyId, Document>>,
+}
+
+impl StoredBodies {
+    fn remember(&self, id: BodyId, document: Document) {
+        let bytes = document.memory();
+        self.cache.lock().insert(id, document, bytes);
+    }
+}
+
+impl Shelf for StoredBodies {
+    fn fetch(&self, id: BodyId, format: Format) -> Option<Document> {
+        if let Some(document) = self.cache.lock().get(&id) {
+            return Some(document.clone());
+        }
+        let bytes = self.store.get(Row::new(Table::Body).id(Id::new(id.0)).as_bytes())?;
+        let document = Document::stored(format, bytes);
+        self.remember(id, document.clone());
+        Some(document)
+    }
+}
+
+impl Bodies {
+    pub(super) fn new(store: Arc<dyn Store>, cache_bytes: usize) -> Self {
+        let cache = Mutex::new(Cache::new(cache_bytes));
+        Self { shelf: Arc::new(StoredBodies { store, cache }), changes: BTreeMap::new() }
+    }
+
+    pub(crate) fn load(&self, body: &records::BodyRef) -> Body {
+        let unstored = self.changes.get(&body.id).and_then(|pending| pending.unstored.clone());
+        unstored.unwrap_or_else(|| {
+            let format = Format::from_name(&body.format).expect("a stored body has a format");
+            Body::shelved(body.id.body(), format, body.size as usize, self.shelf.clone())
+        })
+    }
+
+    /// Notes that a row which referred to these has gone.
+    pub(crate) fn release(&mut self, bodies: impl IntoIterator<Item = Id>) {
+        for id in bodies {
+            self.changes.entry(id).or_default().references -= 1;
+        }
+    }
+
+    pub(super) fn commit(&mut self, rows: &mut Rows) {
+        for (id, pending) in std::mem::take(&mut self.changes) {
+            if pending.references == 0 {
+                continue;
+            }
+            let body_row = Row::new(Table::Body).id(id);
+            let count_row = Row::new(Table::References).id(id);
+            let before = match pending.unstored.and_then(|body| Some((body.held()?, body))) {
+                Some((document, body)) => {
+                    rows.change(body_row.clone(), Change::Create(document.bytes().clone()));
+                    self.shelf.remember(id.body(), document);
+                    body.shelve(self.shelf.clone());
+                    0
+                }
+                None => rows.get(&count_row).map_or(1, |it: records::References| it.count),
+            };
+            let count = before.saturating_add_signed(pending.references);
+            match (before > 1, count > 1) {
+                (false, true) => rows.create(count_row, &records::References { count }),
+                (true, true) => rows.put(count_row, &records::References { count }),
+                (true, false) => rows.delete(count_row),
+                (false, false) => {}
+            }
+            if count == 0 {
+                rows.delete(body_row);
+                self.shelf.cache.lock().take(&id.body());
+            }
+        }
+    }
+
+    pub(super) fn rollback(&mut self) {
+        self.changes.clear();
+    }
+}
+
+impl State {
+    /// Counts one more reference to a body, which the caller is about to write into a row.
+    pub(crate) fn retain_body(&mut self, body: &Body) -> records::BodyRef {
+        let id = Id::new(body.id_or(|| self.new_id().body()).0);
+        let pending = self.bodies.changes.entry(id).or_default();
+        pending.references += 1;
+        if body.held().is_some() {
+            pending.unstored = Some(body.clone());
+        }
+        records::BodyRef { id, format: body.format().name().into(), size: body.size() as u64 }
+    }
+}

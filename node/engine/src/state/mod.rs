@@ -1,0 +1,139 @@
+//! A partition's state, and the transaction that is open on it.
+//!
+//! Invariant: a command or a turn takes effect whole ([`State::commit`]) or not at all
+//! ([`State::rollback`]). Hints that there may be work (a ready instance, a due timer, a port with
+//! a queue) are exempt, since following a false one changes nothing.
+
+mod bodies;
+mod cache;
+mod ready;
+mod rows;
+mod tally;
+mod timers;
+pub(crate) mod values;
+
+use std::sync::Arc;
+
+pub(crate) use self::cache::Cache;
+pub(crate) use self::rows::{Row, Rows, Table};
+pub use self::tally::{Count, Counts};
+pub(crate) use self::timers::Timer;
+use self::{bodies::Bodies, ready::Ready, tally::Tallies, timers::Timers};
+use crate::ids::{Id, Ids};
+use crate::message_box::Dispatcher;
+use crate::time::{self, Millis};
+use crate::{Catalog, Effect, Limits, Notice, Store, records};
+
+pub(crate) struct State {
+    pub(crate) limits: Arc<Limits>,
+    pub(crate) catalog: Arc<Catalog>,
+    /// Never goes back, also across restarts.
+    pub(crate) now: Millis,
+    /// Counts seals, so that turns can tell whether they share a commit.
+    pub(crate) batch: u64,
+    pub(crate) ids: Ids,
+    pub(crate) rows: Rows,
+    pub(crate) bodies: Bodies,
+    pub(crate) tallies: Tallies,
+    pub(crate) ready: Ready,
+    pub(crate) timers: Timers,
+    pub(crate) dispatcher: Dispatcher,
+    /// Of the open transaction.
+    pending: Outputs,
+    /// Of the open batch.
+    outputs: Outputs,
+}
+
+#[derive(Default)]
+struct Outputs {
+    effects: Vec<Effect>,
+    receipts: Vec<Id>,
+    finished: Vec<Id>,
+}
+
+impl State {
+    pub(crate) fn open(store: Arc<dyn Store>, limits: Limits, seed: [u8; 32]) -> Self {
+        let rows = Rows::new(store.clone());
+        let clock: records::Clock = rows.get(&Row::new(Table::Clock)).unwrap_or_default();
+        Self {
+            catalog: Arc::default(),
+            now: clock.now,
+            batch: 1,
+            ids: Ids::new(clock.last_id, seed),
+            bodies: Bodies::new(store, limits.body_cache_bytes),
+            tallies: Tallies::open(&rows),
+            ready: Ready::open(&rows),
+            timers: Timers::open(),
+            dispatcher: Dispatcher::default(),
+            pending: Outputs::default(),
+            outputs: Outputs::default(),
+            limits: Arc::new(limits),
+            rows,
+        }
+    }
+
+    pub(crate) fn new_id(&mut self) -> Id {
+        self.ids.next(self.now)
+    }
+
+    pub(crate) fn emit(&mut self, effect: Effect) {
+        self.pending.effects.push(effect);
+    }
+
+    pub(crate) fn notice(&mut self, notice: Notice) {
+        self.emit(Effect::Notice(notice));
+    }
+
+    /// Has a receipt removed once idempotency keys have been kept for long enough.
+    pub(crate) fn expire_receipt(&mut self, receipt: Id) {
+        self.pending.receipts.push(receipt);
+    }
+
+    /// Has a finished instance removed once it has been kept for long enough.
+    pub(crate) fn expire_instance(&mut self, instance: Id) {
+        self.pending.finished.push(instance);
+    }
+
+    pub(crate) fn commit(&mut self) {
+        self.bodies.commit(&mut self.rows);
+        self.rows.commit();
+        self.tallies.commit();
+        self.outputs.effects.append(&mut self.pending.effects);
+        self.outputs.receipts.append(&mut self.pending.receipts);
+        self.outputs.finished.append(&mut self.pending.finished);
+    }
+
+    pub(crate) fn rollback(&mut self) {
+        self.bodies.rollback();
+        self.rows.rollback();
+        self.tallies.rollback();
+        self.pending = Outputs::default();
+    }
+
+    /// Writes what is kept once for a whole batch, and returns the batch's effects.
+    pub(crate) fn seal(&mut self) -> Vec<Effect> {
+        self.commit();
+        let Outputs { effects, receipts, finished } = std::mem::take(&mut self.outputs);
+        let receipts = records::Expiry { receipts, instances: Vec::new() };
+        let instances = records::Expiry { receipts: Vec::new(), instances: finished };
+        self.retain_for(self.limits.keep_idempotency_keys, &receipts);
+        self.retain_for(self.limits.keep_finished, &instances);
+        self.ready.seal(&mut self.rows);
+        self.tallies.seal(&mut self.rows);
+        if self.rows.has_written() {
+            let clock = records::Clock { now: self.now, last_id: self.ids.last() };
+            self.rows.put(Row::new(Table::Clock), &clock);
+        }
+        self.rows.seal();
+        self.batch += 1;
+        effects
+    }
+
+    /// One timer serves all that a batch leaves behind, which keeps finished work cheap.
+    fn retain_for(&mut self, keep: jiff::SignedDuration, expiry: &records::Expiry) {
+        if *expiry != records::Expiry::default() {
+            let timer = Timer::Expiry(self.new_id(), expiry.clone());
+            self.set_timer(time::after(self.now, keep), &timer);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The instances that need a turn, in the order in which they get one.
+//!
+//! Invariant: at a seal, each has a `Ready` row. Most have had their turn by then, and cost none.
+
+use hashlink::LinkedHashMap;
+
+use super::{Row, Rows, Table};
+use crate::InstanceId;
+use crate::ids::Id;
+
+pub(crate) struct Ready {
+    /// With whether it has a row. Those without one are all at the back.
+    queue: LinkedHashMap<InstanceId, bool>,
+}
+
+impl Ready {
+    pub(super) fn open(rows: &Rows) -> Self {
+        let stored = rows.all::<()>(&Row::new(Table::Ready)).into_iter();
+        Self { queue: stored.map(|(key, ())| (InstanceId(Id::from_tail(&key)), true)).collect() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    pub(crate) fn wake(&mut self, instance: InstanceId) {
+        if !self.queue.contains_key(&instance) {
+            self.queue.insert(instance, false);
+        }
+    }
+
+    /// The next instance to get a turn. Its row goes at once, whatever becomes of the turn.
+    pub(crate) fn pop(&mut self, rows: &mut Rows) -> Option<InstanceId> {
+        let (instance, has_row) = self.queue.pop_front()?;
+        if has_row {
+            rows.delete(Row::new(Table::Ready).id(instance.0));
+            rows.commit();
+        }
+        Some(instance)
+    }
+
+    pub(super) fn seal(&mut self, rows: &mut Rows) {
+        for (instance, has_row) in self.queue.iter_mut().rev().take_while(|(_, has)| !**has) {
+            rows.create(Row::new(Table::Ready).id(instance.0), &());
+            *has_row = true;
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The tables, and the writes of the open transaction over them.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use prost::Message;
+
+use crate::ids::Id;
+use crate::{Change, PortId, Store};
+
+/// The first byte of a key. After each: the rest of the key, and the record. These are stored.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    /// → `Clock`
+    Clock = 1,
+    /// application → `Application`
+    Application = 2,
+    /// application, version → `Version`
+    Version = 3,
+    /// application → `Tally`
+    Tally = 4,
+    /// instance → nothing. Those that need a turn.
+    Ready = 5,
+    /// due time, kind, id → what the kind needs
+    Timer = 6,
+    /// body → its bytes
+    Body = 7,
+    /// body → `References`
+    References = 8,
+    /// message, copy → `MessageCopy`
+    Copy = 9,
+    /// message, copy → nothing
+    SuspendedCopy = 10,
+    /// key → `Key`
+    Key = 11,
+    /// key, copy → `CopyRef`
+    Mailbox = 12,
+    /// key, position → the instance's `Id`
+    Claimant = 13,
+    /// port, position → `CopyRef`
+    Queue = 14,
+    /// hash of a port and an idempotency key → `Receipt`
+    Receipt = 15,
+    /// port → `FileClaims`
+    FileClaims = 16,
+    /// instance → `Instance`
+    Instance = 17,
+    /// instance → nothing
+    SuspendedInstance = 18,
+    /// hash of a correlation value, instance → nothing
+    InstanceByKey = 19,
+    /// part, index of its first item → `Segment`
+    Part = 20,
+    /// instance, page → `HistoryPage`
+    History = 21,
+}
+
+/// A key, or the start of one. Keys sort as their fields do.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Row(Vec<u8>);
+
+impl Row {
+    pub(crate) fn new(table: Table) -> Self {
+        let mut key = Vec::with_capacity(33);
+        key.push(table as u8);
+        Self(key)
+    }
+
+    pub(crate) fn id(self, id: Id) -> Self {
+        self.bytes(&id.bits().to_be_bytes())
+    }
+
+    pub(crate) fn number(self, number: u64) -> Self {
+        self.bytes(&number.to_be_bytes())
+    }
+
+    /// Names hold no NUL, so it can end one.
+    pub(crate) fn name(self, name: &str) -> Self {
+        self.bytes(name.as_bytes()).bytes(&[0])
+    }
+
+    pub(crate) fn port(self, port: &PortId) -> Self {
+        self.name(&port.application).name(&port.port)
+    }
+
+    pub(crate) fn bytes(mut self, bytes: &[u8]) -> Self {
+        self.0.extend_from_slice(bytes);
+        self
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The first key that does not start with this one.
+    fn end(&self) -> Vec<u8> {
+        let last = self.0.iter().rposition(|byte| *byte < u8::MAX).expect("no table is 255");
+        let mut end = self.0[..=last].to_vec();
+        end[last] += 1;
+        end
+    }
+}
+
+impl From<&Bytes> for Row {
+    fn from(key: &Bytes) -> Self {
+        Self(key.to_vec())
+    }
+}
+
+pub(crate) struct Rows {
+    store: Arc<dyn Store>,
+    writes: BTreeMap<Bytes, Change>,
+    /// The open batch is not empty.
+    written: bool,
+}
+
+impl Rows {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, writes: BTreeMap::new(), written: false }
+    }
+
+    pub(crate) fn get<R: Message + Default>(&self, row: &Row) -> Option<R> {
+        let bytes = match self.writes.get(row.as_bytes()) {
+            Some(change) => value(change).cloned(),
+            None => self.store.get(row.as_bytes()),
+        };
+        bytes.map(Self::decode)
+    }
+
+    pub(crate) fn decode<R: Message + Default>(bytes: Bytes) -> R {
+        R::decode(bytes).expect("a stored record is valid protobuf")
+    }
+
+    /// The first `limit` rows that start with `prefix`, from `from` on.
+    pub(crate) fn scan(&self, prefix: &Row, from: &Row, limit: usize) -> Vec<(Bytes, Bytes)> {
+        let (mut from, end) = (from.0.clone(), prefix.end());
+        let mut found = Vec::new();
+        while found.len() < limit && from < end {
+            let wanted = limit - found.len();
+            let stored = self.store.scan(&from, &end, wanted);
+            // The page speaks for the keys up to its last one, or to the end if it is short.
+            let until = match stored.last() {
+                Some((last, _)) if stored.len() == wanted => [last, &[0][..]].concat(),
+                _ => end.clone(),
+            };
+            let span = (Bound::Included(&from[..]), Bound::Excluded(&until[..]));
+            let written = self.writes.range::<[u8], _>(span);
+            let written = written.filter_map(|(key, it)| Some((key.clone(), value(it)?.clone())));
+            let start = found.len();
+            found.extend(stored.into_iter().filter(|(key, _)| !self.writes.contains_key(key)));
+            found.extend(written.take(wanted));
+            found[start..].sort_by(|a, b| a.0.cmp(&b.0));
+            from = until;
+        }
+        found.truncate(limit);
+        found
+    }
+
+    /// The first row under `prefix` whose key ends with an id of at least `from`.
+    pub(crate) fn first<R: Message + Default>(&self, prefix: &Row, from: Id) -> Option<(Id, R)> {
+        let (key, value) = self.scan(prefix, &prefix.clone().id(from), 1).pop()?;
+        Some((Id::from_tail(&key), Self::decode(value)))
+    }
+
+    /// Every row under `prefix`. Only for those that some limit keeps few.
+    pub(crate) fn all<R: Message + Default>(&self, prefix: &Row) -> Vec<(Bytes, R)> {
+        let rows = self.scan(prefix, prefix, usize::MAX);
+        rows.into_iter().map(|(key, value)| (key, Self::decode(value))).collect()
+    }
+
+    /// Writes a row that does not exist.
+    pub(crate) fn create(&mut self, row: Row, record: &impl Message) {
+        self.change(row, Change::Create(record.encode_to_vec().into()));
+    }
+
+    pub(crate) fn put(&mut self, row: Row, record: &impl Message) {
+        self.change(row, Change::Put(record.encode_to_vec().into()));
+    }
+
+    pub(crate) fn delete(&mut self, row: Row) {
+        self.change(row, Change::Delete);
+    }
+
+    /// Adds an entry that is not in an index, or removes one that is.
+    pub(crate) fn mark(&mut self, row: Row, is_present: bool) {
+        self.change(row, if is_present { Change::Create(Bytes::new()) } else { Change::Delete });
+    }
+
+    pub(super) fn change(&mut self, row: Row, change: Change) {
+        let mut entry = match self.writes.entry(row.0.into()) {
+            Entry::Vacant(entry) => {
+                entry.insert(change);
+                return;
+            }
+            Entry::Occupied(entry) => entry,
+        };
+        let is_new = matches!(entry.get(), Change::Create(_));
+        match change {
+            Change::Delete if is_new => entry.remove(),
+            Change::Delete => entry.insert(Change::Delete),
+            Change::Create(value) | Change::Put(value) => {
+                entry.insert(if is_new { Change::Create(value) } else { Change::Put(value) })
+            }
+        };
+    }
+
+    pub(super) fn has_written(&self) -> bool {
+        self.written || !self.writes.is_empty()
+    }
+
+    pub(super) fn commit(&mut self) {
+        if !self.writes.is_empty() {
+            self.written = true;
+            self.store.write(std::mem::take(&mut self.writes));
+        }
+    }
+
+    pub(super) fn rollback(&mut self) {
+        self.writes.clear();
+    }
+
+    pub(super) fn seal(&mut self) {
+        self.commit();
+        self.written = false;
+    }
+}
+
+fn value(change: &Change) -> Option<&Bytes> {
+    match change {
+        Change::Create(value) | Change::Put(value) => Some(value),
+        Change::Delete => None,
+    }
+}

@@ -1,0 +1,156 @@
+//! Values as flat lists of tokens. Recursion here is as deep as a value, which a limit bounds.
+
+use std::collections::BTreeMap;
+
+use fermata_language::{Draft, Map, Message, Name, NodeItems, Nodes, Value};
+use jiff::{SignedDuration, Timestamp};
+
+use super::State;
+use crate::ids::Id;
+use crate::records::{self, Token, token::Kind};
+
+/// Writes the values of one row.
+pub(crate) struct Writer<'a> {
+    pub(crate) state: &'a mut State,
+    /// The references that have been counted for the row, to be released when it goes.
+    pub(crate) bodies: Vec<Id>,
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(state: &'a mut State) -> Self {
+        Self { state, bodies: Vec::new() }
+    }
+
+    pub(crate) fn write(&mut self, key: Option<&str>, value: &Value, out: &mut Vec<Token>) {
+        out.push(Token { kind: self.kind(value), key: key.map(str::to_owned) });
+        match value {
+            Value::List(list) => list.iter().for_each(|item| self.write(None, item, out)),
+            Value::Map(map) => map.iter().for_each(|(key, it)| self.write(Some(key), it, out)),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn envelope(&mut self, message: &Message) -> records::Envelope {
+        let mut properties = Vec::with_capacity(message.properties().len());
+        for (name, value) in message.properties().iter() {
+            self.write(Some(name), value, &mut properties);
+        }
+        records::Envelope {
+            id: message.id().into(),
+            application: message.application().to_string(),
+            r#type: message.type_name().to_string(),
+            properties,
+            body: self.body(message.body()),
+        }
+    }
+
+    fn body(&mut self, body: &fermata_language::Body) -> records::BodyRef {
+        let body = self.state.retain_body(body);
+        self.bodies.push(body.id);
+        body
+    }
+
+    fn kind(&mut self, value: &Value) -> Option<Kind> {
+        let time = |seconds, nanoseconds| records::Time { seconds, nanoseconds };
+        Some(match value {
+            Value::Null => return None,
+            Value::Bool(it) => Kind::Bool(*it),
+            Value::Int(it) => Kind::Int(*it),
+            Value::Decimal(it) => Kind::Decimal(it.to_string()),
+            Value::String(it) => Kind::String(it.to_string()),
+            Value::Text(it) => Kind::Text(it.to_string()),
+            Value::Bytes(it) => Kind::Bytes(it.clone()),
+            Value::Timestamp(it) => Kind::Timestamp(time(it.as_second(), it.subsec_nanosecond())),
+            Value::Duration(it) => Kind::Duration(time(it.as_secs(), it.subsec_nanos())),
+            Value::List(it) => Kind::List(it.len() as u64),
+            Value::Map(it) => Kind::Map(it.len() as u64),
+            Value::Message(it) => Kind::Message(self.envelope(it)),
+            Value::Nodes(Nodes { path, items: NodeItems::Elements { body, ordinals } }) => {
+                let (path, body) = (path.to_string(), self.body(body));
+                Kind::Elements(records::Elements { path, body, ordinals: ordinals.to_vec() })
+            }
+            Value::Nodes(Nodes { path, items: NodeItems::Attributes(values) }) => {
+                let values = values.iter().map(ToString::to_string).collect();
+                Kind::Attributes(records::Attributes { path: path.to_string(), values })
+            }
+        })
+    }
+}
+
+/// Reads the values of one row.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub(crate) state: &'a State,
+    /// The large values that the row may refer to.
+    pub(crate) parts: &'a BTreeMap<Id, Value>,
+}
+
+type Tokens<'a> = std::slice::Iter<'a, Token>;
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(state: &'a State) -> Self {
+        static NO_PARTS: BTreeMap<Id, Value> = BTreeMap::new();
+        Self { state, parts: &NO_PARTS }
+    }
+
+    pub(crate) fn value(self, tokens: &[Token]) -> Value {
+        self.next(&mut tokens.iter()).1
+    }
+
+    pub(crate) fn entries(self, tokens: &[Token]) -> Map {
+        let mut tokens = tokens.iter();
+        std::iter::from_fn(|| (tokens.len() > 0).then(|| self.entry(&mut tokens))).collect()
+    }
+
+    pub(crate) fn message(self, envelope: &records::Envelope) -> Message {
+        let draft = Draft {
+            type_name: envelope.r#type.as_str().into(),
+            properties: self.entries(&envelope.properties),
+            body: self.state.bodies.load(&envelope.body),
+        };
+        Message::new(envelope.id.message(), envelope.application.as_str().into(), draft)
+    }
+
+    fn entry(self, tokens: &mut Tokens<'_>) -> (Name, Value) {
+        let (key, value) = self.next(tokens);
+        (key.into(), value)
+    }
+
+    fn next<'t>(self, tokens: &mut Tokens<'t>) -> (&'t str, Value) {
+        let token = tokens.next().expect("a stored value is whole");
+        (token.key(), token.kind.as_ref().map_or(Value::Null, |kind| self.read(kind, tokens)))
+    }
+
+    fn read(self, kind: &Kind, rest: &mut Tokens<'_>) -> Value {
+        let nodes = |path: &str, items| Value::Nodes(Nodes { path: path.into(), items });
+        match kind {
+            Kind::Bool(it) => Value::Bool(*it),
+            Kind::Int(it) => Value::Int(*it),
+            Kind::Decimal(it) => Value::Decimal(it.parse().expect("a stored decimal is valid")),
+            Kind::String(it) => Value::String(it.as_str().into()),
+            Kind::Text(it) => Value::Text(it.as_str().into()),
+            Kind::Bytes(it) => Value::Bytes(it.clone()),
+            Kind::Timestamp(it) => Value::Timestamp(
+                Timestamp::new(it.seconds, it.nanoseconds).expect("a stored timestamp is valid"),
+            ),
+            Kind::Duration(it) => Value::Duration(SignedDuration::new(it.seconds, it.nanoseconds)),
+            Kind::List(len) => Value::List((0..*len).map(|_| self.next(rest).1).collect()),
+            Kind::Map(len) => Value::Map((0..*len).map(|_| self.entry(rest)).collect()),
+            Kind::Message(it) => Value::Message(self.message(it)),
+            Kind::Elements(it) => {
+                let (body, ordinals) = (self.state.bodies.load(&it.body), &it.ordinals[..]);
+                nodes(&it.path, NodeItems::Elements { body, ordinals: ordinals.into() })
+            }
+            Kind::Attributes(it) => {
+                let values = it.values.iter().map(|value| value.as_str().into());
+                nodes(&it.path, NodeItems::Attributes(values.collect()))
+            }
+            Kind::Part(it) => match &self.parts[&it.id] {
+                Value::List(list) if list.len() as u64 > it.length => {
+                    Value::List(list.iter().take(it.length as usize).cloned().collect())
+                }
+                whole => whole.clone(),
+            },
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The `construct` step.
+
+use fermata_language::{Construct, Message, StepId, Value};
+
+use super::Flow;
+use crate::instance::Turn;
+use crate::records::event::Kind;
+
+pub(super) fn run(turn: &mut Turn<'_>, step: StepId, construct: &Construct) -> Flow {
+    let application = turn.application();
+    let draft = application.construct(construct, turn, turn.limits())?;
+    turn.spend_bytes(draft.body.size());
+    let message = Message::new(turn.state.new_id().message(), application.name.clone(), draft);
+    let id = message.id();
+    turn.assign(&construct.variable, Value::Message(message))?;
+    turn.record(Kind::Constructed, step, id.to_string());
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! The `delay` step.
+
+use fermata_language::{Fault, StepId, Template};
+
+use super::{Flow, Halt};
+use crate::instance::{Progress, Turn};
+use crate::records::event::Kind;
+use crate::time::{self, Millis};
+
+pub(super) fn run(
+    turn: &mut Turn<'_>,
+    step: StepId,
+    length: &Template,
+    progress: &mut Progress,
+) -> Flow {
+    let until = match *progress {
+        Progress::Delayed(until) => until,
+        _ => due(turn, length)?,
+    };
+    if until > turn.now() {
+        *progress = Progress::Delayed(until);
+        return Err(Halt::Wait);
+    }
+    turn.timer_fired(until);
+    turn.record(Kind::Delayed, step, format!("until {}", time::timestamp(until)));
+    Ok(())
+}
+
+/// When a wait that starts now ends, given a duration or a timestamp. It may be in the past.
+pub(super) fn due(turn: &Turn<'_>, length: &Template) -> Result<Millis, Fault> {
+    let value = turn.evaluate(length)?.single()?;
+    match (value.to_duration(), value.to_timestamp()) {
+        (Ok(duration), _) => Ok(time::after(turn.now(), duration)),
+        (_, Ok(timestamp)) => Ok(time::at(timestamp)),
+        _ => Err(Fault::expression(format!(
+            "{} is neither a duration, such as 90s, nor a timestamp, such as 2030-01-31T12:00:00Z",
+            value.preview(80)
+        ))),
+    }
+}

@@ -1,0 +1,47 @@
+//! The `listen` step: the first branch to be ready wins.
+//!
+//! What counts is when a message reached the mailbox and when a delay fell due, not when the
+//! instance got its turn. So load, a restart or a suspension cannot change the winner.
+
+use fermata_language::{Action, Fault, StepId};
+
+use super::{Flow, Halt, delay, receive, run_inside};
+use crate::instance::{Frame, Progress, Turn};
+
+pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], progress: &mut Progress) -> Flow {
+    if matches!(progress, Progress::Ready) {
+        let branches = branches.iter().map(|step| begin(turn, *step));
+        *progress = Progress::Listening(branches.collect::<Result<_, _>>()?);
+    }
+    if let Progress::Listening(branches) = progress {
+        let winner = winner(turn, branches).ok_or(Halt::Wait)?;
+        // The winner runs as the first step of its branch, and finds itself ready.
+        *progress = Progress::Inside(Box::new(branches.swap_remove(winner)));
+    }
+    run_inside(turn, progress)
+}
+
+fn begin(turn: &Turn<'_>, step: StepId) -> Result<Frame, Fault> {
+    let progress = match &turn.orchestration[step].action {
+        Action::Delay(length) => Progress::Delayed(delay::due(turn, length)?),
+        _ => Progress::Receiving { key: None, deadline: None },
+    };
+    Ok(Frame { step, progress })
+}
+
+fn winner(turn: &mut Turn<'_>, branches: &mut [Frame]) -> Option<usize> {
+    let first_delay = branches.iter().zip(0..).filter_map(|(it, at)| Some((it.due()?, at))).min();
+    let oldest_message = (branches.iter_mut().zip(0..))
+        .filter_map(|(branch, at)| {
+            let Action::Receive(it) = &turn.orchestration[branch.step].action else { return None };
+            Some((receive::offer(turn, branch.step, it, &mut branch.progress)?.arrival(), at))
+        })
+        .min();
+    match (oldest_message, first_delay) {
+        (Some(((arrived, _), at)), delay) if delay.is_none_or(|(due, _)| arrived <= due) => {
+            Some(at)
+        }
+        (_, Some((due, at))) if due <= turn.now() => Some(at),
+        _ => None,
+    }
+}

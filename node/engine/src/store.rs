@@ -1,0 +1,56 @@
+//! The engine's view of storage: ordered keys and opaque values.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use bytes::Bytes;
+use parking_lot::RwLock;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// A put that promises that the key does not exist, so that a later delete can cancel it.
+    Create(Bytes),
+    Put(Bytes),
+    Delete,
+}
+
+/// Reads see every write, committed or not.
+///
+/// Nothing here can fail. A store whose disk has failed answers anything it likes, and sees to it
+/// that nothing written afterwards commits.
+pub trait Store: Send + Sync {
+    fn get(&self, key: &[u8]) -> Option<Bytes>;
+    /// The first `limit` rows from `from` up to, but not including, `to`.
+    fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)>;
+    fn write(&self, changes: BTreeMap<Bytes, Change>);
+}
+
+/// The store of an engine that runs in virtual time.
+#[derive(Default)]
+pub struct MemoryStore(RwLock<BTreeMap<Bytes, Bytes>>);
+
+impl Store for MemoryStore {
+    fn get(&self, key: &[u8]) -> Option<Bytes> {
+        self.0.read().get(key).cloned()
+    }
+
+    fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
+        let rows = self.0.read();
+        let range = rows.range::<[u8], _>((Bound::Included(from), Bound::Excluded(to)));
+        range.take(limit).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    fn write(&self, changes: BTreeMap<Bytes, Change>) {
+        let mut rows = self.0.write();
+        for (key, change) in changes {
+            match change {
+                Change::Create(value) => {
+                    // On disk, a broken promise would bring the old row back after a delete.
+                    assert!(rows.insert(key.clone(), value).is_none(), "{key:?} already exists");
+                }
+                Change::Put(value) => drop(rows.insert(key, value)),
+                Change::Delete => drop(rows.remove(&key)),
+            }
+        }
+    }
+}
