@@ -1,0 +1,144 @@
+//! Writes a message to a file that appears whole, and once.
+//!
+//! The body is synced under a work name, "staged" is committed, and only then is it renamed. So
+//! after a crash, a staged file that is missing has been delivered, even if its reader has already
+//! taken it away.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use fermata_engine::Delivery;
+use fermata_language::{Exists, FileTarget};
+use tempfile::TempPath;
+
+use super::{Cannot, WORK_PREFIX, blocking, create_folder, sync_folder};
+use crate::adapters::{Adapters, Failure};
+
+/// Returns where the file is, from the root of the file ports.
+pub(crate) async fn send(
+    adapters: &Adapters,
+    delivery: &Delivery,
+    target: &FileTarget,
+) -> Result<String, Failure> {
+    let name = (delivery.version.application)
+        .file_name(target, &delivery.message, &adapters.limits)
+        .map_err(|error| Failure::permanent(format!("cannot make the file's name: {error}")))?;
+    // A deployment or a restart may have moved the port, but a staged file is where it was put.
+    // If that whole folder has gone, nothing says that the file was delivered.
+    let staged_in = delivery.staged.as_ref().map(PathBuf::from).filter(|folder| folder.is_dir());
+    let folder = staged_in.clone().unwrap_or_else(|| adapters.files.join(&target.folder));
+    let key = delivery.id.idempotency_key();
+    let file = Outgoing {
+        staged: folder.join(format!("{WORK_PREFIX}{key}.part")),
+        path: folder.join(name),
+        exists: target.exists,
+        key,
+    };
+    if staged_in.is_none() {
+        stage(adapters, delivery, &file, &folder).await?;
+    }
+    let path = blocking(move || file.reveal()).await.map_err(failure)?;
+    Ok(path.strip_prefix(&adapters.files).unwrap_or(&path).display().to_string())
+}
+
+async fn stage(
+    adapters: &Adapters,
+    delivery: &Delivery,
+    file: &Outgoing,
+    folder: &Path,
+) -> Result<(), Failure> {
+    let document = delivery.message.body().document().map_err(Failure::permanent)?;
+    let outgoing = file.clone();
+    blocking(move || outgoing.write(document.bytes())).await.map_err(failure)?;
+    let (id, place) = (delivery.id.clone(), folder.to_string_lossy().into_owned());
+    let marked = adapters.partition.call(move |engine| engine.mark_staged(&id, place));
+    if let Err(withdrawn) = marked.await.map_err(Failure::retryable)? {
+        tokio::fs::remove_file(&file.staged).await.ok();
+        return Err(Failure::permanent(withdrawn));
+    }
+    Ok(())
+}
+
+fn failure(error: io::Error) -> Failure {
+    Failure { is_retryable: error.kind() != ErrorKind::AlreadyExists, reason: error.to_string() }
+}
+
+#[derive(Clone)]
+struct Outgoing {
+    staged: PathBuf,
+    path: PathBuf,
+    exists: Exists,
+    key: String,
+}
+
+impl Outgoing {
+    fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        // Looking first saves leaving a staged file beside a suspended message.
+        if self.exists == Exists::Fail && self.path.exists() {
+            return Err(self.clash());
+        }
+        let folder = parent(&self.staged);
+        create_folder(folder).map_err(io::Error::other)?;
+        let written = File::create(&self.staged).and_then(|mut file| {
+            file.write_all(bytes)?;
+            file.sync_data()
+        });
+        written.inspect_err(|_| drop(fs::remove_file(&self.staged))).cannot("write to", folder)?;
+        sync_folder(folder)
+    }
+
+    fn reveal(&self) -> io::Result<PathBuf> {
+        create_folder(parent(&self.path)).map_err(io::Error::other)?;
+        let path = match fs::metadata(&self.staged) {
+            Err(error) if error.kind() == ErrorKind::NotFound => self.path.clone(),
+            Err(error) => return Err(error).cannot("read", &self.staged),
+            // Where a rename cannot refuse a clash, as on NFS, it is a link and then a removal.
+            Ok(staged) if staged.nlink() > 1 => {
+                fs::remove_file(&self.staged).cannot("remove", &self.staged)?;
+                self.path.clone()
+            }
+            Ok(_) => self.rename()?,
+        };
+        sync_folder(parent(&path))?;
+        if parent(&path) != parent(&self.staged) {
+            sync_folder(parent(&self.staged))?;
+        }
+        Ok(path)
+    }
+
+    fn rename(&self) -> io::Result<PathBuf> {
+        let mut path = self.path.clone();
+        let mut renamed = match self.exists {
+            Exists::Overwrite => fs::rename(&self.staged, &path),
+            Exists::Rename | Exists::Fail => rename_unless_taken(&self.staged, &path),
+        };
+        if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+            if self.exists == Exists::Fail {
+                return Err(self.clash());
+            }
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{}", self.key));
+            name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
+            path.set_file_name(name);
+            renamed = fs::rename(&self.staged, &path);
+        }
+        renamed.cannot("write", &path).map(|()| path)
+    }
+
+    fn clash(&self) -> io::Error {
+        let message = format!("{} exists, and the port has `exists: fail`", self.path.display());
+        io::Error::new(ErrorKind::AlreadyExists, message)
+    }
+}
+
+fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+    let mut from = TempPath::try_from_path(from)?;
+    from.disable_cleanup(true);
+    from.persist_noclobber(to).map_err(|failed| failed.error)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().expect("a port's file is inside the root of the file ports")
+}

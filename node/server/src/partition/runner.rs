@@ -1,0 +1,140 @@
+//! The partition's thread: it runs commands and turns, and seals them into batches.
+//!
+//! It never waits for a commit while it has work and room. Whatever arrives while the disk is busy
+//! shares the next entry, so batches grow with the load and an idle node adds no delay.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fermata_engine::{Engine, Limits};
+use fermata_storage::Leadership;
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+
+use super::release::Batch;
+use super::store::LeaderStore;
+use super::{Answer, Command, Job};
+use crate::NodeError;
+
+/// One batch is on its way to the disk while the next waits right behind it.
+const BATCHES_IN_FLIGHT_MAX: usize = 2;
+/// A batch takes no more commands or turns once it has this much.
+const BATCH_BYTES_MAX: usize = 4 << 20;
+/// How long instances run before commands are looked at again.
+const SLICE: Duration = Duration::from_millis(2);
+/// Instances also get this many times as long as the commands took, so that under load the work
+/// which a message starts is not outrun by new messages.
+const WORK_SHARE: u32 = 4;
+/// Timers follow the wall clock, which can jump or go on while the machine sleeps.
+const SLEEP_MAX: Duration = Duration::from_secs(1);
+
+pub(super) struct Runner {
+    engine: Engine,
+    store: Arc<LeaderStore>,
+    commands: flume::Receiver<Command>,
+    batches: mpsc::UnboundedSender<Batch>,
+    in_flight: usize,
+    /// Commands that have yet to run. They stay here while the open batch is full.
+    jobs: VecDeque<Job>,
+    answers: Vec<Answer>,
+    /// The engine has run since the last seal.
+    is_dirty: bool,
+    is_stopping: bool,
+}
+
+impl Runner {
+    pub(super) fn open(
+        leadership: Leadership,
+        limits: Limits,
+        commands: flume::Receiver<Command>,
+        batches: mpsc::UnboundedSender<Batch>,
+    ) -> Self {
+        let store = Arc::new(LeaderStore::new(leadership));
+        Self {
+            engine: Engine::open(store.clone(), limits, rand::random()),
+            store,
+            commands,
+            batches,
+            in_flight: 0,
+            jobs: VecDeque::new(),
+            answers: Vec::new(),
+            is_dirty: true,
+            is_stopping: false,
+        }
+    }
+
+    pub(super) fn run(mut self) -> Result<(), NodeError> {
+        while !self.is_stopping {
+            self.receive();
+            self.engine.advance(Timestamp::now());
+            let started = Instant::now();
+            self.run_commands();
+            self.run_turns(SLICE + WORK_SHARE * started.elapsed());
+            if self.is_dirty && (self.in_flight < BATCHES_IN_FLIGHT_MAX || self.is_stopping) {
+                self.propose()?;
+            }
+        }
+        // Commands that are left must be dropped, which tells their callers.
+        self.commands.drain().for_each(drop);
+        Ok(())
+    }
+
+    /// Waits until there is something to do, and takes all that has been sent.
+    fn receive(&mut self) {
+        let first = self.commands.recv_timeout(self.patience()).ok();
+        for command in first.into_iter().chain(self.commands.drain()) {
+            match command {
+                Command::Run(job) => self.jobs.push_back(job),
+                Command::Released => self.in_flight -= 1,
+                Command::Stop => self.is_stopping = true,
+            }
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        if !self.has_room() {
+            return SLEEP_MAX;
+        }
+        if !self.jobs.is_empty() {
+            return Duration::ZERO;
+        }
+        let until_due = self.engine.next_due().map(|due| Timestamp::now().duration_until(due));
+        until_due.map_or(SLEEP_MAX, |it| it.try_into().unwrap_or_default()).min(SLEEP_MAX)
+    }
+
+    fn has_room(&self) -> bool {
+        self.store.leadership.open_bytes() < BATCH_BYTES_MAX
+    }
+
+    fn run_commands(&mut self) {
+        while self.has_room()
+            && let Some(job) = self.jobs.pop_front()
+        {
+            self.answers.push(job(&mut self.engine));
+            self.is_dirty = true;
+        }
+    }
+
+    /// A batch that commands have filled still gets one turn, or large messages could starve it.
+    fn run_turns(&mut self, slice: Duration) {
+        let end = Instant::now() + slice;
+        let mut is_owed = self.in_flight < BATCHES_IN_FLIGHT_MAX;
+        while (std::mem::take(&mut is_owed) || self.has_room() && Instant::now() < end)
+            && self.engine.work()
+        {
+            self.is_dirty = true;
+        }
+    }
+
+    fn propose(&mut self) -> Result<(), NodeError> {
+        let effects = self.engine.seal();
+        self.store.check()?;
+        let answers = std::mem::take(&mut self.answers);
+        let commit = self.store.leadership.propose();
+        self.batches.send(Batch { commit, proposed_at: Instant::now(), effects, answers }).ok();
+        self.in_flight += 1;
+        self.is_dirty = false;
+        Ok(())
+    }
+}

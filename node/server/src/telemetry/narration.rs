@@ -1,0 +1,90 @@
+//! Puts the engine's notices in the log.
+//!
+//! Users' text goes only into string fields, which both formats quote and escape.
+
+use std::time::{Duration, Instant};
+
+use fermata_engine::Notice;
+use tracing::{Level, enabled, error, info, warn};
+
+pub(super) const TARGET: &str = module_path!();
+
+/// A flood of messages must not become a flood of lines. History and `fermata messages` lose none.
+const LINES_PER_WINDOW_MAX: u32 = 1_000;
+const WINDOW: Duration = Duration::from_secs(1);
+
+/// Progress and trouble are rationed apart, so that neither crowds out the other.
+#[derive(Default)]
+pub(crate) struct Narrator {
+    progress: Ration,
+    trouble: Ration,
+}
+
+impl Narrator {
+    pub(crate) fn tell(&mut self, notice: &Notice) {
+        let is_told = match notice {
+            Notice::Received { .. }
+            | Notice::Started { .. }
+            | Notice::Consumed { .. }
+            | Notice::Delivered { .. }
+            | Notice::Completed { .. } => enabled!(Level::INFO) && self.progress.take(),
+            Notice::Logged { .. } => self.progress.take(),
+            _ => self.trouble.take(),
+        };
+        if is_told {
+            write(notice);
+        }
+    }
+}
+
+fn write(notice: &Notice) {
+    match notice {
+        Notice::Received { message, type_name, port, file } => {
+            info!(id = %message, r#type = %type_name, %port, file = file.as_deref(), "received");
+        }
+        Notice::Started { instance, application, orchestration } => {
+            info!(%instance, orchestration = %format_args!("{application}/{orchestration}"), "started");
+        }
+        Notice::Consumed { instance, message } => info!(id = %message, %instance, "consumed"),
+        Notice::Delivered { message, port, detail } => {
+            info!(id = %message, %port, to = detail, "delivered");
+        }
+        Notice::Completed { instance } => info!(%instance, "completed"),
+        Notice::Logged { instance, text } => info!(target: "fermata", %instance, text, "log"),
+        Notice::Terminated { instance, reason } => {
+            info!(target: "fermata", %instance, reason, "terminated");
+        }
+        Notice::DeliveryRetried { message, port, failures, reason } => {
+            warn!(id = %message, %port, failures, reason, "delivery failed, and will be retried");
+        }
+        Notice::Discarded { message, reason } => warn!(id = %message, reason, "discarded"),
+        Notice::MessageSuspended { message, file, reason } => {
+            warn!(id = %message, file = file.as_deref(), reason, "message suspended");
+        }
+        Notice::InstanceSuspended { instance, reason } => {
+            warn!(%instance, reason, "instance suspended");
+        }
+        Notice::VersionUnreadable { application, version, reason } => {
+            error!(%application, version, reason, "a deployed version does not compile");
+        }
+    }
+}
+
+#[derive(Default)]
+struct Ration {
+    since: Option<Instant>,
+    lines: u32,
+}
+
+impl Ration {
+    fn take(&mut self) -> bool {
+        if self.since.is_none_or(|since| since.elapsed() >= WINDOW) {
+            *self = Self { since: Some(Instant::now()), lines: 0 };
+        }
+        self.lines = self.lines.saturating_add(1);
+        if self.lines == LINES_PER_WINDOW_MAX + 1 {
+            warn!("too much is happening to log it all; the rest of this second is left out");
+        }
+        self.lines <= LINES_PER_WINDOW_MAX
+    }
+}
