@@ -1,0 +1,44 @@
+//! An application named on the command line, read and checked on this machine.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use fermata_language::{Application, Limits, Source};
+
+use crate::output::report;
+
+#[derive(clap::Args)]
+pub(crate) struct ApplicationPath {
+    /// The application's folder, or its one file
+    #[arg(value_name = "APP")]
+    path: PathBuf,
+
+    /// Override one of its settings; may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    settings: Vec<(String, String)>,
+}
+
+impl ApplicationPath {
+    /// Reports any warnings. If there are errors, it fails with all of them as `Diagnostics`.
+    pub(crate) fn compile(&self, limits: &Limits) -> Result<(Application, Source)> {
+        let mut source = Source::read(&self.path, limits)?;
+        source.settings.extend(self.settings.iter().cloned());
+        let (application, warnings) = Application::compile(&source, limits)
+            .map_err(|diagnostics| diagnostics.under(self.folder()))?;
+        if !warnings.is_empty() {
+            report::diagnostics(&warnings.under(self.folder()));
+        }
+        Ok((application, source))
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().filter(|_| !self.path.is_dir()).unwrap_or(&self.path)
+    }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("write NAME=VALUE, such as window=30s"),
+    }
+}

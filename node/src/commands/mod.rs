@@ -1,0 +1,84 @@
+//! The commands.
+
+mod apps;
+mod check;
+mod deploy;
+mod instance;
+mod instances;
+mod list;
+mod message;
+mod messages;
+mod node;
+mod publish;
+mod run;
+mod status;
+mod steer;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run an application on a node of its own
+    Run(run::Run),
+    /// Run a node
+    Node(node::NodeFlags),
+    /// Check an application, without a node
+    Check(check::Check),
+    /// Deploy an application, or a new version of it
+    Deploy(deploy::Deploy),
+    /// List the deployed applications
+    Apps(apps::Apps),
+    /// Publish files to a receive port
+    Publish(publish::Publish),
+    /// List instances
+    Instances(instances::Instances),
+    /// Show an instance's variables, what it waits for, and its history
+    Instance(instance::Instance),
+    /// List the messages that are not yet consumed or delivered
+    Messages(messages::Messages),
+    /// Show a message, or print its body
+    Message(message::Message),
+    /// Try suspended instances or messages again
+    Resume(steer::Targets),
+    /// End instances, or discard messages
+    Terminate(steer::Targets),
+    /// Show the state of a node and its partitions
+    Status(status::Status),
+}
+
+impl Command {
+    pub(crate) fn config_file(&self) -> Option<&Path> {
+        match self {
+            Self::Run(run::Run { node, .. }) | Self::Node(node) => node.config_file.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// A command that has reported its own failures returns a failing status and no error.
+    pub(crate) async fn execute(self) -> anyhow::Result<ExitCode> {
+        let output = &mut Output::default();
+        match self {
+            Self::Run(command) => return command.execute(output).await,
+            Self::Node(command) => return command.execute().await,
+            Self::Publish(command) => return command.execute(output).await,
+            Self::Resume(targets) => return targets.steer(steer::Verb::Resume, output).await,
+            Self::Terminate(targets) => return targets.steer(steer::Verb::Terminate, output).await,
+            Self::Check(command) => command.execute(output)?,
+            Self::Deploy(command) => command.execute(output).await?,
+            Self::Apps(command) => command.execute(output).await?,
+            Self::Instances(command) => command.execute(output).await?,
+            Self::Instance(command) => command.execute(output).await?,
+            Self::Messages(command) => command.execute(output).await?,
+            Self::Message(command) => command.execute(output).await?,
+            Self::Status(command) => command.execute(output).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn exit_status(failures: usize) -> ExitCode {
+    if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

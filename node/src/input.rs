@@ -1,0 +1,122 @@
+//! The files that `publish` and `run` send.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use bytesize::ByteSize;
+use fermata_client::v1::{PublishRequest, PublishResponse};
+use fermata_client::{Client, Code};
+
+/// The document of one message.
+#[derive(Clone)]
+pub(crate) enum Input {
+    Stdin,
+    File(PathBuf),
+}
+
+/// A receive port to publish to.
+#[derive(Clone)]
+pub(crate) struct Destination {
+    pub(crate) application: String,
+    pub(crate) port: String,
+}
+
+pub(crate) enum Outcome {
+    Published(PublishResponse),
+    /// The fault is this input's alone, so the next may still be sent.
+    Refused(anyhow::Error),
+}
+
+impl Input {
+    /// `-` is standard input, and a folder stands for the visible files in it, in order of name.
+    /// Fails if a path does not exist.
+    pub(crate) fn expand(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let mut inputs = Vec::new();
+        for path in paths {
+            let unreadable = || format!("cannot read {}", path.display());
+            if path.as_os_str() == "-" {
+                inputs.push(Self::Stdin);
+            } else if fs::metadata(path).with_context(unreadable)?.is_dir() {
+                inputs.extend(files_in(path).with_context(unreadable)?.into_iter().map(Self::File));
+            } else {
+                inputs.push(Self::File(path.clone()));
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// How the user wrote it.
+    pub(crate) fn label(&self) -> String {
+        match self {
+            Self::Stdin => "-".to_owned(),
+            Self::File(path) => path.display().to_string(),
+        }
+    }
+
+    /// Empty for standard input.
+    pub(crate) fn file_name(&self) -> String {
+        match self {
+            Self::Stdin => String::new(),
+            Self::File(path) => path.file_name().unwrap_or_default().display().to_string(),
+        }
+    }
+
+    /// An error is one that any later input would meet too, or one that leaves this input's fate
+    /// unknown, so that going on could publish out of order.
+    pub(crate) async fn publish(
+        &self,
+        client: &Client,
+        to: &Destination,
+        idempotency_key: String,
+        bytes_max: usize,
+    ) -> Result<Outcome> {
+        let input = self.clone();
+        let body = match tokio::task::spawn_blocking(move || input.read(bytes_max)).await? {
+            Ok(body) => body.into(),
+            Err(error) => return Ok(Outcome::Refused(error)),
+        };
+        let Destination { application, port } = to.clone();
+        let file_name = self.file_name();
+        let request = PublishRequest { application, port, body, idempotency_key, file_name };
+        match client.publish(request).await {
+            Ok(receipt) => Ok(Outcome::Published(receipt)),
+            Err(error) => match error.status() {
+                Some(Code::InvalidArgument | Code::OutOfRange | Code::AlreadyExists) => {
+                    Ok(Outcome::Refused(error.into()))
+                }
+                _ => Err(error.into()),
+            },
+        }
+    }
+
+    fn read(&self, bytes_max: usize) -> Result<Vec<u8>> {
+        let bytes = match self {
+            Self::Stdin => read_at_most(io::stdin(), bytes_max)?,
+            Self::File(path) if fs::metadata(path)?.len() > bytes_max as u64 => None,
+            Self::File(path) => read_at_most(File::open(path)?, bytes_max)?,
+        };
+        let limit = ByteSize(bytes_max as u64);
+        bytes.ok_or_else(|| anyhow!("TooLarge: it is over the limit of {limit} for a message"))
+    }
+}
+
+/// `None` if there is more than `bytes_max` to read.
+pub(crate) fn read_at_most(reader: impl Read, bytes_max: usize) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    reader.take((bytes_max as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    Ok((bytes.len() <= bytes_max).then_some(bytes))
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.path().is_file() {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,8 @@
+//! The real binary, used as a person or a script uses it.
+
+mod check;
+mod client;
+mod config;
+mod run;
+mod sandbox;
+mod usage;
