@@ -1,0 +1,76 @@
+//! What `strace` sees between a request and its acknowledgement.
+
+use std::collections::HashMap;
+use std::fs;
+
+use cluster_tests::invoices::{self, Invoice};
+use cluster_tests::{Node, eventually};
+
+use crate::http::post;
+use crate::site;
+
+const REQUESTS: u32 = 20;
+
+/// A system call, with the lines of the trace at which it began and returned.
+struct Call {
+    text: String,
+    began: usize,
+    returned: usize,
+}
+
+fn calls(trace: &str) -> Vec<Call> {
+    let (mut calls, mut unfinished) = (Vec::new(), HashMap::new());
+    for (number, line) in trace.lines().enumerate() {
+        let Some((thread, text)) = line.split_once(' ') else { continue };
+        if text.ends_with("<unfinished ...>") {
+            unfinished.insert(thread, (number, text));
+        } else {
+            let (began, start) = unfinished.remove(thread).unwrap_or((number, ""));
+            calls.push(Call {
+                text: format!("{start}{text}").trim().into(),
+                began,
+                returned: number,
+            });
+        }
+    }
+    calls
+}
+
+#[tokio::test]
+async fn an_acknowledgement_follows_a_sync_of_the_log_that_holds_its_message() {
+    let site = site();
+    site.write("app.yaml", invoices::definition());
+    // With -D the node is the child, and so is what gets killed.
+    let traced = "trace=write,writev,pwrite64,sendto,sendmsg,fsync,fdatasync";
+    let strace = ["strace", "-D", "-f", "-y", "-s", "65536", "-e", traced, "-o", "trace"];
+    let _node = Node::start(&site, site.under(&strace, "node")).await;
+    site.succeeds("deploy app.yaml");
+
+    for number in 0..REQUESTS {
+        let invoice = Invoice { year: 2024, number };
+        let (_, answer) = post(&site, "/ports/invoices/inbox", "", &invoice.xml()).await;
+        let is_answer = |it: &&Call| {
+            it.text.contains("202 Accepted") && it.text.contains(answer["id"].as_str().unwrap())
+        };
+        let calls = eventually("the answer to be traced", async || {
+            let calls = calls(&String::from_utf8_lossy(&fs::read(site.path("trace")).unwrap()));
+            calls.iter().any(|it| is_answer(&it)).then_some(calls)
+        })
+        .await;
+
+        let answered = calls.iter().find(is_answer).unwrap();
+        let mut on_log = calls.iter().filter(|it| it.text.contains("/partitions/0/log/"));
+        let written = on_log.find(|it| it.text.contains(&format!("<ID>{number}</ID>"))).unwrap();
+        let file = written.text.split(['(', '>']).nth(1).unwrap();
+        let is_sync =
+            |it: &Call| it.text.contains(&format!("sync({file}>")) && it.text.ends_with("= 0");
+        assert!(
+            on_log.any(|it| is_sync(it)
+                && written.returned < it.began
+                && it.returned < answered.began),
+            "no sync of {file} between lines {} and {}",
+            written.returned,
+            answered.began
+        );
+    }
+}
