@@ -1,5 +1,6 @@
 //! The Fermata API as protobuf types and gRPC stubs, generated from `fermata/v1/*.proto`.
 
+#[expect(clippy::allow_attributes, reason = "generated code")]
 pub mod v1 {
     tonic::include_proto!("fermata.v1");
 }

@@ -1,13 +1,11 @@
 //! One node, as a process, with real sockets and a real disk.
 
 mod convoy;
+#[cfg(feature = "external")]
+mod external;
 mod file_ports;
 mod http;
-#[cfg(feature = "external")]
-mod published_invoices;
 mod recovery;
-#[cfg(feature = "external")]
-mod system_calls;
 
 use cluster_tests::{Node, Site};
 

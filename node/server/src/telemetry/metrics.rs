@@ -13,7 +13,10 @@ use prometheus_client::registry::Registry;
 
 type Labels = Vec<(&'static str, String)>;
 
-const GAUGES: [(&str, &str, [(&str, Count); 3]); 2] = [
+/// The `state` label of each count.
+type States = [(&'static str, Count); 3];
+
+const GAUGES: [(&str, &str, States); 2] = [
     (
         "instances",
         "Instances that have not ended",
