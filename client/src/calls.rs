@@ -42,11 +42,30 @@ impl Client {
         let response = self.call(Repeat::Safe, request, rpc!(Applications::list_applications));
         Ok(response.await?.applications)
     }
+
+    /// Removes an application that has no work in hand. Never sent twice.
+    pub async fn undeploy(&self, name: &str) -> Result<(), Error> {
+        let request = v1::UndeployRequest { name: name.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Applications::undeploy)).await.map(drop)
+    }
+
+    /// A stopped receive port takes nothing, and a stopped send port keeps queueing.
+    pub async fn stop_port(&self, application: &str, port: &str) -> Result<(), Error> {
+        let request = v1::StopPortRequest { application: application.into(), port: port.into() };
+        self.call(Repeat::Safe, request, rpc!(Applications::stop_port)).await.map(drop)
+    }
+
+    /// Starts a port that is stopped.
+    pub async fn start_port(&self, application: &str, port: &str) -> Result<(), Error> {
+        let request = v1::StartPortRequest { application: application.into(), port: port.into() };
+        self.call(Repeat::Safe, request, rpc!(Applications::start_port)).await.map(drop)
+    }
 }
 
 /// Messages.
 impl Client {
-    /// Publishes a message, and returns once it is durable for every subscriber.
+    /// Publishes a message, and returns once it is durable for every subscriber or, on a two-way
+    /// port, with its reply.
     ///
     /// A request with no idempotency key gets a new one, so the client's own retries never publish
     /// twice. Give your own to make it just as safe to call again after an error or a crash.
@@ -88,10 +107,21 @@ impl Client {
         self.call(Repeat::Safe, request, rpc!(Messages::get_message)).await
     }
 
-    /// Routes or delivers each suspended copy of a message again. Never sent twice.
-    pub async fn resume_message(&self, id: &str) -> Result<v1::ResumeMessageResponse, Error> {
-        let request = v1::ResumeMessageRequest { id: id.to_owned() };
+    /// Routes or delivers each suspended copy of a message again, with another `body` if one is
+    /// given. Never sent twice.
+    pub async fn resume_message(
+        &self,
+        id: &str,
+        body: Option<Bytes>,
+    ) -> Result<v1::ResumeMessageResponse, Error> {
+        let request = v1::ResumeMessageRequest { id: id.to_owned(), body };
         self.call(Repeat::Unsafe, request, rpc!(Messages::resume_message)).await
+    }
+
+    /// Holds back each copy of a message that is in a mailbox or a queue. Never sent twice.
+    pub async fn suspend_message(&self, id: &str) -> Result<(), Error> {
+        let request = v1::SuspendMessageRequest { id: id.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Messages::suspend_message)).await.map(drop)
     }
 
     /// Discards a message's suspended copies or, if none is suspended, all of them. Never sent
@@ -123,15 +153,24 @@ impl Client {
         self.call(Repeat::Safe, request, rpc!(Instances::get_instance)).await
     }
 
-    /// Runs a suspended instance's failed step again. Never sent twice.
-    pub async fn resume_instance(&self, id: &str) -> Result<(), Error> {
-        let request = v1::ResumeInstanceRequest { id: id.to_owned() };
-        self.call(Repeat::Unsafe, request, rpc!(Instances::resume_instance)).await.map(drop)
+    /// Runs a suspended instance's failed step again, after any repair. Never sent twice.
+    pub async fn resume_instance(
+        &self,
+        request: v1::ResumeInstanceRequest,
+    ) -> Result<v1::ResumeInstanceResponse, Error> {
+        self.call(Repeat::Unsafe, request, rpc!(Instances::resume_instance)).await
     }
 
-    /// Ends an instance and releases its keys. Never sent twice.
-    pub async fn terminate_instance(&self, id: &str) -> Result<(), Error> {
-        let request = v1::TerminateInstanceRequest { id: id.to_owned() };
+    /// Stops an instance where it is, until it is resumed. Never sent twice.
+    pub async fn suspend_instance(&self, id: &str) -> Result<(), Error> {
+        let request = v1::SuspendInstanceRequest { id: id.to_owned() };
+        self.call(Repeat::Unsafe, request, rpc!(Instances::suspend_instance)).await.map(drop)
+    }
+
+    /// Ends an instance and releases its keys. With `compensate`, it first undoes its completed
+    /// scopes. Never sent twice.
+    pub async fn terminate_instance(&self, id: &str, compensate: bool) -> Result<(), Error> {
+        let request = v1::TerminateInstanceRequest { id: id.to_owned(), compensate };
         self.call(Repeat::Unsafe, request, rpc!(Instances::terminate_instance)).await.map(drop)
     }
 }

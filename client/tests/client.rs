@@ -51,7 +51,7 @@ impl MessageService for Node {
         let key = &request.get_ref().idempotency_key;
         let duplicate = self.subjects().contains(key);
         self.take(&request, key)?;
-        Ok(Response::new(v1::PublishResponse { id: "msg_1".into(), duplicate }))
+        Ok(Response::new(v1::PublishResponse { id: "msg_1".into(), duplicate, reply: None }))
     }
 
     async fn list_messages(
@@ -80,6 +80,13 @@ impl MessageService for Node {
         &self,
         request: Request<v1::ResumeMessageRequest>,
     ) -> Answer<v1::ResumeMessageResponse> {
+        self.take(&request, &request.get_ref().id).map(|()| Response::new(Default::default()))
+    }
+
+    async fn suspend_message(
+        &self,
+        request: Request<v1::SuspendMessageRequest>,
+    ) -> Answer<v1::SuspendMessageResponse> {
         self.take(&request, &request.get_ref().id).map(|()| Response::new(Default::default()))
     }
 
@@ -157,7 +164,10 @@ async fn an_unsafe_call_moves_on_only_if_it_was_never_sent() {
     let (_socket, closed) = closed();
     let (node, address) = Node::start([Status::unavailable("no quorum")]).await;
     let client = Client::new([&closed, &address]).unwrap();
-    assert_eq!(client.resume_message("a").await.unwrap_err().status(), Some(Code::Unavailable));
+    assert_eq!(
+        client.resume_message("a", None).await.unwrap_err().status(),
+        Some(Code::Unavailable)
+    );
 
     let client = Client::new([hanging_up().await, address]).unwrap();
     let error = client.terminate_message("b").await.unwrap_err();

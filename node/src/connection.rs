@@ -30,7 +30,7 @@ pub(crate) struct Connection {
     token: Option<String>,
 
     /// How long to keep trying a node that is away or busy [default: 10s; 1s until one answers]
-    #[arg(long, env = "FERMATA_PATIENCE", value_name = "DURATION", value_parser = patience)]
+    #[arg(long, env = "FERMATA_PATIENCE", value_name = "DURATION", value_parser = duration)]
     patience: Option<Duration>,
 
     /// Print one JSON object a line
@@ -52,6 +52,6 @@ impl Connection {
     }
 }
 
-fn patience(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     parse_duration(text)?.try_into().map_err(|_| "it cannot be negative".to_owned())
 }

@@ -3,11 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use fermata_client::v1::{PublishRequest, PublishResponse};
 use fermata_client::{Client, Code};
+
+/// The most that protobuf can carry. A node's own limit is for the node to apply.
+pub(crate) const BODY_BYTES_MAX: usize = i32::MAX as usize;
 
 /// The document of one message.
 #[derive(Clone)]
@@ -16,32 +20,52 @@ pub(crate) enum Input {
     File(PathBuf),
 }
 
-/// A receive port to publish to.
+/// A port, written `APP/PORT`.
 #[derive(Clone)]
 pub(crate) struct Destination {
     pub(crate) application: String,
     pub(crate) port: String,
 }
 
+impl std::str::FromStr for Destination {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let names = text
+            .split_once('/')
+            .filter(|(application, port)| !application.is_empty() && !port.is_empty());
+        let (application, port) =
+            names.ok_or("name the application and its port, such as invoices/inbox")?;
+        Ok(Self { application: application.to_owned(), port: port.to_owned() })
+    }
+}
+
 pub(crate) enum Outcome {
     Published(PublishResponse),
     /// The fault is this input's alone, so the next may still be sent.
     Refused(anyhow::Error),
+    /// It is durable at a two-way port, which has given no reply.
+    Unanswered(anyhow::Error),
 }
 
 impl Input {
+    pub(crate) fn at(path: &Path) -> Self {
+        if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path.to_owned()) }
+    }
+
     /// `-` is standard input, and a folder stands for the visible files in it, in order of name.
     /// Fails if a path does not exist.
     pub(crate) fn expand(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut inputs = Vec::new();
         for path in paths {
             let unreadable = || format!("cannot read {}", path.display());
-            if path.as_os_str() == "-" {
-                inputs.push(Self::Stdin);
-            } else if fs::metadata(path).with_context(unreadable)?.is_dir() {
-                inputs.extend(files_in(path).with_context(unreadable)?.into_iter().map(Self::File));
-            } else {
-                inputs.push(Self::File(path.clone()));
+            match Self::at(path) {
+                Self::File(_) if fs::metadata(path).with_context(unreadable)?.is_dir() => {
+                    inputs.extend(
+                        files_in(path).with_context(unreadable)?.into_iter().map(Self::File),
+                    );
+                }
+                input => inputs.push(input),
             }
         }
         Ok(inputs)
@@ -71,6 +95,7 @@ impl Input {
         to: &Destination,
         idempotency_key: String,
         bytes_max: usize,
+        reply_timeout: Option<Duration>,
     ) -> Result<Outcome> {
         let input = self.clone();
         let body = match tokio::task::spawn_blocking(move || input.read(bytes_max)).await? {
@@ -79,19 +104,24 @@ impl Input {
         };
         let Destination { application, port } = to.clone();
         let file_name = self.file_name();
-        let request = PublishRequest { application, port, body, idempotency_key, file_name };
+        let reply_timeout = reply_timeout.map(TryInto::try_into).transpose()?;
+        let request =
+            PublishRequest { application, port, body, idempotency_key, file_name, reply_timeout };
         match client.publish(request).await {
             Ok(receipt) => Ok(Outcome::Published(receipt)),
             Err(error) => match error.status() {
                 Some(Code::InvalidArgument | Code::OutOfRange | Code::AlreadyExists) => {
                     Ok(Outcome::Refused(error.into()))
                 }
+                Some(Code::Aborted | Code::DeadlineExceeded) => {
+                    Ok(Outcome::Unanswered(error.into()))
+                }
                 _ => Err(error.into()),
             },
         }
     }
 
-    fn read(&self, bytes_max: usize) -> Result<Vec<u8>> {
+    pub(crate) fn read(&self, bytes_max: usize) -> Result<Vec<u8>> {
         let bytes = match self {
             Self::Stdin => read_at_most(io::stdin(), bytes_max)?,
             Self::File(path) if fs::metadata(path)?.len() > bytes_max as u64 => None,
@@ -109,7 +139,8 @@ pub(crate) fn read_at_most(reader: impl Read, bytes_max: usize) -> io::Result<Op
     Ok((bytes.len() <= bytes_max).then_some(bytes))
 }
 
-fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// The visible files in a folder, in order of name.
+pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use fermata_language::{MessageId, Name};
 
-use crate::{Catalog, Delivery, InstanceId, PortId};
+use crate::{Catalog, Delivery, InstanceId, PortId, Reply};
 
 pub enum Effect {
     /// Make one attempt, and report it with [`Engine::settle`](crate::Engine::settle).
     Deliver(Delivery),
-    /// The deployed applications have changed.
+    /// Tell whoever waits for the reply to this message.
+    Reply(MessageId, Reply),
+    /// The deployed applications, or the ports that are stopped, have changed.
     Catalog(Arc<Catalog>),
     Notice(Notice),
 }
@@ -41,6 +43,11 @@ pub enum Notice {
         message: MessageId,
         port: PortId,
         failures: u32,
+        reason: String,
+    },
+    FailureRouted {
+        message: MessageId,
+        routed_as: MessageId,
         reason: String,
     },
     Discarded {

@@ -3,15 +3,16 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use fermata_language::{Application, MessageId, Source};
 use jiff::Timestamp;
 
-use crate::instance::{self, Actors};
-use crate::message_box::{intake, mailbox, outbound, suspension};
+use crate::instance::{self, Actors, steering};
+use crate::message_box::{Cursors, intake, mailbox, outbound, suspension};
 use crate::state::{State, Timer};
 use crate::{
-    Catalog, Count, DeliveryId, Effect, FileClaim, InstanceId, Limits, Outcome, Publication,
-    Published, Rejection, Store, catalog, time,
+    Catalog, Count, DeliveryId, Effect, FileClaim, InstanceId, InstanceState, Limits, Outcome,
+    PortId, Publication, Published, Rejection, Repair, Store, catalog, time,
 };
 
 pub struct Engine {
@@ -22,7 +23,7 @@ pub struct Engine {
 impl Engine {
     /// Carries on from the rows in `store`. Ids and `uuid()` draw on `seed`.
     pub fn open(store: Arc<dyn Store>, limits: Limits, seed: [u8; 32]) -> Self {
-        let actors = Actors::new(limits.actor_cache_bytes);
+        let actors = Actors::new(&limits);
         let mut state = State::open(store, limits, seed);
         catalog::open(&mut state);
         state.commit();
@@ -44,7 +45,26 @@ impl Engine {
 
     /// Makes `application`, compiled from `source`, the newest version. Returns false if it was.
     pub fn deploy(&mut self, source: Source, application: Application) -> Result<bool, Rejection> {
-        self.transact(|state, _| Ok(catalog::deploy(state, source, application)))
+        self.transact(|state, _| catalog::deploy(state, source, application))
+    }
+
+    pub fn undeploy(&mut self, application: &str) -> Result<(), Rejection> {
+        self.transact(|state, _| catalog::undeploy(state, application))
+    }
+
+    /// A stopped receive port takes nothing, and a stopped send port keeps queueing.
+    pub fn set_port_stopped(&mut self, port: &PortId, is_stopped: bool) -> Result<(), Rejection> {
+        self.transact(|state, _| catalog::set_port_stopped(state, port, is_stopped))
+    }
+
+    /// How many of a port's deliveries its workers can have in hand at once. It starts at none.
+    pub fn set_worker_room(&mut self, port: &PortId, room: usize) {
+        self.state.dispatcher.set_worker_room(port, room);
+    }
+
+    /// Starts no more attempts to deliver, so that those in flight can end before a shutdown.
+    pub fn drain(&mut self) {
+        self.state.dispatcher.is_draining = true;
     }
 
     pub fn publish(&mut self, publication: Publication) -> Result<Published, Rejection> {
@@ -56,8 +76,13 @@ impl Engine {
         self.transact(|state, _| intake::take_files(state, claim))
     }
 
-    /// Records where an attempt has prepared its delivery. `NotFound` if that has been withdrawn.
-    pub fn mark_staged(&mut self, delivery: &DeliveryId, place: String) -> Result<(), Rejection> {
+    /// Records where an attempt has prepared its delivery, if anywhere. `NotFound` if the delivery
+    /// has been withdrawn.
+    pub fn mark_staged(
+        &mut self,
+        delivery: &DeliveryId,
+        place: Option<String>,
+    ) -> Result<(), Rejection> {
         self.transact(|state, _| outbound::mark_staged(state, delivery, place))
     }
 
@@ -66,21 +91,50 @@ impl Engine {
         self.transact(|state, _| outbound::settle(state, delivery, outcome))
     }
 
-    /// Routes or delivers a suspended message again. Returns why, if it is suspended again.
-    pub fn resume_message(&mut self, id: MessageId) -> Result<Option<String>, Rejection> {
-        self.transact(|state, _| suspension::resume(state, id))
+    /// Routes or delivers a suspended message again, with another `body` if one is given. Returns
+    /// why, if it is suspended again at once.
+    pub fn resume_message(
+        &mut self,
+        id: MessageId,
+        body: Option<&Bytes>,
+    ) -> Result<Option<String>, Rejection> {
+        self.transact(|state, _| suspension::resume(state, id, body))
+    }
+
+    pub fn suspend_message(&mut self, id: MessageId) -> Result<(), Rejection> {
+        self.transact(|state, _| suspension::suspend_by_operator(state, id))
     }
 
     pub fn terminate_message(&mut self, id: MessageId) -> Result<(), Rejection> {
         self.transact(|state, _| suspension::terminate(state, id))
     }
 
-    pub fn resume_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
-        self.transact(|state, _| instance::resume(state, id))
+    /// Returns why, if its first turn suspends it again.
+    pub fn resume_instance(
+        &mut self,
+        id: InstanceId,
+        repair: &Repair,
+    ) -> Result<Option<String>, Rejection> {
+        self.transact(|state, _| steering::resume(state, id, repair))?;
+        self.give_turn(id);
+        Ok(self
+            .instance_summary(id)
+            .ok()
+            .filter(|it| it.state == InstanceState::Suspended)
+            .map(|it| it.reason))
     }
 
-    pub fn terminate_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
-        self.transact(|state, actors| instance::terminate(state, actors, id))
+    pub fn suspend_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
+        self.transact(|state, actors| steering::suspend(state, actors, id))
+    }
+
+    /// With `compensate`, it first undoes its completed scopes, which may take a while.
+    pub fn terminate_instance(
+        &mut self,
+        id: InstanceId,
+        compensate: bool,
+    ) -> Result<(), Rejection> {
+        self.transact(|state, actors| steering::terminate(state, actors, id, compensate))
     }
 
     /// Fires a timer that is due and gives an instance a turn. Returns false if there was neither.
@@ -90,10 +144,7 @@ impl Engine {
     pub fn work(&mut self) -> bool {
         let fired = self.fire_timer();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
-        if let Err(error) = self.transact(|state, actors| instance::take_turn(state, actors, id)) {
-            // If even this fails, the instance stays as it was stored, where an operator sees it.
-            let _ = self.transact(|state, _| instance::suspend_as_stored(state, id, &error));
-        }
+        self.give_turn(id);
         true
     }
 
@@ -114,6 +165,21 @@ impl Engine {
         catalog::retire_drained(&mut self.state);
         outbound::dispatch(&mut self.state);
         self.state.seal()
+    }
+
+    /// Drops what is only cached.
+    pub(crate) fn forget(&mut self) {
+        self.actors = Actors::new(&self.state.limits);
+        self.state.cursors = Cursors::default();
+    }
+
+    fn give_turn(&mut self, id: InstanceId) {
+        if let Err(error) = self.transact(|state, actors| instance::take_turn(state, actors, id)) {
+            // They may have passed messages that are now back in their mailboxes.
+            self.state.cursors = Cursors::default();
+            // If even this fails, the instance stays as it was stored, where an operator sees it.
+            let _ = self.transact(|state, _| instance::suspend_as_stored(state, id, &error));
+        }
     }
 
     fn fire_timer(&mut self) -> bool {

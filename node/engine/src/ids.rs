@@ -14,7 +14,7 @@ use ulid::Ulid;
 
 use crate::time::Millis;
 
-/// A ULID (48 bits of time, 24 of sequence, 56 at random), or a hash.
+/// A ULID (48 bits of time, 20 of sequence, 60 at random), or a hash.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub(crate) struct Id {
     #[prost(fixed64, required, tag = "1")]
@@ -50,6 +50,11 @@ impl Id {
         Self::new(u128::from_be_bytes(*bytes.last_chunk().expect("the key ends with an id")))
     }
 
+    /// Its time and sequence, which grow from each of a partition's ids to the next.
+    pub(crate) const fn sequence(self) -> u64 {
+        (self.bits() >> Ids::RANDOM_BITS) as u64
+    }
+
     pub(crate) fn text(self) -> String {
         Ulid(self.bits()).to_string().to_ascii_lowercase()
     }
@@ -80,7 +85,7 @@ pub(crate) struct Ids {
 }
 
 impl Ids {
-    const RANDOM_BITS: u32 = 56;
+    const RANDOM_BITS: u32 = 60;
 
     pub(crate) fn new(last: Id, seed: [u8; 32]) -> Self {
         Self { last, random: RefCell::new(StdRng::from_seed(seed)) }
@@ -91,7 +96,7 @@ impl Ids {
     }
 
     pub(crate) fn next(&mut self, now: Millis) -> Id {
-        let sequence = ((self.last.bits() >> Self::RANDOM_BITS) + 1).max((now as u128) << 24);
+        let sequence = ((self.last.bits() >> Self::RANDOM_BITS) + 1).max((now as u128) << 20);
         let random = self.random.get_mut().random::<u64>() >> (64 - Self::RANDOM_BITS);
         self.last = Id::new(sequence << Self::RANDOM_BITS | u128::from(random));
         self.last

@@ -15,6 +15,7 @@ mod inspect;
 mod instance;
 mod limits;
 mod message_box;
+pub mod rehearsal;
 mod rejection;
 mod state;
 mod steps;
@@ -32,10 +33,11 @@ pub use effects::{Effect, Notice};
 pub use engine::Engine;
 pub use ids::{InstanceId, PortId};
 pub use inspect::*;
+pub use instance::steering::Repair;
 pub use limits::Limits;
 pub use message_box::{
-    Delivery, DeliveryId, FileClaim, FileContent, Idempotency, Outcome, Publication, Published,
-    TakenFile,
+    Delivery, DeliveryId, Failure, FileClaim, FileContent, Idempotency, Outcome, Publication,
+    Published, Reply, Setback, TakenFile,
 };
 pub use rejection::Rejection;
 pub use state::{Count, Counts};

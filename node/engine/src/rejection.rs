@@ -12,9 +12,21 @@ pub enum Rejection {
          send the same body again, or use a new key"
     )]
     KeyReused,
+    /// What an operator has given cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("the port {0} is stopped; `fermata port start {0}` starts it")]
+    PortStopped(crate::PortId),
     /// A bug in Fermata.
     #[error("internal error: {0}")]
     Internal(String),
+}
+
+/// Only a body that is not in the store fails to evaluate outside a step.
+impl From<fermata_language::EvalError> for Rejection {
+    fn from(error: fermata_language::EvalError) -> Self {
+        Self::Internal(error.to_string())
+    }
 }
 
 impl Rejection {

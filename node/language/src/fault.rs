@@ -4,7 +4,7 @@ use crate::{EvalError, Name};
 
 /// A failure that belongs to one instance or message, never to the node.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{kind}: {message}")]
+#[error("{kind}{}{message}", if message.is_empty() { "" } else { ": " })]
 pub struct Fault {
     /// The fault's `type`, such as `ExpressionError`.
     pub kind: Name,

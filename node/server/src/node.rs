@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::adapters::Adapters;
-use crate::api::{self, Api};
+use crate::api::{self, Api, Callers};
 use crate::partition::{Partition, Running};
 use crate::telemetry::{Metrics, Narrator};
 use crate::{Config, NodeError};
@@ -45,10 +45,13 @@ impl Node {
         let metrics = Arc::new(Metrics::new());
         let (handle, idle) = Partition::new();
         let adapters = Adapters::new(handle.clone(), files, limits.clone(), stopping.clone());
+        let callers = Arc::new(Callers::default());
         let act = {
-            let (adapters, mut narrator) = (adapters.clone(), Narrator::default());
+            let (adapters, callers) = (adapters.clone(), callers.clone());
+            let mut narrator = Narrator::default();
             move |effect| match effect {
                 Effect::Deliver(delivery) => adapters.deliver(delivery),
+                Effect::Reply(message, reply) => callers.tell(message, &reply),
                 Effect::Catalog(catalog) => adapters.watch_ports(&catalog),
                 Effect::Notice(notice) => narrator.tell(&notice),
             }
@@ -56,8 +59,15 @@ impl Node {
         let leadership = replica.lead().await?;
         let partition = idle.run(leadership, config.engine_limits(), metrics.clone(), act).await?;
 
-        let api =
-            Api::new(config.name, handle, adapters.clone(), limits, metrics, stopping.clone());
+        let api = Api::new(
+            config.name,
+            handle,
+            adapters.clone(),
+            limits,
+            metrics,
+            stopping.clone(),
+            callers,
+        );
         let server = tokio::spawn(api::serve(api, listener));
         info!(%address, "listening");
         Ok(Self { address, replica, partition, adapters, server, stopping })

@@ -1,13 +1,13 @@
 //! `fermata apps`.
 
 use anyhow::Result;
-use fermata_client::v1::{self, PortDirection};
+use fermata_client::v1;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::list::List;
 use crate::connection::Connection;
-use crate::output::{Output, clock_time, non_empty, rfc3339};
+use crate::output::{Output, clock_time, rfc3339};
 
 #[derive(clap::Args)]
 pub(crate) struct Apps {
@@ -60,18 +60,7 @@ fn to_row(application: &v1::Application) -> [String; 9] {
 
 pub(super) fn to_json(application: &v1::Application) -> Value {
     let counts = application.counts.unwrap_or_default();
-    let ports = application.ports.iter().map(|port| {
-        json!({
-            "name": port.name,
-            "direction": match port.direction() {
-                PortDirection::Receive => Some("receive"),
-                PortDirection::Send => Some("send"),
-                PortDirection::Unspecified => None,
-            },
-            "transport": port.transport,
-            "address": non_empty(&port.address),
-        })
-    });
+    let ports = application.ports.iter().map(super::ports::to_json);
     json!({
         "name": application.name,
         "version": application.version,

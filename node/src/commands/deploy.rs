@@ -1,4 +1,4 @@
-//! `fermata deploy`.
+//! `fermata deploy` and `fermata undeploy`.
 
 use anyhow::Result;
 use fermata_client::v1;
@@ -16,6 +16,26 @@ pub(crate) struct Deploy {
 
     #[command(flatten)]
     connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Undeploy {
+    /// The application's name
+    name: String,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Undeploy {
+    pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
+        self.connection.client()?.undeploy(&self.name).await?;
+        if self.connection.json {
+            output.json(&serde_json::json!({ "name": self.name, "result": "undeployed" }))
+        } else {
+            output.line(&format!("undeployed {}", self.name))
+        }
+    }
 }
 
 impl Deploy {

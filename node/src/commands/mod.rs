@@ -3,16 +3,19 @@
 mod apps;
 mod check;
 mod deploy;
+mod explain;
 mod instance;
 mod instances;
 mod list;
 mod message;
 mod messages;
 mod node;
+mod ports;
 mod publish;
 mod run;
 mod status;
 mod steer;
+mod test;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -27,8 +30,20 @@ pub(crate) enum Command {
     Node(node::NodeFlags),
     /// Check an application, without a node
     Check(check::Check),
+    /// Run an application's *.test.yaml in virtual time, without a node
+    Test(test::RunTests),
+    /// Show an application's subscriptions and persistence points, or draw its flow
+    Explain(explain::Explain),
+    /// Print the language's JSON Schema, for editors
+    Schema {
+        /// That of *.test.yaml instead
+        #[arg(long)]
+        tests: bool,
+    },
     /// Deploy an application, or a new version of it
     Deploy(deploy::Deploy),
+    /// Remove an application that has no work in hand
+    Undeploy(deploy::Undeploy),
     /// List the deployed applications
     Apps(apps::Apps),
     /// Publish files to a receive port
@@ -42,9 +57,16 @@ pub(crate) enum Command {
     /// Show a message, or print its body
     Message(message::Message),
     /// Try suspended instances or messages again
-    Resume(steer::Targets),
+    Resume(steer::Resume),
+    /// Hold instances or messages until they are resumed
+    Suspend(steer::Targets),
     /// End instances, or discard messages
-    Terminate(steer::Targets),
+    Terminate(steer::Terminate),
+    /// List ports, with what waits at each
+    Ports(ports::Ports),
+    /// Stop or start a port
+    #[command(subcommand)]
+    Port(ports::Port),
     /// Show the state of a node and its partitions
     Status(status::Status),
 }
@@ -64,8 +86,17 @@ impl Command {
             Self::Run(command) => return command.execute(output).await,
             Self::Node(command) => return command.execute().await,
             Self::Publish(command) => return command.execute(output).await,
-            Self::Resume(targets) => return targets.steer(steer::Verb::Resume, output).await,
-            Self::Terminate(targets) => return targets.steer(steer::Verb::Terminate, output).await,
+            Self::Resume(command) => return command.execute(output).await,
+            Self::Suspend(targets) => return targets.suspend(output).await,
+            Self::Terminate(command) => return command.execute(output).await,
+            Self::Test(command) => return command.execute(output),
+            Self::Explain(command) => command.execute(output)?,
+            Self::Schema { tests } => {
+                output.bytes(fermata_language::json_schema(tests).as_bytes())?
+            }
+            Self::Undeploy(command) => command.execute(output).await?,
+            Self::Ports(command) => command.execute(output).await?,
+            Self::Port(command) => command.execute(output).await?,
             Self::Check(command) => command.execute(output)?,
             Self::Deploy(command) => command.execute(output).await?,
             Self::Apps(command) => command.execute(output).await?,

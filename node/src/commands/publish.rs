@@ -4,25 +4,25 @@
 //! order.
 
 use std::collections::HashMap;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
+use fermata_client::v1::PublishResponse;
 use serde_json::json;
 
 use super::exit_status;
-use crate::connection::Connection;
-use crate::input::{Destination, Input, Outcome};
+use crate::connection::{Connection, duration};
+use crate::input::{BODY_BYTES_MAX, Destination, Input, Outcome};
 use crate::output::{Output, report};
-
-/// The most that protobuf can carry. A node's own limit is for the node to apply.
-const BODY_BYTES_MAX: usize = i32::MAX as usize;
 
 #[derive(clap::Args)]
 pub(crate) struct Publish {
     /// The receive port
-    #[arg(value_name = "APP/PORT", value_parser = destination)]
+    #[arg(value_name = "APP/PORT")]
     to: Destination,
 
     /// One message each, in order; - is standard input, and a folder is the files in it
@@ -32,6 +32,10 @@ pub(crate) struct Publish {
     /// An idempotency key: repeating the command with it publishes nothing twice
     #[arg(long, value_name = "KEY", value_parser = NonEmptyStringValueParser::new())]
     id: Option<String>,
+
+    /// How long to wait for a two-way port's reply [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
 
     #[command(flatten)]
     connection: Connection,
@@ -45,14 +49,21 @@ impl Publish {
         let mut refused = 0;
         for (input, key) in inputs.iter().zip(self.keys(&inputs)) {
             let file = input.label();
-            let outcome = input.publish(&client, &self.to, key, BODY_BYTES_MAX).await;
+            let outcome = input.publish(&client, &self.to, key, BODY_BYTES_MAX, self.timeout).await;
             match outcome.with_context(|| format!("stopped at {file}"))? {
-                Outcome::Published(receipt) if self.connection.json => output.json(
-                    &json!({ "id": receipt.id, "file": file, "duplicate": receipt.duplicate }),
-                )?,
                 Outcome::Published(receipt) => {
-                    let remark = if receipt.duplicate { "  (published before)" } else { "" };
-                    output.line(&format!("{}  {file}{remark}", receipt.id))?;
+                    self.print(&file, &receipt, inputs.len() > 1, output)?;
+                    if let Some(reply) = receipt.reply.filter(|reply| reply.status >= 400) {
+                        refused += 1;
+                        report::remark(&format!(
+                            "the reply to {file} has the status {}",
+                            reply.status
+                        ));
+                    }
+                }
+                Outcome::Unanswered(error) => {
+                    refused += 1;
+                    report::failure(&error.context(format!("{file} got no reply")));
                 }
                 Outcome::Refused(error) => {
                     refused += 1;
@@ -61,6 +72,33 @@ impl Publish {
             }
         }
         Ok(exit_status(refused))
+    }
+
+    fn print(
+        &self,
+        file: &str,
+        receipt: &PublishResponse,
+        is_one_of_many: bool,
+        output: &mut Output,
+    ) -> Result<()> {
+        if self.connection.json {
+            let mut object =
+                json!({ "id": receipt.id, "file": file, "duplicate": receipt.duplicate });
+            if let Some(reply) = &receipt.reply {
+                let text = || String::from_utf8_lossy(&reply.body).into();
+                object["status"] = reply.status.into();
+                object["reply"] = serde_json::from_slice(&reply.body).unwrap_or_else(|_| text());
+            }
+            return output.json(&object);
+        }
+        let Some(reply) = &receipt.reply else {
+            let remark = if receipt.duplicate { "  (published before)" } else { "" };
+            return output.line(&format!("{}  {file}{remark}", receipt.id));
+        };
+        output.bytes(&reply.body)?;
+        let ends_line =
+            !reply.body.ends_with(b"\n") && (is_one_of_many || io::stdout().is_terminal());
+        output.bytes(if ends_line { b"\n" } else { b"" })
     }
 
     /// The idempotency key of each input. An empty one leaves it to the SDK.
@@ -80,14 +118,5 @@ impl Publish {
             }
         };
         inputs.iter().map(key).collect()
-    }
-}
-
-fn destination(text: &str) -> Result<Destination, &'static str> {
-    match text.split_once('/') {
-        Some((application, port)) if !application.is_empty() && !port.is_empty() => {
-            Ok(Destination { application: application.to_owned(), port: port.to_owned() })
-        }
-        _ => Err("name the application and its port, such as invoices/inbox"),
     }
 }

@@ -1,72 +1,251 @@
-//! `fermata resume` and `fermata terminate`. One bad id does not stop the rest.
+//! `fermata resume`, `suspend` and `terminate`. One bad item does not stop the rest.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use fermata_client::{Client, Error};
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use fermata_client::v1::{
+    InstanceState, ListInstancesRequest, ListMessagesRequest, MessageState, ResumeInstanceRequest,
+};
+use fermata_client::{Client, Code, Error, Listing};
+use futures::{StreamExt, TryStreamExt, future, stream};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::exit_status;
+use crate::application::setting;
 use crate::connection::Connection;
+use crate::input::{BODY_BYTES_MAX, Input};
 use crate::output::{Output, report};
 
 #[derive(clap::Args)]
 pub(crate) struct Targets {
     /// Ids of instances (inst_…) or messages (msg_…)
-    #[arg(required = true, value_name = "ID")]
+    #[arg(value_name = "ID", required_unless_present = "all", conflicts_with = "all")]
     ids: Vec<String>,
+
+    /// Every suspended instance and message or, for `suspend`, every live instance
+    #[arg(long)]
+    all: bool,
+
+    /// With --all, only those of this application
+    #[arg(long, value_name = "NAME", conflicts_with = "ids")]
+    app: Option<String>,
+
+    /// With --all, only those whose reason holds this text
+    #[arg(long, value_name = "TEXT", conflicts_with = "ids")]
+    reason: Option<String>,
 
     #[command(flatten)]
     connection: Connection,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Verb {
-    Resume,
-    Terminate,
+#[derive(clap::Args)]
+pub(crate) struct Resume {
+    /// Give an instance's variable a new value first; may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    variables: Vec<(String, String)>,
+
+    /// Have an instance go on after the step at which it stopped
+    #[arg(long)]
+    skip: bool,
+
+    /// Give a message this body first; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["variables", "skip", "all"])]
+    body: Option<PathBuf>,
+
+    #[command(flatten)]
+    targets: Targets,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Terminate {
+    /// Have an instance undo its completed scopes first
+    #[arg(long)]
+    compensate: bool,
+
+    /// With --all, also what is not suspended: live instances, and held and queued messages
+    #[arg(long, conflicts_with = "ids")]
+    live: bool,
+
+    #[command(flatten)]
+    targets: Targets,
+}
+
+enum Verb {
+    Resume { variables: BTreeMap<String, String>, skip: bool, body: Option<Bytes> },
+    Suspend,
+    Terminate { compensate: bool, live: bool },
+}
+
+impl Resume {
+    pub(super) async fn execute(self, output: &mut Output) -> Result<ExitCode> {
+        let read = |path: PathBuf| {
+            Input::at(&path)
+                .read(BODY_BYTES_MAX)
+                .with_context(|| format!("cannot read {}", path.display()))
+        };
+        let body = self.body.map(read).transpose()?.map(Bytes::from);
+        let verb =
+            Verb::Resume { variables: self.variables.into_iter().collect(), skip: self.skip, body };
+        self.targets.steer(&verb, ("resume", "resumed"), output).await
+    }
+}
+
+impl Terminate {
+    pub(super) async fn execute(self, output: &mut Output) -> Result<ExitCode> {
+        let verb = Verb::Terminate { compensate: self.compensate, live: self.live };
+        self.targets.steer(&verb, ("terminate", "terminated"), output).await
+    }
 }
 
 impl Targets {
-    pub(super) async fn steer(self, verb: Verb, output: &mut Output) -> Result<ExitCode> {
+    pub(super) async fn suspend(self, output: &mut Output) -> Result<ExitCode> {
+        self.steer(&Verb::Suspend, ("suspend", "suspended"), output).await
+    }
+
+    /// Each waits for the commit of the one before, which keeps their order and paces the work.
+    async fn steer(
+        self,
+        verb: &Verb,
+        (action, result): (&str, &str),
+        output: &mut Output,
+    ) -> Result<ExitCode> {
         let client = self.connection.client()?;
-        let (action, result) = match verb {
-            Verb::Resume => ("resume", "resumed"),
-            Verb::Terminate => ("terminate", "terminated"),
+        let mut ids = if self.all {
+            self.matching(&client, verb)
+        } else {
+            stream::iter(self.ids.clone()).map(Ok).boxed()
         };
-        let mut failures = 0;
-        for id in &self.ids {
-            match apply(&client, verb, id).await {
-                Ok(()) if self.connection.json => {
-                    output.json(&json!({ "id": id, "result": result }))?;
+        let progress = if self.all { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+        progress.set_style(ProgressStyle::with_template(&format!("{{spinner}} {{pos}} {result}"))?);
+        let (mut done, mut failures) = (0, 0);
+        while let Some(id) = ids.try_next().await? {
+            match verb.apply(&client, &id).await {
+                Ok(again) => {
+                    done += 1;
+                    progress.inc(1);
+                    progress.suspend(|| self.tell(&id, result, &again, output))?;
                 }
-                Ok(()) => output.line(&format!("{result} {id}"))?,
-                // Each of the other ids would only wait to fail in the same way.
-                Err(error) if matches!(error.downcast_ref(), Some(Error::Unreachable { .. })) => {
-                    return Err(error);
-                }
-                Err(error) => {
-                    failures += 1;
-                    report::failure(&error.context(format!("cannot {action} {id}")));
-                }
+                Err(error) => match error.downcast_ref::<Error>() {
+                    // Each of the others would only wait to fail in the same way.
+                    Some(Error::Unreachable { .. }) => return Err(error),
+                    // It has moved on since it was listed.
+                    Some(it)
+                        if self.all && it.status() == Some(Code::NotFound) && !verb.repairs() => {}
+                    _ => {
+                        failures += 1;
+                        progress.suspend(|| {
+                            report::failure(&error.context(format!("cannot {action} {id}")))
+                        });
+                    }
+                },
             }
+        }
+        progress.finish_and_clear();
+        if self.all {
+            report::remark(&format!("{done} {result}, {failures} failed"));
         }
         Ok(exit_status(failures))
     }
+
+    fn tell(
+        &self,
+        id: &str,
+        result: &str,
+        suspended_again: &str,
+        output: &mut Output,
+    ) -> Result<()> {
+        if self.connection.json {
+            let reason = crate::output::non_empty(suspended_again);
+            return output.json(&json!({ "id": id, "result": result, "reason": reason }));
+        }
+        output.line(&match suspended_again {
+            "" => format!("{result} {id}"),
+            reason => format!("{result} {id}, which was suspended again: {reason}"),
+        })
+    }
+
+    /// What `--all` stands for, oldest first. A list only moves on, so nothing comes twice.
+    fn matching(&self, client: &Client, verb: &Verb) -> Listing<String> {
+        use InstanceState::{Running, Suspended, Waiting};
+        let (states, messages): (&[_], _) = match verb {
+            Verb::Resume { .. } => {
+                (&[Suspended], (!verb.repairs()).then_some(MessageState::Suspended))
+            }
+            Verb::Suspend => (&[Running, Waiting], None),
+            Verb::Terminate { live: false, .. } => (&[Suspended], Some(MessageState::Suspended)),
+            Verb::Terminate { live: true, .. } => {
+                (&[Running, Waiting, Suspended], Some(MessageState::Unspecified))
+            }
+        };
+        let application = self.app.clone().unwrap_or_default();
+        let instances = states.iter().map(|state| {
+            let request = ListInstancesRequest {
+                application: application.clone(),
+                state: (*state).into(),
+                ..Default::default()
+            };
+            client.list_instances(request).map_ok(|it| (it.id, it.reason)).boxed()
+        });
+        let messages = messages.map(|state| {
+            let request = ListMessagesRequest {
+                application: application.clone(),
+                state: state.into(),
+                ..Default::default()
+            };
+            client.list_messages(request).map_ok(|it| (it.id, it.reason)).boxed()
+        });
+        // Messages go first, so that terminating a key's holder does not start another from them.
+        let lists: Vec<_> = messages.into_iter().chain(instances).collect();
+        let (wanted, mut last) = (self.reason.clone().unwrap_or_default(), String::new());
+        // A message's copies are listed together.
+        let fits = move |(id, reason): (String, String)| {
+            future::ok(
+                (reason.contains(&wanted) && std::mem::replace(&mut last, id.clone()) != id)
+                    .then_some(id),
+            )
+        };
+        stream::iter(lists).flatten().try_filter_map(fits).boxed()
+    }
 }
 
-async fn apply(client: &Client, verb: Verb, id: &str) -> Result<()> {
-    let kind = id.split_once('_').map(|(kind, _)| kind.to_ascii_lowercase());
-    match (verb, kind.as_deref()) {
-        (Verb::Resume, Some("inst")) => client.resume_instance(id).await?,
-        (Verb::Resume, Some("msg")) => {
-            let reason = client.resume_message(id).await?.reason;
-            if !reason.is_empty() {
-                bail!("it was suspended again: {reason}");
-            }
-        }
-        (Verb::Terminate, Some("inst")) => client.terminate_instance(id).await?,
-        (Verb::Terminate, Some("msg")) => client.terminate_message(id).await?,
-        _ => bail!("an id starts with inst_ or msg_"),
+impl Verb {
+    fn repairs(&self) -> bool {
+        matches!(self, Self::Resume { variables, skip, .. } if *skip || !variables.is_empty())
     }
-    Ok(())
+
+    /// Returns why it was suspended again at once, if it was.
+    async fn apply(&self, client: &Client, id: &str) -> Result<String> {
+        let kind = id.split_once('_').map(|(kind, _)| kind.to_ascii_lowercase());
+        match (self, kind.as_deref()) {
+            (Self::Resume { body: Some(_), .. }, Some("inst")) => {
+                bail!("--body is for a message; use --set")
+            }
+            (Self::Resume { variables, skip, .. }, Some("inst")) => {
+                let request = ResumeInstanceRequest {
+                    id: id.into(),
+                    variables: variables.clone(),
+                    skip: *skip,
+                };
+                return Ok(client.resume_instance(request).await?.reason);
+            }
+            (_, Some("msg")) if self.repairs() => {
+                bail!("--set and --skip are for an instance; use --body")
+            }
+            (Self::Resume { body, .. }, Some("msg")) => {
+                return Ok(client.resume_message(id, body.clone()).await?.reason);
+            }
+            (Self::Suspend, Some("inst")) => client.suspend_instance(id).await?,
+            (Self::Suspend, Some("msg")) => client.suspend_message(id).await?,
+            (Self::Terminate { compensate, .. }, Some("inst")) => {
+                client.terminate_instance(id, *compensate).await?
+            }
+            (Self::Terminate { .. }, Some("msg")) => client.terminate_message(id).await?,
+            _ => bail!("an id starts with inst_ or msg_"),
+        }
+        Ok(String::new())
+    }
 }

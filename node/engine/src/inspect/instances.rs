@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use fermata_language::{Action, Orchestration, StepId};
+use fermata_language::{Action, Application, Map, StepId};
 use jiff::Timestamp;
 
-use super::{Page, Paging, page};
+use super::{Page, Paging, expect_known, page};
 use crate::engine::contain;
 use crate::ids::Id;
 use crate::instance::record::{Record, by_key};
-use crate::instance::{Actor, Frame, Progress, history};
+use crate::instance::{Actor, Frame, Phase, Progress, history};
 use crate::message_box::keys::{self, Key};
 use crate::records::{self, Status};
 use crate::state::{Row, Rows, State, Table};
 use crate::{Engine, InstanceId, Rejection, catalog, time};
 
 const PREVIEW_CHARS_MAX: usize = 64 << 10;
+const WAITS_SHOWN_MAX: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstanceState {
@@ -89,9 +90,7 @@ impl Engine {
         paging: &Paging,
     ) -> Result<Page<InstanceView>, Rejection> {
         let state = &self.state;
-        if let Some(application) = &query.application {
-            state.catalog.newest(application)?;
-        }
+        expect_known(state, query.application.as_deref())?;
         let index = match (&query.key, query.state) {
             (Some(key), _) => Some(by_key(&keys::shown(key))),
             (None, Some(InstanceState::Suspended)) => Some(Row::new(Table::SuspendedInstance)),
@@ -107,6 +106,10 @@ impl Engine {
                 && query.application.as_ref().is_none_or(|name| *name == instance.application);
             fits.then_some(instance)
         })
+    }
+
+    pub fn instance_summary(&self, id: InstanceId) -> Result<InstanceView, Rejection> {
+        contain(|| Ok(view(&*Record::get(&self.state, id)?)))
     }
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
@@ -140,13 +143,14 @@ fn detail(state: &State, record: Record) -> InstanceDetail {
     // A finished instance may outlive its version's time in the catalog.
     let version = (state.catalog.version(&record.application, record.version).cloned())
         .or_else(|| catalog::load(state, &record.application, record.version).ok().map(Arc::new));
-    let orchestration =
-        version.as_ref().map(|it| &it.application.orchestrations[record.orchestration.as_str()]);
     let history = history::read(state, &record).into_iter().map(|(number, event)| EventView {
         number,
         at: time::timestamp(event.at),
         kind: event.kind().as_str_name().to_lowercase(),
-        step: orchestration.zip(event.step).map(|(it, step)| step_view(it, StepId(step))),
+        step: version
+            .as_ref()
+            .zip(event.step)
+            .map(|(it, step)| step_view(&it.application, StepId(step))),
         detail: event.detail,
     });
     let ended = record.final_variables.iter().map(|it| (it.name.clone(), it.preview.clone()));
@@ -159,22 +163,29 @@ fn detail(state: &State, record: Record) -> InstanceDetail {
     if !record.status().has_ended()
         && let Ok(actor) = contain(|| Actor::hydrate(state, record))
     {
-        let variables = actor.snapshot.locals.variables.iter();
-        detail.variables =
-            variables.map(|(name, it)| (name.to_string(), it.preview(PREVIEW_CHARS_MAX))).collect();
-        let frames = actor.snapshot.frame.iter().flat_map(Frame::walk);
-        detail.waits = frames.filter_map(|frame| wait(state, &actor, frame)).collect();
+        // An iteration's or a call's are shown too, and hide any of the same name outside it.
+        let locals = actor.snapshot.root.walk().filter_map(|frame| frame.locals.as_ref());
+        let variables: Map = locals
+            .flat_map(|it| it.variables.iter())
+            .map(|(name, it)| (name.clone(), it.clone()))
+            .collect();
+        detail.variables = variables
+            .iter()
+            .map(|(name, it)| (name.to_string(), it.preview(PREVIEW_CHARS_MAX)))
+            .collect();
+        let waits = actor.snapshot.root.walk().filter_map(|frame| wait(state, &actor, frame));
+        detail.waits = waits.take(WAITS_SHOWN_MAX).collect();
     }
     detail
 }
 
-fn step_view(orchestration: &Orchestration, id: StepId) -> StepView {
-    let step = &orchestration[id];
+fn step_view(application: &Application, id: StepId) -> StepView {
+    let step = application.step(id);
     StepView { id: id.0, label: step.label.to_string(), location: step.location.to_string() }
 }
 
 fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
-    let description = match (&frame.progress, &actor.orchestration()[frame.step].action) {
+    let description = match (&frame.progress, &actor.version.application.step(frame.step).action) {
         (Progress::Receiving { key: Some(key), .. }, _) => {
             format!("a message under {}", Key::get(state, *key)?)
         }
@@ -187,8 +198,18 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
             format!("the key {key}, which {} holds", key.holder()?)
         }
         (Progress::Delayed(_), _) => "a delay to end".into(),
+        (Progress::Awaiting(_), _) => {
+            let request = frame.requests().next()?;
+            format!("the delivery of {} by port {}", request.copy.message.message(), request.port)
+        }
+        (Progress::Scoped { phase: Phase::Running { deadline: Some(_) }, .. }, _) => {
+            "its steps to end".into()
+        }
+        (Progress::Scoped { retries: retries @ 1.., phase: Phase::Pausing { .. } }, _) => {
+            format!("retry {retries}")
+        }
         _ => return None,
     };
-    let step = step_view(actor.orchestration(), frame.step);
+    let step = step_view(&actor.version.application, frame.step);
     Some(WaitView { step, description, until: frame.due().map(time::timestamp) })
 }

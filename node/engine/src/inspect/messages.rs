@@ -4,7 +4,7 @@ use bytes::Bytes;
 use fermata_language::MessageId;
 use jiff::Timestamp;
 
-use super::{Page, Paging, page};
+use super::{Page, Paging, expect_known, page};
 use crate::engine::contain;
 use crate::message_box::keys::Key;
 use crate::message_box::suspension;
@@ -50,9 +50,7 @@ impl Engine {
         paging: &Paging,
     ) -> Result<Page<MessageView>, Rejection> {
         let state = &self.state;
-        if let Some(application) = &query.application {
-            state.catalog.newest(application)?;
-        }
+        expect_known(state, query.application.as_deref())?;
         let is_indexed = query.state == Some(MessageState::Suspended);
         let table = Row::new(if is_indexed { Table::SuspendedCopy } else { Table::Copy });
         page(state, &table, paging, |key, value| {
@@ -76,8 +74,7 @@ impl Engine {
     pub fn message_body(&self, id: MessageId) -> Result<Bytes, Rejection> {
         contain(|| {
             let body = self.state.bodies.load(&suspension::find(&self.state, id)?[0].message.body);
-            let document = body.document().map_err(|it| Rejection::Internal(it.to_string()))?;
-            Ok(document.bytes().clone())
+            Ok(body.document()?.bytes().clone())
         })
     }
 }
@@ -94,7 +91,7 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         Place::Queued(it) => (MessageState::Queued, it.last_failure.as_str(), port(&it.port)),
         Place::Suspended(suspended) => {
             let place = match &suspended.resume {
-                Some(Resume::ReceivePort(name)) => port(name),
+                Some(Resume::RefusedBy(name)) => port(name),
                 Some(Resume::SendPort(queued)) => port(&queued.port),
                 Some(Resume::Orchestration(name)) => format!("orchestration {owner}/{name}"),
                 Some(Resume::Nowhere(_)) | None => "the message box".into(),

@@ -10,8 +10,8 @@ pub use self::instances::{
 };
 pub use self::messages::{MessageQuery, MessageState, MessageView};
 use crate::engine::contain;
-use crate::state::{Row, State};
-use crate::{Counts, Engine, Rejection};
+use crate::state::{Row, State, Use};
+use crate::{Counts, Engine, PortId, Rejection};
 
 /// A page looks at no more rows than this, so a rare match cannot hold up the partition.
 const ROWS_PER_PAGE_MAX: usize = 2_000;
@@ -35,6 +35,34 @@ impl Engine {
     pub fn counts(&self, application: &str) -> Counts {
         self.state.tallies.counts(application)
     }
+
+    pub fn send_port_activity(&self, port: &PortId) -> PortActivity {
+        let count = |of| self.state.tallies.count_of(&port.application, &of);
+        let (in_flight, last_failure) = self.state.dispatcher.activity(port);
+        PortActivity {
+            queued: count(Use::Queued { port: port.port.to_string() }),
+            suspended: count(Use::Stuck { port: port.port.to_string() }),
+            in_flight: in_flight as u64,
+            last_failure,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PortActivity {
+    /// With those in flight, and those that wait for a retry or for their turn.
+    pub queued: u64,
+    pub in_flight: u64,
+    pub suspended: u64,
+    /// Of the latest attempt, if it failed.
+    pub last_failure: Option<String>,
+}
+
+/// What an application has left behind can be listed after it is undeployed.
+fn expect_known(state: &State, application: Option<&str>) -> Result<(), Rejection> {
+    application
+        .filter(|name| !state.tallies.knows(name))
+        .map_or(Ok(()), |name| state.catalog.newest(name).map(drop))
 }
 
 /// One page of the rows under `prefix` that `view` turns into items.

@@ -1,58 +1,56 @@
 //! An instance in memory, and its way to and from its rows.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fermata_language::{Map, Name, Orchestration, StepId, Value};
+use fermata_language::{Map, Message, StepId};
 use prost::Message as _;
 
 use super::parts::Parts;
 use super::record::Record;
-use super::{Frame, snapshot};
-use crate::ids::Id;
-use crate::message_box::Parcel;
-use crate::state::{Rows, State};
-use crate::{Rejection, Version};
+use super::{Frame, Locals, snapshot};
+use crate::state::{Cache, Rows, State};
+use crate::{InstanceId, Limits, Rejection, Version};
+
+/// An actor that takes more memory than this is large.
+const SMALL_BYTES_MAX: usize = 1 << 20;
 
 pub(crate) struct Actor {
     pub(crate) record: Record,
     pub(crate) version: Arc<Version>,
     pub(crate) snapshot: Snapshot,
     pub(super) parts: Parts,
-    /// For each mailbox and step, the first position that the step has not turned down. A step
-    /// looks at each message once, however long the messages that it does not want stay there.
-    pub(super) cursors: BTreeMap<(Id, StepId), Id>,
-    /// The batch of its last turn.
-    pub(super) batch: u64,
 }
 
 /// What running an instance changes.
 pub(crate) struct Snapshot {
-    /// `None` once the last step is done.
-    pub(crate) frame: Option<Frame>,
-    pub(crate) locals: Locals,
+    /// The layer that holds the instance's own locals.
+    pub(crate) root: Frame,
     /// Its variables have their initial values.
     pub(super) has_begun: bool,
     pub(super) activation: Option<Activation>,
 }
 
-#[derive(Default)]
-pub(crate) struct Locals {
-    pub(crate) variables: Map,
-    /// The key that each correlation has been initialized with.
-    pub(crate) keys: BTreeMap<Name, Id>,
-}
-
 /// The message that starts an instance, and the `receive` that takes it.
 pub(crate) struct Activation {
     pub(crate) step: StepId,
-    pub(crate) parcel: Parcel,
+    pub(crate) message: Message,
+}
+
+impl Snapshot {
+    pub(crate) fn variables(&self) -> Map {
+        self.root.locals.as_ref().map(|locals| locals.variables.clone()).unwrap_or_default()
+    }
+
+    /// About the bytes that storing it takes.
+    pub(super) fn weight(&self) -> usize {
+        let locals = self.root.walk().filter_map(|frame| frame.locals.as_deref());
+        locals.map(Locals::weight).fold(0, usize::saturating_add)
+    }
 }
 
 impl Actor {
     pub(super) fn new(record: Record, version: Arc<Version>, snapshot: Snapshot) -> Self {
-        let (parts, cursors) = (Parts::default(), BTreeMap::new());
-        Self { record, version, snapshot, parts, cursors, batch: 0 }
+        Self { record, version, snapshot, parts: Parts::default() }
     }
 
     /// Loads an instance that has not ended.
@@ -61,13 +59,8 @@ impl Actor {
         let version =
             version.ok_or_else(|| Rejection::Internal("its version is unreadable".into()))?;
         let parts = Parts::load(state, &record.parts);
-        let stored = Rows::decode(record.snapshot.clone());
-        let snapshot = snapshot::read(state, &parts, &stored, record.chain);
+        let snapshot = snapshot::read(state, &parts, &Rows::decode(record.snapshot.clone()));
         Ok(Self { parts, ..Self::new(record, version.clone(), snapshot) })
-    }
-
-    pub(crate) fn orchestration(&self) -> &Orchestration {
-        &self.version.application.orchestrations[self.record.orchestration.as_str()]
     }
 
     /// Writes what has changed: the record, and the large values that are new or have grown.
@@ -78,10 +71,32 @@ impl Actor {
         self.record.snapshot = stored.encode_to_vec().into();
         self.record.save(state);
     }
+}
 
-    /// About the memory that it takes. A value takes a few times its encoded size.
-    pub(super) fn memory(&self) -> usize {
+/// The hydrated actors. Large ones have room of their own: loading one costs far more than its turn,
+/// so a few busy ones must neither evict each other nor be evicted by a crowd of small ones.
+pub(crate) struct Actors {
+    small: Cache<InstanceId, Actor>,
+    large: Cache<InstanceId, Actor>,
+}
+
+impl Actors {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            small: Cache::new(limits.actor_cache_bytes),
+            large: Cache::new(4 * limits.state_bytes),
+        }
+    }
+
+    pub(super) fn take(&mut self, id: InstanceId) -> Option<Actor> {
+        self.small.take(&id).or_else(|| self.large.take(&id))
+    }
+
+    pub(super) fn insert(&mut self, actor: Actor) {
         const FIXED_BYTES: usize = 2048;
-        FIXED_BYTES + 4 * Value::Map(self.snapshot.locals.variables.clone()).weight()
+        // A value takes a few times its encoded size.
+        let memory = FIXED_BYTES + 4 * actor.snapshot.weight();
+        let cache = if memory > SMALL_BYTES_MAX { &mut self.large } else { &mut self.small };
+        cache.insert(actor.record.instance(), actor, memory);
     }
 }

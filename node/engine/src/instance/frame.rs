@@ -1,14 +1,22 @@
 //! Where an instance is: a small tree of frames, each at a step of its definition.
 
-use fermata_language::StepId;
+use fermata_language::{List, StepId};
 
+use super::Locals;
 use crate::ids::Id;
+use crate::records::Request;
 use crate::time::Millis;
 
 /// A place in a list of steps.
 pub(crate) struct Frame {
     pub(crate) step: StepId,
     pub(crate) progress: Progress,
+    /// The lists of steps that it is running or waiting at.
+    pub(crate) inner: Vec<Frame>,
+    /// What belongs to the frames inside it.
+    pub(crate) locals: Option<Box<Locals>>,
+    /// The instance was suspended here, and `resume` goes on from here.
+    pub(crate) is_failed: bool,
 }
 
 pub(crate) enum Progress {
@@ -22,26 +30,64 @@ pub(crate) enum Progress {
     /// Waits for its turn to hold these keys.
     Claiming(Vec<Id>),
     Delayed(Millis),
-    /// Waits for the first of these to be ready.
-    Listening(Vec<Frame>),
-    /// Runs the steps inside it.
-    Inside(Box<Frame>),
+    /// Waits for these deliveries.
+    Awaiting(Vec<Request>),
+    /// Waits for the first of the inner frames to be ready.
+    Listening,
+    /// Runs the inner frames.
+    Inside,
+    /// The items from `next` on have yet to start.
+    Iterating {
+        items: List,
+        next: usize,
+    },
+    Scoped {
+        retries: u32,
+        phase: Phase,
+    },
+    /// The step has nothing more to do.
+    Done,
+    /// No step, but the inner frames with their own `locals`: an instance, a call, an iteration or a
+    /// compensation.
+    Layer,
+    /// No step, but the compensation of the first `left` of these scopes, last first.
+    Undoing {
+        scopes: List,
+        left: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Running {
+        deadline: Option<Millis>,
+    },
+    /// Its timeout has suspended the instance, and starts afresh on `resume`.
+    Overdue,
+    /// Waits to run its steps again.
+    Pausing {
+        until: Millis,
+    },
+    Handling,
 }
 
 impl Frame {
     pub(crate) fn new(step: StepId) -> Self {
-        Self { step, progress: Progress::Ready }
+        Self::with(step, Progress::Ready)
     }
 
-    pub(crate) fn children(&self) -> &[Frame] {
-        match &self.progress {
-            Progress::Listening(branches) => branches,
-            Progress::Inside(inner) => std::slice::from_ref(inner),
-            Progress::Ready
-            | Progress::Receiving { .. }
-            | Progress::Claiming(_)
-            | Progress::Delayed(_) => &[],
-        }
+    pub(crate) fn with(step: StepId, progress: Progress) -> Self {
+        Self { step, progress, inner: Vec::new(), locals: None, is_failed: false }
+    }
+
+    /// The steps from `first` on, with `locals` of their own.
+    pub(crate) fn layer(step: StepId, locals: Locals, first: Option<StepId>) -> Self {
+        let inner = Vec::from_iter(first.map(Self::new));
+        Self { inner, locals: Some(Box::new(locals)), ..Self::with(step, Progress::Layer) }
+    }
+
+    pub(crate) fn undoing(step: StepId, scopes: List) -> Self {
+        Self::with(step, Progress::Undoing { left: scopes.len(), scopes })
     }
 
     /// This frame and all below it, in pre-order.
@@ -49,7 +95,7 @@ impl Frame {
         let mut stack = vec![self];
         std::iter::from_fn(move || {
             let frame = stack.pop()?;
-            stack.extend(frame.children().iter().rev());
+            stack.extend(frame.inner.iter().rev());
             Some(frame)
         })
     }
@@ -57,9 +103,21 @@ impl Frame {
     /// When this frame's own wait ends at the latest.
     pub(crate) fn due(&self) -> Option<Millis> {
         match self.progress {
-            Progress::Receiving { deadline, .. } => deadline,
+            Progress::Receiving { deadline, .. }
+            | Progress::Scoped { phase: Phase::Running { deadline }, .. } => deadline,
             Progress::Delayed(until) => Some(until),
+            // It undoes what it has to first, and that has waits of its own.
+            Progress::Scoped { phase: Phase::Pausing { until }, .. } if self.inner.is_empty() => {
+                Some(until)
+            }
             _ => None,
         }
+    }
+
+    /// The deliveries that it waits for.
+    pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
+        let all =
+            if let Progress::Awaiting(requests) = &self.progress { &requests[..] } else { &[] };
+        all.iter().filter(|request| request.is_sent)
     }
 }

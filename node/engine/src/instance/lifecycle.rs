@@ -1,16 +1,18 @@
-//! An instance's life: started, given turns, suspended and resumed, ended, and at last forgotten.
+//! An instance's life: started, given turns, suspended, ended, and at last forgotten.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fermata_language::{Name, Orchestration, StepId};
+use fermata_language::{Map, Orchestration, StepId};
 
 use super::actor::Snapshot;
 use super::record::Record;
-use super::{Activation, Actor, Actors, Frame, Locals, Turn, history, parts};
-use crate::engine::contain;
+use super::{Activation, Actor, Actors, Frame, HeldKey, Locals, Owner, Turn, history, parts};
 use crate::ids::Id;
-use crate::message_box::keys;
-use crate::records::{self, Status, event::Kind};
+use crate::message_box::keys::{self, Key};
+use crate::message_box::outbound::answers;
+use crate::message_box::{Parcel, callers};
+use crate::records::{self, Caller, Chain, Status, event::Kind};
 use crate::state::State;
 use crate::steps::Halt;
 use crate::{InstanceId, Notice, Rejection, Version};
@@ -18,38 +20,76 @@ use crate::{InstanceId, Notice, Rejection, Version};
 /// How much of each variable is kept when an instance ends. Finished work has to be cheap.
 const FINAL_PREVIEW_CHARS_MAX: usize = 1024;
 
-/// Makes an instance that is ready for its first turn. The caller grants it the key in `held`.
-pub(crate) fn start(
+/// Starts an instance from a message. The caller then grants it `key`.
+pub(crate) fn activate(
+    state: &mut State,
+    version: &Arc<Version>,
+    activation: Activation,
+    parcel: &Parcel,
+    key: Option<&Key>,
+) -> InstanceId {
+    let orchestration = version.application.orchestration_of(activation.step);
+    let mut locals = Locals::new(Owner::Orchestration, Map::default());
+    locals.keys.extend(key.map(|key| HeldKey {
+        orchestration: orchestration.first(),
+        correlation: key.record.correlation.as_str().into(),
+        id: key.id,
+    }));
+    let row = records::Instance {
+        id: state.new_id(),
+        chain: parcel.chain,
+        callers: Vec::from_iter(parcel.creditor()),
+        claims: Vec::from_iter(key.map(|key| records::Claim { key: key.id, position: None })),
+        ..records::Instance::default()
+    };
+    start(state, version, orchestration, row, locals, Some(activation))
+}
+
+/// Starts an instance for a `start` step.
+pub(super) fn spawn(
+    state: &mut State,
+    version: &Arc<Version>,
+    id: InstanceId,
+    orchestration: &str,
+    arguments: Map,
+    chain: Chain,
+    callers: Vec<Caller>,
+) {
+    let row = records::Instance { id: id.0, chain, callers, ..records::Instance::default() };
+    let locals = Locals::new(Owner::Orchestration, arguments);
+    start(state, version, &version.application.orchestrations[orchestration], row, locals, None);
+}
+
+fn start(
     state: &mut State,
     version: &Arc<Version>,
     orchestration: &Orchestration,
-    activation: Activation,
-    held: Option<(&Name, Id)>,
+    row: records::Instance,
+    locals: Locals,
+    activation: Option<Activation>,
 ) -> InstanceId {
+    let application = &version.application;
     let mut record = Record::new(records::Instance {
-        id: state.new_id(),
-        application: version.application.name.to_string(),
+        application: application.name.to_string(),
         orchestration: orchestration.name.to_string(),
         version: version.number,
         started_at: state.now,
-        chain: activation.parcel.chain,
-        claims: held.iter().map(|&(_, key)| records::Claim { key, position: None }).collect(),
-        ..records::Instance::default()
+        ..row
     });
-    history::add(state, &mut record, Kind::Started, None, String::new());
     let instance = record.instance();
-    let keys = held.iter().map(|&(correlation, key)| (correlation.clone(), key)).collect();
-    let snapshot = Snapshot {
-        frame: Some(Frame::new(StepId(0))),
-        locals: Locals { keys, ..Locals::default() },
-        has_begun: false,
-        activation: Some(activation),
-    };
-    Actor::new(record, version.clone(), snapshot).save(state);
-    state.ready.wake(instance);
-    let (application, orchestration) =
-        (version.application.name.clone(), orchestration.name.clone());
-    state.notice(Notice::Started { instance, application, orchestration });
+    history::add(state, &mut record, Kind::Started, None, String::new());
+    state.notice(Notice::Started {
+        instance,
+        application: application.name.clone(),
+        orchestration: orchestration.name.clone(),
+    });
+    match record.chain.enter(state, application, orchestration) {
+        Ok(()) => state.ready.wake(instance),
+        Err(reason) => suspend(state, &mut record, None, reason),
+    }
+    let root = Frame::layer(orchestration.first(), locals, Some(orchestration.first()));
+    Actor::new(record, version.clone(), Snapshot { root, has_begun: false, activation })
+        .save(state);
     instance
 }
 
@@ -59,7 +99,7 @@ pub(crate) fn take_turn(
     actors: &mut Actors,
     id: InstanceId,
 ) -> Result<(), Rejection> {
-    let mut actor = match actors.take(&id) {
+    let mut actor = match actors.take(id) {
         Some(actor) => actor,
         None => match Record::get(state, id) {
             Ok(record) if matches!(record.status(), Status::Running | Status::Waiting) => {
@@ -69,48 +109,103 @@ pub(crate) fn take_turn(
             _ => return Ok(()),
         },
     };
-    if let Some(end) = Turn::take(state, &mut actor) {
-        if std::mem::replace(&mut actor.batch, state.batch) != state.batch {
+    if let Some(flow) = Turn::take(state, &mut actor) {
+        if state.turned.insert(id) {
             actor.record.commits += 1;
         }
-        let record = &mut actor.record;
-        record.wake_at = None;
-        match end {
-            Ok(()) => {
-                finish(state, &mut actor.record, Status::Completed, Some(&actor.snapshot));
+        let ending = match flow {
+            Ok(()) | Err(Halt::Return(_)) => actor.record.ending.take(),
+            Err(Halt::Terminate(reason)) => Some(reason),
+            Err(halt) => {
+                pause(state, &mut actor, halt);
+                park(actors, actor);
                 return Ok(());
             }
-            Err(Halt::Wait) => {
-                let frames = actor.snapshot.frame.iter().flat_map(Frame::walk);
-                record.wake_at = frames.filter_map(Frame::due).min();
-                record.set_status(Status::Waiting);
-            }
-            Err(Halt::Yield) => {
-                record.set_status(Status::Running);
-                state.ready.wake(id);
-            }
-            Err(Halt::Fault(raised)) => {
-                let step = raised.step.map(|step| &actor.orchestration()[step]);
-                let place = step.map(|it| format!(" (at {}, {})", it.label, it.location));
-                let reason = history::cut(raised.fault.to_string()) + &place.unwrap_or_default();
-                suspend(state, &mut actor.record, raised.step, reason);
-            }
-        }
-        actor.save(state);
+        };
+        finish(state, &mut actor.record, ending, actor.snapshot.variables());
+        return Ok(());
     }
-    // A suspended instance may stay so for days, so it costs disk alone.
-    if actor.record.status() != Status::Suspended {
-        let memory = actor.memory();
-        actors.insert(id, actor, memory);
-    }
+    park(actors, actor);
     Ok(())
 }
 
-fn suspend(state: &mut State, record: &mut Record, step: Option<StepId>, reason: String) {
+/// A suspended instance may stay so for days, so it costs disk alone.
+fn park(actors: &mut Actors, actor: Actor) {
+    if actor.record.status() != Status::Suspended {
+        actors.insert(actor);
+    }
+}
+
+/// Saves an instance whose turn has ended short of its end.
+fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
+    release_unused(state, actor);
+    let (record, limit) = (&mut actor.record, state.limits.state_bytes);
+    match halt {
+        Halt::Fault(raised) | Halt::Suspend(raised) => {
+            let step = raised.step.map(|step| actor.version.application.step(step));
+            let place = step.map(|it| format!(" (at {}, {})", it.label, it.location));
+            suspend(
+                state,
+                record,
+                raised.step,
+                history::cut(raised.fault.to_string()) + &place.unwrap_or_default(),
+            );
+        }
+        // An assignment cannot see what the other branches hold.
+        _ if actor.snapshot.weight() > limit => {
+            let reason = format!(
+                "LimitExceeded: the instance's state has grown past {limit} bytes (--max-state)"
+            );
+            suspend(state, record, None, reason);
+        }
+        Halt::Yield => {
+            record.wake_at = None;
+            record.set_status(Status::Running);
+            state.ready.wake(record.instance());
+        }
+        _ => {
+            record.wake_at = actor.snapshot.root.walk().filter_map(Frame::due).min();
+            record.set_status(Status::Waiting);
+        }
+    }
+    actor.save(state);
+}
+
+/// Lets go of the keys and requests that no frame has any longer. This is all there is to
+/// cancelling a step: its frame is dropped.
+pub(super) fn release_unused(state: &mut State, actor: &mut Actor) {
+    let (record, root) = (&mut actor.record, &actor.snapshot.root);
+    if !record.requests.is_empty() {
+        let awaited: BTreeSet<_> =
+            root.walk().flat_map(Frame::requests).map(|it| it.copy.copy).collect();
+        for request in record.requests.extract_if(.., |it| !awaited.contains(&it.copy)) {
+            answers::withdraw(state, &request);
+        }
+    }
+    if !record.claims.is_empty() {
+        let (instance, locals) =
+            (record.instance(), root.walk().filter_map(|frame| frame.locals.as_ref()));
+        let used: BTreeSet<_> = locals.flat_map(|it| &it.keys).map(|key| key.id).collect();
+        for claim in record.claims.extract_if(.., |claim| !used.contains(&claim.key)) {
+            keys::release(state, &claim, instance);
+        }
+    }
+}
+
+pub(super) fn suspend(
+    state: &mut State,
+    record: &mut Record,
+    step: Option<StepId>,
+    reason: String,
+) {
+    let instance = record.instance();
     record.set_status(Status::Suspended);
     record.wake_at = None;
     history::add(state, record, Kind::Suspended, step, reason.clone());
-    state.notice(Notice::InstanceSuspended { instance: record.instance(), reason: reason.clone() });
+    state.notice(Notice::InstanceSuspended { instance, reason: reason.clone() });
+    for caller in &record.callers {
+        callers::set_trouble(state, caller, Some(format!("{instance} was suspended: {reason}")));
+    }
     record.reason = reason;
 }
 
@@ -126,59 +221,41 @@ pub(crate) fn suspend_as_stored(
     Ok(())
 }
 
-pub(crate) fn resume(state: &mut State, id: InstanceId) -> Result<(), Rejection> {
-    let mut record = Record::get(state, id)?;
-    if record.status() != Status::Suspended {
-        return Err(in_wrong_state(&record, "only a suspended instance can be resumed"));
-    }
-    record.set_status(Status::Running);
-    record.reason.clear();
-    (record.effort, record.chain) = (0, 0);
-    history::add(state, &mut record, Kind::Resumed, None, String::new());
-    record.save(state);
-    state.ready.wake(id);
-    Ok(())
-}
-
-pub(crate) fn terminate(
+/// Lets go of all that an instance holds, and leaves one record of it. With a reason, it has been
+/// terminated.
+pub(super) fn finish(
     state: &mut State,
-    actors: &mut Actors,
-    id: InstanceId,
-) -> Result<(), Rejection> {
-    let mut record = Record::get(state, id)?;
-    if record.status().has_ended() {
-        return Err(in_wrong_state(&record, "it has already ended"));
-    }
-    // Its variables are only for show: an instance that cannot be hydrated must still end.
-    let hydrate = || contain(|| Actor::hydrate(state, Record::get(state, id)?)).ok();
-    let actor = actors.take(&id).or_else(hydrate);
-    record.reason = "Terminated: by an operator".into();
-    finish(state, &mut record, Status::Terminated, actor.as_ref().map(|it| &it.snapshot));
-    Ok(())
-}
-
-fn in_wrong_state(record: &Record, why: &str) -> Rejection {
-    let status = record.status().as_str_name().to_lowercase();
-    Rejection::Conflict(format!("{} is {status}: {why}", record.instance()))
-}
-
-/// Lets go of all that an instance holds, and leaves one record of it.
-fn finish(state: &mut State, record: &mut Record, status: Status, snapshot: Option<&Snapshot>) {
+    record: &mut Record,
+    reason: Option<String>,
+    variables: Map,
+) {
     let instance = record.instance();
-    let variables = snapshot.iter().flat_map(|it| it.locals.variables.iter());
-    record.final_variables = variables
-        .map(|(name, value)| records::Variable {
+    let preview =
+        |(name, value): (&fermata_language::Name, &fermata_language::Value)| records::Variable {
             name: name.to_string(),
             preview: value.preview(FINAL_PREVIEW_CHARS_MAX),
-        })
-        .collect();
-    let reason = record.reason.clone();
-    let (kind, notice) = match status {
-        Status::Completed => (Kind::Completed, Notice::Completed { instance }),
-        _ => (Kind::Terminated, Notice::Terminated { instance, reason: reason.clone() }),
+        };
+    record.final_variables = variables.iter().map(preview).collect();
+    let (status, kind, notice) = match reason.clone() {
+        None => (Status::Completed, Kind::Completed, Notice::Completed { instance }),
+        Some(reason) => {
+            (Status::Terminated, Kind::Terminated, Notice::Terminated { instance, reason })
+        }
     };
-    history::add(state, record, kind, None, reason);
     state.notice(notice);
+    for caller in std::mem::take(&mut record.callers) {
+        let why = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        callers::set_trouble(
+            state,
+            &caller,
+            Some(format!("{instance} ended without replying{why}")),
+        );
+    }
+    record.reason = reason.unwrap_or_default();
+    history::add(state, record, kind, None, record.reason.clone());
+    for request in std::mem::take(&mut record.requests) {
+        answers::withdraw(state, &request);
+    }
     for claim in std::mem::take(&mut record.claims) {
         keys::release(state, &claim, instance);
     }
@@ -187,7 +264,7 @@ fn finish(state: &mut State, record: &mut Record, status: Status, snapshot: Opti
     }
     state.bodies.release(std::mem::take(&mut record.bodies));
     record.snapshot.clear();
-    record.wake_at = None;
+    (record.wake_at, record.ending) = (None, None);
     record.set_status(status);
     record.save(state);
     state.expire_instance(instance.0);

@@ -7,15 +7,18 @@ mod actor;
 mod frame;
 pub(crate) mod history;
 mod lifecycle;
+mod locals;
+mod outgoing;
 mod parts;
 pub(crate) mod record;
 mod snapshot;
+pub(crate) mod steering;
 mod turn;
 
-pub(crate) use self::actor::{Activation, Actor, Locals};
-pub(crate) use self::frame::{Frame, Progress};
-pub(crate) use self::lifecycle::{forget, resume, start, suspend_as_stored, take_turn, terminate};
-pub(crate) use self::turn::{Outgoing, Turn};
-
-/// The hydrated actors.
-pub(crate) type Actors = crate::state::Cache<crate::InstanceId, Actor>;
+pub(crate) use self::actor::{Activation, Actor, Actors};
+pub(crate) use self::frame::{Frame, Phase, Progress};
+use self::lifecycle::spawn;
+pub(crate) use self::lifecycle::{activate, forget, suspend_as_stored, take_turn};
+pub(crate) use self::locals::{HeldKey, Locals, Owner, Stack};
+pub(crate) use self::outgoing::{Departure, Outgoing};
+pub(crate) use self::turn::{Turn, limit_exceeded};

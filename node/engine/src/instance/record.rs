@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::ids::Id;
 use crate::records::{self, Status};
-use crate::state::{Row, State, Table, Timer};
+use crate::state::{Row, State, Table, Timer, Use};
 use crate::time::Millis;
 use crate::{Count, InstanceId, Rejection};
 
@@ -90,14 +90,16 @@ impl Record {
             state.tallies.add(&self.application, Count::InstancesDelayed, change);
         }
         if !status.has_ended() {
-            state.tallies.add_live(&self.application, self.version, change);
+            let of =
+                Use::Instances { version: self.version, orchestration: self.orchestration.clone() };
+            state.tallies.add_use(&self.application, of, change);
         }
         if status == Status::Suspended {
             state.rows.mark(Row::new(Table::SuspendedInstance).id(self.id), change > 0);
         }
     }
 
-    pub(super) fn add_key_value(&mut self, state: &mut State, value: &str) {
+    pub(crate) fn add_key_value(&mut self, state: &mut State, value: &str) {
         if self.key_values.iter().any(|known| known == value) {
             return;
         }

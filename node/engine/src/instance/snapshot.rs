@@ -1,13 +1,15 @@
 //! An instance's frames and variables as a stored record.
 
-use fermata_language::{StepId, Value};
+use fermata_language::{List, Message, StepId, Value};
 
 use super::actor::Snapshot;
 use super::parts::{PartWriter, Parts};
-use super::{Activation, Frame, Locals, Progress};
+use super::{Activation, Frame, HeldKey, Locals, Outgoing, Phase, Progress};
+use crate::InstanceId;
 use crate::ids::Id;
-use crate::message_box::Parcel;
-use crate::records::{self, frame, frame::Progress as Stored};
+use crate::records::frame::{self, Plain, Progress as Stored};
+use crate::records::outgoing::{self, Destination};
+use crate::records::{self, Token};
 use crate::state::State;
 use crate::state::values::Reader;
 
@@ -19,25 +21,22 @@ pub(super) fn write(
 ) -> (records::Snapshot, Vec<Id>) {
     let mut writer = PartWriter::new(state, parts);
     let stored = records::Snapshot {
-        locals: write_locals(&mut writer, &snapshot.locals),
-        frames: snapshot.frame.iter().flat_map(Frame::walk).map(write_frame).collect(),
+        frames: snapshot.root.walk().map(|frame| write_frame(&mut writer, frame)).collect(),
         begun: snapshot.has_begun,
-        activation: snapshot.activation.as_ref().map(|it| records::Activation {
+        activation: (snapshot.activation.as_ref()).map(|it| records::Activation {
             step: it.step.0,
-            message: writer.value(&Value::Message(it.parcel.message.clone())),
+            message: writer.value(&it.message.clone().into()),
         }),
     };
     (stored, writer.finish())
 }
 
-fn write_locals(writer: &mut PartWriter<'_>, locals: &Locals) -> records::Locals {
-    records::Locals {
-        variables: writer.entries(&locals.variables),
-        keys: locals.keys.iter().map(|(name, key)| (name.to_string(), *key)).collect(),
-    }
-}
-
-fn write_frame(frame: &Frame) -> records::Frame {
+fn write_frame(writer: &mut PartWriter<'_>, frame: &Frame) -> records::Frame {
+    let mut cursor = |list, index: &usize| frame::Cursor {
+        list: write_list(writer, list),
+        index: *index as u64,
+    };
+    let plain = |it: Plain| Some(Stored::Plain(it.into()));
     let progress = match &frame.progress {
         Progress::Ready => None,
         &Progress::Receiving { key, deadline } => {
@@ -45,51 +44,169 @@ fn write_frame(frame: &Frame) -> records::Frame {
         }
         Progress::Claiming(keys) => Some(Stored::Claiming(frame::Claiming { keys: keys.clone() })),
         Progress::Delayed(until) => Some(Stored::DelayedUntil(*until)),
-        Progress::Listening(branches) => Some(Stored::Listening(branches.len() as u32)),
-        Progress::Inside(_) => Some(Stored::Inside(true)),
+        Progress::Awaiting(it) => Some(Stored::Awaiting(frame::Awaiting { requests: it.clone() })),
+        Progress::Iterating { items, next } => Some(Stored::Iterating(cursor(items, next))),
+        Progress::Undoing { scopes, left } => Some(Stored::Undoing(cursor(scopes, left))),
+        &Progress::Scoped { retries, phase } => {
+            let (phase, until) = match phase {
+                Phase::Running { deadline } => (frame::Phase::Running, deadline),
+                Phase::Overdue => (frame::Phase::Overdue, None),
+                Phase::Pausing { until } => (frame::Phase::Pausing, Some(until)),
+                Phase::Handling => (frame::Phase::Handling, None),
+            };
+            Some(Stored::Scoped(frame::Scoped { retries, phase: phase.into(), until }))
+        }
+        Progress::Listening => plain(Plain::Listening),
+        Progress::Inside => plain(Plain::Inside),
+        Progress::Layer => plain(Plain::Layer),
+        Progress::Done => plain(Plain::Done),
     };
-    records::Frame { step: frame.step.0, progress }
+    records::Frame {
+        step: frame.step.0,
+        inner: frame.inner.len() as u32,
+        locals: frame.locals.as_ref().map(|locals| write_locals(writer, locals)),
+        is_failed: frame.is_failed.then_some(true),
+        progress,
+    }
 }
 
-pub(super) fn read(
-    state: &State,
-    parts: &Parts,
-    stored: &records::Snapshot,
-    chain: u32,
-) -> Snapshot {
+fn write_list(writer: &mut PartWriter<'_>, list: &List) -> Vec<Token> {
+    if list.is_empty() { Vec::new() } else { writer.value(&list.clone().into()) }
+}
+
+fn write_locals(writer: &mut PartWriter<'_>, locals: &Locals) -> records::Locals {
+    let key = |it: &HeldKey| records::locals::Key {
+        orchestration: it.orchestration.0,
+        correlation: it.correlation.to_string(),
+        id: it.id,
+    };
+    records::Locals {
+        owner: locals.owner.into(),
+        variables: writer.entries(&locals.variables),
+        keys: locals.keys.iter().map(key).collect(),
+        completed: write_list(writer, &locals.completed),
+        held: locals.held.iter().map(|it| write_outgoing(writer, it)).collect(),
+    }
+}
+
+fn write_outgoing(writer: &mut PartWriter<'_>, outgoing: &Outgoing) -> records::Outgoing {
+    let (subject, destination) = match outgoing {
+        Outgoing::Send { message, port } => {
+            (message.clone().into(), port.as_ref().map(|it| Destination::Port(it.to_string())))
+        }
+        Outgoing::Reply { message, caller, status } => {
+            let reply = outgoing::Reply { caller: *caller, status: (*status).into() };
+            (message.clone().into(), Some(Destination::Reply(reply)))
+        }
+        Outgoing::Start { instance, orchestration, arguments } => {
+            let start =
+                outgoing::Start { instance: instance.0, orchestration: orchestration.to_string() };
+            (arguments.clone().into(), Some(Destination::Start(start)))
+        }
+    };
+    records::Outgoing { subject: writer.value(&subject), destination }
+}
+
+pub(super) fn read(state: &State, parts: &Parts, stored: &records::Snapshot) -> Snapshot {
     let reader = Reader { state, parts: &parts.0 };
-    let activation = stored.activation.as_ref().map(|it| {
-        let Value::Message(message) = reader.value(&it.message) else {
-            unreachable!("a message activates an instance")
-        };
-        Activation { step: StepId(it.step), parcel: Parcel { message, chain } }
-    });
+    let activation = |it: &records::Activation| Activation {
+        step: StepId(it.step),
+        message: read_message(reader, &it.message),
+    };
     Snapshot {
-        frame: Some(read_frame(&mut stored.frames.iter())),
-        locals: read_locals(reader, &stored.locals),
+        root: read_frame(reader, &mut stored.frames.iter()),
         has_begun: stored.begun,
-        activation,
+        activation: stored.activation.as_ref().map(activation),
     }
 }
 
-fn read_locals(reader: Reader<'_>, stored: &records::Locals) -> Locals {
-    Locals {
-        variables: reader.entries(&stored.variables),
-        keys: stored.keys.iter().map(|(name, key)| (name.as_str().into(), *key)).collect(),
-    }
-}
-
-fn read_frame(frames: &mut std::slice::Iter<'_, records::Frame>) -> Frame {
+fn read_frame(reader: Reader<'_>, frames: &mut std::slice::Iter<'_, records::Frame>) -> Frame {
     let stored = frames.next().expect("a stored tree of frames is whole");
     let progress = match &stored.progress {
         None => Progress::Ready,
         Some(Stored::Receiving(it)) => Progress::Receiving { key: it.key, deadline: it.deadline },
         Some(Stored::Claiming(it)) => Progress::Claiming(it.keys.clone()),
         Some(Stored::DelayedUntil(until)) => Progress::Delayed(*until),
-        Some(Stored::Listening(count)) => {
-            Progress::Listening((0..*count).map(|_| read_frame(frames)).collect())
+        Some(Stored::Awaiting(it)) => Progress::Awaiting(it.requests.clone()),
+        Some(Stored::Iterating(it)) => {
+            Progress::Iterating { items: read_list(reader, &it.list), next: it.index as usize }
         }
-        Some(Stored::Inside(_)) => Progress::Inside(Box::new(read_frame(frames))),
+        Some(Stored::Undoing(it)) => {
+            Progress::Undoing { scopes: read_list(reader, &it.list), left: it.index as usize }
+        }
+        Some(Stored::Scoped(it)) => {
+            let phase = match it.phase() {
+                frame::Phase::Running => Phase::Running { deadline: it.until },
+                frame::Phase::Overdue => Phase::Overdue,
+                frame::Phase::Pausing => Phase::Pausing { until: it.until() },
+                frame::Phase::Handling => Phase::Handling,
+            };
+            Progress::Scoped { retries: it.retries, phase }
+        }
+        Some(Stored::Plain(it)) => {
+            match Plain::try_from(*it).expect("a stored frame is of a known kind") {
+                Plain::Listening => Progress::Listening,
+                Plain::Inside => Progress::Inside,
+                Plain::Layer => Progress::Layer,
+                Plain::Done => Progress::Done,
+            }
+        }
     };
-    Frame { step: StepId(stored.step), progress }
+    Frame {
+        step: StepId(stored.step),
+        progress,
+        inner: (0..stored.inner).map(|_| read_frame(reader, frames)).collect(),
+        locals: stored.locals.as_ref().map(|locals| Box::new(read_locals(reader, locals))),
+        is_failed: stored.is_failed(),
+    }
+}
+
+fn read_list(reader: Reader<'_>, tokens: &[Token]) -> List {
+    if tokens.is_empty() {
+        List::default()
+    } else {
+        reader.value(tokens).items().expect("a list was stored")
+    }
+}
+
+fn read_message(reader: Reader<'_>, tokens: &[Token]) -> Message {
+    reader.value(tokens).as_message().expect("a message was stored").clone()
+}
+
+fn read_locals(reader: Reader<'_>, stored: &records::Locals) -> Locals {
+    let key = |it: &records::locals::Key| HeldKey {
+        orchestration: StepId(it.orchestration),
+        correlation: it.correlation.as_str().into(),
+        id: it.id,
+    };
+    Locals {
+        owner: stored.owner(),
+        variables: reader.entries(&stored.variables),
+        keys: stored.keys.iter().map(key).collect(),
+        completed: read_list(reader, &stored.completed),
+        held: stored.held.iter().map(|it| read_outgoing(reader, it)).collect(),
+    }
+}
+
+fn read_outgoing(reader: Reader<'_>, stored: &records::Outgoing) -> Outgoing {
+    let message = || read_message(reader, &stored.subject);
+    match &stored.destination {
+        None => Outgoing::Send { message: message(), port: None },
+        Some(Destination::Port(port)) => {
+            Outgoing::Send { message: message(), port: Some(port.as_str().into()) }
+        }
+        Some(Destination::Reply(it)) => {
+            Outgoing::Reply { message: message(), caller: it.caller, status: it.status as u16 }
+        }
+        Some(Destination::Start(it)) => {
+            let Value::Map(arguments) = reader.value(&stored.subject) else {
+                unreachable!("a map was stored")
+            };
+            Outgoing::Start {
+                instance: InstanceId(it.instance),
+                orchestration: it.orchestration.as_str().into(),
+                arguments,
+            }
+        }
+    }
 }

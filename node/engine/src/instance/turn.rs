@@ -3,30 +3,47 @@
 //! A turn looks at every wait of the instance and goes on from those that are over, so a wake-up
 //! needs to carry no reason, and one too many does no harm.
 
+use std::cell::Cell;
+
 use fermata_language::{
     Application, Expression, Fault, Limits, Map, Message, Name, Orchestration, Scope, StepId,
     Template, Value,
 };
 use jiff::Timestamp;
 
-use super::{Actor, history};
+use super::record::Record;
+use super::{Activation, Actor, Departure, Frame, HeldKey, Outgoing, Stack, history, outgoing};
 use crate::ids::Id;
 use crate::message_box::keys::{self, Address, Key};
-use crate::message_box::{Parcel, mailbox, outbound, routing};
-use crate::records::{MessageCopy, Status, event::Kind};
+use crate::records::{Chain, Status, event::Kind};
 use crate::state::State;
 use crate::steps::{self, Flow, Halt};
 use crate::time::{self, Millis};
-use crate::{InstanceId, PortId, Version};
+use crate::{InstanceId, Version};
+
+/// This much of an expression's cost, or of a new document, counts as one step.
+const COST_PER_STEP: u64 = 64;
+const BYTES_PER_STEP: usize = 1024;
+/// About what publishing a message writes, beside its body.
+const OUTGOING_BYTES: usize = 256;
 
 pub(crate) struct Turn<'a> {
     pub(crate) state: &'a mut State,
     pub(crate) version: &'a Version,
+    /// That of the step in hand, which may be one that the instance's own has called.
     pub(crate) orchestration: &'a Orchestration,
-    actor: &'a mut Actor,
-    outgoing: Vec<Outgoing>,
-    /// In steps.
-    effort: u64,
+    pub(crate) record: &'a mut Record,
+    pub(crate) stack: Stack,
+    pub(crate) activation: &'a mut Option<Activation>,
+    /// What happened after this is not yet seen: it is now, or when an enclosing scope ran out of
+    /// time. So a late turn ends each race as a prompt one would have.
+    pub(crate) horizon: Millis,
+    /// How many frames enclose the step in hand.
+    pub(crate) depth: usize,
+    departures: Vec<Departure>,
+    /// In steps, of this turn and of those before it since the instance last waited.
+    effort: Cell<u64>,
+    yields_at: u64,
     /// About what saving this turn will write.
     bytes: usize,
     /// There is something to save.
@@ -35,81 +52,53 @@ pub(crate) struct Turn<'a> {
     is_past_point: bool,
 }
 
-/// A message that is published when the turn ends.
-pub(crate) struct Outgoing {
-    pub(crate) message: Message,
-    pub(crate) port: Option<PortId>,
-}
-
 impl Turn<'_> {
     /// Says how the turn ended, or `None` if the instance still waits for what it waited for.
     pub(super) fn take(state: &mut State, actor: &mut Actor) -> Option<Flow> {
-        let version = actor.version.clone();
-        let orchestration =
-            &version.application.orchestrations[actor.record.orchestration.as_str()];
-        let mut frame = actor.snapshot.frame.take();
+        let Actor { record, version, snapshot, .. } = actor;
         let mut turn = Turn {
-            has_changed: actor.record.status() == Status::Running,
+            has_changed: record.status() == Status::Running,
+            horizon: state.now,
+            effort: record.effort.into(),
+            yields_at: record.effort + state.limits.steps_per_turn,
+            orchestration: version.application.orchestration_of(snapshot.root.step),
+            activation: &mut snapshot.activation,
             state,
-            version: &version,
-            orchestration,
-            actor,
-            outgoing: Vec::new(),
-            effort: 0,
+            version,
+            record,
+            stack: Stack::default(),
+            depth: 0,
+            departures: Vec::new(),
             bytes: 0,
             is_past_point: false,
         };
-        let flow = turn.begin().and_then(|()| steps::run(&mut turn, &mut frame));
-        turn.actor.snapshot.frame = frame;
-        (turn.has_changed || !matches!(flow, Err(Halt::Wait))).then(|| {
-            turn.end(&flow);
-            flow
-        })
-    }
-
-    fn begin(&mut self) -> Flow {
-        if !self.actor.snapshot.has_begun {
-            for (name, initial) in &self.orchestration.variables {
-                self.assign(name, self.evaluate(initial)?)?;
+        let flow = turn.within(&mut snapshot.root, |turn, root| {
+            if !snapshot.has_begun {
+                turn.declare_variables()?;
+                snapshot.has_begun = true;
             }
-            self.actor.snapshot.has_begun = true;
+            steps::run_inner(turn, root)
+        });
+        if !turn.has_changed && matches!(flow, Err(Halt::Wait)) {
+            return None;
         }
-        Ok(())
-    }
-
-    fn end(&mut self, flow: &Flow) {
         match flow {
             Err(Halt::Yield) => {}
-            Err(Halt::Fault(_)) => self.pass_point(),
-            Ok(()) | Err(Halt::Wait) if self.is_past_point => self.pass_point(),
-            Ok(()) | Err(Halt::Wait) => {}
+            Err(Halt::Fault(_) | Halt::Suspend(_)) => turn.pass_point(),
+            _ if turn.is_past_point => turn.pass_point(),
+            _ => {}
         }
-        if matches!(flow, Err(Halt::Wait)) {
-            self.actor.record.effort = 0;
+        turn.record.effort = if matches!(flow, Err(Halt::Wait)) { 0 } else { turn.effort.get() };
+        for departure in turn.departures {
+            outgoing::release(turn.state, turn.record, version, departure);
         }
-        let chain = self.actor.record.chain.saturating_add(1);
-        for Outgoing { message, port } in std::mem::take(&mut self.outgoing) {
-            match port {
-                Some(port) => outbound::enqueue(self.state, &Parcel { message, chain }, &port),
-                None => routing::route(self.state, &Parcel { message, chain }, None),
-            }
-        }
-        self.release_unused_keys();
-    }
-
-    fn release_unused_keys(&mut self) {
-        let (instance, actor) = (self.id(), &mut *self.actor);
-        let in_use = |key: Id| actor.snapshot.locals.keys.values().any(|used| *used == key);
-        for claim in actor.record.claims.extract_if(.., |claim| !in_use(claim.key)) {
-            keys::release(self.state, &claim, instance);
-            actor.cursors.retain(|(key, _), _| *key != claim.key);
-        }
+        Some(flow)
     }
 }
 
 impl<'a> Turn<'a> {
     pub(crate) fn id(&self) -> InstanceId {
-        self.actor.record.instance()
+        self.record.instance()
     }
 
     pub(crate) fn now(&self) -> Millis {
@@ -128,51 +117,95 @@ impl<'a> Turn<'a> {
         Ok(template.evaluate(self, self.limits())?)
     }
 
+    pub(crate) fn evaluate_all(&self, entries: &[(Name, Template)]) -> Result<Map, Fault> {
+        entries
+            .iter()
+            .map(|(name, template)| Ok((name.clone(), self.evaluate(template)?)))
+            .collect()
+    }
+
+    /// A reason or a remark, at a length that is fit for history and logs.
+    pub(crate) fn text(&self, template: &Template) -> Result<String, Fault> {
+        Ok(match self.evaluate(template)? {
+            Value::Null => String::new(),
+            value => history::cut(value.to_text()?.to_string()),
+        })
+    }
+
     pub(crate) fn test(&self, condition: &Expression) -> Result<bool, Fault> {
         Ok(condition.test(self, self.limits())?)
     }
 
-    pub(crate) fn variables(&mut self) -> &mut Map {
-        &mut self.actor.snapshot.locals.variables
+    pub(crate) fn message(&self, expression: &Expression) -> Result<Message, Fault> {
+        let value = expression.evaluate(self, self.limits())?;
+        value.as_message().cloned().ok_or_else(|| {
+            let (source, found) = (expression.source(), value.preview(80));
+            Fault::expression(format!(
+                "{source} is not a message but {found}; make one with `construct`"
+            ))
+        })
     }
 
-    pub(crate) fn assign(&mut self, name: &Name, value: Value) -> Result<(), Fault> {
-        let limit = self.state.limits.state_bytes;
-        let variables = self.variables();
-        let others = variables.iter().filter(|(other, _)| *other != name);
-        if others.map(|(_, value)| value.weight()).sum::<usize>() + value.weight() > limit {
+    /// Runs `inside` with a frame's locals on the stack.
+    pub(crate) fn within(
+        &mut self,
+        frame: &mut Frame,
+        inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
+    ) -> Flow {
+        self.stack.0.push(frame.locals.take().expect("the frame has locals"));
+        let flow = inside(self, frame);
+        frame.locals = self.stack.0.pop();
+        flow
+    }
+
+    /// Gives the orchestration's `variables` their first values, unless they have been given others.
+    pub(crate) fn declare_variables(&mut self) -> Flow {
+        for (name, initial) in &self.orchestration.variables {
+            if self.stack.get(name).is_none() {
+                self.assign(name, self.evaluate(initial)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what [`Stack::restore`] takes to undo it.
+    pub(crate) fn assign(
+        &mut self,
+        name: &Name,
+        value: Value,
+    ) -> Result<(usize, Option<Value>), Fault> {
+        let (limit, before) = (self.state.limits.state_bytes, self.stack.set(name, value));
+        if self.stack.weight() > limit {
+            self.stack.restore(name, before);
             return Err(limit_exceeded(format!(
                 "with {name}, the instance's variables would take over {limit} bytes (--max-state)"
             )));
         }
-        variables.insert(name.clone(), value);
-        Ok(())
+        Ok(before)
     }
 
     /// Counts one step. The turn ends here if it has run for long enough.
     pub(crate) fn spend_step(&mut self) -> Flow {
-        let limits = &self.state.limits;
-        if self.actor.record.effort >= limits.steps_without_waiting {
-            return Err(Halt::from(limit_exceeded(format!(
+        let (limits, effort) = (&self.state.limits, self.effort.get());
+        if effort >= limits.steps_without_waiting {
+            // No `catch` may take this, or it could keep the loop going.
+            return Err(Halt::suspend(limit_exceeded(format!(
                 "the instance has run {} steps without waiting (--max-steps); is a loop endless?",
                 limits.steps_without_waiting
             ))));
         }
-        if self.effort >= limits.steps_per_turn || self.bytes >= limits.turn_bytes {
+        if effort >= self.yields_at || self.bytes >= limits.turn_bytes {
             return Err(Halt::Yield);
         }
-        self.effort += 1;
-        self.actor.record.effort += 1;
+        self.effort.set(effort + 1);
         self.has_changed = true;
         Ok(())
     }
 
     /// Counts the work of making a document, so that a turn of large ones is no longer than others.
     pub(crate) fn spend_bytes(&mut self, bytes: usize) {
-        const BYTES_PER_STEP: usize = 1024;
         self.bytes += bytes;
-        self.effort += (bytes / BYTES_PER_STEP) as u64;
-        self.actor.record.effort += (bytes / BYTES_PER_STEP) as u64;
+        self.effort.update(|effort| effort + (bytes / BYTES_PER_STEP) as u64);
     }
 
     /// Notes that a step has run, with nothing to tell of it.
@@ -181,45 +214,50 @@ impl<'a> Turn<'a> {
     }
 
     /// Notes in the history what a step has done.
-    pub(crate) fn record(&mut self, kind: Kind, step: StepId, detail: impl Into<String>) {
-        history::add(self.state, &mut self.actor.record, kind, Some(step), detail.into());
+    pub(crate) fn note(&mut self, kind: Kind, step: StepId, detail: impl Into<String>) {
+        history::add(self.state, self.record, kind, Some(step), detail.into());
         self.progress();
     }
 
+    /// There is none inside an atomic scope.
     pub(crate) fn pass_point(&mut self) {
-        self.actor.record.persistence_points += 1;
-        self.is_past_point = false;
-    }
-
-    pub(crate) fn send(&mut self, outgoing: Outgoing) {
-        self.outgoing.push(outgoing);
-        self.pass_point();
-    }
-
-    /// A timer that the instance has waited for has fired, which ends any chain of messages.
-    pub(crate) fn timer_fired(&mut self, due: Millis) {
-        if self.actor.record.wake_at.is_some_and(|wake_at| wake_at <= due) {
-            self.actor.record.chain = 0;
+        if self.stack.atomic().is_none() {
+            self.record.persistence_points += 1;
+            (self.has_changed, self.is_past_point) = (true, false);
         }
     }
 
-    /// The message that started the instance, if it is for this step and has not been taken.
-    pub(crate) fn activation(&self, step: StepId) -> Option<&Parcel> {
-        self.actor.snapshot.activation.as_ref().filter(|it| it.step == step).map(|it| &it.parcel)
-    }
-
-    /// Takes a message out of a mailbox or, with none given, the one that started the instance.
-    pub(crate) fn consume(&mut self, parcel: &Parcel, from: Option<(Id, &MessageCopy)>) {
-        match from {
-            Some((key, copy)) => mailbox::take(self.state, key, copy),
-            None => self.actor.snapshot.activation = None,
+    /// Has something leave when the turn ends, or when the enclosing atomic scope commits.
+    pub(crate) fn emit(&mut self, outgoing: Outgoing) -> Result<(), Fault> {
+        let limit = self.state.limits.turn_bytes;
+        match self.stack.atomic() {
+            Some(atomic) if atomic.held.len() * OUTGOING_BYTES >= limit => {
+                return Err(limit_exceeded(format!(
+                    "the atomic scope would write over {limit} bytes at once (--max-turn)"
+                )));
+            }
+            Some(atomic) => atomic.held.push(outgoing),
+            None => self.depart(Departure::Plain(outgoing)),
         }
-        self.actor.record.effort = 0;
-        self.actor.record.chain = parcel.chain;
+        Ok(())
     }
 
-    pub(crate) fn cursor(&mut self, key: Id, step: StepId) -> &mut Id {
-        self.actor.cursors.entry((key, step)).or_default()
+    pub(crate) fn depart(&mut self, departure: Departure) {
+        self.bytes += OUTGOING_BYTES;
+        self.departures.push(departure);
+    }
+
+    /// Something has come from outside the engine, so whatever follows is no endless loop.
+    pub(crate) fn refresh(&mut self, chain: Chain) {
+        self.yields_at = self.yields_at.saturating_sub(self.effort.replace(0));
+        self.record.chain = chain;
+    }
+
+    /// A wait until `due` is over. If it took a timer, that ends any chain of messages.
+    pub(crate) fn time_passed(&mut self, due: Millis) {
+        if self.record.wake_at.is_some_and(|wake_at| wake_at <= due) {
+            self.record.chain = Chain::starting_at(self.state.new_id());
+        }
     }
 
     pub(crate) fn address(
@@ -232,18 +270,23 @@ impl<'a> Turn<'a> {
 
     /// The key that a correlation has been initialized with.
     pub(crate) fn key(&self, correlation: &str) -> Option<Id> {
-        self.actor.snapshot.locals.keys.get(correlation).copied()
+        self.stack.key(self.orchestration.first(), correlation)
     }
 
     /// Initializes a correlation. Its old key is released when the turn ends.
     pub(crate) fn claim(&mut self, address: &Address<'_>) {
-        let (instance, actor) = (self.id(), &mut *self.actor);
-        actor.snapshot.locals.keys.insert(address.correlation.name.clone(), address.id);
-        if !actor.record.claims.iter().any(|claim| claim.key == address.id) {
-            actor.record.claims.push(keys::claim(self.state, address, instance));
+        let correlation = address.correlation.name.clone();
+        self.stack.set_key(HeldKey {
+            orchestration: self.orchestration.first(),
+            correlation,
+            id: address.id,
+        });
+        if !self.record.claims.iter().any(|claim| claim.key == address.id) {
+            let claim = keys::claim(self.state, address, self.id());
+            self.record.claims.push(claim);
         }
         for value in &address.values {
-            actor.record.add_key_value(self.state, value);
+            self.record.add_key_value(self.state, value);
         }
     }
 
@@ -253,7 +296,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-fn limit_exceeded(message: String) -> Fault {
+pub(crate) fn limit_exceeded(message: String) -> Fault {
     Fault::new("LimitExceeded", message)
 }
 
@@ -265,7 +308,7 @@ impl Scope for Turn<'_> {
                 let id = (Name::from("id"), Value::from(self.id().to_string()));
                 Some(Value::Map([id].into_iter().collect()))
             }
-            _ => self.actor.snapshot.locals.variables.get(name).cloned(),
+            _ => self.stack.get(name).cloned(),
         }
     }
 
@@ -275,5 +318,9 @@ impl Scope for Turn<'_> {
 
     fn random(&self) -> Option<u128> {
         Some(self.state.ids.random())
+    }
+
+    fn charge(&self, units: u64) {
+        self.effort.update(|effort| effort + units / COST_PER_STEP);
     }
 }

@@ -3,14 +3,16 @@
 //! Invariant: each copy is counted under its place, holds one reference to its body, and is in the
 //! table of suspended copies if and only if it is suspended.
 
-use fermata_language::MessageId;
+use fermata_language::{Message, MessageId};
 
 use super::Parcel;
 use crate::Count;
 use crate::ids::Id;
-use crate::records::{CopyRef, MessageCopy, message_copy::Place};
+use crate::records::{
+    CopyRef, MessageCopy, Queued, Suspended, message_copy::Place, suspended::Resume,
+};
 use crate::state::values::{Reader, Writer};
-use crate::state::{Row, State, Table};
+use crate::state::{Row, State, Table, Use};
 
 impl MessageCopy {
     pub(crate) fn reference(&self) -> CopyRef {
@@ -18,7 +20,22 @@ impl MessageCopy {
     }
 
     pub(crate) fn parcel(&self, state: &State) -> Parcel {
-        Parcel { message: Reader::new(state).message(&self.message), chain: self.chain }
+        Parcel {
+            message: Reader::new(state).message(&self.message),
+            chain: self.chain,
+            owes_reply: self.owes_reply,
+        }
+    }
+
+    /// Its state at a send port, where it is queued or suspended.
+    pub(crate) fn delivery(&self) -> Option<&Queued> {
+        match self.place.as_ref()? {
+            Place::Queued(queued)
+            | Place::Suspended(Suspended { resume: Some(Resume::SendPort(queued)), .. }) => {
+                Some(queued)
+            }
+            _ => None,
+        }
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
@@ -41,7 +58,13 @@ pub(crate) fn of_message(state: &State, id: MessageId) -> Vec<MessageCopy> {
     rows.into_iter().map(|(_, copy)| copy).collect()
 }
 
-pub(super) fn create(state: &mut State, id: Id, parcel: &Parcel, owner: &str, place: Place) {
+pub(super) fn create(
+    state: &mut State,
+    id: Id,
+    parcel: &Parcel,
+    owner: &str,
+    place: Place,
+) -> MessageCopy {
     let copy = MessageCopy {
         id,
         message: Writer::new(state).envelope(&parcel.message),
@@ -49,9 +72,17 @@ pub(super) fn create(state: &mut State, id: Id, parcel: &Parcel, owner: &str, pl
         since: state.now,
         chain: parcel.chain,
         place: Some(place),
+        owes_reply: parcel.owes_reply,
     };
     state.rows.create(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
+    copy
+}
+
+/// The caller then relocates or removes the copy.
+pub(super) fn replace_message(state: &mut State, copy: &mut MessageCopy, message: &Message) {
+    let old = std::mem::replace(&mut copy.message, Writer::new(state).envelope(message));
+    state.bodies.release([old.body.id]);
 }
 
 pub(super) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
@@ -78,6 +109,10 @@ fn account(state: &mut State, copy: &MessageCopy, change: i64) {
         Some(Place::Suspended(_)) | None => Count::MessagesSuspended,
     };
     state.tallies.add(&copy.owner, count, change);
+    if let Some(port) = copy.delivery().map(|queued| queued.port.clone()) {
+        let of = if copy.is_suspended() { Use::Stuck { port } } else { Use::Queued { port } };
+        state.tallies.add_use(&copy.owner, of, change);
+    }
     if copy.is_suspended() {
         state.rows.mark(copy.reference().row(Table::SuspendedCopy), change > 0);
     }

@@ -1,9 +1,10 @@
 //! Takes messages in from receive ports, each exactly once.
 
 use bytes::Bytes;
-use fermata_language::{Body, Document, Draft, Format, Map, Message, MessageId, Name, Value};
+use fermata_language::{Admitted, CallerId, Draft, Message, MessageId, Name, Value};
 
-use super::{routing, suspension};
+use super::routing::{self, Audience};
+use super::{Parcel, Reply, callers, failures, suspension};
 use crate::ids::Id;
 use crate::records::{self, suspended::Resume};
 use crate::state::{Row, State, Table};
@@ -12,8 +13,7 @@ use crate::{Count, Notice, PortId, Rejection, time};
 /// A message that a receive port has recognised.
 pub struct Publication {
     pub port: PortId,
-    pub draft: Draft,
-    pub file_name: Option<Name>,
+    pub admitted: Admitted,
     pub idempotency: Option<Idempotency>,
 }
 
@@ -30,11 +30,14 @@ impl Idempotency {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Published {
     pub id: MessageId,
     /// The key had been used, so this is the first message's id.
     pub is_duplicate: bool,
+    /// Unless `reply` has it already, an [`Effect::Reply`](crate::Effect::Reply) is to come.
+    pub is_two_way: bool,
+    pub reply: Option<Reply>,
 }
 
 /// Files that a port has moved aside under a name that is never used again.
@@ -54,7 +57,7 @@ pub struct TakenFile {
 }
 
 pub enum FileContent {
-    Admitted(Draft),
+    Admitted(Admitted),
     Refused {
         bytes: Bytes,
         reason: String,
@@ -65,30 +68,46 @@ pub enum FileContent {
     },
 }
 
-fn receipt_row(receipt: Id) -> Row {
+pub(super) fn receipt_row(receipt: Id) -> Row {
     Row::new(Table::Receipt).id(receipt)
 }
 
 pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Published, Rejection> {
-    let Publication { port, draft, file_name, idempotency } = publication;
-    state.catalog.receive_port(&port)?;
+    let Publication { port, admitted, idempotency } = publication;
+    let is_two_way = state.catalog.receive_port(&port)?.1.is_two_way;
     if let Some(key) = &idempotency
         && let Some(first) = state.rows.get::<records::Receipt>(&receipt_row(key.receipt))
     {
-        let duplicate = Published { id: first.message.message(), is_duplicate: true };
-        return if first.digest == key.digest { Ok(duplicate) } else { Err(Rejection::KeyReused) };
+        if first.digest != key.digest {
+            return Err(Rejection::KeyReused);
+        }
+        let (id, is_two_way) = (first.message.message(), first.is_two_way);
+        return Ok(Published {
+            id,
+            is_duplicate: true,
+            is_two_way,
+            reply: callers::recall(state, first)?,
+        });
     }
-    let message = arrive(state, &port, draft, file_name);
-    let id = message.id();
+    if state.catalog.is_stopped(&port) {
+        return Err(Rejection::PortStopped(port));
+    }
+    let id = state.new_id();
+    let caller = is_two_way.then(|| idempotency.as_ref().map_or(id, |key| key.receipt));
     if let Some(Idempotency { receipt, digest }) = idempotency {
-        state.rows.create(receipt_row(receipt), &records::Receipt { message: id.into(), digest });
+        let stored =
+            records::Receipt { message: id, digest, is_two_way, ..records::Receipt::default() };
+        state.rows.create(receipt_row(receipt), &stored);
         state.expire_receipt(receipt);
     }
-    accept(state, port, message);
-    Ok(Published { id, is_duplicate: false })
+    state.tallies.add(&port.application, Count::MessagesReceived, 1);
+    accept(state, port, id, admitted, caller);
+    Ok(Published { id: id.message(), is_duplicate: false, is_two_way, reply: None })
 }
 
 pub(crate) fn forget_receipt(state: &mut State, receipt: Id) {
+    let stored = state.rows.get::<records::Receipt>(&receipt_row(receipt));
+    state.bodies.release(stored.and_then(|it| it.reply).map(|reply| reply.body.id));
     state.rows.delete(receipt_row(receipt));
 }
 
@@ -104,61 +123,103 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
     published.names.push(name);
     state.rows.put(row, &published);
 
+    state.tallies.add(&port.application, Count::MessagesReceived, files.len() as i64);
     for TakenFile { name, content } in files {
-        let (bytes, reason, resume) = match content {
-            FileContent::Admitted(draft) => {
-                let message = arrive(state, &port, draft, Some(name));
-                accept(state, port.clone(), message);
-                continue;
+        let mut untyped = |bytes| {
+            Parcel::from(stamp(
+                state,
+                &port,
+                Draft::untyped(bytes).arrived(&port.port, Some(&name)),
+            ))
+        };
+        match content {
+            FileContent::Admitted(admitted) => {
+                let id = state.new_id();
+                accept(state, port.clone(), id, admitted, None);
             }
             FileContent::Refused { bytes, reason } => {
-                (bytes, reason, Resume::ReceivePort(port.port.to_string()))
+                let parcel = untyped(bytes);
+                refuse(state, &port, &parcel, reason);
             }
-            FileContent::SetAside { reason } => (Bytes::new(), reason, Resume::Nowhere(true)),
-        };
-        // It has no type, and is never parsed under this format.
-        let body = Body::new(Document::stored(Format::Json, bytes));
-        let draft = Draft { type_name: "".into(), properties: Map::default(), body };
-        let message = arrive(state, &port, draft, Some(name));
-        suspension::suspend(state, &message.into(), &port.application, reason, Some(resume));
+            FileContent::SetAside { reason } => {
+                let parcel = untyped(Bytes::new());
+                suspension::suspend(
+                    state,
+                    &parcel,
+                    &port.application,
+                    reason,
+                    Some(Resume::Nowhere(true)),
+                );
+            }
+        }
     }
     Ok(())
 }
 
-/// Reads a refused message again, as its port is defined now.
+/// Makes a message of what has just come in by a port.
+pub(super) fn stamp(state: &mut State, port: &PortId, draft: Draft) -> Message {
+    Message::new(state.new_id().message(), port.application.clone(), dated(state, draft))
+}
+
+fn dated(state: &State, mut draft: Draft) -> Draft {
+    draft.properties.insert("ReceivedAt".into(), Value::Timestamp(time::timestamp(state.now)));
+    draft
+}
+
+/// A port cannot read what it has taken, and nobody is there to be told.
+pub(super) fn refuse(state: &mut State, port: &PortId, parcel: &Parcel, reason: String) {
+    let message = &parcel.message;
+    if state.catalog.routes_failures(port) {
+        let name = Some(port.port.clone());
+        failures::route(state, message, message.draft().clone(), &port.application, name, &reason);
+    } else {
+        let resume = Some(Resume::RefusedBy(port.port.to_string()));
+        suspension::suspend(state, parcel, &port.application, reason, resume);
+    }
+}
+
+/// Reads what a port has refused again, as the port is defined now.
 pub(super) fn admit_again(
     state: &mut State,
     port: PortId,
     refused: &Message,
+    bytes: Bytes,
 ) -> Result<(), String> {
-    let catalog = state.catalog.clone();
-    let (application, definition) =
-        catalog.receive_port(&port).map_err(|error| format!("Unrecognised: {error}"))?;
-    let document = refused.body().document().map_err(|error| error.to_string())?;
-    let mut draft =
-        (application.admit(definition, document.bytes().clone(), &state.limits.language))
-            .map_err(|refusal| refusal.to_string())?;
-    for (name, value) in refused.properties().iter() {
-        draft.properties.insert(name.clone(), value.clone());
-    }
-    accept(state, port, Message::new(refused.id(), application.name.clone(), draft));
+    let (catalog, limits) = (state.catalog.clone(), &state.limits.language);
+    let admitted = match (catalog.receive_port(&port), catalog.send_port(&port)) {
+        (Ok((application, it)), _) => {
+            application.admit(it, bytes, file_name(refused).as_ref(), limits)
+        }
+        (_, Ok((version, it))) => (version.application.admit_as(&it.reply, bytes, limits))
+            .map(|draft| Admitted { draft: draft.arrived(&port.port, None), original: None }),
+        (Err(gone), _) => return Err(format!("Unrecognised: {gone}")),
+    };
+    accept(state, port, refused.id().into(), admitted.map_err(|it| it.to_string())?, None);
     Ok(())
 }
 
-fn arrive(state: &mut State, port: &PortId, mut draft: Draft, file: Option<Name>) -> Message {
-    draft.properties.insert("Port".into(), Value::String(port.port.clone()));
-    draft.properties.insert("ReceivedAt".into(), Value::Timestamp(time::timestamp(state.now)));
-    if let Some(file) = file {
-        draft.properties.insert("FileName".into(), Value::String(file));
-    }
-    state.tallies.add(&port.application, Count::MessagesReceived, 1);
-    Message::new(state.new_id().message(), port.application.clone(), draft)
-}
-
-fn accept(state: &mut State, port: PortId, message: Message) {
+fn accept(state: &mut State, port: PortId, id: Id, admitted: Admitted, caller: Option<Id>) {
+    let caller = caller.map(|caller| CallerId(caller.bits()));
+    let message = Message::with_caller(
+        id.message(),
+        port.application.clone(),
+        dated(state, admitted.draft),
+        caller,
+    );
     let (type_name, file) = (message.type_name().clone(), file_name(&message));
-    state.notice(Notice::Received { message: message.id(), type_name, port, file });
-    routing::route(state, &message.into(), None);
+    state.notice(Notice::Received { message: message.id(), type_name, port: port.clone(), file });
+    let parcel = Parcel { owes_reply: caller.is_some(), ..Parcel::from(message) };
+    if !state.catalog.routes_failures(&port) {
+        return routing::route(state, &parcel, Audience::All);
+    }
+    if let Err(reason) = routing::place(state, &parcel, Audience::All) {
+        callers::disappoint(state, &parcel, "failed", &reason);
+        let message = &parcel.message;
+        let properties = message.properties().clone();
+        let draft =
+            Draft { properties, ..admitted.original.unwrap_or_else(|| message.draft().clone()) };
+        failures::route(state, message, draft, &port.application, Some(port.port), &reason);
+    }
 }
 
 pub(super) fn file_name(message: &Message) -> Option<Name> {

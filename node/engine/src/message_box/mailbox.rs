@@ -3,15 +3,17 @@
 //! Invariant: while a key has no holder, nothing in its mailbox can activate the orchestration,
 //! and a hold timer is set unless the mailbox is empty.
 
-use fermata_language::{Correlation, Message, Unclaimed, format_duration};
+use std::sync::Arc;
+
+use fermata_language::{Correlation, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{Parcel, copies, selects, suspension};
+use super::{Parcel, Reader, callers, copies, failures, selects, suspension};
 use crate::ids::Id;
 use crate::instance::{self, Activation};
 use crate::records::{self, CopyRef, MessageCopy, message_copy::Place, suspended::Resume};
-use crate::state::{Row, State, Table};
-use crate::{Catalog, Notice, time};
+use crate::state::{Row, State, Table, Use};
+use crate::{Catalog, Notice, Version, time};
 
 /// One timer gives up this many unclaimed messages, and leaves the rest to the next.
 const UNCLAIMED_AT_ONCE_MAX: usize = 256;
@@ -28,7 +30,7 @@ pub(super) fn join(state: &mut State, address: &Address<'_>, parcel: &Parcel) {
         copies::create(state, id, parcel, &key.record.application, place);
         let entry = CopyRef { message: parcel.message.id().into(), copy: id };
         state.rows.create(mailbox(key.id).id(id), &entry);
-        key.record.messages += 1;
+        count(state, &mut key, 1);
         match key.holder() {
             Some(holder) => state.ready.wake(holder),
             None if key.record.hold_ends_at.is_none() => expire(state, &mut key),
@@ -38,8 +40,38 @@ pub(super) fn join(state: &mut State, address: &Address<'_>, parcel: &Parcel) {
     key.save(state);
 }
 
+fn count(state: &mut State, key: &mut Key, change: i64) {
+    let records::Key { application, orchestration, correlation, messages, .. } = &mut key.record;
+    *messages = messages.saturating_add_signed(change);
+    let of = Use::Held { orchestration: orchestration.clone(), correlation: correlation.clone() };
+    state.tallies.add_use(application, of, change);
+}
+
+/// The oldest message under a key that `wants` makes something of.
+pub(crate) fn find<T>(
+    state: &mut State,
+    key: &Key,
+    reader: Reader,
+    wants: impl Fn(&State, &Message) -> Option<T>,
+) -> Option<(MessageCopy, Parcel, T)> {
+    let mut from = state.cursors.0.take(&reader).unwrap_or_default();
+    let mut found = None;
+    while found.is_none()
+        && let Some(copy) = next(state, key, from)
+    {
+        let parcel = copy.parcel(state);
+        let wanted = wants(state, &parcel.message);
+        from = if wanted.is_some() { copy.id } else { copy.id.successor() };
+        found = wanted.map(|wanted| (copy, parcel, wanted));
+    }
+    if key.record.messages > 1 {
+        state.cursors.0.insert(reader, from, 1);
+    }
+    found
+}
+
 /// The oldest message under a key, from position `from` on.
-pub(crate) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
+fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
     if key.record.messages == 0 {
         return None;
     }
@@ -56,7 +88,7 @@ pub(crate) fn take(state: &mut State, key: Id, copy: &MessageCopy) {
 
 fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
     state.rows.delete(mailbox(key.id).id(copy.id));
-    key.record.messages -= 1;
+    count(state, key, -1);
     if key.record.messages == 0 {
         key.record.floor = state.ids.last();
     }
@@ -65,13 +97,16 @@ fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
 
 /// Starts an instance from the oldest message that can, under a key that has just been released.
 pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
-    let mut candidate = next(state, key, Id::default());
-    key.record.floor = candidate.as_ref().map_or(key.record.floor, |oldest| oldest.id);
-    while let Some(copy) = candidate {
-        if activate(state, key, &copy.parcel(state)) {
+    let catalog = state.catalog.clone();
+    if let Ok(version) = catalog.newest(&key.record.application) {
+        let reader =
+            Reader { key: key.id, version: version.number, step: None, others: Id::default() };
+        let found =
+            find(state, key, reader, |state, message| activator(state, version, key, message));
+        if let Some((copy, parcel, step)) = found {
+            start(state, version, key, step, &parcel);
             return remove(state, key, &copy);
         }
-        candidate = next(state, key, copy.id.successor());
     }
     expire(state, key);
 }
@@ -80,27 +115,30 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
 fn activate(state: &mut State, key: &mut Key, parcel: &Parcel) -> bool {
     let catalog = state.catalog.clone();
     let Ok(version) = catalog.newest(&key.record.application) else { return false };
+    let step = activator(state, version, key, &parcel.message);
+    step.inspect(|step| start(state, version, key, *step, parcel)).is_some()
+}
+
+/// The `receive` by which a message can start an instance under this key.
+fn activator(state: &State, version: &Version, key: &Key, message: &Message) -> Option<StepId> {
     let application = &version.application;
-    let Some(orchestration) = application.orchestrations.get(key.record.orchestration.as_str())
-    else {
-        return false;
-    };
-    let makes_key = |name: &str, message: &Message| {
+    let orchestration = application.orchestrations.get(key.record.orchestration.as_str())?;
+    let makes_key = |name: &Name| {
         Address::of(application, orchestration, name, message.properties())
-            .is_ok_and(|address| address.id == key.id)
+            .is_ok_and(|it| it.id == key.id)
     };
-    let found = orchestration.receives().find_map(|(step, receive)| {
-        let correlation = receive.mailbox().filter(|_| receive.activates)?;
-        let fits = makes_key(correlation, &parcel.message)
-            && selects(&receive.selector, version, &parcel.message, &state.limits.language);
-        fits.then_some((step, correlation))
+    let mut receives = orchestration.receives().filter(|(_, receive)| receive.activates);
+    let found = receives.find(|(_, receive)| {
+        receive.mailbox().is_some_and(makes_key)
+            && selects(&receive.selector, version, message, &state.limits.language)
     });
-    let Some((step, correlation)) = found else { return false };
-    let activation = Activation { step, parcel: parcel.clone() };
-    let held = Some((correlation, key.id));
-    let instance = instance::start(state, version, orchestration, activation, held);
+    found.map(|(step, _)| step)
+}
+
+fn start(state: &mut State, version: &Arc<Version>, key: &mut Key, step: StepId, parcel: &Parcel) {
+    let activation = Activation { step, message: parcel.message.clone() };
+    let instance = instance::activate(state, version, activation, parcel, Some(key));
     key.grant(state, instance);
-    true
 }
 
 /// The hold timer has fired.
@@ -136,13 +174,27 @@ fn expire(state: &mut State, key: &mut Key) {
             "Unclaimed: no instance of {application}/{orchestration} claimed {key} within {}",
             format_duration(hold)
         );
+        let message = &parcel.message;
         match unclaimed {
-            Unclaimed::Suspend => {
+            Unclaimed::Route if !message.is_failed() => {
+                callers::disappoint(state, &parcel, "failed", &reason);
+                let port = message.properties().get("Port").and_then(|it| it.to_text().ok());
+                failures::route(
+                    state,
+                    message,
+                    message.draft().clone(),
+                    application,
+                    port,
+                    &reason,
+                );
+            }
+            Unclaimed::Suspend | Unclaimed::Route => {
                 let resume = Some(Resume::Orchestration(orchestration.clone()));
                 suspension::suspend(state, &parcel, application, reason, resume);
             }
             Unclaimed::Discard => {
-                state.notice(Notice::Discarded { message: parcel.message.id(), reason });
+                callers::disappoint(state, &parcel, "was discarded", &reason);
+                state.notice(Notice::Discarded { message: message.id(), reason });
             }
         }
         given_up += 1;

@@ -3,7 +3,11 @@
 //! Invariant: a published message is handed to an instance, or has a copy that is held in a
 //! mailbox, queued at a port or suspended. Only an operator or `unclaimed: discard` drops one.
 
+pub(crate) mod callers;
+mod chains;
 pub(crate) mod copies;
+mod cursors;
+mod failures;
 pub(crate) mod intake;
 pub(crate) mod keys;
 pub(crate) mod mailbox;
@@ -15,21 +19,25 @@ pub(crate) mod suspension;
 
 use fermata_language::Message;
 
+pub use self::callers::Reply;
+pub(crate) use self::cursors::{Cursors, Reader};
 pub use self::intake::{FileClaim, FileContent, Idempotency, Publication, Published, TakenFile};
 pub(crate) use self::outbound::Dispatcher;
-pub use self::outbound::{Delivery, DeliveryId, Outcome};
+pub use self::outbound::{Delivery, DeliveryId, Failure, Outcome, Setback};
 pub(crate) use self::subscriptions::{Subscriptions, selects};
+use crate::records::Chain;
 
 /// A message on its way.
 #[derive(Clone)]
 pub(crate) struct Parcel {
     pub(crate) message: Message,
-    /// How many messages led to this one with no wait on a timer or port.
-    pub(crate) chain: u32,
+    pub(crate) chain: Chain,
+    /// Whatever takes it is expected to answer the message's caller.
+    pub(crate) owes_reply: bool,
 }
 
 impl From<Message> for Parcel {
     fn from(message: Message) -> Self {
-        Self { message, chain: 0 }
+        Self { chain: Chain::starting_at(message.id().into()), message, owes_reply: false }
     }
 }

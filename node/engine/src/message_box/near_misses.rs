@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use fermata_language::{Bindings, Expression, Limits, Message, TypePattern};
 
 use super::keys::Address;
-use super::subscriptions::{Subscriber, Subscription, came_by, filter_bindings, has_type};
+use super::subscriptions::{Subscriber, Subscription, came_by};
 use crate::Catalog;
 
 /// The report stays readable, and quick however many subscriptions there are.
@@ -16,7 +16,7 @@ const VALUE_CHARS_MAX: usize = 80;
 pub(super) fn report(catalog: &Catalog, message: &Message, limits: &Limits) -> String {
     let all = catalog.subscriptions.all();
     let wants_type =
-        |it: &&Subscription| it.selector().types.iter().any(|pattern| has_type(pattern, message));
+        |it: &&Subscription| it.selector().takes_type(message.application(), message.type_name());
     let is_neighbour = |it: &&Subscription| it.version.application.name == *message.application();
     let near = all.iter().filter(wants_type);
     let near = near.chain(all.iter().filter(|it| is_neighbour(it) && !wants_type(it)));
@@ -54,8 +54,11 @@ fn first_failure(
     limits: &Limits,
 ) -> Option<(usize, String)> {
     let (selector, version) = (subscription.selector(), &subscription.version);
-    if !selector.types.iter().any(|pattern| has_type(pattern, message)) {
-        let types: Vec<_> = selector.types.iter().map(type_name).collect();
+    if message.is_failed() && !selector.takes_failures {
+        return Some((0, "names neither FailedMessage nor ErrorType".into()));
+    }
+    if !selector.takes_type(message.application(), message.type_name()) {
+        let types: Vec<_> = selector.types.iter().map(TypePattern::to_string).collect();
         return Some((0, format!("takes {}", types.join(" or "))));
     }
     if let Some(port) = selector.port.as_ref().filter(|port| !came_by(port, message)) {
@@ -64,7 +67,7 @@ fn first_failure(
         return Some((1, format!("wants port {port}, but Port is {actual}")));
     }
     let clauses: Vec<_> = selector.filter.iter().flat_map(Expression::conjuncts).collect();
-    let bindings = filter_bindings(version, message);
+    let bindings = version.application.message_variables(message);
     for (index, clause) in clauses.iter().enumerate() {
         let why = match clause.test(&Bindings(&bindings), limits) {
             Ok(true) => continue,
@@ -93,9 +96,4 @@ fn compared_values(clause: &Expression, scope: &Bindings<'_>, limits: &Limits) -
         })
         .collect();
     if values.is_empty() { "that is false".into() } else { values.join(" and ") }
-}
-
-fn type_name(pattern: &TypePattern) -> String {
-    let part = |name: &Option<fermata_language::Name>| name.as_deref().unwrap_or("*").to_owned();
-    format!("{}.{}", part(&pattern.application), part(&pattern.name))
 }

@@ -2,63 +2,138 @@
 
 use std::collections::BTreeSet;
 
-use fermata_language::Name;
+use fermata_language::{Message, Name};
 
 use super::keys::Address;
-use super::subscriptions::Subscriber;
-use super::{Parcel, mailbox, near_misses, outbound, suspension};
+use super::subscriptions::{Subscriber, Subscription};
+use super::{Parcel, callers, mailbox, near_misses, outbound, suspension};
 use crate::PortId;
 use crate::instance::{self, Activation};
 use crate::records::suspended::Resume;
 use crate::state::State;
 
-/// An application and one of its orchestrations.
-pub(crate) type OrchestrationName<'a> = (&'a str, &'a str);
+/// Which subscriptions are considered.
+#[derive(Clone, Copy)]
+pub(crate) enum Audience<'a> {
+    All,
+    /// The send ports have been given their copies.
+    Orchestrations,
+    Only {
+        application: &'a str,
+        orchestration: &'a str,
+    },
+}
 
-/// Publishes a message to every subscription, or only to those of one orchestration.
-pub(crate) fn route(state: &mut State, parcel: &Parcel, only: Option<OrchestrationName<'_>>) {
-    let message = &parcel.message;
-    let reason = if parcel.chain > state.limits.chain {
-        format!(
-            "LimitExceeded: {} messages have caused one another with no wait on a timer or port \
-             (--max-chain); does an orchestration subscribe to what it sends?",
-            state.limits.chain
-        )
-    } else if place_copies(state, parcel, only) {
-        return;
-    } else {
-        near_misses::report(&state.catalog, message, &state.limits.language)
-    };
-    let owner = only.map_or(&**message.application(), |(application, _)| application);
-    let resume = only.map(|(_, orchestration)| Resume::Orchestration(orchestration.into()));
-    suspension::suspend(state, parcel, owner, reason, resume);
+/// Publishes a message, and suspends it if nothing takes it.
+pub(crate) fn route(state: &mut State, parcel: &Parcel, audience: Audience<'_>) {
+    let Err(reason) = place(state, parcel, audience) else { return };
+    match audience {
+        Audience::Only { application, orchestration } => {
+            let resume = Some(Resume::Orchestration(orchestration.into()));
+            suspension::suspend(state, parcel, application, reason, resume);
+        }
+        _ => suspension::suspend(state, parcel, parcel.message.application(), reason, None),
+    }
+}
+
+/// Publishes a message, or says why nothing takes it.
+pub(super) fn place(
+    state: &mut State,
+    parcel: &Parcel,
+    audience: Audience<'_>,
+) -> Result<(), String> {
+    parcel.chain.check_length(state)?;
+    if place_copies(state, parcel, audience) || matches!(audience, Audience::Orchestrations) {
+        return Ok(());
+    }
+    Err(near_misses::report(&state.catalog, &parcel.message, &state.limits.language))
+}
+
+/// The send ports that subscribe to a message, or else why nothing at all does.
+pub(crate) fn ports_for(state: &State, message: &Message) -> Result<Vec<PortId>, String> {
+    let matching = state.catalog.subscriptions.matching(message, &state.limits.language);
+    if matching.is_empty() {
+        return Err(near_misses::report(&state.catalog, message, &state.limits.language));
+    }
+    Ok(matching.into_iter().filter_map(Subscription::port).collect())
+}
+
+/// Whether something that can answer a caller subscribes to a message.
+pub(crate) fn finds_replier(state: &State, message: &Message) -> bool {
+    state
+        .catalog
+        .subscriptions
+        .matching(message, &state.limits.language)
+        .iter()
+        .any(|it| it.can_reply())
 }
 
 /// Returns whether anything subscribes.
-fn place_copies(state: &mut State, parcel: &Parcel, only: Option<OrchestrationName<'_>>) -> bool {
+fn place_copies(state: &mut State, parcel: &Parcel, audience: Audience<'_>) -> bool {
     let (catalog, limits) = (state.catalog.clone(), state.limits.clone());
-    // However many of its steps match, a message activates an orchestration once, and joins a
-    // mailbox once.
-    let mut activated = BTreeSet::<(&Name, &Name)>::new();
-    let mut joined = BTreeSet::new();
-    let mut is_placed = false;
-    for subscription in catalog.subscriptions.matching(&parcel.message, &limits.language) {
-        let version = &subscription.version;
-        let application = &version.application;
-        let (orchestration, step, receive) = match subscription.subscriber() {
-            Subscriber::Receive(orchestration, step, receive) => (orchestration, step, receive),
-            Subscriber::Port(_) if only.is_some() => continue,
-            Subscriber::Port(port) => {
-                let port = PortId::new(application.name.clone(), port.name.clone());
-                outbound::enqueue(state, parcel, &port);
-                is_placed = true;
-                continue;
-            }
+    let mut matching = catalog.subscriptions.matching(&parcel.message, &limits.language);
+    matching.retain(|it| audience.includes(it));
+    // A caller hears of the end of what could have answered it, and not of an onlooker's.
+    let has_replier = parcel.owes_reply && matching.iter().any(|it| it.can_reply());
+    let mut placer = Placer::default();
+    let (mut is_placed, mut is_owed) = (false, false);
+    for subscription in matching {
+        let owes_reply = if has_replier {
+            subscription.can_reply()
+        } else {
+            parcel.owes_reply && subscription.port().is_none()
         };
-        if only.is_some_and(|only| only != (&*application.name, &*orchestration.name))
-            || (receive.activates && !activated.insert((&application.name, &orchestration.name)))
-        {
-            continue;
+        if placer.place(state, subscription, &Parcel { owes_reply, ..parcel.clone() }) {
+            (is_placed, is_owed) = (true, is_owed || owes_reply);
+        }
+    }
+    if is_placed && !is_owed {
+        callers::disappoint(
+            state,
+            parcel,
+            "was published",
+            "nothing that subscribes to it replies",
+        );
+    }
+    is_placed
+}
+
+impl Audience<'_> {
+    fn includes(self, subscription: &Subscription) -> bool {
+        match (self, subscription.subscriber()) {
+            (Self::All, _) | (Self::Orchestrations, Subscriber::Receive(..)) => true,
+            (Self::Only { application, orchestration }, Subscriber::Receive(it, ..)) => {
+                (&*subscription.version.application.name, &*it.name) == (application, orchestration)
+            }
+            (_, Subscriber::Port(_)) => false,
+        }
+    }
+}
+
+/// However many of its steps match, a message activates an orchestration once, and joins a mailbox
+/// once.
+#[derive(Default)]
+struct Placer<'a> {
+    activated: BTreeSet<(&'a Name, &'a Name)>,
+    joined: BTreeSet<crate::ids::Id>,
+}
+
+impl<'a> Placer<'a> {
+    /// Returns whether the subscription has got a copy.
+    fn place(
+        &mut self,
+        state: &mut State,
+        subscription: &'a Subscription,
+        parcel: &Parcel,
+    ) -> bool {
+        let Subscriber::Receive(orchestration, step, receive) = subscription.subscriber() else {
+            subscription.port().inspect(|port| outbound::enqueue(state, parcel, port));
+            return true;
+        };
+        let (version, application) = (&subscription.version, &subscription.version.application);
+        let activates = receive.activates && subscription.is_newest;
+        if activates && !self.activated.insert((&application.name, &orchestration.name)) {
+            return false;
         }
         let correlations = if receive.activates { &receive.initialize } else { &receive.follow };
         let addresses: Result<Vec<_>, _> = (correlations.iter())
@@ -66,20 +141,20 @@ fn place_copies(state: &mut State, parcel: &Parcel, only: Option<OrchestrationNa
             .collect();
         match addresses.as_deref() {
             Ok([]) => {
-                let activation = Activation { step, parcel: parcel.clone() };
-                instance::start(state, version, orchestration, activation, None);
+                let activation = Activation { step, message: parcel.message.clone() };
+                instance::activate(state, version, activation, parcel, None);
             }
-            Ok([address, ..]) if joined.insert(address.id) => mailbox::join(state, address, parcel),
+            Ok([address, ..]) if self.joined.insert(address.id) => {
+                mailbox::join(state, address, parcel)
+            }
             Ok(_) => {}
             // With no key there is no instance to suspend, and it is the message that needs repair.
-            Err(missing) if receive.activates => {
-                let resume = Resume::Orchestration(orchestration.name.to_string());
-                let reason = missing.to_string();
-                suspension::suspend(state, parcel, &application.name, reason, Some(resume));
+            Err(missing) if activates => {
+                let resume = Some(Resume::Orchestration(orchestration.name.to_string()));
+                suspension::suspend(state, parcel, &application.name, missing.to_string(), resume);
             }
-            Err(_) => continue,
+            Err(_) => return false,
         }
-        is_placed = true;
+        true
     }
-    is_placed
 }

@@ -11,10 +11,12 @@ use fermata_language::{
     SendPort, StepId, TypePattern, Value,
 };
 
-use crate::Version;
+use crate::{PortId, Version};
 
 pub(crate) struct Subscription {
     pub(crate) version: Arc<Version>,
+    /// Only the newest version starts instances.
+    pub(crate) is_newest: bool,
     target: Target,
 }
 
@@ -41,6 +43,18 @@ impl Subscription {
                 };
                 Subscriber::Receive(orchestration, step, receive)
             }
+        }
+    }
+
+    pub(crate) fn port(&self) -> Option<PortId> {
+        let Subscriber::Port(port) = self.subscriber() else { return None };
+        Some(PortId::new(self.version.application.name.clone(), port.name.clone()))
+    }
+
+    pub(crate) fn can_reply(&self) -> bool {
+        match self.subscriber() {
+            Subscriber::Receive(orchestration, ..) => orchestration.replies,
+            Subscriber::Port(port) => !port.reply.is_empty(),
         }
     }
 
@@ -77,7 +91,11 @@ impl Subscriptions {
         for versions in applications {
             for (age, version) in versions.iter().rev().enumerate() {
                 for target in targets(version, age == 0) {
-                    index.add(Subscription { version: version.clone(), target }, &port, limits);
+                    index.add(
+                        Subscription { version: version.clone(), is_newest: age == 0, target },
+                        &port,
+                        limits,
+                    );
                 }
             }
         }
@@ -145,7 +163,7 @@ impl Group {
 fn targets(version: &Version, is_newest: bool) -> impl Iterator<Item = Target> {
     let application = &version.application;
     let receives = application.orchestrations.values().enumerate().flat_map(move |(index, it)| {
-        let live = it.receives().filter(move |(_, receive)| is_newest || !receive.activates);
+        let live = it.receives().filter(move |(_, receive)| is_newest || receive.can_wait());
         live.map(move |(step, _)| Target::Receive { orchestration: index, step })
     });
     let ports = application.send_ports.values().enumerate();
@@ -182,19 +200,9 @@ fn index_key(value: &Value) -> Option<String> {
     }
 }
 
-pub(super) fn has_type(pattern: &TypePattern, message: &Message) -> bool {
-    pattern.application.as_ref().is_none_or(|name| name == message.application())
-        && pattern.name.as_ref().is_none_or(|name| name == message.type_name())
-}
-
 pub(super) fn came_by(port: &str, message: &Message) -> bool {
     let property = message.properties().get("Port");
     matches!(property, Some(Value::String(name) | Value::Text(name)) if **name == *port)
-}
-
-pub(super) fn filter_bindings(version: &Version, message: &Message) -> [(&'static str, Value); 2] {
-    let settings = Value::Map(version.application.settings.clone());
-    [("message", Value::Message(message.clone())), ("settings", settings)]
 }
 
 /// Whether a message passes every part of a selector. A filter that fails does not hold.
@@ -204,9 +212,11 @@ pub(crate) fn selects(
     message: &Message,
     limits: &Limits,
 ) -> bool {
-    selector.types.iter().any(|pattern| has_type(pattern, message))
+    selector.takes_type(message.application(), message.type_name())
         && selector.port.as_ref().is_none_or(|port| came_by(port, message))
         && selector.filter.as_ref().is_none_or(|filter| {
-            filter.test(&Bindings(&filter_bindings(version, message)), limits).unwrap_or(false)
+            filter
+                .test(&Bindings(&version.application.message_variables(message)), limits)
+                .unwrap_or(false)
         })
 }

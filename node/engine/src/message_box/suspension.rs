@@ -1,9 +1,12 @@
 //! Suspended messages, and what an operator can do with a message.
 
-use fermata_language::MessageId;
+use bytes::Bytes;
+use fermata_language::{Draft, Message, MessageId};
 
-use super::{Parcel, copies, intake, mailbox, outbound, routing};
-use crate::records::{self, MessageCopy, message_copy::Place, suspended::Resume};
+use super::keys::Key;
+use super::routing::{self, Audience};
+use super::{Parcel, callers, copies, intake, mailbox, outbound};
+use crate::records::{self, Chain, MessageCopy, Queued, message_copy::Place, suspended::Resume};
 use crate::state::State;
 use crate::{Notice, PortId, Rejection};
 
@@ -28,6 +31,7 @@ pub(super) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String,
 fn suspended(state: &mut State, parcel: &Parcel, reason: String, resume: Option<Resume>) -> Place {
     let (message, file) = (parcel.message.id(), intake::file_name(&parcel.message));
     state.notice(Notice::MessageSuspended { message, file, reason: reason.clone() });
+    callers::disappoint(state, parcel, "was suspended", &reason);
     Place::Suspended(records::Suspended { reason, resume })
 }
 
@@ -40,42 +44,131 @@ pub(crate) fn find(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rej
     Ok(copies)
 }
 
-pub(crate) fn resume(state: &mut State, id: MessageId) -> Result<Option<String>, Rejection> {
+/// Routes or delivers each suspended copy again, with another `body` if one is given.
+pub(crate) fn resume(
+    state: &mut State,
+    id: MessageId,
+    body: Option<&Bytes>,
+) -> Result<Option<String>, Rejection> {
     let copies = find(state, id)?;
     if !copies.iter().any(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is not suspended")));
     }
     for copy in copies {
-        let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
-        // An operator's decision is a wait, so it starts a new chain.
-        let parcel = Parcel::from(copy.parcel(state).message);
-        match suspended.resume {
-            Some(Resume::SendPort(queued)) => outbound::requeue(state, copy, queued),
-            Some(Resume::ReceivePort(port)) => {
-                let port_id = PortId::new(copy.owner.as_str(), port.as_str());
-                match intake::admit_again(state, port_id, &parcel.message) {
-                    Ok(()) => copies::remove(state, &copy),
-                    Err(reason) => suspend_copy(state, copy, reason, Resume::ReceivePort(port)),
-                }
-            }
-            Some(Resume::Orchestration(name)) => {
-                copies::remove(state, &copy);
-                routing::route(state, &parcel, Some((&copy.owner, &name)));
-            }
-            None => {
-                copies::remove(state, &copy);
-                routing::route(state, &parcel, None);
-            }
-            Some(Resume::Nowhere(_)) => {
-                let reason = suspended.reason;
-                return Err(Rejection::Conflict(format!("{id} has no stored body ({reason})")));
-            }
+        if let Some(Place::Suspended(suspended)) = copy.place.clone() {
+            resume_copy(state, copy, suspended, body)?;
         }
     }
     Ok(copies::of_message(state, id).into_iter().find_map(|copy| match copy.place {
         Some(Place::Suspended(suspended)) => Some(suspended.reason),
         _ => None,
     }))
+}
+
+fn resume_copy(
+    state: &mut State,
+    mut copy: MessageCopy,
+    suspended: records::Suspended,
+    body: Option<&Bytes>,
+) -> Result<(), Rejection> {
+    // An operator's decision is a wait, so it starts a new chain.
+    let mut parcel = Parcel { chain: Chain::starting_at(state.new_id()), ..copy.parcel(state) };
+    if let Some(caller) = parcel.creditor() {
+        callers::set_trouble(state, &caller, None);
+    }
+    let came_by = parcel.message.properties().get("Port").and_then(|it| it.to_text().ok());
+    let refused_by = match &suspended.resume {
+        Some(Resume::RefusedBy(port)) => Some(port.as_str()),
+        Some(Resume::Nowhere(_)) if body.is_some() => came_by.as_deref(),
+        _ => None,
+    };
+    if let Some(port) = refused_by {
+        let bytes = body
+            .cloned()
+            .map_or_else(|| parcel.message.body().document().map(|it| it.bytes().clone()), Ok)?;
+        match intake::admit_again(
+            state,
+            PortId::new(copy.owner.as_str(), port),
+            &parcel.message,
+            bytes,
+        ) {
+            Ok(()) => copies::remove(state, &copy),
+            Err(reason) if body.is_some() => return Err(Rejection::Invalid(reason)),
+            Err(reason) => suspend_copy(state, copy, reason, Resume::RefusedBy(port.into())),
+        }
+        return Ok(());
+    }
+    if let Some(body) = body {
+        parcel.message = parcel.message.recast(repaired(state, &parcel.message, body.clone())?);
+        copies::replace_message(state, &mut copy, &parcel.message);
+    }
+    match suspended.resume {
+        Some(Resume::SendPort(queued)) if body.is_some() => {
+            let key = Some(state.new_id());
+            outbound::requeue(state, copy, Queued { key, staged: None, ..queued });
+        }
+        Some(Resume::SendPort(queued)) => outbound::requeue(state, copy, queued),
+        Some(Resume::Nowhere(_)) => {
+            let (id, reason) = (parcel.message.id(), suspended.reason);
+            return Err(Rejection::Conflict(format!(
+                "{id} has no stored body ({reason}); give it one with --body"
+            )));
+        }
+        resume => {
+            copies::remove(state, &copy);
+            let audience = match &resume {
+                Some(Resume::Orchestration(orchestration)) => {
+                    Audience::Only { application: &copy.owner, orchestration }
+                }
+                _ => Audience::All,
+            };
+            routing::route(state, &parcel, audience);
+        }
+    }
+    Ok(())
+}
+
+/// A message with another body of its type. What that type does not promote stays as it was.
+pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<Draft, Rejection> {
+    if message.is_failed() {
+        return Ok(Draft { body: Draft::untyped(body).body, ..message.draft().clone() });
+    }
+    let application = &state.catalog.newest(message.application())?.application;
+    let admitted = application.admit_as(
+        std::slice::from_ref(message.type_name()),
+        body,
+        &state.limits.language,
+    );
+    let mut draft = admitted.map_err(|refusal| Rejection::Invalid(refusal.to_string()))?;
+    let promoted = &application.types[&draft.type_name].promote;
+    for (name, value) in
+        message.properties().iter().filter(|(name, _)| promoted.iter().all(|it| it.0 != **name))
+    {
+        draft.properties.insert(name.clone(), value.clone());
+    }
+    Ok(draft)
+}
+
+/// Holds back each copy that is in a mailbox or a queue.
+pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<(), Rejection> {
+    let copies = find(state, id)?;
+    if copies.iter().all(MessageCopy::is_suspended) {
+        return Err(Rejection::Conflict(format!("{id} is already suspended")));
+    }
+    for copy in copies {
+        let reason = "Suspended: by an operator".to_owned();
+        match copy.place.clone() {
+            Some(Place::Queued(queued)) => outbound::suspend(state, copy, queued, reason)?,
+            Some(Place::Held(held)) => {
+                let resume = Key::get(state, held.key)
+                    .map(|key| Resume::Orchestration(key.record.orchestration));
+                suspend(state, &copy.parcel(state), &copy.owner, reason, resume);
+                mailbox::take(state, held.key, &copy);
+            }
+            Some(Place::Suspended(_)) | None => {}
+        }
+    }
+    Ok(())
 }
 
 /// Drops the suspended copies. Healthy ones go only if there are no others, so that giving up on
@@ -85,11 +178,14 @@ pub(crate) fn terminate(state: &mut State, id: MessageId) -> Result<(), Rejectio
     if copies.iter().any(MessageCopy::is_suspended) {
         copies.retain(MessageCopy::is_suspended);
     }
-    for copy in copies {
-        match &copy.place {
-            Some(Place::Held(held)) => mailbox::take(state, held.key, &copy),
-            Some(Place::Queued(queued)) => outbound::withdraw(state, &copy, queued.clone()),
-            Some(Place::Suspended(_)) | None => copies::remove(state, &copy),
+    // Removing one may move another up its lane.
+    for copy in copies.iter().map(MessageCopy::reference) {
+        let Some(copy) = copies::get(state, &copy) else { continue };
+        callers::disappoint(state, &copy.parcel(state), "was terminated", "by an operator");
+        match (&copy.place, copy.delivery()) {
+            (_, Some(queued)) => outbound::terminate(state, &copy, queued.clone()),
+            (Some(Place::Held(held)), _) => mailbox::take(state, held.key, &copy),
+            _ => copies::remove(state, &copy),
         }
     }
     state.notice(Notice::Discarded { message: id, reason: "an operator terminated it".into() });

@@ -12,25 +12,32 @@ mod tally;
 mod timers;
 pub(crate) mod values;
 
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use fermata_language::Name;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::rows::{Row, Rows, Table};
+pub(crate) use self::tally::Use;
 pub use self::tally::{Count, Counts};
 pub(crate) use self::timers::Timer;
 use self::{bodies::Bodies, ready::Ready, tally::Tallies, timers::Timers};
 use crate::ids::{Id, Ids};
-use crate::message_box::Dispatcher;
+use crate::message_box::{Cursors, Dispatcher};
 use crate::time::{self, Millis};
-use crate::{Catalog, Effect, Limits, Notice, Store, records};
+use crate::{Catalog, Effect, InstanceId, Limits, Notice, Store, Version, records};
+
+const ECHOES_KEPT: usize = 4_096;
+const RETIRED_KEPT: usize = 16;
 
 pub(crate) struct State {
     pub(crate) limits: Arc<Limits>,
     pub(crate) catalog: Arc<Catalog>,
     /// Never goes back, also across restarts.
     pub(crate) now: Millis,
-    /// Counts seals, so that turns can tell whether they share a commit.
-    pub(crate) batch: u64,
+    /// The instances that have had a turn in the open batch, and so have been counted its commit.
+    pub(crate) turned: HashSet<InstanceId>,
     pub(crate) ids: Ids,
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
@@ -38,6 +45,12 @@ pub(crate) struct State {
     pub(crate) ready: Ready,
     pub(crate) timers: Timers,
     pub(crate) dispatcher: Dispatcher,
+    pub(crate) cursors: Cursors,
+    /// For each chain of messages, how many instances it has started that descend from their own
+    /// orchestration.
+    pub(crate) echoes: Cache<u64, u64>,
+    /// Versions that have left the catalog, and whose policies a `rules` step still names.
+    pub(crate) retired: Cache<(Name, u32), Arc<Version>>,
     /// Of the open transaction.
     pending: Outputs,
     /// Of the open batch.
@@ -58,13 +71,16 @@ impl State {
         Self {
             catalog: Arc::default(),
             now: clock.now,
-            batch: 1,
+            turned: HashSet::new(),
             ids: Ids::new(clock.last_id, seed),
             bodies: Bodies::new(store, limits.body_cache_bytes),
             tallies: Tallies::open(&rows),
             ready: Ready::open(&rows),
             timers: Timers::open(),
             dispatcher: Dispatcher::default(),
+            cursors: Cursors::default(),
+            echoes: Cache::new(ECHOES_KEPT),
+            retired: Cache::new(RETIRED_KEPT),
             pending: Outputs::default(),
             outputs: Outputs::default(),
             limits: Arc::new(limits),
@@ -125,7 +141,7 @@ impl State {
             self.rows.put(Row::new(Table::Clock), &clock);
         }
         self.rows.seal();
-        self.batch += 1;
+        self.turned.clear();
         effects
     }
 

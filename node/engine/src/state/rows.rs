@@ -40,7 +40,7 @@ pub(crate) enum Table {
     Mailbox = 12,
     /// key, position → the instance's `Id`
     Claimant = 13,
-    /// port, position → `CopyRef`
+    /// port, whether for its backup, position → `CopyRef`
     Queue = 14,
     /// hash of a port and an idempotency key → `Receipt`
     Receipt = 15,
@@ -56,6 +56,12 @@ pub(crate) enum Table {
     Part = 20,
     /// instance, page → `HistoryPage`
     History = 21,
+    /// lane, position → `CopyRef`
+    Lane = 22,
+    /// copy → `Answer`
+    Answer = 23,
+    /// port → nothing
+    StoppedPort = 24,
 }
 
 /// A key, or the start of one. Keys sort as their fields do.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use super::{Row, Rows, Table};
-use crate::records;
+use crate::records::{self, r#use::Kind};
 
 /// The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,76 +38,171 @@ impl Index<Count> for Counts {
     }
 }
 
+/// Work that depends on one part of an application.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Use {
+    /// Instances that have not ended.
+    Instances {
+        version: u32,
+        orchestration: String,
+    },
+    Held {
+        orchestration: String,
+        correlation: String,
+    },
+    Queued {
+        port: String,
+    },
+    /// Deliveries that are suspended.
+    Stuck {
+        port: String,
+    },
+}
+
+enum Counter {
+    Count(Count),
+    Use(Use),
+}
+
+#[derive(Default)]
+struct Tally {
+    application: String,
+    counts: Vec<u64>,
+    uses: BTreeMap<Use, u64>,
+    /// In the open batch.
+    has_changed: bool,
+}
+
+/// Reads do not see the open transaction.
+#[derive(Default)]
 pub(crate) struct Tallies {
-    by_application: BTreeMap<String, records::Tally>,
-    /// How the tallies that the open transaction has changed stood before it.
-    undo: Vec<records::Tally>,
-    /// Changed in the open batch.
-    changed: BTreeSet<String>,
+    all: Vec<Tally>,
+    by_application: BTreeMap<String, usize>,
+    pending: Vec<(usize, Counter, i64)>,
 }
 
 impl Tallies {
     pub(super) fn open(rows: &Rows) -> Self {
-        let stored = rows.all::<records::Tally>(&Row::new(Table::Tally)).into_iter();
-        let by_application = stored.map(|(_, it)| (it.application.clone(), it)).collect();
-        Self { by_application, undo: Vec::new(), changed: BTreeSet::new() }
+        let mut tallies = Self::default();
+        for (_, stored) in rows.all::<records::Tally>(&Row::new(Table::Tally)) {
+            let index = tallies.index(&stored.application);
+            tallies.all[index].counts = stored.counts;
+            tallies.all[index].uses = stored.uses.into_iter().map(Use::read).collect();
+        }
+        tallies
+    }
+
+    pub(crate) fn knows(&self, application: &str) -> bool {
+        self.by_application.contains_key(application)
     }
 
     pub(crate) fn counts(&self, application: &str) -> Counts {
-        self.by_application.get(application).map(|it| Counts(it.counts.clone())).unwrap_or_default()
+        self.get(application).map(|it| Counts(it.counts.clone())).unwrap_or_default()
     }
 
     pub(crate) fn total(&self, count: Count) -> u64 {
-        self.by_application.values().filter_map(|it| it.counts.get(count as usize)).sum()
+        self.all.iter().filter_map(|it| it.counts.get(count as usize)).sum()
+    }
+
+    /// None of the counts is zero.
+    pub(crate) fn uses(&self, application: &str) -> impl Iterator<Item = (&Use, u64)> {
+        self.get(application).into_iter().flat_map(|it| &it.uses).map(|(it, count)| (it, *count))
+    }
+
+    pub(crate) fn count_of(&self, application: &str, of: &Use) -> u64 {
+        self.get(application).and_then(|it| it.uses.get(of)).copied().unwrap_or(0)
     }
 
     /// The versions of an application that instances still run on.
-    pub(crate) fn live_versions(&self, application: &str) -> impl Iterator<Item = u32> {
-        self.by_application.get(application).into_iter().flat_map(|it| it.live.keys().copied())
+    pub(crate) fn live_versions(&self, application: &str) -> BTreeSet<u32> {
+        let version = |(it, _): (&Use, u64)| match it {
+            Use::Instances { version, .. } => Some(*version),
+            _ => None,
+        };
+        self.uses(application).filter_map(version).collect()
     }
 
     pub(crate) fn add(&mut self, application: &str, count: Count, change: i64) {
-        let counts = &mut self.change(application).counts;
-        counts.resize(counts.len().max(count as usize + 1), 0);
-        counts[count as usize] = counts[count as usize].saturating_add_signed(change);
+        let index = self.index(application);
+        self.pending.push((index, Counter::Count(count), change));
     }
 
-    pub(crate) fn add_live(&mut self, application: &str, version: u32, change: i64) {
-        let live = &mut self.change(application).live;
-        match live.get(&version).unwrap_or(&0).saturating_add_signed(change) {
-            0 => live.remove(&version),
-            count => live.insert(version, count),
-        };
+    pub(crate) fn add_use(&mut self, application: &str, of: Use, change: i64) {
+        let index = self.index(application);
+        self.pending.push((index, Counter::Use(of), change));
     }
 
-    fn change(&mut self, application: &str) -> &mut records::Tally {
-        if !self.changed.contains(application) {
-            self.changed.insert(application.into());
-            self.by_application.entry(application.into()).or_insert_with(|| records::Tally {
-                application: application.into(),
-                ..records::Tally::default()
-            });
-        }
-        let tally = self.by_application.get_mut(application).expect("a changed tally exists");
-        if !self.undo.iter().any(|before| before.application == application) {
-            self.undo.push(tally.clone());
-        }
-        tally
+    fn get(&self, application: &str) -> Option<&Tally> {
+        self.by_application.get(application).map(|index| &self.all[*index])
+    }
+
+    fn index(&mut self, application: &str) -> usize {
+        self.by_application.get(application).copied().unwrap_or_else(|| {
+            self.by_application.insert(application.into(), self.all.len());
+            self.all.push(Tally { application: application.into(), ..Tally::default() });
+            self.all.len() - 1
+        })
     }
 
     pub(super) fn commit(&mut self) {
-        self.undo.clear();
+        for (index, counter, change) in self.pending.drain(..) {
+            let Tally { counts, uses, has_changed, .. } = &mut self.all[index];
+            *has_changed = true;
+            match counter {
+                Counter::Count(count) => {
+                    counts.resize(counts.len().max(count as usize + 1), 0);
+                    counts[count as usize] = counts[count as usize].saturating_add_signed(change);
+                }
+                Counter::Use(of) => match uses.get(&of).unwrap_or(&0).saturating_add_signed(change)
+                {
+                    0 => drop(uses.remove(&of)),
+                    count => drop(uses.insert(of, count)),
+                },
+            }
+        }
     }
 
     pub(super) fn rollback(&mut self) {
-        for before in self.undo.drain(..) {
-            self.by_application.insert(before.application.clone(), before);
-        }
+        self.pending.clear();
     }
 
     pub(super) fn seal(&mut self, rows: &mut Rows) {
-        for application in std::mem::take(&mut self.changed) {
-            rows.put(Row::new(Table::Tally).name(&application), &self.by_application[&application]);
+        for tally in self.all.iter_mut().filter(|it| it.has_changed) {
+            tally.has_changed = false;
+            let stored = records::Tally {
+                application: tally.application.clone(),
+                counts: tally.counts.clone(),
+                uses: tally.uses.iter().map(|(of, count)| of.write(*count)).collect(),
+            };
+            rows.put(Row::new(Table::Tally).name(&tally.application), &stored);
         }
+    }
+}
+
+impl Use {
+    fn write(&self, count: u64) -> records::Use {
+        let (kind, name, version, correlation) = match self.clone() {
+            Self::Instances { version, orchestration } => {
+                (Kind::Instances, orchestration, version, String::new())
+            }
+            Self::Held { orchestration, correlation } => {
+                (Kind::Held, orchestration, 0, correlation)
+            }
+            Self::Queued { port } => (Kind::Queued, port, 0, String::new()),
+            Self::Stuck { port } => (Kind::Stuck, port, 0, String::new()),
+        };
+        records::Use { kind: kind.into(), name, version, correlation, count }
+    }
+
+    fn read(stored: records::Use) -> (Self, u64) {
+        let kind = stored.kind();
+        let records::Use { name, version, correlation, count, .. } = stored;
+        let of = match kind {
+            Kind::Instances => Self::Instances { version, orchestration: name },
+            Kind::Held => Self::Held { orchestration: name, correlation },
+            Kind::Queued => Self::Queued { port: name },
+            Kind::Stuck => Self::Stuck { port: name },
+        };
+        (of, count)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{Draft, Map, Message, Name, NodeItems, Nodes, Value};
+use fermata_language::{CallerId, Draft, Map, Message, Name, NodeItems, Nodes, Value};
 use jiff::{SignedDuration, Timestamp};
 
 use super::State;
@@ -41,6 +41,7 @@ impl<'a> Writer<'a> {
             r#type: message.type_name().to_string(),
             properties,
             body: self.body(message.body()),
+            caller: message.caller().map(|caller| Id::new(caller.0)),
         }
     }
 
@@ -108,7 +109,13 @@ impl<'a> Reader<'a> {
             properties: self.entries(&envelope.properties),
             body: self.state.bodies.load(&envelope.body),
         };
-        Message::new(envelope.id.message(), envelope.application.as_str().into(), draft)
+        let caller = envelope.caller.map(|id| CallerId(id.bits()));
+        Message::with_caller(
+            envelope.id.message(),
+            envelope.application.as_str().into(),
+            draft,
+            caller,
+        )
     }
 
     fn entry(self, tokens: &mut Tokens<'_>) -> (Name, Value) {

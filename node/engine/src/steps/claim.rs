@@ -1,11 +1,35 @@
 //! `initialize`: claiming keys, and waiting in line for those that another instance holds.
 
-use fermata_language::{Fault, Map, Name, StepId};
+use fermata_language::{Fault, Initialize, Map, Name, StepId, Value};
 
 use super::{Flow, Halt};
 use crate::instance::{Progress, Turn};
 use crate::message_box::keys::Address;
 use crate::records::event::Kind;
+
+pub(super) fn run(
+    turn: &mut Turn<'_>,
+    step: StepId,
+    initialize: &Initialize,
+    progress: &mut Progress,
+) -> Flow {
+    if matches!(progress, Progress::Ready) {
+        let mut properties = Map::default();
+        for (name, template) in &initialize.properties {
+            let value = template.evaluate(turn, turn.limits()).and_then(|value| value.single());
+            let missing =
+                |why| Fault::invalid_message(format!("{name} has no value to correlate by: {why}"));
+            match value {
+                Ok(Value::Null) => return Err(missing("it is null".into()).into()),
+                Ok(value) => drop(properties.insert(name.clone(), value)),
+                Err(error) if error.is_absent() => return Err(missing(error.to_string()).into()),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        *progress = start(turn, step, &[turn.address(&initialize.correlation, &properties)?]);
+    }
+    wait(turn, progress)
+}
 
 /// The keys that these properties make. It changes nothing, so a fault leaves nothing half done.
 pub(super) fn addresses<'a>(
@@ -20,7 +44,7 @@ pub(super) fn start(turn: &mut Turn<'_>, step: StepId, addresses: &[Address<'_>]
     for address in addresses {
         turn.claim(address);
         let key = format!("{} = {}", address.correlation.name, address.values.join(", "));
-        turn.record(Kind::Claimed, step, key);
+        turn.note(Kind::Claimed, step, key);
     }
     Progress::Claiming(addresses.iter().map(|address| address.id).collect())
 }

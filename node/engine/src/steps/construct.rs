@@ -13,6 +13,6 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, construct: &Construct) -> F
     let message = Message::new(turn.state.new_id().message(), application.name.clone(), draft);
     let id = message.id();
     turn.assign(&construct.variable, Value::Message(message))?;
-    turn.record(Kind::Constructed, step, id.to_string());
+    turn.note(Kind::Constructed, step, id.to_string());
     Ok(())
 }

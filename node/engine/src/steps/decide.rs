@@ -1,18 +1,13 @@
 //! The `decide` and `if` steps.
 
-use fermata_language::{Decide, StepId};
+use fermata_language::Decide;
 
-use super::{Flow, enter, run_inside};
-use crate::instance::{Progress, Turn};
+use super::{Flow, enter, run_inner};
+use crate::instance::{Frame, Progress, Turn};
 use crate::records::event::Kind;
 
-pub(super) fn run(
-    turn: &mut Turn<'_>,
-    step: StepId,
-    decide: &Decide,
-    progress: &mut Progress,
-) -> Flow {
-    if matches!(progress, Progress::Ready) {
+pub(super) fn run(turn: &mut Turn<'_>, decide: &Decide, frame: &mut Frame) -> Flow {
+    if matches!(frame.progress, Progress::Ready) {
         let mut chosen = ("else", decide.otherwise);
         for (condition, steps) in &decide.branches {
             if turn.test(condition)? {
@@ -20,8 +15,8 @@ pub(super) fn run(
                 break;
             }
         }
-        turn.record(Kind::Decided, step, chosen.0);
-        enter(progress, chosen.1);
+        turn.note(Kind::Decided, frame.step, chosen.0);
+        enter(frame, chosen.1);
     }
-    run_inside(turn, progress)
+    run_inner(turn, frame)
 }

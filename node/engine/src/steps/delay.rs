@@ -17,19 +17,19 @@ pub(super) fn run(
         Progress::Delayed(until) => until,
         _ => due(turn, length)?,
     };
-    if until > turn.now() {
+    if until > turn.horizon {
         *progress = Progress::Delayed(until);
         return Err(Halt::Wait);
     }
-    turn.timer_fired(until);
-    turn.record(Kind::Delayed, step, format!("until {}", time::timestamp(until)));
+    turn.time_passed(until);
+    turn.note(Kind::Delayed, step, format!("until {}", time::timestamp(until)));
     Ok(())
 }
 
 /// When a wait that starts now ends, given a duration or a timestamp. It may be in the past.
 pub(super) fn due(turn: &Turn<'_>, length: &Template) -> Result<Millis, Fault> {
     let value = turn.evaluate(length)?.single()?;
-    match (value.to_duration(), value.to_timestamp()) {
+    match (value.to_duration(), value.to_deadline()) {
         (Ok(duration), _) => Ok(time::after(turn.now(), duration)),
         (_, Ok(timestamp)) => Ok(time::at(timestamp)),
         _ => Err(Fault::expression(format!(

@@ -5,20 +5,21 @@
 
 use fermata_language::{Action, Fault, StepId};
 
-use super::{Flow, Halt, delay, receive, run_inside};
+use super::{Flow, Halt, delay, receive, run_inner};
 use crate::instance::{Frame, Progress, Turn};
 
-pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], progress: &mut Progress) -> Flow {
-    if matches!(progress, Progress::Ready) {
-        let branches = branches.iter().map(|step| begin(turn, *step));
-        *progress = Progress::Listening(branches.collect::<Result<_, _>>()?);
+pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -> Flow {
+    if matches!(frame.progress, Progress::Ready) {
+        frame.inner = branches.iter().map(|step| begin(turn, *step)).collect::<Result<_, _>>()?;
+        frame.progress = Progress::Listening;
     }
-    if let Progress::Listening(branches) = progress {
-        let winner = winner(turn, branches).ok_or(Halt::Wait)?;
+    if matches!(frame.progress, Progress::Listening) {
+        let winner = winner(turn, &mut frame.inner).ok_or(Halt::Wait)?;
         // The winner runs as the first step of its branch, and finds itself ready.
-        *progress = Progress::Inside(Box::new(branches.swap_remove(winner)));
+        frame.inner = vec![frame.inner.swap_remove(winner)];
+        frame.progress = Progress::Inside;
     }
-    run_inside(turn, progress)
+    run_inner(turn, frame)
 }
 
 fn begin(turn: &Turn<'_>, step: StepId) -> Result<Frame, Fault> {
@@ -26,7 +27,7 @@ fn begin(turn: &Turn<'_>, step: StepId) -> Result<Frame, Fault> {
         Action::Delay(length) => Progress::Delayed(delay::due(turn, length)?),
         _ => Progress::Receiving { key: None, deadline: None },
     };
-    Ok(Frame { step, progress })
+    Ok(Frame::with(step, progress))
 }
 
 fn winner(turn: &mut Turn<'_>, branches: &mut [Frame]) -> Option<usize> {
@@ -41,7 +42,7 @@ fn winner(turn: &mut Turn<'_>, branches: &mut [Frame]) -> Option<usize> {
         (Some(((arrived, _), at)), delay) if delay.is_none_or(|(due, _)| arrived <= due) => {
             Some(at)
         }
-        (_, Some((due, at))) if due <= turn.now() => Some(at),
+        (_, Some((due, at))) if due <= turn.horizon => Some(at),
         _ => None,
     }
 }

@@ -4,12 +4,12 @@ use fermata_language::{StepId, Template};
 
 use super::Flow;
 use crate::Notice;
-use crate::instance::{Turn, history};
+use crate::instance::Turn;
 use crate::records::event::Kind;
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, text: &Template) -> Flow {
-    let text = history::cut(turn.evaluate(text)?.to_text()?.to_string());
-    turn.record(Kind::Log, step, text.as_str());
+    let text = turn.text(text)?;
+    turn.note(Kind::Log, step, text.as_str());
     turn.state.notice(Notice::Logged { instance: turn.id(), text });
     Ok(())
 }

@@ -1,71 +1,82 @@
 //! The steps: one file for each kind.
 //!
-//! A step's function is called with the step's [`Progress`], goes as far as it can, and leaves
-//! there what it needs to carry on. A fault travels up without changing any frame above its own, so
-//! an instance that it suspends has nothing unwound.
+//! A step's function is called with its [`Frame`], goes as far as it can, and leaves there what it
+//! needs to carry on. A fault travels up without changing any frame above its own until a scope takes
+//! it, so an instance that it suspends has nothing unwound.
 
+mod call;
 mod claim;
+mod compensate;
 mod construct;
 mod decide;
 mod delay;
+mod for_each;
+mod halt;
 mod listen;
 mod log;
+mod parallel;
 mod receive;
 mod repeat;
+mod reply;
+mod rules;
+mod scope;
 mod send;
 mod set;
+mod stop;
+mod throw;
 
-use fermata_language::{Action, Block, EvalError, Fault, Step, StepId};
+use fermata_language::{Action, Block, Step};
 
-use crate::instance::{Frame, Progress, Turn};
+pub(crate) use self::compensate::Unwound;
+pub(crate) use self::halt::{Flow, Halt, Raised};
+use crate::instance::{Frame, Owner, Progress, Turn};
 
-/// `Ok` once a step, or a list of steps, is done.
-pub(crate) type Flow = Result<(), Halt>;
-
-/// Why a step is not done.
-pub(crate) enum Halt {
-    Wait,
-    /// The turn has run for long enough.
-    Yield,
-    Fault(Box<Raised>),
-}
-
-pub(crate) struct Raised {
-    pub(crate) fault: Fault,
-    /// Where it arose.
-    pub(crate) step: Option<StepId>,
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(Box::new(Raised { fault, step: None }))
+/// Runs the frames inside one, one after another. Each is gone once it is done.
+pub(crate) fn run_inner(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
+    while let Some(first) = frame.inner.first_mut() {
+        run(turn, first)?;
+        frame.inner.remove(0);
     }
-}
-
-impl From<EvalError> for Halt {
-    fn from(error: EvalError) -> Self {
-        Fault::from(error).into()
-    }
-}
-
-/// Runs a list of steps from `frame` on. It leaves `None` there when they are done.
-pub(crate) fn run(turn: &mut Turn<'_>, frame: &mut Option<Frame>) -> Flow {
-    if let Some(first) = frame {
-        run_from(turn, first)?;
-    }
-    *frame = None;
     Ok(())
 }
 
-fn run_from(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
+fn run(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
+    turn.depth += 1;
+    let flow = match frame.progress {
+        Progress::Layer => run_layer(turn, frame),
+        Progress::Undoing { .. } => compensate::undo(turn, frame),
+        _ => run_list(turn, frame),
+    };
+    turn.depth -= 1;
+    flow
+}
+
+fn run_layer(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
+    let flow = turn.within(frame, run_inner);
+    if matches!(flow, Ok(()) | Err(Halt::Return(_)))
+        && let Some(locals) = frame.locals.take()
+        // A scope's own compensation has the last word on those inside it.
+        && locals.owner != Owner::Compensation
+    {
+        turn.stack.keep(&locals.completed);
+    }
+    flow
+}
+
+/// Runs a list of steps from `frame` on.
+fn run_list(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
+    let orchestration = turn.application().orchestration_of(frame.step);
     loop {
-        let step = &turn.orchestration[frame.step];
-        if let Err(mut halt) = run_step(turn, step, &mut frame.progress) {
-            if let Halt::Fault(raised) = &mut halt
+        let step = &orchestration[frame.step];
+        (turn.orchestration, frame.is_failed) = (orchestration, false);
+        if let Err(mut halt) = run_step(turn, step, frame) {
+            if let Halt::Fault(raised) | Halt::Suspend(raised) = &mut halt
                 && raised.step.is_none()
             {
-                raised.step = Some(step.id);
-                frame.progress = Progress::Ready;
+                (raised.step, frame.is_failed) = (Some(step.id), true);
+                if matches!(frame.progress, Progress::Receiving { .. } | Progress::Claiming(_)) {
+                    frame.progress = Progress::Ready;
+                }
             }
             return Err(halt);
         }
@@ -74,35 +85,44 @@ fn run_from(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
     }
 }
 
-fn run_step(turn: &mut Turn<'_>, step: &Step, progress: &mut Progress) -> Flow {
-    if matches!(progress, Progress::Ready) {
-        turn.spend_step()?;
+fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
+    match frame.progress {
+        Progress::Ready => turn.spend_step()?,
+        Progress::Done => {
+            turn.progress();
+            return Ok(());
+        }
+        _ => {}
     }
     let id = step.id;
     match &step.action {
-        Action::Receive(it) => receive::run(turn, id, it, progress),
-        Action::Send(it) => send::run(turn, id, it, progress),
+        Action::Receive(it) => receive::run(turn, id, it, &mut frame.progress),
+        Action::Initialize(it) => claim::run(turn, id, it, &mut frame.progress),
+        Action::Send(it) => send::run(turn, id, it, &mut frame.progress),
+        Action::Reply(it) => reply::run(turn, id, it),
         Action::Construct(it) => construct::run(turn, id, it),
         Action::Set(it) => set::run(turn, id, it),
-        Action::Decide(it) => decide::run(turn, id, it, progress),
-        Action::While(it) => repeat::run(turn, it, progress),
-        Action::Listen(it) => listen::run(turn, it, progress),
-        Action::Delay(it) => delay::run(turn, id, it, progress),
+        Action::Decide(it) => decide::run(turn, it, frame),
+        Action::While(it) => repeat::run(turn, it, frame),
+        Action::ForEach(it) => for_each::run(turn, it, frame),
+        Action::Listen(it) => listen::run(turn, it, frame),
+        Action::Parallel(it) => parallel::run(turn, it, frame),
+        Action::Delay(it) => delay::run(turn, id, it, &mut frame.progress),
+        Action::Scope(it) => scope::run(turn, it, frame),
+        Action::Throw(it) => throw::run(turn, it),
+        Action::Compensate(it) => compensate::run(turn, it, frame),
+        Action::Rules(it) => rules::run(turn, id, it),
+        Action::Call(it) => call::run(turn, it, frame),
+        Action::Start(it) => call::start(turn, id, it),
+        Action::Return(it) => call::give_back(turn, id, it),
+        Action::Suspend(it) => stop::suspend(turn, it, &mut frame.progress),
+        Action::Terminate(it) => stop::terminate(turn, it),
         Action::Log(it) => log::run(turn, id, it),
     }
 }
 
-/// Goes into the steps that a step holds, if there are any.
-fn enter(progress: &mut Progress, steps: Block) {
-    if let Some(first) = steps {
-        *progress = Progress::Inside(Box::new(Frame::new(first)));
-    }
-}
-
-/// Runs the steps that have been entered, if any have.
-fn run_inside(turn: &mut Turn<'_>, progress: &mut Progress) -> Flow {
-    match progress {
-        Progress::Inside(frame) => run_from(turn, frame),
-        _ => Ok(()),
-    }
+/// Goes into the steps that a step holds.
+fn enter(frame: &mut Frame, steps: Block) {
+    frame.progress = Progress::Inside;
+    frame.inner.extend(steps.map(Frame::new));
 }

@@ -1,12 +1,13 @@
 //! The `receive` step: takes the oldest matching message from its key's mailbox.
 
-use fermata_language::{Fault, Message, Receive, StepId, Value};
+use fermata_language::{Fault, Name, Receive, StepId, Value};
 
 use super::{Flow, Halt, claim, delay};
 use crate::Notice;
 use crate::ids::Id;
 use crate::instance::{Progress, Turn};
-use crate::message_box::{Parcel, mailbox, selects};
+use crate::message_box::keys::Address;
+use crate::message_box::{Parcel, Reader, mailbox, selects};
 use crate::records::{MessageCopy, event::Kind};
 use crate::time::{self, Millis};
 
@@ -38,8 +39,8 @@ pub(super) fn run(
         let offer = offer(turn, step, receive, progress);
         match (offer.filter(|it| deadline.is_none_or(|due| it.arrival().0 <= due)), deadline) {
             (Some(offer), _) => *progress = take(turn, step, receive, &offer)?,
-            (None, Some(due)) if due <= turn.now() => {
-                turn.timer_fired(due);
+            (None, Some(due)) if due <= turn.horizon => {
+                turn.time_passed(due);
                 let message = format!("no message arrived by {}", time::timestamp(due));
                 return Err(Fault::new("Timeout", message).into());
             }
@@ -56,34 +57,40 @@ pub(super) fn offer(
     receive: &Receive,
     progress: &mut Progress,
 ) -> Option<Offer> {
-    if let Some(parcel) = turn.activation(step) {
-        return Some(Offer { parcel: parcel.clone(), held: None });
+    if let Some(activation) = turn.activation.as_ref().filter(|it| it.step == step) {
+        // The instance has had this message's chain and caller from its start.
+        let parcel = Parcel {
+            message: activation.message.clone(),
+            chain: turn.record.chain,
+            owes_reply: false,
+        };
+        return Some(Offer { parcel, held: None });
     }
     let id = turn.key(receive.mailbox()?)?;
     if let Progress::Receiving { key, .. } = progress {
         *key = Some(id);
     }
     let key = turn.held(id)?;
-    loop {
-        let from = *turn.cursor(id, step);
-        let copy = mailbox::next(turn.state, &key, from)?;
-        let parcel = copy.parcel(turn.state);
-        if wants(turn, receive, &parcel.message) {
-            *turn.cursor(id, step) = copy.id;
-            return Some(Offer { parcel, held: Some((id, copy)) });
-        }
-        *turn.cursor(id, step) = copy.id.successor();
-    }
-}
-
-fn wants(turn: &Turn<'_>, receive: &Receive, message: &Message) -> bool {
-    let has_key = |correlation: &fermata_language::Name| {
-        let address = turn.address(correlation, message.properties());
-        address.is_ok_and(|address| Some(address.id) == turn.key(correlation))
-    };
     // The first correlation is the mailbox's own.
-    selects(&receive.selector, turn.version, message, turn.limits())
-        && receive.follow.iter().skip(1).all(has_key)
+    let others = receive.follow.iter().skip(1).map(|name| Some((name, turn.key(name)?)));
+    let others = others.collect::<Option<Vec<_>>>()?;
+    let reader = Reader {
+        key: id,
+        version: turn.version.number,
+        step: Some(step),
+        others: Id::new(others.iter().fold(0, |all, (_, key)| all ^ key.bits())),
+    };
+    let (version, orchestration) = (turn.version, turn.orchestration);
+    let (copy, parcel, ()) = mailbox::find(turn.state, &key, reader, |state, message| {
+        let has_key = |(name, key): &(&Name, Id)| {
+            Address::of(&version.application, orchestration, name, message.properties())
+                .is_ok_and(|it| it.id == *key)
+        };
+        (selects(&receive.selector, version, message, &state.limits.language)
+            && others.iter().all(has_key))
+        .then_some(())
+    })?;
+    (copy.since <= turn.horizon).then_some(Offer { parcel, held: Some((id, copy)) })
 }
 
 fn take(
@@ -98,8 +105,16 @@ fn take(
     if let Some(variable) = &receive.variable {
         turn.assign(variable, Value::Message(message.clone()))?;
     }
-    turn.consume(&offer.parcel, offer.held.as_ref().map(|(key, copy)| (*key, copy)));
-    turn.record(Kind::Received, step, message.id().to_string());
+    match &offer.held {
+        Some((key, copy)) => mailbox::take(turn.state, *key, copy),
+        None => *turn.activation = None,
+    }
+    turn.record.callers.extend(offer.parcel.creditor());
+    match offer.parcel.chain {
+        chain if chain.length == 0 => turn.refresh(chain),
+        chain => turn.record.chain = chain,
+    }
+    turn.note(Kind::Received, step, message.id().to_string());
     turn.state.notice(Notice::Consumed { instance: turn.id(), message: message.id() });
     Ok(claim::start(turn, step, &addresses))
 }

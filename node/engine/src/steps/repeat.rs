@@ -2,21 +2,21 @@
 
 use fermata_language::While;
 
-use super::{Flow, enter, run_inside};
-use crate::instance::{Progress, Turn};
+use super::{Flow, enter, run_inner};
+use crate::instance::{Frame, Progress, Turn};
 
-pub(super) fn run(turn: &mut Turn<'_>, repeat: &While, progress: &mut Progress) -> Flow {
+pub(super) fn run(turn: &mut Turn<'_>, repeat: &While, frame: &mut Frame) -> Flow {
     loop {
-        if matches!(progress, Progress::Ready) {
+        if matches!(frame.progress, Progress::Ready) {
             let holds = turn.test(&repeat.condition)?;
             turn.progress();
             if !holds {
                 return Ok(());
             }
-            enter(progress, repeat.steps);
+            enter(frame, repeat.steps);
         }
-        run_inside(turn, progress)?;
-        *progress = Progress::Ready;
+        run_inner(turn, frame)?;
+        frame.progress = Progress::Ready;
         // Each round counts, so that even an empty loop yields.
         turn.spend_step()?;
     }

@@ -7,15 +7,19 @@ use crate::instance::Turn;
 use crate::records::event::Kind;
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, assignments: &[(Name, Template)]) -> Flow {
-    let before = (assignments.len() > 1).then(|| turn.variables().clone());
+    let mut replaced = Vec::with_capacity(assignments.len());
     for (name, template) in assignments {
-        if let Err(fault) = turn.evaluate(template).and_then(|value| turn.assign(name, value)) {
-            if let Some(before) = before {
-                *turn.variables() = before;
+        match turn.evaluate(template).and_then(|value| turn.assign(name, value)) {
+            Ok(before) => replaced.push((name, before)),
+            Err(fault) => {
+                replaced
+                    .into_iter()
+                    .rev()
+                    .for_each(|(name, before)| turn.stack.restore(name, before));
+                return Err(fault.into());
             }
-            return Err(fault.into());
         }
     }
-    turn.record(Kind::Set, step, "");
+    turn.note(Kind::Set, step, "");
     Ok(())
 }

@@ -3,15 +3,18 @@
 //! Invariant: every name that a definition uses resolves, apart from other applications' types
 //! and a port that an expression chooses.
 
+mod changes;
 mod orchestration;
 mod port;
+mod step;
 
 use indexmap::IndexMap;
 
 pub use orchestration::*;
 pub use port::*;
+pub use step::*;
 
-use crate::{Expression, Format, Map, Name, Namespaces};
+use crate::{Expression, Format, Map, Name, Namespaces, Policy, Template};
 
 /// Made only by [`Application::compile`].
 #[derive(Debug)]
@@ -25,6 +28,26 @@ pub struct Application {
     pub receive_ports: IndexMap<Name, ReceivePort>,
     pub send_ports: IndexMap<Name, SendPort>,
     pub orchestrations: IndexMap<Name, Orchestration>,
+    pub maps: IndexMap<Name, MessageMap>,
+    pub policies: IndexMap<Name, Policy>,
+}
+
+impl Application {
+    /// The orchestration that a step is in.
+    pub fn orchestration_of(&self, step: StepId) -> &Orchestration {
+        &self.orchestrations[self.orchestrations.partition_point(|_, it| it.first() <= step) - 1]
+    }
+
+    pub fn step(&self, id: StepId) -> &Step {
+        &self.orchestration_of(id)[id]
+    }
+}
+
+#[derive(Debug)]
+pub struct MessageMap {
+    pub type_name: Name,
+    /// Over `source` and `settings`.
+    pub body: Template,
 }
 
 #[derive(Debug)]
@@ -50,6 +73,20 @@ pub struct Selector {
     pub port: Option<Name>,
     /// Over `message` and `settings`.
     pub filter: Option<Expression>,
+    /// It names `FailedMessage` or `ErrorType`, without which no failed message matches.
+    pub takes_failures: bool,
+}
+
+impl Selector {
+    pub fn takes_type(&self, application: &str, name: &str) -> bool {
+        let fits =
+            |pattern: &Option<Name>, actual| pattern.as_deref().is_none_or(|it| it == actual);
+        (self.takes_failures || name != crate::FAILED_MESSAGE)
+            && self
+                .types
+                .iter()
+                .any(|it| fits(&it.application, application) && fits(&it.name, name))
+    }
 }
 
 /// An application and a type, with `from` and `other-app.Type` resolved. `None` is `'*'`.
@@ -57,6 +94,14 @@ pub struct Selector {
 pub struct TypePattern {
     pub application: Option<Name>,
     pub name: Option<Name>,
+}
+
+impl std::fmt::Display for TypePattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [application, name] =
+            [&self.application, &self.name].map(|it| it.as_deref().unwrap_or("*"));
+        write!(f, "{application}.{name}")
+    }
 }
 
 /// Where a definition was written.

@@ -6,7 +6,7 @@ use super::Compiler;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
 use crate::expression::Read;
-use crate::{Bindings, Expression, Limits, Name, SyntaxError, Template, Value};
+use crate::{Bindings, Expression, FAILED_MESSAGE, Limits, Name, SyntaxError, Template, Value};
 
 const MESSAGE_FIELDS: [&str; 5] = ["id", "type", "application", "properties", "body"];
 
@@ -15,8 +15,8 @@ const MESSAGE_FIELDS: [&str; 5] = ["id", "type", "application", "properties", "b
 pub(super) struct Uses {
     /// Of everything but `settings`, which is the same everywhere and is checked at once.
     pub reads: Vec<Use>,
-    /// Scalars that call `now()` or `uuid()`.
-    impure: Vec<Node>,
+    /// Each call of `now()`, `uuid()` or `secret()`, with the scalar that it is in.
+    impure: Vec<(Node, &'static str)>,
 }
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub(super) struct Use {
     pub read: Read,
 }
 
-/// A place outside an orchestration's steps, where an expression sees `settings` and little else.
+/// Where an expression stands. Outside a step it sees `settings` and little else.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     /// Evaluated once, by the compiler.
@@ -34,6 +34,46 @@ pub(super) enum Place {
     Type,
     Filter,
     FileName,
+    /// An `http` port's URL and headers.
+    Request,
+    Map,
+    /// A test's answer.
+    Answer,
+    /// A step or a rule, whose reads are checked elsewhere.
+    Step,
+}
+
+impl Place {
+    /// What it is called, and what it sees.
+    fn describe(self) -> (&'static str, Option<&'static str>) {
+        match self {
+            Self::Option => ("this option", None),
+            Self::Type => ("a message type", Some("body")),
+            Self::Filter => ("a filter", Some("message")),
+            Self::FileName => ("a file's name", Some("message")),
+            Self::Request => ("a URL or a header", Some("message")),
+            Self::Map => ("a map", Some("source")),
+            Self::Answer => ("an answer", Some("message")),
+            Self::Step => ("a step or a rule", None),
+        }
+    }
+
+    /// Why it cannot call a function, if it cannot.
+    fn objection_to(self, function: &str) -> Option<&'static str> {
+        match (self, function) {
+            (Self::Request, "secret") => None,
+            (_, "secret") => Some(
+                "a secret is never stored, so only an http port's `url` and `headers` can read one",
+            ),
+            (Self::Map | Self::Step, _) => None,
+            (Self::Option, _) => Some("it is worked out once, when the application is deployed"),
+            (Self::FileName, _) => Some("a retry must choose the same name; use `message.id`"),
+            (Self::Request, _) => Some("a retry must send the same request; use `message.id`"),
+            (Self::Type | Self::Filter | Self::Answer, _) => {
+                Some("the same message must always give the same result")
+            }
+        }
+    }
 }
 
 impl Use {
@@ -80,7 +120,7 @@ impl Compiler<'_> {
             _ => node.text()?,
         };
         let expression = self.parsed(node, Expression::parse(text, self.limits))?;
-        self.note(node, expression.reads(), expression.is_pure(), uses);
+        self.note(node, expression.reads(), &expression.impure_calls(), uses);
         Some(expression)
     }
 
@@ -89,7 +129,7 @@ impl Compiler<'_> {
         match &node.kind {
             Kind::Scalar { value: Value::String(text), .. } => {
                 let template = self.parsed(node, Template::parse(text, self.limits))?;
-                self.note(node, template.reads(), template.is_pure(), uses);
+                self.note(node, template.reads(), &template.impure_calls(), uses);
                 Some(template)
             }
             Kind::Scalar { value, .. } => Some(Template::Constant(value.clone())),
@@ -132,10 +172,8 @@ impl Compiler<'_> {
         result.ok()
     }
 
-    fn note(&mut self, node: &Node, reads: Vec<Read>, is_pure: bool, uses: &mut Uses) {
-        if !is_pure {
-            uses.impure.push(node.clone());
-        }
+    fn note(&mut self, node: &Node, reads: Vec<Read>, calls: &[&'static str], uses: &mut Uses) {
+        uses.impure.extend(calls.iter().map(|function| (node.clone(), *function)));
         for read in reads {
             let used = Use { node: node.clone(), read };
             if &*used.read.variable != "settings" {
@@ -149,27 +187,21 @@ impl Compiler<'_> {
         }
     }
 
+    pub(super) fn forbid_calls(&mut self, uses: &Uses, place: Place) {
+        for (node, function) in &uses.impure {
+            let Some(objection) = place.objection_to(function) else { continue };
+            let call = find(node, &format!("{function}("), 0);
+            let span = call.map_or(node.span.clone(), |at| node.locate(&(at.start..at.end)));
+            self.report
+                .error(&span, format!("{} cannot use {function}()", place.describe().0))
+                .help(objection);
+        }
+    }
+
     /// Reports whatever `place` does not offer, and returns the reads that it does.
     pub(super) fn confine(&mut self, uses: Uses, place: Place) -> Vec<Use> {
-        let (noun, subject) = match place {
-            Place::Option => ("this option", None),
-            Place::Type => ("a message type", Some("body")),
-            Place::Filter => ("a filter", Some("message")),
-            Place::FileName => ("a file's name", Some("message")),
-        };
-        for node in &uses.impure {
-            let call = ["now", "uuid"].into_iter().find_map(|it| find(node, &format!("{it}("), 0));
-            let span = call.map_or(node.span.clone(), |at| node.locate(&(at.start..at.end + 1)));
-            self.report.error(&span, format!("{noun} cannot use now() or uuid()")).help(
-                match place {
-                    Place::Option => "it is worked out once, when the application is deployed",
-                    Place::FileName => "a retry must choose the same name; use `message.id`",
-                    Place::Type | Place::Filter => {
-                        "the same message must always give the same result"
-                    }
-                },
-            );
-        }
+        let (noun, subject) = place.describe();
+        self.forbid_calls(&uses, place);
         let (offered, others): (Vec<_>, Vec<_>) =
             uses.reads.into_iter().partition(|it| Some(&*it.read.variable) == subject);
         for used in others {
@@ -209,11 +241,24 @@ impl Compiler<'_> {
                 name => name.into_iter().collect(),
             };
             for name in names.iter().filter_map(|name| name.to_text().ok()) {
-                if self.type_names.lacks(&name) && !self.report.is_full() {
+                if self.type_names.lacks(&name)
+                    && &*name != FAILED_MESSAGE
+                    && !self.report.is_full()
+                {
                     self.type_names.expect(&name, &used.span_of(&name), &mut self.report);
                 }
             }
         }
+    }
+
+    /// A send port's option that reads the message.
+    pub(super) fn over_message(&mut self, node: &Node, place: Place) -> Option<Template> {
+        let mut uses = Uses::default();
+        let template = self.template(node, &mut uses);
+        for used in self.confine(uses, place) {
+            self.check_message_read(&used, false);
+        }
+        template
     }
 
     /// A subscription's `filter`.

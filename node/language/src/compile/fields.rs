@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::Compiler;
 use super::grammar::{Grammar, Key, Shape};
+use super::report::either;
 use super::span::Span;
 use super::steps::VERBS;
 use super::yaml::{Entry, Kind, Node};
@@ -166,12 +167,50 @@ impl Compiler<'_> {
         Node { span: node.span.clone(), kind }
     }
 
+    /// Which of `grammars` a step is: the first whose verb is one of its keys, or else a
+    /// misspelling of one.
+    pub(super) fn verb<'g>(
+        &mut self,
+        node: &Node,
+        grammars: impl Iterator<Item = &'g Grammar> + Clone,
+    ) -> Option<usize> {
+        let mapping = node.mapping()?;
+        let report = &mut self.report;
+        let words = grammars.map(|grammar| grammar.first().name);
+        let named = |word: &str| words.clone().position(|it| it == word);
+        let mut keys = node.entries().filter(|entry| &*entry.name != "name");
+        // `initialize` is a verb, and also an option of others.
+        let exact = keys
+            .clone()
+            .filter_map(|entry| Some((&*entry.name == "initialize", named(&entry.name)?)));
+        let verb = exact.min_by_key(|(is_option, _)| *is_option).filter(|(is_option, _)| {
+            !is_option || keys.clone().all(|it| matches!(&*it.name, "initialize" | "with"))
+        });
+        let verb = verb.map(|(_, verb)| verb).or_else(|| {
+            let mut others = keys.clone().filter(|entry| &*entry.name != "initialize");
+            let near = others.find_map(|entry| named(report.closest(&entry.name, words.clone())?));
+            near.or_else(|| keys.clone().find_map(|entry| named(&entry.name)))
+        });
+        if verb.is_none() && !mapping.incomplete {
+            let (span, message) = match keys.next() {
+                Some(entry) => {
+                    (&entry.key, format!("expected a verb, but found \"{}\"", entry.name))
+                }
+                None => (&node.span, "this step has no verb".into()),
+            };
+            report
+                .error(span, message)
+                .help(format!("expected {}", either(&Vec::from_iter(words))));
+        }
+        verb
+    }
+
     /// The value of a key whose shape is a [`Shape::Choice`].
     pub(super) fn choice(&mut self, fields: &Fields, name: &str) -> Option<&'static str> {
         let node = fields.get(name)?;
         let choices = fields.field(name)?.key.shape.choices().iter().copied();
         let text = self.text(node)?;
-        let chosen = choices.clone().find(|choice| *choice == &*text);
+        let chosen = choices.clone().find(|choice| choice.eq_ignore_ascii_case(&text));
         if chosen.is_none() {
             let help = self.report.suggest(&text, choices);
             self.report
@@ -191,6 +230,7 @@ fn fits(node: &Node, shape: &Shape) -> bool {
         (kind, Shape::List(_)) => matches!(kind, Kind::List(_)) || node.is_null(),
         (_, Shape::Named(_) | Shape::Mapping(_)) => node.mapping().is_some() || node.is_null(),
         (_, Shape::Abbreviable(it)) => node.mapping().is_some() || fits(node, &it.first().shape),
+        (_, Shape::FlagOr(_)) => node.mapping().is_some() || fits(node, &Shape::Flag),
         (_, Shape::OneOf(_) | Shape::Step | Shape::Branch) => node.mapping().is_some(),
         (_, Shape::Scalar) => node.text().is_some(),
         _ => node.text().is_some() && !node.is_null(),

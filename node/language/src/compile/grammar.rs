@@ -30,6 +30,7 @@ pub(super) enum Shape {
     Duration,
     Count,
     Number,
+    Flag,
     Choice(&'static [&'static str]),
     Scalar,
     Any,
@@ -41,6 +42,8 @@ pub(super) enum Shape {
     Mapping(&'static Grammar),
     /// A mapping, or just the value of its first key.
     Abbreviable(&'static Grammar),
+    /// A mapping, or a flag that stands for its defaults.
+    FlagOr(&'static Grammar),
     /// One of several mappings, told apart by their first key and its value.
     OneOf(&'static [&'static Grammar]),
     Step,
@@ -87,6 +90,8 @@ impl Shape {
             Self::Duration => "a duration such as 30s".into(),
             Self::Count => "a whole number".into(),
             Self::Number => "a number".into(),
+            Self::Flag => "true or false".into(),
+            Self::FlagOr(grammar) => format!("true, false, or {}", mapping_with(grammar.keys())),
             Self::Choice(choices) => either(choices),
             Self::Scalar => "a single value".into(),
             Self::Any => "a value".into(),

@@ -6,12 +6,16 @@ use super::fields::Fields;
 use super::grammar::{Grammar, Shape, optional, required};
 use super::names::may_be_incomplete;
 use super::yaml::{Entry, Node};
-use crate::{Expression, Format, MessageType, Namespaces};
+use crate::{Expression, FAILED_MESSAGE, Format, MessageType, Namespaces};
 
 pub(super) static MESSAGE_TYPE: Grammar = Grammar {
     noun: "a message type",
     keys: &[&[
-        required("format", Shape::Choice(&["xml", "json"]), "how the body is written: xml or json"),
+        required(
+            "format",
+            Shape::Choice(&["xml", "json", "bytes"]),
+            "how the body is written: xml, json or bytes",
+        ),
         optional("root", Shape::Text, "the local name of an XML body's root element"),
         optional("namespace", Shape::Text, "the namespace URI of an XML body's root element"),
         optional("when", Shape::Expression, "a further test that `body` must pass"),
@@ -37,15 +41,11 @@ impl Compiler<'_> {
         entry: &Entry,
         namespaces: &Namespaces,
     ) -> Option<MessageType> {
-        if entry.name.contains('.') {
+        self.check_undotted_name("a message type", &entry.name, &entry.key);
+        if &*entry.name == FAILED_MESSAGE {
             self.report
-                .error(
-                    &entry.key,
-                    format!("\"{}\" cannot be the name of a message type", entry.name),
-                )
-                .help("a dot stands between an application and its type; use `_` or `-`");
-        } else {
-            self.check_name("a message type", &entry.name, &entry.key);
+                .error(&entry.key, "FailedMessage is built in")
+                .help("remove this type: a `receive` can name FailedMessage as it is");
         }
         let fields = self.fields(&entry.value, &MESSAGE_TYPE);
         let format = self.choice(&fields, "format").and_then(Format::from_name);

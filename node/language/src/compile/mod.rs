@@ -7,31 +7,40 @@
 //! - An error is certain. What only might be wrong is a warning, or is left to run time.
 //! - The result depends on the [`Source`] and the [`Limits`] alone.
 
+mod calls;
 mod diagnostics;
 mod expressions;
+mod faults;
 mod fields;
-mod file_ports;
 mod grammar;
+mod maps;
 mod merge;
 mod messages;
 mod names;
 mod options;
 mod orchestrations;
+mod policies;
 mod ports;
 mod properties;
 mod report;
+mod schema;
 mod settings;
 mod source;
 mod span;
 mod steps;
 mod subscriptions;
+mod tests;
 mod yaml;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 pub use diagnostics::{Diagnostic, Diagnostics, Severity};
+pub use schema::json_schema;
+pub use settings::read_value;
 pub use source::{Source, SourceError};
 
+use self::calls::Calls;
+use self::faults::Faults;
 use self::fields::Fields;
 use self::grammar::{Grammar, Shape, optional, required};
 use self::names::{Declared, may_be_incomplete};
@@ -39,7 +48,7 @@ use self::ports::Port;
 use self::properties::Properties;
 use self::report::Report;
 use self::subscriptions::Follower;
-use crate::{Application, Limits, Map, Name};
+use crate::{Application, Limits, Map, MessageMap, MessageType, Name, Policy};
 
 static APPLICATION: Grammar = Grammar {
     noun: "an application",
@@ -62,6 +71,16 @@ static APPLICATION: Grammar = Grammar {
             Shape::Named(&Shape::Mapping(&orchestrations::ORCHESTRATION)),
             "processes that messages start, by name",
         ),
+        optional(
+            "maps",
+            Shape::Named(&Shape::Mapping(&maps::MAP)),
+            "ways to make one message from another, by name",
+        ),
+        optional(
+            "policies",
+            Shape::Named(&Shape::Mapping(&policies::POLICY)),
+            "sets of rules, by name",
+        ),
     ]],
 };
 
@@ -76,6 +95,19 @@ struct Compiler<'a> {
     type_names: Declared,
     receive_port_names: Declared,
     send_port_names: Declared,
+    map_names: Declared,
+    policy_names: Declared,
+    orchestration_names: Declared,
+    /// Each of these lacks any that has an error.
+    types: IndexMap<Name, MessageType>,
+    maps: IndexMap<Name, MessageMap>,
+    policies: IndexMap<Name, Policy>,
+    /// The send ports that certainly have no `reply`.
+    silent_ports: IndexSet<Name>,
+    /// How many steps the orchestrations so far have.
+    step_count: u32,
+    calls: Calls,
+    faults: Faults,
     properties: Properties,
     followers: Vec<Follower>,
 }
@@ -83,7 +115,17 @@ struct Compiler<'a> {
 impl Application {
     /// The application and its warnings, or else every error and warning.
     pub fn compile(source: &Source, limits: &Limits) -> Result<(Self, Diagnostics), Diagnostics> {
-        let mut compiler = Compiler {
+        let mut compiler = Compiler::new(limits);
+        let definition = merge::definition(source, limits, &mut compiler.report);
+        let root = compiler.fields(&definition, &APPLICATION);
+        let application = compiler.application(&root, source);
+        compiler.finish(application)
+    }
+}
+
+impl<'a> Compiler<'a> {
+    fn new(limits: &'a Limits) -> Self {
+        Self {
             limits,
             report: Report::default(),
             name: "".into(),
@@ -92,22 +134,26 @@ impl Application {
             type_names: Declared::new("message type", "messages"),
             receive_port_names: Declared::new("receive port", "ports"),
             send_port_names: Declared::new("send port", "ports"),
+            map_names: Declared::new("map", "maps"),
+            policy_names: Declared::new("policy", "policies"),
+            orchestration_names: Declared::new("orchestration", "orchestrations"),
+            types: IndexMap::new(),
+            maps: IndexMap::new(),
+            policies: IndexMap::new(),
+            silent_ports: IndexSet::new(),
+            step_count: 0,
+            calls: Calls::default(),
+            faults: Faults::default(),
             properties: Properties::default(),
             followers: Vec::new(),
-        };
-        let definition = merge::definition(source, limits, &mut compiler.report);
-        let root = compiler.fields(&definition, &APPLICATION);
-        let application = compiler.application(&root, source);
-        let diagnostics = compiler.report.finish();
-        if diagnostics.error_count() == 0 {
-            Ok((application, diagnostics))
-        } else {
-            Err(diagnostics)
         }
     }
-}
 
-impl Compiler<'_> {
+    fn finish<T>(self, result: T) -> Result<(T, Diagnostics), Diagnostics> {
+        let diagnostics = self.report.finish();
+        if diagnostics.error_count() == 0 { Ok((result, diagnostics)) } else { Err(diagnostics) }
+    }
+
     /// Each section is compiled after those whose names it uses.
     fn application(&mut self, root: &Fields, source: &Source) -> Application {
         if let Some((name, span)) = root.names("application").next() {
@@ -122,7 +168,14 @@ impl Compiler<'_> {
         self.properties.incomplete =
             self.type_names.incomplete || may_be_incomplete(root, "orchestrations");
         let types = root.entries("messages").filter_map(|it| self.message_type(it, &namespaces));
-        let types = types.map(|it| (it.name.clone(), it)).collect();
+        self.types = types.map(|it| (it.name.clone(), it)).collect();
+
+        self.map_names.declare_section(root);
+        self.maps =
+            root.entries("maps").filter_map(|it| Some((it.name.clone(), self.map(it)?))).collect();
+        self.policy_names.declare_section(root);
+        self.policies =
+            root.entries("policies").map(|it| (it.name.clone(), self.policy(it))).collect();
 
         self.receive_port_names.incomplete = may_be_incomplete(root, "ports");
         self.send_port_names.incomplete = self.receive_port_names.incomplete;
@@ -130,18 +183,24 @@ impl Compiler<'_> {
         for port in root.entries("ports").filter_map(|entry| self.port(entry)) {
             match port {
                 Port::Receive(port) => _ = receive_ports.insert(port.name.clone(), port),
-                Port::Send(port) => _ = send_ports.insert(port.name.clone(), port),
+                Port::Send(port) => _ = send_ports.insert(port.name.clone(), *port),
             }
         }
 
+        self.orchestration_names.declare_section(root);
+        root.entries("orchestrations").for_each(|entry| self.calls.declare(entry));
         let orchestrations = root.entries("orchestrations").filter_map(|it| self.orchestration(it));
-        let orchestrations = orchestrations.map(|it| (it.name.clone(), it)).collect();
+        let mut orchestrations = orchestrations.map(|it| (it.name.clone(), it)).collect();
+        self.calls.resolve(&mut orchestrations, &mut self.report);
+        self.faults.check(&mut self.report);
         self.properties.check(&mut self.report);
         Application {
             name: self.name.clone(),
             settings: self.settings.clone(),
             namespaces,
-            types,
+            types: std::mem::take(&mut self.types),
+            maps: std::mem::take(&mut self.maps),
+            policies: std::mem::take(&mut self.policies),
             receive_ports,
             send_ports,
             orchestrations,

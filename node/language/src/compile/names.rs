@@ -13,7 +13,7 @@ const NAME_BYTES_MAX: usize = 128;
 
 /// The names of one kind of thing.
 pub(super) struct Declared {
-    noun: &'static str,
+    pub noun: &'static str,
     /// Where one is declared.
     section: &'static str,
     names: IndexSet<Name>,
@@ -90,6 +90,17 @@ impl Compiler<'_> {
                  starting with a letter, a digit or `_`"
                 ),
             );
+        }
+    }
+
+    /// For what another application names as `application.name`.
+    pub(super) fn check_undotted_name(&mut self, noun: &str, name: &str, span: &Span) {
+        if name.contains('.') {
+            self.report
+                .error(span, format!("\"{name}\" cannot be the name of {noun}"))
+                .help("a dot stands between an application and what it defines; use `_` or `-`");
+        } else {
+            self.check_name(noun, name, span);
         }
     }
 

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::Compiler;
 use super::expressions::{Place, Uses};
+use super::fields::Fields;
 use super::yaml::{Kind, Node};
 use crate::{Bindings, Limits, Name, Template, Value, parse_duration};
 
@@ -56,6 +57,27 @@ impl Compiler<'_> {
         }
     }
 
+    pub(super) fn text_of(&mut self, fields: &Fields, key: &str) -> Option<Name> {
+        self.text(fields.get(key)?)
+    }
+
+    /// False unless the key says otherwise.
+    pub(super) fn flag(&mut self, fields: &Fields, key: &str) -> bool {
+        let flag = fields.get(key).and_then(|node| match self.constant(node)? {
+            Value::Bool(flag) => Some(flag),
+            other => self.mismatch(node, "true or false", &other),
+        });
+        flag.unwrap_or(false)
+    }
+
+    pub(super) fn status(&mut self, node: &Node) -> Option<u16> {
+        let value = self.constant(node)?;
+        value
+            .to_status()
+            .ok()
+            .or_else(|| self.mismatch(node, "an HTTP status from 200 to 599", &value))
+    }
+
     /// A duration that is not negative.
     pub(super) fn duration(&mut self, node: &Node) -> Option<SignedDuration> {
         let value = self.constant(node)?;
@@ -80,10 +102,16 @@ impl Compiler<'_> {
 
     /// Reports that `node` came to `found`, which is not what was `expected`.
     pub(super) fn mismatch<T>(&mut self, node: &Node, expected: &str, found: &Value) -> Option<T> {
-        let is_computed = node.text().is_some_and(|text| text.contains("${"));
+        let text = node.text().map_or("", |text| text);
+        let help = if text.contains("${") {
+            Some("check the settings that it reads, and any --set".to_owned())
+        } else {
+            let is_bare = text.starts_with("settings.") || text.contains(".body.");
+            is_bare.then(|| format!("to compute it, write ${{{text}}}"))
+        };
         self.report
             .error(&node.span, format!("expected {expected}, but found {}", found.preview(60)))
-            .maybe_help(is_computed.then_some("check the settings that it reads, and any --set"));
+            .maybe_help(help);
         None
     }
 }

@@ -1,5 +1,6 @@
 //! `orchestrations`: their variables and correlations. The steps are in [`super::steps`].
 
+use indexmap::IndexMap;
 use jiff::SignedDuration;
 
 use super::Compiler;
@@ -14,13 +15,18 @@ const DEFAULT_HOLD: SignedDuration = SignedDuration::from_hours(1);
 pub(super) static ORCHESTRATION: Grammar = Grammar {
     noun: "an orchestration",
     keys: &[&[
+        optional("parameters", Shape::List(&Shape::Name), "what `call` and `start` give it"),
         optional("variables", Shape::Named(&Shape::Any), "variables and their first values"),
         optional(
             "correlations",
             Shape::Named(&Shape::Abbreviable(&CORRELATION)),
             "by name, the properties that lead a message to its instance",
         ),
-        required("steps", STEPS, "what an instance does, starting with a `receive`"),
+        required(
+            "steps",
+            STEPS,
+            "what an instance does, starting with a `receive` unless it has parameters",
+        ),
     ]],
 };
 
@@ -31,7 +37,7 @@ static CORRELATION: Grammar = Grammar {
         optional("hold", Shape::Duration, "how long a message waits for a holder; by default, 1h"),
         optional(
             "unclaimed",
-            Shape::Choice(&["suspend", "discard"]),
+            Shape::Choice(&["suspend", "route", "discard"]),
             "what becomes of a message after `hold`; by default, suspend",
         ),
     ]],
@@ -42,7 +48,8 @@ impl Compiler<'_> {
         self.check_name("an orchestration", &entry.name, &entry.key);
         let fields = self.fields(&entry.value, &ORCHESTRATION);
         let correlations = fields.entries("correlations");
-        let correlations = correlations.map(|it| (it.name.clone(), self.correlation(it))).collect();
+        let correlations: IndexMap<_, _> =
+            correlations.map(|it| (it.name.clone(), self.correlation(it))).collect();
         if let Some(steps) = fields.get("steps").filter(|steps| steps.items().is_empty()) {
             self.report
                 .error(&steps.span, "an orchestration needs at least one step")
@@ -51,14 +58,24 @@ impl Compiler<'_> {
 
         let mut declared = Declared::new("correlation", "correlations");
         declared.declare_section(&fields);
-        let mut steps = Steps::new(self, entry.name.clone(), declared);
+        let mut steps = Steps::new(self, entry.name.clone(), declared, &correlations);
+        let parameters = fields.key("parameters").map(|_| steps.parameters(&fields));
         if may_be_incomplete(&fields, "variables") {
             steps.lose_track();
         }
         let variables = steps.assignments(fields.entries("variables"));
         steps.block(&fields, "steps");
-        let steps = steps.finish()?;
-        Some(Orchestration { name: entry.name.clone(), variables, correlations, steps })
+        let (steps, variable_names) = steps.finish()?;
+        let name = entry.name.clone();
+        Some(Orchestration {
+            name,
+            parameters,
+            variables,
+            variable_names,
+            correlations,
+            steps,
+            replies: false,
+        })
     }
 
     fn correlation(&mut self, entry: &Entry) -> Correlation {
@@ -78,9 +95,11 @@ impl Compiler<'_> {
         if let Some(fields) = &fields {
             let hold = fields.get("hold").and_then(|node| self.duration(node));
             correlation.hold = hold.unwrap_or(DEFAULT_HOLD);
-            if self.choice(fields, "unclaimed") == Some("discard") {
-                correlation.unclaimed = Unclaimed::Discard;
-            }
+            correlation.unclaimed = match self.choice(fields, "unclaimed") {
+                Some("route") => Unclaimed::Route,
+                Some("discard") => Unclaimed::Discard,
+                _ => Unclaimed::Suspend,
+            };
         }
         correlation
     }

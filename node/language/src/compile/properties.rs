@@ -8,21 +8,16 @@ use super::expressions::Use;
 use super::report::Report;
 use super::span::Span;
 use crate::Name;
+use crate::message::FAILURE_PROPERTIES;
 
-const BUILT_IN: [&str; 8] = [
-    "Port",
-    "ReceivedAt",
-    "FileName",
-    "ErrorType",
-    "ErrorCode",
-    "ErrorDescription",
-    "FailedPort",
-    "FailedType",
-];
+const OF_ARRIVAL: [&str; 3] = ["Port", "ReceivedAt", "FileName"];
 
 #[derive(Default)]
 pub(super) struct Properties {
     given: IndexSet<Name>,
+    constructed: IndexSet<Name>,
+    /// What a `receive` correlates by, and one of its types does not promote.
+    unpromoted: Vec<(Name, Name, Span)>,
     reads: Vec<Use>,
     correlated: Vec<(Name, Span)>,
     /// Messages come in from another application, and a `construct` can copy their properties.
@@ -35,6 +30,19 @@ impl Properties {
     /// A type promotes it, or a `construct` sets it.
     pub(super) fn note_given(&mut self, name: &Name) {
         self.given.insert(name.clone());
+    }
+
+    pub(super) fn is_given(&self, name: &str) -> bool {
+        self.given.contains(name)
+    }
+
+    /// A `construct` or a map makes this type, and may give it any property.
+    pub(super) fn note_constructed(&mut self, type_name: &Name) {
+        self.constructed.insert(type_name.clone());
+    }
+
+    pub(super) fn note_unpromoted(&mut self, type_name: &Name, property: &Name, span: &Span) {
+        self.unpromoted.push((type_name.clone(), property.clone(), span.clone()));
     }
 
     /// `used` reads a message's `properties`.
@@ -58,13 +66,25 @@ impl Properties {
         for (name, span) in &self.correlated {
             self.expect(name, || span.clone(), report);
         }
+        for (type_name, property, span) in &self.unpromoted {
+            if self.is_given(property) && !self.constructed.contains(type_name) {
+                report
+                    .warning(
+                        span,
+                        format!(
+                            "{type_name} does not promote {property}, so it cannot be correlated"
+                        ),
+                    )
+                    .help(format!("add {property} to its `promote`"));
+            }
+        }
     }
 
     fn expect(&self, name: &str, span: impl FnOnce() -> Span, report: &mut Report) {
-        if self.given.contains(name) || BUILT_IN.contains(&name) || report.is_full() {
+        if self.given.contains(name) || built_in().any(|it| it == name) || report.is_full() {
             return;
         }
-        let help = match report.closest(name, self.given.iter().map(|it| &**it).chain(BUILT_IN)) {
+        let help = match report.closest(name, self.given.iter().map(|it| &**it).chain(built_in())) {
             Some(closest) => format!("did you mean \"{closest}\"?"),
             None => "add it to a message type's `promote`, or to a construct's `properties`".into(),
         };
@@ -72,4 +92,8 @@ impl Properties {
             .error(&span(), format!("nothing promotes or sets a property named \"{name}\""))
             .help(help);
     }
+}
+
+fn built_in<'a>() -> impl Iterator<Item = &'a str> {
+    OF_ARRIVAL.into_iter().chain(FAILURE_PROPERTIES)
 }

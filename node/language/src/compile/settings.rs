@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Compiler;
 use super::fields::Fields;
 use super::span::File;
 use super::yaml::{self, Entry, Kind, Loader, Node};
-use crate::{Decimal, Value, parse_duration};
+use super::{Compiler, Diagnostics};
+use crate::{Decimal, Limits, Value, parse_duration};
 
 impl Compiler<'_> {
     /// In order, so that a default can be made from the settings above it.
@@ -86,6 +86,18 @@ impl Compiler<'_> {
         }
         value
     }
+}
+
+/// A value as an operator types it: YAML on one line, which includes JSON. A `${…}` stays text.
+pub fn read_value(text: &str, limits: &Limits) -> Result<Value, Diagnostics> {
+    if !text.starts_with(['[', '{', '"', '\'']) {
+        return Ok(yaml::resolve(&text.into()));
+    }
+    let mut compiler = Compiler::new(limits);
+    let documents =
+        Loader::new(limits, &mut compiler.report).parse(&File::new(File::OVERRIDE, text), 0);
+    let value = documents.iter().flatten().next().and_then(literal);
+    compiler.finish(value.unwrap_or(Value::Null)).map(|(value, _warnings)| value)
 }
 
 fn is_duration(text: &str) -> bool {

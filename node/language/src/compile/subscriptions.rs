@@ -6,7 +6,8 @@ use super::Compiler;
 use super::fields::Fields;
 use super::grammar::{Key, NAMES, optional};
 use super::span::Span;
-use crate::{Name, Selector, TypePattern};
+use crate::message::FAILURE_PROPERTIES;
+use crate::{FAILED_MESSAGE, Name, Selector, TypePattern};
 
 /// A `receive` is compared with this many before it, by this many of its types, which keeps the
 /// check linear.
@@ -64,7 +65,7 @@ impl Compiler<'_> {
             None => (senders, written),
         };
         let name = (name != "*").then(|| Name::from(name));
-        if let Some(name) = &name {
+        if let Some(name) = name.as_ref().filter(|name| &***name != FAILED_MESSAGE) {
             if senders.iter().all(|sender| sender.as_ref() == Some(&self.name)) {
                 self.type_names.expect(name, span, &mut self.report);
             } else {
@@ -77,11 +78,36 @@ impl Compiler<'_> {
             .collect()
     }
 
-    /// Whether any of these can match another application's message.
-    pub(super) fn note_foreign(&mut self, types: &[TypePattern]) -> bool {
+    /// The selector of these types and the `filter` in `fields`, and whether it can match another
+    /// application's message.
+    pub(super) fn selector(
+        &mut self,
+        types: Vec<TypePattern>,
+        fields: &Fields,
+    ) -> (Selector, bool) {
         let foreign = types.iter().any(|it| it.application.as_ref() != Some(&self.name));
         self.properties.foreign |= foreign;
-        foreign
+        let filter = fields.get("filter").and_then(|node| self.filter(node, foreign));
+        let reads = filter.iter().flat_map(|filter| filter.reads());
+        let properties: Vec<_> = reads.filter_map(|read| read.path.get(1).cloned()).collect();
+        let takes_failures = types.iter().any(|it| it.name.as_deref() == Some(FAILED_MESSAGE))
+            || filter.iter().any(|it| {
+                [FAILED_MESSAGE, "ErrorType"].iter().any(|word| it.source().contains(word))
+            });
+        let is_of_failure = |name: &&Name| {
+            FAILURE_PROPERTIES.contains(&&***name) && !self.properties.is_given(name)
+        };
+        if let Some(property) = properties.iter().find(is_of_failure).filter(|_| !takes_failures)
+            && let Some(node) = fields.get("filter")
+        {
+            self.report
+                .warning(
+                    &node.span,
+                    format!("only a failed message has {property}, and none will match this"),
+                )
+                .help("add `message.properties.ErrorType == 'FailedMessage'` to the filter");
+        }
+        (Selector { types, port: None, filter, takes_failures }, foreign)
     }
 
     /// Warns if another orchestration follows the same messages.

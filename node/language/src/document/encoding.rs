@@ -107,7 +107,7 @@ impl Decoded {
         let (charset, mark_length) = match (Encoding::for_bom(bytes), format) {
             (Some((encoding, length)), _) => (Charset::unicode(encoding), length),
             (None, Format::Xml) => (Charset::of_xml(bytes)?, 0),
-            (None, Format::Json) => (Charset::UTF_8, 0),
+            (None, _) => (Charset::UTF_8, 0),
         };
         let encoded = bytes.slice(mark_length..);
         let encoding = charset.encoding;
@@ -154,7 +154,7 @@ fn undecodable(format: Format, encoding: &'static Encoding, bytes: &[u8]) -> Doc
         decoder.decode_to_string_without_replacement(bytes, &mut valid, true);
     let advice = match format {
         Format::Xml => "declare the encoding that the document is in, or save it as UTF-8",
-        Format::Json => "save the document as UTF-8",
+        _ => "save the document as UTF-8",
     };
     let message = format!("the bytes here are not valid {}; {advice}", encoding.name());
     DocumentError::after(valid.as_bytes(), message)

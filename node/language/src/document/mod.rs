@@ -21,6 +21,7 @@ pub use self::error::DocumentError;
 pub(crate) use self::error::{WriteError, excerpt};
 pub(crate) use self::json::to_json;
 pub use self::path::EditPath;
+pub(crate) use self::path::Step;
 pub(crate) use self::xml::Xml;
 use crate::{EvalError, Limits, MessageType, Name, Value};
 
@@ -31,16 +32,19 @@ pub type Namespaces = IndexMap<Name, Name>;
 pub enum Format {
     Xml,
     Json,
+    /// Anything at all, such as what a port has refused.
+    Bytes,
 }
 
 impl Format {
-    pub const ALL: [Self; 2] = [Self::Xml, Self::Json];
+    pub const ALL: [Self; 3] = [Self::Xml, Self::Json, Self::Bytes];
 
     /// As a message type's `format` spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Xml => "xml",
             Self::Json => "json",
+            Self::Bytes => "bytes",
         }
     }
 
@@ -50,13 +54,14 @@ impl Format {
 
     /// Without the dot.
     pub fn extension(self) -> &'static str {
-        self.name()
+        if self == Self::Bytes { "bin" } else { self.name() }
     }
 
     pub fn content_type(self) -> &'static str {
         match self {
             Self::Xml => "application/xml",
             Self::Json => "application/json",
+            Self::Bytes => "application/octet-stream",
         }
     }
 }
@@ -66,6 +71,7 @@ impl fmt::Display for Format {
         f.write_str(match self {
             Self::Xml => "XML",
             Self::Json => "JSON",
+            Self::Bytes => "bytes",
         })
     }
 }
@@ -82,15 +88,16 @@ struct Shared {
 
 pub(crate) enum Parsed {
     Xml(Xml),
-    Json(Value),
+    Value(Value),
 }
 
 impl Parsed {
     fn new(format: Format, bytes: &Bytes, nesting: usize) -> Result<Self, DocumentError> {
-        let decoded = Decoded::new(format, bytes)?;
+        let utf8 = || Decoded::new(format, bytes).map(|decoded| decoded.utf8);
         match format {
-            Format::Xml => Xml::parse(decoded.utf8, nesting).map(Self::Xml),
-            Format::Json => json::read(&decoded.utf8, nesting).map(Self::Json),
+            Format::Xml => Xml::parse(utf8()?, nesting).map(Self::Xml),
+            Format::Json => json::read(&utf8()?, nesting).map(Self::Value),
+            Format::Bytes => Ok(Self::Value(bytes.clone().into())),
         }
     }
 }
@@ -125,6 +132,7 @@ impl Document {
             // A tag stands for at most two nodes: its element, and the text after it.
             Format::Xml => bytes().filter(|b| matches!(b, b'<' | b'=')).count() * 112,
             Format::Json => bytes().filter(|b| matches!(b, b',' | b'[' | b'{')).count() * 96,
+            Format::Bytes => 0,
         };
         // Twice, since strings and decoded text are copies.
         size_of::<Shared>() + 2 * self.bytes().len() + parsed
@@ -150,7 +158,9 @@ impl Document {
     pub(crate) fn xml(&self) -> Result<&Xml, EvalError> {
         match self.parsed()? {
             Parsed::Xml(xml) => Ok(xml),
-            Parsed::Json(_) => Err(EvalError::new("the body is JSON, not XML".to_owned())),
+            Parsed::Value(_) => {
+                Err(EvalError::new(format!("the body is {}, not XML", self.format())))
+            }
         }
     }
 
@@ -168,6 +178,14 @@ impl Document {
             }
             // The JSON writer enforces every limit itself, so reading can wait until it is needed.
             Format::Json => Self::stored(Format::Json, json::write(value, limits)?.into()),
+            Format::Bytes => {
+                let bytes = match value {
+                    Value::Bytes(bytes) => bytes.clone(),
+                    Value::Message(message) => message.body().document()?.bytes().clone(),
+                    text => Bytes::copy_from_slice(text.to_text_within(limits)?.as_bytes()),
+                };
+                Self::read(Format::Bytes, bytes, limits)?
+            }
         })
     }
 
@@ -179,10 +197,13 @@ impl Document {
         prefixes: &Namespaces,
         limits: &Limits,
     ) -> Result<Self, WriteError> {
+        if self.format() == Format::Bytes {
+            return Err(WriteError::Document("a body of bytes has no parts".into()));
+        }
         let decoded = Decoded::new(self.format(), self.bytes())?;
         let splice = match self.format() {
             Format::Xml => xml::edit(self.xml()?, decoded.charset, path, value, prefixes, limits)?,
-            Format::Json => json::edit(&decoded.utf8, path, value, limits)?,
+            _ => json::edit(&decoded.utf8, path, value, limits)?,
         };
         Ok(Self::read(self.format(), decoded.splice(self.bytes(), &splice)?, limits)?)
     }

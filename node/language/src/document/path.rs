@@ -13,7 +13,7 @@ pub struct EditPath {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(crate) enum Step {
     Key(Name),
     Index(usize),
 }
@@ -39,6 +39,10 @@ impl EditPath {
             steps.push((step, source.len() - rest.len()));
         }
         Ok(Self { source: source.into(), steps })
+    }
+
+    pub(crate) fn steps(&self) -> Vec<Step> {
+        self.steps.iter().map(|(step, _)| step.clone()).collect()
     }
 
     pub(super) fn step(&self, index: usize) -> Option<&Step> {

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::EvalError;
 use super::pattern::Pattern;
+use super::{EvalError, Scope};
 use crate::{Body, Limits, List, NodeItems, Nodes, Value};
 
 const BYTES_PER_UNIT: usize = 64;
@@ -37,8 +37,17 @@ pub(super) struct Budget<'a> {
 pub(super) struct Mark(usize);
 
 impl<'a> Budget<'a> {
-    pub(super) fn new(limits: &'a Limits) -> Self {
-        Self { limits, spent: 0, allocated: 0, loaded: VecDeque::new(), pattern: None }
+    /// Does `work` on a budget of its own, and charges `scope` for it.
+    pub(super) fn run<T>(
+        scope: &dyn Scope,
+        limits: &'a Limits,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let mut budget =
+            Self { limits, spent: 0, allocated: 0, loaded: VecDeque::new(), pattern: None };
+        let result = work(&mut budget);
+        scope.charge(budget.spent);
+        result
     }
 
     pub(super) fn spend(&mut self, units: usize) -> Result<(), EvalError> {

@@ -13,49 +13,22 @@ mod literal;
 mod macros;
 mod parser;
 mod pattern;
+mod scope;
 mod template;
 mod tree;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use self::budget::Budget;
 pub use self::error::{EvalError, SyntaxError};
 use self::evaluate::Evaluator;
 use self::parser::Parser;
+pub(crate) use self::scope::Nested;
+pub use self::scope::{Bindings, Scope};
 pub use self::template::Template;
 use self::tree::{Kind, Node, Operator, StepKind};
 use crate::{Limits, Name, Value};
-
-/// All that an expression can see.
-pub trait Scope {
-    fn variable(&self, name: &str) -> Option<Value>;
-
-    /// Engine time, or `None` where `now()` is an error.
-    fn now(&self) -> Option<Timestamp>;
-
-    /// Fresh random bits, or `None` where `uuid()` is an error.
-    fn random(&self) -> Option<u128>;
-}
-
-/// A few variables, with no clock and no randomness.
-pub struct Bindings<'a>(pub &'a [(&'a str, Value)]);
-
-impl Scope for Bindings<'_> {
-    fn variable(&self, name: &str) -> Option<Value> {
-        self.0.iter().find(|(bound, _)| *bound == name).map(|(_, value)| value.clone())
-    }
-
-    fn now(&self) -> Option<Timestamp> {
-        None
-    }
-
-    fn random(&self) -> Option<u128> {
-        None
-    }
-}
 
 /// One use of a variable from the scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,12 +56,12 @@ impl Expression {
     }
 
     pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Result<Value, EvalError> {
-        self.evaluate_within(scope, &mut Budget::new(limits))
+        Budget::run(scope, limits, |budget| self.evaluate_within(scope, budget))
     }
 
     /// Evaluates a condition.
     pub fn test(&self, scope: &dyn Scope, limits: &Limits) -> Result<bool, EvalError> {
-        Evaluator::new(&self.text, scope, &mut Budget::new(limits)).test(&self.root)
+        Budget::run(scope, limits, |it| Evaluator::new(&self.text, scope, it).test(&self.root))
     }
 
     /// The text of this expression, without `${…}` around it.
@@ -136,13 +109,25 @@ impl Expression {
         reads
     }
 
-    /// Whether the same variables always give the same value: it has no `now()` or `uuid()`.
-    pub fn is_pure(&self) -> bool {
-        let mut pure = true;
-        self.root.visit(&mut |node| {
-            pure &= !matches!(&node.kind, Kind::Call(call) if !call.function.is_pure());
+    /// The functions that it calls whose result its variables do not settle, such as `now`.
+    pub fn impure_calls(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        self.root.visit(&mut |node| match &node.kind {
+            Kind::Call(call) => names.extend(call.function.impure_name()),
+            Kind::Path(_, steps) => {
+                names.extend(steps.iter().filter_map(|step| match &step.kind {
+                    StepKind::Method(call) => call.function.impure_name(),
+                    _ => None,
+                }))
+            }
+            _ => {}
         });
-        pure
+        names
+    }
+
+    /// Whether the same variables always give the same value.
+    pub fn is_pure(&self) -> bool {
+        self.impure_calls().is_empty()
     }
 
     fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {

@@ -32,9 +32,10 @@ impl Template {
 
     /// Evaluates all of it on one budget.
     pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Result<Value, EvalError> {
-        let mut budget = Budget::new(limits);
-        let value = self.evaluate_within(scope, &mut budget)?;
-        budget.admit(value)
+        Budget::run(scope, limits, |budget| {
+            let value = self.evaluate_within(scope, budget)?;
+            budget.admit(value)
+        })
     }
 
     /// Hands `take` each part of a string with its text, so that it can escape what the
@@ -45,7 +46,7 @@ impl Template {
         limits: &Limits,
         mut take: impl FnMut(&Template, &str),
     ) -> Result<(), EvalError> {
-        self.pieces_within(scope, &mut Budget::new(limits), &mut take)
+        Budget::run(scope, limits, |budget| self.pieces_within(scope, budget, &mut take))
     }
 
     /// Every use of a variable, in the order written.
@@ -55,11 +56,20 @@ impl Template {
         reads
     }
 
-    /// Whether it has no `now()` or `uuid()`.
+    /// As [`Expression::impure_calls`].
+    pub fn impure_calls(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        self.visit(&mut |expression| names.extend(expression.impure_calls()));
+        names
+    }
+
     pub fn is_pure(&self) -> bool {
-        let mut pure = true;
-        self.visit(&mut |expression| pure &= expression.is_pure());
-        pure
+        self.impure_calls().is_empty()
+    }
+
+    /// The constant strings and expressions that a string is made of.
+    pub(crate) fn parts(&self) -> &[Template] {
+        if let Self::Text(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 
     fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
@@ -87,8 +97,7 @@ impl Template {
         budget: &mut Budget,
         take: &mut dyn FnMut(&Template, &str),
     ) -> Result<(), EvalError> {
-        let parts = if let Self::Text(parts) = self { parts } else { std::slice::from_ref(self) };
-        for part in parts {
+        for part in self.parts() {
             let mark = budget.mark();
             let value = part.evaluate_within(scope, budget)?;
             let piece = budget.text(&value).map_err(|error| match part {

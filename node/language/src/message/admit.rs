@@ -7,8 +7,28 @@ use bytes::Bytes;
 use crate::document::excerpt;
 use crate::{
     Application, Bindings, Body, Document, DocumentError, Draft, EvalError, Expression, Format,
-    Limits, Map, MessageType, Name, ReceivePort,
+    Limits, Map, Message, MessageId, MessageType, Name, ReceivePort,
 };
+
+/// What a receive port makes of a document.
+#[derive(Clone, Debug)]
+pub struct Admitted {
+    pub draft: Draft,
+    /// As it was before the port's map, if there is one.
+    pub original: Option<Draft>,
+}
+
+impl Draft {
+    /// With the properties that say where it came in.
+    #[must_use]
+    pub fn arrived(mut self, port: &Name, file: Option<&Name>) -> Self {
+        self.properties.insert("Port".into(), port.clone().into());
+        if let Some(file) = file {
+            self.properties.insert("FileName".into(), file.clone().into());
+        }
+        self
+    }
+}
 
 /// Why some bytes did not become a message.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -93,14 +113,21 @@ impl MessageType {
 }
 
 impl Application {
-    /// Decodes, recognises and promotes what arrived at `port`.
+    /// Decodes, recognises, promotes and maps what arrived at `port`, from a `file` if from any.
     pub fn admit(
         &self,
         port: &ReceivePort,
         bytes: Bytes,
+        file: Option<&Name>,
         limits: &Limits,
-    ) -> Result<Draft, Refusal> {
-        self.admit_as(&port.types, bytes, limits)
+    ) -> Result<Admitted, Refusal> {
+        let draft = self.admit_as(&port.types, bytes, limits)?.arrived(&port.name, file);
+        let Some(map) = &port.map else { return Ok(Admitted { draft, original: None }) };
+        let source = Message::new(MessageId(0), self.name.clone(), draft.clone());
+        let mapped = self.map_at_port(map, &source, limits);
+        let mapped =
+            mapped.map_err(|it| Refusal::of(&draft.body, "InvalidMessage", &it.message))?;
+        Ok(Admitted { draft: mapped, original: Some(draft) })
     }
 
     /// Admits `bytes` as the one of `types` that recognises them.
@@ -180,5 +207,6 @@ impl Application {
 fn choose_format(types: &[&MessageType], bytes: &[u8]) -> Format {
     let is_xml = bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<');
     let likely = if is_xml { Format::Xml } else { Format::Json };
-    types.iter().find(|candidate| candidate.format == likely).unwrap_or(&types[0]).format
+    let allowed = |format: &Format| types.iter().any(|candidate| candidate.format == *format);
+    [likely, Format::Bytes].into_iter().find(allowed).unwrap_or(types[0].format)
 }

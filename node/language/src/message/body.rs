@@ -85,7 +85,7 @@ impl Body {
     /// What `m.body` is: JSON as values, and XML as a selection of its root.
     pub fn value(&self) -> Result<Value, EvalError> {
         Ok(match self.document()?.parsed()? {
-            Parsed::Json(value) => value.clone(),
+            Parsed::Value(value) => value.clone(),
             Parsed::Xml(xml) => Value::Nodes(Nodes {
                 path: crate::document::excerpt(xml.local_name(0)).into(),
                 items: NodeItems::Elements { body: self.clone(), ordinals: Arc::new([0]) },
@@ -94,9 +94,9 @@ impl Body {
     }
 
     /// The whole body as maps, lists and single values, whatever its format.
-    pub(crate) fn content(&self) -> Result<Value, EvalError> {
+    pub fn content(&self) -> Result<Value, EvalError> {
         Ok(match self.document()?.parsed()? {
-            Parsed::Json(value) => value.clone(),
+            Parsed::Value(value) => value.clone(),
             Parsed::Xml(xml) => xml.structure(0),
         })
     }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: whatever a message holds, the name stays inside the port's folder, and is not hidden.
 
-use crate::{Application, Bindings, EvalError, FileTarget, Limits, Message, Template, Value};
+use crate::{Application, Bindings, EvalError, FileTarget, Limits, Message, Template};
 
 /// File systems allow 255. The rest is room for what settles a clash.
 const NAME_BYTES_MAX: usize = 220;
@@ -19,10 +19,7 @@ impl Application {
         let Some(template) = &target.name else {
             return Ok(format!("{}.{}", message.id(), message.body().format().extension()));
         };
-        let variables = [
-            ("message", Value::Message(message.clone())),
-            ("settings", self.settings.clone().into()),
-        ];
+        let variables = self.message_variables(message);
         let mut path = String::new();
         template.pieces(&Bindings(&variables), limits, |part, text| match part {
             Template::Constant(_) => path.push_str(text),

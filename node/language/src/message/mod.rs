@@ -6,7 +6,9 @@
 mod admit;
 mod body;
 mod construct;
+mod failed;
 mod file_name;
+pub(crate) mod http_call;
 mod properties;
 
 use std::fmt;
@@ -15,8 +17,11 @@ use std::sync::Arc;
 
 use ulid::Ulid;
 
-pub use self::admit::Refusal;
+pub use self::admit::{Admitted, Refusal};
 pub use self::body::{Body, BodyId, Shelf};
+pub use self::failed::FAILED_MESSAGE;
+pub(crate) use self::failed::FAILURE_PROPERTIES;
+pub use self::http_call::{HttpCall, Secrets};
 use crate::{Map, Name};
 
 /// Written as `msg_` and a ULID in lower case.
@@ -58,6 +63,14 @@ pub struct Draft {
     pub body: Body,
 }
 
+impl Draft {
+    /// Bytes that no type has recognised.
+    pub fn untyped(bytes: bytes::Bytes) -> Self {
+        let body = Body::new(crate::Document::stored(crate::Format::Bytes, bytes));
+        Self { type_name: "".into(), properties: Map::default(), body }
+    }
+}
+
 /// Clones share everything.
 #[derive(Clone, Debug)]
 pub struct Message(Arc<Shared>);
@@ -67,11 +80,39 @@ struct Shared {
     id: MessageId,
     application: Name,
     draft: Draft,
+    caller: Option<CallerId>,
 }
+
+/// Where the reply to a two-way message goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallerId(pub u128);
 
 impl Message {
     pub fn new(id: MessageId, application: Name, draft: Draft) -> Self {
-        Self(Arc::new(Shared { id, application, draft }))
+        Self::with_caller(id, application, draft, None)
+    }
+
+    pub fn with_caller(
+        id: MessageId,
+        application: Name,
+        draft: Draft,
+        caller: Option<CallerId>,
+    ) -> Self {
+        Self(Arc::new(Shared { id, application, draft, caller }))
+    }
+
+    /// Another form of the same message, such as a port's map makes.
+    #[must_use]
+    pub fn recast(&self, draft: Draft) -> Self {
+        Self::with_caller(self.id(), self.application().clone(), draft, self.caller())
+    }
+
+    pub fn caller(&self) -> Option<CallerId> {
+        self.0.caller
+    }
+
+    pub fn draft(&self) -> &Draft {
+        &self.0.draft
     }
 
     pub fn id(&self) -> MessageId {

@@ -1,6 +1,8 @@
 //! Promotion: from a body to the properties that filters and correlations see.
 
-use crate::{Application, Bindings, Body, EvalError, Limits, Map, MessageType, Name, Value};
+use crate::{
+    Application, Bindings, Body, EvalError, Limits, Map, Message, MessageType, Name, Value,
+};
 
 impl Application {
     /// What a type's `when` and `promote` can read.
@@ -9,6 +11,11 @@ impl Application {
         body: &Body,
     ) -> Result<[(&'static str, Value); 2], EvalError> {
         Ok([("body", body.value()?), ("settings", self.settings.clone().into())])
+    }
+
+    /// What a filter and a send port's options can read.
+    pub fn message_variables(&self, message: &Message) -> [(&'static str, Value); 2] {
+        [("message", message.clone().into()), ("settings", self.settings.clone().into())]
     }
 
     /// Sets each property that the type promotes, and removes one that the body does not have.

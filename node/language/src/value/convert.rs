@@ -72,6 +72,15 @@ impl Value {
         }
     }
 
+    /// A timestamp to wait for. The calendar ends a day short of the year 9999, whose last moment
+    /// many systems write for "never".
+    pub fn to_deadline(&self) -> Result<Timestamp, EvalError> {
+        self.to_timestamp().or_else(|error| {
+            let is_last = self.to_text()?.trim().starts_with("9999-12-3");
+            if is_last { Ok(Timestamp::MAX) } else { Err(error) }
+        })
+    }
+
     /// A number, or XML text that spells one.
     pub fn to_decimal(&self) -> Result<Decimal, EvalError> {
         match self {
@@ -94,11 +103,17 @@ impl Value {
     }
 
     /// A number with no fraction, as an index or a count.
-    pub(crate) fn to_int(&self) -> Result<i64, EvalError> {
+    pub fn to_int(&self) -> Result<i64, EvalError> {
         match self {
             Self::Int(int) => Ok(*int),
             _ => self.to_decimal()?.to_i64().ok_or_else(|| self.mismatch("a 64-bit whole number")),
         }
+    }
+
+    /// The status of an HTTP response that is final.
+    pub fn to_status(&self) -> Result<u16, EvalError> {
+        let status = self.to_text()?.parse().ok().filter(|status| (200..600).contains(status));
+        status.ok_or_else(|| self.mismatch("an HTTP status from 200 to 599"))
     }
 
     /// A list, or a selection's nodes one by one.

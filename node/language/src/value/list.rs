@@ -97,6 +97,18 @@ impl List {
         Self(Arc::new(Contents { items, size, lineage: self.lineage_for(length).into() }))
     }
 
+    /// A copy with another value at `index`, which must exist.
+    pub(crate) fn with(&self, index: usize, value: Value) -> List {
+        let Items::Many(items) = &self.0.items else {
+            let pick = |(at, old)| Value::clone(if at == index { &value } else { old });
+            return self.iter().enumerate().map(pick).collect();
+        };
+        let weight = self.size().weight.saturating_sub(items[index].weight());
+        let size = Size { weight, ..self.size() }.and(Size::of(&value));
+        let items = Items::Many(Box::new(items.update(index, value)));
+        Self(Arc::new(Contents { items, size, lineage: OnceLock::new() }))
+    }
+
     /// True only if `earlier` is certainly a prefix of this list, or the same. O(1).
     pub fn extends(&self, earlier: &List) -> bool {
         if earlier.is_empty() || Arc::ptr_eq(&self.0, &earlier.0) {

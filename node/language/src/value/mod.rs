@@ -97,6 +97,10 @@ impl Value {
         }
     }
 
+    pub fn as_message(&self) -> Option<&Message> {
+        if let Self::Message(message) = self { Some(message) } else { None }
+    }
+
     /// What `.name` does.
     pub fn field(&self, name: &str) -> Result<Value, EvalError> {
         match self {

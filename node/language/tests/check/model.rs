@@ -62,7 +62,7 @@ fn overrides_keep_their_types_and_reach_the_options() {
     assert_eq!(setting("rate"), ("decimal", "2".into()));
     assert_eq!(setting("strict"), ("bool", "false".into()));
     assert_eq!(setting("regions"), ("list", r#"["no",1]"#.into()));
-    assert_eq!(application.send_ports["archive"].retry.count, 7);
+    assert_eq!(application.send_ports["archive"].primary.retry.count, 7);
     let correlation = &application.orchestrations["fulfil"].correlations["order"];
     assert_eq!(correlation.hold, SignedDuration::from_hours(48));
     assert_eq!(correlation.unclaimed, Unclaimed::Discard);
@@ -79,12 +79,12 @@ fn ports_have_their_options_or_the_defaults() {
     assert_eq!(drop.settle, SignedDuration::from_millis(500));
 
     let (archive, plain) = (&application.send_ports["archive"], &application.send_ports["plain"]);
-    let SendTransport::File(target) = &archive.transport;
+    let SendTransport::File(target) = &archive.primary.transport else { panic!("a file port") };
     assert_eq!((&*target.folder, target.exists), ("data/out", Exists::Fail));
-    assert_eq!((archive.retry.count, &archive.retry.backoff), (3, &1.into()));
-    assert_eq!((plain.retry.count, &plain.retry.backoff), (10, &2.into()));
-    assert_eq!((archive.timeout.as_secs(), archive.concurrency.get()), (5, 2));
-    assert_eq!((plain.timeout.as_secs(), plain.concurrency.get()), (30, 64));
+    assert_eq!((archive.primary.retry.count, &archive.primary.retry.backoff), (3, &1.into()));
+    assert_eq!((plain.primary.retry.count, &plain.primary.retry.backoff), (10, &2.into()));
+    assert_eq!((archive.primary.timeout.as_secs(), archive.concurrency.get()), (5, 2));
+    assert_eq!((plain.primary.timeout.as_secs(), plain.concurrency.get()), (30, 64));
     assert!(archive.subscription.is_some() && plain.subscription.is_none());
     assert_eq!(application.types["Order"].namespace.as_deref(), Some("urn:orders"));
 }

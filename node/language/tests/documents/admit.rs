@@ -23,7 +23,7 @@ ports:
 fn admit(text: &'static str) -> Result<Draft, Refusal> {
     let application = compile(APPLICATION);
     let limits = Limits { message_bytes: 100, ..Limits::default() };
-    application.admit(&application.receive_ports[0], text.into(), &limits)
+    application.admit(&application.receive_ports[0], text.into(), None, &limits).map(|it| it.draft)
 }
 
 fn properties(draft: &Draft) -> Vec<(&str, Value)> {

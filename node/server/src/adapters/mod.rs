@@ -1,13 +1,14 @@
 //! The ports' transports: what brings messages in from outside, and takes them out.
 
 mod file;
+mod http;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fermata_engine::{Catalog, Delivery, Outcome, PortId};
-use fermata_language::{Limits, ReceiveTransport, SendTransport, format_duration};
+use fermata_engine::{Catalog, Delivery, Engine, Failure, Outcome, PortId, Setback};
+use fermata_language::{Limits, ReceiveTransport, SendTransport};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -26,20 +27,12 @@ pub(crate) struct Adapters {
     watches: Mutex<HashMap<PortId, Watch>>,
 }
 
-/// Why an attempt to deliver did not succeed.
-struct Failure {
-    reason: String,
-    is_retryable: bool,
-}
+/// Reading or making a document of up to this size takes less time than changing threads.
+const INLINE_BYTES_MAX: usize = 32 << 10;
 
-impl Failure {
-    fn retryable(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), is_retryable: true }
-    }
-
-    fn permanent(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), is_retryable: false }
-    }
+/// Does work that grows with `bytes` so that it holds up no other task.
+pub(crate) fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes <= INLINE_BYTES_MAX { work() } else { tokio::task::block_in_place(work) }
 }
 
 impl Adapters {
@@ -55,29 +48,32 @@ impl Adapters {
 
     /// Makes one attempt in the background, and reports it to the engine.
     pub(crate) fn deliver(self: &Arc<Self>, delivery: Delivery) {
-        // It stays in its queue, where the next start finds it.
-        if self.stopping.is_cancelled() {
-            return;
-        }
         let adapters = self.clone();
         self.tasks.spawn(async move {
-            let outcome = match adapters.attempt(&delivery).await {
-                Ok(detail) => Outcome::Delivered { detail },
-                Err(Failure { reason, is_retryable }) => Outcome::Failed { reason, is_retryable },
-            };
+            let timeout = delivery.carrier().timeout;
+            let attempt =
+                tokio::time::timeout(timeout.unsigned_abs(), adapters.attempt(&delivery)).await;
+            let outcome = attempt
+                .unwrap_or_else(|_| Err(Failure::timed_out(timeout)))
+                .unwrap_or_else(Outcome::Failed);
             let id = delivery.id;
             adapters.partition.call(move |engine| engine.settle(&id, outcome)).await.ok();
         });
     }
 
-    async fn attempt(&self, delivery: &Delivery) -> Result<String, Failure> {
-        let port = delivery.port();
-        let attempt = match &port.transport {
-            SendTransport::File(target) => file::send(self, delivery, target),
+    async fn attempt(&self, delivery: &Delivery) -> Result<Outcome, Failure> {
+        let message = sized(delivery.size(), || delivery.outgoing(&self.limits))?;
+        let detail = match &delivery.carrier().transport {
+            SendTransport::Http(target) => {
+                return http::send(delivery, &message, target, &self.limits).await;
+            }
+            SendTransport::File(target) => file::send(self, delivery, &message, target).await?,
+            SendTransport::Worker => {
+                return Err(Failure::new(Setback::Passing, "no worker is connected"));
+            }
+            SendTransport::Discard => "nowhere".into(),
         };
-        tokio::time::timeout(port.timeout.unsigned_abs(), attempt).await.unwrap_or_else(|_| {
-            Err(Failure::retryable(format!("it took over {}", format_duration(port.timeout))))
-        })
+        Ok(Outcome::Delivered { detail, response: None })
     }
 
     /// Starts to watch the folders of new file receive ports. A watch follows its port's changes.
@@ -102,6 +98,7 @@ impl Adapters {
 
     /// Waits for the work in flight, once the node is stopping.
     pub(crate) async fn finish(&self) {
+        self.partition.call(Engine::drain).await.ok();
         self.tasks.close();
         self.tasks.wait().await;
     }

@@ -11,7 +11,8 @@ use tonic::{Code, Status};
 
 use crate::partition::Unavailable;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub(super) struct ApiError {
     kind: Kind,
     /// For programs, such as `Malformed`.
@@ -31,6 +32,9 @@ pub(super) enum Kind {
     KeyReused,
     Overloaded,
     Unavailable,
+    PortStopped,
+    NoReply,
+    ReplyTimeout,
     Internal,
 }
 
@@ -45,6 +49,9 @@ impl Kind {
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, Code::AlreadyExists),
             Self::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+            Self::PortStopped => (StatusCode::SERVICE_UNAVAILABLE, Code::FailedPrecondition),
+            Self::NoReply => (StatusCode::BAD_GATEWAY, Code::Aborted),
+            Self::ReplyTimeout => (StatusCode::GATEWAY_TIMEOUT, Code::DeadlineExceeded),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, Code::Internal),
         }
     }
@@ -70,6 +77,8 @@ impl From<Rejection> for ApiError {
             Rejection::NotFound(_) => (Kind::NotFound, "NotFound"),
             Rejection::Conflict(_) => (Kind::Conflict, "Conflict"),
             Rejection::KeyReused => (Kind::KeyReused, "KeyReused"),
+            Rejection::Invalid(_) => (Kind::Invalid, "BadRequest"),
+            Rejection::PortStopped(_) => (Kind::PortStopped, "PortStopped"),
             Rejection::Internal(_) => (Kind::Internal, "InternalError"),
         };
         Self::new(kind, code, rejection.to_string())
@@ -90,7 +99,8 @@ impl From<Unavailable> for ApiError {
 }
 
 impl From<ApiError> for Status {
-    fn from(ApiError { kind, code, mut message, .. }: ApiError) -> Self {
+    fn from(error: ApiError) -> Self {
+        let ApiError { kind, code, mut message, .. } = error.clone();
         // It travels percent-encoded in a header, and clients take only 8 KiB of those.
         const MESSAGE_BYTES_MAX: usize = 2_000;
         if message.len() > MESSAGE_BYTES_MAX {
@@ -99,6 +109,7 @@ impl From<ApiError> for Status {
         }
         let mut status = Self::new(kind.statuses().1, message);
         status.metadata_mut().insert(ERROR_CODE_KEY, MetadataValue::from_static(code));
+        status.set_source(std::sync::Arc::new(error));
         status
     }
 }
@@ -118,7 +129,7 @@ impl IntoResponse for ApiError {
         }
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         let mut response = (status, content_type, format!("{problem}\n")).into_response();
-        if matches!(self.kind, Kind::Overloaded | Kind::Unavailable) {
+        if matches!(self.kind, Kind::Overloaded | Kind::Unavailable | Kind::PortStopped) {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response

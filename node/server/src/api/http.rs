@@ -1,24 +1,30 @@
 //! The HTTP routes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Router;
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router, middleware};
 use bytes::Bytes;
 use fermata_engine::PortId;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use fermata_language::parse_duration;
+use http_body_util::{BodyExt, Limited};
 
+use super::admission::{self, Room};
 use super::publish::Incoming;
 use super::{Api, ApiError, Kind};
 
 pub(super) fn routes(api: Arc<Api>) -> Router {
     Router::new()
-        .route("/ports/{application}/{port}", post(publish))
+        .route(
+            "/ports/{application}/{port}",
+            post(publish).layer(middleware::from_fn_with_state(api.clone(), admission::meter)),
+        )
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
@@ -29,36 +35,61 @@ pub(super) fn routes(api: Arc<Api>) -> Router {
 async fn publish(
     State(api): State<Arc<Api>>,
     path: Result<Path<(String, String)>, PathRejection>,
+    Extension(room): Extension<Room>,
+    uri: Uri,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, ApiError> {
     let Path((application, port)) = path.map_err(|it| ApiError::bad_request(it.body_text()))?;
-    let limit = api.limits.message_bytes;
-    let declared = body.size_hint().exact().map(|size| size as usize);
-    if declared.is_some_and(|size| size > limit) {
-        return Err(api.too_large());
-    }
-    let room = declared.map(|size| api.admit(size)).transpose()?;
-    let body = match Limited::new(body, limit).collect().await {
-        Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(api.too_large()),
-        Err(error) => return Err(ApiError::bad_request(format!("cannot read the body: {error}"))),
-    };
-    let room = room.map_or_else(|| api.admit(body.len()), Ok)?;
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let incoming = Incoming {
         port: PortId::new(application, port),
-        body,
+        reply_timeout: reply_timeout(&uri)?,
+        body: read_body(&api, &headers, body).await?,
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
         file_name: None,
     };
-    let id = api.publish(room, incoming).await?.id;
-    let content_type = [(header::CONTENT_TYPE, "application/json")];
-    Ok((StatusCode::ACCEPTED, content_type, format!("{{\"id\":\"{id}\"}}\n")).into_response())
+    let published = api.publish(room, incoming).await?;
+    let (status, content_type, body) = match published.reply {
+        Some(reply) => (reply.status as u16, reply.content_type, reply.body),
+        None => {
+            (202, "application/json".into(), format!("{{\"id\":\"{}\"}}\n", published.id).into())
+        }
+    };
+    Ok((
+        StatusCode::from_u16(status).unwrap_or(StatusCode::OK),
+        [(header::CONTENT_TYPE, content_type)],
+        body,
+    )
+        .into_response())
+}
+
+async fn read_body(api: &Api, headers: &HeaderMap, body: Body) -> Result<Bytes, ApiError> {
+    let limit = api.limits.message_bytes;
+    let declared =
+        headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+    if declared.is_some_and(|size| size > limit as u64) {
+        return Err(api.too_large());
+    }
+    Limited::new(body, limit).collect().await.map(|body| body.to_bytes()).map_err(|error| {
+        let mut causes =
+            std::iter::successors(Some(&*error as &dyn std::error::Error), |&it| it.source());
+        causes.find_map(|it| it.downcast_ref().cloned()).unwrap_or_else(|| api.too_large())
+    })
+}
+
+/// `?timeout=` is a duration, or a number of seconds.
+fn reply_timeout(uri: &Uri) -> Result<Option<Duration>, ApiError> {
+    let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let Some((_, text)) = query.find(|(name, _)| name == "timeout") else { return Ok(None) };
+    let timeout =
+        parse_duration(&text).or_else(|error| parse_duration(&format!("{text}s")).or(Err(error)));
+    let timeout = timeout.and_then(|it| it.try_into().map_err(|_| "it cannot be negative".into()));
+    timeout.map(Some).map_err(|why| ApiError::bad_request(format!("?timeout: {why}")))
 }
 
 async fn ready(State(api): State<Arc<Api>>) -> Result<&'static str, ApiError> {
-    if api.stopping.is_cancelled() { Err(ApiError::stopping()) } else { Ok("ok\n") }
+    api.expect_running().map(|()| "ok\n")
 }
 
 async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {

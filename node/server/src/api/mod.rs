@@ -1,5 +1,7 @@
 //! The API. gRPC and HTTP share one port and the handlers here.
 
+mod admission;
+mod callers;
 mod error;
 mod grpc;
 mod http;
@@ -12,18 +14,15 @@ use axum::serve::ListenerExt;
 use fermata_engine::{Count, Counts, Engine, Rejection};
 use fermata_language::{Limits, Name};
 use tokio::net::TcpListener;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use self::admission::Admission;
+pub(crate) use self::callers::Callers;
 use self::error::{ApiError, Kind};
 use crate::adapters::Adapters;
 use crate::partition::Partition;
 use crate::telemetry::Metrics;
 
-/// The requests in flight may hold this much between them. More are refused as an overload.
-const ADMITTED_KIB_MAX: u32 = 256 << 10;
-/// What any request counts as, which bounds their number.
-const REQUEST_KIB_MIN: u32 = 64;
 const IDLE_POLL: Duration = Duration::from_millis(20);
 
 pub(crate) struct Api {
@@ -33,7 +32,8 @@ pub(crate) struct Api {
     limits: Limits,
     metrics: Arc<Metrics>,
     stopping: CancellationToken,
-    admission: Arc<Semaphore>,
+    admission: Admission,
+    callers: Arc<Callers>,
 }
 
 /// Serves until the node is stopping and the requests in flight have been answered.
@@ -53,36 +53,24 @@ impl Api {
         limits: Limits,
         metrics: Arc<Metrics>,
         stopping: CancellationToken,
+        callers: Arc<Callers>,
     ) -> Arc<Self> {
-        let admission = Arc::new(Semaphore::new(ADMITTED_KIB_MAX as usize));
-        Arc::new(Self { node, partition, adapters, limits, metrics, stopping, admission })
+        let admission = Admission::new();
+        Arc::new(Self { node, partition, adapters, limits, metrics, stopping, admission, callers })
     }
 
-    /// Makes room for a request with a body of this size, or refuses it.
-    fn admit(&self, bytes: usize) -> Result<OwnedSemaphorePermit, ApiError> {
-        if self.stopping.is_cancelled() {
-            return Err(ApiError::stopping());
-        }
-        let kib = (bytes >> 10).clamp(REQUEST_KIB_MIN as usize, ADMITTED_KIB_MAX as usize);
-        self.admission.clone().try_acquire_many_owned(kib as u32).map_err(|_| {
-            ApiError::new(Kind::Overloaded, "Overloaded", "the node has too much to do; try again")
-        })
+    fn expect_running(&self) -> Result<(), ApiError> {
+        if self.stopping.is_cancelled() { Err(ApiError::stopping()) } else { Ok(()) }
     }
 
-    /// Runs a small command on the engine.
+    /// Runs an operator's command on the engine.
     async fn call<T: Send + 'static>(
         &self,
         command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
     ) -> Result<T, ApiError> {
-        self.call_admitted(self.admit(0)?, command).await
-    }
-
-    /// The room stays taken until the commit, even if the caller has gone away.
-    async fn call_admitted<T: Send + 'static>(
-        &self,
-        room: OwnedSemaphorePermit,
-        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
-    ) -> Result<T, ApiError> {
+        self.expect_running()?;
+        // It stays taken until the commit, even if the caller has gone away.
+        let room = self.admission.command()?;
         let (result, _room) = self.partition.call(move |engine| (command(engine), room)).await?;
         Ok(result?)
     }
@@ -117,12 +105,4 @@ impl Api {
 fn all_counts(engine: &Engine) -> Vec<(Name, Counts)> {
     let names = engine.catalog().applications().map(|version| &version.application.name);
     names.map(|name| (name.clone(), engine.counts(name))).collect()
-}
-
-/// Runs work that grows with its input where it holds up no other request.
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-) -> Result<T, ApiError> {
-    let finished = tokio::task::spawn_blocking(work).await;
-    finished.map_err(|panic| Rejection::Internal(panic.to_string()))?
 }

@@ -57,6 +57,9 @@ fn write(notice: &Notice) {
         Notice::DeliveryRetried { message, port, failures, reason } => {
             warn!(id = %message, %port, failures, reason, "delivery failed, and will be retried");
         }
+        Notice::FailureRouted { message, routed_as, reason } => {
+            warn!(id = %message, %routed_as, reason, "failed, and was routed");
+        }
         Notice::Discarded { message, reason } => warn!(id = %message, reason, "discarded"),
         Notice::MessageSuspended { message, file, reason } => {
             warn!(id = %message, file = file.as_deref(), reason, "message suspended");

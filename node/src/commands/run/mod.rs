@@ -10,6 +10,7 @@ use std::future;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use fermata_client::Client;
@@ -17,10 +18,14 @@ use fermata_language::{Application, did_you_mean};
 use tracing::{info, warn};
 
 use self::summary::Summary;
+use super::list::gist;
 use super::node::{NodeFlags, serve};
 use crate::application::ApplicationPath;
 use crate::input::{Destination, Input, Outcome};
 use crate::output::{Output, printable, report};
+
+/// The reply may depend on a file that is still to be published.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
@@ -108,9 +113,22 @@ async fn publish(
 ) -> Result<()> {
     for input in inputs {
         let file = printable(&input.label());
-        let outcome = input.publish(client, to, String::new(), bytes_max).await;
+        let outcome =
+            input.publish(client, to, String::new(), bytes_max, Some(REPLY_TIMEOUT)).await;
         match outcome.with_context(|| format!("stopped at {file}"))? {
-            Outcome::Published(receipt) => info!("published {file} as {}", receipt.id),
+            Outcome::Published(receipt) => {
+                info!("published {file} as {}", receipt.id);
+                if let Some(reply) = receipt.reply {
+                    info!(
+                        status = reply.status,
+                        body = gist(&String::from_utf8_lossy(&reply.body)),
+                        "replied"
+                    );
+                }
+            }
+            Outcome::Unanswered(error) => {
+                warn!("{file} got no reply: {}", printable(&error.to_string()))
+            }
             Outcome::Refused(error) => {
                 let reason = format!("{error:#}");
                 warn!("{file} was refused: {}", printable(&reason));

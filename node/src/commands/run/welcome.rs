@@ -23,6 +23,9 @@ pub(super) fn explain_ports(application: &v1::Application, files_root: &Path) {
             (PortDirection::Receive, _) => {
                 info!("port {name} takes POST /ports/{}/{name}", application.name);
             }
+            (_, "worker") => info!("port {name} waits for a worker"),
+            (_, "discard") => info!("port {name} discards what it gets"),
+            (_, "http") => info!("port {name} sends to {place}"),
             _ => info!("port {name} writes to {place}"),
         }
     }

@@ -1,12 +1,15 @@
-//! `if`, `decide`, `while`, `listen` and `delay`.
+//! `if`, `decide`, `while`, `for_each`, `listen`, `parallel` and `delay`.
 
-use super::flow::Fact;
+use std::num::NonZeroU32;
+
+use super::flow::{Fact, Holds};
 use super::{NAME, Steps, TRIGGERS, Verb};
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Key, STEPS, Shape, optional, required};
-use crate::{Action, Block, Decide, While};
+use crate::{Action, Block, Decide, ForEach, StepId, Template, While};
 
 pub(super) const BRANCH_STEPS: Key = optional("steps", STEPS, "what to do if this branch is taken");
+const BRANCH_NAME: Key = optional("name", Shape::Text, "what the branch is for, to the reader");
 const ELSE: Key = optional("else", STEPS, "what to do otherwise");
 const DELAYING: [Key; 2] =
     [required("delay", Shape::Duration, "how long to wait, or until when"), NAME];
@@ -42,11 +45,7 @@ pub(super) static DECIDE: Verb = Verb {
 
 static CASE: Grammar = Grammar {
     noun: "a `decide` branch",
-    keys: &[&[
-        required("when", Shape::Expression, "the condition"),
-        BRANCH_STEPS,
-        optional("name", Shape::Text, "what the branch is for, to the reader"),
-    ]],
+    keys: &[&[required("when", Shape::Expression, "the condition"), BRANCH_STEPS, BRANCH_NAME]],
 };
 
 pub(super) static WHILE: Verb = Verb {
@@ -76,6 +75,44 @@ pub(super) static LISTEN: Verb = Verb {
     compile: listen,
 };
 
+pub(super) static FOR_EACH: Verb = Verb {
+    grammar: Grammar {
+        noun: "a `for_each` step",
+        keys: &[&[
+            required("for_each", Shape::Any, "a list"),
+            optional("as", Shape::Name, "the variable that gets each item"),
+            required("steps", STEPS, "what to do for each"),
+            optional(
+                "concurrency",
+                Shape::Count,
+                "how many items may be in hand at once; by default, 1",
+            ),
+            NAME,
+        ]],
+    },
+    compile: for_each,
+};
+
+pub(super) static PARALLEL: Verb = Verb {
+    grammar: Grammar {
+        noun: "a `parallel` step",
+        keys: &[&[
+            required(
+                "parallel",
+                Shape::List(&Shape::Mapping(&STRAND)),
+                "branches, all of which run",
+            ),
+            NAME,
+        ]],
+    },
+    compile: parallel,
+};
+
+static STRAND: Grammar = Grammar {
+    noun: "a `parallel` branch",
+    keys: &[&[required("steps", STEPS, "what the branch does"), BRANCH_NAME]],
+};
+
 pub(super) static DELAY: Verb =
     Verb { grammar: Grammar { noun: "a `delay` step", keys: &[&DELAYING] }, compile: delay };
 
@@ -84,17 +121,10 @@ pub(super) static DELAY_BRANCH: Verb = Verb {
     compile: delay,
 };
 
-fn conditional(steps: &mut Steps<'_, '_>, fields: &Fields, key: &str) -> Block {
-    steps.conditions += 1;
-    let block = steps.block(fields, key);
-    steps.conditions -= 1;
-    block
-}
-
 /// One of several alternatives. What it assigns goes to `facts`, out of the others' sight.
 fn branch(steps: &mut Steps<'_, '_>, fields: &Fields, key: &str, facts: &mut Vec<Fact>) -> Block {
     let start = steps.flow.mark();
-    let block = conditional(steps, fields, key);
+    let block = steps.conditional(fields, key);
     facts.extend(steps.flow.end_branch(start));
     block
 }
@@ -133,7 +163,7 @@ fn decide(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
 fn repeat(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let start = steps.flow.mark();
     let condition = fields.get("while").and_then(|node| steps.expression(node));
-    let block = conditional(steps, fields, "steps");
+    let block = steps.conditional(fields, "steps");
     steps.flow.end_loop(start);
     Some(Action::While(While { condition: condition?, steps: block }))
 }
@@ -153,6 +183,62 @@ fn listen(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     }
     steps.flow.join(facts);
     Some(Action::Listen(branches))
+}
+
+fn for_each(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
+    let items = fields.get("for_each").and_then(|node| match node.text() {
+        Some(_) => steps.expression(node).map(Template::Expression),
+        None => steps.template(node),
+    });
+    let concurrency = fields.get("concurrency").and_then(|node| steps.compiler.count(node, 1));
+    let start = steps.flow.mark();
+    let variable = steps.target(fields, Holds::Anything);
+    let block = steps.conditional(fields, "steps");
+    // What an iteration has made ends with it. What an error has hidden stays hidden.
+    let facts = steps.flow.end_branch(start).into_iter();
+    steps.flow.join(facts.filter(|fact| *fact == Fact::Anything).collect());
+    let concurrency = NonZeroU32::new(concurrency.unwrap_or(1))?;
+    Some(Action::ForEach(ForEach { items: items?, variable, concurrency, steps: block }))
+}
+
+fn parallel(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
+    expect_branches(steps, fields, "parallel");
+    let (activating, start) = (steps.activating, steps.flow.mark());
+    let mut branches = Vec::new();
+    for node in fields.items("parallel") {
+        let strand = steps.compiler.fields(node, &STRAND);
+        steps.excuse(&strand);
+        (steps.activating, steps.is_in_convoy) = (activating, fields.items("parallel").len() > 1);
+        branches.extend(steps.block(&strand, "steps"));
+        if std::mem::take(&mut steps.activating) && strand.get("steps").is_some() {
+            steps
+                .compiler
+                .report
+                .error(&strand.span, "each branch of the first step must start with a `receive`");
+        }
+    }
+    // Branches interleave, so each may see what any other does.
+    steps.flow.end_loop(start);
+    if activating {
+        check_convoy(steps, fields, &branches);
+    }
+    Some(Action::Parallel(branches))
+}
+
+/// Whichever message comes first starts the instance, and the rest must find it by one key.
+fn check_convoy(steps: &mut Steps<'_, '_>, fields: &Fields, branches: &[StepId]) {
+    let mailbox = |id: &StepId| match &steps.table[steps.index(*id)].step.as_ref()?.action {
+        Action::Receive(receive) => Some(receive.initialize.first()),
+        _ => None,
+    };
+    let mailboxes: Vec<_> = branches.iter().filter_map(mailbox).collect();
+    if mailboxes.windows(2).any(|pair| pair[0].is_none() || pair[0] != pair[1]) {
+        steps
+            .compiler
+            .report
+            .error(&fields.span, "these branches' messages cannot find each other's instance")
+            .help("have each first `receive` `initialize` the same correlation");
+    }
 }
 
 fn expect_branches(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) {

@@ -2,10 +2,11 @@
 
 use super::flow::Holds;
 use super::{NAME, Steps, Verb};
+use crate::compile::Compiler;
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Shape, optional, required};
 use crate::compile::yaml::Entry;
-use crate::{Action, Construct, EditPath, Template};
+use crate::{Action, Construct, EditPath, Name, Template};
 
 pub(super) static CONSTRUCT: Verb = Verb {
     grammar: Grammar {
@@ -13,7 +14,12 @@ pub(super) static CONSTRUCT: Verb = Verb {
         keys: &[&[
             required("construct", Shape::Name, "the type of the new message"),
             required("as", Shape::Name, "the variable that gets the new message"),
-            optional("from", Shape::Expression, "a message whose body and properties are copied"),
+            optional(
+                "from",
+                Shape::OneOrMore(&Shape::Expression),
+                "a message to copy, or what `map` is applied to",
+            ),
+            optional("map", Shape::Name, "a map that makes the body"),
             optional("body", Shape::Any, "the body; for XML, the content of the root"),
             optional("edit", Shape::Named(&Shape::Any), "values to set in the body, by path"),
             optional("properties", Shape::Named(&Shape::Scalar), "properties to set, by name"),
@@ -48,24 +54,18 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         let own = written.strip_prefix(&*compiler.name).and_then(|rest| rest.strip_prefix('.'));
         let name = own.unwrap_or(written);
         compiler.type_names.expect(name, span, &mut compiler.report);
-        name.into()
+        compiler.properties.note_constructed(&name.into());
+        Name::from(name)
     });
-    if fields.lacks("body") && fields.lacks("from") && fields.strays.is_empty() {
-        compiler
-            .report
-            .error(&fields.span, "a `construct` step needs `body` or `from`")
-            .help("give the new message a `body`, or copy one with `from`");
-    }
+    let map = compiler.map_name(fields);
+    check_sources(compiler, fields, type_name.as_ref(), map.as_ref());
     compiler.properties.incomplete |= fields.is_damaged("properties");
 
-    let from = fields.get("from").and_then(|node| steps.expression(node));
+    let from = fields.items("from").iter().filter_map(|node| steps.expression(node)).collect();
     let body = fields.get("body").and_then(|node| steps.template(node));
     let edit = fields.entries("edit").filter_map(|entry| edit(steps, entry)).collect();
-    let properties = fields.entries("properties").filter_map(|entry| {
-        steps.compiler.properties.note_given(&entry.name);
-        Some((entry.name.clone(), steps.template(&entry.value)?))
-    });
-    let properties = properties.collect();
+    fields.entries("properties").for_each(|it| steps.compiler.properties.note_given(&it.name));
+    let properties = steps.values(fields, "properties");
     let Some(variable) = steps.target(fields, Holds::OwnMessage) else {
         steps.lose_track();
         return None;
@@ -75,9 +75,45 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         variable,
         from,
         body,
+        map,
         edit,
         properties,
     }))
+}
+
+fn check_sources(
+    compiler: &mut Compiler<'_>,
+    fields: &Fields,
+    type_name: Option<&Name>,
+    map: Option<&Name>,
+) {
+    let made = map.and_then(|map| compiler.maps.get(map)).map(|map| &map.type_name);
+    let (problem, help) = if !fields.strays.is_empty() {
+        return;
+    } else if fields.lacks("from") && fields.key("map").is_some() {
+        ("a `map` needs `from`".into(), "name the message that it is applied to")
+    } else if fields.lacks("body") && fields.lacks("from") {
+        (
+            "a `construct` step needs `body` or `from`".into(),
+            "give the new message a `body`, or copy one with `from`",
+        )
+    } else if fields.key("body").and(fields.key("map")).is_some() {
+        (
+            "both `body` and `map` make the body".into(),
+            "remove one; `edit` can change what a map has made",
+        )
+    } else if fields.lacks("map") && fields.items("from").len() > 1 {
+        (
+            "only a `map` can take several messages".into(),
+            "name one, or write a `body` that reads them",
+        )
+    } else if let Some((made, wanted)) = made.zip(type_name).filter(|(made, wanted)| made != wanted)
+    {
+        (format!("the map makes a {made}, not a {wanted}"), "construct the map's type")
+    } else {
+        return;
+    };
+    compiler.report.error(&fields.span, problem).help(help);
 }
 
 fn edit(steps: &mut Steps<'_, '_>, entry: &Entry) -> Option<(EditPath, Template)> {

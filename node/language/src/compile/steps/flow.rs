@@ -2,9 +2,9 @@
 //!
 //! Invariant: a need is reported only if no path through the orchestration meets it first.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::Name;
 use crate::compile::Compiler;
@@ -40,9 +40,11 @@ pub(super) struct Flow {
     /// What holds on some path to the step in hand, in the order in which it was learnt.
     facts: IndexSet<Fact>,
     unmet: Vec<Need>,
-    variables: HashMap<Name, Holds>,
+    variables: IndexMap<Name, Holds>,
     /// Reads that select a field, to be checked once every assignment is known.
     selections: Vec<Use>,
+    /// Every variable that is read, as often as it is.
+    read: Vec<Name>,
     lost_track: bool,
 }
 
@@ -51,6 +53,7 @@ pub(super) struct Flow {
 pub(super) struct Mark {
     facts: usize,
     unmet: usize,
+    read: usize,
 }
 
 impl Flow {
@@ -80,6 +83,7 @@ impl Flow {
 
     pub(super) fn read(&mut self, reads: Vec<Use>) {
         for used in reads {
+            self.read.push(used.read.variable.clone());
             if !used.read.path.is_empty() {
                 self.selections.push(used.clone());
             }
@@ -105,7 +109,20 @@ impl Flow {
     }
 
     pub(super) fn mark(&self) -> Mark {
-        Mark { facts: self.facts.len(), unmet: self.unmet.len() }
+        Mark { facts: self.facts.len(), unmet: self.unmet.len(), read: self.read.len() }
+    }
+
+    pub(super) fn read_since(&self, start: Mark) -> Vec<Name> {
+        let names = self.read[start.read..].iter().filter(|name| &***name != "instance");
+        names.cloned().collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    pub(super) fn is_variable(&self, name: &str) -> bool {
+        self.variables.contains_key(name)
+    }
+
+    pub(super) fn into_variables(self) -> IndexSet<Name> {
+        self.variables.into_keys().collect()
     }
 
     /// Sets aside what a branch has done since `start`, which its siblings do not see.
@@ -141,9 +158,7 @@ impl Flow {
                             span,
                             format!("nothing initializes \"{name}\" before this step follows it"),
                         )
-                        .help(format!(
-                            "add `initialize: {name}` to an earlier `receive` or `send`"
-                        ));
+                        .help(format!("add `initialize: {name}` to an earlier step"));
                 }
             }
         }
@@ -165,7 +180,8 @@ impl Flow {
     fn report_unassigned(&self, used: &Use, compiler: &mut Compiler<'_>) {
         let name = &used.read.variable;
         let (message, help) = if self.variables.contains_key(name) {
-            let help = "assign it in an earlier step, or give it a first value under `variables`";
+            let help = "assign it in an earlier step, or give it a first value under `variables`; \
+                        what a `for_each` assigns first belongs to one iteration";
             (format!("\"{name}\" is read before anything assigns it"), help.into())
         } else {
             let assigned = self.facts.iter().filter_map(|fact| match fact {

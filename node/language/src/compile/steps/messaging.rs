@@ -1,4 +1,4 @@
-//! `receive` and `send`.
+//! `receive`, `initialize`, `send`, `request` and `reply`.
 
 use indexmap::IndexSet;
 
@@ -7,9 +7,10 @@ use super::flow::Holds;
 use super::{NAME, Steps, Verb};
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
+use crate::compile::names::Declared;
 use crate::compile::subscriptions::FROM;
 use crate::compile::yaml::Node;
-use crate::{Action, Name, Receive, Selector, SendStep, Template};
+use crate::{Action, Awaits, Initialize, Name, Receive, Reply, Selector, SendStep, Template};
 
 const INITIALIZE: Key =
     optional("initialize", NAMES, "correlations whose key the message's properties claim");
@@ -48,10 +49,50 @@ pub(super) static SEND: Verb = Verb {
             required("send", Shape::Expression, "the message to publish"),
             optional("port", Shape::Text, "the one send port that gets it"),
             INITIALIZE,
+            optional("await", Shape::Choice(&["delivery"]), "wait until it has been delivered"),
             NAME,
         ]],
     },
     compile: send,
+};
+
+pub(super) static REQUEST: Verb = Verb {
+    grammar: Grammar {
+        noun: "a `request` step",
+        keys: &[&[
+            required("request", Shape::Expression, "the message to send"),
+            required("port", Shape::Text, "the send port that gets it"),
+            optional("as", Shape::Name, "the variable that gets the response"),
+            INITIALIZE,
+            NAME,
+        ]],
+    },
+    compile: request,
+};
+
+pub(super) static REPLY: Verb = Verb {
+    grammar: Grammar {
+        noun: "a `reply` step",
+        keys: &[&[
+            required("reply", Shape::Expression, "the message to answer with"),
+            required("to", Shape::Expression, "the variable that holds the two-way message"),
+            optional("status", Shape::Count, "the HTTP status; by default, 200"),
+            NAME,
+        ]],
+    },
+    compile: reply,
+};
+
+pub(super) static INITIALIZE_STEP: Verb = Verb {
+    grammar: Grammar {
+        noun: "an `initialize` step",
+        keys: &[&[
+            required("initialize", Shape::Name, "the correlation whose key to claim"),
+            required("with", Shape::Named(&Shape::Scalar), "a value for each of its properties"),
+            NAME,
+        ]],
+    },
+    compile: initialize_step,
 };
 
 fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
@@ -81,7 +122,7 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
                 .help("add `follow`, naming a correlation that an earlier step initializes");
         }
         for (name, span) in fields.names("follow") {
-            if steps.correlations.expect(name, span, report) {
+            if steps.correlation_names.expect(name, span, report) {
                 steps.flow.follow(name, span);
                 follow.insert(name.clone());
             }
@@ -91,14 +132,38 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         steps.compiler.note_follower(&steps.orchestration, &selector, &fields.span);
     }
     steps.has_received = true;
+    let initialize = initialize(steps, fields);
+    note_unpromoted(steps, fields, follow.iter().chain(&initialize));
     Some(Action::Receive(Receive {
         selector,
         variable: steps.target(fields, holds),
         activates,
-        initialize: initialize(steps, fields),
+        is_in_convoy: activates && steps.is_in_convoy,
+        initialize,
         follow: follow.into_iter().collect(),
         timeout: timeout.filter(|_| !activates),
     }))
+}
+
+fn note_unpromoted<'n>(
+    steps: &mut Steps<'_, '_>,
+    fields: &Fields,
+    correlations: impl Iterator<Item = &'n Name>,
+) {
+    let compiler = &mut *steps.compiler;
+    for property in
+        correlations.filter_map(|name| steps.correlations.get(name)).flat_map(|it| &it.by)
+    {
+        for (name, span) in fields.names("receive") {
+            if compiler
+                .types
+                .get(name)
+                .is_some_and(|it| it.promote.iter().all(|it| it.0 != *property))
+            {
+                compiler.properties.note_unpromoted(name, property, span);
+            }
+        }
+    }
 }
 
 fn selector(steps: &mut Steps<'_, '_>, fields: &Fields) -> (Selector, Holds) {
@@ -108,7 +173,7 @@ fn selector(steps: &mut Steps<'_, '_>, fields: &Fields) -> (Selector, Holds) {
         .names("receive")
         .flat_map(|(name, span)| compiler.type_patterns(name, span, &senders));
     let types: Vec<_> = types.collect::<IndexSet<_>>().into_iter().collect();
-    let foreign = compiler.note_foreign(&types);
+    let (selector, foreign) = compiler.selector(types, fields);
     let port = fields.names("port").next().map(|(name, span)| {
         if foreign {
             compiler.check_name("a port", name, span);
@@ -117,15 +182,14 @@ fn selector(steps: &mut Steps<'_, '_>, fields: &Fields) -> (Selector, Holds) {
         }
         name.clone()
     });
-    let filter = fields.get("filter").and_then(|node| compiler.filter(node, foreign));
-    (Selector { types, port, filter }, if foreign { Holds::AnyMessage } else { Holds::OwnMessage })
+    (Selector { port, ..selector }, if foreign { Holds::AnyMessage } else { Holds::OwnMessage })
 }
 
 fn initialize(steps: &mut Steps<'_, '_>, fields: &Fields) -> Vec<Name> {
     let mut correlations = IndexSet::new();
     let mut is_unclear = fields.is_damaged("initialize");
     for (name, span) in fields.names("initialize") {
-        is_unclear |= !steps.correlations.expect(name, span, &mut steps.compiler.report);
+        is_unclear |= !steps.correlation_names.expect(name, span, &mut steps.compiler.report);
         steps.flow.initialize(name);
         correlations.insert(name.clone());
     }
@@ -135,11 +199,57 @@ fn initialize(steps: &mut Steps<'_, '_>, fields: &Fields) -> Vec<Name> {
     correlations.into_iter().collect()
 }
 
+fn initialize_step(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
+    let properties = steps.values(fields, "with");
+    let correlation = steps.correlations.get(initialize(steps, fields).first()?)?;
+    let mut declared = Declared::new("property", "correlations");
+    correlation.by.iter().for_each(|name| declared.insert(name));
+    if fields.get("with").is_some() {
+        steps.expect_all(fields, "with", &declared);
+    }
+    Some(Action::Initialize(Initialize { correlation: correlation.name.clone(), properties }))
+}
+
 fn send(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
-    let message = fields.get("send").and_then(|node| steps.expression(node));
+    let awaits =
+        steps.compiler.choice(fields, "await").map_or(Awaits::Nothing, |_| Awaits::Delivery);
+    sending(steps, fields, "send").map(|send| Action::Send(SendStep { awaits, ..send }))
+}
+
+fn request(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
+    let send = sending(steps, fields, "request");
+    let variable = steps.target(fields, Holds::OwnMessage);
+    if let Some(Template::Constant(port)) = &send.as_ref()?.port
+        && let Some((port, key)) = port.to_text().ok().zip(fields.key("as"))
+        && steps.compiler.silent_ports.contains(&port)
+    {
+        steps
+            .compiler
+            .report
+            .error(
+                key,
+                format!("the port \"{port}\" has no `reply`, so there is no response to keep"),
+            )
+            .help("give the port `reply`: the type of its response");
+    }
+    Some(Action::Send(SendStep { awaits: Awaits::Response(variable), ..send? }))
+}
+
+fn sending(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) -> Option<SendStep> {
+    let message = fields.get(verb).and_then(|node| steps.expression(node));
     let port = fields.get("port").and_then(|node| send_port(steps, node));
     let initialize = initialize(steps, fields);
-    Some(Action::Send(SendStep { message: message?, port, initialize }))
+    Some(SendStep { message: message?, port, initialize, awaits: Awaits::Nothing })
+}
+
+fn reply(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
+    let message = fields.get("reply").and_then(|node| steps.expression(node));
+    let to = fields.get("to").and_then(|node| steps.expression(node));
+    let status = fields.get("status").and_then(|node| match steps.template(node)? {
+        constant @ Template::Constant(_) => steps.compiler.status(node).map(|_| constant),
+        computed => Some(computed),
+    });
+    Some(Action::Reply(Reply { message: message?, to: to?, status }))
 }
 
 /// A port that the step names is checked now, and one that it computes when it runs.

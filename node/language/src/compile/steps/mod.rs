@@ -2,20 +2,27 @@
 //!
 //! Invariant: a step takes its id before the steps inside it do, so ids follow the source.
 
+mod calls;
 mod control;
 mod data;
 mod flow;
 mod messaging;
+mod reach;
+mod scopes;
+
+use indexmap::{IndexMap, IndexSet};
 
 use self::flow::{Flow, Holds};
+use self::reach::DeadEnd;
+use self::scopes::Handling;
 use super::Compiler;
-use super::expressions::Uses;
+use super::expressions::{Place, Uses};
 use super::fields::Fields;
 use super::grammar::{Grammar, Key, Shape, optional};
 use super::names::Declared;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
-use crate::{Action, Block, Expression, Name, Step, StepId, Template, Value};
+use crate::{Action, Block, Correlation, Expression, Name, Step, StepId, Template, Value};
 
 /// A label that is made from a step's subject is cut here.
 const SUBJECT_CHARS_MAX: usize = 60;
@@ -28,14 +35,28 @@ pub(super) struct Verb {
 
 pub(super) static VERBS: &[&Verb] = &[
     &messaging::RECEIVE,
+    &messaging::INITIALIZE_STEP,
     &messaging::SEND,
+    &messaging::REQUEST,
+    &messaging::REPLY,
     &data::CONSTRUCT,
     &data::SET,
     &control::IF,
     &control::DECIDE,
     &control::WHILE,
+    &control::FOR_EACH,
     &control::LISTEN,
+    &control::PARALLEL,
     &control::DELAY,
+    &scopes::SCOPE,
+    &scopes::THROW,
+    &scopes::COMPENSATE,
+    &calls::RULES,
+    &calls::CALL,
+    &calls::START,
+    &calls::RETURN,
+    &calls::SUSPEND,
+    &calls::TERMINATE,
     &data::LOG,
 ];
 
@@ -47,39 +68,77 @@ const NAME: Key = optional("name", Shape::Text, "what history and errors call th
 pub(super) struct Steps<'c, 'a> {
     compiler: &'c mut Compiler<'a>,
     orchestration: Name,
-    correlations: Declared,
-    /// By id. `None` while a step's inner steps are compiled, and for good if it has an error.
-    table: Vec<Option<Step>>,
+    correlation_names: Declared,
+    correlations: &'c IndexMap<Name, Correlation>,
+    /// In the order of their ids.
+    table: Vec<Slot>,
     flow: Flow,
-    /// The step in hand is the first, or a branch of the first.
+    /// The next step is the first, or begins a branch of the first.
     activating: bool,
+    /// That first step is a `parallel`.
+    is_in_convoy: bool,
     /// A `receive` has been met. Until then, one in the wrong place is taken to activate.
     has_received: bool,
-    /// How many `if`, `decide` and `while` steps enclose the step in hand.
+    /// How many steps that may skip what they hold enclose the step in hand.
     conditions: usize,
+    is_atomic: bool,
+    handling: Option<Handling>,
+    /// The scopes so far that can be compensated.
+    scope_names: Vec<Name>,
+    /// How many steps so far may leave something to compensate.
+    compensable: usize,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// `None` while its inner steps are compiled, and for good if it has an error.
+    step: Option<Step>,
+    dead_end: Option<DeadEnd>,
 }
 
 impl<'c, 'a> Steps<'c, 'a> {
     pub(super) fn new(
         compiler: &'c mut Compiler<'a>,
         orchestration: Name,
-        correlations: Declared,
+        correlation_names: Declared,
+        correlations: &'c IndexMap<Name, Correlation>,
     ) -> Self {
         Self {
             compiler,
             orchestration,
+            correlation_names,
             correlations,
             table: Vec::new(),
             flow: Flow::default(),
-            activating: false,
+            activating: true,
+            is_in_convoy: false,
             has_received: false,
             conditions: 0,
+            is_atomic: false,
+            handling: None,
+            scope_names: Vec::new(),
+            compensable: 0,
         }
     }
 
-    pub(super) fn finish(self) -> Option<Vec<Step>> {
+    /// An orchestration that has these is not activated by a message.
+    pub(super) fn parameters(&mut self, fields: &Fields) -> Vec<Name> {
+        (self.activating, self.has_received) = (false, true);
+        if fields.is_damaged("parameters") {
+            self.lose_track();
+        }
+        fields
+            .names("parameters")
+            .for_each(|(name, span)| self.assign(name, span, Holds::Anything));
+        fields.names("parameters").map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The steps, and the names of the variables.
+    pub(super) fn finish(self) -> Option<(Vec<Step>, IndexSet<Name>)> {
         self.flow.check(self.compiler);
-        self.table.into_iter().collect()
+        self.compiler.step_count += self.table.len() as u32;
+        let steps: Vec<_> = self.table.into_iter().map(|slot| slot.step).collect::<Option<_>>()?;
+        (!steps.is_empty()).then(|| (steps, self.flow.into_variables()))
     }
 
     /// The list of steps under `key`.
@@ -87,68 +146,79 @@ impl<'c, 'a> Steps<'c, 'a> {
         if fields.get(key).is_none() && fields.key(key).is_some() {
             self.lose_steps();
         }
-        let mut ids = Vec::new();
+        let (mut first, mut last, mut is_reported) = (None, None::<(StepId, Span)>, false);
         for node in fields.items(key) {
-            self.activating = self.table.is_empty();
-            ids.push(self.step(node, VERBS).0);
+            let (id, fields) = self.step(node, VERBS);
+            let span = fields.map_or(node.span.clone(), |fields| fields.span);
+            first.get_or_insert(id);
+            let Some((before, cause)) = last.replace((id, span.clone())) else { continue };
+            self.link(before, Some(id));
+            if let Some(dead_end) = self.table[self.index(before)].dead_end.filter(|_| !is_reported)
+            {
+                self.report_unreachable(&span, &cause, dead_end);
+                is_reported = true;
+            }
         }
-        for pair in ids.windows(2) {
-            self.link(pair[0], Some(pair[1]));
-        }
-        ids.first().copied()
+        first
+    }
+
+    /// The same, for steps that may not be run.
+    fn conditional(&mut self, fields: &Fields, key: &str) -> Block {
+        self.conditions += 1;
+        let block = self.block(fields, key);
+        self.conditions -= 1;
+        block
+    }
+
+    fn index(&self, step: StepId) -> usize {
+        (step.0 - self.compiler.step_count) as usize
     }
 
     fn link(&mut self, step: StepId, next: Block) {
-        if let Some(step) = &mut self.table[step.0 as usize] {
+        let index = self.index(step);
+        if let Some(step) = &mut self.table[index].step {
             step.next = next;
         }
     }
 
     fn step(&mut self, node: &Node, verbs: &[&'static Verb]) -> (StepId, Option<Fields>) {
         let index = self.table.len();
-        let id = StepId(index as u32);
-        self.table.push(None);
-        let Some(verb) = self.verb(node, verbs) else {
+        let id = StepId(self.compiler.step_count + index as u32);
+        self.table.push(Slot::default());
+        let Some(verb) = self.compiler.verb(node, verbs.iter().map(|verb| &verb.grammar)) else {
+            self.activating = false;
             self.lose_steps();
             return (id, None);
         };
+        let verb = verbs[verb];
         let fields = self.compiler.fields(node, &verb.grammar);
         let word = verb.grammar.first().name;
-        if self.activating && !matches!(word, "receive" | "listen") {
-            self.compiler
-                .report
-                .error(&fields.span, format!("an orchestration cannot start with `{word}`"))
-                .help("start with a `receive`, or with a `listen` whose branches all receive");
+        if self.activating
+            && word != "receive"
+            && (index > 0 || !matches!(word, "listen" | "parallel"))
+        {
+            self.activating = false;
+            self.compiler.report.error(&fields.span, format!("an orchestration cannot start with `{word}`")).help(
+                "start with a `receive`, or with a `listen` or `parallel` whose branches all do; \
+                 one that is called or started has `parameters`",
+            );
         }
         self.excuse(&fields);
         let label = label(&fields, word);
         let location = fields.span.location();
         let action = (verb.compile)(self, &fields);
-        self.table[index] = action.map(|action| Step { id, label, location, action, next: None });
-        (id, Some(fields))
-    }
-
-    /// The first key that is one of `verbs`, or else a misspelling of one.
-    fn verb(&mut self, node: &Node, verbs: &[&'static Verb]) -> Option<&'static Verb> {
-        let mapping = node.mapping()?;
-        let report = &mut self.compiler.report;
-        let words = verbs.iter().map(|verb| verb.grammar.first().name);
-        let named = |word: &str| verbs.iter().copied().find(|it| it.grammar.first().name == word);
-        let mut keys = node.entries().filter(|entry| &*entry.name != NAME.name);
-        let verb = keys.clone().find_map(|entry| named(&entry.name)).or_else(|| {
-            keys.clone().find_map(|entry| named(report.closest(&entry.name, words.clone())?))
-        });
-        if verb.is_none() && !mapping.incomplete {
-            let (span, message) = match keys.next() {
-                Some(entry) => {
-                    (&entry.key, format!("expected a verb, but found \"{}\"", entry.name))
-                }
-                None => (&node.span, "this step has no verb".into()),
-            };
-            let help = report.suggest("", words);
-            report.error(span, message).maybe_help(help);
+        self.activating = false;
+        if self.is_atomic && action.as_ref().is_some_and(Action::can_wait) {
+            self.compiler
+                .report
+                .error(&fields.span, format!("an atomic scope cannot wait, but this `{word}` can"))
+                .help("move it out of the scope, or make the scope `long_running`");
         }
-        verb
+        self.table[index] = Slot {
+            dead_end: action.as_ref().and_then(|action| self.dead_end(action)),
+            step: action.map(|action| Step { id, label, location, action, next: None }),
+        };
+        (id, Some(fields))
     }
 
     /// Allows for what the parts of a step that have errors may have been meant to do.
@@ -178,15 +248,42 @@ impl<'c, 'a> Steps<'c, 'a> {
     fn expression(&mut self, node: &Node) -> Option<Expression> {
         let mut uses = Uses::default();
         let expression = self.compiler.expression(node, &mut uses);
-        self.flow.read(uses.reads);
+        self.note(uses);
         expression
     }
 
     fn template(&mut self, node: &Node) -> Option<Template> {
         let mut uses = Uses::default();
         let template = self.compiler.template(node, &mut uses);
-        self.flow.read(uses.reads);
+        self.note(uses);
         template
+    }
+
+    fn note(&mut self, uses: Uses) {
+        self.compiler.forbid_calls(&uses, Place::Step);
+        self.flow.read(uses.reads);
+    }
+
+    /// The values under `key`, by name.
+    fn values(&mut self, fields: &Fields, key: &str) -> Vec<(Name, Template)> {
+        fields
+            .entries(key)
+            .filter_map(|it| Some((it.name.clone(), self.template(&it.value)?)))
+            .collect()
+    }
+
+    /// The entries under `key` must be exactly those that are `declared`.
+    fn expect_all(&mut self, fields: &Fields, key: &str, declared: &Declared) {
+        let report = &mut self.compiler.report;
+        let unknown =
+            fields.entries(key).filter(|it| !declared.expect(&it.name, &it.key, report)).count();
+        let is_given = |name: &&Name| fields.entries(key).any(|entry| entry.name == **name);
+        let is_clear = unknown == 0 && !fields.is_damaged(key) && fields.strays.is_empty();
+        if let Some(missing) = declared.iter().find(|name| is_clear && !is_given(name)) {
+            report
+                .error(&fields.span, format!("the {} \"{missing}\" has no value", declared.noun))
+                .help(format!("add it under `{key}`"));
+        }
     }
 
     /// Variables and their values, each of which sees those before it.
@@ -230,7 +327,7 @@ impl<'c, 'a> Steps<'c, 'a> {
     fn deadline(&mut self, node: &Node) -> Option<Template> {
         let template = self.template(node)?;
         match self.fold(&template, node) {
-            Some(value) if value.to_duration().is_err() && value.to_timestamp().is_err() => {
+            Some(value) if value.to_duration().is_err() && value.to_deadline().is_err() => {
                 let expected = "a duration such as 30s or a timestamp such as 2030-01-31T12:00:00Z";
                 self.compiler.mismatch(node, expected, &value)
             }
@@ -244,6 +341,7 @@ fn label(fields: &Fields, verb: &str) -> Name {
         return name.clone();
     }
     let parts: Vec<&str> = match fields.get(verb) {
+        _ if matches!(verb, "parallel" | "listen" | "decide") => Vec::new(),
         Some(Node { kind: Kind::Mapping(it), .. }) => it.entries.keys().map(|it| &**it).collect(),
         _ => fields.names(verb).map(|(name, _)| &**name).collect(),
     };

@@ -1,4 +1,4 @@
-//! Explicit conversions, and `uuid()`.
+//! Explicit conversions, `uuid()` and `secret()`.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
@@ -20,6 +20,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("base64.encode", 1..=1, "base64.encode(bytes)", encode),
     function("base64.decode", 1..=1, "base64.decode(text)", decode),
     function("uuid", 0..=0, "uuid()", uuid),
+    function("secret", 1..=1, "secret('NAME')", secret),
 ];
 
 /// Asking for a conversion lets a string convert as the text of a document does.
@@ -98,4 +99,13 @@ fn uuid(call: &mut Call) -> Outcome {
         EvalError::new("uuid() is not available here; call it in a step".to_owned())
     })?;
     call.new_string(&uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string())
+}
+
+fn secret(call: &mut Call) -> Outcome {
+    let name = call.string(0)?;
+    let secret = call.scope.secret(&name).ok_or_else(|| {
+        let name = crate::value::shorten(&name, 60);
+        EvalError::new(format!("the node has no variable FERMATA_SECRET_{name}; set it and resume"))
+    })?;
+    call.new_string(&secret)
 }

@@ -53,8 +53,8 @@ const fn function(
 }
 
 impl Function {
-    pub(super) fn is_pure(&self) -> bool {
-        !matches!(self.name, "now" | "uuid")
+    pub(super) fn impure_name(&self) -> Option<&'static str> {
+        matches!(self.name, "now" | "uuid" | "secret").then_some(self.name)
     }
 
     /// Whether its second argument is a regular expression.

@@ -46,8 +46,13 @@ impl Claim {
         Self { name, inbox: inbox.to_owned(), read: Vec::new() }
     }
 
-    /// Moves in those of `files` that are still as they were found.
-    pub(super) fn make(inbox: &Path, prefix: &str, files: &[Found]) -> io::Result<Self> {
+    /// Moves in those of `files` that are still as they were found. Also returns any that it cannot.
+    pub(super) fn make(
+        inbox: &Path,
+        prefix: &str,
+        files: &[Found],
+    ) -> io::Result<(Self, Vec<(Found, io::Error)>)> {
+        let mut unmoved = Vec::new();
         let claim = Self::left_in(inbox, format!("{prefix}{}", ulid::Ulid::new()));
         let folder = claim.folder();
         fs::create_dir(&folder).cannot("make a work folder in", inbox)?;
@@ -57,12 +62,11 @@ impl Claim {
                 let is_unchanged = Found::new(file.name.clone(), &now) == *file;
                 if is_unchanged { fs::rename(&path, folder.join(&file.name)) } else { Ok(()) }
             });
-            match moved {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                moved => moved.cannot("move", &path)?,
-            }
+            let error =
+                moved.cannot("move", &path).err().filter(|it| it.kind() != ErrorKind::NotFound);
+            unmoved.extend(error.map(|error| (file.clone(), error)));
         }
-        Ok(claim)
+        Ok((claim, unmoved))
     }
 
     /// Syncs the claim, and reads its files, oldest first.
@@ -82,6 +86,7 @@ impl Claim {
 
         let mut taken = Vec::new();
         for Found { name, size, .. } in files {
+            let file_name = name.to_string_lossy().into();
             let set_aside = |why: String| FileContent::SetAside {
                 reason: format!("{why}; it is now {}", self.aside().join(&name).display()),
             };
@@ -94,13 +99,13 @@ impl Claim {
                 Some(Err(error)) => set_aside(format!("Unreadable: cannot read the file: {error}")),
                 Some(Ok(bytes)) => {
                     self.read.push(name.clone());
-                    match application.admit(port, bytes.clone(), limits) {
+                    match application.admit(port, bytes.clone(), Some(&file_name), limits) {
                         Ok(draft) => FileContent::Admitted(draft),
                         Err(refusal) => FileContent::Refused { bytes, reason: refusal.to_string() },
                     }
                 }
             };
-            taken.push(TakenFile { name: name.to_string_lossy().into(), content });
+            taken.push(TakenFile { name: file_name, content });
         }
         Ok(taken)
     }

@@ -14,6 +14,8 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Cannot, create_folder};
 
+const SHUNNED_FOR: Duration = Duration::from_secs(60);
+
 /// Files sort oldest first, and then by name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Found {
@@ -35,6 +37,8 @@ pub(super) struct Inbox {
     /// Since when each file has looked as it does. This is our own clock, since the writer's may
     /// be wrong.
     seen: HashMap<Found, Instant>,
+    /// Since when each file that could not be moved has been left alone.
+    shunned: HashMap<Found, Instant>,
 }
 
 #[derive(Default)]
@@ -54,6 +58,7 @@ impl Inbox {
             folder: root.join(&source.folder),
             pattern: pattern.expect("the compiler has checked it").compile_matcher(),
             seen: HashMap::new(),
+            shunned: HashMap::new(),
         }
     }
 
@@ -77,6 +82,8 @@ impl Inbox {
                 files.push(Found::new(name, &metadata));
             }
         }
+        self.shunned.retain(|_, since| since.elapsed() < SHUNNED_FOR);
+        files.retain(|file| !self.shunned.contains_key(file));
         files.sort();
         claims.sort();
         // A file must be seen twice, whatever `settle` is: a listing can miss a file that is made
@@ -90,6 +97,11 @@ impl Inbox {
         let since = |file| (before.get(&file).copied().unwrap_or(now), file);
         self.seen = files.into_iter().map(since).map(|(since, file)| (file, since)).collect();
         Ok(Look { settled, claims, is_empty })
+    }
+
+    /// Leaves a file alone for a while, so that it holds up no other.
+    pub(super) fn shun(&mut self, file: Found) {
+        self.shunned.insert(file, Instant::now());
     }
 
     /// A file that replaces one which was taken has to settle for itself, however alike they look.

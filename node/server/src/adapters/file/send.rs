@@ -9,27 +9,28 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use fermata_engine::Delivery;
-use fermata_language::{Exists, FileTarget};
+use fermata_engine::{Delivery, Failure, Setback};
+use fermata_language::{Exists, FileTarget, Message};
 use tempfile::TempPath;
 
 use super::{Cannot, WORK_PREFIX, blocking, create_folder, sync_folder};
-use crate::adapters::{Adapters, Failure};
+use crate::adapters::Adapters;
 
 /// Returns where the file is, from the root of the file ports.
 pub(crate) async fn send(
     adapters: &Adapters,
     delivery: &Delivery,
+    message: &Message,
     target: &FileTarget,
 ) -> Result<String, Failure> {
     let name = (delivery.version.application)
-        .file_name(target, &delivery.message, &adapters.limits)
+        .file_name(target, message, &adapters.limits)
         .map_err(|error| Failure::permanent(format!("cannot make the file's name: {error}")))?;
     // A deployment or a restart may have moved the port, but a staged file is where it was put.
     // If that whole folder has gone, nothing says that the file was delivered.
     let staged_in = delivery.staged.as_ref().map(PathBuf::from).filter(|folder| folder.is_dir());
     let folder = staged_in.clone().unwrap_or_else(|| adapters.files.join(&target.folder));
-    let key = delivery.id.idempotency_key();
+    let key = delivery.idempotency_key();
     let file = Outgoing {
         staged: folder.join(format!("{WORK_PREFIX}{key}.part")),
         path: folder.join(name),
@@ -37,32 +38,60 @@ pub(crate) async fn send(
         key,
     };
     if staged_in.is_none() {
-        stage(adapters, delivery, &file, &folder).await?;
+        stage(adapters, delivery, message, &file, &folder).await?;
     }
-    let path = blocking(move || file.reveal()).await.map_err(failure)?;
-    Ok(path.strip_prefix(&adapters.files).unwrap_or(&path).display().to_string())
+    let staged = file.staged.clone();
+    let error = match blocking(move || file.reveal()).await {
+        Ok(path) => {
+            return Ok(path.strip_prefix(&adapters.files).unwrap_or(&path).display().to_string());
+        }
+        Err(error) => error,
+    };
+    // It may now wait for days, in which someone who tidies the folder must not lose it.
+    if tokio::fs::metadata(&staged).await.is_ok_and(|it| it.nlink() == 1) {
+        mark(adapters, delivery, None).await?;
+        tokio::fs::remove_file(&staged).await.ok();
+    }
+    Err(failure(error))
 }
 
 async fn stage(
     adapters: &Adapters,
     delivery: &Delivery,
+    message: &Message,
     file: &Outgoing,
     folder: &Path,
 ) -> Result<(), Failure> {
-    let document = delivery.message.body().document().map_err(Failure::permanent)?;
+    let document = message.body().document().map_err(Failure::permanent)?;
     let outgoing = file.clone();
     blocking(move || outgoing.write(document.bytes())).await.map_err(failure)?;
-    let (id, place) = (delivery.id.clone(), folder.to_string_lossy().into_owned());
-    let marked = adapters.partition.call(move |engine| engine.mark_staged(&id, place));
-    if let Err(withdrawn) = marked.await.map_err(Failure::retryable)? {
+    if !mark(adapters, delivery, Some(folder.to_string_lossy().into_owned())).await? {
         tokio::fs::remove_file(&file.staged).await.ok();
-        return Err(Failure::permanent(withdrawn));
+        return Err(Failure::permanent("the delivery has been withdrawn"));
     }
     Ok(())
 }
 
+/// Commits where the file is staged. Returns whether the delivery is still wanted.
+async fn mark(
+    adapters: &Adapters,
+    delivery: &Delivery,
+    place: Option<String>,
+) -> Result<bool, Failure> {
+    let id = delivery.id.clone();
+    let marked = adapters.partition.call(move |engine| engine.mark_staged(&id, place)).await;
+    marked.map(|it| it.is_ok()).map_err(|error| Failure::new(Setback::Unknown, error))
+}
+
 fn failure(error: io::Error) -> Failure {
-    Failure { is_retryable: error.kind() != ErrorKind::AlreadyExists, reason: error.to_string() }
+    Failure::new(
+        if error.kind() == ErrorKind::AlreadyExists {
+            Setback::Permanent
+        } else {
+            Setback::Passing
+        },
+        error,
+    )
 }
 
 #[derive(Clone)]

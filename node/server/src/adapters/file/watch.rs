@@ -46,7 +46,7 @@ struct Watcher {
     adapters: Arc<Adapters>,
     port: PortId,
     prefix: String,
-    /// `None` while the port is not a file port.
+    /// `None` while the port is stopped, or is not a file port.
     inbox: Option<Inbox>,
 }
 
@@ -88,7 +88,11 @@ impl Watcher {
         while !files.is_empty() && !self.adapters.stopping.is_cancelled() {
             let (group, rest) = claim::next_group(files);
             let (folder, prefix, group) = (folder.clone(), self.prefix.clone(), group.to_vec());
-            let claim = blocking(move || Claim::make(&folder, &prefix, &group)).await?;
+            let (claim, unmoved) = blocking(move || Claim::make(&folder, &prefix, &group)).await?;
+            for (file, error) in unmoved {
+                warn!(port = %self.port, cause = error.to_string(), "cannot take a file");
+                self.inbox.as_mut().expect("it has just looked").shun(file);
+            }
             self.publish(claim, Vec::new()).await?;
             files = rest;
         }
@@ -98,7 +102,8 @@ impl Watcher {
     /// The port's folder, as the newest version defines it.
     fn current_inbox(&mut self) -> Option<Inbox> {
         let (known, catalog) = (self.inbox.take(), self.adapters.partition.catalog());
-        let (_, port) = catalog.receive_port(&self.port).ok()?;
+        let (_, port) =
+            catalog.receive_port(&self.port).ok().filter(|_| !catalog.is_stopped(&self.port))?;
         let ReceiveTransport::File(source) = &port.transport else { return None };
         let known = known.filter(|inbox| inbox.source == *source);
         Some(known.unwrap_or_else(|| Inbox::new(&self.adapters.files, source)))

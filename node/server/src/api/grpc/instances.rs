@@ -1,4 +1,6 @@
-use fermata_engine::{InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView};
+use fermata_engine::{
+    InstanceDetail, InstanceQuery, InstanceState, InstanceView, Repair, StepView,
+};
 use fermata_proto::v1;
 use fermata_proto::v1::instance_service_server::InstanceService;
 use tonic::Request;
@@ -43,9 +45,20 @@ impl InstanceService for Grpc {
         &self,
         request: Request<v1::ResumeInstanceRequest>,
     ) -> Answer<v1::ResumeInstanceResponse> {
+        let v1::ResumeInstanceRequest { id, variables, skip } = request.into_inner();
+        let (id, repair) =
+            (parse_id(&id)?, Repair { variables: variables.into_iter().collect(), skip });
+        let reason = self.0.call(move |engine| engine.resume_instance(id, &repair)).await?;
+        answer(v1::ResumeInstanceResponse { reason: reason.unwrap_or_default() })
+    }
+
+    async fn suspend_instance(
+        &self,
+        request: Request<v1::SuspendInstanceRequest>,
+    ) -> Answer<v1::SuspendInstanceResponse> {
         let id = parse_id(&request.get_ref().id)?;
-        self.0.call(move |engine| engine.resume_instance(id)).await?;
-        answer(v1::ResumeInstanceResponse {})
+        self.0.call(move |engine| engine.suspend_instance(id)).await?;
+        answer(v1::SuspendInstanceResponse {})
     }
 
     async fn terminate_instance(
@@ -53,7 +66,9 @@ impl InstanceService for Grpc {
         request: Request<v1::TerminateInstanceRequest>,
     ) -> Answer<v1::TerminateInstanceResponse> {
         let id = parse_id(&request.get_ref().id)?;
-        self.0.call(move |engine| engine.terminate_instance(id)).await?;
+        self.0
+            .call(move |engine| engine.terminate_instance(id, request.get_ref().compensate))
+            .await?;
         answer(v1::TerminateInstanceResponse {})
     }
 }

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use bytes::Bytes;
 use fermata_engine::{Engine, MessageQuery, MessageState, MessageView, PortId};
 use fermata_proto::v1;
@@ -5,6 +7,7 @@ use fermata_proto::v1::message_service_server::MessageService;
 use tonic::Request;
 
 use super::{Answer, Grpc, answer, given, paging, parse_id, timestamp, unpack};
+use crate::api::ApiError;
 use crate::api::publish::Incoming;
 
 const STATES: [(MessageState, v1::MessageState); 3] = [
@@ -16,19 +19,19 @@ const STATES: [(MessageState, v1::MessageState); 3] = [
 #[tonic::async_trait]
 impl MessageService for Grpc {
     async fn publish(&self, request: Request<v1::PublishRequest>) -> Answer<v1::PublishResponse> {
-        let request = request.into_inner();
-        let room = self.0.admit(request.body.len())?;
+        let (_, mut extensions, request) = request.into_parts();
+        let timeout = request.reply_timeout.map(Duration::try_from).transpose();
         let incoming = Incoming {
             port: PortId::new(request.application, request.port),
             body: request.body,
             idempotency_key: given(request.idempotency_key).map(Bytes::from),
             file_name: given(request.file_name).map(Into::into),
+            reply_timeout: timeout
+                .map_err(|it| ApiError::bad_request(format!("reply_timeout: {it}")))?,
         };
-        let published = self.0.publish(room, incoming).await?;
-        answer(v1::PublishResponse {
-            id: published.id.to_string(),
-            duplicate: published.is_duplicate,
-        })
+        answer(
+            self.0.publish(extensions.remove().expect("the service is metered"), incoming).await?,
+        )
     }
 
     async fn list_messages(
@@ -64,8 +67,18 @@ impl MessageService for Grpc {
         request: Request<v1::ResumeMessageRequest>,
     ) -> Answer<v1::ResumeMessageResponse> {
         let id = parse_id(&request.get_ref().id)?;
-        let reason = self.0.call(move |engine| engine.resume_message(id)).await?;
+        let body = request.into_inner().body;
+        let reason = self.0.call(move |engine| engine.resume_message(id, body.as_ref())).await?;
         answer(v1::ResumeMessageResponse { reason: reason.unwrap_or_default() })
+    }
+
+    async fn suspend_message(
+        &self,
+        request: Request<v1::SuspendMessageRequest>,
+    ) -> Answer<v1::SuspendMessageResponse> {
+        let id = parse_id(&request.get_ref().id)?;
+        self.0.call(move |engine| engine.suspend_message(id)).await?;
+        answer(v1::SuspendMessageResponse {})
     }
 
     async fn terminate_message(

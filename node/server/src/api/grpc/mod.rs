@@ -8,6 +8,7 @@ mod messages;
 use std::sync::Arc;
 
 use fermata_engine::{Page, Paging};
+use fermata_proto::v1;
 use fermata_proto::v1::application_service_server::ApplicationServiceServer;
 use fermata_proto::v1::cluster_service_server::ClusterServiceServer;
 use fermata_proto::v1::instance_service_server::InstanceServiceServer;
@@ -16,12 +17,21 @@ use tonic::service::Routes;
 use tonic::{Response, Status};
 use tonic_health::ServingStatus;
 
-use super::{Api, ApiError, http};
+use super::{Api, ApiError, admission, http};
 
 /// What a request may hold beside its body or its files.
 const ENVELOPE_BYTES_MAX: usize = 1 << 20;
 const PAGE_SIZE_DEFAULT: u32 = 200;
 const PAGE_SIZE_MAX: u32 = 1_000;
+
+/// The empty name stands for the whole node.
+const SERVICES: [&str; 5] = [
+    "",
+    v1::application_service_server::SERVICE_NAME,
+    v1::cluster_service_server::SERVICE_NAME,
+    v1::instance_service_server::SERVICE_NAME,
+    v1::message_service_server::SERVICE_NAME,
+];
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -38,8 +48,12 @@ pub(super) fn routes(api: &Arc<Api>) -> axum::Router {
     let (reporter, health) = tonic_health::server::health_reporter();
     let stopping = api.stopping.clone();
     tokio::spawn(async move {
-        stopping.cancelled().await;
-        reporter.set_service_status("", ServingStatus::NotServing).await;
+        for status in [ServingStatus::Serving, ServingStatus::NotServing] {
+            for service in SERVICES {
+                reporter.set_service_status(service, status).await;
+            }
+            stopping.cancelled().await;
+        }
     });
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -47,8 +61,11 @@ pub(super) fn routes(api: &Arc<Api>) -> axum::Router {
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
 
-    Routes::new(applications)
+    let metered = Routes::new(applications)
         .add_service(messages)
+        .into_axum_router()
+        .route_layer(axum::middleware::from_fn_with_state(api.clone(), admission::meter));
+    Routes::from(metered)
         .add_service(InstanceServiceServer::new(grpc.clone()))
         .add_service(ClusterServiceServer::new(grpc))
         .add_service(health)

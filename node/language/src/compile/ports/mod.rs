@@ -1,63 +1,49 @@
-//! `ports`: their directions, transports and common options.
+//! `ports`: their directions and transports, and receive ports' options.
 
-use std::num::NonZeroU32;
+mod file;
+mod http;
+mod sending;
 
 use indexmap::IndexSet;
-use jiff::SignedDuration;
 
 use super::Compiler;
 use super::fields::Fields;
-use super::file_ports::{FILE_SOURCE, FILE_TARGET};
 use super::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use super::span::Span;
-use super::subscriptions::FROM;
 use super::yaml::{Entry, Node};
-use crate::{
-    Decimal, Name, ReceivePort, ReceiveTransport, Retry, Selector, SendPort, SendTransport,
-    TypePattern,
-};
+use crate::{MessageType, Name, ReceivePort, ReceiveTransport, SendPort};
 
 /// A port without `type` lists them all, so a small definition could ask for a vast table.
 const PORT_TYPES_MAX: usize = 1 << 20;
-const DEFAULT_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
-const DEFAULT_CONCURRENCY: u32 = 64;
-const DEFAULT_RETRIES: u32 = 10;
-const DEFAULT_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
 /// The first key of each is its direction, whose one choice is its transport.
-pub(super) static PORTS: [&Grammar; 3] = [&API, &FILE_SOURCE, &FILE_TARGET];
+pub(super) static PORTS: [&Grammar; 6] =
+    [&API, &file::FILE_SOURCE, &sending::FILE, &sending::HTTP, &sending::WORKER, &sending::DISCARD];
 
 static API: Grammar = Grammar {
     noun: "an api port",
     keys: &[
-        &[required("receive", Shape::Choice(&["api"]), "takes messages by gRPC and HTTP")],
+        &[
+            required("receive", Shape::Choice(&["api"]), "takes messages by gRPC and HTTP"),
+            optional("two_way", Shape::Flag, "the caller waits for a `reply`"),
+        ],
         &RECEIVING,
     ],
 };
 
-pub(super) static RECEIVING: [Key; 1] =
-    [optional("type", NAMES, "the types that may arrive here; by default, all")];
+const MAP: Key = optional("map", Shape::Name, "a map to apply to each message");
+const ON_FAILURE: Key = optional(
+    "on_failure",
+    Shape::Choice(&["suspend", "route"]),
+    "suspend what fails, or publish it as a FailedMessage; by default, suspend",
+);
 
-pub(super) static SENDING: [Key; 5] = [
-    optional("filter", Shape::Expression, "subscribes the port to each `message` that passes"),
-    FROM,
-    optional("retry", Shape::Mapping(&RETRY), "how a failed attempt is repeated"),
-    optional("timeout", Shape::Duration, "the time for one attempt; by default, 30s"),
-    optional("concurrency", Shape::Count, "attempts in flight on each node; by default, 64"),
-];
-
-static RETRY: Grammar = Grammar {
-    noun: "`retry`",
-    keys: &[&[
-        optional("count", Shape::Count, "retries after the first attempt; by default, 10"),
-        optional("interval", Shape::Duration, "the wait before the first retry; by default, 1s"),
-        optional("backoff", Shape::Number, "what each retry multiplies the wait by; by default, 1"),
-    ]],
-};
+static RECEIVING: [Key; 3] =
+    [optional("type", NAMES, "the types that may arrive here; by default, all"), MAP, ON_FAILURE];
 
 pub(super) enum Port {
     Receive(ReceivePort),
-    Send(SendPort),
+    Send(Box<SendPort>),
 }
 
 impl Compiler<'_> {
@@ -72,7 +58,7 @@ impl Compiler<'_> {
             self.send_port_names.insert(&entry.name);
         }
         let (direction, transport) = direction?;
-        let (transport, grammar) = self.transport(direction, transport)?;
+        let (transport, grammar) = self.transport(&PORTS, direction, transport)?;
         let fields = self.fields(&entry.value, grammar);
         match (direction, transport) {
             ("receive", "api") => self.receive_port(entry, &fields, Some(ReceiveTransport::Api)),
@@ -80,10 +66,7 @@ impl Compiler<'_> {
                 let transport = self.file_source(&fields).map(ReceiveTransport::File);
                 self.receive_port(entry, &fields, transport)
             }
-            _ => {
-                let transport = self.file_target(&fields).map(SendTransport::File);
-                self.send_port(entry, &fields, transport)
-            }
+            _ => self.send_port(entry, &fields, transport).map(|port| Port::Send(Box::new(port))),
         }
     }
 
@@ -109,11 +92,12 @@ impl Compiler<'_> {
 
     fn transport(
         &mut self,
+        grammars: &[&'static Grammar],
         direction: &str,
         node: &Node,
     ) -> Option<(&'static str, &'static Grammar)> {
         let transports =
-            PORTS.into_iter().filter(|grammar| grammar.first().name == direction).flat_map(
+            grammars.iter().copied().filter(|grammar| grammar.first().name == direction).flat_map(
                 |grammar| grammar.first().shape.choices().iter().map(move |it| (*it, grammar)),
             );
         let written = node.text().map_or("", |text| text);
@@ -131,12 +115,7 @@ impl Compiler<'_> {
         fields: &Fields,
         transport: Option<ReceiveTransport>,
     ) -> Option<Port> {
-        let mut types = IndexSet::new();
-        for (name, span) in fields.names("type") {
-            if self.type_names.expect(name, span, &mut self.report) {
-                types.insert(name.clone());
-            }
-        }
+        let mut types = self.own_types(fields, "type");
         if fields.lacks("type") {
             if self.receive_port_names.len() * self.type_names.len() > PORT_TYPES_MAX {
                 self.report
@@ -154,60 +133,39 @@ impl Compiler<'_> {
                     .help("declare one under `messages`");
             }
         }
-        let types = types.into_iter().collect();
-        Some(Port::Receive(ReceivePort { name: entry.name.clone(), transport: transport?, types }))
-    }
-
-    fn send_port(
-        &mut self,
-        entry: &Entry,
-        fields: &Fields,
-        transport: Option<SendTransport>,
-    ) -> Option<Port> {
-        let senders = self.senders(fields).into_iter();
-        let types: Vec<_> =
-            senders.map(|application| TypePattern { application, name: None }).collect();
-        let foreign = self.note_foreign(&types);
-        let filter = fields.get("filter").and_then(|node| self.filter(node, foreign));
-        if let Some(from) = fields.key("from").filter(|_| fields.lacks("filter")) {
-            self.report
-                .error(from, "`from` widens a `filter`, and this port has none")
-                .help("`filter: true` subscribes to every message");
-        }
-        let timeout = fields.get("timeout").and_then(|node| match self.duration(node)? {
-            SignedDuration::ZERO => {
-                self.mismatch(node, "more than 0s", &SignedDuration::ZERO.into())
-            }
-            timeout => Some(timeout),
-        });
-        let concurrency = fields.get("concurrency").and_then(|node| self.count(node, 1));
-        let retry = self.retry(fields.get("retry"));
-        Some(Port::Send(SendPort {
+        self.check_distinct(&types, &entry.key);
+        Some(Port::Receive(ReceivePort {
             name: entry.name.clone(),
+            types,
+            map: self.port_map(fields),
+            is_two_way: self.flag(fields, "two_way"),
+            routes_failures: self.choice(fields, "on_failure") == Some("route"),
             transport: transport?,
-            subscription: filter.map(|filter| Selector { types, port: None, filter: Some(filter) }),
-            retry,
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
-            concurrency: NonZeroU32::new(concurrency.unwrap_or(DEFAULT_CONCURRENCY))?,
         }))
     }
 
-    fn retry(&mut self, node: Option<&Node>) -> Retry {
-        let Some(node) = node else {
-            return Retry { count: DEFAULT_RETRIES, interval: DEFAULT_INTERVAL, backoff: 2.into() };
-        };
-        let fields = self.fields(node, &RETRY);
-        let count = fields.get("count").and_then(|node| self.count(node, 0));
-        let interval = fields.get("interval").and_then(|node| self.duration(node));
-        let backoff = fields.get("backoff").and_then(|node| {
-            let value = self.constant(node)?;
-            let backoff = value.to_decimal().ok().filter(|backoff| *backoff >= Decimal::from(1));
-            backoff.or_else(|| self.mismatch(node, "a number of 1 or more", &value))
-        });
-        Retry {
-            count: count.unwrap_or(DEFAULT_RETRIES),
-            interval: interval.unwrap_or(DEFAULT_INTERVAL),
-            backoff: backoff.unwrap_or_else(|| 1.into()),
+    fn own_types(&mut self, fields: &Fields, key: &str) -> Vec<Name> {
+        let known = fields
+            .names(key)
+            .filter(|(name, span)| self.type_names.expect(name, span, &mut self.report));
+        known.map(|(name, _)| name.clone()).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// Warns of two types that recognise exactly the same documents.
+    fn check_distinct(&mut self, names: &[Name], span: &Span) {
+        let plain =
+            names.iter().filter_map(|name| self.types.get(name)).filter(|it| it.when.is_none());
+        let mut seen = std::collections::HashMap::<_, &MessageType>::new();
+        for second in plain {
+            if let Some(first) =
+                seen.insert((second.format.name(), &second.root, &second.namespace), second)
+            {
+                let message = format!("this port cannot tell {} from {}", first.name, second.name);
+                self.report
+                    .warning(span, message)
+                    .help("give the port a `type`, or the types a `when`");
+                return;
+            }
         }
     }
 

@@ -3,12 +3,15 @@
 //! Invariant: a version never changes. The catalog holds each application's newest version, and
 //! every older one that an instance still runs on.
 
-use std::collections::BTreeMap;
+mod deployment;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fermata_language::{Application, Name, ReceivePort, SendPort, Source};
 use jiff::Timestamp;
 
+pub(crate) use self::deployment::{deploy, set_port_stopped, undeploy};
 use crate::message_box::Subscriptions;
 use crate::state::{Row, State, Table};
 use crate::{Effect, Notice, PortId, Rejection, records, time};
@@ -25,6 +28,7 @@ pub struct Version {
 pub struct Catalog {
     /// Oldest first, and never empty.
     versions: BTreeMap<Name, Vec<Arc<Version>>>,
+    stopped: BTreeSet<PortId>,
     pub(crate) subscriptions: Subscriptions,
 }
 
@@ -52,11 +56,23 @@ impl Catalog {
         Ok((application, ports.get(&id.port).ok_or_else(unknown)?))
     }
 
-    pub(crate) fn send_port(&self, id: &PortId) -> Result<(&Arc<Version>, &SendPort), Rejection> {
+    pub fn send_port(&self, id: &PortId) -> Result<(&Arc<Version>, &SendPort), Rejection> {
         let version = self.newest(&id.application)?;
         let ports = &version.application.send_ports;
         let unknown = || Rejection::unknown("send port", &id.port, ports.keys().map(|it| &**it));
         Ok((version, ports.get(&id.port).ok_or_else(unknown)?))
+    }
+
+    pub fn is_stopped(&self, port: &PortId) -> bool {
+        self.stopped.contains(port)
+    }
+
+    /// Whether a port of either direction has `on_failure: route`.
+    pub(crate) fn routes_failures(&self, id: &PortId) -> bool {
+        let Some(newest) = self.versions(&id.application).last() else { return false };
+        let Application { receive_ports, send_ports, .. } = &newest.application;
+        receive_ports.get(&id.port).is_some_and(|it| it.routes_failures)
+            || send_ports.get(&id.port).is_some_and(|it| it.routes_failures)
     }
 
     pub(crate) fn version(&self, application: &str, number: u32) -> Option<&Arc<Version>> {
@@ -86,9 +102,11 @@ pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Vers
 
 pub(crate) fn open(state: &mut State) {
     let mut versions = BTreeMap::<Name, Vec<_>>::new();
-    for (_, stored) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {
+    let stored = state.rows.all::<records::Application>(&Row::new(Table::Application));
+    for (_, stored) in stored.into_iter().filter(|(_, it)| !it.is_undeployed) {
         let name = Name::from(stored.name);
-        let older = state.tallies.live_versions(&name).filter(|number| *number < stored.newest);
+        let older =
+            state.tallies.live_versions(&name).into_iter().filter(|number| *number < stored.newest);
         for number in older.chain([stored.newest]).collect::<Vec<_>>() {
             match load(state, &name, number) {
                 Ok(version) => versions.entry(name.clone()).or_default().push(Arc::new(version)),
@@ -103,27 +121,17 @@ pub(crate) fn open(state: &mut State) {
     install(state, versions);
 }
 
-/// Makes `application` the newest version. Returns false if it already was.
-pub(crate) fn deploy(state: &mut State, source: Source, application: Application) -> bool {
-    let name = application.name.clone();
-    let row = Row::new(Table::Application).name(&name);
-    let newest = state.rows.get(&row).map_or(0, |it: records::Application| it.newest);
-    if let Some(stored) = state.rows.get::<records::Version>(&version_row(&name, newest))
-        && (&stored.files, &stored.settings) == (&source.files, &source.settings)
-    {
-        return false;
+/// Any version of a deployed application, in the catalog or not.
+pub(crate) fn recall(state: &mut State, application: &Name, number: u32) -> Option<Arc<Version>> {
+    state.catalog.newest(application).ok()?;
+    if let Some(version) = state.catalog.version(application, number) {
+        return Some(version.clone());
     }
-    let number = newest + 1;
-    let Source { files, settings } = source;
-    let stored = records::Version { files, settings, deployed_at: state.now };
-    state.rows.create(version_row(&name, number), &stored);
-    state.rows.put(row, &records::Application { name: name.to_string(), newest: number });
-
-    let version = Version { number, deployed_at: time::timestamp(state.now), application };
-    let mut versions = state.catalog.versions.clone();
-    versions.entry(name).or_default().push(Arc::new(version));
-    install(state, versions);
-    true
+    let key = (application.clone(), number);
+    let version =
+        state.retired.take(&key).or_else(|| load(state, application, number).ok().map(Arc::new))?;
+    state.retired.insert(key, version.clone(), 1);
+    Some(version)
 }
 
 /// Forgets the old versions whose last instance has ended, and with them their subscriptions.
@@ -136,7 +144,7 @@ pub(crate) fn retire_drained(state: &mut State) {
 
 fn is_drained(state: &State, versions: &[Arc<Version>], version: &Version) -> bool {
     versions.last().is_some_and(|newest| newest.number != version.number)
-        && !state.tallies.live_versions(&version.application.name).any(|it| it == version.number)
+        && !state.tallies.live_versions(&version.application.name).contains(&version.number)
 }
 
 fn install(state: &mut State, mut versions: BTreeMap<Name, Vec<Arc<Version>>>) {
@@ -144,7 +152,12 @@ fn install(state: &mut State, mut versions: BTreeMap<Name, Vec<Arc<Version>>>) {
         *all = all.iter().filter(|it| !is_drained(state, all, it)).cloned().collect();
     }
     let subscriptions = Subscriptions::new(versions.values(), &state.limits.language);
-    state.catalog = Arc::new(Catalog { versions, subscriptions });
+    let stopped =
+        state.rows.all::<()>(&Row::new(Table::StoppedPort)).into_iter().filter_map(|(key, ())| {
+            let mut names = str::from_utf8(&key[1..]).ok()?.split('\0');
+            Some(PortId::new(names.next()?, names.next()?))
+        });
+    state.catalog = Arc::new(Catalog { versions, stopped: stopped.collect(), subscriptions });
     state.dispatcher.check_all(&state.catalog);
     state.emit(Effect::Catalog(state.catalog.clone()));
 }

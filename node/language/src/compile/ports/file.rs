@@ -5,13 +5,13 @@
 use globset::{Glob, GlobSet};
 use jiff::SignedDuration;
 
-use super::Compiler;
-use super::expressions::{Place, Uses};
-use super::fields::Fields;
-use super::grammar::{Grammar, Key, Shape, optional, required};
-use super::ports::{RECEIVING, SENDING};
-use super::yaml::Node;
-use crate::{Exists, FileSource, FileTarget, Template};
+use super::RECEIVING;
+use crate::compile::Compiler;
+use crate::compile::expressions::Place;
+use crate::compile::fields::Fields;
+use crate::compile::grammar::{Grammar, Key, Shape, optional, required};
+use crate::compile::yaml::Node;
+use crate::{Exists, FileSource, FileTarget};
 
 const DEFAULT_SETTLE: SignedDuration = SignedDuration::from_millis(500);
 /// `globset` recurses over nested braces.
@@ -44,22 +44,16 @@ pub(super) static FILE_SOURCE: Grammar = Grammar {
     ],
 };
 
-pub(super) static FILE_TARGET: Grammar = Grammar {
-    noun: "a file send port",
-    keys: &[
-        &[
-            required("send", Shape::Choice(&["file"]), "writes each message to a file"),
-            FOLDER,
-            optional("name", Shape::Text, "the file's name, which may read `message`"),
-            optional(
-                "exists",
-                Shape::Choice(&["rename", "overwrite", "fail"]),
-                "what to do when the name is taken; by default, rename",
-            ),
-        ],
-        &SENDING,
-    ],
-};
+pub(super) static FILE_TARGET: [Key; 4] = [
+    required("send", Shape::Choice(&["file"]), "writes each message to a file"),
+    FOLDER,
+    optional("name", Shape::Text, "the file's name, which may read `message`"),
+    optional(
+        "exists",
+        Shape::Choice(&["rename", "overwrite", "fail"]),
+        "what to do when the name is taken; by default, rename",
+    ),
+];
 
 impl Compiler<'_> {
     pub(super) fn file_source(&mut self, fields: &Fields) -> Option<FileSource> {
@@ -73,22 +67,13 @@ impl Compiler<'_> {
     }
 
     pub(super) fn file_target(&mut self, fields: &Fields) -> Option<FileTarget> {
-        let name = fields.get("name").and_then(|node| self.file_name(node));
+        let name = fields.get("name").and_then(|node| self.over_message(node, Place::FileName));
         let exists = match self.choice(fields, "exists") {
             Some("overwrite") => Exists::Overwrite,
             Some("fail") => Exists::Fail,
             _ => Exists::Rename,
         };
         Some(FileTarget { folder: self.folder(fields.get("folder")?)?, name, exists })
-    }
-
-    fn file_name(&mut self, node: &Node) -> Option<Template> {
-        let mut uses = Uses::default();
-        let name = self.template(node, &mut uses);
-        for used in self.confine(uses, Place::FileName) {
-            self.check_message_read(&used, false);
-        }
-        name
     }
 
     fn folder(&mut self, node: &Node) -> Option<String> {

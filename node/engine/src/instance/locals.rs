@@ -1,0 +1,132 @@
+//! What belongs to an instance, a call, an iteration or a scope, and which of them a name means.
+//!
+//! While a step runs, the locals of the frames around it form a stack, outermost first.
+
+use fermata_language::{List, Map, Name, StepId, Value};
+
+use super::Outgoing;
+use crate::ids::Id;
+pub(crate) use crate::records::locals::Owner;
+
+pub(crate) struct Locals {
+    pub(crate) owner: Owner,
+    /// An atomic scope's hide those outside it until it commits. Other scopes have none.
+    pub(crate) variables: Map,
+    pub(crate) keys: Vec<HeldKey>,
+    /// The scopes that have completed here and can be compensated, oldest first. As values, they are
+    /// stored like any list that grows.
+    pub(crate) completed: List,
+    /// What an atomic scope holds back.
+    pub(crate) held: Vec<Outgoing>,
+}
+
+/// The key that a correlation has been initialized with.
+pub(crate) struct HeldKey {
+    /// Its first step.
+    pub(crate) orchestration: StepId,
+    pub(crate) correlation: Name,
+    pub(crate) id: Id,
+}
+
+impl Locals {
+    pub(crate) fn new(owner: Owner, variables: Map) -> Self {
+        Self { owner, variables, keys: Vec::new(), completed: List::default(), held: Vec::new() }
+    }
+
+    /// About the bytes that storing it takes.
+    pub(crate) fn weight(&self) -> usize {
+        Value::Map(self.variables.clone())
+            .weight()
+            .saturating_add(Value::List(self.completed.clone()).weight())
+    }
+}
+
+impl Owner {
+    fn has_variables(self) -> bool {
+        self.has_keys() || self == Self::Atomic
+    }
+
+    pub(crate) fn has_keys(self) -> bool {
+        self.is_closed() || self == Self::Iteration
+    }
+
+    /// A `compensate` inside it means its completed scopes.
+    pub(crate) fn is_handling(self) -> bool {
+        matches!(self, Self::Handler | Self::LongRunningHandler | Self::Compensation)
+    }
+
+    /// No variable outside it can be seen.
+    fn is_closed(self) -> bool {
+        matches!(self, Self::Orchestration | Self::Compensation)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Stack(pub(crate) Vec<Box<Locals>>);
+
+impl Stack {
+    pub(crate) fn top(&mut self) -> &mut Locals {
+        self.0.last_mut().expect("an instance has locals")
+    }
+
+    /// The layers whose variables can be seen, innermost first.
+    fn visible(&self) -> impl Iterator<Item = (usize, &Locals)> {
+        let closed = self.0.iter().rposition(|layer| layer.owner.is_closed()).unwrap_or(0);
+        let layers = self.0.iter().map(|layer| &**layer).enumerate().skip(closed);
+        layers.rev().filter(|(_, layer)| layer.owner.has_variables())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Value> {
+        self.visible().find_map(|(_, layer)| layer.variables.get(name))
+    }
+
+    /// Assigns where the variable is, or where an atomic scope hides it, or else makes it innermost.
+    /// Returns where that was and what it replaced, for [`Self::restore`].
+    pub(crate) fn set(&mut self, name: &Name, value: Value) -> (usize, Option<Value>) {
+        let innermost = self.visible().next().map_or(0, |(index, _)| index);
+        let holder = self.visible().find(|(_, layer)| layer.variables.get(name).is_some());
+        let atomic = self.visible().find(|(_, layer)| layer.owner == Owner::Atomic);
+        let index = holder.map_or(innermost, |(index, _)| index.max(atomic.map_or(0, |it| it.0)));
+        (index, self.0[index].variables.insert(name.clone(), value))
+    }
+
+    pub(crate) fn restore(&mut self, name: &Name, (index, before): (usize, Option<Value>)) {
+        let variables = &mut self.0[index].variables;
+        match before {
+            Some(value) => variables.insert(name.clone(), value),
+            None => variables.remove(name),
+        };
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        self.0.iter().map(|layer| layer.weight()).fold(0, usize::saturating_add)
+    }
+
+    pub(crate) fn key(&self, orchestration: StepId, correlation: &str) -> Option<Id> {
+        let mut keys = self.0.iter().rev().flat_map(|layer| &layer.keys);
+        keys.find(|key| key.orchestration == orchestration && &*key.correlation == correlation)
+            .map(|key| key.id)
+    }
+
+    pub(crate) fn set_key(&mut self, key: HeldKey) {
+        let layer = self
+            .0
+            .iter_mut()
+            .rfind(|layer| layer.owner.has_keys())
+            .expect("an instance has locals");
+        layer.keys.retain(|old| {
+            (old.orchestration, &old.correlation) != (key.orchestration, &key.correlation)
+        });
+        layer.keys.push(key);
+    }
+
+    /// Hands completed scopes to whatever encloses the step in hand.
+    pub(crate) fn keep(&mut self, completed: &List) {
+        let top = self.top();
+        top.completed = top.completed.concat(completed);
+    }
+
+    pub(crate) fn atomic(&mut self) -> Option<&mut Locals> {
+        self.0.iter_mut().rfind(|layer| layer.owner == Owner::Atomic).map(|layer| &mut **layer)
+    }
+}

@@ -1,0 +1,107 @@
+//! What leaves an instance when its turn ends.
+
+use std::sync::Arc;
+
+use fermata_language::{Map, Message, Name, Value};
+
+use super::record::Record;
+use crate::message_box::routing::{self, Audience};
+use crate::message_box::{Parcel, callers, outbound};
+use crate::records::{Awaiter, Caller, Request, awaiter::Wants};
+use crate::state::State;
+use crate::{InstanceId, PortId, Version};
+
+/// What an atomic scope can hold back.
+pub(crate) enum Outgoing {
+    Send { message: Message, port: Option<Name> },
+    Reply { message: Message, caller: Caller, status: u16 },
+    Start { instance: InstanceId, orchestration: Name, arguments: Map },
+}
+
+pub(crate) enum Departure {
+    Plain(Outgoing),
+    Awaited {
+        message: Message,
+        request: Request,
+        wants: Wants,
+    },
+    /// The rest of a message whose deliveries are awaited.
+    ToOrchestrations(Message),
+}
+
+pub(super) fn release(
+    state: &mut State,
+    record: &mut Record,
+    version: &Arc<Version>,
+    departure: Departure,
+) {
+    let chain = record.chain.next();
+    let parcel = |message, owes_reply| Parcel { message, chain, owes_reply };
+    // An orchestration with no `reply` of its own leaves its caller to whatever it sends the message.
+    let delegates = !version.application.orchestrations[record.orchestration.as_str()].replies;
+    match departure {
+        Departure::Plain(Outgoing::Send { message, port: None }) => {
+            let owes = delegates
+                && record.owes(&message)
+                && routing::finds_replier(state, &message)
+                && record.pass_on(&message);
+            routing::route(state, &parcel(message, owes), Audience::All);
+        }
+        Departure::Plain(Outgoing::Send { message, port: Some(port) }) => {
+            let port = PortId::new(version.application.name.clone(), port);
+            let owes = delegates && port_replies(state, &port) && record.pass_on(&message);
+            outbound::enqueue(state, &parcel(message, owes), &port);
+        }
+        Departure::Plain(Outgoing::Reply { message, caller, status }) => {
+            record.callers.retain(|owed| *owed != caller);
+            callers::answer(state, &caller, status, &message);
+        }
+        Departure::Plain(Outgoing::Start { instance, orchestration, arguments }) => {
+            let version = newest_with(state, version, &orchestration);
+            let replies = version.application.orchestrations[&orchestration].replies;
+            let messages = arguments.iter().filter_map(|(_, value)| Value::as_message(value));
+            let callers = messages
+                .filter(|it| replies && record.pass_on(it))
+                .filter_map(Caller::of)
+                .collect();
+            super::spawn(state, &version, instance, &orchestration, arguments, chain, callers);
+        }
+        Departure::Awaited { message, request, wants } => {
+            let port = PortId::new(request.application, request.port);
+            let owes = delegates
+                && wants == Wants::Delivery
+                && port_replies(state, &port)
+                && record.pass_on(&message);
+            let awaiter = Awaiter { instance: record.id, wants: wants.into() };
+            outbound::enqueue_as(state, &parcel(message, owes), &port, request.copy, Some(awaiter));
+        }
+        Departure::ToOrchestrations(message) => {
+            routing::route(state, &parcel(message, false), Audience::Orchestrations)
+        }
+    }
+}
+
+fn port_replies(state: &State, port: &PortId) -> bool {
+    state.catalog.send_port(port).is_ok_and(|(_, port)| !port.reply.is_empty())
+}
+
+/// A new instance uses the newest version, unless that no longer takes the same parameters.
+fn newest_with(state: &State, own: &Arc<Version>, orchestration: &Name) -> Arc<Version> {
+    let parameters =
+        |it: &Version| Some(it.application.orchestrations.get(orchestration)?.parameters.clone());
+    let newest = state.catalog.newest(&own.application.name).ok();
+    newest.filter(|newest| parameters(newest) == parameters(own)).unwrap_or(own).clone()
+}
+
+impl Record {
+    fn owes(&self, message: &Message) -> bool {
+        Caller::of(message).is_some_and(|caller| self.callers.contains(&caller))
+    }
+
+    /// Leaves a message's caller for another to answer. Returns whether it had one.
+    fn pass_on(&mut self, message: &Message) -> bool {
+        let owed = self.owes(message);
+        self.callers.retain(|caller| caller.message != message.id().into());
+        owed
+    }
+}

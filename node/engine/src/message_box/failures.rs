@@ -1,0 +1,37 @@
+//! Failed-message routing.
+
+use fermata_language::{Draft, Message, Name};
+
+use super::routing::{self, Audience};
+use super::{Parcel, suspension};
+use crate::Notice;
+use crate::state::State;
+
+/// Publishes `draft`, which is how `failed` looked before any map, as a failed message.
+pub(super) fn route(
+    state: &mut State,
+    failed: &Message,
+    draft: Draft,
+    owner: &str,
+    port: Option<Name>,
+    reason: &str,
+) {
+    let message =
+        Message::new(state.new_id().message(), owner.into(), draft.into_failed(port, reason));
+    let notice = Notice::FailureRouted {
+        message: failed.id(),
+        routed_as: message.id(),
+        reason: reason.into(),
+    };
+    state.notice(notice);
+    let parcel = Parcel::from(message);
+    if let Err(unrouted) = routing::place(state, &parcel, Audience::All) {
+        suspension::suspend(
+            state,
+            &parcel,
+            owner,
+            format!("{unrouted}; it stands for {reason}"),
+            None,
+        );
+    }
+}

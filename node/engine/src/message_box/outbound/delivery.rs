@@ -1,0 +1,199 @@
+//! One attempt to deliver, as a transport sees it, and what can come of it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fermata_language::{Carrier, Draft, Limits, Message, SendPort, SendTransport};
+use jiff::SignedDuration;
+
+use super::QueueId;
+use crate::ids::Id;
+use crate::records::{self, CopyRef};
+use crate::{PortId, Version};
+
+/// What a fault keeps of a response's body, and what a reason quotes of it.
+const BODY_BYTES_KEPT: usize = 64 << 10;
+const BODY_CHARS_QUOTED: usize = 200;
+
+/// One attempt to hand a message to a send port's transport.
+pub struct Delivery {
+    pub id: DeliveryId,
+    /// Before the port's map. It holds its body, so it can be read on any thread.
+    pub(super) message: Message,
+    /// The version that defines the port.
+    pub version: Arc<Version>,
+    /// What an earlier attempt gave to [`Engine::mark_staged`](crate::Engine::mark_staged).
+    pub staged: Option<String>,
+    /// Counts from 1.
+    pub attempt: u32,
+    /// At an ordered port, a number that grows from each message of a key to the next.
+    pub sequence: Option<u64>,
+    pub(super) key: Id,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DeliveryId {
+    pub(super) queue: QueueId,
+    pub(super) message: Id,
+    pub(super) copy: Id,
+}
+
+impl DeliveryId {
+    pub fn port(&self) -> &PortId {
+        &self.queue.port
+    }
+
+    pub fn is_on_backup(&self) -> bool {
+        self.queue.is_backup
+    }
+
+    pub(super) fn reference(&self) -> CopyRef {
+        CopyRef { message: self.message, copy: self.copy }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// `detail` says where it went, for the log.
+    Delivered {
+        detail: String,
+        response: Option<Result<Draft, Unreadable>>,
+    },
+    Failed(Failure),
+}
+
+/// A response that is not of the port's `reply` type.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub(super) bytes: Bytes,
+    pub(super) reason: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub reason: String,
+    pub setback: Setback,
+    /// The other side has asked for at least this long a pause.
+    pub retry_after: Option<SignedDuration>,
+    status: Option<u16>,
+    body: Option<String>,
+    pub(super) code: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// Trying again would not help.
+    Permanent,
+    /// The message was not taken.
+    Passing,
+    /// The message may or may not have been taken.
+    Unknown,
+}
+
+impl Delivery {
+    pub fn port(&self) -> &SendPort {
+        &self.version.application.send_ports[&self.id.port().port]
+    }
+
+    pub fn carrier(&self) -> &Carrier {
+        self.port().carrier(self.id.is_on_backup())
+    }
+
+    /// The same across retries, crashes and `resume`, and never used for another delivery.
+    pub fn idempotency_key(&self) -> String {
+        self.key.text()
+    }
+
+    /// In bytes, before the port's map.
+    pub fn size(&self) -> usize {
+        self.message.body().size()
+    }
+
+    /// What is to be sent: the message, through the port's map if it has one.
+    pub fn outgoing(&self, limits: &Limits) -> Result<Message, Failure> {
+        let Some(map) = &self.port().map else { return Ok(self.message.clone()) };
+        let mapped = self.version.application.map_at_port(map, &self.message, limits);
+        Ok(self.message.recast(mapped.map_err(|fault| Failure::permanent(fault.message))?))
+    }
+
+    /// The attempt has succeeded with this response, which may be empty.
+    pub fn delivered(&self, detail: String, response: Bytes, limits: &Limits) -> Outcome {
+        let port = self.port();
+        let response = (!port.reply.is_empty() && !response.is_empty()).then(|| {
+            match self.version.application.admit_as(&port.reply, response.clone(), limits) {
+                Ok(draft) => Ok(draft.arrived(&port.name, None)),
+                Err(refusal) => Err(Unreadable { bytes: response, reason: refusal.to_string() }),
+            }
+        });
+        Outcome::Delivered { detail, response }
+    }
+
+    /// The other side has answered with a status that is not a success.
+    pub fn refused(&self, status: u16, body: &str) -> Failure {
+        let setback = match status {
+            _ if !self.carrier().retry.covers_status(status) => Setback::Permanent,
+            // A gateway says these when it has passed the request on and heard nothing back.
+            502 | 504 => Setback::Unknown,
+            _ => Setback::Passing,
+        };
+        let quote: String = body
+            .split_whitespace()
+            .flat_map(|word| [" ", word])
+            .flat_map(str::chars)
+            .take(BODY_CHARS_QUOTED)
+            .collect();
+        let reason =
+            format!("the answer was {status}{}{quote}", if quote.is_empty() { "" } else { ":" });
+        Failure { status: Some(status), ..Failure::new(setback, reason).with_body(body) }
+    }
+}
+
+/// Whether a lost attempt may have reached the other side, which then must not get another.
+pub(super) fn is_guarded(port: &SendPort, is_backup: bool) -> bool {
+    // A file appears exactly once anyway.
+    let is_remote =
+        matches!(port.carrier(is_backup).transport, SendTransport::Http(_) | SendTransport::Worker);
+    port.is_at_most_once && is_remote
+}
+
+impl Failure {
+    pub fn new(setback: Setback, reason: impl ToString) -> Self {
+        let reason = reason.to_string();
+        Self {
+            reason,
+            setback,
+            retry_after: None,
+            status: None,
+            body: None,
+            code: "DeliveryFailed",
+        }
+    }
+
+    pub fn permanent(reason: impl ToString) -> Self {
+        Self::new(Setback::Permanent, reason)
+    }
+
+    pub fn timed_out(timeout: SignedDuration) -> Self {
+        Self::new(
+            Setback::Unknown,
+            format!("it took over {}", fermata_language::format_duration(timeout)),
+        )
+    }
+
+    pub(super) fn with_body(self, body: &str) -> Self {
+        Self { body: Some(body[..body.floor_char_boundary(BODY_BYTES_KEPT)].into()), ..self }
+    }
+
+    pub(super) fn with_code(self, code: &'static str) -> Self {
+        Self { code, ..self }
+    }
+
+    pub(super) fn record(&self, port: &PortId) -> records::Failure {
+        records::Failure {
+            r#type: self.code.into(),
+            message: format!("port {port}: {}", self.reason),
+            status: self.status.map(u32::from),
+            body: self.body.clone(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Starts attempts, as many as each port's `concurrency` and the bound on memory allow.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fermata_language::{Body, Draft, SendPort, SendTransport};
+
+use super::delivery::is_guarded;
+use super::{Delivery, DeliveryId, Failure, QueueId, Setback, get_queued, remove, settle};
+use crate::ids::Id;
+use crate::message_box::copies;
+use crate::records::{CopyRef, Queued, message_copy::Place};
+use crate::state::State;
+use crate::{Catalog, Effect, PortId, Version};
+
+/// Which deliveries are in flight, and which queues may have more.
+#[derive(Default)]
+pub(crate) struct Dispatcher {
+    queues: BTreeMap<QueueId, InFlight>,
+    to_check: BTreeSet<QueueId>,
+    /// For each port, how many attempts its workers have room for, with those in flight.
+    workers: BTreeMap<PortId, usize>,
+    bytes: usize,
+    pub(crate) is_draining: bool,
+}
+
+#[derive(Default)]
+struct InFlight {
+    /// Every position before this one has been handed out.
+    cursor: Id,
+    /// The size of each copy's body.
+    attempts: BTreeMap<Id, usize>,
+    /// Of the latest attempt, if it failed.
+    last_failure: Option<String>,
+}
+
+impl Dispatcher {
+    pub(crate) fn check_all(&mut self, catalog: &Catalog) {
+        for application in catalog.applications().map(|version| &version.application) {
+            for port in application.send_ports.keys() {
+                self.check_port(&PortId::new(application.name.clone(), port.clone()));
+            }
+        }
+    }
+
+    pub(super) fn check(&mut self, queue: QueueId) {
+        self.to_check.insert(queue);
+    }
+
+    pub(crate) fn set_worker_room(&mut self, port: &PortId, room: usize) {
+        self.workers.insert(port.clone(), room);
+        self.check_port(port);
+    }
+
+    /// How many attempts a port has in flight, and why its latest failed.
+    pub(crate) fn activity(&self, port: &PortId) -> (usize, Option<String>) {
+        let queues = both_queues(port).map(|queue| self.queues.get(&queue));
+        let queues = || queues.iter().flatten();
+        (
+            queues().map(|it| it.attempts.len()).sum(),
+            queues().find_map(|it| it.last_failure.clone()),
+        )
+    }
+
+    pub(super) fn is_in_flight(&self, queue: &QueueId, copy: Id) -> bool {
+        self.queues.get(queue).is_some_and(|it| it.attempts.contains_key(&copy))
+    }
+
+    /// Returns whether it was in flight.
+    pub(super) fn end_attempt(&mut self, id: &DeliveryId, failure: Option<&Failure>) -> bool {
+        let Some(queue) = self.queues.get_mut(&id.queue) else { return false };
+        let Some(bytes) = queue.attempts.remove(&id.copy) else { return false };
+        queue.last_failure = failure.map(|it| it.reason.clone());
+        self.bytes -= bytes;
+        self.check(id.queue.clone());
+        true
+    }
+
+    fn check_port(&mut self, port: &PortId) {
+        self.to_check.extend(both_queues(port));
+    }
+
+    /// A queue that stops short has an attempt in flight, whose end has it checked again.
+    fn has_room(&self, queue: &QueueId, port: &SendPort, bytes_max: usize) -> bool {
+        let in_flight = self.queues.get(queue).map_or(0, |it| it.attempts.len());
+        let has_taker = match port.carrier(queue.is_backup).transport {
+            SendTransport::Worker => {
+                self.workers.get(&queue.port).is_some_and(|room| in_flight < *room)
+            }
+            _ => true,
+        };
+        has_taker
+            && in_flight < port.concurrency.get() as usize
+            && (in_flight == 0 || self.bytes < bytes_max)
+    }
+}
+
+fn both_queues(port: &PortId) -> [QueueId; 2] {
+    [false, true].map(|is_backup| QueueId { port: port.clone(), is_backup })
+}
+
+pub(crate) fn dispatch(state: &mut State) {
+    let catalog = state.catalog.clone();
+    while !state.dispatcher.is_draining
+        && let Some(queue) = state.dispatcher.to_check.pop_first()
+    {
+        let Ok((version, port)) = catalog.send_port(&queue.port) else { continue };
+        while !catalog.is_stopped(&queue.port)
+            && state.dispatcher.has_room(&queue, port, state.limits.delivery_bytes)
+            && let in_flight = state.dispatcher.queues.entry(queue.clone()).or_default()
+            && let Some((position, entry)) = state.rows.first(&queue.row(), in_flight.cursor)
+        {
+            in_flight.cursor = position.successor();
+            begin(state, &queue, &entry, version, port);
+            state.commit();
+        }
+    }
+}
+
+fn begin(
+    state: &mut State,
+    queue: &QueueId,
+    entry: &CopyRef,
+    version: &Arc<Version>,
+    port: &SendPort,
+) {
+    let Some((copy, mut queued)) = get_queued(state, entry) else { return };
+    // Either of these was in flight when the last leader stopped.
+    if queued.is_withdrawn {
+        return remove(state, &copy, &mut queued);
+    }
+    if queued.is_attempted {
+        let failure = Failure::new(Setback::Unknown, "the node stopped during the attempt");
+        return settle::give_up(state, copy, queued, &settle::in_doubt(failure));
+    }
+    let message = copy.parcel(state).message;
+    let Ok(document) = message.body().document() else { return };
+    let delivery = Delivery {
+        id: DeliveryId { queue: queue.clone(), message: entry.message, copy: entry.copy },
+        message: message.recast(Draft { body: Body::new(document), ..message.draft().clone() }),
+        version: version.clone(),
+        staged: queued.staged.clone(),
+        attempt: queued.failures + 1,
+        sequence: queued.lane.map(|lane| lane.position.sequence()),
+        key: queued.key.unwrap_or(copy.id),
+    };
+    if is_guarded(port, queue.is_backup) {
+        copies::relocate(state, copy, Place::Queued(Queued { is_attempted: true, ..queued }));
+    }
+    let dispatcher = &mut state.dispatcher;
+    dispatcher
+        .queues
+        .entry(queue.clone())
+        .or_default()
+        .attempts
+        .insert(entry.copy, delivery.size());
+    dispatcher.bytes += delivery.size();
+    state.emit(Effect::Deliver(delivery));
+}

@@ -1,0 +1,196 @@
+//! What becomes of a delivery when an attempt ends.
+
+use fermata_language::{Draft, Message, Retry};
+use jiff::SignedDuration;
+
+use super::delivery::{Unreadable, is_guarded};
+use super::{
+    DeliveryId, Failure, Outcome, QueueId, Setback, answers, get_queued, queue_again, remove,
+    step_out,
+};
+use crate::message_box::routing::{self, Audience};
+use crate::message_box::{Parcel, callers, copies, failures, intake, suspension};
+use crate::records::{MessageCopy, Queued, awaiter::Wants, message_copy::Place, suspended::Resume};
+use crate::state::{State, Timer};
+use crate::{Count, Notice, Rejection, time};
+
+/// Back-off stops growing here, unless the interval itself is longer.
+const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(1);
+const RETRY_AFTER_MAX: SignedDuration = SignedDuration::from_hours(24);
+
+pub(crate) fn mark_staged(
+    state: &mut State,
+    id: &DeliveryId,
+    staged: Option<String>,
+) -> Result<(), Rejection> {
+    let (copy, queued) = get_queued(state, &id.reference())
+        .ok_or_else(|| Rejection::NotFound("the delivery has been withdrawn".into()))?;
+    copies::relocate(state, copy, Place::Queued(Queued { staged, ..queued }));
+    Ok(())
+}
+
+pub(crate) fn settle(
+    state: &mut State,
+    id: &DeliveryId,
+    outcome: Outcome,
+) -> Result<(), Rejection> {
+    let failure = if let Outcome::Failed(failure) = &outcome { Some(failure) } else { None };
+    if !state.dispatcher.end_attempt(id, failure) {
+        return Err(Rejection::NotFound("no such attempt".into()));
+    }
+    // An operator may have terminated it meanwhile.
+    let Some((copy, queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
+    match outcome {
+        Outcome::Delivered { detail, response } => delivered(state, copy, queued, detail, response),
+        Outcome::Failed(failure) => {
+            failed(state, copy, Queued { is_attempted: false, ..queued }, failure)
+        }
+    }
+    Ok(())
+}
+
+fn delivered(
+    state: &mut State,
+    copy: MessageCopy,
+    mut queued: Queued,
+    detail: String,
+    response: Option<Result<Draft, Unreadable>>,
+) {
+    let port = QueueId::of(&copy, &queued).port;
+    let wants = queued.awaiter.map(|it| it.wants());
+    if wants == Some(Wants::Response) && !queued.is_withdrawn && !matches!(response, Some(Ok(_))) {
+        let failure = match response {
+            Some(Err(Unreadable { bytes, reason })) => {
+                Failure::permanent(format!("cannot read the response: {reason}"))
+                    .with_body(&String::from_utf8_lossy(&bytes))
+            }
+            _ => Failure::permanent("the request was delivered, but there was no response"),
+        };
+        return give_up(state, copy, queued, &failure.with_code("InvalidMessage"));
+    }
+    let sent = copy.parcel(state);
+    remove(state, &copy, &mut queued);
+    state.tallies.add(&copy.owner, Count::MessagesDelivered, 1);
+    state.notice(Notice::Delivered { message: sent.message.id(), port: port.clone(), detail });
+
+    let mut arrive = |draft| intake::stamp(state, &port, draft);
+    let response = response.map(|it| {
+        it.map(&mut arrive)
+            .map_err(|it| (arrive(Draft::untyped(it.bytes).arrived(&port.port, None)), it.reason))
+    });
+    let is_request = wants.is_some_and(|wants| wants != Wants::Delivery);
+    if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
+        let kept = response.as_ref().filter(|_| wants == Some(Wants::Response));
+        answers::succeed(state, &copy, &awaiter, kept.and_then(|it| it.as_ref().ok()));
+        if is_request {
+            return;
+        }
+    }
+    match response {
+        Some(Ok(response) | Err((response, _))) if is_request => {
+            answers::unclaimed(state, response)
+        }
+        Some(Ok(response)) => pass_on(state, &sent, response),
+        Some(Err((response, reason))) => {
+            callers::disappoint(state, &sent, "got a response that cannot be read", &reason);
+            intake::refuse(state, &port, &response.into(), reason);
+        }
+        None => callers::disappoint(state, &sent, "was delivered", "there was no response"),
+    }
+}
+
+/// A response that no instance has asked for.
+fn pass_on(state: &mut State, sent: &Parcel, response: Message) {
+    match sent.creditor() {
+        Some(caller) => callers::answer(state, &caller, 200, &response),
+        None => routing::route(state, &response.into(), Audience::All),
+    }
+}
+
+fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure: Failure) {
+    let (catalog, queue) = (state.catalog.clone(), QueueId::of(&copy, &queued));
+    let Some((_, port)) = catalog.send_port(&queue.port).ok().filter(|_| !queued.is_withdrawn)
+    else {
+        return give_up(state, copy, queued, &failure);
+    };
+    if failure.setback == Setback::Unknown && is_guarded(port, queue.is_backup) {
+        return give_up(state, copy, queued, &in_doubt(failure));
+    }
+    step_out(state, &copy, &mut queued);
+    queued.failures += 1;
+    queued.last_failure = format!("DeliveryFailed: {}", failure.reason);
+    let (message, failures) = (copy.message.id.message(), queued.failures);
+    let retry = &port.carrier(queue.is_backup).retry;
+    if failure.setback != Setback::Permanent && failures <= retry.count {
+        let asked = failure.retry_after.unwrap_or_default().min(RETRY_AFTER_MAX);
+        let due = Some(time::after(state.now, pause_after(retry, failures).max(asked)));
+        state.move_timer(&Timer::Retry(copy.reference()), &mut queued.retry_at, due);
+        copies::relocate(state, copy, Place::Queued(queued));
+    } else if port.backup.is_some() && !queue.is_backup {
+        queue_again(
+            state,
+            copy,
+            Queued { failures: 0, is_on_backup: true, staged: None, ..queued },
+        );
+    } else {
+        if failures > 1 {
+            failure.reason += &format!(" ({failures} attempts)");
+        }
+        if queue.is_backup {
+            failure.reason.insert_str(0, "its backup failed too: ");
+        }
+        return give_up(state, copy, queued, &failure);
+    }
+    state.notice(Notice::DeliveryRetried {
+        message,
+        port: queue.port,
+        failures,
+        reason: failure.reason,
+    });
+}
+
+pub(super) fn in_doubt(mut failure: Failure) -> Failure {
+    failure.reason += "; the message may have arrived, and is not sent again";
+    failure.with_code("DeliveryInDoubt")
+}
+
+/// A delivery has failed for good. An instance that waits for it gets a fault, its port may route a
+/// failed message, and with neither it is suspended.
+pub(super) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, failure: &Failure) {
+    if queued.is_withdrawn {
+        return remove(state, &copy, &mut queued);
+    }
+    let (parcel, port) = (copy.parcel(state), QueueId::of(&copy, &queued).port);
+    let record = failure.record(&port);
+    let reason = format!("{}: {}", record.r#type, record.message);
+    let definition = state.catalog.send_port(&port);
+    let routes = definition.is_ok_and(|(_, it)| it.routes_failures) && !parcel.message.is_failed();
+    if queued.awaiter.is_none() && !routes {
+        step_out(state, &copy, &mut queued);
+        return suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));
+    }
+    remove(state, &copy, &mut queued);
+    if let Some(awaiter) = &queued.awaiter {
+        answers::fail(state, &copy, awaiter, record);
+    }
+    if routes {
+        callers::disappoint(state, &parcel, "failed", &reason);
+        let message = &parcel.message;
+        failures::route(
+            state,
+            message,
+            message.draft().clone(),
+            &copy.owner,
+            Some(port.port),
+            &reason,
+        );
+    }
+}
+
+/// How long to wait after this many failures.
+fn pause_after(retry: &Retry, failures: u32) -> SignedDuration {
+    let growth = retry.backoff.to_f64().powf(f64::from(failures - 1));
+    let longest = retry.interval.max(BACKOFF_MAX).as_secs_f64();
+    let seconds = (retry.interval.as_secs_f64() * growth.min(1e18)).min(longest);
+    SignedDuration::from_millis((seconds * 1e3).round() as i64)
+}

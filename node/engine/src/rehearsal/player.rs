@@ -1,0 +1,220 @@
+//! Does what each step of a test says.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use fermata_language::{Application, Content, Cue, CueAction, MessageId, Name, Test, Value};
+use jiff::SignedDuration;
+
+use super::{Props, Seen, Stage, pattern};
+use crate::{
+    Idempotency, InstanceId, InstanceState, Limits, MessageState, PortId, Publication, Repair,
+};
+
+pub(super) struct Player<'a> {
+    stage: Stage,
+    props: &'a dyn Props,
+    /// The application under test, whose ports need no prefix.
+    application: Name,
+}
+
+enum Target {
+    Instance(InstanceId),
+    Message(MessageId, Name),
+}
+
+fn text(error: impl ToString) -> String {
+    error.to_string()
+}
+
+impl<'a> Player<'a> {
+    pub(super) fn new(props: &'a dyn Props, is_forgetful: bool) -> Self {
+        let mut stage = Stage::new(Limits::default());
+        stage.is_forgetful = is_forgetful;
+        Self { stage, props, application: "".into() }
+    }
+
+    /// Deploys the application under test, unless the test starts by doing so itself.
+    pub(super) fn begin(&mut self, test: &Test) -> Result<(), String> {
+        match test.cues.first().map(|(_, cue)| &cue.action) {
+            Some(CueAction::Deploy { path, .. }) if &**path == "." => Ok(()),
+            _ => self.deploy(".", &BTreeMap::new()),
+        }
+    }
+
+    pub(super) fn play(&mut self, cue: &Cue) -> Result<(), String> {
+        match (self.act(&cue.action), &cue.refused) {
+            (Err(reason), Some(part)) if reason.contains(&**part) => {}
+            (Err(reason), Some(part)) => {
+                return Err(format!("expected a refusal with {part:?}, but it was: {reason}"));
+            }
+            (Ok(()), Some(part)) => {
+                return Err(format!("expected a refusal with {part:?}, but there was none"));
+            }
+            (result, None) => result?,
+        }
+        self.stage.advance(SignedDuration::ZERO)
+    }
+
+    fn act(&mut self, action: &CueAction) -> Result<(), String> {
+        match action {
+            CueAction::Deploy { path, settings } => self.deploy(path, settings),
+            CueAction::Undeploy(name) => self.stage.engine.undeploy(name).map_err(text),
+            CueAction::Publish { port, content, type_name, key } => {
+                self.publish(port, content, type_name.as_ref(), key.as_ref())
+            }
+            CueAction::Answer { port, answers } => {
+                let (name, is_backup) =
+                    port.strip_suffix(".backup").map_or((&**port, false), |it| (it, true));
+                let port = self.port(name);
+                self.stage.engine.catalog().send_port(&port).map_err(text)?;
+                self.stage.script(port, is_backup, answers.clone());
+                Ok(())
+            }
+            CueAction::Advance(duration) => self.stage.advance(*duration),
+            CueAction::Restart => {
+                self.stage.restart();
+                Ok(())
+            }
+            CueAction::Resume { target, variables, skip, content } => {
+                let typed = |(name, value): (&Name, &Value)| {
+                    Ok((name.to_string(), value.to_text().map_err(text)?.to_string()))
+                };
+                let repair = Repair {
+                    variables: variables.iter().map(typed).collect::<Result<_, String>>()?,
+                    skip: *skip,
+                };
+                self.targets(target, &[true])?
+                    .into_iter()
+                    .try_for_each(|it| self.resume(it, &repair, content.as_ref()))
+            }
+            CueAction::Suspend(target) => {
+                self.targets(target, &[false])?.into_iter().try_for_each(|it| match it {
+                    Target::Instance(id) => self.stage.engine.suspend_instance(id).map_err(text),
+                    Target::Message(id, _) => self.stage.engine.suspend_message(id).map_err(text),
+                })
+            }
+            CueAction::Terminate { target, compensate } => {
+                self.targets(target, &[true, false])?.into_iter().try_for_each(|it| match it {
+                    Target::Instance(id) => {
+                        self.stage.engine.terminate_instance(id, *compensate).map_err(text)
+                    }
+                    Target::Message(id, _) => self.stage.engine.terminate_message(id).map_err(text),
+                })
+            }
+            CueAction::Stop(port) | CueAction::Start(port) => {
+                let port = self.port(port);
+                self.stage
+                    .engine
+                    .set_port_stopped(&port, matches!(action, CueAction::Stop(_)))
+                    .map_err(text)
+            }
+            CueAction::Expect(expected) => pattern::check(&self.stage, &self.application, expected),
+        }
+    }
+
+    fn port(&self, name: &str) -> PortId {
+        let (application, port) = name.split_once('/').unwrap_or((&self.application, name));
+        PortId::new(application, port)
+    }
+
+    fn deploy(&mut self, path: &str, settings: &BTreeMap<String, String>) -> Result<(), String> {
+        let mut source = self.props.application(path)?;
+        source.settings.extend(settings.clone());
+        let (application, _warnings) =
+            Application::compile(&source, self.stage.limits()).map_err(text)?;
+        if path == "." {
+            self.application = application.name.clone();
+        }
+        self.stage.engine.deploy(source, application).map(drop).map_err(text)
+    }
+
+    fn bytes(
+        &self,
+        content: &Content,
+        application: &str,
+        type_name: Option<&Name>,
+    ) -> Result<Bytes, String> {
+        let application =
+            &self.stage.engine.catalog().newest(application).map_err(text)?.application;
+        match (content, type_name.filter(|name| !name.is_empty())) {
+            (Content::File(path), _) => self.props.file(path),
+            (Content::Inline(value @ Value::String(_)), _) | (Content::Inline(value), None) => {
+                Ok(value.to_text().map_err(text)?.to_string().into())
+            }
+            (Content::Inline(value), Some(name)) => Ok(application
+                .document(name, value, self.stage.limits())
+                .map_err(text)?
+                .bytes()
+                .clone()),
+        }
+    }
+
+    fn publish(
+        &mut self,
+        port: &str,
+        content: &Content,
+        type_name: Option<&Name>,
+        key: Option<&Name>,
+    ) -> Result<(), String> {
+        let (port, catalog) = (self.port(port), self.stage.engine.catalog().clone());
+        let (application, definition) = catalog.receive_port(&port).map_err(text)?;
+        let bytes =
+            self.bytes(content, &port.application, type_name.or(definition.types.first()))?;
+        let file = match content {
+            Content::File(path) => path.rsplit('/').next().map(Name::from),
+            Content::Inline(_) => None,
+        };
+        let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &bytes));
+        let admitted = application
+            .admit(definition, bytes, file.as_ref(), self.stage.limits())
+            .map_err(text)?;
+        let published =
+            self.stage.engine.publish(Publication { port, admitted, idempotency }).map_err(text)?;
+        self.stage.seen.extend(published.reply.map(|reply| Seen::Reply(published.id, reply)));
+        Ok(())
+    }
+
+    fn resume(
+        &mut self,
+        target: Target,
+        repair: &Repair,
+        content: Option<&Content>,
+    ) -> Result<(), String> {
+        match target {
+            Target::Instance(id) => self.stage.engine.resume_instance(id, repair),
+            Target::Message(id, type_name) => {
+                let body = content
+                    .map(|it| self.bytes(it, &self.application, Some(&type_name)))
+                    .transpose()?;
+                self.stage.engine.resume_message(id, body.as_ref())
+            }
+        }
+        .map(drop)
+        .map_err(text)
+    }
+
+    /// What `name` stands for that is suspended, or that is not: the first of `choices` that has any.
+    fn targets(&self, name: &str, choices: &[bool]) -> Result<Vec<Target>, String> {
+        let (instances, mut messages) = (self.stage.instances(), self.stage.messages());
+        messages.retain(|it| name == "all" || it.type_name == name);
+        let with = |is_suspended: &bool| {
+            let instances = instances.iter().filter(|it| {
+                let is_live = matches!(it.state, InstanceState::Running | InstanceState::Waiting);
+                (name == "all" || it.orchestration == name)
+                    && if *is_suspended { it.state == InstanceState::Suspended } else { is_live }
+            });
+            let messages =
+                messages.iter().filter(|it| (it.state == MessageState::Suspended) == *is_suspended);
+            let messages: BTreeMap<_, _> =
+                messages.map(|it| (it.id, Name::from(it.type_name.as_str()))).collect();
+            let messages =
+                messages.into_iter().map(|(id, type_name)| Target::Message(id, type_name));
+            instances.map(|it| Target::Instance(it.id)).chain(messages).collect::<Vec<_>>()
+        };
+        let found = choices.iter().map(with).find(|targets| !targets.is_empty());
+        found.ok_or_else(|| {
+            format!("{name:?} names no instance or message that this can be done to")
+        })
+    }
+}

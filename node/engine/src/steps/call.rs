@@ -1,0 +1,60 @@
+//! The `call`, `start` and `return` steps.
+
+use fermata_language::{Invocation, StepId, Template, Value};
+
+use super::{Flow, Halt, run_inner};
+use crate::InstanceId;
+use crate::instance::{Frame, Locals, Outgoing, Owner, Progress, Turn, limit_exceeded};
+use crate::records::event::Kind;
+
+/// Frames recurse when they are run, read and dropped, and a stack overflow cannot be caught.
+const DEPTH_MAX: usize = 1_024;
+
+pub(super) fn run(turn: &mut Turn<'_>, call: &Invocation, frame: &mut Frame) -> Flow {
+    if matches!(frame.progress, Progress::Ready) {
+        let limit = turn.limits().nesting;
+        let calls = turn.stack.0.iter().filter(|layer| layer.owner == Owner::Orchestration).count();
+        if calls > limit || turn.depth > DEPTH_MAX {
+            return Err(limit_exceeded(format!(
+                "calls are nested more than {} deep (--max-nesting); does {} call itself without end?",
+                calls - 1,
+                call.orchestration
+            ))
+            .into());
+        }
+        let locals = Locals::new(Owner::Orchestration, turn.evaluate_all(&call.arguments)?);
+        turn.orchestration = &turn.application().orchestrations[&call.orchestration];
+        let mut callee = Frame::layer(frame.step, locals, Some(turn.orchestration.first()));
+        turn.within(&mut callee, |turn, _| turn.declare_variables())?;
+        turn.note(Kind::Called, frame.step, "");
+        frame.inner.push(callee);
+        frame.progress = Progress::Inside;
+    }
+    let result = match run_inner(turn, frame) {
+        Ok(()) => Value::Null,
+        Err(Halt::Return(value)) => value,
+        halted => return halted,
+    };
+    // The callee held this within the limit, and a fault here would have it all run again.
+    call.variable.as_ref().inspect(|variable| drop(turn.stack.set(variable, result)));
+    Ok(())
+}
+
+pub(super) fn start(turn: &mut Turn<'_>, step: StepId, start: &Invocation) -> Flow {
+    let arguments = turn.evaluate_all(&start.arguments)?;
+    turn.spend_bytes(Value::Map(arguments.clone()).weight());
+    let instance = InstanceId(turn.state.new_id());
+    turn.emit(Outgoing::Start { instance, orchestration: start.orchestration.clone(), arguments })?;
+    if let Some(variable) = &start.variable {
+        turn.stack.set(variable, instance.to_string().into());
+    }
+    turn.note(Kind::Spawned, step, instance.to_string());
+    turn.pass_point();
+    Ok(())
+}
+
+pub(super) fn give_back(turn: &mut Turn<'_>, step: StepId, value: &Template) -> Flow {
+    let value = turn.evaluate(value)?;
+    turn.note(Kind::Returned, step, value.preview(200));
+    Err(Halt::Return(value))
+}

@@ -1,0 +1,38 @@
+//! The `for_each` step. Each item gets an iteration with locals of its own.
+
+use fermata_language::{ForEach, Map};
+
+use super::parallel::run_branches;
+use super::{Flow, Halt};
+use crate::instance::{Frame, Locals, Owner, Progress, Turn};
+
+pub(super) fn run(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flow {
+    if matches!(frame.progress, Progress::Ready) {
+        frame.progress =
+            Progress::Iterating { items: turn.evaluate(&each.items)?.items()?, next: 0 };
+        turn.progress();
+    }
+    let Frame { step, progress: Progress::Iterating { items, next }, inner, .. } = frame else {
+        unreachable!("a for_each iterates")
+    };
+    run_branches(turn, inner, 0)?;
+    while inner.len() < each.concurrency.get() as usize
+        && let Some(item) = items.get(*next)
+    {
+        turn.spend_step()?;
+        turn.progress();
+        *next += 1;
+        let variables: Map =
+            each.variable.iter().map(|name| (name.clone(), item.clone())).collect();
+        inner.push(Frame::layer(*step, Locals::new(Owner::Iteration, variables), each.steps));
+        run_branches(turn, inner, inner.len() - 1)?;
+    }
+    if !inner.is_empty() {
+        return Err(Halt::Wait);
+    }
+    // Iterations that ran side by side have a join, as the branches of a `parallel` do.
+    if each.concurrency.get() > 1 {
+        turn.progress();
+    }
+    Ok(())
+}

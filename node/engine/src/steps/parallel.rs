@@ -1,0 +1,43 @@
+//! The `parallel` step: branches that interleave where they wait.
+
+use fermata_language::StepId;
+
+use super::{Flow, Halt, Unwound};
+use crate::instance::{Frame, Progress, Turn};
+
+pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -> Flow {
+    if matches!(frame.progress, Progress::Ready) {
+        frame.progress = Progress::Inside;
+        frame.inner.extend(branches.iter().copied().map(Frame::new));
+    }
+    run_branches(turn, &mut frame.inner, 0)?;
+    if !frame.inner.is_empty() {
+        return Err(Halt::Wait);
+    }
+    turn.progress();
+    Ok(())
+}
+
+/// Runs each branch from index `next` on until it waits or is done, and removes those that are done.
+pub(super) fn run_branches(
+    turn: &mut Turn<'_>,
+    branches: &mut Vec<Frame>,
+    mut next: usize,
+) -> Flow {
+    while let Some(branch) = branches.get_mut(next) {
+        match super::run(turn, branch) {
+            Ok(()) => drop(branches.remove(next)),
+            Err(Halt::Wait) => next += 1,
+            Err(halt @ Halt::Return(_)) => {
+                turn.stack.keep(&Unwound::of(&std::mem::take(branches)).all());
+                return Err(halt);
+            }
+            Err(halt) => {
+                // It has not waited, so no other may run before it goes on.
+                branches[..=next].rotate_right(1);
+                return Err(halt);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! The `rules` step. Its policy is looked up each time it runs.
+
+use std::sync::Arc;
+
+use fermata_language::{Fault, Rules, StepId};
+
+use super::Flow;
+use crate::instance::Turn;
+use crate::records::event::Kind;
+use crate::{Version, catalog};
+
+pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
+    let Rules { application, policy, .. } = rules;
+    let version = version(turn, rules)?;
+    let found = version.as_ref().and_then(|it| Some((it, it.application.policies.get(policy)?)));
+    let Some((version, definition)) = found else {
+        let which =
+            if rules.version.is_some() { "that version of the policy" } else { "the policy" };
+        return Err(Fault::new(
+            "RuleError",
+            format!("{which} {application}.{policy} is not deployed"),
+        )
+        .into());
+    };
+    let facts = turn.evaluate_all(&rules.facts)?;
+    let verdict = definition.run(facts, &version.application.settings, turn, turn.limits())?;
+    if let Some(variable) = &rules.variable {
+        turn.assign(variable, verdict.facts.into())?;
+    }
+    let fired = verdict.fired.iter().map(|(rule, times)| match times {
+        1 => rule.to_string(),
+        _ => format!("{rule} ×{times}"),
+    });
+    let fired = if verdict.fired.is_empty() {
+        "nothing".into()
+    } else {
+        fired.collect::<Vec<_>>().join(", ")
+    };
+    turn.note(
+        Kind::Rules,
+        step,
+        format!("{application}.{policy} version {} fired {fired}", version.number),
+    );
+    Ok(())
+}
+
+fn version(turn: &mut Turn<'_>, rules: &Rules) -> Result<Option<Arc<Version>>, Fault> {
+    let Some(number) = &rules.version else {
+        return Ok(turn.state.catalog.newest(&rules.application).ok().cloned());
+    };
+    let number = turn.evaluate(number)?.to_int()?.try_into().ok();
+    Ok(number.and_then(|number| catalog::recall(turn.state, &rules.application, number)))
+}

@@ -1,0 +1,31 @@
+//! The `throw` step.
+
+use fermata_language::{Fault, Map, Throw, Value};
+
+use super::{Flow, Halt, Raised, delay};
+use crate::instance::{Turn, history};
+
+pub(super) fn run(turn: &mut Turn<'_>, throw: &Throw) -> Flow {
+    let (kind, mut details) = match turn.evaluate(&throw.fault)? {
+        Value::Map(mut caught) => (caught.remove("type").unwrap_or(Value::Null), caught),
+        kind => (kind.single()?, Map::default()),
+    };
+    let (Value::String(kind) | Value::Text(kind)) = kind else {
+        let why =
+            format!("`throw` takes a fault's type or a caught fault, not {}", kind.preview(60));
+        return Err(Fault::expression(why).into());
+    };
+    let message = match (&throw.message, details.remove("message")) {
+        (Some(own), _) => turn.text(own)?,
+        (None, Some(caught)) => history::cut(caught.to_text()?.to_string()),
+        (None, None) => String::new(),
+    };
+    let retry_at = throw.delay_for.as_ref().map(|it| delay::due(turn, it)).transpose()?;
+    turn.progress();
+    Err(Halt::Fault(Box::new(Raised {
+        fault: Fault { kind, message },
+        step: None,
+        details,
+        retry_at,
+    })))
+}

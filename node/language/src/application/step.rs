@@ -1,0 +1,234 @@
+//! What each kind of step holds.
+
+use std::num::NonZeroU32;
+
+use jiff::SignedDuration;
+
+use crate::{EditPath, Expression, Location, Name, Selector, Template};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId(pub u32);
+
+/// The first of a list of steps, which [`Step::next`] chains; `None` if the list is empty.
+pub type Block = Option<StepId>;
+
+#[derive(Debug)]
+pub struct Step {
+    pub id: StepId,
+    /// The step's `name`, or else its verb and subject, such as `receive Invoice`.
+    pub label: Name,
+    pub location: Location,
+    pub action: Action,
+    /// What follows in the same list.
+    pub next: Block,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Receive(Receive),
+    Initialize(Initialize),
+    /// Both `send` and `request`.
+    Send(SendStep),
+    Reply(Reply),
+    Construct(Construct),
+    /// Assigned in order, so a value sees those before it.
+    Set(Vec<(Name, Template)>),
+    /// Both `decide` and `if`.
+    Decide(Decide),
+    While(While),
+    ForEach(ForEach),
+    /// The first step of each branch: a `receive` with no `timeout`, or a `delay`.
+    Listen(Vec<StepId>),
+    /// The first step of each branch that has any.
+    Parallel(Vec<StepId>),
+    /// A duration, or a timestamp to wait for.
+    Delay(Template),
+    Scope(ScopeStep),
+    Throw(Throw),
+    Compensate(Compensate),
+    Rules(Rules),
+    Call(Invocation),
+    Start(Invocation),
+    Return(Template),
+    Suspend(Template),
+    Terminate(Template),
+    Log(Template),
+}
+
+#[derive(Debug)]
+pub struct Receive {
+    pub selector: Selector,
+    pub variable: Option<Name>,
+    /// It starts an instance: it is the first step, or begins a branch of that.
+    pub activates: bool,
+    /// It begins a branch of an activating `parallel`, so it may also wait in a running instance.
+    pub is_in_convoy: bool,
+    pub initialize: Vec<Name>,
+    /// Empty if and only if the step activates.
+    pub follow: Vec<Name>,
+    pub timeout: Option<Template>,
+}
+
+impl Receive {
+    /// The correlation whose mailbox this step takes from.
+    pub fn mailbox(&self) -> Option<&Name> {
+        self.follow.first().or(self.initialize.first())
+    }
+
+    /// Whether a running instance can wait at it.
+    pub fn can_wait(&self) -> bool {
+        !self.activates || self.is_in_convoy
+    }
+}
+
+#[derive(Debug)]
+pub struct Initialize {
+    pub correlation: Name,
+    pub properties: Vec<(Name, Template)>,
+}
+
+#[derive(Debug)]
+pub struct SendStep {
+    pub message: Expression,
+    /// The name of a send port.
+    pub port: Option<Template>,
+    pub initialize: Vec<Name>,
+    pub awaits: Awaits,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Awaits {
+    Nothing,
+    Delivery,
+    /// With the variable that gets it.
+    Response(Option<Name>),
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub message: Expression,
+    pub to: Expression,
+    pub status: Option<Template>,
+}
+
+#[derive(Debug)]
+pub struct Construct {
+    pub type_name: Name,
+    pub variable: Name,
+    /// The first one's properties are copied, and its body too unless there is a `body` or a `map`.
+    /// Only a `map` takes several.
+    pub from: Vec<Expression>,
+    pub body: Option<Template>,
+    pub map: Option<Name>,
+    pub edit: Vec<(EditPath, Template)>,
+    pub properties: Vec<(Name, Template)>,
+}
+
+#[derive(Debug)]
+pub struct Decide {
+    pub branches: Vec<(Expression, Block)>,
+    pub otherwise: Block,
+}
+
+#[derive(Debug)]
+pub struct While {
+    pub condition: Expression,
+    pub steps: Block,
+}
+
+#[derive(Debug)]
+pub struct ForEach {
+    pub items: Template,
+    pub variable: Option<Name>,
+    pub concurrency: NonZeroU32,
+    pub steps: Block,
+}
+
+#[derive(Debug)]
+pub struct ScopeStep {
+    pub kind: ScopeKind,
+    pub steps: Block,
+    pub handlers: Vec<Handler>,
+    pub compensation: Option<Compensation>,
+    /// A duration or a timestamp, for each run of its steps.
+    pub timeout: Option<Template>,
+    pub retry: Option<ScopeRetry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScopeKind {
+    None,
+    Atomic,
+    LongRunning,
+}
+
+#[derive(Debug)]
+pub struct Handler {
+    /// Empty: any.
+    pub faults: Vec<Name>,
+    pub variable: Option<Name>,
+    pub steps: Block,
+}
+
+#[derive(Debug)]
+pub struct Compensation {
+    pub steps: Block,
+    /// The variables that its steps read, which are all that a completed scope has to keep.
+    pub reads: Vec<Name>,
+}
+
+#[derive(Debug)]
+pub struct ScopeRetry {
+    pub count: u32,
+    pub interval: SignedDuration,
+    pub on: Vec<Name>,
+}
+
+#[derive(Debug)]
+pub struct Throw {
+    /// A fault's type, or a fault that was caught.
+    pub fault: Template,
+    pub message: Option<Template>,
+    pub delay_for: Option<Template>,
+}
+
+#[derive(Debug)]
+pub enum Compensate {
+    /// Every scope that has completed inside the one whose `catch` or `compensation` this is in.
+    All,
+    /// Those of them that have this name.
+    Inner(Name),
+    /// Those of this name that completed before that scope began.
+    Earlier(Name),
+}
+
+#[derive(Debug)]
+pub struct Rules {
+    pub application: Name,
+    pub policy: Name,
+    pub facts: Vec<(Name, Template)>,
+    pub variable: Option<Name>,
+    pub version: Option<Template>,
+}
+
+#[derive(Debug)]
+pub struct Invocation {
+    pub orchestration: Name,
+    pub arguments: Vec<(Name, Template)>,
+    /// Gets what a called orchestration returns, or a started instance's id.
+    pub variable: Option<Name>,
+}
+
+impl Action {
+    /// Whether it can wait by itself, whatever the steps inside it or a callee do.
+    pub fn can_wait(&self) -> bool {
+        match self {
+            Self::Receive(_) | Self::Initialize(_) | Self::Delay(_) | Self::Suspend(_) => true,
+            // What it undoes may wait, and so may what a fault undoes on its way out of one.
+            Self::Compensate(_) => true,
+            Self::Scope(it) => it.retry.is_some() || it.kind == ScopeKind::LongRunning,
+            Self::Send(it) => it.awaits != Awaits::Nothing || !it.initialize.is_empty(),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! `*.test.yaml`.
+
+use super::expressions::{Place, Uses};
+use super::fields::Fields;
+use super::grammar::{Grammar, Key, Shape, optional, required};
+use super::yaml::Node;
+use super::{Compiler, Diagnostics, Source, merge};
+use crate::{Content, Cue, CueAction, Limits, Location, Map, ScriptedAnswer, Test};
+
+pub(super) static SUITE: Grammar = Grammar {
+    noun: "a test file",
+    keys: &[&[required(
+        "tests",
+        Shape::Named(&Shape::List(&CUE)),
+        "each test's steps, by its name",
+    )]],
+};
+
+static CUE: Shape = Shape::OneOf(&CUES);
+
+const REFUSED: Key =
+    optional("refused", Shape::Text, "part of the reason for which it must be refused");
+const BODY: Key = optional("body", Shape::Any, "the document, as a string or as a structure");
+const FILE: Key = optional("file", Shape::Text, "the document's path, from this file");
+const TARGET: &str = "an orchestration for its instances, a type for its messages, or all";
+
+macro_rules! cue {
+    ($verb:literal, $shape:expr, $doc:expr $(, $option:expr)* $(,)?) => {
+        &Grammar {
+            noun: concat!("`", $verb, "`"),
+            keys: &[&[required($verb, $shape, $doc) $(, $option)*]],
+        }
+    };
+}
+
+static CUES: [&Grammar; 12] = [
+    cue!(
+        "deploy",
+        Shape::Text,
+        "an application's path from this file, where . is the one under test",
+        optional("set", Shape::Named(&Shape::Any), "overrides of its settings"),
+        REFUSED,
+    ),
+    cue!("undeploy", Shape::Name, "an application", REFUSED),
+    cue!(
+        "publish",
+        Shape::Text,
+        "a receive port",
+        BODY,
+        FILE,
+        optional(
+            "type",
+            Shape::Name,
+            "the type to write a structure as; by default, the port's first"
+        ),
+        optional("key", Shape::Text, "an idempotency key"),
+        REFUSED,
+    ),
+    cue!(
+        "answer",
+        Shape::Text,
+        "a send port, or PORT.backup",
+        required(
+            "with",
+            Shape::OneOrMore(&Shape::Mapping(&ANSWER)),
+            "an answer for each attempt; the last is repeated"
+        ),
+    ),
+    cue!("advance", Shape::Duration, "how far to move the clock"),
+    cue!("restart", Shape::Flag, "loses what is in memory and in flight, as a crash does"),
+    cue!(
+        "resume",
+        Shape::Text,
+        TARGET,
+        optional("set", Shape::Named(&Shape::Any), "new values of an instance's variables"),
+        optional("skip", Shape::Flag, "go on after the failed step"),
+        BODY,
+        FILE,
+        REFUSED,
+    ),
+    cue!("suspend", Shape::Text, TARGET, REFUSED),
+    cue!(
+        "terminate",
+        Shape::Text,
+        TARGET,
+        optional("compensate", Shape::Flag, "undo the completed scopes first"),
+        REFUSED,
+    ),
+    cue!("stop", Shape::Text, "a port"),
+    cue!("start", Shape::Text, "a port"),
+    cue!("expect", Shape::Mapping(&EXPECT), "what must hold by now"),
+];
+
+static ANSWER: Grammar = Grammar {
+    noun: "an answer",
+    keys: &[&[
+        optional("body", Shape::Any, "the response, which may read `message`"),
+        optional("status", Shape::Count, "an HTTP status; by default, 200"),
+        optional("fail", Shape::Text, "why the attempt does not get through"),
+        optional("after", Shape::Duration, "how long the answer takes; by default, 0s"),
+    ]],
+};
+
+static EXPECT: Grammar = Grammar {
+    noun: "`expect`",
+    keys: &[&[
+        optional("sent", Shape::Named(&Shape::Any), "by send port, the messages delivered"),
+        optional("attempts", Shape::Named(&Shape::Any), "by send port, every attempt"),
+        optional("replies", Shape::Any, "what two-way callers were told"),
+        optional("instances", Shape::Any, "every instance"),
+        optional("messages", Shape::Any, "the messages that are held, queued or suspended"),
+        optional("log", Shape::Any, "what `log` steps have written"),
+    ]],
+};
+
+impl Test {
+    /// The tests in a file, or else every error in it.
+    pub fn compile(name: &str, bytes: &[u8], limits: &Limits) -> Result<Vec<Self>, Diagnostics> {
+        let files = [(name.to_owned(), bytes.to_vec().into())].into();
+        let mut compiler = Compiler::new(limits);
+        let file =
+            merge::definition(&Source { files, ..Source::default() }, limits, &mut compiler.report);
+        let root = compiler.fields(&file, &SUITE);
+        let tests = root.entries("tests").map(|entry| Self {
+            name: entry.name.clone(),
+            cues: entry.value.items().iter().filter_map(|node| compiler.cue(node)).collect(),
+        });
+        let tests = tests.collect();
+        compiler.finish(tests).map(|(tests, _warnings)| tests)
+    }
+}
+
+impl Compiler<'_> {
+    fn cue(&mut self, node: &Node) -> Option<(Location, Cue)> {
+        let grammar = CUES[self.verb(node, CUES.iter().copied())?];
+        let (verb, fields) = (grammar.first().name, self.fields(node, grammar));
+        let refused = self.text_of(&fields, "refused");
+        let subject = fields.get(verb)?;
+        let action = match verb {
+            "advance" => CueAction::Advance(self.duration(subject)?),
+            "restart" => CueAction::Restart,
+            "expect" => {
+                let expected = self.fields(subject, &EXPECT);
+                let part =
+                    |key: &Key| Some((key.name.into(), self.constant(expected.get(key.name)?)?));
+                CueAction::Expect(EXPECT.keys().filter_map(part).collect())
+            }
+            _ => self.named_cue(verb, &fields)?,
+        };
+        Some((fields.span.location(), Cue { action, refused }))
+    }
+
+    fn named_cue(&mut self, verb: &str, fields: &Fields) -> Option<CueAction> {
+        let name = self.text_of(fields, verb)?;
+        let set = fields.entries("set");
+        let set: Map =
+            set.filter_map(|it| Some((it.name.clone(), self.constant(&it.value)?))).collect();
+        let file = self.text_of(fields, "file").map(Content::File);
+        let content = file.or_else(|| self.constant(fields.get("body")?).map(Content::Inline));
+        Some(match verb {
+            "deploy" => {
+                let text = |(name, value): (&crate::Name, &crate::Value)| {
+                    Some((name.to_string(), value.to_text().ok()?.to_string()))
+                };
+                CueAction::Deploy { path: name, settings: set.iter().filter_map(text).collect() }
+            }
+            "undeploy" => CueAction::Undeploy(name),
+            "publish" => {
+                if fields.lacks("body") && fields.lacks("file") && fields.strays.is_empty() {
+                    self.report.error(&fields.span, "`publish` needs `body` or `file`");
+                }
+                let (type_name, key) = (self.text_of(fields, "type"), self.text_of(fields, "key"));
+                CueAction::Publish { port: name, content: content?, type_name, key }
+            }
+            "answer" => {
+                let answers = fields.items("with").iter().map(|node| self.answer(node)).collect();
+                CueAction::Answer { port: name, answers }
+            }
+            "resume" => {
+                let skip = self.flag(fields, "skip");
+                CueAction::Resume { target: name, variables: set, skip, content }
+            }
+            "suspend" => CueAction::Suspend(name),
+            "terminate" => {
+                CueAction::Terminate { target: name, compensate: self.flag(fields, "compensate") }
+            }
+            "stop" => CueAction::Stop(name),
+            _ => CueAction::Start(name),
+        })
+    }
+
+    fn answer(&mut self, node: &Node) -> ScriptedAnswer {
+        let fields = self.fields(node, &ANSWER);
+        let mut uses = Uses::default();
+        let body = fields.get("body").and_then(|node| self.template(node, &mut uses));
+        self.confine(uses, Place::Answer);
+        ScriptedAnswer {
+            status: fields.get("status").and_then(|node| self.status(node)),
+            body,
+            failure: self.text_of(&fields, "fail"),
+            after: fields.get("after").and_then(|node| self.duration(node)).unwrap_or_default(),
+        }
+    }
+}

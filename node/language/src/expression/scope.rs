@@ -1,0 +1,77 @@
+//! What an expression can see.
+
+use std::cell::Cell;
+
+use jiff::Timestamp;
+
+use crate::{Map, Value};
+
+pub trait Scope {
+    fn variable(&self, name: &str) -> Option<Value>;
+
+    /// Engine time, or `None` where `now()` is an error.
+    fn now(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// Fresh random bits, or `None` where `uuid()` is an error.
+    fn random(&self) -> Option<u128> {
+        None
+    }
+
+    fn secret(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// Hears what each evaluation has cost, in the units of `Limits::expression_cost`.
+    fn charge(&self, _units: u64) {}
+}
+
+/// A few variables, with no clock and no randomness.
+pub struct Bindings<'a>(pub &'a [(&'a str, Value)]);
+
+impl Scope for Bindings<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        self.0.iter().find(|(bound, _)| *bound == name).map(|(_, value)| value.clone())
+    }
+}
+
+/// The scope of a map or a policy: its own variables and settings, on its host's clock and account.
+pub(crate) struct Nested<'a> {
+    pub variables: Map,
+    host: &'a dyn Scope,
+    settings: &'a Map,
+    spent: Cell<u64>,
+}
+
+impl<'a> Nested<'a> {
+    pub(crate) fn new(host: &'a dyn Scope, settings: &'a Map) -> Self {
+        Self { variables: Map::default(), host, settings, spent: Cell::new(0) }
+    }
+
+    pub(crate) fn spent(&self) -> u64 {
+        self.spent.get()
+    }
+}
+
+impl Scope for Nested<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        match name {
+            "settings" => Some(self.settings.clone().into()),
+            _ => self.variables.get(name).cloned(),
+        }
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        self.host.now()
+    }
+
+    fn random(&self) -> Option<u128> {
+        self.host.random()
+    }
+
+    fn charge(&self, units: u64) {
+        self.spent.set(self.spent.get().saturating_add(units));
+        self.host.charge(units);
+    }
+}

@@ -1,0 +1,35 @@
+//! Failed messages: what a port publishes in place of suspending something.
+
+use crate::{Draft, Message, Name, Value};
+
+pub const FAILED_MESSAGE: &str = "FailedMessage";
+
+pub(crate) const FAILURE_PROPERTIES: [&str; 5] =
+    ["ErrorType", "ErrorCode", "ErrorDescription", "FailedPort", "FailedType"];
+
+impl Message {
+    pub fn is_failed(&self) -> bool {
+        &**self.type_name() == FAILED_MESSAGE
+    }
+}
+
+impl Draft {
+    /// The failed message that stands for this one. `reason` starts with its code.
+    pub fn into_failed(self, port: Option<Name>, reason: &str) -> Self {
+        let (code, description) = reason.split_once(": ").unwrap_or((reason, ""));
+        let values = [
+            Some(FAILED_MESSAGE.into()),
+            Some(code.into()),
+            Some(description.into()),
+            port,
+            Some(self.type_name).filter(|name| !name.is_empty()),
+        ];
+        let mut properties = self.properties;
+        for (name, value) in FAILURE_PROPERTIES.into_iter().zip(values) {
+            if let Some(value) = value {
+                properties.insert(name.into(), Value::String(value));
+            }
+        }
+        Self { type_name: FAILED_MESSAGE.into(), properties, body: self.body }
+    }
+}

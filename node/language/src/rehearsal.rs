@@ -1,0 +1,77 @@
+//! What a `*.test.yaml` holds: tests that the engine plays in virtual time.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+
+use crate::{Location, Map, Name, Template, Value};
+
+#[derive(Debug)]
+pub struct Test {
+    pub name: Name,
+    pub cues: Vec<(Location, Cue)>,
+}
+
+/// One step of a test.
+#[derive(Debug)]
+pub struct Cue {
+    pub action: CueAction,
+    /// It must be refused, for a reason that holds this text.
+    pub refused: Option<Name>,
+}
+
+#[derive(Debug)]
+pub enum CueAction {
+    /// `path` is from the test's file.
+    Deploy {
+        path: Name,
+        settings: BTreeMap<String, String>,
+    },
+    Undeploy(Name),
+    Publish {
+        port: Name,
+        content: Content,
+        type_name: Option<Name>,
+        key: Option<Name>,
+    },
+    /// One answer for each attempt from now on. The last is repeated.
+    Answer {
+        port: Name,
+        answers: Vec<ScriptedAnswer>,
+    },
+    Advance(SignedDuration),
+    Restart,
+    Resume {
+        target: Name,
+        variables: Map,
+        skip: bool,
+        content: Option<Content>,
+    },
+    Suspend(Name),
+    Terminate {
+        target: Name,
+        compensate: bool,
+    },
+    Stop(Name),
+    Start(Name),
+    /// A pattern for what has been seen.
+    Expect(Map),
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    /// A string is the document itself, and anything else its structure.
+    Inline(Value),
+    File(Name),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ScriptedAnswer {
+    pub status: Option<u16>,
+    /// Over `message`.
+    pub body: Option<Template>,
+    /// The attempt does not get through, for this reason.
+    pub failure: Option<Name>,
+    /// How long the answer takes.
+    pub after: SignedDuration,
+}

@@ -1,0 +1,130 @@
+//! `fermata ports` and `fermata port`.
+
+use anyhow::{Result, ensure};
+use fermata_client::v1::{self, PortDirection};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::list::{List, gist};
+use crate::connection::Connection;
+use crate::input::Destination;
+use crate::output::{Output, non_empty};
+
+#[derive(clap::Args)]
+pub(crate) struct Ports {
+    /// Only those of this application
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Port {
+    /// Stop a port: a receive port takes nothing, and a send port keeps queueing
+    Stop(OnePort),
+    /// Start a stopped port
+    Start(OnePort),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct OnePort {
+    #[arg(value_name = "APP/PORT")]
+    port: Destination,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Ports {
+    pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
+        let mut applications = self.connection.client()?.list_applications().await?;
+        if let Some(name) = &self.app {
+            applications.retain(|application| application.name == *name);
+            ensure!(!applications.is_empty(), "there is no application {name:?}");
+        }
+        let ports = applications
+            .into_iter()
+            .flat_map(|it| it.ports.into_iter().map(move |port| (it.name.clone(), port)));
+        let list = List {
+            headings: [
+                "PORT",
+                "DIRECTION",
+                "TRANSPORT",
+                "STATE",
+                "QUEUED",
+                "SUSPENDED",
+                "ADDRESS",
+                "LAST FAILURE",
+            ],
+            to_row,
+            to_json: |(application, port)| {
+                let mut object = to_json(port);
+                object["application"] = application.as_str().into();
+                object
+            },
+            when_empty: "no ports",
+        };
+        list.print(stream::iter(ports).map(Ok).boxed(), self.connection.json, output).await
+    }
+}
+
+impl Port {
+    pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
+        let is_stopped = matches!(self, Self::Stop(_));
+        let (Self::Stop(OnePort { port, connection }) | Self::Start(OnePort { port, connection })) =
+            self;
+        let (client, Destination { application, port }) = (connection.client()?, port);
+        if is_stopped {
+            client.stop_port(&application, &port).await?
+        } else {
+            client.start_port(&application, &port).await?
+        }
+        if connection.json {
+            output.json(
+                &json!({ "application": application, "name": port, "state": state(is_stopped) }),
+            )
+        } else {
+            output.line(&format!("{} {application}/{port}", state(is_stopped)))
+        }
+    }
+}
+
+fn state(is_stopped: bool) -> &'static str {
+    if is_stopped { "stopped" } else { "started" }
+}
+
+fn direction(port: &v1::Port) -> &'static str {
+    if port.direction() == PortDirection::Send { "send" } else { "receive" }
+}
+
+fn to_row((application, port): &(String, v1::Port)) -> [String; 8] {
+    let count = |count: u64| {
+        if port.direction() == PortDirection::Send { count.to_string() } else { String::new() }
+    };
+    [
+        format!("{application}/{}", port.name),
+        direction(port).into(),
+        port.transport.clone(),
+        state(port.stopped).into(),
+        count(port.queued),
+        count(port.suspended),
+        port.address.clone(),
+        gist(&port.last_failure),
+    ]
+}
+
+pub(super) fn to_json(port: &v1::Port) -> Value {
+    json!({
+        "name": port.name,
+        "direction": direction(port),
+        "transport": port.transport,
+        "address": non_empty(&port.address),
+        "state": state(port.stopped),
+        "queued": port.queued,
+        "in_flight": port.in_flight,
+        "suspended": port.suspended,
+        "last_failure": non_empty(&port.last_failure),
+    })
+}
