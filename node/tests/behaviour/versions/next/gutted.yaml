@@ -1,0 +1,5 @@
+application: versions
+messages:
+  Open: { format: json }
+ports:
+  in: { receive: api }
