@@ -33,6 +33,8 @@ pub(super) enum Place {
     /// `when` and `promote`.
     Type,
     Filter,
+    /// The `by` of an ordered port.
+    OrderKey,
     FileName,
     /// An `http` port's URL and headers.
     Request,
@@ -50,6 +52,7 @@ impl Place {
             Self::Option => ("this option", None),
             Self::Type => ("a message type", Some("body")),
             Self::Filter => ("a filter", Some("message")),
+            Self::OrderKey => ("an ordering key", Some("message")),
             Self::FileName => ("a file's name", Some("message")),
             Self::Request => ("a URL or a header", Some("message")),
             Self::Map => ("a map", Some("source")),
@@ -69,7 +72,7 @@ impl Place {
             (Self::Option, _) => Some("it is worked out once, when the application is deployed"),
             (Self::FileName, _) => Some("a retry must choose the same name; use `message.id`"),
             (Self::Request, _) => Some("a retry must send the same request; use `message.id`"),
-            (Self::Type | Self::Filter | Self::Answer, _) => {
+            (Self::Type | Self::Filter | Self::OrderKey | Self::Answer, _) => {
                 Some("the same message must always give the same result")
             }
         }
@@ -261,13 +264,18 @@ impl Compiler<'_> {
         template
     }
 
-    /// A subscription's `filter`.
-    pub(super) fn filter(&mut self, node: &Node, foreign: bool) -> Option<Expression> {
+    /// An expression that sees only `message`, such as a `filter`.
+    pub(super) fn on_message(
+        &mut self,
+        node: &Node,
+        place: Place,
+        foreign: bool,
+    ) -> Option<Expression> {
         let mut uses = Uses::default();
-        let filter = self.expression(node, &mut uses);
-        for used in self.confine(uses, Place::Filter) {
+        let expression = self.expression(node, &mut uses);
+        for used in self.confine(uses, place) {
             self.check_message_read(&used, foreign);
         }
-        filter
+        expression
     }
 }

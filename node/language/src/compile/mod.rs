@@ -104,6 +104,8 @@ struct Compiler<'a> {
     policies: IndexMap<Name, Policy>,
     /// The send ports that certainly have no `reply`.
     silent_ports: IndexSet<Name>,
+    /// Pairs of types that some port has been said not to tell apart.
+    indistinct_types: IndexSet<(Name, Name)>,
     /// How many steps the orchestrations so far have.
     step_count: u32,
     calls: Calls,
@@ -141,6 +143,7 @@ impl<'a> Compiler<'a> {
             maps: IndexMap::new(),
             policies: IndexMap::new(),
             silent_ports: IndexSet::new(),
+            indistinct_types: IndexSet::new(),
             step_count: 0,
             calls: Calls::default(),
             faults: Faults::default(),

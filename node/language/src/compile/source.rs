@@ -27,14 +27,22 @@ pub enum SourceError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{} is not an application: it has no *.yaml or *.yml file, tests aside", .0.display())]
     NoDefinition(PathBuf),
+    #[error("{} holds tests; name the application's folder instead", .0.display())]
+    Tests(PathBuf),
     #[error("{} takes the application past its limit of {limit} bytes", path.display())]
     TooLarge { path: PathBuf, limit: usize },
 }
 
 impl Source {
-    /// Reads the definitions at the top level of a folder, or a single file of any name.
+    /// Reads the definitions at the top level of a folder, or a single file that is not of tests.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, SourceError> {
-        let paths = if path.is_dir() { definitions_in(path)? } else { vec![path.to_owned()] };
+        let paths = if path.is_dir() {
+            definitions_in(path)?
+        } else if Self::is_test_file(path) {
+            return Err(SourceError::Tests(path.to_owned()));
+        } else {
+            vec![path.to_owned()]
+        };
         let mut source = Self::default();
         let mut room = limits.application_bytes as u64;
         for path in paths {
@@ -45,6 +53,11 @@ impl Source {
             source.files.insert(file_name(&path), bytes.into());
         }
         Ok(source)
+    }
+
+    /// Whether it is named like `*.test.yaml`.
+    pub fn is_test_file(path: &Path) -> bool {
+        yaml_stem(&file_name(path)).is_some_and(|stem| stem.ends_with(".test"))
     }
 
     /// The files that are merged into the definition.
@@ -70,11 +83,16 @@ fn definitions_in(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
 }
 
 fn is_definition(name: &str) -> bool {
+    yaml_stem(name).is_some_and(|stem| !stem.ends_with(".test"))
+}
+
+/// In lower case. `None` unless it is a visible YAML file at the top level.
+fn yaml_stem(name: &str) -> Option<String> {
     let name = name.to_ascii_lowercase();
     let stem = name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml"));
     // Editors mark their locks and backups with these, or change the extension.
     let hidden = name.starts_with(['.', '#', '~']);
-    stem.is_some_and(|stem| !stem.ends_with(".test")) && !hidden && !name.contains('/')
+    stem.filter(|_| !hidden && !name.contains('/')).map(str::to_owned)
 }
 
 /// `None` if the file holds more than `room` bytes.

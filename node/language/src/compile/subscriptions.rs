@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::Compiler;
+use super::expressions::Place;
 use super::fields::Fields;
 use super::grammar::{Key, NAMES, optional};
 use super::span::Span;
@@ -87,7 +88,8 @@ impl Compiler<'_> {
     ) -> (Selector, bool) {
         let foreign = types.iter().any(|it| it.application.as_ref() != Some(&self.name));
         self.properties.foreign |= foreign;
-        let filter = fields.get("filter").and_then(|node| self.filter(node, foreign));
+        let filter =
+            fields.get("filter").and_then(|node| self.on_message(node, Place::Filter, foreign));
         let reads = filter.iter().flat_map(|filter| filter.reads());
         let properties: Vec<_> = reads.filter_map(|read| read.path.get(1).cloned()).collect();
         let takes_failures = types.iter().any(|it| it.name.as_deref() == Some(FAILED_MESSAGE))

@@ -3,9 +3,9 @@
 use super::expressions::{Place, Uses};
 use super::fields::Fields;
 use super::grammar::{Grammar, Key, Shape, optional, required};
-use super::yaml::Node;
+use super::yaml::{Entry, Kind, Node};
 use super::{Compiler, Diagnostics, Source, merge};
-use crate::{Content, Cue, CueAction, Limits, Location, Map, ScriptedAnswer, Test};
+use crate::{Content, Cue, CueAction, Limits, Location, Map, Name, ScriptedAnswer, Test, Value};
 
 pub(super) static SUITE: Grammar = Grammar {
     noun: "a test file",
@@ -121,16 +121,23 @@ impl Test {
         let file =
             merge::definition(&Source { files, ..Source::default() }, limits, &mut compiler.report);
         let root = compiler.fields(&file, &SUITE);
-        let tests = root.entries("tests").map(|entry| Self {
-            name: entry.name.clone(),
-            cues: entry.value.items().iter().filter_map(|node| compiler.cue(node)).collect(),
-        });
-        let tests = tests.collect();
+        let tests = root.entries("tests").map(|entry| compiler.test(entry)).collect();
         compiler.finish(tests).map(|(tests, _warnings)| tests)
     }
 }
 
 impl Compiler<'_> {
+    fn test(&mut self, entry: &Entry) -> Test {
+        let steps = entry.value.items();
+        if steps.is_empty() && !matches!(entry.value.kind, Kind::Broken) {
+            self.report
+                .error(&entry.key, "this test has no steps, so it cannot fail")
+                .help("`publish` a message, and `expect` what follows");
+        }
+        let cues = steps.iter().filter_map(|node| self.cue(node)).collect();
+        Test { name: entry.name.clone(), cues }
+    }
+
     fn cue(&mut self, node: &Node) -> Option<(Location, Cue)> {
         let grammar = CUES[self.verb(node, CUES.iter().copied())?];
         let (verb, fields) = (grammar.first().name, self.fields(node, grammar));
@@ -138,9 +145,20 @@ impl Compiler<'_> {
         let subject = fields.get(verb)?;
         let action = match verb {
             "advance" => CueAction::Advance(self.duration(subject)?),
-            "restart" => CueAction::Restart,
+            "restart" => {
+                let value = self.constant(subject)?;
+                if value != Value::Bool(true) {
+                    return self.mismatch(subject, "true", &value);
+                }
+                CueAction::Restart
+            }
             "expect" => {
                 let expected = self.fields(subject, &EXPECT);
+                if subject.entries().next().is_none() && !expected.incomplete {
+                    self.report
+                        .error(&fields.span, "this `expect` is empty, so it cannot fail")
+                        .help("say what must hold, such as `instances: [{ state: completed }]`");
+                }
                 let part =
                     |key: &Key| Some((key.name.into(), self.constant(expected.get(key.name)?)?));
                 CueAction::Expect(EXPECT.keys().filter_map(part).collect())
@@ -155,11 +173,12 @@ impl Compiler<'_> {
         let set = fields.entries("set");
         let set: Map =
             set.filter_map(|it| Some((it.name.clone(), self.constant(&it.value)?))).collect();
+        self.forbid_both(fields, "body", "file");
         let file = self.text_of(fields, "file").map(Content::File);
         let content = file.or_else(|| self.constant(fields.get("body")?).map(Content::Inline));
         Some(match verb {
             "deploy" => {
-                let text = |(name, value): (&crate::Name, &crate::Value)| {
+                let text = |(name, value): (&Name, &Value)| {
                     Some((name.to_string(), value.to_text().ok()?.to_string()))
                 };
                 CueAction::Deploy { path: name, settings: set.iter().filter_map(text).collect() }
@@ -189,8 +208,16 @@ impl Compiler<'_> {
         })
     }
 
+    fn forbid_both(&mut self, fields: &Fields, first: &str, second: &str) {
+        if let Some(span) = fields.key(first).and(fields.key(second)) {
+            self.report.error(span, format!("write `{first}` or `{second}`, not both"));
+        }
+    }
+
     fn answer(&mut self, node: &Node) -> ScriptedAnswer {
         let fields = self.fields(node, &ANSWER);
+        self.forbid_both(&fields, "fail", "status");
+        self.forbid_both(&fields, "fail", "body");
         let mut uses = Uses::default();
         let body = fields.get("body").and_then(|node| self.template(node, &mut uses));
         self.confine(uses, Place::Answer);

@@ -1,10 +1,10 @@
-//! Runs `cases/`: each file or folder is a definition, and the `.snap` beside it is what `check`
-//! prints. A line `# --set name=value` gives an override. To renew the snapshots, run with
-//! `INSTA_UPDATE=always` and read the diff.
+//! Runs `cases/`: each file or folder is a definition or a `*.test.yaml`, and the `.snap` beside it
+//! is what `check` or `test` prints. A line `# --set name=value` gives an override. To renew the
+//! snapshots, run with `INSTA_UPDATE=always` and read the diff.
 
 use std::path::{Path, PathBuf};
 
-use fermata_language::{Application, Limits, Source};
+use fermata_language::{Application, Limits, Source, Test};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -18,6 +18,14 @@ fn cases() -> Vec<PathBuf> {
     cases
 }
 
+fn is_test_file(case: &Path) -> bool {
+    case.to_str().unwrap().ends_with(".test.yaml")
+}
+
+fn definitions() -> Vec<PathBuf> {
+    cases().into_iter().filter(|case| !is_test_file(case)).collect()
+}
+
 fn read(case: &Path) -> Source {
     let mut source = Source::read(case, &Limits::default()).unwrap();
     for text in source.files.values().map(|bytes| String::from_utf8_lossy(bytes)) {
@@ -27,9 +35,16 @@ fn read(case: &Path) -> Source {
     source
 }
 
-fn check(source: &Source) -> String {
-    match Application::compile(source, &Limits::default()) {
-        Ok((_, warnings)) => format!("accepted\n\n{warnings}"),
+fn check(case: &Path) -> String {
+    let limits = Limits::default();
+    let warnings = if is_test_file(case) {
+        let name = case.file_name().unwrap().to_str().unwrap();
+        Test::compile(name, &std::fs::read(case).unwrap(), &limits).map(|_| String::new())
+    } else {
+        Application::compile(&read(case), &limits).map(|(_, warnings)| warnings.to_string())
+    };
+    match warnings {
+        Ok(warnings) => format!("accepted\n\n{warnings}"),
         Err(errors) => format!("refused\n\n{errors}"),
     }
 }
@@ -42,7 +57,7 @@ fn each_case_gives_its_diagnostics() {
     settings.set_omit_expression(true);
     let _bound = settings.bind_to_scope();
     for case in cases() {
-        insta::assert_snapshot!(case.file_stem().unwrap().to_str().unwrap(), check(&read(&case)));
+        insta::assert_snapshot!(case.file_stem().unwrap().to_str().unwrap(), check(&case));
     }
 }
 
@@ -61,7 +76,7 @@ proptest! {
 
     #[test]
     fn a_mangled_case_is_refused_with_a_place_or_compiled_whole(
-        case in select(cases()),
+        case in select(definitions()),
         slips in prop::collection::vec((any::<Index>(), 0..6_usize, select(SLIPS)), 1..4),
     ) {
         let mut source = read(&case);
@@ -75,8 +90,8 @@ proptest! {
         match Application::compile(&source, &Limits::default()) {
             Ok((application, _)) => {
                 for orchestration in application.orchestrations.values() {
-                    let (_, first) = orchestration.receives().next().unwrap();
-                    prop_assert!(first.activates);
+                    let activates = orchestration.receives().next().is_some_and(|(_, it)| it.activates);
+                    prop_assert_eq!(activates, orchestration.parameters.is_none());
                     prop_assert!(orchestration.receives().all(|(_, it)| it.activates == it.follow.is_empty()));
                 }
             }

@@ -90,5 +90,8 @@ fn lists_that_multiply_each_other_are_bounded() {
     let types = list(1_024, |index| format!("T{index}: {{ format: json }}"));
     let ports = list(1_025, |index| format!("p{index}: {{ receive: api }}"));
     let crowded = source(format!("application: a\nmessages: {{ {types} }}\nports: {{ {ports} }}"));
-    assert!(only_error(&crowded).1.contains("too many ports and types"));
+    let diagnostics = refuse(&crowded);
+    let messages: Vec<_> = diagnostics.iter().map(|it| it.message.as_str()).collect();
+    let error = "there are too many ports and types for each to take all";
+    assert_eq!(messages, ["this port cannot tell T0 from T1", error]);
 }

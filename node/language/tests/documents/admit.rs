@@ -32,15 +32,16 @@ fn properties(draft: &Draft) -> Vec<(&str, Value)> {
 
 #[test]
 fn the_one_type_that_recognises_a_document_promotes_its_properties() {
+    let port = || ("Port", Value::from("in"));
     let invoice = admit("<i:Invoice xmlns:i='urn:invoice'><ID> 7 </ID></i:Invoice>").unwrap();
     assert_eq!(&*invoice.type_name, "Invoice");
-    assert_eq!(properties(&invoice), [("Id", Value::Text("7".into()))]);
+    assert_eq!(properties(&invoice), [("Id", Value::Text("7".into())), port()]);
 
     let order = admit(r#"{"kind": "order", "id": 7, "address": null}"#).unwrap();
     assert_eq!(&*order.type_name, "Order");
-    assert_eq!(properties(&order), [("Id", Value::Int(7))]);
+    assert_eq!(properties(&order), [("Id", Value::Int(7)), port()]);
 
-    assert_eq!(properties(&admit(r#"{"kind": "order", "id": null}"#).unwrap()), []);
+    assert_eq!(properties(&admit(r#"{"kind": "order", "id": null}"#).unwrap()), [port()]);
 }
 
 #[test]

@@ -151,7 +151,7 @@ impl Compiler<'_> {
         known.map(|(name, _)| name.clone()).collect::<IndexSet<_>>().into_iter().collect()
     }
 
-    /// Warns of two types that recognise exactly the same documents.
+    /// Warns of two types that recognise exactly the same documents, at the first port to take both.
     fn check_distinct(&mut self, names: &[Name], span: &Span) {
         let plain =
             names.iter().filter_map(|name| self.types.get(name)).filter(|it| it.when.is_none());
@@ -160,10 +160,12 @@ impl Compiler<'_> {
             if let Some(first) =
                 seen.insert((second.format.name(), &second.root, &second.namespace), second)
             {
-                let message = format!("this port cannot tell {} from {}", first.name, second.name);
-                self.report
-                    .warning(span, message)
-                    .help("give the port a `type`, or the types a `when`");
+                let (first, second) = (&first.name, &second.name);
+                if self.indistinct_types.insert((first.clone(), second.clone())) {
+                    self.report
+                        .warning(span, format!("this port cannot tell {first} from {second}"))
+                        .help("give the types a `when`, or each port that takes both a `type`");
+                }
                 return;
             }
         }

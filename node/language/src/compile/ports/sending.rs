@@ -8,6 +8,7 @@ use super::file::FILE_TARGET;
 use super::http::HTTP_TARGET;
 use super::{MAP, ON_FAILURE};
 use crate::compile::Compiler;
+use crate::compile::expressions::Place;
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use crate::compile::subscriptions::FROM;
@@ -111,7 +112,9 @@ impl Compiler<'_> {
         let order = match fields.get("ordered").filter(|node| node.mapping().is_some()) {
             Some(node) => {
                 let ordered = self.fields(node, &ORDERED);
-                let by = ordered.get("by").and_then(|node| self.filter(node, foreign));
+                let by = ordered
+                    .get("by")
+                    .and_then(|node| self.on_message(node, Place::OrderKey, foreign));
                 by.map_or(Order::Total, Order::By)
             }
             None if self.flag(fields, "ordered") => Order::Total,

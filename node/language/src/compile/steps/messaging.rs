@@ -118,7 +118,10 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     } else {
         if fields.lacks("follow") && fields.strays.is_empty() && steps.has_received {
             report
-                .error(&fields.span, "a `receive` after the first step must `follow` a correlation")
+                .error(
+                    &fields.span,
+                    "this `receive` starts no instance, so it must `follow` a correlation",
+                )
                 .help("add `follow`, naming a correlation that an earlier step initializes");
         }
         for (name, span) in fields.names("follow") {

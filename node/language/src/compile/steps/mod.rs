@@ -22,7 +22,7 @@ use super::grammar::{Grammar, Key, Shape, optional};
 use super::names::Declared;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
-use crate::{Action, Block, Correlation, Expression, Name, Step, StepId, Template, Value};
+use crate::{Action, Awaits, Block, Correlation, Expression, Name, Step, StepId, Template, Value};
 
 /// A label that is made from a step's subject is cut here.
 const SUBJECT_CHARS_MAX: usize = 60;
@@ -127,10 +127,14 @@ impl<'c, 'a> Steps<'c, 'a> {
         if fields.is_damaged("parameters") {
             self.lose_track();
         }
-        fields
-            .names("parameters")
-            .for_each(|(name, span)| self.assign(name, span, Holds::Anything));
-        fields.names("parameters").map(|(name, _)| name.clone()).collect()
+        let mut names = IndexSet::new();
+        for (name, span) in fields.names("parameters") {
+            self.assign(name, span, Holds::Anything);
+            if !names.insert(name.clone()) {
+                self.compiler.report.error(span, format!("\"{name}\" is a parameter already"));
+            }
+        }
+        names.into_iter().collect()
     }
 
     /// The steps, and the names of the variables.
@@ -208,11 +212,12 @@ impl<'c, 'a> Steps<'c, 'a> {
         let location = fields.span.location();
         let action = (verb.compile)(self, &fields);
         self.activating = false;
-        if self.is_atomic && action.as_ref().is_some_and(Action::can_wait) {
+        if let Some(action) = action.as_ref().filter(|it| self.is_atomic && it.can_wait()) {
+            let cause = cause_of_wait(action, word);
             self.compiler
                 .report
-                .error(&fields.span, format!("an atomic scope cannot wait, but this `{word}` can"))
-                .help("move it out of the scope, or make the scope `long_running`");
+                .error(&fields.span, format!("an atomic scope cannot wait, but {cause} can"))
+                .help("move it out of the atomic scope, or make that one `long_running`");
         }
         self.table[index] = Slot {
             dead_end: action.as_ref().and_then(|action| self.dead_end(action)),
@@ -333,6 +338,17 @@ impl<'c, 'a> Steps<'c, 'a> {
             }
             _ => Some(template),
         }
+    }
+}
+
+/// What makes a step wait, where its verb alone does not say.
+fn cause_of_wait(action: &Action, verb: &str) -> String {
+    match action {
+        Action::Send(it) if !it.initialize.is_empty() => "the claim that `initialize` makes".into(),
+        Action::Send(it) if it.awaits == Awaits::Delivery => "a `send` with `await`".into(),
+        Action::Scope(it) if it.retry.is_some() => "a scope with `retry`".into(),
+        Action::Scope(_) => "a `long_running` scope".into(),
+        _ => format!("this `{verb}`"),
     }
 }
 
