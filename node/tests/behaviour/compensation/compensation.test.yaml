@@ -30,4 +30,4 @@ tests:
     - advance: 1m
     - expect: { log: [charge, refund, charge], instances: [{ state: suspended }] }
     - resume: retried
-    - expect: { log: [charge, refund, charge, refund, charge] }
+    - expect: { log: [charge, refund, charge, refund, charge, refund] }
