@@ -3,6 +3,7 @@
 mod check;
 mod client;
 mod config;
+mod docs;
 mod run;
 mod sandbox;
 mod usage;
