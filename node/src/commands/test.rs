@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use fermata_engine::rehearsal::{self, Props};
+use fermata_engine::rehearsal::{self, Flop, Props};
 use fermata_language::{Limits, Source, Test};
 
 use super::exit_status;
@@ -60,38 +60,51 @@ impl RunTests {
                 Vec::new()
             });
             for test in tests.iter().filter(|test| test.name.contains(&self.only)) {
-                // The second time shows that the outcome does not depend on what is in memory.
-                match [false, true].into_iter().try_for_each(|it| rehearsal::play(test, &files, it))
-                {
+                match play(test, &files) {
                     Ok(()) => {
                         passed += 1;
                         output.line(&format!("ok      {}", test.name))?;
                     }
-                    Err(flop) => {
+                    Err(reason) => {
                         failed += 1;
                         output.line(&format!("FAILED  {}", test.name))?;
-                        flop.to_string()
+                        reason
                             .lines()
                             .try_for_each(|line| output.line(&format!("        {line}")))?;
                     }
                 }
             }
         }
+        ensure!(
+            passed + failed > 0 || self.only.is_empty(),
+            "no test's name holds {:?}",
+            self.only
+        );
         ensure!(passed + failed > 0, "there is no test to run");
         output.line(&format!("{passed} passed, {failed} failed"))?;
         Ok(exit_status(failed))
     }
 }
 
-fn test_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let is_test = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".test.yaml") || name.ends_with(".test.yml")
+/// Plays it twice, to show that the outcome does not depend on what is in memory.
+fn play(test: &Test, files: &Files<'_>) -> Result<(), String> {
+    let describe = |flop: Flop| match flop.location {
+        Some(at) => {
+            format!("{}:{}: {}", files.folder.join(&*at.file).display(), at.line, flop.message)
+        }
+        None => flop.message,
     };
-    let files = crate::input::files_in(&Path::new(".").join(folder));
-    Ok(files
-        .with_context(|| format!("cannot read {}", folder.display()))?
-        .into_iter()
-        .filter(is_test)
-        .collect())
+    rehearsal::play(test, files, false).map_err(describe)?;
+    rehearsal::play(test, files, true).map_err(|flop| {
+        format!(
+            "{}\nthis is a bug in Fermata: it happens only once instances are reloaded",
+            describe(flop)
+        )
+    })
+}
+
+fn test_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let files = crate::input::files_in(&Path::new(".").join(folder))
+        .with_context(|| format!("cannot read {}", folder.display()))?;
+    Ok(files.into_iter().filter(|path| Source::is_test_file(path)).collect())
 }

@@ -4,6 +4,7 @@ mod check;
 mod client;
 mod config;
 mod docs;
+mod examples;
 mod run;
 mod sandbox;
 mod usage;

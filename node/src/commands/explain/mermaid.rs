@@ -1,10 +1,8 @@
 //! An application's flow as a Mermaid chart.
 
-use fermata_language::{
-    Action, Application, Block, Orchestration, ReceiveTransport, Step, Template,
-};
+use fermata_language::{Action, Application, Block, Orchestration, ReceiveTransport, Step};
 
-use super::{branches, wanted};
+use super::{COMPENSATION, branches, fixed_port, wanted};
 
 /// A node that an edge has yet to leave, and that edge's label.
 type Exit = (String, String);
@@ -74,7 +72,7 @@ impl Chart<'_> {
         for (title, block) in &branches {
             let label = if title == "branch" { String::new() } else { title.clone() };
             let ends = self.block(orchestration, *block, vec![(node.clone(), label)]);
-            exits.extend(ends.into_iter().filter(|_| title != "compensation"));
+            exits.extend(ends.into_iter().filter(|_| title != COMPENSATION));
         }
         match step.action {
             Action::While(_) | Action::ForEach(_) => {
@@ -91,17 +89,13 @@ impl Chart<'_> {
         let application = self.application;
         match &step.action {
             Action::Receive(it) => self.cross("box", &wanted(application, &it.selector), node),
-            Action::Send(it) => match &it.port {
-                None => self.cross(node, "", "box"),
-                Some(Template::Constant(name)) => {
-                    let index =
-                        application.send_ports.get_index_of(&name.to_text().unwrap_or_default());
-                    index
-                        .into_iter()
-                        .for_each(|index| self.cross(node, "", &format!("out{index}")));
+            Action::Send(it) if it.port.is_none() => self.cross(node, "", "box"),
+            Action::Send(_) => {
+                let port = fixed_port(&step.action);
+                if let Some(index) = port.and_then(|it| application.send_ports.get_index_of(&it)) {
+                    self.cross(node, "", &format!("out{index}"));
                 }
-                Some(_) => {}
-            },
+            }
             Action::Call(it) | Action::Start(it) => {
                 self.cross(
                     node,
@@ -134,10 +128,12 @@ fn edge(from: &str, arrow: &str, label: &str, to: &str) -> String {
 
 /// Whatever Mermaid or HTML could take for markup becomes a character code.
 fn quoted(text: &str) -> String {
-    let escape = |it: char| match it {
-        ' ' | '.' | ',' | '(' | ')' | '-' | '=' | '\'' => it.to_string(),
-        _ if it.is_alphanumeric() => it.to_string(),
+    // Markdown reads `1. ` and `- ` as a list, but only before the first word.
+    let first_word = text.find(char::is_alphabetic).unwrap_or(text.len());
+    let escape = |(index, it): (usize, char)| match it {
+        '.' | ',' | '(' | ')' | '-' | '=' | '\'' if index > first_word => it.to_string(),
+        _ if it == ' ' || it.is_alphanumeric() => it.to_string(),
         _ => format!("#{};", u32::from(it)),
     };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    format!("\"{}\"", text.char_indices().map(escape).collect::<String>())
 }

@@ -4,7 +4,8 @@ mod mermaid;
 
 use anyhow::Result;
 use fermata_language::{
-    Action, Application, Awaits, Block, Limits, Orchestration, ScopeKind, Selector, Step,
+    Action, Application, Awaits, Block, Limits, Name, Orchestration, ScopeKind, Selector, SendStep,
+    Step, Template,
 };
 
 use crate::application::ApplicationPath;
@@ -88,6 +89,20 @@ fn wanted(application: &Application, selector: &Selector) -> String {
 }
 
 const POINT: &str = "persistence point";
+const COMPENSATION: &str = "compensation";
+
+/// The port that a step sends to, unless that is computed.
+fn fixed_port(action: &Action) -> Option<Name> {
+    match action {
+        Action::Send(SendStep { port: Some(Template::Constant(port)), .. }) => port.to_text().ok(),
+        _ => None,
+    }
+}
+
+fn label(step: &Step) -> String {
+    let port = fixed_port(&step.action).map(|port| format!(" to {port}"));
+    format!("{}{}", step.label, port.unwrap_or_default())
+}
 
 /// The lists of steps inside a step, each with what leads to it.
 fn branches(step: &Step) -> Vec<(String, Block)> {
@@ -107,7 +122,7 @@ fn branches(step: &Step) -> Vec<(String, Block)> {
                 .handlers
                 .iter()
                 .map(|it| (format!("catch {}", it.faults.join(", ")).trim().into(), it.steps));
-            let compensation = it.compensation.iter().map(|it| ("compensation".into(), it.steps));
+            let compensation = it.compensation.iter().map(|it| (COMPENSATION.into(), it.steps));
             [(String::new(), it.steps)].into_iter().chain(handlers).chain(compensation).collect()
         }
         _ => Vec::new(),
@@ -126,7 +141,7 @@ impl Outline<'_> {
     fn block(&mut self, mut next: Block, depth: usize) {
         while let Some(step) = next.map(|id| &self.orchestration[id]) {
             let note = self.note(&step.action);
-            self.row(&step.location.to_string(), depth, &step.label, note);
+            self.row(&step.location.to_string(), depth, &label(step), note);
             self.inside(step, depth);
             next = step.next;
         }
@@ -144,6 +159,10 @@ impl Outline<'_> {
             if title.is_empty() {
                 self.is_atomic |= kind == Some(ScopeKind::Atomic);
             } else {
+                // It runs later, by itself.
+                if title == COMPENSATION {
+                    (self.is_atomic, self.is_at_point) = (false, false);
+                }
                 self.row("", depth + 1, title, "");
             }
             self.block(*block, depth + if title.is_empty() { 1 } else { 2 });
