@@ -39,8 +39,10 @@ async fn a_torn_log_tail() {
         let newest =
             chunks.iter().rfind(|it| it.extension().is_some_and(|it| it == "wal")).unwrap();
         let bytes = fs::read(newest).unwrap();
+        // An arbitrary slice could hold a whole short record, which would be damage and no tear.
+        let middle = bytes.windows(9).rposition(|it| it == b"<Invoice>").unwrap();
         // The start of a record, blocks that were never written, and the middle of a record.
-        let tails = [&bytes[..9], &[0; 5_000], &bytes[bytes.len() - 300..bytes.len() - 200]];
+        let tails = [&bytes[..9], &[0; 5_000], &bytes[middle..middle + 100]];
         File::options()
             .append(true)
             .open(newest)
