@@ -31,7 +31,7 @@ pub(super) async fn send(
     target: &HttpTarget,
     limits: &Limits,
 ) -> Result<Outcome, Failure> {
-    let mut secrets = Secrets::new(&|name| std::env::var(format!("FERMATA_SECRET_{name}")).ok());
+    let mut secrets = Secrets::new(&secret);
     let call = delivery.version.application.http_call(target, message, &mut secrets, limits);
     let request = request(delivery, message, target, call.map_err(Failure::permanent)?)?;
     let lost = |error: reqwest::Error| {
@@ -62,6 +62,12 @@ pub(super) async fn send(
     }
     let detail = format!("{} ({})", target.address, status.as_u16());
     Ok(super::sized(body.len(), || delivery.delivered(detail, body.freeze(), limits)))
+}
+
+/// One that came from a file often ends in a line break. A header would drop that, and a partner's
+/// echo of the rest would then not be recognised and hidden.
+fn secret(name: &str) -> Option<String> {
+    std::env::var(format!("FERMATA_SECRET_{name}")).ok().map(|value| value.trim().to_owned())
 }
 
 fn request(
