@@ -2,6 +2,7 @@
 
 pub mod invoices;
 mod node;
+mod partner;
 mod site;
 
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 pub use self::node::Node;
+pub use self::partner::{Answer, Partner, Request};
 pub use self::site::{Site, example, files_in};
 
 /// Only a hang takes this long, even on a machine that is very busy.

@@ -8,7 +8,8 @@ use cluster_tests::invoices::{self, Invoice, Outbox};
 use cluster_tests::{Site, files_in};
 use serde_json::json;
 
-use crate::{listed, node_with, site};
+use crate::http::post;
+use crate::{listed, node_with, site, until_idle};
 
 /// Copies each JSON file to `out`, under the name that it holds.
 fn relay(options: &str) -> String {
@@ -132,4 +133,20 @@ async fn a_clash_of_names_is_settled_as_the_port_says() {
     site.succeeds(&format!("resume {}", message["id"].as_str().unwrap()));
     site.client().await_idle().await.unwrap();
     assert_eq!(written(&site).into_values().collect::<Vec<_>>(), [third, second]);
+}
+
+#[tokio::test]
+async fn a_stopped_receive_port_takes_neither_files_nor_calls() {
+    let site = site();
+    let _node = node_with(&site, &relay(""), "").await;
+    site.succeeds("port stop relay/in");
+    until_idle(&site).await;
+    let body = send(&site, "a", 1).await;
+    let (status, problem) = post(&site, "/ports/relay/in", "", &body).await;
+    assert_eq!((status, &problem["code"]), (503, &json!("PortStopped")));
+    assert_eq!((files_in(&site.path("in")).len(), written(&site).len()), (1, 0));
+
+    site.succeeds("port start relay/in");
+    until_idle(&site).await;
+    assert_eq!(written(&site), [("a".to_owned(), body)].into());
 }

@@ -1,13 +1,20 @@
 //! One node, as a process, with real sockets and a real disk.
 
 mod convoy;
+mod examples;
 #[cfg(feature = "external")]
 mod external;
 mod file_ports;
 mod http;
+mod http_ports;
 mod recovery;
+mod runaways;
+mod two_way;
+mod versions;
 
-use cluster_tests::{Node, Site};
+use cluster_tests::{Node, PATIENCE, Site, eventually, files_in};
+use fermata_client::v1::PublishRequest;
+use serde_json::Value;
 
 fn site() -> Site {
     Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
@@ -22,7 +29,50 @@ async fn node_with(site: &Site, definition: &str, flags: &str) -> Node {
 }
 
 /// The objects that a command prints with `--json`.
-fn listed(site: &Site, command: &str) -> Vec<serde_json::Value> {
+fn listed(site: &Site, command: &str) -> Vec<Value> {
     let lines = site.succeeds(&format!("{command} --json"));
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Waits until a command lists exactly `N` objects.
+async fn lists<const N: usize>(site: &Site, command: &str) -> [Value; N] {
+    let what = format!("`{command}` to list {N}");
+    eventually(&what, async || listed(site, command).try_into().ok()).await
+}
+
+#[track_caller]
+fn text<'a>(object: &'a Value, field: &str) -> &'a str {
+    object[field].as_str().unwrap_or_else(|| panic!("no {field} in {object}"))
+}
+
+#[track_caller]
+fn assert_holds(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+/// `port` is `APP/PORT`.
+fn publication(port: &str, body: &str) -> PublishRequest {
+    let (application, port) = port.split_once('/').unwrap();
+    let (application, port, body) = (application.into(), port.into(), body.to_owned().into());
+    PublishRequest { application, port, body, ..PublishRequest::default() }
+}
+
+/// Returns the message's id.
+async fn publish(site: &Site, port: &str, body: &str) -> String {
+    site.client().publish(publication(port, body)).await.unwrap().id
+}
+
+async fn until_idle(site: &Site) {
+    let client = site.client();
+    let idle = tokio::time::timeout(PATIENCE, client.await_idle()).await;
+    idle.expect("the node becomes idle").unwrap();
+}
+
+/// What the files in a send port's folder hold, sorted.
+fn delivered(site: &Site, folder: &str) -> Vec<String> {
+    let paths = files_in(&site.path(folder)).into_iter();
+    let whole = paths.filter(|it| !it.file_name().unwrap().as_encoded_bytes().starts_with(b"."));
+    let mut contents: Vec<_> = whole.map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    contents.sort();
+    contents
 }
