@@ -132,9 +132,7 @@ impl Targets {
                 Err(error) => match error.downcast_ref::<Error>() {
                     // Each of the others would only wait to fail in the same way.
                     Some(Error::Unreachable { .. }) => return Err(error),
-                    // It has moved on since it was listed.
-                    Some(it)
-                        if self.all && it.status() == Some(Code::NotFound) && !verb.repairs() => {}
+                    Some(refusal) if self.all && verb.came_too_late(&id, refusal) => {}
                     _ => {
                         failures += 1;
                         progress.suspend(|| {
@@ -215,6 +213,18 @@ impl Targets {
 impl Verb {
     fn repairs(&self) -> bool {
         matches!(self, Self::Resume { variables, skip, .. } if *skip || !variables.is_empty())
+    }
+
+    /// Whether a refusal can only mean that `id` has moved on since it was listed.
+    fn came_too_late(&self, id: &str, refusal: &Error) -> bool {
+        match refusal.status() {
+            Some(Code::NotFound) => !self.repairs(),
+            Some(Code::FailedPrecondition) => {
+                let compensates = matches!(self, Self::Terminate { compensate: true, .. });
+                id.starts_with("inst_") && !self.repairs() && !compensates
+            }
+            _ => false,
+        }
     }
 
     /// Returns why it was suspended again at once, if it was.
