@@ -50,11 +50,6 @@ impl Id {
         Self::new(u128::from_be_bytes(*bytes.last_chunk().expect("the key ends with an id")))
     }
 
-    /// Its time and sequence, which grow from each of a partition's ids to the next.
-    pub(crate) const fn sequence(self) -> u64 {
-        (self.bits() >> Ids::RANDOM_BITS) as u64
-    }
-
     pub(crate) fn text(self) -> String {
         Ulid(self.bits()).to_string().to_ascii_lowercase()
     }

@@ -62,6 +62,7 @@ impl Owner {
 }
 
 #[derive(Default)]
+#[expect(clippy::vec_box, reason = "the boxes move to and from their frames")]
 pub(crate) struct Stack(pub(crate) Vec<Box<Locals>>);
 
 impl Stack {

@@ -39,6 +39,8 @@ pub(crate) struct State {
     /// The instances that have had a turn in the open batch, and so have been counted its commit.
     pub(crate) turned: HashSet<InstanceId>,
     pub(crate) ids: Ids,
+    /// Counts the messages that have come to ordered ports.
+    pub(crate) last_sequence: u64,
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
     pub(crate) tallies: Tallies,
@@ -72,6 +74,7 @@ impl State {
             catalog: Arc::default(),
             now: clock.now,
             turned: HashSet::new(),
+            last_sequence: clock.last_sequence,
             ids: Ids::new(clock.last_id, seed),
             bodies: Bodies::new(store, limits.body_cache_bytes),
             tallies: Tallies::open(&rows),
@@ -137,7 +140,11 @@ impl State {
         self.ready.seal(&mut self.rows);
         self.tallies.seal(&mut self.rows);
         if self.rows.has_written() {
-            let clock = records::Clock { now: self.now, last_id: self.ids.last() };
+            let clock = records::Clock {
+                now: self.now,
+                last_id: self.ids.last(),
+                last_sequence: self.last_sequence,
+            };
             self.rows.put(Row::new(Table::Clock), &clock);
         }
         self.rows.seal();

@@ -141,7 +141,7 @@ fn begin(
         version: version.clone(),
         staged: queued.staged.clone(),
         attempt: queued.failures + 1,
-        sequence: queued.lane.map(|lane| lane.position.sequence()),
+        sequence: queued.lane.map(|lane| lane.sequence),
         key: queued.key.unwrap_or(copy.id),
     };
     if is_guarded(port, queue.is_backup) {

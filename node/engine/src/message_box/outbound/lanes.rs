@@ -29,7 +29,9 @@ pub(super) fn join(
         .and_then(|value| value.to_text())
         .map_err(|error| format!("cannot find the message's place in the order: {error}"))?,
     };
+    state.last_sequence += 1;
     let lane = Lane {
+        sequence: state.last_sequence,
         id: Id::hash([&application.name, &port.name, key.trim()]),
         position: state.new_id(),
     };
