@@ -198,7 +198,7 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
             format!("the key {key}, which {} holds", key.holder()?)
         }
         (Progress::Delayed(_), _) => "a delay to end".into(),
-        (Progress::Awaiting(_), _) => {
+        (Progress::Awaiting { .. }, _) => {
             let request = frame.requests().next()?;
             format!("the delivery of {} by port {}", request.copy.message.message(), request.port)
         }

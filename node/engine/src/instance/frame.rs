@@ -1,6 +1,6 @@
 //! Where an instance is: a small tree of frames, each at a step of its definition.
 
-use fermata_language::{List, StepId};
+use fermata_language::{List, Message, StepId};
 
 use super::Locals;
 use crate::ids::Id;
@@ -31,7 +31,11 @@ pub(crate) enum Progress {
     Claiming(Vec<Id>),
     Delayed(Millis),
     /// Waits for these deliveries.
-    Awaiting(Vec<Request>),
+    Awaiting {
+        requests: Vec<Request>,
+        /// What `resume` sends again. Its variable may by then hold another branch's message.
+        failed: Option<Message>,
+    },
     /// Waits for the first of the inner frames to be ready.
     Listening,
     /// Runs the inner frames.
@@ -116,8 +120,11 @@ impl Frame {
 
     /// The deliveries that it waits for.
     pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
-        let all =
-            if let Progress::Awaiting(requests) = &self.progress { &requests[..] } else { &[] };
+        let all = if let Progress::Awaiting { requests, .. } = &self.progress {
+            &requests[..]
+        } else {
+            &[]
+        };
         all.iter().filter(|request| request.is_sent)
     }
 }

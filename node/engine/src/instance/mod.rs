@@ -6,6 +6,7 @@
 mod actor;
 mod frame;
 pub(crate) mod history;
+mod horizon;
 mod lifecycle;
 mod locals;
 mod outgoing;
@@ -17,6 +18,7 @@ mod turn;
 
 pub(crate) use self::actor::{Activation, Actor, Actors};
 pub(crate) use self::frame::{Frame, Phase, Progress};
+use self::horizon::Horizon;
 use self::lifecycle::spawn;
 pub(crate) use self::lifecycle::{activate, forget, suspend_as_stored, take_turn};
 pub(crate) use self::locals::{HeldKey, Locals, Owner, Stack};

@@ -92,7 +92,7 @@ impl<'a> PartWriter<'a> {
         match value {
             _ if value.weight() <= INLINE_BYTES_MAX => self.inline.write(key, value, out),
             Value::Map(map) if map.len() <= OPENED_ENTRIES_MAX && depth < OPENED_DEPTH_MAX => {
-                out.push(token(Kind::Map(map.len() as u64)));
+                out.push(token(Kind::opening(map)));
                 map.iter().for_each(|(key, value)| self.write(Some(key), value, depth + 1, out));
             }
             _ => {

@@ -44,7 +44,10 @@ fn write_frame(writer: &mut PartWriter<'_>, frame: &Frame) -> records::Frame {
         }
         Progress::Claiming(keys) => Some(Stored::Claiming(frame::Claiming { keys: keys.clone() })),
         Progress::Delayed(until) => Some(Stored::DelayedUntil(*until)),
-        Progress::Awaiting(it) => Some(Stored::Awaiting(frame::Awaiting { requests: it.clone() })),
+        Progress::Awaiting { requests, failed } => Some(Stored::Awaiting(frame::Awaiting {
+            requests: requests.clone(),
+            failed: failed.as_ref().map(|it| writer.value(&it.clone().into())).unwrap_or_default(),
+        })),
         Progress::Iterating { items, next } => Some(Stored::Iterating(cursor(items, next))),
         Progress::Undoing { scopes, left } => Some(Stored::Undoing(cursor(scopes, left))),
         &Progress::Scoped { retries, phase } => {
@@ -127,7 +130,10 @@ fn read_frame(reader: Reader<'_>, frames: &mut std::slice::Iter<'_, records::Fra
         Some(Stored::Receiving(it)) => Progress::Receiving { key: it.key, deadline: it.deadline },
         Some(Stored::Claiming(it)) => Progress::Claiming(it.keys.clone()),
         Some(Stored::DelayedUntil(until)) => Progress::Delayed(*until),
-        Some(Stored::Awaiting(it)) => Progress::Awaiting(it.requests.clone()),
+        Some(Stored::Awaiting(it)) => Progress::Awaiting {
+            requests: it.requests.clone(),
+            failed: (!it.failed.is_empty()).then(|| read_message(reader, &it.failed)),
+        },
         Some(Stored::Iterating(it)) => {
             Progress::Iterating { items: read_list(reader, &it.list), next: it.index as usize }
         }

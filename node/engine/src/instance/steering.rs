@@ -1,6 +1,6 @@
 //! What an operator can do with an instance.
 
-use fermata_language::{Map, Message, Name, Value};
+use fermata_language::{Action, Map, Message, Name, Value};
 
 use super::lifecycle::{self, finish, release_unused};
 use super::record::Record;
@@ -9,7 +9,7 @@ use crate::engine::contain;
 use crate::message_box::{callers, suspension};
 use crate::records::{Chain, Status, event::Kind};
 use crate::state::State;
-use crate::steps::Unwound;
+use crate::steps::{self, Unwound};
 use crate::{InstanceId, Rejection};
 
 const BY_OPERATOR: &str = "Terminated: by an operator";
@@ -91,11 +91,14 @@ fn mend(state: &mut State, actor: &mut Actor, repair: &Repair) -> Result<(), Rej
                 format!("{name} = {}", value.preview(200)),
             );
             stack.set(name, value);
+            if let Action::Send(send) = &version.application.step(frame.step).action {
+                steps::repair(send, name, &mut frame.progress);
+            }
         }
         if repair.skip {
             history::add(state, record, Kind::Skipped, Some(frame.step), String::new());
             stack.keep(&Unwound::of(std::slice::from_ref(frame)).all());
-            *frame = Frame::with(frame.step, Progress::Done);
+            *frame = Frame { is_failed: true, ..Frame::with(frame.step, Progress::Done) };
         }
         Ok(())
     })

@@ -12,7 +12,9 @@ use fermata_language::{
 use jiff::Timestamp;
 
 use super::record::Record;
-use super::{Activation, Actor, Departure, Frame, HeldKey, Outgoing, Stack, history, outgoing};
+use super::{
+    Activation, Actor, Departure, Frame, HeldKey, Horizon, Outgoing, Stack, history, outgoing,
+};
 use crate::ids::Id;
 use crate::message_box::keys::{self, Address, Key};
 use crate::records::{Chain, Status, event::Kind};
@@ -35,9 +37,7 @@ pub(crate) struct Turn<'a> {
     pub(crate) record: &'a mut Record,
     pub(crate) stack: Stack,
     pub(crate) activation: &'a mut Option<Activation>,
-    /// What happened after this is not yet seen: it is now, or when an enclosing scope ran out of
-    /// time. So a late turn ends each race as a prompt one would have.
-    pub(crate) horizon: Millis,
+    pub(crate) horizon: Horizon,
     /// How many frames enclose the step in hand.
     pub(crate) depth: usize,
     departures: Vec<Departure>,
@@ -58,7 +58,7 @@ impl Turn<'_> {
         let Actor { record, version, snapshot, .. } = actor;
         let mut turn = Turn {
             has_changed: record.status() == Status::Running,
-            horizon: state.now,
+            horizon: Horizon::new(state.now),
             effort: record.effort.into(),
             yields_at: record.effort + state.limits.steps_per_turn,
             orchestration: version.application.orchestration_of(snapshot.root.step),

@@ -94,20 +94,17 @@ impl Stage {
         let end = self.now.saturating_add(duration).unwrap_or(Timestamp::MAX);
         loop {
             self.settle()?;
-            let next = self
-                .in_flight
-                .keys()
-                .next()
-                .map(|(at, _)| *at)
-                .into_iter()
-                .chain(self.engine.next_due())
-                .min();
+            let next = self.next_event();
             if self.now == end {
                 return Ok(());
             }
             self.now = next.map_or(end, |next| next.clamp(self.now, end));
             self.engine.advance(self.now);
         }
+    }
+
+    fn next_event(&self) -> Option<Timestamp> {
+        self.in_flight.keys().map(|(at, _)| *at).take(1).chain(self.engine.next_due()).min()
     }
 
     /// Does all that is due now.
@@ -128,14 +125,7 @@ impl Stage {
                 }
             }
             self.seal();
-            let next = self
-                .in_flight
-                .keys()
-                .next()
-                .map(|(at, _)| *at)
-                .into_iter()
-                .chain(self.engine.next_due())
-                .min();
+            let next = self.next_event();
             if next.is_none_or(|next| next > self.now) {
                 return Ok(());
             }

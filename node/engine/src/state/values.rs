@@ -9,6 +9,13 @@ use super::State;
 use crate::ids::Id;
 use crate::records::{self, Token, token::Kind};
 
+impl Kind {
+    /// The token that a map's entries follow.
+    pub(crate) fn opening(map: &Map) -> Self {
+        if map.is_element() { Self::Element(map.len() as u64) } else { Self::Map(map.len() as u64) }
+    }
+}
+
 /// Writes the values of one row.
 pub(crate) struct Writer<'a> {
     pub(crate) state: &'a mut State,
@@ -64,7 +71,7 @@ impl<'a> Writer<'a> {
             Value::Timestamp(it) => Kind::Timestamp(time(it.as_second(), it.subsec_nanosecond())),
             Value::Duration(it) => Kind::Duration(time(it.as_secs(), it.subsec_nanos())),
             Value::List(it) => Kind::List(it.len() as u64),
-            Value::Map(it) => Kind::Map(it.len() as u64),
+            Value::Map(it) => Kind::opening(it),
             Value::Message(it) => Kind::Message(self.envelope(it)),
             Value::Nodes(Nodes { path, items: NodeItems::Elements { body, ordinals } }) => {
                 let (path, body) = (path.to_string(), self.body(body));
@@ -143,6 +150,9 @@ impl<'a> Reader<'a> {
             Kind::Duration(it) => Value::Duration(SignedDuration::new(it.seconds, it.nanoseconds)),
             Kind::List(len) => Value::List((0..*len).map(|_| self.next(rest).1).collect()),
             Kind::Map(len) => Value::Map((0..*len).map(|_| self.entry(rest)).collect()),
+            Kind::Element(len) => {
+                Value::Map((0..*len).map(|_| self.entry(rest)).collect::<Map>().into_element())
+            }
             Kind::Message(it) => Value::Message(self.message(it)),
             Kind::Elements(it) => {
                 let (body, ordinals) = (self.state.bodies.load(&it.body), &it.ordinals[..]);

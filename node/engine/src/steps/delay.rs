@@ -17,7 +17,7 @@ pub(super) fn run(
         Progress::Delayed(until) => until,
         _ => due(turn, length)?,
     };
-    if until > turn.horizon {
+    if !turn.has_come(until) {
         *progress = Progress::Delayed(until);
         return Err(Halt::Wait);
     }

@@ -12,6 +12,16 @@ pub(super) fn run(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flo
             Progress::Iterating { items: turn.evaluate(&each.items)?.items()?, next: 0 };
         turn.progress();
     }
+    if each.concurrency.get() == 1 {
+        return iterate(turn, each, frame);
+    }
+    turn.in_time_order(|turn| iterate(turn, each, frame))?;
+    // Iterations that ran side by side have a join, as the branches of a `parallel` do.
+    turn.progress();
+    Ok(())
+}
+
+fn iterate(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flow {
     let Frame { step, progress: Progress::Iterating { items, next }, inner, .. } = frame else {
         unreachable!("a for_each iterates")
     };
@@ -27,12 +37,5 @@ pub(super) fn run(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flo
         inner.push(Frame::layer(*step, Locals::new(Owner::Iteration, variables), each.steps));
         run_branches(turn, inner, inner.len() - 1)?;
     }
-    if !inner.is_empty() {
-        return Err(Halt::Wait);
-    }
-    // Iterations that ran side by side have a join, as the branches of a `parallel` do.
-    if each.concurrency.get() > 1 {
-        turn.progress();
-    }
-    Ok(())
+    if inner.is_empty() { Ok(()) } else { Err(Halt::Wait) }
 }

@@ -1,7 +1,7 @@
 //! The `listen` step: the first branch to be ready wins.
 //!
 //! What counts is when a message reached the mailbox and when a delay fell due, not when the
-//! instance got its turn. So load, a restart or a suspension cannot change the winner.
+//! instance got its turn.
 
 use fermata_language::{Action, Fault, StepId};
 
@@ -42,7 +42,7 @@ fn winner(turn: &mut Turn<'_>, branches: &mut [Frame]) -> Option<usize> {
         (Some(((arrived, _), at)), delay) if delay.is_none_or(|(due, _)| arrived <= due) => {
             Some(at)
         }
-        (_, Some((due, at))) if due <= turn.horizon => Some(at),
+        (_, Some((due, at))) if turn.has_come(due) => Some(at),
         _ => None,
     }
 }

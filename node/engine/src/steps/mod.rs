@@ -29,6 +29,7 @@ use fermata_language::{Action, Block, Step};
 
 pub(crate) use self::compensate::Unwound;
 pub(crate) use self::halt::{Flow, Halt, Raised};
+pub(crate) use self::send::repair;
 use crate::instance::{Frame, Owner, Progress, Turn};
 
 /// Runs the frames inside one, one after another. Each is gone once it is done.

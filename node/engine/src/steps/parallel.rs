@@ -10,10 +10,10 @@ pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -
         frame.progress = Progress::Inside;
         frame.inner.extend(branches.iter().copied().map(Frame::new));
     }
-    run_branches(turn, &mut frame.inner, 0)?;
-    if !frame.inner.is_empty() {
-        return Err(Halt::Wait);
-    }
+    turn.in_time_order(|turn| {
+        run_branches(turn, &mut frame.inner, 0)?;
+        if frame.inner.is_empty() { Ok(()) } else { Err(Halt::Wait) }
+    })?;
     turn.progress();
     Ok(())
 }

@@ -39,7 +39,7 @@ pub(super) fn run(
         let offer = offer(turn, step, receive, progress);
         match (offer.filter(|it| deadline.is_none_or(|due| it.arrival().0 <= due)), deadline) {
             (Some(offer), _) => *progress = take(turn, step, receive, &offer)?,
-            (None, Some(due)) if due <= turn.horizon => {
+            (None, Some(due)) if turn.has_come(due) => {
                 turn.time_passed(due);
                 let message = format!("no message arrived by {}", time::timestamp(due));
                 return Err(Fault::new("Timeout", message).into());
@@ -90,7 +90,7 @@ pub(super) fn offer(
             && others.iter().all(has_key))
         .then_some(())
     })?;
-    (copy.since <= turn.horizon).then_some(Offer { parcel, held: Some((id, copy)) })
+    turn.has_come(copy.since).then_some(Offer { parcel, held: Some((id, copy)) })
 }
 
 fn take(

@@ -45,6 +45,14 @@ fn running(turn: &Turn<'_>, scope: &ScopeStep) -> Result<Phase, Fault> {
 }
 
 fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
+    // The time may have run out while the instance was suspended at a step in here.
+    if let Progress::Scoped { retries, phase: Phase::Running { deadline: Some(due) } } =
+        frame.progress
+        && due <= turn.now()
+        && frame.walk().any(|inner| inner.is_failed)
+    {
+        frame.progress = Progress::Scoped { retries, phase: Phase::Overdue };
+    }
     while let Progress::Scoped { retries, phase } = frame.progress {
         match phase {
             Phase::Running { deadline } => match run_until(turn, frame, deadline) {
@@ -56,7 +64,7 @@ fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
             }
             Phase::Pausing { until } => {
                 run_inner(turn, frame)?;
-                if until > turn.horizon {
+                if !turn.has_come(until) {
                     return Err(Halt::Wait);
                 }
                 turn.time_passed(until);
@@ -71,12 +79,9 @@ fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
 
 /// Runs the scope's steps as far as they had got by its deadline.
 fn run_until(turn: &mut Turn<'_>, frame: &mut Frame, deadline: Option<Millis>) -> Flow {
-    let horizon = turn.horizon;
-    turn.horizon = horizon.min(deadline.unwrap_or(Millis::MAX));
-    let flow = run_inner(turn, frame);
-    turn.horizon = horizon;
+    let flow = turn.until(deadline.unwrap_or(Millis::MAX), |turn| run_inner(turn, frame));
     match (flow, deadline) {
-        (Err(Halt::Wait | Halt::Yield), Some(due)) if due <= horizon => {
+        (Err(Halt::Wait | Halt::Yield), Some(due)) if turn.has_come(due) => {
             turn.time_passed(due);
             if let Progress::Scoped { phase, .. } = &mut frame.progress {
                 *phase = Phase::Overdue;

@@ -15,14 +15,28 @@ pub(super) fn run(
     send: &SendStep,
     progress: &mut Progress,
 ) -> Flow {
-    if !matches!(progress, Progress::Awaiting(_)) {
+    if !matches!(progress, Progress::Awaiting { .. }) {
         begin(turn, step, send, progress)?;
     }
-    let Progress::Awaiting(requests) = progress else { return Ok(()) };
+    let Progress::Awaiting { requests, failed } = progress else { return Ok(()) };
     if requests.iter().any(|request| !request.is_sent) {
-        dispatch(turn, step, send, requests)?;
+        dispatch(turn, step, send, requests, failed)?;
     }
-    collect(turn, step, send, requests)
+    collect(turn, step, send, requests, failed)
+}
+
+/// An operator has set a variable. A step that has failed and reads it looks at it again.
+pub(crate) fn repair(send: &SendStep, variable: &str, progress: &mut Progress) {
+    let Progress::Awaiting { requests, failed } = progress else { return };
+
+    failed.take_if(|_| send.message.reads().iter().any(|it| &*it.variable == variable));
+    if send
+        .port
+        .as_ref()
+        .is_some_and(|port| port.reads().iter().any(|it| &*it.variable == variable))
+    {
+        requests.iter_mut().filter(|it| !it.is_sent).for_each(|it| it.port.clear());
+    }
 }
 
 fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Progress) -> Flow {
@@ -52,7 +66,8 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
         copy: CopyRef { message: message.id().into(), copy: turn.state.new_id() },
         is_sent: false,
     };
-    *progress = Progress::Awaiting(ports.into_iter().map(request).collect());
+    *progress =
+        Progress::Awaiting { requests: ports.into_iter().map(request).collect(), failed: None };
     if port.is_none() {
         turn.depart(Departure::ToOrchestrations(message));
     }
@@ -60,8 +75,17 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
 }
 
 /// Sends what has not been sent or has failed, under the same key unless it has been repaired.
-fn dispatch(turn: &mut Turn<'_>, step: StepId, send: &SendStep, requests: &mut [Request]) -> Flow {
-    let (message, port) = (turn.message(&send.message)?, port(turn, send)?);
+fn dispatch(
+    turn: &mut Turn<'_>,
+    step: StepId,
+    send: &SendStep,
+    requests: &mut [Request],
+    failed: &mut Option<Message>,
+) -> Flow {
+    for request in requests.iter_mut().filter(|request| request.port.is_empty()) {
+        request.port = port(turn, send)?.unwrap_or_default().to_string();
+    }
+    let message = failed.take().map_or_else(|| turn.message(&send.message), Ok)?;
     let (kind, wants) = match send.awaits {
         Awaits::Response(Some(_)) => (Kind::Requested, Wants::Response),
         Awaits::Response(None) => (Kind::Requested, Wants::Completion),
@@ -71,7 +95,6 @@ fn dispatch(turn: &mut Turn<'_>, step: StepId, send: &SendStep, requests: &mut [
         if request.copy.message != message.id().into() {
             request.copy = CopyRef { message: message.id().into(), copy: turn.state.new_id() };
         }
-        port.as_ref().inspect(|port| request.port = port.to_string());
         request.is_sent = true;
         turn.record.requests.push(request.copy);
         turn.note(kind, step, detail(&message, Some(&request.port)));
@@ -90,19 +113,23 @@ fn collect(
     step: StepId,
     send: &SendStep,
     requests: &mut Vec<Request>,
+    failed: &mut Option<Message>,
 ) -> Flow {
-    for index in (0..requests.len()).rev() {
+    // It waits for all of them, so that one `resume` sends again all that have failed.
+    let answers = requests.iter().map(|it| answers::get(turn.state, &it.copy));
+    let answers: Vec<_> = answers.collect::<Option<_>>().ok_or(Halt::Wait)?;
+    if !answers.iter().all(|answer| turn.has_come(answer.at)) {
+        return Err(Halt::Wait);
+    }
+    let mut flow = Ok(());
+    for (index, answer) in answers.into_iter().enumerate().rev() {
         let copy = requests[index].copy;
-        let Some(answer) = answers::get(turn.state, &copy).filter(|it| it.at <= turn.horizon)
-        else {
-            continue;
-        };
         let response = answers::take(turn.state, &copy, &answer);
         turn.record.requests.retain(|awaited| *awaited != copy);
         turn.refresh(Chain::starting_at(copy.copy));
         if let Some(failure) = answer.failure {
-            requests[index].is_sent = false;
-            return Err(failure.into());
+            (requests[index].is_sent, *failed, flow) = (false, response, Err(failure.into()));
+            continue;
         }
         let port = requests.remove(index).port;
         turn.note(
@@ -116,7 +143,7 @@ fn collect(
             turn.stack.set(variable, response.into());
         }
     }
-    if requests.is_empty() { Ok(()) } else { Err(Halt::Wait) }
+    flow
 }
 
 fn detail(message: &Message, port: Option<&str>) -> String {

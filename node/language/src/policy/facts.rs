@@ -64,7 +64,7 @@ fn with(whole: Value, path: &[Step], value: Value) -> Result<Value, EvalError> {
         }
         (nodes @ Value::Nodes(_), Step::Index(_)) => with(nodes.items()?.into(), &path[..1], part),
         (Value::Nodes(nodes), Step::Key(key)) => {
-            let mut map = opened(&nodes)?;
+            let mut map = opened(&nodes)?.into_element();
             map.insert(key.clone(), part);
             Ok(map.into())
         }
@@ -80,11 +80,13 @@ fn with(whole: Value, path: &[Step], value: Value) -> Result<Value, EvalError> {
 
 /// An element as a map of its attributes and children, each still the selection that it was.
 fn opened(nodes: &crate::Nodes) -> Result<Map, EvalError> {
-    let (NodeItems::Elements { body, ordinals }, 0 | 1) = (&nodes.items, nodes.len()) else {
+    if nodes.is_empty() {
+        return Ok(Map::default());
+    }
+    let (NodeItems::Elements { body, ordinals }, 1) = (&nodes.items, nodes.len()) else {
         return Err(Value::Nodes(nodes.clone()).mismatch("one element"));
     };
-    let Some(element) = ordinals.first() else { return Ok(Map::default()) };
-    let Value::Map(shape) = body.document()?.xml()?.structure(*element) else {
+    let Value::Map(shape) = body.document()?.xml()?.structure(ordinals[0]) else {
         return Ok(Map::default());
     };
     let entry = |(name, value): (&crate::Name, &Value)| {

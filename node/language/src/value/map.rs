@@ -19,6 +19,7 @@ struct Contents {
     /// Each key's position, in a wide map only.
     index: Option<HashMap<Name, usize>>,
     size: Size,
+    is_element: bool,
 }
 
 impl Map {
@@ -51,6 +52,16 @@ impl Map {
         contents.reindex();
         contents.measure();
         Some(value)
+    }
+
+    /// Makes it stand for an XML element, in which a key that is absent selects nothing.
+    pub fn into_element(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_element = true;
+        self
+    }
+
+    pub fn is_element(&self) -> bool {
+        self.0.is_element
     }
 
     /// Whether one is an unchanged clone of the other.

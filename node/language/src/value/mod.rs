@@ -104,6 +104,10 @@ impl Value {
     /// What `.name` does.
     pub fn field(&self, name: &str) -> Result<Value, EvalError> {
         match self {
+            Self::Map(map) if map.is_element() && map.get(name).is_none() => {
+                let items = NodeItems::Attributes(Arc::default());
+                Ok(Self::Nodes(Nodes { path: shorten(name, 60).as_ref().into(), items }))
+            }
             Self::Map(map) => map.get(name).cloned().ok_or_else(|| EvalError::no_key(map, name)),
             Self::Nodes(nodes) => Ok(Self::Nodes(nodes.select(name)?.0)),
             Self::Message(message) => message_field(message, name),

@@ -59,6 +59,9 @@ impl Nodes {
     /// nodes that looked at.
     pub(crate) fn select(&self, name: &str) -> Result<(Nodes, usize), EvalError> {
         let path = self.path_with(&[".", &shorten(name, PATH_BYTES_MAX)]);
+        if self.is_empty() {
+            return Ok((Nodes { path, items: self.items.clone() }, 0));
+        }
         let NodeItems::Elements { body, ordinals } = &self.items else {
             return Err(EvalError::new(format!(
                 "cannot select {path}: an attribute holds only text"

@@ -1,6 +1,7 @@
 application: policies
 messages:
   Order: { format: json }
+  Memo: { format: xml, root: Memo }
 ports:
   in: { receive: api }
 policies:
@@ -16,7 +17,18 @@ policies:
         as: line
         when: line.count >= 10
         set: { line.bulk: true }
+  stamping:
+    facts: [memo]
+    rules:
+      - { name: stamp, priority: 1, set: { memo.Stamp: 1 } }
+      - { name: each, for_each: memo.Line, as: line, set: { line.Seen: true } }
 orchestrations:
+  stamp:
+    steps:
+      - { receive: Memo, as: memo }
+      - { rules: stamping, facts: { memo: "${memo.body}" }, as: stamped }
+      - delay: 1s
+      - log: ${size(stamped.memo.Line)} ${has(stamped.memo.Line)} ${size(stamped.memo.No.Such)}
   price:
     steps:
       - { receive: Order, as: order }

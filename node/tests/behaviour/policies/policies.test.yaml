@@ -15,3 +15,9 @@ tests:
   an error in a rule is a RuleError that names it:
     - { publish: in, body: { total: lots, lines: [] } }
     - expect: { instances: [{ state: suspended, reason: RuleError }] }
+
+  an element that a rule has changed still reads as XML:
+    - { publish: in, body: "<Memo><Id>1</Id></Memo>" }
+    - { publish: in, body: "<Memo><Line/></Memo>" }
+    - advance: 1s
+    - expect: { log: [0 false 0, 1 true 0] }

@@ -32,8 +32,16 @@ ports:
     url: http://127.0.0.1:9/
     on_failure: route
     filter: message.properties.ErrorType == 'FailedMessage'
+  left: { send: http, url: "http://127.0.0.1:9/", filter: message.type == 'Short' }
+  right: { send: http, url: "http://127.0.0.1:9/", filter: message.type == 'Short' }
 
 orchestrations:
+  both:
+    steps:
+      - { receive: Note, filter: message.properties.To == 'both' }
+      - { construct: Short, as: short, body: {} }
+      - { send: short, await: delivery }
+
   pay:
     steps:
       - { receive: Note, filter: message.properties.To == 'pay', as: note }

@@ -93,3 +93,19 @@ tests:
     - expect:
         attempts: { errors: [{ properties: { ErrorCode: NoSubscriber } }] }
         messages: [{ type: FailedMessage, state: suspended }]
+
+  one resume sends again to every port that has failed:
+    - { answer: left, with: [{ status: 400 }, { status: 200 }] }
+    - { answer: right, with: [{ status: 400, after: 1s }, { status: 200 }] }
+    - { publish: in, body: { to: both } }
+    - advance: 1s
+    - resume: both
+    - expect: { instances: [{ state: completed }], sent: { left: 1, right: 1 } }
+
+  a terminated message keeps its place in the order until its attempt ends:
+    - { answer: ordered, with: [{ after: 10s }] }
+    - { publish: in, body: { to: ordered, key: a } }
+    - terminate: Note
+    - { publish: in, body: { to: ordered, key: a } }
+    - advance: 1m
+    - expect: { attempts: { ordered: [{ at: 0s }, { at: 10s }] }, messages: [] }

@@ -102,3 +102,22 @@ orchestrations:
             as: error
             steps: [{ log: "${error.step} ${error.status} ${error.body}" }]
           - { fault: InvalidMessage, steps: [{ log: unreadable }] }
+
+  shared-variable:
+    steps:
+      - { receive: Go, filter: message.body.run == 'shared-variable', as: go }
+      - for_each: "[1, 2]"
+        as: n
+        concurrency: 2
+        steps: [{ construct: Go, as: go, body: { n: "${n}" } }, { request: go, port: partner }]
+
+  race:
+    steps:
+      - { receive: Go, filter: message.body.run == 'race', as: go }
+      - scope: long_running
+        steps:
+          - parallel:
+              - steps: [{ delay: 5s }, { throw: Broken }]
+              - steps:
+                  - { scope: long_running, steps: [{ request: go, port: partner }], compensation: [{ log: undo }] }
+        catch: [{ steps: [{ compensate: all }] }]

@@ -91,3 +91,30 @@ tests:
     - { publish: go, body: { run: status } }
     - { publish: go, body: { run: status } }
     - expect: { log: [ask 402 declined, unreadable], messages: [] }
+
+  resume sends what failed, whatever its variable holds by then:
+    - { answer: partner, with: [{ status: 500 }, { status: 200 }] }
+    - { publish: go, body: { run: shared-variable } }
+    - resume: shared-variable
+    - expect: { attempts: { partner: [{ body: { n: 1 } }, { body: { n: 2 } }, { body: { n: 1 }, repeat: true }] } }
+
+  unless an operator has set that variable:
+    - { answer: partner, with: [{ status: 500 }, { status: 200 }] }
+    - { publish: go, body: { run: shared-variable } }
+    - { resume: shared-variable, set: { go: { n: 3 } } }
+    - expect: { sent: { partner: [{ body: { n: 2 } }, { body: { n: 3 }, repeat: false }] } }
+
+  a late turn runs branches in the order of time:
+    - { answer: partner, with: [{ after: 1s }] }
+    - { publish: go, body: { run: race } }
+    - suspend: race
+    - advance: 1m
+    - resume: race
+    - expect: { log: [undo], messages: [] }
+
+  time that runs out during a suspension does not keep the step from running again:
+    - { answer: partner, with: [{ status: 500 }, { body: {} }] }
+    - { publish: go, body: { run: timeout } }
+    - advance: 1h
+    - resume: timeout
+    - expect: { log: [answered] }

@@ -5,10 +5,10 @@
 
 use fermata_language::Message;
 
-use super::{QueueId, remove};
+use super::cancel;
 use crate::InstanceId;
 use crate::message_box::{copies, suspension};
-use crate::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy, Queued, message_copy::Place};
+use crate::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
 
@@ -22,16 +22,22 @@ pub(super) fn succeed(
     awaiter: &Awaiter,
     response: Option<&Message>,
 ) {
-    let response = response.map(|message| Writer::new(state).envelope(message));
-    leave(state, copy, awaiter, &Answer { at: state.now, response, failure: None });
+    leave(state, copy, awaiter, response, None);
 }
 
 pub(super) fn fail(state: &mut State, copy: &MessageCopy, awaiter: &Awaiter, failure: Failure) {
-    leave(state, copy, awaiter, &Answer { at: state.now, response: None, failure: Some(failure) });
+    leave(state, copy, awaiter, Some(&copy.parcel(state).message), Some(failure));
 }
 
-fn leave(state: &mut State, copy: &MessageCopy, awaiter: &Awaiter, answer: &Answer) {
-    state.rows.create(row(&copy.reference()), answer);
+fn leave(
+    state: &mut State,
+    copy: &MessageCopy,
+    awaiter: &Awaiter,
+    message: Option<&Message>,
+    failure: Option<Failure>,
+) {
+    let message = message.map(|message| Writer::new(state).envelope(message));
+    state.rows.create(row(&copy.reference()), &Answer { at: state.now, message, failure });
     state.ready.wake(InstanceId(awaiter.instance));
 }
 
@@ -39,26 +45,22 @@ pub(crate) fn get(state: &State, request: &CopyRef) -> Option<Answer> {
     state.rows.get(&row(request))
 }
 
-/// Removes an answer, and returns its response.
+/// Removes an answer, and returns its message.
 pub(crate) fn take(state: &mut State, request: &CopyRef, answer: &Answer) -> Option<Message> {
     state.rows.delete(row(request));
-    let response = answer.response.as_ref()?;
-    state.bodies.release([response.body.id]);
-    Some(Reader::new(state).message(response))
+    let message = answer.message.as_ref()?;
+    state.bodies.release([message.body.id]);
+    Some(Reader::new(state).message(message))
 }
 
 /// The instance no longer waits. What has not started never does, and nothing is tried again.
 pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
     if let Some(answer) = get(state, request) {
-        return take(state, request, &answer).into_iter().for_each(|it| unclaimed(state, it));
+        let response = take(state, request, &answer).filter(|_| answer.failure.is_none());
+        return response.into_iter().for_each(|it| unclaimed(state, it));
     }
     let Some(copy) = copies::get(state, request) else { return };
-    let Some(mut queued) = copy.delivery().cloned() else { return };
-    if state.dispatcher.is_in_flight(&QueueId::of(&copy, &queued), copy.id) {
-        copies::relocate(state, copy, Place::Queued(Queued { is_withdrawn: true, ..queued }));
-    } else {
-        remove(state, &copy, &mut queued);
-    }
+    copy.delivery().cloned().into_iter().for_each(|queued| cancel(state, &copy, queued));
 }
 
 pub(super) fn unclaimed(state: &mut State, response: Message) {

@@ -134,7 +134,10 @@ fn begin(
         return settle::give_up(state, copy, queued, &settle::in_doubt(failure));
     }
     let message = copy.parcel(state).message;
-    let Ok(document) = message.body().document() else { return };
+    let document = match message.body().document() {
+        Ok(document) => document,
+        Err(error) => return settle::give_up(state, copy, queued, &Failure::permanent(error)),
+    };
     let delivery = Delivery {
         id: DeliveryId { queue: queue.clone(), message: entry.message, copy: entry.copy },
         message: message.recast(Draft { body: Body::new(document), ..message.draft().clone() }),

@@ -126,9 +126,22 @@ fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
     }
 }
 
+/// Makes no further attempt. One that is in flight keeps its lane until it ends.
+fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
+    if state.dispatcher.is_in_flight(&QueueId::of(copy, &queued), copy.id) {
+        copies::relocate(
+            state,
+            copy.clone(),
+            Place::Queued(Queued { is_withdrawn: true, ..queued }),
+        );
+    } else {
+        remove(state, copy, &mut queued);
+    }
+}
+
 /// An operator gives up on a delivery, queued or suspended.
-pub(super) fn terminate(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
-    remove(state, copy, &mut queued);
+pub(super) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
+    cancel(state, copy, queued.clone());
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
         let failure = Failure::permanent("an operator terminated the message");
         answers::fail(state, copy, &awaiter, failure.record(&QueueId::of(copy, &queued).port));

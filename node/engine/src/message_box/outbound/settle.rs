@@ -38,7 +38,6 @@ pub(crate) fn settle(
     if !state.dispatcher.end_attempt(id, failure) {
         return Err(Rejection::NotFound("no such attempt".into()));
     }
-    // An operator may have terminated it meanwhile.
     let Some((copy, queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
     match outcome {
         Outcome::Delivered { detail, response } => delivered(state, copy, queued, detail, response),

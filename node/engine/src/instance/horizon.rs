@@ -1,0 +1,57 @@
+//! How far in time a turn has looked. A late turn ends each race as a prompt one would have, so
+//! load, a restart or a suspension cannot change an outcome.
+
+use super::Turn;
+use crate::steps::{Flow, Halt};
+use crate::time::Millis;
+
+pub(crate) struct Horizon {
+    /// It is now, or when an enclosing scope ran out of time.
+    limit: Millis,
+    /// While branches are run in the order of time: how far they have got, and what comes next.
+    walk: Option<(Millis, Millis)>,
+}
+
+impl Horizon {
+    pub(super) fn new(now: Millis) -> Self {
+        Self { limit: now, walk: None }
+    }
+}
+
+impl Turn<'_> {
+    /// Whether what happens at `time` can be seen yet.
+    pub(crate) fn has_come(&mut self, time: Millis) -> bool {
+        match &mut self.horizon.walk {
+            Some((reached, next)) if time > *reached => {
+                *next = time.min(*next);
+                false
+            }
+            _ => time <= self.horizon.limit,
+        }
+    }
+
+    /// Runs steps as far as they had got by `deadline`.
+    pub(crate) fn until(&mut self, deadline: Millis, run: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let limit = self.horizon.limit;
+        self.horizon.limit = limit.min(deadline);
+        let flow = run(self);
+        self.horizon.limit = limit;
+        flow
+    }
+
+    /// Runs branches once for each moment at which one of their waits has ended, earliest first.
+    pub(crate) fn in_time_order(&mut self, mut run: impl FnMut(&mut Self) -> Flow) -> Flow {
+        if self.horizon.walk.is_some() {
+            return run(self);
+        }
+        let mut reached = Millis::MIN;
+        loop {
+            self.horizon.walk = Some((reached, Millis::MAX));
+            let flow = run(self);
+            match (&flow, self.horizon.walk.take()) {
+                (Err(Halt::Wait), Some((_, next))) if next <= self.horizon.limit => reached = next,
+                _ => return flow,
+            }
+        }
+    }
+}
