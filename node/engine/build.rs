@@ -1,11 +1,11 @@
 //! Compiles the stored records with `protox`, so that building needs no `protoc`.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=records.proto");
+    println!("cargo::rerun-if-changed=records");
     prost_build::Config::new()
         .bytes(["."])
         .btree_map(["."])
         .extern_path(".records.Id", "crate::ids::Id")
-        .compile_fds(protox::compile(["records.proto"], ["."])?)?;
+        .compile_fds(protox::compile(["instance.proto", "signal.proto"], ["records"])?)?;
     Ok(())
 }

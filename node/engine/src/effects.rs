@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fermata_language::{MessageId, Name};
 
-use crate::{Catalog, Delivery, InstanceId, PortId, Reply};
+use crate::{Catalog, Delivery, InstanceId, PortId, Reply, Shipment};
 
 pub enum Effect {
     /// Make one attempt, and report it with [`Engine::settle`](crate::Engine::settle).
@@ -13,6 +13,9 @@ pub enum Effect {
     Reply(MessageId, Reply),
     /// The deployed applications, or the ports that are stopped, have changed.
     Catalog(Arc<Catalog>),
+    /// Hand it to its partition until that has answered, and report the answer with
+    /// [`Engine::confirm`](crate::Engine::confirm).
+    Ship(Shipment),
     Notice(Notice),
 }
 

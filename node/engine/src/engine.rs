@@ -7,12 +7,14 @@ use bytes::Bytes;
 use fermata_language::{Application, MessageId, Source};
 use jiff::Timestamp;
 
+use crate::catalog::{deployment, rollout};
 use crate::instance::{self, Actors, steering};
 use crate::message_box::{Cursors, intake, mailbox, outbound, suspension};
-use crate::state::{State, Timer};
+use crate::state::{Row, State, Table, Timer};
 use crate::{
-    Catalog, Count, DeliveryId, Effect, FileClaim, InstanceId, InstanceState, Limits, Outcome,
-    PortId, Publication, Published, Rejection, Repair, Store, catalog, time,
+    Catalog, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId, InstanceState,
+    Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Share, Store, catalog,
+    exchange, records, time,
 };
 
 pub struct Engine {
@@ -22,10 +24,14 @@ pub struct Engine {
 
 impl Engine {
     /// Carries on from the rows in `store`. Ids and `uuid()` draw on `seed`.
-    pub fn open(store: Arc<dyn Store>, limits: Limits, seed: [u8; 32]) -> Self {
+    pub fn open(store: Arc<dyn Store>, limits: Limits, share: Share, seed: [u8; 32]) -> Self {
         let actors = Actors::new(&limits);
-        let mut state = State::open(store, limits, seed);
-        catalog::open(&mut state);
+        let mut state = State::open(store, limits, share, seed);
+        catalog::install(&mut state, None);
+        let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
+        if share.partition == 0 && clock.is_some_and(|clock| clock.era < share.era) {
+            rollout::repeat(&mut state);
+        }
         state.commit();
         Self { state, actors }
     }
@@ -43,18 +49,49 @@ impl Engine {
         self.state.now = self.state.now.max(now.as_millisecond());
     }
 
-    /// Makes `application`, compiled from `source`, the newest version. Returns false if it was.
+    /// Whether a deployment would strand none of this partition's work.
+    pub fn check_deployment(&self, application: &Application) -> Result<(), Rejection> {
+        deployment::check_deployment(&self.state, application)
+    }
+
+    pub fn check_undeployment(&self, application: &str) -> Result<(), Rejection> {
+        deployment::check_undeployment(&self.state, application)
+    }
+
+    /// In the first partition: makes `application`, compiled from `source`, the newest version, as
+    /// soon as [`Self::fence`] is passed. Returns false if it was.
     pub fn deploy(&mut self, source: Source, application: Application) -> Result<bool, Rejection> {
-        self.transact(|state, _| catalog::deploy(state, source, application))
+        self.transact(|state, _| deployment::deploy(state, source, application))
     }
 
+    /// In the first partition.
     pub fn undeploy(&mut self, application: &str) -> Result<(), Rejection> {
-        self.transact(|state, _| catalog::undeploy(state, application))
+        self.transact(|state, _| deployment::undeploy(state, application))
     }
 
-    /// A stopped receive port takes nothing, and a stopped send port keeps queueing.
+    /// In the first partition. A stopped receive port takes nothing, and a stopped send port keeps
+    /// queueing.
     pub fn set_port_stopped(&mut self, port: &PortId, is_stopped: bool) -> Result<(), Rejection> {
-        self.transact(|state, _| catalog::set_port_stopped(state, port, is_stopped))
+        self.transact(|state, _| deployment::set_port_stopped(state, port, is_stopped))
+    }
+
+    /// All that this partition has told the others so far.
+    pub fn fence(&self) -> Fence {
+        exchange::fence(&self.state)
+    }
+
+    /// Ends the [`Effect::Ship`] to a partition, with what [`Self::receive`] has returned there.
+    pub fn confirm(&mut self, partition: u32, cursor: u64) -> Result<(), Rejection> {
+        self.transact(|state, _| {
+            exchange::confirm(state, partition, cursor);
+            rollout::activate_prepared(state);
+            Ok(())
+        })
+    }
+
+    /// Refuses the new messages that need a partition, until its next confirmation.
+    pub fn cut_off(&mut self, partition: u32) {
+        self.state.shipping.cut_off.insert(partition);
     }
 
     /// How many of a port's deliveries its workers can have in hand at once. It starts at none.
@@ -62,13 +99,21 @@ impl Engine {
         self.state.dispatcher.set_worker_room(port, room);
     }
 
-    /// Starts no more attempts to deliver, so that those in flight can end before a shutdown.
-    pub fn drain(&mut self) {
+    /// Starts no more attempts to deliver, so that those in flight can end before the leader
+    /// changes. Returns how many those are.
+    pub fn drain(&mut self) -> usize {
         self.state.dispatcher.is_draining = true;
+        self.state.dispatcher.attempts()
     }
 
     pub fn publish(&mut self, publication: Publication) -> Result<Published, Rejection> {
         self.transact(|state, _| intake::publish(state, publication))
+    }
+
+    /// From now on, only this watcher may publish the claims in its folder.
+    pub fn appoint(&mut self, watcher: &FileWatcher) {
+        intake::appoint(&mut self.state, watcher);
+        self.state.commit();
     }
 
     /// Publishes the files of a claim, unless that has been done.
@@ -154,16 +199,21 @@ impl Engine {
         ready.or(self.state.timers.next_due()).map(time::timestamp)
     }
 
-    /// No instance is running or delayed, and no delivery is pending.
-    pub fn is_idle(&self) -> bool {
+    /// `None` while an instance is running or delayed, or a delivery or a signal is pending.
+    /// Otherwise a number that is the same only if nothing has happened in between.
+    pub fn rest(&self) -> Option<u64> {
+        let state = &self.state;
         let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
-        self.state.ready.is_empty() && busy.iter().all(|it| self.state.tallies.total(*it) == 0)
+        let is_idle = state.ready.is_empty() && busy.iter().all(|it| state.tallies.total(*it) == 0);
+        (is_idle && self.fence().is_empty())
+            .then(|| exchange::mark(state).wrapping_add(state.ids.last().bits() as u64))
     }
 
     /// Ends the batch. The effects must wait until all that has been written has committed.
     pub fn seal(&mut self) -> Vec<Effect> {
-        catalog::retire_drained(&mut self.state);
+        rollout::report_drained(&mut self.state);
         outbound::dispatch(&mut self.state);
+        exchange::ship(&mut self.state);
         self.state.seal()
     }
 
@@ -201,7 +251,7 @@ impl Engine {
     }
 
     /// Runs a command or a turn whole or not at all, even if it panics.
-    fn transact<T>(
+    pub(crate) fn transact<T>(
         &mut self,
         run: impl FnOnce(&mut State, &mut Actors) -> Result<T, Rejection>,
     ) -> Result<T, Rejection> {

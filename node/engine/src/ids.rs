@@ -12,9 +12,14 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use ulid::Ulid;
 
+use crate::Share;
 use crate::time::Millis;
 
-/// A ULID (48 bits of time, 20 of sequence, 60 at random), or a hash.
+/// Every id has one of this many slots, and a slot belongs to one partition.
+pub const SLOTS: u32 = 4_096;
+const SLOT_SHIFT: u32 = 48;
+
+/// A ULID (48 bits of time, 20 of sequence, 12 of slot, 48 at random), or a hash.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub(crate) struct Id {
     #[prost(fixed64, required, tag = "1")]
@@ -50,6 +55,15 @@ impl Id {
         Self::new(u128::from_be_bytes(*bytes.last_chunk().expect("the key ends with an id")))
     }
 
+    pub(crate) const fn slot(self) -> u32 {
+        (self.low >> SLOT_SHIFT) as u32 % SLOTS
+    }
+
+    /// Which of this many partitions is its home.
+    pub(crate) const fn partition(self, partitions: u32) -> u32 {
+        self.slot() % partitions
+    }
+
     pub(crate) fn text(self) -> String {
         Ulid(self.bits()).to_string().to_ascii_lowercase()
     }
@@ -80,7 +94,7 @@ pub(crate) struct Ids {
 }
 
 impl Ids {
-    const RANDOM_BITS: u32 = 60;
+    const SEQUENCE_SHIFT: u32 = 60;
 
     pub(crate) fn new(last: Id, seed: [u8; 32]) -> Self {
         Self { last, random: RefCell::new(StdRng::from_seed(seed)) }
@@ -90,10 +104,14 @@ impl Ids {
         self.last
     }
 
-    pub(crate) fn next(&mut self, now: Millis) -> Id {
-        let sequence = ((self.last.bits() >> Self::RANDOM_BITS) + 1).max((now as u128) << 20);
-        let random = self.random.get_mut().random::<u64>() >> (64 - Self::RANDOM_BITS);
-        self.last = Id::new(sequence << Self::RANDOM_BITS | u128::from(random));
+    /// In `slot`, or else in any of the share's.
+    pub(crate) fn next(&mut self, now: Millis, share: Share, slot: Option<u32>) -> Id {
+        let sequence = ((self.last.bits() >> Self::SEQUENCE_SHIFT) + 1).max((now as u128) << 20);
+        let random = self.random.get_mut().random::<u64>();
+        let own = (random >> SLOT_SHIFT) as u32 % (SLOTS / share.partitions) * share.partitions;
+        let slot = u64::from(slot.unwrap_or(own + share.partition));
+        let rest = slot << SLOT_SHIFT | random & ((1 << SLOT_SHIFT) - 1);
+        self.last = Id::new(sequence << Self::SEQUENCE_SHIFT | u128::from(rest));
         self.last
     }
 
@@ -105,6 +123,13 @@ impl Ids {
 /// Written `inst_` and a lower-case ULID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InstanceId(pub(crate) Id);
+
+impl InstanceId {
+    /// Which of this many partitions it lives in.
+    pub fn partition(self, partitions: u32) -> u32 {
+        self.0.partition(partitions)
+    }
+}
 
 impl fmt::Display for InstanceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -121,6 +146,17 @@ impl FromStr for InstanceId {
     }
 }
 
+/// A correlation key.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyId(pub u128);
+
+impl KeyId {
+    /// Which of this many partitions has its mailbox.
+    pub fn partition(self, partitions: u32) -> u32 {
+        Id::new(self.0).partition(partitions)
+    }
+}
+
 /// A port's full name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PortId {
@@ -131,6 +167,11 @@ pub struct PortId {
 impl PortId {
     pub fn new(application: impl Into<Name>, port: impl Into<Name>) -> Self {
         Self { application: application.into(), port: port.into() }
+    }
+
+    /// Which of this many partitions takes its files.
+    pub fn partition(&self, partitions: u32) -> u32 {
+        Id::hash([&*self.application, &*self.port]).partition(partitions)
     }
 }
 

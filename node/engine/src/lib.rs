@@ -10,6 +10,7 @@
 mod catalog;
 mod effects;
 mod engine;
+mod exchange;
 mod ids;
 mod inspect;
 mod instance;
@@ -22,7 +23,7 @@ mod steps;
 mod store;
 mod time;
 
-/// What is stored, generated from `records.proto`.
+/// What is stored, generated from `records/`.
 #[expect(unreachable_pub, reason = "generated code")]
 mod records {
     include!(concat!(env!("OUT_DIR"), "/records.rs"));
@@ -31,13 +32,14 @@ mod records {
 pub use catalog::{Catalog, Version};
 pub use effects::{Effect, Notice};
 pub use engine::Engine;
-pub use ids::{InstanceId, PortId};
+pub use exchange::{Fence, Share, Shipment};
+pub use ids::{InstanceId, KeyId, PortId, SLOTS};
 pub use inspect::*;
 pub use instance::steering::Repair;
 pub use limits::Limits;
 pub use message_box::{
-    Delivery, DeliveryId, Failure, FileClaim, FileContent, Idempotency, Outcome, Publication,
-    Published, Reply, Setback, TakenFile,
+    Delivery, DeliveryId, Failure, FileClaim, FileContent, FileWatcher, Idempotency, Outcome,
+    Publication, Published, Reply, Setback, TakenFile,
 };
 pub use rejection::Rejection;
 pub use state::{Count, Counts};

@@ -25,6 +25,8 @@ pub struct Limits {
     pub body_cache_bytes: usize,
     /// Bodies that send adapters hold. Each port may have one attempt whatever its size.
     pub delivery_bytes: usize,
+    /// Instances that wait for a turn, or signals to one partition, at which new messages are refused.
+    pub backlog: u64,
 }
 
 impl Default for Limits {
@@ -42,6 +44,7 @@ impl Default for Limits {
             actor_cache_bytes: 32 << 20,
             body_cache_bytes: 8 << 20,
             delivery_bytes: 128 << 20,
+            backlog: 100_000,
         }
     }
 }

@@ -17,6 +17,10 @@ pub enum Rejection {
     Invalid(String),
     #[error("the port {0} is stopped; `fermata port start {0}` starts it")]
     PortStopped(crate::PortId),
+    #[error("the partition has too much work in hand; try again")]
+    Overloaded,
+    #[error("this needs partition {0}, which cannot be reached")]
+    CutOff(u32),
     /// A bug in Fermata.
     #[error("internal error: {0}")]
     Internal(String),

@@ -1,67 +1,49 @@
-//! Deploys and undeploys, unless that would strand work.
-
-use std::sync::Arc;
+//! Deploys and undeploys, unless that would strand work. The first partition decides for all.
 
 use fermata_language::{Application, Source};
 
-use super::{Version, install, version_row};
-use crate::state::{Row, State, Table, Use};
-use crate::{PortId, Rejection, records, time};
+use super::{record, rollout, version_row};
+use crate::records::signal::{Kind, PortSwitch, Rollout};
+use crate::state::{State, Use};
+use crate::{PortId, Rejection, exchange, records};
 
 /// More than anyone mends at once.
 const OBJECTIONS_SHOWN_MAX: usize = 10;
 
-fn application_row(name: &str) -> Row {
-    Row::new(Table::Application).name(name)
-}
-
-/// Makes `application` the newest version. Returns false if it already was.
+/// Starts to make `application` the newest version. Returns false if it already was.
 pub(crate) fn deploy(
     state: &mut State,
     source: Source,
     application: Application,
 ) -> Result<bool, Rejection> {
-    let name = application.name.clone();
-    let before: records::Application = state.rows.get(&application_row(&name)).unwrap_or_default();
-    if let Some(stored) = state.rows.get::<records::Version>(&version_row(&name, before.newest))
-        && (&stored.files, &stored.settings) == (&source.files, &source.settings)
-        && !before.is_undeployed
-    {
+    let before = record(state, &application.name);
+    let latest = before.upcoming.or(before.is_deployed.then_some(before.newest));
+    let stored = latest.and_then(|it| state.rows.get(&version_row(&before.name, it)));
+    if stored.is_some_and(|it: records::Version| {
+        (&it.files, &it.settings) == (&source.files, &source.settings)
+    }) {
         return Ok(false);
     }
-    refuse(format!("this version of {name} would strand work"), objections(state, &application))?;
+    expect_settled(&before)?;
+    check_deployment(state, &application)?;
 
-    let number = before.newest + 1;
     let Source { files, settings } = source;
-    let stored = records::Version { files, settings, deployed_at: state.now };
-    state.rows.create(version_row(&name, number), &stored);
-    let stored =
-        records::Application { name: name.to_string(), newest: number, is_undeployed: false };
-    state.rows.put(application_row(&name), &stored);
-
-    let version = Version { number, deployed_at: time::timestamp(state.now), application };
-    let mut versions = state.catalog.versions.clone();
-    versions.entry(name).or_default().push(Arc::new(version));
-    install(state, versions);
+    let source = Some(records::Version { files, settings, deployed_at: state.now });
+    let next = Rollout { application: before.name, version: before.newest + 1, source };
+    exchange::broadcast(state, &Kind::Prepare(next.clone()));
+    rollout::prepare(state, next, Some(application));
+    rollout::activate_prepared(state);
     Ok(true)
 }
 
 /// Its finished instances and suspended messages stay, and so do its versions, which describe them.
 pub(crate) fn undeploy(state: &mut State, name: &str) -> Result<(), Rejection> {
-    let newest = state.catalog.newest(name)?.number;
-    let uses = state.tallies.uses(name).filter(|(it, _)| !matches!(it, Use::Stuck { .. }));
-    refuse(
-        format!("{name} still has work"),
-        uses.map(|(it, count)| describe(it, count)).collect(),
-    )?;
-    let stored = records::Application { name: name.into(), newest, is_undeployed: true };
-    state.rows.put(application_row(name), &stored);
-    for port in state.catalog.stopped.iter().filter(|port| &*port.application == name) {
-        state.rows.delete(Row::new(Table::StoppedPort).port(port));
-    }
-    let mut versions = state.catalog.versions.clone();
-    versions.remove(name);
-    install(state, versions);
+    state.catalog.newest(name)?;
+    expect_settled(&record(state, name))?;
+    check_undeployment(state, name)?;
+    let undeploy = Rollout { application: name.into(), ..Rollout::default() };
+    exchange::broadcast(state, &Kind::Undeploy(undeploy));
+    rollout::undeploy(state, name);
     Ok(())
 }
 
@@ -75,11 +57,29 @@ pub(crate) fn set_port_stopped(
     if !names().any(|name| *name == port.port) {
         return Err(Rejection::unknown("port", &port.port, names().map(|it| &**it)));
     }
-    if state.catalog.is_stopped(port) != is_stopped {
-        state.rows.mark(Row::new(Table::StoppedPort).port(port), is_stopped);
-        install(state, state.catalog.versions.clone());
-    }
+    let (application, port) = (port.application.to_string(), port.port.to_string());
+    let switch = PortSwitch { application, port, is_stopped };
+    rollout::switch_port(state, &switch);
+    exchange::broadcast(state, &Kind::Switch(switch));
     Ok(())
+}
+
+fn expect_settled(application: &records::Application) -> Result<(), Rejection> {
+    application.upcoming.map_or(Ok(()), |version| {
+        Err(Rejection::Conflict(format!(
+            "version {version} of {} has yet to reach every partition; try again",
+            application.name
+        )))
+    })
+}
+
+pub(crate) fn check_deployment(state: &State, next: &Application) -> Result<(), Rejection> {
+    refuse(format!("this version of {} would strand work", next.name), objections(state, next))
+}
+
+pub(crate) fn check_undeployment(state: &State, name: &str) -> Result<(), Rejection> {
+    let uses = state.tallies.uses(name).filter(|(it, _)| !matches!(it, Use::Stuck { .. }));
+    refuse(format!("{name} still has work"), uses.map(|(it, count)| describe(it, count)).collect())
 }
 
 fn objections(state: &State, next: &Application) -> Vec<String> {

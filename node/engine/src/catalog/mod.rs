@@ -1,9 +1,10 @@
 //! The deployed applications.
 //!
 //! Invariant: a version never changes. The catalog holds each application's newest version, and
-//! every older one that an instance still runs on.
+//! every other one that an instance in any partition may run on.
 
-mod deployment;
+pub(crate) mod deployment;
+pub(crate) mod rollout;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,7 +12,6 @@ use std::sync::Arc;
 use fermata_language::{Application, Name, ReceivePort, SendPort, Source};
 use jiff::Timestamp;
 
-pub(crate) use self::deployment::{deploy, set_port_stopped, undeploy};
 use crate::message_box::Subscriptions;
 use crate::state::{Row, State, Table};
 use crate::{Effect, Notice, PortId, Rejection, records, time};
@@ -28,6 +28,8 @@ pub struct Version {
 pub struct Catalog {
     /// Oldest first, and never empty.
     versions: BTreeMap<Name, Vec<Arc<Version>>>,
+    /// Those that are not yet activated here, though they may be in other partitions.
+    upcoming: BTreeMap<Name, Arc<Version>>,
     stopped: BTreeSet<PortId>,
     pub(crate) subscriptions: Subscriptions,
 }
@@ -75,9 +77,23 @@ impl Catalog {
             || send_ports.get(&id.port).is_some_and(|it| it.routes_failures)
     }
 
+    /// A version that is on its way to every partition.
+    pub fn upcoming(&self, application: &str) -> Option<&Arc<Version>> {
+        self.upcoming.get(application)
+    }
+
     pub(crate) fn version(&self, application: &str, number: u32) -> Option<&Arc<Version>> {
         self.versions(application).iter().find(|version| version.number == number)
     }
+}
+
+fn application_row(name: &str) -> Row {
+    Row::new(Table::Application).name(name)
+}
+
+fn record(state: &State, name: &str) -> records::Application {
+    let blank = || records::Application { name: name.into(), ..Default::default() };
+    state.rows.get(&application_row(name)).unwrap_or_else(blank)
 }
 
 fn version_row(application: &str, number: u32) -> Row {
@@ -100,27 +116,6 @@ pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Vers
     Ok(Version { number, deployed_at: time::timestamp(stored.deployed_at), application })
 }
 
-pub(crate) fn open(state: &mut State) {
-    let mut versions = BTreeMap::<Name, Vec<_>>::new();
-    let stored = state.rows.all::<records::Application>(&Row::new(Table::Application));
-    for (_, stored) in stored.into_iter().filter(|(_, it)| !it.is_undeployed) {
-        let name = Name::from(stored.name);
-        let older =
-            state.tallies.live_versions(&name).into_iter().filter(|number| *number < stored.newest);
-        for number in older.chain([stored.newest]).collect::<Vec<_>>() {
-            match load(state, &name, number) {
-                Ok(version) => versions.entry(name.clone()).or_default().push(Arc::new(version)),
-                Err(reason) => state.notice(Notice::VersionUnreadable {
-                    application: name.clone(),
-                    version: number,
-                    reason,
-                }),
-            }
-        }
-    }
-    install(state, versions);
-}
-
 /// Any version of a deployed application, in the catalog or not.
 pub(crate) fn recall(state: &mut State, application: &Name, number: u32) -> Option<Arc<Version>> {
     state.catalog.newest(application).ok()?;
@@ -134,30 +129,43 @@ pub(crate) fn recall(state: &mut State, application: &Name, number: u32) -> Opti
     Some(version)
 }
 
-/// Forgets the old versions whose last instance has ended, and with them their subscriptions.
-pub(crate) fn retire_drained(state: &mut State) {
-    let mut applications = state.catalog.versions.values();
-    if applications.any(|versions| versions.iter().any(|it| is_drained(state, versions, it))) {
-        install(state, state.catalog.versions.clone());
+/// Makes the catalog agree with the rows. `compiled` is a version that it does not have yet.
+pub(crate) fn install(state: &mut State, compiled: Option<Arc<Version>>) {
+    let (before, mut catalog) = (state.catalog.clone(), Catalog::default());
+    for (_, stored) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {
+        let name = Name::from(stored.name);
+        let mut get = |number| {
+            let mut known = before.versions(&name).iter().chain(before.upcoming(&name));
+            let is_it = |it: &&Arc<Version>| (&it.application.name, it.number) == (&name, number);
+            let known = compiled.as_ref().filter(is_it).or_else(|| known.find(is_it)).cloned();
+            known.or_else(|| load_or_tell(state, &name, number))
+        };
+        catalog.upcoming.extend(stored.upcoming.and_then(&mut get).map(|it| (name.clone(), it)));
+        if let Some(newest) = stored.is_deployed.then(|| get(stored.newest)).flatten() {
+            let older = stored.draining.into_keys().filter(|number| *number < stored.newest);
+            catalog.versions.insert(name.clone(), older.filter_map(get).chain([newest]).collect());
+        }
     }
-}
-
-fn is_drained(state: &State, versions: &[Arc<Version>], version: &Version) -> bool {
-    versions.last().is_some_and(|newest| newest.number != version.number)
-        && !state.tallies.live_versions(&version.application.name).contains(&version.number)
-}
-
-fn install(state: &mut State, mut versions: BTreeMap<Name, Vec<Arc<Version>>>) {
-    for all in versions.values_mut() {
-        *all = all.iter().filter(|it| !is_drained(state, all, it)).cloned().collect();
+    let newest_first = catalog.versions.values().flat_map(|all| all.iter().rev().zip(0..));
+    let versions = newest_first.map(|(version, age)| (version, age == 0));
+    let versions = versions.chain(catalog.upcoming.values().map(|version| (version, false)));
+    catalog.subscriptions = Subscriptions::new(versions, &state.limits.language);
+    for (key, ()) in state.rows.all(&Row::new(Table::StoppedPort)) {
+        let names = String::from_utf8_lossy(&key[1..key.len() - 1]);
+        catalog.stopped.extend(names.split_once('\0').map(|(of, port)| PortId::new(of, port)));
     }
-    let subscriptions = Subscriptions::new(versions.values(), &state.limits.language);
-    let stopped =
-        state.rows.all::<()>(&Row::new(Table::StoppedPort)).into_iter().filter_map(|(key, ())| {
-            let mut names = str::from_utf8(&key[1..]).ok()?.split('\0');
-            Some(PortId::new(names.next()?, names.next()?))
-        });
-    state.catalog = Arc::new(Catalog { versions, stopped: stopped.collect(), subscriptions });
+    state.catalog = Arc::new(catalog);
     state.dispatcher.check_all(&state.catalog);
     state.emit(Effect::Catalog(state.catalog.clone()));
+}
+
+fn load_or_tell(state: &mut State, application: &Name, version: u32) -> Option<Arc<Version>> {
+    let loaded = load(state, application, version).map_err(|reason| {
+        state.notice(Notice::VersionUnreadable {
+            application: application.clone(),
+            version,
+            reason,
+        })
+    });
+    loaded.ok().map(Arc::new)
 }

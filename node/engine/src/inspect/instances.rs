@@ -13,7 +13,7 @@ use crate::instance::{Actor, Frame, Phase, Progress, history};
 use crate::message_box::keys::{self, Key};
 use crate::records::{self, Status};
 use crate::state::{Row, Rows, State, Table};
-use crate::{Engine, InstanceId, Rejection, catalog, time};
+use crate::{Engine, InstanceId, KeyId, Rejection, catalog, time};
 
 const PREVIEW_CHARS_MAX: usize = 64 << 10;
 const WAITS_SHOWN_MAX: usize = 1_000;
@@ -71,6 +71,8 @@ pub struct WaitView {
     pub step: StepView,
     pub description: String,
     pub until: Option<Timestamp>,
+    /// It waits for this key, of which only [`Engine::claim_on`] at its home can tell more.
+    pub foreign_key: Option<KeyId>,
 }
 
 #[derive(Clone, Debug)]
@@ -114,6 +116,11 @@ impl Engine {
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
         contain(|| Ok(detail(&self.state, Record::get(&self.state, id)?)))
+    }
+
+    /// What a claimant of a key waits for.
+    pub fn claim_on(&self, key: KeyId) -> String {
+        claim_on(&self.state, Id::new(key.0))
     }
 }
 
@@ -184,7 +191,13 @@ fn step_view(application: &Application, id: StepId) -> StepView {
     StepView { id: id.0, label: step.label.to_string(), location: step.location.to_string() }
 }
 
+fn claim_on(state: &State, key: Id) -> String {
+    let held = Key::get(state, key).and_then(|key| Some((key.holder()?, key)));
+    held.map_or("a key".into(), |(holder, key)| format!("the key {key}, which {holder} holds"))
+}
+
 fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
+    let mut foreign_key = None;
     let description = match (&frame.progress, &actor.version.application.step(frame.step).action) {
         (Progress::Receiving { key: Some(key), .. }, _) => {
             format!("a message under {}", Key::get(state, *key)?)
@@ -193,9 +206,10 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
             format!("a message under {}, which has not been initialized", receive.mailbox()?)
         }
         (Progress::Claiming(keys), _) => {
-            let mut keys = keys.iter().filter_map(|key| Key::get(state, *key));
-            let key = keys.find(|key| key.holder() != Some(actor.record.instance()))?;
-            format!("the key {key}, which {} holds", key.holder()?)
+            let holder = |key| Key::get(state, key)?.holder();
+            let key = *keys.iter().find(|key| holder(**key) != Some(actor.record.instance()))?;
+            foreign_key = state.elsewhere(key).map(|_| KeyId(key.bits()));
+            claim_on(state, key)
         }
         (Progress::Delayed(_), _) => "a delay to end".into(),
         (Progress::Awaiting { .. }, _) => {
@@ -211,5 +225,5 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
         _ => return None,
     };
     let step = step_view(&actor.version.application, frame.step);
-    Some(WaitView { step, description, until: frame.due().map(time::timestamp) })
+    Some(WaitView { step, description, foreign_key, until: frame.due().map(time::timestamp) })
 }

@@ -60,15 +60,21 @@ impl Engine {
             };
             let applications = [&copy.owner, &copy.message.application];
             let fits = query.application.as_ref().is_none_or(|name| applications.contains(&name));
-            let message = fits.then(|| view(state, &copy))?;
+            let message = (fits && copy.original().is_none()).then(|| view(state, &copy))?;
             query.state.is_none_or(|state| state == message.state).then_some(message)
         })
     }
 
-    /// Every copy of a message.
+    /// Every copy of a message in this partition.
     pub fn message(&self, id: MessageId) -> Result<Vec<MessageView>, Rejection> {
         let state = &self.state;
-        contain(|| Ok(suspension::find(state, id)?.iter().map(|it| view(state, it)).collect()))
+        contain(|| {
+            Ok(suspension::find(state, id)?
+                .iter()
+                .filter(|it| it.original().is_none())
+                .map(|it| view(state, it))
+                .collect())
+        })
     }
 
     pub fn message_body(&self, id: MessageId) -> Result<Bytes, Rejection> {

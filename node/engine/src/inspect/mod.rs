@@ -18,9 +18,23 @@ const ROWS_PER_PAGE_MAX: usize = 2_000;
 const ROWS_PER_SCAN: usize = 100;
 
 pub struct Page<T> {
-    pub items: Vec<T>,
+    /// Each with where a page would have to start to begin with it.
+    pub items: Vec<(Vec<u8>, T)>,
     /// Where the next page starts, if there may be one.
     pub next: Option<Vec<u8>>,
+}
+
+impl<T> Page<T> {
+    /// One page of the cluster's list, from that page of each partition's.
+    pub fn merge(pages: Vec<Self>, size: usize) -> Self {
+        let mut next = pages.iter().filter_map(|page| page.next.clone()).min();
+        let mut items: Vec<_> = pages.into_iter().flat_map(|page| page.items).collect();
+        items.retain(|(place, _)| next.as_ref().is_none_or(|next| place < next));
+        items.sort_by(|a, b| a.0.cmp(&b.0));
+        next = items.get(size).map(|(place, _)| place.clone()).or(next);
+        items.truncate(size);
+        Self { items, next }
+    }
 }
 
 /// Which page of a list is wanted.
@@ -83,7 +97,7 @@ fn page<T>(
                     return Ok(Page { items, next: Some(from) });
                 }
                 let rest = &key[prefix.as_bytes().len()..];
-                items.extend(view(rest, value));
+                items.extend(view(rest, value).map(|item| (rest.to_vec(), item)));
                 from = [rest, &[0]].concat();
             }
             if is_last {

@@ -1,7 +1,8 @@
 //! How far in time a turn has looked. A late turn ends each race as a prompt one would have, so
 //! load, a restart or a suspension cannot change an outcome.
 
-use super::Turn;
+use super::{Progress, Turn};
+use crate::message_box::loans;
 use crate::steps::{Flow, Halt};
 use crate::time::Millis;
 
@@ -28,6 +29,19 @@ impl Turn<'_> {
             }
             _ => time <= self.horizon.limit,
         }
+    }
+
+    /// Whether `deadline` has come, and nothing that came before it is still on its way to `waits`.
+    pub(crate) fn has_run_out<'a>(
+        &mut self,
+        deadline: Millis,
+        waits: impl IntoIterator<Item = &'a Progress>,
+    ) -> bool {
+        let mut keys = waits.into_iter().filter_map(|wait| match wait {
+            Progress::Receiving { key, .. } => *key,
+            _ => None,
+        });
+        self.has_come(deadline) && keys.all(|key| loans::is_current(self.state, key, deadline))
     }
 
     /// Runs steps as far as they had got by `deadline`.

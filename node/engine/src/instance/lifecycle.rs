@@ -36,7 +36,10 @@ pub(crate) fn activate(
         id: key.id,
     }));
     let row = records::Instance {
-        id: state.new_id(),
+        id: match key {
+            Some(key) => state.new_id_beside(key.id),
+            None => state.new_id(),
+        },
         chain: parcel.chain,
         callers: Vec::from_iter(parcel.creditor()),
         claims: Vec::from_iter(key.map(|key| records::Claim { key: key.id, position: None })),

@@ -9,9 +9,10 @@ use fermata_language::{Format, Message};
 use super::Parcel;
 use super::intake::receipt_row;
 use crate::ids::Id;
+use crate::records::signal::{Kind, Replied, Trouble};
 use crate::records::{self, Caller};
 use crate::state::State;
-use crate::{Effect, Rejection};
+use crate::{Effect, Rejection, exchange};
 
 /// What a two-way caller is told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +48,10 @@ impl Parcel {
 }
 
 pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Message) {
+    if let Some(home) = state.elsewhere(caller.receipt) {
+        let replied = Kind::Replied(Replied { caller: *caller, status: status.into() });
+        return exchange::send(state, home, replied, Some(&reply.clone().into()));
+    }
     let Ok(document) = reply.body().document() else { return };
     if let Some(mut receipt) = caller.receipt(state) {
         if receipt.reply.is_some() {
@@ -64,6 +69,14 @@ pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Me
 
 /// Says why no reply is on its way or, with `None`, that one is again.
 pub(crate) fn set_trouble(state: &mut State, caller: &Caller, trouble: Option<String>) {
+    if let Some(home) = state.elsewhere(caller.receipt) {
+        return exchange::send(
+            state,
+            home,
+            Kind::Trouble(Trouble { caller: *caller, trouble }),
+            None,
+        );
+    }
     if let Some(receipt) = caller.receipt(state) {
         if receipt.reply.is_some() {
             return;

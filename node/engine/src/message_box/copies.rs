@@ -13,6 +13,7 @@ use crate::records::{
 };
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table, Use};
+use crate::time::Millis;
 
 impl MessageCopy {
     pub(crate) fn reference(&self) -> CopyRef {
@@ -36,6 +37,11 @@ impl MessageCopy {
             }
             _ => None,
         }
+    }
+
+    /// The copy at a key's home, if this is only an offer of it. Operators see that one.
+    pub(crate) fn original(&self) -> Option<CopyRef> {
+        if let Some(Place::Held(held)) = &self.place { held.original } else { None }
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
@@ -64,12 +70,13 @@ pub(super) fn create(
     parcel: &Parcel,
     owner: &str,
     place: Place,
+    since: Millis,
 ) -> MessageCopy {
     let copy = MessageCopy {
         id,
         message: Writer::new(state).envelope(&parcel.message),
         owner: owner.into(),
-        since: state.now,
+        since,
         chain: parcel.chain,
         place: Some(place),
         owes_reply: parcel.owes_reply,
@@ -104,6 +111,7 @@ pub(super) fn remove(state: &mut State, copy: &MessageCopy) {
 
 fn account(state: &mut State, copy: &MessageCopy, change: i64) {
     let count = match copy.place {
+        _ if copy.original().is_some() => return,
         Some(Place::Held(_)) => Count::MessagesHeld,
         Some(Place::Queued(_)) => Count::MessagesQueued,
         Some(Place::Suspended(_)) | None => Count::MessagesSuspended,

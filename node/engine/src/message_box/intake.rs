@@ -8,7 +8,7 @@ use super::{Parcel, Reply, callers, failures, suspension};
 use crate::ids::Id;
 use crate::records::{self, suspended::Resume};
 use crate::state::{Row, State, Table};
-use crate::{Count, Notice, PortId, Rejection, time};
+use crate::{Count, Fence, Notice, PortId, Rejection, exchange, time};
 
 /// A message that a receive port has recognised.
 pub struct Publication {
@@ -25,12 +25,20 @@ pub struct Idempotency {
 
 impl Idempotency {
     pub fn new(port: &PortId, key: &[u8], body: &[u8]) -> Self {
-        let receipt = Id::hash([port.application.as_bytes(), port.port.as_bytes(), key]);
-        Self { receipt, digest: Id::hash([body]) }
+        Self { receipt: receipt_of(port, key), digest: Id::hash([body]) }
+    }
+
+    /// Which of this many partitions a message with this key must be published in.
+    pub fn partition(port: &PortId, key: &[u8], partitions: u32) -> u32 {
+        receipt_of(port, key).partition(partitions)
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+fn receipt_of(port: &PortId, key: &[u8]) -> Id {
+    Id::hash([port.application.as_bytes(), port.port.as_bytes(), key])
+}
+
+#[derive(Clone, Debug)]
 pub struct Published {
     pub id: MessageId,
     /// The key had been used, so this is the first message's id.
@@ -38,11 +46,22 @@ pub struct Published {
     /// Unless `reply` has it already, an [`Effect::Reply`](crate::Effect::Reply) is to come.
     pub is_two_way: bool,
     pub reply: Option<Reply>,
+    /// The publisher must not hear of it until this is passed, or its next could overtake it.
+    pub fence: Fence,
+}
+
+/// What looks after a file port's folder on one volume. A new one is appointed whenever that may
+/// have changed hands, so that one which has been away cannot publish what it read back then.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileWatcher {
+    pub port: PortId,
+    pub volume: String,
+    pub id: u64,
 }
 
 /// Files that a port has moved aside under a name that is never used again.
 pub struct FileClaim {
-    pub port: PortId,
+    pub watcher: FileWatcher,
     pub name: String,
     /// Oldest first.
     pub files: Vec<TakenFile>,
@@ -86,6 +105,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
             id,
             is_duplicate: true,
             is_two_way,
+            fence: Fence::of(state, &first.forwards),
             reply: callers::recall(state, first)?,
         });
     }
@@ -94,7 +114,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     }
     let id = state.new_id();
     let caller = is_two_way.then(|| idempotency.as_ref().map_or(id, |key| key.receipt));
-    if let Some(Idempotency { receipt, digest }) = idempotency {
+    if let Some(&Idempotency { receipt, digest }) = idempotency.as_ref() {
         let stored =
             records::Receipt { message: id, digest, is_two_way, ..records::Receipt::default() };
         state.rows.create(receipt_row(receipt), &stored);
@@ -102,7 +122,14 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     }
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
     accept(state, port, id, admitted, caller);
-    Ok(Published { id: id.message(), is_duplicate: false, is_two_way, reply: None })
+    exchange::admit(state)?;
+    if let Some(key) = idempotency.filter(|_| !state.forwards.is_empty()) {
+        let (row, forwards) = (receipt_row(key.receipt), state.forwards.clone());
+        let stored = state.rows.get(&row).unwrap_or_default();
+        state.rows.put(row, &records::Receipt { forwards, ..stored });
+    }
+    let fence = Fence::of(state, &state.forwards);
+    Ok(Published { id: id.message(), is_duplicate: false, is_two_way, reply: None, fence })
 }
 
 pub(crate) fn forget_receipt(state: &mut State, receipt: Id) {
@@ -111,12 +138,26 @@ pub(crate) fn forget_receipt(state: &mut State, receipt: Id) {
     state.rows.delete(receipt_row(receipt));
 }
 
+fn claims_rows(port: &PortId) -> Row {
+    Row::new(Table::FileClaims).port(port)
+}
+
+pub(crate) fn appoint(state: &mut State, watcher: &FileWatcher) {
+    let row = claims_rows(&watcher.port).name(&watcher.volume);
+    let stored: records::FileClaims = state.rows.get(&row).unwrap_or_default();
+    state.rows.put(row, &records::FileClaims { watcher: watcher.id, ..stored });
+}
+
 pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Rejection> {
-    let FileClaim { port, name, files, others } = claim;
+    let FileClaim { watcher: FileWatcher { port, volume, id }, name, files, others } = claim;
     state.catalog.receive_port(&port)?;
-    let row = Row::new(Table::FileClaims).port(&port);
-    let mut published: records::FileClaims = state.rows.get(&row).unwrap_or_default();
-    if published.names.contains(&name) {
+    let row = claims_rows(&port).name(&volume);
+    let published = state.rows.get::<records::FileClaims>(&row).filter(|it| it.watcher == id);
+    let mut published =
+        published.ok_or(Rejection::Conflict("another node has taken over the folder".into()))?;
+    // The folder may have been known under another volume when the claim was made.
+    let volumes = state.rows.all::<records::FileClaims>(&claims_rows(&port));
+    if volumes.iter().any(|(_, it)| it.names.contains(&name)) {
         return Ok(());
     }
     published.names.retain(|name| others.contains(name));
@@ -153,7 +194,7 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
             }
         }
     }
-    Ok(())
+    exchange::admit(state)
 }
 
 /// Makes a message of what has just come in by a port.

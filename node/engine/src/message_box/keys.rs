@@ -5,7 +5,7 @@
 
 use fermata_language::{Application, Correlation, Fault, Map, Name, Orchestration, Value};
 
-use super::mailbox;
+use super::{loans, mailbox};
 use crate::ids::Id;
 use crate::state::{Row, State, Table, Timer};
 use crate::{InstanceId, records};
@@ -47,6 +47,17 @@ impl<'a> Address<'a> {
             values: values.iter().map(|value| shown(value)).collect(),
         })
     }
+
+    /// The record of the key, before anything has happened to it.
+    pub(super) fn blank(&self) -> records::Key {
+        records::Key {
+            application: self.application.to_string(),
+            orchestration: self.orchestration.to_string(),
+            correlation: self.correlation.name.to_string(),
+            values: self.values.clone(),
+            ..records::Key::default()
+        }
+    }
 }
 
 /// A correlation value as it is stored, shown and searched for.
@@ -67,17 +78,11 @@ impl Key {
         Some(Self { id, record, is_stored: true })
     }
 
-    pub(super) fn open(state: &State, address: &Address<'_>) -> Self {
-        Self::get(state, address.id).unwrap_or_else(|| {
-            let record = records::Key {
-                application: address.application.to_string(),
-                orchestration: address.orchestration.to_string(),
-                correlation: address.correlation.name.to_string(),
-                values: address.values.clone(),
-                floor: state.ids.last(),
-                ..records::Key::default()
-            };
-            Self { id: address.id, record, is_stored: false }
+    pub(crate) fn open(state: &State, id: Id, blank: impl FnOnce() -> records::Key) -> Self {
+        Self::get(state, id).unwrap_or_else(|| Self {
+            id,
+            record: records::Key { floor: state.ids.last(), ..blank() },
+            is_stored: false,
         })
     }
 
@@ -89,6 +94,9 @@ impl Key {
         assert!(self.record.holder.is_none(), "a key has at most one holder");
         self.record.holder = Some(instance.0);
         self.set_hold_timer(state, None);
+        if state.elsewhere(instance.0).is_some() {
+            loans::lend(state, self, instance);
+        }
     }
 
     pub(super) fn set_hold_timer(&mut self, state: &mut State, due: Option<i64>) {
@@ -126,7 +134,15 @@ pub(crate) fn claim(
     address: &Address<'_>,
     instance: InstanceId,
 ) -> records::Claim {
-    let mut key = Key::open(state, address);
+    let position = match state.elsewhere(address.id) {
+        Some(_) => Some(loans::claim(state, address, instance)),
+        None => line_up(state, Key::open(state, address.id, || address.blank()), instance),
+    };
+    records::Claim { key: address.id, position }
+}
+
+/// Returns the instance's place in line, unless it gets the key at once.
+pub(super) fn line_up(state: &mut State, mut key: Key, instance: InstanceId) -> Option<Id> {
     let position = if key.holder().is_none() {
         key.grant(state, instance);
         None
@@ -137,12 +153,15 @@ pub(crate) fn claim(
         Some(position)
     };
     key.save(state);
-    records::Claim { key: address.id, position }
+    position
 }
 
 /// Gives up a key, or a place in line for it. The key goes to its next claimant, or else to the
 /// oldest message in its mailbox that can start an instance.
 pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: InstanceId) {
+    if let Some((_, ticket)) = state.elsewhere(claim.key).zip(claim.position) {
+        return loans::release(state, claim.key, ticket, instance);
+    }
     let mut key = Key::get(state, claim.key).expect("a claimed key exists");
     if key.holder() != Some(instance) {
         let position = claim.position.expect("a claimant that does not hold a key is in line");
@@ -150,7 +169,7 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
         key.record.claimants -= 1;
         return key.save(state);
     }
-    key.record.holder = None;
+    (key.record.holder, key.record.ticket) = (None, None);
     key.record.released_at = state.now;
     if key.record.claimants > 0 {
         // The line is in order, and the holder was at its head.
@@ -159,7 +178,9 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
         state.rows.delete(key.claimants().id(position));
         key.record.claimants -= 1;
         key.grant(state, InstanceId(next));
-        state.ready.wake(InstanceId(next));
+        if !key.is_lent(state) {
+            state.ready.wake(InstanceId(next));
+        }
     } else {
         mailbox::offer_leftovers(state, &mut key);
     }

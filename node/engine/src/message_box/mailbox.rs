@@ -8,12 +8,13 @@ use std::sync::Arc;
 use fermata_language::{Correlation, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{Parcel, Reader, callers, copies, failures, selects, suspension};
+use super::{Parcel, Reader, callers, copies, failures, loans, selects, suspension};
 use crate::ids::Id;
 use crate::instance::{self, Activation};
+use crate::records::signal::{Join, Kind};
 use crate::records::{self, CopyRef, MessageCopy, message_copy::Place, suspended::Resume};
 use crate::state::{Row, State, Table, Use};
-use crate::{Catalog, Notice, Version, time};
+use crate::{Catalog, Notice, Version, exchange, time};
 
 /// One timer gives up this many unclaimed messages, and leaves the rest to the next.
 const UNCLAIMED_AT_ONCE_MAX: usize = 256;
@@ -23,21 +24,40 @@ fn mailbox(key: Id) -> Row {
 }
 
 pub(super) fn join(state: &mut State, address: &Address<'_>, parcel: &Parcel) {
-    let mut key = Key::open(state, address);
+    let Some(home) = state.elsewhere(address.id) else {
+        return put(state, Key::open(state, address.id, || address.blank()), parcel);
+    };
+    let blank = address.blank();
+    let version = state.catalog.newest(&blank.application).map_or(0, |it| it.number);
+    exchange::send(state, home, Kind::Join(Join { key: address.id, blank, version }), Some(parcel));
+}
+
+/// A message has reached its key's home.
+pub(crate) fn put(state: &mut State, mut key: Key, parcel: &Parcel) {
     if key.holder().is_some() || !activate(state, &mut key, parcel) {
-        let id = state.new_id();
-        let place = Place::Held(records::Held { key: key.id });
-        copies::create(state, id, parcel, &key.record.application, place);
-        let entry = CopyRef { message: parcel.message.id().into(), copy: id };
-        state.rows.create(mailbox(key.id).id(id), &entry);
-        count(state, &mut key, 1);
+        let copy = hold(state, &mut key, parcel, None, state.now);
         match key.holder() {
+            Some(_) if key.is_lent(state) => loans::offer(state, &key, &copy),
             Some(holder) => state.ready.wake(holder),
             None if key.record.hold_ends_at.is_none() => expire(state, &mut key),
             None => {}
         }
     }
     key.save(state);
+}
+
+pub(super) fn hold(
+    state: &mut State,
+    key: &mut Key,
+    parcel: &Parcel,
+    original: Option<CopyRef>,
+    since: time::Millis,
+) -> MessageCopy {
+    let (id, place) = (state.new_id(), Place::Held(records::Held { key: key.id, original }));
+    let copy = copies::create(state, id, parcel, &key.record.application, place, since);
+    state.rows.create(mailbox(key.id).id(id), &copy.reference());
+    count(state, key, 1);
+    copy
 }
 
 fn count(state: &mut State, key: &mut Key, change: i64) {
@@ -71,7 +91,7 @@ pub(crate) fn find<T>(
 }
 
 /// The oldest message under a key, from position `from` on.
-fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
+pub(super) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
     if key.record.messages == 0 {
         return None;
     }
@@ -82,11 +102,12 @@ fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
 /// Takes a copy that is held out of its mailbox, for good.
 pub(crate) fn take(state: &mut State, key: Id, copy: &MessageCopy) {
     let mut key = Key::get(state, key).expect("a key with messages exists");
+    loans::consume(state, &key, copy);
     remove(state, &mut key, copy);
     key.save(state);
 }
 
-fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
+pub(super) fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
     state.rows.delete(mailbox(key.id).id(copy.id));
     count(state, key, -1);
     if key.record.messages == 0 {
@@ -203,7 +224,8 @@ fn expire(state: &mut State, key: &mut Key) {
 
 /// A key's correlation, as the newest version that has it defines it.
 fn definition<'a>(catalog: &'a Catalog, key: &records::Key) -> Option<&'a Correlation> {
-    catalog.versions(&key.application).iter().rev().find_map(|version| {
+    let versions = catalog.versions(&key.application).iter().rev();
+    versions.chain(catalog.upcoming(&key.application)).find_map(|version| {
         let orchestration = version.application.orchestrations.get(key.orchestration.as_str())?;
         orchestration.correlations.get(key.correlation.as_str())
     })

@@ -10,6 +10,7 @@ mod cursors;
 mod failures;
 pub(crate) mod intake;
 pub(crate) mod keys;
+pub(crate) mod loans;
 pub(crate) mod mailbox;
 mod near_misses;
 pub(crate) mod outbound;
@@ -21,7 +22,9 @@ use fermata_language::Message;
 
 pub use self::callers::Reply;
 pub(crate) use self::cursors::{Cursors, Reader};
-pub use self::intake::{FileClaim, FileContent, Idempotency, Publication, Published, TakenFile};
+pub use self::intake::{
+    FileClaim, FileContent, FileWatcher, Idempotency, Publication, Published, TakenFile,
+};
 pub(crate) use self::outbound::Dispatcher;
 pub use self::outbound::{Delivery, DeliveryId, Failure, Outcome, Setback};
 pub(crate) use self::subscriptions::{Subscriptions, selects};

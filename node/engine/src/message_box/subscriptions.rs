@@ -81,22 +81,17 @@ struct Group {
 }
 
 impl Subscriptions {
-    /// Takes each application's versions, oldest first.
+    /// Takes each version in use, with whether it is the newest of its application.
     pub(crate) fn new<'a>(
-        applications: impl Iterator<Item = &'a Vec<Arc<Version>>>,
+        versions: impl Iterator<Item = (&'a Arc<Version>, bool)>,
         limits: &Limits,
     ) -> Self {
         let mut index = Self::default();
         let port = Expression::parse("message.properties.Port", limits).expect("it is valid");
-        for versions in applications {
-            for (age, version) in versions.iter().rev().enumerate() {
-                for target in targets(version, age == 0) {
-                    index.add(
-                        Subscription { version: version.clone(), is_newest: age == 0, target },
-                        &port,
-                        limits,
-                    );
-                }
+        for (version, is_newest) in versions {
+            for target in targets(version, is_newest) {
+                let subscription = Subscription { version: version.clone(), is_newest, target };
+                index.add(subscription, &port, limits);
             }
         }
         index

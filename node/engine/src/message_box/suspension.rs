@@ -19,7 +19,7 @@ pub(crate) fn suspend(
     resume: Option<Resume>,
 ) {
     let (id, place) = (state.new_id(), suspended(state, parcel, reason, resume));
-    copies::create(state, id, parcel, owner, place);
+    copies::create(state, id, parcel, owner, place, state.now);
 }
 
 /// Suspends a copy that exists. It keeps its id, which is its idempotency key at a port.
@@ -40,6 +40,19 @@ pub(crate) fn find(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rej
     if copies.is_empty() {
         let why = "it never existed, or it has been consumed or delivered";
         return Err(Rejection::NotFound(format!("there is no message {id}: {why}")));
+    }
+    Ok(copies)
+}
+
+/// The copies that this partition may take from where they are.
+fn find_movable(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rejection> {
+    let mut copies = find(state, id)?;
+    copies.retain(|copy| match &copy.place {
+        Some(Place::Held(held)) => Key::get(state, held.key).is_none_or(|key| !key.is_lent(state)),
+        _ => true,
+    });
+    if copies.is_empty() {
+        return Err(Rejection::Conflict(format!("{id} is on its way to an instance; try again")));
     }
     Ok(copies)
 }
@@ -151,7 +164,7 @@ pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<
 
 /// Holds back each copy that is in a mailbox or a queue.
 pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<(), Rejection> {
-    let copies = find(state, id)?;
+    let copies = find_movable(state, id)?;
     if copies.iter().all(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is already suspended")));
     }
@@ -174,7 +187,7 @@ pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<()
 /// Drops the suspended copies. Healthy ones go only if there are no others, so that giving up on
 /// one failed delivery does not take the message from its other subscribers.
 pub(crate) fn terminate(state: &mut State, id: MessageId) -> Result<(), Rejection> {
-    let mut copies = find(state, id)?;
+    let mut copies = find_movable(state, id)?;
     if copies.iter().any(MessageCopy::is_suspended) {
         copies.retain(MessageCopy::is_suspended);
     }

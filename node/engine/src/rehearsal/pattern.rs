@@ -111,7 +111,7 @@ fn parsed(text: &str) -> Value {
 fn all<T>(page: impl Fn(&Paging) -> Result<Page<T>, Rejection>) -> Vec<T> {
     let (mut items, mut next) = (Vec::new(), Some(Vec::new()));
     while let Some(Ok(page)) = next.take().map(|from| page(&Paging { from, size: usize::MAX })) {
-        items.extend(page.items);
+        items.extend(page.items.into_iter().map(|(_, item)| item));
         next = page.next;
     }
     items

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Delivery, DeliveryId, Effect, Engine, Failure, Limits, MemoryStore, Notice, Outcome, PortId,
-    Reply, Setback,
+    Reply, Setback, Share,
 };
 
 /// 2030-01-01T00:00:00Z
@@ -52,7 +52,7 @@ pub struct Stage {
 impl Stage {
     pub fn new(limits: Limits) -> Self {
         let store = Arc::new(MemoryStore::default());
-        let mut engine = Engine::open(store.clone(), limits.clone(), [0; 32]);
+        let mut engine = Engine::open(store.clone(), limits.clone(), Share::WHOLE, [0; 32]);
         engine.advance(START);
         let (scripts, in_flight) = Default::default();
         Self {
@@ -85,7 +85,12 @@ impl Stage {
         self.seal();
         self.restarts = self.restarts.wrapping_add(1);
         self.in_flight.clear();
-        self.engine = Engine::open(self.store.clone(), self.limits.clone(), [self.restarts; 32]);
+        self.engine = Engine::open(
+            self.store.clone(),
+            self.limits.clone(),
+            Share::WHOLE,
+            [self.restarts; 32],
+        );
         self.engine.advance(self.now);
     }
 
@@ -140,6 +145,7 @@ impl Stage {
                 Effect::Deliver(delivery) => self.attempt(&delivery),
                 Effect::Reply(message, reply) => self.seen.push(Seen::Reply(message, reply)),
                 Effect::Notice(notice) => self.seen.push(Seen::Notice(notice)),
+                Effect::Ship(_) => unreachable!("there is one partition"),
                 Effect::Catalog(catalog) => {
                     for application in catalog.applications().map(|it| &it.application) {
                         for port in application.send_ports.keys() {

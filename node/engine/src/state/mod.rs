@@ -23,16 +23,19 @@ pub(crate) use self::tally::Use;
 pub use self::tally::{Count, Counts};
 pub(crate) use self::timers::Timer;
 use self::{bodies::Bodies, ready::Ready, tally::Tallies, timers::Timers};
+use crate::exchange::Shipping;
 use crate::ids::{Id, Ids};
 use crate::message_box::{Cursors, Dispatcher};
 use crate::time::{self, Millis};
-use crate::{Catalog, Effect, InstanceId, Limits, Notice, Store, Version, records};
+use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version, records};
 
 const ECHOES_KEPT: usize = 4_096;
 const RETIRED_KEPT: usize = 16;
 
 pub(crate) struct State {
     pub(crate) limits: Arc<Limits>,
+    pub(crate) share: Share,
+    pub(crate) shipping: Shipping,
     pub(crate) catalog: Arc<Catalog>,
     /// Never goes back, also across restarts.
     pub(crate) now: Millis,
@@ -53,6 +56,8 @@ pub(crate) struct State {
     pub(crate) echoes: Cache<u64, u64>,
     /// Versions that have left the catalog, and whose policies a `rules` step still names.
     pub(crate) retired: Cache<(Name, u32), Arc<Version>>,
+    /// The last signal that the open transaction has sent to each partition.
+    pub(crate) forwards: Vec<records::Forward>,
     /// Of the open transaction.
     pending: Outputs,
     /// Of the open batch.
@@ -67,10 +72,17 @@ struct Outputs {
 }
 
 impl State {
-    pub(crate) fn open(store: Arc<dyn Store>, limits: Limits, seed: [u8; 32]) -> Self {
+    pub(crate) fn open(
+        store: Arc<dyn Store>,
+        limits: Limits,
+        share: Share,
+        seed: [u8; 32],
+    ) -> Self {
         let rows = Rows::new(store.clone());
         let clock: records::Clock = rows.get(&Row::new(Table::Clock)).unwrap_or_default();
         Self {
+            share,
+            shipping: Shipping::new(share),
             catalog: Arc::default(),
             now: clock.now,
             turned: HashSet::new(),
@@ -84,6 +96,7 @@ impl State {
             cursors: Cursors::default(),
             echoes: Cache::new(ECHOES_KEPT),
             retired: Cache::new(RETIRED_KEPT),
+            forwards: Vec::new(),
             pending: Outputs::default(),
             outputs: Outputs::default(),
             limits: Arc::new(limits),
@@ -92,7 +105,17 @@ impl State {
     }
 
     pub(crate) fn new_id(&mut self) -> Id {
-        self.ids.next(self.now)
+        self.ids.next(self.now, self.share, None)
+    }
+
+    /// An id that stays with `other`, however the slots are shared out.
+    pub(crate) fn new_id_beside(&mut self, other: Id) -> Id {
+        self.ids.next(self.now, self.share, Some(other.slot()))
+    }
+
+    /// The partition that is an id's home, unless it is this one.
+    pub(crate) fn elsewhere(&self, id: Id) -> Option<u32> {
+        Some(id.partition(self.share.partitions)).filter(|home| *home != self.share.partition)
     }
 
     pub(crate) fn emit(&mut self, effect: Effect) {
@@ -117,6 +140,7 @@ impl State {
         self.bodies.commit(&mut self.rows);
         self.rows.commit();
         self.tallies.commit();
+        self.forwards.clear();
         self.outputs.effects.append(&mut self.pending.effects);
         self.outputs.receipts.append(&mut self.pending.receipts);
         self.outputs.finished.append(&mut self.pending.finished);
@@ -126,6 +150,7 @@ impl State {
         self.bodies.rollback();
         self.rows.rollback();
         self.tallies.rollback();
+        self.forwards.clear();
         self.pending = Outputs::default();
     }
 
@@ -143,6 +168,7 @@ impl State {
             let clock = records::Clock {
                 now: self.now,
                 last_id: self.ids.last(),
+                era: self.share.era,
                 last_sequence: self.last_sequence,
             };
             self.rows.put(Row::new(Table::Clock), &clock);

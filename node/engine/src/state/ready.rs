@@ -19,6 +19,10 @@ impl Ready {
         Self { queue: stored.map(|(key, ())| (InstanceId(Id::from_tail(&key)), true)).collect() }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }

@@ -12,6 +12,7 @@ use crate::ids::Id;
 use crate::{Change, PortId, Store};
 
 /// The first byte of a key. After each: the rest of the key, and the record. These are stored.
+/// Keys that start with 0 are left to the host.
 #[derive(Clone, Copy)]
 pub(crate) enum Table {
     /// → `Clock`
@@ -44,7 +45,7 @@ pub(crate) enum Table {
     Queue = 14,
     /// hash of a port and an idempotency key → `Receipt`
     Receipt = 15,
-    /// port → `FileClaims`
+    /// port, volume → `FileClaims`
     FileClaims = 16,
     /// instance → `Instance`
     Instance = 17,
@@ -62,6 +63,16 @@ pub(crate) enum Table {
     Answer = 23,
     /// port → nothing
     StoppedPort = 24,
+    /// partition → `Channel`
+    Channel = 25,
+    /// partition, number → `Signal`
+    Outbox = 26,
+    /// ticket → nothing. The claims of this partition's instances on other partitions' keys.
+    Ticket = 27,
+    /// key, instance → `Guest`
+    Guest = 28,
+    /// copy → a partition. The deliveries that instances wait for in other partitions' lanes.
+    Away = 29,
 }
 
 /// A key, or the start of one. Keys sort as their fields do.

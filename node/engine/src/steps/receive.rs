@@ -39,7 +39,7 @@ pub(super) fn run(
         let offer = offer(turn, step, receive, progress);
         match (offer.filter(|it| deadline.is_none_or(|due| it.arrival().0 <= due)), deadline) {
             (Some(offer), _) => *progress = take(turn, step, receive, &offer)?,
-            (None, Some(due)) if turn.has_come(due) => {
+            (None, Some(due)) if turn.has_run_out(due, [&*progress]) => {
                 turn.time_passed(due);
                 let message = format!("no message arrived by {}", time::timestamp(due));
                 return Err(Fault::new("Timeout", message).into());

@@ -81,7 +81,9 @@ fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
 fn run_until(turn: &mut Turn<'_>, frame: &mut Frame, deadline: Option<Millis>) -> Flow {
     let flow = turn.until(deadline.unwrap_or(Millis::MAX), |turn| run_inner(turn, frame));
     match (flow, deadline) {
-        (Err(Halt::Wait | Halt::Yield), Some(due)) if turn.has_come(due) => {
+        (Err(Halt::Wait | Halt::Yield), Some(due))
+            if turn.has_run_out(due, frame.walk().map(|it| &it.progress)) =>
+        {
             turn.time_passed(due);
             if let Progress::Scoped { phase, .. } = &mut frame.progress {
                 *phase = Phase::Overdue;

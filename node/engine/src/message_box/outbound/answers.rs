@@ -6,11 +6,12 @@
 use fermata_language::Message;
 
 use super::cancel;
-use crate::InstanceId;
 use crate::message_box::{copies, suspension};
+use crate::records::signal::{Answered, Kind};
 use crate::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
+use crate::{InstanceId, exchange};
 
 fn row(request: &CopyRef) -> Row {
     Row::new(Table::Answer).id(request.copy)
@@ -22,23 +23,55 @@ pub(super) fn succeed(
     awaiter: &Awaiter,
     response: Option<&Message>,
 ) {
-    leave(state, copy, awaiter, response, None);
+    leave(state, copy.reference(), awaiter, response, None);
 }
 
 pub(super) fn fail(state: &mut State, copy: &MessageCopy, awaiter: &Awaiter, failure: Failure) {
-    leave(state, copy, awaiter, Some(&copy.parcel(state).message), Some(failure));
+    leave(state, copy.reference(), awaiter, Some(&copy.parcel(state).message), Some(failure));
 }
 
-fn leave(
+pub(super) fn leave(
     state: &mut State,
-    copy: &MessageCopy,
+    copy: CopyRef,
     awaiter: &Awaiter,
     message: Option<&Message>,
     failure: Option<Failure>,
 ) {
+    let answered = Answered { copy, instance: awaiter.instance, failure };
+    match state.elsewhere(awaiter.instance) {
+        Some(home) => {
+            let parcel = message.map(|message| message.clone().into());
+            exchange::send(state, home, Kind::Answered(answered), parcel.as_ref());
+        }
+        None => store(state, answered, message),
+    }
+}
+
+fn store(state: &mut State, answered: Answered, message: Option<&Message>) {
+    let Answered { copy, instance, failure } = answered;
     let message = message.map(|message| Writer::new(state).envelope(message));
-    state.rows.create(row(&copy.reference()), &Answer { at: state.now, message, failure });
-    state.ready.wake(InstanceId(awaiter.instance));
+    state.rows.create(row(&copy), &Answer { at: state.now, message, failure });
+    state.ready.wake(InstanceId(instance));
+}
+
+/// The delivery goes to a lane in another partition.
+pub(super) fn expect_from(state: &mut State, request: &CopyRef, partition: u32) {
+    state.rows.create(Row::new(Table::Away).id(request.copy), &partition);
+}
+
+/// The partition that its answer was expected from.
+fn stop_expecting(state: &mut State, request: &CopyRef) -> Option<u32> {
+    let row = Row::new(Table::Away).id(request.copy);
+    state.rows.get(&row).inspect(|_| state.rows.delete(row))
+}
+
+/// An answer has come from another partition, perhaps past a withdrawal that went the other way.
+pub(crate) fn arrive(state: &mut State, answered: Answered, message: Option<Message>) {
+    match (stop_expecting(state, &answered.copy), message) {
+        (Some(_), message) => store(state, answered, message.as_ref()),
+        (None, Some(response)) if answered.failure.is_none() => unclaimed(state, response),
+        (None, _) => {}
+    }
 }
 
 pub(crate) fn get(state: &State, request: &CopyRef) -> Option<Answer> {
@@ -58,6 +91,9 @@ pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
     if let Some(answer) = get(state, request) {
         let response = take(state, request, &answer).filter(|_| answer.failure.is_none());
         return response.into_iter().for_each(|it| unclaimed(state, it));
+    }
+    if let Some(home) = stop_expecting(state, request) {
+        return exchange::send(state, home, Kind::Withdraw(*request), None);
     }
     let Some(copy) = copies::get(state, request) else { return };
     copy.delivery().cloned().into_iter().for_each(|queued| cancel(state, &copy, queued));

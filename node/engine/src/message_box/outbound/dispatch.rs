@@ -62,6 +62,10 @@ impl Dispatcher {
         )
     }
 
+    pub(crate) fn attempts(&self) -> usize {
+        self.queues.values().map(|it| it.attempts.len()).sum()
+    }
+
     pub(super) fn is_in_flight(&self, queue: &QueueId, copy: Id) -> bool {
         self.queues.get(queue).is_some_and(|it| it.attempts.contains_key(&copy))
     }

@@ -14,13 +14,12 @@ fn entries(lane: Id) -> Row {
 }
 
 /// `None` at a port that is not ordered.
-pub(super) fn join(
-    state: &mut State,
+pub(super) fn of(
+    state: &State,
     application: &Application,
     port: &SendPort,
     message: &Message,
-    copy: &CopyRef,
-) -> Result<Option<Lane>, String> {
+) -> Result<Option<Id>, String> {
     let key = match &port.order {
         Order::Unordered => return Ok(None),
         Order::Total => "".into(),
@@ -29,14 +28,14 @@ pub(super) fn join(
         .and_then(|value| value.to_text())
         .map_err(|error| format!("cannot find the message's place in the order: {error}"))?,
     };
+    Ok(Some(Id::hash([&application.name, &port.name, key.trim()])))
+}
+
+pub(super) fn join(state: &mut State, id: Id, copy: &CopyRef) -> Lane {
     state.last_sequence += 1;
-    let lane = Lane {
-        sequence: state.last_sequence,
-        id: Id::hash([&application.name, &port.name, key.trim()]),
-        position: state.new_id(),
-    };
-    state.rows.create(entries(lane.id).id(lane.position), copy);
-    Ok(Some(lane))
+    let lane = Lane { id, position: state.new_id(), sequence: state.last_sequence };
+    state.rows.create(entries(id).id(lane.position), copy);
+    lane
 }
 
 pub(super) fn is_first(state: &State, lane: &Lane) -> bool {

@@ -14,11 +14,12 @@ pub use self::delivery::{Delivery, DeliveryId, Failure, Outcome, Setback};
 pub(crate) use self::dispatch::{Dispatcher, dispatch};
 pub(crate) use self::settle::{mark_staged, settle};
 use super::{Parcel, copies};
+use crate::records::signal::{Enqueue, Kind};
 use crate::records::{
     Awaiter, CopyRef, MessageCopy, Queued, message_copy::Place, suspended::Resume,
 };
 use crate::state::{Row, State, Table, Timer};
-use crate::{PortId, Rejection};
+use crate::{PortId, Rejection, exchange};
 
 /// A port has one for its transport, and one for its backup.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,10 +54,46 @@ pub(crate) fn enqueue_as(
     id: CopyRef,
     awaiter: Option<Awaiter>,
 ) {
+    let home = || {
+        let (version, definition) = state.catalog.send_port(port).ok()?;
+        let lane = lanes::of(state, &version.application, definition, &parcel.message).ok()??;
+        Some((state.elsewhere(lane)?, version.number))
+    };
+    let Some((home, version)) = (state.share.partitions > 1).then(home).flatten() else {
+        return enqueue_here(state, parcel, port, id, awaiter);
+    };
+    if awaiter.is_some() {
+        answers::expect_from(state, &id, home);
+    }
+    let (application, port) = (port.application.to_string(), port.port.to_string());
+    let enqueue = Enqueue { application, port, version, copy: id, awaiter };
+    exchange::send(state, home, Kind::Enqueue(enqueue), Some(parcel));
+}
+
+/// The port is not ordered, or this is the lane's home.
+pub(crate) fn enqueue_here(
+    state: &mut State,
+    parcel: &Parcel,
+    port: &PortId,
+    id: CopyRef,
+    awaiter: Option<Awaiter>,
+) {
+    // A resumed step sends under the same id, which a terminated copy keeps until its attempt ends.
+    if let Some(awaiter) = awaiter.filter(|_| copies::get(state, &id).is_some()) {
+        let why = "the attempt that an operator terminated has yet to end; resume once it has";
+        let failure = Failure::permanent(why).record(port);
+        return answers::leave(state, id, &awaiter, Some(&parcel.message), Some(failure));
+    }
     let mut queued = Queued { port: port.port.to_string(), awaiter, ..Queued::default() };
     let refusal = take_place(state, parcel, port, &id, &mut queued).err();
-    let copy =
-        copies::create(state, id.copy, parcel, &port.application, Place::Queued(queued.clone()));
+    let copy = copies::create(
+        state,
+        id.copy,
+        parcel,
+        &port.application,
+        Place::Queued(queued.clone()),
+        state.now,
+    );
     if let Some(why) = refusal {
         settle::give_up(state, copy, queued, &Failure::permanent(why));
     }
@@ -95,7 +132,8 @@ fn take_place(
     let catalog = state.catalog.clone();
     let (version, definition) = catalog.send_port(port).map_err(|gone| gone.to_string())?;
     if queued.lane.is_none() {
-        queued.lane = lanes::join(state, &version.application, definition, &parcel.message, copy)?;
+        let lane = lanes::of(state, &version.application, definition, &parcel.message)?;
+        queued.lane = lane.map(|lane| lanes::join(state, lane, copy));
     }
     queued.is_on_backup &= definition.backup.is_some();
     if queued.lane.is_none_or(|lane| lanes::is_first(state, &lane)) {
@@ -160,6 +198,10 @@ pub(super) fn suspend(
         return Err(Rejection::Conflict(format!(
             "{id} is being delivered just now; stop its port first"
         )));
+    }
+    // Its last attempt ended with its leader. It goes when its port next looks at it.
+    if queued.is_withdrawn {
+        return Ok(());
     }
     step_out(state, &copy, &mut queued);
     super::suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));

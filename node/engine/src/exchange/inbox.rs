@@ -1,0 +1,87 @@
+//! Signals on their way in. The cursor always advances: what cannot be placed is suspended.
+
+use bytes::Bytes;
+use fermata_language::{Body, Document, Draft};
+use prost::Message as _;
+
+use super::{channel, channel_row};
+use crate::catalog::rollout;
+use crate::message_box::keys::Key;
+use crate::message_box::outbound::{self, answers};
+use crate::message_box::{Parcel, callers, loans, mailbox, suspension};
+use crate::records::{self, Channel, Signal, signal::Kind};
+use crate::state::State;
+use crate::state::values::Reader;
+use crate::{Engine, PortId, Rejection};
+
+impl Engine {
+    /// Takes another partition's [`Shipment`](crate::Shipment), and returns the cursor that confirms
+    /// it once this batch has committed.
+    pub fn receive(&mut self, signals: Bytes) -> Result<u64, Rejection> {
+        let records::Shipment { from, signals } = records::Shipment::decode(signals)
+            .map_err(|error| Rejection::Invalid(format!("cannot read a shipment: {error}")))?;
+        let before = channel(&self.state, from).received;
+        let mut received = before;
+        for signal in signals.iter().filter(|signal| signal.number > before) {
+            let applied = self.transact(|state, _| apply(state, from, signal));
+            if let Err(error) = applied {
+                // Only a bug can fail this too, and its panic has been logged.
+                let _ = self.transact(|state, _| set_aside(state, signal, &error));
+            }
+            received = signal.number;
+        }
+        if received > before {
+            let channel = Channel { received, ..channel(&self.state, from) };
+            self.state.rows.put(channel_row(from), &channel);
+            self.state.commit();
+        }
+        Ok(received)
+    }
+}
+
+fn parcel(state: &State, signal: &Signal) -> Result<Parcel, Rejection> {
+    let shipped = signal.parcel.as_ref().ok_or(Rejection::Internal("no message came".into()))?;
+    let message = Reader::new(state).message(&shipped.message);
+    let body = Body::new(Document::stored(message.body().format(), shipped.body.to_vec().into()));
+    let message = message.recast(Draft { body, ..message.draft().clone() });
+    Ok(Parcel { message, chain: shipped.chain, owes_reply: shipped.owes_reply })
+}
+
+fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection> {
+    let parcel = parcel(state, signal);
+    match signal.kind.clone().ok_or(Rejection::Internal("a signal is of no known kind".into()))? {
+        Kind::Join(it) => {
+            rollout::activate(state, &it.blank.application, it.version);
+            mailbox::put(state, Key::open(state, it.key, || it.blank), &parcel?);
+        }
+        Kind::Enqueue(it) => {
+            rollout::activate(state, &it.application, it.version);
+            let port = PortId::new(it.application, it.port);
+            outbound::enqueue_here(state, &parcel?, &port, it.copy, it.awaiter);
+        }
+        Kind::Answered(it) => answers::arrive(state, it, parcel.ok().map(|it| it.message)),
+        Kind::Withdraw(request) => answers::withdraw(state, &request),
+        Kind::Replied(it) => callers::answer(state, &it.caller, it.status as u16, &parcel?.message),
+        Kind::Trouble(it) => callers::set_trouble(state, &it.caller, it.trouble),
+        Kind::Claim(loan) => loans::on_claim(state, loan),
+        Kind::Consumed(loan) => loans::on_consumed(state, &loan),
+        Kind::Sync(loan) => super::send(state, from, Kind::Synced(loan), None),
+        Kind::Release(loan) => loans::on_release(state, &loan),
+        Kind::Granted(loan) => loans::on_granted(state, loan),
+        Kind::Offer(loan) => loans::on_offer(state, &loan, &parcel?),
+        Kind::Synced(loan) => loans::on_synced(state, &loan),
+        Kind::Prepare(it) => rollout::prepare(state, it, None),
+        Kind::Activate(it) => rollout::activate(state, &it.application, it.version),
+        Kind::Undeploy(it) => rollout::undeploy(state, &it.application),
+        Kind::Switch(it) => rollout::switch_port(state, &it),
+        Kind::Drained(it) => rollout::drained(state, &it.application, it.version, from),
+    }
+    Ok(())
+}
+
+fn set_aside(state: &mut State, signal: &Signal, error: &Rejection) -> Result<(), Rejection> {
+    let parcel = parcel(state, signal)?;
+    let reason = format!("InternalError: {error}");
+    suspension::suspend(state, &parcel, parcel.message.application(), reason, None);
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! A store whose batches can be taken back until they have committed.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use fermata_engine::{Change, MemoryStore, Store};
+use parking_lot::Mutex;
+
+/// The rows that a batch has changed, as they were before it.
+pub(crate) type Undo = BTreeMap<Bytes, Change>;
+
+#[derive(Default)]
+pub(crate) struct UndoableStore {
+    rows: MemoryStore,
+    open: Mutex<Undo>,
+}
+
+impl UndoableStore {
+    pub(crate) fn seal(&self) -> Undo {
+        std::mem::take(&mut self.open.lock())
+    }
+
+    /// Only for the latest batch that has not been undone.
+    pub(crate) fn undo(&self, batch: Undo) {
+        self.rows.write(batch);
+    }
+}
+
+impl Store for UndoableStore {
+    fn get(&self, key: &[u8]) -> Option<Bytes> {
+        self.rows.get(key)
+    }
+
+    fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
+        self.rows.scan(from, to, limit)
+    }
+
+    fn write(&self, changes: BTreeMap<Bytes, Change>) {
+        let mut open = self.open.lock();
+        for key in changes.keys() {
+            let before = || self.rows.get(key).map_or(Change::Delete, Change::Put);
+            open.entry(key.clone()).or_insert_with(before);
+        }
+        self.rows.write(changes);
+    }
+}
