@@ -182,6 +182,19 @@ impl Client {
         self.call(Repeat::Safe, v1::GetStatusRequest {}, rpc!(Cluster::get_status)).await
     }
 
+    /// Makes the running node at `address`, its `--peer-listen`, a member. Returns the revision from
+    /// which [`Self::get_status`] shows whether its replicas have moved.
+    pub async fn add_member(&self, name: &str, address: &str) -> Result<u64, Error> {
+        let request = v1::AddMemberRequest { name: name.into(), address: address.into() };
+        Ok(self.call(Repeat::Safe, request, rpc!(Cluster::add_member)).await?.revision)
+    }
+
+    /// Moves a member's replicas to the others. Returns a revision, as [`Self::add_member`] does.
+    pub async fn remove_member(&self, name: &str) -> Result<u64, Error> {
+        let request = v1::RemoveMemberRequest { name: name.into() };
+        Ok(self.call(Repeat::Safe, request, rpc!(Cluster::remove_member)).await?.revision)
+    }
+
     /// Returns once no file waits at a receive port, no instance is running or delayed, and no
     /// delivery is pending.
     pub async fn await_idle(&self) -> Result<(), Error> {

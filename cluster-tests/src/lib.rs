@@ -1,8 +1,10 @@
 //! A harness that runs real `fermata` processes. It panics where a test would.
 
+mod cluster;
 pub mod invoices;
 mod node;
 mod partner;
+mod proxy;
 mod site;
 
 use std::time::{Duration, Instant};
@@ -10,8 +12,10 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+pub use self::cluster::Cluster;
 pub use self::node::Node;
 pub use self::partner::{Answer, Partner, Request};
+pub use self::proxy::Proxy;
 pub use self::site::{Site, example, files_in};
 
 /// Only a hang takes this long, even on a machine that is very busy.

@@ -26,9 +26,17 @@ impl Node {
 
     pub fn kill(self) {}
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
     /// Sends SIGTERM, and waits for the end.
     pub async fn stop(mut self) -> ExitStatus {
-        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         eventually("the node to stop", async || self.0.try_wait().unwrap()).await
     }
 

@@ -95,9 +95,11 @@ impl Drop for Site {
     }
 }
 
+pub(crate) type Reserved = (SocketAddr, File);
+
 /// A port that the system does not hand out by itself, and that no other test takes while its node
 /// is down.
-fn reserve_address() -> (SocketAddr, File) {
+pub(crate) fn reserve_address() -> Reserved {
     let reserve = |port: u16| {
         let lock = File::create(std::env::temp_dir().join(format!("fermata-test-{port}"))).ok()?;
         lock.try_lock().ok()?;

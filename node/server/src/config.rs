@@ -1,14 +1,20 @@
 //! A node's flags. Each is also a variable, and a key of the configuration file.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use axum::http::uri::Authority;
 use bytesize::ByteSize;
+use clap::ArgAction;
 use clap::builder::RangedU64ValueParser;
-use fermata_language::{Limits, parse_duration};
+use fermata_language::{Limits, format_duration, parse_duration};
 use jiff::SignedDuration;
 
 /// The most that a log entry or a protobuf message can carry, with room for what surrounds it.
 const SIZE_MAX: ByteSize = ByteSize::gib(1);
+/// Each has threads of its own, and a channel to each other.
+const PARTITIONS_MAX: i64 = 64;
+const PARTITIONS_DEFAULT: u32 = 3;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Config {
@@ -33,7 +39,92 @@ pub struct Config {
     pub log: LogFormat,
 
     #[command(flatten)]
+    pub(crate) cluster: ClusterFlags,
+
+    #[command(flatten)]
+    pub(crate) ladder: Ladder,
+
+    #[command(flatten)]
     limits: LimitFlags,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct ClusterFlags {
+    /// The nodes that found the cluster, or through which this one finds it [default: it is alone]
+    #[arg(long, env = "FERMATA_PEERS", value_name = "NAME=HOST:PORT,…", value_delimiter = ',')]
+    #[arg(value_parser = peer_address)]
+    pub(crate) peers: Vec<(String, String)>,
+
+    /// Where the other nodes reach this one [default: its address in --peers]
+    #[arg(long, env = "FERMATA_PEER_LISTEN", value_name = "ADDR")]
+    pub(crate) peer_listen: Option<String>,
+
+    /// How many partitions a new cluster gets [default: 1 alone, else 3]
+    #[arg(long, env = "FERMATA_PARTITIONS", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=PARTITIONS_MAX))]
+    pub(crate) partitions: Option<u32>,
+
+    /// How many nodes hold each partition of a new cluster
+    #[arg(long, env = "FERMATA_REPLICAS", value_name = "N", default_value = "3")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=9))]
+    pub(crate) replicas: u32,
+
+    /// Serve the API and the receive ports for --peers, and hold no data
+    #[arg(long, env = "FERMATA_GATEWAY", value_name = "BOOL", default_value = "false")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(crate) gateway: bool,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Supervisor")]
+pub(crate) struct Ladder {
+    /// How long no partition may have a quorum before the node pauses
+    #[arg(long, env = "FERMATA_QUORUM_TIMEOUT", value_name = "DURATION", default_value = "5s")]
+    #[arg(value_parser = wait)]
+    pub(crate) quorum_timeout: Duration,
+
+    /// The first pause; each failed attempt to restart doubles it
+    #[arg(long, env = "FERMATA_PAUSE_INITIAL", value_name = "DURATION", default_value = "1m")]
+    #[arg(value_parser = wait)]
+    pub(crate) pause_initial: Duration,
+
+    /// The longest pause
+    #[arg(long, env = "FERMATA_PAUSE_MAX", value_name = "DURATION", default_value = "1h")]
+    #[arg(value_parser = wait)]
+    pub(crate) pause_max: Duration,
+
+    /// How long an attempt to restart waits for a quorum
+    #[arg(long, env = "FERMATA_RESTART_TIMEOUT", value_name = "DURATION", default_value = "10s")]
+    #[arg(value_parser = wait)]
+    pub(crate) restart_timeout: Duration,
+
+    /// End a pause as soon as the quorum is back
+    #[arg(long, env = "FERMATA_WAKE_ON_QUORUM", value_name = "BOOL", default_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(crate) wake_on_quorum: bool,
+}
+
+impl ClusterFlags {
+    pub(crate) fn address_of(&self, name: &str) -> Option<String> {
+        self.peers.iter().find(|(peer, _)| peer == name).map(|(_, address)| address.clone())
+    }
+
+    pub(crate) fn partitions(&self) -> u32 {
+        self.partitions.unwrap_or(if self.peers.len() > 1 { PARTITIONS_DEFAULT } else { 1 })
+    }
+
+    /// What the founders of a cluster must agree on.
+    pub(crate) fn charter(&self) -> String {
+        let mut names: Vec<_> = self.peers.iter().map(|(name, _)| name.as_str()).collect();
+        names.sort_unstable();
+        format!(
+            "--peers {} --partitions {} --replicas {}",
+            names.join(","),
+            self.partitions(),
+            self.replicas
+        )
+    }
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
@@ -85,6 +176,10 @@ struct LimitFlags {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_chain: u32,
 
+    /// Free disk, beside room for a snapshot, below which new messages are refused
+    #[arg(long, env = "FERMATA_MIN_FREE_DISK", value_name = "SIZE", default_value = "256MiB")]
+    min_free_disk: ByteSize,
+
     /// How many of an instance's first events are kept, and how many of its latest
     #[arg(long, env = "FERMATA_KEEP_EVENTS", value_name = "N", default_value = "1000")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
@@ -113,6 +208,10 @@ impl Config {
         }
     }
 
+    pub(crate) fn min_free_disk(&self) -> u64 {
+        self.limits.min_free_disk.as_u64()
+    }
+
     pub(crate) fn engine_limits(&self) -> fermata_engine::Limits {
         let flags = &self.limits;
         fermata_engine::Limits {
@@ -138,4 +237,24 @@ fn size(text: &str) -> Result<usize, String> {
 fn duration(text: &str) -> Result<SignedDuration, String> {
     let duration = parse_duration(text)?;
     if duration.is_negative() { Err("it cannot be negative".into()) } else { Ok(duration) }
+}
+
+fn wait(text: &str) -> Result<Duration, String> {
+    let wait = duration(text)?;
+    if wait.is_zero() { Err("it cannot be zero".into()) } else { Ok(wait.unsigned_abs()) }
+}
+
+pub(crate) fn show(duration: Duration) -> String {
+    format_duration(duration.try_into().unwrap_or(SignedDuration::MAX))
+}
+
+/// Reads `NAME=HOST:PORT`.
+pub fn peer_address(text: &str) -> Result<(String, String), String> {
+    let is_address = |it: &str| {
+        it.parse::<Authority>().is_ok_and(|it| it.port().is_some() && !it.host().is_empty())
+    };
+    let peer = text.split_once('=').map(|(name, address)| (name.trim(), address.trim()));
+    let peer = peer.filter(|(name, address)| !name.is_empty() && is_address(address));
+    let (name, address) = peer.ok_or("write NAME=HOST:PORT, such as n1=10.0.0.1:7701")?;
+    Ok((name.into(), address.into()))
 }

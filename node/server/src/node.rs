@@ -1,76 +1,47 @@
 //! Starts a node's parts, and stops them in the order that loses nothing.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
-use fermata_engine::Effect;
-use fermata_storage::{DataFolder, Options, Replica};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::adapters::Adapters;
-use crate::api::{self, Api, Callers};
-use crate::partition::{Partition, Running};
-use crate::telemetry::{Metrics, Narrator};
+use crate::adapters::Inboxes;
+use crate::api::Api;
+use crate::cluster::{self, Steward};
 use crate::{Config, NodeError};
 
-/// How long a shutdown waits for requests and deliveries. What it cuts short is made again.
+/// How long a shutdown waits for requests, and for files that are being taken.
 const GRACE: Duration = Duration::from_secs(10);
 
 pub struct Node {
     address: SocketAddr,
-    replica: Replica,
-    partition: Running,
-    adapters: Arc<Adapters>,
-    server: JoinHandle<()>,
-    stopping: CancellationToken,
+    steward: Steward,
+    api: JoinHandle<()>,
+    inboxes: JoinHandle<()>,
+    peers: Option<JoinHandle<()>>,
 }
 
 impl Node {
-    /// Returns once the node has recovered its data, and takes requests.
+    /// Returns once the node has recovered its data. It takes requests when it has a quorum.
     pub async fn start(config: Config) -> Result<Self, NodeError> {
-        let files = std::fs::create_dir_all(&config.files)
-            .and_then(|()| config.files.canonicalize())
-            .map_err(|cause| NodeError::Files { path: config.files.clone(), cause })?;
-        let folder = DataFolder::open(&config.data)?;
-        let cannot_listen = |cause| NodeError::Listen { address: config.listen.clone(), cause };
-        let listener = TcpListener::bind(&config.listen).await.map_err(cannot_listen)?;
-        let address = listener.local_addr().map_err(cannot_listen)?;
-        let replica = Replica::open(&folder, 0, Options::default()).await?;
-
-        let (limits, stopping) = (config.language_limits(), CancellationToken::new());
-        let metrics = Arc::new(Metrics::new());
-        let (handle, idle) = Partition::new();
-        let adapters = Adapters::new(handle.clone(), files, limits.clone(), stopping.clone());
-        let callers = Arc::new(Callers::default());
-        let act = {
-            let (adapters, callers) = (adapters.clone(), callers.clone());
-            let mut narrator = Narrator::default();
-            move |effect| match effect {
-                Effect::Deliver(delivery) => adapters.deliver(delivery),
-                Effect::Reply(message, reply) => callers.tell(message, &reply),
-                Effect::Catalog(catalog) => adapters.watch_ports(&catalog),
-                Effect::Notice(notice) => narrator.tell(&notice),
-            }
+        let mut steward = Steward::new(config)?;
+        let cluster = steward.cluster.clone();
+        let (listener, address) = listen(&cluster.config.listen, "--listen").await?;
+        let peers = match cluster.peer_listen() {
+            Some(address) => Some(listen(&address, "--peer-listen").await?.0),
+            None => None,
         };
-        let leadership = replica.lead().await?;
-        let partition = idle.run(leadership, config.engine_limits(), metrics.clone(), act).await?;
-
-        let api = Api::new(
-            config.name,
-            handle,
-            adapters.clone(),
-            limits,
-            metrics,
-            stopping.clone(),
-            callers,
+        // Health and status are served while a long recovery runs.
+        let inboxes = Inboxes::new(cluster.clone());
+        let api = tokio::spawn(
+            Api { cluster: cluster.clone(), inboxes: inboxes.clone() }.serve(listener),
         );
-        let server = tokio::spawn(api::serve(api, listener));
+        steward.open().await?;
+        let peers = peers.map(|listener| tokio::spawn(cluster::serve(cluster, listener)));
         info!(%address, "listening");
-        Ok(Self { address, replica, partition, adapters, server, stopping })
+        Ok(Self { address, steward, api, inboxes: tokio::spawn(inboxes.run()), peers })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -79,21 +50,28 @@ impl Node {
 
     /// Runs until `stop` resolves or the disk fails, and then shuts down.
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<(), NodeError> {
-        let outcome = tokio::select! {
-            biased;
-            error = self.replica.failed() => Err(error.into()),
-            error = self.partition.failed() => Err(error),
-            () = stop => Ok(()),
+        let (cluster, api) = (self.steward.cluster.clone(), self.api.abort_handle());
+        // The partitions go on meanwhile, for the requests in flight and for the other nodes'.
+        let stopped = async {
+            stop.await;
+            cluster.stopping.cancel();
+            cluster.stir();
+            let grace = if cluster.is_awake() { GRACE } else { Duration::ZERO };
+            let in_flight = futures::future::join(self.api, self.inboxes);
+            if tokio::time::timeout(grace, in_flight).await.is_err() && cluster.is_awake() {
+                warn!("some requests did not finish in time, and were cut short");
+            }
         };
-        self.stopping.cancel();
-        let server = self.server.abort_handle();
-        let in_flight = futures::future::join(self.server, self.adapters.finish());
-        if outcome.is_ok() && tokio::time::timeout(GRACE, in_flight).await.is_err() {
-            warn!("some requests or deliveries did not finish in time, and were cut short");
-        }
-        server.abort();
-        self.partition.stop().await;
-        self.replica.shutdown().await?;
+        let outcome = self.steward.run_until(stopped).await;
+        api.abort();
+        self.peers.inspect(|peers| peers.abort());
         outcome.inspect(|()| info!("stopped"))
     }
+}
+
+async fn listen(address: &str, flag: &'static str) -> Result<(TcpListener, SocketAddr), NodeError> {
+    let bound = TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it)));
+    let (bound, listener) =
+        bound.map_err(|cause| NodeError::Listen { address: address.into(), flag, cause })?;
+    Ok((listener, bound))
 }

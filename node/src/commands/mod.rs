@@ -2,6 +2,7 @@
 
 mod apps;
 mod check;
+mod cluster;
 mod deploy;
 mod explain;
 mod instance;
@@ -69,6 +70,9 @@ pub(crate) enum Command {
     Port(ports::Port),
     /// Show the state of a node and its partitions
     Status(status::Status),
+    /// Add or remove a node, or recover from losing most of them
+    #[command(subcommand)]
+    Cluster(cluster::Cluster),
 }
 
 impl Command {
@@ -104,6 +108,7 @@ impl Command {
             Self::Instance(command) => command.execute(output).await?,
             Self::Messages(command) => command.execute(output).await?,
             Self::Message(command) => command.execute(output).await?,
+            Self::Cluster(command) => command.execute(output).await?,
             Self::Status(command) => command.execute(output).await?,
         }
         Ok(ExitCode::SUCCESS)

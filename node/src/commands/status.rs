@@ -18,13 +18,19 @@ impl Status {
         let state = state_name(status.state().as_str_name());
         if self.connection.json {
             let partitions = status.partitions.iter();
-            let partitions = partitions.map(|each| json!({ "id": each.id, "leader": each.leader }));
+            let partitions = partitions.map(|each| {
+json!({ "id": each.id, "leader": each.leader, "term": each.term, "replicas": each.replicas, "settled": each.settled })
+});
+            let members = status.members.iter().map(|each| {
+json!({ "name": each.name, "address": each.address, "state": state_name(each.state().as_str_name()) })
+});
             return output.json(&json!({
                 "node": status.node,
                 "state": state,
                 "attempt": status.attempt,
                 "next_attempt_at": rfc3339(status.next_attempt_at),
                 "partitions": partitions.collect::<Value>(),
+                "members": members.collect::<Value>(),
                 "release": status.release,
             }));
         }
@@ -33,15 +39,30 @@ impl Status {
         output.fields(&[
             ("Node", &status.node),
             ("State", &state),
-            ("Failed attempts", &attempts.unwrap_or_default()),
+            ("Attempt", &attempts.unwrap_or_default()),
             ("Next attempt", &clock_time(status.next_attempt_at)),
             ("Release", &status.release),
         ])?;
-        let mut partitions = Table::headed(["PARTITION", "LEADER"]);
-        for partition in status.partitions {
-            partitions.row([partition.id.to_string(), partition.leader.unwrap_or("-".to_owned())]);
+        let mut partitions = Table::headed(["PARTITION", "LEADER", "REPLICAS"]);
+        for it in status.partitions {
+            let moving = if it.settled || it.leader.is_none() { "" } else { " (moving)" };
+            partitions.row([
+                it.id.to_string(),
+                it.leader.unwrap_or("-".into()),
+                it.replicas.join(", ") + moving,
+            ]);
         }
         output.line("")?;
-        partitions.print(output)
+        partitions.print(output)?;
+        if status.members.len() > 1 {
+            let mut members = Table::headed(["MEMBER", "ADDRESS", "STATE"]);
+            for it in status.members {
+                let state = state_name(it.state().as_str_name()).replace('_', " ");
+                members.row([it.name, it.address, state]);
+            }
+            output.line("")?;
+            members.print(output)?;
+        }
+        Ok(())
     }
 }

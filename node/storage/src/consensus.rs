@@ -1,19 +1,13 @@
 //! openraft's types and settings, and their conversion to and from stored records.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
-use openraft::impls::BasicNode;
+use openraft::impls::EmptyNode;
 use openraft::impls::leader_id_std::LeaderId;
-use openraft::network::{RPCOption, RaftNetworkFactory, RaftNetworkV2};
-use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, VoteRequest, VoteResponse,
-};
 use openraft::type_config::alias;
 use openraft::{Config, EntryPayload, SnapshotPolicy};
 use prost::Message;
@@ -25,6 +19,7 @@ openraft::declare_raft_types!(
     pub(crate) Types:
         D = SharedBatch,
         R = Outcome,
+        Node = EmptyNode,
         // One leader to a term, so that (term, sequence) names one batch.
         LeaderId = LeaderId<u64, u64>,
 );
@@ -35,10 +30,11 @@ pub(crate) type LogId = alias::LogIdOf<Types>;
 pub(crate) type Vote = alias::VoteOf<Types>;
 pub(crate) type Snapshot = alias::SnapshotOf<Types, File>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
-type Membership = openraft::Membership<u64, BasicNode>;
+type Membership = openraft::Membership<u64, EmptyNode>;
 
+/// With the payload that it was decoded from, if it was, so that passing it on copies nothing.
 #[derive(Clone)]
-pub(crate) struct SharedBatch(pub Arc<Batch>);
+pub(crate) struct SharedBatch(pub Arc<Batch>, pub Option<Bytes>);
 
 /// Names the batch and leaves out its writes, which are users' data.
 impl fmt::Display for SharedBatch {
@@ -63,13 +59,21 @@ pub(crate) enum Outcome {
 pub(crate) fn config(partition: u32) -> Config {
     Config {
         cluster_name: format!("partition-{partition}"),
-        // A lone voter has nobody to send heartbeats to or to time out on.
-        enable_tick: false,
+        heartbeat_interval: 100,
+        // A follower waits for the longest of these, which is the leader's lease, and then for a
+        // random one. So an election starts 0.8 to 1 s after the last heartbeat.
+        election_timeout_min: 300,
+        election_timeout_max: 500,
+        // A replica that comes back must not depose a leader that works.
+        enable_pre_vote: Some(true),
+        backoff: "50ms 100ms ...200ms".into(),
+        // Recovery may have cut a damaged end off a follower's log.
+        allow_log_reversion: Some(true),
         // A restart must begin a new term, or two different batches could get the same name.
         enable_leader_restore: Some(false),
         // Snapshots follow bytes, which openraft does not count.
         snapshot_policy: SnapshotPolicy::Never,
-        max_in_snapshot_log_to_keep: 0,
+        max_in_snapshot_log_to_keep: u64::MAX,
         ..Config::default()
     }
 }
@@ -103,36 +107,38 @@ impl From<&Membership> for records::Membership {
         let sets = membership.get_joint_config().iter();
         Self {
             voter_sets: sets.map(|set| Voters { node_ids: Vec::from_iter(set.clone()) }).collect(),
-            addresses: membership.nodes().map(|(id, node)| (*id, node.addr.clone())).collect(),
+            learners: membership.learner_ids().collect(),
         }
     }
 }
 
 impl records::Membership {
-    fn decoded(self) -> io::Result<Membership> {
+    fn decoded(self) -> Membership {
         if self.voter_sets.is_empty() {
-            return Ok(Membership::default());
+            return Membership::default();
         }
         let sets = self.voter_sets.into_iter().map(|set| set.node_ids.into_iter().collect());
-        let nodes = self.addresses.into_iter().map(|(id, addr)| (id, BasicNode { addr }));
-        Membership::new(sets.collect(), BTreeMap::from_iter(nodes)).map_err(io::Error::other)
+        Membership::new_with_defaults(sets.collect(), self.learners)
     }
 }
 
 impl Progress {
-    pub(crate) fn into_meta(self) -> io::Result<SnapshotMeta> {
+    pub(crate) fn into_meta(self) -> SnapshotMeta {
         let at = self.membership_at.map(Into::into);
-        Ok(SnapshotMeta {
+        SnapshotMeta {
             last_log_id: self.applied.map(Into::into),
-            last_membership: openraft::StoredMembership::new(at, self.membership.decoded()?),
-        })
+            last_membership: openraft::StoredMembership::new(at, self.membership.decoded()),
+        }
     }
 }
 
 pub(crate) fn encode_entry(entry: &Entry) -> (records::LogId, Bytes) {
     let payload = match &entry.payload {
         EntryPayload::Blank => Vec::new(),
-        EntryPayload::Normal(SharedBatch(batch)) => Payload::encode_batch(batch),
+        EntryPayload::Normal(SharedBatch(_, Some(payload))) => {
+            return (entry.log_id.into(), payload.clone());
+        }
+        EntryPayload::Normal(SharedBatch(batch, None)) => Payload::encode_batch(batch),
         EntryPayload::Membership(membership) => {
             Payload { batch: None, membership: Some(membership.into()) }.encode_to_vec()
         }
@@ -141,56 +147,11 @@ pub(crate) fn encode_entry(entry: &Entry) -> (records::LogId, Bytes) {
 }
 
 pub(crate) fn decode_entry(id: records::LogId, payload: Bytes) -> io::Result<Entry> {
-    let Payload { batch, membership } = Payload::decode(payload)?;
+    let Payload { batch, membership } = Payload::decode(payload.clone())?;
     let payload = match (batch, membership) {
-        (Some(batch), _) => EntryPayload::Normal(SharedBatch(Arc::new(batch))),
-        (None, Some(membership)) => EntryPayload::Membership(membership.decoded()?),
+        (Some(batch), _) => EntryPayload::Normal(SharedBatch(Arc::new(batch), Some(payload))),
+        (None, Some(membership)) => EntryPayload::Membership(membership.decoded()),
         (None, None) => EntryPayload::Blank,
     };
     Ok(Entry { log_id: id.into(), payload })
-}
-
-/// The network of a group with one voter, on which nobody else can be reached.
-pub(crate) struct NoPeers;
-
-fn unreachable() -> Unreachable<Types> {
-    Unreachable::new(&io::Error::other("this node has no peers"))
-}
-
-impl RaftNetworkFactory<Types> for NoPeers {
-    type Network = NoPeers;
-
-    async fn new_client(&mut self, _: u64, _: &BasicNode) -> NoPeers {
-        NoPeers
-    }
-}
-
-impl RaftNetworkV2<Types> for NoPeers {
-    type SnapshotData = File;
-
-    async fn append_entries(
-        &mut self,
-        _: AppendEntriesRequest<Types>,
-        _: RPCOption,
-    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
-        Err(unreachable().into())
-    }
-
-    async fn vote(
-        &mut self,
-        _: VoteRequest<Types>,
-        _: RPCOption,
-    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Err(unreachable().into())
-    }
-
-    async fn full_snapshot(
-        &mut self,
-        _: Vote,
-        _: Snapshot,
-        _: impl Future<Output = ReplicationClosed> + Send + 'static,
-        _: RPCOption,
-    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        Err(unreachable().into())
-    }
 }

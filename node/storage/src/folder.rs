@@ -1,8 +1,11 @@
 //! The data folder. One process uses it at a time, and the node's id lives and dies with it.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use prost::Message;
 
 use crate::error::{IoContext, Result, StorageError};
 use crate::records::Identity;
@@ -10,6 +13,15 @@ use crate::{files, frame};
 
 /// The newest format that this release reads, and the one that it writes.
 pub const FORMAT_LEVEL: u32 = 1;
+
+/// A place in a partition's Raft group. Its id is given out once, so a replica that has been lost
+/// or removed can never come back empty and vote again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Seat {
+    pub partition: u32,
+    /// A founder's is its node's id.
+    pub id: u64,
+}
 
 /// A node's data folder, locked until this and every replica opened from it are gone.
 #[derive(Debug)]
@@ -42,8 +54,50 @@ impl DataFolder {
         self.node_id
     }
 
-    pub(crate) fn partition(&self, partition: u32) -> PathBuf {
-        self.path.join("partitions").join(partition.to_string())
+    /// What the node has last saved of its cluster.
+    pub fn cluster<M: Message + Default>(&self) -> Result<Option<M>, StorageError> {
+        let path = self.path.join("cluster");
+        let file = files::if_present(File::open(&path)).cannot("open", &path)?;
+        file.map(|file| frame::read_checked(file).reading(&path)).transpose()
+    }
+
+    pub fn save_cluster(&self, cluster: &impl Message) -> Result<(), StorageError> {
+        let path = self.path.join("cluster");
+        files::replace(&path, |out| frame::write_checked(out, cluster).cannot("write", &path))
+    }
+
+    /// The replicas that it holds.
+    pub fn seats(&self) -> Result<Vec<Seat>, StorageError> {
+        let path = self.path.join("partitions");
+        let entries = files::if_present(fs::read_dir(&path)).cannot("list", &path)?;
+        let names: io::Result<Vec<_>> =
+            entries.into_iter().flatten().map(|it| Ok(it?.file_name())).collect();
+        let seat = |name: &str| match name.split_once('.') {
+            Some((number, id)) => Some((number.parse().ok()?, u64::from_str_radix(id, 16).ok()?)),
+            None => Some((name.parse().ok()?, self.node_id)),
+        };
+        let names = names.cannot("list", &path)?;
+        let seats = names.iter().filter_map(|name| seat(name.to_str()?));
+        Ok(seats.map(|(partition, id)| Seat { partition, id }).collect())
+    }
+
+    /// Deletes a replica that is not open.
+    pub fn vacate(&self, seat: Seat) -> Result<(), StorageError> {
+        // Half a replica would be taken for a damaged one.
+        let (path, removed) = (self.replica(seat), self.path.join("partitions/removed"));
+        files::remove(&removed)?;
+        fs::rename(&path, &removed).cannot("remove", &path)?;
+        files::remove(&removed)
+    }
+
+    /// Where a seat's files are.
+    pub fn replica(&self, Seat { partition, id }: Seat) -> PathBuf {
+        let name = if id == self.node_id {
+            partition.to_string()
+        } else {
+            format!("{partition}.{id:016x}")
+        };
+        self.path.join("partitions").join(name)
     }
 
     pub(crate) fn lock(&self) -> Arc<Lock> {

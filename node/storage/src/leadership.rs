@@ -12,7 +12,7 @@ use std::{iter, mem};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::error::{Deposed, Result, StorageError};
 use crate::gaps::{Gaps, successor};
@@ -36,6 +36,7 @@ struct Term {
     proposals: mpsc::UnboundedSender<Proposal>,
     /// `None` once the term is over.
     unapplied: Mutex<Option<Unapplied>>,
+    is_over: watch::Sender<bool>,
 }
 
 #[derive(Default)]
@@ -75,10 +76,19 @@ impl Leadership {
         let (proposals, queue) = mpsc::unbounded_channel();
         let last_batch = state.progress().last_batch;
         let unapplied = Mutex::new(Some(Unapplied { last_batch, ..Unapplied::default() }));
-        (Leadership(Arc::new(Term { number, state, proposals, unapplied })), queue)
+        (
+            Leadership(Arc::new(Term {
+                number,
+                state,
+                proposals,
+                unapplied,
+                is_over: watch::Sender::default(),
+            })),
+            queue,
+        )
     }
 
-    /// The Raft term, which is greater for each new leadership of the partition.
+    /// The Raft term, which is greater for each new leader of the partition.
     pub fn term(&self) -> u64 {
         self.0.number
     }
@@ -183,8 +193,19 @@ impl Leadership {
         let _batch = self.0.unapplied.lock().as_mut().and_then(|term| term.newest_first.pop_back());
     }
 
-    pub(crate) fn end(&self) {
+    /// Discards all that has not been proposed. If this replica still leads, it offers a new
+    /// leadership once the rest has been applied.
+    pub fn end(&self) {
         self.0.unapplied.lock().take();
+        self.0.is_over.send_replace(true);
+    }
+
+    pub fn is_over(&self) -> bool {
+        *self.0.is_over.borrow()
+    }
+
+    pub async fn ended(&self) {
+        self.0.is_over.subscribe().wait_for(|is_over| *is_over).await.ok();
     }
 }
 

@@ -3,6 +3,7 @@
 //! ```text
 //! DATA/lock                    held by the one process that uses the folder
 //! DATA/node                    the format level and the node's id
+//! DATA/cluster                 what the node knows of its cluster
 //! DATA/partitions/0/log        the Raft log, in chunks          } the truth
 //! DATA/partitions/0/snapshots  the state at one log index       }
 //! DATA/partitions/0/sled       the state that those produce; safe to delete
@@ -23,24 +24,30 @@ mod files;
 mod folder;
 mod frame;
 mod gaps;
+mod group;
 mod layer;
 mod leadership;
 mod log;
 mod log_tail;
 mod machine;
+mod network;
 mod options;
 mod proposer;
 mod records;
 mod recovery;
 mod replica;
+mod secession;
 mod snapshot;
+mod standing;
 mod state;
 mod store;
 mod values;
 
 pub use error::{Deposed, StorageError};
-pub use folder::{DataFolder, FORMAT_LEVEL};
+pub use folder::{DataFolder, FORMAT_LEVEL, Seat};
 pub use layer::Change;
 pub use leadership::{Commit, Leadership};
+pub use network::{Frames, Network, Traffic};
 pub use options::Options;
 pub use replica::Replica;
+pub use standing::Standing;

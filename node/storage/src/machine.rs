@@ -33,7 +33,7 @@ pub(crate) fn apply(entry: &Entry, gathered: &mut Layer, progress: &mut Progress
             progress.membership = membership.into();
             progress.membership_at = progress.applied;
         }
-        EntryPayload::Normal(SharedBatch(batch)) => {
+        EntryPayload::Normal(SharedBatch(batch, _)) => {
             let batch_bytes = batch.encoded_len();
             progress.log_bytes += batch_bytes as u64;
             if batch.predecessor != progress.last_batch {
@@ -51,7 +51,7 @@ impl RaftStateMachine<Types> for Machine {
     type SnapshotBuilder = Machine;
 
     async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembershipOf<Types>)> {
-        let meta = self.0.progress().into_meta()?;
+        let meta = self.0.progress().into_meta();
         Ok((meta.last_log_id, meta.last_membership))
     }
 
@@ -80,7 +80,7 @@ impl RaftStateMachine<Types> for Machine {
         let Some((progress, file)) = self.0.open_snapshot().map_err(io::Error::other)? else {
             return Ok(None);
         };
-        Ok(Some(Snapshot { meta: progress.into_meta()?, snapshot: file }))
+        Ok(Some(Snapshot { meta: progress.into_meta(), snapshot: file }))
     }
 }
 

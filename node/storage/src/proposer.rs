@@ -1,77 +1,75 @@
-//! Follows this node's standing in its Raft group, and carries a leader's batches into the log.
+//! Offers a leadership while this replica leads with a quorum, and carries its batches into the log.
 //!
-//! Batches are handed to Raft without waiting for earlier ones, and answered strictly in order. The
-//! first that is refused or void ends the term, so no later commit can succeed.
+//! Batches are handed to Raft without waiting for earlier ones, and answered strictly in order.
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
-use openraft::async_runtime::watch::WatchReceiver;
+use openraft::ReadPolicy;
 use openraft::impls::ProgressResponder;
 use openraft::vote::leader_id_std::CommittedLeaderId;
-use openraft::{ReadPolicy, ServerState};
 use tokio::sync::{mpsc, watch};
 
 use crate::consensus::{Outcome, Raft, SharedBatch};
-use crate::error::{Result, StorageError};
+use crate::error::Result;
 use crate::leadership::{Leadership, Proposal};
+use crate::records::Batch;
+use crate::standing;
 use crate::state::State;
 
-/// Publishes a leadership in `current` for each term that this node leads.
+/// How long to wait when Raft has turned something down, as it does until a quorum answers again.
+const RETRY: Duration = Duration::from_millis(10);
+
 pub(crate) async fn lead_when_elected(
     raft: &Raft,
     state: &Arc<State>,
     current: &watch::Sender<Option<Leadership>>,
 ) -> Result<Infallible> {
-    let mut led = 0;
     loop {
-        let term = standing(raft, |leading| leading > Some(led)).await?.unwrap_or(led);
-        led = term;
-        // This waits for the term's first entry, and so for the whole log before it, to be applied.
-        if !still_leads(raft, term).await {
-            continue;
-        }
-        let (leadership, proposals) = Leadership::begin(term, state.clone());
-        let _published = Published::new(current, &leadership);
+        let term = standing::leading(raft, |term| term.is_some()).await?.unwrap_or_default();
         tokio::select! {
             biased;
-            () = carry(raft, &leadership, proposals) => {
-                // Nothing more can be written in this term, so the group needs another.
-                if still_leads(raft, term).await {
-                    raft.trigger().elect(false).await.map_err(StorageError::raft)?;
-                }
-            }
-            changed = standing(raft, |leading| leading != Some(term)) => {
-                changed?;
-            }
+            changed = standing::leading(raft, |leading| leading != Some(term)) => { changed?; }
+            () = lead(raft, term, state, current) => {}
         }
     }
 }
 
-/// Waits until `wanted` accepts the term that this node leads, if any, and returns that.
-async fn standing(raft: &Raft, wanted: impl Fn(Option<u64>) -> bool) -> Result<Option<u64>> {
-    let mut metrics = raft.server_metrics();
-    loop {
-        let leading = {
-            let metrics = metrics.borrow_watched();
-            (metrics.state == ServerState::Leader).then_some(metrics.vote.leader_id.term)
-        };
-        if wanted(leading) {
-            return Ok(leading);
-        }
-        if metrics.changed().await.is_err() {
-            let cause = raft.metrics().borrow_watched().running_state.clone().err();
-            return Err(cause.map_or(StorageError::Stopped, StorageError::raft));
-        }
+async fn lead(
+    raft: &Raft,
+    term: u64,
+    state: &Arc<State>,
+    current: &watch::Sender<Option<Leadership>>,
+) {
+    // Once this is applied, so is the whole log, with any batch of an earlier leadership.
+    if !raft.write_blank().await.is_ok_and(|written| written.log_id.leader_id.term == term) {
+        return tokio::time::sleep(RETRY).await;
+    }
+    let (leadership, proposals) = Leadership::begin(term, state.clone());
+    let _published = Published::new(current, &leadership);
+    tokio::select! {
+        biased;
+        () = carry(raft, &leadership, proposals) => {}
+        () = leadership.ended() => {}
+        () = standing::quorum_lost(raft) => {}
     }
 }
 
-async fn still_leads(raft: &Raft, term: u64) -> bool {
-    let confirmed = raft.ensure_linearizable(ReadPolicy::ReadIndex).await;
-    confirmed.is_ok_and(|read| read.log_id().leader_id.term == term)
+/// Hands a batch to Raft. What it returns gives `None` if Raft would not take it.
+async fn submit(
+    raft: &Raft,
+    term: u64,
+    batch: &Arc<Batch>,
+) -> impl Future<Output = Option<Outcome>> + use<> {
+    let (responder, written) = ProgressResponder::complete_only();
+    let write =
+        raft.write(SharedBatch(batch.clone(), None)).with_leader(CommittedLeaderId::new(term));
+    write.responder(responder).await.ok();
+    async { Some(written.await.ok()?.ok()?.data) }
 }
 
-/// Returns when a proposal has failed.
+/// Returns if a batch can never be applied.
 async fn carry(
     raft: &Raft,
     leadership: &Leadership,
@@ -79,40 +77,53 @@ async fn carry(
 ) {
     let term = leadership.term();
     let (submitted, mut unanswered) = mpsc::unbounded_channel();
-    let submit = async {
+    let submit_all = async {
         while let Some(Proposal { batch, committed }) = proposals.recv().await {
-            let mut outcome = None;
-            if let Some(batch) = batch {
-                let (responder, receiver) = ProgressResponder::complete_only();
-                let write =
-                    raft.write(SharedBatch(batch)).with_leader(CommittedLeaderId::new(term));
-                if write.responder(responder).await.is_err() {
-                    return;
-                }
-                outcome = Some(receiver);
-            }
-            submitted.send((outcome, committed)).ok();
+            let written = match batch {
+                Some(batch) => Some((submit(raft, term, &batch).await, batch)),
+                None => None,
+            };
+            submitted.send((written, committed)).ok();
         }
     };
     let answer = async {
-        while let Some((outcome, committed)) = unanswered.recv().await {
-            match outcome {
-                Some(outcome) => match outcome.await {
-                    Ok(Ok(written)) if written.data == Outcome::Applied => {
-                        leadership.forget_oldest();
+        while let Some((written, committed)) = unanswered.recv().await {
+            match written {
+                Some((outcome, batch)) => {
+                    if outcome.await != Some(Outcome::Applied) && !repeat(raft, term, &batch).await
+                    {
+                        return;
                     }
-                    _ => return,
-                },
-                None if still_leads(raft, term).await => {}
-                None => return,
+                    leadership.forget_oldest();
+                }
+                None => confirm(raft, term).await,
             }
             committed.send(()).ok();
         }
     };
     tokio::select! {
         biased;
-        () = submit => {}
+        () = submit_all => {}
         () = answer => {}
+    }
+}
+
+/// Raft turns a batch down when a slow disk has let its lease lapse, which makes those behind it
+/// void. That is no reason for an election. Returns whether it has now been applied.
+async fn repeat(raft: &Raft, term: u64, batch: &Arc<Batch>) -> bool {
+    loop {
+        match submit(raft, term, batch).await.await {
+            Some(outcome) => return outcome == Outcome::Applied,
+            None => tokio::time::sleep(RETRY).await,
+        }
+    }
+}
+
+/// Waits for a quorum to confirm that this replica still leads.
+async fn confirm(raft: &Raft, term: u64) {
+    let confirmed = || raft.ensure_linearizable(ReadPolicy::ReadIndex);
+    while !confirmed().await.is_ok_and(|read| read.log_id().leader_id.term == term) {
+        tokio::time::sleep(RETRY).await;
     }
 }
 

@@ -1,7 +1,5 @@
 //! Every record that is stored, at format level 1. A tag is never reused or given a new meaning.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use prost::Message;
 
@@ -88,9 +86,8 @@ pub(crate) struct Membership {
     /// Two sets while the membership changes, otherwise one.
     #[prost(message, repeated, tag = 1)]
     pub voter_sets: Vec<Voters>,
-    /// The address of every voter and learner.
-    #[prost(btree_map = "fixed64, string", tag = 2)]
-    pub addresses: BTreeMap<u64, String>,
+    #[prost(fixed64, repeated, tag = 3)]
+    pub learners: Vec<u64>,
 }
 
 #[derive(Clone, Message)]

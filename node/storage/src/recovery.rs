@@ -107,7 +107,7 @@ mod tests {
             let named = |(term, sequence)| BatchName { term, sequence };
             let writes = vec![Write { key: key.into(), value: Some("v".into()), created: true }];
             let batch = Batch { name: named(name), predecessor: named(predecessor), writes };
-            let payload = openraft::EntryPayload::Normal(SharedBatch(Arc::new(batch)));
+            let payload = openraft::EntryPayload::Normal(SharedBatch(Arc::new(batch), None));
             let entry = Entry { log_id: LogId::new_term_index(name.0, index), payload };
             machine::apply(&entry, &mut layer, &mut progress)
         };

@@ -3,7 +3,6 @@
 //! Its Raft tasks share one thread of their own. They pass a commit among themselves without waking
 //! another thread, a busy server cannot delay them, and when that thread ends every file is closed.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
@@ -11,21 +10,28 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use openraft::impls::BasicNode;
+use openraft::RaftMetrics;
 use tokio::sync::{oneshot, watch};
 
-use crate::consensus::{self, NoPeers, Raft};
+use crate::consensus::{self, Raft, Types};
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::machine::Machine;
+use crate::network::{self, Peers};
 use crate::state::State;
-use crate::{DataFolder, Leadership, Options, proposer, recovery};
+use crate::{
+    DataFolder, Frames, Leadership, Network, Options, Seat, Standing, proposer, recovery, standing,
+};
 
+/// How long the log is kept after a snapshot, for a follower that would otherwise need all of that.
+const PURGE_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a shutdown waits for batches that were already proposed.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A handle to a replica. Dropping the last one shuts the replica down in the background.
 #[derive(Clone)]
 pub struct Replica {
+    pub(crate) raft: Raft,
+    state: Arc<State>,
     /// Closes when the replica's thread has released all its files.
     leadership: watch::Receiver<Option<Leadership>>,
     stop: watch::Sender<bool>,
@@ -33,28 +39,22 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// Recovers the replica, or founds a group with this node as its one voter.
+    /// Recovers the replica. A new one waits until it is told to [found](Self::found) its group, or
+    /// hears from a leader.
     pub async fn open(
         folder: &DataFolder,
-        partition: u32,
+        seat: Seat,
         options: Options,
+        network: Arc<dyn Network>,
     ) -> Result<Replica, StorageError> {
-        let (current, leadership) = watch::channel(None);
+        let (current, mut leadership) = watch::channel(None);
         let (stop, stopping) = watch::channel(false);
         let (opened, open) = oneshot::channel();
-        let replica = Replica { leadership, stop, failure: Failure::default() };
-        let driver = Driver {
-            path: folder.partition(partition),
-            node_id: folder.node_id(),
-            partition,
-            options,
-            current,
-            stopping,
-            failure: replica.failure.clone(),
-        };
-        let lock = folder.lock();
+        let (path, failure, lock) = (folder.replica(seat), Failure::default(), folder.lock());
+        let driver =
+            Driver { path, seat, options, network, current, stopping, failure: failure.clone() };
         thread::Builder::new()
-            .name(format!("raft-{partition}"))
+            .name(format!("raft-{}", seat.partition))
             .spawn(move || {
                 let outcome = panic::catch_unwind(AssertUnwindSafe(|| driver.run(opened)));
                 if let Err(error) = outcome.unwrap_or(Err(StorageError::raft("it panicked"))) {
@@ -64,24 +64,35 @@ impl Replica {
                 drop(driver);
             })
             .cannot("start a thread for", folder.path())?;
-        match open.await {
-            Ok(()) => Ok(replica),
-            Err(_) => replica.shutdown().await.and(Err(StorageError::Stopped)),
-        }
+        let Ok((raft, state)) = open.await else {
+            leadership.wait_for(|_| false).await.ok();
+            return failure.check().and(Err(StorageError::Stopped));
+        };
+        Ok(Replica { raft, state, leadership, stop, failure })
     }
 
-    /// Waits until this node leads and has applied its whole log. Within one term, every call
-    /// returns the same leadership.
+    /// Waits until this replica leads and has applied its whole log. Every call returns the same
+    /// leadership until that ends.
     pub async fn lead(&self) -> Result<Leadership, StorageError> {
         let mut current = self.leadership.clone();
-        let leadership = current.wait_for(Option::is_some).await.ok().and_then(|now| now.clone());
+        let offered = current.wait_for(|it| it.as_ref().is_some_and(|it| !it.is_over()));
+        let leadership = offered.await.ok().and_then(|now| now.clone());
         self.failure.check()?;
         leadership.ok_or(StorageError::Stopped)
     }
 
-    /// Whether [`lead`](Self::lead) would return a leadership at once.
-    pub fn is_leader(&self) -> bool {
-        self.leadership.borrow().is_some()
+    pub fn standing(&self) -> Standing {
+        Standing::of(&self.raft)
+    }
+
+    /// About the size of its next snapshot.
+    pub fn live_bytes(&self) -> u64 {
+        self.state.live_bytes()
+    }
+
+    /// Answers another replica's [`Network::exchange`].
+    pub fn serve(&self, requests: Frames) -> Frames {
+        network::serve(self.raft.clone(), self.state.clone(), requests)
     }
 
     /// Resolves when the disk or Raft has failed for good. The replica has then stopped
@@ -102,28 +113,31 @@ impl Replica {
 /// What the replica's thread owns.
 struct Driver {
     path: PathBuf,
-    node_id: u64,
-    partition: u32,
+    seat: Seat,
     options: Options,
+    network: Arc<dyn Network>,
     current: watch::Sender<Option<Leadership>>,
     stopping: watch::Receiver<bool>,
     failure: Failure,
 }
 
 impl Driver {
-    fn run(&self, opened: oneshot::Sender<()>) -> Result<()> {
+    fn run(&self, opened: oneshot::Sender<(Raft, Arc<State>)>) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
         runtime.cannot("start a runtime for", &self.path)?.block_on(async {
             let (log, state, _keeper) =
                 recovery::recover(&self.path, self.options.clone(), &self.failure).await?;
-            let config =
-                consensus::config(self.partition).validate().map_err(StorageError::raft)?;
-            let machine = Machine(state.clone());
-            let raft = Raft::new(self.node_id, Arc::new(config), NoPeers, log.clone(), machine)
-                .await
-                .map_err(StorageError::raft)?;
-            self.campaign(&raft).await?;
-            opened.send(()).ok();
+            let Seat { partition, id } = self.seat;
+            let config = consensus::config(partition).validate().map_err(StorageError::raft)?;
+            let peers = Peers { network: self.network.clone(), seat: self.seat };
+            let raft = Raft::new(id, Arc::new(config), peers, log.clone(), Machine(state.clone()));
+            let raft = raft.await.map_err(StorageError::raft)?;
+            let is_alone = raft
+                .with_raft_state(move |it| it.membership_state.effective().voter_ids().eq([id]));
+            if is_alone.await.map_err(StorageError::raft)? {
+                raft.trigger().elect(false).await.map_err(StorageError::raft)?;
+            }
+            opened.send((raft.clone(), state.clone())).ok();
             tokio::select! {
                 biased;
                 error = self.failure.wait() => return Err(error),
@@ -131,26 +145,13 @@ impl Driver {
                     return Err(error);
                 }
                 Err(error) = snapshot_when_due(&raft, &state) => return Err(error),
+                Err(error) = purge_after_snapshots(&raft) => return Err(error),
+                _ = standing::pace(&raft) => {}
                 () = self.drain_when_stopped() => {}
             }
             raft.shutdown().await.map_err(StorageError::raft)?;
             log.sync().await
         })
-    }
-
-    /// Makes the lone voter the leader without waiting for an election timeout.
-    async fn campaign(&self, raft: &Raft) -> Result<()> {
-        if !raft.is_initialized().await.map_err(StorageError::raft)? {
-            let founders = BTreeMap::from([(self.node_id, BasicNode::default())]);
-            return raft.initialize(founders).await.map_err(StorageError::raft);
-        }
-        let voters = raft.with_raft_state(|state| {
-            Vec::from_iter(state.membership_state.effective().voter_ids())
-        });
-        if voters.await.map_err(StorageError::raft)? != [self.node_id] {
-            return Err(StorageError::damaged(&self.path, "it belongs to another node"));
-        }
-        raft.trigger().elect(false).await.map_err(StorageError::raft)
     }
 
     async fn drain_when_stopped(&self) {
@@ -163,10 +164,24 @@ impl Driver {
     }
 }
 
-/// openraft purges the log after each snapshot, and ignores a trigger while it is taking one.
+/// openraft ignores a trigger while it is taking one.
 async fn snapshot_when_due(raft: &Raft, state: &State) -> Result<Infallible> {
     loop {
         state.snapshot_due().await;
         raft.trigger().snapshot().await.map_err(StorageError::raft)?;
+    }
+}
+
+async fn purge_after_snapshots(raft: &Raft) -> Result<Infallible> {
+    let (mut snapshots, mut purged) = (raft.watch_snapshot_progress(), None);
+    loop {
+        purged =
+            snapshots.wait_until(|it| *it > purged).await.map_err(|_| StorageError::Stopped)?;
+        let is_replicated = |metrics: &RaftMetrics<Types>| {
+            metrics.replication.iter().flatten().all(|(_, matched)| *matched >= purged)
+        };
+        raft.wait(Some(PURGE_PATIENCE)).metrics(is_replicated, "followers").await.ok();
+        let index = purged.map_or(0, |id| id.index);
+        raft.trigger().purge_log(index).await.map_err(StorageError::raft)?;
     }
 }

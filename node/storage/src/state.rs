@@ -16,7 +16,7 @@ use parking_lot::RwLock;
 use tokio::sync::{Notify, oneshot};
 
 use crate::Options;
-use crate::error::{Failure, IoContext, Result, StorageError};
+use crate::error::{Deposed, Failure, IoContext, Result, StorageError};
 use crate::layer::{Changes, Layer, Merge};
 use crate::records::Progress;
 use crate::snapshot::SnapshotFile;
@@ -161,7 +161,11 @@ impl State {
 
     /// Reads the state at one moment. A failed read stops the replica.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Applied) -> Result<T>) -> Result<T> {
-        read(&self.applied.read()).map_err(|error| self.fail(error))
+        read(&self.applied.read()).map_err(|error| match error {
+            // A leadership that is about to end has met the next leader's snapshot.
+            StorageError::Stopped => Deposed.into(),
+            error => self.fail(error),
+        })
     }
 
     fn fail(&self, error: StorageError) -> StorageError {
@@ -177,6 +181,16 @@ impl State {
 
     pub(crate) fn progress(&self) -> Progress {
         self.applied.read().progress.clone()
+    }
+
+    /// The size of all keys and values, and so about that of a snapshot.
+    pub(crate) fn live_bytes(&self) -> u64 {
+        self.applied.read().live_bytes
+    }
+
+    /// A file with no name, beside the snapshot.
+    pub(crate) fn scratch_file(&self) -> std::io::Result<File> {
+        tempfile::tempfile_in(self.snapshot.path().with_file_name(""))
     }
 
     /// Applies one entry as a whole, once the gathered writes have room.

@@ -1,6 +1,5 @@
 //! The HTTP routes.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -9,21 +8,20 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Extension, Router, middleware};
+use axum::{Router, middleware};
 use bytes::Bytes;
-use fermata_engine::PortId;
 use fermata_language::parse_duration;
 use http_body_util::{BodyExt, Limited};
 
-use super::admission::{self, Room};
-use super::publish::Incoming;
-use super::{Api, ApiError, Kind};
+use super::{Api, meter};
+use crate::peer::Publish;
+use crate::refusal::{Kind, Refusal};
 
-pub(super) fn routes(api: Arc<Api>) -> Router {
+pub(super) fn routes(api: Api) -> Router {
     Router::new()
         .route(
             "/ports/{application}/{port}",
-            post(publish).layer(middleware::from_fn_with_state(api.clone(), admission::meter)),
+            post(publish).layer(middleware::from_fn_with_state(api.clone(), meter::meter)),
         )
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
@@ -33,23 +31,23 @@ pub(super) fn routes(api: Arc<Api>) -> Router {
 }
 
 async fn publish(
-    State(api): State<Arc<Api>>,
+    State(api): State<Api>,
     path: Result<Path<(String, String)>, PathRejection>,
-    Extension(room): Extension<Room>,
     uri: Uri,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, ApiError> {
-    let Path((application, port)) = path.map_err(|it| ApiError::bad_request(it.body_text()))?;
+) -> Result<Response, Refusal> {
+    let Path((application, port)) = path.map_err(|it| Refusal::bad_request(it.body_text()))?;
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
-    let incoming = Incoming {
-        port: PortId::new(application, port),
-        reply_timeout: reply_timeout(&uri)?,
+    let incoming = Publish {
+        application,
+        port,
+        reply_timeout_ms: reply_timeout(&uri)?.map(|it| it.as_millis() as u64),
         body: read_body(&api, &headers, body).await?,
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
         file_name: None,
     };
-    let published = api.publish(room, incoming).await?;
+    let published = api.publish(incoming).await?;
     let (status, content_type, body) = match published.reply {
         Some(reply) => (reply.status as u16, reply.content_type, reply.body),
         None => {
@@ -64,45 +62,43 @@ async fn publish(
         .into_response())
 }
 
-async fn read_body(api: &Api, headers: &HeaderMap, body: Body) -> Result<Bytes, ApiError> {
-    let limit = api.limits.message_bytes;
+async fn read_body(api: &Api, headers: &HeaderMap, body: Body) -> Result<Bytes, Refusal> {
+    let limit = api.cluster.limits.message_bytes;
     let declared =
         headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
     if declared.is_some_and(|size| size > limit as u64) {
-        return Err(api.too_large());
+        return Err(Refusal::too_large(&api.cluster.limits));
     }
     Limited::new(body, limit).collect().await.map(|body| body.to_bytes()).map_err(|error| {
         let mut causes =
             std::iter::successors(Some(&*error as &dyn std::error::Error), |&it| it.source());
-        causes.find_map(|it| it.downcast_ref().cloned()).unwrap_or_else(|| api.too_large())
+        causes
+            .find_map(|it| it.downcast_ref().cloned())
+            .unwrap_or_else(|| Refusal::too_large(&api.cluster.limits))
     })
 }
 
 /// `?timeout=` is a duration, or a number of seconds.
-fn reply_timeout(uri: &Uri) -> Result<Option<Duration>, ApiError> {
+fn reply_timeout(uri: &Uri) -> Result<Option<Duration>, Refusal> {
     let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let Some((_, text)) = query.find(|(name, _)| name == "timeout") else { return Ok(None) };
     let timeout =
         parse_duration(&text).or_else(|error| parse_duration(&format!("{text}s")).or(Err(error)));
     let timeout = timeout.and_then(|it| it.try_into().map_err(|_| "it cannot be negative".into()));
-    timeout.map(Some).map_err(|why| ApiError::bad_request(format!("?timeout: {why}")))
+    timeout.map(Some).map_err(|why| Refusal::bad_request(format!("?timeout: {why}")))
 }
 
-async fn ready(State(api): State<Arc<Api>>) -> Result<&'static str, ApiError> {
-    api.expect_running().map(|()| "ok\n")
+async fn ready(State(api): State<Api>) -> Result<&'static str, Refusal> {
+    api.cluster.expect_ready().map(|()| "ok\n")
 }
 
-async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
-    let text = api.metrics.render(&api.counts().await.unwrap_or_default());
+async fn metrics(State(api): State<Api>) -> impl IntoResponse {
+    let text = crate::telemetry::render(&api.cluster).await;
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }
 
-async fn wrong_method(method: Method, uri: Uri) -> ApiError {
-    ApiError::new(
-        Kind::WrongMethod,
-        "WrongMethod",
-        format!("{} does not take {method}", uri.path()),
-    )
+async fn wrong_method(method: Method, uri: Uri) -> Refusal {
+    Refusal::new(Kind::WrongMethod, "WrongMethod", format!("{} does not take {method}", uri.path()))
 }
 
 /// Answers what no route takes, in the protocol that it came in.
@@ -112,5 +108,5 @@ pub(super) async fn not_found(uri: Uri, headers: HeaderMap) -> Response {
         return tonic::Status::unimplemented("this node has no such service").into_http();
     }
     let message = format!("there is no route {}; to publish, POST /ports/APP/PORT", uri.path());
-    ApiError::new(Kind::NotFound, "NotFound", message).into_response()
+    Refusal::new(Kind::NotFound, "NotFound", message).into_response()
 }

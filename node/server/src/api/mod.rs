@@ -1,108 +1,128 @@
-//! The API. gRPC and HTTP share one port and the handlers here.
+//! The API. gRPC and HTTP share one port and the handlers here. Any node takes any request, and
+//! passes it to the partitions that it concerns.
 
-mod admission;
-mod callers;
-mod error;
 mod grpc;
 mod http;
-mod publish;
+mod meter;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
-use fermata_engine::{Count, Counts, Engine, Rejection};
-use fermata_language::{Limits, Name};
+use bytes::Bytes;
+use fermata_engine::{Idempotency, PortId};
+use fermata_proto::v1;
+use futures::future::{join_all, try_join_all};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-use self::admission::Admission;
-pub(crate) use self::callers::Callers;
-use self::error::{ApiError, Kind};
-use crate::adapters::Adapters;
-use crate::partition::Partition;
-use crate::telemetry::Metrics;
+use crate::adapters::Inboxes;
+use crate::calls::Call;
+use crate::cluster::Cluster;
+use crate::peer;
+use crate::refusal::{Kind, Refusal};
 
 const IDLE_POLL: Duration = Duration::from_millis(20);
+/// How long a stopping node waits for the replies that its callers wait for.
+const LAST_CALL: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub(crate) struct Api {
-    node: String,
-    partition: Partition,
-    adapters: Arc<Adapters>,
-    limits: Limits,
-    metrics: Arc<Metrics>,
-    stopping: CancellationToken,
-    admission: Admission,
-    callers: Arc<Callers>,
-}
-
-/// Serves until the node is stopping and the requests in flight have been answered.
-pub(crate) async fn serve(api: Arc<Api>, listener: TcpListener) {
-    let stopping = api.stopping.clone().cancelled_owned();
-    let routes = http::routes(api.clone()).fallback_service(grpc::routes(&api));
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    // It retries a failed accept for ever, and so has no error to return.
-    axum::serve(listener, routes).with_graceful_shutdown(stopping).await.ok();
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) inboxes: Arc<Inboxes>,
 }
 
 impl Api {
-    pub(crate) fn new(
-        node: String,
-        partition: Partition,
-        adapters: Arc<Adapters>,
-        limits: Limits,
-        metrics: Arc<Metrics>,
-        stopping: CancellationToken,
-        callers: Arc<Callers>,
-    ) -> Arc<Self> {
-        let admission = Admission::new();
-        Arc::new(Self { node, partition, adapters, limits, metrics, stopping, admission, callers })
+    /// Serves until the node is stopping and the requests in flight have been answered.
+    pub(crate) async fn serve(self, listener: TcpListener) {
+        let stopping = self.cluster.stopping.clone().cancelled_owned();
+        let routes = http::routes(self.clone()).fallback_service(grpc::routes(&self));
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        // It retries a failed accept for ever, and so has no error to return.
+        axum::serve(listener, routes).with_graceful_shutdown(stopping).await.ok();
     }
 
-    fn expect_running(&self) -> Result<(), ApiError> {
-        if self.stopping.is_cancelled() { Err(ApiError::stopping()) } else { Ok(()) }
+    /// Does a request's work, which is given the number of partitions, if the node is fit to.
+    async fn handle<T, F>(&self, work: impl FnOnce(u32) -> F) -> Result<T, Refusal>
+    where
+        F: Future<Output = Result<T, Refusal>>,
+    {
+        let last_call = async {
+            self.cluster.stopping.cancelled().await;
+            tokio::time::sleep(LAST_CALL).await;
+        };
+        tokio::select! {
+            biased;
+            result = async { work(self.cluster.partitions().await?).await } => result,
+            () = last_call => Err(Refusal::stopping()),
+        }
     }
 
-    /// Runs an operator's command on the engine.
-    async fn call<T: Send + 'static>(
+    async fn call<C: Call>(
         &self,
-        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
-    ) -> Result<T, ApiError> {
-        self.expect_running()?;
-        // It stays taken until the commit, even if the caller has gone away.
-        let room = self.admission.command()?;
-        let (result, _room) = self.partition.call(move |engine| (command(engine), room)).await?;
-        Ok(result?)
+        home: impl FnOnce(u32) -> u32,
+        call: C,
+    ) -> Result<C::Answer, Refusal> {
+        self.handle(|partitions| self.cluster.call(home(partitions), call)).await
     }
 
-    async fn counts(&self) -> Result<Vec<(Name, Counts)>, ApiError> {
-        Ok(self.partition.call(|engine| all_counts(engine)).await?)
+    /// The answers are in the order of the partitions.
+    async fn call_all<C: Call>(&self, call: C) -> Result<Vec<C::Answer>, Refusal> {
+        self.handle(|count| try_join_all((0..count).map(|it| self.cluster.call(it, call.clone()))))
+            .await
     }
 
-    async fn await_idle(&self) -> Result<(), ApiError> {
-        let idle = async {
-            while !self.is_idle().await? {
-                tokio::time::sleep(IDLE_POLL).await;
+    /// For what some partitions know of. It fails if none does, or if one could not be asked.
+    async fn call_any<C: Call>(&self, call: C) -> Result<Vec<(u32, C::Answer)>, Refusal> {
+        let ask = async |count| {
+            Ok(join_all((0..count).map(|it| self.cluster.call(it, call.clone()))).await)
+        };
+        let (mut answers, mut refusals) = (Vec::new(), Vec::new());
+        for (result, partition) in self.handle(ask).await?.into_iter().zip(0..) {
+            match result {
+                Ok(answer) => answers.push((partition, answer)),
+                Err(refusal) if matches!(refusal.kind(), Kind::NotFound | Kind::Conflict) => {
+                    refusals.push(refusal)
+                }
+                Err(refusal) => return Err(refusal),
             }
-            Ok(())
-        };
-        self.stopping.run_until_cancelled(idle).await.unwrap_or_else(|| Err(ApiError::stopping()))
+        }
+        let telling = refusals.into_iter().min_by_key(|it| it.kind() == Kind::NotFound);
+        telling.filter(|_| answers.is_empty()).map_or(Ok(answers), Err)
     }
 
-    /// One port may take what another writes, so the engine has to stay idle while the ports look.
-    async fn is_idle(&self) -> Result<bool, ApiError> {
-        let traffic = |engine: &mut Engine| {
-            let total = |it: &Counts| it[Count::MessagesReceived] + it[Count::MessagesDelivered];
-            engine.is_idle().then(|| all_counts(engine).iter().map(|it| total(&it.1)).sum::<u64>())
-        };
-        let Some(before) = self.partition.call(traffic).await? else { return Ok(false) };
-        let are_empty = (self.adapters.folders_are_empty().await)
-            .map_err(|cause| ApiError::new(Kind::Conflict, "PortFailed", cause))?;
-        Ok(are_empty && self.partition.call(traffic).await? == Some(before))
+    async fn publish(&self, mut publish: peer::Publish) -> Result<v1::PublishResponse, Refusal> {
+        let port = PortId::new(publish.application.as_str(), publish.port.as_str());
+        self.handle(async |partitions| {
+            let home = |key: &Bytes| Idempotency::partition(&port, key, partitions);
+            let partition = match &publish.idempotency_key {
+                Some(key) => home(key),
+                None => self.cluster.nearest_partition(),
+            };
+            // A key of our own lets the message be passed on again when the leader changes.
+            if publish.idempotency_key.is_none() && self.cluster.has_peers() {
+                let mut keys =
+                    std::iter::repeat_with(|| rand::random::<[u8; 16]>().to_vec().into());
+                publish.idempotency_key = keys.find(|key| home(key) == partition);
+            }
+            self.cluster.call(partition, publish).await
+        })
+        .await
     }
-}
 
-fn all_counts(engine: &Engine) -> Vec<(Name, Counts)> {
-    let names = engine.catalog().applications().map(|version| &version.application.name);
-    names.map(|name| (name.clone(), engine.counts(name))).collect()
+    async fn await_idle(&self) -> Result<(), Refusal> {
+        while !self.is_idle().await? {
+            tokio::time::sleep(IDLE_POLL).await;
+        }
+        Ok(())
+    }
+
+    /// One port may take what another writes, so the partitions have to rest while the ports look.
+    async fn is_idle(&self) -> Result<bool, Refusal> {
+        let before = self.call_all(peer::Rest {}).await?;
+        if before.iter().any(|rested| rested.mark.is_none()) {
+            return Ok(false);
+        }
+        let are_empty = self.handle(|_| self.inboxes.are_empty()).await?;
+        Ok(are_empty && self.call_all(peer::Rest {}).await? == before)
+    }
 }

@@ -1,29 +1,34 @@
-//! A partition: its engine on a thread of its own, over the replicated log.
+//! A partition that this node leads: its engine on a thread of its own, over the replicated log.
 //!
 //! ```text
-//! Partition::call ─▶ runner: commands and turns, sealed as one batch ─▶ log
-//!        ▲                                                              │
-//!        └────────── release: effects, then answers, batch by batch ◀───┘
+//! Leader::call ─▶ runner: commands and turns, sealed as one batch ─▶ log
+//!       ▲                                                            │
+//!       └───────── release: effects, then answers, batch by batch ◀──┘
 //! ```
 //!
 //! Invariant: an answer or an effect leaves only when its batch has committed. That goes for an
 //! answer that only reads too, since what it read may not have been committed yet.
 
+mod callers;
+mod host;
 mod release;
 mod runner;
+mod shipping;
 mod store;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
-use fermata_engine::{Catalog, Effect, Engine, Limits};
+use fermata_engine::{Catalog, Engine, Fence, Rejection};
 use fermata_storage::Leadership;
-use tokio::sync::{mpsc, oneshot, watch};
-use tokio::task::JoinHandle;
+use tokio::sync::{oneshot, watch};
 
-use self::release::Release;
-use self::runner::Runner;
-use crate::NodeError;
-use crate::telemetry::Metrics;
+use self::callers::Callers;
+pub(crate) use self::callers::Waiting;
+pub(crate) use self::host::Host;
+use self::shipping::Progress;
+use crate::calls::Leases;
+use crate::cluster::Cluster;
+use crate::refusal::Refusal;
 
 /// Runs on the partition's thread.
 type Job = Box<dyn FnOnce(&mut Engine) -> Answer + Send>;
@@ -37,102 +42,68 @@ enum Command {
     Stop,
 }
 
-/// The partition did not answer. A command that meets this may or may not have taken effect.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the partition is not running on this node")]
-pub(crate) struct Unavailable;
-
-/// The way to a partition's engine.
-#[derive(Clone)]
-pub(crate) struct Partition {
-    /// Its callers bound it: the API admits only so many requests, and a port so many attempts.
-    commands: flume::Sender<Command>,
-    catalog: watch::Receiver<Arc<Catalog>>,
+/// The way to a partition's engine, for as long as one leadership lasts.
+pub(crate) struct Leader {
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) partition: u32,
+    pub(crate) leadership: Leadership,
+    /// The applications as of the last commit. It closes when the engine stops.
+    pub(crate) catalog: watch::Receiver<Arc<Catalog>>,
+    pub(crate) callers: Arc<Callers>,
+    pub(crate) leases: Leases,
+    /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
+    commands: mpsc::Sender<Command>,
+    /// One for each partition.
+    shipped: watch::Sender<Vec<Progress>>,
 }
 
-impl Partition {
-    pub(crate) fn new() -> (Self, Idle) {
-        let (commands, queue) = flume::unbounded();
-        let (publish, catalog) = watch::channel(Arc::default());
-        let partition = Self { commands, catalog };
-        (partition.clone(), Idle { partition, queue, catalog: publish })
-    }
-
-    /// The applications as of the last commit.
-    pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.borrow().clone()
-    }
-
-    /// Runs `command` on the engine, and returns its result once that is durable. Dropping the
-    /// future does not withdraw the command.
-    pub(crate) async fn call<T: Send + 'static>(
+impl Leader {
+    /// Runs `command` on the engine, and returns its result once that is durable. The command is on
+    /// its way at once, and dropping the future does not withdraw it.
+    pub(crate) fn call<T: Send + 'static, F: FnOnce(&mut Engine) -> T + Send + 'static>(
         &self,
-        command: impl FnOnce(&mut Engine) -> T + Send + 'static,
-    ) -> Result<T, Unavailable> {
+        command: F,
+    ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
         let (answer, answered) = oneshot::channel();
         let job = move |engine: &mut Engine| -> Answer {
             let result = command(engine);
             Box::new(move || drop(answer.send(result)))
         };
-        self.commands.send(Command::Run(Box::new(job))).map_err(|_| Unavailable)?;
-        answered.await.map_err(|_| Unavailable)
-    }
-}
-
-/// A partition whose engine has not been started.
-pub(crate) struct Idle {
-    partition: Partition,
-    queue: flume::Receiver<Command>,
-    catalog: watch::Sender<Arc<Catalog>>,
-}
-
-impl Idle {
-    /// Starts the engine, and returns when `act` has been told of the deployed applications.
-    pub(crate) async fn run(
-        self,
-        leadership: Leadership,
-        limits: Limits,
-        metrics: Arc<Metrics>,
-        act: impl FnMut(Effect) + Send + 'static,
-    ) -> Result<Running, NodeError> {
-        let Self { partition, queue, catalog } = self;
-        let commands = partition.commands.clone();
-        let (batches, sealed) = mpsc::unbounded_channel();
-        let (done, outcome) = oneshot::channel();
-        std::thread::Builder::new()
-            .name("partition-0".into())
-            .stack_size(fermata_language::Limits::STACK_BYTES)
-            .spawn(move || done.send(Runner::open(leadership, limits, queue, batches).run()))
-            .map_err(|error| NodeError::Partition(error.to_string()))?;
-        let release = Release { commands: commands.clone(), catalog, metrics };
-        let release = tokio::spawn(release.run(sealed, act));
-        let mut running = Running { commands, outcome, release };
-        match partition.call(|_| ()).await {
-            Ok(()) => Ok(running),
-            Err(Unavailable) => Err(running.failed().await),
-        }
-    }
-}
-
-pub(crate) struct Running {
-    commands: flume::Sender<Command>,
-    outcome: oneshot::Receiver<Result<(), NodeError>>,
-    release: JoinHandle<()>,
-}
-
-impl Running {
-    /// Resolves if the engine's thread ends before it is told to.
-    pub(crate) async fn failed(&mut self) -> NodeError {
-        match (&mut self.outcome).await {
-            Ok(Err(error)) => error,
-            Ok(Ok(())) => NodeError::Partition("the log no longer commits".into()),
-            Err(_) => NodeError::Partition("it panicked".into()),
-        }
+        let sent =
+            self.commands.send(Command::Run(Box::new(job))).map_err(|_| Refusal::not_leader());
+        async { sent.map(|()| answered)?.await.map_err(|_| Refusal::interrupted()) }
     }
 
-    /// Commits what has been run, and answers it.
-    pub(crate) async fn stop(self) {
-        self.commands.send(Command::Stop).ok();
-        self.release.await.ok();
+    /// The same for an operator's command, of which only so many may wait.
+    pub(crate) async fn command<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        // It stays taken until the commit, even if the caller has gone away.
+        let room = self.cluster.admission.commands.take(0)?;
+        let (result, _room) = self.call(move |engine| (command(engine), room)).await?;
+        Ok(result?)
+    }
+
+    /// The same, and then waits until the other partitions have taken what it has told them.
+    pub(crate) async fn spread<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (result, fence): (T, Fence) =
+            self.command(|engine| Ok((command(engine)?, engine.fence()))).await?;
+        self.pass(&fence).await.map(|()| result)
+    }
+
+    /// Runs a task that is pointless once this node no longer leads.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let leadership = self.leadership.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                () = task => {}
+                () = leadership.ended() => {}
+            }
+        });
     }
 }

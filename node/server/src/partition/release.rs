@@ -7,8 +7,9 @@ use fermata_engine::{Catalog, Effect};
 use fermata_storage::Commit;
 use tokio::sync::{mpsc, watch};
 
-use super::{Answer, Command};
-use crate::telemetry::Metrics;
+use super::{Answer, Command, Leader};
+use crate::adapters;
+use crate::telemetry::Narrator;
 
 pub(super) struct Batch {
     pub(super) commit: Commit,
@@ -17,34 +18,32 @@ pub(super) struct Batch {
     pub(super) answers: Vec<Answer>,
 }
 
-pub(super) struct Release {
-    pub(super) commands: flume::Sender<Command>,
-    pub(super) catalog: watch::Sender<Arc<Catalog>>,
-    pub(super) metrics: Arc<Metrics>,
-}
-
-impl Release {
-    pub(super) async fn run(
-        self,
-        mut batches: mpsc::UnboundedReceiver<Batch>,
-        mut act: impl FnMut(Effect),
-    ) {
-        while let Some(Batch { commit, proposed_at, effects, answers }) = batches.recv().await {
-            if commit.await.is_err() {
-                // Every later batch builds on this one, so none of them may be answered either.
-                self.commands.send(Command::Stop).ok();
-                return;
-            }
-            self.commands.send(Command::Released).ok();
-            self.metrics.committed(proposed_at.elapsed());
-            // Effects go first, so that whoever hears of a deployment finds its ports open.
-            for effect in effects {
-                if let Effect::Catalog(catalog) = &effect {
-                    self.catalog.send_replace(catalog.clone());
-                }
-                act(effect);
-            }
-            answers.into_iter().for_each(|answer| answer());
+/// Returns when the runner has stopped, or a batch has not committed.
+pub(super) async fn release(
+    leader: Arc<Leader>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    mut batches: mpsc::UnboundedReceiver<Batch>,
+) {
+    let mut narrator = Narrator::default();
+    while let Some(Batch { commit, proposed_at, effects, answers }) = batches.recv().await {
+        // Every later batch builds on this one, so none of them may be answered either.
+        if commit.await.is_err() {
+            return;
         }
+        leader.commands.send(Command::Released).ok();
+        leader.cluster.metrics.committed(proposed_at.elapsed());
+        // Effects go first, so that whoever hears of a deployment finds its ports open.
+        for effect in effects {
+            match effect {
+                Effect::Deliver(delivery) => {
+                    leader.spawn(adapters::deliver(leader.clone(), delivery))
+                }
+                Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
+                Effect::Ship(shipment) => leader.spawn(leader.clone().ship(shipment)),
+                Effect::Catalog(changed) => drop(catalog.send_replace(changed)),
+                Effect::Notice(notice) => narrator.tell(&notice),
+            }
+        }
+        answers.into_iter().for_each(|answer| answer());
     }
 }

@@ -4,11 +4,13 @@
 //! shares the next entry, so batches grow with the load and an idle node adds no delay.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use fermata_engine::{Engine, Limits};
-use fermata_storage::Leadership;
+use fermata_engine::{Engine, Limits, Share};
+use fermata_storage::{Leadership, StorageError};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
@@ -29,10 +31,10 @@ const WORK_SHARE: u32 = 4;
 /// Timers follow the wall clock, which can jump or go on while the machine sleeps.
 const SLEEP_MAX: Duration = Duration::from_secs(1);
 
-pub(super) struct Runner {
+struct Runner {
     engine: Engine,
     store: Arc<LeaderStore>,
-    commands: flume::Receiver<Command>,
+    commands: Receiver<Command>,
     batches: mpsc::UnboundedSender<Batch>,
     in_flight: usize,
     /// Commands that have yet to run. They stay here while the open batch is full.
@@ -43,17 +45,20 @@ pub(super) struct Runner {
     is_stopping: bool,
 }
 
-impl Runner {
-    pub(super) fn open(
-        leadership: Leadership,
-        limits: Limits,
-        commands: flume::Receiver<Command>,
-        batches: mpsc::UnboundedSender<Batch>,
-    ) -> Self {
-        let store = Arc::new(LeaderStore::new(leadership));
-        Self {
-            engine: Engine::open(store.clone(), limits, rand::random()),
-            store,
+/// Returns when it is told to stop, or the leadership is over. The commands that are left are
+/// dropped, which tells their callers.
+pub(super) fn run(
+    leadership: Leadership,
+    limits: Limits,
+    share: Share,
+    commands: Receiver<Command>,
+    batches: mpsc::UnboundedSender<Batch>,
+) -> Result<(), NodeError> {
+    let store = Arc::new(LeaderStore::new(leadership));
+    let ran = catch_unwind(AssertUnwindSafe(|| {
+        let runner = Runner {
+            engine: Engine::open(store.clone(), limits, share, rand::random()),
+            store: store.clone(),
             commands,
             batches,
             in_flight: 0,
@@ -61,29 +66,34 @@ impl Runner {
             answers: Vec::new(),
             is_dirty: true,
             is_stopping: false,
-        }
+        };
+        runner.run();
+    }));
+    match store.failure() {
+        Some(StorageError::Deposed(_)) => Ok(()),
+        Some(error) => Err(error.clone().into()),
+        None => ran.map_err(|_| NodeError::Partition("it panicked".into())),
     }
+}
 
-    pub(super) fn run(mut self) -> Result<(), NodeError> {
-        while !self.is_stopping {
+impl Runner {
+    fn run(mut self) {
+        while !self.is_stopping && self.store.failure().is_none() {
             self.receive();
             self.engine.advance(Timestamp::now());
             let started = Instant::now();
             self.run_commands();
             self.run_turns(SLICE + WORK_SHARE * started.elapsed());
             if self.is_dirty && (self.in_flight < BATCHES_IN_FLIGHT_MAX || self.is_stopping) {
-                self.propose()?;
+                self.propose();
             }
         }
-        // Commands that are left must be dropped, which tells their callers.
-        self.commands.drain().for_each(drop);
-        Ok(())
     }
 
     /// Waits until there is something to do, and takes all that has been sent.
     fn receive(&mut self) {
         let first = self.commands.recv_timeout(self.patience()).ok();
-        for command in first.into_iter().chain(self.commands.drain()) {
+        for command in first.into_iter().chain(self.commands.try_iter()) {
             match command {
                 Command::Run(job) => self.jobs.push_back(job),
                 Command::Released => self.in_flight -= 1,
@@ -127,14 +137,15 @@ impl Runner {
         }
     }
 
-    fn propose(&mut self) -> Result<(), NodeError> {
+    fn propose(&mut self) {
         let effects = self.engine.seal();
-        self.store.check()?;
+        if self.store.failure().is_some() {
+            return;
+        }
         let answers = std::mem::take(&mut self.answers);
         let commit = self.store.leadership.propose();
         self.batches.send(Batch { commit, proposed_at: Instant::now(), effects, answers }).ok();
         self.in_flight += 1;
         self.is_dirty = false;
-        Ok(())
     }
 }

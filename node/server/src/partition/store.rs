@@ -17,26 +17,27 @@ impl LeaderStore {
         Self { leadership, failure: OnceLock::new() }
     }
 
-    /// After a failed read the engine has seen a row as absent, so nothing more may be proposed.
-    pub(super) fn check(&self) -> Result<(), StorageError> {
-        self.failure.get().cloned().map_or(Ok(()), Err)
+    /// Why a read has failed, if one has. Nothing more may be proposed then.
+    pub(super) fn failure(&self) -> Option<&StorageError> {
+        self.failure.get()
     }
 
-    fn or_nothing<T: Default>(&self, read: Result<T, StorageError>) -> T {
+    /// The engine has no use for an error, and would take an absent row for a bug of its own.
+    fn or_unwind<T>(&self, read: Result<T, StorageError>) -> T {
         read.unwrap_or_else(|error| {
             self.failure.get_or_init(|| error);
-            T::default()
+            std::panic::resume_unwind(Box::new("the partition's rows cannot be read"))
         })
     }
 }
 
 impl Store for LeaderStore {
     fn get(&self, key: &[u8]) -> Option<Bytes> {
-        self.or_nothing(self.leadership.get(key))
+        self.or_unwind(self.leadership.get(key))
     }
 
     fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
-        self.or_nothing(self.leadership.scan(from, to, limit))
+        self.or_unwind(self.leadership.scan(from, to, limit))
     }
 
     fn write(&self, changes: BTreeMap<Bytes, Change>) {

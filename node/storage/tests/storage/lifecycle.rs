@@ -16,7 +16,7 @@ fn put(key: &'static str, value: impl Into<Bytes>) -> [(Bytes, Change); 1] {
 async fn a_shutdown_keeps_what_was_proposed_and_ends_the_term() {
     let data = TempDir::new().unwrap();
     let Node { replica, leader } = Node::start(data.path(), Options::default()).await;
-    assert!(replica.is_leader());
+    assert!(replica.standing().leads);
     leader.write(put("proposed", "1"));
     let commit = leader.propose();
     leader.write(put("open", "2"));
@@ -24,7 +24,7 @@ async fn a_shutdown_keeps_what_was_proposed_and_ends_the_term() {
     replica.shutdown().await.unwrap();
 
     assert_eq!(commit.await, Ok(()));
-    assert!(!replica.is_leader());
+    assert!(leader.is_over());
     assert!(matches!(replica.lead().await, Err(StorageError::Stopped)));
     assert!(matches!(leader.get(b"proposed"), Err(StorageError::Deposed(_))));
     assert_eq!(leader.propose().await, Err(Deposed));

@@ -9,10 +9,14 @@ mod lifecycle;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fermata_storage::{Change, DataFolder, Leadership, Options, Replica, StorageError};
+use fermata_storage::{
+    Change, DataFolder, Frames, Leadership, Network, Options, Replica, Seat, StorageError, Traffic,
+};
+use futures::stream::BoxStream;
 
 type Rows = BTreeMap<Bytes, Bytes>;
 
@@ -26,6 +30,14 @@ fn small() -> Options {
     }
 }
 
+struct NoPeers;
+
+impl Network for NoPeers {
+    fn exchange(&self, _: Seat, _: Traffic, _: BoxStream<'static, Bytes>) -> Frames {
+        unreachable!("a lone voter calls nobody")
+    }
+}
+
 struct Node {
     replica: Replica,
     leader: Leadership,
@@ -33,7 +45,11 @@ struct Node {
 
 impl Node {
     async fn try_start(data: &Path, options: Options) -> Result<Node, StorageError> {
-        let replica = Replica::open(&DataFolder::open(data)?, 0, options).await?;
+        let folder = DataFolder::open(data)?;
+        let seat = Seat { partition: 0, id: folder.node_id() };
+        let replica = Replica::open(&folder, seat, options, Arc::new(NoPeers)).await?;
+        drop(folder);
+        replica.found([seat.id].into()).await;
         Ok(Node { leader: replica.lead().await?, replica })
     }
 

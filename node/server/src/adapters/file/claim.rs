@@ -2,6 +2,9 @@
 //!
 //! The folder's name is never used again, and the engine remembers that it has been published. It
 //! is synced before the commit and removed after it, so a file is published exactly once.
+//!
+//! It is filled under another name, and sealed by a rename. So a node that has lost its lease cannot
+//! add a file to a claim that the next has already read.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -9,11 +12,13 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use fermata_engine::{FileContent, PortId, TakenFile};
-use fermata_language::{Application, Limits, ReceivePort};
+use fermata_engine::PortId;
 
 use super::inbox::Found;
 use super::{Cannot, WORK_PREFIX, sync_folder};
+use crate::peer::take_files;
+
+const UNSEALED: &str = ".open";
 
 /// A claim is one command, so these bound how long it holds up the partition.
 const FILES_MAX: usize = 256;
@@ -53,7 +58,7 @@ impl Claim {
         files: &[Found],
     ) -> io::Result<(Self, Vec<(Found, io::Error)>)> {
         let mut unmoved = Vec::new();
-        let claim = Self::left_in(inbox, format!("{prefix}{}", ulid::Ulid::new()));
+        let claim = Self::left_in(inbox, format!("{prefix}{}{UNSEALED}", ulid::Ulid::new()));
         let folder = claim.folder();
         fs::create_dir(&folder).cannot("make a work folder in", inbox)?;
         for file in files {
@@ -69,13 +74,12 @@ impl Claim {
         Ok((claim, unmoved))
     }
 
-    /// Syncs the claim, and reads its files, oldest first.
-    pub(super) fn read(
-        &mut self,
-        application: &Application,
-        port: &ReceivePort,
-        limits: &Limits,
-    ) -> io::Result<Vec<TakenFile>> {
+    /// Seals and syncs the claim, and reads its files, oldest first, unless they are over `limit`.
+    pub(super) fn read(&mut self, limit: u64) -> io::Result<Vec<take_files::File>> {
+        if let Some(sealed) = self.name.strip_suffix(UNSEALED) {
+            fs::rename(self.folder(), self.inbox.join(sealed)).cannot("move", &self.folder())?;
+            self.name = sealed.into();
+        }
         let folder = self.folder();
         sync_folder(&folder)?;
         sync_folder(&self.inbox)?;
@@ -86,26 +90,20 @@ impl Claim {
 
         let mut taken = Vec::new();
         for Found { name, size, .. } in files {
-            let file_name = name.to_string_lossy().into();
-            let set_aside = |why: String| FileContent::SetAside {
-                reason: format!("{why}; it is now {}", self.aside().join(&name).display()),
-            };
-            let limit = limits.message_bytes as u64;
-            let content = match (size <= limit).then(|| read_file(&folder.join(&name), limit)) {
-                None => set_aside(format!(
+            let read = match size <= limit {
+                true => read_file(&folder.join(&name), limit)
+                    .map_err(|error| format!("Unreadable: cannot read the file: {error}")),
+                false => Err(format!(
                     "TooLarge: the file is over the limit of {} for a message (--max-message)",
                     ByteSize(limit)
                 )),
-                Some(Err(error)) => set_aside(format!("Unreadable: cannot read the file: {error}")),
-                Some(Ok(bytes)) => {
-                    self.read.push(name.clone());
-                    match application.admit(port, bytes.clone(), Some(&file_name), limits) {
-                        Ok(draft) => FileContent::Admitted(draft),
-                        Err(refusal) => FileContent::Refused { bytes, reason: refusal.to_string() },
-                    }
-                }
             };
-            taken.push(TakenFile { name: file_name, content });
+            let place = self.aside().join(&name);
+            let set_aside =
+                read.as_ref().err().map(|why| format!("{why}; it is now {}", place.display()));
+            self.read.extend(read.is_ok().then(|| name.clone()));
+            let (name, bytes) = (name.to_string_lossy().into(), read.unwrap_or_default());
+            taken.push(take_files::File { name, bytes, set_aside });
         }
         Ok(taken)
     }

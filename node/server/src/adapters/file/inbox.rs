@@ -9,10 +9,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use fermata_language::FileSource;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Cannot, create_folder};
+use crate::peer::FilePort;
 
 const SHUNNED_FOR: Duration = Duration::from_secs(60);
 
@@ -31,7 +31,7 @@ impl Found {
 }
 
 pub(super) struct Inbox {
-    pub(super) source: FileSource,
+    pub(super) source: FilePort,
     pub(super) folder: PathBuf,
     pattern: GlobMatcher,
     /// Since when each file has looked as it does. This is our own clock, since the writer's may
@@ -51,11 +51,11 @@ pub(super) struct Look {
 }
 
 impl Inbox {
-    pub(super) fn new(root: &Path, source: &FileSource) -> Self {
+    pub(super) fn new(root: &Path, source: FilePort) -> Self {
         let pattern = GlobBuilder::new(&source.pattern).case_insensitive(true).build();
         Self {
-            source: source.clone(),
             folder: root.join(&source.folder),
+            source,
             pattern: pattern.expect("the compiler has checked it").compile_matcher(),
             seen: HashMap::new(),
             shunned: HashMap::new(),
@@ -63,7 +63,7 @@ impl Inbox {
     }
 
     pub(super) fn settle(&self) -> Duration {
-        self.source.settle.unsigned_abs()
+        Duration::from_millis(self.source.settle_ms)
     }
 
     pub(super) fn look(&mut self, claim_prefix: &str) -> io::Result<Look> {

@@ -2,6 +2,7 @@
 
 mod claim;
 mod inbox;
+mod inboxes;
 mod send;
 mod watch;
 
@@ -9,8 +10,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+pub(crate) use self::inboxes::Inboxes;
 pub(super) use self::send::send;
-pub(super) use self::watch::Watch;
 
 const WORK_PREFIX: &str = ".fermata-";
 

@@ -14,22 +14,22 @@ use fermata_language::{Exists, FileTarget, Message};
 use tempfile::TempPath;
 
 use super::{Cannot, WORK_PREFIX, blocking, create_folder, sync_folder};
-use crate::adapters::Adapters;
+use crate::partition::Leader;
 
 /// Returns where the file is, from the root of the file ports.
 pub(crate) async fn send(
-    adapters: &Adapters,
+    leader: &Leader,
     delivery: &Delivery,
     message: &Message,
     target: &FileTarget,
 ) -> Result<String, Failure> {
     let name = (delivery.version.application)
-        .file_name(target, message, &adapters.limits)
+        .file_name(target, message, &leader.cluster.limits)
         .map_err(|error| Failure::permanent(format!("cannot make the file's name: {error}")))?;
     // A deployment or a restart may have moved the port, but a staged file is where it was put.
     // If that whole folder has gone, nothing says that the file was delivered.
     let staged_in = delivery.staged.as_ref().map(PathBuf::from).filter(|folder| folder.is_dir());
-    let folder = staged_in.clone().unwrap_or_else(|| adapters.files.join(&target.folder));
+    let folder = staged_in.clone().unwrap_or_else(|| leader.cluster.files.join(&target.folder));
     let key = delivery.idempotency_key();
     let file = Outgoing {
         staged: folder.join(format!("{WORK_PREFIX}{key}.part")),
@@ -38,25 +38,29 @@ pub(crate) async fn send(
         key,
     };
     if staged_in.is_none() {
-        stage(adapters, delivery, message, &file, &folder).await?;
+        stage(leader, delivery, message, &file, &folder).await?;
     }
     let staged = file.staged.clone();
     let error = match blocking(move || file.reveal()).await {
         Ok(path) => {
-            return Ok(path.strip_prefix(&adapters.files).unwrap_or(&path).display().to_string());
+            return Ok(path
+                .strip_prefix(&leader.cluster.files)
+                .unwrap_or(&path)
+                .display()
+                .to_string());
         }
         Err(error) => error,
     };
     // It may now wait for days, in which someone who tidies the folder must not lose it.
     if tokio::fs::metadata(&staged).await.is_ok_and(|it| it.nlink() == 1) {
-        mark(adapters, delivery, None).await?;
+        mark(leader, delivery, None).await?;
         tokio::fs::remove_file(&staged).await.ok();
     }
     Err(failure(error))
 }
 
 async fn stage(
-    adapters: &Adapters,
+    leader: &Leader,
     delivery: &Delivery,
     message: &Message,
     file: &Outgoing,
@@ -64,22 +68,25 @@ async fn stage(
 ) -> Result<(), Failure> {
     let document = message.body().document().map_err(Failure::permanent)?;
     let outgoing = file.clone();
-    blocking(move || outgoing.write(document.bytes())).await.map_err(failure)?;
-    if !mark(adapters, delivery, Some(folder.to_string_lossy().into_owned())).await? {
+    let written = blocking(move || outgoing.write(document.bytes())).await;
+    let place = written.is_ok().then(|| folder.to_string_lossy().into_owned());
+    // The commit also shows that no other leader has staged it.
+    if !mark(leader, delivery, place).await? || written.is_err() {
         tokio::fs::remove_file(&file.staged).await.ok();
-        return Err(Failure::permanent("the delivery has been withdrawn"));
+        return Err(written
+            .map_or_else(failure, |()| Failure::permanent("the delivery has been withdrawn")));
     }
     Ok(())
 }
 
 /// Commits where the file is staged. Returns whether the delivery is still wanted.
 async fn mark(
-    adapters: &Adapters,
+    leader: &Leader,
     delivery: &Delivery,
     place: Option<String>,
 ) -> Result<bool, Failure> {
     let id = delivery.id.clone();
-    let marked = adapters.partition.call(move |engine| engine.mark_staged(&id, place)).await;
+    let marked = leader.call(move |engine| engine.mark_staged(&id, place)).await;
     marked.map(|it| it.is_ok()).map_err(|error| Failure::new(Setback::Unknown, error))
 }
 
@@ -110,11 +117,14 @@ impl Outgoing {
         }
         let folder = parent(&self.staged);
         create_folder(folder).map_err(io::Error::other)?;
-        let written = File::create(&self.staged).and_then(|mut file| {
+        // A deposed leader may be writing the same bytes to it, so it is never emptied.
+        let file = File::options().write(true).create(true).truncate(false).open(&self.staged);
+        let written = file.and_then(|mut file| {
             file.write_all(bytes)?;
+            file.set_len(bytes.len() as u64)?;
             file.sync_data()
         });
-        written.inspect_err(|_| drop(fs::remove_file(&self.staged))).cannot("write to", folder)?;
+        written.cannot("write to", folder)?;
         sync_folder(folder)
     }
 

@@ -1,51 +1,41 @@
+//! A message's copies may be in any partition, so all are asked.
+
 use std::time::Duration;
 
-use bytes::Bytes;
-use fermata_engine::{Engine, MessageQuery, MessageState, MessageView, PortId};
 use fermata_proto::v1;
 use fermata_proto::v1::message_service_server::MessageService;
 use tonic::Request;
 
-use super::{Answer, Grpc, answer, given, paging, parse_id, timestamp, unpack};
-use crate::api::ApiError;
-use crate::api::publish::Incoming;
-
-const STATES: [(MessageState, v1::MessageState); 3] = [
-    (MessageState::Held, v1::MessageState::Held),
-    (MessageState::Queued, v1::MessageState::Queued),
-    (MessageState::Suspended, v1::MessageState::Suspended),
-];
+use super::{Answer, answer};
+use crate::api::Api;
+use crate::calls::{given, merge_pages};
+use crate::peer;
+use crate::refusal::Refusal;
 
 #[tonic::async_trait]
-impl MessageService for Grpc {
+impl MessageService for Api {
     async fn publish(&self, request: Request<v1::PublishRequest>) -> Answer<v1::PublishResponse> {
-        let (_, mut extensions, request) = request.into_parts();
+        let request = request.into_inner();
         let timeout = request.reply_timeout.map(Duration::try_from).transpose();
-        let incoming = Incoming {
-            port: PortId::new(request.application, request.port),
+        let timeout = timeout.map_err(|it| Refusal::bad_request(format!("reply_timeout: {it}")))?;
+        let publish = peer::Publish {
+            application: request.application,
+            port: request.port,
             body: request.body,
-            idempotency_key: given(request.idempotency_key).map(Bytes::from),
-            file_name: given(request.file_name).map(Into::into),
-            reply_timeout: timeout
-                .map_err(|it| ApiError::bad_request(format!("reply_timeout: {it}")))?,
+            idempotency_key: given(request.idempotency_key).map(Into::into),
+            file_name: given(request.file_name),
+            reply_timeout_ms: timeout.map(|it| it.as_millis() as u64),
         };
-        answer(
-            self.0.publish(extensions.remove().expect("the service is metered"), incoming).await?,
-        )
+        answer(Api::publish(self, publish).await?)
     }
 
     async fn list_messages(
         &self,
         request: Request<v1::ListMessagesRequest>,
     ) -> Answer<v1::ListMessagesResponse> {
-        let request = request.into_inner();
-        let paging = paging(request.page_size, &request.page_token)?;
-        let query = MessageQuery {
-            state: STATES.iter().find(|it| it.1 == request.state()).map(|it| it.0),
-            application: given(request.application),
-        };
-        let page = self.0.call(move |engine| engine.messages(&query, &paging)).await?;
-        let (messages, next_page_token) = unpack(page, message);
+        let size = request.get_ref().page_size;
+        let (messages, next_page_token) =
+            merge_pages(self.call_all(request.into_inner()).await?, size)?;
         answer(v1::ListMessagesResponse { messages, next_page_token })
     }
 
@@ -53,54 +43,46 @@ impl MessageService for Grpc {
         &self,
         request: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
-        let (id, with_body) = (parse_id(&request.get_ref().id)?, request.get_ref().with_body);
-        let get = move |engine: &mut Engine| {
-            let copies = engine.message(id)?.into_iter().map(message).collect();
-            let body = if with_body { engine.message_body(id)? } else { Bytes::new() };
-            Ok(v1::GetMessageResponse { copies, body })
-        };
-        answer(self.0.call(get).await?)
+        let mut whole = v1::GetMessageResponse::default();
+        for (_, part) in self.call_any(request.into_inner()).await? {
+            whole.copies.extend(part.copies);
+            whole.body = part.body;
+        }
+        answer(whole)
     }
 
     async fn resume_message(
         &self,
         request: Request<v1::ResumeMessageRequest>,
     ) -> Answer<v1::ResumeMessageResponse> {
-        let id = parse_id(&request.get_ref().id)?;
-        let body = request.into_inner().body;
-        let reason = self.0.call(move |engine| engine.resume_message(id, body.as_ref())).await?;
-        answer(v1::ResumeMessageResponse { reason: reason.unwrap_or_default() })
+        let reasons = self.call_any(request.into_inner()).await?.into_iter().map(|it| it.1.reason);
+        answer(v1::ResumeMessageResponse { reason: reasons.max().unwrap_or_default() })
     }
 
     async fn suspend_message(
         &self,
         request: Request<v1::SuspendMessageRequest>,
     ) -> Answer<v1::SuspendMessageResponse> {
-        let id = parse_id(&request.get_ref().id)?;
-        self.0.call(move |engine| engine.suspend_message(id)).await?;
+        self.call_any(request.into_inner()).await?;
         answer(v1::SuspendMessageResponse {})
     }
 
+    /// If any copy is suspended, the partitions that have only healthy ones are left alone.
     async fn terminate_message(
         &self,
         request: Request<v1::TerminateMessageRequest>,
     ) -> Answer<v1::TerminateMessageResponse> {
-        let id = parse_id(&request.get_ref().id)?;
-        self.0.call(move |engine| engine.terminate_message(id)).await?;
+        let request = request.into_inner();
+        let look = v1::GetMessageRequest { id: request.id.clone(), with_body: false };
+        let mut found = self.call_any(look).await?;
+        found
+            .retain(|(_, it)| it.copies.iter().any(|it| it.state() == v1::MessageState::Suspended));
+        if found.is_empty() {
+            self.call_any(request.clone()).await?;
+        }
+        for (partition, _) in found {
+            self.call(|_| partition, request.clone()).await?;
+        }
         answer(v1::TerminateMessageResponse {})
-    }
-}
-
-fn message(view: MessageView) -> v1::Message {
-    v1::Message {
-        id: view.id.to_string(),
-        application: view.application,
-        r#type: view.type_name,
-        state: STATES.iter().find(|it| it.0 == view.state).map_or(0, |it| it.1.into()),
-        reason: view.reason,
-        place: view.place,
-        properties: view.properties.into_iter().collect(),
-        size: view.size,
-        since: timestamp(view.since),
     }
 }

@@ -1,4 +1,4 @@
-//! The two-way callers that wait on this node.
+//! The two-way callers that wait at a partition.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 pub(crate) struct Callers(Mutex<HashMap<MessageId, Vec<oneshot::Sender<Reply>>>>);
 
 /// Dropping it stops waiting.
-pub(super) struct Waiting {
+pub(crate) struct Waiting {
     callers: Arc<Callers>,
     message: MessageId,
     reply: oneshot::Receiver<Reply>,
@@ -21,13 +21,18 @@ pub(super) struct Waiting {
 
 impl Callers {
     /// To be called on the partition's thread, so that no reply can come first.
-    pub(super) fn wait_for(self: &Arc<Self>, message: MessageId) -> Waiting {
+    pub(crate) fn wait_for(self: &Arc<Self>, message: MessageId) -> Waiting {
         let (sender, reply) = oneshot::channel();
         self.0.lock().entry(message).or_default().push(sender);
         Waiting { callers: self.clone(), message, reply }
     }
 
-    pub(crate) fn tell(&self, message: MessageId, reply: &Reply) {
+    /// The engine has stopped, so they must ask the next leader.
+    pub(super) fn dismiss(&self) {
+        self.0.lock().clear();
+    }
+
+    pub(super) fn tell(&self, message: MessageId, reply: &Reply) {
         for caller in self.0.lock().remove(&message).unwrap_or_default() {
             caller.send(reply.clone()).ok();
         }
@@ -35,7 +40,7 @@ impl Callers {
 }
 
 impl Waiting {
-    pub(super) async fn reply(&mut self) -> Option<Reply> {
+    pub(crate) async fn reply(&mut self) -> Option<Reply> {
         (&mut self.reply).await.ok()
     }
 }

@@ -2,41 +2,15 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use bytesize::ByteSize;
 use fermata_engine::Rejection;
-use fermata_language::Refusal;
+use fermata_language::Limits;
 use fermata_proto::ERROR_CODE_KEY;
 use serde_json::json;
 use tonic::metadata::MetadataValue;
 use tonic::{Code, Status};
 
-use crate::partition::Unavailable;
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub(super) struct ApiError {
-    kind: Kind,
-    /// For programs, such as `Malformed`.
-    code: &'static str,
-    message: String,
-    /// A line and a column of the document.
-    position: Option<(u32, u32)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
-    Invalid,
-    NotFound,
-    WrongMethod,
-    Conflict,
-    TooLarge,
-    KeyReused,
-    Overloaded,
-    Unavailable,
-    PortStopped,
-    NoReply,
-    ReplyTimeout,
-    Internal,
-}
+pub(crate) use crate::peer::{Refusal, refusal::Kind};
 
 impl Kind {
     fn statuses(self) -> (StatusCode, Code) {
@@ -48,7 +22,9 @@ impl Kind {
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Code::OutOfRange),
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, Code::AlreadyExists),
             Self::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
-            Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+            Self::Unavailable | Self::NotLeader | Self::Interrupted => {
+                (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
+            }
             Self::PortStopped => (StatusCode::SERVICE_UNAVAILABLE, Code::FailedPrecondition),
             Self::NoReply => (StatusCode::BAD_GATEWAY, Code::Aborted),
             Self::ReplyTimeout => (StatusCode::GATEWAY_TIMEOUT, Code::DeadlineExceeded),
@@ -57,21 +33,45 @@ impl Kind {
     }
 }
 
-impl ApiError {
-    pub(super) fn new(kind: Kind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into(), position: None }
+impl Refusal {
+    pub(crate) fn new(kind: Kind, code: &'static str, message: impl Into<String>) -> Self {
+        Self { kind: kind.into(), code: code.into(), message: message.into(), line: 0, column: 0 }
     }
 
-    pub(super) fn bad_request(message: impl Into<String>) -> Self {
+    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(Kind::Invalid, "BadRequest", message)
     }
 
-    pub(super) fn stopping() -> Self {
+    pub(crate) fn stopping() -> Self {
         Self::new(Kind::Unavailable, "Unavailable", "the node is stopping")
+    }
+
+    pub(crate) fn not_leader() -> Self {
+        Self::new(Kind::NotLeader, "Unavailable", "the partition has no leader just now; try again")
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        let message = "the partition's leader changed before it answered, so this may or may not have been done";
+        Self::new(Kind::Interrupted, "Unavailable", message)
+    }
+
+    pub(crate) fn too_large(limits: &Limits) -> Self {
+        let limit = ByteSize(limits.message_bytes as u64);
+        let message =
+            format!("the body is over the limit of {limit} for a message (--max-message)");
+        Self::new(Kind::TooLarge, "TooLarge", message)
     }
 }
 
-impl From<Rejection> for ApiError {
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl From<Rejection> for Refusal {
     fn from(rejection: Rejection) -> Self {
         let (kind, code) = match rejection {
             Rejection::NotFound(_) => (Kind::NotFound, "NotFound"),
@@ -79,44 +79,45 @@ impl From<Rejection> for ApiError {
             Rejection::KeyReused => (Kind::KeyReused, "KeyReused"),
             Rejection::Invalid(_) => (Kind::Invalid, "BadRequest"),
             Rejection::PortStopped(_) => (Kind::PortStopped, "PortStopped"),
+            Rejection::Overloaded => (Kind::Overloaded, "Overloaded"),
+            Rejection::CutOff(_) => (Kind::Unavailable, "NoQuorum"),
             Rejection::Internal(_) => (Kind::Internal, "InternalError"),
         };
         Self::new(kind, code, rejection.to_string())
     }
 }
 
-impl From<Refusal> for ApiError {
-    fn from(Refusal { code, message, position }: Refusal) -> Self {
+impl From<fermata_language::Refusal> for Refusal {
+    fn from(
+        fermata_language::Refusal { code, message, position }: fermata_language::Refusal,
+    ) -> Self {
         let kind = if code == "TooLarge" { Kind::TooLarge } else { Kind::Invalid };
-        Self { kind, code, message, position }
+        let (line, column) = position.unwrap_or_default();
+        Self { line, column, ..Self::new(kind, code, message) }
     }
 }
 
-impl From<Unavailable> for ApiError {
-    fn from(cause: Unavailable) -> Self {
-        Self::new(Kind::Unavailable, "Unavailable", cause.to_string())
-    }
-}
-
-impl From<ApiError> for Status {
-    fn from(error: ApiError) -> Self {
-        let ApiError { kind, code, mut message, .. } = error.clone();
+impl From<Refusal> for Status {
+    fn from(error: Refusal) -> Self {
+        let mut message = error.message.clone();
         // It travels percent-encoded in a header, and clients take only 8 KiB of those.
         const MESSAGE_BYTES_MAX: usize = 2_000;
         if message.len() > MESSAGE_BYTES_MAX {
             message.truncate(message.floor_char_boundary(MESSAGE_BYTES_MAX));
             message.push('…');
         }
-        let mut status = Self::new(kind.statuses().1, message);
-        status.metadata_mut().insert(ERROR_CODE_KEY, MetadataValue::from_static(code));
+        let mut status = Self::new(error.kind().statuses().1, message);
+        MetadataValue::try_from(&error.code)
+            .ok()
+            .and_then(|code| status.metadata_mut().insert(ERROR_CODE_KEY, code));
         status.set_source(std::sync::Arc::new(error));
         status
     }
 }
 
-impl IntoResponse for ApiError {
+impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = self.kind.statuses().0;
+        let status = self.kind().statuses().0;
         let mut problem = json!({
             "type": "about:blank",
             "title": status.canonical_reason(),
@@ -124,12 +125,12 @@ impl IntoResponse for ApiError {
             "code": self.code,
             "detail": self.message,
         });
-        if let Some((line, column)) = self.position {
-            (problem["line"], problem["column"]) = (line.into(), column.into());
+        if self.line > 0 {
+            (problem["line"], problem["column"]) = (self.line.into(), self.column.into());
         }
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         let mut response = (status, content_type, format!("{problem}\n")).into_response();
-        if matches!(self.kind, Kind::Overloaded | Kind::Unavailable | Kind::PortStopped) {
+        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response

@@ -1,0 +1,65 @@
+//! Bounds what the requests in flight may hold. Past it they are refused as an overload.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::refusal::{Kind, Refusal};
+
+/// Each kind of request has room of its own, so that none locks the others out.
+pub(crate) struct Admission {
+    /// The bodies of this node's requests, until they are answered.
+    pub(crate) bodies: Space,
+    /// The messages for the partitions that this node leads, until they have committed.
+    pub(crate) intake: Space,
+    /// The two-way callers that wait at those partitions.
+    pub(crate) callers: Space,
+    /// Operators' commands.
+    pub(crate) commands: Space,
+}
+
+impl Admission {
+    pub(crate) fn new() -> Self {
+        Self {
+            bodies: Space::new(65_536, 4 << 10),
+            intake: Space::new(4_096, 64 << 10),
+            callers: Space::new(32_768, 1),
+            commands: Space::new(1_024, 1),
+        }
+    }
+}
+
+/// A number of places, of which a thing takes at least one and at most all.
+pub(crate) struct Space {
+    free: Arc<Semaphore>,
+    places: usize,
+    place_bytes: usize,
+}
+
+/// Dropping it gives the places back.
+pub(crate) type Room = OwnedSemaphorePermit;
+
+impl Space {
+    fn new(places: usize, place_bytes: usize) -> Self {
+        Self { free: Arc::new(Semaphore::new(places)), places, place_bytes }
+    }
+
+    pub(crate) fn take(&self, bytes: usize) -> Result<Room, Refusal> {
+        self.acquire(self.places_for(bytes))
+    }
+
+    pub(crate) fn grow(&self, room: &mut Room, bytes: usize) -> Result<(), Refusal> {
+        room.merge(self.acquire(self.places_for(bytes).saturating_sub(room.num_permits()))?);
+        Ok(())
+    }
+
+    fn places_for(&self, bytes: usize) -> usize {
+        (bytes / self.place_bytes).clamp(1, self.places)
+    }
+
+    fn acquire(&self, places: usize) -> Result<Room, Refusal> {
+        self.free.clone().try_acquire_many_owned(places as u32).map_err(|_| {
+            Refusal::new(Kind::Overloaded, "Overloaded", "the node has too much to do; try again")
+        })
+    }
+}

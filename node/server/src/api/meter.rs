@@ -1,0 +1,44 @@
+//! A request's body takes room as it arrives, so one that is promised and never sent takes little.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::StreamExt;
+use parking_lot::Mutex;
+
+use super::Api;
+use crate::admission::Room;
+use crate::refusal::Refusal;
+
+const SILENCE_MAX: Duration = Duration::from_secs(30);
+
+/// The room is held until the request is answered. Reading fails with a [`Refusal`] inside a status,
+/// which both protocols can find.
+pub(super) async fn meter(State(api): State<Api>, request: Request, next: Next) -> Response {
+    let (parts, body) = request.into_parts();
+    let held = Arc::new(Mutex::new(None::<Room>));
+    let room = held.clone();
+    let chunks =
+        futures::stream::try_unfold((body.into_data_stream(), 0), move |(mut chunks, total)| {
+            let (cluster, room) = (api.cluster.clone(), room.clone());
+            async move {
+                let chunk = tokio::time::timeout(SILENCE_MAX, chunks.next()).await;
+                let chunk =
+                    chunk.map_err(|_| Refusal::bad_request("the rest of the body did not come"))?;
+                let chunk = (chunk.transpose()).map_err(|error| {
+                    Refusal::bad_request(format!("cannot read the body: {error}"))
+                })?;
+                let total = total + chunk.as_ref().map_or(0, |chunk| chunk.len());
+                match &mut *room.lock() {
+                    Some(room) => cluster.admission.bodies.grow(room, total)?,
+                    none => *none = Some(cluster.admission.bodies.take(total)?),
+                }
+                Ok::<_, tonic::Status>(chunk.map(|chunk| (chunk, (chunks, total))))
+            }
+        });
+    next.run(Request::from_parts(parts, Body::from_stream(chunks))).await
+}

@@ -1,0 +1,174 @@
+use std::sync::Arc;
+
+use fermata_engine::{Count, Engine, PortId, Version};
+use fermata_language::{Application, ReceiveTransport, Source};
+use fermata_proto::v1::{self, PortDirection};
+use tokio::task::block_in_place;
+use tracing::info;
+
+use super::{Call, timestamp};
+use crate::partition::Leader;
+use crate::peer::{self, check_change::Change};
+use crate::refusal::{Kind, Refusal};
+
+fn compile(leader: &Leader, request: v1::DeployRequest) -> Result<(Source, Application), Refusal> {
+    let source = Source { files: request.files, settings: request.settings };
+    let (application, _warnings) =
+        block_in_place(|| Application::compile(&source, &leader.cluster.limits))
+            .map_err(|it| Refusal::new(Kind::Invalid, "InvalidApplication", it.to_string()))?;
+    Ok((source, application))
+}
+
+impl Call for peer::CheckChange {
+    type Answer = ();
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        match self.change.filter(|_| leader.partition > 0) {
+            Some(Change::Deploy(request)) => {
+                let (_, application) = compile(leader, request)?;
+                leader.command(move |engine| engine.check_deployment(&application)).await
+            }
+            Some(Change::Undeploy(name)) => {
+                leader.command(move |it| it.check_undeployment(&name)).await
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Call for v1::DeployRequest {
+    type Answer = v1::DeployResponse;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let (source, application) = compile(leader, self)?;
+        let name = application.name.clone();
+        // Once every partition has prepared the version, the first activates it and tells them.
+        let changed = leader.spread(move |engine| engine.deploy(source, application)).await?;
+        let application = leader
+            .spread(move |engine| Ok(describe(engine, engine.catalog().newest(&name)?)))
+            .await?;
+        if changed {
+            info!(application = %application.name, version = application.version, "deployed");
+        }
+        Ok(v1::DeployResponse { application: Some(application), changed })
+    }
+}
+
+impl Call for v1::UndeployRequest {
+    type Answer = v1::UndeployResponse;
+
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let name = self.name.clone();
+        leader.spread(move |engine| engine.undeploy(&name)).await?;
+        info!(application = self.name, "undeployed");
+        Ok(v1::UndeployResponse {})
+    }
+}
+
+impl Call for peer::SwitchPort {
+    type Answer = ();
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let port = PortId::new(self.application, self.port);
+        leader.spread(move |engine| engine.set_port_stopped(&port, self.is_stopped)).await
+    }
+}
+
+impl Call for v1::ListApplicationsRequest {
+    type Answer = v1::ListApplicationsResponse;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let list = |engine: &mut Engine| {
+            Ok(engine.catalog().applications().map(|it| describe(engine, it)).collect())
+        };
+        Ok(v1::ListApplicationsResponse { applications: leader.command(list).await? })
+    }
+}
+
+/// The applications of the first list, with the work that they have in all of them.
+pub(crate) fn add_up(lists: Vec<v1::ListApplicationsResponse>) -> Vec<v1::Application> {
+    let mut lists = lists.into_iter().map(|list| list.applications);
+    let mut wholes = lists.next().unwrap_or_default();
+    for part in lists.flatten() {
+        let Some(whole) = wholes.iter_mut().find(|whole| whole.name == part.name) else { continue };
+        let (all, more) = (whole.counts.get_or_insert_default(), part.counts.unwrap_or_default());
+        all.instances_running += more.instances_running;
+        all.instances_waiting += more.instances_waiting;
+        all.instances_suspended += more.instances_suspended;
+        all.instances_completed += more.instances_completed;
+        all.instances_terminated += more.instances_terminated;
+        all.messages_held += more.messages_held;
+        all.messages_queued += more.messages_queued;
+        all.messages_suspended += more.messages_suspended;
+        all.messages_received += more.messages_received;
+        all.messages_delivered += more.messages_delivered;
+        for (all, more) in whole.ports.iter_mut().zip(part.ports).filter(|(a, b)| a.name == b.name)
+        {
+            all.queued += more.queued;
+            all.in_flight += more.in_flight;
+            all.suspended += more.suspended;
+            all.last_failure = more.last_failure.max(std::mem::take(&mut all.last_failure));
+        }
+    }
+    wholes
+}
+
+fn describe(engine: &Engine, version: &Version) -> v1::Application {
+    let application = &version.application;
+    let numbers = engine.catalog().versions(&application.name).iter().map(|it| it.number);
+    let counts = engine.counts(&application.name);
+    v1::Application {
+        name: application.name.to_string(),
+        version: version.number,
+        deployed_at: timestamp(version.deployed_at),
+        draining_versions: numbers.filter(|number| *number != version.number).collect(),
+        orchestrations: application.orchestrations.keys().map(ToString::to_string).collect(),
+        ports: ports(engine, application),
+        counts: Some(v1::Counts {
+            instances_running: counts[Count::InstancesRunning],
+            instances_waiting: counts[Count::InstancesWaiting],
+            instances_suspended: counts[Count::InstancesSuspended],
+            messages_held: counts[Count::MessagesHeld],
+            messages_queued: counts[Count::MessagesQueued],
+            messages_suspended: counts[Count::MessagesSuspended],
+            instances_completed: counts[Count::InstancesCompleted],
+            instances_terminated: counts[Count::InstancesTerminated],
+            messages_received: counts[Count::MessagesReceived],
+            messages_delivered: counts[Count::MessagesDelivered],
+        }),
+    }
+}
+
+fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
+    let port = |name: &str, direction: PortDirection, (transport, address): (&str, _)| {
+        let id = PortId::new(application.name.clone(), name);
+        let activity = engine.send_port_activity(&id);
+        v1::Port {
+            name: name.into(),
+            direction: direction.into(),
+            transport: transport.into(),
+            address,
+            stopped: engine.catalog().is_stopped(&id),
+            queued: activity.queued,
+            in_flight: activity.in_flight,
+            suspended: activity.suspended,
+            last_failure: activity.last_failure.unwrap_or_default(),
+        }
+    };
+    let receiving = application.receive_ports.values().map(|it| {
+        let transport = match &it.transport {
+            ReceiveTransport::Api => ("api", format!("/ports/{}/{}", application.name, it.name)),
+            ReceiveTransport::File(file) => ("file", format!("{}/{}", file.folder, file.pattern)),
+        };
+        port(&it.name, PortDirection::Receive, transport)
+    });
+    let sending = application.send_ports.values().map(|it| {
+        let transport = &it.primary.transport;
+        port(&it.name, PortDirection::Send, (transport.name(), transport.address().into()))
+    });
+    receiving.chain(sending).collect()
+}

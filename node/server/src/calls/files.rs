@@ -1,0 +1,122 @@
+//! File receive ports. Any node may see a port's folder, and one at a time has the lease to it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fermata_engine::{Catalog, FileClaim, FileContent, FileWatcher, PortId, TakenFile};
+use fermata_language::ReceiveTransport;
+use parking_lot::Mutex;
+
+use super::Call;
+use crate::partition::Leader;
+use crate::peer;
+use crate::refusal::Refusal;
+
+/// A node that has not renewed its lease for this long loses it to the next that asks.
+const LEASE: Duration = Duration::from_secs(2);
+const AWAIT_MAX: Duration = Duration::from_secs(30);
+
+/// By port and volume. They only spare nodes a fight: the engine refuses all but one watcher.
+#[derive(Default)]
+pub(crate) struct Leases(Mutex<HashMap<(PortId, String), (peer::LeaseFolder, Instant)>>);
+
+impl peer::LeaseFolder {
+    fn watcher(&self) -> FileWatcher {
+        let port = PortId::new(self.application.as_str(), self.port.as_str());
+        FileWatcher { port, volume: self.volume.clone(), id: self.watcher }
+    }
+}
+
+impl Call for peer::AwaitFilePorts {
+    type Answer = peer::FilePorts;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<peer::FilePorts, Refusal> {
+        let mut catalog = leader.catalog.clone();
+        let changed = catalog.wait_for(|catalog| Some(file_ports(catalog)) != self.known);
+        if let Ok(Err(_)) = tokio::time::timeout(AWAIT_MAX, changed).await {
+            return Err(Refusal::interrupted());
+        }
+        Ok(file_ports(&leader.catalog.borrow()))
+    }
+}
+
+fn file_ports(catalog: &Catalog) -> peer::FilePorts {
+    let mut ports = Vec::new();
+    for application in catalog.applications().map(|version| &version.application) {
+        for port in application.receive_ports.values() {
+            if let ReceiveTransport::File(source) = &port.transport
+                && !catalog.is_stopped(&PortId::new(application.name.clone(), port.name.clone()))
+            {
+                ports.push(peer::FilePort {
+                    application: application.name.to_string(),
+                    port: port.name.to_string(),
+                    folder: source.folder.clone(),
+                    pattern: source.pattern.clone(),
+                    settle_ms: source.settle.as_millis() as u64,
+                });
+            }
+        }
+    }
+    peer::FilePorts { ports }
+}
+
+impl Call for peer::LeaseFolder {
+    type Answer = bool;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<bool, Refusal> {
+        let watcher = self.watcher();
+        // A node's own list of ports may be a moment behind.
+        let catalog = leader.catalog.borrow().clone();
+        if catalog.receive_port(&watcher.port).is_err() || catalog.is_stopped(&watcher.port) {
+            return Ok(false);
+        }
+        leader.cluster.expect_disk(leader.partition)?;
+        let is_renewed = {
+            let (mut leases, folder) =
+                (leader.leases.0.lock(), (watcher.port.clone(), self.volume.clone()));
+            let is_taken = |(lease, at): &(Self, Instant)| {
+                lease.node_id != self.node_id && at.elapsed() < LEASE
+            };
+            if leases.get(&folder).is_some_and(is_taken) {
+                return Ok(false);
+            }
+            leases
+                .insert(folder, (self.clone(), Instant::now()))
+                .is_some_and(|(old, _)| old == self)
+        };
+        if !is_renewed {
+            leader.call(move |engine| engine.appoint(&watcher)).await?;
+        }
+        Ok(true)
+    }
+}
+
+impl Call for peer::TakeFiles {
+    type Answer = ();
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<(), Refusal> {
+        let (watcher, catalog) =
+            (self.lease.unwrap_or_default().watcher(), leader.catalog.borrow().clone());
+        let (application, port) = catalog.receive_port(&watcher.port)?;
+        let read = |peer::take_files::File { name, bytes, set_aside }| {
+            let name = fermata_language::Name::from(name);
+            let admit = || match application.admit(
+                port,
+                bytes.clone(),
+                Some(&name),
+                &leader.cluster.limits,
+            ) {
+                Ok(admitted) => FileContent::Admitted(admitted),
+                Err(refusal) => {
+                    FileContent::Refused { bytes: bytes.clone(), reason: refusal.to_string() }
+                }
+            };
+            let content = set_aside.map_or_else(admit, |reason| FileContent::SetAside { reason });
+            TakenFile { name, content }
+        };
+        let files = tokio::task::block_in_place(|| self.files.into_iter().map(read).collect());
+        let claim = FileClaim { watcher, name: self.claim, files, others: self.others };
+        leader.spread(|engine| engine.take_files(claim)).await
+    }
+}

@@ -1,0 +1,142 @@
+use std::sync::Arc;
+
+use fermata_engine::{
+    InstanceDetail, InstanceQuery, InstanceState, InstanceView, KeyId, Repair, StepView,
+};
+use fermata_proto::v1;
+
+use super::pages::{pack, paging};
+use super::{Call, given, parse_id, timestamp};
+use crate::partition::Leader;
+use crate::peer;
+use crate::refusal::Refusal;
+
+const STATES: [(InstanceState, v1::InstanceState); 5] = [
+    (InstanceState::Running, v1::InstanceState::Running),
+    (InstanceState::Waiting, v1::InstanceState::Waiting),
+    (InstanceState::Suspended, v1::InstanceState::Suspended),
+    (InstanceState::Completed, v1::InstanceState::Completed),
+    (InstanceState::Terminated, v1::InstanceState::Terminated),
+];
+
+impl Call for v1::ListInstancesRequest {
+    type Answer = peer::Page;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let paging = paging(self.page_size, &self.page_token)?;
+        let query = InstanceQuery {
+            state: STATES.iter().find(|it| it.1 == self.state()).map(|it| it.0),
+            application: given(self.application),
+            key: given(self.key),
+        };
+        Ok(pack(leader.command(move |engine| engine.instances(&query, &paging)).await?, instance))
+    }
+}
+
+impl Call for v1::GetInstanceRequest {
+    type Answer = v1::GetInstanceResponse;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let (id, cluster) = (parse_id(&self.id)?, &leader.cluster);
+        let mut found = leader.command(move |engine| engine.instance(id)).await?;
+        for wait in &mut found.waits {
+            let Some(key) = wait.foreign_key else { continue };
+            let ask = peer::DescribeClaim { key_high: (key.0 >> 64) as u64, key_low: key.0 as u64 };
+            if let Ok(told) = cluster.call(key.partition(cluster.partitions().await?), ask).await {
+                wait.description = told;
+            }
+        }
+        Ok(detail(found))
+    }
+}
+
+impl Call for peer::DescribeClaim {
+    type Answer = String;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let key = KeyId(u128::from(self.key_high) << 64 | u128::from(self.key_low));
+        leader.command(move |engine| Ok(engine.claim_on(key))).await
+    }
+}
+
+impl Call for v1::ResumeInstanceRequest {
+    type Answer = v1::ResumeInstanceResponse;
+
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let id = parse_id(&self.id)?;
+        let repair = Repair { variables: self.variables.into_iter().collect(), skip: self.skip };
+        let reason = leader.command(move |engine| engine.resume_instance(id, &repair)).await?;
+        Ok(v1::ResumeInstanceResponse { reason: reason.unwrap_or_default() })
+    }
+}
+
+impl Call for v1::SuspendInstanceRequest {
+    type Answer = v1::SuspendInstanceResponse;
+
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let id = parse_id(&self.id)?;
+        leader.command(move |engine| engine.suspend_instance(id)).await?;
+        Ok(v1::SuspendInstanceResponse {})
+    }
+}
+
+impl Call for v1::TerminateInstanceRequest {
+    type Answer = v1::TerminateInstanceResponse;
+
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let id = parse_id(&self.id)?;
+        leader.command(move |engine| engine.terminate_instance(id, self.compensate)).await?;
+        Ok(v1::TerminateInstanceResponse {})
+    }
+}
+
+fn instance(view: InstanceView) -> v1::Instance {
+    v1::Instance {
+        id: view.id.to_string(),
+        application: view.application,
+        orchestration: view.orchestration,
+        version: view.version,
+        state: STATES.iter().find(|it| it.0 == view.state).map_or(0, |it| it.1.into()),
+        reason: view.reason,
+        persistence_points: view.persistence_points,
+        commits: view.commits,
+        started_at: timestamp(view.started_at),
+        updated_at: timestamp(view.updated_at),
+        keys: view.keys,
+    }
+}
+
+fn detail(detail: InstanceDetail) -> v1::GetInstanceResponse {
+    let step = |StepView { id, label, location }| v1::Step { id, label, location };
+    let variables = detail.variables.into_iter().map(|(name, value)| v1::Variable { name, value });
+    let waits = detail.waits.into_iter().map(|wait| v1::Wait {
+        step: Some(step(wait.step)),
+        description: wait.description,
+        until: wait.until.and_then(timestamp),
+    });
+    let history = detail.history.into_iter().map(|event| v1::Event {
+        number: event.number,
+        at: timestamp(event.at),
+        kind: event.kind,
+        step: event.step.map(step),
+        detail: event.detail,
+    });
+    v1::GetInstanceResponse {
+        instance: Some(instance(detail.instance)),
+        variables: variables.collect(),
+        waits: waits.collect(),
+        history: history.collect(),
+    }
+}

@@ -1,0 +1,126 @@
+//! How a cluster comes to be, and whether a node's flags fit the one that it has.
+//!
+//! Invariant: a cluster is founded by one node, the first by name, and only while every node in
+//! `--peers` answers that it is empty. So wiped nodes cannot found a second one beside a survivor.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fermata_storage::{DataFolder, Seat};
+use tracing::warn;
+
+use super::Cluster;
+use crate::peer::{Member, Report, Roster, Saved};
+use crate::{Config, NodeError};
+
+pub(super) fn check(
+    config: &Config,
+    folder: Option<&DataFolder>,
+    saved: &Saved,
+) -> Result<(), NodeError> {
+    let (name, flags) = (&config.name, &config.cluster);
+    let refuse = |why: String| Err(NodeError::Setup(why));
+    if flags.peers.iter().cloned().collect::<BTreeMap<_, _>>().len() < flags.peers.len() {
+        return refuse("--peers names a node twice".into());
+    }
+    let Some(folder) = folder else {
+        return if flags.peers.is_empty() {
+            refuse("a --gateway needs --peers".into())
+        } else {
+            Ok(())
+        };
+    };
+    let Some(roster) = &saved.roster else {
+        if !flags.peers.is_empty() && flags.address_of(name).or(flags.peer_listen.clone()).is_none()
+        {
+            return refuse(format!(
+                "--peers does not name this node, {name:?}; give it a --name from the list or, to add it to \
+                 a cluster later, --peer-listen"
+            ));
+        }
+        return Ok(());
+    };
+    if let Some(own) =
+        roster.name_of(folder.node_id()).filter(|own| *own != name && roster.members.len() > 1)
+    {
+        return refuse(format!(
+            "{} belongs to the node {own}; start it with --name {own}",
+            folder.path().display()
+        ));
+    }
+    // An empty replica in its place would vote as if it had promised nothing.
+    let mut taken = saved.taken.iter().map(|(&partition, &id)| Seat { partition, id });
+    let own = roster.seats_of(folder.node_id());
+    if let Some(path) = taken
+        .find_map(|it| Some(folder.replica(it)).filter(|path| own.contains(&it) && !path.exists()))
+    {
+        return refuse(format!(
+            "{} is missing; restore it or, if other nodes have the data, empty the whole data folder to rejoin them",
+            path.display()
+        ));
+    }
+    if flags.partitions.is_some_and(|count| count != roster.partitions()) {
+        warn!("--partitions is fixed at creation, and this cluster has {}", roster.partitions());
+    }
+    Ok(())
+}
+
+/// The error says what the node waits for.
+pub(super) fn found(
+    cluster: &Cluster,
+    reports: &BTreeMap<String, Arc<Report>>,
+) -> Result<Roster, String> {
+    let (name, flags) = (&cluster.config.name, &cluster.config.cluster);
+    let mut peers: BTreeMap<_, _> = flags.peers.iter().cloned().collect();
+    if peers.is_empty() {
+        peers.insert(name.clone(), flags.peer_listen.clone().unwrap_or_default());
+    }
+    if flags.gateway || !peers.contains_key(name) {
+        return Err("waiting for a node in --peers that belongs to a cluster".into());
+    }
+    let (mut members, mut absent) = (BTreeMap::new(), Vec::new());
+    for (peer, address) in peers {
+        let node_id = match reports.get(&peer) {
+            _ if peer == *name => cluster.node_id,
+            Some(report) if report.charter == flags.charter() => report.node_id,
+            Some(report) => {
+                return Err(format!(
+                    "cannot found a cluster: {peer} has {}, but this node has {}",
+                    report.charter,
+                    flags.charter()
+                ));
+            }
+            None => {
+                absent.push(peer);
+                continue;
+            }
+        };
+        members.insert(peer, Member { node_id, address, is_leaving: false });
+    }
+    match members.keys().next() {
+        _ if !absent.is_empty() => {
+            Err(format!("waiting for {} to found or join a cluster", absent.join(", ")))
+        }
+        Some(first) if first != name => Err(format!("waiting for {first} to found the cluster")),
+        _ => Ok(Roster::found(members, flags.partitions(), flags.replicas)),
+    }
+}
+
+/// What the log should say of a node's place in a roster.
+pub(super) fn standing(cluster: &Cluster, roster: &Roster) -> Option<String> {
+    let (name, names) =
+        (&cluster.config.name, Vec::from_iter(roster.members.keys().cloned()).join(", "));
+    Some(match (roster.name_of(cluster.node_id), cluster.peer_listen()) {
+        (_, None) if cluster.config.cluster.gateway => format!("serving as a gateway to {names}"),
+        (_, None) => return None,
+        (Some(_), _) => format!("a member of the cluster of {names}"),
+        (None, _) if roster.members.contains_key(name) => {
+            format!("rejoining as {name}, whose data is gone")
+        }
+        (None, Some(address)) => {
+            format!(
+                "not a member of the cluster of {names}; `fermata cluster add {name}={address}` makes it one"
+            )
+        }
+    })
+}

@@ -1,0 +1,192 @@
+//! This node's connections to the others, and their latest reports.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fermata_storage::{Frames, Network, Seat, Traffic};
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{ConnectError, Status, Streaming};
+use tracing::{info, warn};
+
+use crate::peer::peer_client::PeerClient;
+use crate::peer::{CallRequest, CallResponse, Frame, Report, WatchRequest};
+use crate::refusal::Refusal;
+
+pub(super) const PING_INTERVAL: Duration = Duration::from_secs(1);
+pub(super) const PING_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const WINDOW_BYTES: u32 = 8 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const RECONNECT: Duration = Duration::from_millis(100);
+/// A node that has not reported for this long is taken to be away.
+const SILENCE_MAX: Duration = Duration::from_secs(2);
+
+/// A link, and the task that reads its reports.
+type Watched = (Arc<Link>, AbortOnDropHandle<()>);
+
+pub(super) struct Links {
+    by_name: RwLock<BTreeMap<String, Watched>>,
+    /// The id that every call carries.
+    pub(super) cluster: AtomicU64,
+    stirred: Arc<Notify>,
+}
+
+/// Each kind of traffic has a connection of its own, so that none waits behind another's bytes.
+pub(super) struct Link {
+    address: String,
+    control: PeerClient<Channel>,
+    bulk: PeerClient<Channel>,
+    calls: PeerClient<Channel>,
+    latest: Mutex<Option<(Arc<Report>, Instant)>>,
+}
+
+impl Links {
+    pub(super) fn new(stirred: Arc<Notify>) -> Self {
+        Self { by_name: RwLock::default(), cluster: AtomicU64::default(), stirred }
+    }
+
+    /// Connects to these addresses, by name, and to no others.
+    pub(super) fn keep(&self, addresses: &BTreeMap<String, String>) {
+        let mut links = self.by_name.write();
+        links.retain(|name, (link, _)| addresses.get(name) == Some(&link.address));
+        for (name, address) in addresses {
+            if !links.contains_key(name)
+                && let Ok(link) = Link::new(address).map(Arc::new)
+            {
+                let watching = tokio::spawn(link.clone().watch(name.clone(), self.stirred.clone()));
+                links.insert(name.clone(), (link, AbortOnDropHandle::new(watching)));
+            }
+        }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<Arc<Link>> {
+        self.by_name.read().get(name).map(|(link, _)| link.clone())
+    }
+
+    pub(super) fn reports(&self) -> BTreeMap<String, Arc<Report>> {
+        let fresh = |(name, (link, _)): (&String, &(Arc<Link>, _))| {
+            let (report, at) = link.latest.lock().clone()?;
+            (at.elapsed() < SILENCE_MAX).then(|| (name.clone(), report))
+        };
+        self.by_name.read().iter().filter_map(fresh).collect()
+    }
+
+    fn holder(&self, seat: Seat) -> Option<Arc<Link>> {
+        let holds = |link: &&Arc<Link>| {
+            let latest = link.latest.lock();
+            let mut holdings = latest.iter().flat_map(|(report, _)| &report.holdings);
+            holdings.any(|it| (it.partition, it.seat) == (seat.partition, seat.id))
+        };
+        self.by_name.read().values().map(|(link, _)| link).find(holds).cloned()
+    }
+}
+
+impl Network for Links {
+    fn exchange(&self, to: Seat, traffic: Traffic, requests: BoxStream<'static, Bytes>) -> Frames {
+        let (link, cluster) = (self.holder(to), self.cluster.load(Ordering::Relaxed));
+        let mut header =
+            Frame { payload: Bytes::new(), cluster, partition: to.partition, seat: to.id };
+        let frames = requests.map(move |payload| Frame { payload, ..std::mem::take(&mut header) });
+        let Some(link) = link else {
+            return stream::iter([Err(io::Error::other("no node that answers has the seat"))])
+                .boxed();
+        };
+        let client = if traffic == Traffic::Control { &link.control } else { &link.bulk };
+        let responses = stream::once(exchange(client.clone(), frames)).try_flatten();
+        responses.map_ok(|it| it.payload).map_err(io::Error::other).boxed()
+    }
+}
+
+/// It is boxed here because the compiler cannot prove it `Send` for a stream that is a trait object.
+fn exchange(
+    mut client: PeerClient<Channel>,
+    frames: impl futures::Stream<Item = Frame> + Send + 'static,
+) -> BoxFuture<'static, Result<Streaming<Frame>, Status>> {
+    Box::pin(async move { Ok(client.exchange(frames).await?.into_inner()) })
+}
+
+impl Link {
+    /// The host's name is resolved again for each connection.
+    pub(super) fn new(address: &str) -> Result<Self, tonic::transport::Error> {
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_TIMEOUT)
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(4 * WINDOW_BYTES);
+        let [control, bulk, calls] = [(); 3].map(|()| {
+            PeerClient::new(endpoint.connect_lazy()).max_decoding_message_size(usize::MAX)
+        });
+        Ok(Self { address: address.into(), control, bulk, calls, latest: Mutex::default() })
+    }
+
+    pub(super) async fn reports(&self) -> Result<Streaming<Report>, Status> {
+        Ok(self.control.clone().watch(WatchRequest {}).await?.into_inner())
+    }
+
+    pub(super) async fn call(&self, request: CallRequest) -> Result<CallResponse, Refusal> {
+        let response = self.calls.clone().call(request).await;
+        response.map(tonic::Response::into_inner).map_err(|status| {
+            let was_sent = !causes(&status).any(<dyn Error>::is::<ConnectError>);
+            if was_sent { Refusal::interrupted() } else { Refusal::not_leader() }
+        })
+    }
+
+    async fn watch(self: Arc<Self>, name: String, stirred: Arc<Notify>) {
+        let mut told = None;
+        loop {
+            let Err(cause) = self.listen(&name, &stirred, &mut told).await;
+            if self.latest.lock().take().is_some() {
+                stirred.notify_one();
+            }
+            if told.replace(false) != Some(false) {
+                warn!(peer = name, address = self.address, cause, "cannot reach a peer");
+            }
+            tokio::time::sleep(RECONNECT).await;
+        }
+    }
+
+    /// `told` is whether the log last said that the peer answers.
+    async fn listen(
+        &self,
+        name: &str,
+        stirred: &Notify,
+        told: &mut Option<bool>,
+    ) -> Result<std::convert::Infallible, String> {
+        let mut reports = self.reports().await.map_err(|it| cause(&it))?;
+        loop {
+            let report =
+                reports.message().await.map_err(|it| cause(&it))?.ok_or("it has stopped")?;
+            if report.name != name {
+                return Err(format!("the node there is named {:?}", report.name));
+            }
+            if told.replace(true) != Some(true) {
+                info!(peer = name, "a peer answers");
+            }
+            let report = Arc::new(report);
+            let before = self.latest.lock().replace((report.clone(), Instant::now()));
+            if before.is_none_or(|(before, _)| before != report) {
+                stirred.notify_one();
+            }
+        }
+    }
+}
+
+fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(status.source(), |&cause| cause.source())
+}
+
+/// The innermost, which says most.
+pub(super) fn cause(status: &Status) -> String {
+    causes(status).last().map_or_else(|| status.message().into(), ToString::to_string)
+}

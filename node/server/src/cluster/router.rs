@@ -1,0 +1,139 @@
+//! Takes a call to its partition's leader, and follows the lead when it moves.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fermata_engine::Rejection;
+use fermata_proto::v1::NodeState;
+use prost::Message;
+use rand::seq::IteratorRandom;
+
+use super::Cluster;
+use super::view::View;
+use crate::calls::Call;
+use crate::config::show;
+use crate::peer::CallRequest;
+use crate::refusal::{Kind, Refusal};
+
+/// A call that keeps missing a leader which the view shows is given up after this long.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+impl View {
+    fn expect_awake(&self) -> Result<(), Refusal> {
+        let message = match (self.condition.state, self.condition.until) {
+            (NodeState::Paused, Some(until)) => {
+                let left = Duration::from_secs(
+                    until.saturating_duration_since(Instant::now()).as_secs() + 1,
+                );
+                format!(
+                    "the node is paused for want of a quorum, and restarts within {}",
+                    show(left)
+                )
+            }
+            (NodeState::Restarting, _) => "the node is waiting for a quorum".into(),
+            _ => return Ok(()),
+        };
+        Err(Refusal::new(Kind::Unavailable, "NoQuorum", message))
+    }
+
+    /// The node that serves a partition, and in which term.
+    fn server(&self, partition: u32) -> Option<(&String, u64)> {
+        let (name, holding) = self.partitions[partition as usize].leader.as_ref()?;
+        holding.is_serving.then_some((name, holding.term))
+    }
+}
+
+impl Cluster {
+    /// How many there are, if the node takes requests. One that is starting makes them wait.
+    pub(crate) async fn partitions(&self) -> Result<u32, Refusal> {
+        loop {
+            if self.stopping.is_cancelled() {
+                return Err(Refusal::stopping());
+            }
+            let view = self.view();
+            view.expect_awake()?;
+            match &view.roster {
+                Some(roster) => return Ok(roster.partitions()),
+                None => self.next_view().await,
+            }
+        }
+    }
+
+    /// One that can take a message which may go to any.
+    pub(crate) fn nearest_partition(&self) -> u32 {
+        let (view, random) = (self.view(), &mut rand::rng());
+        let has_room = |partition: &u32| !view.partitions[*partition as usize].is_full;
+        let served = (0..view.partitions.len() as u32).filter(|it| view.server(*it).is_some());
+        let own = self.leaders.read().keys().copied().filter(has_room).choose(random);
+        own.or_else(|| served.filter(has_room).choose(random)).unwrap_or(0)
+    }
+
+    /// Refuses a new message for a partition whose disks are nearly full.
+    pub(crate) fn expect_disk(&self, partition: u32) -> Result<(), Refusal> {
+        if self.view.borrow().partitions[partition as usize].is_full {
+            let message = "too little disk is free to take new messages (--min-free-disk)";
+            return Err(Refusal::new(Kind::Unavailable, "LowDisk", message));
+        }
+        Ok(())
+    }
+
+    /// It waits out an election, and fails once the partition is lost or the node pauses.
+    pub(crate) async fn call<C: Call>(
+        &self,
+        partition: u32,
+        call: C,
+    ) -> Result<C::Answer, Refusal> {
+        let mut failing_since = None;
+        loop {
+            let mut views = self.view.subscribe();
+            let view = views.borrow().clone();
+            view.expect_awake()?;
+            let own = self.leaders.read().get(&partition).cloned();
+            let result = match own {
+                Some(leader) => call.clone().run(&leader).await,
+                None if view.partitions[partition as usize].is_lost => {
+                    Err(Rejection::CutOff(partition).into())
+                }
+                None => Box::pin(self.forward(&view, partition, call.clone())).await,
+            };
+            let Err(refusal) = &result else { return result };
+            match refusal.kind() {
+                Kind::NotLeader => {}
+                // It may have waited for a reply for any length of time.
+                Kind::Interrupted if call.is_repeatable() => failing_since = None,
+                _ => return result,
+            }
+            let patience = PATIENCE.max(self.config.ladder.quorum_timeout);
+            if failing_since.get_or_insert_with(Instant::now).elapsed() > patience {
+                return result;
+            }
+            views.changed().await.ok();
+        }
+    }
+
+    async fn forward<C: Call>(
+        &self,
+        view: &View,
+        partition: u32,
+        call: C,
+    ) -> Result<C::Answer, Refusal> {
+        let server = view.server(partition).ok_or_else(Refusal::not_leader)?;
+        let link = self.links.get(server.0).ok_or_else(Refusal::not_leader)?;
+        let cluster = view.roster.as_ref().map_or(0, |roster| roster.cluster);
+        let request = CallRequest { cluster, partition, call: Some(call.into()) };
+        // A leader that has frozen would answer no sooner than its connection times out.
+        let mut routes = self.routes.subscribe();
+        let has_moved = |view: &Arc<View>| {
+            view.server(partition).is_some_and(|now| now != server)
+                || view.partitions[partition as usize].is_lost
+        };
+        let response = tokio::select! {
+            biased;
+            response = link.call(request) => response?,
+            _ = routes.wait_for(|()| has_moved(&self.view())) => return Err(Refusal::interrupted()),
+        };
+        response.refusal.map_or(Ok(()), Err)?;
+        Message::decode(response.answer)
+            .map_err(|it| Refusal::new(Kind::Internal, "InternalError", it.to_string()))
+    }
+}

@@ -1,0 +1,90 @@
+//! What a node answers at `--peer-listen`.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fermata_storage::Seat;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use tokio::net::TcpListener;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::Cluster;
+use super::links::{PING_INTERVAL, PING_TIMEOUT, WINDOW_BYTES};
+use crate::calls;
+use crate::peer::peer_server::{Peer, PeerServer};
+use crate::peer::{CallRequest, CallResponse, Frame, Report, WatchRequest};
+use crate::refusal::Refusal;
+
+/// A report goes out at least this often, which shows that the node is there.
+const REPORT_INTERVAL: Duration = Duration::from_millis(500);
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub(crate) async fn serve(cluster: Arc<Cluster>, listener: TcpListener) {
+    let mut server = Server::builder()
+        .http2_keepalive_interval(Some(PING_INTERVAL))
+        .http2_keepalive_timeout(Some(PING_TIMEOUT))
+        // A leader that moves has every call to it cancelled at once.
+        .http2_max_pending_accept_reset_streams(Some(usize::MAX))
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(4 * WINDOW_BYTES);
+    let service = PeerServer::from_arc(cluster).max_decoding_message_size(usize::MAX);
+    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    server.add_service(service).serve_with_incoming(incoming).await.ok();
+}
+
+impl Cluster {
+    fn is_own(&self, cluster: u64) -> bool {
+        self.roster().is_some_and(|roster| roster.cluster == cluster)
+    }
+}
+
+#[tonic::async_trait]
+impl Peer for Cluster {
+    type WatchStream = BoxStream<'static, Result<Report, Status>>;
+    type ExchangeStream = BoxStream<'static, Result<Frame, Status>>;
+
+    async fn watch(&self, _: Request<WatchRequest>) -> Answer<Self::WatchStream> {
+        let mut own = self.report.subscribe();
+        own.mark_changed();
+        let reports = stream::unfold(own, |mut own| async {
+            tokio::time::timeout(REPORT_INTERVAL, own.changed()).await.unwrap_or(Ok(())).ok()?;
+            let report = own.borrow_and_update().clone();
+            Some((Ok(report), own))
+        });
+        Ok(Response::new(reports.boxed()))
+    }
+
+    async fn exchange(&self, request: Request<Streaming<Frame>>) -> Answer<Self::ExchangeStream> {
+        let mut frames = request.into_inner();
+        let Some(first) = frames.message().await? else {
+            return Ok(Response::new(stream::empty().boxed()));
+        };
+        let replica =
+            self.replicas.read().get(&Seat { partition: first.partition, id: first.seat }).cloned();
+        let replica = (replica.filter(|_| self.is_own(first.cluster)))
+            .ok_or_else(|| Status::not_found("this node has no such replica"))?;
+        let requests = stream::iter([Ok(first)]).chain(frames).map_ok(|frame| frame.payload);
+        let responses = replica.serve(requests.map_err(io::Error::other).boxed());
+        Ok(Response::new(
+            responses.map_ok(|payload| Frame { payload, ..Frame::default() }).err_into().boxed(),
+        ))
+    }
+
+    async fn call(&self, request: Request<CallRequest>) -> Answer<CallResponse> {
+        let CallRequest { cluster, partition, call } = request.into_inner();
+        let leader = self.leaders.read().get(&partition).cloned().filter(|_| self.is_own(cluster));
+        let result = match leader.zip(call) {
+            Some((leader, call)) => calls::dispatch(call, &leader).await,
+            None => Err(Refusal::not_leader()),
+        };
+        Ok(Response::new(match result {
+            Ok(answer) => CallResponse { answer, refusal: None },
+            Err(refusal) => CallResponse { refusal: Some(refusal), ..CallResponse::default() },
+        }))
+    }
+}

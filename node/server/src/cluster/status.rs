@@ -1,0 +1,81 @@
+//! What a node says of itself. It needs no quorum for any of it.
+
+use std::time::Instant;
+
+use fermata_proto::v1::{self, MemberState, NodeState};
+use jiff::Timestamp;
+
+use super::Cluster;
+use crate::calls::timestamp;
+use crate::refusal::{Kind, Refusal};
+
+impl Cluster {
+    pub(crate) fn status(&self) -> v1::GetStatusResponse {
+        let view = self.view();
+        let (condition, roster) = (&view.condition, view.roster.clone().unwrap_or_default());
+        let state =
+            if self.stopping.is_cancelled() { NodeState::Stopping } else { condition.state };
+        let pause = condition.until.filter(|_| state == NodeState::Paused);
+        let partitions = view.partitions.iter().zip(0..).map(|(partition, id)| v1::Partition {
+            id,
+            leader: partition.leader.as_ref().map(|(name, _)| name.clone()),
+            term: partition.leader.as_ref().map_or(0, |(_, holding)| holding.term),
+            replicas: (roster.groups.get(id as usize).iter())
+                .flat_map(|group| group.seats.iter().map(|seat| seat.member.clone()))
+                .collect(),
+            settled: partition.is_settled,
+        });
+        let members = roster.members.iter().map(|(name, member)| {
+            let state =
+                match view.reports.get(name).filter(|it| it.cluster() == Some(roster.cluster)) {
+                    _ if member.is_leaving => MemberState::Leaving,
+                    None => MemberState::Unreachable,
+                    Some(it) if it.is_low_on_disk => MemberState::LowOnDisk,
+                    Some(it)
+                        if it.node_id != member.node_id
+                            || it.holdings.iter().any(|it| !it.is_current) =>
+                    {
+                        MemberState::CatchingUp
+                    }
+                    Some(_) => MemberState::Up,
+                };
+            v1::Member { name: name.clone(), address: member.address.clone(), state: state.into() }
+        });
+        v1::GetStatusResponse {
+            node: self.config.name.clone(),
+            state: state.into(),
+            attempt: condition.attempt,
+            next_attempt_at: pause.and_then(|it| {
+                timestamp(Timestamp::now() + it.saturating_duration_since(Instant::now()))
+            }),
+            partitions: partitions.collect(),
+            release: env!("CARGO_PKG_VERSION").into(),
+            members: members.collect(),
+            revision: roster.revision,
+        }
+    }
+
+    /// Whether it can take messages, and its replicas have caught up.
+    pub(crate) fn expect_ready(&self) -> Result<(), Refusal> {
+        let (view, report) = (self.view(), self.report.borrow());
+        let is_seated = view.roster.iter().all(|roster| {
+            let awaits_seats =
+                roster.members.contains_key(&self.config.name) && !self.config.cluster.gateway;
+            roster.name_of(self.node_id).is_some() || !awaits_seats
+        });
+        let is_lost = |partition: u32| view.partitions[partition as usize].is_lost;
+        let why = match view.condition.state {
+            _ if self.stopping.is_cancelled() => return Err(Refusal::stopping()),
+            NodeState::Starting => "is starting",
+            NodeState::Paused | NodeState::Restarting => "has no quorum",
+            _ if view.partitions.iter().all(|it| it.is_full) => "is low on disk",
+            _ if !is_seated
+                || report.holdings.iter().any(|it| !it.is_current && !is_lost(it.partition)) =>
+            {
+                "is catching up"
+            }
+            _ => return Ok(()),
+        };
+        Err(Refusal::new(Kind::Unavailable, "NotReady", format!("the node {why}")))
+    }
+}

@@ -1,0 +1,335 @@
+//! The one task that changes what a node knows of its cluster: it founds or adopts the roster, opens
+//! and closes replicas to match, and publishes the node's report and its view.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use fermata_proto::v1::NodeState;
+use fermata_storage::{DataFolder, FORMAT_LEVEL, Options, Replica, Seat};
+use tokio::sync::{Notify, watch};
+use tokio::task::{JoinSet, block_in_place};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::view::{PartitionView, View};
+use super::{Cluster, Links, founding};
+use crate::admission::Admission;
+use crate::partition::Host;
+use crate::peer::{Holding, Report, Roster, Saved};
+use crate::supervisor::Supervisor;
+use crate::telemetry::Metrics;
+use crate::{Config, NodeError};
+
+/// How often it looks when nothing stirs it. A node that is alone has less to look for.
+const INTERVAL: Duration = Duration::from_millis(100);
+const INTERVAL_ALONE: Duration = Duration::from_secs(1);
+/// A node is given the lead for balance only when it has been well for this long.
+const STEADY_AFTER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Steward {
+    pub(crate) cluster: Arc<Cluster>,
+    /// A gateway has none.
+    folder: Option<DataFolder>,
+    saved: Saved,
+    supervisor: Supervisor,
+    hosts: JoinSet<(Seat, Result<(), NodeError>)>,
+    /// One for each host, until it has ended.
+    closers: BTreeMap<Seat, CancellationToken>,
+    is_closing: bool,
+    well_since: Option<Instant>,
+    /// What has last been logged of why the node is not a member.
+    remark: Option<String>,
+}
+
+impl Steward {
+    pub(crate) fn new(config: Config) -> Result<Self, NodeError> {
+        let files = std::fs::create_dir_all(&config.files)
+            .and_then(|()| config.files.canonicalize())
+            .map_err(|cause| NodeError::Files { path: config.files.clone(), cause })?;
+        let folder =
+            (!config.cluster.gateway).then(|| DataFolder::open(&config.data)).transpose()?;
+        let saved: Saved =
+            folder.as_ref().map(DataFolder::cluster).transpose()?.flatten().unwrap_or_default();
+        founding::check(&config, folder.as_ref(), &saved)?;
+        let supervisor = Supervisor::new(config.ladder.clone(), Instant::now());
+        let stirred = Arc::new(Notify::new());
+        let cluster = Cluster {
+            limits: config.language_limits(),
+            files,
+            node_id: folder.as_ref().map_or_else(rand::random, DataFolder::node_id),
+            metrics: Metrics::new(),
+            admission: Admission::new(),
+            outlets: Default::default(),
+            stopping: CancellationToken::new(),
+            links: Arc::new(Links::new(stirred.clone())),
+            replicas: Default::default(),
+            leaders: Default::default(),
+            amended: Default::default(),
+            report: watch::Sender::default(),
+            view: watch::Sender::default(),
+            routes: watch::Sender::default(),
+            stirred,
+            config,
+        };
+        let mut steward = Self {
+            cluster: Arc::new(cluster),
+            folder,
+            saved,
+            supervisor,
+            hosts: JoinSet::new(),
+            closers: BTreeMap::new(),
+            is_closing: false,
+            well_since: None,
+            remark: None,
+        };
+        steward.publish();
+        Ok(steward)
+    }
+
+    /// Recovers the node's replicas. The time that takes does not count as time without a quorum.
+    pub(crate) async fn open(&mut self) -> Result<(), NodeError> {
+        self.adopt()?;
+        self.supervisor = Supervisor::new(self.cluster.config.ladder.clone(), Instant::now());
+        self.publish();
+        self.open_replicas().await?;
+        self.supervisor = Supervisor::new(self.cluster.config.ladder.clone(), Instant::now());
+        Ok(())
+    }
+
+    /// Closes the replicas when `stopped` resolves, or when one has failed.
+    pub(crate) async fn run_until(
+        &mut self,
+        stopped: impl Future<Output = ()>,
+    ) -> Result<(), NodeError> {
+        let (mut stopped, mut outcome) = (std::pin::pin!(stopped), Ok(()));
+        while !self.is_closing || !self.hosts.is_empty() {
+            outcome = outcome.and(self.look().await);
+            let interval = if self.cluster.has_peers() { INTERVAL } else { INTERVAL_ALONE };
+            let deadline = self.supervisor.condition.until.filter(|until| *until > Instant::now());
+            tokio::select! {
+                () = &mut stopped, if !self.is_closing => self.is_closing = true,
+                Some(ended) = self.hosts.join_next() => {
+                    let ended = ended.map_err(|panic| NodeError::Partition(panic.to_string()));
+                    outcome = outcome.and(ended.and_then(|(seat, outcome)| outcome.and(self.forget(seat))));
+                }
+                () = self.cluster.stirred.notified() => {}
+                () = tokio::time::sleep(deadline.map_or(interval, |it| interval.min(it - Instant::now()))) => {}
+            }
+            self.is_closing |= outcome.is_err();
+            if self.is_closing {
+                self.cluster.stopping.cancel();
+                self.closers.values().for_each(CancellationToken::cancel);
+            }
+        }
+        outcome
+    }
+
+    async fn look(&mut self) -> Result<(), NodeError> {
+        if !self.is_closing {
+            self.adopt()?;
+        }
+        self.publish();
+        if !self.is_closing {
+            self.open_replicas().await?;
+            self.retire_replicas();
+        }
+        Ok(())
+    }
+
+    /// Takes the newest roster there is, or founds one.
+    fn adopt(&mut self) -> Result<(), NodeError> {
+        let (cluster, own) = (&self.cluster, self.saved.roster.as_ref());
+        let reports = cluster.links.reports();
+        let amended = cluster.amended.write().take();
+        let offered = reports.values().filter_map(|report| report.roster.as_ref()).chain(&amended);
+        let is_newer = |it: &&Roster| match own {
+            Some(own) if own.cluster == it.cluster => it.revision > own.revision,
+            // A node with no data of its own can follow a cluster through a recovery.
+            Some(own) => it.era > own.era && self.saved.taken.is_empty(),
+            None => true,
+        };
+        let next = match offered.filter(is_newer).max_by_key(|it| (it.era, it.revision)) {
+            Some(newer) => Ok(newer.clone()),
+            None if own.is_none() => founding::found(cluster, &reports),
+            None => return Ok(()),
+        };
+        let remark = match next {
+            Ok(roster) if roster.format_level > FORMAT_LEVEL => {
+                return Err(NodeError::Setup(format!(
+                    "the cluster has format level {}, but this release reads only up to level {FORMAT_LEVEL}; \
+                     run a newer release",
+                    roster.format_level
+                )));
+            }
+            Ok(roster) => {
+                let remark = founding::standing(cluster, &roster);
+                self.saved.roster = Some(roster);
+                self.save()?;
+                remark
+            }
+            Err(obstacle) => Some(obstacle),
+        };
+        if remark != self.remark {
+            remark.iter().for_each(|remark| info!("{remark}"));
+            self.remark = remark;
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<(), NodeError> {
+        Ok(self
+            .folder
+            .iter()
+            .try_for_each(|folder| block_in_place(|| folder.save_cluster(&self.saved)))?)
+    }
+
+    async fn open_replicas(&mut self) -> Result<(), NodeError> {
+        let (Some(folder), Some(roster)) = (&self.folder, &self.saved.roster) else {
+            return Ok(());
+        };
+        let mut seats = roster.seats_of(self.cluster.node_id);
+        let taken = seats.iter().map(|seat| (seat.partition, seat.id)).collect();
+        if self.closers.is_empty() {
+            // One that the roster has moved may still be needed for a quorum.
+            seats.extend(
+                folder.seats()?.into_iter().filter(|it| it.partition < roster.partitions()),
+            );
+        }
+        seats.retain(|seat| !self.closers.contains_key(seat));
+        let open = |seat: &Seat| {
+            Replica::open(folder, *seat, Options::default(), self.cluster.links.clone())
+        };
+        let replicas = futures::future::try_join_all(seats.iter().map(open)).await?;
+        if self.saved.taken != taken {
+            self.saved.taken = taken;
+            self.save()?;
+        }
+        for (seat, replica) in seats.into_iter().zip(replicas) {
+            self.cluster.replicas.write().insert(seat, replica.clone());
+            let closing = self.closers.entry(seat).or_default().clone();
+            let host = Host { cluster: self.cluster.clone(), seat, replica, closing };
+            self.hosts.spawn(async move { (seat, host.run().await) });
+            self.cluster.stir();
+        }
+        Ok(())
+    }
+
+    /// Whether a seat's group has gone on without it, as the roster wants.
+    fn is_retired(&self, seat: Seat) -> bool {
+        let view = self.cluster.view();
+        view.partitions[seat.partition as usize].is_settled
+            && view.roster.iter().any(|roster| !roster.voters(seat.partition).contains(&seat.id))
+    }
+
+    fn retire_replicas(&self) {
+        self.closers
+            .iter()
+            .filter(|(seat, _)| self.is_retired(**seat))
+            .for_each(|(_, closer)| closer.cancel());
+    }
+
+    /// A host has ended.
+    fn forget(&mut self, seat: Seat) -> Result<(), NodeError> {
+        self.closers.remove(&seat);
+        self.cluster.replicas.write().remove(&seat);
+        if let Some(folder) = self.folder.as_ref().filter(|_| !self.is_closing) {
+            block_in_place(|| folder.vacate(seat))?;
+            info!(partition = seat.partition, "deleted a replica that has moved");
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self) {
+        let (cluster, now) = (self.cluster.clone(), Instant::now());
+        let (roster, before) = (self.saved.roster.clone().map(Arc::new), cluster.view());
+        let mut addresses: BTreeMap<_, _> = (roster.iter().flat_map(|it| &it.members))
+            .map(|(name, member)| (name.clone(), member.address.clone()))
+            .chain(cluster.config.cluster.peers.iter().cloned())
+            .collect();
+        // A gateway may have any name, and a node that is alone may have changed its own.
+        let is_own = |name: &String| *name == cluster.config.name && self.folder.is_some();
+        let listed = roster.as_ref().and_then(|it| it.name_of(cluster.node_id));
+        addresses.retain(|name, _| !is_own(name) && Some(name) != listed);
+        cluster.links.keep(&addresses);
+        cluster.links.cluster.store(roster.as_ref().map_or(0, |it| it.cluster), Ordering::Relaxed);
+
+        let (report, mut reports) = (self.report(), cluster.links.reports());
+        reports
+            .extend(self.folder.as_ref().map(|_| (report.name.clone(), Arc::new(report.clone()))));
+        let mut partitions: Vec<_> = match &roster {
+            Some(roster) => {
+                (0..roster.partitions()).map(|it| PartitionView::of(it, roster, &reports)).collect()
+            }
+            None => vec![PartitionView::default(); cluster.config.cluster.partitions() as usize],
+        };
+        let quorums: Vec<_> = partitions.iter().map(|it| it.leader.is_some()).collect();
+        if self.supervisor.observe(now, &quorums) {
+            cluster.metrics.changed_to(self.supervisor.condition.state);
+            cluster.stir();
+        }
+        for (index, partition) in partitions.iter_mut().enumerate() {
+            partition.is_lost = partition.leader.is_none() && self.supervisor.is_lost(index, now);
+        }
+        self.well_since = self.well_since.or(Some(now)).filter(|_| !quorums.contains(&false));
+
+        let route = |it: &PartitionView| {
+            (it.leader.clone().map(|(name, it)| (name, it.term, it.is_serving)), it.is_lost)
+        };
+        let has_moved = partitions.iter().map(route).ne(before.partitions.iter().map(route));
+        let condition = self.supervisor.condition.clone();
+        cluster.view.send_replace(Arc::new(View { condition, roster, reports, partitions }));
+        cluster.routes.send_if_modified(|()| has_moved);
+        cluster.report.send_if_modified(|own| std::mem::replace(own, report.clone()) != report);
+    }
+
+    fn report(&self) -> Report {
+        let (cluster, replicas) = (&self.cluster, self.cluster.replicas.read());
+        let holdings = replicas.iter().map(|(&Seat { partition, id }, replica)| {
+            let standing = replica.standing();
+            Holding {
+                partition,
+                seat: id,
+                term: standing.term,
+                leads: standing.leads,
+                is_serving: cluster.leaders.read().contains_key(&partition),
+                is_settled: self
+                    .saved
+                    .roster
+                    .iter()
+                    .any(|it| it.voters(partition) == standing.voters),
+                is_current: standing.is_current,
+            }
+        });
+        let is_awake =
+            !matches!(self.supervisor.condition.state, NodeState::Paused | NodeState::Restarting);
+        Report {
+            name: cluster.config.name.clone(),
+            node_id: cluster.node_id,
+            format_level: FORMAT_LEVEL,
+            roster: self.saved.roster.clone(),
+            charter: cluster.config.cluster.charter(),
+            holdings: holdings.collect(),
+            is_active: is_awake && !cluster.stopping.is_cancelled(),
+            is_steady: self.well_since.is_some_and(|since| since.elapsed() >= STEADY_AFTER),
+            is_low_on_disk: self.is_low_on_disk(replicas.values().map(Replica::live_bytes).sum()),
+        }
+    }
+
+    fn is_low_on_disk(&self, snapshot_bytes: u64) -> bool {
+        let Some(Ok(disk)) = self.folder.as_ref().map(|it| rustix::fs::statvfs(it.path())) else {
+            return false;
+        };
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let needed = self.cluster.config.min_free_disk().saturating_add(snapshot_bytes);
+        match (self.cluster.report.borrow().is_low_on_disk, free < needed) {
+            (false, true) => {
+                warn!(event = "low_disk", free, needed, "too little disk is free for new messages")
+            }
+            (true, false) => info!(event = "disk_freed", free, "enough disk is free again"),
+            _ => {}
+        }
+        free < needed
+    }
+}

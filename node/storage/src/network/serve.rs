@@ -1,0 +1,91 @@
+//! Answers the calls that other replicas make.
+
+use std::fs::File;
+use std::future::ready;
+use std::io::{self, Seek};
+use std::sync::Arc;
+
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use openraft::raft::{StreamAppendError, StreamAppendResult, TransferLeaderRequest};
+use tokio::io::AsyncWriteExt;
+
+use super::Frames;
+use super::wire::{self, Kind, Request, Response};
+use crate::consensus::{Raft, Snapshot, Types};
+use crate::frame;
+use crate::records::Progress;
+use crate::state::State;
+
+type Requests = BoxStream<'static, io::Result<Request>>;
+
+pub(crate) fn serve(raft: Raft, state: Arc<State>, frames: Frames) -> Frames {
+    let mut requests = frames.map(wire::decode::<Request>).boxed();
+    let responses = async move {
+        let Some(first) = requests.try_next().await? else { return Ok(stream::empty().boxed()) };
+        let response = match first.kind() {
+            Kind::Append => {
+                return Ok(append(&raft, stream::iter([Ok(first)]).chain(requests).boxed()));
+            }
+            Kind::Snapshot => install(&raft, &state, first, requests).await?,
+            Kind::Transfer => {
+                let last = first.log_id.map(Into::into);
+                let transfer = TransferLeaderRequest::new(first.vote.into(), first.successor, last);
+                let outcome =
+                    raft.handle_transfer_leader(transfer).await.map_err(io::Error::other)?;
+                Response { is_accepted: outcome.is_ok(), ..Response::default() }
+            }
+            Kind::PreVote | Kind::Vote | Kind::TransferVote => vote(&raft, first).await?,
+        };
+        io::Result::Ok(stream::iter([Ok(response)]).boxed())
+    };
+    stream::once(responses).try_flatten().map_ok(|response| wire::encode(&response)).boxed()
+}
+
+fn append(raft: &Raft, requests: Requests) -> BoxStream<'static, io::Result<Response>> {
+    // A request that cannot be read ends the stream, and the leader then starts another.
+    let appends =
+        requests.scan((), |(), request| ready(request.and_then(Request::into_append).ok()));
+    raft.stream_append(appends).map_ok(appended).map_err(io::Error::other).boxed()
+}
+
+fn appended(result: StreamAppendResult<Types>) -> Response {
+    let (vote, log_id) = match result {
+        Ok(matched) => (None, matched),
+        Err(StreamAppendError::Conflict(at)) => (None, Some(at)),
+        Err(StreamAppendError::HigherVote(vote)) => (Some(vote.into()), None),
+    };
+    Response { is_accepted: result.is_ok(), vote, log_id: log_id.map(Into::into) }
+}
+
+async fn vote(raft: &Raft, request: Request) -> io::Result<Response> {
+    let answer = match request.kind() {
+        Kind::PreVote => raft.pre_vote(request.into_vote()).await,
+        _ => raft.vote(request.into_vote()).await,
+    };
+    let answer = answer.map_err(io::Error::other)?;
+    let (vote, log_id) = (Some(answer.vote.into()), answer.last_log_id.map(Into::into));
+    Ok(Response { is_accepted: answer.vote_granted, vote, log_id })
+}
+
+async fn install(
+    raft: &Raft,
+    state: &State,
+    mut request: Request,
+    mut rest: Requests,
+) -> io::Result<Response> {
+    let mut file = tokio::fs::File::from_std(state.scratch_file()?);
+    while !request.chunk.is_empty() {
+        file.write_all(&request.chunk).await?;
+        request = rest.try_next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+    }
+    file.flush().await?;
+    let mut file: File = file.into_std().await;
+    file.rewind()?;
+    let meta = frame::read_checked::<Progress>(&file)?.into_meta();
+    file.rewind()?;
+    let installed =
+        raft.install_full_snapshot(request.vote.into(), Snapshot { meta, snapshot: file });
+    let vote = installed.await.map_err(io::Error::other)?.vote;
+    Ok(Response { is_accepted: true, vote: Some(vote.into()), log_id: None })
+}
