@@ -37,6 +37,11 @@ impl Cluster {
         Self { nodes, sites, peers, proxies, founders, flags: flags.into() }
     }
 
+    /// Leaves the proxies out, before any node has started.
+    pub fn connect_directly(&mut self) {
+        self.proxies.clear();
+    }
+
     /// Starts the founders, and waits until they have settled.
     pub async fn found(&mut self) {
         for index in 0..self.founders {

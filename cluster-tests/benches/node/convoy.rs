@@ -1,4 +1,4 @@
-//! One node's figures for `docs/performance.md`. Linux only.
+//! One node with `examples/invoices`.
 
 use std::time::{Duration, Instant};
 
@@ -11,14 +11,12 @@ const CALLERS: usize = 32;
 const IDLE: Duration = Duration::from_secs(30);
 
 fn site() -> Site {
-    let site = Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"));
+    let site = crate::site();
     site.write("app.yaml", invoices::definition());
     site
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
-    idle().await;
+pub(crate) async fn batches() {
     for size in [1_000, 10_000, 100_000] {
         let mut runs = Vec::new();
         for _ in 0..RUNS {
@@ -34,7 +32,7 @@ async fn main() {
 }
 
 /// With the example deployed, and so a folder watched.
-async fn idle() {
+pub(crate) async fn idle() {
     let site = site();
     let node = site.start("run app.yaml --set window=100ms --set closing=0s").await;
     let client = site.client();
