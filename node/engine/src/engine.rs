@@ -8,8 +8,9 @@ use fermata_language::{Application, MessageId, Source};
 use jiff::Timestamp;
 
 use crate::catalog::{deployment, rollout};
+use crate::ids::Id;
 use crate::instance::{self, Actors, steering};
-use crate::message_box::{Cursors, intake, mailbox, outbound, suspension};
+use crate::message_box::{Cursors, copies, intake, mailbox, outbound, suspension};
 use crate::state::{Row, State, Table, Timer};
 use crate::{
     Catalog, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId, InstanceState,
@@ -129,6 +130,13 @@ impl Engine {
         place: Option<String>,
     ) -> Result<(), Rejection> {
         self.transact(|state, _| outbound::mark_staged(state, delivery, place))
+    }
+
+    /// What was last recorded for the delivery with this [token](DeliveryId::token), if it exists.
+    pub fn staged(&self, token: &str) -> Option<String> {
+        let (message, copy) = token.split_once('-')?;
+        let copy = records::CopyRef { message: Id::parse(message)?, copy: Id::parse(copy)? };
+        copies::get(&self.state, &copy)?.delivery()?.staged.clone()
     }
 
     /// Ends the attempt that an [`Effect::Deliver`] began.

@@ -43,6 +43,11 @@ impl Supervisor {
         now.duration_since(self.seen_at[partition]) >= self.ladder.quorum_timeout
     }
 
+    /// Leaves some time out of how long the partitions have had no quorum.
+    pub(crate) fn excuse(&mut self, time: Duration) {
+        self.seen_at.iter_mut().for_each(|seen_at| *seen_at += time);
+    }
+
     /// `quorums` says for each partition whether it has one. Returns whether the state has changed.
     pub(crate) fn observe(&mut self, now: Instant, quorums: &[bool]) -> bool {
         self.seen_at.resize(quorums.len(), self.seen_at[0]);

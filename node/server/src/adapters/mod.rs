@@ -12,7 +12,7 @@ use fermata_language::SendTransport;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-pub(crate) use self::file::Inboxes;
+pub(crate) use self::file::{Inboxes, Sweeps, Volume};
 use crate::partition::Leader;
 
 /// Reading or making a document of up to this size takes less time than changing threads.

@@ -31,7 +31,7 @@ impl Call for peer::ChangeRoster {
             return leader.amend_roster(move |roster| roster.remove(&name)).await;
         };
         let node_id = leader.cluster.interview(&name, &address).await?;
-        let member = peer::Member { node_id, address, is_leaving: false };
+        let member = peer::Member { node_id, address, is_leaving: false, is_added: true };
         leader.amend_roster(move |roster| roster.add(name, member)).await
     }
 }

@@ -10,6 +10,7 @@ mod pages;
 mod publish;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use fermata_proto::v1;
@@ -28,6 +29,11 @@ pub(crate) trait Call: Into<call_request::Call> + Clone + Send + Sync + 'static 
     /// Whether it may run again when the leader has changed in the middle of it.
     fn is_repeatable(&self) -> bool {
         true
+    }
+
+    /// The call as it is when this much time has gone on earlier attempts.
+    fn after(self, _: Duration) -> Self {
+        self
     }
 
     fn run(

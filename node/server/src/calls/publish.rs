@@ -24,11 +24,18 @@ impl Call for Publish {
         self.idempotency_key.is_some()
     }
 
+    fn after(self, spent: Duration) -> Self {
+        Self {
+            reply_timeout_ms: Some(self.timeout().saturating_sub(spent).as_millis() as u64),
+            ..self
+        }
+    }
+
     async fn run(self, leader: &Arc<Leader>) -> Result<v1::PublishResponse, Refusal> {
         let (admission, callers) = (&leader.cluster.admission, leader.callers.clone());
         leader.cluster.expect_disk(leader.partition)?;
         let room = admission.intake.take(self.body.len())?;
-        let timeout = self.reply_timeout_ms.map_or(REPLY_TIMEOUT, Duration::from_millis);
+        let timeout = self.timeout();
         let (publication, is_two_way) = sized(self.body.len(), || self.read(leader))?;
         let _seat = is_two_way.then(|| admission.callers.take(0)).transpose()?;
         // The room stays taken until the commit, even if the caller has gone away.
@@ -74,6 +81,10 @@ async fn await_reply(
 }
 
 impl Publish {
+    fn timeout(&self) -> Duration {
+        self.reply_timeout_ms.map_or(REPLY_TIMEOUT, Duration::from_millis)
+    }
+
     /// Also says whether the port is two-way.
     fn read(self, leader: &Leader) -> Result<(Publication, bool), Refusal> {
         let Self { application, port, body, idempotency_key, file_name, .. } = self;

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use fermata_storage::{DataFolder, Seat};
 use tracing::warn;
@@ -12,6 +13,9 @@ use tracing::warn;
 use super::Cluster;
 use crate::peer::{Member, Report, Roster, Saved};
 use crate::{Config, NodeError};
+
+/// Members that were added later are not in `--peers`, but call every founder several times in this.
+const LISTEN_FIRST: Duration = Duration::from_millis(500);
 
 pub(super) fn check(
     config: &Config,
@@ -69,6 +73,7 @@ pub(super) fn check(
 pub(super) fn found(
     cluster: &Cluster,
     reports: &BTreeMap<String, Arc<Report>>,
+    started: Instant,
 ) -> Result<Roster, String> {
     let (name, flags) = (&cluster.config.name, &cluster.config.cluster);
     let mut peers: BTreeMap<_, _> = flags.peers.iter().cloned().collect();
@@ -95,13 +100,16 @@ pub(super) fn found(
                 continue;
             }
         };
-        members.insert(peer, Member { node_id, address, is_leaving: false });
+        members.insert(peer, Member { node_id, address, ..Member::default() });
     }
     match members.keys().next() {
         _ if !absent.is_empty() => {
             Err(format!("waiting for {} to found or join a cluster", absent.join(", ")))
         }
         Some(first) if first != name => Err(format!("waiting for {first} to found the cluster")),
+        _ if cluster.peer_listen().is_some() && started.elapsed() < LISTEN_FIRST => {
+            Err("listening for a cluster that this node may belong to".into())
+        }
         _ => Ok(Roster::found(members, flags.partitions(), flags.replicas)),
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -20,7 +19,7 @@ use tonic::{ConnectError, Status, Streaming};
 use tracing::{info, warn};
 
 use crate::peer::peer_client::PeerClient;
-use crate::peer::{CallRequest, CallResponse, Frame, Report, WatchRequest};
+use crate::peer::{CallRequest, CallResponse, Frame, Report, Roster, WatchRequest};
 use crate::refusal::Refusal;
 
 pub(super) const PING_INTERVAL: Duration = Duration::from_secs(1);
@@ -36,8 +35,7 @@ type Watched = (Arc<Link>, AbortOnDropHandle<()>);
 
 pub(super) struct Links {
     by_name: RwLock<BTreeMap<String, Watched>>,
-    /// The id that every call carries.
-    pub(super) cluster: AtomicU64,
+    roster: Arc<RwLock<Option<Arc<Roster>>>>,
     stirred: Arc<Notify>,
 }
 
@@ -52,18 +50,23 @@ pub(super) struct Link {
 
 impl Links {
     pub(super) fn new(stirred: Arc<Notify>) -> Self {
-        Self { by_name: RwLock::default(), cluster: AtomicU64::default(), stirred }
+        Self { by_name: RwLock::default(), roster: Arc::default(), stirred }
     }
 
     /// Connects to these addresses, by name, and to no others.
-    pub(super) fn keep(&self, addresses: &BTreeMap<String, String>) {
+    pub(super) fn keep(&self, addresses: &BTreeMap<String, String>, roster: Option<Arc<Roster>>) {
+        *self.roster.write() = roster;
         let mut links = self.by_name.write();
         links.retain(|name, (link, _)| addresses.get(name) == Some(&link.address));
         for (name, address) in addresses {
             if !links.contains_key(name)
                 && let Ok(link) = Link::new(address).map(Arc::new)
             {
-                let watching = tokio::spawn(link.clone().watch(name.clone(), self.stirred.clone()));
+                let watching = tokio::spawn(link.clone().watch(
+                    name.clone(),
+                    self.roster.clone(),
+                    self.stirred.clone(),
+                ));
                 links.insert(name.clone(), (link, AbortOnDropHandle::new(watching)));
             }
         }
@@ -93,7 +96,8 @@ impl Links {
 
 impl Network for Links {
     fn exchange(&self, to: Seat, traffic: Traffic, requests: BoxStream<'static, Bytes>) -> Frames {
-        let (link, cluster) = (self.holder(to), self.cluster.load(Ordering::Relaxed));
+        let (link, cluster) =
+            (self.holder(to), self.roster.read().as_ref().map_or(0, |it| it.cluster));
         let mut header =
             Frame { payload: Bytes::new(), cluster, partition: to.partition, seat: to.id };
         let frames = requests.map(move |payload| Frame { payload, ..std::mem::take(&mut header) });
@@ -130,8 +134,11 @@ impl Link {
         Ok(Self { address: address.into(), control, bulk, calls, latest: Mutex::default() })
     }
 
-    pub(super) async fn reports(&self) -> Result<Streaming<Report>, Status> {
-        Ok(self.control.clone().watch(WatchRequest {}).await?.into_inner())
+    pub(super) async fn reports(
+        &self,
+        roster: Option<Roster>,
+    ) -> Result<Streaming<Report>, Status> {
+        Ok(self.control.clone().watch(WatchRequest { roster }).await?.into_inner())
     }
 
     pub(super) async fn call(&self, request: CallRequest) -> Result<CallResponse, Refusal> {
@@ -142,10 +149,16 @@ impl Link {
         })
     }
 
-    async fn watch(self: Arc<Self>, name: String, stirred: Arc<Notify>) {
+    async fn watch(
+        self: Arc<Self>,
+        name: String,
+        roster: Arc<RwLock<Option<Arc<Roster>>>>,
+        stirred: Arc<Notify>,
+    ) {
         let mut told = None;
         loop {
-            let Err(cause) = self.listen(&name, &stirred, &mut told).await;
+            let roster = roster.read().as_deref().cloned();
+            let Err(cause) = self.listen(&name, roster, &stirred, &mut told).await;
             if self.latest.lock().take().is_some() {
                 stirred.notify_one();
             }
@@ -160,13 +173,13 @@ impl Link {
     async fn listen(
         &self,
         name: &str,
+        roster: Option<Roster>,
         stirred: &Notify,
         told: &mut Option<bool>,
     ) -> Result<std::convert::Infallible, String> {
-        let mut reports = self.reports().await.map_err(|it| cause(&it))?;
+        let mut reports = self.reports(roster).await.map_err(|it| cause(&it))?;
         loop {
-            let report =
-                reports.message().await.map_err(|it| cause(&it))?.ok_or("it has stopped")?;
+            let report = reports.message().await.ok().flatten().ok_or("the connection was lost")?;
             if report.name != name {
                 return Err(format!("the node there is named {:?}", report.name));
             }

@@ -96,7 +96,7 @@ impl Cluster {
         }
         let link = Link::new(address)
             .map_err(|_| Refusal::bad_request(format!("{address:?} is not HOST:PORT")))?;
-        let report = async { link.reports().await?.message().await };
+        let report = async { link.reports(None).await?.message().await };
         let report = match tokio::time::timeout(INTERVIEW_TIMEOUT, report).await {
             Ok(Ok(Some(report))) => report,
             failed => {

@@ -32,7 +32,7 @@ pub(crate) use self::service::serve;
 pub(crate) use self::steward::Steward;
 use self::view::View;
 use crate::Config;
-use crate::adapters::Outlets;
+use crate::adapters::{Outlets, Volume};
 use crate::admission::Admission;
 use crate::partition::Leader;
 use crate::peer::{Report, Roster};
@@ -44,6 +44,7 @@ pub(crate) struct Cluster {
     pub(crate) limits: Limits,
     /// The root of all file ports. It is absolute.
     pub(crate) files: PathBuf,
+    pub(crate) volume: Volume,
     /// It belongs to the data folder. A gateway draws one each time it starts.
     pub(crate) node_id: u64,
     pub(crate) metrics: Metrics,
@@ -53,7 +54,7 @@ pub(crate) struct Cluster {
     links: Arc<Links>,
     replicas: RwLock<BTreeMap<Seat, Replica>>,
     leaders: RwLock<BTreeMap<u32, Arc<Leader>>>,
-    /// The newest roster that has committed here, for the steward to adopt.
+    /// The newest roster that has committed here or that a caller has brought, for the steward to adopt.
     amended: RwLock<Option<Roster>>,
     report: watch::Sender<Report>,
     view: watch::Sender<Arc<View>>,

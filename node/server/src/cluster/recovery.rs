@@ -60,7 +60,8 @@ impl Recovery {
         let Self { folder, mut roster, seats, name, .. } = self;
         roster.members.retain(|other, _| *other == name);
         roster.members.values_mut().for_each(|member| member.is_leaving = false);
-        // With a new id, the old members can do no harm if they come back after all.
+        // The old members stop when they hear of this, if they come back after all.
+        roster.predecessors.push(roster.cluster);
         (roster.cluster, roster.era, roster.revision) = (rand::random(), roster.era + 1, 1);
         let seat = |id| peer::Seat { id, member: name.clone() };
         let group = |held: &Option<Seat>| Group {

@@ -14,8 +14,15 @@ impl Roster {
     pub(super) fn found(members: BTreeMap<String, Member>, partitions: u32, replicas: u32) -> Self {
         let groups = vec![Group::default(); partitions as usize];
         let (cluster, format_level) = (rand::random(), FORMAT_LEVEL);
-        let mut roster =
-            Self { cluster, era: 0, revision: 1, format_level, replicas, members, groups };
+        let mut roster = Self {
+            cluster,
+            revision: 1,
+            format_level,
+            replicas,
+            members,
+            groups,
+            ..Self::default()
+        };
         roster.place();
         for seat in roster.groups.iter_mut().flat_map(|group| &mut group.seats) {
             seat.id = roster.members[&seat.member].node_id;

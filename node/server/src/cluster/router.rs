@@ -83,26 +83,28 @@ impl Cluster {
         partition: u32,
         call: C,
     ) -> Result<C::Answer, Refusal> {
-        let mut failing_since = None;
+        let (started, mut failing_since) = (Instant::now(), None);
         loop {
+            let (tried_at, attempt) = (Instant::now(), call.clone().after(started.elapsed()));
             let mut views = self.view.subscribe();
             let view = views.borrow().clone();
             view.expect_awake()?;
             let own = self.leaders.read().get(&partition).cloned();
             let result = match own {
-                Some(leader) => call.clone().run(&leader).await,
+                Some(leader) => attempt.run(&leader).await,
                 None if view.partitions[partition as usize].is_lost => {
                     Err(Rejection::CutOff(partition).into())
                 }
-                None => Box::pin(self.forward(&view, partition, call.clone())).await,
+                None => Box::pin(self.forward(&view, partition, attempt)).await,
             };
             let Err(refusal) = &result else { return result };
             match refusal.kind() {
                 Kind::NotLeader => {}
-                // It may have waited for a reply for any length of time.
-                Kind::Interrupted if call.is_repeatable() => failing_since = None,
+                Kind::Interrupted if call.is_repeatable() => {}
                 _ => return result,
             }
+            // One that has waited for a reply for a good while has not been failing all that time.
+            failing_since.take_if(|_| tried_at.elapsed() > PATIENCE / 3);
             let patience = PATIENCE.max(self.config.ladder.quorum_timeout);
             if failing_since.get_or_insert_with(Instant::now).elapsed() > patience {
                 return result;

@@ -48,7 +48,14 @@ impl Peer for Cluster {
     type WatchStream = BoxStream<'static, Result<Report, Status>>;
     type ExchangeStream = BoxStream<'static, Result<Frame, Status>>;
 
-    async fn watch(&self, _: Request<WatchRequest>) -> Answer<Self::WatchStream> {
+    async fn watch(&self, request: Request<WatchRequest>) -> Answer<Self::WatchStream> {
+        if let Some(roster) = request.into_inner().roster
+            && roster.members.contains_key(&self.config.name)
+            && self.roster().is_none()
+        {
+            *self.amended.write() = Some(roster);
+            self.stir();
+        }
         let mut own = self.report.subscribe();
         own.mark_changed();
         let reports = stream::unfold(own, |mut own| async {

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use fermata_proto::v1::NodeState;
@@ -38,6 +37,8 @@ pub(crate) struct Steward {
     /// One for each host, until it has ended.
     closers: BTreeMap<Seat, CancellationToken>,
     is_closing: bool,
+    started: Instant,
+    looked_at: Instant,
     well_since: Option<Instant>,
     /// What has last been logged of why the node is not a member.
     remark: Option<String>,
@@ -58,6 +59,7 @@ impl Steward {
         let cluster = Cluster {
             limits: config.language_limits(),
             files,
+            volume: Default::default(),
             node_id: folder.as_ref().map_or_else(rand::random, DataFolder::node_id),
             metrics: Metrics::new(),
             admission: Admission::new(),
@@ -81,6 +83,8 @@ impl Steward {
             hosts: JoinSet::new(),
             closers: BTreeMap::new(),
             is_closing: false,
+            started: Instant::now(),
+            looked_at: Instant::now(),
             well_since: None,
             remark: None,
         };
@@ -88,14 +92,9 @@ impl Steward {
         Ok(steward)
     }
 
-    /// Recovers the node's replicas. The time that takes does not count as time without a quorum.
+    /// Recovers the node's replicas.
     pub(crate) async fn open(&mut self) -> Result<(), NodeError> {
-        self.adopt()?;
-        self.supervisor = Supervisor::new(self.cluster.config.ladder.clone(), Instant::now());
-        self.publish();
-        self.open_replicas().await?;
-        self.supervisor = Supervisor::new(self.cluster.config.ladder.clone(), Instant::now());
-        Ok(())
+        self.look().await
     }
 
     /// Closes the replicas when `stopped` resolves, or when one has failed.
@@ -106,13 +105,15 @@ impl Steward {
         let (mut stopped, mut outcome) = (std::pin::pin!(stopped), Ok(()));
         while !self.is_closing || !self.hosts.is_empty() {
             outcome = outcome.and(self.look().await);
-            let interval = if self.cluster.has_peers() { INTERVAL } else { INTERVAL_ALONE };
+            let is_alone = self.saved.roster.is_some() && !self.cluster.has_peers();
+            let interval = if is_alone { INTERVAL_ALONE } else { INTERVAL };
             let deadline = self.supervisor.condition.until.filter(|until| *until > Instant::now());
             tokio::select! {
                 () = &mut stopped, if !self.is_closing => self.is_closing = true,
                 Some(ended) = self.hosts.join_next() => {
                     let ended = ended.map_err(|panic| NodeError::Partition(panic.to_string()));
-                    outcome = outcome.and(ended.and_then(|(seat, outcome)| outcome.and(self.forget(seat))));
+                    let closed = ended.and_then(|(seat, outcome)| outcome.map(|()| seat));
+                    outcome = outcome.and(closed.and_then(|seat| self.forget(seat)));
                 }
                 () = self.cluster.stirred.notified() => {}
                 () = tokio::time::sleep(deadline.map_or(interval, |it| interval.min(it - Instant::now()))) => {}
@@ -144,15 +145,22 @@ impl Steward {
         let reports = cluster.links.reports();
         let amended = cluster.amended.write().take();
         let offered = reports.values().filter_map(|report| report.roster.as_ref()).chain(&amended);
+        let succeeds = |it: &Roster| own.is_some_and(|own| it.predecessors.contains(&own.cluster));
+        if !self.saved.taken.is_empty() && offered.clone().any(succeeds) {
+            return Err(NodeError::Setup(
+                "the cluster has been recovered without this node; empty its --data folder, start it, \
+                 and add it with `fermata cluster add`"
+                    .into(),
+            ));
+        }
         let is_newer = |it: &&Roster| match own {
             Some(own) if own.cluster == it.cluster => it.revision > own.revision,
-            // A node with no data of its own can follow a cluster through a recovery.
-            Some(own) => it.era > own.era && self.saved.taken.is_empty(),
+            Some(_) => succeeds(it),
             None => true,
         };
         let next = match offered.filter(is_newer).max_by_key(|it| (it.era, it.revision)) {
             Some(newer) => Ok(newer.clone()),
-            None if own.is_none() => founding::found(cluster, &reports),
+            None if own.is_none() => founding::found(cluster, &reports, self.started),
             None => return Ok(()),
         };
         let remark = match next {
@@ -230,7 +238,7 @@ impl Steward {
             .for_each(|(_, closer)| closer.cancel());
     }
 
-    /// A host has ended.
+    /// A host has closed its replica, because the seat is retired or the node is stopping.
     fn forget(&mut self, seat: Seat) -> Result<(), NodeError> {
         self.closers.remove(&seat);
         self.cluster.replicas.write().remove(&seat);
@@ -244,16 +252,17 @@ impl Steward {
     fn publish(&mut self) {
         let (cluster, now) = (self.cluster.clone(), Instant::now());
         let (roster, before) = (self.saved.roster.clone().map(Arc::new), cluster.view());
-        let mut addresses: BTreeMap<_, _> = (roster.iter().flat_map(|it| &it.members))
-            .map(|(name, member)| (name.clone(), member.address.clone()))
-            .chain(cluster.config.cluster.peers.iter().cloned())
-            .collect();
+        let mut addresses: BTreeMap<_, _> = cluster.config.cluster.peers.iter().cloned().collect();
+        for (name, member) in roster.iter().flat_map(|it| &it.members) {
+            if member.is_added || !addresses.contains_key(name) {
+                addresses.insert(name.clone(), member.address.clone());
+            }
+        }
         // A gateway may have any name, and a node that is alone may have changed its own.
         let is_own = |name: &String| *name == cluster.config.name && self.folder.is_some();
         let listed = roster.as_ref().and_then(|it| it.name_of(cluster.node_id));
         addresses.retain(|name, _| !is_own(name) && Some(name) != listed);
-        cluster.links.keep(&addresses);
-        cluster.links.cluster.store(roster.as_ref().map_or(0, |it| it.cluster), Ordering::Relaxed);
+        cluster.links.keep(&addresses, roster.clone());
 
         let (report, mut reports) = (self.report(), cluster.links.reports());
         reports
@@ -264,13 +273,21 @@ impl Steward {
             }
             None => vec![PartitionView::default(); cluster.config.cluster.partitions() as usize],
         };
-        let quorums: Vec<_> = partitions.iter().map(|it| it.leader.is_some()).collect();
+        // A leader that is paused is of use only to a node that it can hand over to.
+        let has_quorum = |(partition, id): (&PartitionView, u32)| {
+            let holds = report.holdings.iter().any(|it| it.partition == id);
+            partition.leader.as_ref().is_some_and(|(name, _)| holds || reports[name].is_active)
+        };
+        let quorums: Vec<_> = partitions.iter().zip(0..).map(has_quorum).collect();
+        // Time in which this node was frozen, or recovering a replica, says nothing of the others.
+        let away = now - std::mem::replace(&mut self.looked_at, now);
+        self.supervisor.excuse(away.saturating_sub(INTERVAL_ALONE));
         if self.supervisor.observe(now, &quorums) {
             cluster.metrics.changed_to(self.supervisor.condition.state);
             cluster.stir();
         }
         for (index, partition) in partitions.iter_mut().enumerate() {
-            partition.is_lost = partition.leader.is_none() && self.supervisor.is_lost(index, now);
+            partition.is_lost = !quorums[index] && self.supervisor.is_lost(index, now);
         }
         self.well_since = self.well_since.or(Some(now)).filter(|_| !quorums.contains(&false));
 

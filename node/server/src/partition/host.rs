@@ -106,6 +106,7 @@ impl Host {
             catalog,
             callers: Arc::default(),
             leases: Default::default(),
+            sweeps: Default::default(),
             commands,
             shipped: watch::Sender::new(vec![Default::default(); share.partitions as usize]),
         });

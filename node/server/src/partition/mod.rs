@@ -26,6 +26,7 @@ use self::callers::Callers;
 pub(crate) use self::callers::Waiting;
 pub(crate) use self::host::Host;
 use self::shipping::Progress;
+use crate::adapters::Sweeps;
 use crate::calls::Leases;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
@@ -51,6 +52,7 @@ pub(crate) struct Leader {
     pub(crate) catalog: watch::Receiver<Arc<Catalog>>,
     pub(crate) callers: Arc<Callers>,
     pub(crate) leases: Leases,
+    pub(crate) sweeps: Sweeps,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
     commands: mpsc::Sender<Command>,
     /// One for each partition.

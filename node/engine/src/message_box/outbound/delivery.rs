@@ -47,6 +47,11 @@ impl DeliveryId {
         self.queue.is_backup
     }
 
+    /// Text by which [`Engine::staged`](crate::Engine::staged) finds it.
+    pub fn token(&self) -> String {
+        format!("{}-{}", self.message.text(), self.copy.text())
+    }
+
     pub(super) fn reference(&self) -> CopyRef {
         CopyRef { message: self.message, copy: self.copy }
     }

@@ -1,19 +1,15 @@
 //! Keeps a watcher running for each file receive port.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_engine::PortId;
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, watch};
+use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 use super::watch::{LastLook, Watcher};
-use super::{Cannot, WORK_PREFIX, blocking};
 use crate::cluster::Cluster;
 use crate::peer::{AwaitFilePorts, FilePort, FilePorts};
 use crate::refusal::{Kind, Refusal};
@@ -26,14 +22,13 @@ pub(crate) struct Inboxes {
     ports: Mutex<FilePorts>,
     /// One for each port that has been a file receive port since the node started.
     looks: Mutex<HashMap<PortId, watch::Sender<LastLook>>>,
-    volume: OnceCell<String>,
     tasks: TaskTracker,
 }
 
 impl Inboxes {
     pub(crate) fn new(cluster: Arc<Cluster>) -> Arc<Self> {
-        let (ports, looks, volume, tasks) = Default::default();
-        Arc::new(Self { cluster, ports, looks, volume, tasks })
+        let (ports, looks, tasks) = Default::default();
+        Arc::new(Self { cluster, ports, looks, tasks })
     }
 
     /// Returns once the node is stopping, and no file is being taken.
@@ -78,15 +73,6 @@ impl Inboxes {
             .cloned()
     }
 
-    /// A name that is the same for all nodes that share this one's `--files`, and for no other.
-    pub(super) async fn volume(&self) -> io::Result<String> {
-        if !self.cluster.has_peers() {
-            return Ok(String::new());
-        }
-        let root = self.cluster.files.clone();
-        self.volume.get_or_try_init(|| blocking(move || name_volume(&root))).await.cloned()
-    }
-
     /// Whether every port, when it next looks, finds nothing to take.
     pub(crate) async fn are_empty(self: &Arc<Self>) -> Result<bool, Refusal> {
         self.refresh(None).await?;
@@ -103,16 +89,4 @@ impl Inboxes {
         }
         Ok(true)
     }
-}
-
-fn name_volume(root: &Path) -> io::Result<String> {
-    let path = root.join(format!("{WORK_PREFIX}volume"));
-    if !path.exists() {
-        let mut draft = tempfile::NamedTempFile::new_in(root).cannot("write to", root)?;
-        draft.write_all(ulid::Ulid::new().to_string().as_bytes()).cannot("write to", root)?;
-        draft.as_file().sync_all().cannot("write to", root)?;
-        // Another node may have been quicker.
-        draft.persist_noclobber(&path).ok();
-    }
-    Ok(blake3::hash(&fs::read(&path).cannot("read", &path)?).to_hex()[..16].into())
 }

@@ -4,6 +4,8 @@ mod claim;
 mod inbox;
 mod inboxes;
 mod send;
+mod staging;
+mod volume;
 mod watch;
 
 use std::fs::{self, File};
@@ -12,6 +14,8 @@ use std::path::Path;
 
 pub(crate) use self::inboxes::Inboxes;
 pub(super) use self::send::send;
+pub(crate) use self::staging::Sweeps;
+pub(crate) use self::volume::Volume;
 
 const WORK_PREFIX: &str = ".fermata-";
 

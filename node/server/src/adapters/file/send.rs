@@ -13,7 +13,7 @@ use fermata_engine::{Delivery, Failure, Setback};
 use fermata_language::{Exists, FileTarget, Message};
 use tempfile::TempPath;
 
-use super::{Cannot, WORK_PREFIX, blocking, create_folder, sync_folder};
+use super::{Cannot, blocking, create_folder, staging, sync_folder};
 use crate::partition::Leader;
 
 /// Returns where the file is, from the root of the file ports.
@@ -26,19 +26,19 @@ pub(crate) async fn send(
     let name = (delivery.version.application)
         .file_name(target, message, &leader.cluster.limits)
         .map_err(|error| Failure::permanent(format!("cannot make the file's name: {error}")))?;
+    let (root, volume) = (&leader.cluster.files, leader.cluster.volume().await.map_err(failure)?);
     // A deployment or a restart may have moved the port, but a staged file is where it was put.
-    // If that whole folder has gone, nothing says that the file was delivered.
-    let staged_in = delivery.staged.as_ref().map(PathBuf::from).filter(|folder| folder.is_dir());
-    let folder = staged_in.clone().unwrap_or_else(|| leader.cluster.files.join(&target.folder));
-    let key = delivery.idempotency_key();
-    let file = Outgoing {
-        staged: folder.join(format!("{WORK_PREFIX}{key}.part")),
-        path: folder.join(name),
-        exists: target.exists,
-        key,
-    };
-    if staged_in.is_none() {
-        stage(leader, delivery, message, &file, &folder).await?;
+    let earlier = delivery.staged.as_ref().and_then(|it| staging::locate(it, root, &volume));
+    let staged = earlier
+        .clone()
+        .unwrap_or_else(|| staging::path(leader, delivery, &root.join(&target.folder)));
+    let (path, key) = (parent(&staged).join(name), delivery.idempotency_key());
+    let file = Outgoing { staged, path, exists: target.exists, key };
+    // It only tidies, and a folder that cannot be read fails the delivery by itself.
+    staging::sweep(leader, parent(&file.staged)).await.ok();
+    if earlier.is_none() {
+        stage(leader, delivery, message, &file, staging::describe(&file.staged, root, &volume))
+            .await?;
     }
     let staged = file.staged.clone();
     let error = match blocking(move || file.reveal()).await {
@@ -64,17 +64,14 @@ async fn stage(
     delivery: &Delivery,
     message: &Message,
     file: &Outgoing,
-    folder: &Path,
+    place: String,
 ) -> Result<(), Failure> {
     let document = message.body().document().map_err(Failure::permanent)?;
     let outgoing = file.clone();
-    let written = blocking(move || outgoing.write(document.bytes())).await;
-    let place = written.is_ok().then(|| folder.to_string_lossy().into_owned());
-    // The commit also shows that no other leader has staged it.
-    if !mark(leader, delivery, place).await? || written.is_err() {
+    blocking(move || outgoing.write(document.bytes())).await.map_err(failure)?;
+    if !mark(leader, delivery, Some(place)).await? {
         tokio::fs::remove_file(&file.staged).await.ok();
-        return Err(written
-            .map_or_else(failure, |()| Failure::permanent("the delivery has been withdrawn")));
+        return Err(Failure::permanent("the delivery has been withdrawn"));
     }
     Ok(())
 }
@@ -117,14 +114,14 @@ impl Outgoing {
         }
         let folder = parent(&self.staged);
         create_folder(folder).map_err(io::Error::other)?;
-        // A deposed leader may be writing the same bytes to it, so it is never emptied.
+        // An attempt that has timed out may be writing the same bytes to it, so it is never emptied.
         let file = File::options().write(true).create(true).truncate(false).open(&self.staged);
         let written = file.and_then(|mut file| {
             file.write_all(bytes)?;
             file.set_len(bytes.len() as u64)?;
             file.sync_data()
         });
-        written.cannot("write to", folder)?;
+        written.inspect_err(|_| drop(fs::remove_file(&self.staged))).cannot("write to", folder)?;
         sync_folder(folder)
     }
 

@@ -104,7 +104,7 @@ impl Watcher {
             let lease = LeaseFolder {
                 application: self.port.application.to_string(),
                 port: self.port.port.to_string(),
-                volume: self.inboxes.volume().await?,
+                volume: cluster.volume().await?,
                 node_id: cluster.node_id,
                 watcher: self.id,
             };
