@@ -11,6 +11,7 @@ mod supervisor;
 
 use std::ops::Range;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use cluster_tests::{Cluster, Site, eventually, files_in};
 use fermata_client::Client;
@@ -19,6 +20,10 @@ use reqwest::Response;
 use serde_json::{Value, json};
 
 const SHOP: &str = include_str!("shop.yaml");
+
+/// One is slow to make. It keeps no connections, since each test has a runtime of its own.
+static HTTP: LazyLock<reqwest::Client> =
+    LazyLock::new(|| reqwest::Client::builder().pool_max_idle_per_host(0).build().unwrap());
 
 fn site() -> Site {
     Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
@@ -67,12 +72,12 @@ async fn publish_each(client: &Client, field: &str, numbers: Range<u64>) {
 }
 
 async fn post(site: &Site, port: &str, key: &str, body: Value) -> Response {
-    let request = reqwest::Client::new().post(site.url(&format!("/ports/shop/{port}")));
+    let request = HTTP.post(site.url(&format!("/ports/shop/{port}")));
     request.header("Idempotency-Key", key).body(body.to_string()).send().await.unwrap()
 }
 
 async fn get(site: &Site, path: &str) -> Response {
-    reqwest::get(site.url(path)).await.unwrap()
+    HTTP.get(site.url(path)).send().await.unwrap()
 }
 
 async fn assert_unavailable(response: Response, code: &str) {

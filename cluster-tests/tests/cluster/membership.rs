@@ -107,9 +107,9 @@ async fn a_survivor_is_recovered_and_gets_new_peers() {
     cluster.start(0).await;
     publish_each(&client, "paid", 1..12).await;
 
-    cluster.start(1).await;
-    let add_old = format!("cluster add n1={}", cluster.peer_address(1));
-    assert_fails(&cluster.sites[0], &add_old, 1, "belongs to another cluster");
+    let left_behind = cluster.command(1).output().unwrap();
+    assert_eq!(left_behind.status.code(), Some(1));
+    assert_holds(&String::from_utf8_lossy(&left_behind.stderr), "recovered without this node");
     cluster.wipe(1);
     cluster.wipe(2);
     for index in [1, 2] {

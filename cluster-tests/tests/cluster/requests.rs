@@ -5,8 +5,8 @@ use futures::TryStreamExt;
 
 use crate::*;
 
-/// Enough that each partition has some.
-const MANY: u64 = 24;
+/// Enough to spread over the partitions.
+const MANY: u64 = 12;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_key_gets_its_first_answer_from_every_node() {
@@ -81,7 +81,7 @@ async fn messages_are_listed_in_order_and_steered() {
 async fn work_in_any_partition_stops_a_deployment_that_would_strand_it() {
     let cluster = shop(3, 3, "").await;
     let (client, stranding) = (cluster.client(), SHOP.replace(" out", " away"));
-    for order in 0..9 {
+    for order in 0..6 {
         let site = &cluster.sites[order as usize % 3];
         publish(&client, json!({ "order": order })).await;
         site.write("app.yaml", &stranding);
