@@ -87,8 +87,9 @@ impl Verdict {
             let key = request.header("idempotency-key");
             if let Some(first) = firsts.get(key) {
                 self.repeats += 1;
-                if (&first.body, sequence(first)) != (&request.body, sequence(request)) {
-                    self.broken.push(format!("{key} was used for {first:?} and for {request:?}"));
+                let [first, again] = [first, request].map(|it| (&it.body, sequence(it)));
+                if first != again {
+                    self.broken.push(format!("{key} was used for {first:?} and for {again:?}"));
                 }
             } else {
                 firsts.insert(key, request);

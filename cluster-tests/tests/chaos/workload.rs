@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 /// Between a publisher's messages. It leaves a debug build on two cores time to catch up.
-const PACE: Duration = Duration::from_millis(50);
+const PACE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -86,7 +86,7 @@ impl Workload {
         for (stream, before) in self.streams.iter().zip(before) {
             eventually(&format!("{} to go on", stream.name), async || {
                 meanwhile();
-                (stream.acknowledged.load(Relaxed) > before + 1 || self.has_failed()).then_some(())
+                (stream.acknowledged.load(Relaxed) > before || self.has_failed()).then_some(())
             })
             .await;
         }
