@@ -59,7 +59,8 @@ pub(crate) enum Outcome {
 pub(crate) fn config(partition: u32) -> Config {
     Config {
         cluster_name: format!("partition-{partition}"),
-        heartbeat_interval: 100,
+        // It is also how long a heartbeat waits for its answer.
+        heartbeat_interval: 200,
         // A follower waits for the longest of these, which is the leader's lease, and then for a
         // random one. So an election starts 0.8 to 1 s after the last heartbeat.
         election_timeout_min: 300,

@@ -33,6 +33,7 @@ mod machine;
 mod network;
 mod options;
 mod proposer;
+mod pulse;
 mod records;
 mod recovery;
 mod replica;

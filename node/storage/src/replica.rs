@@ -17,6 +17,7 @@ use crate::consensus::{self, Raft, Types};
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::machine::Machine;
 use crate::network::{self, Peers};
+use crate::pulse::Pulse;
 use crate::state::State;
 use crate::{
     DataFolder, Frames, Leadership, Network, Options, Seat, Standing, proposer, recovery, standing,
@@ -32,6 +33,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Replica {
     pub(crate) raft: Raft,
     state: Arc<State>,
+    pulse: Arc<Pulse>,
     /// Closes when the replica's thread has released all its files.
     leadership: watch::Receiver<Option<Leadership>>,
     stop: watch::Sender<bool>,
@@ -51,8 +53,17 @@ impl Replica {
         let (stop, stopping) = watch::channel(false);
         let (opened, open) = oneshot::channel();
         let (path, failure, lock) = (folder.replica(seat), Failure::default(), folder.lock());
-        let driver =
-            Driver { path, seat, options, network, current, stopping, failure: failure.clone() };
+        let pulse = Arc::<Pulse>::default();
+        let driver = Driver {
+            path,
+            seat,
+            options,
+            network,
+            current,
+            stopping,
+            pulse: pulse.clone(),
+            failure: failure.clone(),
+        };
         thread::Builder::new()
             .name(format!("raft-{}", seat.partition))
             .spawn(move || {
@@ -68,7 +79,7 @@ impl Replica {
             leadership.wait_for(|_| false).await.ok();
             return failure.check().and(Err(StorageError::Stopped));
         };
-        Ok(Replica { raft, state, leadership, stop, failure })
+        Ok(Replica { raft, state, pulse, leadership, stop, failure })
     }
 
     /// Waits until this replica leads and has applied its whole log. Every call returns the same
@@ -92,7 +103,7 @@ impl Replica {
 
     /// Answers another replica's [`Network::exchange`].
     pub fn serve(&self, requests: Frames) -> Frames {
-        network::serve(self.raft.clone(), self.state.clone(), requests)
+        network::serve(self.raft.clone(), self.state.clone(), self.pulse.clone(), requests)
     }
 
     /// Resolves when the disk or Raft has failed for good. The replica has then stopped
@@ -116,6 +127,7 @@ struct Driver {
     seat: Seat,
     options: Options,
     network: Arc<dyn Network>,
+    pulse: Arc<Pulse>,
     current: watch::Sender<Option<Leadership>>,
     stopping: watch::Receiver<bool>,
     failure: Failure,
@@ -146,7 +158,7 @@ impl Driver {
                 }
                 Err(error) = snapshot_when_due(&raft, &state) => return Err(error),
                 Err(error) = purge_after_snapshots(&raft) => return Err(error),
-                _ = standing::pace(&raft) => {}
+                _ = standing::pace(&raft, &self.pulse) => {}
                 () = self.drain_when_stopped() => {}
             }
             raft.shutdown().await.map_err(StorageError::raft)?;

@@ -9,6 +9,7 @@ use openraft::{Instant, RaftMetrics, ServerState};
 
 use crate::consensus::{Raft, Types};
 use crate::error::{Result, StorageError};
+use crate::pulse::Pulse;
 
 /// A leader that has not heard from a quorum for this long has none. A follower answers only once
 /// its disk has, so this is well above Raft's lease.
@@ -120,8 +121,8 @@ pub(crate) async fn quorum_lost(raft: &Raft) {
 }
 
 /// Runs Raft's clock only when there are others. A leader that can send but not hear falls silent
-/// for every other while, or its heartbeats would keep the rest from electing another.
-pub(crate) async fn pace(raft: &Raft) -> Infallible {
+/// for two seconds in five, or its heartbeats would keep the rest from electing another.
+pub(crate) async fn pace(raft: &Raft, pulse: &Pulse) -> Infallible {
     loop {
         let (is_alone, silence) = {
             let metrics = raft.metrics();
@@ -129,8 +130,8 @@ pub(crate) async fn pace(raft: &Raft) -> Infallible {
             (is_alone(&metrics), silence(&metrics).unwrap_or_default())
         };
         raft.runtime_config().tick(!is_alone);
-        raft.runtime_config()
-            .heartbeat((silence.as_secs() / SILENCE_MAX.as_secs()).is_multiple_of(2));
+        raft.runtime_config().elect(pulse.has_stopped());
+        raft.runtime_config().heartbeat(silence.as_secs() % 5 < 3);
         next_check(raft).await;
     }
 }

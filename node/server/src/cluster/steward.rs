@@ -22,7 +22,7 @@ use crate::telemetry::Metrics;
 use crate::{Config, NodeError};
 
 /// How often it looks when nothing stirs it. A node that is alone has less to look for.
-const INTERVAL: Duration = Duration::from_millis(100);
+const INTERVAL: Duration = Duration::from_millis(200);
 const INTERVAL_ALONE: Duration = Duration::from_secs(1);
 /// A node is given the lead for balance only when it has been well for this long.
 const STEADY_AFTER: Duration = Duration::from_secs(1);

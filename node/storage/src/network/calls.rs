@@ -108,6 +108,8 @@ impl RaftNetworkV2<Types> for Peers {
             {
                 permit.forget();
                 sender.send(wire::encode(&Request::append(&request))).ok();
+                // Heartbeats must get a turn between two large entries.
+                tokio::task::yield_now().await;
             }
             drop(sender);
             std::future::pending::<()>().await;

@@ -14,13 +14,19 @@ use super::Frames;
 use super::wire::{self, Kind, Request, Response};
 use crate::consensus::{Raft, Snapshot, Types};
 use crate::frame;
+use crate::pulse::Pulse;
 use crate::records::Progress;
 use crate::state::State;
 
 type Requests = BoxStream<'static, io::Result<Request>>;
 
-pub(crate) fn serve(raft: Raft, state: Arc<State>, frames: Frames) -> Frames {
-    let mut requests = frames.map(wire::decode::<Request>).boxed();
+pub(crate) fn serve(raft: Raft, state: Arc<State>, pulse: Arc<Pulse>, frames: Frames) -> Frames {
+    let feel = move |request: &Request| {
+        if request.kind() == Kind::Append {
+            pulse.beat(request.vote);
+        }
+    };
+    let mut requests = frames.map(wire::decode::<Request>).inspect_ok(feel).boxed();
     let responses = async move {
         let Some(first) = requests.try_next().await? else { return Ok(stream::empty().boxed()) };
         let response = match first.kind() {
