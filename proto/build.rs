@@ -4,11 +4,12 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
     "fermata/v1/application.proto",
     "fermata/v1/cluster.proto",
     "fermata/v1/instance.proto",
     "fermata/v1/message.proto",
+    "fermata/v1/worker.proto",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

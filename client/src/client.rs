@@ -29,7 +29,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Client {
     cluster: Arc<Cluster>,
     authorization: Option<AsciiMetadataValue>,
-    patience: Duration,
+    pub(crate) patience: Duration,
     first_contact: Option<Duration>,
 }
 

@@ -35,9 +35,11 @@ mod calls;
 mod client;
 mod error;
 mod pages;
+mod worker;
 
 pub use client::Client;
 pub use error::Error;
 pub use fermata_proto::v1;
 pub use pages::Listing;
 pub use tonic::Code;
+pub use worker::{Failure, Task, Worker};

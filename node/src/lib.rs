@@ -21,6 +21,10 @@ use fermata_language::Limits;
 use crate::commands::Command;
 use crate::output::report;
 
+/// Messages are made on one thread and freed on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
     let command = arguments::parse().unwrap_or_else(|error| error.exit());

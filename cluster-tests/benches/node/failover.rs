@@ -84,7 +84,11 @@ pub(crate) async fn saturation() {
     };
     let (before, client, is_done) = (terms().await, cluster.client(), Cell::new(false));
     for _ in 0..std::thread::available_parallelism().unwrap().get() {
-        std::thread::spawn(|| while IS_SPINNING.load(Ordering::Relaxed) {});
+        std::thread::spawn(|| {
+            while IS_SPINNING.load(Ordering::Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
     }
     let bodies = [vec![7; 32 << 20], vec![7; 32 << 20], vec![7; 100]];
     let callers = join_all(bodies.map(|body| publish(&client, body.into(), &is_done)));

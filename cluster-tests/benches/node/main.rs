@@ -1,28 +1,51 @@
-//! The figures of `docs/performance.md`. Name some benchmarks to run only those. Linux only.
+//! The figures of `docs/performance.md`. Name the benchmarks to run; the default is `speed`. Linux only.
 
 mod convoy;
 mod failover;
+mod load;
+mod rig;
+mod workflows;
+
+use std::time::Duration;
 
 use cluster_tests::Site;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 fn site() -> Site {
     Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
 }
 
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch idle";
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let names: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let wants = |name: &str| names.is_empty() || names.iter().any(|it| it == name);
-    if wants("idle") {
-        convoy::idle().await;
+    let mut names: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    if names.is_empty() {
+        names.push("speed".into());
     }
-    if wants("batch") {
-        convoy::batches().await;
-    }
-    if wants("failover") {
-        failover::gaps().await;
-    }
-    if wants("saturation") {
-        failover::saturation().await;
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    for name in names {
+        match name.as_str() {
+            "speed" => workflows::speed().await,
+            "waiting" => workflows::waiting().await,
+            "subscriptions" => workflows::subscriptions().await,
+            "timers" => workflows::timers().await,
+            "overload" => workflows::overload().await,
+            "retention" => {
+                workflows::endurance(
+                    "--keep-finished 10s --keep-keys 10s",
+                    Duration::from_secs(10),
+                    12,
+                )
+                .await
+            }
+            "endurance" => workflows::endurance("", Duration::from_secs(60), 10).await,
+            "failover" => failover::gaps().await,
+            "saturation" => failover::saturation().await,
+            "batch" => convoy::batches().await,
+            "idle" => convoy::idle().await,
+            _ => panic!("the benchmarks are: {ALL}"),
+        }
     }
 }

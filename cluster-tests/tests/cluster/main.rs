@@ -30,6 +30,10 @@ fn site() -> Site {
 }
 
 async fn unstarted(nodes: usize, founders: usize, flags: &str) -> Cluster {
+    static MACHINE: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    // One cluster at a time, until its test's thread ends: several starve each other on few cores.
+    thread_local!(static TURN: parking_lot::MutexGuard<'static, ()> = MACHINE.lock());
+    TURN.with(|_| ());
     Cluster::new((0..nodes).map(|_| site()).collect(), founders, flags).await
 }
 

@@ -2,17 +2,21 @@
 
 mod file;
 mod http;
+mod worker;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use fermata_engine::{Delivery, Failure, Outcome, PortId, Setback};
+use fermata_engine::{Delivery, Failure, Outcome, PortId};
 use fermata_language::SendTransport;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 pub(crate) use self::file::{Inboxes, Sweeps, Volume};
+pub(crate) use self::worker::{Pool, Session};
+use crate::admission::Room;
 use crate::partition::Leader;
 
 /// Reading or making a document of up to this size takes less time than changing threads.
@@ -39,27 +43,43 @@ impl Outlets {
     }
 }
 
-/// Makes one attempt, and reports it to the engine.
-pub(crate) async fn deliver(leader: Arc<Leader>, delivery: Delivery) {
-    let _place = leader.cluster.outlets.of(&delivery).acquire_owned().await;
-    let timeout = delivery.carrier().timeout;
-    let attempt = tokio::time::timeout(timeout.unsigned_abs(), attempt(&leader, &delivery)).await;
-    let outcome = attempt
-        .unwrap_or_else(|_| Err(Failure::timed_out(timeout)))
-        .unwrap_or_else(Outcome::Failed);
-    drop(leader.call(move |engine| engine.settle(&delivery.id, outcome)));
+/// Starts one attempt, whose outcome goes to the engine.
+pub(crate) fn deliver(leader: &Arc<Leader>, delivery: Delivery) {
+    let outlet = leader.cluster.outlets.of(&delivery);
+    let is_light = delivery.port().map.is_none() && delivery.size() <= INLINE_BYTES_MAX;
+    match outlet.clone().try_acquire_owned() {
+        Ok(place) if is_light && matches!(delivery.carrier().transport, SendTransport::Worker) => {
+            leader.pool.hand_out(leader, delivery, place);
+        }
+        _ => {
+            let own = leader.clone();
+            leader.spawn(async move {
+                let place = outlet.acquire_owned().await.expect("it is never closed");
+                attempt(&own, delivery, place).await;
+            });
+        }
+    }
 }
 
-async fn attempt(leader: &Leader, delivery: &Delivery) -> Result<Outcome, Failure> {
-    let limits = &leader.cluster.limits;
-    let message = sized(delivery.size(), || delivery.outgoing(limits))?;
-    let detail = match &delivery.carrier().transport {
-        SendTransport::Http(target) => return http::send(delivery, &message, target, limits).await,
-        SendTransport::File(target) => file::send(leader, delivery, &message, target).await?,
-        SendTransport::Worker => {
-            return Err(Failure::new(Setback::Passing, "no worker is connected"));
+async fn attempt(leader: &Leader, delivery: Delivery, place: Room) {
+    let (limits, carrier) = (&leader.cluster.limits, delivery.carrier());
+    let outgoing = || sized(delivery.size(), || delivery.outgoing(limits));
+    let delivered = |detail| Outcome::Delivered { detail, response: None };
+    let sent = match &carrier.transport {
+        SendTransport::Worker => return leader.pool.hand_out(leader, delivery, place),
+        SendTransport::Discard => Ok(outgoing().map(|_| delivered("nowhere".into()))),
+        SendTransport::Http(target) => {
+            let send = async { http::send(&delivery, &outgoing()?, target, limits).await };
+            timeout(carrier.timeout.unsigned_abs(), send).await
         }
-        SendTransport::Discard => "nowhere".into(),
+        SendTransport::File(target) => {
+            let send =
+                async { file::send(leader, &delivery, &outgoing()?, target).await.map(delivered) };
+            timeout(carrier.timeout.unsigned_abs(), send).await
+        }
     };
-    Ok(Outcome::Delivered { detail, response: None })
+    let outcome = sent
+        .unwrap_or_else(|_| Err(Failure::timed_out(carrier.timeout)))
+        .unwrap_or_else(Outcome::Failed);
+    leader.tell(move |engine| drop(engine.settle(&delivery.id, outcome)));
 }

@@ -85,7 +85,13 @@ impl Call for v1::ListApplicationsRequest {
         let list = |engine: &mut Engine| {
             Ok(engine.catalog().applications().map(|it| describe(engine, it)).collect())
         };
-        Ok(v1::ListApplicationsResponse { applications: leader.command(list).await? })
+        let mut applications: Vec<v1::Application> = leader.command(list).await?;
+        for v1::Application { name, ports, .. } in &mut applications {
+            for port in ports {
+                port.workers = leader.pool.workers(&PortId::new(&**name, &*port.name)) as u32;
+            }
+        }
+        Ok(v1::ListApplicationsResponse { applications })
     }
 }
 
@@ -156,6 +162,7 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
             queued: activity.queued,
             in_flight: activity.in_flight,
             suspended: activity.suspended,
+            workers: 0,
             last_failure: activity.last_failure.unwrap_or_default(),
         }
     };

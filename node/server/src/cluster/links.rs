@@ -19,7 +19,9 @@ use tonic::{ConnectError, Status, Streaming};
 use tracing::{info, warn};
 
 use crate::peer::peer_client::PeerClient;
-use crate::peer::{CallRequest, CallResponse, Frame, Report, Roster, WatchRequest};
+use crate::peer::{
+    CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, Roster, WatchRequest,
+};
 use crate::refusal::Refusal;
 
 pub(super) const PING_INTERVAL: Duration = Duration::from_secs(1);
@@ -147,6 +149,19 @@ impl Link {
             let was_sent = !causes(&status).any(<dyn Error>::is::<ConnectError>);
             if was_sent { Refusal::interrupted() } else { Refusal::not_leader() }
         })
+    }
+
+    /// It ends at the first error.
+    pub(super) fn feed(
+        &self,
+        requests: impl futures::Stream<Item = FeedRequest> + Send + 'static,
+    ) -> BoxStream<'static, FeedResponse> {
+        let mut client = self.calls.clone();
+        let responses =
+            stream::once(
+                async move { client.feed(requests).await.map(tonic::Response::into_inner) },
+            );
+        responses.try_flatten().scan((), |(), response| std::future::ready(response.ok())).boxed()
     }
 
     async fn watch(

@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 
 use fermata_engine::Rejection;
 use fermata_proto::v1::NodeState;
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt};
 use prost::Message;
 use rand::seq::IteratorRandom;
 
 use super::Cluster;
+use super::links::Link;
 use super::view::View;
 use crate::calls::Call;
 use crate::config::show;
-use crate::peer::CallRequest;
+use crate::peer::{CallRequest, FeedRequest, FeedResponse};
 use crate::refusal::{Kind, Refusal};
 
 /// A call that keeps missing a leader which the view shows is given up after this long.
@@ -95,7 +98,7 @@ impl Cluster {
                 None if view.partitions[partition as usize].is_lost => {
                     Err(Rejection::CutOff(partition).into())
                 }
-                None => Box::pin(self.forward(&view, partition, attempt)).await,
+                None => Box::pin(self.forward(partition, attempt)).await,
             };
             let Err(refusal) = &result else { return result };
             match refusal.kind() {
@@ -113,29 +116,65 @@ impl Cluster {
         }
     }
 
-    async fn forward<C: Call>(
-        &self,
-        view: &View,
-        partition: u32,
-        call: C,
-    ) -> Result<C::Answer, Refusal> {
-        let server = view.server(partition).ok_or_else(Refusal::not_leader)?;
-        let link = self.links.get(server.0).ok_or_else(Refusal::not_leader)?;
-        let cluster = view.roster.as_ref().map_or(0, |roster| roster.cluster);
-        let request = CallRequest { cluster, partition, call: Some(call.into()) };
-        // A leader that has frozen would answer no sooner than its connection times out.
-        let mut routes = self.routes.subscribe();
-        let has_moved = |view: &Arc<View>| {
-            view.server(partition).is_some_and(|now| now != server)
-                || view.partitions[partition as usize].is_lost
-        };
+    async fn forward<C: Call>(&self, partition: u32, call: C) -> Result<C::Answer, Refusal> {
+        let (link, cluster, moved) = self.route(partition)?;
         let response = tokio::select! {
             biased;
-            response = link.call(request) => response?,
-            _ = routes.wait_for(|()| has_moved(&self.view())) => return Err(Refusal::interrupted()),
+            response = link.call(CallRequest { cluster, partition, call: Some(call.into()) }) => response?,
+            () = moved => return Err(Refusal::interrupted()),
         };
         response.refusal.map_or(Ok(()), Err)?;
         Message::decode(response.answer)
             .map_err(|it| Refusal::new(Kind::Internal, "InternalError", it.to_string()))
+    }
+
+    /// Opens a feed of a worker port's tasks at the present leader of a partition.
+    pub(crate) async fn feed(
+        &self,
+        first: FeedRequest,
+        rest: impl Stream<Item = FeedRequest> + Send + 'static,
+    ) -> Result<BoxStream<'static, FeedResponse>, Refusal> {
+        let own = self.leaders.read().get(&first.partition).cloned();
+        if let Some(leader) = own {
+            return leader.feed(first, rest);
+        }
+        let (link, cluster, moved) = self.route(first.partition)?;
+        let responses = link.feed(stream::iter([FeedRequest { cluster, ..first }]).chain(rest));
+        let mut responses = responses.take_until(moved).boxed();
+        let greeting = responses.next().await.ok_or_else(Refusal::not_leader)?;
+        greeting.refusal.map_or(Ok(responses), Err)
+    }
+
+    /// The link to a partition's leader, the cluster's id, and a future that resolves when that node
+    /// no longer serves it. One that has frozen would say so no sooner than its connection times out.
+    fn route(
+        &self,
+        partition: u32,
+    ) -> Result<(Arc<Link>, u64, impl Future<Output = ()> + use<>), Refusal> {
+        let (mut routes, views, view) =
+            (self.routes.subscribe(), self.view.subscribe(), self.view());
+        let link = view.server(partition).and_then(|(name, _)| self.links.get(name));
+        let cluster = view.roster.as_ref().map_or(0, |roster| roster.cluster);
+        let moved = async move {
+            let has_moved = |(): &()| {
+                let now = views.borrow();
+                now.partitions[partition as usize].is_lost
+                    || now
+                        .server(partition)
+                        .is_some_and(|server| Some(server) != view.server(partition))
+            };
+            routes.wait_for(has_moved).await.ok();
+        };
+        Ok((link.ok_or_else(Refusal::not_leader)?, cluster, moved))
+    }
+
+    /// Resolves when the node pauses or begins to stop, with what to tell its callers.
+    pub(crate) async fn dismissal(&self) -> Refusal {
+        loop {
+            if let Err(refusal) = self.partitions().await {
+                return refusal;
+            }
+            self.next_view().await;
+        }
     }
 }

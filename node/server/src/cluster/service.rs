@@ -15,8 +15,11 @@ use tonic::{Request, Response, Status, Streaming};
 use super::Cluster;
 use super::links::{PING_INTERVAL, PING_TIMEOUT, WINDOW_BYTES};
 use crate::calls;
+use crate::partition::Leader;
 use crate::peer::peer_server::{Peer, PeerServer};
-use crate::peer::{CallRequest, CallResponse, Frame, Report, WatchRequest};
+use crate::peer::{
+    CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, WatchRequest,
+};
 use crate::refusal::Refusal;
 
 /// A report goes out at least this often, which shows that the node is there.
@@ -41,11 +44,17 @@ impl Cluster {
     fn is_own(&self, cluster: u64) -> bool {
         self.roster().is_some_and(|roster| roster.cluster == cluster)
     }
+
+    fn leader(&self, cluster: u64, partition: u32) -> Result<Arc<Leader>, Refusal> {
+        let leader = self.leaders.read().get(&partition).cloned();
+        leader.filter(|_| self.is_own(cluster)).ok_or_else(Refusal::not_leader)
+    }
 }
 
 #[tonic::async_trait]
 impl Peer for Cluster {
     type WatchStream = BoxStream<'static, Result<Report, Status>>;
+    type FeedStream = BoxStream<'static, Result<FeedResponse, Status>>;
     type ExchangeStream = BoxStream<'static, Result<Frame, Status>>;
 
     async fn watch(&self, request: Request<WatchRequest>) -> Answer<Self::WatchStream> {
@@ -82,13 +91,22 @@ impl Peer for Cluster {
         ))
     }
 
+    async fn feed(&self, request: Request<Streaming<FeedRequest>>) -> Answer<Self::FeedStream> {
+        let mut requests = request.into_inner();
+        let first = requests.message().await?.unwrap_or_default();
+        let rest = requests.scan((), |(), request| std::future::ready(request.ok()));
+        let responses =
+            self.leader(first.cluster, first.partition).and_then(|leader| leader.feed(first, rest));
+        let refuse = |refusal| {
+            stream::iter([FeedResponse { tasks: Vec::new(), refusal: Some(refusal) }]).boxed()
+        };
+        Ok(Response::new(responses.unwrap_or_else(refuse).map(Ok).boxed()))
+    }
+
     async fn call(&self, request: Request<CallRequest>) -> Answer<CallResponse> {
         let CallRequest { cluster, partition, call } = request.into_inner();
-        let leader = self.leaders.read().get(&partition).cloned().filter(|_| self.is_own(cluster));
-        let result = match leader.zip(call) {
-            Some((leader, call)) => calls::dispatch(call, &leader).await,
-            None => Err(Refusal::not_leader()),
-        };
+        let call = call.ok_or_else(|| Status::unimplemented("this release has no such call"))?;
+        let result = async { calls::dispatch(call, &self.leader(cluster, partition)?).await }.await;
         Ok(Response::new(match result {
             Ok(answer) => CallResponse { answer, refusal: None },
             Err(refusal) => CallResponse { refusal: Some(refusal), ..CallResponse::default() },

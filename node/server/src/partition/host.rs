@@ -107,6 +107,7 @@ impl Host {
             callers: Arc::default(),
             leases: Default::default(),
             sweeps: Default::default(),
+            pool: Default::default(),
             commands,
             shipped: watch::Sender::new(vec![Default::default(); share.partitions as usize]),
         });

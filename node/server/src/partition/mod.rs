@@ -26,7 +26,7 @@ use self::callers::Callers;
 pub(crate) use self::callers::Waiting;
 pub(crate) use self::host::Host;
 use self::shipping::Progress;
-use crate::adapters::Sweeps;
+use crate::adapters::{Pool, Sweeps};
 use crate::calls::Leases;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
@@ -53,6 +53,7 @@ pub(crate) struct Leader {
     pub(crate) callers: Arc<Callers>,
     pub(crate) leases: Leases,
     pub(crate) sweeps: Sweeps,
+    pub(crate) pool: Pool,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
     commands: mpsc::Sender<Command>,
     /// One for each partition.
@@ -76,7 +77,16 @@ impl Leader {
         async { sent.map(|()| answered)?.await.map_err(|_| Refusal::interrupted()) }
     }
 
-    /// The same for an operator's command, of which only so many may wait.
+    /// Runs a command whose commit nobody waits for.
+    pub(crate) fn tell(&self, command: impl FnOnce(&mut Engine) + Send + 'static) {
+        let job = move |engine: &mut Engine| -> Answer {
+            command(engine);
+            Box::new(|| ())
+        };
+        self.commands.send(Command::Run(Box::new(job))).ok();
+    }
+
+    /// Like [`Self::call`], for an operator's command, of which only so many may wait.
     pub(crate) async fn command<T: Send + 'static>(
         &self,
         command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,

@@ -35,9 +35,7 @@ pub(super) async fn release(
         // Effects go first, so that whoever hears of a deployment finds its ports open.
         for effect in effects {
             match effect {
-                Effect::Deliver(delivery) => {
-                    leader.spawn(adapters::deliver(leader.clone(), delivery))
-                }
+                Effect::Deliver(delivery) => adapters::deliver(&leader, delivery),
                 Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
                 Effect::Ship(shipment) => leader.spawn(leader.clone().ship(shipment)),
                 Effect::Catalog(changed) => drop(catalog.send_replace(changed)),

@@ -65,6 +65,8 @@ pub enum Outcome {
         response: Option<Result<Draft, Unreadable>>,
     },
     Failed(Failure),
+    /// Nobody was there to make the attempt, so it does not count.
+    Declined,
 }
 
 /// A response that is not of the port's `reply` type.

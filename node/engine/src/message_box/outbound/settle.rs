@@ -38,9 +38,14 @@ pub(crate) fn settle(
     if !state.dispatcher.end_attempt(id, failure) {
         return Err(Rejection::NotFound("no such attempt".into()));
     }
-    let Some((copy, queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
+    let Some((copy, mut queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
     match outcome {
         Outcome::Delivered { detail, response } => delivered(state, copy, queued, detail, response),
+        Outcome::Declined if queued.is_withdrawn => remove(state, &copy, &mut queued),
+        Outcome::Declined => {
+            step_out(state, &copy, &mut queued);
+            queue_again(state, copy, Queued { is_attempted: false, ..queued });
+        }
         Outcome::Failed(failure) => {
             failed(state, copy, Queued { is_attempted: false, ..queued }, failure)
         }

@@ -1,11 +1,19 @@
+use std::time::Duration;
+
 use fermata_engine::InstanceId;
 use fermata_proto::v1;
 use fermata_proto::v1::instance_service_server::InstanceService;
-use tonic::Request;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use tonic::{Request, Status};
 
 use super::{Answer, answer};
 use crate::api::Api;
 use crate::calls::{Call, merge_pages, parse_id};
+
+/// A watched instance is read this often, and less often the longer it stays the same.
+const WATCH_PAUSE_MIN: Duration = Duration::from_millis(20);
+const WATCH_PAUSE_MAX: Duration = Duration::from_millis(500);
 
 impl Api {
     async fn call_instance<C: Call>(&self, id: &str, call: C) -> Answer<C::Answer> {
@@ -16,6 +24,41 @@ impl Api {
 
 #[tonic::async_trait]
 impl InstanceService for Api {
+    type WatchInstanceStream = BoxStream<'static, Result<v1::WatchInstanceResponse, Status>>;
+
+    async fn watch_instance(
+        &self,
+        request: Request<v1::WatchInstanceRequest>,
+    ) -> Answer<Self::WatchInstanceStream> {
+        let start = (self.clone(), v1::GetInstanceRequest { id: request.into_inner().id }, None);
+        let changes = stream::try_unfold(
+            start,
+            |(api, ask, told): (_, _, Option<v1::GetInstanceResponse>)| async move {
+                let state =
+                    told.as_ref().and_then(|it| it.instance.as_ref()).map(v1::Instance::state);
+                if matches!(
+                    state,
+                    Some(v1::InstanceState::Completed | v1::InstanceState::Terminated)
+                ) {
+                    return Ok(None);
+                }
+                let mut pause = if told.is_some() { WATCH_PAUSE_MIN } else { Duration::ZERO };
+                loop {
+                    tokio::time::sleep(pause).await;
+                    let current = Some(api.call_instance(&ask.id, ask.clone()).await?.into_inner());
+                    if current != told {
+                        return Ok(Some((
+                            v1::WatchInstanceResponse { current: current.clone() },
+                            (api, ask, current),
+                        )));
+                    }
+                    pause = (2 * pause).min(WATCH_PAUSE_MAX);
+                }
+            },
+        );
+        answer(changes.boxed())
+    }
+
     async fn list_instances(
         &self,
         request: Request<v1::ListInstancesRequest>,

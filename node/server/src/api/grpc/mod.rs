@@ -4,12 +4,14 @@ mod applications;
 mod cluster;
 mod instances;
 mod messages;
+mod workers;
 
 use fermata_proto::v1;
 use fermata_proto::v1::application_service_server::ApplicationServiceServer;
 use fermata_proto::v1::cluster_service_server::ClusterServiceServer;
 use fermata_proto::v1::instance_service_server::InstanceServiceServer;
 use fermata_proto::v1::message_service_server::MessageServiceServer;
+use fermata_proto::v1::worker_service_server::WorkerServiceServer;
 use tonic::service::Routes;
 use tonic::{Response, Status};
 use tonic_health::ServingStatus;
@@ -20,12 +22,13 @@ use super::{Api, http, meter};
 const ENVELOPE_BYTES_MAX: usize = 1 << 20;
 
 /// The empty name stands for the whole node.
-const SERVICES: [&str; 5] = [
+const SERVICES: [&str; 6] = [
     "",
     v1::application_service_server::SERVICE_NAME,
     v1::cluster_service_server::SERVICE_NAME,
     v1::instance_service_server::SERVICE_NAME,
     v1::message_service_server::SERVICE_NAME,
+    v1::worker_service_server::SERVICE_NAME,
 ];
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -35,6 +38,9 @@ pub(super) fn routes(api: &Api) -> axum::Router {
         .max_decoding_message_size(api.cluster.limits.application_bytes + ENVELOPE_BYTES_MAX);
     let messages = MessageServiceServer::new(api.clone())
         .max_decoding_message_size(api.cluster.limits.message_bytes + ENVELOPE_BYTES_MAX);
+    // A batch of results may end with one that is as large as a message can be.
+    let workers = WorkerServiceServer::new(api.clone())
+        .max_decoding_message_size(api.cluster.limits.message_bytes + 4 * ENVELOPE_BYTES_MAX);
 
     let (reporter, health) = tonic_health::server::health_reporter();
     let cluster = api.cluster.clone();
@@ -65,6 +71,7 @@ pub(super) fn routes(api: &Api) -> axum::Router {
     Routes::from(metered)
         .add_service(InstanceServiceServer::new(api.clone()))
         .add_service(ClusterServiceServer::new(api.clone()))
+        .add_service(workers)
         .add_service(health)
         .add_service(reflection().build_v1().expect("the descriptors are valid"))
         .add_service(reflection().build_v1alpha().expect("the descriptors are valid"))

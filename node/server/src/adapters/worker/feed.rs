@@ -1,0 +1,49 @@
+//! Keeps one session connected to one partition, whichever node leads that.
+
+use std::sync::Arc;
+
+use fermata_engine::PortId;
+use fermata_proto::v1::Task;
+use futures::{StreamExt, stream};
+use tokio::sync::mpsc;
+
+use crate::cluster::Cluster;
+use crate::peer::FeedRequest;
+use crate::refusal::{Kind, Refusal};
+
+pub(super) enum News {
+    /// What came through an earlier feed of this partition is void.
+    Connected(mpsc::UnboundedSender<FeedRequest>),
+    Tasks(Vec<Task>),
+    Refused(Refusal),
+}
+
+/// Returns when the session has ended, or has been refused.
+pub(super) async fn follow(
+    cluster: Arc<Cluster>,
+    port: PortId,
+    partition: u32,
+    session: mpsc::UnboundedSender<(u32, News)>,
+) {
+    let tell = |news| drop(session.send((partition, news)));
+    let (application, port) = (port.application.to_string(), port.port.to_string());
+    let first = FeedRequest { partition, application, port, ..FeedRequest::default() };
+    while !session.is_closed() {
+        let (requests, mut rest) = mpsc::unbounded_channel();
+        let rest = stream::poll_fn(move |context| rest.poll_recv(context));
+        match cluster.feed(first.clone(), rest).await {
+            Ok(mut responses) => {
+                tell(News::Connected(requests));
+                // It ends once the leader has had the session's last request.
+                while let Some(response) = responses.next().await {
+                    tell(News::Tasks(response.tasks));
+                }
+            }
+            Err(refusal) if matches!(refusal.kind(), Kind::NotFound | Kind::Conflict) => {
+                tell(News::Refused(refusal));
+                return;
+            }
+            Err(_) => cluster.next_view().await,
+        }
+    }
+}

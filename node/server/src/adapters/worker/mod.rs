@@ -1,0 +1,18 @@
+//! The `worker` transport.
+//!
+//! ```text
+//! each partition's leader: pool ──feed──▶ the worker's node: session ──stream──▶ worker
+//! ```
+//!
+//! A session offers all its worker's credit to every partition, so that a busy one can use it all.
+//! What arrives beyond the credit waits for a moment, and then goes back for another worker.
+
+mod feed;
+mod pool;
+mod session;
+
+pub(crate) use self::pool::Pool;
+pub(crate) use self::session::Session;
+
+/// One message of a stream carries no more tasks than take this many bytes, or else one.
+const BATCH_BYTES_MAX: usize = 1 << 20;
