@@ -1,6 +1,7 @@
 //! Keeps one session connected to one partition, whichever node leads that.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fermata_engine::PortId;
 use fermata_proto::v1::Task;
@@ -10,6 +11,9 @@ use tokio::sync::mpsc;
 use crate::cluster::Cluster;
 use crate::peer::FeedRequest;
 use crate::refusal::{Kind, Refusal};
+
+/// A feed can break, or be refused, with no change of view to follow.
+const RECONNECT: Duration = Duration::from_millis(100);
 
 pub(super) enum News {
     /// What came through an earlier feed of this partition is void.
@@ -43,7 +47,8 @@ pub(super) async fn follow(
                 tell(News::Refused(refusal));
                 return;
             }
-            Err(_) => cluster.next_view().await,
+            Err(_) => {}
         }
+        tokio::time::timeout(RECONNECT, cluster.next_view()).await.ok();
     }
 }

@@ -16,3 +16,7 @@ pub(crate) use self::session::Session;
 
 /// One message of a stream carries no more tasks than take this many bytes, or else one.
 const BATCH_BYTES_MAX: usize = 1 << 20;
+
+/// No task has this id. A session's last request declines it to give back every task that is still
+/// on its way, which would otherwise fail with the feed.
+const THE_REST: u64 = 0;

@@ -14,7 +14,7 @@ use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::BATCH_BYTES_MAX;
+use super::{BATCH_BYTES_MAX, THE_REST};
 use crate::adapters::sized;
 use crate::admission::Room;
 use crate::partition::Leader;
@@ -38,6 +38,13 @@ struct Feed {
     tasks: mpsc::UnboundedSender<v1::Task>,
     /// Each with its place in its port's `concurrency`.
     attempts: HashMap<u64, (Delivery, Room)>,
+}
+
+impl Feed {
+    /// Attempts beyond its room count too, or the engine would take them out of other feeds' room.
+    fn share(&self) -> usize {
+        self.room.max(self.attempts.len())
+    }
 }
 
 impl Pool {
@@ -96,7 +103,7 @@ fn settle(leader: &Leader, outcomes: Vec<(Delivery, Outcome)>) {
 }
 
 fn tell_room(leader: &Leader, port: &PortId, feeds: &BTreeMap<u64, Feed>) {
-    let (port, room) = (port.clone(), feeds.values().map(|feed| feed.room).sum());
+    let (port, room) = (port.clone(), feeds.values().map(Feed::share).sum());
     leader.tell(move |engine| engine.set_worker_room(&port, room));
 }
 
@@ -161,6 +168,7 @@ impl Membership {
             let mut ports = leader.pool.0.lock();
             let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
             let feed = feeds.get_mut(&self.id).expect("it is in the pool");
+            let (share, is_last) = (feed.share(), declined.contains(&THE_REST));
             let mut end = |id| feed.attempts.remove(&id).map(|(delivery, _place)| delivery);
             outcomes.extend(
                 declined.into_iter().filter_map(&mut end).map(|it| (it, Outcome::Declined)),
@@ -177,7 +185,11 @@ impl Membership {
             );
             answered
                 .extend(results.into_iter().filter_map(|result| Some((end(result.id)?, result))));
-            if std::mem::replace(&mut feed.room, room as usize) != room as usize {
+            if is_last {
+                outcomes.extend(feed.attempts.drain().map(|(_, (it, _))| (it, Outcome::Declined)));
+            }
+            feed.room = room as usize;
+            if feed.share() != share {
                 tell_room(leader, &self.port, feeds);
             }
         }

@@ -12,8 +12,8 @@ use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::BATCH_BYTES_MAX;
 use super::feed::{self, News};
+use super::{BATCH_BYTES_MAX, THE_REST};
 use crate::cluster::Cluster;
 use crate::peer::FeedRequest;
 use crate::refusal::Refusal;
@@ -29,6 +29,9 @@ pub(crate) struct Session {
     /// One for each partition.
     feeds: Vec<Feed>,
     waiting: VecDeque<(Origin, Task, Instant)>,
+    /// The partitions whose tasks were declined, which go first, in this order. Otherwise the nearest
+    /// would win each credit of a slow worker.
+    turns: VecDeque<usize>,
     /// By the id that the worker knows them by. One that has no origin has lost its lease or its feed.
     out: HashMap<u64, (Option<Origin>, Instant)>,
     leases: BTreeSet<(Instant, u64)>,
@@ -75,6 +78,7 @@ impl Session {
             credit: first.credit as usize,
             feeds: (0..partitions).map(|_| Feed::default()).collect(),
             waiting: VecDeque::new(),
+            turns: VecDeque::new(),
             out: HashMap::new(),
             leases: BTreeSet::new(),
             last_id: 0,
@@ -84,6 +88,9 @@ impl Session {
         tokio::spawn(async move {
             let outcome = session.run(&cluster, requests, news).await;
             session.withdraw();
+            for feed in session.feeds.iter_mut().filter(|feed| feed.out == 0) {
+                feed.next.declined.push(THE_REST);
+            }
             session.flush();
             outcome.map_err(|refusal| session.responses.send(Err(refusal))).ok();
         });
@@ -119,6 +126,7 @@ impl Session {
             if ending.is_some() || self.credit == 0 {
                 self.withdraw();
             }
+            self.offer();
             self.hand_over(now);
             self.flush();
             if let Some((refusal, _)) =
@@ -206,6 +214,9 @@ impl Session {
         for (origin, ..) in self.waiting.drain(..) {
             self.feeds[origin.partition].next.declined.push(origin.id);
             self.feeds[origin.partition].next.room = 0;
+            if !self.turns.contains(&origin.partition) {
+                self.turns.push_back(origin.partition);
+            }
         }
     }
 
@@ -216,10 +227,32 @@ impl Session {
         self.feeds.iter_mut().for_each(|feed| feed.next.room = 0);
     }
 
+    /// A feed's room is all that the worker could take from it. It shrinks only when that has proved
+    /// too much, so a steady flow needs no message of its own.
+    ///
+    /// Credit is offered before waiting tasks take it, or busy partitions would shut out the others.
+    fn offer(&mut self) {
+        let free = self.credit.saturating_sub(self.out.len());
+        for feed in self.feeds.iter_mut().filter(|_| self.credit > 0) {
+            feed.next.room = feed.next.room.max((feed.out + free) as u32);
+        }
+    }
+
+    fn next_task(&mut self, now: Instant) -> Option<(Origin, Task, Instant)> {
+        let of = |partition| self.waiting.iter().position(|it| it.0.partition == partition);
+        // A partition that has sent nothing by now has nothing left to send.
+        if self.waiting.front()?.2 + WAIT_MAX <= now {
+            self.turns.retain(|partition| of(*partition).is_some());
+        }
+        let index = self.turns.front().map_or(Some(0), |partition| of(*partition))?;
+        self.turns.pop_front();
+        self.waiting.remove(index)
+    }
+
     fn hand_over(&mut self, now: Instant) {
         let (mut tasks, mut bytes) = (Vec::new(), 0);
         while self.out.len() < self.credit
-            && let Some((origin, mut task, _)) = self.waiting.pop_front()
+            && let Some((origin, mut task, _)) = self.next_task(now)
         {
             self.last_id += 1;
             task.id = self.last_id;
@@ -239,13 +272,9 @@ impl Session {
         }
     }
 
-    /// A feed's room is all that the worker could take from it. It shrinks only when that has proved
-    /// too much, so a steady flow needs no message of its own.
     fn flush(&mut self) {
-        let free = self.credit.saturating_sub(self.out.len());
         for feed in &mut self.feeds {
-            let room =
-                feed.next.room.max(if self.credit == 0 { 0 } else { (feed.out + free) as u32 });
+            let room = feed.next.room;
             let next =
                 std::mem::replace(&mut feed.next, FeedRequest { room, ..FeedRequest::default() });
             let has_outcomes = next.results.len() + next.declined.len() + next.expired.len() > 0;
