@@ -2,6 +2,8 @@
 //!
 //! A [`Client`] has one method for each call of the gRPC API, whose types are in [`v1`]. It rides
 //! out a restart, an election or an overloaded node by sending again whatever is safe to repeat.
+//! A [`Worker`] runs your own code behind a port. The crate's `examples` folder has a short program
+//! for each use.
 //!
 //! ```no_run
 //! use fermata_client::Client;
@@ -31,10 +33,13 @@
 //! # }
 //! ```
 
+#![warn(missing_docs)]
+
 mod calls;
 mod client;
 mod error;
 mod pages;
+mod watch;
 mod worker;
 
 pub use client::Client;

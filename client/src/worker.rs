@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::future::Fuse;
+use futures::future::{Fuse, FusedFuture};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, sleep};
@@ -40,7 +40,8 @@ pub struct Worker {
 #[derive(Debug)]
 pub struct Task {
     task: v1::Task,
-    requests: Requests,
+    /// Weak, so that a handler cannot keep open a stream that nobody reads.
+    requests: mpsc::WeakUnboundedSender<v1::WorkRequest>,
 }
 
 /// Why a handler has not done its task. Any error converts into one that is retried.
@@ -58,10 +59,11 @@ impl Deref for Task {
 }
 
 impl Task {
-    /// Asks for the task to be left with this worker for `lease` from now.
+    /// Asks for the task to be left with this worker for `lease` from now. That never shortens a
+    /// lease, nor revives one that has run out.
     pub fn extend(&self, lease: Duration) {
         let extensions = vec![v1::LeaseExtension { id: self.id, lease: lease.try_into().ok() }];
-        self.requests.send(v1::WorkRequest { extensions, ..Default::default() }).ok();
+        send(&self.requests, v1::WorkRequest { extensions, ..Default::default() });
     }
 }
 
@@ -132,14 +134,14 @@ impl Worker {
         let (handler, room) =
             (Arc::new(handler), Arc::new(Semaphore::new(self.hello.credit as usize)));
         let mut stop = pin!(stop.fuse());
-        while !futures::future::FusedFuture::is_terminated(&stop) {
+        while !stop.is_terminated() {
             let (requests, mut responses) = tokio::select! {
                 connected = self.connect() => connected?,
                 () = &mut stop => break,
             };
             while let Some(tasks) = next_tasks(&mut responses, &requests, stop.as_mut()).await {
                 for task in tasks {
-                    let (handler, requests) = (handler.clone(), requests.clone());
+                    let (handler, requests) = (handler.clone(), requests.downgrade());
                     let place = room.clone().acquire_owned().await;
                     tokio::spawn(async move {
                         let (id, task) = (task.id, Task { task, requests: requests.clone() });
@@ -154,11 +156,14 @@ impl Worker {
                             }
                         };
                         drop(place);
-                        requests
-                            .send(v1::WorkRequest { results: vec![result], ..Default::default() })
-                            .ok();
+                        let results = vec![result];
+                        send(&requests, v1::WorkRequest { results, ..Default::default() });
                     });
                 }
+            }
+            drop((requests, responses));
+            if !stop.is_terminated() {
+                sleep(RECONNECT).await;
             }
         }
         drop(room.acquire_many(self.hello.credit).await);
@@ -187,6 +192,13 @@ impl Worker {
             }
             sleep(RECONNECT).await;
         }
+    }
+}
+
+/// Once a stream has ended, its tasks are another worker's, and there is nobody to tell.
+fn send(requests: &mpsc::WeakUnboundedSender<v1::WorkRequest>, request: v1::WorkRequest) {
+    if let Some(requests) = requests.upgrade() {
+        requests.send(request).ok();
     }
 }
 
