@@ -55,6 +55,7 @@ impl Ports {
                 "STATE",
                 "QUEUED",
                 "SUSPENDED",
+                "WORKERS",
                 "ADDRESS",
                 "LAST FAILURE",
             ],
@@ -99,7 +100,12 @@ fn direction(port: &v1::Port) -> &'static str {
     if port.direction() == PortDirection::Send { "send" } else { "receive" }
 }
 
-fn to_row((application, port): &(String, v1::Port)) -> [String; 8] {
+/// A port of another transport has workers too if they are its backup.
+fn workers(port: &v1::Port) -> Option<u32> {
+    (port.transport == "worker" || port.workers > 0).then_some(port.workers)
+}
+
+fn to_row((application, port): &(String, v1::Port)) -> [String; 9] {
     let count = |count: u64| {
         if port.direction() == PortDirection::Send { count.to_string() } else { String::new() }
     };
@@ -110,6 +116,7 @@ fn to_row((application, port): &(String, v1::Port)) -> [String; 8] {
         state(port.stopped).into(),
         count(port.queued),
         count(port.suspended),
+        workers(port).map(|it| it.to_string()).unwrap_or_default(),
         port.address.clone(),
         gist(&port.last_failure),
     ]
@@ -125,6 +132,7 @@ pub(super) fn to_json(port: &v1::Port) -> Value {
         "queued": port.queued,
         "in_flight": port.in_flight,
         "suspended": port.suspended,
+        "workers": workers(port),
         "last_failure": non_empty(&port.last_failure),
     })
 }
