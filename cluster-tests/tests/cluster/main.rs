@@ -8,6 +8,7 @@ mod founding;
 mod membership;
 mod requests;
 mod supervisor;
+mod workers;
 
 use std::ops::Range;
 use std::process::Command;

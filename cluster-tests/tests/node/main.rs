@@ -11,6 +11,7 @@ mod recovery;
 mod runaways;
 mod two_way;
 mod versions;
+mod workers;
 
 use cluster_tests::{Node, PATIENCE, Site, eventually, files_in};
 use fermata_client::v1::PublishRequest;
