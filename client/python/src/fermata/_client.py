@@ -1,0 +1,222 @@
+"""One method for each call of the API."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+
+from . import v1
+from ._connection import Connection
+from ._worker import Worker, encode
+
+
+class Client:
+    """A connection to a cluster, which threads may share.
+
+    `addresses` are `HOST:PORT`, as a list or with commas between. Calls go to one node until it
+    fails, and then to the next. What is safe to repeat is sent again for up to `patience` seconds
+    after its first transient failure. A call that fails raises `Error`.
+    """
+
+    def __init__(
+        self,
+        addresses: str | Sequence[str] = "127.0.0.1:7700",
+        *,
+        token: str | None = None,
+        patience: float = 30,
+    ) -> None:
+        addresses = addresses.split(",") if isinstance(addresses, str) else addresses
+        self._connection = Connection(addresses, token, patience)
+        self._call, self._call_once = self._connection.call, self._connection.call_once
+
+    def close(self) -> None:
+        """Closes the connections. Stop its workers first."""
+        self._connection.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def worker(self, application: str, port: str, *, concurrency: int = 16) -> Worker:
+        """A worker for a `send: worker` port. Whichever node it reaches, it gets work from all."""
+        return Worker(self._connection, application, port, concurrency)
+
+    def publish(
+        self,
+        application: str,
+        port: str,
+        body: bytes | str,
+        *,
+        idempotency_key: str = "",
+        file_name: str = "",
+        reply_timeout: float = 60,
+    ) -> v1.PublishResponse:
+        """Returns once the message is durable or, on a two-way port, with its `reply`.
+
+        A message with no key gets a new one, so the client's own retries never publish twice. Give
+        your own to make it just as safe to call again after an error or a crash.
+        """
+        request = v1.PublishRequest(
+            application=application,
+            port=port,
+            body=encode(body),
+            idempotency_key=idempotency_key or uuid.uuid4().hex,
+            file_name=file_name,
+            reply_timeout=timedelta(seconds=reply_timeout),
+        )
+        response = self._call("MessageService/Publish", request, v1.PublishResponse)
+        # Under a key made here, the earlier use can only have been this very call.
+        response.duplicate &= bool(idempotency_key)
+        return response
+
+    def list_messages(
+        self, *, application: str = "", state: v1.MessageState | None = None, page_size: int = 0
+    ) -> Iterator[v1.Message]:
+        """The messages that are not yet consumed or delivered, oldest first."""
+        request = v1.ListMessagesRequest(application=application, state=state, page_size=page_size)
+        while True:
+            page = self._call("MessageService/ListMessages", request, v1.ListMessagesResponse)
+            yield from page.messages
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def get_message(self, id: str, *, with_body: bool = False) -> v1.GetMessageResponse:
+        """Each copy of a message and, if asked for, its body."""
+        request = v1.GetMessageRequest(id=id, with_body=with_body)
+        return self._call("MessageService/GetMessage", request, v1.GetMessageResponse)
+
+    def resume_message(self, id: str, *, body: bytes | str | None = None) -> str:
+        """Routes or delivers each suspended copy again, with another `body` if one is given.
+
+        Returns why it was suspended again at once, if it was. Never sent twice.
+        """
+        request = v1.ResumeMessageRequest(id=id, body=None if body is None else encode(body))
+        method = "MessageService/ResumeMessage"
+        return self._call_once(method, request, v1.ResumeMessageResponse).reason
+
+    def suspend_message(self, id: str) -> None:
+        """Holds back each copy that is in a mailbox or a queue. Never sent twice."""
+        request = v1.SuspendMessageRequest(id=id)
+        self._call_once("MessageService/SuspendMessage", request, v1.SuspendMessageResponse)
+
+    def terminate_message(self, id: str) -> None:
+        """Discards the suspended copies or, if none is suspended, all. Never sent twice."""
+        request = v1.TerminateMessageRequest(id=id)
+        self._call_once("MessageService/TerminateMessage", request, v1.TerminateMessageResponse)
+
+    def list_instances(
+        self,
+        *,
+        application: str = "",
+        state: v1.InstanceState | None = None,
+        key: str = "",
+        page_size: int = 0,
+    ) -> Iterator[v1.Instance]:
+        """Instances, live and finished, oldest first. `key` is a correlation value."""
+        request = v1.ListInstancesRequest(
+            application=application, state=state, key=key, page_size=page_size
+        )
+        while True:
+            page = self._call("InstanceService/ListInstances", request, v1.ListInstancesResponse)
+            yield from page.instances
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def get_instance(self, id: str) -> v1.GetInstanceResponse:
+        """An instance with its variables, what it waits for, and its history."""
+        request = v1.GetInstanceRequest(id=id)
+        return self._call("InstanceService/GetInstance", request, v1.GetInstanceResponse)
+
+    def watch_instance(self, id: str) -> Iterator[v1.GetInstanceResponse]:
+        """An instance as it is now, and again whenever it has changed, until it has ended.
+
+        Changes that come close together arrive as one. It connects again by itself.
+        """
+        ends = (v1.INSTANCE_STATE_COMPLETED, v1.INSTANCE_STATE_TERMINATED)
+        told = None
+        while told is None or told.instance.state not in ends:
+            for change in self._connection.stream(
+                "InstanceService/WatchInstance",
+                lambda: iter([v1.WatchInstanceRequest(id=id)]),
+                v1.WatchInstanceResponse,
+                self._connection.patience,
+            ):
+                # A new connection starts with what may have been told already.
+                if change.current != told:
+                    told = change.current
+                    yield told
+
+    def resume_instance(
+        self, id: str, *, variables: Mapping[str, str] | None = None, skip: bool = False
+    ) -> str:
+        """Sets `variables`, each as JSON or plain text, and runs the failed step again or skips it.
+
+        Returns why it was suspended again at once, if it was. Never sent twice.
+        """
+        request = v1.ResumeInstanceRequest(id=id, variables=variables, skip=skip)
+        method = "InstanceService/ResumeInstance"
+        return self._call_once(method, request, v1.ResumeInstanceResponse).reason
+
+    def suspend_instance(self, id: str) -> None:
+        """Stops an instance where it is, until it is resumed. Never sent twice."""
+        request = v1.SuspendInstanceRequest(id=id)
+        self._call_once("InstanceService/SuspendInstance", request, v1.SuspendInstanceResponse)
+
+    def terminate_instance(self, id: str, *, compensate: bool = False) -> None:
+        """Ends an instance; with `compensate`, it first undoes its scopes. Never sent twice."""
+        request = v1.TerminateInstanceRequest(id=id, compensate=compensate)
+        self._call_once("InstanceService/TerminateInstance", request, v1.TerminateInstanceResponse)
+
+    def deploy(
+        self, files: Mapping[str, bytes | str], *, settings: Mapping[str, str] | None = None
+    ) -> v1.DeployResponse:
+        """Makes an application the newest version. `files` are by their path inside its folder."""
+        encoded = {path: encode(contents) for path, contents in files.items()}
+        request = v1.DeployRequest(files=encoded, settings=settings)
+        return self._call("ApplicationService/Deploy", request, v1.DeployResponse)
+
+    def list_applications(self) -> list[v1.Application]:
+        """The newest version of each application, with its ports and counts."""
+        method, request = "ApplicationService/ListApplications", v1.ListApplicationsRequest()
+        return list(self._call(method, request, v1.ListApplicationsResponse).applications)
+
+    def undeploy(self, name: str) -> None:
+        """Removes an application that has no work in hand. Never sent twice."""
+        request = v1.UndeployRequest(name=name)
+        self._call_once("ApplicationService/Undeploy", request, v1.UndeployResponse)
+
+    def stop_port(self, application: str, port: str) -> None:
+        """A stopped receive port takes nothing, and a stopped send port keeps queueing."""
+        request = v1.StopPortRequest(application=application, port=port)
+        self._call("ApplicationService/StopPort", request, v1.StopPortResponse)
+
+    def start_port(self, application: str, port: str) -> None:
+        """Starts a port that is stopped."""
+        request = v1.StartPortRequest(application=application, port=port)
+        self._call("ApplicationService/StartPort", request, v1.StartPortResponse)
+
+    def get_status(self) -> v1.GetStatusResponse:
+        """The state of the node that answers, and each partition's leader. Needs no quorum."""
+        return self._call("ClusterService/GetStatus", v1.GetStatusRequest(), v1.GetStatusResponse)
+
+    def add_member(self, name: str, address: str) -> int:
+        """Makes the running node at `address`, its `--peer-listen`, a member.
+
+        Returns the revision from which `get_status` shows whether its replicas have moved.
+        """
+        request = v1.AddMemberRequest(name=name, address=address)
+        return self._call("ClusterService/AddMember", request, v1.AddMemberResponse).revision
+
+    def remove_member(self, name: str) -> int:
+        """Moves a member's replicas to the others. Returns a revision, as `add_member` does."""
+        request = v1.RemoveMemberRequest(name=name)
+        return self._call("ClusterService/RemoveMember", request, v1.RemoveMemberResponse).revision
+
+    def await_idle(self) -> None:
+        """Returns once no file waits, no instance is running or delayed, and all is delivered."""
+        self._call("ClusterService/AwaitIdle", v1.AwaitIdleRequest(), v1.AwaitIdleResponse)
