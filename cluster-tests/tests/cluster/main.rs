@@ -30,12 +30,16 @@ fn site() -> Site {
     Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
 }
 
+/// Several founders share three partitions, unless `flags` gives a number.
 async fn unstarted(nodes: usize, founders: usize, flags: &str) -> Cluster {
     static MACHINE: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     // One cluster at a time, until its test's thread ends: several starve each other on few cores.
     thread_local!(static TURN: parking_lot::MutexGuard<'static, ()> = MACHINE.lock());
     TURN.with(|_| ());
-    Cluster::new((0..nodes).map(|_| site()).collect(), founders, flags).await
+    let partitions =
+        if founders == 1 || flags.contains("--partitions") { "" } else { "--partitions 3" };
+    let flags = format!("{flags} {partitions}");
+    Cluster::new((0..nodes).map(|_| site()).collect(), founders, &flags).await
 }
 
 /// The founders run, with the shop deployed.

@@ -42,5 +42,5 @@ pub use message_box::{
     Publication, Published, Reply, Setback, TakenFile,
 };
 pub use rejection::Rejection;
-pub use state::{Count, Counts};
+pub use state::{ACCUMULATING_TABLES, Count, Counts};
 pub use store::{Change, MemoryStore, Store};

@@ -1,10 +1,16 @@
 //! Bounds what the requests in flight may hold. Past it they are refused as an overload.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
 
 use crate::refusal::{Kind, Refusal};
+
+const REFUSAL_INTERVAL: Duration = Duration::from_micros(250);
+const REFUSAL_DELAY_MAX: Duration = Duration::from_secs(1);
 
 /// Each kind of request has room of its own, so that none locks the others out.
 pub(crate) struct Admission {
@@ -16,16 +22,31 @@ pub(crate) struct Admission {
     pub(crate) callers: Space,
     /// Operators' commands.
     pub(crate) commands: Space,
+    /// When the next refusal is due.
+    next_refusal: Mutex<Instant>,
 }
 
 impl Admission {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(callers: usize) -> Self {
         Self {
             bodies: Space::new(65_536, 4 << 10),
             intake: Space::new(4_096, 64 << 10),
-            callers: Space::new(32_768, 1),
+            callers: Space::new(callers, 1),
             commands: Space::new(1_024, 1),
+            next_refusal: Instant::now().into(),
         }
+    }
+
+    /// Holds a refusal back when there are very many, or callers that come straight back would take
+    /// all the node's time.
+    pub(crate) async fn pace_refusal(&self) {
+        let (now, due);
+        {
+            let mut next = self.next_refusal.lock();
+            (now, due) = (Instant::now(), *next);
+            *next = (due.max(now) + REFUSAL_INTERVAL).min(now + REFUSAL_DELAY_MAX);
+        }
+        tokio::time::sleep_until(due).await;
     }
 }
 

@@ -14,7 +14,6 @@ use jiff::SignedDuration;
 const SIZE_MAX: ByteSize = ByteSize::gib(1);
 /// Each has threads of its own, and a channel to each other.
 const PARTITIONS_MAX: i64 = 64;
-const PARTITIONS_DEFAULT: u32 = 3;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Config {
@@ -60,7 +59,7 @@ pub(crate) struct ClusterFlags {
     #[arg(long, env = "FERMATA_PEER_LISTEN", value_name = "ADDR")]
     pub(crate) peer_listen: Option<String>,
 
-    /// How many partitions a new cluster gets [default: 1 alone, else 3]
+    /// How many partitions a new cluster gets [default: 1]
     #[arg(long, env = "FERMATA_PARTITIONS", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=PARTITIONS_MAX))]
     pub(crate) partitions: Option<u32>,
@@ -111,7 +110,7 @@ impl ClusterFlags {
     }
 
     pub(crate) fn partitions(&self) -> u32 {
-        self.partitions.unwrap_or(if self.peers.len() > 1 { PARTITIONS_DEFAULT } else { 1 })
+        self.partitions.unwrap_or(1)
     }
 
     /// What the founders of a cluster must agree on.
@@ -176,6 +175,11 @@ struct LimitFlags {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_chain: u32,
 
+    /// Callers that wait for a reply at the partitions which this node leads
+    #[arg(long, env = "FERMATA_MAX_CALLERS", value_name = "N", default_value = "4096")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=50_000))]
+    max_callers: usize,
+
     /// Free disk, beside room for a snapshot, below which new messages are refused
     #[arg(long, env = "FERMATA_MIN_FREE_DISK", value_name = "SIZE", default_value = "256MiB")]
     min_free_disk: ByteSize,
@@ -206,6 +210,10 @@ impl Config {
             expression_cost: flags.max_cost,
             value_bytes: flags.max_state,
         }
+    }
+
+    pub(crate) fn max_callers(&self) -> usize {
+        self.limits.max_callers
     }
 
     pub(crate) fn min_free_disk(&self) -> u64 {

@@ -1,9 +1,11 @@
 //! Starts a node's parts, and stops them in the order that loses nothing.
 
+use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
@@ -14,6 +16,8 @@ use crate::{Config, NodeError};
 
 /// How long a shutdown waits for requests, and for files that are being taken.
 const GRACE: Duration = Duration::from_secs(10);
+/// With the usual 128, a crowd of callers that connect at once would wait a second for a retry.
+const BACKLOG: u32 = 4_096;
 
 pub struct Node {
     address: SocketAddr,
@@ -26,6 +30,9 @@ pub struct Node {
 impl Node {
     /// Returns once the node has recovered its data. It takes requests when it has a quorum.
     pub async fn start(config: Config) -> Result<Self, NodeError> {
+        // Each caller takes a file, and many systems start a process with room for only 1,024.
+        let files = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
         let mut steward = Steward::new(config)?;
         let cluster = steward.cluster.clone();
         let (listener, address) = listen(&cluster.config.listen, "--listen").await?;
@@ -70,7 +77,14 @@ impl Node {
 }
 
 async fn listen(address: &str, flag: &'static str) -> Result<(TcpListener, SocketAddr), NodeError> {
-    let bound = TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it)));
+    let bind = async {
+        let address = lookup_host(address).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        io::Result::Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
+    };
+    let bound = bind.await;
     let (bound, listener) =
         bound.map_err(|cause| NodeError::Listen { address: address.into(), flag, cause })?;
     Ok((listener, bound))

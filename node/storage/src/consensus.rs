@@ -1,7 +1,6 @@
 //! openraft's types and settings, and their conversion to and from stored records.
 
 use std::fmt;
-use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
@@ -28,7 +27,9 @@ pub(crate) type Raft = openraft::Raft<Types, Machine>;
 pub(crate) type Entry = alias::EntryOf<Types>;
 pub(crate) type LogId = alias::LogIdOf<Types>;
 pub(crate) type Vote = alias::VoteOf<Types>;
-pub(crate) type Snapshot = alias::SnapshotOf<Types, File>;
+/// The archive's pages, and then the snapshot's file.
+pub(crate) type Image = Box<dyn io::Read + Send>;
+pub(crate) type Snapshot = alias::SnapshotOf<Types, Image>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 type Membership = openraft::Membership<u64, EmptyNode>;
 
@@ -129,6 +130,17 @@ impl Progress {
         SnapshotMeta {
             last_log_id: self.applied.map(Into::into),
             last_membership: openraft::StoredMembership::new(at, self.membership.decoded()),
+        }
+    }
+}
+
+impl From<&SnapshotMeta> for Progress {
+    fn from(meta: &SnapshotMeta) -> Self {
+        Self {
+            applied: meta.last_log_id.map(Into::into),
+            membership: meta.last_membership.membership().into(),
+            membership_at: meta.last_membership.log_id().map(Into::into),
+            ..Self::default()
         }
     }
 }

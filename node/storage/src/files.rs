@@ -20,7 +20,7 @@ pub(crate) fn sync_tree(path: &Path) -> Result<()> {
     sync(path)
 }
 
-fn sync_parent(path: &Path) -> Result<()> {
+pub(crate) fn sync_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), sync)
 }
 
@@ -43,8 +43,12 @@ pub(crate) fn replace(
     let mut out = BufWriter::new(File::create(&partial).cannot("create", &partial)?);
     write(&mut out)?;
     out.into_inner().cannot("write", &partial)?.sync_all().cannot("sync", &partial)?;
-    fs::rename(&partial, path).cannot("replace", path)?;
-    sync_parent(path)
+    rename(&partial, path)
+}
+
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).cannot("replace", to)?;
+    sync_parent(to)
 }
 
 /// Removes what an interrupted [`replace`] of `path` left behind.

@@ -77,13 +77,17 @@ impl Layer {
         }
     }
 
-    /// Takes in a logged batch of `batch_bytes`, whose keys and values are slices of one buffer.
-    pub(crate) fn absorb(&mut self, batch: &Batch, batch_bytes: usize) {
+    /// Takes in writes of a logged batch of `batch_bytes`, whose keys and values are slices of one buffer.
+    pub(crate) fn absorb<'a>(
+        &mut self,
+        writes: impl Iterator<Item = &'a Write>,
+        batch_bytes: usize,
+    ) {
         // A slice keeps the whole buffer alive, so only one that is most of it may stay a slice.
         let detach = |slice: &Bytes| {
             if slice.len() > batch_bytes / 2 { slice.clone() } else { slice.to_vec().into() }
         };
-        for write in &batch.writes {
+        for write in writes {
             let change = match &write.value {
                 Some(value) if write.created => Change::Create(detach(value)),
                 Some(value) => Change::Put(detach(value)),

@@ -5,8 +5,9 @@
 //! DATA/node                    the format level and the node's id
 //! DATA/cluster                 what the node knows of its cluster
 //! DATA/partitions/0/log        the Raft log, in chunks          } the truth
-//! DATA/partitions/0/snapshots  the state at one log index       }
-//! DATA/partitions/0/sled       the state that those produce; safe to delete
+//! DATA/partitions/0/snapshots  the other rows at one log index  }
+//! DATA/partitions/0/archive    the rows that pile up            }
+//! DATA/partitions/0/sled       those rows as they are now; safe to delete
 //! ```
 //!
 //! A write sinks through these layers, and a read looks through them in the same order:
@@ -14,10 +15,11 @@
 //! 1. the open batch, and
 //! 2. batches proposed but not yet applied, both of which belong to one [`Leadership`];
 //! 3. applied writes that gather in memory, and those on their way to sled;
-//! 4. the store: sled, with larger values in files beside it.
+//! 4. the archive, or else the store: sled, with larger values in files beside it.
 //!
 //! A key that is created and deleted within one layer never reaches the next.
 
+mod archive;
 mod consensus;
 mod error;
 mod files;

@@ -2,7 +2,6 @@
 //!
 //! Whether a batch is void depends only on the log before it, so all replicas agree.
 
-use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
@@ -12,7 +11,7 @@ use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
 use openraft::type_config::alias::StoredMembershipOf;
 use prost::Message;
 
-use crate::consensus::{Entry, LogId, Outcome, SharedBatch, Snapshot, SnapshotMeta, Types};
+use crate::consensus::{Entry, Image, LogId, Outcome, SharedBatch, Snapshot, SnapshotMeta, Types};
 use crate::layer::Layer;
 use crate::records::Progress;
 use crate::state::State;
@@ -24,7 +23,13 @@ const ENTRY_OVERHEAD_BYTES: u64 = 512;
 #[derive(Clone)]
 pub(crate) struct Machine(pub Arc<State>);
 
-pub(crate) fn apply(entry: &Entry, gathered: &mut Layer, progress: &mut Progress) -> Outcome {
+/// `is_done` says which keys have the entry already.
+pub(crate) fn apply(
+    entry: &Entry,
+    gathered: &mut Layer,
+    progress: &mut Progress,
+    is_done: impl Fn(&[u8]) -> bool,
+) -> Outcome {
     progress.applied = Some(entry.log_id.into());
     progress.log_bytes += ENTRY_OVERHEAD_BYTES;
     match &entry.payload {
@@ -40,14 +45,14 @@ pub(crate) fn apply(entry: &Entry, gathered: &mut Layer, progress: &mut Progress
                 return Outcome::Void;
             }
             progress.last_batch = batch.name;
-            gathered.absorb(batch, batch_bytes);
+            gathered.absorb(batch.writes.iter().filter(|write| !is_done(&write.key)), batch_bytes);
         }
     }
     Outcome::Applied
 }
 
 impl RaftStateMachine<Types> for Machine {
-    type SnapshotData = File;
+    type SnapshotData = Image;
     type SnapshotBuilder = Machine;
 
     async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembershipOf<Types>)> {
@@ -60,7 +65,7 @@ impl RaftStateMachine<Types> for Machine {
         Entries: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
-            let outcome = self.0.apply(|layer, progress| apply(&entry, layer, progress)).await;
+            let outcome = self.0.apply(&entry).await;
             if let Some(responder) = responder {
                 responder.send(outcome);
             }
@@ -72,20 +77,20 @@ impl RaftStateMachine<Types> for Machine {
         self.clone()
     }
 
-    async fn install_snapshot(&mut self, _: &SnapshotMeta, file: File) -> io::Result<()> {
-        self.0.install_snapshot(file).await.map_err(io::Error::other)
+    async fn install_snapshot(&mut self, _: &SnapshotMeta, image: Image) -> io::Result<()> {
+        self.0.install_snapshot(image).await.map_err(io::Error::other)
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        let Some((progress, file)) = self.0.open_snapshot().map_err(io::Error::other)? else {
+        let Some((progress, image)) = self.0.open_snapshot().map_err(io::Error::other)? else {
             return Ok(None);
         };
-        Ok(Some(Snapshot { meta: progress.into_meta(), snapshot: file }))
+        Ok(Some(Snapshot { meta: progress.into_meta(), snapshot: image }))
     }
 }
 
 impl RaftSnapshotBuilder<Types> for Machine {
-    type SnapshotData = File;
+    type SnapshotData = Image;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         self.0.take_snapshot().await.map_err(io::Error::other)?;

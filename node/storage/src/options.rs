@@ -9,9 +9,13 @@ const LOG_BYTES_MAX: u64 = 2048 * MIB;
 const CHUNK_BYTES_MAX: u64 = 4 * MIB;
 const CHUNK_BYTES_MIN: u64 = 4096;
 
-/// Settings of one replica. They may change from one start to the next.
+/// Settings of one replica. The sizes may change from one start to the next.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// By their first byte, which is not 0, the keys that go to the archive: those that pile up, and
+    /// are seldom scanned. A scan stays among the keys of one first byte if any are.
+    pub archived: &'static [u8],
+    pub archive_cache_bytes: u64,
     /// Roughly the memory of sled's page cache. Larger values are left to the system's cache.
     pub cache_bytes: u64,
     /// Applied writes start for sled when this much has gathered, or when writing pauses.
@@ -27,8 +31,10 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            archived: &[],
+            archive_cache_bytes: 24 * MIB,
             cache_bytes: 8 * MIB,
-            flush_bytes: 4 * MIB,
+            flush_bytes: 8 * MIB,
             buffer_bytes: 32 * MIB,
             snapshot_after_bytes: 64 * MIB,
         }
@@ -36,6 +42,10 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(crate) fn is_archived(&self, key: &[u8]) -> bool {
+        key.first().is_some_and(|first| self.archived.contains(first))
+    }
+
     /// A purge frees whole chunks, so a log spans several by the time of a snapshot.
     pub(crate) fn chunk_bytes(&self) -> usize {
         (self.snapshot_after_bytes / 4).clamp(CHUNK_BYTES_MIN, CHUNK_BYTES_MAX) as usize

@@ -110,6 +110,9 @@ pub(crate) struct Progress {
     /// The size of all the entries ever applied.
     #[prost(uint64, tag = 5)]
     pub log_bytes: u64,
+    /// The archive had all entries before this index when the copy was made.
+    #[prost(uint64, tag = 6)]
+    pub archive_end: u64,
 }
 
 /// What sled holds for a key: a small value, or the place of a larger one.

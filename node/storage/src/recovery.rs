@@ -6,12 +6,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::archive::Archive;
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::log::{Log, index_after};
+use crate::records::Progress;
 use crate::snapshot::SnapshotFile;
-use crate::state::{self, Keeper, State};
+use crate::state::{self, Keeper, State, Stores};
 use crate::store::Store;
-use crate::{Options, files, log_tail, machine};
+use crate::{Options, files, log_tail};
 
 /// Returns with every entry that the log marks as committed applied to the state.
 pub(crate) async fn recover(
@@ -30,15 +32,25 @@ pub(crate) async fn recover(
 
     // Checked even when sled is whole, so that damage is found while there is still a good copy.
     let snapshot = SnapshotFile::in_folder(&snapshots)?;
-    let saved = snapshot.read(|_| Ok(()))?.applied;
+    let Progress { applied: saved, archive_end, .. } = snapshot.read(|_| Ok(()))?;
     if saved < marks.purged {
         let problem = "it is missing, or older than the start of the log";
         return Err(StorageError::damaged(snapshot.path(), problem));
     }
 
+    let archive = Archive::open(&folder.join("archive"), &options, failure)?;
+    if archive.end() < archive_end {
+        return Err(StorageError::damaged(
+            &folder.join("archive"),
+            "it is missing, or older than the snapshot",
+        ));
+    }
+
     let kept = Store::open(&store_path, options.cache_bytes).and_then(|(store, progress)| {
-        let current = progress.applied >= saved;
-        current.then_some((store, progress)).ok_or_else(|| "it is behind the snapshot".to_owned())
+        let current = progress.applied >= saved && progress.archive_end <= archive.end();
+        current
+            .then_some((store, progress))
+            .ok_or_else(|| "it does not fit the snapshot and the archive".to_owned())
     });
     let (store, progress) = kept.or_else(|reason| {
         if established {
@@ -58,13 +70,17 @@ pub(crate) async fn recover(
         snapshot.write(&store, &progress)?;
     }
 
-    let (state, keeper) =
-        State::start((store, progress), store_path, snapshot, options, failure.clone())?;
+    let (state, keeper) = State::start(
+        (Stores { store, archive, options }, progress),
+        store_path,
+        snapshot,
+        failure.clone(),
+    )?;
     // openraft would do this too, but with 64 entries in memory at a time, whatever their size.
     for entry in log.read(index_after(applied)..index_after(marks.committed)) {
         let entry = entry?;
         tokio::select! {
-            _ = state.apply(|layer, progress| machine::apply(&entry, layer, progress)) => {}
+            _ = state.apply(&entry) => {}
             error = failure.wait() => return Err(error),
         }
     }
@@ -79,8 +95,8 @@ mod tests {
     use super::*;
     use crate::consensus::{Entry, LogId, Outcome, SharedBatch, Types};
     use crate::layer::Layer;
-    use crate::machine::Machine;
-    use crate::records::{Batch, BatchName, Progress, Write};
+    use crate::machine::{self, Machine};
+    use crate::records::{Batch, BatchName, Write};
 
     struct Fresh;
 
@@ -109,7 +125,7 @@ mod tests {
             let batch = Batch { name: named(name), predecessor: named(predecessor), writes };
             let payload = openraft::EntryPayload::Normal(SharedBatch(Arc::new(batch), None));
             let entry = Entry { log_id: LogId::new_term_index(name.0, index), payload };
-            machine::apply(&entry, &mut layer, &mut progress)
+            machine::apply(&entry, &mut layer, &mut progress, |_| false)
         };
         assert_eq!(apply(1, "a", (1, 1), (0, 0)), Outcome::Applied);
         assert_eq!(apply(2, "b", (1, 3), (1, 2)), Outcome::Void);

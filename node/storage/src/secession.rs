@@ -11,14 +11,14 @@ use crate::{DataFolder, Options, Seat, recovery};
 impl DataFolder {
     /// The replica must not be open. All of its log will commit, since any of it may have been
     /// acknowledged.
-    pub async fn secede(&self, seat: Seat) -> Result<(), StorageError> {
+    pub async fn secede(&self, seat: Seat, options: Options) -> Result<(), StorageError> {
         let path = self.replica(seat);
         // The log's files close with the runtime that has opened them.
         let secede = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
             runtime.cannot("start a runtime for", &path)?.block_on(async {
                 let (mut log, state, _keeper) =
-                    recovery::recover(&path, Options::default(), &Failure::default()).await?;
+                    recovery::recover(&path, options, &Failure::default()).await?;
                 let (marks, applied) = (log.marks(), state.progress().applied);
                 if let Some(applied) = applied.filter(|_| applied > marks.last) {
                     log.purge(applied.into()).await.cannot("write", &path)?;

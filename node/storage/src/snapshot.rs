@@ -1,4 +1,4 @@
-//! The snapshot file: the whole state at one log index, written and read a page at a time.
+//! The snapshot file: all but the archive at one log index, written and read a page at a time.
 //!
 //! There is at most one. It is replaced only by a file that is complete and synced, and the log is
 //! purged only after that.
@@ -14,7 +14,7 @@ use crate::records::{Page, Progress, Row};
 use crate::store::Store;
 use crate::{files, frame};
 
-const PAGE_BYTES: usize = 256 << 10;
+pub(crate) const PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub(crate) struct SnapshotFile(PathBuf);

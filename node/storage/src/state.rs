@@ -1,10 +1,11 @@
-//! The applied state: recent writes in memory, over the store.
+//! The applied state: recent writes in memory, over the store and the archive.
 //!
 //! One background thread, the keeper, makes every change to the store and the snapshot. So the
 //! store stands still while a snapshot is written, and applied writes gather until it is done.
 //! A layer that is being flushed stays readable until all of it is in the store.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,12 +16,15 @@ use bytes::Bytes;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, oneshot};
 
-use crate::Options;
+use crate::archive::Archive;
+use crate::consensus::{Entry, Image, Outcome};
 use crate::error::{Deposed, Failure, IoContext, Result, StorageError};
 use crate::layer::{Changes, Layer, Merge};
+use crate::log::index_after;
 use crate::records::Progress;
 use crate::snapshot::SnapshotFile;
 use crate::store::Store;
+use crate::{Options, machine};
 
 /// After this long with nothing applied, the gathered writes are flushed and their memory freed.
 const QUIET: Duration = Duration::from_secs(1);
@@ -40,7 +44,7 @@ pub(crate) struct Applied {
     gathered: Layer,
     flushing: Arc<Layer>,
     /// `None` while a snapshot is installed, and after closing.
-    store: Option<Arc<Store>>,
+    stores: Option<Arc<Stores>>,
     progress: Progress,
     /// Whether entries were applied since the last flush began.
     dirty: bool,
@@ -48,11 +52,18 @@ pub(crate) struct Applied {
     log_bytes_at_snapshot: u64,
 }
 
+/// What is on disk. Each key belongs to one of the two.
+pub(crate) struct Stores {
+    pub(crate) store: Store,
+    pub(crate) archive: Archive,
+    pub(crate) options: Options,
+}
+
 enum Job {
     /// The gathered layer has its first write, or has become large enough to flush.
     Wake,
     Snapshot(oneshot::Sender<()>),
-    Install(File, oneshot::Sender<()>),
+    Install(Image, oneshot::Sender<()>),
     Close,
 }
 
@@ -70,26 +81,27 @@ impl Drop for Keeper {
 }
 
 impl Applied {
-    fn new(store: Store, progress: Progress, log_bytes_at_snapshot: u64) -> Applied {
+    fn new(stores: Stores, progress: Progress, log_bytes_at_snapshot: u64) -> Applied {
         Applied {
             gathered: Layer::default(),
             flushing: Arc::default(),
-            live_bytes: store.live_bytes(),
-            store: Some(Arc::new(store)),
+            live_bytes: stores.store.live_bytes(),
+            stores: Some(Arc::new(stores)),
             progress,
             dirty: false,
             log_bytes_at_snapshot,
         }
     }
 
-    fn store(&self) -> Result<&Arc<Store>> {
-        self.store.as_ref().ok_or(StorageError::Stopped)
+    fn stores(&self) -> Result<&Arc<Stores>> {
+        self.stores.as_ref().ok_or(StorageError::Stopped)
     }
 
     pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
         match self.gathered.get(key).or_else(|| self.flushing.get(key)) {
             Some(value) => Ok(value.cloned()),
-            None => self.store()?.get(key),
+            None if self.stores()?.options.is_archived(key) => self.stores()?.archive.get(key),
+            None => self.stores()?.store.get(key),
         }
     }
 
@@ -103,7 +115,13 @@ impl Applied {
         let layers = above
             .chain(iter::once(self.gathered.range(from, to)))
             .chain(iter::once(self.flushing.range(from, to)));
-        Ok(Merge::new(layers, self.store()?.range(from, to)))
+        let Stores { store, archive, options } = &**self.stores()?;
+        let rows: Box<dyn Iterator<Item = _>> = if options.is_archived(from) {
+            Box::new(archive.range(from, to))
+        } else {
+            Box::new(store.range(from, to))
+        };
+        Ok(Merge::new(layers, rows))
     }
 
     fn snapshot_is_due(&self, options: &Options) -> bool {
@@ -126,17 +144,16 @@ pub(crate) fn rebuild(
 
 impl State {
     pub(crate) fn start(
-        (store, progress): (Store, Progress),
+        (stores, progress): (Stores, Progress),
         store_path: PathBuf,
         snapshot: SnapshotFile,
-        options: Options,
         failure: Failure,
     ) -> Result<(Arc<State>, Keeper)> {
         let log_bytes_at_snapshot = snapshot.open()?.map_or(0, |(progress, _)| progress.log_bytes);
         let (jobs, queue) = mpsc::channel();
         let state = Arc::new(State {
-            applied: RwLock::new(Applied::new(store, progress, log_bytes_at_snapshot)),
-            options,
+            options: stores.options.clone(),
+            applied: RwLock::new(Applied::new(stores, progress, log_bytes_at_snapshot)),
             store_path,
             snapshot,
             failure,
@@ -152,7 +169,7 @@ impl State {
                 let panicked = |_| Err(StorageError::raft("the state store panicked"));
                 if let Err(error) = outcome.unwrap_or_else(panicked) {
                     keeper.fail(error);
-                    keeper.applied.write().store = None;
+                    keeper.applied.write().stores = None;
                 }
             })
             .cannot("start a thread for", &state.store_path)?;
@@ -183,7 +200,7 @@ impl State {
         self.applied.read().progress.clone()
     }
 
-    /// The size of all keys and values, and so about that of a snapshot.
+    /// About the size of a snapshot.
     pub(crate) fn live_bytes(&self) -> u64 {
         self.applied.read().live_bytes
     }
@@ -194,7 +211,7 @@ impl State {
     }
 
     /// Applies one entry as a whole, once the gathered writes have room.
-    pub(crate) async fn apply<T>(&self, entry: impl FnOnce(&mut Layer, &mut Progress) -> T) -> T {
+    pub(crate) async fn apply(&self, entry: &Entry) -> Outcome {
         let Options { flush_bytes, buffer_bytes, .. } = self.options;
         let exceeds = |applied: &Applied, limit| applied.gathered.bytes() as u64 > limit;
         while exceeds(&self.applied.read(), buffer_bytes.max(flush_bytes)) {
@@ -202,7 +219,10 @@ impl State {
         }
         let applied = &mut *self.applied.write();
         let was_full = exceeds(applied, flush_bytes);
-        let outcome = entry(&mut applied.gathered, &mut applied.progress);
+        let is_archived =
+            applied.stores.as_ref().is_some_and(|it| entry.log_id.index < it.archive.end());
+        let is_done = |key: &[u8]| is_archived && self.options.is_archived(key);
+        let outcome = machine::apply(entry, &mut applied.gathered, &mut applied.progress, is_done);
         if !mem::replace(&mut applied.dirty, true) || (!was_full && exceeds(applied, flush_bytes)) {
             self.jobs.send(Job::Wake).ok();
         }
@@ -222,8 +242,12 @@ impl State {
         }
     }
 
-    pub(crate) fn open_snapshot(&self) -> Result<Option<(Progress, File)>> {
-        self.failure.watch(self.snapshot.open())
+    pub(crate) fn open_snapshot(&self) -> Result<Option<(Progress, Image)>> {
+        // In this order, since the archive must not be the older.
+        let Some((progress, file)) = self.failure.watch(self.snapshot.open())? else {
+            return Ok(None);
+        };
+        Ok(Some((progress, Box::new(self.applied.read().stores()?.archive.export().chain(file)))))
     }
 
     /// Saves a snapshot of at least everything applied so far.
@@ -232,8 +256,8 @@ impl State {
     }
 
     /// Replaces the snapshot, and the whole state, with another replica's.
-    pub(crate) async fn install_snapshot(&self, file: File) -> Result<()> {
-        self.ask(|done| Job::Install(file, done)).await
+    pub(crate) async fn install_snapshot(&self, image: Image) -> Result<()> {
+        self.ask(|done| Job::Install(image, done)).await
     }
 
     async fn ask(&self, job: impl FnOnce(oneshot::Sender<()>) -> Job) -> Result<()> {
@@ -262,22 +286,24 @@ impl State {
                     }
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    if self.applied.read().progress.applied == seen {
-                        self.flush()?;
+                    let mut applied = self.applied.write();
+                    if applied.progress.applied == seen {
+                        // Each flush leaves a file in the archive, which a few rows are not worth.
+                        applied.dirty = false;
+                        let is_worth_it =
+                            applied.gathered.bytes() as u64 > self.options.flush_bytes / 8;
+                        drop(applied);
+                        is_worth_it.then(|| self.flush()).transpose()?;
                     }
                 }
                 Ok(Job::Snapshot(done)) => {
-                    let (store, progress) = self.flush()?;
-                    self.snapshot.write(&store, &progress)?;
+                    let (stores, progress) = self.flush()?;
+                    self.snapshot.write(&stores.store, &progress)?;
                     self.applied.write().log_bytes_at_snapshot = progress.log_bytes;
                     done.send(()).ok();
                 }
-                Ok(Job::Install(file, done)) => {
-                    self.snapshot.receive(file)?;
-                    self.close_store()?;
-                    let (store, at) = rebuild(&self.store_path, &self.snapshot, &self.options)?;
-                    let log_bytes = at.log_bytes;
-                    *self.applied.write() = Applied::new(store, at, log_bytes);
+                Ok(Job::Install(image, done)) => {
+                    self.install(image)?;
                     done.send(()).ok();
                 }
                 Ok(Job::Close) | Err(RecvTimeoutError::Disconnected) => {
@@ -288,16 +314,35 @@ impl State {
         }
     }
 
-    /// Moves the gathered writes into the store, and returns it with the point that it reached.
-    fn flush(&self) -> Result<(Arc<Store>, Progress)> {
-        let (store, layer, progress) = {
+    /// The archive is replaced first, so that a crash leaves it ahead.
+    fn install(&self, mut image: Image) -> Result<()> {
+        let (options, path) = (self.options.clone(), self.store_path.with_file_name("archive"));
+        Archive::receive(&path, &mut image, &options)?;
+        self.snapshot.receive(image)?;
+        self.close_store()?;
+        let archive = Archive::open(&path, &options, &self.failure)?;
+        let (store, at) = rebuild(&self.store_path, &self.snapshot, &options)?;
+        let log_bytes = at.log_bytes;
+        *self.applied.write() = Applied::new(Stores { store, archive, options }, at, log_bytes);
+        Ok(())
+    }
+
+    /// Moves the gathered writes to disk, and returns the stores with the point that they reached.
+    fn flush(&self) -> Result<(Arc<Stores>, Progress)> {
+        let (stores, layer, mut progress) = {
             let mut applied = self.applied.write();
             applied.dirty = false;
             applied.flushing = Arc::new(mem::take(&mut applied.gathered));
-            (applied.store()?.clone(), applied.flushing.clone(), applied.progress.clone())
+            (applied.stores()?.clone(), applied.flushing.clone(), applied.progress.clone())
         };
         self.has_room.notify_one();
-        for (key, value) in layer.iter() {
+        let Stores { store, archive, options } = &*stores;
+        archive.write(
+            layer.iter().filter(|(key, _)| options.is_archived(key)),
+            index_after(progress.applied),
+        )?;
+        progress.archive_end = archive.end();
+        for (key, value) in layer.iter().filter(|(key, _)| !options.is_archived(key)) {
             store.write(key, value.map(|value| &value[..]))?;
         }
         store.seal(progress.clone())?;
@@ -309,11 +354,11 @@ impl State {
         store.compact(self.options.snapshot_after_bytes / 2)?;
         // The live state may have shrunk below the log.
         self.needs_snapshot.notify_one();
-        Ok((store, progress))
+        Ok((stores, progress))
     }
 
     fn close_store(&self) -> Result<()> {
-        let store = self.applied.write().store.take();
-        store.and_then(Arc::into_inner).map_or(Ok(()), Store::close)
+        let stores = self.applied.write().stores.take();
+        stores.and_then(Arc::into_inner).map_or(Ok(()), |stores| stores.store.close())
     }
 }

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use fermata_language::Name;
 
 pub(crate) use self::cache::Cache;
+pub use self::rows::ACCUMULATING_TABLES;
 pub(crate) use self::rows::{Row, Rows, Table};
 pub(crate) use self::tally::Use;
 pub use self::tally::{Count, Counts};

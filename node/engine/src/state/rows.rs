@@ -75,6 +75,20 @@ pub(crate) enum Table {
     Away = 29,
 }
 
+/// The first bytes of the keys that pile up and are mostly read one at a time. The other tables are
+/// small, or are queues that are read from the front. This is stored.
+pub const ACCUMULATING_TABLES: &[u8] = &[
+    Table::Timer as u8,
+    Table::Body as u8,
+    Table::Copy as u8,
+    Table::Key as u8,
+    Table::Receipt as u8,
+    Table::Instance as u8,
+    Table::InstanceByKey as u8,
+    Table::Part as u8,
+    Table::History as u8,
+];
+
 /// A key, or the start of one. Keys sort as their fields do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Row(Vec<u8>);

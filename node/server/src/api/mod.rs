@@ -104,7 +104,11 @@ impl Api {
                     std::iter::repeat_with(|| rand::random::<[u8; 16]>().to_vec().into());
                 publish.idempotency_key = keys.find(|key| home(key) == partition);
             }
-            self.cluster.call(partition, publish).await
+            let published = self.cluster.call(partition, publish).await;
+            if published.as_ref().is_err_and(|refusal| refusal.kind() == Kind::Overloaded) {
+                self.cluster.admission.pace_refusal().await;
+            }
+            published
         })
         .await
     }

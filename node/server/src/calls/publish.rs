@@ -9,6 +9,7 @@ use fermata_proto::v1;
 
 use super::Call;
 use crate::adapters::sized;
+use crate::admission::Room;
 use crate::partition::{Leader, Waiting};
 use crate::peer::Publish;
 use crate::refusal::{Kind, Refusal};
@@ -36,8 +37,7 @@ impl Call for Publish {
         leader.cluster.expect_disk(leader.partition)?;
         let room = admission.intake.take(self.body.len())?;
         let timeout = self.timeout();
-        let (publication, is_two_way) = sized(self.body.len(), || self.read(leader))?;
-        let _seat = is_two_way.then(|| admission.callers.take(0)).transpose()?;
+        let (publication, _seat) = sized(self.body.len(), || self.read(leader))?;
         // The room stays taken until the commit, even if the caller has gone away.
         let publish = move |engine: &mut Engine| {
             let published = engine.publish(publication)?;
@@ -85,8 +85,8 @@ impl Publish {
         self.reply_timeout_ms.map_or(REPLY_TIMEOUT, Duration::from_millis)
     }
 
-    /// Also says whether the port is two-way.
-    fn read(self, leader: &Leader) -> Result<(Publication, bool), Refusal> {
+    /// Also takes a caller's place, if the port is two-way.
+    fn read(self, leader: &Leader) -> Result<(Publication, Option<Room>), Refusal> {
         let Self { application, port, body, idempotency_key, file_name, .. } = self;
         let (port, limits) = (PortId::new(application, port), &leader.cluster.limits);
         if body.len() > limits.message_bytes {
@@ -98,9 +98,15 @@ impl Publish {
         }
         let catalog = leader.catalog.borrow().clone();
         let (application, definition) = catalog.receive_port(&port)?;
+        let seat =
+            definition.is_two_way.then(|| leader.cluster.admission.callers.take(0)).transpose();
+        let seat = seat.map_err(|it| Refusal {
+            message: "too many callers wait for a reply (--max-callers); try again".into(),
+            ..it
+        })?;
         let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
         let admitted =
             application.admit(definition, body, file_name.map(Name::from).as_ref(), limits)?;
-        Ok((Publication { port, admitted, idempotency }, definition.is_two_way))
+        Ok((Publication { port, admitted, idempotency }, seat))
     }
 }

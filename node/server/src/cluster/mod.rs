@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use fermata_language::Limits;
 use fermata_proto::v1::NodeState;
-use fermata_storage::{Replica, Seat};
+use fermata_storage::{Options, Replica, Seat};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -37,6 +37,10 @@ use crate::admission::Admission;
 use crate::partition::Leader;
 use crate::peer::{Report, Roster};
 use crate::telemetry::Metrics;
+
+fn storage_options() -> Options {
+    Options { archived: fermata_engine::ACCUMULATING_TABLES, ..Options::default() }
+}
 
 /// What all parts of a node share.
 pub(crate) struct Cluster {

@@ -72,7 +72,7 @@ impl Recovery {
         folder.save_cluster(&Saved { roster: Some(roster), taken })?;
         for seat in folder.seats()? {
             if seats.contains(&Some(seat)) {
-                folder.secede(seat).await?
+                folder.secede(seat, super::storage_options()).await?
             } else {
                 folder.vacate(seat)?
             }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_proto::v1::NodeState;
-use fermata_storage::{DataFolder, FORMAT_LEVEL, Options, Replica, Seat};
+use fermata_storage::{DataFolder, FORMAT_LEVEL, Replica, Seat};
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinSet, block_in_place};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::view::{PartitionView, View};
-use super::{Cluster, Links, founding};
+use super::{Cluster, Links, founding, storage_options};
 use crate::admission::Admission;
 use crate::partition::Host;
 use crate::peer::{Holding, Report, Roster, Saved};
@@ -62,7 +62,7 @@ impl Steward {
             volume: Default::default(),
             node_id: folder.as_ref().map_or_else(rand::random, DataFolder::node_id),
             metrics: Metrics::new(),
-            admission: Admission::new(),
+            admission: Admission::new(config.max_callers()),
             outlets: Default::default(),
             stopping: CancellationToken::new(),
             links: Arc::new(Links::new(stirred.clone())),
@@ -207,7 +207,7 @@ impl Steward {
         }
         seats.retain(|seat| !self.closers.contains_key(seat));
         let open = |seat: &Seat| {
-            Replica::open(folder, *seat, Options::default(), self.cluster.links.clone())
+            Replica::open(folder, *seat, storage_options(), self.cluster.links.clone())
         };
         let replicas = futures::future::try_join_all(seats.iter().map(open)).await?;
         if self.saved.taken != taken {

@@ -1,7 +1,6 @@
 //! openraft's network: the calls that this replica makes.
 
-use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -14,13 +13,12 @@ use openraft::raft::{
     AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, StreamAppendError,
     StreamAppendResult, TransferLeaderRequest, TransferLeaderResponse, VoteRequest, VoteResponse,
 };
-use tokio::io::AsyncReadExt;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::wire::{self, Kind, Request, Response};
 use super::{Frames, Network, Traffic};
 use crate::Seat;
-use crate::consensus::{Snapshot, Types, Vote};
+use crate::consensus::{Image, Snapshot, Types, Vote};
 
 /// A follower holds this many appends in memory while its disk is busy.
 const APPENDS_IN_FLIGHT_MAX: usize = 8;
@@ -77,7 +75,7 @@ fn appended(Response { is_accepted, vote, log_id }: Response) -> StreamAppendRes
 }
 
 impl RaftNetworkV2<Types> for Peers {
-    type SnapshotData = File;
+    type SnapshotData = Image;
 
     async fn append_entries(
         &mut self,
@@ -157,16 +155,22 @@ impl RaftNetworkV2<Types> for Peers {
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         // A failed read ends the stream without its last chunk, which the other side refuses.
-        let chunks = stream::unfold(
-            Some(tokio::fs::File::from_std(snapshot.snapshot)),
-            move |file| async move {
-                let (mut file, mut chunk) = (file?, Vec::with_capacity(CHUNK_BYTES as usize));
-                let length = (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk).await.ok()?;
+        let (Snapshot { meta, snapshot: mut image }, (sender, mut chunks)) =
+            (snapshot, mpsc::channel(1));
+        std::thread::spawn(move || {
+            loop {
+                let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
+                let length = (&mut image).take(CHUNK_BYTES).read_to_end(&mut chunk).ok()?;
+                let (chunk, snapshot) = (chunk.into(), Some((&meta).into()));
                 let request =
-                    Request { chunk: chunk.into(), ..Request::new(Kind::Snapshot, vote, None) };
-                Some((wire::encode(&request), (length > 0).then_some(file)))
-            },
-        );
+                    Request { chunk, snapshot, ..Request::new(Kind::Snapshot, vote, None) };
+                sender.blocking_send(wire::encode(&request)).ok()?;
+                if length == 0 {
+                    return Some(());
+                }
+            }
+        });
+        let chunks = stream::poll_fn(move |context| chunks.poll_recv(context));
         tokio::select! {
             closed = cancel => Err(closed.into()),
             response = first(self.network.exchange(self.seat, Traffic::Bulk, chunks.boxed())) => {

@@ -13,9 +13,7 @@ use tokio::io::AsyncWriteExt;
 use super::Frames;
 use super::wire::{self, Kind, Request, Response};
 use crate::consensus::{Raft, Snapshot, Types};
-use crate::frame;
 use crate::pulse::Pulse;
-use crate::records::Progress;
 use crate::state::State;
 
 type Requests = BoxStream<'static, io::Result<Request>>;
@@ -88,10 +86,9 @@ async fn install(
     file.flush().await?;
     let mut file: File = file.into_std().await;
     file.rewind()?;
-    let meta = frame::read_checked::<Progress>(&file)?.into_meta();
-    file.rewind()?;
-    let installed =
-        raft.install_full_snapshot(request.vote.into(), Snapshot { meta, snapshot: file });
+    let meta = request.snapshot.unwrap_or_default().into_meta();
+    let installed = raft
+        .install_full_snapshot(request.vote.into(), Snapshot { meta, snapshot: Box::new(file) });
     let vote = installed.await.map_err(io::Error::other)?.vote;
     Ok(Response { is_accepted: true, vote: Some(vote.into()), log_id: None })
 }

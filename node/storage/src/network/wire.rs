@@ -7,7 +7,7 @@ use openraft::raft::{AppendEntriesRequest, VoteRequest};
 use prost::{Enumeration, Message};
 
 use crate::consensus::{self, Types};
-use crate::records::{LogId, Vote};
+use crate::records::{LogId, Progress, Vote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
 pub(super) enum Kind {
@@ -38,9 +38,11 @@ pub(super) struct Request {
     /// Who is to take over.
     #[prost(fixed64, tag = 6)]
     pub successor: u64,
-    /// Of the snapshot's file. The last is empty.
+    /// Of the snapshot. The last is empty.
     #[prost(bytes = "bytes", tag = 7)]
     pub chunk: Bytes,
+    #[prost(message, optional, tag = 8)]
+    pub snapshot: Option<Progress>,
 }
 
 #[derive(Message)]

@@ -1,5 +1,6 @@
 //! The storage crate through its public interface, on real disks.
 
+mod archive;
 mod damage;
 mod folder;
 mod kill;

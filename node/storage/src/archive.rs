@@ -1,0 +1,224 @@
+//! The rows that pile up, in a log-structured tree. The only module that names `lsm-tree`.
+//!
+//! Unlike sled's, its files are synced and never change, so it is part of the truth: no snapshot
+//! copies it, and no start reads it through. Each flush adds one sorted file, whole or not at all,
+//! with the index of the last entry in it.
+//!
+//! Invariant: it may be ahead of the rest of the state, but never behind. An entry that it already
+//! has is applied without the keys that belong here.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{fs, thread};
+
+use bytes::{Buf, Bytes};
+use lsm_tree::compaction::Leveled;
+use lsm_tree::{
+    AbstractTree, AnyTree, Cache, Config, DescriptorTable, Guard, KvSeparationOptions, SeqNo,
+    SequenceNumberCounter,
+};
+use prost::Message;
+
+use crate::error::{Failure, IoContext, Result, StorageError};
+use crate::records::{Page, Row};
+use crate::snapshot::PAGE_BYTES;
+use crate::{Options, files, frame};
+
+/// It sorts before every key that can belong here.
+const END_KEY: &[u8] = &[0];
+/// A larger value is written once, to a file that compaction does not rewrite.
+const INLINE_BYTES_MAX: u32 = 256;
+const OPEN_FILES_MAX: usize = 64;
+/// Compaction starts at this many flushes, and flushes wait for it at three times as many.
+const RUNS: u8 = 8;
+const STALL: Duration = Duration::from_millis(5);
+
+pub(crate) struct Archive {
+    path: PathBuf,
+    tree: AnyTree,
+    /// The index after the last entry that it has.
+    end: AtomicU64,
+    failure: Failure,
+    compactor: Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>,
+}
+
+fn failed(path: &Path) -> impl Fn(lsm_tree::Error) -> StorageError {
+    move |error| match error {
+        lsm_tree::Error::Io(cause) if cause.raw_os_error().is_some() => {
+            StorageError::Io { action: "use", path: path.into(), cause: cause.into() }
+        }
+        damage => StorageError::damaged(path, damage),
+    }
+}
+
+impl Archive {
+    pub(crate) fn open(path: &Path, options: &Options, failure: &Failure) -> Result<Self> {
+        files::remove_partial(path)?;
+        let received = path.with_extension("received");
+        if received.exists() {
+            files::remove(path)?;
+            files::rename(&received, path)?;
+        }
+        let (numbers, visible) =
+            (SequenceNumberCounter::default(), SequenceNumberCounter::default());
+        let tree = Config::new(path, numbers.clone(), visible.clone())
+            .use_cache(Arc::new(Cache::with_capacity_bytes(options.archive_cache_bytes)))
+            .use_descriptor_table(Some(Arc::new(DescriptorTable::new(OPEN_FILES_MAX))))
+            .with_kv_separation(Some(
+                KvSeparationOptions::default().separation_threshold(INLINE_BYTES_MAX),
+            ))
+            .open()
+            .map_err(failed(path))?;
+        files::sync_parent(path)?;
+        let next = tree.get_highest_seqno().unwrap_or(0) + 1;
+        [&numbers, &visible].iter().for_each(|counter| counter.set(next));
+        let end = tree.get(END_KEY, SeqNo::MAX).map_err(failed(path))?;
+        let end = end.map(|it| u64::decode(&it[..])).transpose().reading(path)?.unwrap_or(0);
+
+        let (wake, woken) = mpsc::sync_channel(1);
+        let (own, own_path, own_failure) = (tree.clone(), path.to_owned(), failure.clone());
+        let compactor = thread::Builder::new().name("compactor".into()).spawn(move || {
+            let outcome = woken.iter().try_for_each(|()| compact(&own, &visible));
+            own_failure.watch(outcome.map_err(failed(&own_path))).ok();
+        });
+        let compactor = Some((wake, compactor.cannot("start a thread for", path)?));
+        Ok(Self { path: path.into(), tree, end: end.into(), failure: failure.clone(), compactor })
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.end.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.tree.get(key, SeqNo::MAX).map_err(failed(&self.path))?.map(Bytes::from_owner))
+    }
+
+    pub(crate) fn range<'a>(
+        &'a self,
+        from: &[u8],
+        to: &[u8],
+    ) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
+        self.tree.range(from..to, SeqNo::MAX, None).map(|row| {
+            let (key, value) = row.into_inner().map_err(failed(&self.path))?;
+            Ok((Bytes::from_owner(key), Bytes::from_owner(value)))
+        })
+    }
+
+    /// Syncs some changes, which ascend by key and are all there are before the index `end`.
+    pub(crate) fn write<'a>(
+        &self,
+        changes: impl Iterator<Item = (&'a Bytes, Option<&'a Bytes>)>,
+        end: u64,
+    ) -> Result<()> {
+        let mut changes = changes.peekable();
+        if changes.peek().is_none() {
+            return Ok(());
+        }
+        while self.tree.l0_run_count() >= 3 * usize::from(RUNS) {
+            self.failure.check()?;
+            self.wake_compactor();
+            thread::sleep(STALL);
+        }
+        let mut write = || {
+            let mut file = self.tree.ingestion()?;
+            file.write(END_KEY, end.encode_to_vec())?;
+            changes.try_for_each(|(key, value)| match value {
+                Some(value) => file.write(&key[..], &value[..]),
+                None => file.write_tombstone(&key[..]),
+            })?;
+            file.finish()
+        };
+        write().map_err(failed(&self.path))?;
+        self.end.store(end, Ordering::Relaxed);
+        self.wake_compactor();
+        Ok(())
+    }
+
+    fn wake_compactor(&self) {
+        self.compactor.as_ref().map(|(wake, _)| wake.try_send(()));
+    }
+
+    /// All of it as it is now, in pages, for another replica to [receive](Self::receive).
+    pub(crate) fn export(&self) -> impl Read + Send + use<> {
+        Export {
+            rows: Some(Box::new(self.tree.iter(SeqNo::MAX, None).map(Guard::into_inner))),
+            page: Bytes::new(),
+        }
+    }
+
+    /// Saves another replica's archive, which takes the place of the one at `path` when that is next
+    /// opened.
+    pub(crate) fn receive(path: &Path, mut input: impl Read, options: &Options) -> Result<()> {
+        let partial = path.with_extension("partial");
+        files::remove(&partial)?;
+        files::create_folder(&partial)?;
+        let inner = partial.join("tree");
+        {
+            let archive = Self::open(&inner, options, &Failure::default())?;
+            let mut file = archive.tree.ingestion().map_err(failed(path))?;
+            loop {
+                let page: Page = frame::read_checked(&mut input).cannot("receive", path)?;
+                page.rows
+                    .iter()
+                    .try_for_each(|row| file.write(&row.key[..], &row.value[..]))
+                    .map_err(failed(path))?;
+                if page.last {
+                    break file.finish().map_err(failed(path))?;
+                }
+            }
+        }
+        files::rename(&inner, &path.with_extension("received"))?;
+        fs::remove_dir(&partial).cannot("remove", &partial)
+    }
+}
+
+impl Drop for Archive {
+    fn drop(&mut self) {
+        if let Some((wake, compactor)) = self.compactor.take() {
+            drop(wake);
+            compactor.join().ok();
+        }
+    }
+}
+
+/// Each call to the tree takes one step, or none if it is in shape.
+fn compact(tree: &AnyTree, visible: &SequenceNumberCounter) -> lsm_tree::Result<()> {
+    let shape = || Vec::from_iter((0..).map_while(|level| tree.level_table_count(level)));
+    loop {
+        let before = shape();
+        tree.compact(Arc::new(Leveled::default().with_l0_threshold(RUNS)), visible.get())?;
+        if shape() == before {
+            return Ok(());
+        }
+    }
+}
+
+struct Export {
+    /// `None` after the last page.
+    rows: Option<Box<dyn Iterator<Item = lsm_tree::Result<lsm_tree::KvPair>> + Send>>,
+    page: Bytes,
+}
+
+impl Read for Export {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(rows) = self.rows.as_mut().filter(|_| self.page.is_empty()) {
+            let (mut page, mut bytes, mut framed) = (Page::default(), 0, Vec::new());
+            while bytes < PAGE_BYTES
+                && let Some(row) = rows.next()
+            {
+                let (key, value) = row.map_err(io::Error::other)?;
+                bytes += key.len() + value.len();
+                page.rows
+                    .push(Row { key: Bytes::from_owner(key), value: Bytes::from_owner(value) });
+            }
+            page.last = bytes < PAGE_BYTES;
+            self.rows.take_if(|_| page.last);
+            frame::write_checked(&mut framed, &page)?;
+            self.page = framed.into();
+        }
+        (&mut self.page).reader().read(buffer)
+    }
+}

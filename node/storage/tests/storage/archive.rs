@@ -1,0 +1,68 @@
+//! Keys that start with `a` go to the archive.
+
+use std::fs;
+
+use bytes::Bytes;
+use fermata_storage::{Change, Options, StorageError};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use tempfile::TempDir;
+
+use crate::{Node, Rows, partition, small};
+
+fn options() -> Options {
+    Options { archived: b"a", ..small() }
+}
+
+fn rows(node: &Node) -> Rows {
+    let scan = |from: &[u8], to: &[u8]| node.leader.scan(from, to, usize::MAX).unwrap();
+    scan(b"a", b"b").into_iter().chain(scan(b"s", b"t")).collect()
+}
+
+/// Creates and deletes keys of both kinds, small and large.
+async fn churn(node: &Node, model: &mut Rows, random: &mut StdRng) {
+    for _ in 0..150 {
+        let key = Bytes::from(format!(
+            "{}{}",
+            ["a", "s"][random.random_range(0..2)],
+            random.random_range(0..20)
+        ));
+        let value = Bytes::from(vec![random.random(); random.random_range(0..600)]);
+        let change = match model.remove(&key) {
+            Some(_) => Change::Delete,
+            None => Change::Create(model.entry(key.clone()).or_insert(value).clone()),
+        };
+        node.leader.write([(key.clone(), change)]);
+        node.leader.propose().await.unwrap();
+        assert_eq!(node.leader.get(&key).unwrap().as_ref(), model.get(&key));
+    }
+}
+
+#[tokio::test]
+async fn the_log_is_replayed_beside_an_archive_that_is_ahead() {
+    let (data, mut model, mut random) =
+        (TempDir::new().unwrap(), Rows::new(), StdRng::seed_from_u64(1));
+    for _ in 0..6 {
+        let node = Node::start(data.path(), options()).await;
+        assert_eq!(rows(&node), model);
+        churn(&node, &mut model, &mut random).await;
+        node.stop().await;
+        fs::remove_dir_all(partition(data.path(), "sled")).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_lost_archive_is_refused() {
+    let data = TempDir::new().unwrap();
+    let node = Node::start(data.path(), options()).await;
+    churn(&node, &mut Rows::new(), &mut StdRng::seed_from_u64(1)).await;
+    let snapshot = partition(data.path(), "snapshots/state.snapshot");
+    crate::eventually("there is a snapshot", || snapshot.exists()).await;
+    node.stop().await;
+    fs::remove_dir_all(partition(data.path(), "archive")).unwrap();
+    let refusal = Node::try_start(data.path(), options()).await.err().unwrap();
+    assert!(
+        matches!(&refusal, StorageError::Damaged { path, .. } if path.ends_with("archive")),
+        "{refusal}"
+    );
+}
