@@ -26,8 +26,12 @@ async fn founders_start_in_any_order_and_share_the_lead() {
 async fn founders_that_disagree_say_so() {
     let mut cluster = unstarted(2, 2, "").await;
     cluster.start(0).await;
-    cluster.start_as(1, command_with(&cluster, 1, "--partitions 5")).await;
-    logs(&cluster.sites[0], "cannot found a cluster: n1 has --peers n0,n1 --partitions 5").await;
+    cluster.start_as(1, command_with(&cluster, 1, "--replicas 5")).await;
+    logs(
+        &cluster.sites[0],
+        "cannot found a cluster: n1 has --peers n0,n1 --partitions 3 --replicas 5",
+    )
+    .await;
     assert_eq!(cluster.status(0).await.unwrap().members, []);
 }
 

@@ -8,6 +8,7 @@
 //! has is applied without the keys that belong here.
 
 use std::io::{self, Read};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
@@ -62,6 +63,13 @@ impl Archive {
             files::remove(path)?;
             files::rename(&received, path)?;
         }
+        // The tree would start afresh without the one, and fail only when read without the other.
+        if fs::read_dir(path.join("tables")).is_ok_and(|mut tables| tables.next().is_some())
+            && let Some(lost) =
+                ["current", "blobs"].map(|it| path.join(it)).iter().find(|it| !it.exists())
+        {
+            return Err(StorageError::damaged(lost, "it is missing"));
+        }
         let (numbers, visible) =
             (SequenceNumberCounter::default(), SequenceNumberCounter::default());
         let tree = Config::new(path, numbers.clone(), visible.clone())
@@ -81,8 +89,12 @@ impl Archive {
         let (wake, woken) = mpsc::sync_channel(1);
         let (own, own_path, own_failure) = (tree.clone(), path.to_owned(), failure.clone());
         let compactor = thread::Builder::new().name("compactor".into()).spawn(move || {
-            let outcome = woken.iter().try_for_each(|()| compact(&own, &visible));
-            own_failure.watch(outcome.map_err(failed(&own_path))).ok();
+            let work = || woken.iter().try_for_each(|()| compact(&own, &visible));
+            let outcome = match panic::catch_unwind(AssertUnwindSafe(work)) {
+                Ok(outcome) => outcome.map_err(failed(&own_path)),
+                Err(_) => Err(StorageError::damaged(&own_path, "it cannot be compacted")),
+            };
+            own_failure.watch(outcome).ok();
         });
         let compactor = Some((wake, compactor.cannot("start a thread for", path)?));
         Ok(Self { path: path.into(), tree, end: end.into(), failure: failure.clone(), compactor })
@@ -90,6 +102,15 @@ impl Archive {
 
     pub(crate) fn end(&self) -> u64 {
         self.end.load(Ordering::Relaxed)
+    }
+
+    /// A new entry at `index` must not be taken for one that it has.
+    pub(crate) fn expect_before(&self, index: u64) -> Result<()> {
+        if self.end() <= index {
+            return Ok(());
+        }
+        let problem = "it is ahead of the log, as when a replica is still catching up";
+        Err(StorageError::damaged(&self.path, problem))
     }
 
     pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -143,10 +164,10 @@ impl Archive {
 
     /// All of it as it is now, in pages, for another replica to [receive](Self::receive).
     pub(crate) fn export(&self) -> impl Read + Send + use<> {
-        Export {
-            rows: Some(Box::new(self.tree.iter(SeqNo::MAX, None).map(Guard::into_inner))),
-            page: Bytes::new(),
-        }
+        let (path, failure) = (self.path.clone(), self.failure.clone());
+        let rows = self.tree.iter(SeqNo::MAX, None);
+        let rows = rows.map(move |row| failure.watch(row.into_inner().map_err(failed(&path))));
+        Export { rows: Some(Box::new(rows)), page: Bytes::new() }
     }
 
     /// Saves another replica's archive, which takes the place of the one at `path` when that is next
@@ -198,7 +219,7 @@ fn compact(tree: &AnyTree, visible: &SequenceNumberCounter) -> lsm_tree::Result<
 
 struct Export {
     /// `None` after the last page.
-    rows: Option<Box<dyn Iterator<Item = lsm_tree::Result<lsm_tree::KvPair>> + Send>>,
+    rows: Option<Box<dyn Iterator<Item = Result<lsm_tree::KvPair>> + Send>>,
     page: Bytes,
 }
 

@@ -43,7 +43,9 @@ async fn lead(
     current: &watch::Sender<Option<Leadership>>,
 ) {
     // Once this is applied, so is the whole log, with any batch of an earlier leadership.
-    if !raft.write_blank().await.is_ok_and(|written| written.log_id.leader_id.term == term) {
+    let blank = raft.write_blank().await.ok().map(|written| written.log_id);
+    if !blank.is_some_and(|it| it.leader_id.term == term && state.expect_writable(it.index).is_ok())
+    {
         return tokio::time::sleep(RETRY).await;
     }
     let (leadership, proposals) = Leadership::begin(term, state.clone());

@@ -200,6 +200,11 @@ impl State {
         self.applied.read().progress.clone()
     }
 
+    /// Fails, and stops the replica, unless it is safe to write new entries from `index` on.
+    pub(crate) fn expect_writable(&self, index: u64) -> Result<()> {
+        self.failure.watch(self.applied.read().stores()?.archive.expect_before(index))
+    }
+
     /// About the size of a snapshot.
     pub(crate) fn live_bytes(&self) -> u64 {
         self.applied.read().live_bytes

@@ -34,7 +34,9 @@ class Failure(Exception):
 
     def __init__(self, reason: str, *, final: bool = False, retry_after: float = 0) -> None:
         super().__init__(reason)
-        self.final, self.retry_after = final, retry_after
+        self.final, self.retry_after = bool(final), retry_after
+        # Here, so that a wrong value is an error of the handler.
+        self._pause = timedelta(seconds=retry_after)
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Worker:
         # The tasks of a lost connection keep their threads, and so count until they end.
         with ThreadPoolExecutor(self._hello.credit, "fermata-worker") as threads:
             pauses, since = backoff(), time.monotonic()
+            told = ""
             while not self._is_stopping:
                 try:
                     self._serve(handler, threads)
@@ -99,7 +102,9 @@ class Worker:
                     )
                     if not (error.is_transient or is_early):
                         raise
-                    _log.info("the worker cannot connect yet: %s", error)
+                    level = logging.INFO if str(error) == told else logging.WARNING
+                    _log.log(level, "the worker cannot connect yet: %s", error)
+                    told = str(error)
                 time.sleep(next(pauses))
 
     def stop(self) -> None:
@@ -172,5 +177,4 @@ def _failure(error: BaseException, task: Task) -> v1.TaskFailure:
         error = Failure(f"{type(error).__name__}: {error}")
     # A file's name, for one, can hold what UTF-8 cannot.
     reason = str(error).encode(errors="backslashreplace").decode()
-    pause = timedelta(seconds=error.retry_after)
-    return v1.TaskFailure(reason=reason, final=error.final, retry_after=pause)
+    return v1.TaskFailure(reason=reason, final=error.final, retry_after=error._pause)

@@ -58,6 +58,9 @@ impl Recovery {
     /// It can be run again if it is cut short.
     pub async fn run(self) -> Result<(), NodeError> {
         let Self { folder, mut roster, seats, name, .. } = self;
+        for seat in seats.iter().flatten() {
+            folder.check_secession(*seat, super::storage_options()).await?;
+        }
         roster.members.retain(|other, _| *other == name);
         roster.members.values_mut().for_each(|member| member.is_leaving = false);
         // The old members stop when they hear of this, if they come back after all.

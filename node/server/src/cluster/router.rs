@@ -104,6 +104,11 @@ impl Cluster {
             match refusal.kind() {
                 Kind::NotLeader => {}
                 Kind::Interrupted if call.is_repeatable() => {}
+                // A leader learns a moment after its node that another partition is back.
+                Kind::Unavailable
+                    if refusal.code == "NoQuorum"
+                        && call.is_repeatable()
+                        && !self.view().partitions.iter().any(|it| it.is_lost) => {}
                 _ => return result,
             }
             // One that has waited for a reply for a good while has not been failing all that time.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use bytes::Bytes;
-use fermata_storage::{Change, Options, StorageError};
+use fermata_storage::{Change, DataFolder, Options, StorageError};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tempfile::TempDir;
@@ -52,17 +52,37 @@ async fn the_log_is_replayed_beside_an_archive_that_is_ahead() {
 }
 
 #[tokio::test]
-async fn a_lost_archive_is_refused() {
-    let data = TempDir::new().unwrap();
-    let node = Node::start(data.path(), options()).await;
+async fn an_archive_that_is_lost_in_whole_or_in_part_is_refused() {
+    for part in ["archive", "archive/current", "archive/blobs"] {
+        let data = TempDir::new().unwrap();
+        let node = Node::start(data.path(), options()).await;
+        churn(&node, &mut Rows::new(), &mut StdRng::seed_from_u64(1)).await;
+        let snapshot = partition(data.path(), "snapshots/state.snapshot");
+        crate::eventually("there is a snapshot", || snapshot.exists()).await;
+        node.stop().await;
+        fs::rename(partition(data.path(), part), data.path().join("aside")).unwrap();
+        let refusal = Node::try_start(data.path(), options()).await.err().unwrap();
+        assert!(
+            matches!(&refusal, StorageError::Damaged { path, .. } if path.ends_with(part)),
+            "{refusal}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_archive_that_is_ahead_of_the_log_takes_no_new_writes() {
+    let (behind, ahead) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    Node::start(behind.path(), options()).await.stop().await;
+    let node = Node::start(ahead.path(), options()).await;
     churn(&node, &mut Rows::new(), &mut StdRng::seed_from_u64(1)).await;
-    let snapshot = partition(data.path(), "snapshots/state.snapshot");
-    crate::eventually("there is a snapshot", || snapshot.exists()).await;
     node.stop().await;
-    fs::remove_dir_all(partition(data.path(), "archive")).unwrap();
-    let refusal = Node::try_start(data.path(), options()).await.err().unwrap();
-    assert!(
-        matches!(&refusal, StorageError::Damaged { path, .. } if path.ends_with("archive")),
-        "{refusal}"
-    );
+    let archive = partition(behind.path(), "archive");
+    fs::remove_dir_all(&archive).unwrap();
+    fs::rename(partition(ahead.path(), "archive"), &archive).unwrap();
+
+    let refusal = Node::try_start(behind.path(), options()).await.err().unwrap();
+    assert!(refusal.to_string().contains("ahead of the log"), "{refusal}");
+    let folder = DataFolder::open(behind.path()).unwrap();
+    let refusal = folder.secede(folder.seats().unwrap()[0], options()).await.unwrap_err();
+    assert!(refusal.to_string().contains("ahead of the log"), "{refusal}");
 }

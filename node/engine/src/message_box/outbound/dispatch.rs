@@ -10,8 +10,11 @@ use super::{Delivery, DeliveryId, Failure, QueueId, Setback, get_queued, remove,
 use crate::ids::Id;
 use crate::message_box::copies;
 use crate::records::{CopyRef, Queued, message_copy::Place};
-use crate::state::State;
+use crate::state::{Rows, State};
 use crate::{Catalog, Effect, PortId, Version};
+
+/// How many entries of a queue are read at once.
+const PAGE: usize = 32;
 
 /// Which deliveries are in flight, and which queues may have more.
 #[derive(Default)]
@@ -109,13 +112,18 @@ pub(crate) fn dispatch(state: &mut State) {
         && let Some(queue) = state.dispatcher.to_check.pop_first()
     {
         let Ok((version, port)) = catalog.send_port(&queue.port) else { continue };
+        let (row, mut page) = (queue.row(), Vec::new().into_iter());
         while !catalog.is_stopped(&queue.port)
             && state.dispatcher.has_room(&queue, port, state.limits.delivery_bytes)
             && let in_flight = state.dispatcher.queues.entry(queue.clone()).or_default()
-            && let Some((position, entry)) = state.rows.first(&queue.row(), in_flight.cursor)
+            && let Some((key, entry)) = page.next().or_else(|| {
+                let room = (port.concurrency.get() as usize - in_flight.attempts.len()).min(PAGE);
+                page = state.rows.scan(&row, &row.clone().id(in_flight.cursor), room).into_iter();
+                page.next()
+            })
         {
-            in_flight.cursor = position.successor();
-            begin(state, &queue, &entry, version, port);
+            in_flight.cursor = Id::from_tail(&key).successor();
+            begin(state, &queue, &Rows::decode(entry), version, port);
             state.commit();
         }
     }
