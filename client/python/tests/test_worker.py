@@ -49,11 +49,13 @@ def test_failures_are_retried_under_one_key_until_one_is_final(client, serve):
                 raise OSError("no file \udcff")
             case 3:
                 return {"neither": "bytes nor text"}
+            case 4:
+                raise fermata.Failure("busy", retry_after="soon")
         raise fermata.Failure("no such customer", final=True)
 
     serve("work", fail)
     drop(client, 1)
-    assert "no such customer (4 attempts)" in eventually(lambda: suspended(client))[0].reason
+    assert "no such customer (5 attempts)" in eventually(lambda: suspended(client))[0].reason
     assert len({task.idempotency_key for task in tasks}) == 1
 
 
