@@ -23,6 +23,9 @@ use crate::NodeError;
 const BATCHES_IN_FLIGHT_MAX: usize = 2;
 /// A batch takes no more commands or turns once it has this much.
 const BATCH_BYTES_MAX: usize = 4 << 20;
+/// A burst of commands is cut into batches, so that the engine works on one while the disk and the
+/// ports have the others. Left whole, it would pass through them in turn, and leave cores idle.
+const COMMAND_SLICE: Duration = Duration::from_micros(500);
 /// How long instances run before commands are looked at again.
 const SLICE: Duration = Duration::from_millis(2);
 /// Instances also get this many times as long as the commands took, so that under load the work
@@ -118,7 +121,9 @@ impl Runner {
     }
 
     fn run_commands(&mut self) {
+        let end = Instant::now() + COMMAND_SLICE;
         while self.has_room()
+            && (self.is_stopping || Instant::now() < end)
             && let Some(job) = self.jobs.pop_front()
         {
             self.answers.push(job(&mut self.engine));

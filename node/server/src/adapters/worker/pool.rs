@@ -94,11 +94,8 @@ fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
 }
 
 fn settle(leader: &Leader, outcomes: Vec<(Delivery, Outcome)>) {
-    if !outcomes.is_empty() {
-        let outcomes: Vec<_> =
-            outcomes.into_iter().map(|(delivery, it)| (delivery.id, it)).collect();
-        leader
-            .tell(|engine| outcomes.into_iter().for_each(|(id, it)| drop(engine.settle(&id, it))));
+    for (Delivery { id, .. }, outcome) in outcomes {
+        leader.tell(move |engine| drop(engine.settle(&id, outcome)));
     }
 }
 
