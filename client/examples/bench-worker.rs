@@ -1,9 +1,11 @@
 //! Serves `examples/bench`: answers each job with the same document, its `hops` one higher.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use clap::Parser;
 use fermata_client::{Client, Failure, Task};
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 #[derive(Parser)]
 struct Flags {
@@ -18,9 +20,11 @@ struct Flags {
 }
 
 async fn hop(task: Task) -> Result<Bytes, Failure> {
-    let mut job: Value = serde_json::from_slice(&task.body).map_err(Failure::permanent)?;
-    let hops = job["hops"].as_u64().ok_or_else(|| Failure::permanent("the job has no hops"))?;
-    job["hops"] = (hops + 1).into();
+    let mut job: BTreeMap<String, &RawValue> =
+        serde_json::from_slice(&task.body).map_err(Failure::permanent)?;
+    let hops = job.get("hops").and_then(|hops| hops.get().parse::<u64>().ok());
+    let hops = to_raw_value(&(hops.ok_or_else(|| Failure::permanent("the job has no hops"))? + 1))?;
+    job.insert("hops".into(), &hops);
     Ok(serde_json::to_vec(&job)?.into())
 }
 

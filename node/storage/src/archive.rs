@@ -131,7 +131,7 @@ impl Archive {
     /// Syncs some changes, which ascend by key and are all there are before the index `end`.
     pub(crate) fn write<'a>(
         &self,
-        changes: impl Iterator<Item = (&'a Bytes, Option<&'a Bytes>)>,
+        changes: impl Iterator<Item = (&'a [u8], Option<&'a Bytes>)>,
         end: u64,
     ) -> Result<()> {
         let mut changes = changes.peekable();
@@ -147,8 +147,8 @@ impl Archive {
             let mut file = self.tree.ingestion()?;
             file.write(END_KEY, end.encode_to_vec())?;
             changes.try_for_each(|(key, value)| match value {
-                Some(value) => file.write(&key[..], &value[..]),
-                None => file.write_tombstone(&key[..]),
+                Some(value) => file.write(key, &value[..]),
+                None => file.write_tombstone(key),
             })?;
             file.finish()
         };

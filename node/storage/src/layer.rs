@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::iter::Peekable;
-use std::ops::Bound::{Excluded, Included};
 
 use bytes::Bytes;
 
 use crate::error::Result;
+use crate::key::Key;
 use crate::records::{Batch, Write};
 
 /// What a change costs in memory beyond its key and value.
@@ -38,11 +38,11 @@ impl Change {
 }
 
 /// Ascending keys, each with its value or, for a tombstone, none.
-pub(crate) type Changes<'a> = Box<dyn Iterator<Item = (&'a Bytes, Option<&'a Bytes>)> + 'a>;
+pub(crate) type Changes<'a> = Box<dyn Iterator<Item = (&'a [u8], Option<&'a Bytes>)> + 'a>;
 
 #[derive(Default)]
 pub(crate) struct Layer {
-    changes: BTreeMap<Bytes, Change>,
+    changes: BTreeMap<Key, Change>,
     bytes: usize,
 }
 
@@ -51,11 +51,11 @@ impl Layer {
         self.bytes
     }
 
-    pub(crate) fn write(&mut self, key: Bytes, change: Change) {
+    pub(crate) fn write(&mut self, key: &[u8], change: Change) {
         let key_bytes = key.len() + CHANGE_OVERHEAD_BYTES;
         let size = |change: &Change| key_bytes + change.value().map_or(0, Bytes::len);
         self.bytes += size(&change);
-        match self.changes.entry(key) {
+        match self.changes.entry(key.into()) {
             Entry::Vacant(slot) => {
                 slot.insert(change);
             }
@@ -93,31 +93,35 @@ impl Layer {
                 Some(value) => Change::Put(detach(value)),
                 None => Change::Delete,
             };
-            self.write(detach(&write.key), change);
+            self.write(&write.key, change);
         }
     }
 
     pub(crate) fn into_writes(self) -> Vec<Write> {
-        let write = |(key, change)| match change {
-            Change::Create(value) => Write { key, value: Some(value), created: true },
-            Change::Put(value) => Write { key, value: Some(value), created: false },
-            Change::Delete => Write { key, value: None, created: false },
+        let mut keys = Bytes::from(self.iter().map(|(key, _)| key).collect::<Vec<_>>().concat());
+        let write = |(key, change): (Key, _)| {
+            let key = keys.split_to(key.len());
+            match change {
+                Change::Create(value) => Write { key, value: Some(value), created: true },
+                Change::Put(value) => Write { key, value: Some(value), created: false },
+                Change::Delete => Write { key, value: None, created: false },
+            }
         };
         self.changes.into_iter().map(write).collect()
     }
 
     /// `Some(None)` is a tombstone; `None` leaves the answer to the layers below.
     pub(crate) fn get(&self, key: &[u8]) -> Option<Option<&Bytes>> {
-        self.changes.get(key).map(Change::value)
+        self.changes.get(&key.into()).map(Change::value)
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Bytes, Option<&Bytes>)> {
-        self.changes.iter().map(|(key, change)| (key, change.value()))
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], Option<&Bytes>)> {
+        self.changes.iter().map(|(key, change)| (&key[..], change.value()))
     }
 
     pub(crate) fn range(&self, from: &[u8], to: &[u8]) -> Changes<'_> {
-        let range = self.changes.range::<[u8], _>((Included(from), Excluded(to)));
-        Box::new(range.map(|(key, change)| (key, change.value())))
+        let range = self.changes.range(Key::from(from)..Key::from(to));
+        Box::new(range.map(|(key, change)| (&key[..], change.value())))
     }
 }
 
@@ -131,7 +135,7 @@ impl Batch {
     pub(crate) fn range(&self, from: &[u8], to: &[u8]) -> Changes<'_> {
         let position = |key| self.writes.partition_point(|write| &write.key[..] < key);
         let range = &self.writes[position(from)..position(to)];
-        Box::new(range.iter().map(|write| (&write.key, write.value.as_ref())))
+        Box::new(range.iter().map(|write| (&write.key[..], write.value.as_ref())))
     }
 }
 
@@ -155,7 +159,7 @@ impl<Rows: Iterator<Item = Result<(Bytes, Bytes)>>> Iterator for Merge<'_, Rows>
         let heads = self.newest_first.iter_mut().filter_map(|layer| layer.peek().copied());
         let least = heads.min_by_key(|(key, _)| *key);
         let comes_first = |row: &Result<(Bytes, Bytes)>| match (row, least) {
-            (Ok((stored, _)), Some((changed, _))) => stored < changed,
+            (Ok((stored, _)), Some((changed, _))) => stored[..] < *changed,
             _ => true,
         };
         if let Some(row) = self.rows.next_if(comes_first) {
@@ -166,6 +170,6 @@ impl<Rows: Iterator<Item = Result<(Bytes, Bytes)>>> Iterator for Merge<'_, Rows>
         for layer in &mut self.newest_first {
             layer.next_if(|(changed, _)| *changed == key);
         }
-        Some(Ok((key.clone(), value.cloned())))
+        Some(Ok((Bytes::copy_from_slice(key), value.cloned())))
     }
 }

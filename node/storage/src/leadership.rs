@@ -149,14 +149,14 @@ impl Leadership {
     }
 
     /// Adds changes to the open batch, in order. The iterator must not call this leadership.
-    pub fn write(&self, changes: impl IntoIterator<Item = (Bytes, Change)>) {
+    pub fn write(&self, changes: impl IntoIterator<Item = (impl AsRef<[u8]>, Change)>) {
         let mut unapplied = self.0.unapplied.lock();
         let Some(Unapplied { open, gaps, .. }) = unapplied.as_mut() else { return };
         for (key, change) in changes {
             if change.value().is_some() {
-                gaps.fill(&key);
+                gaps.fill(key.as_ref());
             }
-            open.write(key, change);
+            open.write(key.as_ref(), change);
         }
     }
 

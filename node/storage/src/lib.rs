@@ -27,6 +27,7 @@ mod folder;
 mod frame;
 mod gaps;
 mod group;
+mod key;
 mod layer;
 mod leadership;
 mod log;

@@ -143,7 +143,7 @@ impl From<&Bytes> for Row {
 
 pub(crate) struct Rows {
     store: Arc<dyn Store>,
-    writes: BTreeMap<Bytes, Change>,
+    writes: BTreeMap<Vec<u8>, Change>,
     /// The open batch is not empty.
     written: bool,
 }
@@ -179,9 +179,10 @@ impl Rows {
             };
             let span = (Bound::Included(&from[..]), Bound::Excluded(&until[..]));
             let written = self.writes.range::<[u8], _>(span);
-            let written = written.filter_map(|(key, it)| Some((key.clone(), value(it)?.clone())));
+            let written =
+                written.filter_map(|(key, it)| Some((key.clone().into(), value(it)?.clone())));
             let start = found.len();
-            found.extend(stored.into_iter().filter(|(key, _)| !self.writes.contains_key(key)));
+            found.extend(stored.into_iter().filter(|(key, _)| !self.writes.contains_key(&key[..])));
             found.extend(written.take(wanted));
             found[start..].sort_by(|a, b| a.0.cmp(&b.0));
             from = until;
@@ -221,7 +222,7 @@ impl Rows {
     }
 
     pub(super) fn change(&mut self, row: Row, change: Change) {
-        let mut entry = match self.writes.entry(row.0.into()) {
+        let mut entry = match self.writes.entry(row.0) {
             Entry::Vacant(entry) => {
                 entry.insert(change);
                 return;

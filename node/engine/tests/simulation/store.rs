@@ -35,7 +35,7 @@ impl Store for UndoableStore {
         self.rows.scan(from, to, limit)
     }
 
-    fn write(&self, changes: BTreeMap<Bytes, Change>) {
+    fn write(&self, changes: BTreeMap<Vec<u8>, Change>) {
         let mut open = self.open.lock();
         for key in changes.keys() {
             let before = || self.rows.get(key).map_or(Change::Delete, Change::Put);

@@ -127,11 +127,11 @@ impl Document {
     /// About how much memory the document takes once parsed. The answer never changes, so a cache
     /// can charge it on insertion and refund it on eviction.
     pub fn memory(&self) -> usize {
-        let bytes = || self.bytes().iter();
+        let count = |byte| memchr::memchr_iter(byte, self.bytes()).count();
         let parsed = match self.format() {
             // A tag stands for at most two nodes: its element, and the text after it.
-            Format::Xml => bytes().filter(|b| matches!(b, b'<' | b'=')).count() * 112,
-            Format::Json => bytes().filter(|b| matches!(b, b',' | b'[' | b'{')).count() * 96,
+            Format::Xml => (count(b'<') + count(b'=')) * 112,
+            Format::Json => (count(b',') + count(b'[') + count(b'{')) * 96,
             Format::Bytes => 0,
         };
         // Twice, since strings and decoded text are copies.

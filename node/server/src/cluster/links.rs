@@ -15,14 +15,12 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::{Channel, Endpoint};
-use tonic::{ConnectError, Status, Streaming};
+use tonic::{Status, Streaming};
 use tracing::{info, warn};
 
+use super::line::Line;
 use crate::peer::peer_client::PeerClient;
-use crate::peer::{
-    CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, Roster, WatchRequest,
-};
-use crate::refusal::Refusal;
+use crate::peer::{FeedRequest, FeedResponse, Frame, Report, Roster, WatchRequest};
 
 pub(super) const PING_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) const PING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -46,7 +44,9 @@ pub(super) struct Link {
     address: String,
     control: PeerClient<Channel>,
     bulk: PeerClient<Channel>,
-    calls: PeerClient<Channel>,
+    feeds: PeerClient<Channel>,
+    /// On the feeds' connection.
+    pub(super) line: Line,
     latest: Mutex<Option<(Arc<Report>, Instant)>>,
 }
 
@@ -130,10 +130,11 @@ impl Link {
             .keep_alive_timeout(PING_TIMEOUT)
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(4 * WINDOW_BYTES);
-        let [control, bulk, calls] = [(); 3].map(|()| {
+        let [control, bulk, feeds] = [(); 3].map(|()| {
             PeerClient::new(endpoint.connect_lazy()).max_decoding_message_size(usize::MAX)
         });
-        Ok(Self { address: address.into(), control, bulk, calls, latest: Mutex::default() })
+        let line = Line::new(feeds.clone());
+        Ok(Self { address: address.into(), control, bulk, feeds, line, latest: Mutex::default() })
     }
 
     pub(super) async fn reports(
@@ -143,20 +144,12 @@ impl Link {
         Ok(self.control.clone().watch(WatchRequest { roster }).await?.into_inner())
     }
 
-    pub(super) async fn call(&self, request: CallRequest) -> Result<CallResponse, Refusal> {
-        let response = self.calls.clone().call(request).await;
-        response.map(tonic::Response::into_inner).map_err(|status| {
-            let was_sent = !causes(&status).any(<dyn Error>::is::<ConnectError>);
-            if was_sent { Refusal::interrupted() } else { Refusal::not_leader() }
-        })
-    }
-
     /// It ends at the first error.
     pub(super) fn feed(
         &self,
         requests: impl futures::Stream<Item = FeedRequest> + Send + 'static,
     ) -> BoxStream<'static, FeedResponse> {
-        let mut client = self.calls.clone();
+        let mut client = self.feeds.clone();
         let responses =
             stream::once(
                 async move { client.feed(requests).await.map(tonic::Response::into_inner) },
@@ -210,7 +203,7 @@ impl Link {
     }
 }
 
-fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {
+pub(super) fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {
     std::iter::successors(status.source(), |&cause| cause.source())
 }
 

@@ -5,6 +5,7 @@
 //! roughly right: it is Raft that decides who can commit.
 
 mod founding;
+mod line;
 mod links;
 mod membership;
 mod recovery;

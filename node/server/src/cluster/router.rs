@@ -123,13 +123,13 @@ impl Cluster {
 
     async fn forward<C: Call>(&self, partition: u32, call: C) -> Result<C::Answer, Refusal> {
         let (link, cluster, moved) = self.route(partition)?;
-        let response = tokio::select! {
+        let call = Some(call.into());
+        let answer = tokio::select! {
             biased;
-            response = link.call(CallRequest { cluster, partition, call: Some(call.into()) }) => response?,
+            answer = link.line.call(CallRequest { cluster, partition, call, ..Default::default() }) => answer?,
             () = moved => return Err(Refusal::interrupted()),
         };
-        response.refusal.map_or(Ok(()), Err)?;
-        Message::decode(response.answer)
+        Message::decode(answer)
             .map_err(|it| Refusal::new(Kind::Internal, "InternalError", it.to_string()))
     }
 

@@ -12,15 +12,15 @@ use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::Cluster;
 use super::links::{PING_INTERVAL, PING_TIMEOUT, WINDOW_BYTES};
+use super::{Cluster, line};
 use crate::calls;
 use crate::partition::Leader;
 use crate::peer::peer_server::{Peer, PeerServer};
 use crate::peer::{
     CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, WatchRequest,
 };
-use crate::refusal::Refusal;
+use crate::refusal::{Kind, Refusal};
 
 /// A report goes out at least this often, which shows that the node is there.
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
@@ -31,11 +31,9 @@ pub(crate) async fn serve(cluster: Arc<Cluster>, listener: TcpListener) {
     let mut server = Server::builder()
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        // A leader that moves has every call to it cancelled at once.
-        .http2_max_pending_accept_reset_streams(Some(usize::MAX))
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(4 * WINDOW_BYTES);
-    let service = PeerServer::from_arc(cluster).max_decoding_message_size(usize::MAX);
+    let service = PeerServer::new(cluster).max_decoding_message_size(usize::MAX);
     let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
     server.add_service(service).serve_with_incoming(incoming).await.ok();
 }
@@ -52,7 +50,8 @@ impl Cluster {
 }
 
 #[tonic::async_trait]
-impl Peer for Cluster {
+impl Peer for Arc<Cluster> {
+    type CallsStream = BoxStream<'static, Result<CallResponse, Status>>;
     type WatchStream = BoxStream<'static, Result<Report, Status>>;
     type FeedStream = BoxStream<'static, Result<FeedResponse, Status>>;
     type ExchangeStream = BoxStream<'static, Result<Frame, Status>>;
@@ -103,13 +102,13 @@ impl Peer for Cluster {
         Ok(Response::new(responses.unwrap_or_else(refuse).map(Ok).boxed()))
     }
 
-    async fn call(&self, request: Request<CallRequest>) -> Answer<CallResponse> {
-        let CallRequest { cluster, partition, call } = request.into_inner();
-        let call = call.ok_or_else(|| Status::unimplemented("this release has no such call"))?;
-        let result = async { calls::dispatch(call, &self.leader(cluster, partition)?).await }.await;
-        Ok(Response::new(match result {
-            Ok(answer) => CallResponse { answer, refusal: None },
-            Err(refusal) => CallResponse { refusal: Some(refusal), ..CallResponse::default() },
-        }))
+    async fn calls(&self, request: Request<Streaming<CallRequest>>) -> Answer<Self::CallsStream> {
+        let own = self.clone();
+        let run = move |CallRequest { cluster, partition, call, .. }| {
+            let leader = own.leader(cluster, partition);
+            let unknown = || Refusal::new(Kind::Internal, "InternalError", "no such call");
+            async move { calls::dispatch(call.ok_or_else(unknown)?, &leader?).await }
+        };
+        Ok(Response::new(line::answer(request.into_inner(), run).boxed()))
     }
 }

@@ -40,7 +40,7 @@ impl Store for LeaderStore {
         self.or_unwind(self.leadership.scan(from, to, limit))
     }
 
-    fn write(&self, changes: BTreeMap<Bytes, Change>) {
+    fn write(&self, changes: BTreeMap<Vec<u8>, Change>) {
         self.leadership.write(changes.into_iter().map(|(key, change)| match change {
             Change::Create(value) => (key, storage::Change::Create(value)),
             Change::Put(value) => (key, storage::Change::Put(value)),

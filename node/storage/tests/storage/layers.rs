@@ -38,9 +38,11 @@ enum Step {
     },
 }
 
-/// Keys come in pairs with nothing between them, which tests the edges of ranges.
+/// Keys come in pairs with nothing between them, which tests the edges of ranges. Their lengths lie
+/// on both sides of what a layer holds inline.
 fn key(number: u8) -> Bytes {
-    [number / 2, 0][..1 + usize::from(number % 2)].to_vec().into()
+    let zeros = [0, 1, 37, 38, 39, 40, 60, 61][usize::from(number % 8)];
+    [vec![number / 8], vec![0; zeros]].concat().into()
 }
 
 fn step() -> impl Strategy<Value = Step> {
