@@ -95,7 +95,7 @@ async fn a_partial_record_is_cut_off_even_if_it_carries_a_copy_of_the_log() {
     let (data, rows) = young().await;
     let chunk = newest_chunk(data.path());
     let node = Node::start(data.path(), Options::default()).await;
-    node.leader.write([("copy".into(), Change::Put(fs::read(&chunk).unwrap().into()))]);
+    node.leader.write([("copy", Change::Put(fs::read(&chunk).unwrap().into()))]);
     node.leader.propose().await.unwrap();
     node.stop().await;
     fs::remove_dir_all(partition(data.path(), "sled")).unwrap();
@@ -140,7 +140,7 @@ async fn a_flipped_bit_in_any_entry_is_refused_and_left_as_it_is() {
 async fn a_damaged_or_missing_older_chunk_is_refused() {
     let data = TempDir::new().unwrap();
     let node = Node::start(data.path(), Options { snapshot_after_bytes: 20_000, ..small() }).await;
-    node.leader.write([("live".into(), Change::Put(vec![0; 6000].into()))]);
+    node.leader.write([("live", Change::Put(vec![0; 6000].into()))]);
     node.fill(12).await;
     node.stop().await;
     let log = partition(data.path(), "log");
