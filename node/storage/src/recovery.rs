@@ -131,7 +131,7 @@ mod tests {
         assert_eq!(apply(2, "b", (1, 3), (1, 2)), Outcome::Void);
         assert_eq!(apply(3, "c", (1, 4), (1, 3)), Outcome::Void);
         assert_eq!(apply(4, "d", (2, 1), (1, 1)), Outcome::Applied);
-        assert_eq!(Vec::from_iter(layer.iter().map(|(key, _)| key.clone())), ["a", "d"]);
+        assert_eq!(Vec::from_iter(layer.iter().map(|(key, _)| key)), [b"a", b"d"]);
         assert_eq!(progress.applied.unwrap().index, 4);
     }
 }
