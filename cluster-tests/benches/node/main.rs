@@ -4,6 +4,7 @@ mod convoy;
 mod failover;
 mod load;
 mod rig;
+mod split;
 mod workflows;
 
 use std::time::Duration;
@@ -15,7 +16,7 @@ fn site() -> Site {
     Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch idle";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -44,6 +45,7 @@ async fn main() {
             "failover" => failover::gaps().await,
             "saturation" => failover::saturation().await,
             "batch" => convoy::batches().await,
+            "split" => split::rows().await,
             "idle" => convoy::idle().await,
             _ => panic!("the benchmarks are: {ALL}"),
         }

@@ -7,6 +7,7 @@ mod files;
 mod founding;
 mod membership;
 mod requests;
+mod schedules;
 mod supervisor;
 mod workers;
 

@@ -150,3 +150,28 @@ async fn a_stopped_receive_port_takes_neither_files_nor_calls() {
     until_idle(&site).await;
     assert_eq!(written(&site), [("a".to_owned(), body)].into());
 }
+
+#[tokio::test]
+async fn a_file_that_is_written_in_two_halves_is_taken_once_and_whole() {
+    let site = site();
+    let _node = node_with(&site, &relay("").replace("10ms", "3s"), "").await;
+    site.write("in/1.json", r#"{"name": "a","#);
+    // Long enough for the port to have seen the first half.
+    tokio::time::sleep(Duration::from_millis(600)).await;
+    let mut file = File::options().append(true).open(site.path("in/1.json")).unwrap();
+    std::io::Write::write_all(&mut file, br#" "n": 1}"#).unwrap();
+    until_idle(&site).await;
+    assert_eq!(written(&site), [("a".into(), r#"{"name": "a", "n": 1}"#.into())].into());
+    assert_eq!(listed(&site, "messages").len(), 0);
+}
+
+#[tokio::test]
+async fn messages_with_one_name_overwrite_nothing() {
+    let site = site();
+    let _node = node_with(&site, &relay(""), "").await;
+    let bodies =
+        Vec::from_iter((100..300).map(|n| json!({ "name": "a.json", "n": n }).to_string()));
+    futures::future::join_all(bodies.iter().map(|it| crate::publish(&site, "relay/in", it))).await;
+    until_idle(&site).await;
+    assert_eq!(crate::delivered(&site, "out"), bodies);
+}

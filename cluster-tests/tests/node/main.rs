@@ -1,6 +1,7 @@
 //! One node, as a process, with real sockets and a real disk.
 
 mod convoy;
+mod documents;
 mod examples;
 #[cfg(feature = "external")]
 mod external;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fermata_language::{MessageId, Name};
+use fermata_language::{MessageId, Name, Transformation};
 
 use crate::{Catalog, Delivery, InstanceId, PortId, Reply, Shipment};
 
@@ -16,6 +16,8 @@ pub enum Effect {
     /// Hand it to its partition until that has answered, and report the answer with
     /// [`Engine::confirm`](crate::Engine::confirm).
     Ship(Shipment),
+    /// Run it, and report the result with [`Engine::transformed`](crate::Engine::transformed).
+    Transform(InstanceId, Transformation),
     Notice(Notice),
 }
 

@@ -4,18 +4,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Application, MessageId, Source};
+use fermata_language::{Application, Body, Fault, MessageId, Source};
 use jiff::Timestamp;
 
 use crate::catalog::{deployment, rollout};
 use crate::ids::Id;
 use crate::instance::{self, Actors, steering};
-use crate::message_box::{Cursors, copies, intake, mailbox, outbound, suspension};
+use crate::message_box::{
+    Cursors, batches, copies, intake, mailbox, outbound, refused, schedules, suspension,
+};
 use crate::state::{Row, State, Table, Timer};
 use crate::{
     Catalog, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId, InstanceState,
-    Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Share, Store, catalog,
-    exchange, records, time,
+    Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Reread, Resumed, Share,
+    Store, catalog, exchange, records, time,
 };
 
 pub struct Engine {
@@ -29,6 +31,7 @@ impl Engine {
         let actors = Actors::new(&limits);
         let mut state = State::open(store, limits, share, seed);
         catalog::install(&mut state, None);
+        batches::recover(&mut state);
         let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
         if share.partition == 0 && clock.is_some_and(|clock| clock.era < share.era) {
             rollout::repeat(&mut state);
@@ -117,9 +120,21 @@ impl Engine {
         self.state.commit();
     }
 
-    /// Publishes the files of a claim, unless that has been done.
-    pub fn take_files(&mut self, claim: FileClaim) -> Result<(), Rejection> {
-        self.transact(|state, _| intake::take_files(state, claim))
+    /// Publishes the files of a claim, unless that has been done. None has a later id than it returns.
+    pub fn take_files(&mut self, claim: FileClaim) -> Result<MessageId, Rejection> {
+        self.transact(|state, _| intake::take_files(state, claim))?;
+        Ok(self.state.ids.last().message())
+    }
+
+    /// Whether any batch of a port that came no later than `last` still has items to publish.
+    pub fn is_splitting(&self, port: &PortId, last: MessageId) -> bool {
+        batches::is_splitting(&self.state, port, last)
+    }
+
+    /// Ends what an [`Effect::Transform`] began.
+    pub fn transformed(&mut self, instance: InstanceId, result: Result<Body, Fault>) {
+        self.state.transforms.finish(instance, result);
+        self.state.ready.unpark(instance);
     }
 
     /// Records where an attempt has prepared its delivery, if anywhere. `NotFound` if the delivery
@@ -144,14 +159,18 @@ impl Engine {
         self.transact(|state, _| outbound::settle(state, delivery, outcome))
     }
 
-    /// Routes or delivers a suspended message again, with another `body` if one is given. Returns
-    /// why, if it is suspended again at once.
+    /// Routes or delivers a suspended message again, with another `body` if one is given.
     pub fn resume_message(
         &mut self,
         id: MessageId,
         body: Option<&Bytes>,
-    ) -> Result<Option<String>, Rejection> {
+    ) -> Result<Resumed, Rejection> {
         self.transact(|state, _| suspension::resume(state, id, body))
+    }
+
+    /// Ends the resumption of what a port had refused. Returns why, if it is suspended again.
+    pub fn readmit(&mut self, reread: Reread) -> Result<Option<String>, Rejection> {
+        self.transact(|state, _| refused::readmit(state, reread))
     }
 
     pub fn suspend_message(&mut self, id: MessageId) -> Result<(), Rejection> {
@@ -190,12 +209,13 @@ impl Engine {
         self.transact(|state, actors| steering::terminate(state, actors, id, compensate))
     }
 
-    /// Fires a timer that is due and gives an instance a turn. Returns false if there was neither.
+    /// Fires a timer that is due, publishes an item of a batch, and gives an instance a turn. Returns
+    /// false if there was none of them.
     ///
-    /// One timer for one turn means that a burst of timers neither fills memory with ready
+    /// One timer or item for one turn means that a burst of them neither fills memory with ready
     /// instances nor keeps new messages waiting behind them.
     pub fn work(&mut self) -> bool {
-        let fired = self.fire_timer();
+        let fired = self.fire_timer() | self.split_item();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
         self.give_turn(id);
         true
@@ -203,8 +223,8 @@ impl Engine {
 
     /// When [`Self::work`] may next have something to do, if no command comes first.
     pub fn next_due(&self) -> Option<Timestamp> {
-        let ready = (!self.state.ready.is_empty()).then_some(self.state.now);
-        ready.or(self.state.timers.next_due()).map(time::timestamp)
+        let is_idle = self.state.ready.is_empty() && self.state.batches.is_empty();
+        (!is_idle).then_some(self.state.now).or(self.state.timers.next_due()).map(time::timestamp)
     }
 
     /// `None` while an instance is running or delayed, or a delivery or a signal is pending.
@@ -212,7 +232,9 @@ impl Engine {
     pub fn rest(&self) -> Option<u64> {
         let state = &self.state;
         let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
-        let is_idle = state.ready.is_empty() && busy.iter().all(|it| state.tallies.total(*it) == 0);
+        let is_idle = state.ready.is_empty()
+            && state.batches.is_empty()
+            && busy.iter().all(|it| state.tallies.total(*it) == 0);
         (is_idle && self.fence().is_empty())
             .then(|| exchange::mark(state).wrapping_add(state.ids.last().bits() as u64))
     }
@@ -238,6 +260,21 @@ impl Engine {
             // If even this fails, the instance stays as it was stored, where an operator sees it.
             let _ = self.transact(|state, _| instance::suspend_as_stored(state, id, &error));
         }
+        self.state.transforms.discard(id);
+        if self.state.transforms.is_running(id) {
+            self.state.ready.park(id, &mut self.state.rows);
+        }
+    }
+
+    fn split_item(&mut self) -> bool {
+        let Some(port) = batches::next_port(&mut self.state) else { return false };
+        if let Err(cause) = self.transact(|state, _| batches::advance(state, &port)) {
+            let _ = self.transact(|state, _| {
+                batches::abandon(state, &port, &cause);
+                Ok(())
+            });
+        }
+        true
     }
 
     fn fire_timer(&mut self) -> bool {
@@ -247,6 +284,7 @@ impl Engine {
             match timer {
                 Timer::Instance(id) => state.ready.wake(id),
                 Timer::Hold(key) => mailbox::end_hold(state, key),
+                Timer::Schedule(port) => schedules::fire(state, port),
                 Timer::Retry(copy) => outbound::retry(state, &copy),
                 Timer::Expiry(_, expiry) => {
                     expiry.receipts.into_iter().for_each(|it| intake::forget_receipt(state, it));

@@ -169,9 +169,19 @@ impl PortId {
         Self { application: application.into(), port: port.into() }
     }
 
-    /// Which of this many partitions takes its files.
+    /// Which of this many partitions takes its files, or keeps its schedule.
     pub fn partition(&self, partitions: u32) -> u32 {
-        Id::hash([&*self.application, &*self.port]).partition(partitions)
+        self.id().partition(partitions)
+    }
+
+    /// The port that follows the table in a row's key, and ends it.
+    pub(crate) fn in_key(key: &[u8]) -> Option<Self> {
+        let names = str::from_utf8(&key[1..]).ok()?.strip_suffix('\0')?;
+        names.split_once('\0').map(|(application, port)| Self::new(application, port))
+    }
+
+    pub(crate) fn id(&self) -> Id {
+        Id::hash([&*self.application, &*self.port])
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Rejection {
     PortStopped(crate::PortId),
     #[error("the partition has too much work in hand; try again")]
     Overloaded,
+    #[error("the application was deployed again while this was read; try again")]
+    Redeployed,
     #[error("this needs partition {0}, which cannot be reached")]
     CutOff(u32),
     /// A bug in Fermata.

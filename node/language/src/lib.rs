@@ -2,7 +2,7 @@
 //! [`Application`].
 //!
 //! Only [`Source::read`] touches the disk. Nothing here reads a clock or draws a random number;
-//! both arrive through a [`Scope`].
+//! both arrive through a [`Scope`]. The caller also brings the program that runs [`Xslt`].
 
 mod application;
 mod compile;
@@ -20,18 +20,22 @@ pub use application::*;
 pub use compile::{
     Diagnostic, Diagnostics, Severity, Source, SourceError, json_schema, read_value,
 };
-pub use document::{Document, DocumentError, EditPath, Format, Namespaces};
+pub use document::{
+    Bundle, Dialect, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Schema, XPath,
+};
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
 pub use limits::Limits;
 pub use message::{
-    Admitted, Body, BodyId, CallerId, Draft, FAILED_MESSAGE, HttpCall, Message, MessageId, Refusal,
-    Secrets, Shelf,
+    Admitted, BadItem, Batch, Body, BodyId, CallerId, Draft, FAILED_MESSAGE, HttpCall, Message,
+    MessageId, Refusal, Secrets, Shelf, Transformation, Xslt,
 };
 pub use policy::{Policy, Verdict};
 pub use rehearsal::*;
 pub use suggest::did_you_mean;
-pub use value::{Decimal, List, Map, NodeItems, Nodes, Value, format_duration, parse_duration};
+pub use value::{
+    Decimal, DecimalMark, List, Map, NodeItems, Nodes, Value, format_duration, parse_duration,
+};
 
 /// The name of something that an application defines, or of a variable, property or map key.
 pub type Name = std::sync::Arc<str>;

@@ -1,5 +1,7 @@
 //! Bounds on what users' documents, definitions and expressions may cost.
 
+use std::time::Duration;
+
 /// Past any of these comes a quick error that names the limit.
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -13,6 +15,8 @@ pub struct Limits {
     pub expression_cost: u64,
     /// The weight of a computed value, and what one evaluation may allocate.
     pub value_bytes: usize,
+    /// How long one XSLT map may run.
+    pub xslt_time: Duration,
 }
 
 impl Limits {
@@ -32,6 +36,7 @@ impl Default for Limits {
             nesting: 128,
             expression_cost: 10_000_000,
             value_bytes: 64 << 20,
+            xslt_time: Duration::from_secs(30),
         }
     }
 }

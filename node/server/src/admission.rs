@@ -1,6 +1,7 @@
 //! Bounds what the requests in flight may hold. Past it they are refused as an overload.
 
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -22,6 +23,8 @@ pub(crate) struct Admission {
     pub(crate) callers: Space,
     /// Operators' commands.
     pub(crate) commands: Space,
+    /// One for each XSLT process that may run.
+    transformers: Semaphore,
     /// When the next refusal is due.
     next_refusal: Mutex<Instant>,
 }
@@ -33,8 +36,15 @@ impl Admission {
             intake: Space::new(4_096, 64 << 10),
             callers: Space::new(callers, 1),
             commands: Space::new(1_024, 1),
+            transformers: Semaphore::new(2 * available_parallelism().map_or(1, usize::from)),
             next_refusal: Instant::now().into(),
         }
+    }
+
+    /// Does work that may wait for an XSLT process, when it is its turn.
+    pub(crate) async fn with_xslt<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _turn = self.transformers.acquire().await;
+        tokio::task::block_in_place(work)
     }
 
     /// Holds a refusal back when there are very many, or callers that come straight back would take

@@ -155,6 +155,11 @@ struct LimitFlags {
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     max_cost: u64,
 
+    /// How long one XSLT map may run
+    #[arg(long, env = "FERMATA_MAX_XSLT_TIME", value_name = "DURATION", default_value = "30s")]
+    #[arg(value_parser = wait)]
+    max_xslt_time: Duration,
+
     /// The size of an instance's variables, and of a computed value
     #[arg(long, env = "FERMATA_MAX_STATE", value_name = "SIZE", default_value = "64MiB")]
     #[arg(value_parser = size)]
@@ -209,6 +214,7 @@ impl Config {
             nesting: flags.max_nesting,
             expression_cost: flags.max_cost,
             value_bytes: flags.max_state,
+            xslt_time: flags.max_xslt_time,
         }
     }
 

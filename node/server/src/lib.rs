@@ -26,6 +26,7 @@ mod peer {
     tonic::include_proto!("fermata.peer");
 }
 
+pub use adapters::xslt::{check_stylesheets, transform};
 pub use cluster::{Recovery, recover};
 pub use config::{Config, LogFormat, peer_address};
 pub use error::NodeError;

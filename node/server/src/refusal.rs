@@ -80,6 +80,7 @@ impl From<Rejection> for Refusal {
             Rejection::Invalid(_) => (Kind::Invalid, "BadRequest"),
             Rejection::PortStopped(_) => (Kind::PortStopped, "PortStopped"),
             Rejection::Overloaded => (Kind::Overloaded, "Overloaded"),
+            Rejection::Redeployed => (Kind::NotLeader, "Unavailable"),
             Rejection::CutOff(_) => (Kind::Unavailable, "NoQuorum"),
             Rejection::Internal(_) => (Kind::Internal, "InternalError"),
         };

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use fermata_engine::rehearsal::{self, Flop, Props};
-use fermata_language::{Limits, Source, Test};
+use fermata_language::{Limits, Source, Test, Xslt};
 
 use super::exit_status;
 use crate::application::ApplicationPath;
@@ -41,12 +41,16 @@ impl Props for Files<'_> {
             .map(Into::into)
             .map_err(|error| format!("cannot read {path}: {error}"))
     }
+
+    fn xslt(&self) -> Xslt {
+        fermata_server::transform
+    }
 }
 
 impl RunTests {
     pub(super) fn execute(self, output: &mut Output) -> Result<ExitCode> {
         let (limits, folder) = (Limits::default(), self.application.folder());
-        let files = Files { folder, under_test: self.application.compile(&limits)?.1 };
+        let files = Files { folder, under_test: self.application.compile_to_run(&limits)?.1 };
         let paths = test_files(folder)?;
         ensure!(!paths.is_empty(), "{} has no *.test.yaml", folder.display());
         let (mut passed, mut failed) = (0, 0);

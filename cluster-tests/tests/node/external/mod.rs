@@ -1,4 +1,14 @@
-//! The tests that need `strace`, or published invoices in the folder `$FERMATA_MESSAGES`.
+//! The tests that need `strace`, `xmllint` or `xsltproc`, or published messages in the folder
+//! `$FERMATA_MESSAGES`.
 
+mod published_files;
 mod published_invoices;
 mod system_calls;
+mod xmllint;
+mod xslt;
+
+use std::path::PathBuf;
+
+fn messages(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("FERMATA_MESSAGES").expect("FERMATA_MESSAGES is set")).join(name)
+}

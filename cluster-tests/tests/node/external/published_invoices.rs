@@ -7,11 +7,8 @@ use cluster_tests::invoices::Outbox;
 use cluster_tests::{Site, example, files_in};
 use serde_json::{Value, json};
 
+use super::messages;
 use crate::site;
-
-fn messages(name: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("FERMATA_MESSAGES").expect("FERMATA_MESSAGES is set")).join(name)
-}
 
 fn run(site: &Site, files: &[PathBuf]) -> Option<i32> {
     let mut command = site.fermata("run --until-idle");

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use fermata_language::{Application, Name, ReceivePort, SendPort, Source};
 use jiff::Timestamp;
 
-use crate::message_box::Subscriptions;
+use crate::message_box::{Subscriptions, schedules};
 use crate::state::{Row, State, Table};
 use crate::{Effect, Notice, PortId, Rejection, records, time};
 
@@ -151,11 +151,11 @@ pub(crate) fn install(state: &mut State, compiled: Option<Arc<Version>>) {
     let versions = versions.chain(catalog.upcoming.values().map(|version| (version, false)));
     catalog.subscriptions = Subscriptions::new(versions, &state.limits.language);
     for (key, ()) in state.rows.all(&Row::new(Table::StoppedPort)) {
-        let names = String::from_utf8_lossy(&key[1..key.len() - 1]);
-        catalog.stopped.extend(names.split_once('\0').map(|(of, port)| PortId::new(of, port)));
+        catalog.stopped.extend(PortId::in_key(&key));
     }
     state.catalog = Arc::new(catalog);
     state.dispatcher.check_all(&state.catalog);
+    schedules::arrange(state);
     state.emit(Effect::Catalog(state.catalog.clone()));
 }
 

@@ -42,7 +42,8 @@ impl Engine {
 fn parcel(state: &State, signal: &Signal) -> Result<Parcel, Rejection> {
     let shipped = signal.parcel.as_ref().ok_or(Rejection::Internal("no message came".into()))?;
     let message = Reader::new(state).message(&shipped.message);
-    let body = Body::new(Document::stored(message.body().format(), shipped.body.to_vec().into()));
+    let body =
+        Body::new(Document::stored(message.body().format().clone(), shipped.body.to_vec().into()));
     let message = message.recast(Draft { body, ..message.draft().clone() });
     Ok(Parcel { message, chain: shipped.chain, owes_reply: shipped.owes_reply })
 }

@@ -100,7 +100,7 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
                 Some(Resume::RefusedBy(name)) => port(name),
                 Some(Resume::SendPort(queued)) => port(&queued.port),
                 Some(Resume::Orchestration(name)) => format!("orchestration {owner}/{name}"),
-                Some(Resume::Nowhere(_)) | None => "the message box".into(),
+                Some(Resume::Nowhere(_) | Resume::Item(_)) | None => "the message box".into(),
             };
             (MessageState::Suspended, suspended.reason.as_str(), place)
         }

@@ -14,6 +14,7 @@ mod parts;
 pub(crate) mod record;
 mod snapshot;
 pub(crate) mod steering;
+mod transforms;
 mod turn;
 
 pub(crate) use self::actor::{Activation, Actor, Actors};
@@ -23,4 +24,5 @@ use self::lifecycle::spawn;
 pub(crate) use self::lifecycle::{activate, forget, suspend_as_stored, take_turn};
 pub(crate) use self::locals::{HeldKey, Locals, Owner, Stack};
 pub(crate) use self::outgoing::{Departure, Outgoing};
+pub(crate) use self::transforms::Transforms;
 pub(crate) use self::turn::{Turn, limit_exceeded};

@@ -140,7 +140,7 @@ fn covers(stored: &Value, value: &Value) -> bool {
     match (stored, value) {
         (Value::List(stored), Value::List(list)) => stored.extends(list),
         (Value::Map(a), Value::Map(b)) => a.ptr_eq(b),
-        (Value::String(a), Value::String(b)) | (Value::Text(a), Value::Text(b)) => {
+        (Value::String(a), Value::String(b)) | (Value::Text(a, _), Value::Text(b, _)) => {
             Arc::ptr_eq(a, b)
         }
         (Value::Bytes(a), Value::Bytes(b)) => std::ptr::eq(&a[..], &b[..]),

@@ -112,7 +112,7 @@ fn replacement(
     text: &str,
 ) -> Result<Value, Rejection> {
     match old {
-        Some(Value::String(_) | Value::Text(_)) if !text.starts_with(['"', '\'']) => {
+        Some(Value::String(_) | Value::Text(..)) if !text.starts_with(['"', '\'']) => {
             Ok(text.into())
         }
         Some(Value::Message(message)) => {

@@ -62,8 +62,11 @@ pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Me
             (Some(records::Reply { status: status.into(), body }), None);
         state.rows.put(receipt_row(caller.receipt), &receipt);
     }
-    let reply =
-        Reply::Answered { status, format: document.format(), body: document.bytes().clone() };
+    let reply = Reply::Answered {
+        status,
+        format: document.format().clone(),
+        body: document.bytes().clone(),
+    };
     state.emit(Effect::Reply(caller.message.message(), reply));
 }
 
@@ -102,6 +105,6 @@ pub(super) fn disappoint(state: &mut State, parcel: &Parcel, fate: &str, reason:
 pub(super) fn recall(state: &State, receipt: records::Receipt) -> Result<Option<Reply>, Rejection> {
     let Some(reply) = receipt.reply else { return Ok(receipt.trouble.map(Reply::Stalled)) };
     let document = state.bodies.load(&reply.body).document()?;
-    let (format, body) = (document.format(), document.bytes().clone());
+    let (format, body) = (document.format().clone(), document.bytes().clone());
     Ok(Some(Reply::Answered { status: reply.status as u16, format, body }))
 }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use fermata_language::{Admitted, CallerId, Draft, Message, MessageId, Name, Value};
 
 use super::routing::{self, Audience};
-use super::{Parcel, Reply, callers, failures, suspension};
+use super::{Parcel, Reply, batches, callers, failures, suspension};
 use crate::ids::Id;
 use crate::records::{self, suspended::Resume};
 use crate::state::{Row, State, Table};
@@ -48,6 +48,8 @@ pub struct Published {
     pub reply: Option<Reply>,
     /// The publisher must not hear of it until this is passed, or its next could overtake it.
     pub fence: Fence,
+    /// Nor must it hear of a batch while the port [is splitting](crate::Engine::is_splitting) it.
+    pub is_batch: bool,
 }
 
 /// What looks after a file port's folder on one volume. A new one is appointed whenever that may
@@ -94,6 +96,7 @@ pub(super) fn receipt_row(receipt: Id) -> Row {
 pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Published, Rejection> {
     let Publication { port, admitted, idempotency } = publication;
     let is_two_way = state.catalog.receive_port(&port)?.1.is_two_way;
+    let is_batch = admitted.batch.is_some();
     if let Some(key) = &idempotency
         && let Some(first) = state.rows.get::<records::Receipt>(&receipt_row(key.receipt))
     {
@@ -105,6 +108,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
             id,
             is_duplicate: true,
             is_two_way,
+            is_batch,
             fence: Fence::of(state, &first.forwards),
             reply: callers::recall(state, first)?,
         });
@@ -121,7 +125,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
         state.expire_receipt(receipt);
     }
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
-    accept(state, port, id, admitted, caller);
+    accept(state, port, id, admitted, caller)?;
     exchange::admit(state)?;
     if let Some(key) = idempotency.filter(|_| !state.forwards.is_empty()) {
         let (row, forwards) = (receipt_row(key.receipt), state.forwards.clone());
@@ -129,7 +133,14 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
         state.rows.put(row, &records::Receipt { forwards, ..stored });
     }
     let fence = Fence::of(state, &state.forwards);
-    Ok(Published { id: id.message(), is_duplicate: false, is_two_way, reply: None, fence })
+    Ok(Published {
+        id: id.message(),
+        is_duplicate: false,
+        is_two_way,
+        reply: None,
+        fence,
+        is_batch,
+    })
 }
 
 pub(crate) fn forget_receipt(state: &mut State, receipt: Id) {
@@ -176,11 +187,11 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
         match content {
             FileContent::Admitted(admitted) => {
                 let id = state.new_id();
-                accept(state, port.clone(), id, admitted, None);
+                accept(state, port.clone(), id, admitted, None)?;
             }
             FileContent::Refused { bytes, reason } => {
                 let parcel = untyped(bytes);
-                refuse(state, &port, &parcel, reason);
+                refuse(state, &port, &parcel, reason, None);
             }
             FileContent::SetAside { reason } => {
                 let parcel = untyped(Bytes::new());
@@ -207,59 +218,69 @@ fn dated(state: &State, mut draft: Draft) -> Draft {
     draft
 }
 
-/// A port cannot read what it has taken, and nobody is there to be told.
-pub(super) fn refuse(state: &mut State, port: &PortId, parcel: &Parcel, reason: String) {
+/// A port cannot read what it has taken, and nobody is there to be told. Unless `resume` says
+/// otherwise, resuming has the port read it again.
+pub(super) fn refuse(
+    state: &mut State,
+    port: &PortId,
+    parcel: &Parcel,
+    reason: String,
+    resume: Option<Resume>,
+) {
     let message = &parcel.message;
     if state.catalog.routes_failures(port) {
         let name = Some(port.port.clone());
         failures::route(state, message, message.draft().clone(), &port.application, name, &reason);
     } else {
-        let resume = Some(Resume::RefusedBy(port.port.to_string()));
+        let resume = resume.or_else(|| Some(Resume::RefusedBy(port.port.to_string())));
         suspension::suspend(state, parcel, &port.application, reason, resume);
     }
 }
 
-/// Reads what a port has refused again, as the port is defined now.
-pub(super) fn admit_again(
+pub(super) fn accept(
     state: &mut State,
     port: PortId,
-    refused: &Message,
-    bytes: Bytes,
-) -> Result<(), String> {
-    let (catalog, limits) = (state.catalog.clone(), &state.limits.language);
-    let admitted = match (catalog.receive_port(&port), catalog.send_port(&port)) {
-        (Ok((application, it)), _) => {
-            application.admit(it, bytes, file_name(refused).as_ref(), limits)
+    id: Id,
+    admitted: Admitted,
+    caller: Option<Id>,
+) -> Result<(), Rejection> {
+    let Admitted { draft, original, batch } = admitted;
+    let caller = caller.map(|caller| CallerId(caller.bits()));
+    let message =
+        Message::with_caller(id.message(), port.application.clone(), dated(state, draft), caller);
+    match batch {
+        Some(batch) => {
+            tell_received(state, &port, &message);
+            return batches::begin(state, port, message, batch);
         }
-        (_, Ok((version, it))) => (version.application.admit_as(&it.reply, bytes, limits))
-            .map(|draft| Admitted { draft: draft.arrived(&port.port, None), original: None }),
-        (Err(gone), _) => return Err(format!("Unrecognised: {gone}")),
-    };
-    accept(state, port, refused.id().into(), admitted.map_err(|it| it.to_string())?, None);
+        None => announce(state, &port, message, original),
+    }
     Ok(())
 }
 
-fn accept(state: &mut State, port: PortId, id: Id, admitted: Admitted, caller: Option<Id>) {
-    let caller = caller.map(|caller| CallerId(caller.bits()));
-    let message = Message::with_caller(
-        id.message(),
-        port.application.clone(),
-        dated(state, admitted.draft),
-        caller,
-    );
-    let (type_name, file) = (message.type_name().clone(), file_name(&message));
+fn tell_received(state: &mut State, port: &PortId, message: &Message) {
+    let (type_name, file) = (message.type_name().clone(), file_name(message));
     state.notice(Notice::Received { message: message.id(), type_name, port: port.clone(), file });
-    let parcel = Parcel { owes_reply: caller.is_some(), ..Parcel::from(message) };
-    if !state.catalog.routes_failures(&port) {
+}
+
+/// Routes what has come in by a port. `original` is how it looked before the port's map.
+pub(super) fn announce(
+    state: &mut State,
+    port: &PortId,
+    message: Message,
+    original: Option<Draft>,
+) {
+    tell_received(state, port, &message);
+    let parcel = Parcel { owes_reply: message.caller().is_some(), ..Parcel::from(message) };
+    if !state.catalog.routes_failures(port) {
         return routing::route(state, &parcel, Audience::All);
     }
     if let Err(reason) = routing::place(state, &parcel, Audience::All) {
         callers::disappoint(state, &parcel, "failed", &reason);
         let message = &parcel.message;
         let properties = message.properties().clone();
-        let draft =
-            Draft { properties, ..admitted.original.unwrap_or_else(|| message.draft().clone()) };
-        failures::route(state, message, draft, &port.application, Some(port.port), &reason);
+        let draft = Draft { properties, ..original.unwrap_or_else(|| message.draft().clone()) };
+        failures::route(state, message, draft, &port.application, Some(port.port.clone()), &reason);
     }
 }
 

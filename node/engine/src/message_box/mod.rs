@@ -3,6 +3,7 @@
 //! Invariant: a published message is handed to an instance, or has a copy that is held in a
 //! mailbox, queued at a port or suspended. Only an operator or `unclaimed: discard` drops one.
 
+pub(crate) mod batches;
 pub(crate) mod callers;
 mod chains;
 pub(crate) mod copies;
@@ -14,7 +15,9 @@ pub(crate) mod loans;
 pub(crate) mod mailbox;
 mod near_misses;
 pub(crate) mod outbound;
+pub(crate) mod refused;
 pub(crate) mod routing;
+pub(crate) mod schedules;
 mod subscriptions;
 pub(crate) mod suspension;
 
@@ -27,7 +30,9 @@ pub use self::intake::{
 };
 pub(crate) use self::outbound::Dispatcher;
 pub use self::outbound::{Delivery, DeliveryId, Failure, Outcome, Setback};
+pub use self::refused::{Reread, Unread};
 pub(crate) use self::subscriptions::{Subscriptions, selects};
+pub use self::suspension::Resumed;
 use crate::records::Chain;
 
 /// A message on its way.

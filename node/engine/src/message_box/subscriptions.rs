@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fermata_language::{
-    Action, Bindings, Decimal, Expression, Limits, Message, Orchestration, Receive, Selector,
-    SendPort, StepId, TypePattern, Value,
+    Action, Bindings, Decimal, DecimalMark, Expression, Limits, Message, Orchestration, Receive,
+    Selector, SendPort, StepId, TypePattern, Value,
 };
 
 use crate::{PortId, Version};
@@ -187,7 +187,9 @@ fn index_key(value: &Value) -> Option<String> {
     const INDEXED_BYTES_MAX: usize = 256;
     match value {
         Value::Int(_) | Value::Decimal(_) => Some(value.to_decimal().ok()?.normalized()),
-        Value::String(text) | Value::Text(text) if text.len() <= INDEXED_BYTES_MAX => {
+        Value::String(text) | Value::Text(text, DecimalMark::Point)
+            if text.len() <= INDEXED_BYTES_MAX =>
+        {
             let text = text.trim();
             Some(text.parse::<Decimal>().map_or_else(|_| text.into(), |it| it.normalized()))
         }
@@ -197,7 +199,7 @@ fn index_key(value: &Value) -> Option<String> {
 
 pub(super) fn came_by(port: &str, message: &Message) -> bool {
     let property = message.properties().get("Port");
-    matches!(property, Some(Value::String(name) | Value::Text(name)) if **name == *port)
+    matches!(property, Some(Value::String(name) | Value::Text(name, _)) if **name == *port)
 }
 
 /// Whether a message passes every part of a selector. A filter that fails does not hold.

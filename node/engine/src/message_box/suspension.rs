@@ -5,10 +5,10 @@ use fermata_language::{Draft, Message, MessageId};
 
 use super::keys::Key;
 use super::routing::{self, Audience};
-use super::{Parcel, callers, copies, intake, mailbox, outbound};
+use super::{Parcel, Unread, callers, copies, intake, mailbox, outbound};
 use crate::records::{self, Chain, MessageCopy, Queued, message_copy::Place, suspended::Resume};
 use crate::state::State;
-use crate::{Notice, PortId, Rejection};
+use crate::{Notice, Rejection};
 
 /// Makes a suspended copy. `reason` starts with its code.
 pub(crate) fn suspend(
@@ -57,25 +57,46 @@ fn find_movable(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Reject
     Ok(copies)
 }
 
+pub enum Resumed {
+    /// With why, if it is suspended again at once.
+    Done(Option<String>),
+    /// A port had refused it, and nothing has changed yet.
+    Unread(Unread),
+}
+
 /// Routes or delivers each suspended copy again, with another `body` if one is given.
 pub(crate) fn resume(
     state: &mut State,
     id: MessageId,
     body: Option<&Bytes>,
-) -> Result<Option<String>, Rejection> {
+) -> Result<Resumed, Rejection> {
     let copies = find(state, id)?;
     if !copies.iter().any(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is not suspended")));
     }
     for copy in copies {
-        if let Some(Place::Suspended(suspended)) = copy.place.clone() {
-            resume_copy(state, copy, suspended, body)?;
+        let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
+        let came_by = || copy.parcel(state).message.properties().get("Port")?.to_text().ok();
+        // What a port has refused never reached a subscription, so this is its only copy.
+        let refused_by = match &suspended.resume {
+            Some(Resume::RefusedBy(port)) => Some(port.as_str().into()),
+            Some(Resume::Nowhere(_)) if body.is_some() => came_by(),
+            _ => None,
+        };
+        match refused_by {
+            Some(port) => return Unread::new(state, &copy, &port, body).map(Resumed::Unread),
+            None => resume_copy(state, copy, suspended, body)?,
         }
     }
-    Ok(copies::of_message(state, id).into_iter().find_map(|copy| match copy.place {
+    Ok(Resumed::Done(reason(state, id)))
+}
+
+/// Why some copy of a message is suspended.
+pub(super) fn reason(state: &State, id: MessageId) -> Option<String> {
+    copies::of_message(state, id).into_iter().find_map(|copy| match copy.place {
         Some(Place::Suspended(suspended)) => Some(suspended.reason),
         _ => None,
-    }))
+    })
 }
 
 fn resume_copy(
@@ -89,30 +110,17 @@ fn resume_copy(
     if let Some(caller) = parcel.creditor() {
         callers::set_trouble(state, &caller, None);
     }
-    let came_by = parcel.message.properties().get("Port").and_then(|it| it.to_text().ok());
-    let refused_by = match &suspended.resume {
-        Some(Resume::RefusedBy(port)) => Some(port.as_str()),
-        Some(Resume::Nowhere(_)) if body.is_some() => came_by.as_deref(),
-        _ => None,
-    };
-    if let Some(port) = refused_by {
-        let bytes = body
-            .cloned()
-            .map_or_else(|| parcel.message.body().document().map(|it| it.bytes().clone()), Ok)?;
-        match intake::admit_again(
-            state,
-            PortId::new(copy.owner.as_str(), port),
-            &parcel.message,
-            bytes,
-        ) {
-            Ok(()) => copies::remove(state, &copy),
-            Err(reason) if body.is_some() => return Err(Rejection::Invalid(reason)),
-            Err(reason) => suspend_copy(state, copy, reason, Resume::RefusedBy(port.into())),
-        }
-        return Ok(());
-    }
-    if let Some(body) = body {
-        parcel.message = parcel.message.recast(repaired(state, &parcel.message, body.clone())?);
+    let is_item = matches!(suspended.resume, Some(Resume::Item(_)));
+    let own = is_item.then(|| parcel.message.body().document()).transpose()?;
+    if let Some(bytes) = body.or(own.as_ref().map(|document| document.bytes())) {
+        let draft = match repaired(state, &parcel.message, bytes.clone()) {
+            Err(Rejection::Invalid(reason)) if body.is_none() => {
+                suspend_copy(state, copy, reason, Resume::Item(true));
+                return Ok(());
+            }
+            draft => draft?,
+        };
+        parcel.message = parcel.message.recast(draft);
         copies::replace_message(state, &mut copy, &parcel.message);
     }
     match suspended.resume {

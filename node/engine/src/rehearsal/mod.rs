@@ -7,16 +7,17 @@ mod stage;
 use std::fmt;
 
 use bytes::Bytes;
-use fermata_language::{Location, Source, Test};
+use fermata_language::{Location, Source, Test, Xslt};
 
 use self::player::Player;
 pub use self::stage::{Seen, Stage};
 
-/// The files that a test names, by their path from its own.
+/// What a test needs from outside. It names files by their path from its own.
 pub trait Props {
     /// `.` is the application under test.
     fn application(&self, path: &str) -> Result<Source, String>;
     fn file(&self, path: &str) -> Result<Bytes, String>;
+    fn xslt(&self) -> Xslt;
 }
 
 /// Why a test has failed.

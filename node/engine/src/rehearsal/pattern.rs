@@ -73,7 +73,7 @@ fn compare(path: &str, expected: &Value, found: &Value) -> Result<(), String> {
         (Value::List(_) | Value::Map(_), _) | (_, Value::List(_) | Value::Map(_)) => false,
         (Value::Int(_) | Value::Decimal(_), _) => {
             let number = |value: &Value| {
-                Value::Text(text(value)).to_decimal().map(|it| it.normalized()).ok()
+                Value::text(text(value)).to_decimal().map(|it| it.normalized()).ok()
             };
             number(expected) == number(found)
         }
@@ -148,7 +148,7 @@ impl Stage {
                     Some(map([("status", 502.into()), ("reason", reason.as_str().into())]))
                 }
                 ("replies", Seen::Reply(_, Reply::Answered { status, format, body })) => {
-                    let body = Body::new(Document::stored(*format, body.clone())).content();
+                    let body = Body::new(Document::stored(format.clone(), body.clone())).content();
                     Some(map([
                         ("status", i64::from(*status).into()),
                         ("body", body.unwrap_or(Value::Null)),

@@ -9,6 +9,7 @@ use jiff::SignedDuration;
 use super::{Props, Seen, Stage, pattern};
 use crate::{
     Idempotency, InstanceId, InstanceState, Limits, MessageState, PortId, Publication, Repair,
+    Resumed,
 };
 
 pub(super) struct Player<'a> {
@@ -30,7 +31,7 @@ fn text(error: impl ToString) -> String {
 impl<'a> Player<'a> {
     pub(super) fn new(props: &'a dyn Props, is_forgetful: bool) -> Self {
         let mut stage = Stage::new(Limits::default());
-        stage.is_forgetful = is_forgetful;
+        (stage.is_forgetful, stage.xslt) = (is_forgetful, props.xslt());
         Self { stage, props, application: "".into() }
     }
 
@@ -167,7 +168,7 @@ impl<'a> Player<'a> {
         };
         let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &bytes));
         let admitted = application
-            .admit(definition, bytes, file.as_ref(), self.stage.limits())
+            .admit(definition, bytes, file.as_ref(), self.stage.xslt, self.stage.limits())
             .map_err(text)?;
         let published =
             self.stage.engine.publish(Publication { port, admitted, idempotency }).map_err(text)?;
@@ -187,7 +188,13 @@ impl<'a> Player<'a> {
                 let body = content
                     .map(|it| self.bytes(it, &self.application, Some(&type_name)))
                     .transpose()?;
-                self.stage.engine.resume_message(id, body.as_ref())
+                match self.stage.engine.resume_message(id, body.as_ref()).map_err(text)? {
+                    Resumed::Done(reason) => Ok(reason),
+                    Resumed::Unread(it) => {
+                        let reread = it.read(self.stage.xslt, self.stage.limits());
+                        self.stage.engine.readmit(reread)
+                    }
+                }
             }
         }
         .map(drop)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fermata_language::{
-    Bindings, Message, MessageId, ScriptedAnswer, Secrets, SendTransport, Value,
+    Bindings, Message, MessageId, ScriptedAnswer, Secrets, SendTransport, Value, Xslt,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -39,6 +39,7 @@ pub struct Stage {
     pub seen: Vec<Seen>,
     /// Drop the hydrated actors after each turn.
     pub is_forgetful: bool,
+    pub xslt: Xslt,
     store: Arc<MemoryStore>,
     limits: Limits,
     now: Timestamp,
@@ -59,6 +60,7 @@ impl Stage {
             engine,
             seen: Vec::new(),
             is_forgetful: false,
+            xslt: |_, _, _| Err("this stage has nothing to run XSLT with".into()),
             store,
             limits,
             now: START,
@@ -145,6 +147,9 @@ impl Stage {
                 Effect::Deliver(delivery) => self.attempt(&delivery),
                 Effect::Reply(message, reply) => self.seen.push(Seen::Reply(message, reply)),
                 Effect::Notice(notice) => self.seen.push(Seen::Notice(notice)),
+                Effect::Transform(instance, it) => {
+                    self.engine.transformed(instance, it.run(self.xslt, &self.limits.language));
+                }
                 Effect::Ship(_) => unreachable!("there is one partition"),
                 Effect::Catalog(catalog) => {
                     for application in catalog.applications().map(|it| &it.application) {
@@ -166,8 +171,9 @@ impl Stage {
         let script = self.scripts.entry((port.clone(), is_backup)).or_default();
         let answer = if script.len() > 1 { script.pop_front() } else { script.front().cloned() }
             .unwrap_or_default();
-        let prepared =
-            delivery.outgoing(self.limits()).and_then(|it| Ok((self.address(delivery, &it)?, it)));
+        let prepared = delivery
+            .outgoing(self.xslt, self.limits())
+            .and_then(|it| Ok((self.address(delivery, &it)?, it)));
         let (to, message) = match prepared {
             Ok(prepared) => prepared,
             Err(failure) => {

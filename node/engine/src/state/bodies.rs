@@ -38,12 +38,12 @@ impl StoredBodies {
 }
 
 impl Shelf for StoredBodies {
-    fn fetch(&self, id: BodyId, format: Format) -> Option<Document> {
+    fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
         if let Some(document) = self.cache.lock().get(&id) {
             return Some(document.clone());
         }
         let bytes = self.store.get(Row::new(Table::Body).id(Id::new(id.0)).as_bytes())?;
-        let document = Document::stored(format, bytes);
+        let document = Document::stored(format.clone(), bytes);
         self.remember(id, document.clone());
         Some(document)
     }
@@ -58,7 +58,7 @@ impl Bodies {
     pub(crate) fn load(&self, body: &records::BodyRef) -> Body {
         let unstored = self.changes.get(&body.id).and_then(|pending| pending.unstored.clone());
         unstored.unwrap_or_else(|| {
-            let format = Format::from_name(&body.format).expect("a stored body has a format");
+            let format = Format::from_stored(&body.format).expect("a stored body has a format");
             Body::shelved(body.id.body(), format, body.size as usize, self.shelf.clone())
         })
     }
@@ -114,6 +114,6 @@ impl State {
         if body.held().is_some() {
             pending.unstored = Some(body.clone());
         }
-        records::BodyRef { id, format: body.format().name().into(), size: body.size() as u64 }
+        records::BodyRef { id, format: body.format().to_stored(), size: body.size() as u64 }
     }
 }

@@ -26,6 +26,8 @@ pub(crate) use self::timers::Timer;
 use self::{bodies::Bodies, ready::Ready, tally::Tallies, timers::Timers};
 use crate::exchange::Shipping;
 use crate::ids::{Id, Ids};
+use crate::instance::Transforms;
+use crate::message_box::batches::Batches;
 use crate::message_box::{Cursors, Dispatcher};
 use crate::time::{self, Millis};
 use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version, records};
@@ -52,6 +54,8 @@ pub(crate) struct State {
     pub(crate) timers: Timers,
     pub(crate) dispatcher: Dispatcher,
     pub(crate) cursors: Cursors,
+    pub(crate) batches: Batches,
+    pub(crate) transforms: Transforms,
     /// For each chain of messages, how many instances it has started that descend from their own
     /// orchestration.
     pub(crate) echoes: Cache<u64, u64>,
@@ -95,6 +99,8 @@ impl State {
             timers: Timers::open(),
             dispatcher: Dispatcher::default(),
             cursors: Cursors::default(),
+            batches: Batches::default(),
+            transforms: Transforms::default(),
             echoes: Cache::new(ECHOES_KEPT),
             retired: Cache::new(RETIRED_KEPT),
             forwards: Vec::new(),
@@ -158,7 +164,8 @@ impl State {
     /// Writes what is kept once for a whole batch, and returns the batch's effects.
     pub(crate) fn seal(&mut self) -> Vec<Effect> {
         self.commit();
-        let Outputs { effects, receipts, finished } = std::mem::take(&mut self.outputs);
+        let Outputs { mut effects, receipts, finished } = std::mem::take(&mut self.outputs);
+        effects.extend(self.transforms.seal());
         let receipts = records::Expiry { receipts, instances: Vec::new() };
         let instances = records::Expiry { receipts: Vec::new(), instances: finished };
         self.retain_for(self.limits.keep_idempotency_keys, &receipts);

@@ -2,6 +2,8 @@
 //!
 //! Invariant: at a seal, each has a `Ready` row. Most have had their turn by then, and cost none.
 
+use std::collections::HashSet;
+
 use hashlink::LinkedHashMap;
 
 use super::{Row, Rows, Table};
@@ -11,16 +13,19 @@ use crate::ids::Id;
 pub(crate) struct Ready {
     /// With whether it has a row. Those without one are all at the back.
     queue: LinkedHashMap<InstanceId, bool>,
+    /// Those that get no turn just now. Each has a row, by which a new leader gives it one.
+    parked: HashSet<InstanceId>,
 }
 
 impl Ready {
     pub(super) fn open(rows: &Rows) -> Self {
         let stored = rows.all::<()>(&Row::new(Table::Ready)).into_iter();
-        Self { queue: stored.map(|(key, ())| (InstanceId(Id::from_tail(&key)), true)).collect() }
+        let queue = stored.map(|(key, ())| (InstanceId(Id::from_tail(&key)), true)).collect();
+        Self { queue, parked: HashSet::new() }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.queue.len()
+        self.queue.len() + self.parked.len()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -28,8 +33,24 @@ impl Ready {
     }
 
     pub(crate) fn wake(&mut self, instance: InstanceId) {
-        if !self.queue.contains_key(&instance) {
+        if !self.queue.contains_key(&instance) && !self.parked.contains(&instance) {
             self.queue.insert(instance, false);
+        }
+    }
+
+    /// Sets aside an instance that has just had a turn.
+    pub(crate) fn park(&mut self, instance: InstanceId, rows: &mut Rows) {
+        self.queue.remove(&instance);
+        self.parked.insert(instance);
+        rows.put(Row::new(Table::Ready).id(instance.0), &());
+        rows.commit();
+    }
+
+    /// It goes first, since it has been in line before.
+    pub(crate) fn unpark(&mut self, instance: InstanceId) {
+        if self.parked.remove(&instance) {
+            self.queue.insert(instance, true);
+            self.queue.to_front(&instance);
         }
     }
 

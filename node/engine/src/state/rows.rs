@@ -73,6 +73,10 @@ pub(crate) enum Table {
     Guest = 28,
     /// copy → a partition. The deliveries that instances wait for in other partitions' lanes.
     Away = 29,
+    /// port, message → `Batch`
+    Batch = 30,
+    /// hash of a port → `Appointment`
+    Appointment = 31,
 }
 
 /// The first bytes of the keys that pile up and are mostly read one at a time. The other tables are

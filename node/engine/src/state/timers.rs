@@ -16,6 +16,8 @@ pub(crate) enum Timer {
     Retry(records::CopyRef),
     /// Finished work has been kept for long enough.
     Expiry(Id, records::Expiry),
+    /// The schedule port with this hash is due.
+    Schedule(Id),
 }
 
 impl Timer {
@@ -25,6 +27,7 @@ impl Timer {
             Self::Hold(key) => (2, *key),
             Self::Retry(copy) => (3, copy.copy),
             Self::Expiry(id, _) => (4, *id),
+            Self::Schedule(port) => (5, *port),
         };
         Row::new(Table::Timer).number(due.max(0) as u64).bytes(&[kind]).id(id)
     }
@@ -35,7 +38,8 @@ impl Timer {
             1 => Self::Instance(InstanceId(id)),
             2 => Self::Hold(id),
             3 => Self::Retry(Rows::decode(value)),
-            _ => Self::Expiry(id, Rows::decode(value)),
+            4 => Self::Expiry(id, Rows::decode(value)),
+            _ => Self::Schedule(id),
         }
     }
 }
@@ -68,7 +72,7 @@ impl State {
             self.timers.earliest = Some(row.clone());
         }
         match timer {
-            Timer::Instance(_) | Timer::Hold(_) => self.rows.create(row, &()),
+            Timer::Instance(_) | Timer::Hold(_) | Timer::Schedule(_) => self.rows.create(row, &()),
             Timer::Retry(copy) => self.rows.create(row, copy),
             Timer::Expiry(_, expiry) => self.rows.create(row, expiry),
         }

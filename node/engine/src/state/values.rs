@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{CallerId, Draft, Map, Message, Name, NodeItems, Nodes, Value};
+use fermata_language::{CallerId, DecimalMark, Draft, Map, Message, Name, NodeItems, Nodes, Value};
 use jiff::{SignedDuration, Timestamp};
 
 use super::State;
@@ -66,7 +66,8 @@ impl<'a> Writer<'a> {
             Value::Int(it) => Kind::Int(*it),
             Value::Decimal(it) => Kind::Decimal(it.to_string()),
             Value::String(it) => Kind::String(it.to_string()),
-            Value::Text(it) => Kind::Text(it.to_string()),
+            Value::Text(it, DecimalMark::Point) => Kind::Text(it.to_string()),
+            Value::Text(it, DecimalMark::Comma) => Kind::CommaText(it.to_string()),
             Value::Bytes(it) => Kind::Bytes(it.clone()),
             Value::Timestamp(it) => Kind::Timestamp(time(it.as_second(), it.subsec_nanosecond())),
             Value::Duration(it) => Kind::Duration(time(it.as_secs(), it.subsec_nanos())),
@@ -142,7 +143,8 @@ impl<'a> Reader<'a> {
             Kind::Int(it) => Value::Int(*it),
             Kind::Decimal(it) => Value::Decimal(it.parse().expect("a stored decimal is valid")),
             Kind::String(it) => Value::String(it.as_str().into()),
-            Kind::Text(it) => Value::Text(it.as_str().into()),
+            Kind::Text(it) => Value::text(it.as_str()),
+            Kind::CommaText(it) => Value::Text(it.as_str().into(), DecimalMark::Comma),
             Kind::Bytes(it) => Value::Bytes(it.clone()),
             Kind::Timestamp(it) => Value::Timestamp(
                 Timestamp::new(it.seconds, it.nanoseconds).expect("a stored timestamp is valid"),

@@ -2,13 +2,20 @@
 
 use fermata_language::{Construct, Message, StepId, Value};
 
-use super::Flow;
+use super::{Flow, Halt};
 use crate::instance::Turn;
 use crate::records::event::Kind;
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, construct: &Construct) -> Flow {
     let application = turn.application();
-    let draft = application.construct(construct, turn, turn.limits())?;
+    let transformed = match application.transformation(construct, turn, turn.limits())? {
+        Some(wanted) => {
+            let instance = turn.id();
+            Some(turn.state.transforms.take(instance, wanted).ok_or(Halt::Yield)??)
+        }
+        None => None,
+    };
+    let draft = application.construct(construct, transformed, turn, turn.limits())?;
     turn.spend_bytes(draft.body.size());
     let message = Message::new(turn.state.new_id().message(), application.name.clone(), draft);
     let id = message.id();

@@ -10,7 +10,7 @@ pub(super) fn run(turn: &mut Turn<'_>, throw: &Throw) -> Flow {
         Value::Map(mut caught) => (caught.remove("type").unwrap_or(Value::Null), caught),
         kind => (kind.single()?, Map::default()),
     };
-    let (Value::String(kind) | Value::Text(kind)) = kind else {
+    let (Value::String(kind) | Value::Text(kind, _)) = kind else {
         let why =
             format!("`throw` takes a fault's type or a caught fault, not {}", kind.preview(60));
         return Err(Fault::expression(why).into());

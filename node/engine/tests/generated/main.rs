@@ -98,7 +98,8 @@ impl Run {
         let body = format!(r#"{{"t":"{kind}","k":{},"n":{n}}}"#, self.random.random_range(0..3));
         let (port, catalog) = (PortId::new("app", "in"), self.stage.engine.catalog().clone());
         let (application, definition) = catalog.receive_port(&port).unwrap();
-        let admitted = application.admit(definition, body.into(), None, self.stage.limits());
+        let admitted =
+            application.admit(definition, body.into(), None, self.stage.xslt, self.stage.limits());
         let publication = Publication { port, admitted: admitted.unwrap(), idempotency: None };
         self.published.insert(n, self.stage.engine.publish(publication).unwrap().id);
     }

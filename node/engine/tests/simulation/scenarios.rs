@@ -28,7 +28,8 @@ fn terminated_in_flight() -> (Stage, MessageId) {
     let source = Source { files, settings: BTreeMap::new() };
     let (application, _) = Application::compile(&source, stage.limits()).unwrap();
     let definition = &application.receive_ports["in"];
-    let admitted = application.admit(definition, "{}".into(), None, stage.limits()).unwrap();
+    let admitted =
+        application.admit(definition, "{}".into(), None, stage.xslt, stage.limits()).unwrap();
     stage.engine.deploy(source, application).unwrap();
     let slow = ScriptedAnswer { after: SignedDuration::from_secs(5), ..ScriptedAnswer::default() };
     stage.script(PortId::new("app", "partner"), false, vec![slow]);

@@ -7,7 +7,7 @@ use fermata_engine::{Change, MemoryStore, Store};
 use parking_lot::Mutex;
 
 /// The rows that a batch has changed, as they were before it.
-pub(crate) type Undo = BTreeMap<Bytes, Change>;
+pub(crate) type Undo = BTreeMap<Vec<u8>, Change>;
 
 #[derive(Default)]
 pub(crate) struct UndoableStore {

@@ -6,15 +6,19 @@
 mod changes;
 mod orchestration;
 mod port;
+mod schedule;
 mod step;
+
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 pub use orchestration::*;
 pub use port::*;
+pub use schedule::Schedule;
 pub use step::*;
 
-use crate::{Expression, Format, Map, Name, Namespaces, Policy, Template};
+use crate::{Bundle, Expression, Format, Map, Name, Namespaces, Policy, Schema, Template};
 
 /// Made only by [`Application::compile`].
 #[derive(Debug)]
@@ -23,7 +27,7 @@ pub struct Application {
     pub name: Name,
     /// The defaults, with the deployment's overrides applied.
     pub settings: Map,
-    pub namespaces: Namespaces,
+    pub namespaces: Arc<Namespaces>,
     pub types: IndexMap<Name, MessageType>,
     pub receive_ports: IndexMap<Name, ReceivePort>,
     pub send_ports: IndexMap<Name, SendPort>,
@@ -41,13 +45,24 @@ impl Application {
     pub fn step(&self, id: StepId) -> &Step {
         &self.orchestration_of(id)[id]
     }
+
+    /// That of a step's or a port's `map`, if it has one that is XSLT.
+    pub fn stylesheet(&self, map: Option<&Name>) -> Option<&Arc<Bundle>> {
+        if let MapRule::Xslt(stylesheet) = &self.maps[map?].rule { Some(stylesheet) } else { None }
+    }
 }
 
 #[derive(Debug)]
 pub struct MessageMap {
     pub type_name: Name,
+    pub rule: MapRule,
+}
+
+#[derive(Debug)]
+pub enum MapRule {
     /// Over `source` and `settings`.
-    pub body: Template,
+    Body(Template),
+    Xslt(Arc<Bundle>),
 }
 
 #[derive(Debug)]
@@ -60,6 +75,7 @@ pub struct MessageType {
     pub namespace: Option<Name>,
     /// A further test, over `body` and `settings`.
     pub when: Option<Expression>,
+    pub schema: Option<Arc<Schema>>,
     /// Properties, each an expression over `body` and `settings`.
     pub promote: Vec<(Name, Expression)>,
 }

@@ -1,10 +1,11 @@
 //! Ports: where messages enter and leave.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::{Decimal, Expression, Name, Selector, Template};
+use crate::{Decimal, Expression, Name, Schedule, Selector, Template};
 
 #[derive(Debug)]
 pub struct ReceivePort {
@@ -13,16 +14,41 @@ pub struct ReceivePort {
     /// The types that may arrive here, of which exactly one must recognise a message.
     pub types: Vec<Name>,
     pub map: Option<Name>,
+    /// Applied after the map.
+    pub split: Option<Arc<Split>>,
     /// The caller waits for a reply.
     pub is_two_way: bool,
     /// What it would suspend is published as a failed message.
     pub routes_failures: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// How a batch is taken apart.
+#[derive(Debug)]
+pub struct Split {
+    /// Over `body` and `settings`.
+    pub items: Expression,
+    pub item_type: Name,
+    /// A bad item fails alone.
+    pub is_recoverable: bool,
+}
+
+#[derive(Debug)]
 pub enum ReceiveTransport {
     Api,
     File(FileSource),
+    /// The port has exactly one type, and no map that is XSLT.
+    Schedule(Box<Schedule>),
+}
+
+impl ReceiveTransport {
+    /// As `receive` spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Api => "api",
+            Self::File(_) => "file",
+            Self::Schedule(_) => "schedule",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use jiff::SignedDuration;
 
-use crate::{EditPath, Expression, Location, Name, Selector, Template};
+use crate::{EditKey, Expression, Location, Name, Selector, Template};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(pub u32);
@@ -120,7 +120,7 @@ pub struct Construct {
     pub from: Vec<Expression>,
     pub body: Option<Template>,
     pub map: Option<Name>,
-    pub edit: Vec<(EditPath, Template)>,
+    pub edit: Vec<(EditKey, Template)>,
     pub properties: Vec<(Name, Template)>,
 }
 

@@ -32,6 +32,7 @@ pub(super) enum Place {
     Option,
     /// `when` and `promote`.
     Type,
+    Split,
     Filter,
     /// The `by` of an ordered port.
     OrderKey,
@@ -51,6 +52,7 @@ impl Place {
         match self {
             Self::Option => ("this option", None),
             Self::Type => ("a message type", Some("body")),
+            Self::Split => ("a split", Some("body")),
             Self::Filter => ("a filter", Some("message")),
             Self::OrderKey => ("an ordering key", Some("message")),
             Self::FileName => ("a file's name", Some("message")),
@@ -72,7 +74,7 @@ impl Place {
             (Self::Option, _) => Some("it is worked out once, when the application is deployed"),
             (Self::FileName, _) => Some("a retry must choose the same name; use `message.id`"),
             (Self::Request, _) => Some("a retry must send the same request; use `message.id`"),
-            (Self::Type | Self::Filter | Self::OrderKey | Self::Answer, _) => {
+            (Self::Type | Self::Split | Self::Filter | Self::OrderKey | Self::Answer, _) => {
                 Some("the same message must always give the same result")
             }
         }
@@ -122,7 +124,8 @@ impl Compiler<'_> {
             Kind::Scalar { value: Value::Bool(value), .. } => &Name::from(value.to_string()),
             _ => node.text()?,
         };
-        let expression = self.parsed(node, Expression::parse(text, self.limits))?;
+        let expression =
+            self.parsed(node, Expression::parse_with(text, &self.namespaces, self.limits))?;
         self.note(node, expression.reads(), &expression.impure_calls(), uses);
         Some(expression)
     }
@@ -131,7 +134,8 @@ impl Compiler<'_> {
     pub(super) fn template(&mut self, node: &Node, uses: &mut Uses) -> Option<Template> {
         match &node.kind {
             Kind::Scalar { value: Value::String(text), .. } => {
-                let template = self.parsed(node, Template::parse(text, self.limits))?;
+                let template =
+                    self.parsed(node, Template::parse_with(text, &self.namespaces, self.limits))?;
                 self.note(node, template.reads(), &template.impure_calls(), uses);
                 Some(template)
             }

@@ -1,30 +1,34 @@
 //! `messages` and `namespaces`.
 
+use std::sync::Arc;
+
 use super::Compiler;
 use super::expressions::{Place, Uses};
 use super::fields::Fields;
-use super::grammar::{Grammar, Shape, optional, required};
+use super::formats::FORMAT;
+use super::grammar::{Grammar, Shape, optional};
 use super::names::may_be_incomplete;
 use super::yaml::{Entry, Node};
-use crate::{Expression, FAILED_MESSAGE, Format, MessageType, Namespaces};
+use crate::{Expression, FAILED_MESSAGE, Format, MessageType, Namespaces, Schema};
 
 pub(super) static MESSAGE_TYPE: Grammar = Grammar {
     noun: "a message type",
-    keys: &[&[
-        required(
-            "format",
-            Shape::Choice(&["xml", "json", "bytes"]),
-            "how the body is written: xml, json or bytes",
-        ),
-        optional("root", Shape::Text, "the local name of an XML body's root element"),
-        optional("namespace", Shape::Text, "the namespace URI of an XML body's root element"),
-        optional("when", Shape::Expression, "a further test that `body` must pass"),
-        optional(
-            "promote",
-            Shape::Named(&Shape::Expression),
-            "properties for filters and correlation, each an expression over `body`",
-        ),
-    ]],
+    keys: &[
+        &FORMAT,
+        &[
+            optional("when", Shape::Expression, "a further test that `body` must pass"),
+            optional(
+                "schema",
+                Shape::Name,
+                "the path of an XSD or a JSON Schema in the application",
+            ),
+            optional(
+                "promote",
+                Shape::Named(&Shape::Expression),
+                "properties for filters and correlation, each an expression over `body`",
+            ),
+        ],
+    ],
 };
 
 impl Compiler<'_> {
@@ -36,11 +40,7 @@ impl Compiler<'_> {
         root.entries("namespaces").filter_map(namespace).collect()
     }
 
-    pub(super) fn message_type(
-        &mut self,
-        entry: &Entry,
-        namespaces: &Namespaces,
-    ) -> Option<MessageType> {
+    pub(super) fn message_type(&mut self, entry: &Entry) -> Option<MessageType> {
         self.check_undotted_name("a message type", &entry.name, &entry.key);
         if &*entry.name == FAILED_MESSAGE {
             self.report
@@ -48,25 +48,19 @@ impl Compiler<'_> {
                 .help("remove this type: a `receive` can name FailedMessage as it is");
         }
         let fields = self.fields(&entry.value, &MESSAGE_TYPE);
-        let format = self.choice(&fields, "format").and_then(Format::from_name);
-        if format.is_some_and(|format| format != Format::Xml) {
-            for key in ["root", "namespace"].into_iter().filter_map(|name| fields.key(name)) {
-                self.report
-                    .error(key, "only an XML message has a root element and a namespace")
-                    .help("tell other types apart with `when`");
-            }
-        }
+        let format = self.format(&fields);
         let root = fields
             .get("root")
             .and_then(|node| self.text(node).inspect(|name| self.check_xml_name(name, &node.span)));
         let namespace = fields.get("namespace").and_then(|node| self.text(node));
-        let namespace = namespace.map(|it| namespaces.get(&it).cloned().unwrap_or(it));
-        let when = fields.get("when").and_then(|node| self.over_body(node));
+        let namespace = namespace.map(|it| self.namespaces.get(&it).cloned().unwrap_or(it));
+        let when = fields.get("when").and_then(|node| self.over_body(node, Place::Type));
+        let schema = format.as_ref().and_then(|format| self.schema(&fields, format));
 
         self.properties.incomplete |= may_be_incomplete(&fields, "promote");
         let promote = fields.entries("promote").filter_map(|property| {
             self.properties.note_given(&property.name);
-            Some((property.name.clone(), self.over_body(&property.value)?))
+            Some((property.name.clone(), self.over_body(&property.value, Place::Type)?))
         });
         let promote = promote.collect();
         Some(MessageType {
@@ -75,14 +69,28 @@ impl Compiler<'_> {
             root,
             namespace,
             when,
+            schema,
             promote,
         })
     }
 
-    fn over_body(&mut self, node: &Node) -> Option<Expression> {
+    fn schema(&mut self, fields: &Fields, format: &Format) -> Option<Arc<Schema>> {
+        let (path, span) = fields.names("schema").next()?;
+        let compile =
+            || match Schema::compile(path, format, |it| self.files.get(it).cloned(), self.limits) {
+                Ok(schema) => Some(Arc::new(schema)),
+                Err(cause) => {
+                    self.report.error(span, cause);
+                    None
+                }
+            };
+        self.schemas.entry((path.clone(), *format == Format::Xml)).or_insert_with(compile).clone()
+    }
+
+    pub(super) fn over_body(&mut self, node: &Node, place: Place) -> Option<Expression> {
         let mut uses = Uses::default();
         let expression = self.expression(node, &mut uses);
-        self.confine(uses, Place::Type);
+        self.confine(uses, place);
         expression
     }
 }

@@ -12,6 +12,7 @@ mod diagnostics;
 mod expressions;
 mod faults;
 mod fields;
+mod formats;
 mod grammar;
 mod maps;
 mod merge;
@@ -32,6 +33,10 @@ mod subscriptions;
 mod tests;
 mod yaml;
 
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 
 pub use diagnostics::{Diagnostic, Diagnostics, Severity};
@@ -48,7 +53,7 @@ use self::ports::Port;
 use self::properties::Properties;
 use self::report::Report;
 use self::subscriptions::Follower;
-use crate::{Application, Limits, Map, MessageMap, MessageType, Name, Policy};
+use crate::{Application, Limits, Map, MessageMap, MessageType, Name, Namespaces, Policy, Schema};
 
 static APPLICATION: Grammar = Grammar {
     noun: "an application",
@@ -87,10 +92,15 @@ static APPLICATION: Grammar = Grammar {
 /// What the parts of a definition need to know about each other.
 struct Compiler<'a> {
     limits: &'a Limits,
+    /// Empty for tests, which have no schemas.
+    files: BTreeMap<String, Bytes>,
     report: Report,
     name: Name,
     /// Lacks any setting whose value has an error.
     settings: Map,
+    namespaces: Arc<Namespaces>,
+    /// By path, and whether they are for XML. Types often share one.
+    schemas: HashMap<(Name, bool), Option<Arc<Schema>>>,
     setting_names: Declared,
     type_names: Declared,
     receive_port_names: Declared,
@@ -117,7 +127,7 @@ struct Compiler<'a> {
 impl Application {
     /// The application and its warnings, or else every error and warning.
     pub fn compile(source: &Source, limits: &Limits) -> Result<(Self, Diagnostics), Diagnostics> {
-        let mut compiler = Compiler::new(limits);
+        let mut compiler = Compiler { files: source.files.clone(), ..Compiler::new(limits) };
         let definition = merge::definition(source, limits, &mut compiler.report);
         let root = compiler.fields(&definition, &APPLICATION);
         let application = compiler.application(&root, source);
@@ -129,6 +139,9 @@ impl<'a> Compiler<'a> {
     fn new(limits: &'a Limits) -> Self {
         Self {
             limits,
+            files: BTreeMap::new(),
+            namespaces: Arc::default(),
+            schemas: HashMap::new(),
             report: Report::default(),
             name: "".into(),
             settings: Map::default(),
@@ -165,12 +178,12 @@ impl<'a> Compiler<'a> {
         }
         self.setting_names.declare_section(root);
         self.settings(root, &source.settings);
-        let namespaces = self.namespaces(root);
+        self.namespaces = self.namespaces(root).into();
 
         self.type_names.declare_section(root);
         self.properties.incomplete =
             self.type_names.incomplete || may_be_incomplete(root, "orchestrations");
-        let types = root.entries("messages").filter_map(|it| self.message_type(it, &namespaces));
+        let types = root.entries("messages").filter_map(|it| self.message_type(it));
         self.types = types.map(|it| (it.name.clone(), it)).collect();
 
         self.map_names.declare_section(root);
@@ -200,7 +213,7 @@ impl<'a> Compiler<'a> {
         Application {
             name: self.name.clone(),
             settings: self.settings.clone(),
-            namespaces,
+            namespaces: self.namespaces.clone(),
             types: std::mem::take(&mut self.types),
             maps: std::mem::take(&mut self.maps),
             policies: std::mem::take(&mut self.policies),

@@ -8,7 +8,7 @@ use super::expressions::Use;
 use super::report::Report;
 use super::span::Span;
 use crate::Name;
-use crate::message::FAILURE_PROPERTIES;
+use crate::message::{BATCH_PROPERTIES, FAILURE_PROPERTIES};
 
 const OF_ARRIVAL: [&str; 3] = ["Port", "ReceivedAt", "FileName"];
 
@@ -95,5 +95,5 @@ impl Properties {
 }
 
 fn built_in<'a>() -> impl Iterator<Item = &'a str> {
-    OF_ARRIVAL.into_iter().chain(FAILURE_PROPERTIES)
+    OF_ARRIVAL.into_iter().chain(BATCH_PROPERTIES).chain(FAILURE_PROPERTIES)
 }

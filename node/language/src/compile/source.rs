@@ -1,16 +1,19 @@
 //! An application's files, as they are read from disk and deployed.
 //!
-//! Invariant: nothing but definitions is opened. An application's folder may also hold its inbox,
-//! its outbox and a node's data.
+//! Invariant: nothing is opened but definitions, and the files inside the application's folder that
+//! they refer to. That folder may also hold its inbox, its outbox and a node's data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use crate::Limits;
+use super::merge;
+use super::report::Report;
+use super::yaml::Node;
+use crate::{Bundle, Limits};
 
 /// All that [`Application::compile`](crate::Application::compile) depends on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,12 +32,15 @@ pub enum SourceError {
     NoDefinition(PathBuf),
     #[error("{} holds tests; name the application's folder instead", .0.display())]
     Tests(PathBuf),
+    #[error("{} is a link that leads out of the application; put a copy there", .0.display())]
+    Outside(PathBuf),
     #[error("{} takes the application past its limit of {limit} bytes", path.display())]
     TooLarge { path: PathBuf, limit: usize },
 }
 
 impl Source {
-    /// Reads the definitions at the top level of a folder, or a single file that is not of tests.
+    /// Reads the definitions at the top level of a folder, or a single file that is not of tests,
+    /// and the schemas and stylesheets that they name.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, SourceError> {
         let paths = if path.is_dir() {
             definitions_in(path)?
@@ -44,15 +50,60 @@ impl Source {
             vec![path.to_owned()]
         };
         let mut source = Self::default();
-        let mut room = limits.application_bytes as u64;
-        for path in paths {
-            let Some(bytes) = read_within(&path, room).map_err(unreadable(&path))? else {
-                return Err(SourceError::TooLarge { path, limit: limits.application_bytes });
+        for path in &paths {
+            source.add(file_name(path), path, limits)?;
+        }
+        let folder = Path::new(".").join(paths[0].parent().unwrap_or(path));
+        for name in source.named_files(limits) {
+            let mut failure = None;
+            let read = |name: &str| {
+                source.attach(&folder, name, limits).map_err(|error| failure = Some(error)).ok()?
             };
-            room -= bytes.len() as u64;
-            source.files.insert(file_name(&path), bytes.into());
+            // What is missing or wrong in them is for the compiler to report, with its place.
+            Bundle::gather(&name, read, |_, _| Ok(()), limits).ok();
+            failure.map_or(Ok(()), Err)?;
         }
         Ok(source)
+    }
+
+    fn add(&mut self, name: String, path: &Path, limits: &Limits) -> Result<Bytes, SourceError> {
+        let limit = limits.application_bytes;
+        let room = limit - self.files.values().map(Bytes::len).sum::<usize>();
+        let bytes = read_within(path, room as u64).map_err(unreadable(path))?;
+        let bytes = bytes.ok_or_else(|| SourceError::TooLarge { path: path.to_owned(), limit })?;
+        Ok(self.files.entry(name).or_insert(bytes.into()).clone())
+    }
+
+    /// `None` if there is no such file.
+    fn attach(
+        &mut self,
+        folder: &Path,
+        name: &str,
+        limits: &Limits,
+    ) -> Result<Option<Bytes>, SourceError> {
+        let path = folder.join(name);
+        if self.files.contains_key(name) || !path.is_file() {
+            return Ok(self.files.get(name).cloned());
+        }
+        let real = |path: &Path| path.canonicalize().map_err(unreadable(path));
+        if !real(&path)?.starts_with(real(folder)?) {
+            return Err(SourceError::Outside(path));
+        }
+        self.add(name.into(), &path, limits).map(Some)
+    }
+
+    /// The paths that the definitions give under `schema` and `xslt`.
+    fn named_files(&self, limits: &Limits) -> BTreeSet<String> {
+        fn under<'a>(node: &'a Node, key: &'a str) -> impl Iterator<Item = &'a Node> {
+            node.entries().filter(move |entry| *entry.name == *key).map(|entry| &entry.value)
+        }
+        let definition = merge::definition(self, limits, &mut Report::default());
+        let paths =
+            [("messages", "schema"), ("maps", "xslt")].into_iter().flat_map(|(section, key)| {
+                let entries = under(&definition, section).flat_map(Node::entries);
+                entries.flat_map(move |entry| under(&entry.value, key)).filter_map(Node::text)
+            });
+        paths.map(ToString::to_string).collect()
     }
 
     /// Whether it is named like `*.test.yaml`.

@@ -1,7 +1,7 @@
 //! Between a document's bytes and its text.
 //!
 //! Invariant: nothing is guessed or replaced. A byte order mark names the encoding; without one, an
-//! XML declaration does; without either, it is UTF-8.
+//! XML declaration or the type's `encoding` does; without those, it is UTF-8.
 
 use std::borrow::Cow;
 
@@ -13,9 +13,11 @@ use super::{DocumentError, Format, WriteError, excerpt};
 
 /// An encoding, and which characters may be written in it.
 #[derive(Clone, Copy)]
-pub(super) struct Charset {
+pub(crate) struct Charset {
     encoding: &'static Encoding,
     repertoire: Repertoire,
+    /// A new document starts with a byte order mark.
+    is_marked: bool,
 }
 
 /// `encoding_rs` reads US-ASCII and ISO-8859-1 as their superset Windows-1252, which loses nothing.
@@ -32,7 +34,30 @@ impl Charset {
     pub(super) const UTF_8: Self = Self::unicode(&encoding_rs::UTF_8_INIT);
 
     const fn unicode(encoding: &'static Encoding) -> Self {
-        Self { encoding, repertoire: Repertoire::Unicode }
+        Self { encoding, repertoire: Repertoire::Unicode, is_marked: false }
+    }
+
+    /// A label of the WHATWG Encoding Standard, or `utf-8-bom`.
+    pub(crate) fn named(label: &str) -> Option<Self> {
+        let is = |name: &str| label.eq_ignore_ascii_case(name);
+        if is("utf-8-bom") || is("utf-8-sig") {
+            return Some(Self { is_marked: true, ..Self::UTF_8 });
+        }
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes())?;
+        let repertoire = if encoding.output_encoding() == UTF_8 {
+            Repertoire::Unicode
+        } else if is(encoding.name()) || label.contains("125") {
+            Repertoire::Encodable
+        } else if ["us-ascii", "ascii", "ansi_x3.4-1968"].into_iter().any(is) {
+            Repertoire::Ascii
+        } else {
+            Repertoire::WithoutWindowsExtras
+        };
+        Some(Self { encoding, repertoire, is_marked: encoding.output_encoding() != encoding })
+    }
+
+    pub(super) fn name(self) -> String {
+        self.encoding.name().to_ascii_lowercase()
     }
 
     fn of_xml(bytes: &[u8]) -> Result<Self, DocumentError> {
@@ -42,24 +67,13 @@ impl Charset {
             [0, b'<', ..] => return Ok(Self::unicode(UTF_16BE)),
             _ => declared_encoding(bytes).unwrap_or("UTF-8"),
         };
-        let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
+        let Some(charset) = Self::named(label) else {
             let message = format!("the encoding \"{}\" is not supported", excerpt(label));
             return Err(DocumentError::after(b"", message));
         };
         // A declaration that can be read as ASCII is not in UTF-16, whatever it says. .NET writes
         // such files from a `StringWriter`, in UTF-8.
-        let encoding = encoding.output_encoding();
-        let is = |name: &str| label.eq_ignore_ascii_case(name);
-        let repertoire = if encoding == UTF_8 {
-            Repertoire::Unicode
-        } else if is(encoding.name()) {
-            Repertoire::Encodable
-        } else if ["us-ascii", "ascii", "ansi_x3.4-1968"].into_iter().any(is) {
-            Repertoire::Ascii
-        } else {
-            Repertoire::WithoutWindowsExtras
-        };
-        Ok(Self { encoding, repertoire })
+        Ok(if charset.repertoire == Repertoire::Unicode { Self::UTF_8 } else { charset })
     }
 
     /// Whether `character` can be written as itself, and be read back the same.
@@ -74,6 +88,21 @@ impl Charset {
             (Repertoire::Ascii, _) | (Repertoire::WithoutWindowsExtras, [0x80..=0x9F]) => false,
             _ => self.encoding.decode_without_bom_handling(&bytes).0 == text,
         }
+    }
+
+    /// A whole new document.
+    pub(super) fn document(self, text: &str) -> Result<Bytes, WriteError> {
+        self.check(text)?;
+        let mark = self.encode(if self.is_marked { "\u{FEFF}" } else { "" });
+        Ok([mark, self.encode(text)].concat().into())
+    }
+
+    pub(super) fn check(self, text: &str) -> Result<(), WriteError> {
+        text.chars().find(|character| !self.holds(*character)).map_or(Ok(()), |character| {
+            Err(WriteError::Document(format!(
+                "the encoding has no {character:?}; replace it, or give the type `encoding: utf-8`"
+            )))
+        })
     }
 
     fn encode(self, text: &str) -> Cow<'_, [u8]> {
@@ -103,11 +132,11 @@ pub(super) struct Decoded {
 }
 
 impl Decoded {
-    pub(super) fn new(format: Format, bytes: &Bytes) -> Result<Self, DocumentError> {
+    pub(super) fn new(format: &Format, bytes: &Bytes) -> Result<Self, DocumentError> {
         let (charset, mark_length) = match (Encoding::for_bom(bytes), format) {
             (Some((encoding, length)), _) => (Charset::unicode(encoding), length),
             (None, Format::Xml) => (Charset::of_xml(bytes)?, 0),
-            (None, _) => (Charset::UTF_8, 0),
+            (None, _) => (format.charset(), 0),
         };
         let encoded = bytes.slice(mark_length..);
         let encoding = charset.encoding;
@@ -116,15 +145,38 @@ impl Decoded {
             Some(Cow::Owned(text)) => text.into(),
             None => return Err(undecodable(format, encoding, &encoded)),
         };
-        if utf8.trim_ascii_start().is_empty() {
-            return Err(DocumentError::after(b"", "the document is empty"));
-        }
-        if utf8.iter().take(2).any(|&byte| byte == 0) {
-            let message = "the document starts with a zero byte, as binary files, UTF-32 and \
-                           UTF-16 with no byte order mark do; save it as UTF-8";
-            return Err(DocumentError::after(b"", message));
-        }
         Ok(Self { utf8, charset, mark_length })
+    }
+
+    pub(super) fn text(&self) -> &str {
+        str::from_utf8(&self.utf8).expect("the text has been decoded")
+    }
+
+    /// Refuses a new document's `bytes` where they decode, but cannot mean what they then say.
+    pub(super) fn check(&self, format: &Format, bytes: &[u8]) -> Result<(), DocumentError> {
+        let is_text = matches!(format, Format::Text { .. });
+        let is_by_type = self.mark_length == 0 && (is_text || matches!(format, Format::Csv(_)));
+        let reads_anything = self.charset.encoding.is_single_byte() || self.charset.is_marked;
+        let message = if self.utf8.trim_ascii_start().is_empty() && !is_text {
+            "the document is empty".into()
+        } else if self.utf8.iter().take(2).any(|&byte| byte == 0) {
+            "the document starts with a zero byte, as binary files, UTF-32 and UTF-16 with no byte \
+             order mark do; save it as UTF-8"
+                .into()
+        } else if is_by_type
+            && reads_anything
+            && self.utf8 != bytes
+            && str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0'))
+        {
+            format!(
+                "the document is in UTF-8, and its type's `encoding` is {}; change either, or save \
+                 it with a byte order mark",
+                self.charset.name()
+            )
+        } else {
+            return Ok(());
+        };
+        Err(DocumentError::after(b"", message))
     }
 
     /// The `original` bytes that this text came from, with one part replaced.
@@ -146,7 +198,7 @@ impl Decoded {
     }
 }
 
-fn undecodable(format: Format, encoding: &'static Encoding, bytes: &[u8]) -> DocumentError {
+fn undecodable(format: &Format, encoding: &'static Encoding, bytes: &[u8]) -> DocumentError {
     let mut decoder = encoding.new_decoder_without_bom_handling();
     let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
     let mut valid = String::with_capacity(capacity.unwrap_or_default());
@@ -154,7 +206,10 @@ fn undecodable(format: Format, encoding: &'static Encoding, bytes: &[u8]) -> Doc
         decoder.decode_to_string_without_replacement(bytes, &mut valid, true);
     let advice = match format {
         Format::Xml => "declare the encoding that the document is in, or save it as UTF-8",
-        _ => "save the document as UTF-8",
+        Format::Json => "save the document as UTF-8",
+        _ => {
+            "give its type the `encoding` that it is in, such as windows-1252, or save it as UTF-8"
+        }
     };
     let message = format!("the bytes here are not valid {}; {advice}", encoding.name());
     DocumentError::after(valid.as_bytes(), message)

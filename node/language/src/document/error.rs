@@ -13,17 +13,22 @@ pub struct DocumentError {
 }
 
 impl DocumentError {
-    pub(super) fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), position: None }
     }
 
-    pub(super) fn at(self, position: (u32, u32)) -> Self {
+    pub(crate) fn at(self, position: (u32, u32)) -> Self {
         Self { position: Some(position), ..self }
     }
 
     /// An error at whatever follows the UTF-8 text `before`.
     pub(super) fn after(before: &[u8], message: impl Into<String>) -> Self {
         Self::new(message).at(position_after(before))
+    }
+
+    /// What is wrong, without where.
+    pub(crate) fn message(&self) -> &str {
+        &self.message
     }
 
     /// The line and the column, both from 1, in characters.

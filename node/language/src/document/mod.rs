@@ -3,11 +3,16 @@
 //! Invariants: a document's bytes never change, and an edit makes a new document that differs only
 //! where it was edited. Nothing that has been read nests deeper than [`Limits::NESTING_MAX`].
 
+mod bundle;
+mod csv;
 mod encoding;
 mod error;
+mod format;
 mod json;
 mod output;
 mod path;
+mod schema;
+mod stylesheet;
 mod xml;
 
 use std::fmt;
@@ -16,65 +21,23 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use indexmap::IndexMap;
 
+pub use self::bundle::Bundle;
+pub(crate) use self::encoding::Charset;
 use self::encoding::Decoded;
 pub use self::error::DocumentError;
 pub(crate) use self::error::{WriteError, excerpt};
+pub use self::format::{Dialect, Format};
 pub(crate) use self::json::to_json;
-pub use self::path::EditPath;
 pub(crate) use self::path::Step;
-pub(crate) use self::xml::Xml;
-use crate::{EvalError, Limits, MessageType, Name, Value};
+pub use self::path::{EditKey, EditPath};
+pub use self::schema::Schema;
+pub(crate) use self::stylesheet::check as check_stylesheet;
+pub use self::xml::XPath;
+pub(crate) use self::xml::{Host, Xml};
+use crate::{EvalError, Limits, MessageType, Name, Scope, Value};
 
 /// From prefix to URI.
 pub type Namespaces = IndexMap<Name, Name>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Xml,
-    Json,
-    /// Anything at all, such as what a port has refused.
-    Bytes,
-}
-
-impl Format {
-    pub const ALL: [Self; 3] = [Self::Xml, Self::Json, Self::Bytes];
-
-    /// As a message type's `format` spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Xml => "xml",
-            Self::Json => "json",
-            Self::Bytes => "bytes",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|format| format.name() == name)
-    }
-
-    /// Without the dot.
-    pub fn extension(self) -> &'static str {
-        if self == Self::Bytes { "bin" } else { self.name() }
-    }
-
-    pub fn content_type(self) -> &'static str {
-        match self {
-            Self::Xml => "application/xml",
-            Self::Json => "application/json",
-            Self::Bytes => "application/octet-stream",
-        }
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Xml => "XML",
-            Self::Json => "JSON",
-            Self::Bytes => "bytes",
-        })
-    }
-}
 
 /// Clones share the bytes and their parsed form.
 #[derive(Clone)]
@@ -92,13 +55,24 @@ pub(crate) enum Parsed {
 }
 
 impl Parsed {
-    fn new(format: Format, bytes: &Bytes, nesting: usize) -> Result<Self, DocumentError> {
-        let utf8 = || Decoded::new(format, bytes).map(|decoded| decoded.utf8);
-        match format {
-            Format::Xml => Xml::parse(utf8()?, nesting).map(Self::Xml),
-            Format::Json => json::read(&utf8()?, nesting).map(Self::Value),
-            Format::Bytes => Ok(Self::Value(bytes.clone().into())),
-        }
+    /// A document that `is_new` has yet to be checked.
+    fn new(
+        format: &Format,
+        bytes: &Bytes,
+        nesting: usize,
+        is_new: bool,
+    ) -> Result<Self, DocumentError> {
+        let decode = || {
+            let decoded = Decoded::new(format, bytes)?;
+            if is_new { decoded.check(format, bytes).map(|()| decoded) } else { Ok(decoded) }
+        };
+        Ok(Self::Value(match format {
+            Format::Xml => return Xml::parse(decode()?.utf8, nesting).map(Self::Xml),
+            Format::Json => json::read(&decode()?.utf8, nesting)?,
+            Format::Csv(dialect) => csv::read(decode()?.text(), dialect)?,
+            Format::Text { .. } => decode()?.text().replace("\r\n", "\n").into(),
+            Format::Bytes => bytes.clone().into(),
+        }))
     }
 }
 
@@ -106,7 +80,7 @@ impl Document {
     /// Checks that `bytes` are a well-formed document within the limits.
     pub fn read(format: Format, bytes: Bytes, limits: &Limits) -> Result<Self, DocumentError> {
         Self::check_size(&bytes, limits)?;
-        let parsed = Parsed::new(format, &bytes, limits.nesting.min(Limits::NESTING_MAX))?;
+        let parsed = Parsed::new(&format, &bytes, limits.nesting.min(Limits::NESTING_MAX), true)?;
         Ok(Self(Arc::new(Shared { format, bytes, parsed: OnceLock::from(Ok(parsed)) })))
     }
 
@@ -120,8 +94,17 @@ impl Document {
         &self.0.bytes
     }
 
-    pub fn format(&self) -> Format {
-        self.0.format
+    pub fn format(&self) -> &Format {
+        &self.0.format
+    }
+
+    /// Its text in UTF-8, without a byte order mark or a declaration that could say otherwise.
+    pub(crate) fn plain_utf8(&self) -> Result<Bytes, DocumentError> {
+        let utf8 = Decoded::new(self.format(), self.bytes())?.utf8;
+        let is_declared = *self.format() == Format::Xml
+            && utf8.strip_prefix(b"<?xml").is_some_and(|rest| rest.trim_ascii_start() != rest);
+        let end = is_declared.then(|| memchr::memmem::find(&utf8, b"?>")).flatten();
+        Ok(utf8.slice(end.map_or(0, |end| end + "?>".len())..))
     }
 
     /// About how much memory the document takes once parsed. The answer never changes, so a cache
@@ -132,7 +115,8 @@ impl Document {
             // A tag stands for at most two nodes: its element, and the text after it.
             Format::Xml => (count(b'<') + count(b'=')) * 112,
             Format::Json => (count(b',') + count(b'[') + count(b'{')) * 96,
-            Format::Bytes => 0,
+            Format::Csv(_) => (count(b',') + count(b';') + count(b'\t') + count(b'\n')) * 80,
+            Format::Text { .. } | Format::Bytes => 0,
         };
         // Twice, since strings and decoded text are copies.
         size_of::<Shared>() + 2 * self.bytes().len() + parsed
@@ -149,7 +133,7 @@ impl Document {
     }
 
     pub(crate) fn parsed(&self) -> Result<&Parsed, EvalError> {
-        let parse = || Parsed::new(self.format(), self.bytes(), Limits::NESTING_MAX);
+        let parse = || Parsed::new(self.format(), self.bytes(), Limits::NESTING_MAX, false);
         self.0.parsed.get_or_init(parse).as_ref().map_err(|error| {
             EvalError::new(format!("the body cannot be read as {}: {error}", self.format()))
         })
@@ -164,48 +148,80 @@ impl Document {
         }
     }
 
-    /// Writes `value` in UTF-8 as a document of the given type.
+    /// Writes `value` as a document of the given type.
     pub(crate) fn build(
         message_type: &MessageType,
         value: &Value,
         prefixes: &Namespaces,
         limits: &Limits,
     ) -> Result<Self, WriteError> {
-        Ok(match message_type.format {
-            Format::Xml => {
+        let format = message_type.format.clone();
+        let bytes = match (&format, value) {
+            (Format::Xml, _) => {
                 let bytes = xml::build(message_type, value, prefixes, limits)?;
-                Self::read(Format::Xml, bytes.into(), limits)?
+                return Ok(Self::read(format, bytes.into(), limits)?);
             }
-            // The JSON writer enforces every limit itself, so reading can wait until it is needed.
-            Format::Json => Self::stored(Format::Json, json::write(value, limits)?.into()),
-            Format::Bytes => {
-                let bytes = match value {
-                    Value::Bytes(bytes) => bytes.clone(),
-                    Value::Message(message) => message.body().document()?.bytes().clone(),
-                    text => Bytes::copy_from_slice(text.to_text_within(limits)?.as_bytes()),
-                };
-                Self::read(Format::Bytes, bytes, limits)?
+            (Format::Json, _) => json::write(value, limits)?.into(),
+            (Format::Csv(dialect), _) => {
+                format.charset().document(&csv::write(value, dialect, limits)?)?
             }
-        })
+            (Format::Bytes, Value::Bytes(bytes)) => bytes.clone(),
+            (Format::Bytes, Value::Message(it)) => it.body().document()?.bytes().clone(),
+            (_, Value::Message(message)) => {
+                let utf8 = message.body().document()?.plain_utf8()?;
+                format.charset().document(&String::from_utf8_lossy(&utf8))?
+            }
+            _ => format.charset().document(&value.to_text_within(limits)?)?,
+        };
+        // These writers enforce the other limits, so reading can wait until it is needed.
+        Self::check_size(&bytes, limits)?;
+        Ok(Self::stored(format, bytes))
     }
 
-    /// A copy in which `path` has `value`, and every other byte is as it was.
+    /// A copy in which `key` has `value`, and every other byte is as it was.
     pub(crate) fn edit(
         &self,
-        path: &EditPath,
+        key: &EditKey,
         value: &Value,
+        scope: &dyn Scope,
         prefixes: &Namespaces,
         limits: &Limits,
     ) -> Result<Self, WriteError> {
-        if self.format() == Format::Bytes {
-            return Err(WriteError::Document("a body of bytes has no parts".into()));
+        let format = self.format();
+        if matches!(format, Format::Text { .. } | Format::Bytes) {
+            return Err(WriteError::Document(format!("a body of {format} has no parts")));
         }
-        let decoded = Decoded::new(self.format(), self.bytes())?;
-        let splice = match self.format() {
-            Format::Xml => xml::edit(self.xml()?, decoded.charset, path, value, prefixes, limits)?,
-            _ => json::edit(&decoded.utf8, path, value, limits)?,
+        let decoded = Decoded::new(format, self.bytes())?;
+        let splice = match (format, key) {
+            (Format::Json, EditKey::Path(path)) => json::edit(&decoded.utf8, path, value, limits)?,
+            (Format::Csv(dialect), EditKey::Path(path)) => {
+                csv::edit(&decoded, dialect, path, value)?
+            }
+            _ => xml::edit(self.xml()?, decoded.charset, key, value, scope, prefixes, limits)?,
         };
-        Ok(Self::read(self.format(), decoded.splice(self.bytes(), &splice)?, limits)?)
+        Ok(Self::read(format.clone(), decoded.splice(self.bytes(), &splice)?, limits)?)
+    }
+}
+
+/// The line and column of what the tokens of a JSON Pointer lead to, in JSON or CSV.
+pub(crate) fn locate(document: &Document, tokens: &[String]) -> Option<(u32, u32)> {
+    let decoded = Decoded::new(document.format(), document.bytes()).ok()?;
+    let offset = match (document.format(), tokens) {
+        (Format::Csv(dialect), [row, column @ ..]) => {
+            let (row, column) = (row.parse().ok()?, column.first().map(String::as_str));
+            csv::locate(decoded.text(), dialect, row, column).ok()?.0.start
+        }
+        _ => json::locate(&decoded.utf8, tokens)?,
+    };
+    Some(error::position_after(&decoded.utf8[..offset]))
+}
+
+/// XML or JSON, if `bytes` start as one of them does, in whatever encoding.
+pub(crate) fn looks_like(bytes: &[u8]) -> Option<Format> {
+    match bytes.iter().find(|byte| byte.is_ascii_graphic())? {
+        b'<' => Some(Format::Xml),
+        b'{' | b'[' => Some(Format::Json),
+        _ => None,
     }
 }
 

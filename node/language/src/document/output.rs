@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::WriteError;
-use crate::Value;
+use crate::{DecimalMark, Value};
 
 /// An edit: UTF-8 to put in place of a range of a document's decoded text.
 pub(super) struct Splice {
@@ -57,6 +57,10 @@ impl io::Write for Output {
 pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     match value {
         Value::Null => Ok("".into()),
+        // Its new document would not know that the comma is a decimal mark.
+        Value::Text(text, mark @ DecimalMark::Comma) if text.contains(',') => {
+            Ok(mark.with_point(text).map_or_else(|| text.clone(), Arc::from))
+        }
         Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),
         Value::List(_) | Value::Map(_) | Value::Message(_) => Err(WriteError::Document(format!(
             "only a single value fits here, not the {} {}",

@@ -1,8 +1,32 @@
-//! The keys of `edit`: `A.B[1].C`, `A.@id`, `A['@id']`, `a['key.with.dots']`.
+//! The keys of `edit`: `A.B[1].C`, `A.@id`, `A['@id']`, `a['key.with.dots']`, or an XPath.
 
 use std::fmt;
 
-use crate::Name;
+use crate::{Limits, Name, Namespaces, XPath};
+
+#[derive(Debug)]
+pub enum EditKey {
+    Path(EditPath),
+    XPath(XPath),
+}
+
+impl EditKey {
+    pub fn parse(source: &str, prefixes: &Namespaces, limits: &Limits) -> Result<Self, String> {
+        match source.starts_with('/') {
+            true => XPath::parse(source, prefixes, limits).map(Self::XPath),
+            false => EditPath::parse(source).map(Self::Path),
+        }
+    }
+}
+
+impl fmt::Display for EditKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Path(path) => &path.source,
+            Self::XPath(path) => path.source(),
+        })
+    }
+}
 
 /// A place in a document, from its root. Invariant: it has at least one step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,10 +100,4 @@ fn bracketed(text: &str) -> Result<(Step, &str), String> {
             .and_then(|(index, rest)| Some((Step::Index(index.parse().ok()?), rest))),
     };
     step.ok_or_else(|| "expected an index such as `[0]` or a key such as `['a.b']`".into())
-}
-
-impl fmt::Display for EditPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.source)
-    }
 }

@@ -73,12 +73,12 @@ fn scalars(
     use Value::{Bytes, Decimal, Duration, Int, String, Text, Timestamp};
     match (operator, left, right) {
         // Whether an amount is written 7 or 7.00 must not decide whether dividing it truncates.
-        (Divide, Int(_) | Decimal(_) | Text(_), Int(_) | Decimal(_) | Text(_)) => {
+        (Divide, Int(_) | Decimal(_) | Text(..), Int(_) | Decimal(_) | Text(..)) => {
             decimals(Divide, &left.to_decimal()?, &right.to_decimal()?, budget)
         }
-        (_, Int(_) | Decimal(_) | Text(_), Int(_) | Decimal(_) | Text(_)) => {
+        (_, Int(_) | Decimal(_) | Text(..), Int(_) | Decimal(_) | Text(..)) => {
             let number = |value: &Value| match (operator, left, right) {
-                (Add, Text(_), Text(_)) => value.to_number().map_err(|_| {
+                (Add, Text(..), Text(..)) => value.to_number().map_err(|_| {
                     value.mismatch("a number; to join two texts, write string(a) + string(b)")
                 }),
                 _ => value.to_number(),
@@ -88,7 +88,7 @@ fn scalars(
                 (a, b) => decimals(operator, &a.to_decimal()?, &b.to_decimal()?, budget),
             }
         }
-        (Add, String(a) | Text(a), String(b) | Text(b)) => {
+        (Add, String(a) | Text(a, _), String(b) | Text(b, _)) => {
             budget.allocate(a.len() + b.len())?;
             Ok([&**a, &**b].concat().into())
         }
@@ -96,14 +96,14 @@ fn scalars(
             budget.allocate(a.len() + b.len())?;
             Ok(Bytes([&**a, &**b].concat().into()))
         }
-        (Multiply | Divide, Duration(duration), number @ (Int(_) | Decimal(_) | Text(_)))
-        | (Multiply, number @ (Int(_) | Decimal(_) | Text(_)), Duration(duration)) => {
+        (Multiply | Divide, Duration(duration), number @ (Int(_) | Decimal(_) | Text(..)))
+        | (Multiply, number @ (Int(_) | Decimal(_) | Text(..)), Duration(duration)) => {
             scale(operator, *duration, &number.to_decimal()?, budget)
         }
-        (Add | Subtract, Timestamp(_) | Duration(_), String(_) | Text(_)) => {
+        (Add | Subtract, Timestamp(_) | Duration(_), String(_) | Text(..)) => {
             times(operator, left, &as_time(right)?)
         }
-        (Add | Subtract, String(_) | Text(_), Timestamp(_) | Duration(_)) => {
+        (Add | Subtract, String(_) | Text(..), Timestamp(_) | Duration(_)) => {
             times(operator, &as_time(left)?, right)
         }
         _ => times(operator, left, right),

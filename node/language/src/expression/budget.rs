@@ -153,7 +153,7 @@ impl<'a> Budget<'a> {
         let (text, visited) = nodes.text()?;
         self.spend(visited / NODES_PER_UNIT)?;
         self.allocate(text.len())?;
-        Ok(Cow::Owned(Value::Text(text)))
+        Ok(Cow::Owned(Value::text(text)))
     }
 
     /// As [`Self::single`], for a value that is then read through if it is a scalar.
@@ -177,7 +177,7 @@ impl<'a> Budget<'a> {
     /// [`Value::to_text`], paid for.
     pub(super) fn text(&mut self, value: &Value) -> Result<Arc<str>, EvalError> {
         let value = self.read(value)?;
-        if let Value::String(text) | Value::Text(text) = &*value {
+        if let Value::String(text) | Value::Text(text, _) = &*value {
             return Ok(text.clone());
         }
         if value.depth() > 0 {
@@ -207,7 +207,8 @@ impl<'a> Budget<'a> {
         }
     }
 
-    fn load(&mut self, body: &Body) -> Result<(), EvalError> {
+    /// Pays for fetching a body that is stored.
+    pub(super) fn load(&mut self, body: &Body) -> Result<(), EvalError> {
         if self.loaded.iter().any(|loaded| loaded.ptr_eq(body)) || body.held().is_some() {
             return Ok(());
         }

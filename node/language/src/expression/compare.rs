@@ -32,7 +32,7 @@ pub(super) fn holds(
         Comparison::GreaterOrEqual => order(left, right, budget).map(Ordering::is_ge),
         Comparison::In => match right {
             Value::Map(map) => Ok(map.get(&map_key(left, budget)?).is_some()),
-            Value::String(_) | Value::Text(_) => {
+            Value::String(_) | Value::Text(..) => {
                 Err(right.mismatch("a list or a map; to look in text, use text.contains(part)"))
             }
             _ => Ok(position(budget.items(right)?.iter(), left, budget)?.is_some()),
@@ -115,7 +115,7 @@ fn all_equal<'v>(
 fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, EvalError> {
     let (left, right) = (budget.read(left)?, budget.read(right)?);
     let (left, right) = match (&*left, &*right) {
-        (Value::Text(_), Value::Text(_)) => (numeric(&left)?, numeric(&right)?),
+        (Value::Text(..), Value::Text(..)) => (numeric(&left)?, numeric(&right)?),
         _ => (beside(&left, &right)?, beside(&right, &left)?),
     };
     scalar_order(&left, &right).ok_or_else(|| unordered(&left, &right))
@@ -124,10 +124,10 @@ fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, E
 /// `value`, converted if it is text and `other` has a type that such text converts to.
 fn beside<'v>(value: &'v Value, other: &Value) -> Result<Cow<'v, Value>, EvalError> {
     Ok(Cow::Owned(match (value, other) {
-        (Value::Text(_), Value::Int(_) | Value::Decimal(_)) => value.to_number()?,
-        (Value::Text(_), Value::Bool(_)) => value.to_bool()?.into(),
-        (Value::Text(_) | Value::String(_), Value::Timestamp(_)) => value.to_timestamp()?.into(),
-        (Value::Text(_) | Value::String(_), Value::Duration(_)) => value.to_duration()?.into(),
+        (Value::Text(..), Value::Int(_) | Value::Decimal(_)) => value.to_number()?,
+        (Value::Text(..), Value::Bool(_)) => value.to_bool()?.into(),
+        (Value::Text(..) | Value::String(_), Value::Timestamp(_)) => value.to_timestamp()?.into(),
+        (Value::Text(..) | Value::String(_), Value::Duration(_)) => value.to_duration()?.into(),
         _ => return Ok(Cow::Borrowed(value)),
     }))
 }
@@ -149,7 +149,7 @@ fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
         (Value::Int(a), Value::Decimal(b)) => Decimal::from(*a).cmp(b),
         (Value::Decimal(a), Value::Int(b)) => a.cmp(&Decimal::from(*b)),
         (Value::Decimal(a), Value::Decimal(b)) => a.cmp(b),
-        (Value::String(a) | Value::Text(a), Value::String(b) | Value::Text(b)) => a.cmp(b),
+        (Value::String(a) | Value::Text(a, _), Value::String(b) | Value::Text(b, _)) => a.cmp(b),
         (Value::Bytes(a), Value::Bytes(b)) => a.cmp(b),
         (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
         (Value::Duration(a), Value::Duration(b)) => a.cmp(b),
@@ -172,7 +172,7 @@ fn unordered(left: &Value, right: &Value) -> EvalError {
 /// The values converted to one type, so that their order is total.
 fn comparable(values: &List, budget: &mut Budget) -> Result<Vec<Value>, EvalError> {
     budget.allocate_items(values.len())?;
-    let typed = values.iter().find(|value| !matches!(value, Value::Text(_) | Value::Nodes(_)));
+    let typed = values.iter().find(|value| !matches!(value, Value::Text(..) | Value::Nodes(_)));
     let convert = |value: &Value| {
         let value = budget.read(value)?;
         let Some(typed) = typed else { return Ok(numeric(&value)?.into_owned()) };
@@ -256,7 +256,7 @@ impl Identity {
             Value::Null => Self::Null,
             Value::Bool(bool) => Self::Bool(*bool),
             Value::Int(_) | Value::Decimal(_) => Self::Number(value.to_decimal()?),
-            Value::String(_) | Value::Text(_) | Value::Nodes(_) => {
+            Value::String(_) | Value::Text(..) | Value::Nodes(_) => {
                 Self::String(budget.text(value)?)
             }
             Value::Bytes(bytes) => Self::Bytes(bytes.clone()),

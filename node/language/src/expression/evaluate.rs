@@ -146,7 +146,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         }
         let result = (call.function.body)(&mut Call {
             arguments: &arguments,
-            pattern: call.pattern.as_ref(),
+            prepared: call.prepared.as_ref(),
             scope: self.scope,
             budget: self.budget,
         })?;
@@ -182,14 +182,14 @@ impl<'a, 'l> Evaluator<'a, 'l> {
             (Value::List(_), _) | (Value::Nodes(_), Value::Int(_) | Value::Decimal(_)) => {
                 item(value, index.to_int()?)
             }
-            (Value::Nodes(_), Value::Text(_)) if let Ok(index) = index.to_int() => {
+            (Value::Nodes(_), Value::Text(..)) if let Ok(index) = index.to_int() => {
                 item(value, index)
             }
             (Value::Map(_) | Value::Nodes(_) | Value::Message(_), _) => {
                 let key = map_key(&index, self.budget)?;
                 self.budget.field(value, &key)
             }
-            (Value::String(_) | Value::Text(_), _) => {
+            (Value::String(_) | Value::Text(..), _) => {
                 Err(value.mismatch("a list or a map; for a character, use charAt()"))
             }
             _ => Err(value.mismatch("a list or a map")),
@@ -222,7 +222,7 @@ pub(super) fn item(value: &Value, index: i64) -> Result<Value, EvalError> {
 pub(super) fn map_key(key: &Value, budget: &mut Budget) -> Result<Name, EvalError> {
     match key {
         Value::Decimal(decimal) => budget.text(&decimal.normalized().into()),
-        Value::String(_) | Value::Text(_) | Value::Nodes(_) | Value::Int(_) | Value::Bool(_) => {
+        Value::String(_) | Value::Text(..) | Value::Nodes(_) | Value::Int(_) | Value::Bool(_) => {
             budget.text(key)
         }
         _ => Err(key.mismatch("a string, number or bool, which a key must be")),

@@ -28,7 +28,7 @@ pub(crate) use self::scope::Nested;
 pub use self::scope::{Bindings, Scope};
 pub use self::template::Template;
 use self::tree::{Kind, Node, Operator, StepKind};
-use crate::{Limits, Name, Value};
+use crate::{Limits, Name, Namespaces, Value};
 
 /// One use of a variable from the scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +50,16 @@ pub struct Expression {
 impl Expression {
     /// Parses an expression that is bare, or wrapped in one `${…}`.
     pub fn parse(text: &str, limits: &Limits) -> Result<Expression, Vec<SyntaxError>> {
-        let mut parser = Parser::new(text, limits);
+        Self::parse_with(text, &Arc::default(), limits)
+    }
+
+    /// The same, where an XPath may use `prefixes`.
+    pub(crate) fn parse_with(
+        text: &str,
+        prefixes: &Arc<Namespaces>,
+        limits: &Limits,
+    ) -> Result<Expression, Vec<SyntaxError>> {
+        let mut parser = Parser::new(text, prefixes, limits);
         let root = parser.whole();
         Ok(Self { text: text.into(), root: parser.finish(root)?.into() })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::budget::Budget;
 use super::parser::Parser;
 use super::{EvalError, Expression, Read, Scope, SyntaxError};
-use crate::{Limits, List, Map, Name, Value};
+use crate::{Limits, List, Map, Name, Namespaces, Value};
 
 #[derive(Clone, Debug)]
 pub enum Template {
@@ -22,7 +22,16 @@ pub enum Template {
 impl Template {
     /// Parses a YAML string, in which `$${` stands for the characters `${`.
     pub fn parse(text: &str, limits: &Limits) -> Result<Template, Vec<SyntaxError>> {
-        let mut parser = Parser::new(text, limits);
+        Self::parse_with(text, &Arc::default(), limits)
+    }
+
+    /// The same, where an XPath may use `prefixes`.
+    pub(crate) fn parse_with(
+        text: &str,
+        prefixes: &Arc<Namespaces>,
+        limits: &Limits,
+    ) -> Result<Template, Vec<SyntaxError>> {
+        let mut parser = Parser::new(text, prefixes, limits);
         let parts = parts(text, &mut parser);
         Ok(match <[Template; 1]>::try_from(parser.finish(parts)?) {
             Ok([only]) => only,

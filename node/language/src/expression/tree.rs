@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::functions::Function;
 use super::pattern::Pattern;
-use crate::{Name, Value};
+use crate::{Name, Namespaces, Value, XPath};
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {
@@ -57,8 +57,16 @@ pub(super) enum StepKind {
 pub(super) struct Invocation {
     pub(super) function: &'static Function,
     pub(super) arguments: Vec<Node>,
-    /// The function's regular expression, if that is a constant.
-    pub(super) pattern: Option<Arc<Pattern>>,
+    pub(super) prepared: Option<Prepared>,
+}
+
+/// What the parser has made of a function's second argument.
+#[derive(Clone, Debug)]
+pub(super) enum Prepared {
+    Pattern(Arc<Pattern>),
+    XPath(Arc<XPath>),
+    /// For an XPath that is computed.
+    Prefixes(Arc<Namespaces>),
 }
 
 #[derive(Clone, Debug)]

@@ -16,7 +16,7 @@ pub struct BodyId(pub u128);
 
 /// Where stored bodies are fetched from.
 pub trait Shelf: Send + Sync {
-    fn fetch(&self, id: BodyId, format: Format) -> Option<Document>;
+    fn fetch(&self, id: BodyId, format: &Format) -> Option<Document>;
 }
 
 /// Clones share the id and the place.
@@ -38,7 +38,7 @@ enum Place {
 
 impl Body {
     pub fn new(document: Document) -> Self {
-        let (format, size) = (document.format(), document.bytes().len());
+        let (format, size) = (document.format().clone(), document.bytes().len());
         let place = Mutex::new(Place::Held(document));
         Self(Arc::new(Shared { id: OnceLock::new(), format, size, place }))
     }
@@ -101,8 +101,8 @@ impl Body {
         })
     }
 
-    pub fn format(&self) -> Format {
-        self.0.format
+    pub fn format(&self) -> &Format {
+        &self.0.format
     }
 
     /// In bytes.

@@ -1,46 +1,55 @@
 //! Makes messages from others: the `construct` step's work, and maps.
 
+use std::sync::Arc;
+
 use super::failed::FAILURE_PROPERTIES;
 use super::properties::set_property;
 use crate::document::WriteError;
 use crate::expression::Nested;
 use crate::{
-    Application, Bindings, Body, Construct, Document, Draft, Expression, Fault, Format, Limits,
-    Map, Message, MessageType, Scope, Value,
+    Application, Bindings, Body, Bundle, Construct, Document, Draft, Expression, Fault, Format,
+    Limits, Map, MapRule, Message, MessageType, Name, Scope, Template, Transformation, Value, Xslt,
 };
 
 impl Application {
-    /// A body, then its edits, then the properties.
-    pub fn construct(
+    /// What has to be run before a step can [construct](Self::construct), if its map is XSLT.
+    pub fn transformation(
         &self,
         step: &Construct,
         scope: &dyn Scope,
         limits: &Limits,
+    ) -> Result<Option<Transformation>, Fault> {
+        let xslt = step.map.as_ref().zip(self.stylesheet(step.map.as_ref()));
+        xslt.map(|(map, it)| Ok(self.use_of(map, it, sources(step, scope, limits)?))).transpose()
+    }
+
+    /// A body, which may have been `transformed`, then its edits, then the properties.
+    pub fn construct(
+        &self,
+        step: &Construct,
+        transformed: Option<Body>,
+        scope: &dyn Scope,
+        limits: &Limits,
     ) -> Result<Draft, Fault> {
-        let message_type = &self.types[&step.type_name];
-        let source = match &step.from[..] {
-            [] => Value::Null,
-            [only] => source(only, step.map.is_some(), scope, limits)?,
-            several => {
-                let sources = several.iter().map(|from| source(from, false, scope, limits));
-                Value::List(sources.collect::<Result<_, _>>()?)
-            }
-        };
+        let (message_type, source) = (&self.types[&step.type_name], sources(step, scope, limits)?);
         let first = match &source {
             Value::List(sources) => sources.get(0).and_then(Value::as_message),
             only => only.as_message(),
         };
 
-        let body = match &step.map {
-            Some(map) => self.mapped_body(map, source.clone(), scope, limits),
-            None => self.starting_body(message_type, step, first, scope, limits),
+        let body = match (transformed, step.map.as_ref().map(|map| &self.maps[map].rule)) {
+            (Some(body), _) => Ok(body),
+            (_, Some(MapRule::Body(template))) => {
+                self.mapped_body(message_type, template, source.clone(), scope, limits)
+            }
+            _ => self.starting_body(message_type, step, first, scope, limits),
         };
         let mut body =
             body.map_err(|it| it.into_fault(format_args!("construct {}", step.type_name)))?;
         for (path, template) in &step.edit {
             let edit = || {
                 let value = template.evaluate(scope, limits)?;
-                body.document()?.edit(path, &value, &self.namespaces, limits)
+                body.document()?.edit(path, &value, scope, &self.namespaces, limits)
             };
             body = Body::new(edit().map_err(|e| e.into_fault(format_args!("edit `{path}`")))?);
         }
@@ -64,18 +73,24 @@ impl Application {
     /// What a port's `map` makes of a message. It keeps all of its properties.
     pub fn map_at_port(
         &self,
-        map: &str,
+        map: &Name,
         source: &Message,
+        xslt: Xslt,
         limits: &Limits,
     ) -> Result<Draft, Fault> {
-        let body = (self.mapped_body(map, source.clone().into(), &Bindings(&[]), limits))
-            .map_err(|error| error.into_fault(format_args!("apply the map {map}")))?;
-        self.draft(
-            &self.types[&self.maps[map].type_name],
-            body,
-            source.properties().clone(),
-            limits,
-        )
+        let (message_type, value) = (&self.types[&self.maps[map].type_name], source.clone().into());
+        let body = match &self.maps[map].rule {
+            MapRule::Xslt(stylesheet) => self.use_of(map, stylesheet, value).run(xslt, limits)?,
+            MapRule::Body(template) => self
+                .mapped_body(message_type, template, value, &Bindings(&[]), limits)
+                .map_err(|error| error.into_fault(format_args!("apply the map {map}")))?,
+        };
+        self.draft(message_type, body, source.properties().clone(), limits)
+    }
+
+    fn use_of(&self, map: &Name, stylesheet: &Arc<Bundle>, source: Value) -> Transformation {
+        let format = self.types[&self.maps[map].type_name].format.clone();
+        Transformation { map: map.clone(), stylesheet: stylesheet.clone(), format, source }
     }
 
     /// `content` as a document of one of its types.
@@ -103,9 +118,9 @@ impl Application {
         limits: &Limits,
     ) -> Result<Draft, Fault> {
         let name = &message_type.name;
-        message_type
-            .check_root(&body)
-            .map_err(|why| Fault::invalid_message(format!("cannot construct {name}: {why}")))?;
+        let refuse = |why: &str| Fault::invalid_message(format!("cannot construct {name}: {why}"));
+        message_type.check_root(&body).map_err(|why| refuse(&why.to_string()))?;
+        message_type.validate(&body).map_err(|error| refuse(&error.to_string()))?;
         self.promote(message_type, &body, &mut properties, limits)
             .map_err(Fault::invalid_message)?;
         Ok(Draft { type_name: name.clone(), properties, body })
@@ -113,17 +128,16 @@ impl Application {
 
     fn mapped_body(
         &self,
-        map: &str,
+        message_type: &MessageType,
+        template: &Template,
         source: Value,
         host: &dyn Scope,
         limits: &Limits,
     ) -> Result<Body, WriteError> {
-        let map = &self.maps[map];
         let mut scope = Nested::new(host, &self.settings);
         scope.variables.insert("source".into(), source);
-        let content = map.body.evaluate(&scope, limits)?;
-        Document::build(&self.types[&map.type_name], &content, &self.namespaces, limits)
-            .map(Body::new)
+        let content = template.evaluate(&scope, limits)?;
+        Document::build(message_type, &content, &self.namespaces, limits).map(Body::new)
     }
 
     fn starting_body(
@@ -134,21 +148,36 @@ impl Application {
         scope: &dyn Scope,
         limits: &Limits,
     ) -> Result<Body, WriteError> {
-        let format = message_type.format;
-        let content = match (&step.body, source.map(Message::body)) {
+        let format = &message_type.format;
+        let content = match (&step.body, source.map(|it| (it, it.body().format(), format))) {
             (Some(template), _) => template.evaluate(scope, limits)?,
-            (None, Some(body)) if body.format() == format => return Ok(body.clone()),
-            (None, Some(body)) if body.format() == Format::Bytes => {
-                return Ok(Body::new(Document::read(
-                    format,
-                    body.document()?.bytes().clone(),
-                    limits,
-                )?));
+            (None, Some((source, from, to))) if from == to => return Ok(source.body().clone()),
+            // What has no structure is taken for a document that has yet to be read.
+            (None, Some((source, Format::Bytes, _)))
+            | (
+                None,
+                Some((source, Format::Text { .. }, Format::Xml | Format::Json | Format::Csv(_))),
+            ) => {
+                let bytes = source.body().document()?.bytes().clone();
+                return Ok(Body::new(Document::read(format.clone(), bytes, limits)?));
             }
-            (None, Some(body)) => body.content()?,
+            (None, Some((source, _, Format::Text { .. } | Format::Bytes))) => source.clone().into(),
+            (None, Some((source, ..))) => source.body().content()?,
             (None, None) => Map::default().into(),
         };
         Document::build(message_type, &content, &self.namespaces, limits).map(Body::new)
+    }
+}
+
+/// Null, a message, or a list of them.
+fn sources(step: &Construct, scope: &dyn Scope, limits: &Limits) -> Result<Value, Fault> {
+    match &step.from[..] {
+        [] => Ok(Value::Null),
+        [only] => source(only, step.map.is_some(), scope, limits),
+        several => {
+            let sources = several.iter().map(|from| source(from, false, scope, limits));
+            sources.collect::<Result<_, _>>().map(Value::List)
+        }
     }
 }
 

@@ -4,12 +4,15 @@
 //! and its properties are single values, never null.
 
 mod admit;
+mod batch;
 mod body;
 mod construct;
 mod failed;
 mod file_name;
 pub(crate) mod http_call;
 mod properties;
+mod recognise;
+mod transformation;
 
 use std::fmt;
 use std::str::FromStr;
@@ -18,10 +21,13 @@ use std::sync::Arc;
 use ulid::Ulid;
 
 pub use self::admit::{Admitted, Refusal};
+pub(crate) use self::batch::BATCH_PROPERTIES;
+pub use self::batch::{BadItem, Batch};
 pub use self::body::{Body, BodyId, Shelf};
 pub use self::failed::FAILED_MESSAGE;
 pub(crate) use self::failed::FAILURE_PROPERTIES;
 pub use self::http_call::{HttpCall, Secrets};
+pub use self::transformation::{Transformation, Xslt};
 use crate::{Map, Name};
 
 /// Written as `msg_` and a ULID in lower case.

@@ -13,7 +13,7 @@ impl Value {
     /// A selection as the text of its one node; anything else as it is.
     pub fn single(&self) -> Result<Value, EvalError> {
         match self {
-            Self::Nodes(nodes) => Ok(Self::Text(nodes.text()?.0)),
+            Self::Nodes(nodes) => Ok(Self::text(nodes.text()?.0)),
             _ => Ok(self.clone()),
         }
     }
@@ -29,7 +29,7 @@ impl Value {
             Self::Bool(bool) => bool.to_string().into(),
             Self::Int(int) => int.to_string().into(),
             Self::Decimal(decimal) => decimal.as_str().into(),
-            Self::String(text) | Self::Text(text) => text.clone(),
+            Self::String(text) | Self::Text(text, _) => text.clone(),
             Self::Bytes(bytes) => str::from_utf8(bytes)
                 .map_err(|_| self.mismatch("UTF-8 text; base64.encode() can write any bytes"))?
                 .into(),
@@ -45,8 +45,10 @@ impl Value {
     pub fn to_bool(&self) -> Result<bool, EvalError> {
         match self {
             Self::Bool(bool) => Ok(*bool),
-            Self::Text(text) if &**text == "1" || text.eq_ignore_ascii_case("true") => Ok(true),
-            Self::Text(text) if &**text == "0" || text.eq_ignore_ascii_case("false") => Ok(false),
+            Self::Text(text, _) if &**text == "1" || text.eq_ignore_ascii_case("true") => Ok(true),
+            Self::Text(text, _) if &**text == "0" || text.eq_ignore_ascii_case("false") => {
+                Ok(false)
+            }
             Self::Nodes(_) => self.single()?.to_bool(),
             _ => Err(self.mismatch("true or false")),
         }
@@ -56,7 +58,9 @@ impl Value {
     pub fn to_duration(&self) -> Result<SignedDuration, EvalError> {
         match self {
             Self::Duration(duration) => Ok(*duration),
-            Self::String(text) | Self::Text(text) => parse_duration(text).map_err(EvalError::new),
+            Self::String(text) | Self::Text(text, _) => {
+                parse_duration(text).map_err(EvalError::new)
+            }
             Self::Nodes(_) => self.single()?.to_duration(),
             _ => Err(self.mismatch("a duration, such as '30s', '1h30m' or '7d'")),
         }
@@ -66,7 +70,9 @@ impl Value {
     pub fn to_timestamp(&self) -> Result<Timestamp, EvalError> {
         match self {
             Self::Timestamp(timestamp) => Ok(*timestamp),
-            Self::String(text) | Self::Text(text) => parse_timestamp(text).map_err(EvalError::new),
+            Self::String(text) | Self::Text(text, _) => {
+                parse_timestamp(text).map_err(EvalError::new)
+            }
             Self::Nodes(_) => self.single()?.to_timestamp(),
             _ => Err(self.mismatch("a timestamp, such as '2025-01-31T09:30:00Z'")),
         }
@@ -86,7 +92,7 @@ impl Value {
         match self {
             Self::Int(int) => Ok((*int).into()),
             Self::Decimal(decimal) => Ok(decimal.clone()),
-            Self::Text(text) => text.parse(),
+            Self::Text(text, mark) => mark.parse(text),
             Self::Nodes(_) => self.single()?.to_decimal(),
             Self::String(_) => Err(self.mismatch("a number; convert it with decimal() or int()")),
             _ => Err(self.mismatch("a number")),
@@ -97,7 +103,11 @@ impl Value {
     pub(crate) fn to_number(&self) -> Result<Value, EvalError> {
         match self {
             Self::Int(_) => Ok(self.clone()),
-            Self::Text(text) if let Ok(int) = text.parse() => Ok(Self::Int(int)),
+            Self::Text(text, mark)
+                if let Some(Ok(int)) = mark.with_point(text).map(|it| it.parse()) =>
+            {
+                Ok(Self::Int(int))
+            }
             _ => self.to_decimal().map(Self::Decimal),
         }
     }

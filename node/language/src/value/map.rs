@@ -17,7 +17,7 @@ pub struct Map(Arc<Contents>);
 struct Contents {
     entries: Vec<(Name, Value)>,
     /// Each key's position, in a wide map only.
-    index: Option<HashMap<Name, usize>>,
+    index: Option<Arc<HashMap<Name, usize>>>,
     size: Size,
     is_element: bool,
 }
@@ -52,6 +52,14 @@ impl Map {
         contents.reindex();
         contents.measure();
         Some(value)
+    }
+
+    /// The same keys with other values, one for each. The two maps share their index.
+    pub(crate) fn with_values(&self, values: impl Iterator<Item = Value>) -> Self {
+        let entries = self.iter().map(|(key, _)| key.clone()).zip(values).collect();
+        let mut contents = Contents { entries, index: self.0.index.clone(), ..Contents::default() };
+        contents.measure();
+        Self(Arc::new(contents))
     }
 
     /// Makes it stand for an XML element, in which a key that is absent selects nothing.
@@ -101,7 +109,7 @@ impl Contents {
 
     fn push(&mut self, key: Name, value: Value) {
         if let Some(index) = &mut self.index {
-            index.insert(key.clone(), self.entries.len());
+            Arc::make_mut(index).insert(key.clone(), self.entries.len());
         }
         self.entries.push((key, value));
         if self.index.is_none() {
@@ -111,7 +119,8 @@ impl Contents {
 
     fn reindex(&mut self) {
         let keys = self.entries.iter().map(|(key, _)| key.clone());
-        self.index = (self.entries.len() > UNINDEXED_MAX).then(|| keys.zip(0..).collect());
+        self.index =
+            (self.entries.len() > UNINDEXED_MAX).then(|| Arc::new(keys.zip(0..).collect()));
     }
 
     fn measure(&mut self) {

@@ -7,6 +7,7 @@ mod convert;
 mod decimal;
 mod list;
 mod map;
+mod mark;
 mod nodes;
 mod preview;
 mod time;
@@ -20,6 +21,7 @@ pub use decimal::Decimal;
 pub(crate) use decimal::Rounding;
 pub use list::List;
 pub use map::Map;
+pub use mark::DecimalMark;
 pub use nodes::{NodeItems, Nodes};
 pub(crate) use preview::shorten;
 pub(crate) use time::duration_from_nanoseconds;
@@ -41,7 +43,7 @@ pub enum Value {
     String(Arc<str>),
     /// Text from a document that has no types of its own. It is a string, except that it converts
     /// beside a number, bool, timestamp or duration.
-    Text(Arc<str>),
+    Text(Arc<str>, DecimalMark),
     Bytes(Bytes),
     Timestamp(Timestamp),
     Duration(SignedDuration),
@@ -52,6 +54,11 @@ pub enum Value {
 }
 
 impl Value {
+    /// Text in which a number would have a decimal point.
+    pub fn text(text: impl Into<Arc<str>>) -> Self {
+        Self::Text(text.into(), DecimalMark::Point)
+    }
+
     /// What `type()` returns.
     pub fn type_name(&self) -> &'static str {
         match self {
@@ -59,7 +66,7 @@ impl Value {
             Self::Bool(_) => "bool",
             Self::Int(_) => "int",
             Self::Decimal(_) => "decimal",
-            Self::String(_) | Self::Text(_) => "string",
+            Self::String(_) | Self::Text(..) => "string",
             Self::Bytes(_) => "bytes",
             Self::Timestamp(_) => "timestamp",
             Self::Duration(_) => "duration",
@@ -76,7 +83,7 @@ impl Value {
         BASE_WEIGHT.saturating_add(match self {
             Self::Null | Self::Bool(_) | Self::Int(_) | Self::Timestamp(_) | Self::Duration(_) => 0,
             Self::Decimal(decimal) => decimal.as_str().len(),
-            Self::String(text) | Self::Text(text) => text.len(),
+            Self::String(text) | Self::Text(text, _) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
             Self::List(list) => list.size().weight,
             Self::Map(map) => map.size().weight,
@@ -135,7 +142,8 @@ impl PartialEq for Value {
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Int(a), Self::Int(b)) => a == b,
             (Self::Decimal(a), Self::Decimal(b)) => a.as_str() == b.as_str(),
-            (Self::String(a), Self::String(b)) | (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::String(a), Self::String(b)) => a == b,
+            (Self::Text(a, ours), Self::Text(b, theirs)) => (a, ours) == (b, theirs),
             (Self::Bytes(a), Self::Bytes(b)) => a == b,
             (Self::Timestamp(a), Self::Timestamp(b)) => a == b,
             (Self::Duration(a), Self::Duration(b)) => a == b,

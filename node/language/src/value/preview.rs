@@ -19,7 +19,7 @@ impl Value {
     pub(crate) fn describe(&self) -> String {
         let kind = match self {
             Self::Null => return "null".to_owned(),
-            Self::Text(_) => "text",
+            Self::Text(..) => "text",
             Self::Nodes(_) => "selection",
             _ => self.type_name(),
         };
@@ -58,7 +58,7 @@ impl Preview {
             Value::Bool(bool) => write!(self, "{bool}"),
             Value::Int(int) => write!(self, "{int}"),
             Value::Decimal(decimal) => write!(self, "{decimal}"),
-            Value::String(text) | Value::Text(text) => self.quoted(text),
+            Value::String(text) | Value::Text(text, _) => self.quoted(text),
             Value::Bytes(bytes) => {
                 write!(self, "b\"{}\"", bytes[..bytes.len().min(self.room)].escape_ascii())
             }

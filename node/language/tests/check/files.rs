@@ -73,3 +73,12 @@ fn file_names_can_be_put_under_their_folder() {
     assert!(errors.render(false).contains("apps/a/app.yaml:2:1"), "{errors}");
     assert!(!errors.render(false).contains('\x1b') && errors.render(true).contains('\x1b'));
 }
+
+#[test]
+fn a_link_out_of_the_folder_is_not_followed() {
+    let (folder, outside) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    fs::write(folder.path().join("app.yaml"), "messages: { A: { schema: a.json } }").unwrap();
+    std::os::unix::fs::symlink(&outside, folder.path().join("a.json")).unwrap();
+    let read = Source::read(folder.path(), &Limits::default());
+    assert!(matches!(read, Err(SourceError::Outside(_))), "{read:?}");
+}

@@ -23,7 +23,7 @@ ports:
 fn admit(text: &'static str) -> Result<Draft, Refusal> {
     let application = compile(APPLICATION);
     let limits = Limits { message_bytes: 100, ..Limits::default() };
-    application.admit(&application.receive_ports[0], text.into(), None, &limits).map(|it| it.draft)
+    crate::admit(&application, text.as_bytes(), &limits).map(|it| it.draft().clone())
 }
 
 fn properties(draft: &Draft) -> Vec<(&str, Value)> {
@@ -35,7 +35,7 @@ fn the_one_type_that_recognises_a_document_promotes_its_properties() {
     let port = || ("Port", Value::from("in"));
     let invoice = admit("<i:Invoice xmlns:i='urn:invoice'><ID> 7 </ID></i:Invoice>").unwrap();
     assert_eq!(&*invoice.type_name, "Invoice");
-    assert_eq!(properties(&invoice), [("Id", Value::Text("7".into())), port()]);
+    assert_eq!(properties(&invoice), [("Id", Value::text("7")), port()]);
 
     let order = admit(r#"{"kind": "order", "id": 7, "address": null}"#).unwrap();
     assert_eq!(&*order.type_name, "Order");
@@ -64,4 +64,25 @@ fn a_refusal_gives_the_reason() {
         assert_eq!(refusal.code, code, "{refusal}");
         assert!(refusal.message.contains(reason), "{refusal}");
     }
+}
+
+#[test]
+fn the_strictest_format_that_recognises_a_document_takes_it() {
+    let application = compile(
+        "application: test
+messages:
+  Blob: { format: bytes }
+  Line: { format: text }
+  Rows: { format: csv, columns: [id] }
+  Invoice: { format: xml, root: Invoice }
+ports: { in: { receive: api } }",
+    );
+    let type_of = |bytes: &[u8]| match crate::admit(&application, bytes, &Limits::default()) {
+        Ok(message) => message.type_name().to_string(),
+        Err(refusal) => refusal.code.into(),
+    };
+    let documents: [&[u8]; 6] =
+        [b"<Invoice/>", b"ID;n\n1;2", b"hello", b"\x89PNG\xFF", b"<Invoice>", b"id,n\n1,2,3"];
+    let types = ["Invoice", "Rows", "Line", "Blob", "Malformed", "Malformed"];
+    assert_eq!(documents.map(type_of), types);
 }

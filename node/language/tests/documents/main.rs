@@ -2,20 +2,35 @@
 
 mod admit;
 mod construct;
+mod csv;
 mod edit;
+mod hostile;
+mod mutations;
 mod read;
 mod round_trip;
+mod schemas;
 
 use bytes::Bytes;
 use fermata_language::{
     Action, Application, Bindings, Body, Document, Draft, Expression, Fault, Format, Limits, Map,
-    Message, MessageId, Source, Value,
+    Message, MessageId, Refusal, Source, Value,
 };
 
 fn compile(yaml: &str) -> Application {
-    let files = [("app.yaml".to_owned(), Bytes::from(yaml.to_owned()))].into();
-    let source = Source { files, ..Source::default() };
-    Application::compile(&source, &Limits::default()).unwrap_or_else(|e| panic!("{e}")).0
+    compile_files(&[("app.yaml", yaml.as_bytes())]).unwrap_or_else(|errors| panic!("{errors}"))
+}
+
+fn compile_files(files: &[(&str, &[u8])]) -> Result<Application, String> {
+    let files = files.iter().map(|(name, bytes)| (name.to_string(), bytes.to_vec().into()));
+    let source = Source { files: files.collect(), ..Source::default() };
+    Application::compile(&source, &Limits::default()).map(|it| it.0).map_err(|it| it.to_string())
+}
+
+/// What the first port makes of a document.
+fn admit(application: &Application, bytes: &[u8], limits: &Limits) -> Result<Message, Refusal> {
+    let (port, xslt) = (&application.receive_ports[0], |_: &_, _, _: &_| unreachable!());
+    let admitted = application.admit(port, Bytes::copy_from_slice(bytes), None, xslt, limits)?;
+    Ok(Message::new(MessageId(1), "test".into(), admitted.draft))
 }
 
 fn message(format: Format, bytes: impl AsRef<[u8]>) -> Message {
@@ -54,6 +69,10 @@ messages:
   Json: {{ format: json }}
   Plain: {{ format: xml, root: Plain }}
   Order: {{ format: xml, root: Order, namespace: 'urn:order' }}
+  Csv: {{ format: csv }}
+  Listed: {{ format: csv, columns: [Id, Sum], decimal: ',' }}
+  Raw: {{ format: csv, columns: [Id, Sum], header: false, escape_formulas: false }}
+  Text: {{ format: text }}
   Promoted: {{ format: json, promote: {{ Id: body.id, Note: body.note }} }}
 ports:
   in: {{ receive: api }}
@@ -73,7 +92,7 @@ orchestrations:
             panic!("the second step constructs");
         };
         let variables = [("m", m.clone().into()), ("v", v)];
-        self.application.construct(step, &Bindings(&variables), &self.limits)
+        self.application.construct(step, None, &Bindings(&variables), &self.limits)
     }
 
     /// The new body without an XML declaration of ours, or else the fault.
@@ -84,6 +103,16 @@ orchestrations:
                 .replace("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", ""),
             Err(fault) => fault.to_string(),
         }
+    }
+}
+
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
     }
 }
 
@@ -100,7 +129,8 @@ fn latin1(text: &str) -> Vec<u8> {
 }
 
 /// Runs a file of cases. Each is a paragraph: comments, the source's body (`\r` stands for a
-/// carriage return), `> Type, options`, and the outcome. A fault need only start as given.
+/// carriage return), `> Type, options`, and the outcome. A fault need only start as given. A source
+/// that is CSV with a `;` in it is a `Listed`.
 fn check_cases(cases: &str) {
     let mut failures = Vec::new();
     for case in cases.trim_end().split("\n\n") {
@@ -109,9 +139,18 @@ fn check_cases(cases: &str) {
         let (source, rest) = text.split_once("\n> ").expect(case);
         let (step, expected) = rest.split_once('\n').expect(case);
         let (type_name, options) = step.split_once(", ").expect(case);
-        let format = if source.starts_with('<') { Format::Xml } else { Format::Json };
-        let actual = Constructor::new(type_name, options).outcome(&message(format, source));
-        let is_fault = expected.starts_with(char::is_uppercase);
+        let constructor = Constructor::new(type_name, options);
+        let format = match source.as_bytes()[0] {
+            b'<' => Format::Xml,
+            b'{' | b'[' => Format::Json,
+            _ => constructor.application.types[if source.contains(';') { "Listed" } else { "Csv" }]
+                .format
+                .clone(),
+        };
+        let actual = constructor.outcome(&message(format, source));
+        let actual = actual.strip_suffix("\r\n").unwrap_or(&actual);
+        let is_fault =
+            ["InvalidMessage", "ExpressionError"].iter().any(|it| expected.starts_with(it));
         if actual != expected && !(is_fault && actual.starts_with(expected)) {
             failures.push(format!("{case}\nbut the outcome is\n{actual}"));
         }

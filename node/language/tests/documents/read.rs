@@ -69,7 +69,7 @@ fn a_bad_document_is_refused_with_its_cause_and_position() {
         (Json, b"[{\"a\": 1, \"\\u0061\": 2}]", "1, column 2", "the key \"a\" more than once"),
     ];
     for (format, bytes, position, cause) in cases {
-        let error = read(*format, bytes).unwrap_err();
+        let error = read(format.clone(), bytes).unwrap_err();
         assert!(error.starts_with(&format!("line {position}: ")), "{error}");
         assert!(error.contains(cause), "{error}");
     }
@@ -90,9 +90,9 @@ fn limits_are_exact() {
         (Format::Xml, 2048, |n| format!("<a xmlns='{}'/>", "u".repeat(n))),
     ];
     for (format, limit, make) in cases {
-        read(format, make(limit)).unwrap();
+        read(format.clone(), make(limit)).unwrap();
         for size in [limit + 1, 100_000] {
-            let error = read(format, make(size)).unwrap_err();
+            let error = read(format.clone(), make(size)).unwrap_err();
             assert!(error.contains(&format!("the limit of {limit}")), "{error}");
         }
     }
@@ -119,8 +119,9 @@ fn json_nested_to_the_limit_can_be_constructed_again() {
 fn a_shelved_body_is_fetched_for_each_use() {
     struct OneBody;
     impl Shelf for OneBody {
-        fn fetch(&self, id: BodyId, format: Format) -> Option<Document> {
-            (id == BodyId(7)).then(|| Document::stored(format, "<a><b>shelved</b></a>".into()))
+        fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
+            (id == BodyId(7))
+                .then(|| Document::stored(format.clone(), "<a><b>shelved</b></a>".into()))
         }
     }
     let m = message(Format::Xml, "<a><b>held</b></a>");

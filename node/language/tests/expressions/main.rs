@@ -19,7 +19,7 @@ impl Sample {
     fn new() -> Self {
         let xml = body(Format::Xml, include_str!("invoice.xml"));
         let json = body(Format::Json, include_str!("order.json"));
-        let properties = [("Year".into(), Value::Text("2025".into()))].into_iter().collect();
+        let properties = [("Year".into(), Value::text("2025"))].into_iter().collect();
         let draft = Draft { type_name: "Invoice".into(), properties, body: xml.clone() };
         let message = Message::new(MessageId(1), "billing".into(), draft);
         Self(vec![("m", message.into()), ("x", xml.value().unwrap()), ("j", json.value().unwrap())])

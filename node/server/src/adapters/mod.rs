@@ -3,13 +3,14 @@
 mod file;
 mod http;
 mod worker;
+pub(crate) mod xslt;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use fermata_engine::{Delivery, Failure, Outcome, PortId};
-use fermata_language::SendTransport;
+use fermata_engine::{Delivery, Failure, InstanceId, Outcome, PortId};
+use fermata_language::{Message, SendTransport, Transformation};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -49,7 +50,8 @@ pub(crate) fn deliver(leader: &Arc<Leader>, delivery: Delivery) {
     let is_light = delivery.port().map.is_none() && delivery.size() <= INLINE_BYTES_MAX;
     match outlet.clone().try_acquire_owned() {
         Ok(place) if is_light && matches!(delivery.carrier().transport, SendTransport::Worker) => {
-            leader.pool.hand_out(leader, delivery, place);
+            let message = delivery.outgoing(xslt::transform, &leader.cluster.limits);
+            leader.pool.hand_out(leader, delivery, message, place);
         }
         _ => {
             let own = leader.clone();
@@ -63,18 +65,18 @@ pub(crate) fn deliver(leader: &Arc<Leader>, delivery: Delivery) {
 
 async fn attempt(leader: &Leader, delivery: Delivery, place: Room) {
     let (limits, carrier) = (&leader.cluster.limits, delivery.carrier());
-    let outgoing = || sized(delivery.size(), || delivery.outgoing(limits));
+    let message = outgoing(leader, &delivery).await;
     let delivered = |detail| Outcome::Delivered { detail, response: None };
     let sent = match &carrier.transport {
-        SendTransport::Worker => return leader.pool.hand_out(leader, delivery, place),
-        SendTransport::Discard => Ok(outgoing().map(|_| delivered("nowhere".into()))),
+        SendTransport::Worker => return leader.pool.hand_out(leader, delivery, message, place),
+        SendTransport::Discard => Ok(message.map(|_| delivered("nowhere".into()))),
         SendTransport::Http(target) => {
-            let send = async { http::send(&delivery, &outgoing()?, target, limits).await };
+            let send = async { http::send(&delivery, &message?, target, limits).await };
             timeout(carrier.timeout.unsigned_abs(), send).await
         }
         SendTransport::File(target) => {
             let send =
-                async { file::send(leader, &delivery, &outgoing()?, target).await.map(delivered) };
+                async { file::send(leader, &delivery, &message?, target).await.map(delivered) };
             timeout(carrier.timeout.unsigned_abs(), send).await
         }
     };
@@ -82,4 +84,19 @@ async fn attempt(leader: &Leader, delivery: Delivery, place: Room) {
         .unwrap_or_else(|_| Err(Failure::timed_out(carrier.timeout)))
         .unwrap_or_else(Outcome::Failed);
     leader.tell(move |engine| drop(engine.settle(&delivery.id, outcome)));
+}
+
+async fn outgoing(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
+    let map = || delivery.outgoing(xslt::transform, &leader.cluster.limits);
+    match delivery.version.application.stylesheet(delivery.port().map.as_ref()) {
+        Some(_) => leader.cluster.admission.with_xslt(map).await,
+        None => sized(delivery.size(), map),
+    }
+}
+
+/// Runs an instance's XSLT map, whose result goes to the engine.
+pub(crate) async fn transform(leader: Arc<Leader>, instance: InstanceId, work: Transformation) {
+    let run = || work.run(xslt::transform, &leader.cluster.limits);
+    let result = leader.cluster.admission.with_xslt(run).await;
+    leader.tell(move |engine| engine.transformed(instance, result));
 }

@@ -7,15 +7,22 @@ use tokio::task::block_in_place;
 use tracing::info;
 
 use super::{Call, timestamp};
+use crate::adapters::xslt;
 use crate::partition::Leader;
 use crate::peer::{self, check_change::Change};
 use crate::refusal::{Kind, Refusal};
 
 fn compile(leader: &Leader, request: v1::DeployRequest) -> Result<(Source, Application), Refusal> {
     let source = Source { files: request.files, settings: request.settings };
-    let (application, _warnings) =
-        block_in_place(|| Application::compile(&source, &leader.cluster.limits))
-            .map_err(|it| Refusal::new(Kind::Invalid, "InvalidApplication", it.to_string()))?;
+    let (limits, node) = (&leader.cluster.limits, &leader.cluster.config.name);
+    let application = block_in_place(|| {
+        let (application, _) =
+            Application::compile(&source, limits).map_err(|it| it.to_string())?;
+        xslt::check_stylesheets(&application, limits).map_err(|it| format!("on {node}: {it}"))?;
+        Ok(application)
+    });
+    let application =
+        application.map_err(|it: String| Refusal::new(Kind::Invalid, "InvalidApplication", it))?;
     Ok((source, application))
 }
 
@@ -167,11 +174,12 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
         }
     };
     let receiving = application.receive_ports.values().map(|it| {
-        let transport = match &it.transport {
-            ReceiveTransport::Api => ("api", format!("/ports/{}/{}", application.name, it.name)),
-            ReceiveTransport::File(file) => ("file", format!("{}/{}", file.folder, file.pattern)),
+        let address = match &it.transport {
+            ReceiveTransport::Api => format!("/ports/{}/{}", application.name, it.name),
+            ReceiveTransport::File(file) => format!("{}/{}", file.folder, file.pattern),
+            ReceiveTransport::Schedule(schedule) => schedule.to_string(),
         };
-        port(&it.name, PortDirection::Receive, transport)
+        port(&it.name, PortDirection::Receive, (it.transport.name(), address))
     });
     let sending = application.send_ports.values().map(|it| {
         let transport = &it.primary.transport;

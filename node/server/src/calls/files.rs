@@ -9,6 +9,7 @@ use fermata_language::ReceiveTransport;
 use parking_lot::Mutex;
 
 use super::Call;
+use crate::adapters::xslt;
 use crate::partition::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
@@ -105,6 +106,7 @@ impl Call for peer::TakeFiles {
                 port,
                 bytes.clone(),
                 Some(&name),
+                xslt::transform,
                 &leader.cluster.limits,
             ) {
                 Ok(admitted) => FileContent::Admitted(admitted),
@@ -117,6 +119,9 @@ impl Call for peer::TakeFiles {
         };
         let files = tokio::task::block_in_place(|| self.files.into_iter().map(read).collect());
         let claim = FileClaim { watcher, name: self.claim, files, others: self.others };
-        leader.spread(|engine| engine.take_files(claim)).await
+        let id = claim.watcher.port.clone();
+        let last = leader.spread(|engine| engine.take_files(claim)).await?;
+        // The next files stay in their folder meanwhile.
+        if port.split.is_some() { leader.await_items(&id, last).await } else { Ok(()) }
     }
 }

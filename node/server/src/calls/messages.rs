@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_engine::{Engine, MessageQuery, MessageState, MessageView};
+use fermata_engine::{Engine, MessageQuery, MessageState, MessageView, Resumed};
 use fermata_proto::v1;
 
 use super::pages::{pack, paging};
 use super::{Call, given, parse_id, timestamp};
+use crate::adapters::xslt;
 use crate::partition::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
@@ -52,7 +53,15 @@ impl Call for v1::ResumeMessageRequest {
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
-        let reason = leader.command(move |it| it.resume_message(id, self.body.as_ref())).await?;
+        let reason =
+            match leader.command(move |it| it.resume_message(id, self.body.as_ref())).await? {
+                Resumed::Done(reason) => reason,
+                Resumed::Unread(unread) => {
+                    let read = || unread.read(xslt::transform, &leader.cluster.limits);
+                    let reread = leader.cluster.admission.with_xslt(read).await;
+                    leader.command(|engine| engine.readmit(reread)).await?
+                }
+            };
         Ok(v1::ResumeMessageResponse { reason: reason.unwrap_or_default() })
     }
 }

@@ -8,7 +8,7 @@ use fermata_language::{MessageId, Name};
 use fermata_proto::v1;
 
 use super::Call;
-use crate::adapters::sized;
+use crate::adapters::{sized, xslt};
 use crate::admission::Room;
 use crate::partition::{Leader, Waiting};
 use crate::peer::Publish;
@@ -37,7 +37,8 @@ impl Call for Publish {
         leader.cluster.expect_disk(leader.partition)?;
         let room = admission.intake.take(self.body.len())?;
         let timeout = self.timeout();
-        let (publication, _seat) = sized(self.body.len(), || self.read(leader))?;
+        let (publication, _seat) = self.read(leader).await?;
+        let port = publication.port.clone();
         // The room stays taken until the commit, even if the caller has gone away.
         let publish = move |engine: &mut Engine| {
             let published = engine.publish(publication)?;
@@ -46,6 +47,9 @@ impl Call for Publish {
         };
         let (waiting, published, room) = leader.call(publish).await??;
         leader.pass(&published.fence).await?;
+        if published.is_batch {
+            leader.await_items(&port, published.id).await?;
+        }
         drop(room);
         let reply = match waiting {
             Some(waiting) => Some(await_reply(waiting, published.id, timeout).await?),
@@ -86,7 +90,7 @@ impl Publish {
     }
 
     /// Also takes a caller's place, if the port is two-way.
-    fn read(self, leader: &Leader) -> Result<(Publication, Option<Room>), Refusal> {
+    async fn read(self, leader: &Leader) -> Result<(Publication, Option<Room>), Refusal> {
         let Self { application, port, body, idempotency_key, file_name, .. } = self;
         let (port, limits) = (PortId::new(application, port), &leader.cluster.limits);
         if body.len() > limits.message_bytes {
@@ -104,9 +108,16 @@ impl Publish {
             message: "too many callers wait for a reply (--max-callers); try again".into(),
             ..it
         })?;
-        let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
-        let admitted =
-            application.admit(definition, body, file_name.map(Name::from).as_ref(), limits)?;
-        Ok((Publication { port, admitted, idempotency }, seat))
+        let (size, file) = (body.len(), file_name.map(Name::from));
+        let read = || {
+            let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
+            let admitted =
+                application.admit(definition, body, file.as_ref(), xslt::transform, limits)?;
+            Ok((Publication { port, admitted, idempotency }, seat))
+        };
+        match application.stylesheet(definition.map.as_ref()) {
+            Some(_) => leader.cluster.admission.with_xslt(read).await,
+            None => sized(size, read),
+        }
     }
 }

@@ -17,8 +17,10 @@ mod shipping;
 mod store;
 
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use fermata_engine::{Catalog, Engine, Fence, Rejection};
+use fermata_engine::{Catalog, Engine, Fence, PortId, Rejection};
+use fermata_language::MessageId;
 use fermata_storage::Leadership;
 use tokio::sync::{oneshot, watch};
 
@@ -30,6 +32,8 @@ use crate::adapters::{Pool, Sweeps};
 use crate::calls::Leases;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
+
+const SPLIT_POLL_MAX: Duration = Duration::from_millis(100);
 
 /// Runs on the partition's thread.
 type Job = Box<dyn FnOnce(&mut Engine) -> Answer + Send>;
@@ -105,6 +109,20 @@ impl Leader {
         let (result, fence): (T, Fence) =
             self.command(|engine| Ok((command(engine)?, engine.fence()))).await?;
         self.pass(&fence).await.map(|()| result)
+    }
+
+    /// Waits until a port has split its batches up to `last`, and every partition has their items.
+    pub(crate) async fn await_items(&self, port: &PortId, last: MessageId) -> Result<(), Refusal> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            let port = port.clone();
+            let look = move |it: &mut Engine| (!it.is_splitting(&port, last)).then(|| it.fence());
+            if let Some(fence) = self.call(look).await? {
+                return self.pass(&fence).await;
+            }
+            tokio::time::sleep(pause).await;
+            pause = SPLIT_POLL_MAX.min(2 * pause);
+        }
     }
 
     /// Runs a task that is pointless once this node no longer leads.

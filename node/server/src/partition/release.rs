@@ -38,6 +38,9 @@ pub(super) async fn release(
                 Effect::Deliver(delivery) => adapters::deliver(&leader, delivery),
                 Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
                 Effect::Ship(shipment) => leader.spawn(leader.clone().ship(shipment)),
+                Effect::Transform(instance, work) => {
+                    leader.spawn(adapters::transform(leader.clone(), instance, work));
+                }
                 Effect::Catalog(changed) => drop(catalog.send_replace(changed)),
                 Effect::Notice(notice) => narrator.tell(&notice),
             }

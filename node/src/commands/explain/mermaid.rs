@@ -1,6 +1,6 @@
 //! An application's flow as a Mermaid chart.
 
-use fermata_language::{Action, Application, Block, Orchestration, ReceiveTransport, Step};
+use fermata_language::{Action, Application, Block, Orchestration, Step};
 
 use super::{COMPENSATION, branches, fixed_port, wanted};
 
@@ -11,11 +11,15 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
     let mut chart =
         Chart { application, lines: vec!["flowchart TD".into()], crossings: Vec::new() };
     for (index, port) in application.receive_ports.values().enumerate() {
-        let transport = if port.transport == ReceiveTransport::Api { "api" } else { "file" };
+        let transport = port.transport.name();
         chart
             .lines
             .push(format!("  in{index}[/{}/]", quoted(&format!("{} ({transport})", port.name))));
-        chart.cross(&format!("in{index}"), &port.types.join(", "), "box");
+        let types = port
+            .split
+            .as_ref()
+            .map_or(port.types.join(", "), |it| format!("each {}", it.item_type));
+        chart.cross(&format!("in{index}"), &types, "box");
     }
     chart.lines.push("  box[(\"message box\")]".into());
     for (index, port) in application.send_ports.values().enumerate() {

@@ -97,7 +97,7 @@ fn delivered(
         Some(Ok(response)) => pass_on(state, &sent, response),
         Some(Err((response, reason))) => {
             callers::disappoint(state, &sent, "got a response that cannot be read", &reason);
-            intake::refuse(state, &port, &response.into(), reason);
+            intake::refuse(state, &port, &response.into(), reason, None);
         }
         None => callers::disappoint(state, &sent, "was delivered", "there was no response"),
     }

@@ -2,23 +2,34 @@
 
 mod file;
 mod http;
+mod schedule;
 mod sending;
+
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use super::Compiler;
+use super::expressions::Place;
 use super::fields::Fields;
 use super::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use super::span::Span;
 use super::yaml::{Entry, Node};
-use crate::{MessageType, Name, ReceivePort, ReceiveTransport, SendPort};
+use crate::{MessageType, Name, ReceivePort, ReceiveTransport, SendPort, Split};
 
 /// A port without `type` lists them all, so a small definition could ask for a vast table.
 const PORT_TYPES_MAX: usize = 1 << 20;
 
 /// The first key of each is its direction, whose one choice is its transport.
-pub(super) static PORTS: [&Grammar; 6] =
-    [&API, &file::FILE_SOURCE, &sending::FILE, &sending::HTTP, &sending::WORKER, &sending::DISCARD];
+pub(super) static PORTS: [&Grammar; 7] = [
+    &API,
+    &file::FILE_SOURCE,
+    &schedule::SCHEDULE,
+    &sending::FILE,
+    &sending::HTTP,
+    &sending::WORKER,
+    &sending::DISCARD,
+];
 
 static API: Grammar = Grammar {
     noun: "an api port",
@@ -38,8 +49,14 @@ const ON_FAILURE: Key = optional(
     "suspend what fails, or publish it as a FailedMessage; by default, suspend",
 );
 
-static RECEIVING: [Key; 3] =
-    [optional("type", NAMES, "the types that may arrive here; by default, all"), MAP, ON_FAILURE];
+static RECEIVING: [Key; 6] = [
+    optional("type", NAMES, "the types that may arrive here; by default, all"),
+    MAP,
+    ON_FAILURE,
+    optional("split", Shape::Expression, "the items of `body` that are published in its place"),
+    optional("item_type", Shape::Name, "the type of each item of a `split`"),
+    optional("recoverable", Shape::Flag, "a bad item fails alone, and not its whole batch"),
+];
 
 pub(super) enum Port {
     Receive(ReceivePort),
@@ -62,6 +79,10 @@ impl Compiler<'_> {
         let fields = self.fields(&entry.value, grammar);
         match (direction, transport) {
             ("receive", "api") => self.receive_port(entry, &fields, Some(ReceiveTransport::Api)),
+            ("receive", "schedule") => {
+                let transport = self.schedule(&fields).map(ReceiveTransport::Schedule);
+                self.receive_port(entry, &fields, transport)
+            }
             ("receive", _) => {
                 let transport = self.file_source(&fields).map(ReceiveTransport::File);
                 self.receive_port(entry, &fields, transport)
@@ -123,7 +144,10 @@ impl Compiler<'_> {
                     .help("list this port's types under `type`");
                 return None;
             }
-            types.extend(self.type_names.iter().cloned());
+            // The items of a batch would often pass for one.
+            let item_type = fields.names("item_type").next().map(|(name, _)| name);
+            let is_whole = |name: &&Name| Some(*name) != item_type || self.type_names.len() == 1;
+            types.extend(self.type_names.iter().filter(is_whole).cloned());
             if types.is_empty() && !self.type_names.incomplete {
                 self.report
                     .warning(
@@ -134,14 +158,47 @@ impl Compiler<'_> {
             }
         }
         self.check_distinct(&types, &entry.key);
-        Some(Port::Receive(ReceivePort {
+        let port = ReceivePort {
             name: entry.name.clone(),
             types,
             map: self.port_map(fields),
+            split: self.split(fields).map(Arc::new),
             is_two_way: self.flag(fields, "two_way"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
             transport: transport?,
-        }))
+        };
+        if let ReceiveTransport::Schedule(_) = port.transport {
+            self.check_scheduled(&port, fields);
+        }
+        Some(Port::Receive(port))
+    }
+
+    fn split(&mut self, fields: &Fields) -> Option<Split> {
+        let Some(span) = fields.key("split") else {
+            for key in ["item_type", "recoverable"].into_iter().filter(|_| fields.lacks("split")) {
+                if let Some(span) = fields.key(key) {
+                    self.report
+                        .error(span, format!("`{key}` needs `split`"))
+                        .help("add `split`: an expression over `body` that gives the items");
+                }
+            }
+            return None;
+        };
+        if fields.lacks("item_type") {
+            self.report
+                .error(span, "`split` needs `item_type`")
+                .help("name the message type of each item");
+        }
+        if self.flag(fields, "two_way") {
+            self.report
+                .error(span, "a two-way port cannot split: its caller waits for one reply")
+                .help("go through the batch with `for_each` in an orchestration");
+        }
+        let items = self.over_body(fields.get("split")?, Place::Split);
+        let is_recoverable = self.flag(fields, "recoverable");
+        let item_type = self.own_types(fields, "item_type").pop()?;
+        self.properties.note_constructed(&item_type);
+        Some(Split { items: items?, item_type, is_recoverable })
     }
 
     fn own_types(&mut self, fields: &Fields, key: &str) -> Vec<Name> {
@@ -158,7 +215,7 @@ impl Compiler<'_> {
         let mut seen = std::collections::HashMap::<_, &MessageType>::new();
         for second in plain {
             if let Some(first) =
-                seen.insert((second.format.name(), &second.root, &second.namespace), second)
+                seen.insert((&second.format, &second.root, &second.namespace), second)
             {
                 let (first, second) = (&first.name, &second.name);
                 if self.indistinct_types.insert((first.clone(), second.clone())) {

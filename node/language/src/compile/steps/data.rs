@@ -6,7 +6,7 @@ use crate::compile::Compiler;
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Shape, optional, required};
 use crate::compile::yaml::Entry;
-use crate::{Action, Construct, EditPath, Name, Template};
+use crate::{Action, Construct, EditKey, Name, Template};
 
 pub(super) static CONSTRUCT: Verb = Verb {
     grammar: Grammar {
@@ -116,13 +116,14 @@ fn check_sources(
     compiler.report.error(&fields.span, problem).help(help);
 }
 
-fn edit(steps: &mut Steps<'_, '_>, entry: &Entry) -> Option<(EditPath, Template)> {
-    let path = EditPath::parse(&entry.name).inspect_err(|error| {
+fn edit(steps: &mut Steps<'_, '_>, entry: &Entry) -> Option<(EditKey, Template)> {
+    let Compiler { namespaces, limits, .. } = &*steps.compiler;
+    let path = EditKey::parse(&entry.name, namespaces, limits).inspect_err(|error| {
         steps
             .compiler
             .report
             .error(&entry.key, error)
-            .help("a path looks like Order.Line[0].Price or Order.@id");
+            .help("a path looks like Order.Line[0].Price, Order.@id or /*/Line[1]/Price");
     });
     path.ok().zip(steps.template(&entry.value))
 }

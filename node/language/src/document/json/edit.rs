@@ -39,6 +39,19 @@ pub(in crate::document) fn edit(
     Ok(Splice { range: skip(&mut parser)?, utf8: new })
 }
 
+/// Where the value starts that the tokens of a JSON Pointer lead to.
+pub(in crate::document) fn locate(utf8: &[u8], tokens: &[String]) -> Option<usize> {
+    let mut parser = Jiter::new(utf8);
+    for token in tokens {
+        let step = match parser.peek().ok()? {
+            Peek::Array => Step::Index(token.parse().ok()?),
+            _ => Step::Key(token.as_str().into()),
+        };
+        enter(&mut parser, &step).ok()?;
+    }
+    parser.peek().ok().map(|_| parser.current_index())
+}
+
 /// The end of an object or array.
 struct End {
     count: usize,

@@ -4,7 +4,7 @@ mod edit;
 mod read;
 mod write;
 
-pub(super) use self::edit::edit;
+pub(super) use self::edit::{edit, locate};
 pub(super) use self::read::read;
 pub(crate) use self::write::to_json;
 pub(super) use self::write::write;

@@ -39,8 +39,8 @@ impl Writer {
             Value::Bool(value) => write!(self.out, "{value}").map_err(too_large),
             Value::Int(value) => write!(self.out, "{value}").map_err(too_large),
             Value::Decimal(value) => write!(self.out, "{value}").map_err(too_large),
-            Value::String(text) | Value::Text(text) => self.string(text),
-            Value::Bytes(_) | Value::Timestamp(_) | Value::Duration(_) => {
+            Value::String(text) => self.string(text),
+            Value::Text(..) | Value::Bytes(_) | Value::Timestamp(_) | Value::Duration(_) => {
                 self.string(&text_of(value)?)
             }
             Value::List(list) => self.enclose("[", "]", list.iter(), |w, item| w.value(item)),

@@ -2,31 +2,67 @@
 
 use std::ops::Range;
 
-use roxmltree::Node;
+use roxmltree::{Attribute, Node};
 
 use super::name::{InScope, Qualified};
 use super::scan::{self, StartTag};
 use super::write::{Writer, unwrap_message};
+use super::xpath::{Host, NewName, Target, XPath};
 use super::{Xml, attribute_name, child_elements, is_leaf};
 use crate::document::encoding::Charset;
 use crate::document::output::{Splice, text_of};
 use crate::document::path::Step;
-use crate::document::{EditPath, Namespaces, WriteError};
-use crate::{Limits, NodeItems, Nodes, Value, did_you_mean};
+use crate::document::{EditKey, EditPath, Namespaces, WriteError};
+use crate::{EvalError, Limits, NodeItems, Nodes, Scope, Value, did_you_mean};
 
 type Edited = Result<Splice, WriteError>;
 
 pub(in crate::document) fn edit(
     xml: &Xml,
     charset: Charset,
-    path: &EditPath,
+    key: &EditKey,
     value: &Value,
+    scope: &dyn Scope,
     prefixes: &Namespaces,
     limits: &Limits,
 ) -> Edited {
-    let mut element = xml.node(0);
-    let value = &unwrap_message(value)?;
-    let editor = Editor { text: element.document().input_text(), charset, value, prefixes, limits };
+    let (text, value) = (xml.node(0).document().input_text(), &unwrap_message(value)?);
+    let editor = Editor { text, charset, value, prefixes, limits };
+    match key {
+        EditKey::Path(path) => by_path(&editor, xml.node(0), path),
+        EditKey::XPath(path) => by_xpath(&editor, xml, path, scope),
+    }
+}
+
+fn by_xpath<'a>(editor: &Editor<'a>, xml: &'a Xml, path: &'a XPath, scope: &dyn Scope) -> Edited {
+    let (limit, mut spent) = (editor.limits.expression_cost, 0);
+    let spend = &mut |units| {
+        spent += units as u64;
+        let message = || format!("the XPath needs more work than the cost limit of {limit}");
+        if spent > limit { Err(EvalError::new(message())) } else { Ok(()) }
+    };
+    let target = path.target(xml, Host { variable: &|name| scope.variable(name), spend });
+    scope.charge(spent);
+    match target? {
+        Target::Element(element) => editor.set_element(element),
+        Target::Text(element) => editor.set_text(element),
+        Target::Attribute(attribute) => editor.replace_attribute(&attribute),
+        Target::NewElement { parent, name: NewName { uri, local }, namesake } => {
+            let name = match uri {
+                Some(uri) => editor.scope(parent).in_namespace(&uri, &local, false)?,
+                None => editor.like_its_siblings(parent, &local, namesake)?,
+            };
+            editor.create(parent, &name, namesake)
+        }
+        Target::NewAttribute { element, name: NewName { uri, local } } => {
+            let name =
+                editor.scope(element).in_namespace(&uri.unwrap_or_default(), &local, true)?;
+            editor.add_attribute(element, &name)
+        }
+    }
+}
+
+fn by_path<'a>(editor: &Editor<'a>, mut element: Node<'a, 'a>, path: &EditPath) -> Edited {
     let fail = |message| Err(WriteError::Document(message));
     let mut taken = 0;
     while let Some(step) = path.step(taken) {
@@ -60,7 +96,12 @@ pub(in crate::document) fn edit(
         element = match matches.get(index) {
             Some(child) => *child,
             None if index == count && path.step(taken).is_none() => {
-                return editor.create(element, key, matches.last().copied());
+                let namesake = matches.last().copied();
+                let name = match key.contains(':') {
+                    true => editor.scope(element).element(key)?,
+                    false => editor.like_its_siblings(element, key, namesake)?,
+                };
+                return editor.create(element, &name, namesake);
             }
             None => {
                 let names = child_elements(element).map(|child| child.tag_name().name());
@@ -90,9 +131,13 @@ impl<'a> Editor<'a> {
         Writer::new(InScope::new(element, self.prefixes), self.charset, self.limits)
     }
 
+    fn scope(&self, element: Node<'_, '_>) -> InScope<'a> {
+        InScope::new(Some(element), self.prefixes)
+    }
+
     /// A key with no prefix matches in any namespace, as it does in an expression.
     fn children(&self, parent: Node<'a, 'a>, key: &str) -> Result<Vec<Node<'a, 'a>>, WriteError> {
-        let name = InScope::new(Some(parent), self.prefixes).element(key)?;
+        let name = self.scope(parent).element(key)?;
         let is_match = |child: &Node<'_, '_>| {
             let found = child.tag_name();
             found.name() == name.local
@@ -102,31 +147,39 @@ impl<'a> Editor<'a> {
     }
 
     fn set_attribute(&self, element: Node<'a, 'a>, key: &str) -> Edited {
-        let mut writer = self.writer(Some(element));
-        let name = writer.scope.attribute(key)?;
+        let name = self.scope(element).attribute(key)?;
         let alike = || element.attributes().filter(|attribute| attribute.name() == name.local);
         let mut matches: Vec<_> =
             alike().filter(|a| a.namespace().unwrap_or_default() == &*name.uri).collect();
         if matches.is_empty() && name.prefix.is_empty() {
             matches.extend(alike());
         }
-        let quote_before = |end: usize| if self.text[..end].ends_with('\'') { '\'' } else { '"' };
         match &matches[..] {
-            [] => {
-                let end = StartTag::of(element).finished().offset;
-                writer.attribute(key, self.value, quote_before(end))?;
-                Ok(writer.out.replacing(end..end))
-            }
-            [only] => {
-                writer.text(&text_of(self.value)?, Some(quote_before(only.range().end)))?;
-                Ok(writer.out.replacing(only.range_value()))
-            }
+            [] => self.add_attribute(element, &name),
+            [only] => self.replace_attribute(only),
             [first, second, ..] => Err(WriteError::Document(format!(
                 "`@{key}` matches both `@{}` and `@{}`; choose one by its prefix",
                 attribute_name(element, first),
                 attribute_name(element, second)
             ))),
         }
+    }
+
+    fn add_attribute(&self, element: Node<'a, 'a>, name: &Qualified<'_>) -> Edited {
+        let (mut writer, end) =
+            (self.writer(Some(element)), StartTag::of(element).finished().offset);
+        writer.attribute(name, self.value, self.quote_before(end))?;
+        Ok(writer.out.replacing(end..end))
+    }
+
+    fn replace_attribute(&self, attribute: &Attribute<'_, '_>) -> Edited {
+        let mut writer = self.writer(None);
+        writer.text(&text_of(self.value)?, Some(self.quote_before(attribute.range().end)))?;
+        Ok(writer.out.replacing(attribute.range_value()))
+    }
+
+    fn quote_before(&self, end: usize) -> char {
+        if self.text[..end].ends_with('\'') { '\'' } else { '"' }
     }
 
     fn set_element(&self, element: Node<'a, 'a>) -> Edited {
@@ -172,29 +225,39 @@ impl<'a> Editor<'a> {
         Ok(writer.out.replacing(content))
     }
 
-    /// Adds a child after `namesake`, the last one of its name, or else after all the others.
-    fn create(&self, parent: Node<'a, 'a>, key: &str, namesake: Option<Node<'a, 'a>>) -> Edited {
-        let mut writer = self.writer(Some(parent));
-        let mut name = writer.scope.element(key)?;
-        let previous = namesake.or(parent.last_element_child());
-        if name.prefix.is_empty() {
-            // The default namespace is often the wrong one: BizTalk qualifies only the root, and
-            // UBL has one namespace for leaves and another for aggregates.
-            let leaf = is_text(self.value, None)?;
-            let alike = || child_elements(parent).rfind(|child| is_leaf(*child) == leaf);
-            let model = namesake.or_else(alike).or(previous).unwrap_or(parent);
-            name = Qualified { local: name.local, ..Qualified::of(model) };
-        }
+    /// The name of a new child. The default namespace is often the wrong one: BizTalk qualifies only
+    /// the root, and UBL has one namespace for leaves and another for aggregates.
+    fn like_its_siblings<'k>(
+        &self,
+        parent: Node<'a, 'a>,
+        local: &'k str,
+        namesake: Option<Node<'a, 'a>>,
+    ) -> Result<Qualified<'k>, WriteError> {
+        let leaf = is_text(self.value, None)?;
+        let alike = || child_elements(parent).rfind(|child| is_leaf(*child) == leaf);
+        let model = namesake.or_else(alike).or(parent.last_element_child()).unwrap_or(parent);
+        let Qualified { prefix, uri, .. } = Qualified::of(model);
+        Qualified::new(prefix, local, uri)
+    }
 
+    /// Adds a child after `namesake`, the last one of its name, or else after all the others.
+    fn create(
+        &self,
+        parent: Node<'a, 'a>,
+        name: &Qualified<'_>,
+        namesake: Option<Node<'a, 'a>>,
+    ) -> Edited {
+        let mut writer = self.writer(Some(parent));
+        let previous = namesake.or(parent.last_element_child());
         let offset = match (previous, scan::content(parent)) {
             (Some(previous), _) => {
                 writer.out.push(self.indentation(previous))?;
                 previous.range().end
             }
             (None, Some(content)) => content.end,
-            (None, None) => return self.expand(parent, writer, |w| w.elements(&name, self.value)),
+            (None, None) => return self.expand(parent, writer, |w| w.elements(name, self.value)),
         };
-        writer.elements(&name, self.value)?;
+        writer.elements(name, self.value)?;
         Ok(writer.out.replacing(offset..offset))
     }
 

@@ -7,6 +7,7 @@ mod edit;
 mod name;
 mod scan;
 mod write;
+mod xpath;
 
 use std::borrow::Cow;
 
@@ -16,6 +17,8 @@ use roxmltree::{Attribute, Document as Tree, Node, NodeId};
 
 pub(super) use self::edit::edit;
 pub(super) use self::write::build;
+pub(crate) use self::xpath::Host;
+pub use self::xpath::XPath;
 use super::error::position_after;
 use super::{DocumentError, excerpt};
 use crate::{Map, Value};
@@ -46,7 +49,7 @@ impl Xml {
         Ok(Self { tree, elements })
     }
 
-    fn node(&self, element: u32) -> Node<'_, '_> {
+    pub(crate) fn node(&self, element: u32) -> Node<'_, '_> {
         let id = self.elements[element as usize];
         self.tree.borrow_dependent().get_node(id).expect("the id came from this tree")
     }
@@ -63,9 +66,9 @@ impl Xml {
         self.node(element).tag_name().namespace().filter(|uri| !uri.is_empty())
     }
 
-    /// The line and column of its start tag.
-    pub(crate) fn position(&self, element: u32) -> (u32, u32) {
-        position_after(&self.tree.borrow_owner()[..self.node(element).range().start])
+    /// The line and column where a node starts.
+    pub(crate) fn position(node: Node<'_, '_>) -> (u32, u32) {
+        position_after(&node.document().input_text().as_bytes()[..node.range().start])
     }
 
     /// Its child elements of that name, in any namespace.
@@ -111,16 +114,16 @@ fn structure(element: Node<'_, '_>) -> Value {
     let mut members = IndexMap::<Cow<'_, str>, Vec<Value>>::new();
     for attribute in element.attributes() {
         let key = format!("@{}", attribute_name(element, &attribute));
-        members.insert(key.into(), vec![Value::Text(attribute.value().into())]);
+        members.insert(key.into(), vec![Value::text(attribute.value())]);
     }
     for child in child_elements(element) {
         members.entry(child.tag_name().name().into()).or_default().push(structure(child));
     }
     if members.is_empty() {
-        return Value::Text(own_text.into());
+        return Value::text(own_text);
     }
     if !own_text.is_empty() {
-        members.insert("#text".into(), vec![Value::Text(own_text.into())]);
+        members.insert("#text".into(), vec![Value::text(own_text)]);
     }
     let members = members.into_iter().map(|(key, values)| match <[Value; 1]>::try_from(values) {
         Ok([only]) => (key.into(), only),

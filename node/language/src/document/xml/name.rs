@@ -35,8 +35,12 @@ impl<'a> Qualified<'a> {
     }
 }
 
-/// XML's `NCName`.
 fn is_name(name: &str) -> bool {
+    !name.is_empty() && name_length(name) == name.len()
+}
+
+/// The bytes of the `NCName` that `text` starts with.
+pub(super) fn name_length(text: &str) -> usize {
     let starts = |c| {
         matches!(c, 'A'..='Z' | 'a'..='z' | '_' | '\u{C0}'..='\u{D6}' | '\u{D8}'..='\u{F6}'
             | '\u{F8}'..='\u{2FF}' | '\u{370}'..='\u{37D}' | '\u{37F}'..='\u{1FFF}'
@@ -48,7 +52,8 @@ fn is_name(name: &str) -> bool {
         matches!(c, '-' | '.' | '0'..='9' | '\u{B7}' | '\u{300}'..='\u{36F}'
             | '\u{203F}'..='\u{2040}')
     };
-    name.starts_with(starts) && name.chars().all(|c| starts(c) || continues(c))
+    let end = text.find(|c| !starts(c) && !continues(c));
+    if text.starts_with(starts) { end.unwrap_or(text.len()) } else { 0 }
 }
 
 /// The prefixes that mean something at one place in a document.
@@ -92,6 +97,23 @@ impl<'a> InScope<'a> {
         }
     }
 
+    /// A name in a namespace that is given by its URI, under the prefix that is nearest to hand.
+    pub(super) fn in_namespace<'k>(
+        &self,
+        uri: &Name,
+        local: &'k str,
+        is_attribute: bool,
+    ) -> Result<Qualified<'k>, WriteError> {
+        let is_default = uri.is_empty() || (!is_attribute && self.uri("") == Some(uri));
+        let own = self.prefixes.iter().find(|(_, known)| *known == uri);
+        let prefix = match own {
+            _ if is_default => "".into(),
+            Some((prefix, _)) => self.spelling(prefix, uri),
+            None => self.spelling("ns0", uri),
+        };
+        Qualified::new(prefix, local, uri.clone())
+    }
+
     /// The application says what a prefix means, and the document how that namespace is spelt.
     fn prefixed<'k>(&self, prefix: &str, local: &'k str) -> Result<Qualified<'k>, WriteError> {
         let uri = self.prefixes.get(prefix).or_else(|| self.uri(prefix));
@@ -101,13 +123,16 @@ impl<'a> InScope<'a> {
                 excerpt(prefix)
             )));
         };
+        Qualified::new(self.spelling(prefix, uri), local, uri.clone())
+    }
+
+    fn spelling(&self, wanted: &str, uri: &Name) -> Name {
         let known = self.bindings.iter().filter(|(_, bound)| bound == uri);
-        let mut spellings = [prefix].into_iter().chain(known.map(|(prefix, _)| &**prefix));
-        let spelling = match spellings.find(|p| !p.is_empty() && self.uri(p) == Some(uri)) {
+        let mut spellings = [wanted].into_iter().chain(known.map(|(prefix, _)| &**prefix));
+        match spellings.find(|p| !p.is_empty() && self.uri(p) == Some(uri)) {
             Some(spelling) => spelling.into(),
-            None => self.unused(prefix),
-        };
-        Qualified::new(spelling, local, uri.clone())
+            None => self.unused(wanted),
+        }
     }
 
     /// Rebinding a prefix would change the meaning of names that are already there.

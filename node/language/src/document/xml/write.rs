@@ -25,7 +25,10 @@ pub(in crate::document) fn build(
 ) -> Result<Vec<u8>, WriteError> {
     let mut writer = Writer::new(InScope::new(None, prefixes), Charset::UTF_8, limits);
     writer.out.push("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")?;
-    let value = &unwrap_message(value)?;
+    let value = &match unwrap_message(value)? {
+        rows @ Value::List(_) if !is_xml(&rows) => Map::from_iter([("Row".into(), rows)]).into(),
+        value => value,
+    };
     let root = message_type.root.as_deref();
 
     if let Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) = value
@@ -75,7 +78,7 @@ pub(super) fn unwrap_message(value: &Value) -> Result<Value, WriteError> {
 fn is_xml(value: &Value) -> bool {
     match value {
         Value::Nodes(nodes) => matches!(nodes.items, NodeItems::Elements { .. }),
-        Value::Message(message) => message.body().format() == Format::Xml,
+        Value::Message(message) => *message.body().format() == Format::Xml,
         Value::List(list) => list.iter().all(is_xml),
         _ => false,
     }
@@ -145,12 +148,12 @@ impl<'a> Writer<'a> {
                     if xml.local_name(element) == name.local {
                         self.copy(xml.node(element), true)
                     } else {
-                        self.element(name, &Value::Text(xml.text(element).into()))
+                        self.element(name, &Value::text(xml.text(element)))
                     }
                 })
             }
             NodeItems::Attributes(texts) if !texts.is_empty() => {
-                texts.iter().try_for_each(|text| self.element(name, &Value::Text(text.clone())))
+                texts.iter().try_for_each(|text| self.element(name, &Value::text(text.clone())))
             }
             _ => self.element(name, &value.single()?),
         }
@@ -175,7 +178,7 @@ impl<'a> Writer<'a> {
             Value::Map(map) => {
                 for (key, value) in map.iter().filter(|(_, value)| !matches!(value, Value::Null)) {
                     if let Some(key) = key.strip_prefix('@') {
-                        self.attribute(key, value, '"')?;
+                        self.attribute(&self.scope.attribute(key)?, value, '"')?;
                     }
                 }
                 self.close(name, outer, |writer| writer.children(map))
@@ -243,13 +246,17 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes ` key="value"`, after the declaration of its prefix if it needs one.
-    pub(super) fn attribute(&mut self, key: &str, value: &Value, quote: char) -> Written {
-        let name = self.scope.attribute(key)?;
+    pub(super) fn attribute(
+        &mut self,
+        name: &Qualified<'_>,
+        value: &Value,
+        quote: char,
+    ) -> Written {
         if !name.prefix.is_empty() {
             self.declare(&name.prefix, &name.uri)?;
         }
         self.out.push(" ")?;
-        self.name(&name)?;
+        self.name(name)?;
         self.quoted(&text_of(value)?, quote)
     }
 

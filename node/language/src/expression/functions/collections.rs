@@ -45,7 +45,7 @@ fn size(call: &mut Call) -> Outcome<usize> {
         Value::Map(map) => Ok(map.len()),
         Value::Nodes(nodes) => Ok(nodes.len()),
         Value::Bytes(bytes) => Ok(bytes.len()),
-        Value::String(_) | Value::Text(_) => Ok(call.string(0)?.chars().count()),
+        Value::String(_) | Value::Text(..) => Ok(call.string(0)?.chars().count()),
         other => Err(other.mismatch("a string, bytes, list or map, so it has no size")),
     }
 }
@@ -86,7 +86,7 @@ fn flatten(call: &mut Call) -> Outcome {
 }
 
 fn reverse(call: &mut Call) -> Outcome {
-    if let Value::String(text) | Value::Text(text) = &call.arguments[0] {
+    if let Value::String(text) | Value::Text(text, _) = &call.arguments[0] {
         call.budget.allocate(text.len())?;
         return Ok(text.chars().rev().collect::<String>().into());
     }

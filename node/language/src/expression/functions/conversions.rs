@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{Call, Function, Outcome, function};
 use crate::expression::arithmetic;
 use crate::value::Rounding;
-use crate::{EvalError, Value};
+use crate::{DecimalMark, EvalError, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("type", 1..=1, "type(x)", |call| Ok(call.arguments[0].type_name().into())),
@@ -25,18 +25,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// Asking for a conversion lets a string convert as the text of a document does.
 fn convertible(call: &mut Call) -> Outcome {
-    Ok(match call.single(0)? {
-        Value::String(text) | Value::Text(text) => {
-            call.budget.allocate(text.len())?;
-            Value::Text(text.trim().into())
-        }
+    let value = call.single(0)?;
+    let mut trimmed = |text: &str, mark| {
+        call.budget.allocate(text.len()).map(|()| Value::Text(text.trim().into(), mark))
+    };
+    Ok(match value {
+        Value::String(text) => trimmed(&text, DecimalMark::Point)?,
+        Value::Text(text, mark) => trimmed(&text, mark)?,
         other => other,
     })
 }
 
 fn bool(call: &mut Call) -> Outcome {
     match convertible(call)? {
-        Value::Text(text) if &*text == "t" || &*text == "f" => Ok((&*text == "t").into()),
+        Value::Text(text, _) if &*text == "t" || &*text == "f" => Ok((&*text == "t").into()),
         other => other.to_bool().map(Value::Bool),
     }
 }
@@ -69,7 +71,7 @@ fn string(call: &mut Call) -> Outcome {
 fn bytes(call: &mut Call) -> Outcome<Bytes> {
     match call.single(0)? {
         Value::Bytes(bytes) => Ok(bytes),
-        Value::String(text) | Value::Text(text) => {
+        Value::String(text) | Value::Text(text, _) => {
             call.budget.allocate(text.len())?;
             Ok(Bytes::copy_from_slice(text.as_bytes()))
         }

@@ -88,7 +88,7 @@ impl Clause {
                 }
                 whole.to_string()
             }
-            ('x' | 'X', Value::String(text) | Value::Text(text)) => hex(text.as_bytes(), call)?,
+            ('x' | 'X', Value::String(text) | Value::Text(text, _)) => hex(text.as_bytes(), call)?,
             ('x' | 'X', Value::Bytes(bytes)) => hex(bytes, call)?,
             ('b', Value::Bool(bool)) => u8::from(*bool).to_string(),
             _ => {

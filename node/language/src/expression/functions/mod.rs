@@ -10,6 +10,7 @@ mod numbers;
 mod patterns;
 mod strings;
 mod time;
+mod xpath;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -17,13 +18,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::budget::Budget;
-use super::pattern::Pattern;
+use super::tree::Prepared;
 use super::{EvalError, Scope};
 use crate::{List, Value};
 
 type Outcome<T = Value> = Result<T, EvalError>;
 
-const TOPICS: [&[Function]; 7] = [
+const TOPICS: [&[Function]; 8] = [
     collections::FUNCTIONS,
     conversions::FUNCTIONS,
     format::FUNCTIONS,
@@ -31,6 +32,7 @@ const TOPICS: [&[Function]; 7] = [
     patterns::FUNCTIONS,
     strings::FUNCTIONS,
     time::FUNCTIONS,
+    xpath::FUNCTIONS,
 ];
 
 #[derive(Debug)]
@@ -91,7 +93,7 @@ pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
 /// One call of a function.
 pub(super) struct Call<'a, 'l> {
     pub(super) arguments: &'a [Value],
-    pub(super) pattern: Option<&'a Arc<Pattern>>,
+    pub(super) prepared: Option<&'a Prepared>,
     pub(super) scope: &'a dyn Scope,
     pub(super) budget: &'a mut Budget<'l>,
 }
@@ -104,7 +106,7 @@ impl Call<'_, '_> {
 
     fn string(&mut self, index: usize) -> Outcome<Arc<str>> {
         match self.single(index)? {
-            Value::String(text) | Value::Text(text) => Ok(text),
+            Value::String(text) | Value::Text(text, _) => Ok(text),
             other => Err(other.mismatch("a string; convert it with string()")),
         }
     }

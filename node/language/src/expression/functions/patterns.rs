@@ -7,6 +7,7 @@ use regex_automata::util::captures::Captures;
 
 use super::{Call, Function, Outcome, function};
 use crate::expression::pattern::Pattern;
+use crate::expression::tree::Prepared;
 use crate::{EvalError, List, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -19,9 +20,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
 /// The text and the pattern, with one search paid for.
 fn operands(call: &mut Call) -> Outcome<(Arc<str>, Arc<Pattern>)> {
     let text = call.string(0)?;
-    let pattern = match call.pattern {
-        Some(pattern) => pattern.clone(),
-        None => call.string(1).and_then(|source| call.budget.pattern(source))?,
+    let pattern = match call.prepared {
+        Some(Prepared::Pattern(pattern)) => pattern.clone(),
+        _ => call.string(1).and_then(|source| call.budget.pattern(source))?,
     };
     call.budget.spend(pattern.search_cost(text.len()))?;
     Ok((text, pattern))

@@ -1,16 +1,17 @@
 //! Names: variables, functions and macros.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::{Parsed, Parser};
 use crate::expression::SyntaxError;
 use crate::expression::functions::{self, Function};
 use crate::expression::lexer::{self, Token};
 use crate::expression::pattern::Pattern;
-use crate::expression::tree::{Invocation, Kind, MACROS, Macro, MacroKind, Node, StepKind};
+use crate::expression::tree::{
+    Invocation, Kind, MACROS, Macro, MacroKind, Node, Prepared, StepKind,
+};
 use crate::value::shorten;
-use crate::{Value, did_you_mean};
+use crate::{Value, XPath, did_you_mean};
 
 /// More than this in one expression and the rest would not be read.
 const ERRORS_MAX: usize = 20;
@@ -129,14 +130,25 @@ impl<'a> Parser<'a> {
             let error = SyntaxError::new(range.start..self.end, message);
             self.note(error.help(format!("write it like {}", function.usage)))?;
         }
-        let pattern = match arguments.get(1 - receivers) {
+        let prepared = match arguments.get(1 - receivers) {
             Some(argument) if function.takes_pattern() => self.pattern(argument)?,
+            Some(argument) if function.name == "xpath" => self.xpath(argument)?,
             _ => None,
         };
-        Ok(Some(Invocation { function, arguments, pattern }))
+        Ok(Some(Invocation { function, arguments, prepared }))
     }
 
-    fn pattern(&mut self, argument: &Node) -> Parsed<Option<Arc<Pattern>>> {
+    fn xpath(&mut self, argument: &Node) -> Parsed<Option<Prepared>> {
+        let Some(Value::String(source)) = argument.constant() else {
+            return Ok(Some(Prepared::Prefixes(self.prefixes.clone())));
+        };
+        match XPath::parse(source, self.prefixes, self.limits) {
+            Ok(path) => Ok(Some(Prepared::XPath(path.into()))),
+            Err(cause) => self.note(SyntaxError::new(argument.range.clone(), cause)).map(|()| None),
+        }
+    }
+
+    fn pattern(&mut self, argument: &Node) -> Parsed<Option<Prepared>> {
         let Some(Value::String(source)) = argument.constant() else { return Ok(None) };
         let refuse = |message| SyntaxError::new(argument.range.clone(), message);
         match Pattern::compile(source) {
@@ -148,7 +160,7 @@ impl<'a> Parser<'a> {
                         "these regular expressions need more than the limit of {limit} bytes"
                     )));
                 }
-                Ok(Some(pattern.into()))
+                Ok(Some(Prepared::Pattern(pattern.into())))
             }
             Err(message) => self.note(refuse(message)).map(|()| None),
         }

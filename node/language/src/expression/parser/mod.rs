@@ -7,17 +7,19 @@ mod calls;
 
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::lexer::{self, Token};
 use super::tree::{Kind, Node, Operator, PRECEDENCE, Step, StepKind};
 use super::{SyntaxError, literal};
 use crate::value::shorten;
-use crate::{Limits, List, Value};
+use crate::{Limits, List, Namespaces, Value};
 
 type Parsed<T = Node> = Result<T, SyntaxError>;
 
 pub(super) struct Parser<'a> {
     text: &'a str,
+    prefixes: &'a Arc<Namespaces>,
     limits: &'a Limits,
     /// The next token, not yet taken.
     token: Token<'a>,
@@ -33,9 +35,10 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str, limits: &'a Limits) -> Self {
+    pub(super) fn new(text: &'a str, prefixes: &'a Arc<Namespaces>, limits: &'a Limits) -> Self {
         Self {
             text,
+            prefixes,
             limits,
             token: Token::End,
             range: 0..0,

@@ -53,10 +53,14 @@ impl Pool {
     }
 
     /// Gives a delivery to the feed with the most room, or else back to the engine.
-    pub(crate) fn hand_out(&self, leader: &Leader, delivery: Delivery, place: Room) {
-        let task =
-            sized(delivery.size(), || task(&delivery, &delivery.outgoing(&leader.cluster.limits)?));
-        let mut task = match task {
+    pub(crate) fn hand_out(
+        &self,
+        leader: &Leader,
+        delivery: Delivery,
+        outgoing: Result<Message, Failure>,
+        place: Room,
+    ) {
+        let mut task = match outgoing.and_then(|message| task(&delivery, &message)) {
             Ok(task) => task,
             Err(failure) => return settle(leader, vec![(delivery, Outcome::Failed(failure))]),
         };

@@ -1,0 +1,90 @@
+//! Schedule ports.
+//!
+//! Invariant: each has one appointment, in its home partition. The transaction that publishes its
+//! message also moves the appointment on, so no due time is met twice, whoever leads.
+
+use fermata_language::{Draft, Map, ReceiveTransport, Schedule, Value};
+
+use super::{Parcel, intake};
+use crate::ids::Id;
+use crate::records::Appointment;
+use crate::state::{Row, State, Table, Timer};
+use crate::{Catalog, Count, PortId, time};
+
+fn row(port: Id) -> Row {
+    Row::new(Table::Appointment).id(port)
+}
+
+fn schedule<'a>(catalog: &'a Catalog, port: &PortId) -> Option<&'a Schedule> {
+    match &catalog.receive_port(port).ok()?.1.transport {
+        ReceiveTransport::Schedule(schedule) => Some(schedule),
+        _ => None,
+    }
+}
+
+/// Makes the appointments agree with the catalog. One whose schedule is unchanged stays as it is.
+pub(crate) fn arrange(state: &mut State) {
+    let catalog = state.catalog.clone();
+    for (_, mut stored) in state.rows.all::<Appointment>(&Row::new(Table::Appointment)) {
+        let port = PortId::new(stored.application.as_str(), stored.port.as_str());
+        if schedule(&catalog, &port).is_none_or(|it| it.to_string() != stored.schedule) {
+            state.move_timer(&Timer::Schedule(port.id()), &mut stored.due, None);
+            state.rows.delete(row(port.id()));
+        }
+    }
+    for application in catalog.applications().map(|version| &version.application) {
+        for port in application.receive_ports.values() {
+            let ReceiveTransport::Schedule(schedule) = &port.transport else { continue };
+            let port = PortId::new(application.name.clone(), port.name.clone());
+            let is_kept = state.rows.get::<Appointment>(&row(port.id())).is_some();
+            if !is_kept && state.elsewhere(port.id()).is_none() {
+                appoint(state, &port, schedule);
+            }
+        }
+    }
+}
+
+/// It counts from now, so whatever was missed meanwhile is not made up for one by one.
+fn appoint(state: &mut State, port: &PortId, schedule: &Schedule) {
+    let due = schedule.next_after(time::timestamp(state.now)).map(time::at);
+    state.move_timer(&Timer::Schedule(port.id()), &mut None, due);
+    let (application, name) = (port.application.to_string(), port.port.to_string());
+    let appointment = Appointment { application, port: name, schedule: schedule.to_string(), due };
+    state.rows.put(row(port.id()), &appointment);
+}
+
+pub(crate) fn fire(state: &mut State, port: Id) {
+    let Some(met) = state.rows.get::<Appointment>(&row(port)) else { return };
+    let (due, catalog) = (time::timestamp(met.due()), state.catalog.clone());
+    let port = PortId::new(met.application, met.port);
+    schedule(&catalog, &port).inspect(|schedule| appoint(state, &port, schedule));
+    let Some((application, definition)) =
+        catalog.receive_port(&port).ok().filter(|_| !catalog.is_stopped(&port))
+    else {
+        return;
+    };
+
+    let limits = &state.limits.clone().language;
+    let content = Map::from_iter([("due".into(), Value::Timestamp(due))]).into();
+    let type_name = definition.types.first().map_or("", |name| name);
+    let document = application.document(type_name, &content, limits);
+    let bytes = document.as_ref().map(|it| it.bytes().clone()).unwrap_or_default();
+    let admitted = document.map_err(|fault| fault.to_string()).and_then(|_| {
+        let xslt = |_: &_, _, _: &_| unreachable!("a schedule's map is not XSLT");
+        application
+            .admit(definition, bytes.clone(), None, xslt, limits)
+            .map_err(|it| it.to_string())
+    });
+    state.tallies.add(&port.application, Count::MessagesReceived, 1);
+    match admitted {
+        Ok(admitted) => {
+            let id = state.new_id();
+            intake::accept(state, port, id, admitted, None).expect("it was read by this catalog");
+        }
+        Err(reason) => {
+            let draft = Draft::untyped(bytes).arrived(&port.port, None);
+            let parcel = Parcel::from(intake::stamp(state, &port, draft));
+            intake::refuse(state, &port, &parcel, reason, None);
+        }
+    }
+}

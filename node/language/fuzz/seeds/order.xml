@@ -1,0 +1,1 @@
+<?xml version='1.0' encoding='ISO-8859-1'?><a xmlns:q='urn:p' d="&amp;"><!-- --><q:c><![CDATA[x]]></q:c><e/></a>

@@ -1,0 +1,61 @@
+//! The `schedule` transport.
+
+use jiff::tz::TimeZone;
+
+use super::RECEIVING;
+use crate::compile::Compiler;
+use crate::compile::fields::Fields;
+use crate::compile::grammar::{Grammar, Shape, optional, required};
+use crate::{MapRule, ReceivePort, Schedule};
+
+pub(super) static SCHEDULE: Grammar = Grammar {
+    noun: "a schedule port",
+    keys: &[
+        &[
+            required(
+                "receive",
+                Shape::Choice(&["schedule"]),
+                "publishes a message at each due time",
+            ),
+            required("cron", Shape::Text, "when it is due, such as \"30 2 * * MON-FRI\""),
+            optional("zone", Shape::Text, "a time zone such as Europe/Oslo; by default, UTC"),
+        ],
+        &RECEIVING,
+    ],
+};
+
+impl Compiler<'_> {
+    pub(super) fn schedule(&mut self, fields: &Fields) -> Option<Box<Schedule>> {
+        let zone = fields.get("zone").and_then(|node| {
+            let name = self.text(node)?;
+            Schedule::zone(&name).or_else(|| {
+                self.report
+                    .error(&node.span, format!("there is no time zone \"{name}\""))
+                    .help("write an IANA name, such as Europe/Oslo, America/New_York or UTC");
+                None
+            })
+        });
+        let node = fields.get("cron")?;
+        let schedule = Schedule::new(&self.text(node)?, zone.unwrap_or(TimeZone::UTC));
+        let refuse = |cause| {
+            self.report.error(&node.span, format!("invalid cron expression: {cause}")).help(
+                "its fields are [second] minute hour day month weekday, as in \"30 2 * * *\"",
+            );
+        };
+        schedule.map(Box::new).map_err(refuse).ok()
+    }
+
+    pub(super) fn check_scheduled(&mut self, port: &ReceivePort, fields: &Fields) {
+        if port.types.len() > 1 {
+            self.report
+                .error(fields.key("type").unwrap_or(&fields.span), "a schedule publishes one type")
+                .help("name it under `type`");
+        }
+        let map = port.map.as_ref().and_then(|map| self.maps.get(map));
+        if let Some((MapRule::Xslt(_), span)) = map.map(|it| &it.rule).zip(fields.key("map")) {
+            self.report
+                .error(span, "a schedule's map cannot be XSLT")
+                .help("give the map a `body`, or apply it in a `construct` step");
+        }
+    }
+}

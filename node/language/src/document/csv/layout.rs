@@ -1,0 +1,208 @@
+//! Finds a document's delimiter, its header and its columns.
+
+use std::collections::{HashMap, HashSet};
+
+use super::scan::{Field, Rows};
+use crate::document::{Dialect, DocumentError, excerpt};
+use crate::{Name, did_you_mean};
+
+pub(super) const DELIMITERS: [u8; 3] = *b",;\t";
+/// How many lines that are not blank may stand above the header.
+const TITLE_LINES_MAX: usize = 100;
+
+pub(super) struct Layout {
+    pub(super) delimiter: u8,
+    /// Each with its place in a row: the type's `columns` first, and then the others.
+    pub(super) columns: Vec<(Name, usize)>,
+    /// How many fields a row has, without empty ones at its end.
+    width: usize,
+    /// Where the rows start.
+    start: usize,
+}
+
+/// A line, split by one delimiter, that may be the header.
+struct Candidate<'a> {
+    delimiter: u8,
+    fields: Vec<Field<'a>>,
+    end: usize,
+}
+
+impl Layout {
+    pub(super) fn find(text: &str, dialect: &Dialect) -> Result<Self, DocumentError> {
+        let Some(first) = line_starts(text).next() else {
+            let (delimiter, start) = (dialect.usual_delimiter(), text.len());
+            return Ok(Self { delimiter, columns: Vec::new(), width: 0, start });
+        };
+        let at = |offset: usize| {
+            move |message: String| DocumentError::after(&text.as_bytes()[..offset], message)
+        };
+        if !dialect.has_header {
+            return Ok(Self::without_header(text, first, dialect));
+        }
+        let header = match dialect.columns.is_empty() {
+            true => first_row(text, first, dialect).map_err(at(first))?,
+            false => row_with_columns(text, dialect).map_err(|(offset, why)| at(offset)(why))?,
+        };
+        Self::under(&header, dialect).map_err(at(header.fields[0].range.start))
+    }
+
+    fn without_header(text: &str, first: usize, dialect: &Dialect) -> Self {
+        let (width, mut rows) = (dialect.columns.len(), candidates(text, first, dialect));
+        let row = rows.find(|it| it.is_allowed(dialect) && it.fields.len() >= width);
+        // A header that is there all the same is no payment.
+        let names = || dialect.columns.iter().map(|name| fold(name));
+        let header = row.as_ref().filter(|it| it.names().take(width).eq(names()));
+        Self {
+            delimiter: row.as_ref().map_or(dialect.usual_delimiter(), |it| it.delimiter),
+            columns: dialect.columns.iter().cloned().zip(0..).collect(),
+            width,
+            start: header.map_or(first, |it| it.end),
+        }
+    }
+
+    fn under(header: &Candidate<'_>, dialect: &Dialect) -> Result<Self, String> {
+        let listed: HashMap<_, _> = dialect.columns.iter().map(|it| fold(it)).zip(0..).collect();
+        let (mut seen, mut columns) = (HashSet::new(), Vec::new());
+        for (place, field) in header.fields.iter().enumerate() {
+            let name = field.text.trim();
+            let rank: Option<usize> = listed.get(&fold(name)).copied();
+            let name = rank.map_or(name.into(), |rank| dialect.columns[rank].clone());
+            if !name.is_empty() && !seen.insert(name.clone()) {
+                return Err(format!("the header has the column {:?} twice", excerpt(&name)));
+            }
+            columns.push((rank.unwrap_or(usize::MAX), name, place));
+        }
+        let width = columns.iter().rposition(|it| !it.1.is_empty()).map_or(0, |last| last + 1);
+        if listed.is_empty() && columns[..width].iter().any(|it| it.1.is_empty()) {
+            return Err(format!("the header has a column with no name; {TITLE_ADVICE}"));
+        }
+        columns.retain(|it| !it.1.is_empty());
+        columns.sort_by_key(|it| it.0);
+        let columns = columns.into_iter().map(|(_, name, place)| (name, place)).collect();
+        Ok(Self { delimiter: header.delimiter, columns, width, start: header.end })
+    }
+
+    /// Each has a field at the place of every column.
+    pub(super) fn rows<'a>(
+        &self,
+        text: &'a str,
+    ) -> impl Iterator<Item = Result<Vec<Field<'a>>, DocumentError>> {
+        Rows { text, delimiter: self.delimiter, offset: self.start }.map(move |row| {
+            let (row, width, delimiter) = (row?, self.width, char::from(self.delimiter));
+            let advice = match row.get(width..) {
+                None => "is the file cut short, or is a line break not in quotes?".into(),
+                Some(rest) if rest.iter().all(|field| field.text.is_empty()) => return Ok(row),
+                Some(_) if width == 1 => TITLE_ADVICE.into(),
+                Some(_) => format!("a value with {delimiter:?} in it must be in quotes"),
+            };
+            let message = format!(
+                "split at {delimiter:?}, this row has {} fields for {width} columns; {advice}",
+                row.len()
+            );
+            Err(DocumentError::after(&text.as_bytes()[..row[0].range.start], message))
+        })
+    }
+}
+
+const TITLE_ADVICE: &str = "if a title is above the header, give the type `columns`";
+
+impl Candidate<'_> {
+    fn is_allowed(&self, dialect: &Dialect) -> bool {
+        dialect.delimiter.is_none_or(|delimiter| delimiter == self.delimiter)
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        self.fields.iter().map(|field| fold(&field.text))
+    }
+
+    fn wrong_delimiter(&self, dialect: &Dialect) -> String {
+        let [found, wanted] = [self.delimiter, dialect.usual_delimiter()].map(char::from);
+        format!("the header is separated by {found:?}, and its type's `delimiter` is {wanted:?}")
+    }
+}
+
+pub(super) fn fold(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+/// Of the lines that hold more than blanks and delimiters, or than Excel's `sep=;`.
+fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+    let lines = text
+        .split_inclusive(['\r', '\n'])
+        .scan(0, |offset, line| Some((std::mem::replace(offset, *offset + line.len()), line)));
+    let is_filler = |byte: u8| byte.is_ascii_whitespace() || b",;\"".contains(&byte);
+    lines
+        .filter(move |(_, line)| !line.strip_prefix("sep=").unwrap_or(line).bytes().all(is_filler))
+        .map(|(start, _)| start)
+}
+
+/// The row at `offset` under each delimiter that it can be read with, the usual one first.
+fn candidates<'a>(
+    text: &'a str,
+    offset: usize,
+    dialect: &Dialect,
+) -> impl Iterator<Item = Candidate<'a>> + use<'a> {
+    let usual = dialect.usual_delimiter();
+    let others = DELIMITERS.into_iter().filter(move |other| *other != usual);
+    [usual].into_iter().chain(others).filter_map(move |delimiter| {
+        let mut rows = Rows { text, delimiter, offset };
+        Some(Candidate { delimiter, fields: rows.row().ok()?, end: rows.offset })
+    })
+}
+
+/// The header of a type that names no columns.
+fn first_row<'a>(text: &'a str, offset: usize, dialect: &Dialect) -> Result<Candidate<'a>, String> {
+    let (mut splits, wholes): (Vec<_>, Vec<_>) =
+        candidates(text, offset, dialect).partition(|it| it.fields.len() > 1);
+    // A quote in the middle of a field shows that the row is split within another's quotes.
+    let cuts_quotes = |it: &Candidate<'_>| {
+        it.fields.iter().any(|field| text[field.range.clone()].matches('"').count() % 2 == 1)
+    };
+    splits.retain(|it| !cuts_quotes(it));
+    match (&splits[..], dialect.delimiter) {
+        ([], _) => wholes
+            .into_iter()
+            .find(|it| it.is_allowed(dialect))
+            .ok_or_else(|| "the quotes in the header do not pair up".into()),
+        ([first, ..], Some(_)) if !first.is_allowed(dialect) => Err(first.wrong_delimiter(dialect)),
+        ([first, second, ..], None) => Err(format!(
+            "both {:?} and {:?} split the header; give the type `columns` or a `delimiter`",
+            char::from(first.delimiter),
+            char::from(second.delimiter)
+        )),
+        _ => Ok(splits.swap_remove(0)),
+    }
+}
+
+/// The first row that holds all of the type's columns, or else where the nearest miss is.
+fn row_with_columns<'a>(
+    text: &'a str,
+    dialect: &Dialect,
+) -> Result<Candidate<'a>, (usize, String)> {
+    let wanted: Vec<_> = dialect.columns.iter().map(|name| (name, fold(name))).collect();
+    let mut nearest: Option<(Vec<&Name>, Candidate<'_>)> = None;
+    let starts = line_starts(text).take(TITLE_LINES_MAX + 1);
+    for row in starts.flat_map(|start| candidates(text, start, dialect)) {
+        let names: HashSet<_> = row.names().collect();
+        let missing = wanted.iter().filter(|(_, folded)| !names.contains(folded));
+        let missing: Vec<_> = missing.map(|(name, _)| *name).collect();
+        if missing.is_empty() && row.is_allowed(dialect) {
+            return Ok(row);
+        }
+        if nearest.as_ref().is_none_or(|(fewest, _)| missing.len() < fewest.len()) {
+            nearest = Some((missing, row));
+        }
+    }
+    let Some((missing, row)) = nearest else {
+        return Err((0, "no row can be read, as its quotes do not pair up".into()));
+    };
+    let message = match missing[..] {
+        [] => row.wrong_delimiter(dialect),
+        [column, ..] => {
+            let near = did_you_mean(column, row.fields.iter().map(|field| &*field.text));
+            let hint = near.map(|name| format!("; it has {:?}", excerpt(name))).unwrap_or_default();
+            format!("no header row has the column {column:?}{hint}")
+        }
+    };
+    Err((row.fields[0].range.start, message))
+}

@@ -1,0 +1,98 @@
+//! Validation, by XSD or JSON Schema.
+//!
+//! Invariant: nothing is loaded from outside the application, whatever a schema or a message names.
+
+mod json;
+mod xsd;
+
+use std::fmt;
+
+use bytes::Bytes;
+
+use self::json::JsonSchema;
+use self::xsd::Xsd;
+use super::bundle::FOLDER;
+use super::{Bundle, Document, DocumentError, Format, Xml};
+use crate::Limits;
+
+/// One mistake often causes the next, so more would not help.
+const VIOLATIONS_SHOWN_MAX: usize = 3;
+/// A library's message may quote a whole value.
+const VIOLATION_CHARS_MAX: usize = 400;
+
+pub struct Schema {
+    path: String,
+    kind: Kind,
+}
+
+enum Kind {
+    Xsd(Xsd),
+    Json(Box<JsonSchema>),
+}
+
+/// A place that breaks a rule.
+struct Violation {
+    position: (u32, u32),
+    /// The element or the value.
+    subject: String,
+    message: String,
+    rule: String,
+}
+
+impl Schema {
+    /// An XSD for XML, and a JSON Schema for any other format.
+    pub(crate) fn compile(
+        path: &str,
+        format: &Format,
+        read: impl FnMut(&str) -> Option<Bytes>,
+        limits: &Limits,
+    ) -> Result<Self, String> {
+        let is_xsd = *format == Format::Xml;
+        let check = |_: &str, file: &Document| match (file.xml(), is_xsd) {
+            (Ok(xml), true) => xsd::check(xml),
+            (Err(_), false) => Ok(()),
+            (_, true) => Err(DocumentError::after(b"", "the schema of an XML type is an XSD")),
+            (Ok(xml), false) => {
+                let message = format!("the schema of a {format} type is a JSON Schema");
+                Err(DocumentError::new(message).at(Xml::position(xml.node(0))))
+            }
+        };
+        let bundle = Bundle::gather(path, read, check, limits)?;
+        let path = bundle.main.clone();
+        let kind = match is_xsd {
+            true => Xsd::compile(bundle).map(Kind::Xsd),
+            false => JsonSchema::compile(bundle).map(Box::new).map(Kind::Json),
+        };
+        let kind =
+            kind.map_err(|cause| format!("cannot use {path}: {}", cause.replace(FOLDER, "")))?;
+        Ok(Self { path, kind })
+    }
+
+    pub(crate) fn validate(&self, document: &Document) -> Result<(), DocumentError> {
+        let violations = match &self.kind {
+            Kind::Xsd(xsd) => xsd.violations(document),
+            Kind::Json(schema) => schema.violations(document),
+        };
+        let violations = violations.map_err(|cause| {
+            DocumentError::new(format!("cannot check it against {}: {cause}", self.path))
+        })?;
+        let Some((first, rest)) = violations.split_first() else { return Ok(()) };
+        let more = rest.iter().map(|it| format!("; line {}: {it}", it.position.0));
+        let message = format!("not valid by {}: {first}{}", self.path, more.collect::<String>());
+        Err(DocumentError::new(message).at(first.position))
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [subject, message] =
+            [&self.subject, &self.message].map(|it| crate::value::shorten(it, VIOLATION_CHARS_MAX));
+        write!(f, "{subject}: {message} ({})", self.rule)
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Schema({})", self.path)
+    }
+}

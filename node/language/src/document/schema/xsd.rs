@@ -1,0 +1,178 @@
+//! XML Schema 1.0.
+//!
+//! A compiled schema can neither be shared between threads nor move to another. So a few threads do
+//! all validation, and each compiles its own copy of the schemas that it meets.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, LazyLock, Weak};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use roxmltree::Node;
+use xsd_schema::validation::{
+    PathStep, SchemaValidator, ValidationError, ValidationFlags, ValidationSink, ValidationWarning,
+    drive_quick_xml,
+};
+use xsd_schema::{
+    EmbeddedLoader, SchemaError, SchemaLoader, SchemaResult, SchemaSet, SchemaSetBuilder,
+};
+
+use super::{VIOLATIONS_SHOWN_MAX, Violation};
+use crate::Limits;
+use crate::document::bundle::url_of;
+use crate::document::{Bundle, Document, DocumentError, Xml};
+
+const XSD: &str = "http://www.w3.org/2001/XMLSchema";
+const THREADS_MAX: usize = 4;
+/// A schema keeps every name that it meets in a message, and is compiled afresh past this.
+const NAMES_BYTES_MAX: usize = 16 << 20;
+
+static THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = ThreadPoolBuilder::new().num_threads(cores.clamp(2, THREADS_MAX));
+    let threads =
+        threads.stack_size(Limits::STACK_BYTES).thread_name(|index| format!("xsd-{index}"));
+    threads.build().expect("threads can be started")
+});
+
+thread_local! {
+    /// By the address of a bundle, which its weak pointer keeps from being used again.
+    static COMPILED: RefCell<HashMap<*const Bundle, (Weak<Bundle>, Compiled)>> = RefCell::default();
+}
+
+self_cell::self_cell! {
+    struct Compiled {
+        owner: SchemaSet,
+        #[covariant]
+        dependent: SchemaValidator,
+    }
+}
+
+pub(super) struct Xsd(Arc<Bundle>);
+
+/// Refuses what the validator would get wrong.
+pub(super) fn check(xml: &Xml) -> Result<(), DocumentError> {
+    let subtracts = |node: &Node<'_, '_>| {
+        let (mut is_escaped, mut is_in_class) = (false, false);
+        let pattern = node.attribute("value").filter(|_| node.has_tag_name((XSD, "pattern")));
+        pattern.unwrap_or_default().chars().any(|character| match character {
+            _ if std::mem::take(&mut is_escaped) => false,
+            '[' => std::mem::replace(&mut is_in_class, true),
+            _ => {
+                (is_escaped, is_in_class) = (character == '\\', is_in_class && character != ']');
+                false
+            }
+        })
+    };
+    xml.node(0).descendants().find(subtracts).map_or(Ok(()), |pattern| {
+        let message =
+            "subtraction in a pattern, as in [a-z-[aeiou]], is not supported; list what is left";
+        Err(DocumentError::new(message).at(Xml::position(pattern)))
+    })
+}
+
+impl Xsd {
+    pub(super) fn compile(bundle: Bundle) -> Result<Self, String> {
+        let xsd = Self(Arc::new(bundle));
+        xsd.with(|_| ()).map(|()| xsd)
+    }
+
+    pub(super) fn violations(&self, document: &Document) -> Result<Vec<Violation>, String> {
+        let root = document.xml().map_err(|error| error.to_string())?.node(0);
+        let errors = self.with(|compiled| {
+            let mut errors = Vec::new();
+            let mut run = compiled.borrow_dependent().start_run(FirstErrors(&mut errors));
+            let text = root.document().input_text().as_bytes();
+            let ran = drive_quick_xml(text, &mut run, compiled.borrow_owner());
+            drop(run);
+            ran.map(|_| errors).map_err(|error| error.to_string())
+        })??;
+        Ok(errors.into_iter().map(|error| violation(error, root)).collect())
+    }
+
+    fn with<T: Send>(&self, work: impl FnOnce(&Compiled) -> T + Send) -> Result<T, String> {
+        THREADS.install(|| {
+            COMPILED.with_borrow_mut(|all| {
+                all.retain(|_, (bundle, compiled)| {
+                    let names = &compiled.borrow_owner().name_table;
+                    bundle.strong_count() > 0 && names.heap_bytes() < NAMES_BYTES_MAX
+                });
+                let (_, compiled) = match all.entry(Arc::as_ptr(&self.0)) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => entry.insert((Arc::downgrade(&self.0), load(&self.0)?)),
+                };
+                Ok(work(compiled))
+            })
+        })
+    }
+}
+
+fn load(bundle: &Arc<Bundle>) -> Result<Compiled, String> {
+    let main = url_of(&bundle.main).map(String::from).unwrap_or_default();
+    let builder = SchemaSetBuilder::with_loader(Box::new(Files(bundle.clone())));
+    let set = builder.add("", &main).and_then(SchemaSetBuilder::compile);
+    let set = set.map_err(|error| error.to_string())?;
+    let mut failures = set.directive_failures().iter();
+    if let Some(failure) =
+        failures.find(|it| it.schema_location().is_some() && !it.namespace_supplied())
+    {
+        return Err(format!(
+            "{failure}; put a copy in the application, and name it by a relative path"
+        ));
+    }
+    let compiled = Compiled::new(set.into_schema_set(), |set| {
+        SchemaValidator::new(set, ValidationFlags::empty())
+    });
+    let failure =
+        compiled.borrow_dependent().content_model_failures().pop().map(|it| it.1.to_owned());
+    failure.map_or(Ok(compiled), Err)
+}
+
+#[derive(Debug)]
+struct Files(Arc<Bundle>);
+
+impl SchemaLoader for Files {
+    fn load(&self, location: &str) -> SchemaResult<String> {
+        if EmbeddedLoader.can_load(location) {
+            return EmbeddedLoader.load(location);
+        }
+        let file = self.0.at(&location.replace('\\', "/")).map_err(SchemaError::resolution)?;
+        Ok(String::from_utf8_lossy(file).into())
+    }
+
+    fn can_load(&self, _: &str) -> bool {
+        true
+    }
+}
+
+struct FirstErrors<'a>(&'a mut Vec<ValidationError>);
+
+impl ValidationSink for FirstErrors<'_> {
+    fn on_error(&mut self, error: ValidationError) {
+        if self.0.len() < VIOLATIONS_SHOWN_MAX {
+            self.0.push(error);
+        }
+    }
+
+    fn on_warning(&mut self, _: ValidationWarning) {}
+}
+
+fn violation(error: ValidationError, root: Node<'_, '_>) -> Violation {
+    let (mut element, mut subject) = (root.document().root(), String::new());
+    for step in error.instance_path().iter().flat_map(|path| path.steps()) {
+        let (uri, local) = (step.name().namespace_uri(), step.name().local_name());
+        subject += &match step {
+            PathStep::Element { position: 1, .. } => format!("/{local}"),
+            PathStep::Element { position, .. } => format!("/{local}[{position}]"),
+            _ => format!("/@{local}"),
+        };
+        let mut namesakes = element.children().filter(|child| {
+            (child.tag_name().namespace().unwrap_or_default(), child.tag_name().name())
+                == (uri, local)
+        });
+        element = step.position().and_then(|it| namesakes.nth(it - 1)).unwrap_or(element);
+    }
+    let (position, rule) = (Xml::position(element), error.constraint.into());
+    Violation { position, subject, message: error.message, rule }
+}

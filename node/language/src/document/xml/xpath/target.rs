@@ -1,0 +1,150 @@
+//! The place that an XPath names for an edit, which may have yet to be made.
+
+use roxmltree::{Attribute, Node};
+
+use super::evaluate::{Evaluator, nodes};
+use super::point::Point;
+use super::tree::{Axis, Expr, Operator, Start, Step, Test};
+use super::{Host, XPath, Xml, root_of};
+use crate::Name;
+use crate::document::WriteError;
+
+pub(in crate::document::xml) enum Target<'a> {
+    Element(Node<'a, 'a>),
+    /// The text of this element.
+    Text(Node<'a, 'a>),
+    Attribute(Attribute<'a, 'a>),
+    NewElement {
+        parent: Node<'a, 'a>,
+        name: NewName,
+        namesake: Option<Node<'a, 'a>>,
+    },
+    NewAttribute {
+        element: Node<'a, 'a>,
+        name: NewName,
+    },
+}
+
+#[derive(Default)]
+pub(in crate::document::xml) struct NewName {
+    /// `None` if the path leaves it open.
+    pub(in crate::document::xml) uri: Option<Name>,
+    pub(in crate::document::xml) local: Name,
+}
+
+fn fail<T>(message: impl Into<String>) -> Result<T, WriteError> {
+    Err(WriteError::Document(message.into()))
+}
+
+impl XPath {
+    pub(in crate::document::xml) fn target<'a>(
+        &'a self,
+        xml: &'a Xml,
+        host: Host<'_>,
+    ) -> Result<Target<'a>, WriteError> {
+        let (mut evaluator, root) = (Evaluator { host }, root_of(xml));
+        match (&nodes(evaluator.start(&self.root, root)?)?[..], &self.root) {
+            ([only], _) => existing(*only),
+            ([], Expr::Path(start, steps)) if let Some((last, way)) = steps.split_last() => {
+                match evaluator.path(start, way, root.into())?[..] {
+                    [parent] if parent.node().is_some_and(|it| it.is_element()) => {
+                        missing(&mut evaluator, parent, last)
+                    }
+                    _ => fail(
+                        "it selects nothing, and the path before its last step does not select one \
+                         element to make it in; a name with no prefix is in no namespace",
+                    ),
+                }
+            }
+            ([], _) => fail("it selects nothing"),
+            (several, _) => {
+                fail(format!("it selects {} nodes; choose one, as with [1]", several.len()))
+            }
+        }
+    }
+}
+
+fn existing(point: Point<'_>) -> Result<Target<'_>, WriteError> {
+    match (point.attribute(), point.node()) {
+        (Some(attribute), _) => Ok(Target::Attribute(attribute)),
+        (_, Some(node)) if node.is_element() => Ok(Target::Element(node)),
+        (_, Some(node))
+            if node.is_text()
+                && let Some(parent) = node.parent_element() =>
+        {
+            Ok(Target::Text(parent))
+        }
+        _ => fail("only an element, an attribute or text can be set"),
+    }
+}
+
+fn missing<'a>(
+    evaluator: &mut Evaluator<'_>,
+    parent: Point<'a>,
+    step: &'a Step,
+) -> Result<Target<'a>, WriteError> {
+    let (conditions, position) = match &step.predicates[..] {
+        [conditions @ .., Expr::Number(position)] => (conditions, *position),
+        conditions => (conditions, 1.0),
+    };
+    let name = match (&step.test, step.axis) {
+        (Test::Text, Axis::Child) if step.predicates.is_empty() => {
+            return Ok(Target::Text(parent.owner));
+        }
+        (Test::Name { uri, local }, Axis::Child | Axis::Attribute) => {
+            let mut name = NewName { uri: uri.clone(), local: local.clone().unwrap_or_default() };
+            let is_plain = conditions.iter().all(|condition| name.learn(condition));
+            Some(name).filter(|name| is_plain && !name.local.is_empty())
+        }
+        _ => None,
+    };
+    let Some(name) = name else {
+        return fail("it selects nothing, and its last step is not just a name that can be made");
+    };
+
+    let namesakes = evaluator.step(parent, step.axis, &step.test, conditions)?;
+    if position != (namesakes.len() + 1) as f64 {
+        return fail(format!("it selects nothing, as there are only {}", namesakes.len()));
+    }
+    let mut names = parent.along(step.axis).map(Point::expanded_name);
+    if let Some((uri, local)) = names.find(|it| namesakes.is_empty() && it.1 == &*name.local) {
+        return fail(format!(
+            "it selects nothing, as {local} is in the namespace {uri:?}; give it a prefix from \
+             `namespaces`, or write *[local-name()='{local}']"
+        ));
+    }
+    Ok(match step.axis {
+        Axis::Attribute => Target::NewAttribute { element: parent.owner, name },
+        _ => {
+            let namesake = namesakes.last().map(|point| point.owner);
+            Target::NewElement { parent: parent.owner, name, namesake }
+        }
+    })
+}
+
+impl NewName {
+    /// Takes in `local-name()='A' and namespace-uri()='B'`. False for any other condition.
+    fn learn(&mut self, condition: &Expr) -> bool {
+        let Expr::Chain(first, rest) = condition else { return false };
+        match (&**first, &rest[..]) {
+            (_, [(Operator::And, _), ..]) => {
+                self.learn(first) && rest.iter().all(|(_, next)| self.learn(next))
+            }
+            (Expr::Call(function, arguments), [(Operator::Equal, Expr::Literal(text))])
+                if arguments.iter().all(is_context) =>
+            {
+                match function.name {
+                    "local-name" => self.local = text.clone(),
+                    "namespace-uri" => self.uri = Some(text.clone()),
+                    _ => return false,
+                }
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+fn is_context(argument: &Expr) -> bool {
+    matches!(argument, Expr::Path(Start::Context, steps) if steps.iter().all(|it| it.axis == Axis::Own))
+}

@@ -1,0 +1,136 @@
+//! Batches, and the messages that their items become.
+//!
+//! An item is made when it is asked for, and the same each time. So a batch costs the memory of its
+//! own document, and can be published bit by bit, across restarts.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Refusal;
+use crate::document::{Xml, locate};
+use crate::{
+    Application, Bindings, Body, Document, Draft, Format, Limits, List, Map, Message, NodeItems,
+    Nodes, Split, Value,
+};
+
+pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchSize"];
+
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub split: Arc<Split>,
+    /// A body of its own, which is never shelved and so never parsed again.
+    body: Body,
+    items: List,
+}
+
+/// An item that is not a message of its type.
+pub struct BadItem {
+    /// What there is of it.
+    pub draft: Draft,
+    /// It starts with its code.
+    pub reason: String,
+}
+
+impl Batch {
+    pub fn size(&self) -> usize {
+        self.items.len()
+    }
+
+    /// Where an item is in the batch's document, if it is an element or a row.
+    fn position(&self, index: usize) -> Option<(u32, u32)> {
+        let document = self.body.held()?;
+        match (self.items.get(index)?, self.body.value().ok()?) {
+            (Value::Nodes(Nodes { items: NodeItems::Elements { ordinals, .. }, .. }), _) => {
+                Some(Xml::position(document.xml().ok()?.node(*ordinals.first()?)))
+            }
+            // Rows that have been reshaped, but not filtered, are taken to have kept their order.
+            (_, Value::List(rows)) if rows.len() == self.size() => {
+                locate(&document, &[index.to_string()])
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Application {
+    pub fn split(
+        &self,
+        split: &Arc<Split>,
+        body: &Body,
+        limits: &Limits,
+    ) -> Result<Batch, Refusal> {
+        let batch = body.document().map(Body::new).and_then(|body| {
+            let items = split.items.evaluate(&Bindings(&self.body_variables(&body)?), limits)?;
+            Ok(Batch { split: split.clone(), body, items: items.items()? })
+        });
+        batch.map_err(|error| {
+            Refusal::of(body, "InvalidMessage", &format!("cannot split it: {error}"))
+        })
+    }
+
+    /// The item at `index` of the batch that came as `whole`.
+    pub fn item(
+        &self,
+        whole: &Message,
+        batch: &Batch,
+        index: usize,
+        limits: &Limits,
+    ) -> Result<Draft, Box<BadItem>> {
+        let mut properties = whole.properties().clone();
+        let own = [
+            whole.id().to_string().into(),
+            Value::Int(index as i64),
+            Value::Int(batch.size() as i64),
+        ];
+        for (name, value) in BATCH_PROPERTIES.into_iter().zip(own) {
+            properties.insert(name.into(), value);
+        }
+        let type_name = batch.split.item_type.clone();
+        match self.item_body(batch, index, &mut properties, limits) {
+            Ok(body) => Ok(Draft { type_name, properties, body }),
+            Err((body, cause)) => {
+                let reason = format!("InvalidMessage: item {index} of its batch: {cause}");
+                Err(Box::new(BadItem { draft: Draft { type_name, properties, body }, reason }))
+            }
+        }
+    }
+
+    /// Refuses a batch for its first bad item.
+    pub(super) fn check_items(&self, batch: &Batch, limits: &Limits) -> Result<(), Refusal> {
+        (0..batch.size()).try_for_each(|index| {
+            let Err((_, cause)) = self.item_body(batch, index, &mut Map::default(), limits) else {
+                return Ok(());
+            };
+            let position = batch.position(index);
+            let place = position.map(|(line, column)| format!("line {line}, column {column}: "));
+            let message = format!("{}item {index}: {cause}", place.unwrap_or_default());
+            Err(Refusal { code: "InvalidMessage", message, position })
+        })
+    }
+
+    fn item_body(
+        &self,
+        batch: &Batch,
+        index: usize,
+        properties: &mut Map,
+        limits: &Limits,
+    ) -> Result<Body, (Body, String)> {
+        let item_type = &self.types[&batch.split.item_type];
+        let item = batch.items.get(index).expect("the index is within the batch");
+        let text = || Bytes::from(item.to_text().unwrap_or_default().to_string());
+        let document = match (item, batch.body.format(), &item_type.format) {
+            // A line of text that is a document itself.
+            (Value::String(_), Format::Text { .. } | Format::Bytes, Format::Xml | Format::Json) => {
+                Document::read(item_type.format.clone(), text(), limits).map_err(Into::into)
+            }
+            _ => Document::build(item_type, item, &self.namespaces, limits),
+        };
+        let body = Body::new(document.map_err(|it| (Draft::untyped(text()).body, it.to_string()))?);
+        let checked = (self.test(item_type, &body, limits))
+            .map_err(|why| format!("it is not a {}: {why}", item_type.name))
+            .and_then(|()| item_type.validate(&body).map_err(|error| error.message().into()))
+            .and_then(|()| self.promote(item_type, &body, properties, limits));
+        checked.map(|()| body.clone()).map_err(|cause| (body, cause))
+    }
+}

@@ -1,0 +1,169 @@
+//! Which one of a port's types a document is of.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use bytes::Bytes;
+
+use super::Refusal;
+use crate::document::{excerpt, looks_like};
+use crate::{
+    Application, Bindings, Body, Document, DocumentError, EvalError, Expression, Format, Limits,
+    MessageType,
+};
+
+/// Why a type does not recognise a document. It is put into words only if no other type does.
+pub(super) enum Mismatch<'a> {
+    Format(&'a Format),
+    Unreadable(DocumentError),
+    Root { found: String, wanted: &'a str },
+    Namespace { found: Option<String>, wanted: &'a str },
+    When(&'a Expression),
+    Error(EvalError),
+}
+
+impl From<EvalError> for Mismatch<'_> {
+    fn from(error: EvalError) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl fmt::Display for Mismatch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Format(wanted) => write!(f, "the document is not {wanted}"),
+            Self::Unreadable(error) => error.fmt(f),
+            Self::Root { found, wanted } => write!(f, "the root is {found}, not {wanted}"),
+            Self::Namespace { found: Some(found), wanted } => {
+                write!(f, "the root's namespace is {found:?}, not {wanted:?}")
+            }
+            Self::Namespace { found: None, wanted } => {
+                write!(f, "the root is in no namespace, not in {wanted:?}")
+            }
+            Self::When(when) => write!(f, "`{}` is false", when.source()),
+            Self::Error(error) => error.fmt(f),
+        }
+    }
+}
+
+impl MessageType {
+    /// Checks `format`, `root` and `namespace`.
+    pub(super) fn check_root(&self, body: &Body) -> Result<(), Mismatch<'_>> {
+        if *body.format() != self.format {
+            return Err(Mismatch::Format(&self.format));
+        }
+        if self.root.is_none() && self.namespace.is_none() {
+            return Ok(());
+        }
+        let document = body.document()?;
+        let xml = document.xml()?;
+        let (name, namespace) = (xml.local_name(0), xml.namespace(0));
+        match (self.root.as_deref(), self.namespace.as_deref()) {
+            (Some(wanted), _) if wanted != name => {
+                Err(Mismatch::Root { found: excerpt(name).into(), wanted })
+            }
+            (_, Some(wanted)) if wanted != namespace.unwrap_or_default() => {
+                Err(Mismatch::Namespace { found: namespace.map(|n| excerpt(n).into()), wanted })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether nearly any bytes are a message of this type.
+    fn takes_anything(&self) -> bool {
+        self.when.is_none()
+            && match &self.format {
+                Format::Xml | Format::Json => false,
+                Format::Csv(dialect) => dialect.columns.is_empty(),
+                Format::Text { .. } | Format::Bytes => true,
+            }
+    }
+}
+
+impl Application {
+    /// Formats are tried from the strictest to the loosest, since XML is also text, and text is also
+    /// bytes. Within the first that has any, exactly one type must recognise the document.
+    pub(super) fn recognise<'a>(
+        &self,
+        types: &[&'a MessageType],
+        bytes: &Bytes,
+        limits: &Limits,
+    ) -> Result<(&'a MessageType, Body), Refusal> {
+        let (mut readings, mut mismatches) = (HashMap::new(), Vec::new());
+        for format in formats_to_try(types, bytes) {
+            // A damaged invoice must be refused, and not pass for a line of text.
+            let is_damaged = mismatches.iter().any(|it| matches!(it, (_, Mismatch::Unreadable(_))));
+            let mut recognised = Vec::new();
+            for &candidate in types.iter().filter(|it| it.format.name() == format) {
+                let read = || Document::read(candidate.format.clone(), bytes.clone(), limits);
+                match readings.entry(&candidate.format).or_insert_with(|| read().map(Body::new)) {
+                    _ if is_damaged && candidate.takes_anything() => {}
+                    Ok(body) => match self.test(candidate, body, limits) {
+                        Ok(()) => recognised.push((candidate, body.clone())),
+                        Err(mismatch) => mismatches.push((&candidate.name, mismatch)),
+                    },
+                    Err(error) => {
+                        mismatches.push((&candidate.name, Mismatch::Unreadable(error.clone())));
+                    }
+                }
+            }
+            match &recognised[..] {
+                [] => {}
+                [only] => return Ok(only.clone()),
+                [(_, body), ..] => {
+                    let names: Vec<_> = recognised.iter().map(|(found, _)| &*found.name).collect();
+                    let message = format!(
+                        "more than one message type recognises the document ({}); tell them apart \
+                         with `root`, `namespace`, `columns` or `when`, or give the port a `type`",
+                        names.join(", ")
+                    );
+                    return Err(Refusal::of(body, "Ambiguous", &message));
+                }
+            }
+        }
+
+        let first =
+            types.iter().find(|it| mismatches.first().is_some_and(|(name, _)| **name == it.name));
+        let reasons = mismatches.iter().map(|(name, why)| format!("{name}: {why}"));
+        let reasons = reasons.collect::<Vec<_>>().join("; ");
+        let message = format!("no message type recognises the document ({reasons})");
+        let rivals = readings.keys().filter(|format| matches!(format, Format::Csv(_))).count();
+        Err(match &readings[&first.expect("some format was tried").format] {
+            Ok(body) => Refusal::of(body, "Unrecognised", &message),
+            // Any of several may be the one that was meant.
+            Err(error) if rivals > 1 && looks_like(bytes).is_none() => {
+                Refusal { code: "Unrecognised", message, position: error.position() }
+            }
+            Err(error) => Refusal::at("Malformed", error),
+        })
+    }
+
+    /// Checks `format`, `root`, `namespace` and `when`.
+    pub(super) fn test<'a>(
+        &self,
+        message_type: &'a MessageType,
+        body: &Body,
+        limits: &Limits,
+    ) -> Result<(), Mismatch<'a>> {
+        message_type.check_root(body)?;
+        match &message_type.when {
+            Some(when) if !when.test(&Bindings(&self.body_variables(body)?), limits)? => {
+                Err(Mismatch::When(when))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// At least one that some type has. XML starts with `<` and JSON never does, so only one of them can
+/// succeed, and it is that one's error that helps.
+fn formats_to_try(types: &[&MessageType], bytes: &[u8]) -> Vec<&'static str> {
+    let is_allowed = |name: &&str| types.iter().any(|it| it.format.name() == *name);
+    let likely = looks_like(bytes).map(|format| format.name());
+    let mut formats: Vec<_> = likely.into_iter().chain(["csv", "text", "bytes"]).collect();
+    formats.retain(is_allowed);
+    if formats.is_empty() {
+        formats.extend(["json", "xml"].into_iter().find(is_allowed));
+    }
+    formats
+}

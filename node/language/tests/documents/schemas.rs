@@ -1,0 +1,118 @@
+use fermata_language::{Application, Limits};
+
+use crate::{admit, compile_files, utf16};
+
+fn application(format: &str, files: &[(&str, &[u8])]) -> Result<Application, String> {
+    let definition = format!(
+        "{{ application: test, messages: {{ A: {{ format: {format}, schema: {} }} }}, ports: {{ in: {{ receive: api }} }} }}",
+        files[0].0
+    );
+    compile_files(&[&[("app.yaml", definition.as_bytes())], files].concat())
+}
+
+fn verdict(application: &Application, document: &str) -> String {
+    let admitted = admit(application, document.as_bytes(), &Limits::default());
+    admitted.map_or_else(|refusal| refusal.to_string(), |_| "valid".into())
+}
+
+#[track_caller]
+fn assert_holds(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in:\n{text}");
+}
+
+fn xsd(attributes: &str, content: &str) -> String {
+    format!(
+        "<xs:schema xmlns:xs='http://www.w3.org/2001/XMLSchema' {attributes}>{content}</xs:schema>"
+    )
+}
+
+#[test]
+fn an_xsd_with_an_import_names_the_line_the_element_and_the_rule() {
+    let main = xsd(
+        "xmlns:c='urn:c'",
+        "<xs:import namespace='urn:c' schemaLocation='../common/the types.xsd'/>
+         <xs:element name='a'><xs:complexType><xs:sequence>
+           <xs:element name='b' type='c:Code' maxOccurs='2'/>
+         </xs:sequence></xs:complexType>
+         <xs:unique name='once'><xs:selector xpath='b'/><xs:field xpath='.'/></xs:unique></xs:element>",
+    );
+    let common = xsd(
+        "targetNamespace='urn:c'",
+        "<xs:simpleType name='Code'><xs:restriction base='xs:string'><xs:pattern value='[A-Å]{3}'/></xs:restriction></xs:simpleType>",
+    );
+    let common = format!("\u{FEFF}<?xml version='1.0' encoding='utf-16'?>{common}");
+    let files = [
+        ("main/a.xsd", main.as_bytes()),
+        ("common/the types.xsd", &utf16(&common, u16::to_le_bytes)),
+    ];
+    let application = application("xml", &files).unwrap();
+    assert_eq!(verdict(&application, "<a><b>ÅRE</b></a>"), "valid");
+    let wrong = verdict(&application, "<a>\n<b>NOK</b>\n <b>no</b></a>");
+    assert_holds(&wrong, &["InvalidMessage: line 3, column 2", "main/a.xsd", "/a/b[2]", "pattern"]);
+    assert_holds(&verdict(&application, "<a>\n<c/></a>"), &["line 2", "/a/c", "cvc-"]);
+    assert_holds(&verdict(&application, "<a><b>NOK</b><b>NOK</b></a>"), &["once"]);
+    assert_holds(&verdict(&application, "<z/>"), &["/z", "cvc-elt"]);
+}
+
+#[test]
+fn a_json_schema_with_a_reference_names_the_line_the_value_and_the_rule() {
+    let main = br#"{"$id": "https://example.com/a.json", "items": {"$ref": "parts/line.json"}}"#;
+    let line = br#"{"required": ["n"], "properties": {"n": {"maximum": 9007199254740992, "multipleOf": 0.01}, "on": {"format": "date"}}}"#;
+    let files = [("a.json", &main[..]), ("parts/line.json", line)];
+    let json = application("json", &files).unwrap();
+    assert_eq!(verdict(&json, r#"[{"n": 9007199254740992}, {"n": 19.99}]"#), "valid");
+    let wrong = verdict(&json, "[{\"n\": 1},\n {\"n\": 9007199254740993}]");
+    assert_holds(&wrong, &["line 2, column 8", "/1/n", "maximum"]);
+    assert_holds(&verdict(&json, "[{}]"), &["\"n\" is a required"]);
+    let csv = application("csv", &files).unwrap();
+    assert_holds(
+        &verdict(&csv, "n,on\n1,2030-01-01\n2,2030-02-30"),
+        &["line 3, column 3", "/1/on", "date"],
+    );
+}
+
+#[test]
+fn a_schema_that_refers_to_itself_ends() {
+    if let Ok(application) = application("json", &[("a.json", br##"{"allOf": [{"$ref": "#"}]}"##)])
+    {
+        assert_eq!(verdict(&application, "{}"), "valid");
+    }
+}
+
+#[test]
+fn what_is_outside_the_application_or_unsupported_is_refused_at_check() {
+    let outside = tempfile::NamedTempFile::new().unwrap();
+    let (path, refusal) = (outside.path().display(), |format, text: &str| {
+        application(format, &[("a", text.as_bytes())]).map(drop).expect_err(text)
+    });
+    for place in [
+        format!("{path}"),
+        format!("file://{path}"),
+        format!("../../../../..{path}"),
+        "missing".into(),
+    ] {
+        std::fs::write(&outside, xsd("", "")).unwrap();
+        let include = xsd("", &format!("<xs:include schemaLocation='{place}'/>"));
+        assert_holds(&refusal("xml", &include), &["application"]);
+        std::fs::write(&outside, "{}").unwrap();
+        assert_holds(&refusal("json", &format!(r#"{{"$ref": "{place}"}}"#)), &["application"]);
+    }
+    let restricted = |facet| {
+        xsd(
+            "",
+            &format!(
+                "<xs:simpleType name='t'><xs:restriction base='xs:string'>{facet}</xs:restriction></xs:simpleType>"
+            ),
+        )
+    };
+    for (format, text, cause) in [
+        ("xml", restricted("<xs:pattern value='[a-z-[e]]'/>"), "subtraction"),
+        ("xml", restricted("<xs:assertion test='true()'/>"), "assertion"),
+        ("xml", xsd("", "<xs:element name='a' type='Nothing'/>"), "Nothing"),
+        ("xml", "{}".into(), "is an XSD"),
+        ("json", xsd("", ""), "is a JSON Schema"),
+        ("json", r#"{"type": "text"}"#.into(), "/type"),
+    ] {
+        assert_holds(&refusal(format, &text), &[cause]);
+    }
+}
