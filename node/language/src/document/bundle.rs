@@ -3,9 +3,12 @@
 //! Invariant: a path is relative to the application's folder, and never leads out of it.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
 use url::Url;
 
 use super::{Document, DocumentError, Format, Parsed, looks_like};
@@ -39,7 +42,7 @@ impl Bundle {
                 continue;
             };
             let format = looks_like(&bytes).unwrap_or(Format::Json);
-            let text = Document::read(format, bytes, &limits).and_then(|document| {
+            let text = Document::read(format, without_dtd(bytes), &limits).and_then(|document| {
                 wanted.extend(references(&document).iter().filter_map(|it| resolve(&path, it)));
                 check(&path, &document).and_then(|()| document.plain_utf8())
             });
@@ -73,6 +76,25 @@ fn path_at(url: Url) -> Option<String> {
     let inside = url.as_str().strip_prefix(FOLDER)?.split(['#', '?']).next()?;
     let path = percent_decode_str(inside).decode_utf8().ok()?.replace('\\', "/");
     path.split('/').all(|part| !matches!(part, "" | "." | "..")).then_some(path)
+}
+
+/// Blanks out a file's DTD, and keeps its lines. The W3C's schemas have one that they do not use, and
+/// a file that does use an entity is then refused for that.
+fn without_dtd(file: Bytes) -> Bytes {
+    static PROLOG: LazyLock<Regex> = LazyLock::new(|| {
+        let before = r"[^<]|<\?(?:[^?]|\?[^>])*\?>|<!--(?:[^-]|-[^-])*-->";
+        let pattern = format!(r"(?s-u)\A(?:{before})*(<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)");
+        Regex::builder().syntax(syntax::Config::new().utf8(false)).build(&pattern).expect("valid")
+    });
+    let mut found = PROLOG.create_captures();
+    PROLOG.captures(&file[..], &mut found);
+    let Some(dtd) = found.get_group(1) else { return file };
+    let mut file = Vec::from(file);
+    file[dtd.range()]
+        .iter_mut()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .for_each(|byte| *byte = b' ');
+    file.into()
 }
 
 fn references(document: &Document) -> Vec<String> {

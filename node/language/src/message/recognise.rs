@@ -69,6 +69,15 @@ impl MessageType {
         }
     }
 
+    /// Whether bytes that have been tried as this type, and cannot be read, were still meant as one.
+    fn is_meant_by(&self, bytes: &[u8]) -> bool {
+        match &self.format {
+            Format::Xml | Format::Json => true,
+            Format::Csv(dialect) => dialect.finds_columns(bytes),
+            Format::Text { .. } | Format::Bytes => false,
+        }
+    }
+
     /// Whether nearly any bytes are a message of this type.
     fn takes_anything(&self) -> bool {
         self.when.is_none()
@@ -90,9 +99,12 @@ impl Application {
         limits: &Limits,
     ) -> Result<(&'a MessageType, Body), Refusal> {
         let (mut readings, mut mismatches) = (HashMap::new(), Vec::new());
-        for format in formats_to_try(types, bytes) {
+        let formats = formats_to_try(types, bytes);
+        for &format in &formats {
             // A damaged invoice must be refused, and not pass for a line of text.
-            let is_damaged = mismatches.iter().any(|it| matches!(it, (_, Mismatch::Unreadable(_))));
+            let is_damaged = mismatches.iter().any(|(tried, why): &(&MessageType, _)| {
+                matches!(why, Mismatch::Unreadable(_)) && tried.is_meant_by(bytes)
+            });
             let mut recognised = Vec::new();
             for &candidate in types.iter().filter(|it| it.format.name() == format) {
                 let read = || Document::read(candidate.format.clone(), bytes.clone(), limits);
@@ -100,10 +112,10 @@ impl Application {
                     _ if is_damaged && candidate.takes_anything() => {}
                     Ok(body) => match self.test(candidate, body, limits) {
                         Ok(()) => recognised.push((candidate, body.clone())),
-                        Err(mismatch) => mismatches.push((&candidate.name, mismatch)),
+                        Err(mismatch) => mismatches.push((candidate, mismatch)),
                     },
                     Err(error) => {
-                        mismatches.push((&candidate.name, Mismatch::Unreadable(error.clone())));
+                        mismatches.push((candidate, Mismatch::Unreadable(error.clone())));
                     }
                 }
             }
@@ -122,13 +134,13 @@ impl Application {
             }
         }
 
-        let first =
-            types.iter().find(|it| mismatches.first().is_some_and(|(name, _)| **name == it.name));
-        let reasons = mismatches.iter().map(|(name, why)| format!("{name}: {why}"));
+        let untried = types.iter().filter(|it| !formats.contains(&it.format.name()));
+        mismatches.extend(untried.map(|it| (*it, Mismatch::Format(&it.format))));
+        let reasons = mismatches.iter().map(|(tried, why)| format!("{}: {why}", tried.name));
         let reasons = reasons.collect::<Vec<_>>().join("; ");
         let message = format!("no message type recognises the document ({reasons})");
         let rivals = readings.keys().filter(|format| matches!(format, Format::Csv(_))).count();
-        Err(match &readings[&first.expect("some format was tried").format] {
+        Err(match &readings[&mismatches[0].0.format] {
             Ok(body) => Refusal::of(body, "Unrecognised", &message),
             // Any of several may be the one that was meant.
             Err(error) if rivals > 1 && looks_like(bytes).is_none() => {

@@ -46,7 +46,7 @@ fn what_could_be_misread_is_refused_with_its_cause() {
         ("", b"", 1, "empty"),
         ("", b"a,b\n1,2\n3", 3, "1 fields for 2 columns"),
         ("", b"a,b\r\n1,2,50", 2, "must be in quotes"),
-        ("", b"Title\na,b\n1,2", 1, "columns"),
+        ("", b"Title\na,b\n1,2", 2, "give the type `columns`"),
         ("", b"a,b;c\n1,2;3", 1, "both ',' and ';'"),
         ("", b"a,a\n1,2", 1, "\"a\" twice"),
         ("", b"a,b\n1,\"2\n3,4", 2, "never closed"),

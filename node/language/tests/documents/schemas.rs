@@ -109,6 +109,7 @@ fn what_is_outside_the_application_or_unsupported_is_refused_at_check() {
         ("xml", restricted("<xs:pattern value='[a-z-[e]]'/>"), "subtraction"),
         ("xml", restricted("<xs:assertion test='true()'/>"), "assertion"),
         ("xml", xsd("", "<xs:element name='a' type='Nothing'/>"), "Nothing"),
+        ("xml", format!("<!DOCTYPE s [<!ENTITY e 'x'>]>\n{}", xsd("id='&e;'", "")), "line 2"),
         ("xml", "{}".into(), "is an XSD"),
         ("json", xsd("", ""), "is a JSON Schema"),
         ("json", r#"{"type": "text"}"#.into(), "/type"),

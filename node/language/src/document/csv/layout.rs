@@ -104,6 +104,15 @@ impl Layout {
     }
 }
 
+impl Dialect {
+    /// Whether some row near the start names all of its `columns`, whatever else is wrong.
+    pub(crate) fn finds_columns(&self, bytes: &[u8]) -> bool {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(64 << 10)]);
+        let start = start.trim_start_matches('\u{FEFF}');
+        !self.columns.is_empty() && row_with_columns(start, self).is_ok()
+    }
+}
+
 const TITLE_ADVICE: &str = "if a title is above the header, give the type `columns`";
 
 impl Candidate<'_> {
@@ -193,9 +202,12 @@ fn row_with_columns<'a>(
             nearest = Some((missing, row));
         }
     }
-    let Some((missing, row)) = nearest else {
-        return Err((0, "no row can be read, as its quotes do not pair up".into()));
-    };
+    // With no column in sight, a first line that cannot be read at all is the likelier cause.
+    if nearest.as_ref().is_none_or(|(missing, _)| missing.len() == wanted.len()) {
+        let offset = line_starts(text).next().unwrap_or(0);
+        Rows { text, delimiter: dialect.usual_delimiter(), offset }.row()?;
+    }
+    let (missing, row) = nearest.ok_or((0, "there is no header row".into()))?;
     let message = match missing[..] {
         [] => row.wrong_delimiter(dialect),
         [column, ..] => {

@@ -121,9 +121,14 @@ fn load(bundle: &Arc<Bundle>) -> Result<Compiled, String> {
             "{failure}; put a copy in the application, and name it by a relative path"
         ));
     }
-    let compiled = Compiled::new(set.into_schema_set(), |set| {
-        SchemaValidator::new(set, ValidationFlags::empty())
-    });
+    let set = set.into_schema_set();
+    // XSD would let a misspelt type pass until a message needs it.
+    let elements = set.arenas.elements.values().map(|it| &it.deferred_type_error);
+    let lists = set.arenas.simple_types.values().map(|it| &it.deferred_item_type_error);
+    if let Some(unresolved) = elements.chain(lists).flatten().next() {
+        return Err(unresolved.message.clone());
+    }
+    let compiled = Compiled::new(set, |set| SchemaValidator::new(set, ValidationFlags::empty()));
     let failure =
         compiled.borrow_dependent().content_model_failures().pop().map(|it| it.1.to_owned());
     failure.map_or(Ok(compiled), Err)
