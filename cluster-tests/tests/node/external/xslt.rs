@@ -104,6 +104,8 @@ async fn check_and_deploy_say_what_keeps_a_map_from_running() {
         &refusal(site_with(r#"<xsl:value-of select="a["/>"#).fermata("check .")),
         "the map one",
     );
+    let newer = site_with(r#"<xsl:for-each-group select="*" group-by="."/>"#);
+    assert_holds(&refusal(newer.fermata("check .")), "for-each-group");
     let site = site_with("");
     let without_path = |arguments| {
         let mut command = site.fermata(arguments);

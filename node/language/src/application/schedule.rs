@@ -3,7 +3,7 @@
 use std::fmt;
 
 use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule};
+use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::Timestamp;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
@@ -16,7 +16,10 @@ pub struct Schedule {
 impl Schedule {
     pub(crate) fn new(cron: &str, zone: TimeZone) -> Result<Self, String> {
         // As in Vixie cron, `30 2,14 * * *` is two times of day, which are neither lost nor doubled.
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+        let parser = CronParser::builder()
+            .fixed_time_rule(FixedTimeRule::NoWildcard)
+            .year(Year::Disallowed)
+            .build();
         let schedule = Self { cron: parser.parse(cron).map_err(|it| it.to_string())?, zone };
         match schedule.next_after(Timestamp::UNIX_EPOCH) {
             Some(_) => Ok(schedule),

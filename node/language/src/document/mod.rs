@@ -148,6 +148,21 @@ impl Document {
         }
     }
 
+    /// Reads what a program has written, which is in UTF-8 unless it was told the type's encoding.
+    pub(crate) fn from_output(
+        format: Format,
+        bytes: Bytes,
+        limits: &Limits,
+    ) -> Result<Self, WriteError> {
+        let bytes = match (&format, str::from_utf8(&bytes)) {
+            (Format::Csv(_) | Format::Text { .. }, Ok(text)) => format.charset().document(text)?,
+            _ => bytes,
+        };
+        Self::read(format.clone(), bytes, limits).map_err(|error| {
+            WriteError::Document(format!("what it gives is not {format}: {error}"))
+        })
+    }
+
     /// Writes `value` as a document of the given type.
     pub(crate) fn build(
         message_type: &MessageType,

@@ -58,9 +58,13 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     match value {
         Value::Null => Ok("".into()),
         // Its new document would not know that the comma is a decimal mark.
-        Value::Text(text, mark @ DecimalMark::Comma) if text.contains(',') => {
-            Ok(mark.with_point(text).map_or_else(|| text.clone(), Arc::from))
-        }
+        Value::Text(text, mark @ DecimalMark::Comma) => match mark.with_point(text) {
+            Some(number) if text.contains(',') => Ok(number.into()),
+            Some(number) if text.matches('.').count() == 1 => Err(WriteError::Document(format!(
+                "{text:?} would no longer read as {number}; say which it is, with decimal() or string()"
+            ))),
+            _ => Ok(text.clone()),
+        },
         Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),
         Value::List(_) | Value::Map(_) | Value::Message(_) => Err(WriteError::Document(format!(
             "only a single value fits here, not the {} {}",

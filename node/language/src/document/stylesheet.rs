@@ -83,6 +83,11 @@ fn objection(node: Node<'_, '_>) -> Option<String> {
         }
         let (prefix, _) = function.rsplit("::").next()?.split_once(':')?;
         let is_known = node.lookup_namespace_uri(Some(prefix))?.starts_with(EXSLT);
+        if function.ends_with(":node-set") && !is_known {
+            return Some(
+                "write exsl:node-set(), with xmlns:exsl=\"http://exslt.org/common\"".into(),
+            );
+        }
         (!is_known && !defines_functions).then(|| {
             format!(
                 "{}() is not in XSLT 1.0 or EXSLT; use those, or call a worker",

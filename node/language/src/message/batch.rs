@@ -62,7 +62,14 @@ impl Application {
     ) -> Result<Batch, Refusal> {
         let batch = body.document().map(Body::new).and_then(|body| {
             let items = split.items.evaluate(&Bindings(&self.body_variables(&body)?), limits)?;
-            Ok(Batch { split: split.clone(), body, items: items.items()? })
+            let is_blank = |item: &Value| matches!(item, Value::String(it) if it.trim().is_empty());
+            let items = match (body.format(), items.items()?) {
+                (Format::Text { .. }, lines) => {
+                    lines.iter().filter(|line| !is_blank(line)).cloned().collect()
+                }
+                (_, items) => items,
+            };
+            Ok(Batch { split: split.clone(), body, items })
         });
         batch.map_err(|error| {
             Refusal::of(body, "InvalidMessage", &format!("cannot split it: {error}"))

@@ -28,9 +28,7 @@ impl Transformation {
         let run = || {
             let output = xslt(&self.stylesheet, self.input(limits)?, limits);
             let output = output.map_err(WriteError::Document)?;
-            Document::read(self.format.clone(), output, limits).map(Body::new).map_err(|error| {
-                WriteError::Document(format!("what it gives is not {}: {error}", self.format))
-            })
+            Document::from_output(self.format.clone(), output, limits).map(Body::new)
         };
         run().map_err(|error| error.into_fault(format_args!("apply the map {}", self.map)))
     }

@@ -19,9 +19,10 @@ fn read(options: &str, bytes: impl AsRef<[u8]>) -> String {
 fn every_way_of_saving_a_table_reads_the_same() {
     let clean = "Id,Name\n1,\"Åse\nAS\"\n";
     let marked = format!("\u{FEFF}{}", clean.replace('\n', "\r\n"));
-    let saved: [(&str, Vec<u8>); 12] = [
+    let saved: [(&str, Vec<u8>); 13] = [
         ("", clean.into()),
         ("", clean.replace('\n', "\r").into()),
+        ("", format!("{clean}ID,Name\n").into()),
         ("", marked.clone().into()),
         ("", utf16(&marked.replace(',', "\t"), u16::to_le_bytes)),
         ("encoding: windows-1252", utf16(&marked, u16::to_be_bytes)),
@@ -42,7 +43,7 @@ fn every_way_of_saving_a_table_reads_the_same() {
 #[test]
 fn what_could_be_misread_is_refused_with_its_cause() {
     let wide = format!("a{}", ",b".repeat(16_384));
-    let cases: [(&str, &[u8], u32, &str); 13] = [
+    let cases: [(&str, &[u8], u32, &str); 15] = [
         ("", b"", 1, "empty"),
         ("", b"a,b\n1,2\n3", 3, "1 fields for 2 columns"),
         ("", b"a,b\r\n1,2,50", 2, "must be in quotes"),
@@ -52,6 +53,8 @@ fn what_could_be_misread_is_refused_with_its_cause() {
         ("", b"a,b\n1,\"2\n3,4", 2, "never closed"),
         ("", b"a,b\n1,\"2\"3", 2, "after its closing quote"),
         ("", b"a,b\n1,\xE5", 2, "windows-1252"),
+        ("", wide.as_bytes(), 1, "the limit of 16384"),
+        ("columns: [a, b], header: false", b"Smith, J;100", 1, "both ',' and ';'"),
         ("columns: a", wide.as_bytes(), 1, "the limit of 16384"),
         ("encoding: windows-1252", "a,b\n1,å".as_bytes(), 1, "is in UTF-8"),
         ("delimiter: ','", b"a;b\n1;2", 1, "separated by ';'"),

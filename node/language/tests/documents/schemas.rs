@@ -106,7 +106,6 @@ fn what_is_outside_the_application_or_unsupported_is_refused_at_check() {
         )
     };
     for (format, text, cause) in [
-        ("xml", restricted("<xs:pattern value='[a-z-[e]]'/>"), "subtraction"),
         ("xml", restricted("<xs:assertion test='true()'/>"), "assertion"),
         ("xml", xsd("", "<xs:element name='a' type='Nothing'/>"), "Nothing"),
         ("xml", format!("<!DOCTYPE s [<!ENTITY e 'x'>]>\n{}", xsd("id='&e;'", "")), "line 2"),
@@ -115,5 +114,26 @@ fn what_is_outside_the_application_or_unsupported_is_refused_at_check() {
         ("json", r#"{"type": "text"}"#.into(), "/type"),
     ] {
         assert_holds(&refusal(format, &text), &[cause]);
+    }
+}
+
+#[test]
+fn patterns_are_those_of_xsd() {
+    for (pattern, valid, invalid) in [
+        ("EUR|USD", "USD", "EURO"),
+        ("[a-z-[e]]", "a", "e"),
+        (r"\i\c*", "élan", "1a"),
+        ("^a$", "^a$", "a"),
+        (r"a\sb", "a b", "a\u{A0}b"),
+        (r"\p{IsBasicLatin}+", "a", "é"),
+        (r"[\p{L}\p{N}]{1,1000}", "é1", "-"),
+    ] {
+        let element = format!(
+            "<xs:element name='a'><xs:simpleType><xs:restriction base='xs:string'>
+             <xs:pattern value='{pattern}'/></xs:restriction></xs:simpleType></xs:element>"
+        );
+        let application = application("xml", &[("a", xsd("", &element).as_bytes())]).unwrap();
+        assert_eq!(verdict(&application, &format!("<a>{valid}</a>")), "valid", "{pattern}");
+        assert_holds(&verdict(&application, &format!("<a>{invalid}</a>")), &["pattern"]);
     }
 }

@@ -17,8 +17,10 @@ use crate::config::show;
 
 const PROGRAM: &str = "xsltproc";
 const GUARDS: [&str; 4] = ["--nonet", "--nowrite", "--nomkdir", "--novalid"];
-/// How much is kept of what it says went wrong.
-const COMPLAINT_BYTES_MAX: u64 = 1_000;
+/// Our own limits take the place of its 10 MB for one text.
+const NO_SIZE_LIMITS: &str = "--huge";
+/// How much is kept of the end of what it says went wrong.
+const COMPLAINT_BYTES_MAX: usize = 1_000;
 /// Its memory, as a multiple of the limit on a message: a tree takes many times its text.
 #[cfg(target_os = "linux")]
 const MEMORY_PER_BYTE: u64 = 64;
@@ -45,6 +47,7 @@ fn run(stylesheet: &Bundle, source: Option<Bytes>, limits: &Limits) -> Result<By
     let main = Path::new(".").join(&stylesheet.main);
     let spawned = Command::new(PROGRAM)
         .args(GUARDS)
+        .arg(NO_SIZE_LIMITS)
         .args([main.as_os_str()].into_iter().chain(source.as_ref().map(|_| OsStr::new("-"))))
         .current_dir(&folder)
         .env_clear()
@@ -103,9 +106,13 @@ fn converse(mut child: Child, source: &[u8], limits: &Limits) -> Result<Bytes, S
             done.send(read(stdout, limit + 1)).ok();
         });
         let complaint = scope.spawn(move || {
-            let start = read(&mut stderr, COMPLAINT_BYTES_MAX);
-            io::copy(&mut stderr, &mut io::sink()).ok();
-            Vec::from_iter(String::from_utf8_lossy(&start).split_whitespace()).join(" ")
+            let (mut end, mut more) = (Vec::new(), vec![0]);
+            while !more.is_empty() {
+                more = read(&mut stderr, COMPLAINT_BYTES_MAX as u64);
+                end.extend(&more);
+                end.drain(..end.len().saturating_sub(COMPLAINT_BYTES_MAX));
+            }
+            Vec::from_iter(String::from_utf8_lossy(&end).split_whitespace()).join(" ")
         });
         let output = match output.recv_timeout(limits.xslt_time) {
             Ok(output) if output.len() as u64 <= limit => Ok(output),
@@ -117,6 +124,10 @@ fn converse(mut child: Child, source: &[u8], limits: &Limits) -> Result<Bytes, S
         }
         let status = child.wait().map_err(|error| format!("cannot wait for {PROGRAM}: {error}"))?;
         match (output?, complaint.join().unwrap_or_default()) {
+            // It passes over an instruction that it does not know, and still succeeds.
+            (_, complaint) if source.is_empty() && complaint.contains("compilation error") => {
+                Err(complaint)
+            }
             (output, _) if status.success() => Ok(output.into()),
             (_, complaint) if complaint.is_empty() => Err(format!("{PROGRAM} ended with {status}")),
             (_, complaint) => Err(complaint),

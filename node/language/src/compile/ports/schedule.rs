@@ -6,7 +6,7 @@ use super::RECEIVING;
 use crate::compile::Compiler;
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Shape, optional, required};
-use crate::{MapRule, ReceivePort, Schedule};
+use crate::{Format, MapRule, ReceivePort, Schedule};
 
 pub(super) static SCHEDULE: Grammar = Grammar {
     noun: "a schedule port",
@@ -50,6 +50,15 @@ impl Compiler<'_> {
             self.report
                 .error(fields.key("type").unwrap_or(&fields.span), "a schedule publishes one type")
                 .help("name it under `type`");
+        }
+        let message_type = port.types.first().and_then(|name| self.types.get(name));
+        if message_type.is_some_and(|it| it.format == Format::Xml && it.root.is_none()) {
+            self.report
+                .error(
+                    fields.key("type").unwrap_or(&fields.span),
+                    "a schedule cannot build this type",
+                )
+                .help("give the type a `root`");
         }
         let map = port.map.as_ref().and_then(|map| self.maps.get(map));
         if let Some((MapRule::Xslt(_), span)) = map.map(|it| &it.rule).zip(fields.key("map")) {

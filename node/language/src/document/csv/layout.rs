@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::scan::{Field, Rows};
+use super::scan::{COLUMNS_MAX, Field, Rows};
 use crate::document::{Dialect, DocumentError, excerpt};
 use crate::{Name, did_you_mean};
 
@@ -16,6 +16,8 @@ pub(super) struct Layout {
     pub(super) columns: Vec<(Name, usize)>,
     /// How many fields a row has, without empty ones at its end.
     width: usize,
+    /// The type has `columns`.
+    is_listed: bool,
     /// Where the rows start.
     start: usize,
 }
@@ -31,13 +33,18 @@ impl Layout {
     pub(super) fn find(text: &str, dialect: &Dialect) -> Result<Self, DocumentError> {
         let Some(first) = line_starts(text).next() else {
             let (delimiter, start) = (dialect.usual_delimiter(), text.len());
-            return Ok(Self { delimiter, columns: Vec::new(), width: 0, start });
+            return Ok(Self { delimiter, columns: Vec::new(), width: 0, is_listed: false, start });
         };
         let at = |offset: usize| {
             move |message: String| DocumentError::after(&text.as_bytes()[..offset], message)
         };
+        let line = text[first..].split(['\r', '\n']).next().unwrap_or_default();
+        if DELIMITERS.iter().any(|it| line.matches(char::from(*it)).count() >= COLUMNS_MAX) {
+            let message = format!("the row has more fields than the limit of {COLUMNS_MAX}");
+            return Err(at(first)(message));
+        }
         if !dialect.has_header {
-            return Ok(Self::without_header(text, first, dialect));
+            return Self::without_header(text, first, dialect).map_err(at(first));
         }
         let header = match dialect.columns.is_empty() {
             true => first_row(text, first, dialect).map_err(at(first))?,
@@ -46,18 +53,29 @@ impl Layout {
         Self::under(&header, dialect).map_err(at(header.fields[0].range.start))
     }
 
-    fn without_header(text: &str, first: usize, dialect: &Dialect) -> Self {
-        let (width, mut rows) = (dialect.columns.len(), candidates(text, first, dialect));
-        let row = rows.find(|it| it.is_allowed(dialect) && it.fields.len() >= width);
+    fn without_header(text: &str, first: usize, dialect: &Dialect) -> Result<Self, String> {
+        let width = dialect.columns.len();
+        let mut rows = candidates(text, first, dialect)
+            .filter(|it| it.is_allowed(dialect) && it.fields.len() >= width);
+        let row = rows.next();
+        let rival =
+            rows.find(|it| width > 1 && (it.delimiter, dialect.has_decimal_comma) != (b',', true));
+        if let Some((row, rival)) = row.as_ref().zip(rival) {
+            let [one, other] = [row.delimiter, rival.delimiter].map(char::from);
+            return Err(format!(
+                "both {one:?} and {other:?} split the row; give the type a `delimiter`"
+            ));
+        }
         // A header that is there all the same is no payment.
         let names = || dialect.columns.iter().map(|name| fold(name));
         let header = row.as_ref().filter(|it| it.names().take(width).eq(names()));
-        Self {
+        Ok(Self {
             delimiter: row.as_ref().map_or(dialect.usual_delimiter(), |it| it.delimiter),
             columns: dialect.columns.iter().cloned().zip(0..).collect(),
             width,
+            is_listed: true,
             start: header.map_or(first, |it| it.end),
-        }
+        })
     }
 
     fn under(header: &Candidate<'_>, dialect: &Dialect) -> Result<Self, String> {
@@ -79,7 +97,13 @@ impl Layout {
         columns.retain(|it| !it.1.is_empty());
         columns.sort_by_key(|it| it.0);
         let columns = columns.into_iter().map(|(_, name, place)| (name, place)).collect();
-        Ok(Self { delimiter: header.delimiter, columns, width, start: header.end })
+        Ok(Self {
+            delimiter: header.delimiter,
+            columns,
+            width,
+            is_listed: !listed.is_empty(),
+            start: header.end,
+        })
     }
 
     /// Each has a field at the place of every column.
@@ -87,12 +111,20 @@ impl Layout {
         &self,
         text: &'a str,
     ) -> impl Iterator<Item = Result<Vec<Field<'a>>, DocumentError>> {
-        Rows { text, delimiter: self.delimiter, offset: self.start }.map(move |row| {
+        // Where exports have been joined, the header comes again.
+        let is_header = |row: &[Field<'_>]| {
+            let is_named = |(name, place): &(Name, usize)| {
+                row.get(*place).is_some_and(|field| field.text.eq_ignore_ascii_case(name))
+            };
+            self.columns.len() > 1 && self.columns.iter().all(is_named)
+        };
+        let rows = Rows { text, delimiter: self.delimiter, offset: self.start };
+        rows.filter(move |row| !row.as_deref().is_ok_and(is_header)).map(move |row| {
             let (row, width, delimiter) = (row?, self.width, char::from(self.delimiter));
             let advice = match row.get(width..) {
                 None => "is the file cut short, or is a line break not in quotes?".into(),
                 Some(rest) if rest.iter().all(|field| field.text.is_empty()) => return Ok(row),
-                Some(_) if width == 1 => TITLE_ADVICE.into(),
+                Some(_) if width == 1 && !self.is_listed => TITLE_ADVICE.into(),
                 Some(_) => format!("a value with {delimiter:?} in it must be in quotes"),
             };
             let message = format!(

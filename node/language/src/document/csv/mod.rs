@@ -16,19 +16,24 @@ use super::output::Splice;
 use super::{Dialect, DocumentError, EditPath, Step, WriteError, excerpt};
 use crate::{List, Map, Value};
 
-/// A field takes some 80 bytes once it is read, however few it has in the file.
+/// Once it is read, a field takes some 80 bytes and a row 160 more, however few they have in the file.
 const FIELDS_MAX: usize = 8_000_000;
+const ROWS_MAX: usize = 2_000_000;
 
 pub(super) fn read(text: &str, dialect: &Dialect) -> Result<Value, DocumentError> {
     let layout = Layout::find(text, dialect)?;
+    // Counting first costs no memory. A shorter text cannot be over either limit.
+    let rows_max = ROWS_MAX.min(FIELDS_MAX / layout.columns.len().max(1));
+    if text.len() > 2 * ROWS_MAX
+        && let Some(Ok(row)) = layout.rows(text).nth(rows_max)
+    {
+        let message = format!("the limit is {ROWS_MAX} rows, and {FIELDS_MAX} fields in all");
+        return Err(DocumentError::after(&text.as_bytes()[..row[0].range.start], message));
+    }
     let blank: Map = layout.columns.iter().map(|(name, _)| (name.clone(), Value::Null)).collect();
     let empty = Value::Text("".into(), dialect.mark());
-    let rows = layout.rows(text).enumerate().map(|(index, row)| {
+    let rows = layout.rows(text).map(|row| {
         let row = row?;
-        if (index + 1) * layout.columns.len() > FIELDS_MAX {
-            let message = format!("the document has more fields than the limit of {FIELDS_MAX}");
-            return Err(DocumentError::after(&text.as_bytes()[..row[0].range.start], message));
-        }
         let values = layout.columns.iter().map(|(_, place)| match &*row[*place].text {
             "" => empty.clone(),
             text => Value::Text(text.into(), dialect.mark()),

@@ -120,7 +120,13 @@ pub(super) fn field(
     dialect: &Dialect,
     delimiters: &[u8],
 ) -> Result<String, WriteError> {
-    let text = match (value, dialect.mark()) {
+    let single = if let Value::Nodes(_) = value { value.single()? } else { value.clone() };
+    let text = match (&single, dialect.mark()) {
+        (Value::Text(text, DecimalMark::Point), DecimalMark::Comma)
+            if text.parse::<crate::Decimal>().is_ok() =>
+        {
+            text.replace('.', ",").into()
+        }
         (Value::Decimal(number), DecimalMark::Comma) => number.as_str().replace('.', ",").into(),
         (Value::Text(text, DecimalMark::Comma), DecimalMark::Comma) => text.clone(),
         _ => text_of(value)?,

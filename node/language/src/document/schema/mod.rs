@@ -49,8 +49,7 @@ impl Schema {
     ) -> Result<Self, String> {
         let is_xsd = *format == Format::Xml;
         let check = |_: &str, file: &Document| match (file.xml(), is_xsd) {
-            (Ok(xml), true) => xsd::check(xml),
-            (Err(_), false) => Ok(()),
+            (Ok(_), true) | (Err(_), false) => Ok(()),
             (_, true) => Err(DocumentError::after(b"", "the schema of an XML type is an XSD")),
             (Ok(xml), false) => {
                 let message = format!("the schema of a {format} type is a JSON Schema");

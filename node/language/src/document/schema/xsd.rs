@@ -21,19 +21,18 @@ use xsd_schema::{
 use super::{VIOLATIONS_SHOWN_MAX, Violation};
 use crate::Limits;
 use crate::document::bundle::url_of;
-use crate::document::{Bundle, Document, DocumentError, Xml};
+use crate::document::{Bundle, Document, Xml};
 
-const XSD: &str = "http://www.w3.org/2001/XMLSchema";
 const THREADS_MAX: usize = 4;
 /// A schema keeps every name that it meets in a message, and is compiled afresh past this.
 const NAMES_BYTES_MAX: usize = 16 << 20;
 
-static THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
+static THREADS: LazyLock<Result<ThreadPool, String>> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = ThreadPoolBuilder::new().num_threads(cores.clamp(2, THREADS_MAX));
     let threads =
         threads.stack_size(Limits::STACK_BYTES).thread_name(|index| format!("xsd-{index}"));
-    threads.build().expect("threads can be started")
+    threads.build().map_err(|error| format!("cannot start a thread: {error}"))
 });
 
 thread_local! {
@@ -50,27 +49,6 @@ self_cell::self_cell! {
 }
 
 pub(super) struct Xsd(Arc<Bundle>);
-
-/// Refuses what the validator would get wrong.
-pub(super) fn check(xml: &Xml) -> Result<(), DocumentError> {
-    let subtracts = |node: &Node<'_, '_>| {
-        let (mut is_escaped, mut is_in_class) = (false, false);
-        let pattern = node.attribute("value").filter(|_| node.has_tag_name((XSD, "pattern")));
-        pattern.unwrap_or_default().chars().any(|character| match character {
-            _ if std::mem::take(&mut is_escaped) => false,
-            '[' => std::mem::replace(&mut is_in_class, true),
-            _ => {
-                (is_escaped, is_in_class) = (character == '\\', is_in_class && character != ']');
-                false
-            }
-        })
-    };
-    xml.node(0).descendants().find(subtracts).map_or(Ok(()), |pattern| {
-        let message =
-            "subtraction in a pattern, as in [a-z-[aeiou]], is not supported; list what is left";
-        Err(DocumentError::new(message).at(Xml::position(pattern)))
-    })
-}
 
 impl Xsd {
     pub(super) fn compile(bundle: Bundle) -> Result<Self, String> {
@@ -92,7 +70,7 @@ impl Xsd {
     }
 
     fn with<T: Send>(&self, work: impl FnOnce(&Compiled) -> T + Send) -> Result<T, String> {
-        THREADS.install(|| {
+        THREADS.as_ref()?.install(|| {
             COMPILED.with_borrow_mut(|all| {
                 all.retain(|_, (bundle, compiled)| {
                     let names = &compiled.borrow_owner().name_table;
