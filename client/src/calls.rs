@@ -1,8 +1,12 @@
 //! One method for each call of the API.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt};
 use ulid::Ulid;
 
 use crate::client::Repeat;
@@ -195,9 +199,56 @@ impl Client {
         Ok(self.call(Repeat::Safe, request, rpc!(Cluster::remove_member)).await?.revision)
     }
 
+    /// What operators have done, oldest first.
+    pub fn list_audit(&self, request: v1::ListAuditRequest) -> Listing<v1::AuditEntry> {
+        let client = self.clone();
+        listing(request.page_token.clone(), move |page_token| {
+            let client = client.clone();
+            let request = v1::ListAuditRequest { page_token, ..request.clone() };
+            async move {
+                let page = client.call(Repeat::Safe, request, rpc!(Cluster::list_audit));
+                page.await.map(|page| (page.entries, page.next_page_token))
+            }
+        })
+    }
+
+    /// One cut across all partitions. The chunks, joined, are the backup, unless one is an error.
+    pub async fn backup(&self) -> Result<BoxStream<'static, Result<Bytes, Error>>, Error> {
+        let chunks = self.call(Repeat::Safe, v1::BackupRequest {}, rpc!(Cluster::backup)).await?;
+        let failed = |status| Error::from_status(&status, "the node", "");
+        Ok(chunks.map_ok(|it| it.chunk).map_err(failed).boxed())
+    }
+
+    /// Loads a backup, in chunks of at most 2 MiB, into a cluster that has as many partitions and has
+    /// never had an application. Never sent twice, but after an error it is safe to give it again.
+    pub async fn restore(
+        &self,
+        chunks: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<v1::RestoreResponse, Error> {
+        // An attempt that reaches no node takes nothing from the stream.
+        let chunks = Arc::new(Mutex::new(chunks.boxed()));
+        let send = |channel, request: tonic::Request<()>| {
+            let chunks = chunks.clone();
+            let next = stream::poll_fn(move |it| {
+                chunks.lock().ok().map_or(None.into(), |mut own| own.poll_next_unpin(it))
+            });
+            let request = request.map(|()| next.map(|chunk| v1::RestoreRequest { chunk }));
+            send_restore(channel, request)
+        };
+        self.call(Repeat::Unsafe, (), send).await
+    }
+
     /// Returns once no file waits at a receive port, no instance is running or delayed, and no
     /// delivery is pending.
     pub async fn await_idle(&self) -> Result<(), Error> {
         self.call(Repeat::Safe, v1::AwaitIdleRequest {}, rpc!(Cluster::await_idle)).await.map(drop)
     }
+}
+
+/// It is boxed here because the compiler cannot prove it `Send` for a stream that is a trait object.
+fn send_restore(
+    channel: tonic::transport::Channel,
+    request: tonic::Request<impl Stream<Item = v1::RestoreRequest> + Send + 'static>,
+) -> BoxFuture<'static, tonic::Result<tonic::Response<v1::RestoreResponse>>> {
+    Box::pin(async move { Cluster::new(channel).restore(request).await })
 }

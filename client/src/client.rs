@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use tonic::metadata::AsciiMetadataValue;
-use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri};
 use tonic::{Request, Response, Status};
 
 use crate::Error;
@@ -48,8 +48,9 @@ struct Cluster {
 #[derive(Debug)]
 struct Node {
     address: String,
-    endpoint: Endpoint,
-    channel: OnceLock<Channel>,
+    uri: Uri,
+    tls: Option<ClientTlsConfig>,
+    channel: OnceLock<Result<Channel, Error>>,
 }
 
 /// Whether a call may be sent again when a node may already have acted on it.
@@ -60,22 +61,28 @@ pub(crate) enum Repeat {
 }
 
 impl Client {
-    /// A client of the nodes at `addresses`, each `HOST:PORT` or `http://HOST:PORT`. Any node takes
-    /// any request, so one is enough. Nothing connects until the first call.
+    /// A client of the nodes at `addresses`, each `HOST:PORT` or, for TLS under the system's
+    /// authorities, `https://HOST:PORT`. Any node takes any request, so one is enough. Nothing
+    /// connects until the first call.
     pub fn new(addresses: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        let nodes = addresses.into_iter().map(|address| Node::new(address.as_ref().trim()));
+        let nodes = addresses.into_iter().map(|address| Node::new(address.as_ref().trim(), None));
         let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
         if nodes.is_empty() {
             return Err(Error::InvalidAddress(String::new()));
         }
-        let addresses = nodes.iter().map(|node| &*node.address).collect::<Vec<_>>().join(", ");
-        let cluster = Cluster { nodes, addresses, preferred: 0.into(), answered: false.into() };
         Ok(Self {
-            cluster: Arc::new(cluster),
+            cluster: Cluster::new(nodes),
             authorization: None,
             patience: PATIENCE,
             first_contact: None,
         })
+    }
+
+    /// Uses TLS with every node, and trusts only the authorities in `pem`.
+    pub fn with_tls_ca(self, pem: impl AsRef<[u8]>) -> Result<Self, Error> {
+        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem));
+        let nodes = self.cluster.nodes.iter().map(|it| Node::new(&it.address, Some(tls.clone())));
+        Ok(Self { cluster: Cluster::new(nodes.collect::<Result<_, _>>()?), ..self })
     }
 
     /// Sends `token` as a bearer token with every call.
@@ -118,7 +125,7 @@ impl Client {
         let mut attempts = 0;
         loop {
             let node = &nodes[index];
-            let error = match send(node.channel(), self.request(message.clone())).await {
+            let error = match send(node.channel()?, self.request(message.clone())).await {
                 Ok(response) => {
                     answered.store(true, Relaxed);
                     return Ok(response.into_inner());
@@ -164,23 +171,47 @@ impl Client {
     }
 }
 
+impl Cluster {
+    fn new(nodes: Vec<Node>) -> Arc<Self> {
+        let addresses = nodes.iter().map(|node| &*node.address).collect::<Vec<_>>().join(", ");
+        Arc::new(Self { nodes, addresses, preferred: 0.into(), answered: false.into() })
+    }
+}
+
 impl Node {
-    fn new(address: &str) -> Result<Self, Error> {
-        let authority = address.strip_prefix("http://").unwrap_or(address).trim_end_matches('/');
-        let uri = Uri::builder().scheme("http").authority(authority).path_and_query("/").build();
+    fn new(address: &str, tls: Option<ClientTlsConfig>) -> Result<Self, Error> {
+        let invalid = || Error::InvalidAddress(address.to_owned());
+        let (scheme, authority) = address.split_once("://").unwrap_or(("http", address));
+        let authority = authority.trim_end_matches('/');
+        let (scheme, tls) = match (scheme, tls) {
+            ("http", None) => ("http", None),
+            ("http" | "https", tls) => {
+                ("https", tls.or_else(|| Some(ClientTlsConfig::new().with_native_roots())))
+            }
+            _ => return Err(invalid()),
+        };
+        let uri = Uri::builder().scheme(scheme).authority(authority).path_and_query("/").build();
         let uri = uri
             .ok()
             .filter(|uri| uri.host().is_some_and(|host| !host.is_empty()) && uri.port().is_some())
-            .ok_or_else(|| Error::InvalidAddress(address.to_owned()))?;
-        let endpoint = Endpoint::from(uri)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PING_TIMEOUT);
-        Ok(Self { address: authority.to_owned(), endpoint, channel: OnceLock::new() })
+            .ok_or_else(invalid)?;
+        Ok(Self { address: authority.to_owned(), uri, tls, channel: OnceLock::new() })
     }
 
     /// Making a channel spawns a task, so it waits for the first call, which has a runtime.
-    fn channel(&self) -> Channel {
-        self.channel.get_or_init(|| self.endpoint.connect_lazy()).clone()
+    fn channel(&self) -> Result<Channel, Error> {
+        let connect = || {
+            let endpoint = Endpoint::from(self.uri.clone())
+                .connect_timeout(CONNECT_TIMEOUT)
+                .http2_keep_alive_interval(PING_INTERVAL)
+                .keep_alive_timeout(PING_TIMEOUT);
+            let Some(tls) = self.tls.clone() else { return Ok(endpoint.connect_lazy()) };
+            let host = self.uri.host().unwrap_or_default().trim_matches(['[', ']']);
+            let endpoint = endpoint.tls_config(tls.domain_name(host));
+            endpoint.map(|it| it.connect_lazy()).map_err(|error| {
+                Error::InvalidTls(std::error::Error::source(&error).unwrap_or(&error).to_string())
+            })
+        };
+        self.channel.get_or_init(connect).clone()
     }
 }

@@ -18,6 +18,10 @@ pub enum Error {
     #[error("a token cannot hold control characters")]
     InvalidToken,
 
+    /// The authorities cannot be read, or a node's certificate is not to be trusted.
+    #[error("cannot set up TLS: {0}")]
+    InvalidTls(String),
+
     /// No node took a connection, so the call had no effect.
     #[error("cannot reach a node at {addresses}; is `fermata node` running? ({cause})")]
     Unreachable {
@@ -91,7 +95,12 @@ impl Error {
                 },
             };
         };
-        if causes().any(<dyn StdError>::is::<ConnectError>) {
+        // It would be no different another time.
+        if cause.starts_with("invalid peer certificate") {
+            Self::InvalidTls(format!(
+                "{address} has an {cause}; is its authority trusted (--tls-ca)?"
+            ))
+        } else if causes().any(<dyn StdError>::is::<ConnectError>) {
             Self::Unreachable { addresses: addresses.to_owned(), cause }
         } else {
             Self::ConnectionLost { address: address.to_owned(), cause }

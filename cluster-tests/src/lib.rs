@@ -1,6 +1,8 @@
 //! A harness that runs real `fermata` processes. It panics where a test would.
 
+mod authority;
 mod cluster;
+mod collector;
 pub mod invoices;
 mod node;
 mod partner;
@@ -12,7 +14,9 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+pub use self::authority::Authority;
 pub use self::cluster::Cluster;
+pub use self::collector::Collector;
 pub use self::node::Node;
 pub use self::partner::{Answer, Partner, Request};
 pub use self::proxy::Proxy;

@@ -14,6 +14,9 @@ pub struct Site {
     binary: PathBuf,
     folder: TempDir,
     pub address: SocketAddr,
+    /// What its clients and commands use.
+    pub token: Option<String>,
+    pub tls_ca: Option<PathBuf>,
     _reservation: File,
 }
 
@@ -23,7 +26,7 @@ impl Site {
     pub fn new(binary: &str, scratch: &str) -> Self {
         let (address, _reservation) = reserve_address();
         let folder = TempDir::new_in(scratch).unwrap();
-        Self { binary: binary.into(), folder, address, _reservation }
+        Self { binary: binary.into(), folder, address, token: None, tls_ca: None, _reservation }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -51,6 +54,8 @@ impl Site {
         command.args(words).current_dir(self.folder.path());
         command.env("FERMATA_LISTEN", self.address.to_string());
         command.env("FERMATA_SERVER", self.address.to_string());
+        command.envs(self.token.iter().map(|token| ("FERMATA_TOKEN", token)));
+        command.envs(self.tls_ca.iter().map(|path| ("FERMATA_TLS_CA", path)));
         command
     }
 
@@ -66,6 +71,15 @@ impl Site {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Runs a command that must fail with status 1, and returns its errors.
+    #[track_caller]
+    pub fn fails(&self, arguments: &str) -> String {
+        let output = self.fermata(arguments).output().unwrap();
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1), "{arguments}: {errors}");
+        errors
+    }
+
     /// Starts a node, and waits until it answers.
     pub async fn start(&self, arguments: &str) -> Node {
         Node::start(self, self.fermata(arguments)).await
@@ -73,7 +87,11 @@ impl Site {
 
     /// It rides out restarts.
     pub fn client(&self) -> Client {
-        Client::new([self.address.to_string()]).unwrap().with_patience(PATIENCE)
+        let mut client = Client::new([self.address.to_string()]).unwrap().with_patience(PATIENCE);
+        if let Some(path) = &self.tls_ca {
+            client = client.with_tls_ca(fs::read(path).unwrap()).unwrap();
+        }
+        self.token.iter().fold(client, |client, token| client.with_token(token).unwrap())
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -2,6 +2,7 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=peer.proto");
+    println!("cargo::rerun-if-changed=backup.proto");
     tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")

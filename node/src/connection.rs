@@ -1,7 +1,10 @@
 //! The flags that every client command takes.
 
+use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use fermata_client::Client;
 use fermata_language::parse_duration;
 
@@ -29,6 +32,10 @@ pub(crate) struct Connection {
     #[arg(long, env = "FERMATA_TOKEN", hide_env_values = true)]
     token: Option<String>,
 
+    /// Use TLS, and trust the authorities in this PEM file [default: with https://, the system's]
+    #[arg(long, env = "FERMATA_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+
     /// How long to keep trying a node that is away or busy [default: 10s; 1s until one answers]
     #[arg(long, env = "FERMATA_PATIENCE", value_name = "DURATION", value_parser = duration)]
     patience: Option<Duration>,
@@ -39,16 +46,20 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) fn client(&self) -> Result<Client, fermata_client::Error> {
-        let client = self
+    pub(crate) fn client(&self) -> Result<Client> {
+        let mut client = self
             .server
             .clone()
             .with_patience(self.patience.unwrap_or(PATIENCE))
             .with_first_contact_patience(self.patience.unwrap_or(FIRST_CONTACT_PATIENCE));
-        match &self.token {
-            Some(token) => client.with_token(token),
-            None => Ok(client),
+        if let Some(path) = &self.tls_ca {
+            let file = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            client = client.with_tls_ca(&*encoding_rs::UTF_8.decode(&file).0)?;
         }
+        if let Some(token) = &self.token {
+            client = client.with_token(token.trim())?;
+        }
+        Ok(client)
     }
 }
 

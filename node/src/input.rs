@@ -105,8 +105,15 @@ impl Input {
         let Destination { application, port } = to.clone();
         let file_name = self.file_name();
         let reply_timeout = reply_timeout.map(TryInto::try_into).transpose()?;
-        let request =
-            PublishRequest { application, port, body, idempotency_key, file_name, reply_timeout };
+        let request = PublishRequest {
+            application,
+            port,
+            body,
+            idempotency_key,
+            file_name,
+            reply_timeout,
+            traceparent: std::env::var("TRACEPARENT").unwrap_or_default(),
+        };
         match client.publish(request).await {
             Ok(receipt) => Ok(Outcome::Published(receipt)),
             Err(error) => match error.status() {

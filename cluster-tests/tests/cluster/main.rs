@@ -2,13 +2,16 @@
 //!
 //! The tests are multi-threaded, so that the proxies between the nodes go on while a command blocks.
 
+mod backups;
 mod disk;
 mod files;
 mod founding;
 mod membership;
+mod peer_tls;
 mod requests;
 mod schedules;
 mod supervisor;
+mod traces;
 mod workers;
 
 use std::ops::Range;

@@ -60,7 +60,7 @@ async fn health_and_metrics_are_served() {
     let site = site();
     let _node = node_with(&site, &invoices::definition(), "").await;
     Invoice { year: 2024, number: 1 }.publish(&site.client(), "inbox").await;
-    let received = "fermata_messages_received_total{application=\"invoices\"} 1\n";
+    let received = "fermata_messages_received_total{application=\"invoices\",partition=\"0\"} 1\n";
     for (path, part) in [("/healthz", "ok"), ("/readyz", "ok"), ("/metrics", received)] {
         let response = reqwest::get(site.url(path)).await.unwrap().error_for_status().unwrap();
         assert!(response.text().await.unwrap().contains(part), "{path}");

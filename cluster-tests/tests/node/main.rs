@@ -1,5 +1,7 @@
 //! One node, as a process, with real sockets and a real disk.
 
+mod access;
+mod connections;
 mod convoy;
 mod documents;
 mod examples;
@@ -10,6 +12,8 @@ mod http;
 mod http_ports;
 mod recovery;
 mod runaways;
+mod stored_formats;
+mod telemetry;
 mod two_way;
 mod versions;
 mod workers;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fermata_language::{MessageId, Name, Transformation};
 
-use crate::{Catalog, Delivery, InstanceId, PortId, Reply, Shipment};
+use crate::{AuditEntry, Catalog, Delivery, InstanceId, PortId, Reply, Shipment, Span};
 
 pub enum Effect {
     /// Make one attempt, and report it with [`Engine::settle`](crate::Engine::settle).
@@ -19,6 +19,7 @@ pub enum Effect {
     /// Run it, and report the result with [`Engine::transformed`](crate::Engine::transformed).
     Transform(InstanceId, Transformation),
     Notice(Notice),
+    Span(Box<Span>),
 }
 
 /// What became of a message or an instance, for the log.
@@ -79,6 +80,7 @@ pub enum Notice {
         instance: InstanceId,
         reason: String,
     },
+    Audited(AuditEntry),
     /// A stored version does not compile, so its instances cannot run.
     VersionUnreadable {
         application: Name,

@@ -289,6 +289,9 @@ impl Engine {
                 Timer::Expiry(_, expiry) => {
                     expiry.receipts.into_iter().for_each(|it| intake::forget_receipt(state, it));
                     expiry.instances.into_iter().for_each(|it| instance::forget(state, it));
+                    for entry in expiry.audit {
+                        state.rows.delete(Row::new(Table::Audit).id(entry));
+                    }
                 }
             }
             Ok(())

@@ -7,6 +7,7 @@
 //! Invariant: whatever is in memory at a seal can be rebuilt from the rows, so a new engine over
 //! the committed rows carries on where this one stopped.
 
+mod audit;
 mod catalog;
 mod effects;
 mod engine;
@@ -22,6 +23,7 @@ mod state;
 mod steps;
 mod store;
 mod time;
+mod traces;
 
 /// What is stored, generated from `records/`.
 #[expect(unreachable_pub, reason = "generated code")]
@@ -29,6 +31,7 @@ mod records {
     include!(concat!(env!("OUT_DIR"), "/records.rs"));
 }
 
+pub use audit::{AuditEntry, Subject};
 pub use catalog::{Catalog, Version};
 pub use effects::{Effect, Notice};
 pub use engine::Engine;
@@ -44,3 +47,4 @@ pub use message_box::{
 pub use rejection::Rejection;
 pub use state::{ACCUMULATING_TABLES, Count, Counts};
 pub use store::{Change, MemoryStore, Store};
+pub use traces::{Span, SpanKind, Trace};

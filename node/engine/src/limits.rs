@@ -19,6 +19,9 @@ pub struct Limits {
     pub history_events: u64,
     pub keep_finished: SignedDuration,
     pub keep_idempotency_keys: SignedDuration,
+    pub keep_audit: SignedDuration,
+    /// The share of messages that start a trace unless they come with one. `None` makes no spans.
+    pub traced_share: Option<f64>,
     /// Hydrated instances. Past it, the one that has been idle longest costs disk alone.
     pub actor_cache_bytes: usize,
     /// Parsed bodies.
@@ -41,6 +44,8 @@ impl Default for Limits {
             history_events: 1_000,
             keep_finished: SignedDuration::from_hours(7 * 24),
             keep_idempotency_keys: SignedDuration::from_hours(24),
+            keep_audit: SignedDuration::from_hours(90 * 24),
+            traced_share: None,
             actor_cache_bytes: 32 << 20,
             body_cache_bytes: 8 << 20,
             delivery_bytes: 128 << 20,

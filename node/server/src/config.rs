@@ -10,6 +10,9 @@ use clap::builder::RangedU64ValueParser;
 use fermata_language::{Limits, format_duration, parse_duration};
 use jiff::SignedDuration;
 
+use crate::security::SecurityFlags;
+use crate::telemetry::OtlpFlags;
+
 /// The most that a log entry or a protobuf message can carry, with room for what surrounds it.
 const SIZE_MAX: ByteSize = ByteSize::gib(1);
 /// Each has threads of its own, and a channel to each other.
@@ -42,6 +45,12 @@ pub struct Config {
 
     #[command(flatten)]
     pub(crate) ladder: Ladder,
+
+    #[command(flatten)]
+    pub(crate) security: SecurityFlags,
+
+    #[command(flatten)]
+    pub(crate) otlp: OtlpFlags,
 
     #[command(flatten)]
     limits: LimitFlags,
@@ -203,6 +212,11 @@ struct LimitFlags {
     #[arg(long, env = "FERMATA_KEEP_KEYS", value_name = "DURATION", default_value = "24h")]
     #[arg(value_parser = duration)]
     keep_keys: SignedDuration,
+
+    /// How long the record of an operator's action is kept
+    #[arg(long, env = "FERMATA_KEEP_AUDIT", value_name = "DURATION", default_value = "90d")]
+    #[arg(value_parser = duration)]
+    keep_audit: SignedDuration,
 }
 
 impl Config {
@@ -237,6 +251,8 @@ impl Config {
             history_events: flags.keep_events,
             keep_finished: flags.keep_finished,
             keep_idempotency_keys: flags.keep_keys,
+            keep_audit: flags.keep_audit,
+            traced_share: self.otlp.traced_share(),
             ..fermata_engine::Limits::default()
         }
     }
@@ -253,7 +269,7 @@ fn duration(text: &str) -> Result<SignedDuration, String> {
     if duration.is_negative() { Err("it cannot be negative".into()) } else { Ok(duration) }
 }
 
-fn wait(text: &str) -> Result<Duration, String> {
+pub(crate) fn wait(text: &str) -> Result<Duration, String> {
     let wait = duration(text)?;
     if wait.is_zero() { Err("it cannot be zero".into()) } else { Ok(wait.unsigned_abs()) }
 }

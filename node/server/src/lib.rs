@@ -10,13 +10,16 @@
 mod adapters;
 mod admission;
 mod api;
+mod backup;
 mod calls;
 mod cluster;
 mod config;
 mod error;
+mod listener;
 mod node;
 mod partition;
 mod refusal;
+mod security;
 mod supervisor;
 mod telemetry;
 
@@ -27,8 +30,9 @@ mod peer {
 }
 
 pub use adapters::xslt::{check_stylesheets, transform};
+pub use backup::check_backup;
 pub use cluster::{Recovery, recover};
 pub use config::{Config, LogFormat, peer_address};
 pub use error::NodeError;
-pub use node::Node;
-pub use telemetry::init_logging;
+pub use node::{Entrance, Node};
+pub use telemetry::{discreet, init_logging};

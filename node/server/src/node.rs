@@ -1,30 +1,58 @@
 //! Starts a node's parts, and stops them in the order that loses nothing.
 
-use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
 use crate::adapters::Inboxes;
 use crate::api::Api;
 use crate::cluster::{self, Steward};
+use crate::listener::Listener;
+use crate::security::Security;
+use crate::telemetry::Exporter;
 use crate::{Config, NodeError};
 
 /// How long a shutdown waits for requests, and for files that are being taken.
 const GRACE: Duration = Duration::from_secs(10);
-/// With the usual 128, a crowd of callers that connect at once would wait a second for a retry.
-const BACKLOG: u32 = 4_096;
 
 pub struct Node {
     address: SocketAddr,
     steward: Steward,
-    api: JoinHandle<()>,
+    api: Api,
+    serving: JoinHandle<()>,
     inboxes: JoinHandle<()>,
     peers: Option<JoinHandle<()>>,
+    exporter: Option<Exporter>,
+}
+
+/// A way in for the process that a node runs in, whatever the node asks of others.
+pub struct Entrance {
+    api: Api,
+    address: SocketAddr,
+}
+
+impl Entrance {
+    /// Where others reach the node.
+    pub fn public_url(&self) -> String {
+        let scheme = if self.api.cluster.security.api_tls.is_some() { "https" } else { "http" };
+        match self.address {
+            any if any.ip().is_unspecified() => format!("{scheme}://localhost:{}", any.port()),
+            address => format!("{scheme}://{address}"),
+        }
+    }
+
+    /// Serves the API on loopback too, without TLS. Returns that address, and an admin's token for it.
+    pub async fn open(&self) -> Result<(SocketAddr, String), NodeError> {
+        let (flags, token) =
+            (&self.api.cluster.config.security, hex::encode(rand::random::<[u8; 24]>()));
+        let listener = Listener::bind(("--listen", "127.0.0.1:0"), (None, None), flags).await?;
+        let (address, own_token) = (listener.address, Some(blake3::hash(token.as_bytes())));
+        tokio::spawn(Api { own_token, ..self.api.clone() }.serve(listener));
+        Ok((address, token))
+    }
 }
 
 impl Node {
@@ -33,59 +61,55 @@ impl Node {
         // Each caller takes a file, and many systems start a process with room for only 1,024.
         let files = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
-        let mut steward = Steward::new(config)?;
+        let security = Security::read(&config.security)?;
+        let mut steward = Steward::new(config, security)?;
         let cluster = steward.cluster.clone();
-        let (listener, address) = listen(&cluster.config.listen, "--listen").await?;
+        let (security, flags) = (&cluster.security, &cluster.config.security);
+        let guards = (security.api_tls.clone(), security.api_lacks());
+        let listener = Listener::bind(("--listen", &cluster.config.listen), guards, flags).await?;
+        let guards = (security.peer_tls.clone(), security.peers_lack());
         let peers = match cluster.peer_listen() {
-            Some(address) => Some(listen(&address, "--peer-listen").await?.0),
+            Some(address) => {
+                Some(Listener::bind(("--peer-listen", &address), guards, flags).await?)
+            }
             None => None,
         };
+        let (address, exporter) = (listener.address, Exporter::start(&cluster)?);
         // Health and status are served while a long recovery runs.
         let inboxes = Inboxes::new(cluster.clone());
-        let api = tokio::spawn(
-            Api { cluster: cluster.clone(), inboxes: inboxes.clone() }.serve(listener),
-        );
+        let api = Api { cluster: cluster.clone(), inboxes: inboxes.clone(), own_token: None };
+        let serving = tokio::spawn(api.clone().serve(listener));
         steward.open().await?;
         let peers = peers.map(|listener| tokio::spawn(cluster::serve(cluster, listener)));
         info!(%address, "listening");
-        Ok(Self { address, steward, api, inboxes: tokio::spawn(inboxes.run()), peers })
+        let inboxes = tokio::spawn(inboxes.run());
+        Ok(Self { address, steward, api, serving, inboxes, peers, exporter })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
+    pub fn entrance(&self) -> Entrance {
+        Entrance { api: self.api.clone(), address: self.address }
     }
 
     /// Runs until `stop` resolves or the disk fails, and then shuts down.
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<(), NodeError> {
-        let (cluster, api) = (self.steward.cluster.clone(), self.api.abort_handle());
+        let (cluster, serving) = (self.steward.cluster.clone(), self.serving.abort_handle());
         // The partitions go on meanwhile, for the requests in flight and for the other nodes'.
         let stopped = async {
             stop.await;
             cluster.stopping.cancel();
             cluster.stir();
             let grace = if cluster.is_awake() { GRACE } else { Duration::ZERO };
-            let in_flight = futures::future::join(self.api, self.inboxes);
+            let in_flight = futures::future::join(self.serving, self.inboxes);
             if tokio::time::timeout(grace, in_flight).await.is_err() && cluster.is_awake() {
                 warn!("some requests did not finish in time, and were cut short");
             }
         };
         let outcome = self.steward.run_until(stopped).await;
-        api.abort();
+        serving.abort();
         self.peers.inspect(|peers| peers.abort());
+        if let Some(exporter) = self.exporter {
+            exporter.finish().await;
+        }
         outcome.inspect(|()| info!("stopped"))
     }
-}
-
-async fn listen(address: &str, flag: &'static str) -> Result<(TcpListener, SocketAddr), NodeError> {
-    let bind = async {
-        let address = lookup_host(address).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        io::Result::Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
-    };
-    let bound = bind.await;
-    let (bound, listener) =
-        bound.map_err(|cause| NodeError::Listen { address: address.into(), flag, cause })?;
-    Ok((listener, bound))
 }

@@ -16,6 +16,8 @@ impl Kind {
     fn statuses(self) -> (StatusCode, Code) {
         match self {
             Self::Invalid => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
+            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, Code::Unauthenticated),
+            Self::Forbidden => (StatusCode::FORBIDDEN, Code::PermissionDenied),
             Self::NotFound => (StatusCode::NOT_FOUND, Code::NotFound),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, Code::Unimplemented),
             Self::Conflict => (StatusCode::CONFLICT, Code::FailedPrecondition),
@@ -40,6 +42,18 @@ impl Refusal {
 
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(Kind::Invalid, "BadRequest", message)
+    }
+
+    pub(crate) fn forbidden(message: String) -> Self {
+        Self::new(Kind::Forbidden, "Forbidden", message)
+    }
+
+    pub(crate) fn conflict(message: impl Into<String>) -> Self {
+        Self::new(Kind::Conflict, "Conflict", message)
+    }
+
+    pub(crate) fn internal(cause: impl ToString) -> Self {
+        Self::new(Kind::Internal, "InternalError", cause.to_string())
     }
 
     pub(crate) fn stopping() -> Self {
@@ -133,6 +147,10 @@ impl IntoResponse for Refusal {
         let mut response = (status, content_type, format!("{problem}\n")).into_response();
         if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            let scheme = HeaderValue::from_static("Bearer");
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, scheme);
         }
         response
     }

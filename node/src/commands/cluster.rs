@@ -28,7 +28,11 @@ pub(crate) enum Cluster {
     },
     /// Move a member's replicas to the others; it can then be stopped
     Remove {
-        name: String,
+        #[arg(required_unless_present = "except")]
+        name: Option<String>,
+        /// Remove every member but these
+        #[arg(long, value_name = "NAME,…", value_delimiter = ',', conflicts_with = "name")]
+        except: Vec<String>,
         #[command(flatten)]
         change: Change,
     },
@@ -66,11 +70,17 @@ impl Cluster {
                     )
                     .await
             }
-            Self::Remove { name, change } => {
+            Self::Remove { name, except, change } => {
                 let client = change.connection.client()?;
-                change
-                    .follow(&client, client.remove_member(&name).await?, ("removed", &name), output)
-                    .await
+                let names = match name {
+                    Some(name) => vec![name],
+                    None => others(&client, &except).await?,
+                };
+                for name in names {
+                    let revision = client.remove_member(&name).await?;
+                    change.follow(&client, revision, ("removed", &name), output).await?;
+                }
+                Ok(())
             }
             Self::Recover { data, yes } => {
                 recover(fermata_server::recover(&data)?, yes, output).await
@@ -95,6 +105,17 @@ impl Change {
         }
         output.line(&format!("{result} {name}"))
     }
+}
+
+async fn others(client: &Client, kept: &[String]) -> Result<Vec<String>> {
+    let members = client.get_status().await?.members.into_iter().map(|member| member.name);
+    let (staying, others): (Vec<_>, Vec<_>) = members.partition(|name| kept.contains(name));
+    ensure!(
+        !staying.is_empty(),
+        "--except names none of the members, which are: {}",
+        others.join(", ")
+    );
+    Ok(others)
 }
 
 async fn await_move(client: &Client, revision: u64) -> Result<()> {

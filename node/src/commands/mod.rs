@@ -1,6 +1,8 @@
 //! The commands.
 
 mod apps;
+mod audit;
+mod backup;
 mod check;
 mod cluster;
 mod deploy;
@@ -73,6 +75,12 @@ pub(crate) enum Command {
     /// Add or remove a node, or recover from losing most of them
     #[command(subcommand)]
     Cluster(cluster::Cluster),
+    /// List what operators have done, and who
+    Audit(audit::Audit),
+    /// Save all of a running cluster to a file
+    Backup(backup::Backup),
+    /// Load a backup into a new cluster
+    Restore(backup::Restore),
 }
 
 impl Command {
@@ -109,6 +117,9 @@ impl Command {
             Self::Messages(command) => command.execute(output).await?,
             Self::Message(command) => command.execute(output).await?,
             Self::Cluster(command) => command.execute(output).await?,
+            Self::Audit(command) => command.execute(output).await?,
+            Self::Backup(command) => command.execute(output).await?,
+            Self::Restore(command) => command.execute(output).await?,
             Self::Status(command) => command.execute(output).await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,12 +1,11 @@
 //! `fermata node`, and the life of a node that `fermata run` shares with it.
 
 use std::future;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use fermata_server::{Config, Node};
+use fermata_server::{Config, Entrance, Node};
 
 use crate::output::report;
 use crate::signals::Stop;
@@ -29,11 +28,11 @@ impl NodeFlags {
     }
 }
 
-/// Runs a node until `work`, which is given its address, ends or a signal comes. Either way the
+/// Runs a node until `work`, which is given a way in, ends or a signal comes. Either way the
 /// node shuts down cleanly.
 pub(super) async fn serve(
     config: Config,
-    work: impl AsyncFnOnce(SocketAddr) -> Result<ExitCode>,
+    work: impl AsyncFnOnce(Entrance) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     let mut stop = Stop::on_signal().context("cannot listen for signals")?;
     let mut status = Ok(ExitCode::SUCCESS);
@@ -41,10 +40,10 @@ pub(super) async fn serve(
         node = Node::start(config) => node?,
         () = stop.requested() => return status,
     };
-    let address = node.address();
+    let entrance = node.entrance();
     let done = async {
         tokio::select! {
-            result = work(address) => status = result,
+            result = work(entrance) => status = result,
             () = stop.requested() => {}
         }
     };

@@ -14,6 +14,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::Cut;
 use crate::error::{Deposed, Result, StorageError};
 use crate::gaps::{Gaps, successor};
 use crate::layer::{Change, Layer};
@@ -178,6 +179,13 @@ impl Leadership {
             self.0.proposals.send(Proposal { batch, committed }).ok();
         }
         Commit(commit)
+    }
+
+    /// Fixes a moment no earlier than the last commit. The inner future then gives the rows of it.
+    pub async fn cut(
+        &self,
+    ) -> Result<impl Future<Output = Result<Cut, StorageError>> + use<>, StorageError> {
+        self.0.state.cut().await
     }
 
     /// Waits for the batches proposed so far, and leaves the open one alone.

@@ -21,6 +21,7 @@
 
 mod archive;
 mod consensus;
+mod cut;
 mod error;
 mod files;
 mod folder;
@@ -47,6 +48,7 @@ mod state;
 mod store;
 mod values;
 
+pub use cut::Cut;
 pub use error::{Deposed, StorageError};
 pub use folder::{DataFolder, FORMAT_LEVEL, Seat};
 pub use layer::Change;

@@ -59,18 +59,7 @@ impl SnapshotFile {
     pub(crate) fn write(&self, store: &Store, progress: &Progress) -> Result<()> {
         files::replace(&self.0, |out| {
             frame::write_checked(&mut *out, progress).cannot("write", &self.0)?;
-            let (mut page, mut page_bytes) = (Page::default(), 0);
-            store.for_each(|key, value| {
-                page_bytes += key.len() + value.len();
-                page.rows.push(Row { key: Bytes::copy_from_slice(key), value });
-                if page_bytes >= PAGE_BYTES {
-                    frame::write_checked(&mut *out, &page).cannot("write", &self.0)?;
-                    page.rows.clear();
-                    page_bytes = 0;
-                }
-                Ok(())
-            })?;
-            frame::write_checked(out, &Page { last: true, ..page }).cannot("write", &self.0)
+            write_rows(store, out, &self.0)
         })
     }
 
@@ -78,6 +67,22 @@ impl SnapshotFile {
     pub(crate) fn receive(&self, input: impl Read) -> Result<()> {
         files::replace(&self.0, |out| copy_checked(input, out).cannot("receive", &self.0))
     }
+}
+
+/// Writes all of `store` in pages.
+pub(crate) fn write_rows(store: &Store, mut out: impl Write, path: &Path) -> Result<()> {
+    let (mut page, mut page_bytes) = (Page::default(), 0);
+    store.for_each(|key, value| {
+        page_bytes += key.len() + value.len();
+        page.rows.push(Row { key: Bytes::copy_from_slice(key), value });
+        if page_bytes >= PAGE_BYTES {
+            frame::write_checked(&mut out, &page).cannot("write", path)?;
+            page.rows.clear();
+            page_bytes = 0;
+        }
+        Ok(())
+    })?;
+    frame::write_checked(out, &Page { last: true, ..page }).cannot("write", path)
 }
 
 fn copy_checked(input: impl Read, mut out: impl Write) -> io::Result<()> {

@@ -5,7 +5,7 @@
 //! A layer that is being flushed stays readable until all of it is in the store.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -22,9 +22,9 @@ use crate::error::{Deposed, Failure, IoContext, Result, StorageError};
 use crate::layer::{Changes, Layer, Merge};
 use crate::log::index_after;
 use crate::records::Progress;
-use crate::snapshot::SnapshotFile;
+use crate::snapshot::{SnapshotFile, write_rows};
 use crate::store::Store;
-use crate::{Options, machine};
+use crate::{Cut, Options, machine};
 
 /// After this long with nothing applied, the gathered writes are flushed and their memory freed.
 const QUIET: Duration = Duration::from_secs(1);
@@ -63,6 +63,8 @@ enum Job {
     /// The gathered layer has its first write, or has become large enough to flush.
     Wake,
     Snapshot(oneshot::Sender<()>),
+    /// The first hears when the moment has been fixed.
+    Cut(oneshot::Sender<()>, oneshot::Sender<Result<Cut>>),
     Install(Image, oneshot::Sender<()>),
     Close,
 }
@@ -260,6 +262,13 @@ impl State {
         self.ask(Job::Snapshot).await
     }
 
+    /// Resolves once a cut of at least everything applied so far is fixed, with what waits for it.
+    pub(crate) async fn cut(&self) -> Result<impl Future<Output = Result<Cut>> + use<>> {
+        let (done, cut) = oneshot::channel();
+        self.ask(|fixed| Job::Cut(fixed, done)).await?;
+        Ok(async { cut.await.unwrap_or(Err(StorageError::Stopped)) })
+    }
+
     /// Replaces the snapshot, and the whole state, with another replica's.
     pub(crate) async fn install_snapshot(&self, image: Image) -> Result<()> {
         self.ask(|done| Job::Install(image, done)).await
@@ -307,6 +316,11 @@ impl State {
                     self.applied.write().log_bytes_at_snapshot = progress.log_bytes;
                     done.send(()).ok();
                 }
+                Ok(Job::Cut(fixed, done)) => {
+                    let (stores, _) = self.flush()?;
+                    fixed.send(()).ok();
+                    done.send(self.copy(&stores)).ok();
+                }
                 Ok(Job::Install(image, done)) => {
                     self.install(image)?;
                     done.send(()).ok();
@@ -317,6 +331,15 @@ impl State {
                 }
             }
         }
+    }
+
+    /// Its failure, as for want of disk, is the backup's alone.
+    fn copy(&self, stores: &Stores) -> Result<Cut> {
+        let path = self.snapshot.path().with_file_name("");
+        let mut file = self.scratch_file().cannot("create a file in", &path)?;
+        write_rows(&stores.store, &file, &path)?;
+        file.rewind().cannot("read a file in", &path)?;
+        Ok(Cut::new(stores.archive.export(), file, path))
     }
 
     /// The archive is replaced first, so that a crash leaves it ahead.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from typing import BinaryIO
 
 from . import v1
 from ._connection import Connection
@@ -17,6 +18,9 @@ class Client:
     `addresses` are `HOST:PORT`, as a list or with commas between. Calls go to one node until it
     fails, and then to the next. What is safe to repeat is sent again for up to `patience` seconds
     after its first transient failure. A call that fails raises `Error`.
+
+    An address that starts with `https://` uses TLS. So do all if `tls_ca`, the PEM of the
+    authorities to trust, is given.
     """
 
     def __init__(
@@ -24,10 +28,11 @@ class Client:
         addresses: str | Sequence[str] = "127.0.0.1:7700",
         *,
         token: str | None = None,
+        tls_ca: bytes | None = None,
         patience: float = 30,
     ) -> None:
         addresses = addresses.split(",") if isinstance(addresses, str) else addresses
-        self._connection = Connection(addresses, token, patience)
+        self._connection = Connection(addresses, token, tls_ca, patience)
         self._call, self._call_once = self._connection.call, self._connection.call_once
 
     def close(self) -> None:
@@ -53,6 +58,7 @@ class Client:
         idempotency_key: str = "",
         file_name: str = "",
         reply_timeout: float = 60,
+        traceparent: str = "",
     ) -> v1.PublishResponse:
         """Returns once the message is durable or, on a two-way port, with its `reply`.
 
@@ -66,6 +72,7 @@ class Client:
             idempotency_key=idempotency_key or uuid.uuid4().hex,
             file_name=file_name,
             reply_timeout=timedelta(seconds=reply_timeout),
+            traceparent=traceparent,
         )
         response = self._call("MessageService/Publish", request, v1.PublishResponse)
         # Under a key made here, the earlier use can only have been this very call.
@@ -216,6 +223,32 @@ class Client:
         """Moves a member's replicas to the others. Returns a revision, as `add_member` does."""
         request = v1.RemoveMemberRequest(name=name)
         return self._call("ClusterService/RemoveMember", request, v1.RemoveMemberResponse).revision
+
+    def list_audit(self, *, application: str = "", page_size: int = 0) -> Iterator[v1.AuditEntry]:
+        """What operators have done, oldest first."""
+        request = v1.ListAuditRequest(application=application, page_size=page_size)
+        while True:
+            page = self._call("ClusterService/ListAudit", request, v1.ListAuditResponse)
+            yield from page.entries
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def backup(self, to: BinaryIO) -> None:
+        """Writes one cut across all partitions. After an error, what it wrote is no backup."""
+        for response in self._connection.stream(
+            "ClusterService/Backup",
+            lambda: iter([v1.BackupRequest()]),
+            v1.BackupResponse,
+            self._connection.patience,
+            must_be_whole=True,
+        ):
+            to.write(response.chunk)
+
+    def restore(self, backup: BinaryIO) -> v1.RestoreResponse:
+        """Loads a backup into a new cluster. After an error, it is safe to give it again."""
+        requests = (v1.RestoreRequest(chunk=it) for it in iter(lambda: backup.read(1 << 20), b""))
+        return self._connection.upload("ClusterService/Restore", requests, v1.RestoreResponse)
 
     def await_idle(self) -> None:
         """Returns once no file waits, no instance is running or delayed, and all is delivered."""

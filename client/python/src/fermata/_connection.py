@@ -75,13 +75,22 @@ def backoff() -> Iterator[float]:
         pause = min(2 * pause, _BACKOFF_MAX)
 
 
+def _channel(address: str, tls_ca: bytes | None) -> grpc.Channel:
+    if tls_ca is None and not address.startswith("https://"):
+        return grpc.insecure_channel(address, _OPTIONS)
+    credentials = grpc.ssl_channel_credentials(tls_ca)
+    return grpc.secure_channel(address.removeprefix("https://"), credentials, _OPTIONS)
+
+
 class Connection:
-    def __init__(self, addresses: Sequence[str], token: str | None, patience: float) -> None:
+    def __init__(
+        self, addresses: Sequence[str], token: str | None, tls_ca: bytes | None, patience: float
+    ) -> None:
         addresses = [it.strip().removeprefix("http://").rstrip("/") for it in addresses]
         if not addresses or not all(it.rpartition(":")[2].isdigit() for it in addresses):
             raise ValueError(f"expected addresses such as 127.0.0.1:7700, not {addresses}")
         self.patience = patience
-        self._channels = [grpc.insecure_channel(address, _OPTIONS) for address in addresses]
+        self._channels = [_channel(address, tls_ca) for address in addresses]
         self._metadata = () if token is None else (("authorization", f"Bearer {token}"),)
         self._preferred = 0
 
@@ -93,6 +102,17 @@ class Connection:
         return self._retry(lambda it: self._unary(it, method, request, answer), self.patience)
 
     def call_once(self, method: str, request: Message, answer: type[M]) -> M:
+        return self._once(lambda it: self._unary(it, method, request, answer))
+
+    def upload(self, method: str, requests: Iterator[Message], answer: type[M]) -> M:
+        def send(channel: grpc.Channel) -> M:
+            stub = channel.stream_unary(f"/fermata.v1.{method}", _encode, answer.FromString)
+            response: M = stub(requests, metadata=self._metadata)
+            return response
+
+        return self._once(send)
+
+    def _once(self, send: Callable[[grpc.Channel], T]) -> T:
         # gRPC does not tell whether a failed call was sent, so a harmless one finds a live node.
         def probe(channel: grpc.Channel) -> grpc.Channel:
             status = v1.GetStatusRequest()
@@ -101,7 +121,7 @@ class Connection:
 
         channel = self._retry(probe, self.patience)
         try:
-            return self._unary(channel, method, request, answer)
+            return send(channel)
         except grpc.RpcError as failed:
             error = _error(failed)
         if error.is_transient:
@@ -114,8 +134,10 @@ class Connection:
         requests: Callable[[], Iterator[Message]],
         answer: type[M],
         patience: float,
+        *,
+        must_be_whole: bool = False,
     ) -> Generator[M, None, None]:
-        """Raises until the first response has come. After it, a failure only ends the stream."""
+        """After the first response, a failure only ends the stream, unless it `must_be_whole`."""
 
         def start(channel: grpc.Channel) -> tuple[M | None, Any]:
             stub = channel.stream_stream(f"/fermata.v1.{method}", _encode, answer.FromString)
@@ -127,8 +149,9 @@ class Connection:
             if first is not None:
                 yield first
                 yield from rest
-        except grpc.RpcError:
-            return
+        except grpc.RpcError as failed:
+            if must_be_whole:
+                raise _error(failed) from None
         finally:
             rest.cancel()
 

@@ -56,6 +56,8 @@ class Task:
     """At an ordered port, a number that grows from each message of a key to the next."""
     lease: float
     """The attempt fails if it has no result this many seconds after it was sent."""
+    traceparent: str
+    """The W3C trace context to continue, or empty."""
     _id: int = field(repr=False)
     _requests: _Requests = field(repr=False)
 
@@ -159,6 +161,7 @@ def _handle(handler: Handler, sent: v1.Task, requests: _Requests) -> None:
         attempt=sent.attempt,
         sequence=sent.sequence if sent.HasField("sequence") else None,
         lease=sent.lease.ToTimedelta().total_seconds(),
+        traceparent=sent.traceparent,
         _id=sent.id,
         _requests=requests,
     )

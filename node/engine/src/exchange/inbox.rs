@@ -45,7 +45,12 @@ fn parcel(state: &State, signal: &Signal) -> Result<Parcel, Rejection> {
     let body =
         Body::new(Document::stored(message.body().format().clone(), shipped.body.to_vec().into()));
     let message = message.recast(Draft { body, ..message.draft().clone() });
-    Ok(Parcel { message, chain: shipped.chain, owes_reply: shipped.owes_reply })
+    Ok(Parcel {
+        message,
+        chain: shipped.chain,
+        owes_reply: shipped.owes_reply,
+        trace: shipped.trace,
+    })
 }
 
 fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection> {

@@ -33,6 +33,8 @@ pub struct MessageQuery {
 pub struct MessageView {
     pub id: MessageId,
     pub application: String,
+    /// The application of the subscription that has the copy.
+    pub owner: String,
     pub type_name: String,
     pub state: MessageState,
     pub reason: String,
@@ -113,6 +115,7 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
     MessageView {
         id: message.id(),
         application: copy.message.application.clone(),
+        owner: owner.clone(),
         type_name: copy.message.r#type.clone(),
         state: message_state,
         reason: reason.into(),

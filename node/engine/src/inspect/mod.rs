@@ -10,7 +10,7 @@ pub use self::instances::{
 };
 pub use self::messages::{MessageQuery, MessageState, MessageView};
 use crate::engine::contain;
-use crate::state::{Row, State, Use};
+use crate::state::{Row, State, Table, Use};
 use crate::{Counts, Engine, PortId, Rejection};
 
 /// A page looks at no more rows than this, so a rare match cannot hold up the partition.
@@ -50,6 +50,12 @@ impl Engine {
         self.state.tallies.counts(application)
     }
 
+    /// Whether no application has ever been deployed.
+    pub fn is_unused(&self) -> bool {
+        let applications = Row::new(Table::Application);
+        self.state.rows.scan(&applications, &applications, 1).is_empty()
+    }
+
     pub fn send_port_activity(&self, port: &PortId) -> PortActivity {
         let count = |of| self.state.tallies.count_of(&port.application, &of);
         let (in_flight, last_failure) = self.state.dispatcher.activity(port);
@@ -80,7 +86,7 @@ fn expect_known(state: &State, application: Option<&str>) -> Result<(), Rejectio
 }
 
 /// One page of the rows under `prefix` that `view` turns into items.
-fn page<T>(
+pub(crate) fn page<T>(
     state: &State,
     prefix: &Row,
     paging: &Paging,

@@ -12,7 +12,7 @@ use crate::ids::Id;
 use crate::message_box::keys::{self, Key};
 use crate::message_box::outbound::answers;
 use crate::message_box::{Parcel, callers};
-use crate::records::{self, Caller, Chain, Status, event::Kind};
+use crate::records::{self, Status, event::Kind};
 use crate::state::State;
 use crate::steps::Halt;
 use crate::{InstanceId, Notice, Rejection, Version};
@@ -41,6 +41,7 @@ pub(crate) fn activate(
             None => state.new_id(),
         },
         chain: parcel.chain,
+        trace: parcel.trace,
         callers: Vec::from_iter(parcel.creditor()),
         claims: Vec::from_iter(key.map(|key| records::Claim { key: key.id, position: None })),
         ..records::Instance::default()
@@ -52,13 +53,10 @@ pub(crate) fn activate(
 pub(super) fn spawn(
     state: &mut State,
     version: &Arc<Version>,
-    id: InstanceId,
     orchestration: &str,
     arguments: Map,
-    chain: Chain,
-    callers: Vec<Caller>,
+    row: records::Instance,
 ) {
-    let row = records::Instance { id: id.0, chain, callers, ..records::Instance::default() };
     let locals = Locals::new(Owner::Orchestration, arguments);
     start(state, version, &version.application.orchestrations[orchestration], row, locals, None);
 }

@@ -7,7 +7,7 @@ use fermata_language::{Map, Message, Name, Value};
 use super::record::Record;
 use crate::message_box::routing::{self, Audience};
 use crate::message_box::{Parcel, callers, outbound};
-use crate::records::{Awaiter, Caller, Request, awaiter::Wants};
+use crate::records::{Awaiter, Caller, Instance, Request, awaiter::Wants};
 use crate::state::State;
 use crate::{InstanceId, PortId, Version};
 
@@ -35,8 +35,8 @@ pub(super) fn release(
     version: &Arc<Version>,
     departure: Departure,
 ) {
-    let chain = record.chain.next();
-    let parcel = |message, owes_reply| Parcel { message, chain, owes_reply };
+    let (chain, trace) = (record.chain.next(), record.trace);
+    let parcel = |message, owes_reply| Parcel { message, chain, owes_reply, trace };
     // An orchestration with no `reply` of its own leaves its caller to whatever it sends the message.
     let delegates = !version.application.orchestrations[record.orchestration.as_str()].replies;
     match departure {
@@ -64,7 +64,8 @@ pub(super) fn release(
                 .filter(|it| replies && record.pass_on(it))
                 .filter_map(Caller::of)
                 .collect();
-            super::spawn(state, &version, instance, &orchestration, arguments, chain, callers);
+            let row = Instance { id: instance.0, chain, callers, trace, ..Instance::default() };
+            super::spawn(state, &version, &orchestration, arguments, row);
         }
         Departure::Awaited { message, request, wants } => {
             let port = PortId::new(request.application, request.port);

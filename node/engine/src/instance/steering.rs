@@ -12,8 +12,6 @@ use crate::state::State;
 use crate::steps::{self, Unwound};
 use crate::{InstanceId, Rejection};
 
-const BY_OPERATOR: &str = "Terminated: by an operator";
-
 /// What to change before a suspended instance goes on.
 #[derive(Clone, Debug, Default)]
 pub struct Repair {
@@ -34,7 +32,7 @@ pub(crate) fn suspend(
     }
     actors.take(id);
     record.persistence_points += 1;
-    lifecycle::suspend(state, &mut record, None, "Suspended: by an operator".into());
+    lifecycle::suspend(state, &mut record, None, format!("Suspended: {}", state.by_operator()));
     record.save(state);
     Ok(())
 }
@@ -51,7 +49,7 @@ pub(crate) fn resume(state: &mut State, id: InstanceId, repair: &Repair) -> Resu
         actor.save(state);
         record = actor.record;
     }
-    history::add(state, &mut record, Kind::Resumed, None, String::new());
+    history::add(state, &mut record, Kind::Resumed, None, state.by_operator());
     wake(state, &mut record);
     record.save(state);
     Ok(())
@@ -182,6 +180,7 @@ pub(crate) fn terminate(
             "it is already compensating; resume it, or terminate it outright",
         ));
     }
+    let reason = format!("Terminated: {}", state.by_operator());
     let hydrate = || contain(|| Actor::hydrate(state, Record::get(state, id)?));
     let actor = actors.take(id).map_or_else(hydrate, Ok);
     let completed =
@@ -189,7 +188,7 @@ pub(crate) fn terminate(
     if !compensate || completed.as_ref().is_ok_and(|scopes| scopes.is_empty()) {
         // Its variables are only for show: an instance that cannot be hydrated must still end.
         let variables = actor.map_or_else(|_| Map::default(), |it| it.snapshot.variables());
-        finish(state, &mut record, Some(BY_OPERATOR.into()), variables);
+        finish(state, &mut record, Some(reason), variables);
         return Ok(());
     }
     let completed = completed.map_err(Clone::clone)?;
@@ -197,7 +196,7 @@ pub(crate) fn terminate(
     let root = &mut actor.snapshot.root;
     root.inner = vec![Frame::undoing(root.step, completed)];
     root.locals.iter_mut().for_each(|locals| locals.completed = Default::default());
-    actor.record.ending = Some(format!("{BY_OPERATOR}, after compensation"));
+    actor.record.ending = Some(format!("{reason}, after compensation"));
     wake(state, &mut actor.record);
     release_unused(state, &mut actor);
     actor.save(state);

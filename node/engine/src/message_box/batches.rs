@@ -15,7 +15,7 @@ use crate::ids::Id;
 use crate::records::{self, suspended::Resume};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
-use crate::{PortId, Rejection, Version, catalog};
+use crate::{PortId, Rejection, Trace, Version, catalog};
 
 /// How many of a port's batches stay as they were admitted. Any others are read again.
 const OPEN_MAX: usize = 16;
@@ -63,6 +63,7 @@ pub(super) fn begin(
     port: PortId,
     whole: Message,
     batch: Batch,
+    trace: Option<Trace>,
 ) -> Result<(), Rejection> {
     let version = state.catalog.newest(&port.application)?.clone();
     let split = state.catalog.receive_port(&port)?.1.split.as_ref();
@@ -71,7 +72,8 @@ pub(super) fn begin(
         return Err(Rejection::Redeployed);
     }
     let message = Writer::new(state).envelope(&whole);
-    let (id, stored) = (message.id, records::Batch { message, version: version.number, next: 0 });
+    let (id, stored) =
+        (message.id, records::Batch { message, version: version.number, next: 0, trace });
     state.rows.create(rows(&port).id(id), &stored);
     let open = state.batches.0.entry(port).or_insert_with(BTreeMap::new);
     if open.len() < OPEN_MAX {
@@ -98,18 +100,12 @@ pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection>
     if index < batch.size() {
         let item = version.application.item(&whole, &batch, index, &state.limits.language);
         let id = state.new_id().message();
+        let parcel =
+            |draft| Parcel::new(Message::new(id, port.application.clone(), draft), stored.trace);
         match item.map_err(|bad| *bad) {
-            Ok(draft) => {
-                intake::announce(
-                    state,
-                    port,
-                    Message::new(id, port.application.clone(), draft),
-                    None,
-                );
-            }
+            Ok(draft) => intake::announce(state, port, parcel(draft), None),
             Err(BadItem { draft, reason }) => {
-                let parcel = Message::new(id, port.application.clone(), draft).into();
-                intake::refuse(state, port, &parcel, reason, Some(Resume::Item(true)));
+                intake::refuse(state, port, &parcel(draft), reason, Some(Resume::Item(true)));
             }
         }
     }

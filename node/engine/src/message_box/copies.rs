@@ -25,6 +25,7 @@ impl MessageCopy {
             message: Reader::new(state).message(&self.message),
             chain: self.chain,
             owes_reply: self.owes_reply,
+            trace: self.trace,
         }
     }
 
@@ -80,6 +81,7 @@ pub(super) fn create(
         chain: parcel.chain,
         place: Some(place),
         owes_reply: parcel.owes_reply,
+        trace: parcel.trace,
     };
     state.rows.create(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);

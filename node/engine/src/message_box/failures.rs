@@ -10,7 +10,7 @@ use crate::state::State;
 /// Publishes `draft`, which is how `failed` looked before any map, as a failed message.
 pub(super) fn route(
     state: &mut State,
-    failed: &Message,
+    failed: &Parcel,
     draft: Draft,
     owner: &str,
     port: Option<Name>,
@@ -19,12 +19,12 @@ pub(super) fn route(
     let message =
         Message::new(state.new_id().message(), owner.into(), draft.into_failed(port, reason));
     let notice = Notice::FailureRouted {
-        message: failed.id(),
+        message: failed.message.id(),
         routed_as: message.id(),
         reason: reason.into(),
     };
     state.notice(notice);
-    let parcel = Parcel::from(message);
+    let parcel = Parcel::new(message, failed.trace);
     if let Err(unrouted) = routing::place(state, &parcel, Audience::All) {
         suspension::suspend(
             state,

@@ -8,13 +8,15 @@ use super::{Parcel, Reply, batches, callers, failures, suspension};
 use crate::ids::Id;
 use crate::records::{self, suspended::Resume};
 use crate::state::{Row, State, Table};
-use crate::{Count, Fence, Notice, PortId, Rejection, exchange, time};
+use crate::{Count, Fence, Notice, PortId, Rejection, Trace, exchange, time, traces};
 
 /// A message that a receive port has recognised.
 pub struct Publication {
     pub port: PortId,
     pub admitted: Admitted,
     pub idempotency: Option<Idempotency>,
+    /// Its caller's.
+    pub trace: Option<Trace>,
 }
 
 /// An idempotency key on one port, with the body that it came with.
@@ -94,7 +96,7 @@ pub(super) fn receipt_row(receipt: Id) -> Row {
 }
 
 pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Published, Rejection> {
-    let Publication { port, admitted, idempotency } = publication;
+    let Publication { port, admitted, idempotency, trace } = publication;
     let is_two_way = state.catalog.receive_port(&port)?.1.is_two_way;
     let is_batch = admitted.batch.is_some();
     if let Some(key) = &idempotency
@@ -125,7 +127,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
         state.expire_receipt(receipt);
     }
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
-    accept(state, port, id, admitted, caller)?;
+    accept(state, port, id, admitted, caller, trace)?;
     exchange::admit(state)?;
     if let Some(key) = idempotency.filter(|_| !state.forwards.is_empty()) {
         let (row, forwards) = (receipt_row(key.receipt), state.forwards.clone());
@@ -187,7 +189,7 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
         match content {
             FileContent::Admitted(admitted) => {
                 let id = state.new_id();
-                accept(state, port.clone(), id, admitted, None)?;
+                accept(state, port.clone(), id, admitted, None, None)?;
             }
             FileContent::Refused { bytes, reason } => {
                 let parcel = untyped(bytes);
@@ -230,7 +232,7 @@ pub(super) fn refuse(
     let message = &parcel.message;
     if state.catalog.routes_failures(port) {
         let name = Some(port.port.clone());
-        failures::route(state, message, message.draft().clone(), &port.application, name, &reason);
+        failures::route(state, parcel, message.draft().clone(), &port.application, name, &reason);
     } else {
         let resume = resume.or_else(|| Some(Resume::RefusedBy(port.port.to_string())));
         suspension::suspend(state, parcel, &port.application, reason, resume);
@@ -243,17 +245,19 @@ pub(super) fn accept(
     id: Id,
     admitted: Admitted,
     caller: Option<Id>,
+    trace: Option<Trace>,
 ) -> Result<(), Rejection> {
     let Admitted { draft, original, batch } = admitted;
     let caller = caller.map(|caller| CallerId(caller.bits()));
     let message =
         Message::with_caller(id.message(), port.application.clone(), dated(state, draft), caller);
+    let trace = traces::arrival(state, &port, message.id(), trace);
     match batch {
         Some(batch) => {
             tell_received(state, &port, &message);
-            return batches::begin(state, port, message, batch);
+            return batches::begin(state, port, message, batch, trace);
         }
-        None => announce(state, &port, message, original),
+        None => announce(state, &port, Parcel::new(message, trace), original),
     }
     Ok(())
 }
@@ -264,14 +268,9 @@ fn tell_received(state: &mut State, port: &PortId, message: &Message) {
 }
 
 /// Routes what has come in by a port. `original` is how it looked before the port's map.
-pub(super) fn announce(
-    state: &mut State,
-    port: &PortId,
-    message: Message,
-    original: Option<Draft>,
-) {
-    tell_received(state, port, &message);
-    let parcel = Parcel { owes_reply: message.caller().is_some(), ..Parcel::from(message) };
+pub(super) fn announce(state: &mut State, port: &PortId, parcel: Parcel, original: Option<Draft>) {
+    tell_received(state, port, &parcel.message);
+    let parcel = Parcel { owes_reply: parcel.message.caller().is_some(), ..parcel };
     if !state.catalog.routes_failures(port) {
         return routing::route(state, &parcel, Audience::All);
     }
@@ -280,7 +279,7 @@ pub(super) fn announce(
         let message = &parcel.message;
         let properties = message.properties().clone();
         let draft = Draft { properties, ..original.unwrap_or_else(|| message.draft().clone()) };
-        failures::route(state, message, draft, &port.application, Some(port.port.clone()), &reason);
+        failures::route(state, &parcel, draft, &port.application, Some(port.port.clone()), &reason);
     }
 }
 

@@ -202,7 +202,7 @@ fn expire(state: &mut State, key: &mut Key) {
                 let port = message.properties().get("Port").and_then(|it| it.to_text().ok());
                 failures::route(
                     state,
-                    message,
+                    &parcel,
                     message.draft().clone(),
                     application,
                     port,

@@ -33,6 +33,7 @@ pub use self::outbound::{Delivery, DeliveryId, Failure, Outcome, Setback};
 pub use self::refused::{Reread, Unread};
 pub(crate) use self::subscriptions::{Subscriptions, selects};
 pub use self::suspension::Resumed;
+use crate::Trace;
 use crate::records::Chain;
 
 /// A message on its way.
@@ -42,10 +43,18 @@ pub(crate) struct Parcel {
     pub(crate) chain: Chain,
     /// Whatever takes it is expected to answer the message's caller.
     pub(crate) owes_reply: bool,
+    pub(crate) trace: Option<Trace>,
+}
+
+impl Parcel {
+    /// It starts a chain.
+    pub(crate) fn new(message: Message, trace: Option<Trace>) -> Self {
+        Self { chain: Chain::starting_at(message.id().into()), message, owes_reply: false, trace }
+    }
 }
 
 impl From<Message> for Parcel {
     fn from(message: Message) -> Self {
-        Self { chain: Chain::starting_at(message.id().into()), message, owes_reply: false }
+        Self::new(message, None)
     }
 }

@@ -79,7 +79,8 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     match admitted {
         Ok(admitted) => {
             let id = state.new_id();
-            intake::accept(state, port, id, admitted, None).expect("it was read by this catalog");
+            intake::accept(state, port, id, admitted, None, None)
+                .expect("it was read by this catalog");
         }
         Err(reason) => {
             let draft = Draft::untyped(bytes).arrived(&port.port, None);

@@ -177,7 +177,7 @@ pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<()
         return Err(Rejection::Conflict(format!("{id} is already suspended")));
     }
     for copy in copies {
-        let reason = "Suspended: by an operator".to_owned();
+        let reason = format!("Suspended: {}", state.by_operator());
         match copy.place.clone() {
             Some(Place::Queued(queued)) => outbound::suspend(state, copy, queued, reason)?,
             Some(Place::Held(held)) => {

@@ -170,8 +170,11 @@ impl<'a> Player<'a> {
         let admitted = application
             .admit(definition, bytes, file.as_ref(), self.stage.xslt, self.stage.limits())
             .map_err(text)?;
-        let published =
-            self.stage.engine.publish(Publication { port, admitted, idempotency }).map_err(text)?;
+        let published = self
+            .stage
+            .engine
+            .publish(Publication { port, admitted, idempotency, trace: None })
+            .map_err(text)?;
         self.stage.seen.extend(published.reply.map(|reply| Seen::Reply(published.id, reply)));
         Ok(())
     }

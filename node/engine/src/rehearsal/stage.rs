@@ -150,6 +150,7 @@ impl Stage {
                 Effect::Transform(instance, it) => {
                     self.engine.transformed(instance, it.run(self.xslt, &self.limits.language));
                 }
+                Effect::Span(_) => unreachable!("no spans are made"),
                 Effect::Ship(_) => unreachable!("there is one partition"),
                 Effect::Catalog(catalog) => {
                     for application in catalog.applications().map(|it| &it.application) {

@@ -63,6 +63,8 @@ pub(crate) struct State {
     pub(crate) retired: Cache<(Name, u32), Arc<Version>>,
     /// The last signal that the open transaction has sent to each partition.
     pub(crate) forwards: Vec<records::Forward>,
+    /// Who has given the command in hand, if that is known.
+    pub(crate) operator: String,
     /// Of the open transaction.
     pending: Outputs,
     /// Of the open batch.
@@ -74,6 +76,7 @@ struct Outputs {
     effects: Vec<Effect>,
     receipts: Vec<Id>,
     finished: Vec<Id>,
+    audit: Vec<Id>,
 }
 
 impl State {
@@ -104,6 +107,7 @@ impl State {
             echoes: Cache::new(ECHOES_KEPT),
             retired: Cache::new(RETIRED_KEPT),
             forwards: Vec::new(),
+            operator: String::new(),
             pending: Outputs::default(),
             outputs: Outputs::default(),
             limits: Arc::new(limits),
@@ -143,6 +147,10 @@ impl State {
         self.pending.finished.push(instance);
     }
 
+    pub(crate) fn expire_audit_entry(&mut self, entry: Id) {
+        self.pending.audit.push(entry);
+    }
+
     pub(crate) fn commit(&mut self) {
         self.bodies.commit(&mut self.rows);
         self.rows.commit();
@@ -151,6 +159,7 @@ impl State {
         self.outputs.effects.append(&mut self.pending.effects);
         self.outputs.receipts.append(&mut self.pending.receipts);
         self.outputs.finished.append(&mut self.pending.finished);
+        self.outputs.audit.append(&mut self.pending.audit);
     }
 
     pub(crate) fn rollback(&mut self) {
@@ -164,12 +173,12 @@ impl State {
     /// Writes what is kept once for a whole batch, and returns the batch's effects.
     pub(crate) fn seal(&mut self) -> Vec<Effect> {
         self.commit();
-        let Outputs { mut effects, receipts, finished } = std::mem::take(&mut self.outputs);
+        let Outputs { mut effects, receipts, finished, audit } = std::mem::take(&mut self.outputs);
         effects.extend(self.transforms.seal());
-        let receipts = records::Expiry { receipts, instances: Vec::new() };
-        let instances = records::Expiry { receipts: Vec::new(), instances: finished };
-        self.retain_for(self.limits.keep_idempotency_keys, &receipts);
-        self.retain_for(self.limits.keep_finished, &instances);
+        let (limits, none) = (self.limits.clone(), records::Expiry::default);
+        self.retain_for(limits.keep_idempotency_keys, &records::Expiry { receipts, ..none() });
+        self.retain_for(limits.keep_finished, &records::Expiry { instances: finished, ..none() });
+        self.retain_for(limits.keep_audit, &records::Expiry { audit, ..none() });
         self.ready.seal(&mut self.rows);
         self.tallies.seal(&mut self.rows);
         if self.rows.has_written() {

@@ -77,6 +77,8 @@ pub(crate) enum Table {
     Batch = 30,
     /// hash of a port → `Appointment`
     Appointment = 31,
+    /// id → `AuditEntry`
+    Audit = 32,
 }
 
 /// The first bytes of the keys that pile up and are mostly read one at a time. The other tables are
@@ -91,6 +93,7 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::InstanceByKey as u8,
     Table::Part as u8,
     Table::History as u8,
+    Table::Audit as u8,
 ];
 
 /// A key, or the start of one. Keys sort as their fields do.

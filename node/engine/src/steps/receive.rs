@@ -3,13 +3,13 @@
 use fermata_language::{Fault, Name, Receive, StepId, Value};
 
 use super::{Flow, Halt, claim, delay};
-use crate::Notice;
 use crate::ids::Id;
 use crate::instance::{Progress, Turn};
 use crate::message_box::keys::Address;
 use crate::message_box::{Parcel, Reader, mailbox, selects};
 use crate::records::{MessageCopy, event::Kind};
 use crate::time::{self, Millis};
+use crate::{Notice, traces};
 
 /// A message that a step could take.
 pub(super) struct Offer {
@@ -58,11 +58,12 @@ pub(super) fn offer(
     progress: &mut Progress,
 ) -> Option<Offer> {
     if let Some(activation) = turn.activation.as_ref().filter(|it| it.step == step) {
-        // The instance has had this message's chain and caller from its start.
+        // The instance has had this message's chain, caller and trace from its start.
         let parcel = Parcel {
             message: activation.message.clone(),
             chain: turn.record.chain,
             owes_reply: false,
+            trace: None,
         };
         return Some(Offer { parcel, held: None });
     }
@@ -114,6 +115,7 @@ fn take(
         chain if chain.length == 0 => turn.refresh(chain),
         chain => turn.record.chain = chain,
     }
+    traces::consumption(turn.state, turn.record, offer.parcel.trace);
     turn.note(Kind::Received, step, message.id().to_string());
     turn.state.notice(Notice::Consumed { instance: turn.id(), message: message.id() });
     Ok(claim::start(turn, step, &addresses))

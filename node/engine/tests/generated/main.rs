@@ -100,7 +100,8 @@ impl Run {
         let (application, definition) = catalog.receive_port(&port).unwrap();
         let admitted =
             application.admit(definition, body.into(), None, self.stage.xslt, self.stage.limits());
-        let publication = Publication { port, admitted: admitted.unwrap(), idempotency: None };
+        let publication =
+            Publication { port, admitted: admitted.unwrap(), idempotency: None, trace: None };
         self.published.insert(n, self.stage.engine.publish(publication).unwrap().id);
     }
 

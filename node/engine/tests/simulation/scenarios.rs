@@ -33,7 +33,8 @@ fn terminated_in_flight() -> (Stage, MessageId) {
     stage.engine.deploy(source, application).unwrap();
     let slow = ScriptedAnswer { after: SignedDuration::from_secs(5), ..ScriptedAnswer::default() };
     stage.script(PortId::new("app", "partner"), false, vec![slow]);
-    let publication = Publication { port: PortId::new("app", "in"), admitted, idempotency: None };
+    let publication =
+        Publication { port: PortId::new("app", "in"), admitted, idempotency: None, trace: None };
     let message = stage.engine.publish(publication).unwrap().id;
     stage.advance(SignedDuration::from_secs(1)).unwrap();
     stage.engine.terminate_message(message).unwrap();

@@ -288,7 +288,7 @@ impl World {
         let Ok((application, definition)) = catalog.receive_port(port) else { return };
         let limits = &self.cluster.limits.language;
         let admitted = application.admit(definition, body.into(), None, NO_XSLT, limits).unwrap();
-        let publication = Publication { port: port.clone(), admitted, idempotency };
+        let publication = Publication { port: port.clone(), admitted, idempotency, trace: None };
         self.cluster.publish(*partition, n, publication);
     }
 

@@ -87,6 +87,7 @@ fn request(
     let own = [
         Some(("idempotency-key", delivery.idempotency_key())),
         delivery.sequence.map(|sequence| ("fermata-sequence", sequence.to_string())),
+        delivery.trace.map(|trace| ("traceparent", trace.to_string())),
         has_body.then(|| (CONTENT_TYPE.as_str(), document.format().content_type().into())),
     ];
     let mut headers = HeaderMap::new();

@@ -1,5 +1,6 @@
 //! The HTTP routes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -8,7 +9,7 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use bytes::Bytes;
 use fermata_language::parse_duration;
 use http_body_util::{BodyExt, Limited};
@@ -16,6 +17,7 @@ use http_body_util::{BodyExt, Limited};
 use super::{Api, meter};
 use crate::peer::Publish;
 use crate::refusal::{Kind, Refusal};
+use crate::security::Caller;
 
 pub(super) fn routes(api: Api) -> Router {
     Router::new()
@@ -32,12 +34,14 @@ pub(super) fn routes(api: Api) -> Router {
 
 async fn publish(
     State(api): State<Api>,
+    Extension(caller): Extension<Arc<Caller>>,
     path: Result<Path<(String, String)>, PathRejection>,
     uri: Uri,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
     let Path((application, port)) = path.map_err(|it| Refusal::bad_request(it.body_text()))?;
+    caller.expect(&application)?;
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let incoming = Publish {
         application,
@@ -46,6 +50,7 @@ async fn publish(
         body: read_body(&api, &headers, body).await?,
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
         file_name: None,
+        traceparent: traceparent(&headers),
     };
     let published = api.publish(incoming).await?;
     let (status, content_type, body) = match published.reply {
@@ -60,6 +65,10 @@ async fn publish(
         body,
     )
         .into_response())
+}
+
+pub(super) fn traceparent(headers: &HeaderMap) -> String {
+    headers.get("traceparent").and_then(|it| it.to_str().ok()).unwrap_or_default().into()
 }
 
 async fn read_body(api: &Api, headers: &HeaderMap, body: Body) -> Result<Bytes, Refusal> {
@@ -101,10 +110,23 @@ async fn wrong_method(method: Method, uri: Uri) -> Refusal {
     Refusal::new(Kind::WrongMethod, "WrongMethod", format!("{} does not take {method}", uri.path()))
 }
 
-/// Answers what no route takes, in the protocol that it came in.
-pub(super) async fn not_found(uri: Uri, headers: HeaderMap) -> Response {
+fn is_grpc(headers: &HeaderMap) -> bool {
     let content_type = headers.get(header::CONTENT_TYPE);
-    if content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc")) {
+    content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
+}
+
+/// In the protocol that the request came in.
+pub(super) fn refuse(refusal: Refusal, headers: &HeaderMap) -> Response {
+    if is_grpc(headers) {
+        tonic::Status::from(refusal).into_http()
+    } else {
+        refusal.into_response()
+    }
+}
+
+/// Answers what no route takes.
+pub(super) async fn not_found(uri: Uri, headers: HeaderMap) -> Response {
+    if is_grpc(&headers) {
         return tonic::Status::unimplemented("this node has no such service").into_http();
     }
     let message = format!("there is no route {}; to publish, POST /ports/APP/PORT", uri.path());

@@ -1,7 +1,7 @@
 //! A request's body takes room as it arrives, so one that is promised and never sent takes little.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -14,21 +14,26 @@ use super::Api;
 use crate::admission::Room;
 use crate::refusal::Refusal;
 
-const SILENCE_MAX: Duration = Duration::from_secs(30);
+/// Beyond the idle timeout, a body gets this long for each byte that has come: 8 KB a second.
+const TIME_PER_BYTE: Duration = Duration::from_micros(125);
 
 /// The room is held until the request is answered. Reading fails with a [`Refusal`] inside a status,
 /// which both protocols can find.
 pub(super) async fn meter(State(api): State<Api>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
     let held = Arc::new(Mutex::new(None::<Room>));
-    let room = held.clone();
-    let chunks =
-        futures::stream::try_unfold((body.into_data_stream(), 0), move |(mut chunks, total)| {
+    let (room, started) = (held.clone(), Instant::now());
+    let chunks = futures::stream::try_unfold(
+        (body.into_data_stream(), 0_usize),
+        move |(mut chunks, total)| {
             let (cluster, room) = (api.cluster.clone(), room.clone());
             async move {
-                let chunk = tokio::time::timeout(SILENCE_MAX, chunks.next()).await;
-                let chunk =
-                    chunk.map_err(|_| Refusal::bad_request("the rest of the body did not come"))?;
+                let idle = cluster.config.security.idle_timeout;
+                let left = (idle + TIME_PER_BYTE * total as u32).saturating_sub(started.elapsed());
+                let chunk = tokio::time::timeout(idle.min(left), chunks.next()).await;
+                let chunk = chunk.map_err(|_| {
+                    Refusal::bad_request("the body came too slowly (--idle-timeout)")
+                })?;
                 let chunk = (chunk.transpose()).map_err(|error| {
                     Refusal::bad_request(format!("cannot read the body: {error}"))
                 })?;
@@ -39,6 +44,7 @@ pub(super) async fn meter(State(api): State<Api>, request: Request, next: Next) 
                 }
                 Ok::<_, tonic::Status>(chunk.map(|chunk| (chunk, (chunks, total))))
             }
-        });
+        },
+    );
     next.run(Request::from_parts(parts, Body::from_stream(chunks))).await
 }

@@ -2,22 +2,23 @@
 //! passes it to the partitions that it concerns.
 
 mod grpc;
+mod guard;
 mod http;
 mod meter;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
+use axum::middleware;
 use bytes::Bytes;
 use fermata_engine::{Idempotency, PortId};
 use fermata_proto::v1;
 use futures::future::{join_all, try_join_all};
-use tokio::net::TcpListener;
 
 use crate::adapters::Inboxes;
 use crate::calls::Call;
 use crate::cluster::Cluster;
+use crate::listener::Listener;
 use crate::peer;
 use crate::refusal::{Kind, Refusal};
 
@@ -29,16 +30,17 @@ const LAST_CALL: Duration = Duration::from_secs(1);
 pub(crate) struct Api {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) inboxes: Arc<Inboxes>,
+    /// The hash of an admin's token that only this process has.
+    pub(crate) own_token: Option<blake3::Hash>,
 }
 
 impl Api {
     /// Serves until the node is stopping and the requests in flight have been answered.
-    pub(crate) async fn serve(self, listener: TcpListener) {
-        let stopping = self.cluster.stopping.clone().cancelled_owned();
-        let routes = http::routes(self.clone()).fallback_service(grpc::routes(&self));
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        // It retries a failed accept for ever, and so has no error to return.
-        axum::serve(listener, routes).with_graceful_shutdown(stopping).await.ok();
+    pub(crate) async fn serve(self, listener: Listener) {
+        let routes = http::routes(self.clone())
+            .fallback_service(grpc::routes(&self))
+            .layer(middleware::from_fn_with_state(self.clone(), guard::guard));
+        listener.serve(routes, self.cluster.stopping.clone()).await;
     }
 
     /// Does a request's work, which is given the number of partitions, if the node is fit to.
@@ -111,6 +113,7 @@ impl Api {
             published
         })
         .await
+        .inspect_err(|refusal| self.cluster.metrics.refused(refusal))
     }
 
     async fn await_idle(&self) -> Result<(), Refusal> {

@@ -1,20 +1,24 @@
 use std::sync::Arc;
 
-use fermata_engine::{Count, Engine, PortId, Version};
+use fermata_engine::{Count, Engine, PortId, Subject, Version};
 use fermata_language::{Application, ReceiveTransport, Source};
 use fermata_proto::v1::{self, PortDirection};
 use tokio::task::block_in_place;
 use tracing::info;
 
-use super::{Call, timestamp};
+use super::{Action, Call, timestamp};
 use crate::adapters::xslt;
+use crate::cluster::Cluster;
 use crate::partition::Leader;
 use crate::peer::{self, check_change::Change};
 use crate::refusal::{Kind, Refusal};
 
-fn compile(leader: &Leader, request: v1::DeployRequest) -> Result<(Source, Application), Refusal> {
+pub(crate) fn compile(
+    cluster: &Cluster,
+    request: v1::DeployRequest,
+) -> Result<(Source, Application), Refusal> {
     let source = Source { files: request.files, settings: request.settings };
-    let (limits, node) = (&leader.cluster.limits, &leader.cluster.config.name);
+    let (limits, node) = (&cluster.limits, &cluster.config.name);
     let application = block_in_place(|| {
         let (application, _) =
             Application::compile(&source, limits).map_err(|it| it.to_string())?;
@@ -32,7 +36,7 @@ impl Call for peer::CheckChange {
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         match self.change.filter(|_| leader.partition > 0) {
             Some(Change::Deploy(request)) => {
-                let (_, application) = compile(leader, request)?;
+                let (_, application) = compile(&leader.cluster, request)?;
                 leader.command(move |engine| engine.check_deployment(&application)).await
             }
             Some(Change::Undeploy(name)) => {
@@ -43,14 +47,19 @@ impl Call for peer::CheckChange {
     }
 }
 
-impl Call for v1::DeployRequest {
+impl Action for v1::DeployRequest {
     type Answer = v1::DeployResponse;
 
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let (source, application) = compile(leader, self)?;
+    const IS_REPEATABLE: bool = true;
+
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let (source, application) = compile(&leader.cluster, self)?;
         let name = application.name.clone();
         // Once every partition has prepared the version, the first activates it and tells them.
-        let changed = leader.spread(move |engine| engine.deploy(source, application)).await?;
+        let (subject, deploy) = (Subject::Application(name.clone()), move |it: &mut Engine| {
+            it.deploy(source, application)
+        });
+        let changed = leader.spread(move |it| it.audited(by, "deploy", subject, deploy)).await?;
         let application = leader
             .spread(move |engine| Ok(describe(engine, engine.catalog().newest(&name)?)))
             .await?;
@@ -61,27 +70,28 @@ impl Call for v1::DeployRequest {
     }
 }
 
-impl Call for v1::UndeployRequest {
+impl Action for v1::UndeployRequest {
     type Answer = v1::UndeployResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let name = self.name.clone();
-        leader.spread(move |engine| engine.undeploy(&name)).await?;
-        info!(application = self.name, "undeployed");
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let subject = Subject::Application(self.name.as_str().into());
+        let undeploy = move |it: &mut Engine| it.undeploy(&self.name);
+        leader.spread(move |it| it.audited(by, "undeploy", subject, undeploy)).await?;
         Ok(v1::UndeployResponse {})
     }
 }
 
-impl Call for peer::SwitchPort {
+impl Action for peer::SwitchPort {
     type Answer = ();
 
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    const IS_REPEATABLE: bool = true;
+
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let port = PortId::new(self.application, self.port);
-        leader.spread(move |engine| engine.set_port_stopped(&port, self.is_stopped)).await
+        let (action, subject) =
+            (if self.is_stopped { "stop" } else { "start" }, Subject::Port(port.clone()));
+        let switch = move |it: &mut Engine| it.set_port_stopped(&port, self.is_stopped);
+        leader.spread(move |it| it.audited(by, action, subject, switch)).await
     }
 }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::Call;
+use super::{Action, Call};
 use crate::partition::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
@@ -9,6 +9,8 @@ impl Call for peer::Ship {
     type Answer = u64;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<u64, Refusal> {
+        leader.restoring.expect_not()?;
+        let _open = leader.cuts.intake().await;
         Ok(leader.call(|engine| engine.receive(self.signals)).await??)
     }
 }
@@ -21,17 +23,22 @@ impl Call for peer::Rest {
     }
 }
 
-impl Call for peer::ChangeRoster {
+impl Action for peer::ChangeRoster {
     /// The revision that has the change.
     type Answer = u64;
 
-    async fn run(self, leader: &Arc<Leader>) -> Result<u64, Refusal> {
-        let Self { name, address } = self;
-        let Some(address) = address else {
-            return leader.amend_roster(move |roster| roster.remove(&name)).await;
+    const IS_REPEATABLE: bool = true;
+
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<u64, Refusal> {
+        let (Self { name, address }, subject) = (self.clone(), self.name);
+        let (action, revision) = match address {
+            None => ("remove", leader.amend_roster(move |roster| roster.remove(&name)).await?),
+            Some(address) => {
+                let node_id = leader.cluster.interview(&name, &address).await?;
+                let member = peer::Member { node_id, address, is_leaving: false, is_added: true };
+                ("add", leader.amend_roster(move |roster| roster.add(name, member)).await?)
+            }
         };
-        let node_id = leader.cluster.interview(&name, &address).await?;
-        let member = peer::Member { node_id, address, is_leaving: false, is_added: true };
-        leader.amend_roster(move |roster| roster.add(name, member)).await
+        peer::Note { action: action.into(), subject }.run(by, leader).await.map(|()| revision)
     }
 }

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use fermata_engine::{
-    InstanceDetail, InstanceQuery, InstanceState, InstanceView, KeyId, Repair, StepView,
+    Engine, InstanceDetail, InstanceQuery, InstanceState, InstanceView, KeyId, Repair, StepView,
+    Subject,
 };
 use fermata_proto::v1;
 
 use super::pages::{pack, paging};
-use super::{Call, given, parse_id, timestamp};
+use super::{Action, Call, given, parse_id, timestamp};
 use crate::partition::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
@@ -59,45 +60,36 @@ impl Call for peer::DescribeClaim {
     }
 }
 
-impl Call for v1::ResumeInstanceRequest {
+impl Action for v1::ResumeInstanceRequest {
     type Answer = v1::ResumeInstanceResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
         let repair = Repair { variables: self.variables.into_iter().collect(), skip: self.skip };
-        let reason = leader.command(move |engine| engine.resume_instance(id, &repair)).await?;
+        let action = if repair.skip || !repair.variables.is_empty() { "repair" } else { "resume" };
+        let resume = move |it: &mut Engine| it.resume_instance(id, &repair);
+        let reason = leader.act(by, action, Subject::Instance(id), resume).await?;
         Ok(v1::ResumeInstanceResponse { reason: reason.unwrap_or_default() })
     }
 }
 
-impl Call for v1::SuspendInstanceRequest {
+impl Action for v1::SuspendInstanceRequest {
     type Answer = v1::SuspendInstanceResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
-        leader.command(move |engine| engine.suspend_instance(id)).await?;
+        leader.act(by, "suspend", Subject::Instance(id), move |it| it.suspend_instance(id)).await?;
         Ok(v1::SuspendInstanceResponse {})
     }
 }
 
-impl Call for v1::TerminateInstanceRequest {
+impl Action for v1::TerminateInstanceRequest {
     type Answer = v1::TerminateInstanceResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
-        leader.command(move |engine| engine.terminate_instance(id, self.compensate)).await?;
+        let terminate = move |it: &mut Engine| it.terminate_instance(id, self.compensate);
+        leader.act(by, "terminate", Subject::Instance(id), terminate).await?;
         Ok(v1::TerminateInstanceResponse {})
     }
 }

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_engine::{Engine, MessageQuery, MessageState, MessageView, Resumed};
+use fermata_engine::{Engine, MessageQuery, MessageState, MessageView, Resumed, Subject};
 use fermata_proto::v1;
 
 use super::pages::{pack, paging};
-use super::{Call, given, parse_id, timestamp};
+use super::{Action, Call, given, parse_id, timestamp};
 use crate::adapters::xslt;
 use crate::partition::Leader;
 use crate::peer;
@@ -44,52 +44,43 @@ impl Call for v1::GetMessageRequest {
     }
 }
 
-impl Call for v1::ResumeMessageRequest {
+impl Action for v1::ResumeMessageRequest {
     type Answer = v1::ResumeMessageResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
-        let reason =
-            match leader.command(move |it| it.resume_message(id, self.body.as_ref())).await? {
-                Resumed::Done(reason) => reason,
-                Resumed::Unread(unread) => {
-                    let read = || unread.read(xslt::transform, &leader.cluster.limits);
-                    let reread = leader.cluster.admission.with_xslt(read).await;
-                    leader.command(|engine| engine.readmit(reread)).await?
-                }
-            };
+        let action = if self.body.is_some() { "repair" } else { "resume" };
+        let resume = move |it: &mut Engine| it.resume_message(id, self.body.as_ref());
+        let reason = match leader.act(by, action, Subject::Message(id), resume).await? {
+            Resumed::Done(reason) => reason,
+            Resumed::Unread(unread) => {
+                let read = || unread.read(xslt::transform, &leader.cluster.limits);
+                let reread = leader.cluster.admission.with_xslt(read).await;
+                leader.command(|engine| engine.readmit(reread)).await?
+            }
+        };
         Ok(v1::ResumeMessageResponse { reason: reason.unwrap_or_default() })
     }
 }
 
-impl Call for v1::SuspendMessageRequest {
+impl Action for v1::SuspendMessageRequest {
     type Answer = v1::SuspendMessageResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
-        leader.command(move |engine| engine.suspend_message(id)).await?;
+        leader.act(by, "suspend", Subject::Message(id), move |it| it.suspend_message(id)).await?;
         Ok(v1::SuspendMessageResponse {})
     }
 }
 
-impl Call for v1::TerminateMessageRequest {
+impl Action for v1::TerminateMessageRequest {
     type Answer = v1::TerminateMessageResponse;
 
-    fn is_repeatable(&self) -> bool {
-        false
-    }
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
-        leader.command(move |engine| engine.terminate_message(id)).await?;
+        leader
+            .act(by, "terminate", Subject::Message(id), move |it| it.terminate_message(id))
+            .await?;
         Ok(v1::TerminateMessageResponse {})
     }
 }
@@ -98,6 +89,7 @@ fn message(view: MessageView) -> v1::Message {
     v1::Message {
         id: view.id.to_string(),
         application: view.application,
+        owner: view.owner,
         r#type: view.type_name,
         state: STATES.iter().find(|it| it.0 == view.state).map_or(0, |it| it.1.into()),
         reason: view.reason,

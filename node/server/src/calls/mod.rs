@@ -2,6 +2,7 @@
 //! protobuf and the engine's types.
 
 mod applications;
+mod audit;
 mod cluster;
 mod files;
 mod instances;
@@ -16,14 +17,15 @@ use bytes::Bytes;
 use fermata_proto::v1;
 use prost::Message;
 
-pub(crate) use self::applications::add_up;
+pub(crate) use self::applications::{add_up, compile};
 pub(crate) use self::files::Leases;
 pub(crate) use self::pages::merge_pages;
 use crate::partition::Leader;
-use crate::peer::{self, call_request};
+use crate::peer::{self, CallRequest, call_request};
 use crate::refusal::Refusal;
+use crate::security::Caller;
 
-pub(crate) trait Call: Into<call_request::Call> + Clone + Send + Sync + 'static {
+pub(crate) trait Call: Into<CallRequest> + Clone + Send + Sync + 'static {
     type Answer: Message + Default + 'static;
 
     /// Whether it may run again when the leader has changed in the middle of it.
@@ -42,47 +44,105 @@ pub(crate) trait Call: Into<call_request::Call> + Clone + Send + Sync + 'static 
     ) -> impl Future<Output = Result<Self::Answer, Refusal>> + Send;
 }
 
-macro_rules! calls {
-    ($($variant:ident($call:ty),)*) => {
-        $(impl From<$call> for call_request::Call {
+/// What an operator does. It goes into the audit, under their name.
+pub(crate) trait Action: Into<call_request::Call> + Clone + Send + Sync + 'static {
+    type Answer: Message + Default + 'static;
+
+    const IS_REPEATABLE: bool = false;
+
+    fn run(
+        self,
+        by: String,
+        leader: &Arc<Leader>,
+    ) -> impl Future<Output = Result<Self::Answer, Refusal>> + Send;
+}
+
+#[derive(Clone)]
+pub(crate) struct Signed<A> {
+    by: String,
+    action: A,
+}
+
+impl Caller {
+    pub(crate) fn sign<A: Action>(&self, action: A) -> Signed<A> {
+        Signed { by: self.name.clone(), action }
+    }
+}
+
+impl<A: Action> Call for Signed<A> {
+    type Answer = A::Answer;
+
+    fn is_repeatable(&self) -> bool {
+        A::IS_REPEATABLE
+    }
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<A::Answer, Refusal> {
+        self.action.run(self.by, leader).await
+    }
+}
+
+impl<A: Action> From<Signed<A>> for CallRequest {
+    fn from(Signed { by, action }: Signed<A>) -> Self {
+        Self { by, call: Some(action.into()), ..Self::default() }
+    }
+}
+
+macro_rules! dispatch {
+    (calls { $($variant:ident($call:ty),)* } actions { $($deed:ident($action:ty),)* }) => {
+        $(impl From<$call> for CallRequest {
             fn from(call: $call) -> Self {
-                Self::$variant(call)
+                Self { call: Some(call_request::Call::$variant(call)), ..Self::default() }
+            }
+        })*
+
+        $(impl From<$action> for call_request::Call {
+            fn from(action: $action) -> Self {
+                Self::$deed(action)
             }
         })*
 
         /// Runs another node's call, and encodes the answer.
-        pub(crate) async fn dispatch(call: call_request::Call, leader: &Arc<Leader>) -> Result<Bytes, Refusal> {
+        pub(crate) async fn dispatch(call: call_request::Call, by: String, leader: &Arc<Leader>) -> Result<Bytes, Refusal> {
             Ok(match call {
                 $(call_request::Call::$variant(call) => call.run(leader).await?.encode_to_vec().into(),)*
+                $(call_request::Call::$deed(action) => action.run(by, leader).await?.encode_to_vec().into(),)*
             })
         }
     };
 }
 
-calls! {
-    Publish(peer::Publish),
-    Ship(peer::Ship),
-    Rest(peer::Rest),
-    ChangeRoster(peer::ChangeRoster),
-    CheckChange(peer::CheckChange),
-    Deploy(v1::DeployRequest),
-    Undeploy(v1::UndeployRequest),
-    SwitchPort(peer::SwitchPort),
-    ListApplications(v1::ListApplicationsRequest),
-    ListInstances(v1::ListInstancesRequest),
-    GetInstance(v1::GetInstanceRequest),
-    ResumeInstance(v1::ResumeInstanceRequest),
-    SuspendInstance(v1::SuspendInstanceRequest),
-    TerminateInstance(v1::TerminateInstanceRequest),
-    DescribeClaim(peer::DescribeClaim),
-    ListMessages(v1::ListMessagesRequest),
-    GetMessage(v1::GetMessageRequest),
-    ResumeMessage(v1::ResumeMessageRequest),
-    SuspendMessage(v1::SuspendMessageRequest),
-    TerminateMessage(v1::TerminateMessageRequest),
-    AwaitFilePorts(peer::AwaitFilePorts),
-    LeaseFolder(peer::LeaseFolder),
-    TakeFiles(peer::TakeFiles),
+dispatch! {
+    calls {
+        Publish(peer::Publish),
+        Ship(peer::Ship),
+        Rest(peer::Rest),
+        CheckChange(peer::CheckChange),
+        ListApplications(v1::ListApplicationsRequest),
+        ListInstances(v1::ListInstancesRequest),
+        GetInstance(v1::GetInstanceRequest),
+        DescribeClaim(peer::DescribeClaim),
+        ListMessages(v1::ListMessagesRequest),
+        GetMessage(v1::GetMessageRequest),
+        AwaitFilePorts(peer::AwaitFilePorts),
+        LeaseFolder(peer::LeaseFolder),
+        TakeFiles(peer::TakeFiles),
+        ListAudit(v1::ListAuditRequest),
+        AdvanceCut(peer::AdvanceCut),
+        Restore(peer::Restore),
+    }
+    actions {
+        ChangeRoster(peer::ChangeRoster),
+        Deploy(v1::DeployRequest),
+        Undeploy(v1::UndeployRequest),
+        SwitchPort(peer::SwitchPort),
+        ResumeInstance(v1::ResumeInstanceRequest),
+        SuspendInstance(v1::SuspendInstanceRequest),
+        TerminateInstance(v1::TerminateInstanceRequest),
+        ResumeMessage(v1::ResumeMessageRequest),
+        SuspendMessage(v1::SuspendMessageRequest),
+        TerminateMessage(v1::TerminateMessageRequest),
+        Note(peer::Note),
+    }
 }
 
 pub(crate) fn timestamp(time: jiff::Timestamp) -> Option<prost_types::Timestamp> {

@@ -4,7 +4,7 @@ use fermata_engine::{Page, Paging};
 use prost::Message;
 
 use crate::peer;
-use crate::refusal::{Kind, Refusal};
+use crate::refusal::Refusal;
 
 const SIZE_DEFAULT: u32 = 200;
 const SIZE_MAX: u32 = 1_000;
@@ -40,7 +40,6 @@ pub(crate) fn merge_pages<M: Message + Default>(
     };
     let Page { items, next } = Page::merge(pages.into_iter().map(unpack).collect(), size(asked));
     let items: Result<_, _> = items.into_iter().map(|(_, encoded)| M::decode(encoded)).collect();
-    let items =
-        items.map_err(|it| Refusal::new(Kind::Internal, "InternalError", it.to_string()))?;
+    let items = items.map_err(Refusal::internal)?;
     Ok((items, next.map(hex::encode).unwrap_or_default()))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fermata_engine::{Engine, Idempotency, PortId, Publication, Rejection, Reply};
+use fermata_engine::{Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace};
 use fermata_language::{MessageId, Name};
 use fermata_proto::v1;
 
@@ -91,7 +91,7 @@ impl Publish {
 
     /// Also takes a caller's place, if the port is two-way.
     async fn read(self, leader: &Leader) -> Result<(Publication, Option<Room>), Refusal> {
-        let Self { application, port, body, idempotency_key, file_name, .. } = self;
+        let Self { application, port, body, idempotency_key, file_name, traceparent, .. } = self;
         let (port, limits) = (PortId::new(application, port), &leader.cluster.limits);
         if body.len() > limits.message_bytes {
             return Err(Refusal::too_large(limits));
@@ -113,7 +113,10 @@ impl Publish {
             let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
             let admitted =
                 application.admit(definition, body, file.as_ref(), xslt::transform, limits)?;
-            Ok((Publication { port, admitted, idempotency }, seat))
+            Ok((
+                Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) },
+                seat,
+            ))
         };
         match application.stylesheet(definition.map.as_ref()) {
             Some(_) => leader.cluster.admission.with_xslt(read).await,

@@ -11,16 +11,22 @@ use fermata_storage::{Frames, Network, Seat, Traffic};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, RwLock};
+use tokio::net::TcpStream;
 use tokio::sync::Notify;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::ClientConfig;
 use tokio_util::task::AbortOnDropHandle;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Status, Streaming};
 use tracing::{info, warn};
 
 use super::line::Line;
 use crate::peer::peer_client::PeerClient;
 use crate::peer::{FeedRequest, FeedResponse, Frame, Report, Roster, WatchRequest};
+use crate::security::Calling;
 
 pub(super) const PING_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) const PING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -37,6 +43,7 @@ pub(super) struct Links {
     by_name: RwLock<BTreeMap<String, Watched>>,
     roster: Arc<RwLock<Option<Arc<Roster>>>>,
     stirred: Arc<Notify>,
+    tls: Calling,
 }
 
 /// Each kind of traffic has a connection of its own, so that none waits behind another's bytes.
@@ -51,8 +58,8 @@ pub(super) struct Link {
 }
 
 impl Links {
-    pub(super) fn new(stirred: Arc<Notify>) -> Self {
-        Self { by_name: RwLock::default(), roster: Arc::default(), stirred }
+    pub(super) fn new(stirred: Arc<Notify>, tls: Calling) -> Self {
+        Self { by_name: RwLock::default(), roster: Arc::default(), stirred, tls }
     }
 
     /// Connects to these addresses, by name, and to no others.
@@ -62,7 +69,7 @@ impl Links {
         links.retain(|name, (link, _)| addresses.get(name) == Some(&link.address));
         for (name, address) in addresses {
             if !links.contains_key(name)
-                && let Ok(link) = Link::new(address).map(Arc::new)
+                && let Ok(link) = Link::new(address, &self.tls).map(Arc::new)
             {
                 let watching = tokio::spawn(link.clone().watch(
                     name.clone(),
@@ -123,7 +130,7 @@ fn exchange(
 
 impl Link {
     /// The host's name is resolved again for each connection.
-    pub(super) fn new(address: &str) -> Result<Self, tonic::transport::Error> {
+    pub(super) fn new(address: &str, tls: &Calling) -> Result<Self, tonic::transport::Error> {
         let endpoint = Endpoint::from_shared(format!("http://{address}"))?
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
@@ -131,7 +138,13 @@ impl Link {
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(4 * WINDOW_BYTES);
         let [control, bulk, feeds] = [(); 3].map(|()| {
-            PeerClient::new(endpoint.connect_lazy()).max_decoding_message_size(usize::MAX)
+            let channel = match tls.clone() {
+                Some(tls) => endpoint.connect_with_connector_lazy(tower::service_fn(move |uri| {
+                    connect(uri, tls.current())
+                })),
+                None => endpoint.connect_lazy(),
+            };
+            PeerClient::new(channel).max_decoding_message_size(usize::MAX)
         });
         let line = Line::new(feeds.clone());
         Ok(Self { address: address.into(), control, bulk, feeds, line, latest: Mutex::default() })
@@ -201,6 +214,15 @@ impl Link {
             }
         }
     }
+}
+
+/// Each connection is made with the certificates of its moment.
+async fn connect(uri: Uri, tls: Arc<ClientConfig>) -> io::Result<TokioIo<TlsStream<TcpStream>>> {
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    let stream = TcpStream::connect((host, uri.port_u16().unwrap_or_default())).await?;
+    stream.set_nodelay(true)?;
+    let name = host.to_owned().try_into().map_err(io::Error::other)?;
+    TlsConnector::from(tls).connect(name, stream).await.map(TokioIo::new)
 }
 
 pub(super) fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {

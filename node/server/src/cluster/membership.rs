@@ -10,7 +10,7 @@ use super::Cluster;
 use super::links::{Link, cause};
 use crate::partition::Leader;
 use crate::peer::Roster;
-use crate::refusal::{Kind, Refusal};
+use crate::refusal::Refusal;
 
 const ROSTER_KEY: Bytes = Bytes::from_static(b"\0roster");
 const INTERVIEW_TIMEOUT: Duration = Duration::from_secs(5);
@@ -87,14 +87,14 @@ impl Leader {
 impl Cluster {
     /// Makes sure that a node can join, and returns its id.
     pub(crate) async fn interview(&self, name: &str, address: &str) -> Result<u64, Refusal> {
-        let refuse = |why: String| Refusal::new(Kind::Conflict, "Conflict", why);
+        let refuse = Refusal::conflict;
         if self.peer_listen().is_none() {
             let advice = "restart it with --name and --peer-listen first";
             return Err(refuse(format!(
                 "this node runs alone, and no other can reach it; {advice}"
             )));
         }
-        let link = Link::new(address)
+        let link = Link::new(address, &self.security.calling_peers)
             .map_err(|_| Refusal::bad_request(format!("{address:?} is not HOST:PORT")))?;
         let report = async { link.reports(None).await?.message().await };
         let report = match tokio::time::timeout(INTERVIEW_TIMEOUT, report).await {

@@ -37,7 +37,8 @@ use crate::adapters::{Outlets, Volume};
 use crate::admission::Admission;
 use crate::partition::Leader;
 use crate::peer::{Report, Roster};
-use crate::telemetry::Metrics;
+use crate::security::Security;
+use crate::telemetry::{Metrics, Spans};
 
 fn storage_options() -> Options {
     Options { archived: fermata_engine::ACCUMULATING_TABLES, ..Options::default() }
@@ -52,7 +53,9 @@ pub(crate) struct Cluster {
     pub(crate) volume: Volume,
     /// It belongs to the data folder. A gateway draws one each time it starts.
     pub(crate) node_id: u64,
+    pub(crate) security: Security,
     pub(crate) metrics: Metrics,
+    pub(crate) spans: Spans,
     pub(crate) admission: Admission,
     pub(crate) outlets: Outlets,
     pub(crate) stopping: CancellationToken,
@@ -85,6 +88,10 @@ impl Cluster {
 
     pub(crate) fn roster(&self) -> Option<Arc<Roster>> {
         self.view.borrow().roster.clone()
+    }
+
+    pub(crate) fn is_low_on_disk(&self) -> bool {
+        self.report.borrow().is_low_on_disk
     }
 
     pub(crate) fn has_peers(&self) -> bool {
@@ -128,7 +135,7 @@ impl Cluster {
     ) -> Option<u64> {
         let view = self.view();
         let seats = &view.roster.as_ref()?.groups[own.partition as usize].seats;
-        let must_go = must_go || self.report.borrow().is_low_on_disk;
+        let must_go = must_go || self.is_low_on_disk();
         let is_fit = |report: &Arc<Report>| {
             report.is_active && !report.is_low_on_disk && (must_go || report.is_steady)
         };

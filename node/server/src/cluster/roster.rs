@@ -59,7 +59,7 @@ impl Roster {
         {
             let message =
                 format!("there is a member named {name} at {}; remove it first", other.address);
-            return Err(Refusal::new(Kind::Conflict, "Conflict", message));
+            return Err(Refusal::conflict(message));
         }
         self.rejoin(&name, member.node_id);
         self.members.insert(name, member);
@@ -70,7 +70,7 @@ impl Roster {
     pub(crate) fn remove(&mut self, name: &str) -> Result<(), Refusal> {
         if !self.members.iter().any(|(other, it)| other != name && !it.is_leaving) {
             let message = format!("{name} is the last member, which cannot be removed");
-            return Err(Refusal::new(Kind::Conflict, "Conflict", message));
+            return Err(Refusal::conflict(message));
         }
         let names = Vec::from_iter(self.members.keys().cloned()).join(", ");
         let member = self.members.get_mut(name).ok_or_else(|| {

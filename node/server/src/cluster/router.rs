@@ -123,14 +123,12 @@ impl Cluster {
 
     async fn forward<C: Call>(&self, partition: u32, call: C) -> Result<C::Answer, Refusal> {
         let (link, cluster, moved) = self.route(partition)?;
-        let call = Some(call.into());
         let answer = tokio::select! {
             biased;
-            answer = link.line.call(CallRequest { cluster, partition, call, ..Default::default() }) => answer?,
+            answer = link.line.call(CallRequest { cluster, partition, ..call.into() }) => answer?,
             () = moved => return Err(Refusal::interrupted()),
         };
-        Message::decode(answer)
-            .map_err(|it| Refusal::new(Kind::Internal, "InternalError", it.to_string()))
+        Message::decode(answer).map_err(Refusal::internal)
     }
 
     /// Opens a feed of a worker port's tasks at the present leader of a partition.

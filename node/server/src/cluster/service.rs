@@ -7,35 +7,36 @@ use std::time::Duration;
 use fermata_storage::Seat;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use tokio::net::TcpListener;
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::links::{PING_INTERVAL, PING_TIMEOUT, WINDOW_BYTES};
 use super::{Cluster, line};
 use crate::calls;
+use crate::listener::Listener;
 use crate::partition::Leader;
 use crate::peer::peer_server::{Peer, PeerServer};
 use crate::peer::{
     CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, WatchRequest,
 };
-use crate::refusal::{Kind, Refusal};
+use crate::refusal::Refusal;
 
 /// A report goes out at least this often, which shows that the node is there.
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 
 type Answer<T> = Result<Response<T>, Status>;
 
-pub(crate) async fn serve(cluster: Arc<Cluster>, listener: TcpListener) {
-    let mut server = Server::builder()
-        .http2_keepalive_interval(Some(PING_INTERVAL))
-        .http2_keepalive_timeout(Some(PING_TIMEOUT))
+pub(crate) async fn serve(cluster: Arc<Cluster>, mut listener: Listener) {
+    (listener.http.http2())
+        .keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .max_concurrent_streams(None)
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(4 * WINDOW_BYTES);
     let service = PeerServer::new(cluster).max_decoding_message_size(usize::MAX);
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-    server.add_service(service).serve_with_incoming(incoming).await.ok();
+    // The peers are served for as long as the process lasts.
+    listener.serve(Routes::new(service).into_axum_router(), CancellationToken::new()).await;
 }
 
 impl Cluster {
@@ -104,10 +105,10 @@ impl Peer for Arc<Cluster> {
 
     async fn calls(&self, request: Request<Streaming<CallRequest>>) -> Answer<Self::CallsStream> {
         let own = self.clone();
-        let run = move |CallRequest { cluster, partition, call, .. }| {
+        let run = move |CallRequest { cluster, partition, call, by, .. }| {
             let leader = own.leader(cluster, partition);
-            let unknown = || Refusal::new(Kind::Internal, "InternalError", "no such call");
-            async move { calls::dispatch(call.ok_or_else(unknown)?, &leader?).await }
+            let unknown = || Refusal::internal("no such call");
+            async move { calls::dispatch(call.ok_or_else(unknown)?, by, &leader?).await }
         };
         Ok(Response::new(line::answer(request.into_inner(), run).boxed()))
     }

@@ -52,6 +52,7 @@ impl Cluster {
             release: env!("CARGO_PKG_VERSION").into(),
             members: members.collect(),
             revision: roster.revision,
+            caller: None,
         }
     }
 

@@ -17,6 +17,7 @@ use super::{Cluster, Links, founding, storage_options};
 use crate::admission::Admission;
 use crate::partition::Host;
 use crate::peer::{Holding, Report, Roster, Saved};
+use crate::security::Security;
 use crate::supervisor::Supervisor;
 use crate::telemetry::Metrics;
 use crate::{Config, NodeError};
@@ -45,7 +46,7 @@ pub(crate) struct Steward {
 }
 
 impl Steward {
-    pub(crate) fn new(config: Config) -> Result<Self, NodeError> {
+    pub(crate) fn new(config: Config, security: Security) -> Result<Self, NodeError> {
         let files = std::fs::create_dir_all(&config.files)
             .and_then(|()| config.files.canonicalize())
             .map_err(|cause| NodeError::Files { path: config.files.clone(), cause })?;
@@ -61,11 +62,12 @@ impl Steward {
             files,
             volume: Default::default(),
             node_id: folder.as_ref().map_or_else(rand::random, DataFolder::node_id),
-            metrics: Metrics::new(),
+            metrics: Metrics::default(),
+            spans: Default::default(),
             admission: Admission::new(config.max_callers()),
             outlets: Default::default(),
             stopping: CancellationToken::new(),
-            links: Arc::new(Links::new(stirred.clone())),
+            links: Arc::new(Links::new(stirred.clone(), security.calling_peers.clone())),
             replicas: Default::default(),
             leaders: Default::default(),
             amended: Default::default(),
@@ -73,6 +75,7 @@ impl Steward {
             view: watch::Sender::default(),
             routes: watch::Sender::default(),
             stirred,
+            security,
             config,
         };
         let mut steward = Self {

@@ -14,6 +14,7 @@ use tracing::{info, warn};
 use super::release::release;
 use super::{Command, Leader, runner};
 use crate::NodeError;
+use crate::backup::Restoring;
 use crate::cluster::Cluster;
 
 /// How long a leader that gives way waits for its deliveries. What it cuts short is made again.
@@ -97,6 +98,8 @@ impl Host {
         let (cluster, partition) = (&self.cluster, self.seat.partition);
         let roster = cluster.roster().expect("a replica has a roster");
         let share = Share { partition, partitions: roster.partitions(), era: roster.era };
+        let restoring = Restoring::of(leadership);
+        let is_blank = restoring.expect_not().is_err();
         let (commands, queue) = mpsc::channel();
         let (publish, catalog) = watch::channel(Arc::default());
         let leader = Arc::new(Leader {
@@ -108,6 +111,8 @@ impl Host {
             leases: Default::default(),
             sweeps: Default::default(),
             pool: Default::default(),
+            cuts: Default::default(),
+            restoring,
             commands,
             shipped: watch::Sender::new(vec![Default::default(); share.partitions as usize]),
         });
@@ -117,7 +122,7 @@ impl Host {
         std::thread::Builder::new()
             .name(format!("partition-{partition}"))
             .stack_size(fermata_language::Limits::STACK_BYTES)
-            .spawn(move || done.send(runner::run(own, limits, share, queue, batches)))
+            .spawn(move || done.send(runner::run(own, is_blank, limits, share, queue, batches)))
             .map_err(|error| NodeError::Partition(error.to_string()))?;
         let mut released = tokio::spawn(release(leader.clone(), publish, sealed));
 

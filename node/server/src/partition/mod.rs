@@ -19,7 +19,7 @@ mod store;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use fermata_engine::{Catalog, Engine, Fence, PortId, Rejection};
+use fermata_engine::{Catalog, Engine, Fence, PortId, Rejection, Subject};
 use fermata_language::MessageId;
 use fermata_storage::Leadership;
 use tokio::sync::{oneshot, watch};
@@ -29,6 +29,7 @@ pub(crate) use self::callers::Waiting;
 pub(crate) use self::host::Host;
 use self::shipping::Progress;
 use crate::adapters::{Pool, Sweeps};
+use crate::backup::{Cuts, Restoring};
 use crate::calls::Leases;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
@@ -58,6 +59,8 @@ pub(crate) struct Leader {
     pub(crate) leases: Leases,
     pub(crate) sweeps: Sweeps,
     pub(crate) pool: Pool,
+    pub(crate) cuts: Cuts,
+    pub(crate) restoring: Restoring,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
     commands: mpsc::Sender<Command>,
     /// One for each partition.
@@ -96,12 +99,25 @@ impl Leader {
         command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
     ) -> Result<T, Refusal> {
         // It stays taken until the commit, even if the caller has gone away.
-        let room = self.cluster.admission.commands.take(0)?;
-        let (result, _room) = self.call(move |engine| (command(engine), room)).await?;
-        Ok(result?)
+        let (room, restoring) = (self.cluster.admission.commands.take(0)?, self.restoring.clone());
+        let run =
+            move |engine: &mut Engine| (restoring.expect_not().map(|()| command(engine)), room);
+        let (result, _room) = self.call(run).await?;
+        Ok(result??)
     }
 
-    /// The same, and then waits until the other partitions have taken what it has told them.
+    /// The same, and records it in the audit.
+    pub(crate) async fn act<T: Send + 'static>(
+        &self,
+        by: String,
+        action: &'static str,
+        subject: Subject,
+        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.command(move |engine| engine.audited(by, action, subject, command)).await
+    }
+
+    /// Runs an operator's command, and then waits until the other partitions have taken what it has told them.
     pub(crate) async fn spread<T: Send + 'static>(
         &self,
         command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,

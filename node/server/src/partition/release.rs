@@ -43,6 +43,7 @@ pub(super) async fn release(
                 }
                 Effect::Catalog(changed) => drop(catalog.send_replace(changed)),
                 Effect::Notice(notice) => narrator.tell(&notice),
+                Effect::Span(span) => leader.cluster.spans.add(leader.partition, *span),
             }
         }
         answers.into_iter().for_each(|answer| answer());

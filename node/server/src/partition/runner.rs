@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use fermata_engine::{Engine, Limits, Share};
+use fermata_engine::{Engine, Limits, MemoryStore, Share, Store};
 use fermata_storage::{Leadership, StorageError};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
@@ -49,18 +49,21 @@ struct Runner {
 }
 
 /// Returns when it is told to stop, or the leadership is over. The commands that are left are
-/// dropped, which tells their callers.
+/// dropped, which tells their callers. A blank engine sees none of the rows, and changes none.
 pub(super) fn run(
     leadership: Leadership,
+    is_blank: bool,
     limits: Limits,
     share: Share,
     commands: Receiver<Command>,
     batches: mpsc::UnboundedSender<Batch>,
 ) -> Result<(), NodeError> {
     let store = Arc::new(LeaderStore::new(leadership));
+    let rows: Arc<dyn Store> =
+        if is_blank { Arc::new(MemoryStore::default()) } else { store.clone() };
     let ran = catch_unwind(AssertUnwindSafe(|| {
         let runner = Runner {
-            engine: Engine::open(store.clone(), limits, share, rand::random()),
+            engine: Engine::open(rows, limits, share, rand::random()),
             store: store.clone(),
             commands,
             batches,

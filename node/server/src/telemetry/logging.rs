@@ -1,6 +1,7 @@
 //! The log, on standard error.
 
 use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -9,9 +10,23 @@ use tracing_subscriber::prelude::*;
 use super::narration;
 use crate::LogFormat;
 
+/// The log is on the screen of a developer who runs an application, and is kept nowhere.
+static IS_PRIVATE: AtomicBool = AtomicBool::new(false);
+
+/// The start of a reason: its code, or the kind of failure. The rest may quote a body.
+pub(super) fn cause(reason: &str) -> &str {
+    reason.split(": ").next().unwrap_or_default()
+}
+
+/// As much of a reason as the log may hold.
+pub fn discreet(reason: &str) -> &str {
+    if IS_PRIVATE.load(Relaxed) { reason } else { cause(reason) }
+}
+
 /// With `narrate`, the log also tells what becomes of each message and instance. What goes wrong
 /// with one, and what a `log` step says, is always told.
 pub fn init_logging(format: LogFormat, narrate: bool) {
+    IS_PRIVATE.store(narrate && io::stderr().is_terminal(), Relaxed);
     let story = if narrate { Level::INFO } else { Level::WARN };
     let filter =
         Targets::new().with_target("fermata", Level::INFO).with_target(narration::TARGET, story);

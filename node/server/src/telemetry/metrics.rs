@@ -1,131 +1,197 @@
-//! Metrics, in Prometheus's format. A node counts the work of the partitions that it leads, so the
-//! sum over all nodes is the cluster's.
+//! What is measured. A node counts the work of the partitions that it leads, each under its own
+//! label, so the sum over all nodes is the cluster's and a change of leader is no jump in a rate.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fermata_proto::v1::{self, NodeState};
+use fermata_proto::v1::{self, MemberState, NodeState, PortDirection};
 use futures::future::join_all;
-use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
+use parking_lot::Mutex;
 
-use crate::calls::{Call, add_up};
+use crate::calls::Call;
 use crate::cluster::Cluster;
+use crate::refusal::Refusal;
 
 /// A partition that has just lost its quorum must not hold up a scrape.
 const COUNTS_TIMEOUT: Duration = Duration::from_secs(1);
+const BUCKETS: usize = 16;
 
-type Labels = Vec<(&'static str, String)>;
-type Count = fn(&v1::Counts) -> u64;
-/// The `state` label of each count.
-type States = [(&'static str, Count); 3];
+pub(super) type Labels = Vec<(&'static str, String)>;
 
-const GAUGES: [(&str, &str, States); 2] = [
-    (
-        "instances",
-        "Instances that have not ended",
-        [
-            ("running", |it| it.instances_running),
-            ("waiting", |it| it.instances_waiting),
-            ("suspended", |it| it.instances_suspended),
-        ],
-    ),
-    (
-        "messages",
-        "Messages that are not yet consumed or delivered",
-        [
-            ("held", |it| it.messages_held),
-            ("queued", |it| it.messages_queued),
-            ("suspended", |it| it.messages_suspended),
-        ],
-    ),
-];
-
-const TOTALS: [(&str, &str, Count); 4] = [
-    ("instances_completed", "Instances that have completed", |it| it.instances_completed),
-    ("instances_terminated", "Instances that were terminated", |it| it.instances_terminated),
-    ("messages_received", "Messages that came in by a port", |it| it.messages_received),
-    ("messages_delivered", "Messages that left by a port", |it| it.messages_delivered),
-];
-
-pub(crate) struct Metrics {
-    commits: Histogram,
-    changes: Family<Labels, Counter>,
+pub(super) struct Metric {
+    pub(super) name: &'static str,
+    pub(super) help: &'static str,
+    /// It only grows.
+    pub(super) is_total: bool,
+    pub(super) points: Vec<(Labels, u64)>,
 }
 
-fn state_label(state: NodeState) -> Labels {
-    vec![("state", state.as_str_name().trim_start_matches("NODE_STATE_").to_lowercase())]
+#[derive(Clone, Debug, Default)]
+pub(super) struct Latencies {
+    /// One for each bound, and one for what is above them.
+    pub(super) counts: [u64; BUCKETS + 1],
+    pub(super) seconds: f64,
+}
+
+impl Latencies {
+    pub(super) const NAME: &str = "commit_seconds";
+    pub(super) const HELP: &str = "From a batch's seal to its commit";
+
+    /// In seconds.
+    pub(super) fn bounds() -> impl Iterator<Item = f64> {
+        (0..BUCKETS).map(|bucket| 0.000_25 * f64::from(1 << bucket))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    commits: Mutex<Latencies>,
+    changes: Mutex<BTreeMap<NodeState, u64>>,
+    refusals: Mutex<BTreeMap<String, u64>>,
 }
 
 impl Metrics {
-    pub(crate) fn new() -> Self {
-        Self {
-            commits: Histogram::new(exponential_buckets(0.000_25, 2.0, 16)),
-            changes: Family::default(),
-        }
-    }
-
     pub(crate) fn committed(&self, latency: Duration) {
-        self.commits.observe(latency.as_secs_f64());
+        let (seconds, mut commits) = (latency.as_secs_f64(), self.commits.lock());
+        commits.counts[Latencies::bounds().take_while(|bound| *bound < seconds).count()] += 1;
+        commits.seconds += seconds;
     }
 
     pub(crate) fn changed_to(&self, state: NodeState) {
-        self.changes.get_or_create(&state_label(state)).inc();
+        *self.changes.lock().entry(state).or_default() += 1;
+    }
+
+    pub(crate) fn refused(&self, refusal: &Refusal) {
+        *self.refusals.lock().entry(refusal.code.clone()).or_default() += 1;
     }
 }
 
-pub(crate) async fn render(cluster: &Cluster) -> String {
-    let (mut registry, Metrics { commits, changes }) =
-        (Registry::with_prefix("fermata"), &cluster.metrics);
-    registry.register("commit_seconds", "From a batch's seal to its commit", commits.clone());
-    registry.register(
-        "supervisor_changes",
-        "Changes of the node's state, by the new one",
-        changes.clone(),
-    );
-    let (states, current) = (Family::<Labels, Gauge>::default(), cluster.status().state());
+#[derive(Default)]
+struct Reading(Vec<Metric>);
+
+impl Reading {
+    fn gauge(&mut self, name: &'static str, help: &'static str, labels: Labels, value: u64) {
+        self.point((name, help, false), labels, value);
+    }
+
+    fn total(&mut self, name: &'static str, help: &'static str, labels: Labels, value: u64) {
+        self.point((name, help, true), labels, value);
+    }
+
+    fn point(&mut self, metric: (&'static str, &'static str, bool), labels: Labels, value: u64) {
+        let (name, help, is_total) = metric;
+        match self.0.iter_mut().find(|it| it.name == name) {
+            Some(metric) => metric.points.push((labels, value)),
+            None => self.0.push(Metric { name, help, is_total, points: vec![(labels, value)] }),
+        }
+    }
+}
+
+fn with(labels: &Labels, name: &'static str, value: &str) -> Labels {
+    [&labels[..], &[(name, value.into())]].concat()
+}
+
+/// Of a protobuf enum's value, such as `NODE_STATE_PAUSED`.
+fn state_label(name: &str) -> Labels {
+    vec![("state", name.split_once("_STATE_").unwrap_or_default().1.to_lowercase())]
+}
+
+pub(super) async fn read(cluster: &Cluster) -> (Vec<Metric>, Latencies) {
+    let (mut reading, leaders) = (Reading::default(), cluster.leaders());
+    read_node(&mut reading, cluster);
+    reading.gauge("partitions_led", "Partitions that the node leads", vec![], leaders.len() as u64);
+    let lists = leaders.iter().map(|leader| {
+        tokio::time::timeout(COUNTS_TIMEOUT, v1::ListApplicationsRequest {}.run(leader))
+    });
+    for (list, leader) in join_all(lists).await.into_iter().zip(&leaders) {
+        for application in list.into_iter().flatten().flat_map(|list| list.applications) {
+            let labels = vec![
+                ("application", application.name.clone()),
+                ("partition", leader.partition.to_string()),
+            ];
+            read_application(&mut reading, &application, &labels);
+        }
+    }
+    (reading.0, cluster.metrics.commits.lock().clone())
+}
+
+fn read_node(reading: &mut Reading, cluster: &Cluster) {
+    let (status, metrics) = (cluster.status(), &cluster.metrics);
     for state in (1..).map_while(|number| NodeState::try_from(number).ok()) {
-        states.get_or_create(&state_label(state)).set((state == current).into());
+        let (labels, is_current) = (state_label(state.as_str_name()), state == status.state());
+        let changes = metrics.changes.lock().get(&state).copied().unwrap_or(0);
+        reading.gauge("node_state", "1 for the node's state", labels.clone(), is_current.into());
+        reading.total("supervisor_changes", "Changes of state, by the new one", labels, changes);
     }
-    registry.register("node_state", "1 for the state that the node is in", states);
-
-    let (leaders, led) = (cluster.leaders(), Gauge::<i64>::default());
-    led.set(leaders.len() as i64);
-    registry.register("partitions_led", "Partitions that the node leads", led);
-    let lists = join_all(leaders.iter().map(|leader| v1::ListApplicationsRequest {}.run(leader)));
-    let lists = tokio::time::timeout(COUNTS_TIMEOUT, lists).await.unwrap_or_default();
-    register_counts(&mut registry, &add_up(lists.into_iter().flatten().collect()));
-
-    let mut text = String::new();
-    encode(&mut text, &registry).expect("a string takes any text");
-    text
+    for state in (1..).map_while(|number| MemberState::try_from(number).ok()) {
+        let members = status.members.iter().filter(|it| it.state() == state).count() as u64;
+        let labels = state_label(state.as_str_name());
+        reading.gauge("members", "Members, as this node sees them", labels, members);
+    }
+    let leaderless = status.partitions.iter().filter(|it| it.leader.is_none()).count() as u64;
+    reading.gauge("partitions_leaderless", "Partitions with no known leader", vec![], leaderless);
+    reading.gauge("disk_low", "1 below --min-free-disk", vec![], cluster.is_low_on_disk().into());
+    reading.total("spans_dropped", "Spans that were not sent", vec![], cluster.spans.dropped());
+    for (code, count) in metrics.refusals.lock().iter() {
+        let labels = vec![("code", code.clone())];
+        reading.total(
+            "requests_refused",
+            "Publications refused, and requests denied",
+            labels,
+            *count,
+        );
+    }
 }
 
-fn register_counts(registry: &mut Registry, applications: &[v1::Application]) {
-    let all = || {
-        applications
-            .iter()
-            .map(|it| (("application", it.name.clone()), it.counts.unwrap_or_default()))
-    };
-    for (name, help, states) in GAUGES {
-        let family = Family::<Labels, Gauge>::default();
-        for (application, counts) in all() {
-            for (state, count) in states {
-                family
-                    .get_or_create(&vec![application.clone(), ("state", state.into())])
-                    .set(count(&counts) as i64);
-            }
-        }
-        registry.register(name, help, family);
+fn read_application(reading: &mut Reading, application: &v1::Application, labels: &Labels) {
+    let it = application.counts.unwrap_or_default();
+    for (state, count) in [
+        ("running", it.instances_running),
+        ("waiting", it.instances_waiting),
+        ("suspended", it.instances_suspended),
+    ] {
+        let labels = with(labels, "state", state);
+        reading.gauge("instances", "Instances that have not ended", labels, count);
     }
-    for (name, help, count) in TOTALS {
-        let family = Family::<Labels, Counter>::default();
-        for (application, counts) in all() {
-            family.get_or_create(&vec![application]).inc_by(count(&counts));
+    for (state, count) in [
+        ("held", it.messages_held),
+        ("queued", it.messages_queued),
+        ("suspended", it.messages_suspended),
+    ] {
+        let labels = with(labels, "state", state);
+        reading.gauge("messages", "Messages that are not yet consumed or delivered", labels, count);
+    }
+    for (name, help, count) in [
+        ("instances_completed", "Instances that have completed", it.instances_completed),
+        ("instances_terminated", "Instances that were terminated", it.instances_terminated),
+        ("messages_received", "Messages that came in by a port", it.messages_received),
+        ("messages_delivered", "Messages that left by a port", it.messages_delivered),
+    ] {
+        reading.total(name, help, labels.clone(), count);
+    }
+    for port in application.ports.iter().filter(|it| it.direction() == PortDirection::Send) {
+        let (labels, is_failing) =
+            (with(labels, "port", &port.name), !port.last_failure.is_empty());
+        reading.gauge(
+            "port_queued",
+            "Messages that a port has to send",
+            labels.clone(),
+            port.queued,
+        );
+        reading.gauge("port_in_flight", "Attempts under way", labels.clone(), port.in_flight);
+        reading.gauge(
+            "port_failing",
+            "1 if the last attempt failed",
+            labels.clone(),
+            is_failing.into(),
+        );
+        if port.transport == "worker" {
+            reading.gauge(
+                "port_workers",
+                "Workers that are connected",
+                labels,
+                port.workers.into(),
+            );
         }
-        registry.register(name, help, family);
     }
 }

@@ -3,7 +3,11 @@
 mod logging;
 mod metrics;
 mod narration;
+mod otlp;
+mod prometheus;
 
-pub use self::logging::init_logging;
-pub(crate) use self::metrics::{Metrics, render};
+pub use self::logging::{discreet, init_logging};
+pub(crate) use self::metrics::Metrics;
 pub(crate) use self::narration::Narrator;
+pub(crate) use self::otlp::{Exporter, OtlpFlags, Spans};
+pub(crate) use self::prometheus::render;

@@ -4,8 +4,10 @@
 
 use std::time::{Duration, Instant};
 
-use fermata_engine::Notice;
+use fermata_engine::{AuditEntry, Notice};
 use tracing::{Level, enabled, error, info, warn};
+
+use super::discreet;
 
 pub(super) const TARGET: &str = module_path!();
 
@@ -29,6 +31,7 @@ impl Narrator {
             | Notice::Delivered { .. }
             | Notice::Completed { .. } => enabled!(Level::INFO) && self.progress.take(),
             Notice::Logged { .. } => self.progress.take(),
+            Notice::Audited(_) => true,
             _ => self.trouble.take(),
         };
         if is_told {
@@ -52,20 +55,26 @@ fn write(notice: &Notice) {
         Notice::Completed { instance } => info!(%instance, "completed"),
         Notice::Logged { instance, text } => info!(target: "fermata", %instance, text, "log"),
         Notice::Terminated { instance, reason } => {
-            info!(target: "fermata", %instance, reason, "terminated");
+            info!(target: "fermata", %instance, reason = discreet(reason), "terminated");
         }
         Notice::DeliveryRetried { message, port, failures, reason } => {
-            warn!(id = %message, %port, failures, reason, "delivery failed, and will be retried");
+            warn!(id = %message, %port, failures, reason = discreet(reason), "delivery failed, and will be retried");
         }
         Notice::FailureRouted { message, routed_as, reason } => {
-            warn!(id = %message, %routed_as, reason, "failed, and was routed");
+            warn!(id = %message, %routed_as, reason = discreet(reason), "failed, and was routed");
         }
-        Notice::Discarded { message, reason } => warn!(id = %message, reason, "discarded"),
+        Notice::Discarded { message, reason } => {
+            warn!(id = %message, reason = discreet(reason), "discarded")
+        }
         Notice::MessageSuspended { message, file, reason } => {
-            warn!(id = %message, file = file.as_deref(), reason, "message suspended");
+            warn!(id = %message, file = file.as_deref(), reason = discreet(reason), "message suspended");
         }
         Notice::InstanceSuspended { instance, reason } => {
-            warn!(%instance, reason, "instance suspended");
+            warn!(%instance, reason = discreet(reason), "instance suspended");
+        }
+        Notice::Audited(AuditEntry { by, action, subject, .. }) => {
+            let by = Some(by).filter(|name| !name.is_empty());
+            info!(target: "fermata", event = "audit", by, action, subject, "an operator acted");
         }
         Notice::VersionUnreadable { application, version, reason } => {
             error!(%application, version, reason, "a deployed version does not compile");

@@ -7,7 +7,6 @@ mod summary;
 mod welcome;
 
 use std::future;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -15,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fermata_client::Client;
 use fermata_language::{Application, did_you_mean};
+use fermata_server::discreet;
 use tracing::{info, warn};
 
 use self::summary::Summary;
@@ -58,20 +58,20 @@ impl Run {
         let inputs = Input::expand(&self.paths)?;
         let destination = self.destination(&application)?;
 
-        serve(config.clone(), async |listening| {
-            let address = reachable(listening);
-            let client = Client::new([address.to_string()])?;
+        serve(config.clone(), async |entrance| {
+            let (address, token) = entrance.open().await?;
+            let client = Client::new([address.to_string()])?.with_token(&token)?;
             let mut summary = Summary::begin(&client, &application.name).await?;
 
             let deployment = client.deploy(source.files, source.settings).await?;
             let deployed = deployment.application.unwrap_or_default();
             welcome::explain_ports(&deployed, &config.files);
             if !self.until_idle {
-                welcome::invite(destination.as_ref(), address);
+                welcome::invite(destination.as_ref(), &entrance.public_url());
             }
 
             if let Some(to) = &destination {
-                publish(&client, &inputs, to, limits.message_bytes, &mut summary).await?;
+                publish(&client, &inputs, to, limits.message_bytes, &mut summary, output).await?;
             }
             if !self.until_idle {
                 return future::pending().await;
@@ -110,6 +110,7 @@ async fn publish(
     to: &Destination,
     bytes_max: usize,
     summary: &mut Summary,
+    output: &mut Output,
 ) -> Result<()> {
     for input in inputs {
         let file = printable(&input.label());
@@ -119,33 +120,19 @@ async fn publish(
             Outcome::Published(receipt) => {
                 info!("published {file} as {}", receipt.id);
                 if let Some(reply) = receipt.reply {
-                    info!(
-                        status = reply.status,
-                        body = gist(&String::from_utf8_lossy(&reply.body)),
-                        "replied"
-                    );
+                    info!(status = reply.status, "replied");
+                    output.line(&gist(&String::from_utf8_lossy(&reply.body)))?;
                 }
             }
             Outcome::Unanswered(error) => {
-                warn!("{file} got no reply: {}", printable(&error.to_string()))
+                warn!("{file} got no reply: {}", printable(discreet(&error.to_string())))
             }
             Outcome::Refused(error) => {
                 let reason = format!("{error:#}");
-                warn!("{file} was refused: {}", printable(&reason));
+                warn!("{file} was refused: {}", printable(discreet(&reason)));
                 summary.add_refusal(file, reason);
             }
         }
     }
     Ok(())
-}
-
-/// Where to connect to a node that listens on `address`, which may stand for every interface.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(match address {
-            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
-        });
-    }
-    address
 }

@@ -1,6 +1,5 @@
 //! What `fermata run` tells a newcomer once the application is deployed.
 
-use std::net::SocketAddr;
 use std::path::Path;
 
 use fermata_client::v1::{self, PortDirection};
@@ -33,13 +32,13 @@ pub(super) fn explain_ports(application: &v1::Application, files_root: &Path) {
 }
 
 /// Commands that are ready to paste into another terminal.
-pub(super) fn invite(destination: Option<&Destination>, address: SocketAddr) {
+pub(super) fn invite(destination: Option<&Destination>, node: &str) {
     if let Some(Destination { application, port }) = destination {
-        let url = format!("http://{address}/ports/{application}/{port}");
+        let url = format!("{node}/ports/{application}/{port}");
         info!("to publish a file: curl --data-binary @FILE {url}");
     }
-    let server = match address.to_string() {
-        address if address == DEFAULT_SERVER => String::new(),
+    let server = match node.trim_start_matches("http://") {
+        DEFAULT_SERVER => String::new(),
         address => format!(" --server {address}"),
     };
     info!("to see the work: fermata instances{server}");

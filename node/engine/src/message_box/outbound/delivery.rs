@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::QueueId;
 use crate::ids::Id;
 use crate::records::{self, CopyRef};
-use crate::{PortId, Version};
+use crate::{PortId, Trace, Version};
 
 /// What a fault keeps of a response's body, and what a reason quotes of it.
 const BODY_BYTES_KEPT: usize = 64 << 10;
@@ -28,6 +28,8 @@ pub struct Delivery {
     pub attempt: u32,
     /// At an ordered port, a number that grows from each message of a key to the next.
     pub sequence: Option<u64>,
+    /// What the other side is to continue.
+    pub trace: Option<Trace>,
     pub(super) key: Id,
 }
 

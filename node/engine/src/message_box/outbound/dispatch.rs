@@ -11,7 +11,7 @@ use crate::ids::Id;
 use crate::message_box::copies;
 use crate::records::{CopyRef, Queued, message_copy::Place};
 use crate::state::{Rows, State};
-use crate::{Catalog, Effect, PortId, Version};
+use crate::{Catalog, Effect, PortId, Span, Version, traces};
 
 /// How many entries of a queue are read at once.
 const PAGE: usize = 32;
@@ -31,10 +31,15 @@ pub(crate) struct Dispatcher {
 struct InFlight {
     /// Every position before this one has been handed out.
     cursor: Id,
-    /// The size of each copy's body.
-    attempts: BTreeMap<Id, usize>,
+    /// By copy.
+    attempts: BTreeMap<Id, Attempt>,
     /// Of the latest attempt, if it failed.
     last_failure: Option<String>,
+}
+
+pub(super) struct Attempt {
+    body_bytes: usize,
+    pub(super) span: Option<Box<Span>>,
 }
 
 impl Dispatcher {
@@ -73,14 +78,18 @@ impl Dispatcher {
         self.queues.get(queue).is_some_and(|it| it.attempts.contains_key(&copy))
     }
 
-    /// Returns whether it was in flight.
-    pub(super) fn end_attempt(&mut self, id: &DeliveryId, failure: Option<&Failure>) -> bool {
-        let Some(queue) = self.queues.get_mut(&id.queue) else { return false };
-        let Some(bytes) = queue.attempts.remove(&id.copy) else { return false };
+    /// `None` if it was not in flight.
+    pub(super) fn end_attempt(
+        &mut self,
+        id: &DeliveryId,
+        failure: Option<&Failure>,
+    ) -> Option<Attempt> {
+        let queue = self.queues.get_mut(&id.queue)?;
+        let attempt = queue.attempts.remove(&id.copy)?;
         queue.last_failure = failure.map(|it| it.reason.clone());
-        self.bytes -= bytes;
+        self.bytes -= attempt.body_bytes;
         self.check(id.queue.clone());
-        true
+        Some(attempt)
     }
 
     fn check_port(&mut self, port: &PortId) {
@@ -150,7 +159,9 @@ fn begin(
         Ok(document) => document,
         Err(error) => return settle::give_up(state, copy, queued, &Failure::permanent(error)),
     };
+    let span = traces::attempt(state, &queue.port, &copy, queued.failures + 1);
     let delivery = Delivery {
+        trace: span.as_ref().map(|span| span.context).or(copy.trace),
         id: DeliveryId { queue: queue.clone(), message: entry.message, copy: entry.copy },
         message: message.recast(Draft { body: Body::new(document), ..message.draft().clone() }),
         version: version.clone(),
@@ -168,7 +179,7 @@ fn begin(
         .entry(queue.clone())
         .or_default()
         .attempts
-        .insert(entry.copy, delivery.size());
+        .insert(entry.copy, Attempt { body_bytes: delivery.size(), span });
     dispatcher.bytes += delivery.size();
     state.emit(Effect::Deliver(delivery));
 }

@@ -12,7 +12,7 @@ use crate::message_box::routing::{self, Audience};
 use crate::message_box::{Parcel, callers, copies, failures, intake, suspension};
 use crate::records::{MessageCopy, Queued, awaiter::Wants, message_copy::Place, suspended::Resume};
 use crate::state::{State, Timer};
-use crate::{Count, Notice, Rejection, time};
+use crate::{Count, Effect, Notice, Rejection, time};
 
 /// Back-off stops growing here, unless the interval itself is longer.
 const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(1);
@@ -35,8 +35,12 @@ pub(crate) fn settle(
     outcome: Outcome,
 ) -> Result<(), Rejection> {
     let failure = if let Outcome::Failed(failure) = &outcome { Some(failure) } else { None };
-    if !state.dispatcher.end_attempt(id, failure) {
-        return Err(Rejection::NotFound("no such attempt".into()));
+    let attempt = state.dispatcher.end_attempt(id, failure);
+    let attempt = attempt.ok_or_else(|| Rejection::NotFound("no such attempt".into()))?;
+    if let Some(mut span) = attempt.span.filter(|_| !matches!(outcome, Outcome::Declined)) {
+        span.end = Some(time::timestamp(state.now));
+        span.failure = failure.map(|it| it.reason.clone());
+        state.emit(Effect::Span(span));
     }
     let Some((copy, mut queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
     match outcome {
@@ -107,7 +111,7 @@ fn delivered(
 fn pass_on(state: &mut State, sent: &Parcel, response: Message) {
     match sent.creditor() {
         Some(caller) => callers::answer(state, &caller, 200, &response),
-        None => routing::route(state, &response.into(), Audience::All),
+        None => routing::route(state, &Parcel::new(response, sent.trace), Audience::All),
     }
 }
 
@@ -182,7 +186,7 @@ pub(super) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
         let message = &parcel.message;
         failures::route(
             state,
-            message,
+            &parcel,
             message.draft().clone(),
             &copy.owner,
             Some(port.port),

@@ -19,7 +19,7 @@ use crate::adapters::sized;
 use crate::admission::Room;
 use crate::partition::Leader;
 use crate::peer::{FeedRequest, FeedResponse};
-use crate::refusal::{Kind, Refusal};
+use crate::refusal::Refusal;
 
 const REASON_CHARS_MAX: usize = 2_000;
 
@@ -94,6 +94,7 @@ fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
         attempt: delivery.attempt,
         sequence: delivery.sequence,
         lease: delivery.carrier().timeout.unsigned_abs().try_into().ok(),
+        traceparent: delivery.trace.map(|it| it.to_string()).unwrap_or_default(),
     })
 }
 
@@ -127,11 +128,7 @@ impl Leader {
         let definition = catalog.send_port(&port)?.1;
         let mut carriers = std::iter::once(&definition.primary).chain(&definition.backup);
         if !carriers.any(|it| matches!(it.transport, SendTransport::Worker)) {
-            return Err(Refusal::new(
-                Kind::Conflict,
-                "Conflict",
-                format!("the port {port} does not have `send: worker`"),
-            ));
+            return Err(Refusal::conflict(format!("the port {port} does not have `send: worker`")));
         }
         let (tasks, mut handed) = mpsc::unbounded_channel();
         let membership = {

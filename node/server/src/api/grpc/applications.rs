@@ -2,11 +2,12 @@ use fermata_proto::v1;
 use fermata_proto::v1::application_service_server::ApplicationService;
 use tonic::Request;
 
-use super::{Answer, answer};
+use super::{Answer, answer, open};
 use crate::api::Api;
-use crate::calls::add_up;
+use crate::calls::{add_up, compile};
 use crate::peer::{self, check_change::Change};
 use crate::refusal::Refusal;
+use crate::security::Caller;
 
 impl Api {
     async fn applications(&self) -> Result<Vec<v1::Application>, Refusal> {
@@ -18,21 +19,21 @@ impl Api {
         self.call_all(peer::CheckChange { change: Some(change) }).await.map(drop)
     }
 
-    async fn switch(
-        &self,
-        application: String,
-        port: String,
-        is_stopped: bool,
-    ) -> Result<(), Refusal> {
-        self.call(|_| 0, peer::SwitchPort { application, port, is_stopped }).await
+    async fn switch(&self, caller: &Caller, switch: peer::SwitchPort) -> Result<(), Refusal> {
+        caller.expect(&switch.application)?;
+        self.call(|_| 0, caller.sign(switch)).await
     }
 }
 
 #[tonic::async_trait]
 impl ApplicationService for Api {
     async fn deploy(&self, request: Request<v1::DeployRequest>) -> Answer<v1::DeployResponse> {
-        self.check(Change::Deploy(request.get_ref().clone())).await?;
-        let mut deployed = self.call(|_| 0, request.into_inner()).await?;
+        let (caller, request) = open(request);
+        if caller.applications.is_some() {
+            caller.expect(&compile(&self.cluster, request.clone())?.1.name)?;
+        }
+        self.check(Change::Deploy(request.clone())).await?;
+        let mut deployed = self.call(|_| 0, caller.sign(request)).await?;
         let is_it =
             |it: &v1::Application| deployed.application.iter().any(|own| own.name == it.name);
         let counted = self.applications().await?.into_iter().find(is_it);
@@ -42,25 +43,29 @@ impl ApplicationService for Api {
 
     async fn list_applications(
         &self,
-        _: Request<v1::ListApplicationsRequest>,
+        request: Request<v1::ListApplicationsRequest>,
     ) -> Answer<v1::ListApplicationsResponse> {
-        answer(v1::ListApplicationsResponse { applications: self.applications().await? })
+        let ((caller, _), mut applications) = (open(request), self.applications().await?);
+        applications.retain(|it| caller.sees(&it.name));
+        answer(v1::ListApplicationsResponse { applications })
     }
 
     async fn undeploy(
         &self,
         request: Request<v1::UndeployRequest>,
     ) -> Answer<v1::UndeployResponse> {
-        self.check(Change::Undeploy(request.get_ref().name.clone())).await?;
-        answer(self.call(|_| 0, request.into_inner()).await?)
+        let (caller, request) = open(request);
+        caller.expect(&request.name)?;
+        self.check(Change::Undeploy(request.name.clone())).await?;
+        answer(self.call(|_| 0, caller.sign(request)).await?)
     }
 
     async fn stop_port(
         &self,
         request: Request<v1::StopPortRequest>,
     ) -> Answer<v1::StopPortResponse> {
-        let v1::StopPortRequest { application, port } = request.into_inner();
-        self.switch(application, port, true).await?;
+        let (caller, v1::StopPortRequest { application, port }) = open(request);
+        self.switch(&caller, peer::SwitchPort { application, port, is_stopped: true }).await?;
         answer(v1::StopPortResponse {})
     }
 
@@ -68,8 +73,8 @@ impl ApplicationService for Api {
         &self,
         request: Request<v1::StartPortRequest>,
     ) -> Answer<v1::StartPortResponse> {
-        let v1::StartPortRequest { application, port } = request.into_inner();
-        self.switch(application, port, false).await?;
+        let (caller, v1::StartPortRequest { application, port }) = open(request);
+        self.switch(&caller, peer::SwitchPort { application, port, is_stopped: false }).await?;
         answer(v1::StartPortResponse {})
     }
 }

@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use fermata_engine::InstanceId;
@@ -7,9 +8,10 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use tonic::{Request, Status};
 
-use super::{Answer, answer};
+use super::{Answer, answer, open};
 use crate::api::Api;
-use crate::calls::{Call, merge_pages, parse_id};
+use crate::calls::{Action, Call, merge_pages, parse_id};
+use crate::security::Caller;
 
 /// A watched instance is read this often, and less often the longer it stays the same.
 const WATCH_PAUSE_MIN: Duration = Duration::from_millis(20);
@@ -19,6 +21,20 @@ impl Api {
     async fn call_instance<C: Call>(&self, id: &str, call: C) -> Answer<C::Answer> {
         let id: InstanceId = parse_id(id)?;
         answer(self.call(|partitions| id.partition(partitions), call).await?)
+    }
+
+    async fn look(&self, caller: &Caller, id: &str) -> Answer<v1::GetInstanceResponse> {
+        let found = self.call_instance(id, v1::GetInstanceRequest { id: id.into() }).await?;
+        found.get_ref().instance.iter().try_for_each(|it| caller.expect(&it.application))?;
+        Ok(found)
+    }
+
+    async fn steer<A: Action>(&self, id: &str, request: Request<A>) -> Answer<A::Answer> {
+        let (caller, action) = open(request);
+        if caller.applications.is_some() {
+            self.look(&caller, id).await?;
+        }
+        self.call_instance(id, caller.sign(action)).await
     }
 }
 
@@ -30,10 +46,11 @@ impl InstanceService for Api {
         &self,
         request: Request<v1::WatchInstanceRequest>,
     ) -> Answer<Self::WatchInstanceStream> {
-        let start = (self.clone(), v1::GetInstanceRequest { id: request.into_inner().id }, None);
+        let (caller, v1::WatchInstanceRequest { id }) = open(request);
+        let start = (self.clone(), (caller, id), None);
         let changes = stream::try_unfold(
             start,
-            |(api, ask, told): (_, _, Option<v1::GetInstanceResponse>)| async move {
+            |(api, ask, told): (Self, (Arc<Caller>, String), Option<v1::GetInstanceResponse>)| async move {
                 let state =
                     told.as_ref().and_then(|it| it.instance.as_ref()).map(v1::Instance::state);
                 if matches!(
@@ -45,7 +62,7 @@ impl InstanceService for Api {
                 let mut pause = if told.is_some() { WATCH_PAUSE_MIN } else { Duration::ZERO };
                 loop {
                     tokio::time::sleep(pause).await;
-                    let current = Some(api.call_instance(&ask.id, ask.clone()).await?.into_inner());
+                    let current = Some(api.look(&ask.0, &ask.1).await?.into_inner());
                     if current != told {
                         return Ok(Some((
                             v1::WatchInstanceResponse { current: current.clone() },
@@ -63,9 +80,11 @@ impl InstanceService for Api {
         &self,
         request: Request<v1::ListInstancesRequest>,
     ) -> Answer<v1::ListInstancesResponse> {
-        let size = request.get_ref().page_size;
-        let (instances, next_page_token) =
-            merge_pages(self.call_all(request.into_inner()).await?, size)?;
+        let (caller, request) = open(request);
+        caller.expect_filter(&request.application)?;
+        let (mut instances, next_page_token) =
+            merge_pages(self.call_all(request.clone()).await?, request.page_size)?;
+        instances.retain(|it: &v1::Instance| caller.sees(&it.application));
         answer(v1::ListInstancesResponse { instances, next_page_token })
     }
 
@@ -73,27 +92,28 @@ impl InstanceService for Api {
         &self,
         request: Request<v1::GetInstanceRequest>,
     ) -> Answer<v1::GetInstanceResponse> {
-        self.call_instance(&request.get_ref().id.clone(), request.into_inner()).await
+        let (caller, request) = open(request);
+        self.look(&caller, &request.id).await
     }
 
     async fn resume_instance(
         &self,
         request: Request<v1::ResumeInstanceRequest>,
     ) -> Answer<v1::ResumeInstanceResponse> {
-        self.call_instance(&request.get_ref().id.clone(), request.into_inner()).await
+        self.steer(&request.get_ref().id.clone(), request).await
     }
 
     async fn suspend_instance(
         &self,
         request: Request<v1::SuspendInstanceRequest>,
     ) -> Answer<v1::SuspendInstanceResponse> {
-        self.call_instance(&request.get_ref().id.clone(), request.into_inner()).await
+        self.steer(&request.get_ref().id.clone(), request).await
     }
 
     async fn terminate_instance(
         &self,
         request: Request<v1::TerminateInstanceRequest>,
     ) -> Answer<v1::TerminateInstanceResponse> {
-        self.call_instance(&request.get_ref().id.clone(), request.into_inner()).await
+        self.steer(&request.get_ref().id.clone(), request).await
     }
 }

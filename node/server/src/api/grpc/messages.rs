@@ -6,16 +6,50 @@ use fermata_proto::v1;
 use fermata_proto::v1::message_service_server::MessageService;
 use tonic::Request;
 
-use super::{Answer, answer};
-use crate::api::Api;
-use crate::calls::{given, merge_pages};
+use super::{Answer, answer, open};
+use crate::api::{Api, http};
+use crate::calls::{Action, given, merge_pages};
 use crate::peer;
 use crate::refusal::Refusal;
+use crate::security::Caller;
+
+fn sees(caller: &Caller, copy: &v1::Message) -> bool {
+    caller.sees(&copy.application) || caller.sees(&copy.owner)
+}
+
+impl Api {
+    /// Each partition that has copies, with those. An action reaches all of them, so all must be the
+    /// caller's.
+    async fn own_copies(
+        &self,
+        caller: &Caller,
+        id: &str,
+    ) -> Result<Vec<(u32, v1::GetMessageResponse)>, Refusal> {
+        let found =
+            self.call_any(v1::GetMessageRequest { id: id.into(), with_body: false }).await?;
+        found.iter().flat_map(|(_, it)| &it.copies).try_for_each(|it| caller.expect(&it.owner))?;
+        Ok(found)
+    }
+
+    async fn steer_copies<A: Action>(
+        &self,
+        id: &str,
+        request: Request<A>,
+    ) -> Result<Vec<(u32, A::Answer)>, Refusal> {
+        let (caller, action) = open(request);
+        if caller.applications.is_some() {
+            self.own_copies(&caller, id).await?;
+        }
+        self.call_any(caller.sign(action)).await
+    }
+}
 
 #[tonic::async_trait]
 impl MessageService for Api {
     async fn publish(&self, request: Request<v1::PublishRequest>) -> Answer<v1::PublishResponse> {
-        let request = request.into_inner();
+        let traceparent = http::traceparent(request.metadata().as_ref());
+        let (caller, request) = open(request);
+        caller.expect(&request.application)?;
         let timeout = request.reply_timeout.map(Duration::try_from).transpose();
         let timeout = timeout.map_err(|it| Refusal::bad_request(format!("reply_timeout: {it}")))?;
         let publish = peer::Publish {
@@ -25,6 +59,7 @@ impl MessageService for Api {
             idempotency_key: given(request.idempotency_key).map(Into::into),
             file_name: given(request.file_name),
             reply_timeout_ms: timeout.map(|it| it.as_millis() as u64),
+            traceparent: given(request.traceparent).unwrap_or(traceparent),
         };
         answer(Api::publish(self, publish).await?)
     }
@@ -33,9 +68,11 @@ impl MessageService for Api {
         &self,
         request: Request<v1::ListMessagesRequest>,
     ) -> Answer<v1::ListMessagesResponse> {
-        let size = request.get_ref().page_size;
-        let (messages, next_page_token) =
-            merge_pages(self.call_all(request.into_inner()).await?, size)?;
+        let (caller, request) = open(request);
+        caller.expect_filter(&request.application)?;
+        let (mut messages, next_page_token) =
+            merge_pages(self.call_all(request.clone()).await?, request.page_size)?;
+        messages.retain(|copy| sees(&caller, copy));
         answer(v1::ListMessagesResponse { messages, next_page_token })
     }
 
@@ -43,10 +80,13 @@ impl MessageService for Api {
         &self,
         request: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
-        let mut whole = v1::GetMessageResponse::default();
-        for (_, part) in self.call_any(request.into_inner()).await? {
-            whole.copies.extend(part.copies);
+        let ((caller, request), mut whole) = (open(request), v1::GetMessageResponse::default());
+        for (_, part) in self.call_any(request).await? {
+            whole.copies.extend(part.copies.into_iter().filter(|copy| sees(&caller, copy)));
             whole.body = part.body;
+        }
+        if whole.copies.is_empty() && caller.applications.is_some() {
+            return Err(caller.is_limited().into());
         }
         answer(whole)
     }
@@ -55,15 +95,16 @@ impl MessageService for Api {
         &self,
         request: Request<v1::ResumeMessageRequest>,
     ) -> Answer<v1::ResumeMessageResponse> {
-        let reasons = self.call_any(request.into_inner()).await?.into_iter().map(|it| it.1.reason);
-        answer(v1::ResumeMessageResponse { reason: reasons.max().unwrap_or_default() })
+        let answers = self.steer_copies(&request.get_ref().id.clone(), request).await?;
+        let reason = answers.into_iter().map(|(_, it)| it.reason).max().unwrap_or_default();
+        answer(v1::ResumeMessageResponse { reason })
     }
 
     async fn suspend_message(
         &self,
         request: Request<v1::SuspendMessageRequest>,
     ) -> Answer<v1::SuspendMessageResponse> {
-        self.call_any(request.into_inner()).await?;
+        self.steer_copies(&request.get_ref().id.clone(), request).await?;
         answer(v1::SuspendMessageResponse {})
     }
 
@@ -72,9 +113,9 @@ impl MessageService for Api {
         &self,
         request: Request<v1::TerminateMessageRequest>,
     ) -> Answer<v1::TerminateMessageResponse> {
-        let request = request.into_inner();
-        let look = v1::GetMessageRequest { id: request.id.clone(), with_body: false };
-        let mut found = self.call_any(look).await?;
+        let (caller, request) = open(request);
+        let (mut found, request) =
+            (self.own_copies(&caller, &request.id).await?, caller.sign(request));
         found
             .retain(|(_, it)| it.copies.iter().any(|it| it.state() == v1::MessageState::Suspended));
         if found.is_empty() {

@@ -1,10 +1,12 @@
-//! The gRPC services. They say which partitions a request concerns, and decide nothing else.
+//! The gRPC services. They say which applications and partitions a request concerns.
 
 mod applications;
 mod cluster;
 mod instances;
 mod messages;
 mod workers;
+
+use std::sync::Arc;
 
 use fermata_proto::v1;
 use fermata_proto::v1::application_service_server::ApplicationServiceServer;
@@ -13,10 +15,11 @@ use fermata_proto::v1::instance_service_server::InstanceServiceServer;
 use fermata_proto::v1::message_service_server::MessageServiceServer;
 use fermata_proto::v1::worker_service_server::WorkerServiceServer;
 use tonic::service::Routes;
-use tonic::{Response, Status};
+use tonic::{Request, Response, Status};
 use tonic_health::ServingStatus;
 
 use super::{Api, http, meter};
+use crate::security::Caller;
 
 /// What a request may hold beside its body or its files.
 const ENVELOPE_BYTES_MAX: usize = 1 << 20;
@@ -66,10 +69,10 @@ pub(super) fn routes(api: &Api) -> axum::Router {
 
     let metered = Routes::new(applications)
         .add_service(messages)
+        .add_service(InstanceServiceServer::new(api.clone()))
         .into_axum_router()
         .route_layer(axum::middleware::from_fn_with_state(api.clone(), meter::meter));
     Routes::from(metered)
-        .add_service(InstanceServiceServer::new(api.clone()))
         .add_service(ClusterServiceServer::new(api.clone()))
         .add_service(workers)
         .add_service(health)
@@ -81,4 +84,10 @@ pub(super) fn routes(api: &Api) -> axum::Router {
 
 fn answer<T>(message: T) -> Answer<T> {
     Ok(Response::new(message))
+}
+
+/// A request's message, and whom the guard has found it to be from.
+fn open<T>(request: Request<T>) -> (Arc<Caller>, T) {
+    let (_, mut extensions, message) = request.into_parts();
+    (extensions.remove().expect("the guard has seen it"), message)
 }

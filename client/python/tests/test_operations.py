@@ -1,0 +1,51 @@
+import io
+import queue
+import subprocess
+
+import grpc
+import pytest
+from conftest import SHOP, Node
+
+import fermata
+
+TOKEN = "0123456789abcdef"
+
+
+def test_a_secured_node_takes_its_authority_and_a_token(tmp_path):
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=node"
+    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    subprocess.run(["openssl", *make.split(), *names.split()], cwd=tmp_path, check=True)
+    (tmp_path / "tokens").write_text(f"ada: {{ token: {TOKEN}, roles: [admin] }}")
+    node = Node(tmp_path, "--tls-cert=cert", "--tls-key=key", "--tokens=tokens")
+    authority = (tmp_path / "cert").read_bytes()
+    try:
+        with fermata.Client(node.address, token=TOKEN, tls_ca=authority) as client:
+            client.deploy({"app.yaml": SHOP})
+            assert [(it.by, it.action) for it in client.list_audit()] == [("ada", "deploy")]
+        with fermata.Client(node.address, tls_ca=authority) as stranger:
+            with pytest.raises(fermata.Error) as refused:
+                stranger.get_status()
+            assert refused.value.status == grpc.StatusCode.UNAUTHENTICATED
+    finally:
+        node.kill()
+
+
+def test_a_backup_is_restored_into_a_new_node(client, tmp_path):
+    client.publish("shop", "start", '{"id": 1}')
+    backup = io.BytesIO()
+    client.backup(backup)
+    backup.seek(0)
+    node = Node(tmp_path / "new")
+    try:
+        with fermata.Client(node.address) as new:
+            new.restore(backup)
+            assert [list(it.keys) for it in new.list_instances()] == [["1"]]
+    finally:
+        node.kill()
+
+
+def test_a_task_continues_its_publishers_trace(client, serve):
+    traceparent, seen = f"00-{'1' * 32}-{'2' * 16}-01", queue.Queue()
+    serve("work", lambda task: seen.put(task.traceparent))
+    client.publish("shop", "drop", '{"id": 1}', traceparent=traceparent)
+    assert seen.get() == traceparent

@@ -1,0 +1,108 @@
+//! A backup of a busy cluster, and its way into a new one.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+
+use cluster_tests::eventually;
+use fermata_client::v1::{InstanceState, ListInstancesRequest, ListMessagesRequest};
+use futures::{StreamExt, TryStreamExt};
+use serde_json::json;
+
+use crate::{
+    assert_holds, assert_shipped, delivered, listed, publish, publish_each, shop, site, unstarted,
+    until_idle,
+};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_instance_of_a_busy_cluster_finishes_after_a_restore() {
+    let (old, kept) = (shop(3, 3, "").await, site());
+    let (client, next, is_over) = (old.client(), AtomicU64::new(0), AtomicBool::new(false));
+    let acknowledged = parking_lot::Mutex::new(BTreeSet::new());
+    let publishers = futures::future::join_all((0..16).map(async |_| {
+        while !is_over.load(SeqCst) {
+            let order = next.fetch_add(1, SeqCst);
+            publish(&client, json!({ "order": order })).await;
+            acknowledged.lock().insert(order);
+        }
+    }));
+    let backup = async {
+        let some = async || Some(acknowledged.lock().clone()).filter(|it| it.len() > 100);
+        let before = eventually("some orders", some).await;
+        let mut command = old.sites[1].fermata("backup");
+        command.arg(kept.path("backup"));
+        let taken = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
+        is_over.store(true, SeqCst);
+        assert!(taken.status.success(), "{taken:?}");
+        before
+    };
+    let (_, before) = tokio::join!(publishers, backup);
+    drop(old);
+
+    let mut new = unstarted(3, 3, "").await;
+    new.found().await;
+    new.sites[2].succeeds(&format!("restore {}", kept.path("backup").display()));
+    let client = new.client();
+    until_idle(&client).await;
+    let instances =
+        || client.list_instances(ListInstancesRequest::default()).try_collect::<Vec<_>>();
+    let mut orders = Vec::from_iter(
+        instances().await.unwrap().iter().map(|it| it.keys[0].parse::<u64>().unwrap()),
+    );
+    orders.sort_unstable();
+    assert!(before.iter().all(|order| orders.contains(order)));
+    // An order that a partition had taken, and passed on, is in no other twice or not at all.
+    let received = client.list_applications().await.unwrap()[0].counts.unwrap().messages_received;
+    assert_eq!(received, orders.len() as u64);
+
+    let payments =
+        futures::stream::iter(&orders).map(|order| publish(&client, json!({ "paid": order })));
+    payments.buffer_unordered(16).count().await;
+    until_idle(&client).await;
+    let mut shipped =
+        Vec::from_iter(delivered(&new.sites[0], "out").iter().map(|it| it.as_u64().unwrap()));
+    shipped.sort_unstable();
+    assert_eq!(shipped, orders);
+    assert!(instances().await.unwrap().iter().all(|it| it.state() == InstanceState::Completed));
+    assert_eq!(client.list_messages(ListMessagesRequest::default()).count().await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_damaged_backup_or_an_unfit_cluster_is_refused_and_half_a_restore_runs_nothing() {
+    let old = shop(1, 1, "--partitions 2").await;
+    publish_each(&old.client(), "order", 0..20).await;
+    old.sites[0].succeeds("backup backup");
+    let whole = fs::read(old.sites[0].path("backup")).unwrap();
+    assert_holds(&old.sites[0].fails("restore backup"), "not new");
+
+    let narrow = site();
+    narrow.write("backup", &whole);
+    let _node = narrow.start("node").await;
+    assert_holds(&narrow.fails("restore backup"), "--partitions 2");
+
+    let mut new = unstarted(1, 1, "--partitions 2").await;
+    new.found().await;
+    let site = &new.sites[0];
+    let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
+    let mut damaged = Vec::from_iter([0, 16, 30, whole.len() / 2, whole.len() - 1].map(flipped));
+    damaged.extend([vec![], [&whole[..], b"\n"].concat(), whole[..whole.len() - 38].into()]);
+    for bytes in damaged {
+        site.write("damaged", bytes);
+        assert_holds(&site.fails("restore damaged"), "cannot use damaged");
+    }
+    assert_eq!(listed(site, "apps").len(), 0);
+
+    // From a pipe, all the rows arrive before it is known to lack its end.
+    let piped = site.fermata("restore -").stdin(File::open(site.path("damaged")).unwrap()).output();
+    assert_holds(&String::from_utf8_lossy(&piped.unwrap().stderr), "cut short");
+    new.kill(0);
+    new.found().await;
+    let (site, client) = (&new.sites[0], new.client());
+    assert_holds(&site.fails("instances"), "being restored");
+
+    site.write("backup", &whole);
+    site.succeeds("restore backup");
+    assert_holds(&site.fails("restore backup"), "not new");
+    publish_each(&client, "paid", 0..20).await;
+    assert_shipped(&new, &client, 0..20).await;
+}

@@ -1,0 +1,173 @@
+//! Stands before every route, and says whom a request is from.
+//!
+//! Invariant: a path that [`access`] does not name reaches no handler. A handler then holds a token
+//! that is limited to applications to those.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Uri, header};
+use axum::middleware::Next;
+use axum::response::Response;
+
+use super::{Api, http};
+use crate::refusal::{Kind, Refusal};
+use crate::security::{Caller, Role};
+
+const RECHECK: Duration = Duration::from_secs(1);
+
+enum Access {
+    /// For probes, which say nothing of anyone's work.
+    Open,
+    AnyToken,
+    Role(Role),
+    /// With a token that is not limited to applications.
+    WholeCluster(Role),
+}
+
+fn access(path: &str) -> Option<Access> {
+    let Some(method) = path.strip_prefix("/fermata.v1.") else {
+        return match path {
+            "/healthz" | "/readyz" => Some(Access::Open),
+            "/metrics" => Some(Access::WholeCluster(Role::Viewer)),
+            _ if path.starts_with("/ports/") => Some(Access::Role(Role::Publisher)),
+            _ if path.starts_with("/grpc.health.") => Some(Access::Open),
+            _ if path.starts_with("/grpc.reflection.") => Some(Access::AnyToken),
+            _ => None,
+        };
+    };
+    Some(match method {
+        "MessageService/Publish" => Access::Role(Role::Publisher),
+        "WorkerService/Work" => Access::Role(Role::Worker),
+        "ApplicationService/ListApplications"
+        | "ClusterService/GetStatus"
+        | "ClusterService/ListAudit"
+        | "InstanceService/GetInstance"
+        | "InstanceService/ListInstances"
+        | "InstanceService/WatchInstance"
+        | "MessageService/GetMessage"
+        | "MessageService/ListMessages" => Access::Role(Role::Viewer),
+        "ApplicationService/StartPort"
+        | "ApplicationService/StopPort"
+        | "InstanceService/ResumeInstance"
+        | "InstanceService/SuspendInstance"
+        | "InstanceService/TerminateInstance"
+        | "MessageService/ResumeMessage"
+        | "MessageService/SuspendMessage"
+        | "MessageService/TerminateMessage" => Access::Role(Role::Operator),
+        "ApplicationService/Deploy" | "ApplicationService/Undeploy" => Access::Role(Role::Admin),
+        "ClusterService/AwaitIdle" => Access::WholeCluster(Role::Viewer),
+        "ClusterService/AddMember"
+        | "ClusterService/Backup"
+        | "ClusterService/RemoveMember"
+        | "ClusterService/Restore" => Access::WholeCluster(Role::Admin),
+        _ => return None,
+    })
+}
+
+pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Next) -> Response {
+    let refusal = match api.admit(request.uri(), request.headers()) {
+        Ok(caller) => {
+            caller.map(|caller| request.extensions_mut().insert(caller));
+            return next.run(request).await;
+        }
+        Err(refusal) if refusal.kind() == Kind::NotFound => {
+            return http::not_found(request.uri().clone(), request.headers().clone()).await;
+        }
+        Err(refusal) => refusal,
+    };
+    api.cluster.metrics.refused(&refusal);
+    http::refuse(refusal, request.headers())
+}
+
+/// The hash of a request's bearer token.
+pub(super) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| blake3::hash(token.trim().as_bytes()))
+}
+
+impl Api {
+    /// `None` for an open route.
+    fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Result<Option<Arc<Caller>>, Refusal> {
+        if self.cluster.security.tokens.is_none() {
+            self.expect_own_origin(uri, headers)?;
+        }
+        let access = access(uri.path());
+        if let Some(Access::Open) = access {
+            return Ok(None);
+        }
+        let caller = self.caller(token(headers))?;
+        match access.ok_or_else(|| Refusal::new(Kind::NotFound, "NotFound", ""))? {
+            Access::Role(role) | Access::WholeCluster(role) if !caller.has(role) => {
+                let (name, role) = (&caller.name, role.name());
+                Err(Refusal::forbidden(format!("this needs the role {role}, which {name} lacks")))
+            }
+            Access::WholeCluster(_) if caller.applications.is_some() => Err(caller.is_limited()),
+            _ => Ok(Some(caller)),
+        }
+    }
+
+    fn caller(&self, token: Option<blake3::Hash>) -> Result<Arc<Caller>, Refusal> {
+        let refuse = |why| Refusal::new(Kind::Unauthenticated, "Unauthenticated", why);
+        match (&self.cluster.security.tokens, token) {
+            (None, _) => Ok(Caller::admin("")),
+            (Some(_), Some(token)) if Some(token) == self.own_token => Ok(Caller::admin("run")),
+            (Some(tokens), Some(token)) => {
+                tokens.current().holder(token).ok_or_else(|| refuse("this token is not known"))
+            }
+            (Some(_), None) => Err(refuse("this needs a bearer token; a command takes --token")),
+        }
+    }
+
+    /// Resolves when a token no longer passes `test`, for a stream that outlasts its admission.
+    pub(super) async fn revocation(
+        self,
+        token: Option<blake3::Hash>,
+        test: impl Fn(&Caller) -> bool,
+    ) {
+        if self.cluster.security.tokens.is_none() {
+            return std::future::pending().await;
+        }
+        while self.caller(token).is_ok_and(|caller| test(&caller)) {
+            tokio::time::sleep(RECHECK).await;
+        }
+    }
+
+    /// With no token to stop it, any web page could have a browser call this node: directly, which
+    /// `Origin` shows, or under a name that it has pointed here, which `Host` shows.
+    fn expect_own_origin(&self, uri: &Uri, headers: &HeaderMap) -> Result<(), Refusal> {
+        let text = |name| headers.get(name).map(|it| it.to_str().unwrap_or("?"));
+        let host = uri.authority().map(Authority::as_str).or(text(header::HOST));
+        if let Some(host) = host.filter(|host| !self.is_own_host(host)) {
+            let advice = "give the node --tokens, or that name under --hosts";
+            return Err(Refusal::forbidden(format!("{host:?} is not this node's name; {advice}")));
+        }
+        let is_own = |origin: &str| {
+            origin
+                .split_once("://")
+                .zip(host)
+                .is_some_and(|(it, host)| it.1.eq_ignore_ascii_case(host))
+        };
+        match text(header::ORIGIN).filter(|origin| !is_own(origin)) {
+            Some(origin) => {
+                Err(Refusal::forbidden(format!("a page of {origin:?} may not call this node")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn is_own_host(&self, authority: &str) -> bool {
+        let config = &self.cluster.config;
+        let Ok(authority) = authority.parse::<Authority>() else { return false };
+        let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.');
+        let listening = config.listen.rsplit_once(':').map_or("", |(host, _)| host);
+        let names = config.security.hosts.iter().map(|name| name.trim());
+        host.parse::<IpAddr>().is_ok()
+            || names
+                .chain(["localhost", listening])
+                .any(|it| it == "*" || it.eq_ignore_ascii_case(host))
+    }
+}

@@ -1,0 +1,150 @@
+//! Loads a backup into a new cluster, through each partition's log.
+//!
+//! Invariant: a partition is marked before its first row is written, and until every partition has
+//! all of its rows. While it is marked its engine sees none of them, whoever leads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use bytes::Bytes;
+use fermata_engine::Engine;
+use fermata_storage::{Change, Leadership};
+use futures::{Stream, StreamExt};
+use prost::Message;
+
+use super::format::Decoder;
+use crate::calls::Call;
+use crate::cluster::Cluster;
+use crate::partition::Leader;
+use crate::peer::piece::Kind;
+use crate::peer::{BackupHeader, Piece, Restoration, Restore};
+use crate::refusal::{self, Refusal};
+
+const MARK_KEY: &[u8] = b"\0restoration";
+
+/// Whether a partition is marked.
+#[derive(Clone)]
+pub(crate) struct Restoring(Arc<AtomicBool>);
+
+impl Restoring {
+    /// A partition whose rows cannot be read runs no engine for long, so that counts as marked.
+    pub(crate) fn of(leadership: &Leadership) -> Self {
+        let is_marked = !mark(leadership).is_ok_and(|mark| mark.is_none_or(|it| it.is_done));
+        Self(Arc::new(is_marked.into()))
+    }
+
+    pub(crate) fn expect_not(&self) -> Result<(), Refusal> {
+        let message =
+            "the cluster is being restored; if that was cut short, run `fermata restore` again";
+        if self.0.load(Relaxed) { Err(Refusal::conflict(message)) } else { Ok(()) }
+    }
+}
+
+fn mark(rows: &Leadership) -> Result<Option<Restoration>, Refusal> {
+    let stored = rows.get(MARK_KEY).map_err(|_| Refusal::interrupted())?;
+    stored.map(Restoration::decode).transpose().map_err(Refusal::internal)
+}
+
+fn is_in_use() -> Refusal {
+    Refusal::conflict(
+        "this cluster is not new; restore into one whose nodes have empty --data folders",
+    )
+}
+
+pub(crate) async fn restore(
+    cluster: &Cluster,
+    mut chunks: impl Stream<Item = Result<Bytes, Refusal>> + Unpin,
+) -> Result<BackupHeader, Refusal> {
+    let (partitions, mut decoder) = (cluster.partitions().await?, Decoder::default());
+    let refuse = |why| {
+        Refusal::new(
+            refusal::Kind::Invalid,
+            "InvalidBackup",
+            format!("cannot use the backup: {why}"),
+        )
+    };
+    let give = |partition, backup, kind| {
+        let piece = Some(Piece { kind: Some(kind) });
+        cluster.call(partition, Restore { backup: Some(backup), piece })
+    };
+    while let Some(chunk) = chunks.next().await {
+        decoder.push(&chunk?);
+        while let Some((backup, kind)) = decoder.next().map_err(refuse)? {
+            match kind {
+                Kind::Header(_) if backup.partitions != partitions => {
+                    return Err(Refusal::conflict(format!(
+                        "the backup needs a cluster that is founded with --partitions {}, and this has {partitions}",
+                        backup.partitions
+                    )));
+                }
+                Kind::Header(_) => {
+                    let mut is_repeated = true;
+                    for partition in 0..partitions {
+                        is_repeated &= give(partition, backup, kind.clone()).await?;
+                    }
+                    if is_repeated {
+                        return Err(is_in_use());
+                    }
+                }
+                Kind::Rows(ref rows) => drop(give(rows.partition, backup, kind).await?),
+                Kind::End(_) => {}
+            }
+        }
+    }
+    let backup = decoder.finish().map_err(refuse)?;
+    for partition in 0..partitions {
+        give(partition, backup, Kind::End(true)).await?;
+    }
+    Ok(backup)
+}
+
+impl Call for Restore {
+    type Answer = bool;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<bool, Refusal> {
+        let (backup, kind) = (self.backup.unwrap_or_default(), self.piece.and_then(|it| it.kind));
+        let is_header = matches!(kind, Some(Kind::Header(_)));
+        let (rows, restoring) = (leader.leadership.clone(), leader.restoring.clone());
+        let set_mark = move |rows: &Leadership, is_done| {
+            let mark = Restoration { backup: backup.id, is_done }.encode_to_vec();
+            rows.write([(MARK_KEY, Change::Put(mark.into()))]);
+        };
+        // Gives whether the partition was done before, and whether its mark has changed.
+        let write = move |engine: &mut Engine| match (mark(&rows)?, kind) {
+            (None, Some(Kind::Header(_))) if engine.is_unused() => {
+                restoring.0.store(true, Relaxed);
+                set_mark(&rows, false);
+                Ok((false, true))
+            }
+            (mark, _) if mark.is_none_or(|it| it.backup != backup.id) => Err(is_in_use()),
+            (Some(Restoration { is_done: true, .. }), _) => Ok((true, false)),
+            (_, Some(Kind::Rows(page))) => {
+                rows.write(page.rows.into_iter().map(|row| (row.key, Change::Put(row.value))));
+                Ok((false, false))
+            }
+            (_, Some(Kind::End(_))) => {
+                set_mark(&rows, true);
+                Ok((false, true))
+            }
+            _ => Ok((false, false)),
+        };
+        // Even if the caller goes away, another engine has to be opened over the new mark.
+        let (written, own) = (leader.call(write), leader.clone());
+        let finish = async move {
+            let (was_done, has_changed) = written.await??;
+            if is_header && own.partition == 0 {
+                // The next recovery must number its signals above those of the backup.
+                let raise = move |roster: &mut crate::peer::Roster| {
+                    roster.era = roster.era.max(backup.era);
+                    Ok(())
+                };
+                own.amend_roster(raise).await?;
+            }
+            if has_changed {
+                own.leadership.end();
+            }
+            Ok(was_done)
+        };
+        tokio::spawn(finish).await.map_err(Refusal::internal)?
+    }
+}
