@@ -103,7 +103,11 @@ impl Error {
         } else if causes().any(<dyn StdError>::is::<ConnectError>) {
             Self::Unreachable { addresses: addresses.to_owned(), cause }
         } else {
-            Self::ConnectionLost { address: address.to_owned(), cause }
+            // What HTTP/2 makes of a TLS alert.
+            let is_tls = cause.contains("frame with invalid size");
+            let hint =
+                if is_tls { "; if the node uses TLS, give --tls-ca or https://" } else { "" };
+            Self::ConnectionLost { address: address.to_owned(), cause: cause + hint }
         }
     }
 }

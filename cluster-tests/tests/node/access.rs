@@ -12,25 +12,26 @@ use crate::{assert_holds, listed, lists, publication, publish, site, text};
 const TOKENS: &str = "
 publisher: { token: publisher-0123456789, roles: [publisher] }
 worker: { token: worker-0123456789, roles: [worker] }
+monitor: { token: monitor-0123456789, roles: [monitor] }
 viewer: { token: viewer-0123456789, roles: [viewer] }
 operator: { token: operator-0123456789, roles: [operator] }
 admin: { token: admin-0123456789, roles: [admin] }
 local: { token: local-0123456789, roles: [admin], applications: [own] }
 ";
 
-const EVERYONE: &str = "nobody stranger publisher worker viewer operator admin";
+const EVERYONE: &str = "nobody stranger publisher worker monitor viewer operator admin";
 const READERS: &str = "viewer operator admin";
 
 /// Who gets past the guard.
 const ROUTES: [(&str, &str); 31] = [
     ("GET /healthz", EVERYONE),
     ("GET /readyz", EVERYONE),
-    ("GET /metrics", READERS),
+    ("GET /metrics", "monitor viewer operator admin"),
     ("POST /ports/own/in", "publisher operator admin"),
     ("grpc.health.v1.Health/Check", EVERYONE),
     (
         "grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
-        "publisher worker viewer operator admin",
+        "publisher worker monitor viewer operator admin",
     ),
     ("fermata.v1.ApplicationService/Deploy", "admin"),
     ("fermata.v1.ApplicationService/ListApplications", READERS),

@@ -4,7 +4,7 @@
 //! before the cluster hears of it.
 
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal, Read, Seek, Write};
+use std::io::{self, BufReader, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,7 @@ use bytes::Bytes;
 use fermata_server::check_backup;
 use futures::{TryStreamExt, stream};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -55,11 +56,18 @@ fn advance(progress: &ProgressBar, bytes: usize) {
     progress.set_message(HumanBytes(progress.position()).to_string());
 }
 
-/// Reads a backup through, and says what it is.
-fn describe(backup: impl Read, path: &Path, json: bool, output: &mut Output) -> Result<()> {
-    let checked = check_backup(BufReader::with_capacity(CHUNK_BYTES as usize, backup));
-    let (taken_at, partitions) =
-        checked.with_context(|| format!("cannot use {}", path.display()))?;
+/// Reads a backup through. Returns when it was taken, and of how many partitions.
+fn check(backup: impl Read, path: &Path) -> Result<(Timestamp, u32)> {
+    check_backup(BufReader::with_capacity(CHUNK_BYTES as usize, backup))
+        .with_context(|| format!("cannot use {}", path.display()))
+}
+
+fn describe(
+    (taken_at, partitions): (Timestamp, u32),
+    path: &Path,
+    json: bool,
+    output: &mut Output,
+) -> Result<()> {
     if json {
         return output.json(&json!({ "taken_at": taken_at.to_string(), "partitions": partitions }));
     }
@@ -83,9 +91,10 @@ impl Backup {
         let mut draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
         self.save(&mut draft).await?;
         draft.as_file().sync_all().with_context(cannot)?;
-        let mut file = draft.persist(&path).with_context(cannot)?;
-        File::open(folder).and_then(|it| it.sync_all()).and(file.rewind()).with_context(cannot)?;
-        describe(file, &self.file, self.connection.json, output)
+        let checked = check(draft.reopen().with_context(cannot)?, &self.file)?;
+        draft.persist(&path).with_context(cannot)?;
+        File::open(folder).and_then(|it| it.sync_all()).with_context(cannot)?;
+        describe(checked, &self.file, self.connection.json, output)
     }
 
     async fn save(&self, mut to: impl Write) -> Result<()> {
@@ -108,12 +117,11 @@ impl Restore {
             Ok(Box::new(file.with_context(|| format!("cannot read {}", self.file.display()))?))
         };
         if self.check {
-            return describe(open()?, &self.file, self.connection.json, output);
+            return describe(check(open()?, &self.file)?, &self.file, self.connection.json, output);
         }
         // A pipe can be read only once. The cluster checks it too, and runs none of a damaged one.
         if self.file.is_file() {
-            let checked = check_backup(BufReader::new(open()?));
-            checked.with_context(|| format!("cannot use {}", self.file.display()))?;
+            check(open()?, &self.file)?;
         }
         let ((sender, mut chunks), mut backup) = (mpsc::channel(1), open()?);
         std::thread::spawn(move || {

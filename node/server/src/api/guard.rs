@@ -32,7 +32,7 @@ fn access(path: &str) -> Option<Access> {
     let Some(method) = path.strip_prefix("/fermata.v1.") else {
         return match path {
             "/healthz" | "/readyz" => Some(Access::Open),
-            "/metrics" => Some(Access::WholeCluster(Role::Viewer)),
+            "/metrics" => Some(Access::WholeCluster(Role::Monitor)),
             _ if path.starts_with("/ports/") => Some(Access::Role(Role::Publisher)),
             _ if path.starts_with("/grpc.health.") => Some(Access::Open),
             _ if path.starts_with("/grpc.reflection.") => Some(Access::AnyToken),

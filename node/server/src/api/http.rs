@@ -97,8 +97,8 @@ fn reply_timeout(uri: &Uri) -> Result<Option<Duration>, Refusal> {
     timeout.map(Some).map_err(|why| Refusal::bad_request(format!("?timeout: {why}")))
 }
 
-async fn ready(State(api): State<Api>) -> Result<&'static str, Refusal> {
-    api.cluster.expect_ready().map(|()| "ok\n")
+async fn ready(State(api): State<Api>, uri: Uri) -> Result<&'static str, Refusal> {
+    api.cluster.expect_ready(uri.query() != Some("exclude=disk")).map(|()| "ok\n")
 }
 
 async fn metrics(State(api): State<Api>) -> impl IntoResponse {

@@ -56,8 +56,9 @@ impl Cluster {
         }
     }
 
-    /// Whether it can take messages, and its replicas have caught up.
-    pub(crate) fn expect_ready(&self) -> Result<(), Refusal> {
+    /// Whether it can take messages, and its replicas have caught up. A node that is low on disk can
+    /// still serve workers and operators, so that counts only if `needs_disk`.
+    pub(crate) fn expect_ready(&self, needs_disk: bool) -> Result<(), Refusal> {
         let (view, report) = (self.view(), self.report.borrow());
         let is_seated = view.roster.iter().all(|roster| {
             let awaits_seats =
@@ -69,7 +70,7 @@ impl Cluster {
             _ if self.stopping.is_cancelled() => return Err(Refusal::stopping()),
             NodeState::Starting => "is starting",
             NodeState::Paused | NodeState::Restarting => "has no quorum",
-            _ if view.partitions.iter().all(|it| it.is_full) => "is low on disk",
+            _ if needs_disk && view.partitions.iter().all(|it| it.is_full) => "is low on disk",
             _ if !is_seated
                 || report.holdings.iter().any(|it| !it.is_current && !is_lost(it.partition)) =>
             {

@@ -15,14 +15,16 @@ const TOKEN_CHARS_MIN: usize = 16;
 pub(crate) enum Role {
     Publisher,
     Worker,
+    /// Reads the metrics alone.
+    Monitor,
     Viewer,
     Operator,
     Admin,
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Publisher, Self::Worker, Self::Viewer, Self::Operator, Self::Admin];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Publisher, Self::Worker, Self::Monitor, Self::Viewer, Self::Operator, Self::Admin];
 
     pub(crate) fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -31,7 +33,8 @@ impl Role {
     fn includes(self, other: Self) -> bool {
         match self {
             Self::Admin => true,
-            Self::Operator => matches!(other, Self::Operator | Self::Viewer | Self::Publisher),
+            Self::Operator => !matches!(other, Self::Admin | Self::Worker),
+            Self::Viewer => matches!(other, Self::Viewer | Self::Monitor),
             _ => self == other,
         }
     }
@@ -88,7 +91,7 @@ impl Tokens {
     pub(super) fn read(files: &[Vec<u8>]) -> Result<Self, String> {
         // A parser's own words could quote a token.
         let shape = "each entry is NAME: {token: …, roles: […], applications: […]}, and the roles \
-                     are publisher, worker, viewer, operator and admin";
+                     are publisher, worker, monitor, viewer, operator and admin";
         let text = encoding_rs::UTF_8.decode(&files[0]).0;
         let entries: BTreeMap<String, Entry> = serde_saphyr::from_str(&text).map_err(|error| {
             let line = error.location().map_or(1, |at| at.line());
@@ -101,6 +104,11 @@ impl Tokens {
                 return Err(format!(
                     "the token of {name} must be at least {TOKEN_CHARS_MIN} ASCII characters with \
                      no space; `openssl rand -hex 24` makes one"
+                ));
+            }
+            if applications.as_ref().is_some_and(Vec::is_empty) {
+                return Err(format!(
+                    "{name} has no applications; name some, or leave the key out for all"
                 ));
             }
             let caller = Arc::new(Caller { name: name.clone(), roles, applications });

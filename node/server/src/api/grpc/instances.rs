@@ -9,9 +9,9 @@ use futures::stream::{self, BoxStream};
 use tonic::{Request, Status};
 
 use super::{Answer, answer, open};
-use crate::api::Api;
+use crate::api::{Api, guard};
 use crate::calls::{Action, Call, merge_pages, parse_id};
-use crate::security::Caller;
+use crate::security::{Caller, Role};
 
 /// A watched instance is read this often, and less often the longer it stays the same.
 const WATCH_PAUSE_MIN: Duration = Duration::from_millis(20);
@@ -46,7 +46,11 @@ impl InstanceService for Api {
         &self,
         request: Request<v1::WatchInstanceRequest>,
     ) -> Answer<Self::WatchInstanceStream> {
+        let token = guard::token(request.metadata().as_ref());
         let (caller, v1::WatchInstanceRequest { id }) = open(request);
+        let applications = caller.applications.clone();
+        let may_watch = move |it: &Caller| it.has(Role::Viewer) && it.applications == applications;
+        let revoked = self.clone().revocation(token, may_watch);
         let start = (self.clone(), (caller, id), None);
         let changes = stream::try_unfold(
             start,
@@ -73,7 +77,7 @@ impl InstanceService for Api {
                 }
             },
         );
-        answer(changes.boxed())
+        answer(changes.take_until(revoked).boxed())
     }
 
     async fn list_instances(

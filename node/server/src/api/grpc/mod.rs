@@ -50,7 +50,7 @@ pub(super) fn routes(api: &Api) -> axum::Router {
     tokio::spawn(async move {
         let mut told = None;
         loop {
-            let is_ready = cluster.expect_ready().is_ok();
+            let is_ready = cluster.expect_ready(true).is_ok();
             let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
             if told.replace(status) != Some(status) {
                 for service in SERVICES {
