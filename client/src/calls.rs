@@ -47,6 +47,28 @@ impl Client {
         Ok(response.await?.applications)
     }
 
+    /// The steps and subscriptions of one version of an application; 0 is the newest.
+    pub async fn get_outline(
+        &self,
+        application: &str,
+        version: u32,
+    ) -> Result<v1::GetOutlineResponse, Error> {
+        let request = v1::GetOutlineRequest { application: application.into(), version };
+        self.call(Repeat::Safe, request, rpc!(Applications::get_outline)).await
+    }
+
+    /// The counts of the last 15 minutes, of one application or, with an empty name, of all.
+    pub async fn get_activity(&self, application: &str) -> Result<Vec<v1::Sample>, Error> {
+        let request = v1::GetActivityRequest { application: application.into() };
+        Ok(self.call(Repeat::Safe, request, rpc!(Applications::get_activity)).await?.samples)
+    }
+
+    /// Suspended work, grouped by cause, of one application or, with an empty name, of all.
+    pub async fn list_causes(&self, application: &str) -> Result<Vec<v1::Cause>, Error> {
+        let request = v1::ListCausesRequest { application: application.into() };
+        Ok(self.call(Repeat::Safe, request, rpc!(Applications::list_causes)).await?.causes)
+    }
+
     /// Removes an application that has no work in hand. Never sent twice.
     pub async fn undeploy(&self, name: &str) -> Result<(), Error> {
         let request = v1::UndeployRequest { name: name.to_owned() };
@@ -107,8 +129,14 @@ impl Client {
         id: &str,
         with_body: bool,
     ) -> Result<v1::GetMessageResponse, Error> {
-        let request = v1::GetMessageRequest { id: id.to_owned(), with_body };
+        let request = v1::GetMessageRequest { id: id.to_owned(), with_body, ..Default::default() };
         self.call(Repeat::Safe, request, rpc!(Messages::get_message)).await
+    }
+
+    /// What has become of a message that had several subscribers, or has been suspended.
+    pub async fn get_trail(&self, id: &str) -> Result<Vec<v1::Hop>, Error> {
+        let request = v1::GetTrailRequest { id: id.to_owned() };
+        Ok(self.call(Repeat::Safe, request, rpc!(Messages::get_trail)).await?.hops)
     }
 
     /// Routes or delivers each suspended copy of a message again, with another `body` if one is
@@ -118,7 +146,7 @@ impl Client {
         id: &str,
         body: Option<Bytes>,
     ) -> Result<v1::ResumeMessageResponse, Error> {
-        let request = v1::ResumeMessageRequest { id: id.to_owned(), body };
+        let request = v1::ResumeMessageRequest { id: id.to_owned(), body, ..Default::default() };
         self.call(Repeat::Unsafe, request, rpc!(Messages::resume_message)).await
     }
 
@@ -131,7 +159,7 @@ impl Client {
     /// Discards a message's suspended copies or, if none is suspended, all of them. Never sent
     /// twice.
     pub async fn terminate_message(&self, id: &str) -> Result<(), Error> {
-        let request = v1::TerminateMessageRequest { id: id.to_owned() };
+        let request = v1::TerminateMessageRequest { id: id.to_owned(), ..Default::default() };
         self.call(Repeat::Unsafe, request, rpc!(Messages::terminate_message)).await.map(drop)
     }
 }
@@ -174,7 +202,8 @@ impl Client {
     /// Ends an instance and releases its keys. With `compensate`, it first undoes its completed
     /// scopes. Never sent twice.
     pub async fn terminate_instance(&self, id: &str, compensate: bool) -> Result<(), Error> {
-        let request = v1::TerminateInstanceRequest { id: id.to_owned(), compensate };
+        let request =
+            v1::TerminateInstanceRequest { id: id.to_owned(), compensate, ..Default::default() };
         self.call(Repeat::Unsafe, request, rpc!(Instances::terminate_instance)).await.map(drop)
     }
 }

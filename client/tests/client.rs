@@ -73,7 +73,14 @@ impl MessageService for Node {
         &self,
         _: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
-        Ok(Response::new(v1::GetMessageResponse { copies: vec![], body: vec![0; 5 << 20].into() }))
+        Ok(Response::new(v1::GetMessageResponse {
+            body: vec![0; 5 << 20].into(),
+            ..Default::default()
+        }))
+    }
+
+    async fn get_trail(&self, _: Request<v1::GetTrailRequest>) -> Answer<v1::GetTrailResponse> {
+        Ok(Response::new(Default::default()))
     }
 
     async fn resume_message(

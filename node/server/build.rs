@@ -3,6 +3,7 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=peer.proto");
     println!("cargo::rerun-if-changed=backup.proto");
+    println!("cargo::rerun-if-changed=../console/src");
     tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")

@@ -23,7 +23,9 @@ const EVERYONE: &str = "nobody stranger publisher worker monitor viewer operator
 const READERS: &str = "viewer operator admin";
 
 /// Who gets past the guard.
-const ROUTES: [(&str, &str); 31] = [
+const ROUTES: [(&str, &str); 37] = [
+    ("GET /", EVERYONE),
+    ("GET /console/main.js", EVERYONE),
     ("GET /healthz", EVERYONE),
     ("GET /readyz", EVERYONE),
     ("GET /metrics", "monitor viewer operator admin"),
@@ -35,6 +37,9 @@ const ROUTES: [(&str, &str); 31] = [
     ),
     ("fermata.v1.ApplicationService/Deploy", "admin"),
     ("fermata.v1.ApplicationService/ListApplications", READERS),
+    ("fermata.v1.ApplicationService/GetActivity", READERS),
+    ("fermata.v1.ApplicationService/GetOutline", READERS),
+    ("fermata.v1.ApplicationService/ListCauses", READERS),
     ("fermata.v1.ApplicationService/StartPort", "operator admin"),
     ("fermata.v1.ApplicationService/StopPort", "operator admin"),
     ("fermata.v1.ApplicationService/Undeploy", "admin"),
@@ -52,6 +57,7 @@ const ROUTES: [(&str, &str); 31] = [
     ("fermata.v1.InstanceService/TerminateInstance", "operator admin"),
     ("fermata.v1.InstanceService/WatchInstance", READERS),
     ("fermata.v1.MessageService/GetMessage", READERS),
+    ("fermata.v1.MessageService/GetTrail", READERS),
     ("fermata.v1.MessageService/ListMessages", READERS),
     ("fermata.v1.MessageService/Publish", "publisher operator admin"),
     ("fermata.v1.MessageService/ResumeMessage", "operator admin"),

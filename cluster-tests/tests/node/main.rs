@@ -1,6 +1,7 @@
 //! One node, as a process, with real sockets and a real disk.
 
 mod access;
+mod causes;
 mod connections;
 mod convoy;
 mod documents;

@@ -15,9 +15,9 @@ use crate::message_box::{
 };
 use crate::state::{Row, State, Table, Timer};
 use crate::{
-    Catalog, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId, InstanceState,
-    Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Reread, Resumed, Share,
-    Store, catalog, exchange, records, time,
+    Catalog, CauseId, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId,
+    InstanceState, Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Reread,
+    Resumed, Share, Store, catalog, exchange, records, time,
 };
 
 pub struct Engine {
@@ -159,13 +159,15 @@ impl Engine {
         self.transact(|state, _| outbound::settle(state, delivery, outcome))
     }
 
-    /// Routes or delivers a suspended message again, with another `body` if one is given.
+    /// Routes or delivers a suspended message again, with another `body` if one is given. With a
+    /// `cause`, only its copies that are suspended for that.
     pub fn resume_message(
         &mut self,
         id: MessageId,
         body: Option<&Bytes>,
+        cause: Option<CauseId>,
     ) -> Result<Resumed, Rejection> {
-        self.transact(|state, _| suspension::resume(state, id, body))
+        self.transact(|state, _| suspension::resume(state, id, body, cause))
     }
 
     /// Ends the resumption of what a port had refused. Returns why, if it is suspended again.
@@ -177,8 +179,12 @@ impl Engine {
         self.transact(|state, _| suspension::suspend_by_operator(state, id))
     }
 
-    pub fn terminate_message(&mut self, id: MessageId) -> Result<(), Rejection> {
-        self.transact(|state, _| suspension::terminate(state, id))
+    pub fn terminate_message(
+        &mut self,
+        id: MessageId,
+        cause: Option<CauseId>,
+    ) -> Result<(), Rejection> {
+        self.transact(|state, _| suspension::terminate(state, id, cause))
     }
 
     /// Returns why, if its first turn suspends it again.
@@ -292,6 +298,7 @@ impl Engine {
                     for entry in expiry.audit {
                         state.rows.delete(Row::new(Table::Audit).id(entry));
                     }
+                    expiry.hops.iter().for_each(|hop| state.rows.delete(hop.row(Table::Hop)));
                 }
             }
             Ok(())

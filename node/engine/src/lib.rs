@@ -9,6 +9,7 @@
 
 mod audit;
 mod catalog;
+mod causes;
 mod effects;
 mod engine;
 mod exchange;
@@ -33,6 +34,7 @@ mod records {
 
 pub use audit::{AuditEntry, Subject};
 pub use catalog::{Catalog, Version};
+pub use causes::CauseId;
 pub use effects::{Effect, Notice};
 pub use engine::Engine;
 pub use exchange::{Fence, Share, Shipment};
@@ -45,6 +47,6 @@ pub use message_box::{
     Publication, Published, Reply, Reread, Resumed, Setback, TakenFile, Unread,
 };
 pub use rejection::Rejection;
-pub use state::{ACCUMULATING_TABLES, Count, Counts};
+pub use state::{ACCUMULATING_TABLES, Count, Counts, SAMPLE_MILLIS, SAMPLES};
 pub use store::{Change, MemoryStore, Store};
 pub use traces::{Span, SpanKind, Trace};

@@ -40,6 +40,12 @@ impl Refusal {
         Self { kind: kind.into(), code: code.into(), message: message.into(), line: 0, column: 0 }
     }
 
+    /// The one that has caused an error, if any has.
+    pub(crate) fn behind(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |&it| it.source())
+            .find_map(|it| it.downcast_ref().cloned())
+    }
+
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(Kind::Invalid, "BadRequest", message)
     }

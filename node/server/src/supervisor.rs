@@ -22,6 +22,8 @@ pub(crate) struct Condition {
     pub(crate) attempt: u32,
     /// When the pause, or the attempt, ends.
     pub(crate) until: Option<Instant>,
+    /// Why it has paused. It is empty while the node runs.
+    pub(crate) cause: String,
 }
 
 /// It is told the time, so that a test can run it for hours.
@@ -56,14 +58,14 @@ impl Supervisor {
         }
         let lost: Vec<_> =
             (0..quorums.len()).filter(|it| !quorums[*it] && self.is_lost(*it, now)).collect();
-        let Condition { state, attempt, until } = self.condition;
+        let Condition { state, attempt, until, .. } = self.condition;
         let (has_any, is_due) = (quorums.contains(&true), until.is_some_and(|until| now >= until));
         match state {
             NodeState::Paused if has_any && self.ladder.wake_on_quorum => self.resume(now),
             NodeState::Paused if is_due => {
                 info!(event = "restarting", attempt, "restarting");
-                let until = Some(now + self.ladder.restart_timeout);
-                self.condition = Condition { state: NodeState::Restarting, attempt, until };
+                self.condition.state = NodeState::Restarting;
+                self.condition.until = Some(now + self.ladder.restart_timeout);
             }
             NodeState::Restarting if has_any => self.resume(now),
             NodeState::Restarting if is_due => {
@@ -92,7 +94,7 @@ impl Supervisor {
         let cause = format!("no partition has had a quorum for {}", show(waited));
         warn!(event = "paused", pause_ms, attempt, cause, "paused");
         self.condition =
-            Condition { state: NodeState::Paused, attempt, until: Some(now + self.pause) };
+            Condition { state: NodeState::Paused, attempt, until: Some(now + self.pause), cause };
     }
 
     fn resume(&mut self, now: Instant) {

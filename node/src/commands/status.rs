@@ -1,10 +1,11 @@
 //! `fermata status`.
 
 use anyhow::Result;
+use fermata_client::v1;
 use serde_json::{Value, json};
 
 use crate::connection::Connection;
-use crate::output::{Output, Table, clock_time, rfc3339, state_name};
+use crate::output::{Output, Table, clock_time, non_empty, rfc3339, state_name};
 
 #[derive(clap::Args)]
 pub(crate) struct Status {
@@ -17,16 +18,24 @@ impl Status {
         let status = self.connection.client()?.get_status().await?;
         let state = state_name(status.state().as_str_name());
         if self.connection.json {
-            let partitions = status.partitions.iter();
-            let partitions = partitions.map(|each| {
-json!({ "id": each.id, "leader": each.leader, "term": each.term, "replicas": each.replicas, "settled": each.settled })
-});
-            let members = status.members.iter().map(|each| {
-json!({ "name": each.name, "address": each.address, "state": state_name(each.state().as_str_name()) })
-});
+            let partitions = status.partitions.iter().map(|it| {
+                let v1::Partition { id, leader, term, replicas, settled } = it;
+                json!({
+                    "id": id,
+                    "leader": leader,
+                    "term": term,
+                    "replicas": replicas,
+                    "settled": settled,
+                })
+            });
+            let members = status.members.iter().map(|it| {
+                let state = state_name(it.state().as_str_name());
+                json!({ "name": it.name, "address": it.address, "state": state })
+            });
             return output.json(&json!({
                 "node": status.node,
                 "state": state,
+                "cause": non_empty(&status.cause),
                 "attempt": status.attempt,
                 "next_attempt_at": rfc3339(status.next_attempt_at),
                 "partitions": partitions.collect::<Value>(),
@@ -39,6 +48,7 @@ json!({ "name": each.name, "address": each.address, "state": state_name(each.sta
         output.fields(&[
             ("Node", &status.node),
             ("State", &state),
+            ("Cause", &status.cause),
             ("Attempt", &attempts.unwrap_or_default()),
             ("Next attempt", &clock_time(status.next_attempt_at)),
             ("Release", &status.release),

@@ -239,6 +239,7 @@ impl Verb {
                     id: id.into(),
                     variables: variables.clone(),
                     skip: *skip,
+                    ..Default::default()
                 };
                 return Ok(client.resume_instance(request).await?.reason);
             }

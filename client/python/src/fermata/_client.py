@@ -96,6 +96,11 @@ class Client:
         request = v1.GetMessageRequest(id=id, with_body=with_body)
         return self._call("MessageService/GetMessage", request, v1.GetMessageResponse)
 
+    def get_trail(self, id: str) -> list[v1.Hop]:
+        """What has become of a message that had several subscribers, or has been suspended."""
+        request = v1.GetTrailRequest(id=id)
+        return list(self._call("MessageService/GetTrail", request, v1.GetTrailResponse).hops)
+
     def resume_message(self, id: str, *, body: bytes | str | None = None) -> str:
         """Routes or delivers each suspended copy again, with another `body` if one is given.
 
@@ -191,6 +196,23 @@ class Client:
         """The newest version of each application, with its ports and counts."""
         method, request = "ApplicationService/ListApplications", v1.ListApplicationsRequest()
         return list(self._call(method, request, v1.ListApplicationsResponse).applications)
+
+    def get_outline(self, application: str, *, version: int = 0) -> v1.GetOutlineResponse:
+        """The steps and subscriptions of one version of an application; by default, the newest."""
+        request = v1.GetOutlineRequest(application=application, version=version)
+        return self._call("ApplicationService/GetOutline", request, v1.GetOutlineResponse)
+
+    def get_activity(self, *, application: str = "") -> list[v1.Sample]:
+        """The counts of the last 15 minutes, oldest first."""
+        request = v1.GetActivityRequest(application=application)
+        method = "ApplicationService/GetActivity"
+        return list(self._call(method, request, v1.GetActivityResponse).samples)
+
+    def list_causes(self, *, application: str = "") -> list[v1.Cause]:
+        """Suspended work, grouped by cause, the largest group first."""
+        request = v1.ListCausesRequest(application=application)
+        method = "ApplicationService/ListCauses"
+        return list(self._call(method, request, v1.ListCausesResponse).causes)
 
     def undeploy(self, name: str) -> None:
         """Removes an application that has no work in hand. Never sent twice."""

@@ -50,6 +50,7 @@ fn parcel(state: &State, signal: &Signal) -> Result<Parcel, Rejection> {
         chain: shipped.chain,
         owes_reply: shipped.owes_reply,
         trace: shipped.trace,
+        provenance: shipped.provenance,
     })
 }
 

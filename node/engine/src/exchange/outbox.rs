@@ -49,6 +49,7 @@ pub(crate) fn send(state: &mut State, to: u32, kind: Kind, parcel: Option<&Parce
         owes_reply: it.owes_reply,
         body: Default::default(),
         trace: it.trace,
+        provenance: it.provenance,
     });
     state.rows.create(outbox(to).number(number), &Signal { number, parcel, kind: Some(kind) });
     state.forwards.retain(|it| it.partition != to);

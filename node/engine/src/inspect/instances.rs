@@ -1,7 +1,5 @@
 //! Lists instances, and shows one with its variables, waits and history.
 
-use std::sync::Arc;
-
 use fermata_language::{Action, Application, Map, StepId};
 use jiff::Timestamp;
 
@@ -10,10 +8,11 @@ use crate::engine::contain;
 use crate::ids::Id;
 use crate::instance::record::{Record, by_key};
 use crate::instance::{Actor, Frame, Phase, Progress, history};
+use crate::message_box::copies;
 use crate::message_box::keys::{self, Key};
-use crate::records::{self, Status};
+use crate::records::{self, MessageCopy, Status};
 use crate::state::{Row, Rows, State, Table};
-use crate::{Engine, InstanceId, KeyId, Rejection, catalog, time};
+use crate::{CauseId, Engine, InstanceId, KeyId, Rejection, time};
 
 const PREVIEW_CHARS_MAX: usize = 64 << 10;
 const WAITS_SHOWN_MAX: usize = 1_000;
@@ -33,6 +32,8 @@ pub struct InstanceQuery {
     pub state: Option<InstanceState>,
     /// A correlation value.
     pub key: Option<String>,
+    pub cause: Option<CauseId>,
+    pub started_after: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,18 +94,24 @@ impl Engine {
     ) -> Result<Page<InstanceView>, Rejection> {
         let state = &self.state;
         expect_known(state, query.application.as_deref())?;
-        let index = match (&query.key, query.state) {
-            (Some(key), _) => Some(by_key(&keys::shown(key))),
-            (None, Some(InstanceState::Suspended)) => Some(Row::new(Table::SuspendedInstance)),
-            (None, _) => None,
+        let index = match (&query.key, query.cause, query.state) {
+            (Some(key), ..) => Some(by_key(&keys::shown(key))),
+            (_, Some(cause), _) => Some(cause.members()),
+            (.., Some(InstanceState::Suspended)) => Some(Row::new(Table::SuspendedInstance)),
+            _ => None,
         };
-        let all = Row::new(Table::Instance);
-        page(state, index.as_ref().unwrap_or(&all), paging, |key, value| {
-            let instance = match index {
-                Some(_) => view(&*Record::get(state, InstanceId(Id::from_tail(key))).ok()?),
-                None => view(&Rows::decode(value)),
+        // An id starts with its time.
+        let earliest = query.started_after.map(|it| it.as_millisecond().max(0).to_be_bytes());
+        let from = paging.from.clone().max(earliest.map_or(Vec::new(), |it| it[2..].into()));
+        let (all, paging) = (Row::new(Table::Instance), Paging { from, ..*paging });
+        page(state, index.as_ref().unwrap_or(&all), &paging, |key, value| {
+            let record = match index {
+                Some(_) => state.rows.get(&all.clone().id(Id::from_tail(key)))?,
+                None => Rows::decode::<records::Instance>(value),
             };
+            let instance = view(&record);
             let fits = query.state.is_none_or(|state| state == instance.state)
+                && query.cause.is_none_or(|id| record.cause().is_some_and(|it| it.id() == id))
                 && query.application.as_ref().is_none_or(|name| *name == instance.application);
             fits.then_some(instance)
         })
@@ -115,7 +122,7 @@ impl Engine {
     }
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
-        contain(|| Ok(detail(&self.state, Record::get(&self.state, id)?)))
+        contain(|| Ok(detail(self, Record::get(&self.state, id)?)))
     }
 
     /// What a claimant of a key waits for.
@@ -146,10 +153,9 @@ fn view(record: &records::Instance) -> InstanceView {
     }
 }
 
-fn detail(state: &State, record: Record) -> InstanceDetail {
-    // A finished instance may outlive its version's time in the catalog.
-    let version = (state.catalog.version(&record.application, record.version).cloned())
-        .or_else(|| catalog::load(state, &record.application, record.version).ok().map(Arc::new));
+fn detail(engine: &Engine, record: Record) -> InstanceDetail {
+    let (state, version) =
+        (&engine.state, engine.version(&record.application, record.version).ok());
     let history = history::read(state, &record).into_iter().map(|(number, event)| EventView {
         number,
         at: time::timestamp(event.at),
@@ -214,7 +220,12 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
         (Progress::Delayed(_), _) => "a delay to end".into(),
         (Progress::Awaiting { .. }, _) => {
             let request = frame.requests().next()?;
-            format!("the delivery of {} by port {}", request.copy.message.message(), request.port)
+            let (message, port) = (request.copy.message.message(), &request.port);
+            let copy = copies::get(state, &request.copy);
+            let failed = copy.as_ref().and_then(MessageCopy::delivery).filter(|it| it.failures > 0);
+            let trouble =
+                failed.map(|it| format!("; attempt {} ended in {}", it.failures, it.last_failure));
+            format!("the delivery of {message} by port {port}{}", trouble.unwrap_or_default())
         }
         (Progress::Scoped { phase: Phase::Running { deadline: Some(_) }, .. }, _) => {
             "its steps to end".into()

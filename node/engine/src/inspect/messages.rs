@@ -1,17 +1,21 @@
 //! Lists and shows the messages that are not yet consumed or delivered.
 
-use bytes::Bytes;
-use fermata_language::MessageId;
+use std::collections::BTreeMap;
+
+use fermata_language::{Document, MessageId};
 use jiff::Timestamp;
 
 use super::{Page, Paging, expect_known, page};
 use crate::engine::contain;
-use crate::message_box::keys::Key;
-use crate::message_box::suspension;
-use crate::records::{MessageCopy, message_copy::Place, suspended::Resume};
+use crate::ids::Id;
+use crate::message_box::keys::{self, Key};
+use crate::message_box::outbound::lanes;
+use crate::message_box::{copies, mailbox, suspension, trail};
+use crate::records::{CopyRef, MessageCopy, message_copy::Place};
 use crate::state::{Row, Rows, State, Table};
-use crate::{Engine, Rejection, time};
+use crate::{CauseId, Engine, InstanceId, PortId, Rejection, time};
 
+const BLOCKERS_MAX: usize = 5;
 const PROPERTY_CHARS_MAX: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +30,9 @@ pub struct MessageQuery {
     /// That of the message, or of the subscription that has the copy.
     pub application: Option<String>,
     pub state: Option<MessageState>,
+    pub cause: Option<CauseId>,
+    /// A correlation value of those that are held, or a property's of those that are suspended.
+    pub key: Option<String>,
 }
 
 /// One subscription's copy of a message.
@@ -42,6 +49,17 @@ pub struct MessageView {
     pub properties: Vec<(String, String)>,
     pub size: u64,
     pub since: Timestamp,
+    pub sender: Option<InstanceId>,
+    pub failed_attempts: u32,
+    pub next_attempt_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct HopView {
+    pub at: Timestamp,
+    pub kind: String,
+    pub application: String,
+    pub detail: String,
 }
 
 impl Engine {
@@ -53,17 +71,27 @@ impl Engine {
     ) -> Result<Page<MessageView>, Rejection> {
         let state = &self.state;
         expect_known(state, query.application.as_deref())?;
-        let is_indexed = query.state == Some(MessageState::Suspended);
-        let table = Row::new(if is_indexed { Table::SuspendedCopy } else { Table::Copy });
-        page(state, &table, paging, |key, value| {
-            let copy: MessageCopy = match is_indexed {
-                true => state.rows.get(&Row::new(Table::Copy).bytes(key))?,
-                false => Rows::decode(value),
-            };
+        let fitting = |copy: MessageCopy| {
             let applications = [&copy.owner, &copy.message.application];
-            let fits = query.application.as_ref().is_none_or(|name| applications.contains(&name));
+            let fits = query.application.as_ref().is_none_or(|name| applications.contains(&name))
+                && query.cause.is_none_or(|id| copy.cause().is_some_and(|it| it.id() == id));
             let message = (fits && copy.original().is_none()).then(|| view(state, &copy))?;
             query.state.is_none_or(|state| state == message.state).then_some(message)
+        };
+        if let Some(key) = &query.key {
+            return contain(|| {
+                let found = search(state, key, paging.size).into_iter();
+                let items = found.filter_map(|(place, copy)| Some((place, fitting(copy)?)));
+                Ok(Page { items: items.take(paging.size).collect(), next: None })
+            });
+        }
+        let is_suspended = query.state == Some(MessageState::Suspended);
+        let index = query.cause.map(CauseId::members);
+        let index = index.or(is_suspended.then(|| Row::new(Table::SuspendedCopy)));
+        let all = Row::new(Table::Copy);
+        page(state, index.as_ref().unwrap_or(&all), paging, |key, value| match index {
+            Some(_) => fitting(state.rows.get(&all.clone().bytes(key))?),
+            None => fitting(Rows::decode(value)),
         })
     }
 
@@ -79,33 +107,72 @@ impl Engine {
         })
     }
 
-    pub fn message_body(&self, id: MessageId) -> Result<Bytes, Rejection> {
+    pub fn message_body(&self, id: MessageId) -> Result<Document, Rejection> {
         contain(|| {
             let body = self.state.bodies.load(&suspension::find(&self.state, id)?[0].message.body);
-            Ok(body.document()?.bytes().clone())
+            Ok(body.document()?)
         })
     }
+
+    /// This partition's part of it, oldest first.
+    pub fn trail(&self, id: MessageId) -> Result<Vec<HopView>, Rejection> {
+        let hops = contain(|| Ok(trail::read(&self.state, id)))?.into_iter().map(|hop| HopView {
+            at: time::timestamp(hop.at),
+            kind: hop.kind().as_str_name().to_lowercase(),
+            application: hop.application,
+            detail: hop.detail,
+        });
+        Ok(hops.collect())
+    }
+
+    /// A few of the messages that have failed at an ordered port, and are first in their lanes.
+    pub fn blockers(&self, port: &PortId) -> Vec<MessageId> {
+        let state = &self.state;
+        let is_first = |copy: &MessageCopy| {
+            copy.delivery().and_then(|it| it.lane).is_some_and(|lane| lanes::is_first(state, &lane))
+        };
+        let troubled = listed(state, &copies::blockers(port), 4 * BLOCKERS_MAX);
+        troubled.filter(is_first).take(BLOCKERS_MAX).map(|it| it.message.id.message()).collect()
+    }
+}
+
+fn listed<'a>(state: &'a State, index: &Row, limit: usize) -> impl Iterator<Item = MessageCopy> + use<'a> {
+    let rows = state.rows.scan(index, index, limit).into_iter();
+    rows.filter_map(|(key, _)| copies::get(state, &CopyRef::from_tail(&key)))
+}
+
+/// The copies that a value finds, by their places in a list. A key needs no index, since its id can
+/// be worked out for each correlation. The values of one that has several are written with commas.
+fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u8>, MessageCopy> {
+    let mut found: Vec<_> = listed(state, &copies::by_value(value), limit).collect();
+    for application in state.catalog.applications().map(|it| &it.application) {
+        for orchestration in application.orchestrations.values() {
+            for correlation in orchestration.correlations.values() {
+                let names = [&*application.name, &*orchestration.name, &*correlation.name];
+                let id = keys::id(names.into_iter().chain(value.splitn(correlation.by.len(), ',')));
+                let Some(key) = Key::get(state, id) else { continue };
+                let after = |copy: &MessageCopy| mailbox::next(state, &key, copy.id.successor());
+                let first = mailbox::next(state, &key, Id::default());
+                found.extend(std::iter::successors(first, after).take(limit));
+            }
+        }
+    }
+    let place = |copy: &MessageCopy| copy.reference().row(Table::Copy).as_bytes()[1..].to_vec();
+    found.into_iter().map(|copy| (place(&copy), copy)).collect()
 }
 
 fn view(state: &State, copy: &MessageCopy) -> MessageView {
     let owner = &copy.owner;
-    let port = |name: &str| format!("port {owner}/{name}");
     let (message_state, reason, place) = match copy.place.as_ref().expect("a copy has a place") {
         Place::Held(held) => {
             let key = Key::get(state, held.key).expect("a key with messages exists");
             let place = format!("mailbox of {owner}/{}, {key}", key.record.orchestration);
             (MessageState::Held, "", place)
         }
-        Place::Queued(it) => (MessageState::Queued, it.last_failure.as_str(), port(&it.port)),
-        Place::Suspended(suspended) => {
-            let place = match &suspended.resume {
-                Some(Resume::RefusedBy(name)) => port(name),
-                Some(Resume::SendPort(queued)) => port(&queued.port),
-                Some(Resume::Orchestration(name)) => format!("orchestration {owner}/{name}"),
-                Some(Resume::Nowhere(_) | Resume::Item(_)) | None => "the message box".into(),
-            };
-            (MessageState::Suspended, suspended.reason.as_str(), place)
+        Place::Queued(it) => {
+            (MessageState::Queued, it.last_failure.as_str(), format!("port {owner}/{}", it.port))
         }
+        Place::Suspended(it) => (MessageState::Suspended, it.reason.as_str(), it.place(owner)),
     };
     let message = copy.parcel(state).message;
     let properties = message.properties().iter().map(|(name, value)| {
@@ -123,5 +190,8 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         properties: properties.collect(),
         size: copy.message.body.size,
         since: time::timestamp(copy.since),
+        sender: copy.provenance.sender.map(InstanceId),
+        failed_attempts: copy.delivery().map_or(0, |it| it.failures),
+        next_attempt_at: copy.delivery().and_then(|it| it.retry_at).map(time::timestamp),
     }
 }

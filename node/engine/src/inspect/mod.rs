@@ -1,17 +1,22 @@
 //! What operators see. Nothing here writes, and every answer costs a bounded amount of work.
 
+mod causes;
 mod instances;
 mod messages;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use bytes::Bytes;
 
+pub use self::causes::CauseView;
 pub use self::instances::{
     EventView, InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView, WaitView,
 };
-pub use self::messages::{MessageQuery, MessageState, MessageView};
+pub use self::messages::{HopView, MessageQuery, MessageState, MessageView};
 use crate::engine::contain;
 use crate::state::{Row, State, Table, Use};
-use crate::{Counts, Engine, PortId, Rejection};
+use crate::{Counts, Engine, PortId, Rejection, Version, catalog};
 
 /// A page looks at no more rows than this, so a rare match cannot hold up the partition.
 const ROWS_PER_PAGE_MAX: usize = 2_000;
@@ -48,6 +53,35 @@ pub struct Paging {
 impl Engine {
     pub fn counts(&self, application: &str) -> Counts {
         self.state.tallies.counts(application)
+    }
+
+    /// As they were at the end of an interval of [`SAMPLE_MILLIS`](crate::SAMPLE_MILLIS).
+    pub fn counts_at(&self, application: &str, interval: i64) -> Counts {
+        self.state.tallies.counts_at(application, interval)
+    }
+
+    /// By orchestration: the instances that have not ended, and the messages that are held.
+    pub fn orchestration_counts(&self, application: &str) -> [BTreeMap<String, u64>; 2] {
+        let [mut live, mut held] = [BTreeMap::new(), BTreeMap::new()];
+        for (of, count) in self.state.tallies.uses(application) {
+            let (counts, name) = match of {
+                Use::Instances { orchestration, .. } => (&mut live, orchestration),
+                Use::Held { orchestration, .. } => (&mut held, orchestration),
+                Use::Queued { .. } | Use::Stuck { .. } => continue,
+            };
+            *counts.entry(name.clone()).or_default() += count;
+        }
+        [live, held]
+    }
+
+    /// Any version. A finished instance may outlive its version's time in the catalog.
+    pub fn version(&self, application: &str, number: u32) -> Result<Arc<Version>, Rejection> {
+        let load = || {
+            catalog::load(&self.state, application, number).map(Arc::new).map_err(|why| {
+                Rejection::NotFound(format!("cannot read version {number} of {application}: {why}"))
+            })
+        };
+        self.state.catalog.version(application, number).cloned().map_or_else(load, Ok)
     }
 
     /// Whether no application has ever been deployed.

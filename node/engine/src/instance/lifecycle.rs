@@ -11,7 +11,7 @@ use super::{Activation, Actor, Actors, Frame, HeldKey, Locals, Owner, Turn, hist
 use crate::ids::Id;
 use crate::message_box::keys::{self, Key};
 use crate::message_box::outbound::answers;
-use crate::message_box::{Parcel, callers};
+use crate::message_box::{Parcel, callers, trail};
 use crate::records::{self, Status, event::Kind};
 use crate::state::State;
 use crate::steps::Halt;
@@ -46,7 +46,9 @@ pub(crate) fn activate(
         claims: Vec::from_iter(key.map(|key| records::Claim { key: key.id, position: None })),
         ..records::Instance::default()
     };
-    start(state, version, orchestration, row, locals, Some(activation))
+    let instance = start(state, version, orchestration, row, locals, Some(activation));
+    trail::taken(state, parcel, &version.application, orchestration, instance);
+    instance
 }
 
 /// Starts an instance for a `start` step.
@@ -202,6 +204,8 @@ pub(super) fn suspend(
     let instance = record.instance();
     record.set_status(Status::Suspended);
     record.wake_at = None;
+    let version = state.catalog.version(&record.application, record.version);
+    record.stopped_at = version.zip(step).map(|(it, id)| it.application.step(id).label.to_string());
     history::add(state, record, Kind::Suspended, step, reason.clone());
     state.notice(Notice::InstanceSuspended { instance, reason: reason.clone() });
     for caller in &record.callers {

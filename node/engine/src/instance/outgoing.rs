@@ -7,7 +7,7 @@ use fermata_language::{Map, Message, Name, Value};
 use super::record::Record;
 use crate::message_box::routing::{self, Audience};
 use crate::message_box::{Parcel, callers, outbound};
-use crate::records::{Awaiter, Caller, Instance, Request, awaiter::Wants};
+use crate::records::{Awaiter, Caller, Instance, Provenance, Request, awaiter::Wants};
 use crate::state::State;
 use crate::{InstanceId, PortId, Version};
 
@@ -36,7 +36,8 @@ pub(super) fn release(
     departure: Departure,
 ) {
     let (chain, trace) = (record.chain.next(), record.trace);
-    let parcel = |message, owes_reply| Parcel { message, chain, owes_reply, trace };
+    let provenance = Provenance { sender: Some(record.id), is_followed: None };
+    let parcel = |message, owes_reply| Parcel { message, chain, owes_reply, trace, provenance };
     // An orchestration with no `reply` of its own leaves its caller to whatever it sends the message.
     let delegates = !version.application.orchestrations[record.orchestration.as_str()].replies;
     match departure {

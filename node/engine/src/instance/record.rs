@@ -1,7 +1,7 @@
 //! An instance's own row, and what follows from it.
 //!
-//! Invariant: the tallies, the table of suspended instances, the index by key and the instance's
-//! timer always agree with the row. Everything that writes the row does it here.
+//! Invariant: the tallies, the table of suspended instances, the causes, the index by key and the
+//! instance's timer always agree with the row. Everything that writes the row does it here.
 
 use std::ops::{Deref, DerefMut};
 
@@ -18,6 +18,7 @@ pub(crate) struct Record {
     row: records::Instance,
     /// Its status and timer as they are stored, if it is.
     stored: Option<(Status, Option<Millis>)>,
+    stored_cause: Option<records::Cause>,
 }
 
 impl Deref for Record {
@@ -47,13 +48,13 @@ pub(crate) fn by_key(value: &str) -> Row {
 
 impl Record {
     pub(super) fn new(row: records::Instance) -> Self {
-        Self { row, stored: None }
+        Self { row, stored: None, stored_cause: None }
     }
 
     pub(crate) fn get(state: &State, id: InstanceId) -> Result<Self, Rejection> {
         let row: records::Instance = (state.rows.get(&Row::new(Table::Instance).id(id.0)))
             .ok_or_else(|| Rejection::NotFound(format!("there is no instance {id}")))?;
-        Ok(Self { stored: Some((row.status(), row.wake_at)), row })
+        Ok(Self { stored: Some((row.status(), row.wake_at)), stored_cause: row.cause(), row })
     }
 
     pub(crate) fn instance(&self) -> InstanceId {
@@ -69,6 +70,12 @@ impl Record {
             self.account(state, current, 1);
             let mut timer = before.and_then(|(_, wake_at)| wake_at);
             state.move_timer(&Timer::Instance(self.instance()), &mut timer, self.wake_at);
+        }
+        let cause = self.cause();
+        if cause != self.stored_cause {
+            let before = std::mem::replace(&mut self.stored_cause, cause.clone());
+            before.into_iter().for_each(|it| it.account(state, &[self.id], -1));
+            cause.into_iter().for_each(|it| it.account(state, &[self.id], 1));
         }
         let row = Row::new(Table::Instance).id(self.id);
         match before {

@@ -1,12 +1,13 @@
 //! The rows of messages that are not yet consumed or delivered.
 //!
 //! Invariant: each copy is counted under its place, holds one reference to its body, and is in the
-//! table of suspended copies if and only if it is suspended.
+//! indexes of suspended copies if and only if it is suspended.
+
+use std::collections::BTreeSet;
 
 use fermata_language::{Message, MessageId};
 
-use super::Parcel;
-use crate::Count;
+use super::{Parcel, keys};
 use crate::ids::Id;
 use crate::records::{
     CopyRef, MessageCopy, Queued, Suspended, message_copy::Place, suspended::Resume,
@@ -14,6 +15,10 @@ use crate::records::{
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table, Use};
 use crate::time::Millis;
+use crate::{Count, PortId};
+
+/// A suspended copy can be found by the values of this many of its properties.
+const VALUES_MAX: usize = 32;
 
 impl MessageCopy {
     pub(crate) fn reference(&self) -> CopyRef {
@@ -26,6 +31,7 @@ impl MessageCopy {
             chain: self.chain,
             owes_reply: self.owes_reply,
             trace: self.trace,
+            provenance: self.provenance,
         }
     }
 
@@ -50,10 +56,38 @@ impl MessageCopy {
     }
 }
 
+impl Suspended {
+    /// In words. A cause's id depends on them.
+    pub(crate) fn place(&self, owner: &str) -> String {
+        match &self.resume {
+            Some(Resume::RefusedBy(port) | Resume::SendPort(Queued { port, .. })) => {
+                format!("port {owner}/{port}")
+            }
+            Some(Resume::Orchestration(name)) => format!("orchestration {owner}/{name}"),
+            Some(Resume::Nowhere(_) | Resume::Item(_)) | None => "the message box".into(),
+        }
+    }
+}
+
 impl CopyRef {
+    /// The copy that an index's key ends with.
+    pub(crate) fn from_tail(key: &[u8]) -> Self {
+        Self { message: Id::from_tail(&key[..key.len() - 16]), copy: Id::from_tail(key) }
+    }
+
     pub(crate) fn row(&self, table: Table) -> Row {
         Row::new(table).id(self.message).id(self.copy)
     }
+}
+
+/// Where the suspended copies that have a property of this value are listed.
+pub(crate) fn by_value(value: &str) -> Row {
+    Row::new(Table::CopyByValue).id(Id::hash([keys::shown(value)]))
+}
+
+/// Where the copies that may hold up a lane of this port are listed.
+pub(crate) fn blockers(port: &PortId) -> Row {
+    Row::new(Table::Blocker).port(port)
 }
 
 pub(crate) fn get(state: &State, copy: &CopyRef) -> Option<MessageCopy> {
@@ -82,6 +116,7 @@ pub(super) fn create(
         place: Some(place),
         owes_reply: parcel.owes_reply,
         trace: parcel.trace,
+        provenance: parcel.provenance,
     };
     state.rows.create(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
@@ -90,8 +125,10 @@ pub(super) fn create(
 
 /// The caller then relocates or removes the copy.
 pub(super) fn replace_message(state: &mut State, copy: &mut MessageCopy, message: &Message) {
+    account(state, copy, -1);
     let old = std::mem::replace(&mut copy.message, Writer::new(state).envelope(message));
     state.bodies.release([old.body.id]);
+    account(state, copy, 1);
 }
 
 pub(super) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
@@ -123,7 +160,21 @@ fn account(state: &mut State, copy: &MessageCopy, change: i64) {
         let of = if copy.is_suspended() { Use::Stuck { port } } else { Use::Queued { port } };
         state.tallies.add_use(&copy.owner, of, change);
     }
-    if copy.is_suspended() {
-        state.rows.mark(copy.reference().row(Table::SuspendedCopy), change > 0);
+    let ids = [copy.message.id, copy.id];
+    let mark = |state: &mut State, index: Row| {
+        state.rows.mark(index.id(ids[0]).id(ids[1]), change > 0);
+    };
+    let is_troubled = |it: &&Queued| it.lane.is_some() && (it.failures > 0 || copy.is_suspended());
+    if let Some(queued) = copy.delivery().filter(is_troubled) {
+        mark(state, blockers(&PortId::new(&*copy.owner, &*queued.port)));
+    }
+    if let Some(cause) = copy.cause() {
+        cause.account(state, &ids, change);
+        mark(state, Row::new(Table::SuspendedCopy));
+        let message = Reader::new(state).message(&copy.message);
+        let values = message.properties().iter().filter_map(|(_, value)| value.to_text().ok());
+        for index in values.take(VALUES_MAX).map(|it| by_value(&it)).collect::<BTreeSet<_>>() {
+            mark(state, index);
+        }
     }
 }

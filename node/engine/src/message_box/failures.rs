@@ -3,8 +3,9 @@
 use fermata_language::{Draft, Message, Name};
 
 use super::routing::{self, Audience};
-use super::{Parcel, suspension};
+use super::{Parcel, suspension, trail};
 use crate::Notice;
+use crate::records::hop::Kind;
 use crate::state::State;
 
 /// Publishes `draft`, which is how `failed` looked before any map, as a failed message.
@@ -24,6 +25,9 @@ pub(super) fn route(
         reason: reason.into(),
     };
     state.notice(notice);
+    trail::note(state, failed, Kind::Failed, owner, || {
+        format!("{reason}; routed as {}", message.id())
+    });
     let parcel = Parcel::new(message, failed.trace);
     if let Err(unrouted) = routing::place(state, &parcel, Audience::All) {
         suspension::suspend(

@@ -6,6 +6,7 @@ use fermata_language::{Admitted, CallerId, Draft, Message, MessageId, Name, Valu
 use super::routing::{self, Audience};
 use super::{Parcel, Reply, batches, callers, failures, suspension};
 use crate::ids::Id;
+use crate::records::Provenance;
 use crate::records::{self, suspended::Resume};
 use crate::state::{Row, State, Table};
 use crate::{Count, Fence, Notice, PortId, Rejection, Trace, exchange, time, traces};
@@ -127,7 +128,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
         state.expire_receipt(receipt);
     }
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
-    accept(state, port, id, admitted, caller, trace)?;
+    accept(state, port, id, admitted, caller, trace, Provenance::default())?;
     exchange::admit(state)?;
     if let Some(key) = idempotency.filter(|_| !state.forwards.is_empty()) {
         let (row, forwards) = (receipt_row(key.receipt), state.forwards.clone());
@@ -189,7 +190,7 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
         match content {
             FileContent::Admitted(admitted) => {
                 let id = state.new_id();
-                accept(state, port.clone(), id, admitted, None, None)?;
+                accept(state, port.clone(), id, admitted, None, None, Provenance::default())?;
             }
             FileContent::Refused { bytes, reason } => {
                 let parcel = untyped(bytes);
@@ -246,6 +247,7 @@ pub(super) fn accept(
     admitted: Admitted,
     caller: Option<Id>,
     trace: Option<Trace>,
+    provenance: Provenance,
 ) -> Result<(), Rejection> {
     let Admitted { draft, original, batch } = admitted;
     let caller = caller.map(|caller| CallerId(caller.bits()));
@@ -257,7 +259,9 @@ pub(super) fn accept(
             tell_received(state, &port, &message);
             return batches::begin(state, port, message, batch, trace);
         }
-        None => announce(state, &port, Parcel::new(message, trace), original),
+        None => {
+            announce(state, &port, Parcel { provenance, ..Parcel::new(message, trace) }, original)
+        }
     }
     Ok(())
 }

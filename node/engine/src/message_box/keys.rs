@@ -40,7 +40,7 @@ impl<'a> Address<'a> {
         let values = correlation.by.iter().map(value).collect::<Result<Vec<_>, _>>()?;
         let names = [&application.name, &orchestration.name, &correlation.name];
         Ok(Self {
-            id: Id::hash(names.into_iter().chain(&values).map(|part| part.trim())),
+            id: id(names.into_iter().chain(&values).map(|part| &**part)),
             application: &application.name,
             orchestration: &orchestration.name,
             correlation,
@@ -58,6 +58,11 @@ impl<'a> Address<'a> {
             ..records::Key::default()
         }
     }
+}
+
+/// That of the key with this application, orchestration and correlation, and then these values.
+pub(crate) fn id<'a>(parts: impl IntoIterator<Item = &'a str>) -> Id {
+    Id::hash(parts.into_iter().map(str::trim))
 }
 
 /// A correlation value as it is stored, shown and searched for.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use fermata_language::{Correlation, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{Parcel, Reader, callers, copies, failures, loans, selects, suspension};
+use super::{Parcel, Reader, callers, copies, failures, loans, selects, suspension, trail};
 use crate::ids::Id;
 use crate::instance::{self, Activation};
 use crate::records::signal::{Join, Kind};
-use crate::records::{self, CopyRef, MessageCopy, message_copy::Place, suspended::Resume};
+use crate::records::{self, CopyRef, MessageCopy, hop, message_copy::Place, suspended::Resume};
 use crate::state::{Row, State, Table, Use};
 use crate::{Catalog, Notice, Version, exchange, time};
 
@@ -91,7 +91,7 @@ pub(crate) fn find<T>(
 }
 
 /// The oldest message under a key, from position `from` on.
-pub(super) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
+pub(crate) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
     if key.record.messages == 0 {
         return None;
     }
@@ -215,6 +215,7 @@ fn expire(state: &mut State, key: &mut Key) {
             }
             Unclaimed::Discard => {
                 callers::disappoint(state, &parcel, "was discarded", &reason);
+                trail::note(state, &parcel, hop::Kind::Discarded, application, || reason.clone());
                 state.notice(Notice::Discarded { message: message.id(), reason });
             }
         }

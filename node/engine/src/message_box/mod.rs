@@ -20,6 +20,7 @@ pub(crate) mod routing;
 pub(crate) mod schedules;
 mod subscriptions;
 pub(crate) mod suspension;
+pub(crate) mod trail;
 
 use fermata_language::Message;
 
@@ -34,7 +35,7 @@ pub use self::refused::{Reread, Unread};
 pub(crate) use self::subscriptions::{Subscriptions, selects};
 pub use self::suspension::Resumed;
 use crate::Trace;
-use crate::records::Chain;
+use crate::records::{Chain, Provenance};
 
 /// A message on its way.
 #[derive(Clone)]
@@ -44,12 +45,14 @@ pub(crate) struct Parcel {
     /// Whatever takes it is expected to answer the message's caller.
     pub(crate) owes_reply: bool,
     pub(crate) trace: Option<Trace>,
+    pub(crate) provenance: Provenance,
 }
 
 impl Parcel {
     /// It starts a chain.
     pub(crate) fn new(message: Message, trace: Option<Trace>) -> Self {
-        Self { chain: Chain::starting_at(message.id().into()), message, owes_reply: false, trace }
+        let (chain, provenance) = (Chain::starting_at(message.id().into()), Provenance::default());
+        Self { chain, message, owes_reply: false, trace, provenance }
     }
 }
 

@@ -73,7 +73,7 @@ pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String
     match admitted {
         Ok(admitted) => {
             copies::remove(state, &copy);
-            intake::accept(state, port, id, admitted, None, copy.trace)?;
+            intake::accept(state, port, id, admitted, None, copy.trace, copy.provenance)?;
         }
         Err(reason) if is_replaced => return Err(Rejection::Invalid(reason)),
         Err(reason) => {

@@ -75,6 +75,8 @@ fn place_copies(state: &mut State, parcel: &Parcel, audience: Audience<'_>) -> b
     matching.retain(|it| audience.includes(it));
     // A caller hears of the end of what could have answered it, and not of an onlooker's.
     let has_replier = parcel.owes_reply && matching.iter().any(|it| it.can_reply());
+    let is_shared = matching.windows(2).any(|pair| !pair[0].has_subscriber_of(pair[1]));
+    let provenance = if is_shared { parcel.provenance.followed() } else { parcel.provenance };
     let mut placer = Placer::default();
     let (mut is_placed, mut is_owed) = (false, false);
     for subscription in matching {
@@ -83,7 +85,7 @@ fn place_copies(state: &mut State, parcel: &Parcel, audience: Audience<'_>) -> b
         } else {
             parcel.owes_reply && subscription.port().is_none()
         };
-        if placer.place(state, subscription, &Parcel { owes_reply, ..parcel.clone() }) {
+        if placer.place(state, subscription, &Parcel { owes_reply, provenance, ..parcel.clone() }) {
             (is_placed, is_owed) = (true, is_owed || owes_reply);
         }
     }

@@ -79,7 +79,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     match admitted {
         Ok(admitted) => {
             let id = state.new_id();
-            intake::accept(state, port, id, admitted, None, None)
+            intake::accept(state, port, id, admitted, None, None, Default::default())
                 .expect("it was read by this catalog");
         }
         Err(reason) => {

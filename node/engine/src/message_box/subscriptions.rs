@@ -51,6 +51,15 @@ impl Subscription {
         Some(PortId::new(self.version.application.name.clone(), port.name.clone()))
     }
 
+    /// Whether both are steps of one orchestration, in whatever version.
+    pub(crate) fn has_subscriber_of(&self, other: &Self) -> bool {
+        self.version.application.name == other.version.application.name
+            && matches!(
+                (self.subscriber(), other.subscriber()),
+                (Subscriber::Receive(own, ..), Subscriber::Receive(its, ..)) if own.name == its.name
+            )
+    }
+
     pub(crate) fn can_reply(&self) -> bool {
         match self.subscriber() {
             Subscriber::Receive(orchestration, ..) => orchestration.replies,

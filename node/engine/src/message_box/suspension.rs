@@ -5,10 +5,12 @@ use fermata_language::{Draft, Message, MessageId};
 
 use super::keys::Key;
 use super::routing::{self, Audience};
-use super::{Parcel, Unread, callers, copies, intake, mailbox, outbound};
-use crate::records::{self, Chain, MessageCopy, Queued, message_copy::Place, suspended::Resume};
+use super::{Parcel, Unread, callers, copies, intake, mailbox, outbound, trail};
+use crate::records::{
+    self, Chain, MessageCopy, Queued, hop::Kind, message_copy::Place, suspended::Resume,
+};
 use crate::state::State;
-use crate::{Notice, Rejection};
+use crate::{CauseId, Notice, Rejection};
 
 /// Makes a suspended copy. `reason` starts with its code.
 pub(crate) fn suspend(
@@ -18,17 +20,31 @@ pub(crate) fn suspend(
     reason: String,
     resume: Option<Resume>,
 ) {
-    let (id, place) = (state.new_id(), suspended(state, parcel, reason, resume));
+    let parcel = &parcel.followed();
+    let (id, place) = (state.new_id(), suspended(state, parcel, owner, reason, resume));
     copies::create(state, id, parcel, owner, place, state.now);
 }
 
 /// Suspends a copy that exists. It keeps its id, which is its idempotency key at a port.
-pub(super) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String, resume: Resume) {
-    let place = suspended(state, &copy.parcel(state), reason, Some(resume));
+pub(super) fn suspend_copy(
+    state: &mut State,
+    mut copy: MessageCopy,
+    reason: String,
+    resume: Resume,
+) {
+    copy.provenance = copy.provenance.followed();
+    let place = suspended(state, &copy.parcel(state), &copy.owner, reason, Some(resume));
     copies::relocate(state, copy, place);
 }
 
-fn suspended(state: &mut State, parcel: &Parcel, reason: String, resume: Option<Resume>) -> Place {
+fn suspended(
+    state: &mut State,
+    parcel: &Parcel,
+    owner: &str,
+    reason: String,
+    resume: Option<Resume>,
+) -> Place {
+    trail::note(state, parcel, Kind::Suspended, owner, || reason.clone());
     let (message, file) = (parcel.message.id(), intake::file_name(&parcel.message));
     state.notice(Notice::MessageSuspended { message, file, reason: reason.clone() });
     callers::disappoint(state, parcel, "was suspended", &reason);
@@ -57,6 +73,14 @@ fn find_movable(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Reject
     Ok(copies)
 }
 
+/// Keeps the copies that are suspended for `cause`, if one is given.
+fn narrow(copies: &mut Vec<MessageCopy>, cause: Option<CauseId>) -> Result<(), Rejection> {
+    let id = copies[0].message.id.message();
+    copies.retain(|copy| cause.is_none() || copy.cause().map(|it| it.id()) == cause);
+    let refusal = || Rejection::Conflict(format!("{id} is not suspended for that cause"));
+    copies.first().map(drop).ok_or_else(refusal)
+}
+
 pub enum Resumed {
     /// With why, if it is suspended again at once.
     Done(Option<String>),
@@ -69,14 +93,19 @@ pub(crate) fn resume(
     state: &mut State,
     id: MessageId,
     body: Option<&Bytes>,
+    cause: Option<CauseId>,
 ) -> Result<Resumed, Rejection> {
-    let copies = find(state, id)?;
+    let mut copies = find(state, id)?;
+    narrow(&mut copies, cause)?;
     if !copies.iter().any(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is not suspended")));
     }
     for copy in copies {
         let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
-        let came_by = || copy.parcel(state).message.properties().get("Port")?.to_text().ok();
+        let how = if body.is_some() { " with a new body" } else { "" };
+        let (parcel, detail) = (copy.parcel(state), state.by_operator() + how);
+        trail::note(state, &parcel, Kind::Resumed, &copy.owner, || detail);
+        let came_by = || parcel.message.properties().get("Port")?.to_text().ok();
         // What a port has refused never reached a subscription, so this is its only copy.
         let refused_by = match &suspended.resume {
             Some(Resume::RefusedBy(port)) => Some(port.as_str().into()),
@@ -194,15 +223,22 @@ pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<()
 
 /// Drops the suspended copies. Healthy ones go only if there are no others, so that giving up on
 /// one failed delivery does not take the message from its other subscribers.
-pub(crate) fn terminate(state: &mut State, id: MessageId) -> Result<(), Rejection> {
+pub(crate) fn terminate(
+    state: &mut State,
+    id: MessageId,
+    cause: Option<CauseId>,
+) -> Result<(), Rejection> {
     let mut copies = find_movable(state, id)?;
+    narrow(&mut copies, cause)?;
     if copies.iter().any(MessageCopy::is_suspended) {
         copies.retain(MessageCopy::is_suspended);
     }
     // Removing one may move another up its lane.
     for copy in copies.iter().map(MessageCopy::reference) {
         let Some(copy) = copies::get(state, &copy) else { continue };
-        callers::disappoint(state, &copy.parcel(state), "was terminated", "by an operator");
+        let (parcel, by) = (copy.parcel(state).followed(), state.by_operator());
+        callers::disappoint(state, &parcel, "was terminated", "by an operator");
+        trail::note(state, &parcel, Kind::Discarded, &copy.owner, || by);
         match (&copy.place, copy.delivery()) {
             (_, Some(queued)) => outbound::terminate(state, &copy, queued.clone()),
             (Some(Place::Held(held)), _) => mailbox::take(state, held.key, &copy),

@@ -100,7 +100,9 @@ impl<'a> Player<'a> {
                     Target::Instance(id) => {
                         self.stage.engine.terminate_instance(id, *compensate).map_err(text)
                     }
-                    Target::Message(id, _) => self.stage.engine.terminate_message(id).map_err(text),
+                    Target::Message(id, _) => {
+                        self.stage.engine.terminate_message(id, None).map_err(text)
+                    }
                 })
             }
             CueAction::Stop(port) | CueAction::Start(port) => {
@@ -191,7 +193,7 @@ impl<'a> Player<'a> {
                 let body = content
                     .map(|it| self.bytes(it, &self.application, Some(&type_name)))
                     .transpose()?;
-                match self.stage.engine.resume_message(id, body.as_ref()).map_err(text)? {
+                match self.stage.engine.resume_message(id, body.as_ref(), None).map_err(text)? {
                     Resumed::Done(reason) => Ok(reason),
                     Resumed::Unread(it) => {
                         let reread = it.read(self.stage.xslt, self.stage.limits());

@@ -21,7 +21,7 @@ pub(crate) use self::cache::Cache;
 pub use self::rows::ACCUMULATING_TABLES;
 pub(crate) use self::rows::{Row, Rows, Table};
 pub(crate) use self::tally::Use;
-pub use self::tally::{Count, Counts};
+pub use self::tally::{Count, Counts, SAMPLE_MILLIS, SAMPLES};
 pub(crate) use self::timers::Timer;
 use self::{bodies::Bodies, ready::Ready, tally::Tallies, timers::Timers};
 use crate::exchange::Shipping;
@@ -77,6 +77,7 @@ struct Outputs {
     receipts: Vec<Id>,
     finished: Vec<Id>,
     audit: Vec<Id>,
+    hops: Vec<records::CopyRef>,
 }
 
 impl State {
@@ -151,6 +152,10 @@ impl State {
         self.pending.audit.push(entry);
     }
 
+    pub(crate) fn expire_hop(&mut self, hop: records::CopyRef) {
+        self.pending.hops.push(hop);
+    }
+
     pub(crate) fn commit(&mut self) {
         self.bodies.commit(&mut self.rows);
         self.rows.commit();
@@ -160,6 +165,7 @@ impl State {
         self.outputs.receipts.append(&mut self.pending.receipts);
         self.outputs.finished.append(&mut self.pending.finished);
         self.outputs.audit.append(&mut self.pending.audit);
+        self.outputs.hops.append(&mut self.pending.hops);
     }
 
     pub(crate) fn rollback(&mut self) {
@@ -173,14 +179,18 @@ impl State {
     /// Writes what is kept once for a whole batch, and returns the batch's effects.
     pub(crate) fn seal(&mut self) -> Vec<Effect> {
         self.commit();
-        let Outputs { mut effects, receipts, finished, audit } = std::mem::take(&mut self.outputs);
+        let Outputs { mut effects, receipts, finished, audit, hops } =
+            std::mem::take(&mut self.outputs);
         effects.extend(self.transforms.seal());
         let (limits, none) = (self.limits.clone(), records::Expiry::default);
         self.retain_for(limits.keep_idempotency_keys, &records::Expiry { receipts, ..none() });
-        self.retain_for(limits.keep_finished, &records::Expiry { instances: finished, ..none() });
+        self.retain_for(
+            limits.keep_finished,
+            &records::Expiry { instances: finished, hops, ..none() },
+        );
         self.retain_for(limits.keep_audit, &records::Expiry { audit, ..none() });
         self.ready.seal(&mut self.rows);
-        self.tallies.seal(&mut self.rows);
+        self.tallies.seal(&mut self.rows, self.now);
         if self.rows.has_written() {
             let clock = records::Clock {
                 now: self.now,

@@ -79,6 +79,16 @@ pub(crate) enum Table {
     Appointment = 31,
     /// id → `AuditEntry`
     Audit = 32,
+    /// hash of the record but for its count → `Cause`
+    Cause = 33,
+    /// cause, and an instance or a message and a copy → nothing
+    ByCause = 34,
+    /// hash of a property's value, message, copy → nothing. Only suspended copies.
+    CopyByValue = 35,
+    /// port, message, copy → nothing. The copies in lanes that are suspended or have failed.
+    Blocker = 36,
+    /// message, id → `Hop`
+    Hop = 37,
 }
 
 /// The first bytes of the keys that pile up and are mostly read one at a time. The other tables are
@@ -94,6 +104,8 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::Part as u8,
     Table::History as u8,
     Table::Audit as u8,
+    Table::CopyByValue as u8,
+    Table::Hop as u8,
 ];
 
 /// A key, or the start of one. Keys sort as their fields do.

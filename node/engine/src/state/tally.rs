@@ -1,10 +1,15 @@
 //! Running counts of each application's instances and messages, so that nothing has to scan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Index;
 
 use super::{Row, Rows, Table};
 use crate::records::{self, r#use::Kind};
+use crate::time::Millis;
+
+/// The counts of this many intervals are remembered, in memory alone: 15 minutes.
+pub const SAMPLES: usize = 180;
+pub const SAMPLE_MILLIS: i64 = 5_000;
 
 /// The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +74,9 @@ struct Tally {
     application: String,
     counts: Vec<u64>,
     uses: BTreeMap<Use, u64>,
+    /// The counts at the end of each interval in which they changed. The first stands for all time
+    /// before the second.
+    past: VecDeque<(i64, Vec<u64>)>,
     /// In the open batch.
     has_changed: bool,
 }
@@ -86,6 +94,7 @@ impl Tallies {
         let mut tallies = Self::default();
         for (_, stored) in rows.all::<records::Tally>(&Row::new(Table::Tally)) {
             let index = tallies.index(&stored.application);
+            tallies.all[index].past = [(i64::MIN, stored.counts.clone())].into();
             tallies.all[index].counts = stored.counts;
             tallies.all[index].uses = stored.uses.into_iter().map(Use::read).collect();
         }
@@ -98,6 +107,13 @@ impl Tallies {
 
     pub(crate) fn counts(&self, application: &str) -> Counts {
         self.get(application).map(|it| Counts(it.counts.clone())).unwrap_or_default()
+    }
+
+    /// As they were at the end of an interval, which is numbered from the epoch.
+    pub(crate) fn counts_at(&self, application: &str, interval: i64) -> Counts {
+        let Some(Tally { past, .. }) = self.get(application) else { return Counts::default() };
+        let index = past.partition_point(|(it, _)| *it <= interval).saturating_sub(1);
+        Counts(past[index].1.clone())
     }
 
     pub(crate) fn total(&self, count: Count) -> u64 {
@@ -139,7 +155,8 @@ impl Tallies {
     fn index(&mut self, application: &str) -> usize {
         self.by_application.get(application).copied().unwrap_or_else(|| {
             self.by_application.insert(application.into(), self.all.len());
-            self.all.push(Tally { application: application.into(), ..Tally::default() });
+            let past = [(i64::MIN, Vec::new())].into();
+            self.all.push(Tally { application: application.into(), past, ..Tally::default() });
             self.all.len() - 1
         })
     }
@@ -166,9 +183,15 @@ impl Tallies {
         self.pending.clear();
     }
 
-    pub(super) fn seal(&mut self, rows: &mut Rows) {
+    pub(super) fn seal(&mut self, rows: &mut Rows, now: Millis) {
+        let interval = now / SAMPLE_MILLIS;
         for tally in self.all.iter_mut().filter(|it| it.has_changed) {
             tally.has_changed = false;
+            tally.past.pop_back_if(|(latest, _)| *latest == interval);
+            tally.past.push_back((interval, tally.counts.clone()));
+            if tally.past.len() > SAMPLES + 2 {
+                tally.past.pop_front();
+            }
             let stored = records::Tally {
                 application: tally.application.clone(),
                 counts: tally.counts.clone(),

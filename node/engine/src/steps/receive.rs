@@ -6,8 +6,8 @@ use super::{Flow, Halt, claim, delay};
 use crate::ids::Id;
 use crate::instance::{Progress, Turn};
 use crate::message_box::keys::Address;
-use crate::message_box::{Parcel, Reader, mailbox, selects};
-use crate::records::{MessageCopy, event::Kind};
+use crate::message_box::{Parcel, Reader, mailbox, selects, trail};
+use crate::records::{MessageCopy, Provenance, event::Kind};
 use crate::time::{self, Millis};
 use crate::{Notice, traces};
 
@@ -64,6 +64,7 @@ pub(super) fn offer(
             chain: turn.record.chain,
             owes_reply: false,
             trace: None,
+            provenance: Provenance::default(),
         };
         return Some(Offer { parcel, held: None });
     }
@@ -116,6 +117,8 @@ fn take(
         chain => turn.record.chain = chain,
     }
     traces::consumption(turn.state, turn.record, offer.parcel.trace);
+    let (application, instance) = (turn.application(), turn.id());
+    trail::taken(turn.state, &offer.parcel, application, turn.orchestration, instance);
     turn.note(Kind::Received, step, message.id().to_string());
     turn.state.notice(Notice::Consumed { instance: turn.id(), message: message.id() });
     Ok(claim::start(turn, step, &addresses))

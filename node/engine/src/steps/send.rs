@@ -132,13 +132,9 @@ fn collect(
             continue;
         }
         let port = requests.remove(index).port;
-        turn.note(
-            Kind::Answered,
-            step,
-            response
-                .as_ref()
-                .map_or_else(|| format!("delivered by {port}"), |it| it.id().to_string()),
-        );
+        let detail = (response.as_ref())
+            .map_or_else(|| format!("delivered by {port}"), |it| it.id().to_string());
+        turn.note(Kind::Answered, step, detail + &answers::attempt(answer.retries.unwrap_or(0)));
         if let (Awaits::Response(Some(variable)), Some(response)) = (&send.awaits, response) {
             turn.stack.set(variable, response.into());
         }

@@ -143,7 +143,7 @@ impl Run {
         loop {
             let messages = self.stage.messages();
             for message in &messages {
-                self.stage.engine.terminate_message(message.id).ok();
+                self.stage.engine.terminate_message(message.id, None).ok();
             }
             let instances = self.stage.instances().into_iter();
             let ended = instances.map(|it| self.stage.engine.terminate_instance(it.id, false));

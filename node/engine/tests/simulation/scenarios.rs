@@ -37,7 +37,7 @@ fn terminated_in_flight() -> (Stage, MessageId) {
         Publication { port: PortId::new("app", "in"), admitted, idempotency: None, trace: None };
     let message = stage.engine.publish(publication).unwrap().id;
     stage.advance(SignedDuration::from_secs(1)).unwrap();
-    stage.engine.terminate_message(message).unwrap();
+    stage.engine.terminate_message(message, None).unwrap();
     stage.advance(SignedDuration::from_secs(1)).unwrap();
     (stage, message)
 }

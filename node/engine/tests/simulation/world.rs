@@ -243,8 +243,8 @@ impl World {
                 let engine = self.cluster.engine(partition);
                 match command {
                     Command::Suspend => tolerate(engine.suspend_message(id)),
-                    Command::Resume => tolerate(engine.resume_message(id, None)),
-                    Command::Terminate => tolerate(engine.terminate_message(id)),
+                    Command::Resume => tolerate(engine.resume_message(id, None, None)),
+                    Command::Terminate => tolerate(engine.terminate_message(id, None)),
                 }
             }
         }

@@ -5,6 +5,7 @@
 
 mod changes;
 mod orchestration;
+mod outline;
 mod port;
 mod schedule;
 mod step;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use orchestration::*;
+pub use outline::{COMPENSATION, Interest, Line, Subscriber};
 pub use port::*;
 pub use schedule::Schedule;
 pub use step::*;

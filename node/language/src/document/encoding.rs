@@ -179,6 +179,13 @@ impl Decoded {
         Err(DocumentError::after(b"", message))
     }
 
+    /// Another text in this one's encoding, or in the one that it declares if no mark overrules that.
+    pub(super) fn replace(&self, text: &str, may_declare: bool) -> Result<Bytes, WriteError> {
+        let is_marked = self.mark_length > 0;
+        let declared = Charset::of_xml(text.as_bytes()).ok().filter(|_| may_declare && !is_marked);
+        Charset { is_marked, ..declared.unwrap_or(self.charset) }.document(text)
+    }
+
     /// The `original` bytes that this text came from, with one part replaced.
     pub(super) fn splice(&self, original: &[u8], splice: &Splice) -> Result<Bytes, WriteError> {
         let (mark, encoded) = original.split_at(self.mark_length);

@@ -98,6 +98,24 @@ impl Document {
         &self.0.format
     }
 
+    /// For a person to read or edit. Plain bytes are text if they would be as XML.
+    pub fn text(&self) -> Option<String> {
+        let decoded = self.decoded().ok()?;
+        (!decoded.utf8.contains(&0)).then(|| decoded.text().into())
+    }
+
+    /// The bytes of an edited [`Self::text`], in the same encoding.
+    pub fn encode(&self, text: &str) -> Result<Bytes, String> {
+        let decoded = self.decoded().map_err(|error| error.to_string())?;
+        let may_declare = matches!(self.format(), Format::Xml | Format::Bytes);
+        decoded.replace(text, may_declare).map_err(|error| error.to_string())
+    }
+
+    fn decoded(&self) -> Result<Decoded, DocumentError> {
+        let format = if *self.format() == Format::Bytes { &Format::Xml } else { self.format() };
+        Decoded::new(format, self.bytes())
+    }
+
     /// Its text in UTF-8, without a byte order mark or a declaration that could say otherwise.
     pub(crate) fn plain_utf8(&self) -> Result<Bytes, DocumentError> {
         let utf8 = Decoded::new(self.format(), self.bytes())?.utf8;

@@ -20,7 +20,7 @@ use crate::security::{Caller, Role};
 const RECHECK: Duration = Duration::from_secs(1);
 
 enum Access {
-    /// For probes, which say nothing of anyone's work.
+    /// For probes and the console's files, which say nothing of anyone's work.
     Open,
     AnyToken,
     Role(Role),
@@ -31,7 +31,8 @@ enum Access {
 fn access(path: &str) -> Option<Access> {
     let Some(method) = path.strip_prefix("/fermata.v1.") else {
         return match path {
-            "/healthz" | "/readyz" => Some(Access::Open),
+            "/" | "/healthz" | "/readyz" => Some(Access::Open),
+            _ if path.starts_with("/console/") => Some(Access::Open),
             "/metrics" => Some(Access::WholeCluster(Role::Monitor)),
             _ if path.starts_with("/ports/") => Some(Access::Role(Role::Publisher)),
             _ if path.starts_with("/grpc.health.") => Some(Access::Open),
@@ -42,13 +43,17 @@ fn access(path: &str) -> Option<Access> {
     Some(match method {
         "MessageService/Publish" => Access::Role(Role::Publisher),
         "WorkerService/Work" => Access::Role(Role::Worker),
-        "ApplicationService/ListApplications"
+        "ApplicationService/GetActivity"
+        | "ApplicationService/GetOutline"
+        | "ApplicationService/ListApplications"
+        | "ApplicationService/ListCauses"
         | "ClusterService/GetStatus"
         | "ClusterService/ListAudit"
         | "InstanceService/GetInstance"
         | "InstanceService/ListInstances"
         | "InstanceService/WatchInstance"
         | "MessageService/GetMessage"
+        | "MessageService/GetTrail"
         | "MessageService/ListMessages" => Access::Role(Role::Viewer),
         "ApplicationService/StartPort"
         | "ApplicationService/StopPort"

@@ -47,7 +47,7 @@ async fn publish(
         application,
         port,
         reply_timeout_ms: reply_timeout(&uri)?.map(|it| it.as_millis() as u64),
-        body: read_body(&api, &headers, body).await?,
+        body: read_body(&api, &headers, body, api.cluster.limits.message_bytes).await?,
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
         file_name: None,
         traceparent: traceparent(&headers),
@@ -71,19 +71,20 @@ pub(super) fn traceparent(headers: &HeaderMap) -> String {
     headers.get("traceparent").and_then(|it| it.to_str().ok()).unwrap_or_default().into()
 }
 
-async fn read_body(api: &Api, headers: &HeaderMap, body: Body) -> Result<Bytes, Refusal> {
-    let limit = api.cluster.limits.message_bytes;
+/// `limit` is the one on a message, and whatever its envelope adds.
+pub(super) async fn read_body(
+    api: &Api,
+    headers: &HeaderMap,
+    body: Body,
+    limit: usize,
+) -> Result<Bytes, Refusal> {
     let declared =
         headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
     if declared.is_some_and(|size| size > limit as u64) {
         return Err(Refusal::too_large(&api.cluster.limits));
     }
     Limited::new(body, limit).collect().await.map(|body| body.to_bytes()).map_err(|error| {
-        let mut causes =
-            std::iter::successors(Some(&*error as &dyn std::error::Error), |&it| it.source());
-        causes
-            .find_map(|it| it.downcast_ref().cloned())
-            .unwrap_or_else(|| Refusal::too_large(&api.cluster.limits))
+        Refusal::behind(&*error).unwrap_or_else(|| Refusal::too_large(&api.cluster.limits))
     })
 }
 
@@ -106,11 +107,11 @@ async fn metrics(State(api): State<Api>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }
 
-async fn wrong_method(method: Method, uri: Uri) -> Refusal {
+pub(super) async fn wrong_method(method: Method, uri: Uri) -> Refusal {
     Refusal::new(Kind::WrongMethod, "WrongMethod", format!("{} does not take {method}", uri.path()))
 }
 
-fn is_grpc(headers: &HeaderMap) -> bool {
+pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
     let content_type = headers.get(header::CONTENT_TYPE);
     content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
 }

@@ -17,10 +17,16 @@ use crate::refusal::Refusal;
 /// Beyond the idle timeout, a body gets this long for each byte that has come: 8 KB a second.
 const TIME_PER_BYTE: Duration = Duration::from_micros(125);
 
-/// The room is held until the request is answered. Reading fails with a [`Refusal`] inside a status,
-/// which both protocols can find.
+/// The room is held until the request is answered.
 pub(super) async fn meter(State(api): State<Api>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
+    let (body, _room) = metered(api, body);
+    next.run(Request::from_parts(parts, body)).await
+}
+
+/// The room is held until both of these are dropped. Reading fails with a [`Refusal`] inside a
+/// status, which both protocols can find.
+pub(super) fn metered(api: Api, body: Body) -> (Body, Arc<Mutex<Option<Room>>>) {
     let held = Arc::new(Mutex::new(None::<Room>));
     let (room, started) = (held.clone(), Instant::now());
     let chunks = futures::stream::try_unfold(
@@ -46,5 +52,5 @@ pub(super) async fn meter(State(api): State<Api>, request: Request, next: Next) 
             }
         },
     );
-    next.run(Request::from_parts(parts, Body::from_stream(chunks))).await
+    (Body::from_stream(chunks), held)
 }

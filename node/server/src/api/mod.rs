@@ -1,9 +1,11 @@
 //! The API. gRPC and HTTP share one port and the handlers here. Any node takes any request, and
 //! passes it to the partitions that it concerns.
 
+mod console;
 mod grpc;
 mod guard;
 mod http;
+mod json;
 mod meter;
 
 use std::sync::Arc;
@@ -38,7 +40,11 @@ impl Api {
     /// Serves until the node is stopping and the requests in flight have been answered.
     pub(crate) async fn serve(self, listener: Listener) {
         let routes = http::routes(self.clone())
-            .fallback_service(grpc::routes(&self))
+            .merge(console::routes())
+            .fallback_service(
+                grpc::routes(&self)
+                    .layer(middleware::from_fn_with_state(self.clone(), json::transcode)),
+            )
             .layer(middleware::from_fn_with_state(self.clone(), guard::guard));
         listener.serve(routes, self.cluster.stopping.clone()).await;
     }

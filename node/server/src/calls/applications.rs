@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use fermata_engine::{Count, Engine, PortId, Subject, Version};
-use fermata_language::{Application, ReceiveTransport, Source};
+use fermata_engine::{Engine, PortId, Subject, Version};
+use fermata_language::{Application, Order, ReceiveTransport, Source};
 use fermata_proto::v1::{self, PortDirection};
 use tokio::task::block_in_place;
 use tracing::info;
 
+use super::counts::counts;
 use super::{Action, Call, timestamp};
 use crate::adapters::xslt;
 use crate::cluster::Cluster;
@@ -112,38 +113,10 @@ impl Call for v1::ListApplicationsRequest {
     }
 }
 
-/// The applications of the first list, with the work that they have in all of them.
-pub(crate) fn add_up(lists: Vec<v1::ListApplicationsResponse>) -> Vec<v1::Application> {
-    let mut lists = lists.into_iter().map(|list| list.applications);
-    let mut wholes = lists.next().unwrap_or_default();
-    for part in lists.flatten() {
-        let Some(whole) = wholes.iter_mut().find(|whole| whole.name == part.name) else { continue };
-        let (all, more) = (whole.counts.get_or_insert_default(), part.counts.unwrap_or_default());
-        all.instances_running += more.instances_running;
-        all.instances_waiting += more.instances_waiting;
-        all.instances_suspended += more.instances_suspended;
-        all.instances_completed += more.instances_completed;
-        all.instances_terminated += more.instances_terminated;
-        all.messages_held += more.messages_held;
-        all.messages_queued += more.messages_queued;
-        all.messages_suspended += more.messages_suspended;
-        all.messages_received += more.messages_received;
-        all.messages_delivered += more.messages_delivered;
-        for (all, more) in whole.ports.iter_mut().zip(part.ports).filter(|(a, b)| a.name == b.name)
-        {
-            all.queued += more.queued;
-            all.in_flight += more.in_flight;
-            all.suspended += more.suspended;
-            all.last_failure = more.last_failure.max(std::mem::take(&mut all.last_failure));
-        }
-    }
-    wholes
-}
-
 fn describe(engine: &Engine, version: &Version) -> v1::Application {
     let application = &version.application;
     let numbers = engine.catalog().versions(&application.name).iter().map(|it| it.number);
-    let counts = engine.counts(&application.name);
+    let [live_instances, held_messages] = engine.orchestration_counts(&application.name);
     v1::Application {
         name: application.name.to_string(),
         version: version.number,
@@ -151,18 +124,9 @@ fn describe(engine: &Engine, version: &Version) -> v1::Application {
         draining_versions: numbers.filter(|number| *number != version.number).collect(),
         orchestrations: application.orchestrations.keys().map(ToString::to_string).collect(),
         ports: ports(engine, application),
-        counts: Some(v1::Counts {
-            instances_running: counts[Count::InstancesRunning],
-            instances_waiting: counts[Count::InstancesWaiting],
-            instances_suspended: counts[Count::InstancesSuspended],
-            messages_held: counts[Count::MessagesHeld],
-            messages_queued: counts[Count::MessagesQueued],
-            messages_suspended: counts[Count::MessagesSuspended],
-            instances_completed: counts[Count::InstancesCompleted],
-            instances_terminated: counts[Count::InstancesTerminated],
-            messages_received: counts[Count::MessagesReceived],
-            messages_delivered: counts[Count::MessagesDelivered],
-        }),
+        counts: Some(counts(&engine.counts(&application.name))),
+        live_instances,
+        held_messages,
     }
 }
 
@@ -179,8 +143,8 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
             queued: activity.queued,
             in_flight: activity.in_flight,
             suspended: activity.suspended,
-            workers: 0,
             last_failure: activity.last_failure.unwrap_or_default(),
+            ..v1::Port::default()
         }
     };
     let receiving = application.receive_ports.values().map(|it| {
@@ -193,7 +157,14 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
     });
     let sending = application.send_ports.values().map(|it| {
         let transport = &it.primary.transport;
-        port(&it.name, PortDirection::Send, (transport.name(), transport.address().into()))
+        let ordered = !matches!(it.order, Order::Unordered);
+        let id = PortId::new(application.name.clone(), it.name.clone());
+        let blockers = if ordered { engine.blockers(&id) } else { Vec::new() };
+        v1::Port {
+            ordered,
+            blocked_by: blockers.iter().map(ToString::to_string).collect(),
+            ..port(&it.name, PortDirection::Send, (transport.name(), transport.address().into()))
+        }
     });
     receiving.chain(sending).collect()
 }

@@ -7,7 +7,7 @@ use fermata_engine::{
 use fermata_proto::v1;
 
 use super::pages::{pack, paging};
-use super::{Action, Call, given, parse_id, timestamp};
+use super::{Action, Call, given, parse_cause, parse_id, timestamp};
 use crate::partition::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
@@ -29,6 +29,11 @@ impl Call for v1::ListInstancesRequest {
             state: STATES.iter().find(|it| it.1 == self.state()).map(|it| it.0),
             application: given(self.application),
             key: given(self.key),
+            cause: parse_cause(&self.cause)?,
+            started_after: (self.started_after)
+                .map(|it| jiff::Timestamp::new(it.seconds, it.nanos))
+                .transpose()
+                .map_err(|error| Refusal::bad_request(format!("started_after: {error}")))?,
         };
         Ok(pack(leader.command(move |engine| engine.instances(&query, &paging)).await?, instance))
     }
@@ -64,10 +69,13 @@ impl Action for v1::ResumeInstanceRequest {
     type Answer = v1::ResumeInstanceResponse;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let id = parse_id(&self.id)?;
+        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
         let repair = Repair { variables: self.variables.into_iter().collect(), skip: self.skip };
         let action = if repair.skip || !repair.variables.is_empty() { "repair" } else { "resume" };
-        let resume = move |it: &mut Engine| it.resume_instance(id, &repair);
+        let resume = move |it: &mut Engine| {
+            it.expect_cause(id, cause)?;
+            it.resume_instance(id, &repair)
+        };
         let reason = leader.act(by, action, Subject::Instance(id), resume).await?;
         Ok(v1::ResumeInstanceResponse { reason: reason.unwrap_or_default() })
     }
@@ -87,8 +95,11 @@ impl Action for v1::TerminateInstanceRequest {
     type Answer = v1::TerminateInstanceResponse;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let id = parse_id(&self.id)?;
-        let terminate = move |it: &mut Engine| it.terminate_instance(id, self.compensate);
+        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
+        let terminate = move |it: &mut Engine| {
+            it.expect_cause(id, cause)?;
+            it.terminate_instance(id, self.compensate)
+        };
         leader.act(by, "terminate", Subject::Instance(id), terminate).await?;
         Ok(v1::TerminateInstanceResponse {})
     }

@@ -1,11 +1,10 @@
 use std::sync::Arc;
 
-use bytes::Bytes;
-use fermata_engine::{Engine, MessageQuery, MessageState, MessageView, Resumed, Subject};
+use fermata_engine::{Engine, HopView, MessageQuery, MessageState, MessageView, Resumed, Subject};
 use fermata_proto::v1;
 
 use super::pages::{pack, paging};
-use super::{Action, Call, given, parse_id, timestamp};
+use super::{Action, Call, given, parse_cause, parse_id, timestamp};
 use crate::adapters::xslt;
 use crate::partition::Leader;
 use crate::peer;
@@ -25,6 +24,8 @@ impl Call for v1::ListMessagesRequest {
         let query = MessageQuery {
             state: STATES.iter().find(|it| it.1 == self.state()).map(|it| it.0),
             application: given(self.application),
+            cause: parse_cause(&self.cause)?,
+            key: given(self.key),
         };
         Ok(pack(leader.command(move |engine| engine.messages(&query, &paging)).await?, message))
     }
@@ -36,11 +37,33 @@ impl Call for v1::GetMessageRequest {
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let id = parse_id(&self.id)?;
         let get = move |engine: &mut Engine| {
-            let copies = engine.message(id)?.into_iter().map(message).collect();
-            let body = if self.with_body { engine.message_body(id)? } else { Bytes::new() };
-            Ok(v1::GetMessageResponse { copies, body })
+            let body = (self.with_body || self.with_text).then(|| engine.message_body(id));
+            Ok((engine.message(id)?, body.transpose()?))
         };
-        leader.command(get).await
+        let (copies, body) = leader.command(get).await?;
+        let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
+        Ok(v1::GetMessageResponse {
+            copies: copies.into_iter().map(message).collect(),
+            body: asked(self.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
+            text: asked(self.with_text).and_then(|it| it.text()),
+            format: body.map_or("", |it| it.format().name()).into(),
+        })
+    }
+}
+
+impl Call for v1::GetTrailRequest {
+    type Answer = v1::GetTrailResponse;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let id = parse_id(&self.id)?;
+        let hops = leader.command(move |engine| engine.trail(id)).await?.into_iter();
+        let hops = hops.map(|HopView { at, kind, application, detail }| v1::Hop {
+            at: timestamp(at),
+            kind,
+            application,
+            detail,
+        });
+        Ok(v1::GetTrailResponse { hops: hops.collect() })
     }
 }
 
@@ -48,9 +71,19 @@ impl Action for v1::ResumeMessageRequest {
     type Answer = v1::ResumeMessageResponse;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let id = parse_id(&self.id)?;
-        let action = if self.body.is_some() { "repair" } else { "resume" };
-        let resume = move |it: &mut Engine| it.resume_message(id, self.body.as_ref());
+        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
+        let body = match (self.body, self.text) {
+            (Some(_), Some(_)) => {
+                return Err(Refusal::bad_request("give a body or a text, not both"));
+            }
+            (None, Some(text)) => {
+                let old = leader.command(move |engine| engine.message_body(id)).await?;
+                Some(old.encode(&text).map_err(Refusal::bad_request)?)
+            }
+            (body, None) => body,
+        };
+        let action = if body.is_some() { "repair" } else { "resume" };
+        let resume = move |it: &mut Engine| it.resume_message(id, body.as_ref(), cause);
         let reason = match leader.act(by, action, Subject::Message(id), resume).await? {
             Resumed::Done(reason) => reason,
             Resumed::Unread(unread) => {
@@ -77,9 +110,9 @@ impl Action for v1::TerminateMessageRequest {
     type Answer = v1::TerminateMessageResponse;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let id = parse_id(&self.id)?;
+        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
         leader
-            .act(by, "terminate", Subject::Message(id), move |it| it.terminate_message(id))
+            .act(by, "terminate", Subject::Message(id), move |it| it.terminate_message(id, cause))
             .await?;
         Ok(v1::TerminateMessageResponse {})
     }
@@ -97,5 +130,8 @@ fn message(view: MessageView) -> v1::Message {
         properties: view.properties.into_iter().collect(),
         size: view.size,
         since: timestamp(view.since),
+        sender: view.sender.map(|id| id.to_string()).unwrap_or_default(),
+        failed_attempts: view.failed_attempts,
+        next_attempt_at: view.next_attempt_at.and_then(timestamp),
     }
 }

@@ -3,10 +3,13 @@
 
 mod applications;
 mod audit;
+mod causes;
 mod cluster;
+mod counts;
 mod files;
 mod instances;
 mod messages;
+mod outline;
 mod pages;
 mod publish;
 
@@ -17,7 +20,9 @@ use bytes::Bytes;
 use fermata_proto::v1;
 use prost::Message;
 
-pub(crate) use self::applications::{add_up, compile};
+pub(crate) use self::applications::compile;
+pub(crate) use self::causes::merge_causes;
+pub(crate) use self::counts::{add_up, add_up_samples};
 pub(crate) use self::files::Leases;
 pub(crate) use self::pages::merge_pages;
 use crate::partition::Leader;
@@ -118,11 +123,15 @@ dispatch! {
         Rest(peer::Rest),
         CheckChange(peer::CheckChange),
         ListApplications(v1::ListApplicationsRequest),
+        GetOutline(v1::GetOutlineRequest),
+        Activity(peer::Activity),
+        ListCauses(v1::ListCausesRequest),
         ListInstances(v1::ListInstancesRequest),
         GetInstance(v1::GetInstanceRequest),
         DescribeClaim(peer::DescribeClaim),
         ListMessages(v1::ListMessagesRequest),
         GetMessage(v1::GetMessageRequest),
+        GetTrail(v1::GetTrailRequest),
         AwaitFilePorts(peer::AwaitFilePorts),
         LeaseFolder(peer::LeaseFolder),
         TakeFiles(peer::TakeFiles),
@@ -156,4 +165,8 @@ pub(crate) fn given(text: String) -> Option<String> {
 
 pub(crate) fn parse_id<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T, Refusal> {
     text.parse().map_err(Refusal::bad_request)
+}
+
+fn parse_cause(text: &str) -> Result<Option<fermata_engine::CauseId>, Refusal> {
+    (!text.is_empty()).then(|| parse_id(text)).transpose()
 }

@@ -53,6 +53,7 @@ impl Cluster {
             members: members.collect(),
             revision: roster.revision,
             caller: None,
+            cause: condition.cause.clone(),
         }
     }
 

@@ -1,8 +1,6 @@
 //! An application's flow as a Mermaid chart.
 
-use fermata_language::{Action, Application, Block, Orchestration, Step};
-
-use super::{COMPENSATION, branches, fixed_port, wanted};
+use fermata_language::{Action, Application, Block, COMPENSATION, Orchestration, Step};
 
 /// A node that an edge has yet to leave, and that edge's label.
 type Exit = (String, String);
@@ -26,7 +24,7 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
         let label = format!("{} ({})", port.name, port.primary.transport.name());
         chart.lines.push(format!("  out{index}[/{}/]", quoted(&label)));
         if let Some(selector) = &port.subscription {
-            chart.cross("box", &wanted(application, selector), &format!("out{index}"));
+            chart.cross("box", &application.wanted(selector), &format!("out{index}"));
         }
     }
     for (index, orchestration) in application.orchestrations.values().enumerate() {
@@ -66,7 +64,7 @@ impl Chart<'_> {
         step: &Step,
         entries: Vec<Exit>,
     ) -> Vec<Exit> {
-        let (node, branches) = (format!("s{}", step.id.0), branches(step));
+        let (node, branches) = (format!("s{}", step.id.0), step.branches());
         let (open, close) = if branches.is_empty() { ("[", "]") } else { ("{{", "}}") };
         self.lines.push(format!("    {node}{open}{}{close}", quoted(&step.label)));
         self.join(entries, &node);
@@ -92,10 +90,10 @@ impl Chart<'_> {
     fn cross_from(&mut self, step: &Step, node: &str) {
         let application = self.application;
         match &step.action {
-            Action::Receive(it) => self.cross("box", &wanted(application, &it.selector), node),
+            Action::Receive(it) => self.cross("box", &application.wanted(&it.selector), node),
             Action::Send(it) if it.port.is_none() => self.cross(node, "", "box"),
             Action::Send(_) => {
-                let port = fixed_port(&step.action);
+                let port = step.fixed_port();
                 if let Some(index) = port.and_then(|it| application.send_ports.get_index_of(&it)) {
                     self.cross(node, "", &format!("out{index}"));
                 }

@@ -41,6 +41,6 @@ pub(super) fn invite(destination: Option<&Destination>, node: &str) {
         DEFAULT_SERVER => String::new(),
         address => format!(" --server {address}"),
     };
-    info!("to see the work: fermata instances{server}");
+    info!("to see the work: {node}/ in a browser, or fermata instances{server}");
     info!("to stop: Ctrl-C");
 }

@@ -23,7 +23,14 @@ pub(super) fn succeed(
     awaiter: &Awaiter,
     response: Option<&Message>,
 ) {
-    leave(state, copy.reference(), awaiter, response, None);
+    let retries = copy.delivery().map(|it| it.failures).filter(|failures| *failures > 0);
+    let (copy, instance) = (copy.reference(), awaiter.instance);
+    send(state, Answered { copy, instance, failure: None, retries }, response);
+}
+
+/// Words for a delivery that took more than one attempt.
+pub(crate) fn attempt(retries: u32) -> String {
+    if retries == 0 { String::new() } else { format!(", at attempt {}", retries + 1) }
 }
 
 pub(super) fn fail(state: &mut State, copy: &MessageCopy, awaiter: &Awaiter, failure: Failure) {
@@ -37,8 +44,11 @@ pub(super) fn leave(
     message: Option<&Message>,
     failure: Option<Failure>,
 ) {
-    let answered = Answered { copy, instance: awaiter.instance, failure };
-    match state.elsewhere(awaiter.instance) {
+    send(state, Answered { copy, instance: awaiter.instance, failure, retries: None }, message);
+}
+
+fn send(state: &mut State, answered: Answered, message: Option<&Message>) {
+    match state.elsewhere(answered.instance) {
         Some(home) => {
             let parcel = message.map(|message| message.clone().into());
             exchange::send(state, home, Kind::Answered(answered), parcel.as_ref());
@@ -48,9 +58,9 @@ pub(super) fn leave(
 }
 
 fn store(state: &mut State, answered: Answered, message: Option<&Message>) {
-    let Answered { copy, instance, failure } = answered;
+    let Answered { copy, instance, failure, retries } = answered;
     let message = message.map(|message| Writer::new(state).envelope(message));
-    state.rows.create(row(&copy), &Answer { at: state.now, message, failure });
+    state.rows.create(row(&copy), &Answer { at: state.now, message, failure, retries });
     state.ready.wake(InstanceId(instance));
 }
 

@@ -38,7 +38,7 @@ pub(super) fn join(state: &mut State, id: Id, copy: &CopyRef) -> Lane {
     lane
 }
 
-pub(super) fn is_first(state: &State, lane: &Lane) -> bool {
+pub(crate) fn is_first(state: &State, lane: &Lane) -> bool {
     let first = state.rows.first::<CopyRef>(&entries(lane.id), Id::default());
     first.is_some_and(|(position, _)| position == lane.position)
 }

@@ -7,7 +7,7 @@
 pub(crate) mod answers;
 mod delivery;
 mod dispatch;
-mod lanes;
+pub(crate) mod lanes;
 mod settle;
 
 pub use self::delivery::{Delivery, DeliveryId, Failure, Outcome, Setback};

@@ -9,8 +9,10 @@ use super::{
     step_out,
 };
 use crate::message_box::routing::{self, Audience};
-use crate::message_box::{Parcel, callers, copies, failures, intake, suspension};
-use crate::records::{MessageCopy, Queued, awaiter::Wants, message_copy::Place, suspended::Resume};
+use crate::message_box::{Parcel, callers, copies, failures, intake, suspension, trail};
+use crate::records::{
+    MessageCopy, Queued, awaiter::Wants, hop::Kind, message_copy::Place, suspended::Resume,
+};
 use crate::state::{State, Timer};
 use crate::{Count, Effect, Notice, Rejection, time};
 
@@ -79,6 +81,9 @@ fn delivered(
     let sent = copy.parcel(state);
     remove(state, &copy, &mut queued);
     state.tallies.add(&copy.owner, Count::MessagesDelivered, 1);
+    trail::note(state, &sent, Kind::Delivered, &copy.owner, || {
+        format!("by port {port}{}", answers::attempt(queued.failures))
+    });
     state.notice(Notice::Delivered { message: sent.message.id(), port: port.clone(), detail });
 
     let mut arrive = |draft| intake::stamp(state, &port, draft);
@@ -180,6 +185,7 @@ pub(super) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
     remove(state, &copy, &mut queued);
     if let Some(awaiter) = &queued.awaiter {
         answers::fail(state, &copy, awaiter, record);
+        trail::note(state, &parcel, Kind::Failed, &copy.owner, || reason.clone());
     }
     if routes {
         callers::disappoint(state, &parcel, "failed", &reason);

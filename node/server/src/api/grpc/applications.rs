@@ -1,10 +1,11 @@
+use fermata_engine::SAMPLE_MILLIS;
 use fermata_proto::v1;
 use fermata_proto::v1::application_service_server::ApplicationService;
 use tonic::Request;
 
 use super::{Answer, answer, open};
 use crate::api::Api;
-use crate::calls::{add_up, compile};
+use crate::calls::{add_up, add_up_samples, compile, given, merge_causes};
 use crate::peer::{self, check_change::Change};
 use crate::refusal::Refusal;
 use crate::security::Caller;
@@ -48,6 +49,39 @@ impl ApplicationService for Api {
         let ((caller, _), mut applications) = (open(request), self.applications().await?);
         applications.retain(|it| caller.sees(&it.name));
         answer(v1::ListApplicationsResponse { applications })
+    }
+
+    async fn get_outline(
+        &self,
+        request: Request<v1::GetOutlineRequest>,
+    ) -> Answer<v1::GetOutlineResponse> {
+        let (caller, request) = open(request);
+        caller.expect(&request.application)?;
+        answer(self.call(|_| 0, request).await?)
+    }
+
+    async fn get_activity(
+        &self,
+        request: Request<v1::GetActivityRequest>,
+    ) -> Answer<v1::GetActivityResponse> {
+        let (caller, v1::GetActivityRequest { application }) = open(request);
+        caller.expect_filter(&application)?;
+        let applications = given(application).map(|it| vec![it]).or(caller.applications.clone());
+        // The last interval that has ended.
+        let until = jiff::Timestamp::now().as_millisecond() / SAMPLE_MILLIS - 1;
+        let ask = peer::Activity { applications: applications.unwrap_or_default(), until };
+        answer(add_up_samples(self.call_all(ask).await?))
+    }
+
+    async fn list_causes(
+        &self,
+        request: Request<v1::ListCausesRequest>,
+    ) -> Answer<v1::ListCausesResponse> {
+        let (caller, request) = open(request);
+        caller.expect_filter(&request.application)?;
+        let mut causes = merge_causes(self.call_all(request).await?);
+        causes.retain(|it| caller.sees(&it.application));
+        answer(v1::ListCausesResponse { causes })
     }
 
     async fn undeploy(

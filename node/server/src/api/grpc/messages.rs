@@ -26,7 +26,7 @@ impl Api {
         id: &str,
     ) -> Result<Vec<(u32, v1::GetMessageResponse)>, Refusal> {
         let found =
-            self.call_any(v1::GetMessageRequest { id: id.into(), with_body: false }).await?;
+            self.call_any(v1::GetMessageRequest { id: id.into(), ..Default::default() }).await?;
         found.iter().flat_map(|(_, it)| &it.copies).try_for_each(|it| caller.expect(&it.owner))?;
         Ok(found)
     }
@@ -70,9 +70,12 @@ impl MessageService for Api {
     ) -> Answer<v1::ListMessagesResponse> {
         let (caller, request) = open(request);
         caller.expect_filter(&request.application)?;
-        let (mut messages, next_page_token) =
+        let (mut messages, mut next_page_token) =
             merge_pages(self.call_all(request.clone()).await?, request.page_size)?;
         messages.retain(|copy| sees(&caller, copy));
+        if !request.key.is_empty() {
+            next_page_token.clear();
+        }
         answer(v1::ListMessagesResponse { messages, next_page_token })
     }
 
@@ -83,12 +86,23 @@ impl MessageService for Api {
         let ((caller, request), mut whole) = (open(request), v1::GetMessageResponse::default());
         for (_, part) in self.call_any(request).await? {
             whole.copies.extend(part.copies.into_iter().filter(|copy| sees(&caller, copy)));
-            whole.body = part.body;
+            (whole.body, whole.text, whole.format) = (part.body, part.text, part.format);
         }
         if whole.copies.is_empty() && caller.applications.is_some() {
             return Err(caller.is_limited().into());
         }
         answer(whole)
+    }
+
+    async fn get_trail(
+        &self,
+        request: Request<v1::GetTrailRequest>,
+    ) -> Answer<v1::GetTrailResponse> {
+        let (caller, request) = open(request);
+        let hops = self.call_all(request).await?.into_iter().flat_map(|part| part.hops);
+        let mut hops: Vec<_> = hops.filter(|hop| caller.sees(&hop.application)).collect();
+        hops.sort_by_key(|hop| hop.at.map(|at| (at.seconds, at.nanos)));
+        answer(v1::GetTrailResponse { hops })
     }
 
     async fn resume_message(
@@ -114,10 +128,12 @@ impl MessageService for Api {
         request: Request<v1::TerminateMessageRequest>,
     ) -> Answer<v1::TerminateMessageResponse> {
         let (caller, request) = open(request);
-        let (mut found, request) =
-            (self.own_copies(&caller, &request.id).await?, caller.sign(request));
-        found
-            .retain(|(_, it)| it.copies.iter().any(|it| it.state() == v1::MessageState::Suspended));
+        let mut found = self.own_copies(&caller, &request.id).await?;
+        found.retain(|(_, it)| {
+            request.cause.is_empty()
+                && it.copies.iter().any(|it| it.state() == v1::MessageState::Suspended)
+        });
+        let request = caller.sign(request);
         if found.is_empty() {
             self.call_any(request.clone()).await?;
         }

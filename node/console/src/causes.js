@@ -1,0 +1,139 @@
+// Suspended work by cause, and the actions on a whole group.
+
+import { call, explain, isRefusal } from "./api.js";
+import { ask, checkbox, notify } from "./dialogs.js";
+import { h } from "./dom.js";
+import { button } from "./parts.js";
+import { ago, counted, figure, href, idLink, linked, sum } from "./words.js";
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  DeliveryFailed: "Resume once the other side takes them again. They keep their idempotency keys.",
+  DeliveryInDoubt: "Ask the other side whether these arrived. Resuming sends them again.",
+  NoSubscriber: "Deploy a subscriber and resume, or open a message and edit it.",
+  Unclaimed: "No instance wanted these in time. Resume once one does.",
+  ExpressionError: "Open an instance and repair its variables, or skip the step.",
+  InvalidMessage: "Open one, edit it and resume.",
+  Malformed: "Open a message, edit it and resume.",
+  Unrecognised: "Deploy a type that fits and resume, or open a message and edit it.",
+};
+
+/** @type {(cause: Cause) => number} */
+export const sizeOf = (cause) => sum(cause.instances, cause.messages);
+
+/** @type {(cause: Cause) => "instance" | "message"} */
+const nounOf = (cause) => (Number(cause.instances) ? "instance" : "message");
+
+/** @type {(cause: Cause) => string} */
+const placeOf = ({ place, subject, instances }) =>
+  Number(instances)
+    ? `${place}${subject && `, at ${subject}`}`
+    : `${subject && `${subject} at `}${place}`;
+
+/** @type {(causes: Cause[], mayAct: boolean) => Node} */
+export const causeList = (causes, mayAct) =>
+  h(
+    "ul.causes",
+    causes.map((cause) =>
+      h(
+        "li",
+        { "data-key": cause.id },
+        h(
+          "a.size",
+          { href: href(`${nounOf(cause)}s`, "", { cause: cause.id }) },
+          h("strong", figure(sizeOf(cause))),
+          ` ${nounOf(cause)}${sizeOf(cause) === 1 ? "" : "s"}`,
+        ),
+        h(
+          "div",
+          h("h3", cause.code, " ", h("span.muted", placeOf(cause))),
+          h("p.reason", linked(cause.reason)),
+          h(
+            "p.muted",
+            ["Oldest ", idLink(cause.oldest), ", ", ago(cause.since), ". "],
+            Object.hasOwn(ADVICE, cause.code) && ADVICE[cause.code],
+          ),
+        ),
+        mayAct &&
+          h(
+            "div.actions",
+            button("Resume all", () => askForAll(cause, "Resume")),
+            button("Terminate all", () => askForAll(cause, "Terminate"), "danger"),
+          ),
+      ),
+    ),
+  );
+
+/** @type {(cause: Cause, verb: "Resume" | "Terminate") => void} */
+function askForAll(cause, verb) {
+  const [noun, size, isDestructive] = [nounOf(cause), sizeOf(cause), verb === "Terminate"];
+  const progress = h("progress", { max: size, value: 0, hidden: true });
+  const loss = noun === "instance" ? "They end where they are." : "They are discarded.";
+  const body = [
+    h("p", h("strong", cause.code), ` of ${placeOf(cause)}.`),
+    h(
+      "p",
+      isDestructive ? `${loss} This cannot be undone.` : "They are tried again, oldest first.",
+    ),
+    isDestructive &&
+      noun === "instance" &&
+      checkbox("compensate", "Compensate their completed scopes first"),
+    progress,
+  ];
+  const title = `${verb} ${counted(size, noun)}?`;
+  ask({ title, body, verb: title.slice(0, -1), isDestructive }, async (form, closed) => {
+    progress.hidden = false;
+    const options = form.has("compensate") ? { compensate: true } : {};
+    const outcome = { done: 0, again: 0, failed: 0, why: "" };
+    let seen = 0;
+    try {
+      for await (const id of members(cause)) {
+        // More may have joined than the operator has agreed to.
+        if (closed.aborted || seen++ === size) break;
+        await steer(verb, noun, { id, cause: cause.id, ...options }, outcome);
+        progress.setAttribute("value", String(seen));
+      }
+    } finally {
+      const { done, again, failed, why } = outcome;
+      const text = [
+        `${verb}d ${counted(done, noun)}.`,
+        again ? `${figure(again)} suspended again.` : "",
+        failed ? `${figure(failed)} left alone: ${why}` : "",
+      ];
+      notify(text.join(" ").trim(), again || failed ? "warn" : "good");
+    }
+  });
+}
+
+/**
+ * One bad item does not stop the rest, but a node that cannot act does.
+ * @param {"Resume" | "Terminate"} verb
+ * @param {"instance" | "message"} noun
+ * @param {object} request
+ * @param {{done: number, again: number, failed: number, why: string}} outcome
+ */
+async function steer(verb, noun, request, outcome) {
+  try {
+    const answer = await call(
+      noun === "instance" ? `Instance/${verb}Instance` : `Message/${verb}Message`,
+      request,
+    );
+    outcome.done++;
+    if ("reason" in answer && answer.reason) outcome.again++;
+  } catch (error) {
+    if (!isRefusal(error, 400, 403, 404, 409)) throw error;
+    outcome.failed++;
+    outcome.why = explain(error);
+  }
+}
+
+/** A list only moves on, so what is suspended again does not come twice. @param {Cause} cause */
+async function* members(cause) {
+  let pageToken = "";
+  do {
+    const list = nounOf(cause) === "instance" ? "Instance/ListInstances" : "Message/ListMessages";
+    const page = await call(list, { cause: cause.id, pageToken });
+    yield* new Set(("instances" in page ? page.instances : page.messages).map((it) => it.id));
+    pageToken = page.nextPageToken;
+  } while (pageToken);
+}

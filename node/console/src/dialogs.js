@@ -1,0 +1,75 @@
+// Questions and notices. They stand outside what a refresh redraws.
+
+import { explain } from "./api.js";
+import { h } from "./dom.js";
+import { linked } from "./words.js";
+
+const NOTICE_MS = 8000;
+
+/** @type {(text: string, tone?: Tone) => void} */
+export function notify(text, tone = "good") {
+  const notice = h(`div.notice.${tone}`, linked(text));
+  document.getElementById("notices")?.append(notice);
+  setTimeout(() => notice.remove(), NOTICE_MS);
+  dispatchEvent(new Event("stale"));
+}
+
+/** Does something that needs no question. @type {(work: () => Promise<void>) => Promise<void>} */
+export const attempt = (work) => work().catch((error) => notify(explain(error), "bad"));
+
+/**
+ * Stays open while `work` runs, and if that fails, so that nothing typed is lost.
+ * @param {object} question
+ * @param {string} question.title
+ * @param {Content} question.body
+ * @param {string} question.verb
+ * @param {boolean} [question.isDestructive] The focus then starts on Cancel.
+ * @param {(form: FormData, closed: AbortSignal) => Promise<void>} work
+ */
+export function ask({ title, body, verb, isDestructive = false }, work) {
+  const closed = new AbortController();
+  const problem = h("p.problem", { role: "alert" });
+  const submit = h(`button.${isDestructive ? "destroy" : "primary"}`, verb);
+  const cancel = h("button", { type: "button", autofocus: isDestructive }, "Cancel");
+  const form = /** @type {HTMLFormElement} */ (
+    h("form", h("h2", title), body, problem, h("div.actions", cancel, submit))
+  );
+  const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": title }, form));
+  cancel.onclick = () => dialog.close();
+  dialog.onclose = () => {
+    closed.abort();
+    dialog.remove();
+  };
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    problem.replaceChildren();
+    submit.toggleAttribute("disabled", true);
+    try {
+      await work(new FormData(form), closed.signal);
+      dialog.close();
+    } catch (error) {
+      if (dialog.open) problem.append(explain(error));
+      else notify(explain(error), "bad");
+      submit.toggleAttribute("disabled", false);
+    }
+  };
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+/** @type {(label: string, control: Node) => Node} */
+export const field = (label, control) => h("label.field", h("span", label), control);
+
+/** @type {(name: string, label: string) => Node} */
+export const checkbox = (name, label) =>
+  h("label.check", h("input", { type: "checkbox", name }), label);
+
+/** The file that a form was given, if any. @type {(form: FormData) => File | undefined} */
+export function chosenFile(form) {
+  const file = form.get("file");
+  return file instanceof File && file.name ? file : undefined;
+}
+
+/** @type {(id: string, reason: string) => void} */
+export const notifyResumed = (id, reason) =>
+  reason ? notify(`${id} was suspended again: ${reason}`, "bad") : notify(`Resumed ${id}`);

@@ -1,0 +1,78 @@
+//! Lists what work is suspended for.
+
+use jiff::Timestamp;
+
+use super::expect_known;
+use crate::engine::contain;
+use crate::ids::Id;
+use crate::instance::record::Record;
+use crate::message_box::copies;
+use crate::records::{Cause, CopyRef, message_copy::Place};
+use crate::state::{Row, Rows, State, Table};
+use crate::{CauseId, Engine, InstanceId, Rejection, time};
+
+/// Only a fault whose type is computed can make more.
+const CAUSES_MAX: usize = 1_000;
+
+#[derive(Clone, Debug)]
+pub struct CauseView {
+    pub id: CauseId,
+    pub application: String,
+    pub is_of_instances: bool,
+    pub code: String,
+    pub place: String,
+    pub subject: String,
+    pub count: u64,
+    /// The id of its oldest instance or message. The rest are of that one.
+    pub oldest: String,
+    pub reason: String,
+    pub since: Timestamp,
+}
+
+impl Engine {
+    pub fn causes(&self, application: Option<&str>) -> Result<Vec<CauseView>, Rejection> {
+        let (state, table) = (&self.state, Row::new(Table::Cause));
+        expect_known(state, application)?;
+        contain(|| {
+            let rows = state.rows.scan(&table, &table, CAUSES_MAX).into_iter();
+            let causes = rows.map(|(_, cause)| Rows::decode::<Cause>(cause));
+            let causes = causes.filter(|it| application.is_none_or(|name| name == it.application));
+            Ok(causes.filter_map(|cause| view(state, cause)).collect())
+        })
+    }
+
+    /// For an action that must not reach an instance which has moved on since it was listed.
+    pub fn expect_cause(&self, id: InstanceId, cause: Option<CauseId>) -> Result<(), Rejection> {
+        let Some(cause) = cause else { return Ok(()) };
+        let own = contain(|| Ok(Record::get(&self.state, id)?.cause()))?;
+        let refusal = || Rejection::Conflict(format!("{id} is not suspended for that cause"));
+        own.filter(|own| own.id() == cause).map(drop).ok_or_else(refusal)
+    }
+}
+
+fn view(state: &State, cause: Cause) -> Option<CauseView> {
+    let (id, members) = (cause.id(), cause.id().members());
+    let (key, _) = state.rows.scan(&members, &members, 1).pop()?;
+    let (oldest, reason, since) = if cause.is_of_instances {
+        let record = Record::get(state, InstanceId(Id::from_tail(&key))).ok()?;
+        (record.instance().to_string(), record.reason.clone(), record.updated_at)
+    } else {
+        let copy = copies::get(state, &CopyRef::from_tail(&key))?;
+        let Some(Place::Suspended(suspended)) = copy.place else { return None };
+        (copy.message.id.message().to_string(), suspended.reason, copy.since)
+    };
+    let Cause { application, is_of_instances, code, place, subject, count } = cause;
+    let since = time::timestamp(since);
+    Some(CauseView {
+        id,
+        application,
+        is_of_instances,
+        code,
+        place,
+        subject,
+        count,
+        oldest,
+        reason,
+        since,
+    })
+}

@@ -1,0 +1,61 @@
+//! What has become of a message's copies.
+//!
+//! Most messages have one subscriber and no trouble, and a trail of each would cost more than its
+//! delivery. So a message is followed only once it has several subscribers, or is suspended.
+
+use fermata_language::{Application, MessageId, Orchestration};
+
+use super::Parcel;
+use crate::InstanceId;
+use crate::instance::history;
+use crate::records::{CopyRef, Hop, Provenance, hop::Kind};
+use crate::state::{Row, Rows, State, Table};
+
+/// No more are read from one partition.
+const HOPS_MAX: usize = 1_000;
+
+impl Provenance {
+    pub(super) fn followed(self) -> Self {
+        Self { is_followed: Some(true), ..self }
+    }
+}
+
+impl Parcel {
+    pub(super) fn followed(&self) -> Self {
+        Self { provenance: self.provenance.followed(), ..self.clone() }
+    }
+}
+
+pub(super) fn note(
+    state: &mut State,
+    parcel: &Parcel,
+    kind: Kind,
+    application: &str,
+    detail: impl FnOnce() -> String,
+) {
+    if parcel.provenance.is_followed() {
+        let id = CopyRef { message: parcel.message.id().into(), copy: state.new_id() };
+        let (application, detail) = (application.into(), history::cut(detail()));
+        let hop = Hop { at: state.now, kind: kind.into(), application, detail };
+        state.rows.create(id.row(Table::Hop), &hop);
+        state.expire_hop(id);
+    }
+}
+
+pub(crate) fn taken(
+    state: &mut State,
+    parcel: &Parcel,
+    application: &Application,
+    orchestration: &Orchestration,
+    instance: InstanceId,
+) {
+    let name = &application.name;
+    note(state, parcel, Kind::Taken, name, || {
+        format!("by {instance} of {name}/{}", orchestration.name)
+    });
+}
+
+pub(crate) fn read(state: &State, message: MessageId) -> Vec<Hop> {
+    let hops = Row::new(Table::Hop).id(message.into());
+    state.rows.scan(&hops, &hops, HOPS_MAX).into_iter().map(|(_, hop)| Rows::decode(hop)).collect()
+}

@@ -1,0 +1,258 @@
+//! An application in words, for `fermata explain` and the console.
+
+use super::{
+    Action, Application, Awaits, Block, Orchestration, ReceivePort, ScopeKind, Selector, SendPort,
+    SendStep, Step, StepId,
+};
+use crate::{Name, Template};
+
+/// The title of a scope's branch that runs later, if at all.
+pub const COMPENSATION: &str = "compensation";
+const POINT: &str = "persistence point";
+
+/// A subscription.
+pub struct Interest<'a> {
+    pub subscriber: Subscriber<'a>,
+    pub selector: &'a Selector,
+    /// What becomes of a message, such as `starts an instance`.
+    pub effect: String,
+}
+
+pub enum Subscriber<'a> {
+    Step(&'a Orchestration, &'a Step),
+    Port(&'a SendPort),
+}
+
+impl Application {
+    pub fn interests(&self) -> impl Iterator<Item = Interest<'_>> {
+        let steps = self.orchestrations.values().flat_map(|orchestration| {
+            orchestration.receives().map(move |(step, receive)| {
+                let by = |name: &Name| orchestration.correlations[name].by.join(", ");
+                let effect = match receive.mailbox().map(|name| format!("{name} ({})", by(name))) {
+                    Some(key) if receive.activates => {
+                        format!("starts an instance, or joins the mailbox of {key}")
+                    }
+                    Some(key) => format!("joins the mailbox of {key}"),
+                    None => "starts an instance".into(),
+                };
+                let subscriber = Subscriber::Step(orchestration, &orchestration[step]);
+                Interest { subscriber, selector: &receive.selector, effect }
+            })
+        });
+        let ports = self.send_ports.values().filter_map(|port| {
+            let effect = format!("is sent by {}", port.primary.transport.name());
+            let selector = port.subscription.as_ref()?;
+            Some(Interest { subscriber: Subscriber::Port(port), selector, effect })
+        });
+        steps.chain(ports)
+    }
+
+    /// `Order by port orders where message.body.total > 100`
+    pub fn wanted(&self, selector: &Selector) -> String {
+        let types = selector.types.iter().map(|pattern| {
+            match (pattern.application.as_ref() == Some(&self.name), &pattern.name) {
+                (true, Some(name)) => name.to_string(),
+                (true, None) => "any message".into(),
+                (false, _) => pattern.to_string(),
+            }
+        });
+        let port = selector.port.as_ref().map(|port| format!(" by port {port}"));
+        let filter = selector.filter.as_ref().map(|filter| format!(" where {}", filter.source()));
+        types.collect::<Vec<_>>().join(" or ")
+            + &port.unwrap_or_default()
+            + &filter.unwrap_or_default()
+    }
+
+    /// Whether a port publishes a type that a selector takes.
+    pub fn feeds(&self, port: &ReceivePort, selector: &Selector) -> bool {
+        let mapped = port.map.as_ref().map(|map| &self.maps[map].type_name);
+        let made = port.split.as_ref().map(|it| &it.item_type).or(mapped);
+        let types = made.map_or(&port.types[..], std::slice::from_ref);
+        selector.port.as_ref().is_none_or(|name| *name == port.name)
+            && types.iter().any(|name| selector.takes_type(&self.name, name))
+    }
+}
+
+impl Step {
+    pub fn verb(&self) -> &'static str {
+        match &self.action {
+            Action::Receive(_) => "receive",
+            Action::Initialize(_) => "initialize",
+            Action::Send(SendStep { awaits: Awaits::Response(_), .. }) => "request",
+            Action::Send(_) => "send",
+            Action::Reply(_) => "reply",
+            Action::Construct(_) => "construct",
+            Action::Set(_) => "set",
+            Action::Decide(_) => "decide",
+            Action::While(_) => "while",
+            Action::ForEach(_) => "for_each",
+            Action::Listen(_) => "listen",
+            Action::Parallel(_) => "parallel",
+            Action::Delay(_) => "delay",
+            Action::Scope(_) => "scope",
+            Action::Throw(_) => "throw",
+            Action::Compensate(_) => "compensate",
+            Action::Rules(_) => "rules",
+            Action::Call(_) => "call",
+            Action::Start(_) => "start",
+            Action::Return(_) => "return",
+            Action::Suspend(_) => "suspend",
+            Action::Terminate(_) => "terminate",
+            Action::Log(_) => "log",
+        }
+    }
+
+    /// The port that it sends to, unless that is computed.
+    pub fn fixed_port(&self) -> Option<Name> {
+        match &self.action {
+            Action::Send(SendStep { port: Some(Template::Constant(port)), .. }) => {
+                port.to_text().ok()
+            }
+            _ => None,
+        }
+    }
+
+    /// The lists of steps inside it, each with what leads to it.
+    pub fn branches(&self) -> Vec<(String, Block)> {
+        match &self.action {
+            Action::Decide(it) => {
+                let cases = it.branches.iter();
+                let cases = cases.map(|(when, steps)| (format!("when {}", when.source()), *steps));
+                cases.chain([("else".into(), it.otherwise)]).collect()
+            }
+            Action::While(it) => vec![(String::new(), it.steps)],
+            Action::ForEach(it) => vec![(String::new(), it.steps)],
+            Action::Listen(it) | Action::Parallel(it) => {
+                it.iter().map(|first| ("branch".into(), Some(*first))).collect()
+            }
+            Action::Scope(it) => {
+                let handlers = it.handlers.iter();
+                let handlers = handlers
+                    .map(|it| (format!("catch {}", it.faults.join(", ")).trim().into(), it.steps));
+                let compensation = it.compensation.iter().map(|it| (COMPENSATION.into(), it.steps));
+                let own = [(String::new(), it.steps)];
+                own.into_iter().chain(handlers).chain(compensation).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// A step, a branch's title, or an end.
+pub struct Line {
+    /// The step that it is, or is the end of.
+    pub step: Option<StepId>,
+    pub is_end: bool,
+    pub depth: usize,
+    pub text: String,
+    /// Whether it is a persistence point.
+    pub note: &'static str,
+}
+
+impl Orchestration {
+    pub fn outline(&self) -> Vec<Line> {
+        let mut outline = Outline {
+            orchestration: self,
+            lines: Vec::new(),
+            is_at_point: false,
+            is_atomic: false,
+        };
+        outline.block(Some(self.first()), 0);
+        let note = if outline.is_at_point { "counts as one with the point before" } else { POINT };
+        outline.end(None, 0, "end", note);
+        outline.lines
+    }
+}
+
+struct Outline<'a> {
+    orchestration: &'a Orchestration,
+    lines: Vec<Line>,
+    /// No step or join has come since the last persistence point.
+    is_at_point: bool,
+    is_atomic: bool,
+}
+
+impl Outline<'_> {
+    fn block(&mut self, mut next: Block, depth: usize) {
+        while let Some(step) = next.map(|id| &self.orchestration[id]) {
+            let port = step.fixed_port().map(|port| format!(" to {port}"));
+            let text = format!("{}{}", step.label, port.unwrap_or_default());
+            let note = self.note(&step.action);
+            self.lines.push(Line { step: next, is_end: false, depth, text, note });
+            self.inside(step, depth);
+            next = step.next;
+        }
+    }
+
+    fn inside(&mut self, step: &Step, depth: usize) {
+        let kind = if let Action::Scope(scope) = &step.action { Some(scope.kind) } else { None };
+        let (mut all_end_at_points, branches) = (true, step.branches());
+        let was_at_point = self.is_at_point;
+        for (title, block) in
+            branches.iter().filter(|(title, block)| block.is_some() || title.is_empty())
+        {
+            let was_atomic = self.is_atomic;
+            self.is_at_point = was_at_point;
+            if title.is_empty() {
+                self.is_atomic |= kind == Some(ScopeKind::Atomic);
+            } else {
+                // It runs later, by itself.
+                if title == COMPENSATION {
+                    (self.is_atomic, self.is_at_point) = (false, false);
+                }
+                let (depth, text) = (depth + 1, title.clone());
+                self.lines.push(Line { step: None, is_end: false, depth, text, note: "" });
+            }
+            self.block(*block, depth + if title.is_empty() { 1 } else { 2 });
+            self.is_atomic = was_atomic;
+            all_end_at_points &= self.is_at_point;
+        }
+        match &step.action {
+            Action::Scope(scope) if scope.kind != ScopeKind::None && !self.is_atomic => {
+                self.is_at_point = true;
+                self.end(Some(step.id), depth, "end of the scope", POINT);
+            }
+            Action::Parallel(_) => {
+                self.is_at_point = false;
+                self.end(Some(step.id), depth, "join", "");
+            }
+            Action::While(_) => self.is_at_point = false,
+            _ if branches.is_empty() => {}
+            _ => {
+                self.is_at_point =
+                    all_end_at_points && branches.iter().all(|(_, block)| block.is_some())
+            }
+        }
+    }
+
+    fn note(&mut self, action: &Action) -> &'static str {
+        let was_at_point = std::mem::take(&mut self.is_at_point);
+        match action {
+            Action::Send(_) | Action::Reply(_) | Action::Start(_) if self.is_atomic => {
+                "held until the scope ends"
+            }
+            Action::Send(send) if send.awaits != Awaits::Nothing => "persistence point, then waits",
+            Action::Send(_) | Action::Reply(_) | Action::Start(_) => {
+                self.is_at_point = true;
+                POINT
+            }
+            Action::Suspend(_) => POINT,
+            Action::Receive(receive) if !receive.can_wait() => "activates",
+            Action::Receive(_) | Action::Delay(_) if was_at_point => {
+                "may wait, which counts as one with the point before"
+            }
+            Action::Receive(_) | Action::Delay(_) | Action::Initialize(_) => {
+                "persistence point if it has to wait"
+            }
+            Action::Listen(_) | Action::Parallel(_) | Action::Scope(_) => {
+                self.is_at_point = was_at_point;
+                ""
+            }
+            _ => "",
+        }
+    }
+
+    fn end(&mut self, step: Option<StepId>, depth: usize, text: &str, note: &'static str) {
+        self.lines.push(Line { step, is_end: true, depth, text: text.into(), note });
+    }
+}

@@ -1,0 +1,48 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fermata_proto::v1;
+
+use super::{Call, given, timestamp};
+use crate::partition::Leader;
+use crate::refusal::Refusal;
+
+impl Call for v1::ListCausesRequest {
+    type Answer = v1::ListCausesResponse;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let application = given(self.application);
+        let causes = leader.command(move |engine| engine.causes(application.as_deref())).await?;
+        let causes = causes.into_iter().map(|it| v1::Cause {
+            id: it.id.to_string(),
+            application: it.application,
+            code: it.code,
+            place: it.place,
+            subject: it.subject,
+            instances: if it.is_of_instances { it.count } else { 0 },
+            messages: if it.is_of_instances { 0 } else { it.count },
+            oldest: it.oldest,
+            reason: it.reason,
+            since: timestamp(it.since),
+        });
+        Ok(v1::ListCausesResponse { causes: causes.collect() })
+    }
+}
+
+/// The largest first.
+pub(crate) fn merge_causes(lists: Vec<v1::ListCausesResponse>) -> Vec<v1::Cause> {
+    let mut parts: Vec<_> = lists.into_iter().flat_map(|list| list.causes).collect();
+    parts.sort_by(|a, b| a.oldest.cmp(&b.oldest));
+    let mut wholes = BTreeMap::<String, v1::Cause>::new();
+    for part in parts {
+        let (instances, messages) = (part.instances, part.messages);
+        let blank = v1::Cause { instances: 0, messages: 0, ..part };
+        let whole = wholes.entry(blank.id.clone()).or_insert(blank);
+        whole.instances += instances;
+        whole.messages += messages;
+    }
+    let mut wholes: Vec<_> = wholes.into_values().collect();
+    wholes.sort_by_key(|it| Reverse(it.instances + it.messages));
+    wholes
+}
