@@ -115,7 +115,7 @@ interface Step {
 
 interface InstanceDetail {
   instance: Instance;
-  variables: { name: string; value: string }[];
+  variables: { name: string; value: string; text?: string; format: string }[];
   waits: { step: Step; description: string; until?: Time }[];
   history: { number: Count; at: Time; kind: string; step?: Step; detail: string }[];
 }

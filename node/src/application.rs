@@ -19,10 +19,15 @@ pub(crate) struct ApplicationPath {
 }
 
 impl ApplicationPath {
-    /// Reports any warnings. If there are errors, it fails with all of them as `Diagnostics`.
-    pub(crate) fn compile(&self, limits: &Limits) -> Result<(Application, Source)> {
+    pub(crate) fn read(&self, limits: &Limits) -> Result<Source> {
         let mut source = Source::read(&self.path, limits)?;
         source.settings.extend(self.settings.iter().cloned());
+        Ok(source)
+    }
+
+    /// Reports any warnings. If there are errors, it fails with all of them as `Diagnostics`.
+    pub(crate) fn compile(&self, limits: &Limits) -> Result<(Application, Source)> {
+        let source = self.read(limits)?;
         let (application, warnings) = Application::compile(&source, limits)
             .map_err(|diagnostics| diagnostics.under(self.folder()))?;
         if !warnings.is_empty() {

@@ -34,6 +34,12 @@ pub(crate) fn parse() -> Result<Command, clap::Error> {
     Ok(Arguments::from_arg_matches(&parser.try_get_matches()?)?.command)
 }
 
+pub(crate) fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "fermata", &mut script);
+    script
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

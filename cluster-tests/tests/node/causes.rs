@@ -72,9 +72,9 @@ orchestrations:
 
     let request = json!({ "id": cause.oldest, "cause": cause.id }).to_string();
     assert_eq!(post(&site, "InstanceService/TerminateInstance", request).await.0, 409);
-    let causes = site.client().list_causes("").await.unwrap();
-    let groups = Vec::from_iter(causes.iter().map(|it| (&*it.subject, it.instances)));
-    assert_eq!(groups, [("first", 5), ("second", 1)]);
+    let groups =
+        listed(&site, "causes").into_iter().map(|it| json!([it["subject"], it["instances"]]));
+    assert_eq!(groups.collect::<Value>(), json!([["first", 5], ["second", 1]]));
 
     let counts = eventually("an interval to end", async || {
         let samples = site.client().get_activity("app").await.unwrap();

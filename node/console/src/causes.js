@@ -47,7 +47,7 @@ export const causeList = (causes, mayAct) =>
         h(
           "div",
           h("h3", cause.code, " ", h("span.muted", placeOf(cause))),
-          h("p.reason", linked(cause.reason)),
+          h("p.reason", linked(cause.reason.slice(cause.code.length + 1))),
           h(
             "p.muted",
             ["Oldest ", idLink(cause.oldest), ", ", ago(cause.since), ". "],

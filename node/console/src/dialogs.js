@@ -60,6 +60,19 @@ export function ask({ title, body, verb, isDestructive = false }, work) {
 /** @type {(label: string, control: Node) => Node} */
 export const field = (label, control) => h("label.field", h("span", label), control);
 
+/** @type {(label: string, text: string) => {view: Node, edited: () => string | undefined}} */
+export function editor(label, text) {
+  const rows = Math.min(16, 1 + text.split("\n").length + Math.floor(text.length / 90));
+  const area = /** @type {HTMLTextAreaElement} */ (
+    h("textarea", { rows, spellcheck: "false" }, text)
+  );
+  const before = area.value;
+  // A text area has only line feeds.
+  const lineEnd = text.includes("\r\n") ? "\r\n" : "\n";
+  const edited = () => (area.value === before ? undefined : area.value.replaceAll("\n", lineEnd));
+  return { view: field(label, area), edited };
+}
+
 /** @type {(name: string, label: string) => Node} */
 export const checkbox = (name, label) =>
   h("label.check", h("input", { type: "checkbox", name }), label);

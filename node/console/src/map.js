@@ -32,7 +32,7 @@ export function map(application, { subscriptions, orchestrations }, causes) {
     view: h(
       "div.box.subscription",
       { title: `${wants}\n${effect}` },
-      h("code", wants),
+      h("code", wants.replace("any message where ", "").replace(/\bmessage\.(properties\.)?/g, "")),
       h("p", effect),
     ),
   }));
@@ -48,11 +48,18 @@ export function map(application, { subscriptions, orchestrations }, causes) {
   const passages = subscriptions.flatMap(({ port }, at) =>
     port ? [{ key: `through ${at}`, to: [port], view: h("div.through") }] : [],
   );
+  const senders = [...flows, ...passages];
+  // In the order of what sends to them, which crosses fewer edges.
+  const rank = (/** @type {Slot} */ port) =>
+    senders.findIndex((it) => it.to.includes(port.key)) >>> 0;
   const whole = [
     application.ports.filter((it) => !isSending(it)).map(portSlot),
     wishes,
-    [...flows, ...passages],
-    application.ports.filter(isSending).map(portSlot),
+    senders,
+    application.ports
+      .filter(isSending)
+      .map(portSlot)
+      .sort((a, b) => rank(a) - rank(b)),
   ];
   const columns = whole.map((slots) => slots.slice(0, SLOTS_MAX));
   const rows = Math.max(...columns.map((it) => it.length));

@@ -28,7 +28,7 @@ test("from a failing partner to finished instances", async (t) => {
     await shop.pay(id);
   }
   await sees(page, "3 suspended, for 1 cause");
-  await sees(card(page, "Suspended work"), /DeliveryFailed: .*503.*3 attempts/);
+  await sees(card(page, "Suspended work"), /carrier: .*503.*3 attempts/);
 
   await search(page, "4711");
   await follow(card(page, "Instances"), /inst_/);
@@ -36,7 +36,7 @@ test("from a failing partner to finished instances", async (t) => {
   await sees(page.locator(".taken > .shape"), "Payment");
   assert.equal(await page.locator(".taken > .shape", { hasText: "reminders" }).count(), 0);
   await sees(card(page, "Timeline"), "large order");
-  await sees(card(page, "Variables"), "1200");
+  await sees(card(page, "Variables"), '"region": "EU"');
   const instance = page.url();
 
   shop.partner.status = 200;
@@ -118,7 +118,7 @@ test("an instance is repaired, skipped or terminated", async (t) => {
   };
   await open("a");
   await click(page, "Repair");
-  await page.getByLabel("total").fill("20");
+  await page.getByRole("textbox", { name: "total", exact: true }).fill("20");
   await click(dialog(page, "Repair and resume"), "Resume");
   await sees(card(page, "Timeline"), "total = ");
 

@@ -76,7 +76,7 @@ fn history(events: Vec<v1::Event>) -> Table<5> {
 }
 
 fn to_json(found: GetInstanceResponse) -> Value {
-    let variables = found.variables.into_iter().map(|v1::Variable { name, value }| {
+    let variables = found.variables.into_iter().map(|v1::Variable { name, value, .. }| {
         // A value that the node has cut short is no longer JSON, so it stays text.
         (name, serde_json::from_str(&value).unwrap_or(Value::String(value)))
     });

@@ -3,6 +3,7 @@
 mod apps;
 mod audit;
 mod backup;
+mod causes;
 mod check;
 mod cluster;
 mod deploy;
@@ -12,6 +13,7 @@ mod instances;
 mod list;
 mod message;
 mod messages;
+mod new;
 mod node;
 mod ports;
 mod publish;
@@ -27,6 +29,8 @@ use crate::output::Output;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a small application, with its tests
+    New(new::New),
     /// Run an application on a node of its own
     Run(run::Run),
     /// Run a node
@@ -59,6 +63,8 @@ pub(crate) enum Command {
     Messages(messages::Messages),
     /// Show a message, or print its body
     Message(message::Message),
+    /// List what work is suspended for, with how much there is
+    Causes(causes::Causes),
     /// Try suspended instances or messages again
     Resume(steer::Resume),
     /// Hold instances or messages until they are resumed
@@ -81,6 +87,8 @@ pub(crate) enum Command {
     Backup(backup::Backup),
     /// Load a backup into a new cluster
     Restore(backup::Restore),
+    /// Print the script that has a shell complete commands and flags
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -102,6 +110,9 @@ impl Command {
             Self::Suspend(targets) => return targets.suspend(output).await,
             Self::Terminate(command) => return command.execute(output).await,
             Self::Test(command) => return command.execute(output),
+            Self::New(command) => command.execute(output)?,
+            Self::Completions { shell } => output.bytes(&crate::arguments::completions(shell))?,
+            Self::Causes(command) => command.execute(output).await?,
             Self::Explain(command) => command.execute(output)?,
             Self::Schema { tests } => {
                 output.bytes(fermata_language::json_schema(tests).as_bytes())?

@@ -5,6 +5,7 @@ mod client;
 mod config;
 mod docs;
 mod examples;
+mod new;
 mod run;
 mod sandbox;
 mod usage;

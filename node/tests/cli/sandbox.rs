@@ -3,7 +3,9 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::{env, fs, thread};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, iter, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -101,22 +103,31 @@ pub(crate) struct Node<'a> {
     sandbox: &'a Sandbox,
     process: Child,
     address: String,
+    log: mpsc::Receiver<String>,
 }
 
 impl<'a> Node<'a> {
     pub(crate) fn start(sandbox: &'a Sandbox) -> Self {
-        let process = sandbox.fermata("node --log json").stderr(Stdio::piped()).spawn().unwrap();
-        let mut node = Self { sandbox, process, address: String::new() };
-        let mut log = BufReader::new(node.process.stderr.take().unwrap()).lines();
-        while node.address.is_empty() {
-            let line = json_lines(&log.next().expect("the node ended").unwrap()).remove(0);
-            if line["message"] == "listening" {
-                node.address = line["address"].as_str().unwrap().to_owned();
-            }
-        }
-        // A full pipe would block the node.
-        thread::spawn(move || log.count());
+        Self::start_as(sandbox, "node")
+    }
+
+    pub(crate) fn start_as(sandbox: &'a Sandbox, command: &str) -> Self {
+        let mut command = sandbox.fermata(&format!("{command} --log json"));
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+        let (lines, (sender, log)) = (process.stderr.take().unwrap(), mpsc::channel());
+        thread::spawn(move || {
+            BufReader::new(lines).lines().try_for_each(|it| sender.send(it.unwrap()))
+        });
+        let mut node = Self { sandbox, process, address: String::new(), log };
+        node.address = node.logs("listening")["address"].as_str().unwrap().to_owned();
         node
+    }
+
+    /// Waits for the next line of its log whose message holds `part`.
+    pub(crate) fn logs(&self, part: &str) -> Value {
+        let next = || self.log.recv_timeout(Duration::from_secs(120)).expect(part);
+        let mut lines = iter::repeat_with(|| json_lines(&next()).remove(0));
+        lines.find(|line| line["message"].as_str().unwrap().contains(part)).unwrap()
     }
 
     /// A client command for this node.

@@ -3,7 +3,7 @@
 import { call, outline } from "../api.js";
 import { formatted } from "../body.js";
 import { diagram, legend } from "../diagram.js";
-import { ask, attempt, checkbox, field, notify, notifyResumed } from "../dialogs.js";
+import { ask, attempt, checkbox, editor, notify, notifyResumed } from "../dialogs.js";
 import { h } from "../dom.js";
 import { badge, banner, button, card, empty, facts, heading, timeline } from "../parts.js";
 import { ago, applicationLink, counted, figure, href, linked, stateName } from "../words.js";
@@ -37,7 +37,7 @@ export async function instance({ subject: id, mayAct }) {
       `${counted(it.persistencePoints, "persistence point")} in ${counted(it.commits, "commit")}`,
     ],
   ]);
-  const values = facts(variables.map(({ name, value }) => [name, h("pre", shown(value))]));
+  const values = facts(variables.map((it) => [it.name, h("pre", shown(it))]));
   const view = [
     heading([title, " ", badge(it.state)], about, mayAct && actions(detail, state)),
     it.reason &&
@@ -59,8 +59,12 @@ export async function instance({ subject: id, mayAct }) {
   return { title, view };
 }
 
-/** A message, or a value that has been cut, is no JSON. @type {(value: string) => Content} */
-const shown = (value) => (/^[[{].*[\]}]$/s.test(value) ? formatted(value, "json") : linked(value));
+/** @type {(variable: InstanceDetail["variables"][0]) => Content} */
+function shown({ value, text, format }) {
+  if (text !== undefined) return [h("span.muted", value), "\n", formatted(text, format)];
+  // What has been cut short is no JSON.
+  return /^[[{].*[\]}]$/s.test(value) ? formatted(value, "json") : linked(value);
+}
 
 /** Its own orchestration, and those that it has called. @type {(detail: InstanceDetail) => Promise<Content>} */
 async function diagrams(detail) {
@@ -78,6 +82,12 @@ async function diagrams(detail) {
   ];
 }
 
+/** `sent send order` says it twice. @type {(kind: string, label: string) => string} */
+const titleOf = (kind, label) =>
+  label.startsWith(kind.slice(0, 3))
+    ? label.replace(/^(receive|request|send|set|rules|construct|log|reply|delay|call) /, "")
+    : `at ${label}`;
+
 /** @param {InstanceDetail["history"]} history */
 const entries = (history) =>
   history.flatMap(({ number, at, kind, step, detail }, index) => {
@@ -85,7 +95,7 @@ const entries = (history) =>
     const gap = missing
       ? [{ at, kind: "…", detail: `${figure(missing)} events were not kept` }]
       : [];
-    return [...gap, { at, kind, title: step?.label, detail }];
+    return [...gap, { at, kind, title: step && titleOf(kind, step.label), detail }];
   });
 
 /** @type {(detail: InstanceDetail, state: string) => Content} */
@@ -124,20 +134,13 @@ function actions(detail, state) {
 
 /** @type {(variables: InstanceDetail["variables"], resume: (changes: object) => Promise<void>) => void} */
 function repair(variables, resume) {
-  const body = [
-    h(
-      "p.muted",
-      "Only what you change is set. Write a value as JSON; for a message, write its whole new body.",
-    ),
-    variables.map(({ name, value }) =>
-      field(name, h("textarea", { name, rows: 2, spellcheck: "false" }, value)),
-    ),
-  ];
-  ask({ title: "Repair and resume", body, verb: "Resume" }, (form) => {
-    const changed = variables.filter(({ name, value }) => form.get(name) !== value);
-    return resume({
-      variables: Object.fromEntries(changed.map(({ name }) => [name, form.get(name)])),
-    });
+  const editors = variables.map(({ name, value, text }) => editor(name, text ?? value));
+  const advice =
+    "Only what you change is set. Write a value as JSON, and a message as its whole body.";
+  const body = [h("p.muted", advice), editors.map((it) => it.view)];
+  ask({ title: "Repair and resume", body, verb: "Resume" }, () => {
+    const changes = editors.map((it, at) => [variables[at].name, it.edited()]);
+    return resume({ variables: Object.fromEntries(changes) });
   });
 }
 

@@ -2,7 +2,7 @@
 
 import { call, fromBase64, isRefusal, toBase64 } from "../api.js";
 import { formatted, SHOWN_CHARS_MAX } from "../body.js";
-import { ask, attempt, chosenFile, field, notify, notifyResumed } from "../dialogs.js";
+import { ask, attempt, chosenFile, editor, field, notify, notifyResumed } from "../dialogs.js";
 import { h } from "../dom.js";
 import { badge, banner, button, card, empty, facts, heading, table, timeline } from "../parts.js";
 import { ago, applicationLink, counted, href, idLink, linked, stateName } from "../words.js";
@@ -185,20 +185,11 @@ function actions({ copies, text }, suspended) {
 
 /** @type {(text: string | undefined, resume: (changes: object) => Promise<void>) => void} */
 function edit(text, resume) {
-  const area = /** @type {HTMLTextAreaElement} */ (
-    h("textarea", { rows: 16, spellcheck: "false" }, text)
-  );
-  const body = [
-    text !== undefined && field("Body", area),
-    field(
-      text === undefined ? "File" : "Or a file",
-      h("input", { type: "file", name: "file", required: text === undefined }),
-    ),
-  ];
+  const own = text === undefined ? undefined : editor("Body", text);
+  const upload = h("input", { type: "file", name: "file", required: !own });
+  const body = [own?.view, field(own ? "Or a file" : "File", upload)];
   ask({ title: "Edit and resume", body, verb: "Resume" }, async (form) => {
     const file = chosenFile(form);
-    // A text area has only line feeds.
-    const edited = text?.includes("\r\n") ? area.value.replaceAll("\n", "\r\n") : area.value;
-    await resume(file ? { body: await toBase64(file) } : edited === text ? {} : { text: edited });
+    await resume(file ? { body: await toBase64(file) } : { text: own?.edited() });
   });
 }

@@ -1,6 +1,8 @@
 //! Lists instances, and shows one with its variables, waits and history.
 
-use fermata_language::{Action, Application, Map, StepId};
+use std::collections::BTreeMap;
+
+use fermata_language::{Action, Application, Document, Map, StepId};
 use jiff::Timestamp;
 
 use super::{Page, Paging, expect_known, page};
@@ -56,6 +58,8 @@ pub struct InstanceDetail {
     pub instance: InstanceView,
     /// Each name with a preview of its value.
     pub variables: Vec<(String, String)>,
+    /// By variable, those of its messages that are small.
+    pub bodies: BTreeMap<String, Document>,
     pub waits: Vec<WaitView>,
     pub history: Vec<EventView>,
 }
@@ -170,6 +174,7 @@ fn detail(engine: &Engine, record: Record) -> InstanceDetail {
     let mut detail = InstanceDetail {
         instance: view(&record),
         variables: ended.collect(),
+        bodies: BTreeMap::new(),
         waits: Vec::new(),
         history: history.collect(),
     };
@@ -186,6 +191,11 @@ fn detail(engine: &Engine, record: Record) -> InstanceDetail {
             .iter()
             .map(|(name, it)| (name.to_string(), it.preview(PREVIEW_CHARS_MAX)))
             .collect();
+        let bodies = variables.iter().filter_map(|(name, value)| {
+            let body = Some(value.as_message()?.body()).filter(|it| it.size() <= PREVIEW_CHARS_MAX);
+            Some((name.to_string(), body?.document().ok()?))
+        });
+        detail.bodies = bodies.collect();
         let waits = actor.snapshot.root.walk().filter_map(|frame| wait(state, &actor, frame));
         detail.waits = waits.take(WAITS_SHOWN_MAX).collect();
     }

@@ -136,7 +136,11 @@ impl Engine {
     }
 }
 
-fn listed<'a>(state: &'a State, index: &Row, limit: usize) -> impl Iterator<Item = MessageCopy> + use<'a> {
+fn listed<'a>(
+    state: &'a State,
+    index: &Row,
+    limit: usize,
+) -> impl Iterator<Item = MessageCopy> + use<'a> {
     let rows = state.rows.scan(index, index, limit).into_iter();
     rows.filter_map(|(key, _)| copies::get(state, &CopyRef::from_tail(&key)))
 }

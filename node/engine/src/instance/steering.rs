@@ -114,7 +114,8 @@ fn replacement(
             Ok(text.into())
         }
         Some(Value::Message(message)) => {
-            let draft = suspension::repaired(state, message, text.to_owned().into())?;
+            let bytes = message.body().document()?.encode(text).map_err(Rejection::Invalid)?;
+            let draft = suspension::repaired(state, message, bytes)?;
             // Its caller knows it by its id, and a failed request is sent afresh if the id is new.
             let id =
                 if message.caller().is_some() { message.id() } else { state.new_id().message() };

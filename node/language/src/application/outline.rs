@@ -4,7 +4,7 @@ use super::{
     Action, Application, Awaits, Block, Orchestration, ReceivePort, ScopeKind, Selector, SendPort,
     SendStep, Step, StepId,
 };
-use crate::{Name, Template};
+use crate::{Bindings, Expression, Limits, Name, Template};
 
 /// The title of a scope's branch that runs later, if at all.
 pub const COMPENSATION: &str = "compensation";
@@ -63,13 +63,20 @@ impl Application {
             + &filter.unwrap_or_default()
     }
 
-    /// Whether a port publishes a type that a selector takes.
+    /// Whether a port publishes a type that a selector may take, as far as the type alone tells.
     pub fn feeds(&self, port: &ReceivePort, selector: &Selector) -> bool {
         let mapped = port.map.as_ref().map(|map| &self.maps[map].type_name);
         let made = port.split.as_ref().map(|it| &it.item_type).or(mapped);
         let types = made.map_or(&port.types[..], std::slice::from_ref);
-        selector.port.as_ref().is_none_or(|name| *name == port.name)
-            && types.iter().any(|name| selector.takes_type(&self.name, name))
+        let clauses = selector.filter.iter().flat_map(Expression::conjuncts);
+        let named = clauses.filter_map(|it| it.comparison()).find_map(|(left, operator, right)| {
+            let constant = || right.evaluate(&Bindings(&[]), &Limits::default()).ok();
+            ((left.source(), operator) == ("message.type", "==")).then(constant)??.to_text().ok()
+        });
+        let is_taken = |name: &Name| {
+            selector.takes_type(&self.name, name) && named.as_ref().is_none_or(|it| it == name)
+        };
+        selector.port.as_ref().is_none_or(|name| *name == port.name) && types.iter().any(is_taken)
     }
 }
 

@@ -123,7 +123,11 @@ fn instance(view: InstanceView) -> v1::Instance {
 
 fn detail(detail: InstanceDetail) -> v1::GetInstanceResponse {
     let step = |StepView { id, label, location }| v1::Step { id, label, location };
-    let variables = detail.variables.into_iter().map(|(name, value)| v1::Variable { name, value });
+    let variables = detail.variables.into_iter().map(|(name, value)| {
+        let body = detail.bodies.get(&name);
+        let format = body.map_or("", |it| it.format().name()).into();
+        v1::Variable { name, value, format, text: body.and_then(|it| it.text()) }
+    });
     let waits = detail.waits.into_iter().map(|wait| v1::Wait {
         step: Some(step(wait.step)),
         description: wait.description,

@@ -4,6 +4,7 @@
 //! folder is touched.
 
 mod summary;
+mod watch;
 mod welcome;
 
 use std::future;
@@ -45,6 +46,10 @@ pub(crate) struct Run {
     #[arg(long)]
     until_idle: bool,
 
+    /// Deploy it again whenever one of its files is saved
+    #[arg(long, conflicts_with = "until_idle")]
+    watch: bool,
+
     #[command(flatten)]
     pub(super) node: NodeFlags,
 }
@@ -63,7 +68,7 @@ impl Run {
             let client = Client::new([address.to_string()])?.with_token(&token)?;
             let mut summary = Summary::begin(&client, &application.name).await?;
 
-            let deployment = client.deploy(source.files, source.settings).await?;
+            let deployment = client.deploy(source.files.clone(), source.settings.clone()).await?;
             let deployed = deployment.application.unwrap_or_default();
             welcome::explain_ports(&deployed, &config.files);
             if !self.until_idle {
@@ -72,6 +77,9 @@ impl Run {
 
             if let Some(to) = &destination {
                 publish(&client, &inputs, to, limits.message_bytes, &mut summary, output).await?;
+            }
+            if self.watch {
+                watch::redeploy_on_save(&self.application, source, &client, &limits).await;
             }
             if !self.until_idle {
                 return future::pending().await;
