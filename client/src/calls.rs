@@ -215,8 +215,8 @@ impl Client {
         self.call(Repeat::Safe, v1::GetStatusRequest {}, rpc!(Cluster::get_status)).await
     }
 
-    /// Makes the running node at `address`, its `--peer-listen`, a member. Returns the revision from
-    /// which [`Self::get_status`] shows whether its replicas have moved.
+    /// Makes the running node at `address`, its `--peer-listen`, a member. Returns the revision
+    /// from which [`Self::get_status`] shows whether its replicas have moved.
     pub async fn add_member(&self, name: &str, address: &str) -> Result<u64, Error> {
         let request = v1::AddMemberRequest { name: name.into(), address: address.into() };
         Ok(self.call(Repeat::Safe, request, rpc!(Cluster::add_member)).await?.revision)
@@ -248,8 +248,9 @@ impl Client {
         Ok(chunks.map_ok(|it| it.chunk).map_err(failed).boxed())
     }
 
-    /// Loads a backup, in chunks of at most 2 MiB, into a cluster that has as many partitions and has
-    /// never had an application. Never sent twice, but after an error it is safe to give it again.
+    /// Loads a backup, in chunks of at most 2 MiB, into a cluster that has as many partitions and
+    /// has never had an application. Never sent twice, but after an error it is safe to give it
+    /// again.
     pub async fn restore(
         &self,
         chunks: impl Stream<Item = Bytes> + Send + 'static,
@@ -274,7 +275,8 @@ impl Client {
     }
 }
 
-/// It is boxed here because the compiler cannot prove it `Send` for a stream that is a trait object.
+/// It is boxed here because the compiler cannot prove it `Send` for a stream that is a trait
+/// object.
 fn send_restore(
     channel: tonic::transport::Channel,
     request: tonic::Request<impl Stream<Item = v1::RestoreRequest> + Send + 'static>,

@@ -20,8 +20,8 @@ impl Client {
     /// An instance as it is now, and again whenever it has changed, until it has completed or been
     /// terminated. Changes that come close together arrive as one.
     ///
-    /// It connects again by itself, with the client's [patience](Self::with_patience) each time, and
-    /// ends after an error.
+    /// It connects again by itself, with the client's [patience](Self::with_patience) each time,
+    /// and ends after an error.
     pub fn watch_instance(
         &self,
         id: &str,

@@ -211,7 +211,9 @@ async fn next_tasks(
     loop {
         tokio::select! {
             response = responses.message() => return response.ok().flatten().map(|it| it.tasks),
-            () = &mut stop => drop(requests.send(v1::WorkRequest { leaving: true, ..Default::default() })),
+            () = &mut stop => {
+                    requests.send(v1::WorkRequest { leaving: true, ..Default::default() }).ok();
+                }
         }
     }
 }

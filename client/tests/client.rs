@@ -223,7 +223,7 @@ async fn an_answer_may_be_larger_than_the_grpc_default() {
 
 #[test]
 fn bad_addresses_and_tokens_are_refused_without_a_runtime() {
-    for address in ["", "node", ":7700", "node:http", "node:70000", "https://node:1", "a:1/b"] {
+    for address in ["", "node", ":7700", "node:http", "node:70000", "ftp://node:1", "a:1/b"] {
         assert!(matches!(Client::new([address]), Err(Error::InvalidAddress(_))), "{address}");
     }
     assert!(Client::new([""; 0]).is_err());

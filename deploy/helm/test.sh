@@ -98,6 +98,7 @@ before=$(restarts)
 kubectl scale statefulset fermata --replicas 1 >/dev/null
 eventually is_paused
 kubectl wait pod/fermata-0 --for condition=Ready=false --timeout 1m >/dev/null
+! release 2>/dev/null || fail "an upgrade began without a quorum"
 sleep 35
 [[ $(restarts) == "$before" ]] || fail "the paused pod was restarted"
 kubectl scale statefulset fermata --replicas 3 >/dev/null

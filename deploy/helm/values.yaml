@@ -8,6 +8,8 @@ image:
 
 # Members. Change it with `helm upgrade`, which moves the data; `kubectl scale` only stops pods.
 replicaCount: 3
+# Lets an upgrade begin while a member is not ready, as to replace an image that does not start.
+upgradeWhileUnready: false
 
 # Fixed when the cluster is founded.
 cluster:

@@ -67,7 +67,7 @@ interface Shape extends Step {
   verb: string;
   next?: number;
   branches: { title: string; first?: number }[];
-  persistence: string;
+  persistencePoint: boolean;
   port: string;
   orchestration: string;
 }
@@ -91,6 +91,7 @@ interface Cause {
   oldest: string;
   reason: string;
   since: Time;
+  latest: Time;
 }
 
 interface Instance {
@@ -105,6 +106,7 @@ interface Instance {
   startedAt: Time;
   updatedAt: Time;
   keys: string[];
+  cause: string;
 }
 
 interface Step {
@@ -131,6 +133,7 @@ interface Message {
   size: Count;
   since: Time;
   sender: string;
+  cause: string;
   failedAttempts: number;
   nextAttemptAt?: Time;
 }

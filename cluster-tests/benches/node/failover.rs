@@ -44,7 +44,8 @@ async fn publish(client: &Client, body: Bytes, is_done: &Cell<bool>) -> (u32, Du
     (count, longest)
 }
 
-/// Each node leads a partition, and every third round the callers are connected to the one that goes.
+/// Each node leads a partition, and every third round the callers are connected to the one that
+/// goes.
 pub(crate) async fn gaps() {
     let mut cluster = cluster().await;
     for signal in ["SIGKILL", "SIGTERM"] {

@@ -1,4 +1,5 @@
-//! The figures of `docs/performance.md`. Name the benchmarks to run; the default is `speed`. Linux only.
+//! The figures of `docs/performance.md`. Name the benchmarks to run; the default is `speed`. Linux
+//! only.
 
 mod convoy;
 mod failover;

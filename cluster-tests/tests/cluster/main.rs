@@ -1,6 +1,7 @@
 //! Several nodes, as processes, in scenarios that each follow one story.
 //!
-//! The tests are multi-threaded, so that the proxies between the nodes go on while a command blocks.
+//! The tests are multi-threaded, so that the proxies between the nodes go on while a command
+//! blocks.
 
 mod backups;
 mod disk;

@@ -1,6 +1,6 @@
 //! What the console asks of the API, in JSON: causes, trails, activity and outlines.
 
-use cluster_tests::{Answer, Partner, Site, eventually};
+use cluster_tests::{Answer, Partner, Site};
 use serde_json::{Value, json};
 
 use crate::{assert_holds, listed, lists, node_with, publish, site, text, until_idle};
@@ -74,14 +74,14 @@ orchestrations:
     assert_eq!(post(&site, "InstanceService/TerminateInstance", request).await.0, 409);
     let groups =
         listed(&site, "causes").into_iter().map(|it| json!([it["subject"], it["instances"]]));
-    assert_eq!(groups.collect::<Value>(), json!([["first", 5], ["second", 1]]));
+    assert_eq!(
+        groups.collect::<Value>(),
+        json!([["first, app.yaml:5", 5], ["second, app.yaml:5", 1]])
+    );
 
-    let counts = eventually("an interval to end", async || {
-        let samples = site.client().get_activity("app").await.unwrap();
-        let [first, last] = [samples.first()?.counts?, samples.last()?.counts?];
-        (last.messages_received == 6).then_some([first, last])
-    });
-    assert_eq!(counts.await.map(|it| it.messages_received), [0, 6]);
+    let samples = site.client().get_activity("app").await.unwrap();
+    let ends = [&samples[0], samples.last().unwrap()];
+    assert_eq!(ends.map(|it| it.counts.unwrap().messages_received), [0, 6]);
 }
 
 #[tokio::test]
@@ -106,4 +106,13 @@ async fn a_call_in_json_is_refused_with_a_problem_document() {
         assert_eq!(actual, status, "{method} {body}");
         assert_holds(text(&problem, "detail"), detail);
     }
+}
+
+#[tokio::test]
+async fn a_refused_document_shows_at_its_port_and_in_the_log() {
+    let (site, partner) = (site(), Partner::start().await);
+    let _node = node_with(&site, &two_partners(&partner), "").await;
+    site.client().publish(crate::publication("app/in", "{")).await.unwrap_err();
+    assert_holds(text(&listed(&site, "ports")[0], "last_failure"), "Malformed: ");
+    assert_holds(&site.log(), "refused a document");
 }

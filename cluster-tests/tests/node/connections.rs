@@ -103,3 +103,22 @@ async fn a_connection_over_the_limit_is_closed_at_once() {
     drop(streams);
     site.client().get_status().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_caller_that_reads_slowly_gets_all_of_a_large_reply() {
+    const ECHO: &str = "application: echo
+messages: { Lump: { format: bytes } }
+ports: { in: { receive: api, two_way: true } }
+orchestrations: { echo: { steps: [{ receive: Lump, as: lump }, { reply: lump }] } }";
+    const SIZE: usize = 24 << 20;
+    let site = site();
+    let _node = crate::node_with(&site, ECHO, "--idle-timeout 2s").await;
+    let request = reqwest::Client::new().post(site.url("/ports/echo/in")).body(vec![7; SIZE]);
+    let (mut response, mut read) = (request.send().await.unwrap(), 0);
+    while let Some(chunk) = response.chunk().await.unwrap() {
+        read += chunk.len();
+        // 4 MB a second.
+        tokio::time::sleep(std::time::Duration::from_nanos(250) * chunk.len() as u32).await;
+    }
+    assert_eq!(read, SIZE);
+}

@@ -1,4 +1,8 @@
 {{- $name := include "fermata.name" . }}
+{{- $status := dig "status" dict (lookup "apps/v1" "StatefulSet" .Release.Namespace $name) }}
+{{- if and .Release.IsUpgrade (not .Values.upgradeWhileUnready) (lt (int $status.readyReplicas) (int $status.replicas)) }}
+{{- fail "a member is not ready, so replacing another could cost the quorum; wait, or set upgradeWhileUnready=true" }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

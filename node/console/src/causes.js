@@ -18,6 +18,12 @@ const ADVICE = {
   Unrecognised: "Deploy a type that fits and resume, or open a message and edit it.",
 };
 
+/** A `NoSubscriber` has one for each subscription that nearly took it, the nearest first. @type {(reason: string) => string[]} */
+export const clauses = (reason) =>
+  reason.startsWith("NoSubscriber")
+    ? reason.split(/; (?=port \S+\/|\S+\/\S+ \(|and others$)/)
+    : [reason];
+
 /** @type {(cause: Cause) => number} */
 export const sizeOf = (cause) => sum(cause.instances, cause.messages);
 
@@ -47,7 +53,15 @@ export const causeList = (causes, mayAct) =>
         h(
           "div",
           h("h3", cause.code, " ", h("span.muted", placeOf(cause))),
-          h("p.reason", linked(cause.reason.slice(cause.code.length + 1))),
+          h(
+            "p.reason",
+            linked(
+              clauses(cause.reason)
+                .slice(0, 2)
+                .join("; ")
+                .slice(cause.code.length + 1),
+            ),
+          ),
           h(
             "p.muted",
             ["Oldest ", idLink(cause.oldest), ", ", ago(cause.since), ". "],
@@ -81,17 +95,17 @@ function askForAll(cause, verb) {
     progress,
   ];
   const title = `${verb} ${counted(size, noun)}?`;
+  // A second try, after a failure, goes on with what is left of the count.
+  const seen = new Set();
   ask({ title, body, verb: title.slice(0, -1), isDestructive }, async (form, closed) => {
     progress.hidden = false;
     const options = form.has("compensate") ? { compensate: true } : {};
     const outcome = { done: 0, again: 0, failed: 0, why: "" };
-    let seen = 0;
     try {
       for await (const id of members(cause)) {
-        // More may have joined than the operator has agreed to.
-        if (closed.aborted || seen++ === size) break;
+        if (closed.aborted || seen.add(id).size > size) break;
         await steer(verb, noun, { id, cause: cause.id, ...options }, outcome);
-        progress.setAttribute("value", String(seen));
+        progress.setAttribute("value", String(seen.size));
       }
     } finally {
       const { done, again, failed, why } = outcome;
@@ -127,13 +141,18 @@ async function steer(verb, noun, request, outcome) {
   }
 }
 
-/** A list only moves on, so what is suspended again does not come twice. @param {Cause} cause */
+/** Without those that have joined since `cause` was read. @param {Cause} cause */
 async function* members(cause) {
   let pageToken = "";
   do {
     const list = nounOf(cause) === "instance" ? "Instance/ListInstances" : "Message/ListMessages";
     const page = await call(list, { cause: cause.id, pageToken });
-    yield* new Set(("instances" in page ? page.instances : page.messages).map((it) => it.id));
+    const items =
+      "instances" in page
+        ? page.instances.map(({ id, updatedAt }) => ({ id, since: updatedAt }))
+        : page.messages;
+    const known = items.filter((it) => Date.parse(it.since) <= Date.parse(cause.latest));
+    yield* new Set(known.map((it) => it.id));
     pageToken = page.nextPageToken;
   } while (pageToken);
 }

@@ -9,7 +9,8 @@ const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumFraction
 
 /** @type {(samples: Sample[]) => Node} */
 export function charts(samples) {
-  const later = samples.slice(1);
+  // The last interval is still under way, so it has levels but no rates.
+  const later = samples.slice(1, -1);
   /** @type {(name: keyof Counts) => number[]} */
   const rate = (name) =>
     later.map(({ at, counts }, index) => {
@@ -18,7 +19,8 @@ export function charts(samples) {
       return Math.max(0, Number(counts[name]) - Number(before.counts[name])) / seconds;
     });
   /** @type {(...names: (keyof Counts)[]) => number[]} */
-  const level = (...names) => later.map(({ counts }) => sum(...names.map((it) => counts[it])));
+  const level = (...names) =>
+    samples.slice(2).map(({ counts }) => sum(...names.map((it) => counts[it])));
   const times = later.map((it) => clock(it.at));
   return h(
     "div.pair",

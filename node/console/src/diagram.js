@@ -6,8 +6,8 @@ import { stateName } from "./words.js";
 /** These enclose their steps. The others that have branches fork and join. */
 const FRAMES = new Set(["scope", "while", "for_each"]);
 
-/** @type {(orchestration: Orchestration, detail?: InstanceDetail) => Node} */
-export function diagram({ shapes }, detail) {
+/** @type {(orchestration: Orchestration, detail?: InstanceDetail, all?: Orchestration[]) => Node} */
+export function diagram({ shapes }, detail, all = []) {
   const byId = new Map(shapes.map((it) => [it.id, it]));
   const events = detail?.history ?? [];
   const state = stateName(detail?.instance.state ?? "");
@@ -18,22 +18,47 @@ export function diagram({ shapes }, detail) {
   const stepsOf = (/** @type {string} */ kind) =>
     events.filter((it) => it.kind === kind).map((it) => `${it.step?.id} ${it.detail}`);
   const decisions = new Set(stepsOf("decided"));
+  const latest = new Map(events.map((it) => [it.step?.id, it.kind]));
+  /** The first handler that names a fault took it. @type {(scope: Shape) => Set<string | undefined>} */
+  const handlersOf = ({ id, branches }) => {
+    const faults = events.filter((it) => it.kind === "caught" && it.step?.id === id);
+    const titles = branches.map((it) => it.title).filter((it) => it.startsWith("catch"));
+    return new Set(
+      faults.map(({ detail }) =>
+        titles.find((it) => it === "catch" || it.split(/,? /).includes(detail.split(":")[0])),
+      ),
+    );
+  };
+  /** @type {(shape: Shape) => string} */
+  function markOf({ id, verb, orchestration }) {
+    const isLastCall = (/** @type {string} */ name) =>
+      events.findLast(
+        (it) => it.kind === "called" && byId.get(it.step?.id ?? -1)?.orchestration === name,
+      )?.step?.id === id;
+    const callee =
+      verb === "call" && isLastCall(orchestration) && all.find((it) => it.name === orchestration);
+    const own = callee ? callee.shapes.map((it) => it.id) : [id];
+    if (own.some((it) => it === stoppedAt)) return "stopped";
+    if (own.some((it) => waits.has(it))) return "current";
+    return latest.get(id) === "requested" ? "unanswered" : "";
+  }
 
-  /** @type {(first?: number) => {view: Node, isTaken: boolean}} */
-  function flow(first) {
+  /** @type {(first?: number, isEntered?: boolean) => {view: Node, isTaken: boolean}} */
+  function flow(first, isEntered = false) {
     const list = [];
     for (let it = byId.get(first ?? -1); it; it = byId.get(it.next ?? -1)) list.push(it);
     const steps = list.map(step);
     // A step that leaves no event, such as a loop that never ran, has run if a later one has.
-    const reached = steps.findLastIndex((it) => it.isTaken);
+    const reached = steps.findLastIndex((it, at) => it.isTaken || (isEntered && at === 0));
     const items = steps.map(({ view }, at) => h(at <= reached ? "li.taken" : "li", view));
     return { view: h("ol.flow", items), isTaken: reached >= 0 };
   }
 
   /** @type {(shape: Shape) => {view: Content, isTaken: boolean}} */
   function step(shape) {
+    const handlers = handlersOf(shape);
     const branches = shape.branches.map(({ title, first }) => {
-      const inner = flow(first);
+      const inner = flow(first, handlers.has(title));
       const isTaken = inner.isTaken || decisions.has(`${shape.id} ${title.replace(/^when /, "")}`);
       const caption = !["", "branch"].includes(title) && h("span.caption", { title }, title);
       return { view: h(isTaken ? "div.branch.taken" : "div.branch", caption, inner.view), isTaken };
@@ -47,17 +72,17 @@ export function diagram({ shapes }, detail) {
   }
 
   /** @type {(shape: Shape) => Node} */
-  function box({ id, verb, label, port, location, persistence }) {
-    const mark = stoppedAt === id ? "stopped" : waits.has(id) ? "current" : "";
+  function box(shape) {
+    const { id, verb, label, port, location, persistencePoint } = shape;
+    const mark = markOf(shape);
     const subject = label.startsWith(verb) ? label.slice(verb.length).trim() : label;
-    const about = [location, persistence, waits.get(id)].filter(Boolean).join("\n");
+    const about = [location, waits.get(id)].filter(Boolean).join("\n");
     return h(
       `div.shape.${mark}`,
-      { title: about, "aria-current": mark !== "" && "step" },
+      { title: about, "aria-current": ["stopped", "current"].includes(mark) && "step" },
       h("span.verb", verb.replace("_", " ")),
       h("span", subject, port && h("span.muted", ` → ${port}`)),
-      persistence.startsWith("persistence point") &&
-        h("span.point", { role: "img", "aria-label": persistence }),
+      persistencePoint && h("span.point", { role: "img", "aria-label": "persistence point" }),
     );
   }
 
@@ -72,6 +97,7 @@ export const legend = (hasInstance) => [
   hasInstance && [
     h("span.key.good", "taken"),
     h("span.key.busy", "waiting"),
+    h("span.key.warn", "unanswered"),
     h("span.key.bad", "suspended"),
   ],
   h("span.point-key", h("span.point"), "persistence point"),

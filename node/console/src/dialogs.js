@@ -67,9 +67,18 @@ export function editor(label, text) {
     h("textarea", { rows, spellcheck: "false" }, text)
   );
   const before = area.value;
-  // A text area has only line feeds.
-  const lineEnd = text.includes("\r\n") ? "\r\n" : "\n";
-  const edited = () => (area.value === before ? undefined : area.value.replaceAll("\n", lineEnd));
+  // A text area has only line feeds, so each line gets its own end back.
+  const ends = text.match(/\r\n?|\n/g) ?? [];
+  const edited = () => {
+    if (area.value === before) return undefined;
+    if (new Set(ends).size > 1 && area.value.split("\n").length !== ends.length + 1) {
+      throw new Error(
+        "Its lines end in different ways, so to add or remove one, edit it as a file.",
+      );
+    }
+    let line = 0;
+    return area.value.replaceAll("\n", () => ends[line++] ?? ends[0] ?? "\n");
+  };
   return { view: field(label, area), edited };
 }
 

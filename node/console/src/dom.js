@@ -44,7 +44,10 @@ export function h(selector, first, ...rest) {
  */
 export function morph(old, fresh) {
   const wanted = [...fresh.childNodes];
-  while (old.childNodes.length > wanted.length) old.lastChild?.remove();
+  const keys = new Set(wanted.map(keyOf));
+  for (const node of [...old.childNodes]) {
+    if (keyOf(node) && !keys.has(keyOf(node))) node.remove();
+  }
   wanted.forEach((node, index) => {
     const present = old.childNodes[index];
     if (!present) {
@@ -52,15 +55,20 @@ export function morph(old, fresh) {
     } else if (present instanceof Element && node instanceof Element && isSame(present, node)) {
       copyAttributes(present, node);
       morph(present, node);
+    } else if (keyOf(present)) {
+      present.before(node);
     } else if (!present.isEqualNode(node)) {
       present.replaceWith(node);
     }
   });
+  while (old.childNodes.length > wanted.length) old.lastChild?.remove();
 }
 
+/** @type {(node: Node) => string | null} */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
+
 /** @type {(a: Element, b: Element) => boolean} */
-const isSame = (a, b) =>
-  a.tagName === b.tagName && a.getAttribute("data-key") === b.getAttribute("data-key");
+const isSame = (a, b) => a.tagName === b.tagName && keyOf(a) === keyOf(b);
 
 /** @type {(to: Element, from: Element) => void} */
 function copyAttributes(to, from) {

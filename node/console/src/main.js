@@ -76,12 +76,13 @@ async function refresh() {
   // A slow answer must not replace a newer page.
   if (turn !== latest) return;
   document.title = `${title} · Fermata`;
+  const focused = document.activeElement;
   morph(/** @type {Element} */ (document.getElementById("shell")), h("div", view));
-  if (shownLink !== location.hash) {
-    shownLink = location.hash;
-    scrollTo(0, 0);
+  const hasMoved = shownLink !== location.hash;
+  shownLink = location.hash;
+  if (hasMoved) scrollTo(0, 0);
+  if (hasMoved || !focused?.isConnected)
     document.querySelector("h1")?.focus({ preventScroll: true });
-  }
   if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
 }
 

@@ -14,7 +14,7 @@ const TONES = Object.fromEntries(
 );
 
 /** @type {(state: string) => Tone} */
-export const toneOf = (state) => TONES[stateName(state)] ?? "plain";
+const toneOf = (state) => TONES[stateName(state)] ?? "plain";
 
 /** @type {(state: string, tone?: Tone) => Node} */
 export const badge = (state, tone = toneOf(state)) => h(`span.badge.${tone}`, stateName(state));

@@ -178,3 +178,17 @@ test("an ordered port names the message that blocks it, and stops and starts", a
   await eventually(() => assert.match(shop.partner.taken.join(), /<N>1<.*<N>2</));
   await sees(row, "ready");
 });
+
+test("a question that has been overtaken does nothing", async (t) => {
+  const shop = await startShop(t);
+  shop.partner.status = 400;
+  const id = await shop.publish("shop/invoices", invoice("EUR"));
+  const page = await visit(t, browser, shop, "operator", `#/messages/${id}`);
+  await sees(page, "Suspended at port shop/ledger");
+  await click(page, "Terminate");
+  await shop.fermata("port", "stop", "shop/ledger");
+  await shop.fermata("resume", id);
+  await click(dialog(page, "Terminate 1 copy, at port shop/ledger?"), "Terminate");
+  await sees(page.getByRole("alert"), "is not suspended");
+  assert.equal(await count(shop, "messages", "--state", "queued"), 1);
+});

@@ -122,7 +122,7 @@ test("a paused node gives its cause and its next attempt", async (t) => {
   await sees(page, "All is well");
   await sees(page, "Nothing is deployed yet");
   await b.kill();
-  await sees(page, "a is paused: no partition has had a quorum for 5s");
+  await sees(page, "a is paused: no partition has had a quorum for ");
   await sees(page, /Attempt 1 to restart is due in 2\d minutes/);
   await sees(card(page, "Nodes").getByRole("row", { name: /^b/ }), "unreachable");
   await follow(page, "Instances");

@@ -48,7 +48,7 @@ impl Instance {
             code: code(&self.reason),
             place: format!("orchestration {}/{}", self.application, self.orchestration),
             subject: self.stopped_at().into(),
-            count: 0,
+            ..Cause::default()
         })
     }
 }
@@ -62,7 +62,7 @@ impl MessageCopy {
             code: code(&suspended.reason),
             place: suspended.place(&self.owner),
             subject: self.message.r#type.clone(),
-            count: 0,
+            ..Cause::default()
         })
     }
 }
@@ -78,9 +78,11 @@ impl Cause {
         let (id, rows) = (self.id(), &mut state.rows);
         rows.mark(ids.iter().fold(id.members(), |row, id| row.id(*id)), change > 0);
         let row = Row::new(Table::Cause).id(id.0);
-        match rows.get::<Self>(&row).map_or(0, |it| it.count).saturating_add_signed(change) {
+        let stored = rows.get::<Self>(&row).unwrap_or(self);
+        let latest = if change > 0 { state.now } else { stored.latest };
+        match stored.count.saturating_add_signed(change) {
             0 => rows.delete(row),
-            count => rows.put(row, &Self { count, ..self }),
+            count => rows.put(row, &Self { count, latest, ..stored }),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::catalog::{deployment, rollout};
 use crate::ids::Id;
 use crate::instance::{self, Actors, steering};
 use crate::message_box::{
-    Cursors, batches, copies, intake, mailbox, outbound, refused, schedules, suspension,
+    Cursors, batches, copies, files, intake, mailbox, outbound, refused, schedules, suspension,
 };
 use crate::state::{Row, State, Table, Timer};
 use crate::{
@@ -116,13 +116,14 @@ impl Engine {
 
     /// From now on, only this watcher may publish the claims in its folder.
     pub fn appoint(&mut self, watcher: &FileWatcher) {
-        intake::appoint(&mut self.state, watcher);
+        files::appoint(&mut self.state, watcher);
         self.state.commit();
     }
 
-    /// Publishes the files of a claim, unless that has been done. None has a later id than it returns.
+    /// Publishes the files of a claim, unless that has been done. None has a later id than it
+    /// returns.
     pub fn take_files(&mut self, claim: FileClaim) -> Result<MessageId, Rejection> {
-        self.transact(|state, _| intake::take_files(state, claim))?;
+        self.transact(|state, _| files::take_files(state, claim))?;
         Ok(self.state.ids.last().message())
     }
 
@@ -215,8 +216,8 @@ impl Engine {
         self.transact(|state, actors| steering::terminate(state, actors, id, compensate))
     }
 
-    /// Fires a timer that is due, publishes an item of a batch, and gives an instance a turn. Returns
-    /// false if there was none of them.
+    /// Fires a timer that is due, publishes an item of a batch, and gives an instance a turn.
+    /// Returns false if there was none of them.
     ///
     /// One timer or item for one turn means that a burst of them neither fills memory with ready
     /// instances nor keeps new messages waiting behind them.

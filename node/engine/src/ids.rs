@@ -41,7 +41,8 @@ impl Id {
         Self::new(self.bits().saturating_add(1))
     }
 
-    /// The first 128 bits of BLAKE3 over the parts, each behind its length. Stored keys depend on it.
+    /// The first 128 bits of BLAKE3 over the parts, each behind its length. Stored keys depend on
+    /// it.
     pub(crate) fn hash<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
         let mut hasher = blake3::Hasher::new();
         for part in parts {

@@ -28,7 +28,8 @@ pub struct Limits {
     pub body_cache_bytes: usize,
     /// Bodies that send adapters hold. Each port may have one attempt whatever its size.
     pub delivery_bytes: usize,
-    /// Instances that wait for a turn, or signals to one partition, at which new messages are refused.
+    /// Instances that wait for a turn, or signals to one partition, at which new messages are
+    /// refused.
     pub backlog: u64,
 }
 

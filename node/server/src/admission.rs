@@ -13,6 +13,14 @@ use crate::refusal::{Kind, Refusal};
 const REFUSAL_INTERVAL: Duration = Duration::from_micros(250);
 const REFUSAL_DELAY_MAX: Duration = Duration::from_secs(1);
 
+/// Reading or making a document of up to this size takes less time than changing threads.
+pub(crate) const INLINE_BYTES_MAX: usize = 32 << 10;
+
+/// Does work that grows with `bytes` so that it holds up no other task.
+pub(crate) fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes <= INLINE_BYTES_MAX { work() } else { tokio::task::block_in_place(work) }
+}
+
 /// Each kind of request has room of its own, so that none locks the others out.
 pub(crate) struct Admission {
     /// The bodies of this node's requests, until they are answered.
@@ -45,6 +53,16 @@ impl Admission {
     pub(crate) async fn with_xslt<T>(&self, work: impl FnOnce() -> T) -> T {
         let _turn = self.transformers.acquire().await;
         tokio::task::block_in_place(work)
+    }
+
+    /// Reads or maps documents of this many bytes.
+    pub(crate) async fn work<T>(
+        &self,
+        has_xslt: bool,
+        bytes: usize,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        if has_xslt { self.with_xslt(work).await } else { sized(bytes, work) }
     }
 
     /// Holds a refusal back when there are very many, or callers that come straight back would take

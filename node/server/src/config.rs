@@ -80,7 +80,8 @@ pub(crate) struct ClusterFlags {
 
     /// Serve the API and the receive ports for --peers, and hold no data
     #[arg(long, env = "FERMATA_GATEWAY", value_name = "BOOL", default_value = "false")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
     pub(crate) gateway: bool,
 }
 
@@ -109,7 +110,8 @@ pub(crate) struct Ladder {
 
     /// End a pause as soon as the quorum is back
     #[arg(long, env = "FERMATA_WAKE_ON_QUORUM", value_name = "BOOL", default_value = "true")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
     pub(crate) wake_on_quorum: bool,
 }
 
@@ -184,6 +186,11 @@ struct LimitFlags {
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     max_steps: u64,
 
+    /// Steps after which an instance lets the others have a turn
+    #[arg(long, env = "FERMATA_YIELD_STEPS", value_name = "N", default_value = "10000")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    yield_steps: u64,
+
     /// Messages that cause one another with no wait on a timer or port
     #[arg(long, env = "FERMATA_MAX_CHAIN", value_name = "N", default_value = "1000")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
@@ -246,6 +253,7 @@ impl Config {
             language: self.language_limits(),
             state_bytes: flags.max_state,
             turn_bytes: flags.max_turn,
+            steps_per_turn: flags.yield_steps,
             steps_without_waiting: flags.max_steps,
             chain: flags.max_chain,
             history_events: flags.keep_events,

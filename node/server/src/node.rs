@@ -44,7 +44,8 @@ impl Entrance {
         }
     }
 
-    /// Serves the API on loopback too, without TLS. Returns that address, and an admin's token for it.
+    /// Serves the API on loopback too, without TLS. Returns that address, and an admin's token for
+    /// it.
     pub async fn open(&self) -> Result<(SocketAddr, String), NodeError> {
         let (flags, token) =
             (&self.api.cluster.config.security, hex::encode(rand::random::<[u8; 24]>()));

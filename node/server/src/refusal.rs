@@ -12,6 +12,8 @@ use tonic::{Code, Status};
 
 pub(crate) use crate::peer::{Refusal, refusal::Kind};
 
+const NO_QUORUM: &str = "NoQuorum";
+
 impl Kind {
     fn statuses(self) -> (StatusCode, Code) {
         match self {
@@ -62,6 +64,14 @@ impl Refusal {
         Self::new(Kind::Internal, "InternalError", cause.to_string())
     }
 
+    pub(crate) fn no_quorum(message: String) -> Self {
+        Self::new(Kind::Unavailable, NO_QUORUM, message)
+    }
+
+    pub(crate) fn is_no_quorum(&self) -> bool {
+        self.code == NO_QUORUM
+    }
+
     pub(crate) fn stopping() -> Self {
         Self::new(Kind::Unavailable, "Unavailable", "the node is stopping")
     }
@@ -71,7 +81,8 @@ impl Refusal {
     }
 
     pub(crate) fn interrupted() -> Self {
-        let message = "the partition's leader changed before it answered, so this may or may not have been done";
+        let message = "the partition's leader changed before it answered, so this may or may not \
+         have been done";
         Self::new(Kind::Interrupted, "Unavailable", message)
     }
 
@@ -101,7 +112,7 @@ impl From<Rejection> for Refusal {
             Rejection::PortStopped(_) => (Kind::PortStopped, "PortStopped"),
             Rejection::Overloaded => (Kind::Overloaded, "Overloaded"),
             Rejection::Redeployed => (Kind::NotLeader, "Unavailable"),
-            Rejection::CutOff(_) => (Kind::Unavailable, "NoQuorum"),
+            Rejection::CutOff(_) => (Kind::Unavailable, NO_QUORUM),
             Rejection::Internal(_) => (Kind::Internal, "InternalError"),
         };
         Self::new(kind, code, rejection.to_string())

@@ -26,6 +26,13 @@ pub(crate) struct Condition {
     pub(crate) cause: String,
 }
 
+impl Condition {
+    /// While it is not, nothing is processed.
+    pub(crate) fn is_awake(&self) -> bool {
+        !matches!(self.state, NodeState::Paused | NodeState::Restarting)
+    }
+}
+
 /// It is told the time, so that a test can run it for hours.
 pub(crate) struct Supervisor {
     ladder: Ladder,
@@ -70,10 +77,10 @@ impl Supervisor {
             NodeState::Restarting if has_any => self.resume(now),
             NodeState::Restarting if is_due => {
                 self.pause = self.pause.saturating_mul(2);
-                self.pause(now, self.ladder.restart_timeout);
+                self.pause(now);
             }
             NodeState::Paused | NodeState::Restarting => {}
-            _ if lost.len() == quorums.len() => self.pause(now, self.ladder.quorum_timeout),
+            _ if lost.len() == quorums.len() => self.pause(now),
             NodeState::Starting if lost.is_empty() && quorums.contains(&false) => {}
             NodeState::Starting | NodeState::Degraded if lost.is_empty() => {
                 info!(event = "running", "running");
@@ -88,7 +95,9 @@ impl Supervisor {
         self.condition.state != state
     }
 
-    fn pause(&mut self, now: Instant, waited: Duration) {
+    fn pause(&mut self, now: Instant) {
+        let waited = self.seen_at.iter().map(|seen_at| now - *seen_at).min().unwrap_or_default();
+        let waited = Duration::from_secs(waited.as_secs()).max(self.ladder.quorum_timeout);
         self.pause = self.pause.min(self.ladder.pause_max);
         let (attempt, pause_ms) = (self.condition.attempt + 1, self.pause.as_millis() as u64);
         let cause = format!("no partition has had a quorum for {}", show(waited));

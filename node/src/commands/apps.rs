@@ -66,6 +66,7 @@ pub(super) fn to_json(application: &v1::Application) -> Value {
         "version": application.version,
         "deployed_at": rfc3339(application.deployed_at),
         "draining_versions": application.draining_versions,
+        "settings": application.settings,
         "orchestrations": application.orchestrations,
         "ports": ports.collect::<Value>(),
         "instances": {

@@ -36,7 +36,8 @@ pub(crate) enum Cluster {
         #[command(flatten)]
         change: Change,
     },
-    /// Make a stopped survivor's data the start of a new cluster, when the majority is gone for good
+    /// Make a stopped survivor's data the start of a new cluster, when the majority is gone for
+    /// good
     Recover {
         /// The survivor's data folder
         #[arg(long, env = "FERMATA_DATA", value_name = "DIR", default_value = "fermata-data")]
@@ -148,8 +149,8 @@ async fn recover(recovery: Recovery, yes: bool, output: &mut Output) -> Result<(
     );
     for partition in recovery.missing() {
         report::remark(&format!(
-            "warning: partition {partition} is not here, and starts empty; to keep it, first copy its folder under \
-             partitions/ from another survivor"
+            "warning: partition {partition} is not here, and starts empty; to keep it, first copy \
+             its folder under partitions/ from another survivor"
         ));
     }
     if !yes && io::stdin().is_terminal() {

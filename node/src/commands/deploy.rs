@@ -49,7 +49,10 @@ impl Deploy {
             object["changed"] = deployment.changed.into();
             output.json(&object)
         } else {
-            output.line(&describe(&application, deployment.changed))
+            output.line(&describe(&application, deployment.changed))?;
+            (application.settings.iter())
+                .filter(|(name, _)| deployment.changed_settings.contains(name))
+                .try_for_each(|(name, value)| output.line(&format!("  {name} is now {value}")))
         }
     }
 }

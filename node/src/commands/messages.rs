@@ -18,6 +18,10 @@ pub(crate) struct Messages {
     #[arg(long, ignore_case = true)]
     state: Option<State>,
 
+    /// Only those that are held under this correlation value, or suspended with it as a property
+    #[arg(long, value_name = "VALUE")]
+    key: Option<String>,
+
     #[command(flatten)]
     connection: Connection,
 }
@@ -40,6 +44,7 @@ impl Messages {
         let messages = self.connection.client()?.list_messages(ListMessagesRequest {
             application: self.app.unwrap_or_default(),
             state: state.into(),
+            key: self.key.unwrap_or_default(),
             ..Default::default()
         });
         let list = List {

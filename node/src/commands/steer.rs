@@ -128,6 +128,9 @@ impl Targets {
                     done += 1;
                     progress.inc(1);
                     progress.suspend(|| self.tell(&id, result, &again, output))?;
+                    if !self.all && !again.is_empty() {
+                        explain_version(&client, &id).await;
+                    }
                 }
                 Err(error) => match error.downcast_ref::<Error>() {
                     // Each of the others would only wait to fail in the same way.
@@ -210,6 +213,23 @@ impl Targets {
     }
 }
 
+/// Someone who has just deployed a fix expects it to apply.
+async fn explain_version(client: &Client, id: &str) -> Option<()> {
+    let instance = client.get_instance(id).await.ok()?.instance?;
+    let applications = client.list_applications().await.ok()?;
+    let newest = applications.iter().find(|it| it.name == instance.application)?.version;
+    (instance.version < newest).then(|| {
+        report::remark(&format!(
+            "it keeps the steps of version {}, not those of {newest}; --set and --skip repair it",
+            instance.version
+        ))
+    })
+}
+
+fn kind_of(id: &str) -> Option<String> {
+    id.split_once('_').map(|(kind, _)| kind.to_ascii_lowercase())
+}
+
 impl Verb {
     fn repairs(&self) -> bool {
         matches!(self, Self::Resume { variables, skip, .. } if *skip || !variables.is_empty())
@@ -221,7 +241,7 @@ impl Verb {
             Some(Code::NotFound) => !self.repairs(),
             Some(Code::FailedPrecondition) => {
                 let compensates = matches!(self, Self::Terminate { compensate: true, .. });
-                id.starts_with("inst_") && !self.repairs() && !compensates
+                kind_of(id).as_deref() == Some("inst") && !self.repairs() && !compensates
             }
             _ => false,
         }
@@ -229,8 +249,7 @@ impl Verb {
 
     /// Returns why it was suspended again at once, if it was.
     async fn apply(&self, client: &Client, id: &str) -> Result<String> {
-        let kind = id.split_once('_').map(|(kind, _)| kind.to_ascii_lowercase());
-        match (self, kind.as_deref()) {
+        match (self, kind_of(id).as_deref()) {
             (Self::Resume { body: Some(_), .. }, Some("inst")) => {
                 bail!("--body is for a message; use --set")
             }

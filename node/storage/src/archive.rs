@@ -153,6 +153,8 @@ impl Archive {
             file.finish()
         };
         write().map_err(failed(&self.path))?;
+        // lsm-tree syncs a new file of large values, but not the folder that names it.
+        crate::files::sync(&self.path.join("blobs"))?;
         self.end.store(end, Ordering::Relaxed);
         self.wake_compactor();
         Ok(())
@@ -170,8 +172,8 @@ impl Archive {
         Export { rows: Some(Box::new(rows)), page: Bytes::new() }
     }
 
-    /// Saves another replica's archive, which takes the place of the one at `path` when that is next
-    /// opened.
+    /// Saves another replica's archive, which takes the place of the one at `path` when that is
+    /// next opened.
     pub(crate) fn receive(path: &Path, mut input: impl Read, options: &Options) -> Result<()> {
         let partial = path.with_extension("partial");
         files::remove(&partial)?;

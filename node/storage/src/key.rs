@@ -1,5 +1,5 @@
-//! A key as a layer holds it. Nearly all are short, and those lie in the tree's own nodes and compare
-//! a word at a time, so that a search follows no pointer and calls no `memcmp`.
+//! A key as a layer holds it. Nearly all are short, and those lie in the tree's own nodes and
+//! compare a word at a time, so that a search follows no pointer and calls no `memcmp`.
 
 use std::cmp::Ordering;
 use std::ops::Deref;

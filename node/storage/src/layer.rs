@@ -77,7 +77,8 @@ impl Layer {
         }
     }
 
-    /// Takes in writes of a logged batch of `batch_bytes`, whose keys and values are slices of one buffer.
+    /// Takes in writes of a logged batch of `batch_bytes`, whose keys and values are slices of one
+    /// buffer.
     pub(crate) fn absorb<'a>(
         &mut self,
         writes: impl Iterator<Item = &'a Write>,

@@ -270,7 +270,9 @@ impl RaftLogStorage<Types> for Log {
         if removed.is_empty() {
             return Ok(());
         }
-        self.write(|chunks| chunks.truncate(removed.start))
+        self.write(|chunks| chunks.truncate(removed.start))?;
+        // A snapshot may be installed next, and must not be found beside the tail that it replaces.
+        self.sync().await.map_err(io::Error::other)
     }
 
     async fn purge(&mut self, upto: LogId) -> io::Result<()> {

@@ -12,8 +12,8 @@ const CHUNK_BYTES_MIN: u64 = 4096;
 /// Settings of one replica. The sizes may change from one start to the next.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// By their first byte, which is not 0, the keys that go to the archive: those that pile up, and
-    /// are seldom scanned. A scan stays among the keys of one first byte if any are.
+    /// By their first byte, which is not 0, the keys that go to the archive: those that pile up,
+    /// and are seldom scanned. A scan stays among the keys of one first byte if any are.
     pub archived: &'static [u8],
     pub archive_cache_bytes: u64,
     /// Roughly the memory of sled's page cache. Larger values are left to the system's cache.

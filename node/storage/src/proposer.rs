@@ -1,4 +1,5 @@
-//! Offers a leadership while this replica leads with a quorum, and carries its batches into the log.
+//! Offers a leadership while this replica leads with a quorum, and carries its batches into the
+//! log.
 //!
 //! Batches are handed to Raft without waiting for earlier ones, and answered strictly in order.
 

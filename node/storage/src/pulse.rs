@@ -1,7 +1,7 @@
 //! Whether the leader seems to be there, by when its appends reach this node.
 //!
-//! Raft's own timer runs on a thread that a large entry can hold up, and knows no slow machine. This
-//! only ever delays an election, and so cannot make one unsafe.
+//! Raft's own timer runs on a thread that a large entry can hold up, and knows no slow machine.
+//! This only ever delays an election, and so cannot make one unsafe.
 
 use std::time::{Duration, Instant};
 

@@ -15,10 +15,10 @@ fn a_new_application_passes_its_tests_and_runs() {
     assert_holds(&fs::read_to_string(sandbox.path("outbox/A1.json")).unwrap(), "metronome");
 
     assert_holds(&sandbox.fermata("new apps/shop").exits(1).stderr, "is not empty");
-    assert_holds(&sandbox.fermata("new a.b").exits(1).stderr, "--name");
-    assert!(!sandbox.path("a.b").exists());
-    sandbox.fermata("new a.b --name null").exits(0);
-    assert_holds(&sandbox.fermata("check a.b").exits(0).stdout, "null is valid");
+    assert_holds(&sandbox.fermata("new a+b").exits(1).stderr, "--name");
+    assert!(!sandbox.path("a+b").exists());
+    sandbox.fermata("new a+b --name null").exits(0);
+    assert_holds(&sandbox.fermata("check a+b").exits(0).stdout, "null is valid");
 }
 
 #[test]

@@ -59,11 +59,20 @@ export async function instance({ subject: id, mayAct }) {
   return { title, view };
 }
 
+/** @type {(text: string) => boolean} */
+function isJson(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** @type {(variable: InstanceDetail["variables"][0]) => Content} */
 function shown({ value, text, format }) {
   if (text !== undefined) return [h("span.muted", value), "\n", formatted(text, format)];
-  // What has been cut short is no JSON.
-  return /^[[{].*[\]}]$/s.test(value) ? formatted(value, "json") : linked(value);
+  return isJson(value) ? formatted(value, "json") : linked(value);
 }
 
 /** Its own orchestration, and those that it has called. @type {(detail: InstanceDetail) => Promise<Content>} */
@@ -77,8 +86,8 @@ async function diagrams(detail) {
   return [
     orchestrations
       .filter((it) => it.name === orchestration)
-      .map((it) => card("Diagram", diagram(it, detail), legend(true))),
-    called.map((it) => card(`Called: ${it.name}`, diagram(it, detail))),
+      .map((it) => card("Diagram", diagram(it, detail, orchestrations), legend(true))),
+    called.map((it) => card(`Called: ${it.name}`, diagram(it, detail, orchestrations))),
   ];
 }
 
@@ -100,9 +109,10 @@ const entries = (history) =>
 
 /** @type {(detail: InstanceDetail, state: string) => Content} */
 function actions(detail, state) {
-  const { id } = detail.instance;
+  // With its cause, an action is refused if the instance has moved on meanwhile.
+  const { id, cause } = detail.instance;
   const resume = async (changes = {}) =>
-    notifyResumed(id, (await call("Instance/ResumeInstance", { id, ...changes })).reason);
+    notifyResumed(id, (await call("Instance/ResumeInstance", { id, cause, ...changes })).reason);
   const suspend = async () => {
     await call("Instance/SuspendInstance", { id });
     notify(`Suspended ${id}`);
@@ -128,13 +138,18 @@ function actions(detail, state) {
           button("Skip", skip),
         ]
       : button("Suspend", () => attempt(suspend)),
-    button("Terminate", () => terminate(id), "danger"),
+    button("Terminate", () => terminate(detail.instance), "danger"),
   ];
 }
 
 /** @type {(variables: InstanceDetail["variables"], resume: (changes: object) => Promise<void>) => void} */
 function repair(variables, resume) {
-  const editors = variables.map(({ name, value, text }) => editor(name, text ?? value));
+  // Editing what has been cut, or holds times or messages, would change more than was meant.
+  const editors = variables.map(({ name, value, text }) =>
+    text !== undefined || isJson(value)
+      ? editor(name, text ?? value)
+      : editor(`${name}, which can only be replaced whole`, ""),
+  );
   const advice =
     "Only what you change is set. Write a value as JSON, and a message as its whole body.";
   const body = [h("p.muted", advice), editors.map((it) => it.view)];
@@ -144,8 +159,8 @@ function repair(variables, resume) {
   });
 }
 
-/** @type {(id: string) => void} */
-function terminate(id) {
+/** @type {(instance: Instance) => void} */
+function terminate({ id, cause }) {
   const body = [
     h("p", "It ends where it is, and lets go of its keys. This cannot be undone."),
     checkbox("compensate", "Compensate its completed scopes first"),
@@ -153,7 +168,7 @@ function terminate(id) {
   ask(
     { title: "Terminate 1 instance?", body, verb: "Terminate", isDestructive: true },
     async (form) => {
-      await call("Instance/TerminateInstance", { id, compensate: form.has("compensate") });
+      await call("Instance/TerminateInstance", { id, cause, compensate: form.has("compensate") });
       notify(`Terminated ${id}`);
     },
   );

@@ -143,7 +143,7 @@ export async function search({ query }) {
     call("Message/ListMessages", { key }),
   ]);
   const advice =
-    "This finds instances and waiting messages by a whole correlation value, and suspended messages by any property. Letter case counts.";
+    "This finds instances and waiting messages by a whole correlation value, and suspended messages by any property. Letter case counts. Messages that are queued at a port are not searched.";
   const view = [
     heading(`Where is ${key}?`),
     instances.length > 0 &&
@@ -153,8 +153,7 @@ export async function search({ query }) {
         nextPageToken && "The oldest; fermata instances --key lists all",
       ),
     messages.length > 0 && card("Messages", messageTable(messages)),
-    instances.length + messages.length === 0 &&
-      h("div.card", empty("Nothing has this value", advice)),
+    instances.length + messages.length === 0 && h("div.card", empty("Nothing was found", advice)),
   ];
   return { title: key, view };
 }

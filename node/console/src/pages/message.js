@@ -2,17 +2,21 @@
 
 import { call, fromBase64, isRefusal, toBase64 } from "../api.js";
 import { formatted, SHOWN_CHARS_MAX } from "../body.js";
+import { clauses } from "../causes.js";
 import { ask, attempt, chosenFile, editor, field, notify, notifyResumed } from "../dialogs.js";
 import { h } from "../dom.js";
 import { badge, banner, button, card, empty, facts, heading, table, timeline } from "../parts.js";
-import { ago, applicationLink, counted, href, idLink, linked, stateName } from "../words.js";
+import { ago, applicationLink, counted, href, idLink, linked } from "../words.js";
 
 /** A larger body is only downloaded, or replaced from a file. */
 const READ_BYTES_MAX = 1 << 20;
 
 /** @type {(visit: Visit) => Promise<Page>} */
 export async function message({ subject: id, query, mayAct }) {
-  const [found, { hops }] = await Promise.all([find(id), call("Message/GetTrail", { id })]);
+  const [found, { hops }] = await Promise.all([
+    find(id, query.get("cause")),
+    call("Message/GetTrail", { id }),
+  ]);
   const trail = hops.length > 0 && card("Trail", timeline(hops));
   if (!found) {
     const rest = hops.length
@@ -27,25 +31,25 @@ export async function message({ subject: id, query, mayAct }) {
       ],
     };
   }
-  const { copies, text, format } = found;
-  const [it] = copies;
+  const { copies, it, text, format } = found;
   const title = it.type || "Refused document";
-  const suspended = copies.filter((copy) => stateName(copy.state) === "suspended");
   const isRaw = query.has("raw");
   const tools = [
     (format === "json" || format === "xml") &&
       h(
         "a",
-        { href: href("messages", id, { raw: isRaw ? "" : "1" }) },
+        { href: href("messages", id, { cause: it.cause, raw: isRaw ? "" : "1" }) },
         isRaw ? "Formatted" : "As it is",
       ),
-    button("Download", () => attempt(() => download(id, format))),
+    button("Download", () => attempt(() => download(it, format))),
   ];
   const body =
     text === undefined
       ? empty(format ? "It is not text" : "It is too large to show", "Download it to look at it.")
       : [
-          h("pre.body", { tabindex: 0 }, formatted(text, isRaw ? "text" : format)),
+          text
+            ? h("pre.body", { tabindex: 0 }, formatted(text, isRaw ? "text" : format))
+            : empty("It is empty"),
           text.length > SHOWN_CHARS_MAX &&
             h("p.foot", "This is its start. Download it for the rest."),
         ];
@@ -53,10 +57,10 @@ export async function message({ subject: id, query, mayAct }) {
     heading(
       title,
       [h("code", id), " in ", applicationLink(it.application)],
-      mayAct && actions(found, suspended.length),
+      mayAct && actions(it, copies.length, text),
     ),
-    suspended.map(diagnosis),
-    card("Copies", copyTable(copies)),
+    it.cause && diagnosis(it),
+    card("Copies", copyTable(copies, it)),
     h(
       "div.split",
       card("Body", body, tools),
@@ -79,23 +83,33 @@ export async function message({ subject: id, query, mayAct }) {
   return { title, view };
 }
 
-/** @type {(id: string) => Promise<MessageDetail | undefined>} */
-async function find(id) {
+/**
+ * The page is about one copy, `it`, since an edit gives a suspended one a body of its own.
+ * @type {(id: string, cause: string | null) => Promise<(MessageDetail & {it: Message}) | undefined>}
+ */
+async function find(id, cause) {
   try {
     const found = await call("Message/GetMessage", { id });
-    const isSmall = Number(found.copies[0].size) <= READ_BYTES_MAX;
-    return isSmall ? await call("Message/GetMessage", { id, withText: true }) : found;
+    const { copies } = found;
+    const it =
+      copies.find((it) => it.cause && it.cause === cause) ??
+      copies.find((it) => it.cause) ??
+      copies[0];
+    if (Number(it.size) > READ_BYTES_MAX) return { ...found, it };
+    return {
+      ...(await call("Message/GetMessage", { id, cause: it.cause, withText: true })),
+      copies,
+      it,
+    };
   } catch (error) {
+    if (isRefusal(error, 409)) return find(id, null);
     if (!isRefusal(error, 404)) throw error;
   }
 }
 
-/** Each subscription that nearly took it gets a line. @type {(copy: Message) => Node} */
+/** @type {(copy: Message) => Node} */
 function diagnosis({ reason, place }) {
-  const isUnrouted = reason.startsWith("NoSubscriber");
-  const [first, ...misses] = isUnrouted
-    ? reason.split(/; (?=port \S+\/|\S+\/\S+ \(|and others$)/)
-    : [reason];
+  const [first, ...misses] = clauses(reason);
   return banner(
     "bad",
     `Suspended at ${place}`,
@@ -108,12 +122,14 @@ function diagnosis({ reason, place }) {
   );
 }
 
-/** @type {(copies: Message[]) => Node} */
-const copyTable = (copies) =>
+/** @type {(copies: Message[], shown: Message) => Node} */
+const copyTable = (copies, shown) =>
   table(copies, (it) => it.place, {
     Place: (it) => [
-      it.place,
-      stateName(it.state) === "queued" && it.reason && h("p.reason", it.reason),
+      it.cause && it !== shown
+        ? h("a", { href: href("messages", it.id, { cause: it.cause }) }, it.place)
+        : it.place,
+      it.reason && !(it.cause && it === shown) && h("p.reason", it.reason),
     ],
     State: (it) => badge(it.state),
     Since: (it) => ago(it.since),
@@ -137,9 +153,9 @@ const origin = ({ application: app, sender, properties, size }, format) =>
     ["Size", [counted(size, "byte"), format && format !== "bytes" && ` of ${format}`]],
   ]);
 
-/** @type {(id: string, format: string) => Promise<void>} */
-async function download(id, format) {
-  const { body } = await call("Message/GetMessage", { id, withBody: true });
+/** @type {(copy: Message, format: string) => Promise<void>} */
+async function download({ id, cause }, format) {
+  const { body } = await call("Message/GetMessage", { id, cause, withBody: true });
   // Under this type, no browser would show it as a page of this origin.
   const url = URL.createObjectURL(
     new Blob([fromBase64(body)], { type: "application/octet-stream" }),
@@ -151,29 +167,27 @@ async function download(id, format) {
   URL.revokeObjectURL(url);
 }
 
-/** @type {(found: MessageDetail, suspended: number) => Content} */
-function actions({ copies, text }, suspended) {
-  const { id } = copies[0];
+/** With its cause, an action reaches that copy alone, and only while it is so suspended. @type {(copy: Message, count: number, text?: string) => Content} */
+function actions({ id, cause, place }, count, text) {
   const resume = async (changes = {}) =>
-    notifyResumed(id, (await call("Message/ResumeMessage", { id, ...changes })).reason);
+    notifyResumed(id, (await call("Message/ResumeMessage", { id, cause, ...changes })).reason);
   const suspend = async () => {
     await call("Message/SuspendMessage", { id });
     notify(`Suspended ${id}`);
   };
   const terminate = () => {
-    const count = suspended || copies.length;
-    const title = `Terminate ${count} ${suspended ? "suspended " : ""}${count === 1 ? "copy" : "copies"}?`;
+    const title = `Terminate ${cause ? `1 copy, at ${place}` : count === 1 ? "1 copy" : `${count} copies`}?`;
     const body = h(
       "p",
       "What is terminated is discarded, and never delivered. This cannot be undone.",
     );
     ask({ title, body, verb: "Terminate", isDestructive: true }, async () => {
-      await call("Message/TerminateMessage", { id });
+      await call("Message/TerminateMessage", { id, cause });
       notify(`Terminated ${id}`);
     });
   };
   return [
-    suspended
+    cause
       ? [
           button("Resume", () => attempt(resume), "primary"),
           button("Edit and resume", () => edit(text, resume)),

@@ -34,7 +34,7 @@ export async function overview({ status, applications, mayAct }) {
           "warn",
           "Needs attention",
           h(
-            "ul.problems",
+            "ul",
             problems.map((it) => h("li", it)),
           ),
         )
@@ -109,6 +109,8 @@ function applicationTable(applications) {
 
 /** @type {(status: Status) => Node} */
 function cluster({ node, members, partitions }) {
+  const isUp = (/** @type {string} */ name) =>
+    members.some((it) => it.name === name && stateName(it.state) === "up");
   const nodes = table(members, (it) => it.name, {
     Name: (it) => [it.name, it.name === node && h("span.faint", " this one")],
     State: (it) => badge(it.state),
@@ -119,7 +121,10 @@ function cluster({ node, members, partitions }) {
     Partition: (it) => `${it.id}`,
     Leader: (it) => it.leader ?? badge("none", "bad"),
     Replicas: (it) => [
-      it.replicas.join(", "),
+      it.replicas.map((name, at) => [
+        at > 0 && ", ",
+        isUp(name) ? name : h("span.tally.bad", name),
+      ]),
       " ",
       !!it.leader && !it.settled && badge("moving", "warn"),
     ],

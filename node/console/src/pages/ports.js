@@ -32,7 +32,11 @@ export async function ports({ query, applications, mayAct }) {
       ? empty("There are none")
       : table(rows, (it) => `${it.app}/${it.name}`, {
           Port: (it) => h("span.nowrap", applicationLink(it.app), " / ", h("strong", it.name)),
-          State: (it) => badge(conditionOf(it)),
+          State: (it) =>
+            badge(
+              conditionOf(it),
+              conditionOf(it) === "ready" && it.lastFailure ? "plain" : undefined,
+            ),
           Transport: details,
           ...more,
           ...(mayAct && { "#": lever }),

@@ -15,8 +15,8 @@ use crate::state::values::Reader;
 use crate::{Engine, PortId, Rejection};
 
 impl Engine {
-    /// Takes another partition's [`Shipment`](crate::Shipment), and returns the cursor that confirms
-    /// it once this batch has committed.
+    /// Takes another partition's [`Shipment`](crate::Shipment), and returns the cursor that
+    /// confirms it once this batch has committed.
     pub fn receive(&mut self, signals: Bytes) -> Result<u64, Rejection> {
         let records::Shipment { from, signals } = records::Shipment::decode(signals)
             .map_err(|error| Rejection::Invalid(format!("cannot read a shipment: {error}")))?;

@@ -23,6 +23,8 @@ pub struct CauseView {
     pub place: String,
     pub subject: String,
     pub count: u64,
+    /// None of them was suspended after this.
+    pub latest: Timestamp,
     /// The id of its oldest instance or message. The rest are of that one.
     pub oldest: String,
     pub reason: String,
@@ -61,8 +63,8 @@ fn view(state: &State, cause: Cause) -> Option<CauseView> {
         let Some(Place::Suspended(suspended)) = copy.place else { return None };
         (copy.message.id.message().to_string(), suspended.reason, copy.since)
     };
-    let Cause { application, is_of_instances, code, place, subject, count } = cause;
-    let since = time::timestamp(since);
+    let Cause { application, is_of_instances, code, place, subject, count, latest } = cause;
+    let (since, latest) = (time::timestamp(since), time::timestamp(latest));
     Some(CauseView {
         id,
         application,
@@ -71,6 +73,7 @@ fn view(state: &State, cause: Cause) -> Option<CauseView> {
         place,
         subject,
         count,
+        latest,
         oldest,
         reason,
         since,

@@ -51,6 +51,7 @@ pub struct InstanceView {
     pub started_at: Timestamp,
     pub updated_at: Timestamp,
     pub keys: Vec<String>,
+    pub cause: Option<CauseId>,
 }
 
 #[derive(Clone, Debug)]
@@ -115,13 +116,13 @@ impl Engine {
             };
             let instance = view(&record);
             let fits = query.state.is_none_or(|state| state == instance.state)
-                && query.cause.is_none_or(|id| record.cause().is_some_and(|it| it.id() == id))
+                && query.cause.is_none_or(|id| instance.cause == Some(id))
                 && query.application.as_ref().is_none_or(|name| *name == instance.application);
             fits.then_some(instance)
         })
     }
 
-    pub fn instance_summary(&self, id: InstanceId) -> Result<InstanceView, Rejection> {
+    pub(crate) fn instance_summary(&self, id: InstanceId) -> Result<InstanceView, Rejection> {
         contain(|| Ok(view(&*Record::get(&self.state, id)?)))
     }
 
@@ -154,6 +155,7 @@ fn view(record: &records::Instance) -> InstanceView {
         started_at: time::timestamp(record.started_at),
         updated_at: time::timestamp(record.updated_at),
         keys: record.key_values.clone(),
+        cause: record.cause().map(|it| it.id()),
     }
 }
 
@@ -181,8 +183,12 @@ fn detail(engine: &Engine, record: Record) -> InstanceDetail {
     if !record.status().has_ended()
         && let Ok(actor) = contain(|| Actor::hydrate(state, record))
     {
-        // An iteration's or a call's are shown too, and hide any of the same name outside it.
-        let locals = actor.snapshot.root.walk().filter_map(|frame| frame.locals.as_ref());
+        // An iteration's or a call's are shown too, and hide any of the same name outside it. Those
+        // around a step that has failed come last.
+        let has_failed = |frame: &&Frame| frame.walk().any(|it| it.is_failed);
+        let root = &actor.snapshot.root;
+        let failed = std::iter::successors(Some(root), |frame| frame.inner.iter().find(has_failed));
+        let locals = root.walk().chain(failed.skip(1)).filter_map(|frame| frame.locals.as_ref());
         let variables: Map = locals
             .flat_map(|it| it.variables.iter())
             .map(|(name, it)| (name.clone(), it.clone()))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{Document, MessageId};
+use fermata_language::{Body, MessageId};
 use jiff::Timestamp;
 
 use super::{Page, Paging, expect_known, page};
@@ -50,6 +50,7 @@ pub struct MessageView {
     pub size: u64,
     pub since: Timestamp,
     pub sender: Option<InstanceId>,
+    pub cause: Option<CauseId>,
     pub failed_attempts: u32,
     pub next_attempt_at: Option<Timestamp>,
 }
@@ -95,22 +96,23 @@ impl Engine {
         })
     }
 
-    /// Every copy of a message in this partition.
-    pub fn message(&self, id: MessageId) -> Result<Vec<MessageView>, Rejection> {
+    /// Every copy of a message in this partition, or those that are suspended for `cause`, with the
+    /// body of the first. Suspended ones come first.
+    pub fn message(
+        &self,
+        id: MessageId,
+        cause: Option<CauseId>,
+    ) -> Result<(Vec<MessageView>, Body), Rejection> {
         let state = &self.state;
         contain(|| {
-            Ok(suspension::find(state, id)?
-                .iter()
-                .filter(|it| it.original().is_none())
-                .map(|it| view(state, it))
-                .collect())
-        })
-    }
-
-    pub fn message_body(&self, id: MessageId) -> Result<Document, Rejection> {
-        contain(|| {
-            let body = self.state.bodies.load(&suspension::find(&self.state, id)?[0].message.body);
-            Ok(body.document()?)
+            let mut copies = suspension::find(state, id)?;
+            suspension::narrow(&mut copies, cause)?;
+            copies.sort_by_key(|copy| !copy.is_suspended());
+            let own = copies.iter().filter(|it| it.original().is_none());
+            Ok((
+                own.map(|it| view(state, it)).collect(),
+                state.bodies.load(&copies[0].message.body),
+            ))
         })
     }
 
@@ -166,17 +168,10 @@ fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u8>, Message
 }
 
 fn view(state: &State, copy: &MessageCopy) -> MessageView {
-    let owner = &copy.owner;
-    let (message_state, reason, place) = match copy.place.as_ref().expect("a copy has a place") {
-        Place::Held(held) => {
-            let key = Key::get(state, held.key).expect("a key with messages exists");
-            let place = format!("mailbox of {owner}/{}, {key}", key.record.orchestration);
-            (MessageState::Held, "", place)
-        }
-        Place::Queued(it) => {
-            (MessageState::Queued, it.last_failure.as_str(), format!("port {owner}/{}", it.port))
-        }
-        Place::Suspended(it) => (MessageState::Suspended, it.reason.as_str(), it.place(owner)),
+    let (message_state, reason) = match copy.place.as_ref().expect("a copy has a place") {
+        Place::Held(_) => (MessageState::Held, ""),
+        Place::Queued(it) => (MessageState::Queued, it.last_failure.as_str()),
+        Place::Suspended(it) => (MessageState::Suspended, it.reason.as_str()),
     };
     let message = copy.parcel(state).message;
     let properties = message.properties().iter().map(|(name, value)| {
@@ -186,15 +181,16 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
     MessageView {
         id: message.id(),
         application: copy.message.application.clone(),
-        owner: owner.clone(),
+        owner: copy.owner.clone(),
         type_name: copy.message.r#type.clone(),
         state: message_state,
         reason: reason.into(),
-        place,
+        place: copy.place_name(state),
         properties: properties.collect(),
         size: copy.message.body.size,
         since: time::timestamp(copy.since),
         sender: copy.provenance.sender.map(InstanceId),
+        cause: copy.cause().map(|it| it.id()),
         failed_attempts: copy.delivery().map_or(0, |it| it.failures),
         next_attempt_at: copy.delivery().and_then(|it| it.retry_at).map(time::timestamp),
     }

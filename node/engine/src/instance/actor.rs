@@ -73,8 +73,8 @@ impl Actor {
     }
 }
 
-/// The hydrated actors. Large ones have room of their own: loading one costs far more than its turn,
-/// so a few busy ones must neither evict each other nor be evicted by a crowd of small ones.
+/// The hydrated actors. Large ones have room of their own: loading one costs far more than its
+/// turn, so a few busy ones must neither evict each other nor be evicted by a crowd of small ones.
 pub(crate) struct Actors {
     small: Cache<InstanceId, Actor>,
     large: Cache<InstanceId, Actor>,

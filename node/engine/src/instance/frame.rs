@@ -51,8 +51,8 @@ pub(crate) enum Progress {
     },
     /// The step has nothing more to do.
     Done,
-    /// No step, but the inner frames with their own `locals`: an instance, a call, an iteration or a
-    /// compensation.
+    /// No step, but the inner frames with their own `locals`: an instance, a call, an iteration or
+    /// a compensation.
     Layer,
     /// No step, but the compensation of the first `left` of these scopes, last first.
     Undoing {

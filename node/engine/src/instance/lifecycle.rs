@@ -205,7 +205,8 @@ pub(super) fn suspend(
     record.set_status(Status::Suspended);
     record.wake_at = None;
     let version = state.catalog.version(&record.application, record.version);
-    record.stopped_at = version.zip(step).map(|(it, id)| it.application.step(id).label.to_string());
+    record.stopped_at = (version.zip(step).map(|(it, id)| it.application.step(id)))
+        .map(|step| format!("{}, {}", step.label, step.location));
     history::add(state, record, Kind::Suspended, step, reason.clone());
     state.notice(Notice::InstanceSuspended { instance, reason: reason.clone() });
     for caller in &record.callers {

@@ -13,8 +13,8 @@ pub(crate) struct Locals {
     /// An atomic scope's hide those outside it until it commits. Other scopes have none.
     pub(crate) variables: Map,
     pub(crate) keys: Vec<HeldKey>,
-    /// The scopes that have completed here and can be compensated, oldest first. As values, they are
-    /// stored like any list that grows.
+    /// The scopes that have completed here and can be compensated, oldest first. As values, they
+    /// are stored like any list that grows.
     pub(crate) completed: List,
     /// What an atomic scope holds back.
     pub(crate) held: Vec<Outgoing>,
@@ -81,8 +81,8 @@ impl Stack {
         self.visible().find_map(|(_, layer)| layer.variables.get(name))
     }
 
-    /// Assigns where the variable is, or where an atomic scope hides it, or else makes it innermost.
-    /// Returns where that was and what it replaced, for [`Self::restore`].
+    /// Assigns where the variable is, or where an atomic scope hides it, or else makes it
+    /// innermost. Returns where that was and what it replaced, for [`Self::restore`].
     pub(crate) fn set(&mut self, name: &Name, value: Value) -> (usize, Option<Value>) {
         let innermost = self.visible().next().map_or(0, |(index, _)| index);
         let holder = self.visible().find(|(_, layer)| layer.variables.get(name).is_some());

@@ -38,7 +38,8 @@ pub(super) fn release(
     let (chain, trace) = (record.chain.next(), record.trace);
     let provenance = Provenance { sender: Some(record.id), is_followed: None };
     let parcel = |message, owes_reply| Parcel { message, chain, owes_reply, trace, provenance };
-    // An orchestration with no `reply` of its own leaves its caller to whatever it sends the message.
+    // An orchestration with no `reply` of its own leaves its caller to whatever it sends the
+    // message.
     let delegates = !version.application.orchestrations[record.orchestration.as_str()].replies;
     match departure {
         Departure::Plain(Outgoing::Send { message, port: None }) => {

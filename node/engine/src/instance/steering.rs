@@ -4,7 +4,7 @@ use fermata_language::{Action, Map, Message, Name, Value};
 
 use super::lifecycle::{self, finish, release_unused};
 use super::record::Record;
-use super::{Actor, Actors, Frame, Progress, Stack, history};
+use super::{Actor, Actors, Frame, Owner, Progress, Stack, history};
 use crate::engine::contain;
 use crate::message_box::{callers, suspension};
 use crate::records::{Chain, Status, event::Kind};
@@ -184,6 +184,13 @@ pub(crate) fn terminate(
     let reason = format!("Terminated: {}", state.by_operator());
     let hydrate = || contain(|| Actor::hydrate(state, Record::get(state, id)?));
     let actor = actors.take(id).map_or_else(hydrate, Ok);
+    // Nothing is compensated twice, so one that is cancelled would never be finished.
+    let is_undoing =
+        |it: &Frame| it.locals.as_ref().is_some_and(|it| it.owner == Owner::Compensation);
+    if compensate && actor.as_ref().is_ok_and(|it| it.snapshot.root.walk().any(is_undoing)) {
+        let why = "a compensation has not finished; resume or skip it, or terminate it outright";
+        return Err(in_wrong_state(&record, why));
+    }
     let completed =
         actor.as_ref().map(|it| Unwound::of(std::slice::from_ref(&it.snapshot.root)).all());
     if !compensate || completed.as_ref().is_ok_and(|scopes| scopes.is_empty()) {

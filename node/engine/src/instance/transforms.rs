@@ -1,7 +1,7 @@
 //! XSLT maps that the host runs for instances.
 //!
-//! To an instance this is no wait: it yields, stays running, and gets its next turn with the result.
-//! A result is kept in memory alone, so after a restart the step just asks again.
+//! To an instance this is no wait: it yields, stays running, and gets its next turn with the
+//! result. A result is kept in memory alone, so after a restart the step just asks again.
 
 use std::collections::HashMap;
 

@@ -158,7 +158,8 @@ impl<'a> Turn<'a> {
         flow
     }
 
-    /// Gives the orchestration's `variables` their first values, unless they have been given others.
+    /// Gives the orchestration's `variables` their first values, unless they have been given
+    /// others.
     pub(crate) fn declare_variables(&mut self) -> Flow {
         for (name, initial) in &self.orchestration.variables {
             if self.stack.get(name).is_none() {

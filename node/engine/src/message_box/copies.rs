@@ -51,6 +51,19 @@ impl MessageCopy {
         if let Some(Place::Held(held)) = &self.place { held.original } else { None }
     }
 
+    /// Such as `port shop/erp`.
+    pub(crate) fn place_name(&self, state: &State) -> String {
+        let owner = &self.owner;
+        match self.place.as_ref().expect("a copy has a place") {
+            Place::Held(held) => {
+                let key = keys::Key::get(state, held.key).expect("a key with messages exists");
+                format!("mailbox of {owner}/{}, {key}", key.record.orchestration)
+            }
+            Place::Queued(queued) => format!("port {owner}/{}", queued.port),
+            Place::Suspended(suspended) => suspended.place(owner),
+        }
+    }
+
     pub(crate) fn is_suspended(&self) -> bool {
         matches!(self.place, Some(Place::Suspended(_)))
     }

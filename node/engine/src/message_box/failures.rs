@@ -1,11 +1,11 @@
-//! Failed-message routing.
+//! Failed-message routing, and what else can become of a message that nothing takes.
 
-use fermata_language::{Draft, Message, Name};
+use fermata_language::{Draft, Message, Name, Unclaimed};
 
 use super::routing::{self, Audience};
-use super::{Parcel, suspension, trail};
+use super::{Parcel, callers, intake, suspension, trail};
 use crate::Notice;
-use crate::records::hop::Kind;
+use crate::records::{hop::Kind, suspended::Resume};
 use crate::state::State;
 
 /// Publishes `draft`, which is how `failed` looked before any map, as a failed message.
@@ -37,5 +37,31 @@ pub(super) fn route(
             format!("{unrouted}; it stands for {reason}"),
             None,
         );
+    }
+}
+
+/// Gives up a message that nothing has come to take.
+pub(super) fn unclaimed(
+    state: &mut State,
+    parcel: &Parcel,
+    owner: &str,
+    reason: String,
+    policy: Unclaimed,
+    resume: Option<Resume>,
+) {
+    let message = &parcel.message;
+    match policy {
+        Unclaimed::Route if !message.is_failed() => {
+            callers::disappoint(state, parcel, "failed", &reason);
+            route(state, parcel, message.draft().clone(), owner, intake::came_by(message), &reason);
+        }
+        Unclaimed::Suspend | Unclaimed::Route => {
+            suspension::suspend(state, parcel, owner, reason, resume);
+        }
+        Unclaimed::Discard => {
+            callers::disappoint(state, parcel, "was discarded", &reason);
+            trail::note(state, parcel, Kind::Discarded, owner, || reason.clone());
+            state.notice(Notice::Discarded { message: message.id(), reason });
+        }
     }
 }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use fermata_language::{Correlation, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{Parcel, Reader, callers, copies, failures, loans, selects, suspension, trail};
+use super::{Parcel, Reader, copies, failures, loans, selects};
 use crate::ids::Id;
 use crate::instance::{self, Activation};
 use crate::records::signal::{Join, Kind};
-use crate::records::{self, CopyRef, MessageCopy, hop, message_copy::Place, suspended::Resume};
+use crate::records::{self, CopyRef, MessageCopy, message_copy::Place, suspended::Resume};
 use crate::state::{Row, State, Table, Use};
-use crate::{Catalog, Notice, Version, exchange, time};
+use crate::{Catalog, Version, exchange, time};
 
 /// One timer gives up this many unclaimed messages, and leaves the rest to the next.
 const UNCLAIMED_AT_ONCE_MAX: usize = 256;
@@ -195,30 +195,8 @@ fn expire(state: &mut State, key: &mut Key) {
             "Unclaimed: no instance of {application}/{orchestration} claimed {key} within {}",
             format_duration(hold)
         );
-        let message = &parcel.message;
-        match unclaimed {
-            Unclaimed::Route if !message.is_failed() => {
-                callers::disappoint(state, &parcel, "failed", &reason);
-                let port = message.properties().get("Port").and_then(|it| it.to_text().ok());
-                failures::route(
-                    state,
-                    &parcel,
-                    message.draft().clone(),
-                    application,
-                    port,
-                    &reason,
-                );
-            }
-            Unclaimed::Suspend | Unclaimed::Route => {
-                let resume = Some(Resume::Orchestration(orchestration.clone()));
-                suspension::suspend(state, &parcel, application, reason, resume);
-            }
-            Unclaimed::Discard => {
-                callers::disappoint(state, &parcel, "was discarded", &reason);
-                trail::note(state, &parcel, hop::Kind::Discarded, application, || reason.clone());
-                state.notice(Notice::Discarded { message: message.id(), reason });
-            }
-        }
+        let resume = Some(Resume::Orchestration(orchestration.clone()));
+        failures::unclaimed(state, &parcel, application, reason, unclaimed, resume);
         given_up += 1;
     }
 }

@@ -9,6 +9,7 @@ mod chains;
 pub(crate) mod copies;
 mod cursors;
 mod failures;
+pub(crate) mod files;
 pub(crate) mod intake;
 pub(crate) mod keys;
 pub(crate) mod loans;
@@ -26,9 +27,8 @@ use fermata_language::Message;
 
 pub use self::callers::Reply;
 pub(crate) use self::cursors::{Cursors, Reader};
-pub use self::intake::{
-    FileClaim, FileContent, FileWatcher, Idempotency, Publication, Published, TakenFile,
-};
+pub use self::files::{FileClaim, FileContent, FileWatcher, TakenFile};
+pub use self::intake::{Idempotency, Publication, Published};
 pub(crate) use self::outbound::Dispatcher;
 pub use self::outbound::{Delivery, DeliveryId, Failure, Outcome, Setback};
 pub use self::refused::{Reread, Unread};

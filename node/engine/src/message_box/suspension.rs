@@ -74,7 +74,10 @@ fn find_movable(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Reject
 }
 
 /// Keeps the copies that are suspended for `cause`, if one is given.
-fn narrow(copies: &mut Vec<MessageCopy>, cause: Option<CauseId>) -> Result<(), Rejection> {
+pub(crate) fn narrow(
+    copies: &mut Vec<MessageCopy>,
+    cause: Option<CauseId>,
+) -> Result<(), Rejection> {
     let id = copies[0].message.id.message();
     copies.retain(|copy| cause.is_none() || copy.cause().map(|it| it.id()) == cause);
     let refusal = || Rejection::Conflict(format!("{id} is not suspended for that cause"));
@@ -103,13 +106,13 @@ pub(crate) fn resume(
     for copy in copies {
         let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
         let how = if body.is_some() { " with a new body" } else { "" };
-        let (parcel, detail) = (copy.parcel(state), state.by_operator() + how);
+        let detail = format!("{}{how}, at {}", state.by_operator(), copy.place_name(state));
+        let parcel = copy.parcel(state);
         trail::note(state, &parcel, Kind::Resumed, &copy.owner, || detail);
-        let came_by = || parcel.message.properties().get("Port")?.to_text().ok();
         // What a port has refused never reached a subscription, so this is its only copy.
         let refused_by = match &suspended.resume {
             Some(Resume::RefusedBy(port)) => Some(port.as_str().into()),
-            Some(Resume::Nowhere(_)) if body.is_some() => came_by(),
+            Some(Resume::Nowhere(_)) if body.is_some() => intake::came_by(&parcel.message),
             _ => None,
         };
         match refused_by {
@@ -236,7 +239,8 @@ pub(crate) fn terminate(
     // Removing one may move another up its lane.
     for copy in copies.iter().map(MessageCopy::reference) {
         let Some(copy) = copies::get(state, &copy) else { continue };
-        let (parcel, by) = (copy.parcel(state).followed(), state.by_operator());
+        let by = format!("{}, at {}", state.by_operator(), copy.place_name(state));
+        let parcel = copy.parcel(state).followed();
         callers::disappoint(state, &parcel, "was terminated", "by an operator");
         trail::note(state, &parcel, Kind::Discarded, &copy.owner, || by);
         match (&copy.place, copy.delivery()) {

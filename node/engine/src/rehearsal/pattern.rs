@@ -14,11 +14,17 @@ use crate::{
 };
 
 const PREVIEW_CHARS_MAX: usize = 400;
+const ITEMS_SHOWN_MAX: usize = 10;
+const ITEM_CHARS_MAX: usize = 160;
 const SUSPENSIONS_SHOWN_MAX: usize = 5;
 
 pub(super) fn check(stage: &Stage, application: &str, expected: &Map) -> Result<(), String> {
     let result = expected.iter().try_for_each(|(part, expected)| {
-        compare(part, expected, &stage.observe(part, application))
+        let found = match (&**part, expected) {
+            ("instances", Value::Map(_)) => stage.by_orchestration(),
+            _ => stage.observe(part, application),
+        };
+        compare(part, expected, &found)
     });
     result.map_err(|mismatch| {
         let instances =
@@ -64,11 +70,10 @@ fn compare(path: &str, expected: &Value, found: &Value) -> Result<(), String> {
             let count = expected
                 .items()
                 .map_or_else(|_| text(expected).to_string(), |it| it.len().to_string());
-            return Err(format!(
-                "{path}: expected {count}, but there are {}: {}",
-                list.len(),
-                preview(found)
-            ));
+            let items = list.iter().take(ITEMS_SHOWN_MAX);
+            let items: String =
+                items.map(|it| format!("\n  {}", it.preview(ITEM_CHARS_MAX))).collect();
+            return Err(format!("{path}: expected {count}, but there are {}{items}", list.len()));
         }
         (Value::List(_) | Value::Map(_), _) | (_, Value::List(_) | Value::Map(_)) => false,
         (Value::Int(_) | Value::Decimal(_), _) => {
@@ -157,6 +162,20 @@ impl Stage {
                 _ => None,
             })),
         }
+    }
+
+    fn by_orchestration(&self) -> Value {
+        let (instances, applications) = (self.instances(), self.engine.catalog().applications());
+        let of = |name: &Name| {
+            list(
+                instances
+                    .iter()
+                    .filter(|it| *it.orchestration == **name)
+                    .map(|it| self.instance(it)),
+            )
+        };
+        let names = applications.flat_map(|it| it.application.orchestrations.keys());
+        Value::Map(names.map(|name| (name.clone(), of(name))).collect())
     }
 
     fn by_port(&self, own: &str, only_delivered: bool) -> Value {

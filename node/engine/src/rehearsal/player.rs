@@ -206,7 +206,8 @@ impl<'a> Player<'a> {
         .map_err(text)
     }
 
-    /// What `name` stands for that is suspended, or that is not: the first of `choices` that has any.
+    /// What `name` stands for that is suspended, or that is not: the first of `choices` that has
+    /// any.
     fn targets(&self, name: &str, choices: &[bool]) -> Result<Vec<Target>, String> {
         let (instances, mut messages) = (self.stage.instances(), self.stage.messages());
         messages.retain(|it| name == "all" || it.type_name == name);

@@ -1,4 +1,5 @@
-//! A cache that is bounded in bytes, or in whatever else its entries weigh, and drops what has gone unused longest.
+//! A cache that is bounded in bytes, or in whatever else its entries weigh, and drops what has gone
+//! unused longest.
 
 use std::hash::Hash;
 

@@ -79,7 +79,7 @@ pub(crate) enum Table {
     Appointment = 31,
     /// id → `AuditEntry`
     Audit = 32,
-    /// hash of the record but for its count → `Cause`
+    /// hash of what its members have in common → `Cause`
     Cause = 33,
     /// cause, and an instance or a message and a copy → nothing
     ByCause = 34,

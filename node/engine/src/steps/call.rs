@@ -16,7 +16,8 @@ pub(super) fn run(turn: &mut Turn<'_>, call: &Invocation, frame: &mut Frame) -> 
         let calls = turn.stack.0.iter().filter(|layer| layer.owner == Owner::Orchestration).count();
         if calls > limit || turn.depth > DEPTH_MAX {
             return Err(limit_exceeded(format!(
-                "calls are nested more than {} deep (--max-nesting); does {} call itself without end?",
+                "calls are nested more than {} deep (--max-nesting); does {} call itself without \
+                 end?",
                 calls - 1,
                 call.orchestration
             ))

@@ -1,7 +1,7 @@
 //! The `compensate` step, and compensation however it comes about.
 //!
-//! Invariant: a completed scope is in one list at a time, and leaves it to be compensated, so none is
-//! compensated twice.
+//! Invariant: a completed scope is in one list at a time, and leaves it to be compensated, so none
+//! is compensated twice.
 
 use fermata_language::{Action, Compensate, List, Map, Name, ScopeStep, StepId, Value};
 

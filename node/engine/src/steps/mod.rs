@@ -1,8 +1,8 @@
 //! The steps: one file for each kind.
 //!
 //! A step's function is called with its [`Frame`], goes as far as it can, and leaves there what it
-//! needs to carry on. A fault travels up without changing any frame above its own until a scope takes
-//! it, so an instance that it suspends has nothing unwound.
+//! needs to carry on. A fault travels up without changing any frame above its own until a scope
+//! takes it, so an instance that it suspends has nothing unwound.
 
 mod call;
 mod claim;

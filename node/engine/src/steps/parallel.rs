@@ -18,7 +18,8 @@ pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -
     Ok(())
 }
 
-/// Runs each branch from index `next` on until it waits or is done, and removes those that are done.
+/// Runs each branch from index `next` on until it waits or is done, and removes those that are
+/// done.
 pub(super) fn run_branches(
     turn: &mut Turn<'_>,
     branches: &mut Vec<Frame>,

@@ -53,6 +53,10 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
         None => routing::ports_for(turn.state, &message)
             .map_err(|why| Fault::new("DeliveryFailed", why))?,
     };
+    if matches!(send.awaits, Awaits::Response(_)) && ports.len() != 1 {
+        let why = format!("{} send ports subscribe to the request; name its `port`", ports.len());
+        return Err(Fault::new("DeliveryFailed", why).into());
+    }
     if ports.is_empty() {
         let detail = detail(&message, port.as_deref());
         turn.emit(Outgoing::Send { message, port })?;

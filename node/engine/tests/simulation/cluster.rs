@@ -195,7 +195,8 @@ impl Cluster {
         }
     }
 
-    /// Some of the uncommitted batches commit without their leader hearing of it. The rest are lost.
+    /// Some of the uncommitted batches commit without their leader hearing of it. The rest are
+    /// lost.
     pub(crate) fn change_leader(&mut self, partition: u32) {
         let (count, old) = (self.partitions(), &mut self.partitions[partition as usize]);
         let lost = old.uncommitted.split_off(self.random.random_range(0..=old.uncommitted.len()));

@@ -4,6 +4,7 @@
 //! and a port that an expression chooses.
 
 mod changes;
+mod interests;
 mod orchestration;
 mod outline;
 mod port;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use interests::{Interest, Subscriber};
 pub use orchestration::*;
-pub use outline::{COMPENSATION, Interest, Line, Subscriber};
+pub use outline::{COMPENSATION, Line};
 pub use port::*;
 pub use schedule::Schedule;
 pub use step::*;

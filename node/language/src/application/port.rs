@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::{Decimal, Expression, Name, Schedule, Selector, Template};
+use crate::{Decimal, Expression, Name, Schedule, Selector, Template, Unclaimed};
 
 #[derive(Debug)]
 pub struct ReceivePort {
@@ -76,6 +76,8 @@ pub struct SendPort {
     pub map: Option<Name>,
     /// The types that a response may have. Empty if responses are ignored.
     pub reply: Vec<Name>,
+    /// What becomes of the response to a request that has been cancelled.
+    pub unclaimed: Unclaimed,
 }
 
 impl SendPort {

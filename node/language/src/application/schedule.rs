@@ -15,7 +15,8 @@ pub struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(cron: &str, zone: TimeZone) -> Result<Self, String> {
-        // As in Vixie cron, `30 2,14 * * *` is two times of day, which are neither lost nor doubled.
+        // As in Vixie cron, `30 2,14 * * *` is two times of day, which are neither lost nor
+        // doubled.
         let parser = CronParser::builder()
             .fixed_time_rule(FixedTimeRule::NoWildcard)
             .year(Year::Disallowed)

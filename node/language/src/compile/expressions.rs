@@ -70,10 +70,8 @@ impl Place {
             (_, "secret") => Some(
                 "a secret is never stored, so only an http port's `url` and `headers` can read one",
             ),
-            (Self::Map | Self::Step, _) => None,
+            (Self::Map | Self::Step | Self::FileName | Self::Request, _) => None,
             (Self::Option, _) => Some("it is worked out once, when the application is deployed"),
-            (Self::FileName, _) => Some("a retry must choose the same name; use `message.id`"),
-            (Self::Request, _) => Some("a retry must send the same request; use `message.id`"),
             (Self::Type | Self::Split | Self::Filter | Self::OrderKey | Self::Answer, _) => {
                 Some("the same message must always give the same result")
             }

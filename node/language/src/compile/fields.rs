@@ -118,6 +118,8 @@ impl Compiler<'_> {
         let is_step = VERBS.iter().any(|verb| std::ptr::eq(&verb.grammar, grammar));
         let help = if is_step && is_verb(&entry.name) {
             Some("a step has one verb; start the next step with `- `".into())
+        } else if is_step && &*entry.name == "timeout" {
+            Some("put the step in a `scope: none` that has the `timeout`".into())
         } else {
             self.report.suggest(&entry.name, grammar.keys().map(|key| key.name))
         };
@@ -198,9 +200,11 @@ impl Compiler<'_> {
                 }
                 None => (&node.span, "this step has no verb".into()),
             };
-            report
-                .error(span, message)
-                .help(format!("expected {}", either(&Vec::from_iter(words))));
+            let help = match node.entries().any(|it| matches!(&*it.name, "break" | "continue")) {
+                true => "`set` a variable that the loop's condition, or an `if`, reads".into(),
+                false => format!("expected {}", either(&Vec::from_iter(words))),
+            };
+            report.error(span, message).help(help);
         }
         verb
     }

@@ -57,12 +57,15 @@ impl Compiler<'_> {
         self.map_names.expect(name, span, &mut self.report).then(|| name.clone())
     }
 
-    pub(super) fn port_map(&mut self, fields: &Fields) -> Option<Name> {
+    pub(super) fn inbound_map(&mut self, fields: &Fields) -> Option<Name> {
         let name = self.map_name(fields)?;
         if matches!(&self.maps.get(&name)?.rule, MapRule::Body(body) if !body.is_pure()) {
             self.report
-                .error(&fields.get("map")?.span, "a port's map cannot use now() or uuid()")
-                .help("a retry must give the same message; use the map in a `construct` step");
+                .error(&fields.get("map")?.span, "a receive port's map cannot use now() or uuid()")
+                .help(
+                    "the same document must give the same message; use the map in a `construct` \
+                 step",
+                );
         }
         Some(name)
     }

@@ -110,7 +110,8 @@ impl Compiler<'_> {
         let help = if matches!(name, "settings" | "instance") {
             format!("every expression has `{name}` already; choose another name")
         } else if !can_be_read {
-            "use letters, digits and `_`, starting with a letter, and no word such as `in` or `null`"
+            "use letters, digits and `_`, starting with a letter, and no word such as `in` or \
+             `null`"
                 .into()
         } else {
             return;

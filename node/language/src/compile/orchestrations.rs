@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use jiff::SignedDuration;
 
 use super::Compiler;
+use super::fields::Fields;
 use super::grammar::{Grammar, NAMES, STEPS, Shape, optional, required};
 use super::names::{Declared, may_be_incomplete};
 use super::steps::Steps;
@@ -44,6 +45,14 @@ static CORRELATION: Grammar = Grammar {
 };
 
 impl Compiler<'_> {
+    pub(super) fn unclaimed(&mut self, fields: &Fields) -> Unclaimed {
+        match self.choice(fields, "unclaimed") {
+            Some("route") => Unclaimed::Route,
+            Some("discard") => Unclaimed::Discard,
+            _ => Unclaimed::Suspend,
+        }
+    }
+
     pub(super) fn orchestration(&mut self, entry: &Entry) -> Option<Orchestration> {
         self.check_name("an orchestration", &entry.name, &entry.key);
         let fields = self.fields(&entry.value, &ORCHESTRATION);
@@ -95,11 +104,7 @@ impl Compiler<'_> {
         if let Some(fields) = &fields {
             let hold = fields.get("hold").and_then(|node| self.duration(node));
             correlation.hold = hold.unwrap_or(DEFAULT_HOLD);
-            correlation.unclaimed = match self.choice(fields, "unclaimed") {
-                Some("route") => Unclaimed::Route,
-                Some("discard") => Unclaimed::Discard,
-                _ => Unclaimed::Suspend,
-            };
+            correlation.unclaimed = self.unclaimed(fields);
         }
         correlation
     }

@@ -107,7 +107,7 @@ static EXPECT: Grammar = Grammar {
         optional("sent", Shape::Named(&Shape::Any), "by send port, the messages delivered"),
         optional("attempts", Shape::Named(&Shape::Any), "by send port, every attempt"),
         optional("replies", Shape::Any, "what two-way callers were told"),
-        optional("instances", Shape::Any, "every instance"),
+        optional("instances", Shape::Any, "every instance, or those of each orchestration"),
         optional("messages", Shape::Any, "the messages that are held, queued or suspended"),
         optional("log", Shape::Any, "what `log` steps have written"),
     ]],

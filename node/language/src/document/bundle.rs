@@ -78,8 +78,8 @@ fn path_at(url: Url) -> Option<String> {
     path.split('/').all(|part| !matches!(part, "" | "." | "..")).then_some(path)
 }
 
-/// Blanks out a file's DTD, and keeps its lines. The W3C's schemas have one that they do not use, and
-/// a file that does use an entity is then refused for that.
+/// Blanks out a file's DTD, and keeps its lines. The W3C's schemas have one that they do not use,
+/// and a file that does use an entity is then refused for that.
 fn without_dtd(file: Bytes) -> Bytes {
     static PROLOG: LazyLock<Regex> = LazyLock::new(|| {
         let before = r"[^<]|<\?(?:[^?]|\?[^>])*\?>|<!--(?:[^-]|-[^-])*-->";

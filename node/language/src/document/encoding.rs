@@ -179,7 +179,8 @@ impl Decoded {
         Err(DocumentError::after(b"", message))
     }
 
-    /// Another text in this one's encoding, or in the one that it declares if no mark overrules that.
+    /// Another text in this one's encoding, or in the one that it declares if no mark overrules
+    /// that.
     pub(super) fn replace(&self, text: &str, may_declare: bool) -> Result<Bytes, WriteError> {
         let is_marked = self.mark_length > 0;
         let declared = Charset::of_xml(text.as_bytes()).ok().filter(|_| may_declare && !is_marked);

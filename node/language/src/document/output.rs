@@ -61,7 +61,8 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
         Value::Text(text, mark @ DecimalMark::Comma) => match mark.with_point(text) {
             Some(number) if text.contains(',') => Ok(number.into()),
             Some(number) if text.matches('.').count() == 1 => Err(WriteError::Document(format!(
-                "{text:?} would no longer read as {number}; say which it is, with decimal() or string()"
+                "{text:?} would no longer read as {number}; say which it is, with decimal() or \
+                 string()"
             ))),
             _ => Ok(text.clone()),
         },

@@ -1,9 +1,11 @@
 //! The macros that evaluate an expression for each item of a list or selection, or key of a map.
 
-use super::evaluate::Evaluator;
+use indexmap::IndexMap;
+
+use super::evaluate::{Evaluator, map_key};
 use super::tree::{Macro, MacroKind, Node};
 use super::{EvalError, compare};
-use crate::{List, Value};
+use crate::{List, Map, Value};
 
 impl Evaluator<'_, '_> {
     pub(super) fn run_macro(&mut self, target: &Value, call: &Macro) -> Result<Value, EvalError> {
@@ -29,6 +31,25 @@ impl Evaluator<'_, '_> {
             MacroKind::SortBy => {
                 let keys = self.gather(&items, None, Some(body))?;
                 Ok(compare::sorted(&items, &keys, self.budget)?.into())
+            }
+            MacroKind::MinBy | MacroKind::MaxBy => {
+                let keys = self.gather(&items, None, Some(body))?;
+                let sorted = compare::sorted(&items, &keys, self.budget)?;
+                let mut sorted = sorted.iter().cloned();
+                let end =
+                    if call.kind == MacroKind::MinBy { sorted.next() } else { sorted.next_back() };
+                end.ok_or_else(|| {
+                    EvalError::new("the list is empty, so no item is least or greatest".into())
+                })
+            }
+            MacroKind::GroupBy => {
+                let mut groups = IndexMap::<_, Vec<_>>::new();
+                for (key, item) in self.gather(&items, None, Some(body))?.iter().zip(items.iter()) {
+                    self.budget.allocate_items(2)?;
+                    groups.entry(map_key(key, self.budget)?).or_default().push(item.clone());
+                }
+                let groups = groups.into_iter().map(|(key, it)| (key, List::from_iter(it).into()));
+                self.budget.admit(groups.collect::<Map>())
             }
         }
     }

@@ -24,8 +24,8 @@ use self::budget::Budget;
 pub use self::error::{EvalError, SyntaxError};
 use self::evaluate::Evaluator;
 use self::parser::Parser;
-pub(crate) use self::scope::Nested;
 pub use self::scope::{Bindings, Scope};
+pub(crate) use self::scope::{Nested, Repeatable};
 pub use self::template::Template;
 use self::tree::{Kind, Node, Operator, StepKind};
 use crate::{Limits, Name, Namespaces, Value};
@@ -119,7 +119,7 @@ impl Expression {
     }
 
     /// The functions that it calls whose result its variables do not settle, such as `now`.
-    pub fn impure_calls(&self) -> Vec<&'static str> {
+    pub(crate) fn impure_calls(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
         self.root.visit(&mut |node| match &node.kind {
             Kind::Call(call) => names.extend(call.function.impure_name()),

@@ -3,8 +3,9 @@
 use std::cell::Cell;
 
 use jiff::Timestamp;
+use ulid::Ulid;
 
-use crate::{Map, Value};
+use crate::{Map, MessageId, Value};
 
 pub trait Scope {
     fn variable(&self, name: &str) -> Option<Value>;
@@ -73,5 +74,35 @@ impl Scope for Nested<'_> {
     fn charge(&self, units: u64) {
         self.spent.set(self.spent.get().saturating_add(units));
         self.host.charge(units);
+    }
+}
+
+/// For what a send port works out from a message. Each attempt must get the same, so `now()` is
+/// when the message was made, and `uuid()` follows from its id.
+pub(crate) struct Repeatable<'a> {
+    variables: Bindings<'a>,
+    id: MessageId,
+    draws: Cell<u64>,
+}
+
+impl<'a> Repeatable<'a> {
+    pub(crate) fn new(variables: &'a [(&'a str, Value)], id: MessageId) -> Self {
+        Self { variables: Bindings(variables), id, draws: Cell::new(0) }
+    }
+}
+
+impl Scope for Repeatable<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        self.variables.variable(name)
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(Ulid(self.id.0).timestamp_ms() as i64).ok()
+    }
+
+    fn random(&self) -> Option<u128> {
+        let draw = self.draws.replace(self.draws.get() + 1);
+        let hash = blake3::hash(&[&self.id.0.to_be_bytes()[..], &draw.to_be_bytes()].concat());
+        hash.as_bytes().first_chunk().map(|bits| u128::from_be_bytes(*bits))
     }
 }

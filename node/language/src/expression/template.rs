@@ -66,7 +66,7 @@ impl Template {
     }
 
     /// As [`Expression::impure_calls`].
-    pub fn impure_calls(&self) -> Vec<&'static str> {
+    pub(crate) fn impure_calls(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
         self.visit(&mut |expression| names.extend(expression.impure_calls()));
         names

@@ -85,9 +85,12 @@ pub(super) enum MacroKind {
     Filter,
     Map,
     SortBy,
+    MinBy,
+    MaxBy,
+    GroupBy,
 }
 
-pub(super) const MACROS: [(&str, MacroKind); 7] = [
+pub(super) const MACROS: [(&str, MacroKind); 10] = [
     ("all", MacroKind::All),
     ("exists", MacroKind::Exists),
     ("exists_one", MacroKind::ExistsOne),
@@ -95,6 +98,9 @@ pub(super) const MACROS: [(&str, MacroKind); 7] = [
     ("filter", MacroKind::Filter),
     ("map", MacroKind::Map),
     ("sortBy", MacroKind::SortBy),
+    ("minBy", MacroKind::MinBy),
+    ("maxBy", MacroKind::MaxBy),
+    ("groupBy", MacroKind::GroupBy),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -134,10 +134,13 @@ impl Application {
             _ => Document::build(item_type, item, &self.namespaces, limits),
         };
         let body = Body::new(document.map_err(|it| (Draft::untyped(text()).body, it.to_string()))?);
+        let mut own = Map::default();
         let checked = (self.test(item_type, &body, limits))
             .map_err(|why| format!("it is not a {}: {why}", item_type.name))
             .and_then(|()| item_type.validate(&body).map_err(|error| error.message().into()))
-            .and_then(|()| self.promote(item_type, &body, properties, limits));
+            .and_then(|()| self.promote(item_type, &body, &mut own, limits));
+        // One that the item lacks stays the batch's.
+        own.iter().for_each(|(name, value)| drop(properties.insert(name.clone(), value.clone())));
         checked.map(|()| body.clone()).map_err(|cause| (body, cause))
     }
 }

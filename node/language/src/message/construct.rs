@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::failed::FAILURE_PROPERTIES;
 use super::properties::set_property;
 use crate::document::WriteError;
-use crate::expression::Nested;
+use crate::expression::{Nested, Repeatable};
 use crate::{
-    Application, Bindings, Body, Bundle, Construct, Document, Draft, Expression, Fault, Format,
-    Limits, Map, MapRule, Message, MessageType, Name, Scope, Template, Transformation, Value, Xslt,
+    Application, Body, Bundle, Construct, Document, Draft, Expression, Fault, Format, Limits, Map,
+    MapRule, Message, MessageType, Name, Scope, Template, Transformation, Value, Xslt,
 };
 
 impl Application {
@@ -82,7 +82,13 @@ impl Application {
         let body = match &self.maps[map].rule {
             MapRule::Xslt(stylesheet) => self.use_of(map, stylesheet, value).run(xslt, limits)?,
             MapRule::Body(template) => self
-                .mapped_body(message_type, template, value, &Bindings(&[]), limits)
+                .mapped_body(
+                    message_type,
+                    template,
+                    value,
+                    &Repeatable::new(&[], source.id()),
+                    limits,
+                )
                 .map_err(|error| error.into_fault(format_args!("apply the map {map}")))?,
         };
         self.draft(message_type, body, source.properties().clone(), limits)

@@ -2,7 +2,8 @@
 //!
 //! Invariant: whatever a message holds, the name stays inside the port's folder, and is not hidden.
 
-use crate::{Application, Bindings, EvalError, FileTarget, Limits, Message, Template};
+use crate::expression::Repeatable;
+use crate::{Application, EvalError, FileTarget, Limits, Message, Template};
 
 /// File systems allow 255. The rest is room for what settles a clash.
 const NAME_BYTES_MAX: usize = 220;
@@ -21,10 +22,14 @@ impl Application {
         };
         let variables = self.message_variables(message);
         let mut path = String::new();
-        template.pieces(&Bindings(&variables), limits, |part, text| match part {
-            Template::Constant(_) => path.push_str(text),
-            _ => path.push_str(&text.replace('/', "_")),
-        })?;
+        template.pieces(
+            &Repeatable::new(&variables, message.id()),
+            limits,
+            |part, text| match part {
+                Template::Constant(_) => path.push_str(text),
+                _ => path.push_str(&text.replace('/', "_")),
+            },
+        )?;
         Ok(path.split('/').map(harmless).collect::<Vec<_>>().join("/"))
     }
 }

@@ -9,7 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use crate::document::excerpt;
-use crate::{Application, Bindings, HttpTarget, Limits, Message, Name, Scope, Template, Value};
+use crate::expression::Repeatable;
+use crate::{Application, HttpTarget, Limits, Message, Name, Scope, Template, Value};
 
 /// All but what RFC 3986 leaves unreserved.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -38,13 +39,21 @@ impl<'a> Secrets<'a> {
 }
 
 struct Sending<'a, 's> {
-    variables: Bindings<'a>,
+    variables: Repeatable<'a>,
     secrets: RefCell<&'a mut Secrets<'s>>,
 }
 
 impl Scope for Sending<'_, '_> {
     fn variable(&self, name: &str) -> Option<Value> {
         self.variables.variable(name)
+    }
+
+    fn now(&self) -> Option<jiff::Timestamp> {
+        self.variables.now()
+    }
+
+    fn random(&self) -> Option<u128> {
+        self.variables.random()
     }
 
     fn secret(&self, name: &str) -> Option<String> {
@@ -63,7 +72,8 @@ impl Application {
         limits: &Limits,
     ) -> Result<HttpCall, String> {
         let variables = self.message_variables(message);
-        let scope = Sending { variables: Bindings(&variables), secrets: RefCell::new(secrets) };
+        let variables = Repeatable::new(&variables, message.id());
+        let scope = Sending { variables, secrets: RefCell::new(secrets) };
         let header = |(name, template): &(Name, Template)| {
             let text = template.evaluate(&scope, limits).and_then(|value| value.to_text());
             let text = text.map_err(|error| format!("cannot make the header {name}: {error}"))?;

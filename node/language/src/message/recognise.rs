@@ -69,7 +69,8 @@ impl MessageType {
         }
     }
 
-    /// Whether bytes that have been tried as this type, and cannot be read, were still meant as one.
+    /// Whether bytes that have been tried as this type, and cannot be read, were still meant as
+    /// one.
     fn is_meant_by(&self, bytes: &[u8]) -> bool {
         match &self.format {
             Format::Xml | Format::Json => true,
@@ -90,8 +91,8 @@ impl MessageType {
 }
 
 impl Application {
-    /// Formats are tried from the strictest to the loosest, since XML is also text, and text is also
-    /// bytes. Within the first that has any, exactly one type must recognise the document.
+    /// Formats are tried from the strictest to the loosest, since XML is also text, and text is
+    /// also bytes. Within the first that has any, exactly one type must recognise the document.
     pub(super) fn recognise<'a>(
         &self,
         types: &[&'a MessageType],
@@ -167,8 +168,8 @@ impl Application {
     }
 }
 
-/// At least one that some type has. XML starts with `<` and JSON never does, so only one of them can
-/// succeed, and it is that one's error that helps.
+/// At least one that some type has. XML starts with `<` and JSON never does, so only one of them
+/// can succeed, and it is that one's error that helps.
 fn formats_to_try(types: &[&MessageType], bytes: &[u8]) -> Vec<&'static str> {
     let is_allowed = |name: &&str| types.iter().any(|it| it.format.name() == *name);
     let likely = looks_like(bytes).map(|format| format.name());

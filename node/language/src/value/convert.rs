@@ -42,7 +42,7 @@ impl Value {
     }
 
     /// A bool, or XML text that spells one.
-    pub fn to_bool(&self) -> Result<bool, EvalError> {
+    pub(crate) fn to_bool(&self) -> Result<bool, EvalError> {
         match self {
             Self::Bool(bool) => Ok(*bool),
             Self::Text(text, _) if &**text == "1" || text.eq_ignore_ascii_case("true") => Ok(true),
@@ -67,7 +67,7 @@ impl Value {
     }
 
     /// A timestamp, or a string that spells one.
-    pub fn to_timestamp(&self) -> Result<Timestamp, EvalError> {
+    pub(crate) fn to_timestamp(&self) -> Result<Timestamp, EvalError> {
         match self {
             Self::Timestamp(timestamp) => Ok(*timestamp),
             Self::String(text) | Self::Text(text, _) => {

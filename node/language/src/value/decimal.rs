@@ -64,7 +64,7 @@ impl Decimal {
     }
 
     /// The int that it equals, if there is one.
-    pub fn to_i64(&self) -> Option<i64> {
+    pub(crate) fn to_i64(&self) -> Option<i64> {
         self.normalized().parse().ok()
     }
 
@@ -109,7 +109,8 @@ impl Decimal {
         Self::from_big(&(a % b), places)
     }
 
-    /// Exact if the quotient ends. `BigDecimal`'s own `/` would cut it at 100 digits without saying.
+    /// Exact if the quotient ends. `BigDecimal`'s own `/` would cut it at 100 digits without
+    /// saying.
     pub(crate) fn divide(&self, other: &Self) -> Result<Self, EvalError> {
         let (dividend, dividend_scale) = self.big()?.into_bigint_and_scale();
         let (divisor, divisor_scale) = other.divisor()?.into_bigint_and_scale();

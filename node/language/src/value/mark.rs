@@ -35,7 +35,7 @@ impl DecimalMark {
         let pointed = self.with_point(text);
         let pointed = pointed.ok_or_else(|| refuse("with a decimal comma, such as 1234,50"))?;
         pointed.parse().map_err(|error| match Self::Comma.with_point(text) {
-            Some(_) => refuse("such as 1234.50; a CSV type reads commas if it has `decimal: ','`"),
+            Some(_) => refuse("such as 1234.50; use replace(',', '.'), or in CSV `decimal: ','`"),
             None => error,
         })
     }

@@ -61,7 +61,7 @@ pub(super) async fn send(
         return Err(failure);
     }
     let detail = format!("{} ({})", target.address, status.as_u16());
-    Ok(super::sized(body.len(), || delivery.delivered(detail, body.freeze(), limits)))
+    Ok(crate::admission::sized(body.len(), || delivery.delivered(detail, body.freeze(), limits)))
 }
 
 /// One that came from a file often ends in a line break. A header would drop that, and a partner's
@@ -111,7 +111,7 @@ fn cause(error: reqwest::Error) -> String {
 /// It holds seconds, or a date.
 fn retry_after(response: &Response) -> Option<SignedDuration> {
     let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+    let date = || Timestamp::try_from(httpdate::parse_http_date(text).ok()?).ok();
     text.parse()
         .ok()
         .map(SignedDuration::from_secs)

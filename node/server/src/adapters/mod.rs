@@ -17,16 +17,8 @@ use tokio::time::timeout;
 
 pub(crate) use self::file::{Inboxes, Sweeps, Volume};
 pub(crate) use self::worker::{Pool, Session};
-use crate::admission::Room;
+use crate::admission::{INLINE_BYTES_MAX, Room};
 use crate::partition::Leader;
-
-/// Reading or making a document of up to this size takes less time than changing threads.
-const INLINE_BYTES_MAX: usize = 32 << 10;
-
-/// Does work that grows with `bytes` so that it holds up no other task.
-pub(crate) fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
-    if bytes <= INLINE_BYTES_MAX { work() } else { tokio::task::block_in_place(work) }
-}
 
 /// Holds each port, or its backup, to its `concurrency` over all the partitions that a node leads.
 #[derive(Default)]
@@ -88,10 +80,8 @@ async fn attempt(leader: &Leader, delivery: Delivery, place: Room) {
 
 async fn outgoing(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
     let map = || delivery.outgoing(xslt::transform, &leader.cluster.limits);
-    match delivery.version.application.stylesheet(delivery.port().map.as_ref()) {
-        Some(_) => leader.cluster.admission.with_xslt(map).await,
-        None => sized(delivery.size(), map),
-    }
+    let stylesheet = delivery.version.application.stylesheet(delivery.port().map.as_ref());
+    leader.cluster.admission.work(stylesheet.is_some(), delivery.size(), map).await
 }
 
 /// Runs an instance's XSLT map, whose result goes to the engine.

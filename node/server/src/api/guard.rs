@@ -28,6 +28,17 @@ enum Access {
     WholeCluster(Role),
 }
 
+enum Denial {
+    NoRoute,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Denial {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
 fn access(path: &str) -> Option<Access> {
     let Some(method) = path.strip_prefix("/fermata.v1.") else {
         return match path {
@@ -79,10 +90,10 @@ pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Ne
             caller.map(|caller| request.extensions_mut().insert(caller));
             return next.run(request).await;
         }
-        Err(refusal) if refusal.kind() == Kind::NotFound => {
+        Err(Denial::NoRoute) => {
             return http::not_found(request.uri().clone(), request.headers().clone()).await;
         }
-        Err(refusal) => refusal,
+        Err(Denial::Refused(refusal)) => refusal,
     };
     api.cluster.metrics.refused(&refusal);
     http::refuse(refusal, request.headers())
@@ -96,7 +107,7 @@ pub(super) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
 
 impl Api {
     /// `None` for an open route.
-    fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Result<Option<Arc<Caller>>, Refusal> {
+    fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Result<Option<Arc<Caller>>, Denial> {
         if self.cluster.security.tokens.is_none() {
             self.expect_own_origin(uri, headers)?;
         }
@@ -105,12 +116,15 @@ impl Api {
             return Ok(None);
         }
         let caller = self.caller(token(headers))?;
-        match access.ok_or_else(|| Refusal::new(Kind::NotFound, "NotFound", ""))? {
+        match access.ok_or(Denial::NoRoute)? {
             Access::Role(role) | Access::WholeCluster(role) if !caller.has(role) => {
                 let (name, role) = (&caller.name, role.name());
-                Err(Refusal::forbidden(format!("this needs the role {role}, which {name} lacks")))
+                Err(Refusal::forbidden(format!("this needs the role {role}, which {name} lacks"))
+                    .into())
             }
-            Access::WholeCluster(_) if caller.applications.is_some() => Err(caller.is_limited()),
+            Access::WholeCluster(_) if caller.applications.is_some() => {
+                Err(caller.is_limited().into())
+            }
             _ => Ok(Some(caller)),
         }
     }

@@ -1,5 +1,5 @@
-//! Any call that is not a stream can be made in protobuf's JSON, as a browser must. It is turned into
-//! gRPC here, so that both take the same way through the guard and the handlers.
+//! Any call that is not a stream can be made in protobuf's JSON, as a browser must. It is turned
+//! into gRPC here, so that both take the same way through the guard and the handlers.
 
 use std::sync::LazyLock;
 
@@ -26,9 +26,8 @@ pub(super) async fn transcode(State(api): State<Api>, request: Request, next: Ne
     let method = (!http::is_grpc(request.headers())).then(|| method(request.uri().path()));
     match method.flatten() {
         Some(_) if request.method() != Method::POST => {
-            http::wrong_method(request.method().clone(), request.uri().clone())
-                .await
-                .into_response()
+            let refusal = http::wrong_method(request.method().clone(), request.uri().clone()).await;
+            ([(header::ALLOW, "POST")], refusal).into_response()
         }
         Some(method) => call(api, &method, request, next).await.into_response(),
         None => next.run(request).await,

@@ -1,7 +1,7 @@
 //! A backup as bytes: a line that names it, and then pieces.
 //!
-//! A piece is its length in 4 bytes, its protobuf, and the BLAKE3 hash of all bytes before the hash.
-//! So no piece is used if it, or any before it, has been changed, moved or left out.
+//! A piece is its length in 4 bytes, its protobuf, and the BLAKE3 hash of all bytes before the
+//! hash. So no piece is used if it, or any before it, has been changed, moved or left out.
 
 use std::io::{self, BufRead};
 

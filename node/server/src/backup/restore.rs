@@ -73,7 +73,8 @@ pub(crate) async fn restore(
             match kind {
                 Kind::Header(_) if backup.partitions != partitions => {
                     return Err(Refusal::conflict(format!(
-                        "the backup needs a cluster that is founded with --partitions {}, and this has {partitions}",
+                        "the backup needs a cluster that is founded with --partitions {}, and \
+                         this has {partitions}",
                         backup.partitions
                     )));
                 }

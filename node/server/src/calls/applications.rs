@@ -7,12 +7,14 @@ use tokio::task::block_in_place;
 use tracing::info;
 
 use super::counts::counts;
-use super::{Action, Call, timestamp};
+use super::{Action, Call, given, timestamp};
 use crate::adapters::xslt;
 use crate::cluster::Cluster;
 use crate::partition::Leader;
 use crate::peer::{self, check_change::Change};
 use crate::refusal::{Kind, Refusal};
+
+const SETTING_CHARS_MAX: usize = 256;
 
 pub(crate) fn compile(
     cluster: &Cluster,
@@ -56,6 +58,14 @@ impl Action for v1::DeployRequest {
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (source, application) = compile(&leader.cluster, self)?;
         let name = application.name.clone();
+        let before = leader.catalog.borrow().newest(&name).ok().cloned();
+        let changed_settings: Vec<_> = (application.settings.iter())
+            .filter(|(name, value)| {
+                let old = before.as_ref().and_then(|it| it.application.settings.get(name));
+                old.is_some_and(|old| old != *value)
+            })
+            .map(|(name, _)| name.to_string())
+            .collect();
         // Once every partition has prepared the version, the first activates it and tells them.
         let (subject, deploy) = (Subject::Application(name.clone()), move |it: &mut Engine| {
             it.deploy(source, application)
@@ -65,9 +75,11 @@ impl Action for v1::DeployRequest {
             .spread(move |engine| Ok(describe(engine, engine.catalog().newest(&name)?)))
             .await?;
         if changed {
-            info!(application = %application.name, version = application.version, "deployed");
+            let v1::Application { name, version, .. } = &application;
+            let changed_settings = given(changed_settings.join(", "));
+            info!(application = %name, version, changed_settings, "deployed");
         }
-        Ok(v1::DeployResponse { application: Some(application), changed })
+        Ok(v1::DeployResponse { application: Some(application), changed, changed_settings })
     }
 }
 
@@ -106,7 +118,11 @@ impl Call for v1::ListApplicationsRequest {
         let mut applications: Vec<v1::Application> = leader.command(list).await?;
         for v1::Application { name, ports, .. } in &mut applications {
             for port in ports {
-                port.workers = leader.pool.workers(&PortId::new(&**name, &*port.name)) as u32;
+                let id = PortId::new(&**name, &*port.name);
+                port.workers = leader.pool.workers(&id) as u32;
+                if let Some(reason) = leader.refusals.latest(&id) {
+                    port.last_failure = reason;
+                }
             }
         }
         Ok(v1::ListApplicationsResponse { applications })
@@ -127,6 +143,9 @@ fn describe(engine: &Engine, version: &Version) -> v1::Application {
         counts: Some(counts(&engine.counts(&application.name))),
         live_instances,
         held_messages,
+        settings: (application.settings.iter())
+            .map(|(name, value)| (name.to_string(), value.preview(SETTING_CHARS_MAX)))
+            .collect(),
     }
 }
 

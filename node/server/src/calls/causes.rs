@@ -1,4 +1,4 @@
-use std::cmp::Reverse;
+use std::cmp::{Reverse, max_by_key};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ impl Call for v1::ListCausesRequest {
             oldest: it.oldest,
             reason: it.reason,
             since: timestamp(it.since),
+            latest: timestamp(it.latest),
         });
         Ok(v1::ListCausesResponse { causes: causes.collect() })
     }
@@ -41,6 +42,8 @@ pub(crate) fn merge_causes(lists: Vec<v1::ListCausesResponse>) -> Vec<v1::Cause>
         let whole = wholes.entry(blank.id.clone()).or_insert(blank);
         whole.instances += instances;
         whole.messages += messages;
+        whole.latest =
+            max_by_key(whole.latest, part.latest, |it| it.map(|it| (it.seconds, it.nanos)));
     }
     let mut wholes: Vec<_> = wholes.into_values().collect();
     wholes.sort_by_key(|it| Reverse(it.instances + it.messages));

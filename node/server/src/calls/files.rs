@@ -117,7 +117,10 @@ impl Call for peer::TakeFiles {
             let content = set_aside.map_or_else(admit, |reason| FileContent::SetAside { reason });
             TakenFile { name, content }
         };
-        let files = tokio::task::block_in_place(|| self.files.into_iter().map(read).collect());
+        let has_xslt = application.stylesheet(port.map.as_ref()).is_some();
+        let size = self.files.iter().map(|file| file.bytes.len()).sum();
+        let read_all = || self.files.into_iter().map(read).collect();
+        let files = leader.cluster.admission.work(has_xslt, size, read_all).await;
         let claim = FileClaim { watcher, name: self.claim, files, others: self.others };
         let id = claim.watcher.port.clone();
         let last = leader.spread(|engine| engine.take_files(claim)).await?;

@@ -118,6 +118,7 @@ fn instance(view: InstanceView) -> v1::Instance {
         started_at: timestamp(view.started_at),
         updated_at: timestamp(view.updated_at),
         keys: view.keys,
+        cause: view.cause.map(|id| id.to_string()).unwrap_or_default(),
     }
 }
 

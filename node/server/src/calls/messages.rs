@@ -35,10 +35,10 @@ impl Call for v1::GetMessageRequest {
     type Answer = v1::GetMessageResponse;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let id = parse_id(&self.id)?;
+        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
         let get = move |engine: &mut Engine| {
-            let body = (self.with_body || self.with_text).then(|| engine.message_body(id));
-            Ok((engine.message(id)?, body.transpose()?))
+            let (copies, body) = engine.message(id, cause)?;
+            Ok((copies, (self.with_body || self.with_text).then(|| body.document()).transpose()?))
         };
         let (copies, body) = leader.command(get).await?;
         let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
@@ -77,7 +77,8 @@ impl Action for v1::ResumeMessageRequest {
                 return Err(Refusal::bad_request("give a body or a text, not both"));
             }
             (None, Some(text)) => {
-                let old = leader.command(move |engine| engine.message_body(id)).await?;
+                let old =
+                    leader.command(move |it| Ok(it.message(id, cause)?.1.document()?)).await?;
                 Some(old.encode(&text).map_err(Refusal::bad_request)?)
             }
             (body, None) => body,
@@ -131,6 +132,7 @@ fn message(view: MessageView) -> v1::Message {
         size: view.size,
         since: timestamp(view.since),
         sender: view.sender.map(|id| id.to_string()).unwrap_or_default(),
+        cause: view.cause.map(|id| id.to_string()).unwrap_or_default(),
         failed_attempts: view.failed_attempts,
         next_attempt_at: view.next_attempt_at.and_then(timestamp),
     }

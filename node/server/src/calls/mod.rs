@@ -107,11 +107,15 @@ macro_rules! dispatch {
         })*
 
         /// Runs another node's call, and encodes the answer.
-        pub(crate) async fn dispatch(call: call_request::Call, by: String, leader: &Arc<Leader>) -> Result<Bytes, Refusal> {
-            Ok(match call {
-                $(call_request::Call::$variant(call) => call.run(leader).await?.encode_to_vec().into(),)*
-                $(call_request::Call::$deed(action) => action.run(by, leader).await?.encode_to_vec().into(),)*
-            })
+        pub(crate) async fn dispatch(
+            call: call_request::Call,
+            by: String,
+            leader: &Arc<Leader>,
+        ) -> Result<Bytes, Refusal> {
+            Ok(Bytes::from(match call {
+                $(call_request::Call::$variant(it) => it.run(leader).await?.encode_to_vec(),)*
+                $(call_request::Call::$deed(it) => it.run(by, leader).await?.encode_to_vec(),)*
+            }))
         }
     };
 }

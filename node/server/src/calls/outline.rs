@@ -1,8 +1,8 @@
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use fermata_engine::Engine;
-use fermata_language::{Action, Application, Orchestration, Subscriber};
+use fermata_language::{Action, Application, Line, Orchestration, Subscriber};
 use fermata_proto::v1::{self, subscription};
 
 use super::Call;
@@ -26,10 +26,8 @@ impl Call for v1::GetOutlineRequest {
 }
 
 fn orchestration(orchestration: &Orchestration) -> v1::Orchestration {
-    let lines = orchestration.outline().into_iter().filter(|line| !line.note.is_empty());
-    let mut notes: HashMap<_, _> = lines
-        .map(|it| (it.step, format!("{}{}", it.note, if it.is_end { " at its end" } else { "" })))
-        .collect();
+    let lines = orchestration.outline().into_iter();
+    let points: HashSet<_> = lines.filter(Line::is_point).filter_map(|line| line.step).collect();
     let shapes = orchestration.steps.iter().map(|step| v1::Shape {
         id: step.id.0,
         label: step.label.to_string(),
@@ -39,7 +37,7 @@ fn orchestration(orchestration: &Orchestration) -> v1::Orchestration {
         branches: (step.branches().into_iter())
             .map(|(title, first)| v1::Branch { title, first: first.map(|id| id.0) })
             .collect(),
-        persistence: notes.remove(&Some(step.id)).unwrap_or_default(),
+        persistence_point: points.contains(&step.id),
         port: step.fixed_port().unwrap_or_default().to_string(),
         orchestration: match &step.action {
             Action::Call(it) | Action::Start(it) => it.orchestration.to_string(),

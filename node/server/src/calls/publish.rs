@@ -8,7 +8,7 @@ use fermata_language::{MessageId, Name};
 use fermata_proto::v1;
 
 use super::Call;
-use crate::adapters::{sized, xslt};
+use crate::adapters::xslt;
 use crate::admission::Room;
 use crate::partition::{Leader, Waiting};
 use crate::peer::Publish;
@@ -112,15 +112,15 @@ impl Publish {
         let read = || {
             let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
             let admitted =
-                application.admit(definition, body, file.as_ref(), xslt::transform, limits)?;
+                application.admit(definition, body, file.as_ref(), xslt::transform, limits);
+            let admitted =
+                admitted.inspect_err(|it| leader.refusals.note(&port, &it.to_string()))?;
             Ok((
                 Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) },
                 seat,
             ))
         };
-        match application.stylesheet(definition.map.as_ref()) {
-            Some(_) => leader.cluster.admission.with_xslt(read).await,
-            None => sized(size, read),
-        }
+        let has_xslt = application.stylesheet(definition.map.as_ref()).is_some();
+        leader.cluster.admission.work(has_xslt, size, read).await
     }
 }

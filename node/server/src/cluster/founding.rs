@@ -14,7 +14,8 @@ use super::Cluster;
 use crate::peer::{Member, Report, Roster, Saved};
 use crate::{Config, NodeError};
 
-/// Members that were added later are not in `--peers`, but call every founder several times in this.
+/// Members that were added later are not in `--peers`, but call every founder several times in
+/// this.
 const LISTEN_FIRST: Duration = Duration::from_millis(500);
 
 pub(super) fn check(
@@ -38,8 +39,8 @@ pub(super) fn check(
         if !flags.peers.is_empty() && flags.address_of(name).or(flags.peer_listen.clone()).is_none()
         {
             return refuse(format!(
-                "--peers does not name this node, {name:?}; give it a --name from the list or, to add it to \
-                 a cluster later, --peer-listen"
+                "--peers does not name this node, {name:?}; give it a --name from the list or, to \
+                 add it to a cluster later, --peer-listen"
             ));
         }
         return Ok(());
@@ -59,7 +60,8 @@ pub(super) fn check(
         .find_map(|it| Some(folder.replica(it)).filter(|path| own.contains(&it) && !path.exists()))
     {
         return refuse(format!(
-            "{} is missing; restore it or, if other nodes have the data, empty the whole data folder to rejoin them",
+            "{} is missing; restore it or, if other nodes have the data, empty the whole data \
+             folder to rejoin them",
             path.display()
         ));
     }
@@ -127,7 +129,8 @@ pub(super) fn standing(cluster: &Cluster, roster: &Roster) -> Option<String> {
         }
         (None, Some(address)) => {
             format!(
-                "not a member of the cluster of {names}; `fermata cluster add {name}={address}` makes it one"
+                "not a member of the cluster of {names}; `fermata cluster add {name}={address}` \
+                 makes it one"
             )
         }
     })

@@ -120,7 +120,8 @@ impl Network for Links {
     }
 }
 
-/// It is boxed here because the compiler cannot prove it `Send` for a stream that is a trait object.
+/// It is boxed here because the compiler cannot prove it `Send` for a stream that is a trait
+/// object.
 fn exchange(
     mut client: PeerClient<Channel>,
     frames: impl futures::Stream<Item = Frame> + Send + 'static,

@@ -1,4 +1,5 @@
-//! Changes to the roster. The first partition's leader makes them, and keeps it beside the engine's rows.
+//! Changes to the roster. The first partition's leader makes them, and keeps it beside the engine's
+//! rows.
 
 use std::time::Duration;
 
@@ -103,7 +104,8 @@ impl Cluster {
                 let why =
                     failed.ok().and_then(Result::err).map_or("no answer".into(), |it| cause(&it));
                 return Err(refuse(format!(
-                    "cannot reach {name} at {address} ({why}); start it first, and give its --peer-listen address"
+                    "cannot reach {name} at {address} ({why}); start it first, and give its \
+                     --peer-listen address"
                 )));
             }
         };
@@ -111,7 +113,9 @@ impl Cluster {
         let why = if report.name != name {
             format!("is named {:?}", report.name)
         } else if report.cluster().is_some_and(|cluster| cluster != roster.cluster) {
-            "belongs to another cluster; start it with an empty --data folder, and these nodes as --peers".into()
+            "belongs to another cluster; start it with an empty --data folder, and these nodes as \
+             --peers"
+                .into()
         } else if report.format_level < roster.format_level {
             "runs a release that is too old for this cluster".into()
         } else {

@@ -21,7 +21,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fermata_language::Limits;
-use fermata_proto::v1::NodeState;
 use fermata_storage::{Options, Replica, Seat};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
@@ -62,7 +61,8 @@ pub(crate) struct Cluster {
     links: Arc<Links>,
     replicas: RwLock<BTreeMap<Seat, Replica>>,
     leaders: RwLock<BTreeMap<u32, Arc<Leader>>>,
-    /// The newest roster that has committed here or that a caller has brought, for the steward to adopt.
+    /// The newest roster that has committed here or that a caller has brought, for the steward to
+    /// adopt.
     amended: RwLock<Option<Roster>>,
     report: watch::Sender<Report>,
     view: watch::Sender<Arc<View>>,
@@ -99,9 +99,8 @@ impl Cluster {
             || self.roster().is_some_and(|it| it.members.len() > 1)
     }
 
-    /// While it is not, nothing is processed.
     pub(crate) fn is_awake(&self) -> bool {
-        !matches!(self.view.borrow().condition.state, NodeState::Paused | NodeState::Restarting)
+        self.view.borrow().condition.is_awake()
     }
 
     /// Where the other nodes reach this one, unless there are none.

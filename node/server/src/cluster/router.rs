@@ -36,7 +36,7 @@ impl View {
             (NodeState::Restarting, _) => "the node is waiting for a quorum".into(),
             _ => return Ok(()),
         };
-        Err(Refusal::new(Kind::Unavailable, "NoQuorum", message))
+        Err(Refusal::no_quorum(message))
     }
 
     /// The node that serves a partition, and in which term.
@@ -106,7 +106,7 @@ impl Cluster {
                 Kind::Interrupted if call.is_repeatable() => {}
                 // A leader learns a moment after its node that another partition is back.
                 Kind::Unavailable
-                    if refusal.code == "NoQuorum"
+                    if refusal.is_no_quorum()
                         && call.is_repeatable()
                         && !self.view().partitions.iter().any(|it| it.is_lost) => {}
                 _ => return result,
@@ -148,8 +148,9 @@ impl Cluster {
         greeting.refusal.map_or(Ok(responses), Err)
     }
 
-    /// The link to a partition's leader, the cluster's id, and a future that resolves when that node
-    /// no longer serves it. One that has frozen would say so no sooner than its connection times out.
+    /// The link to a partition's leader, the cluster's id, and a future that resolves when that
+    /// node no longer serves it. One that has frozen would say so no sooner than its connection
+    /// times out.
     fn route(
         &self,
         partition: u32,

@@ -57,8 +57,8 @@ impl Cluster {
         }
     }
 
-    /// Whether it can take messages, and its replicas have caught up. A node that is low on disk can
-    /// still serve workers and operators, so that counts only if `needs_disk`.
+    /// Whether it can take messages, and its replicas have caught up. A node that is low on disk
+    /// can still serve workers and operators, so that counts only if `needs_disk`.
     pub(crate) fn expect_ready(&self, needs_disk: bool) -> Result<(), Refusal> {
         let (view, report) = (self.view(), self.report.borrow());
         let is_seated = view.roster.iter().all(|roster| {

@@ -1,11 +1,10 @@
-//! The one task that changes what a node knows of its cluster: it founds or adopts the roster, opens
-//! and closes replicas to match, and publishes the node's report and its view.
+//! The one task that changes what a node knows of its cluster: it founds or adopts the roster,
+//! opens and closes replicas to match, and publishes the node's report and its view.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_proto::v1::NodeState;
 use fermata_storage::{DataFolder, FORMAT_LEVEL, Replica, Seat};
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinSet, block_in_place};
@@ -111,6 +110,7 @@ impl Steward {
             let is_alone = self.saved.roster.is_some() && !self.cluster.has_peers();
             let interval = if is_alone { INTERVAL_ALONE } else { INTERVAL };
             let deadline = self.supervisor.condition.until.filter(|until| *until > Instant::now());
+            let pause = deadline.map_or(interval, |it| interval.min(it - Instant::now()));
             tokio::select! {
                 () = &mut stopped, if !self.is_closing => self.is_closing = true,
                 Some(ended) = self.hosts.join_next() => {
@@ -119,7 +119,7 @@ impl Steward {
                     outcome = outcome.and(closed.and_then(|seat| self.forget(seat)));
                 }
                 () = self.cluster.stirred.notified() => {}
-                () = tokio::time::sleep(deadline.map_or(interval, |it| interval.min(it - Instant::now()))) => {}
+                () = tokio::time::sleep(pause) => {}
             }
             self.is_closing |= outcome.is_err();
             if self.is_closing {
@@ -151,8 +151,8 @@ impl Steward {
         let succeeds = |it: &Roster| own.is_some_and(|own| it.predecessors.contains(&own.cluster));
         if !self.saved.taken.is_empty() && offered.clone().any(succeeds) {
             return Err(NodeError::Setup(
-                "the cluster has been recovered without this node; empty its --data folder, start it, \
-                 and add it with `fermata cluster add`"
+                "the cluster has been recovered without this node; empty its --data folder, start \
+                 it, and add it with `fermata cluster add`"
                     .into(),
             ));
         }
@@ -169,8 +169,8 @@ impl Steward {
         let remark = match next {
             Ok(roster) if roster.format_level > FORMAT_LEVEL => {
                 return Err(NodeError::Setup(format!(
-                    "the cluster has format level {}, but this release reads only up to level {FORMAT_LEVEL}; \
-                     run a newer release",
+                    "the cluster has format level {}, but this release reads only up to level \
+                     {FORMAT_LEVEL}; run a newer release",
                     roster.format_level
                 )));
             }
@@ -322,8 +322,7 @@ impl Steward {
                 is_current: standing.is_current,
             }
         });
-        let is_awake =
-            !matches!(self.supervisor.condition.state, NodeState::Paused | NodeState::Restarting);
+        let is_awake = self.supervisor.condition.is_awake();
         Report {
             name: cluster.config.name.clone(),
             node_id: cluster.node_id,

@@ -111,6 +111,7 @@ impl Host {
             leases: Default::default(),
             sweeps: Default::default(),
             pool: Default::default(),
+            refusals: Default::default(),
             cuts: Default::default(),
             restoring,
             commands,

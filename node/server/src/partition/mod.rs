@@ -33,6 +33,7 @@ use crate::backup::{Cuts, Restoring};
 use crate::calls::Leases;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
+use crate::telemetry::Refusals;
 
 const SPLIT_POLL_MAX: Duration = Duration::from_millis(100);
 
@@ -59,6 +60,7 @@ pub(crate) struct Leader {
     pub(crate) leases: Leases,
     pub(crate) sweeps: Sweeps,
     pub(crate) pool: Pool,
+    pub(crate) refusals: Refusals,
     pub(crate) cuts: Cuts,
     pub(crate) restoring: Restoring,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
@@ -117,7 +119,8 @@ impl Leader {
         self.command(move |engine| engine.audited(by, action, subject, command)).await
     }
 
-    /// Runs an operator's command, and then waits until the other partitions have taken what it has told them.
+    /// Runs an operator's command, and then waits until the other partitions have taken what it has
+    /// told them.
     pub(crate) async fn spread<T: Send + 'static>(
         &self,
         command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,

@@ -1,7 +1,7 @@
 //! Who may reach a node, and as whom.
 //!
-//! Invariant: a node listens beyond loopback only with encryption and credentials, unless it is told
-//! to be insecure.
+//! Invariant: a node listens beyond loopback only with encryption and credentials, unless it is
+//! told to be insecure.
 
 mod reloading;
 mod tls;
@@ -53,7 +53,8 @@ pub(crate) struct SecurityFlags {
 
     /// Listen beyond loopback even without TLS and tokens
     #[arg(long, env = "FERMATA_INSECURE", value_name = "BOOL", default_value = "false")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
     insecure: bool,
 
     /// How long a connection may be silent, or take over a request's head

@@ -1,6 +1,7 @@
 //! Something that is made from files, and follows them.
 //!
-//! Invariant: files that will not do, as in the middle of a rotation, leave the last good value in use.
+//! Invariant: files that will not do, as in the middle of a rotation, leave the last good value in
+//! use.
 
 use std::fs;
 use std::path::PathBuf;

@@ -46,7 +46,8 @@ fn write(notice: &Notice) {
             info!(id = %message, r#type = %type_name, %port, file = file.as_deref(), "received");
         }
         Notice::Started { instance, application, orchestration } => {
-            info!(%instance, orchestration = %format_args!("{application}/{orchestration}"), "started");
+            let orchestration = format_args!("{application}/{orchestration}");
+            info!(%instance, %orchestration, "started");
         }
         Notice::Consumed { instance, message } => info!(id = %message, %instance, "consumed"),
         Notice::Delivered { message, port, detail } => {
@@ -58,7 +59,8 @@ fn write(notice: &Notice) {
             info!(target: "fermata", %instance, reason = discreet(reason), "terminated");
         }
         Notice::DeliveryRetried { message, port, failures, reason } => {
-            warn!(id = %message, %port, failures, reason = discreet(reason), "delivery failed, and will be retried");
+            let reason = discreet(reason);
+            warn!(id = %message, %port, failures, reason, "delivery failed, and will be retried");
         }
         Notice::FailureRouted { message, routed_as, reason } => {
             warn!(id = %message, %routed_as, reason = discreet(reason), "failed, and was routed");
@@ -67,7 +69,8 @@ fn write(notice: &Notice) {
             warn!(id = %message, reason = discreet(reason), "discarded")
         }
         Notice::MessageSuspended { message, file, reason } => {
-            warn!(id = %message, file = file.as_deref(), reason = discreet(reason), "message suspended");
+            let (file, reason) = (file.as_deref(), discreet(reason));
+            warn!(id = %message, file, reason, "message suspended");
         }
         Notice::InstanceSuspended { instance, reason } => {
             warn!(%instance, reason = discreet(reason), "instance suspended");
@@ -83,13 +86,13 @@ fn write(notice: &Notice) {
 }
 
 #[derive(Default)]
-struct Ration {
+pub(super) struct Ration {
     since: Option<Instant>,
     lines: u32,
 }
 
 impl Ration {
-    fn take(&mut self) -> bool {
+    pub(super) fn take(&mut self) -> bool {
         if self.since.is_none_or(|since| since.elapsed() >= WINDOW) {
             *self = Self { since: Some(Instant::now()), lines: 0 };
         }

@@ -40,7 +40,8 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
 struct Chart<'a> {
     application: &'a Application,
     lines: Vec<String>,
-    /// Edges to and from what is outside an orchestration. Written inside one, they would pull it in.
+    /// Edges to and from what is outside an orchestration. Written inside one, they would pull it
+    /// in.
     crossings: Vec<String>,
 }
 

@@ -1,9 +1,9 @@
 //! Stands in for `base2histogram`, with the part of its interface that openraft and raft-log use.
 //!
 //! Both keep statistics that cannot be turned off and that Fermata does not read. On first use the
-//! published crate (0.2.3 and 0.2.4) fills tables for all 16 of its precisions: 25 MiB, half of what
-//! an idle node may take. Once a release builds only the table in use, delete this crate and the
-//! workspace's `[patch]`.
+//! published crate (0.2.3 and 0.2.4) fills tables for all 16 of its precisions: 25 MiB, half of
+//! what an idle node may take. Once a release builds only the table in use, delete this crate and
+//! the workspace's `[patch]`.
 
 use std::fmt;
 use std::marker::PhantomData;

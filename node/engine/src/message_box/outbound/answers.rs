@@ -3,15 +3,15 @@
 //! Invariant: a delivery that an instance waits for has a copy or an answer, never both. An answer
 //! is a row of its own, so that it can arrive without touching the instance.
 
-use fermata_language::Message;
+use fermata_language::{Message, Unclaimed};
 
 use super::cancel;
-use crate::message_box::{copies, suspension};
+use crate::message_box::{copies, failures, intake};
 use crate::records::signal::{Answered, Kind};
 use crate::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
-use crate::{InstanceId, exchange};
+use crate::{InstanceId, PortId, exchange};
 
 fn row(request: &CopyRef) -> Row {
     Row::new(Table::Answer).id(request.copy)
@@ -110,7 +110,9 @@ pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
 }
 
 pub(super) fn unclaimed(state: &mut State, response: Message) {
-    let reason = "Unclaimed: this is the response to a request that had been cancelled".into();
-    let owner = response.application().clone();
-    suspension::suspend(state, &response.into(), &owner, reason, None);
+    let (owner, port) = (response.application().clone(), intake::came_by(&response));
+    let id = PortId::new(owner.clone(), port.unwrap_or_default());
+    let policy = state.catalog.send_port(&id).map_or(Unclaimed::Suspend, |(_, it)| it.unclaimed);
+    let reason = format!("Unclaimed: port {id} got this response to a request that was cancelled");
+    failures::unclaimed(state, &response.into(), &owner, reason, policy, None);
 }

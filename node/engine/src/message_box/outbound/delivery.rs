@@ -139,11 +139,19 @@ impl Delivery {
 
     /// The other side has answered with a status that is not a success.
     pub fn refused(&self, status: u16, body: &str) -> Failure {
+        let retry = &self.carrier().retry;
+        // A gateway says 502 or 504 when it has passed the request on and heard nothing back. A
+        // server may have done the work before it redirects or fails, unless the port lists that.
+        let may_be_done = match status {
+            502 | 504 => true,
+            501 | 503 | 505 => false,
+            302 | 303 | 500.. => retry.statuses.as_ref().is_none_or(|it| !it.contains(&status)),
+            _ => false,
+        };
         let setback = match status {
-            _ if !self.carrier().retry.covers_status(status) => Setback::Permanent,
-            // A gateway says these when it has passed the request on and heard nothing back.
-            502 | 504 => Setback::Unknown,
-            _ => Setback::Passing,
+            _ if may_be_done && is_guarded(self.port(), self.id.is_on_backup()) => Setback::Unknown,
+            _ if retry.covers_status(status) => Setback::Passing,
+            _ => Setback::Permanent,
         };
         let quote: String = body
             .split_whitespace()

@@ -17,7 +17,7 @@ use crate::state::{State, Timer};
 use crate::{Count, Effect, Notice, Rejection, time};
 
 /// Back-off stops growing here, unless the interval itself is longer.
-const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(1);
+const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(30 * 24);
 const RETRY_AFTER_MAX: SignedDuration = SignedDuration::from_hours(24);
 
 pub(crate) fn mark_staged(

@@ -9,6 +9,7 @@ use crate::message::http_call::{is_before_path, parse_url, reads_message};
 use crate::{HttpTarget, Name, Template};
 
 const METHODS: [&str; 6] = ["POST", "PUT", "PATCH", "DELETE", "GET", "HEAD"];
+const FRAMING: [&str; 4] = ["Content-Length", "Transfer-Encoding", "Connection", "Upgrade"];
 
 pub(super) static HTTP_TARGET: [Key; 5] = [
     required("send", Shape::Choice(&["http"]), "sends each message in an HTTP request"),
@@ -41,6 +42,11 @@ impl Compiler<'_> {
                 .error(&entry.key, format!("\"{}\" cannot be the name of a header", entry.name))
                 .help("use letters, digits and `-`, such as X-Order-Id");
         }
+        if FRAMING.iter().any(|it| it.eq_ignore_ascii_case(&entry.name)) {
+            self.report
+                .error(&entry.key, format!("the port sets {} by itself", entry.name))
+                .help("take it out; a wrong one could cut the message short");
+        }
         Some((entry.name.clone(), self.over_message(&entry.value, Place::Request)?))
     }
 
@@ -55,9 +61,11 @@ impl Compiler<'_> {
             if is_known && is_before_path(&address) {
                 is_known = false;
                 if reads_message(part) && lacks_hosts {
-                    self.report
-                        .error(&node.span, "the message could choose this URL's host, so the port needs `hosts`")
-                        .help("list the hosts that it may choose, or write the host first: ${settings.base}/${…}");
+                    let why = "the message could choose this URL's host, so the port needs `hosts`";
+                    self.report.error(&node.span, why).help(
+                        "list the hosts that it may choose, or write the host first: \
+                         ${settings.base}/${…}",
+                    );
                 }
             }
             address.push('…');

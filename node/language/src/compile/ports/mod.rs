@@ -161,7 +161,7 @@ impl Compiler<'_> {
         let port = ReceivePort {
             name: entry.name.clone(),
             types,
-            map: self.port_map(fields),
+            map: self.inbound_map(fields),
             split: self.split(fields).map(Arc::new),
             is_two_way: self.flag(fields, "two_way"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
@@ -208,7 +208,8 @@ impl Compiler<'_> {
         known.map(|(name, _)| name.clone()).collect::<IndexSet<_>>().into_iter().collect()
     }
 
-    /// Warns of two types that recognise exactly the same documents, at the first port to take both.
+    /// Warns of two types that recognise exactly the same documents, at the first port to take
+    /// both.
     fn check_distinct(&mut self, names: &[Name], span: &Span) {
         let plain =
             names.iter().filter_map(|name| self.types.get(name)).filter(|it| it.when.is_none());
@@ -230,9 +231,14 @@ impl Compiler<'_> {
 
     pub(super) fn expect_receive_port(&mut self, name: &Name, span: &Span) {
         if self.send_port_names.contains(name) && !self.receive_port_names.contains(name) {
-            self.report
-                .error(span, format!("\"{name}\" is a send port, so nothing is received from it"))
-                .help("name a port that has `receive`, or leave `port` out");
+            if self.silent_ports.contains(name) {
+                self.report
+                    .error(
+                        span,
+                        format!("\"{name}\" is a send port, so nothing is received from it"),
+                    )
+                    .help("name a port that has `receive` or `reply`, or leave `port` out");
+            }
         } else {
             self.receive_port_names.expect(name, span, &mut self.report);
         }

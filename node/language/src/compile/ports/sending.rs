@@ -65,7 +65,14 @@ static CARRYING: [Key; 2] = [
     optional("timeout", Shape::Duration, "the time for one attempt; by default, 30s"),
 ];
 
-static REPLY: [Key; 1] = [optional("reply", NAMES, "the type of the response")];
+static REPLY: [Key; 2] = [
+    optional("reply", NAMES, "the type of the response"),
+    optional(
+        "unclaimed",
+        Shape::Choice(&["suspend", "route", "discard"]),
+        "what becomes of the response to a cancelled request; by default, suspend",
+    ),
+];
 
 static ORDERED: Grammar = Grammar {
     noun: "`ordered`",
@@ -130,8 +137,9 @@ impl Compiler<'_> {
             order,
             is_at_most_once: self.choice(fields, "delivery") == Some("at_most_once"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
-            map: self.port_map(fields),
+            map: self.map_name(fields),
             reply: self.own_types(fields, "reply"),
+            unclaimed: self.unclaimed(fields),
             concurrency: NonZeroU32::new(concurrency.unwrap_or(DEFAULT_CONCURRENCY))?,
             primary: primary?,
         })

@@ -61,7 +61,7 @@ pub(super) static REQUEST: Verb = Verb {
         noun: "a `request` step",
         keys: &[&[
             required("request", Shape::Expression, "the message to send"),
-            required("port", Shape::Text, "the send port that gets it"),
+            optional("port", Shape::Text, "the send port that gets it, if not one that subscribes"),
             optional("as", Shape::Name, "the variable that gets the response"),
             INITIALIZE,
             NAME,
@@ -75,7 +75,11 @@ pub(super) static REPLY: Verb = Verb {
         noun: "a `reply` step",
         keys: &[&[
             required("reply", Shape::Expression, "the message to answer with"),
-            required("to", Shape::Expression, "the variable that holds the two-way message"),
+            optional(
+                "to",
+                Shape::Expression,
+                "the two-way message, unless only one has been received",
+            ),
             optional("status", Shape::Count, "the HTTP status; by default, 200"),
             NAME,
         ]],
@@ -135,6 +139,7 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         steps.compiler.note_follower(&steps.orchestration, &selector, &fields.span);
     }
     steps.has_received = true;
+    steps.received.extend(fields.get("as").cloned());
     let initialize = initialize(steps, fields);
     note_unpromoted(steps, fields, follow.iter().chain(&initialize));
     Some(Action::Receive(Receive {
@@ -247,7 +252,12 @@ fn sending(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) -> Option<Sen
 
 fn reply(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let message = fields.get("reply").and_then(|node| steps.expression(node));
-    let to = fields.get("to").and_then(|node| steps.expression(node));
+    let only = if let [only] = &steps.received[..] { Some(only.clone()) } else { None };
+    if only.is_none() && fields.lacks("to") && fields.strays.is_empty() {
+        let error = steps.compiler.report.error(&fields.span, "this `reply` needs `to`");
+        error.help("add `to`: the variable that holds the two-way message");
+    }
+    let to = fields.get("to").or(only.as_ref()).and_then(|node| steps.expression(node));
     let status = fields.get("status").and_then(|node| match steps.template(node)? {
         constant @ Template::Constant(_) => steps.compiler.status(node).map(|_| constant),
         computed => Some(computed),

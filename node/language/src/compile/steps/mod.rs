@@ -79,6 +79,8 @@ pub(super) struct Steps<'c, 'a> {
     is_in_convoy: bool,
     /// A `receive` has been met. Until then, one in the wrong place is taken to activate.
     has_received: bool,
+    /// The `as` of each `receive` so far.
+    received: Vec<Node>,
     /// How many steps that may skip what they hold enclose the step in hand.
     conditions: usize,
     is_atomic: bool,
@@ -113,6 +115,7 @@ impl<'c, 'a> Steps<'c, 'a> {
             activating: true,
             is_in_convoy: false,
             has_received: false,
+            received: Vec::new(),
             conditions: 0,
             is_atomic: false,
             handling: None,
@@ -202,7 +205,8 @@ impl<'c, 'a> Steps<'c, 'a> {
             && (index > 0 || !matches!(word, "listen" | "parallel"))
         {
             self.activating = false;
-            self.compiler.report.error(&fields.span, format!("an orchestration cannot start with `{word}`")).help(
+            let problem = format!("an orchestration cannot start with `{word}`");
+            self.compiler.report.error(&fields.span, problem).help(
                 "start with a `receive`, or with a `listen` or `parallel` whose branches all do; \
                  one that is called or started has `parameters`",
             );

@@ -16,7 +16,8 @@ use super::output::Splice;
 use super::{Dialect, DocumentError, EditPath, Step, WriteError, excerpt};
 use crate::{List, Map, Value};
 
-/// Once it is read, a field takes some 80 bytes and a row 160 more, however few they have in the file.
+/// Once it is read, a field takes some 80 bytes and a row 160 more, however few they have in the
+/// file.
 const FIELDS_MAX: usize = 8_000_000;
 const ROWS_MAX: usize = 2_000_000;
 

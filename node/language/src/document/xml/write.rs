@@ -148,7 +148,7 @@ impl<'a> Writer<'a> {
                     if xml.local_name(element) == name.local {
                         self.copy(xml.node(element), true)
                     } else {
-                        self.element(name, &Value::text(xml.text(element)))
+                        self.renamed(name, xml.node(element), &xml.text(element))
                     }
                 })
             }
@@ -162,6 +162,21 @@ impl<'a> Writer<'a> {
     fn element(&mut self, name: &Qualified<'_>, value: &Value) -> Written {
         let outer = self.open(name)?;
         self.finish(name, outer, value)
+    }
+
+    /// A leaf under another name. It keeps its attributes, as an amount must its currency.
+    fn renamed(&mut self, name: &Qualified<'_>, leaf: Node<'_, '_>, text: &str) -> Written {
+        let outer = self.open(name)?;
+        for attribute in leaf.attributes() {
+            let uri = attribute.namespace().unwrap_or_default();
+            let (prefix, _) = attribute_name(leaf, &attribute).split_once(':').unwrap_or_default();
+            // The tag itself may use the prefix for another namespace.
+            let clashes = !prefix.is_empty() && *name.prefix == *prefix && *name.uri != *uri;
+            let prefix = if clashes { format!("{prefix}_") } else { prefix.into() };
+            let own = Qualified::new(prefix.into(), attribute.name(), uri.into())?;
+            self.attribute(&own, &attribute.value().into(), '"')?;
+        }
+        self.close(name, outer, |writer| writer.text(text, None))
     }
 
     /// Starts a tag, and returns how many bindings are in scope outside it.

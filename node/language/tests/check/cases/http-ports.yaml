@@ -8,7 +8,7 @@ ports:
   no-scheme: { send: http, url: erp.example/orders }
   other-scheme: { send: http, url: "ftp://erp.example/orders" }
   method: { send: http, url: "${settings.base}", method: SEND }
-  header: { send: http, url: "${settings.base}", headers: { "X Order": a } }
+  header: { send: http, url: "${settings.base}", headers: { "X Order": a, content-length: "4" } }
   any-host: { send: http, url: "${message.body.callback}" }
   host-suffix: { send: http, url: "${settings.base}${message.body.path}" }
   secret: { send: file, folder: out, name: "${secret('KEY')}.json" }

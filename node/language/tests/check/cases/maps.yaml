@@ -1,4 +1,4 @@
-# A map sees only `source` and `settings`. On a port it must give the same message each time.
+# A map sees only `source` and `settings`. On a receive port it must give the same message each time.
 application: maps
 messages:
   Order: { format: json, promote: { Id: body.id } }
@@ -9,6 +9,7 @@ maps:
   stamped: { type: Order, body: { at: "${now()}" } }
 ports:
   orders: { receive: api, map: stampde }
+  late: { receive: api, map: stamped }
   archive: { send: discard, map: stamped }
 orchestrations:
   main:

@@ -9,7 +9,7 @@ ports:
   out:
     send: file
     folder: out/${message.type}
-    name: ${uuid()}.json
+    name: ${message.id}.json
     filter: body.total > 10
     timeout: ${duration('soon')}
 orchestrations:

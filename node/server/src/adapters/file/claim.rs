@@ -3,8 +3,8 @@
 //! The folder's name is never used again, and the engine remembers that it has been published. It
 //! is synced before the commit and removed after it, so a file is published exactly once.
 //!
-//! It is filled under another name, and sealed by a rename. So a node that has lost its lease cannot
-//! add a file to a claim that the next has already read.
+//! It is filled under another name, and sealed by a rename. So a node that has lost its lease
+//! cannot add a file to a claim that the next has already read.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -51,7 +51,8 @@ impl Claim {
         Self { name, inbox: inbox.to_owned(), read: Vec::new() }
     }
 
-    /// Moves in those of `files` that are still as they were found. Also returns any that it cannot.
+    /// Moves in those of `files` that are still as they were found. Also returns any that it
+    /// cannot.
     pub(super) fn make(
         inbox: &Path,
         prefix: &str,

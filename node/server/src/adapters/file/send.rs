@@ -114,7 +114,8 @@ impl Outgoing {
         }
         let folder = parent(&self.staged);
         create_folder(folder).map_err(io::Error::other)?;
-        // An attempt that has timed out may be writing the same bytes to it, so it is never emptied.
+        // An attempt that has timed out may be writing the same bytes to it, so it is never
+        // emptied.
         let file = File::options().write(true).create(true).truncate(false).open(&self.staged);
         let written = file.and_then(|mut file| {
             file.write_all(bytes)?;

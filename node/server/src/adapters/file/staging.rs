@@ -42,8 +42,8 @@ pub(super) fn describe(staged: &Path, root: &Path, volume: &str) -> String {
     format!("{volume}:{}", relative.unwrap_or(staged).display())
 }
 
-/// `None` unless this node can see where the file was put. Only there does its absence prove that it
-/// was delivered.
+/// `None` unless this node can see where the file was put. Only there does its absence prove that
+/// it was delivered.
 pub(super) fn locate(described: &str, root: &Path, volume: &str) -> Option<PathBuf> {
     let (put_on, path) = described.split_once(':')?;
     let path = root.join(path);

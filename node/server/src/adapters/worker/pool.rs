@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::{BATCH_BYTES_MAX, THE_REST};
-use crate::adapters::sized;
 use crate::admission::Room;
+use crate::admission::sized;
 use crate::partition::Leader;
 use crate::peer::{FeedRequest, FeedResponse};
 use crate::refusal::Refusal;

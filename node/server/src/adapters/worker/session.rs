@@ -29,10 +29,11 @@ pub(crate) struct Session {
     /// One for each partition.
     feeds: Vec<Feed>,
     waiting: VecDeque<(Origin, Task, Instant)>,
-    /// The partitions whose tasks were declined, which go first, in this order. Otherwise the nearest
-    /// would win each credit of a slow worker.
+    /// The partitions whose tasks were declined, which go first, in this order. Otherwise the
+    /// nearest would win each credit of a slow worker.
     turns: VecDeque<usize>,
-    /// By the id that the worker knows them by. One that has no origin has lost its lease or its feed.
+    /// By the id that the worker knows them by. One that has no origin has lost its lease or its
+    /// feed.
     out: HashMap<u64, (Option<Origin>, Instant)>,
     leases: BTreeSet<(Instant, u64)>,
     last_id: u64,
@@ -114,12 +115,15 @@ impl Session {
                     None => return Ok(()),
                 },
                 Some(first) = news.recv() => {
-                    for (partition, news) in std::iter::once(first).chain(std::iter::from_fn(|| news.try_recv().ok())) {
+                    let rest = std::iter::from_fn(|| news.try_recv().ok());
+                    for (partition, news) in std::iter::once(first).chain(rest) {
                         self.hear(partition as usize, news)?;
                     }
                 }
                 () = &mut timer => timer.as_mut().reset(Instant::now() + LEASE_MAX),
-                refusal = &mut dismissed, if ending.is_none() => ending = Some((refusal, Instant::now() + GRACE)),
+                refusal = &mut dismissed, if ending.is_none() => {
+                    ending = Some((refusal, Instant::now() + GRACE));
+                }
             }
             let now = Instant::now();
             self.expire(now);
@@ -140,7 +144,8 @@ impl Session {
             let patience = self.waiting.front().map(|(.., since)| *since + WAIT_MAX);
             let due =
                 [self.leases.first().map(|it| it.0), patience, ending.as_ref().map(|it| it.1)];
-            // A timer that is early costs one idle round, and moving it for each task would cost more.
+            // A timer that is early costs one idle round, and moving it for each task would cost
+            // more.
             if let Some(due) = due.into_iter().flatten().min().filter(|due| *due < timer.deadline())
             {
                 timer.as_mut().reset(due);
@@ -227,10 +232,11 @@ impl Session {
         self.feeds.iter_mut().for_each(|feed| feed.next.room = 0);
     }
 
-    /// A feed's room is all that the worker could take from it. It shrinks only when that has proved
-    /// too much, so a steady flow needs no message of its own.
+    /// A feed's room is all that the worker could take from it. It shrinks only when that has
+    /// proved too much, so a steady flow needs no message of its own.
     ///
-    /// Credit is offered before waiting tasks take it, or busy partitions would shut out the others.
+    /// Credit is offered before waiting tasks take it, or busy partitions would shut out the
+    /// others.
     fn offer(&mut self) {
         let free = self.credit.saturating_sub(self.out.len());
         for feed in self.feeds.iter_mut().filter(|_| self.credit > 0) {

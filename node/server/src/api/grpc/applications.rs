@@ -67,8 +67,7 @@ impl ApplicationService for Api {
         let (caller, v1::GetActivityRequest { application }) = open(request);
         caller.expect_filter(&application)?;
         let applications = given(application).map(|it| vec![it]).or(caller.applications.clone());
-        // The last interval that has ended.
-        let until = jiff::Timestamp::now().as_millisecond() / SAMPLE_MILLIS - 1;
+        let until = jiff::Timestamp::now().as_millisecond() / SAMPLE_MILLIS;
         let ask = peer::Activity { applications: applications.unwrap_or_default(), until };
         answer(add_up_samples(self.call_all(ask).await?))
     }

@@ -38,6 +38,33 @@ impl Api {
     }
 }
 
+struct Watch {
+    api: Api,
+    caller: Arc<Caller>,
+    id: String,
+    told: Option<v1::GetInstanceResponse>,
+}
+
+impl Watch {
+    async fn next(self) -> Result<Option<(v1::WatchInstanceResponse, Self)>, Status> {
+        use v1::InstanceState::{Completed, Terminated};
+        let state = self.told.as_ref().and_then(|it| it.instance.as_ref()).map(|it| it.state());
+        if matches!(state, Some(Completed | Terminated)) {
+            return Ok(None);
+        }
+        let mut pause = if self.told.is_some() { WATCH_PAUSE_MIN } else { Duration::ZERO };
+        loop {
+            tokio::time::sleep(pause).await;
+            let current = Some(self.api.look(&self.caller, &self.id).await?.into_inner());
+            if current != self.told {
+                let change = v1::WatchInstanceResponse { current: current.clone() };
+                return Ok(Some((change, Self { told: current, ..self })));
+            }
+            pause = (2 * pause).clamp(WATCH_PAUSE_MIN, WATCH_PAUSE_MAX);
+        }
+    }
+}
+
 #[tonic::async_trait]
 impl InstanceService for Api {
     type WatchInstanceStream = BoxStream<'static, Result<v1::WatchInstanceResponse, Status>>;
@@ -51,32 +78,8 @@ impl InstanceService for Api {
         let applications = caller.applications.clone();
         let may_watch = move |it: &Caller| it.has(Role::Viewer) && it.applications == applications;
         let revoked = self.clone().revocation(token, may_watch);
-        let start = (self.clone(), (caller, id), None);
-        let changes = stream::try_unfold(
-            start,
-            |(api, ask, told): (Self, (Arc<Caller>, String), Option<v1::GetInstanceResponse>)| async move {
-                let state =
-                    told.as_ref().and_then(|it| it.instance.as_ref()).map(v1::Instance::state);
-                if matches!(
-                    state,
-                    Some(v1::InstanceState::Completed | v1::InstanceState::Terminated)
-                ) {
-                    return Ok(None);
-                }
-                let mut pause = if told.is_some() { WATCH_PAUSE_MIN } else { Duration::ZERO };
-                loop {
-                    tokio::time::sleep(pause).await;
-                    let current = Some(api.look(&ask.0, &ask.1).await?.into_inner());
-                    if current != told {
-                        return Ok(Some((
-                            v1::WatchInstanceResponse { current: current.clone() },
-                            (api, ask, current),
-                        )));
-                    }
-                    pause = (2 * pause).min(WATCH_PAUSE_MAX);
-                }
-            },
-        );
+        let watch = Watch { api: self.clone(), caller, id, told: None };
+        let changes = stream::try_unfold(watch, Watch::next);
         answer(changes.take_until(revoked).boxed())
     }
 

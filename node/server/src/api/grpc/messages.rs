@@ -18,8 +18,8 @@ fn sees(caller: &Caller, copy: &v1::Message) -> bool {
 }
 
 impl Api {
-    /// Each partition that has copies, with those. An action reaches all of them, so all must be the
-    /// caller's.
+    /// Each partition that has copies, with those. An action reaches all of them, so all must be
+    /// the caller's.
     async fn own_copies(
         &self,
         caller: &Caller,
@@ -84,7 +84,10 @@ impl MessageService for Api {
         request: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
         let ((caller, request), mut whole) = (open(request), v1::GetMessageResponse::default());
-        for (_, part) in self.call_any(request).await? {
+        let mut parts = self.call_any(request).await?;
+        // The last one's body is kept.
+        parts.sort_by_key(|(_, part)| part.copies.iter().any(|copy| !copy.cause.is_empty()));
+        for (_, part) in parts {
             whole.copies.extend(part.copies.into_iter().filter(|copy| sees(&caller, copy)));
             (whole.body, whole.text, whole.format) = (part.body, part.text, part.format);
         }

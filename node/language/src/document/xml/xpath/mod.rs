@@ -45,8 +45,8 @@ impl XPath {
         &self.source
     }
 
-    /// From an element of `body`, or else from its root node. Elements stay elements, and a set with
-    /// any other node in it becomes their texts.
+    /// From an element of `body`, or else from its root node. Elements stay elements, and a set
+    /// with any other node in it becomes their texts.
     pub(crate) fn evaluate(
         &self,
         body: &Body,

@@ -1,5 +1,7 @@
 //! Takes connections, and bounds how many there are and how long they may do nothing.
 
+mod activity;
+
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -11,15 +13,15 @@ use http_body_util::BodyExt;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
-use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use self::activity::{Activity, Busy, Draining};
 use crate::NodeError;
 use crate::security::{SecurityFlags, Serving};
 
@@ -29,6 +31,9 @@ const BACKLOG: u32 = 4_096;
 const RETRY: Duration = Duration::from_millis(100);
 /// How long a connection that has been asked to close may still start a request.
 const LINGER: Duration = Duration::from_secs(1);
+/// Of one connection. It is above any `--max-callers`, or those that wait for a reply could keep
+/// out the message that they wait for.
+const STREAMS_MAX: u32 = 65_536;
 
 pub(crate) struct Listener {
     pub(crate) address: SocketAddr,
@@ -66,6 +71,7 @@ impl Listener {
         let (idle_timeout, connections_max) = (flags.idle_timeout, flags.max_connections as usize);
         let mut http = Builder::new(TokioExecutor::new());
         http.http2().timer(TokioTimer::new()).keep_alive_interval(idle_timeout);
+        http.http2().max_concurrent_streams(STREAMS_MAX);
         Ok(Self { address, http, socket, tls, idle_timeout, connections_max })
     }
 
@@ -121,7 +127,7 @@ impl Terms {
     }
 
     async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let activity = Arc::new(Activity(Mutex::new((0, Instant::now()))));
+        let activity = Arc::new(Activity::new());
         let (routes, own) = (self.routes.clone(), activity.clone());
         let service = tower::service_fn(move |request: Request<_>| {
             let (busy, response) = (Busy::begin(own.clone()), routes.clone().oneshot(request));
@@ -129,6 +135,7 @@ impl Terms {
             let keep = move |error: axum::Error| (&busy, error).1;
             async { response.await.map(|it| it.map(|body| body.map_err(keep))) }
         });
+        let stream = Draining::new(stream, activity.clone());
         let connection =
             self.http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
         let mut connection = std::pin::pin!(connection);
@@ -139,42 +146,10 @@ impl Terms {
             () = self.stopping.cancelled() => {}
         }
         connection.as_mut().graceful_shutdown();
-        activity.0.lock().1 = Instant::now();
+        activity.touch();
         tokio::select! {
             _ = connection => {}
             () = activity.idle_for(LINGER) => {}
         }
-    }
-}
-
-/// How many requests a connection has in flight, and when the last one ended.
-struct Activity(Mutex<(usize, Instant)>);
-
-impl Activity {
-    async fn idle_for(&self, time: Duration) {
-        loop {
-            let (now, (requests, since)) = (Instant::now(), *self.0.lock());
-            let due = if requests > 0 { now } else { since } + time;
-            if due <= now {
-                return;
-            }
-            sleep_until(due).await;
-        }
-    }
-}
-
-struct Busy(Arc<Activity>);
-
-impl Busy {
-    fn begin(activity: Arc<Activity>) -> Self {
-        activity.0.lock().0 += 1;
-        Self(activity)
-    }
-}
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        let (requests, since) = &mut *self.0.0.lock();
-        (*requests, *since) = (*requests - 1, Instant::now());
     }
 }
