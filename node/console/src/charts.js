@@ -48,7 +48,7 @@ function chart(title, unit, times, series) {
   const power = 10 ** Math.floor(Math.log10(peak));
   const top = power * ([1, 2, 4, 6, 8].find((it) => it * power >= peak) ?? 10);
   const step = WIDTH / (times.length - 1);
-  const lines = series.map(({ tone, values }) => {
+  const lines = series.toReversed().map(({ tone, values }) => {
     const points = values.map((it, at) =>
       [at * step, HEIGHT * (1 - it / top)].map((n) => n.toFixed(1)),
     );

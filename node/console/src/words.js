@@ -30,7 +30,7 @@ export function ago(time) {
   const seconds = (Date.parse(time) - Date.now()) / 1000;
   const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length);
   const text =
-    unit && new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / unit[1]), unit[0]);
+    unit && new Intl.RelativeTimeFormat("en").format(Math.round(seconds / unit[1]), unit[0]);
   return h("time", { datetime: time, title: new Date(time).toString() }, text ?? "now");
 }
 

@@ -49,7 +49,7 @@ export async function overview({ status, applications, mayAct }) {
         causeList(causes.slice(0, CAUSES_SHOWN_MAX), mayAct),
         hidden > 0 && `and ${counted(hidden, "smaller group")}`,
       ),
-    charts(samples),
+    all.length > 0 && charts(samples),
     card("Applications", applicationTable(all)),
     cluster(status),
   ];
