@@ -1,11 +1,12 @@
 # promtool test rules deploy/helm/test/alerts.yaml
 rule_files: [../files/alerts.yaml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'fermata_instances{application="shop", partition="0", state="suspended"}', values: 2x10 }
       - { series: 'fermata_messages{application="shop", partition="0", state="suspended"}', values: 1x10 }
       - { series: 'fermata_port_queued{application="shop", partition="0", port="pack"}', values: 0 0 0 4x7 }
-      - { series: 'fermata_port_workers{application="shop", partition="0", port="pack"}', values: 0x10 }
+      - { series: 'fermata_port_workers{application="shop", partition="0", port="pack"}', values: 0+0x10 }
     alert_rule_test:
       - alertname: FermataWorkSuspended
         eval_time: 6m
