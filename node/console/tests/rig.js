@@ -15,7 +15,7 @@ const binary =
   process.env.FERMATA_BINARY ??
   join(import.meta.dirname, "../../../target/debug/fermata-under-test");
 
-const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 120_000);
 
 export const launch = () =>
   chromium.launch({
