@@ -104,9 +104,10 @@ impl Document {
         (!decoded.utf8.contains(&0)).then(|| decoded.text().into())
     }
 
-    /// The bytes of an edited [`Self::text`], in the same encoding.
+    /// The bytes of an edited [`Self::text`], in the same encoding. One that replaces a body which
+    /// is no text is in UTF-8.
     pub fn encode(&self, text: &str) -> Result<Bytes, String> {
-        let decoded = self.decoded().map_err(|error| error.to_string())?;
+        let Ok(decoded) = self.decoded() else { return Ok(text.to_owned().into()) };
         let may_declare = matches!(self.format(), Format::Xml | Format::Bytes);
         decoded.replace(text, may_declare).map_err(|error| error.to_string())
     }

@@ -116,3 +116,9 @@ fn broken_markup_is_refused_or_editable() {
     });
     outcome.unwrap();
 }
+
+#[test]
+fn a_body_that_is_no_text_can_be_replaced_by_one() {
+    let binary = Document::stored(Format::Bytes, vec![0x89, 0xFF].into());
+    assert_eq!((binary.text(), binary.encode("å").unwrap()), (None, "å".into()));
+}
