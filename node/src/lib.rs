@@ -22,11 +22,15 @@ use crate::commands::Command;
 use crate::output::report;
 
 /// Messages are made on one thread and freed on another, which the system's allocator does slowly.
+/// This one also hands out first what was freed last, and so is still in the processor's cache.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
+    // Where they are the default, each thread's first allocations would take megabytes.
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(true).ok();
     let command = arguments::parse().unwrap_or_else(|error| error.exit());
     // Checking an application recurses, and the platform decides the main thread's stack.
     let thread = thread::Builder::new().name("command".into()).stack_size(Limits::STACK_BYTES);

@@ -1,8 +1,8 @@
 // Loaded into each node with LD_PRELOAD. It works in the node's current folder:
 //
 //   disk-full     while this exists, writes to files in fermata-data fail with ENOSPC
-//   disk-stalled  while this exists, no sync of a log chunk finishes
-//   disk-synced   gets a line "LENGTH PATH" for each sync of a log chunk that does
+//   disk-stalled  while this exists, no sync of a log segment finishes
+//   disk-synced   gets a line "INODE OFFSET" for each that does, with how far it had been written
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -45,13 +45,14 @@ ssize_t pwrite64(int fd, const void *bytes, size_t length, off64_t offset) {
 static int sync_and_record(long call, int fd) {
   char path[PATH_MAX];
   struct stat before;
-  if (!is_data(fd, path) || !strstr(path, ".wal") || fstat(fd, &before) != 0)
+  if (!is_data(fd, path) || !strstr(path, "/log/") || fstat(fd, &before) != 0)
     return syscall(call, fd);
   while (access("disk-stalled", F_OK) == 0) usleep(1000);
   if (syscall(call, fd) != 0) return -1;
   // A node that is killed before this line is written has not heard of the sync either.
-  char line[PATH_MAX + 32];
-  int length = snprintf(line, sizeof line, "%lld %s\n", (long long)before.st_size, path);
+  char line[64];
+  int length = snprintf(line, sizeof line, "%llu %lld\n", (unsigned long long)before.st_ino,
+                        (long long)lseek(fd, 0, SEEK_CUR));
   int journal = open("disk-synced", O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
   int is_recorded = syscall(SYS_write, journal, line, length) == length;
   close(journal);

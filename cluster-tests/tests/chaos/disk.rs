@@ -1,7 +1,8 @@
 //! Disks that fill up, or forget what was never synced. The other half is `disk.c`.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -10,6 +11,8 @@ use cluster_tests::{Site, files_in};
 pub(crate) const FULL: &str = "disk-full";
 pub(crate) const STALLED: &str = "disk-stalled";
 pub(crate) const JOURNAL: &str = "disk-synced";
+
+const SECTOR_BYTES: usize = 512;
 
 /// Returns the library for `LD_PRELOAD`.
 pub(crate) fn compile_shim(site: &Site) -> PathBuf {
@@ -21,26 +24,27 @@ pub(crate) fn compile_shim(site: &Site) -> PathBuf {
     library
 }
 
-/// Leaves of a killed node's logs only what was synced, and nothing of sled, which syncs nothing.
-/// Returns how many bytes the logs have lost.
+/// Takes from a killed node's logs what was not synced, or only the first sector of that. Nothing
+/// is left of sled, which syncs nothing. Returns how many logs have lost records.
 pub(crate) fn forget_unsynced(site: &Site) -> u64 {
     let journal = fs::read_to_string(site.path(JOURNAL)).expect("the shim has seen a sync");
     let lines = journal.lines().filter_map(|line| line.split_once(' '));
-    let synced: HashMap<PathBuf, u64> =
-        lines.map(|(length, path)| (path.into(), length.parse().unwrap())).collect();
-    let mut lost = 0;
-    for replica in files_in(&site.path("fermata-data/partitions").canonicalize().unwrap()) {
+    let synced: HashMap<u64, usize> =
+        lines.map(|(inode, end)| (inode.parse().unwrap(), end.parse().unwrap())).collect();
+    let mut torn = 0;
+    for replica in files_in(&site.path("fermata-data/partitions")) {
         if replica.join("sled").exists() {
             fs::remove_dir_all(replica.join("sled")).unwrap();
         }
         let files = files_in(&replica.join("log")).into_iter();
         for path in files.filter(|path| path.extension().is_some_and(|it| it == "wal")) {
-            let chunk = File::options().write(true).open(&path).unwrap();
-            let length = chunk.metadata().unwrap().len();
-            let kept = synced.get(&path).map_or(0, |synced| length.min(*synced));
-            chunk.set_len(kept).unwrap();
-            lost += length - kept;
+            let (mut bytes, end) =
+                (fs::read(&path).unwrap(), synced[&path.metadata().unwrap().ino()]);
+            torn += u64::from(bytes[end..].starts_with(&bytes[..8]));
+            let lost = if end % 2 == 0 { usize::MAX } else { SECTOR_BYTES - end % SECTOR_BYTES };
+            bytes.iter_mut().skip(end).take(lost).for_each(|byte| *byte = 0);
+            fs::write(&path, bytes).unwrap();
         }
     }
-    lost
+    torn
 }

@@ -57,7 +57,7 @@ pub(crate) fn schedule(count: Option<usize>, random: &mut StdRng) -> Vec<Fault> 
 
 pub(crate) struct Saboteur<'a> {
     pub(crate) cluster: Cluster,
-    pub(crate) unsynced_bytes: u64,
+    pub(crate) torn_logs: u64,
     partner: &'a Partner,
     random: StdRng,
     shim: PathBuf,
@@ -68,7 +68,7 @@ impl<'a> Saboteur<'a> {
     /// Founds the cluster, and deploys the application.
     pub(crate) async fn new(cluster: Cluster, partner: &'a Partner, random: StdRng) -> Self {
         let shim = disk::compile_shim(&cluster.sites[0]);
-        let mut saboteur = Self { cluster, unsynced_bytes: 0, partner, random, shim, edition: 0 };
+        let mut saboteur = Self { cluster, torn_logs: 0, partner, random, shim, edition: 0 };
         saboteur.start_those_down().await;
         saboteur.cluster.settled().await;
         saboteur.deploy().await;
@@ -203,7 +203,7 @@ impl<'a> Saboteur<'a> {
         sleep(Duration::from_millis(300)).await;
         self.kill(victims, Duration::ZERO).await;
         for site in victims.iter().map(|index| &self.cluster.sites[*index]) {
-            self.unsynced_bytes += disk::forget_unsynced(site);
+            self.torn_logs += disk::forget_unsynced(site);
             fs::remove_file(site.path(disk::STALLED)).unwrap();
         }
     }

@@ -79,12 +79,12 @@ async fn faults_lose_double_and_reorder_nothing() {
     );
     println!(
         "{messages} messages, {replies} replies, {} instances, {} files, {} HTTP deliveries and {} \
-         repeats; power cuts took {} bytes that were not synced",
+         repeats; power cuts took records from {} logs",
         counts.instances_completed,
         workload.filed.len(),
         requests.len() - verdict.repeats,
         verdict.repeats,
-        saboteur.unsynced_bytes,
+        saboteur.torn_logs,
     );
     assert!(verdict.broken.is_empty(), "promises are broken:\n{}", verdict.broken.join("\n"));
 }

@@ -62,14 +62,14 @@ async fn a_wiped_node_rejoins_by_a_snapshot() {
     let mut cluster = shop(3, 3, "--partitions 1").await;
     let client = cluster.client();
     publish_each(&client, "order", 0..10).await;
-    let first_chunks = Vec::from_iter(cluster.sites.iter().map(|site| {
-        let chunks = files_in(&site.path("fermata-data/partitions/0/log")).into_iter();
-        chunks.max_by_key(|path| path.metadata().unwrap().len()).unwrap()
+    let first_segments = Vec::from_iter(cluster.sites.iter().map(|site| {
+        let segments = files_in(&site.path("fermata-data/partitions/0/log")).into_iter();
+        segments.max_by_key(|path| path.metadata().unwrap().len()).unwrap()
     }));
     for _ in 0..18 {
         publish(&client, json!({ "ballast": "x".repeat(4 << 20) })).await;
     }
-    let is_purged = async || first_chunks.iter().all(|it| !it.exists()).then_some(());
+    let is_purged = async || first_segments.iter().all(|it| !it.exists()).then_some(());
     eventually("the logs to be purged", is_purged).await;
 
     cluster.wipe(0);

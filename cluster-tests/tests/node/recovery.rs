@@ -1,7 +1,7 @@
 //! What was acknowledged survives damage to the data folder.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::os::unix::fs::FileExt;
 
 use cluster_tests::invoices::{self, Invoice};
 use cluster_tests::{Site, files_in};
@@ -35,20 +35,16 @@ async fn survives(damage: impl Fn(&Site, u32)) {
 #[tokio::test]
 async fn a_torn_log_tail() {
     survives(|site, round| {
-        let chunks = files_in(&site.path("fermata-data/partitions/0/log"));
+        let segments = files_in(&site.path("fermata-data/partitions/0/log"));
         let newest =
-            chunks.iter().rfind(|it| it.extension().is_some_and(|it| it == "wal")).unwrap();
+            segments.iter().rfind(|it| it.extension().is_some_and(|it| it == "wal")).unwrap();
         let bytes = fs::read(newest).unwrap();
-        // An arbitrary slice could hold a whole short record, which would be damage and no tear.
-        let middle = bytes.windows(9).rposition(|it| it == b"<Invoice>").unwrap();
-        // The start of a record, blocks that were never written, and the middle of a record.
-        let tails = [&bytes[..9], &[0; 5_000], &bytes[middle..middle + 100]];
-        File::options()
-            .append(true)
-            .open(newest)
-            .unwrap()
-            .write_all(tails[round as usize])
-            .unwrap();
+        // Beyond any last bytes of a record that happen to be zeros.
+        let end = bytes.iter().rposition(|byte| *byte != 0).unwrap() + 16;
+        // The start of a record, blocks that were never written, and records out of their place.
+        let tails = [&bytes[..9], &[0; 5_000], &bytes[..end / 2]];
+        let file = File::options().write(true).open(newest).unwrap();
+        file.write_all_at(tails[round as usize], end as u64).unwrap();
     })
     .await;
 }

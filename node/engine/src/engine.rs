@@ -257,6 +257,7 @@ impl Engine {
     /// Drops what is only cached.
     pub(crate) fn forget(&mut self) {
         self.actors = Actors::new(&self.state.limits);
+        self.state.copies_at_hand.clear();
         self.state.cursors = Cursors::default();
     }
 

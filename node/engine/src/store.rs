@@ -22,7 +22,7 @@ pub trait Store: Send + Sync {
     fn get(&self, key: &[u8]) -> Option<Bytes>;
     /// The first `limit` rows from `from` up to, but not including, `to`.
     fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)>;
-    fn write(&self, changes: BTreeMap<Vec<u8>, Change>);
+    fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>);
 }
 
 /// The store of an engine that runs in virtual time.
@@ -40,10 +40,10 @@ impl Store for MemoryStore {
         range.take(limit).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
-    fn write(&self, changes: BTreeMap<Vec<u8>, Change>) {
+    fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {
         let mut rows = self.0.write();
         for (key, change) in changes {
-            let key = Bytes::from(key);
+            let key = Bytes::copy_from_slice(key);
             match change {
                 Change::Create(value) => {
                     // On disk, a broken promise would bring the old row back after a delete.

@@ -33,14 +33,24 @@ pub(crate) type Snapshot = alias::SnapshotOf<Types, Image>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 type Membership = openraft::Membership<u64, EmptyNode>;
 
-/// With the payload that it was decoded from, if it was, so that passing it on copies nothing.
+/// A batch both ways, so that a replica encodes or decodes it only once.
 #[derive(Clone)]
-pub(crate) struct SharedBatch(pub Arc<Batch>, pub Option<Bytes>);
+pub(crate) struct SharedBatch {
+    pub batch: Arc<Batch>,
+    /// As a [`Payload`].
+    pub encoded: Bytes,
+}
+
+impl From<Arc<Batch>> for SharedBatch {
+    fn from(batch: Arc<Batch>) -> Self {
+        Self { encoded: Payload::encode_batch(&batch).into(), batch }
+    }
+}
 
 /// Names the batch and leaves out its writes, which are users' data.
 impl fmt::Display for SharedBatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "batch {}.{}", self.0.name.term, self.0.name.sequence)
+        write!(f, "batch {}.{}", self.batch.name.term, self.batch.name.sequence)
     }
 }
 
@@ -147,22 +157,21 @@ impl From<&SnapshotMeta> for Progress {
 
 pub(crate) fn encode_entry(entry: &Entry) -> (records::LogId, Bytes) {
     let payload = match &entry.payload {
-        EntryPayload::Blank => Vec::new(),
-        EntryPayload::Normal(SharedBatch(_, Some(payload))) => {
-            return (entry.log_id.into(), payload.clone());
-        }
-        EntryPayload::Normal(SharedBatch(batch, None)) => Payload::encode_batch(batch),
+        EntryPayload::Blank => Bytes::new(),
+        EntryPayload::Normal(batch) => batch.encoded.clone(),
         EntryPayload::Membership(membership) => {
-            Payload { batch: None, membership: Some(membership.into()) }.encode_to_vec()
+            Payload { batch: None, membership: Some(membership.into()) }.encode_to_vec().into()
         }
     };
-    (entry.log_id.into(), payload.into())
+    (entry.log_id.into(), payload)
 }
 
 pub(crate) fn decode_entry(id: records::LogId, payload: Bytes) -> io::Result<Entry> {
     let Payload { batch, membership } = Payload::decode(payload.clone())?;
     let payload = match (batch, membership) {
-        (Some(batch), _) => EntryPayload::Normal(SharedBatch(Arc::new(batch), Some(payload))),
+        (Some(batch), _) => {
+            EntryPayload::Normal(SharedBatch { batch: batch.into(), encoded: payload })
+        }
         (None, Some(membership)) => EntryPayload::Membership(membership.decoded()),
         (None, None) => EntryPayload::Blank,
     };

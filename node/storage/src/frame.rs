@@ -1,4 +1,4 @@
-//! How a protobuf record lies in a file: its length, a checksum of the length, and its bytes.
+//! How a protobuf record lies in a file: its length and its bytes, each with a checksum.
 //!
 //! The length is checked before it is believed. So garbage never sizes an allocation, and a record
 //! that was cut short (`UnexpectedEof`) is told from one that is damaged (`InvalidData`).
@@ -8,38 +8,25 @@ use std::io::{self, Read, Write};
 use bytes::Bytes;
 use prost::Message;
 
-const HEADER_BYTES: usize = 8;
-
-/// Writes `body` with no checksum of its own, for the log, which adds one to each record.
-pub(crate) fn write(mut out: impl Write, body: &[u8]) -> io::Result<usize> {
+pub(crate) fn write_checked(mut out: impl Write, record: &impl Message) -> io::Result<()> {
+    let body = record.encode_to_vec();
     let length = u32::try_from(body.len())
         .map_err(|_| io::Error::other("a record is larger than 4 GiB"))?
         .to_le_bytes();
-    out.write_all(&length)?;
-    out.write_all(&crc32fast::hash(&length).to_le_bytes())?;
-    out.write_all(body)?;
-    Ok(HEADER_BYTES + body.len())
+    [&length[..], &body].into_iter().try_for_each(|part| {
+        out.write_all(part)?;
+        out.write_all(&crc32fast::hash(part).to_le_bytes())
+    })
 }
 
-pub(crate) fn read(mut input: impl Read) -> io::Result<Bytes> {
+pub(crate) fn read_checked<M: Message + Default>(mut input: impl Read) -> io::Result<M> {
     let mut length = [0; 4];
     input.read_exact(&mut length)?;
     verify(&mut input, &length)?;
     let mut body = vec![0; u32::from_le_bytes(length) as usize];
     input.read_exact(&mut body)?;
-    Ok(body.into())
-}
-
-pub(crate) fn write_checked(mut out: impl Write, record: &impl Message) -> io::Result<()> {
-    let body = record.encode_to_vec();
-    write(&mut out, &body)?;
-    out.write_all(&crc32fast::hash(&body).to_le_bytes())
-}
-
-pub(crate) fn read_checked<M: Message + Default>(mut input: impl Read) -> io::Result<M> {
-    let body = read(&mut input)?;
     verify(input, &body)?;
-    Ok(M::decode(body)?)
+    Ok(M::decode(Bytes::from(body))?)
 }
 
 fn verify(mut input: impl Read, bytes: &[u8]) -> io::Result<()> {

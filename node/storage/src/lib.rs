@@ -4,7 +4,7 @@
 //! DATA/lock                    held by the one process that uses the folder
 //! DATA/node                    the format level and the node's id
 //! DATA/cluster                 what the node knows of its cluster
-//! DATA/partitions/0/log        the Raft log, in chunks          } the truth
+//! DATA/partitions/0/log        the Raft log, in segments        } the truth
 //! DATA/partitions/0/snapshots  the other rows at one log index  }
 //! DATA/partitions/0/archive    the rows that pile up            }
 //! DATA/partitions/0/sled       those rows as they are now; safe to delete
@@ -32,7 +32,6 @@ mod key;
 mod layer;
 mod leadership;
 mod log;
-mod log_tail;
 mod machine;
 mod network;
 mod options;

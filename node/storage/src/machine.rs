@@ -9,7 +9,6 @@ use futures::{Stream, TryStreamExt};
 use openraft::EntryPayload;
 use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
 use openraft::type_config::alias::StoredMembershipOf;
-use prost::Message;
 
 use crate::consensus::{Entry, Image, LogId, Outcome, SharedBatch, Snapshot, SnapshotMeta, Types};
 use crate::layer::Layer;
@@ -38,8 +37,8 @@ pub(crate) fn apply(
             progress.membership = membership.into();
             progress.membership_at = progress.applied;
         }
-        EntryPayload::Normal(SharedBatch(batch, _)) => {
-            let batch_bytes = batch.encoded_len();
+        EntryPayload::Normal(SharedBatch { batch, encoded }) => {
+            let batch_bytes = encoded.len();
             progress.log_bytes += batch_bytes as u64;
             if batch.predecessor != progress.last_batch {
                 return Outcome::Void;

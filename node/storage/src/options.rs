@@ -2,12 +2,11 @@
 
 const MIB: u64 = 1 << 20;
 
-/// The log keeps a file open for each chunk, so it may not follow a very large state for ever.
+/// A start reads the whole log, so it may not follow a very large state for ever.
 const LOG_BYTES_MAX: u64 = 2048 * MIB;
 
-/// raft-log keeps the whole of its newest chunk in memory, even on an idle node.
-const CHUNK_BYTES_MAX: u64 = 4 * MIB;
-const CHUNK_BYTES_MIN: u64 = 4096;
+const SEGMENT_BYTES_MAX: u64 = 8 * MIB;
+const SEGMENT_BYTES_MIN: u64 = 4096;
 
 /// Settings of one replica. The sizes may change from one start to the next.
 #[derive(Clone, Debug)]
@@ -46,9 +45,14 @@ impl Options {
         key.first().is_some_and(|first| self.archived.contains(first))
     }
 
-    /// A purge frees whole chunks, so a log spans several by the time of a snapshot.
-    pub(crate) fn chunk_bytes(&self) -> usize {
-        (self.snapshot_after_bytes / 4).clamp(CHUNK_BYTES_MIN, CHUNK_BYTES_MAX) as usize
+    /// A purge frees whole segments, so a log spans several by the time of a snapshot.
+    pub(crate) fn segment_bytes(&self) -> u64 {
+        (self.snapshot_after_bytes / 4).clamp(SEGMENT_BYTES_MIN, SEGMENT_BYTES_MAX)
+    }
+
+    /// How much of a purged log is kept to be written over: enough to reach the next snapshot.
+    pub(crate) fn spare_bytes(&self) -> u64 {
+        self.snapshot_after_bytes.saturating_add(2 * self.segment_bytes())
     }
 
     pub(crate) fn snapshot_is_due(&self, log_bytes: u64, live_bytes: u64) -> bool {

@@ -12,7 +12,7 @@ use openraft::impls::ProgressResponder;
 use openraft::vote::leader_id_std::CommittedLeaderId;
 use tokio::sync::{mpsc, watch};
 
-use crate::consensus::{Outcome, Raft, SharedBatch};
+use crate::consensus::{Outcome, Raft};
 use crate::error::Result;
 use crate::leadership::{Leadership, Proposal};
 use crate::records::Batch;
@@ -66,8 +66,7 @@ async fn submit(
     batch: &Arc<Batch>,
 ) -> impl Future<Output = Option<Outcome>> + use<> {
     let (responder, written) = ProgressResponder::complete_only();
-    let write =
-        raft.write(SharedBatch(batch.clone(), None)).with_leader(CommittedLeaderId::new(term));
+    let write = raft.write(batch.clone().into()).with_leader(CommittedLeaderId::new(term));
     write.responder(responder).await.ok();
     async { Some(written.await.ok()?.ok()?.data) }
 }

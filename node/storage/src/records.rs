@@ -30,6 +30,39 @@ pub(crate) struct Vote {
     pub committed: bool,
 }
 
+/// The points of the log that outlive a restart.
+#[derive(Clone, Copy, Message)]
+pub(crate) struct Marks {
+    #[prost(message, optional, tag = 1)]
+    pub vote: Option<Vote>,
+    #[prost(message, optional, tag = 2)]
+    pub purged: Option<LogId>,
+    #[prost(message, optional, tag = 3)]
+    pub committed: Option<LogId>,
+    /// Any entry after it has been cut off.
+    #[prost(message, optional, tag = 4)]
+    pub last: Option<LogId>,
+}
+
+/// In a file of the log, either an entry or the marks. A segment begins with the marks.
+#[derive(Message)]
+pub(crate) struct LogRecord {
+    /// Its [`Payload`] follows the record.
+    #[prost(message, optional, tag = 1)]
+    pub entry: Option<LogId>,
+    #[prost(message, optional, tag = 2)]
+    pub marks: Option<Marks>,
+    /// In a segment's first record, where the records of the one before end.
+    #[prost(uint64, tag = 3)]
+    pub previous_bytes: u64,
+}
+
+impl From<Marks> for LogRecord {
+    fn from(marks: Marks) -> Self {
+        Self { marks: Some(marks), ..Self::default() }
+    }
+}
+
 /// What a log entry carries. A new leader's first entry has neither field.
 #[derive(Message)]
 pub(crate) struct Payload {

@@ -6,6 +6,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::Options;
 use crate::archive::Archive;
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::log::{Log, index_after};
@@ -13,7 +14,6 @@ use crate::records::Progress;
 use crate::snapshot::SnapshotFile;
 use crate::state::{self, Keeper, State, Stores};
 use crate::store::Store;
-use crate::{Options, files, log_tail};
 
 /// Returns with every entry that the log marks as committed applied to the state.
 pub(crate) async fn recover(
@@ -25,9 +25,7 @@ pub(crate) async fn recover(
 
     // The other folders are made only once the log is on disk, so they prove that there was one.
     let established = snapshots.try_exists().cannot("open", &snapshots)? || store_path.exists();
-    files::create_folder(&log_path)?;
-    log_tail::repair(&log_path, established)?;
-    let log = Log::open(&log_path, &options, failure.clone()).await?;
+    let log = Log::open(&log_path, established, &options, failure.clone())?;
     let marks = log.marks();
 
     // Checked even when sled is whole, so that damage is found while there is still a good copy.
@@ -93,7 +91,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
-    use crate::consensus::{Entry, LogId, Outcome, SharedBatch, Types};
+    use crate::consensus::{Entry, LogId, Outcome, Types};
     use crate::layer::Layer;
     use crate::machine::{self, Machine};
     use crate::records::{Batch, BatchName, Write};
@@ -123,7 +121,7 @@ mod tests {
             let named = |(term, sequence)| BatchName { term, sequence };
             let writes = vec![Write { key: key.into(), value: Some("v".into()), created: true }];
             let batch = Batch { name: named(name), predecessor: named(predecessor), writes };
-            let payload = openraft::EntryPayload::Normal(SharedBatch(Arc::new(batch), None));
+            let payload = openraft::EntryPayload::Normal(Arc::new(batch).into());
             let entry = Entry { log_id: LogId::new_term_index(name.0, index), payload };
             machine::apply(&entry, &mut layer, &mut progress, |_| false)
         };

@@ -101,7 +101,7 @@ fn version_row(application: &str, number: u32) -> Row {
 }
 
 /// Compiles a stored version.
-pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Version, String> {
+fn load(state: &State, application: &str, number: u32) -> Result<Version, String> {
     let stored: records::Version =
         state.rows.get(&version_row(application, number)).ok_or("it is not stored")?;
     // It passed the limits of its day, and must not fail because they have been lowered since.
@@ -116,17 +116,24 @@ pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Vers
     Ok(Version { number, deployed_at: time::timestamp(stored.deployed_at), application })
 }
 
-/// Any version of a deployed application, in the catalog or not.
-pub(crate) fn recall(state: &mut State, application: &Name, number: u32) -> Option<Arc<Version>> {
-    state.catalog.newest(application).ok()?;
+/// Any version that was ever deployed, in the catalog or not.
+pub(crate) fn find(state: &State, application: &str, number: u32) -> Result<Arc<Version>, String> {
     if let Some(version) = state.catalog.version(application, number) {
-        return Some(version.clone());
+        return Ok(version.clone());
     }
-    let key = (application.clone(), number);
-    let version =
-        state.retired.take(&key).or_else(|| load(state, application, number).ok().map(Arc::new))?;
-    state.retired.insert(key, version.clone(), 1);
-    Some(version)
+    let (mut retired, key) = (state.retired.borrow_mut(), (application.into(), number));
+    let version = match retired.take(&key) {
+        Some(version) => version,
+        None => Arc::new(load(state, application, number)?),
+    };
+    retired.insert(key, version.clone(), 1);
+    Ok(version)
+}
+
+/// The same, of an application that is still deployed.
+pub(crate) fn recall(state: &State, application: &str, number: u32) -> Option<Arc<Version>> {
+    state.catalog.newest(application).ok()?;
+    find(state, application, number).ok()
 }
 
 /// Makes the catalog agree with the rows. `compiled` is a version that it does not have yet.

@@ -76,12 +76,9 @@ impl Engine {
 
     /// Any version. A finished instance may outlive its version's time in the catalog.
     pub fn version(&self, application: &str, number: u32) -> Result<Arc<Version>, Rejection> {
-        let load = || {
-            catalog::load(&self.state, application, number).map(Arc::new).map_err(|why| {
-                Rejection::NotFound(format!("cannot read version {number} of {application}: {why}"))
-            })
-        };
-        self.state.catalog.version(application, number).cloned().map_or_else(load, Ok)
+        catalog::find(&self.state, application, number).map_err(|why| {
+            Rejection::NotFound(format!("cannot read version {number} of {application}: {why}"))
+        })
     }
 
     /// Whether no application has ever been deployed.

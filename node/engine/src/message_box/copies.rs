@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use fermata_language::{Message, MessageId};
+use prost::Message as _;
 
 use super::{Parcel, keys};
 use crate::ids::Id;
@@ -107,6 +108,18 @@ pub(crate) fn get(state: &State, copy: &CopyRef) -> Option<MessageCopy> {
     state.rows.get(&copy.row(Table::Copy))
 }
 
+/// Saves the next [`take`] from decoding a copy, which must be as it is stored.
+pub(super) fn keep_at_hand(state: &mut State, copy: MessageCopy) {
+    let bytes = copy.encoded_len();
+    state.copies_at_hand.insert(copy.id, copy, bytes);
+}
+
+/// Like [`get`]. The row stays.
+pub(super) fn take(state: &mut State, copy: &CopyRef) -> Option<MessageCopy> {
+    let at_hand = state.copies_at_hand.take(&copy.copy).filter(|it| it.reference() == *copy);
+    at_hand.or_else(|| get(state, copy))
+}
+
 pub(crate) fn of_message(state: &State, id: MessageId) -> Vec<MessageCopy> {
     let rows = state.rows.all(&Row::new(Table::Copy).id(id.into()));
     rows.into_iter().map(|(_, copy)| copy).collect()
@@ -150,12 +163,14 @@ pub(super) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
         copy.since = state.now;
     }
     copy.place = Some(place);
+    state.copies_at_hand.take(&copy.id);
     state.rows.put(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
 }
 
 /// Its body can still be read until the transaction commits.
 pub(super) fn remove(state: &mut State, copy: &MessageCopy) {
+    state.copies_at_hand.take(&copy.id);
     state.rows.delete(copy.reference().row(Table::Copy));
     state.bodies.release([copy.message.body.id]);
     account(state, copy, -1);

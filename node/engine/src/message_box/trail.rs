@@ -7,8 +7,9 @@ use fermata_language::{Application, MessageId, Orchestration};
 
 use super::Parcel;
 use crate::InstanceId;
+use crate::ids::Id;
 use crate::instance::history;
-use crate::records::{CopyRef, Hop, Provenance, hop::Kind};
+use crate::records::{CopyRef, Hop, MessageCopy, Provenance, hop::Kind};
 use crate::state::{Row, Rows, State, Table};
 
 /// No more are read from one partition.
@@ -34,12 +35,27 @@ pub(super) fn note(
     detail: impl FnOnce() -> String,
 ) {
     if parcel.provenance.is_followed() {
-        let id = CopyRef { message: parcel.message.id().into(), copy: state.new_id() };
-        let (application, detail) = (application.into(), history::cut(detail()));
-        let hop = Hop { at: state.now, kind: kind.into(), application, detail };
-        state.rows.create(id.row(Table::Hop), &hop);
-        state.expire_hop(id);
+        add(state, parcel.message.id().into(), kind, application, detail());
     }
+}
+
+pub(super) fn note_copy(
+    state: &mut State,
+    copy: &MessageCopy,
+    kind: Kind,
+    detail: impl FnOnce() -> String,
+) {
+    if copy.provenance.is_followed() {
+        add(state, copy.message.id, kind, &copy.owner, detail());
+    }
+}
+
+fn add(state: &mut State, message: Id, kind: Kind, application: &str, detail: String) {
+    let id = CopyRef { message, copy: state.new_id() };
+    let (application, detail) = (application.into(), history::cut(detail));
+    let hop = Hop { at: state.now, kind: kind.into(), application, detail };
+    state.rows.create(id.row(Table::Hop), &hop);
+    state.expire_hop(id);
 }
 
 pub(crate) fn taken(

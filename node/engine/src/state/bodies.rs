@@ -13,10 +13,14 @@ use super::{Cache, Row, Rows, State, Table};
 use crate::ids::Id;
 use crate::{Change, Store, records};
 
+const COUNTS_KEPT: usize = 4_096;
+
 pub(crate) struct Bodies {
     shelf: Arc<StoredBodies>,
     /// What the open transaction does to each body. Only the net change is written.
     changes: BTreeMap<Id, Pending>,
+    /// Of the bodies in use. Most have no row, and finding that out takes every layer of the store.
+    counts: Cache<Id, u64>,
 }
 
 #[derive(Default)]
@@ -52,7 +56,8 @@ impl Shelf for StoredBodies {
 impl Bodies {
     pub(super) fn new(store: Arc<dyn Store>, cache_bytes: usize) -> Self {
         let cache = Mutex::new(Cache::new(cache_bytes));
-        Self { shelf: Arc::new(StoredBodies { store, cache }), changes: BTreeMap::new() }
+        let shelf = Arc::new(StoredBodies { store, cache });
+        Self { shelf, changes: BTreeMap::new(), counts: Cache::new(COUNTS_KEPT) }
     }
 
     pub(crate) fn load(&self, body: &records::BodyRef) -> Body {
@@ -84,7 +89,9 @@ impl Bodies {
                     body.shelve(self.shelf.clone());
                     0
                 }
-                None => rows.get(&count_row).map_or(1, |it: records::References| it.count),
+                None => self.counts.take(&id).unwrap_or_else(|| {
+                    rows.get(&count_row).map_or(1, |it: records::References| it.count)
+                }),
             };
             let count = before.saturating_add_signed(pending.references);
             match (before > 1, count > 1) {
@@ -96,6 +103,8 @@ impl Bodies {
             if count == 0 {
                 rows.delete(body_row);
                 self.shelf.cache.lock().take(&id.body());
+            } else {
+                self.counts.insert(id, count, 1);
             }
         }
     }

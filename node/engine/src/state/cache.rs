@@ -26,6 +26,10 @@ impl<K: Eq + Hash, V> Cache<K, V> {
         Some(value)
     }
 
+    pub(crate) fn clear(&mut self) {
+        *self = Self::new(self.capacity);
+    }
+
     /// The newest entry stays whatever its size, or using a large one would load it every time.
     pub(crate) fn insert(&mut self, key: K, value: V, bytes: usize) {
         self.take(&key);

@@ -12,6 +12,7 @@ mod tally;
 mod timers;
 pub(crate) mod values;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -34,6 +35,7 @@ use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version, 
 
 const ECHOES_KEPT: usize = 4_096;
 const RETIRED_KEPT: usize = 16;
+const COPIES_AT_HAND_BYTES: usize = 256 << 10;
 
 pub(crate) struct State {
     pub(crate) limits: Arc<Limits>,
@@ -45,10 +47,14 @@ pub(crate) struct State {
     /// The instances that have had a turn in the open batch, and so have been counted its commit.
     pub(crate) turned: HashSet<InstanceId>,
     pub(crate) ids: Ids,
+    /// The last id from before the open transaction.
+    settled_id: Id,
     /// Counts the messages that have come to ordered ports.
     pub(crate) last_sequence: u64,
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
+    /// Deliveries as they are stored, which are about to be read again.
+    pub(crate) copies_at_hand: Cache<Id, records::MessageCopy>,
     pub(crate) tallies: Tallies,
     pub(crate) ready: Ready,
     pub(crate) timers: Timers,
@@ -59,8 +65,8 @@ pub(crate) struct State {
     /// For each chain of messages, how many instances it has started that descend from their own
     /// orchestration.
     pub(crate) echoes: Cache<u64, u64>,
-    /// Versions that have left the catalog, and whose policies a `rules` step still names.
-    pub(crate) retired: Cache<(Name, u32), Arc<Version>>,
+    /// Versions that have left the catalog, and are still asked for.
+    pub(crate) retired: RefCell<Cache<(Name, u32), Arc<Version>>>,
     /// The last signal that the open transaction has sent to each partition.
     pub(crate) forwards: Vec<records::Forward>,
     /// Who has given the command in hand, if that is known.
@@ -97,7 +103,9 @@ impl State {
             turned: HashSet::new(),
             last_sequence: clock.last_sequence,
             ids: Ids::new(clock.last_id, seed),
+            settled_id: clock.last_id,
             bodies: Bodies::new(store, limits.body_cache_bytes),
+            copies_at_hand: Cache::new(COPIES_AT_HAND_BYTES),
             tallies: Tallies::open(&rows),
             ready: Ready::open(&rows),
             timers: Timers::open(),
@@ -106,7 +114,7 @@ impl State {
             batches: Batches::default(),
             transforms: Transforms::default(),
             echoes: Cache::new(ECHOES_KEPT),
-            retired: Cache::new(RETIRED_KEPT),
+            retired: Cache::new(RETIRED_KEPT).into(),
             forwards: Vec::new(),
             operator: String::new(),
             pending: Outputs::default(),
@@ -123,6 +131,11 @@ impl State {
     /// An id that stays with `other`, however the slots are shared out.
     pub(crate) fn new_id_beside(&mut self, other: Id) -> Id {
         self.ids.next(self.now, self.share, Some(other.slot()))
+    }
+
+    /// Whether the open transaction has made this id, so that no earlier row can have it.
+    pub(crate) fn has_just_made(&self, id: Id) -> bool {
+        id > self.settled_id && self.elsewhere(id).is_none()
     }
 
     /// The partition that is an id's home, unless it is this one.
@@ -160,6 +173,7 @@ impl State {
         self.bodies.commit(&mut self.rows);
         self.rows.commit();
         self.tallies.commit();
+        self.settled_id = self.ids.last();
         self.forwards.clear();
         self.outputs.effects.append(&mut self.pending.effects);
         self.outputs.receipts.append(&mut self.pending.receipts);
@@ -171,6 +185,7 @@ impl State {
     pub(crate) fn rollback(&mut self) {
         self.bodies.rollback();
         self.rows.rollback();
+        self.copies_at_hand.clear();
         self.tallies.rollback();
         self.forwards.clear();
         self.pending = Outputs::default();

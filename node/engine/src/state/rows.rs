@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
+use smallvec::SmallVec;
 
 use crate::ids::Id;
 use crate::{Change, PortId, Store};
@@ -110,13 +110,11 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
 
 /// A key, or the start of one. Keys sort as their fields do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Row(Vec<u8>);
+pub(crate) struct Row(SmallVec<[u8; 40]>);
 
 impl Row {
     pub(crate) fn new(table: Table) -> Self {
-        let mut key = Vec::with_capacity(33);
-        key.push(table as u8);
-        Self(key)
+        Self(SmallVec::from_slice(&[table as u8]))
     }
 
     pub(crate) fn id(self, id: Id) -> Self {
@@ -146,23 +144,21 @@ impl Row {
     }
 
     /// The first key that does not start with this one.
-    fn end(&self) -> Vec<u8> {
+    fn end(&self) -> Self {
         let last = self.0.iter().rposition(|byte| *byte < u8::MAX).expect("no table is 255");
-        let mut end = self.0[..=last].to_vec();
-        end[last] += 1;
-        end
+        Self(self.0[..last].into()).bytes(&[self.0[last] + 1])
     }
 }
 
 impl From<&Bytes> for Row {
     fn from(key: &Bytes) -> Self {
-        Self(key.to_vec())
+        Self(SmallVec::from_slice(key))
     }
 }
 
 pub(crate) struct Rows {
     store: Arc<dyn Store>,
-    writes: BTreeMap<Vec<u8>, Change>,
+    writes: BTreeMap<Row, Change>,
     /// The open batch is not empty.
     written: bool,
 }
@@ -173,7 +169,7 @@ impl Rows {
     }
 
     pub(crate) fn get<R: Message + Default>(&self, row: &Row) -> Option<R> {
-        let bytes = match self.writes.get(row.as_bytes()) {
+        let bytes = match self.writes.get(row) {
             Some(change) => value(change).cloned(),
             None => self.store.get(row.as_bytes()),
         };
@@ -186,22 +182,22 @@ impl Rows {
 
     /// The first `limit` rows that start with `prefix`, from `from` on.
     pub(crate) fn scan(&self, prefix: &Row, from: &Row, limit: usize) -> Vec<(Bytes, Bytes)> {
-        let (mut from, end) = (from.0.clone(), prefix.end());
+        let (mut from, end) = (from.clone(), prefix.end());
         let mut found = Vec::new();
         while found.len() < limit && from < end {
             let wanted = limit - found.len();
-            let stored = self.store.scan(&from, &end, wanted);
+            let stored = self.store.scan(&from.0, &end.0, wanted);
             // The page speaks for the keys up to its last one, or to the end if it is short.
             let until = match stored.last() {
-                Some((last, _)) if stored.len() == wanted => [last, &[0][..]].concat(),
+                Some((last, _)) if stored.len() == wanted => Row::from(last).bytes(&[0]),
                 _ => end.clone(),
             };
-            let span = (Bound::Included(&from[..]), Bound::Excluded(&until[..]));
-            let written = self.writes.range::<[u8], _>(span);
-            let written =
-                written.filter_map(|(key, it)| Some((key.clone().into(), value(it)?.clone())));
+            let written = (self.writes.range(&from..&until))
+                .filter_map(|(key, it)| Some((key.0.to_vec().into(), value(it)?.clone())));
             let start = found.len();
-            found.extend(stored.into_iter().filter(|(key, _)| !self.writes.contains_key(&key[..])));
+            found.extend(
+                stored.into_iter().filter(|(key, _)| !self.writes.contains_key(&key.into())),
+            );
             found.extend(written.take(wanted));
             found[start..].sort_by(|a, b| a.0.cmp(&b.0));
             from = until;
@@ -241,7 +237,7 @@ impl Rows {
     }
 
     pub(super) fn change(&mut self, row: Row, change: Change) {
-        let mut entry = match self.writes.entry(row.0) {
+        let mut entry = match self.writes.entry(row) {
             Entry::Vacant(entry) => {
                 entry.insert(change);
                 return;
@@ -265,7 +261,12 @@ impl Rows {
     pub(super) fn commit(&mut self) {
         if !self.writes.is_empty() {
             self.written = true;
-            self.store.write(std::mem::take(&mut self.writes));
+            self.store.write(
+                &mut self.writes.iter_mut().map(|(row, change)| {
+                    (row.as_bytes(), std::mem::replace(change, Change::Delete))
+                }),
+            );
+            self.writes.clear();
         }
     }
 

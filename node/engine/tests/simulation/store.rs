@@ -22,7 +22,7 @@ impl UndoableStore {
 
     /// Only for the latest batch that has not been undone.
     pub(crate) fn undo(&self, batch: Undo) {
-        self.rows.write(batch);
+        self.rows.write(&mut batch.iter().map(|(key, change)| (&key[..], change.clone())));
     }
 }
 
@@ -35,12 +35,12 @@ impl Store for UndoableStore {
         self.rows.scan(from, to, limit)
     }
 
-    fn write(&self, changes: BTreeMap<Vec<u8>, Change>) {
-        let mut open = self.open.lock();
-        for key in changes.keys() {
+    fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {
+        let (mut open, changes) = (self.open.lock(), Vec::from_iter(changes));
+        for (key, _) in &changes {
             let before = || self.rows.get(key).map_or(Change::Delete, Change::Put);
-            open.entry(key.clone()).or_insert_with(before);
+            open.entry(key.to_vec()).or_insert_with(before);
         }
-        self.rows.write(changes);
+        self.rows.write(&mut changes.into_iter());
     }
 }

@@ -25,7 +25,7 @@ const BATCHES_IN_FLIGHT_MAX: usize = 2;
 const BATCH_BYTES_MAX: usize = 4 << 20;
 /// A burst of commands is cut into batches, so that the engine works on one while the disk and the
 /// ports have the others. Left whole, it would pass through them in turn, and leave cores idle.
-const COMMAND_SLICE: Duration = Duration::from_micros(500);
+const COMMAND_SLICE: Duration = Duration::from_micros(300);
 /// How long instances run before commands are looked at again.
 const SLICE: Duration = Duration::from_millis(2);
 /// Instances also get this many times as long as the commands took, so that under load the work

@@ -1,6 +1,5 @@
 //! The engine's rows, in storage.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
@@ -40,8 +39,8 @@ impl Store for LeaderStore {
         self.or_unwind(self.leadership.scan(from, to, limit))
     }
 
-    fn write(&self, changes: BTreeMap<Vec<u8>, Change>) {
-        self.leadership.write(changes.into_iter().map(|(key, change)| match change {
+    fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {
+        self.leadership.write(changes.map(|(key, change)| match change {
             Change::Create(value) => (key, storage::Change::Create(value)),
             Change::Put(value) => (key, storage::Change::Put(value)),
             Change::Delete => (key, storage::Change::Delete),

@@ -8,9 +8,9 @@ use rand::rngs::StdRng;
 use rand::{RngCore, SeedableRng};
 use tempfile::TempDir;
 
-use crate::{Node, Rows, chunks, eventually, partition, small};
+use crate::{Node, Rows, eventually, partition, segments, small};
 
-/// A stopped node whose log is one chunk, and which has no snapshot.
+/// A stopped node whose log is one segment, and which has no snapshot.
 async fn young() -> (TempDir, Rows) {
     let data = TempDir::new().unwrap();
     let node = Node::start(data.path(), Options::default()).await;
@@ -23,7 +23,7 @@ async fn young() -> (TempDir, Rows) {
 async fn purged() -> (TempDir, Rows) {
     let data = TempDir::new().unwrap();
     let node = Node::start(data.path(), small()).await;
-    let first = chunks(data.path()).remove(0);
+    let first = segments(data.path()).remove(0);
     node.fill(60).await;
     eventually("the log is purged", || !first.exists()).await;
     node.stop().await;
@@ -66,17 +66,17 @@ fn garbage(length: usize) -> Vec<u8> {
     bytes
 }
 
-fn newest_chunk(data: &Path) -> PathBuf {
-    chunks(data).pop().unwrap()
+fn newest_segment(data: &Path) -> PathBuf {
+    segments(data).pop().unwrap()
 }
 
-/// The chunk that would follow the newest, whose name is its offset in the whole log.
-fn next_chunk(data: &Path) -> PathBuf {
-    let newest = newest_chunk(data);
-    let name = newest.file_name().unwrap().to_str().unwrap();
-    let offset = raft_log::chunked_wal::Config::parse_chunk_file_name(name).unwrap();
-    let next = raft_log::ChunkId(offset + newest.metadata().unwrap().len());
-    newest.with_file_name(raft_log::chunked_wal::Config::chunk_file_name(next))
+fn last_position(bytes: &[u8], of: &[u8]) -> usize {
+    bytes.windows(of.len()).rposition(|it| it == of).unwrap()
+}
+
+/// Where the records that follow each sync begin: with the salt, as the file does.
+fn after_syncs(bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+    (0..bytes.len()).filter(|at| bytes[*at..].starts_with(&bytes[..8]))
 }
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn a_torn_tail_is_cut_off() {
     let huge_length = [&[0, 0, 0, 1][..], &[0xff; 64]].concat();
     for tail in [vec![0; 3], vec![0; 70_000], garbage(1), garbage(13), garbage(70_000), huge_length]
     {
-        edit(&newest_chunk(data.path()), |chunk| chunk.extend(&tail));
+        edit(&newest_segment(data.path()), |segment| segment.extend(&tail));
         rows = assert_recovers(data.path(), &rows).await;
     }
 }
@@ -93,66 +93,86 @@ async fn a_torn_tail_is_cut_off() {
 #[tokio::test]
 async fn a_partial_record_is_cut_off_even_if_it_carries_a_copy_of_the_log() {
     let (data, rows) = young().await;
-    let chunk = newest_chunk(data.path());
+    let segment = newest_segment(data.path());
     let node = Node::start(data.path(), Options::default()).await;
-    node.leader.write([("copy", Change::Put(fs::read(&chunk).unwrap().into()))]);
+    node.leader.write([("copy", Change::Put(fs::read(&segment).unwrap().into()))]);
     node.leader.propose().await.unwrap();
     node.stop().await;
     fs::remove_dir_all(partition(data.path(), "sled")).unwrap();
-    edit(&chunk, |chunk| chunk.truncate(chunk.len() - 200));
+    edit(&segment, |segment| segment.truncate(last_position(segment, b"value 4")));
     assert_recovers(data.path(), &rows).await;
 }
 
 #[tokio::test]
 async fn a_state_that_is_ahead_of_a_shortened_log_is_kept() {
     let (data, rows) = young().await;
-    edit(&newest_chunk(data.path()), |chunk| chunk.truncate(chunk.len() - 200));
+    edit(&newest_segment(data.path()), |segment| {
+        segment.truncate(last_position(segment, b"value 4"))
+    });
     assert_recovers(data.path(), &rows).await;
 }
 
 #[tokio::test]
-async fn an_unfinished_newest_chunk_is_removed() {
+async fn a_torn_record_is_cut_off_with_the_whole_ones_of_its_sync() {
     let (data, mut rows) = young().await;
-    let half_written = fs::read(newest_chunk(data.path())).unwrap()[..9].to_vec();
+    fs::remove_dir_all(partition(data.path(), "sled")).unwrap();
+    edit(&newest_segment(data.path()), |segment| {
+        let torn = last_position(segment, b"value 4");
+        let end = after_syncs(segment).find(|at| *at > torn).unwrap();
+        segment[torn - 100..torn].fill(0);
+        segment[end..].fill(0);
+    });
+    rows.remove(&b"key 4"[..]);
+    assert_recovers(data.path(), &rows).await;
+}
+
+#[tokio::test]
+async fn an_unfinished_newest_segment_is_removed() {
+    let (data, mut rows) = young().await;
+    let half_written = fs::read(newest_segment(data.path())).unwrap()[..9].to_vec();
+    let unfinished = partition(data.path(), "log/00000000000000000002.spare");
     for content in [vec![], half_written, vec![0; 4096], garbage(500)] {
-        edit(&newest_chunk(data.path()), |chunk| chunk.extend([0, 0, 0, 1, 2]));
-        fs::write(next_chunk(data.path()), content).unwrap();
+        fs::write(&unfinished, content).unwrap();
         rows = assert_recovers(data.path(), &rows).await;
+        assert!(!unfinished.exists());
     }
 }
 
 #[tokio::test]
 async fn a_flipped_bit_in_any_entry_is_refused_and_left_as_it_is() {
     let (data, _) = young().await;
-    let chunk = newest_chunk(data.path());
-    let whole = fs::read(&chunk).unwrap();
-    let final_commit_mark = 24;
-    for at in 0..whole.len() - final_commit_mark {
+    let segment = newest_segment(data.path());
+    let whole = fs::read(&segment).unwrap();
+    let seal = after_syncs(&whole).next_back().unwrap();
+    assert!(whole.len() - seal < 100, "it holds no entry");
+    for at in 0..seal {
         let mut damaged = whole.clone();
         damaged[at] ^= 1 << (at % 8);
-        fs::write(&chunk, &damaged).unwrap();
-        assert_refused(data.path(), &chunk).await;
-        assert!(fs::read(&chunk).unwrap() == damaged);
+        fs::write(&segment, &damaged).unwrap();
+        assert_refused(data.path(), &segment).await;
+        assert!(fs::read(&segment).unwrap() == damaged);
     }
 }
 
 #[tokio::test]
-async fn a_damaged_or_missing_older_chunk_is_refused() {
+async fn a_damaged_or_missing_older_segment_is_refused() {
     let data = TempDir::new().unwrap();
     let node = Node::start(data.path(), Options { snapshot_after_bytes: 20_000, ..small() }).await;
     node.leader.write([("live", Change::Put(vec![0; 6000].into()))]);
     node.fill(12).await;
     node.stop().await;
     let log = partition(data.path(), "log");
-    let chunks = chunks(data.path());
-    assert!(chunks.len() >= 3);
-    for chunk in &chunks[..2] {
-        let whole = fs::read(chunk).unwrap();
-        edit(chunk, |bytes| bytes[2000] ^= 1);
+    let segments = segments(data.path());
+    assert!(segments.len() >= 3);
+    for segment in &segments[..2] {
+        let whole = fs::read(segment).unwrap();
+        edit(segment, |bytes| bytes[2000] ^= 1);
+        assert_refused(data.path(), segment).await;
+        fs::write(segment, &whole[..whole.len() - 1]).unwrap();
+        assert_refused(data.path(), segment).await;
+        fs::remove_file(segment).unwrap();
         assert_refused(data.path(), &log).await;
-        fs::remove_file(chunk).unwrap();
-        assert_refused(data.path(), &log).await;
-        fs::write(chunk, whole).unwrap();
+        fs::write(segment, whole).unwrap();
     }
     fs::remove_dir_all(&log).unwrap();
     assert_refused(data.path(), &log).await;
@@ -202,7 +222,7 @@ async fn a_sled_behind_the_purged_log_is_rebuilt() {
     let (sled, old) = (partition(data.path(), "sled"), data.path().join("old"));
     fs::rename(&sled, &old).unwrap();
     let node = Node::start(data.path(), small()).await;
-    let first = chunks(data.path()).remove(0);
+    let first = segments(data.path()).remove(0);
     let rows = node.fill(60).await;
     eventually("the log is purged", || !first.exists()).await;
     node.stop().await;

@@ -21,7 +21,7 @@ use futures::stream::BoxStream;
 
 type Rows = BTreeMap<Bytes, Bytes>;
 
-/// Sizes at which a few kilobytes of writes flush, change chunks, take snapshots and purge.
+/// Sizes at which a few kilobytes of writes flush, change segments, take snapshots and purge.
 fn small() -> Options {
     Options {
         flush_bytes: 2 << 10,
@@ -85,16 +85,16 @@ fn partition(data: &Path, part: &str) -> PathBuf {
 }
 
 /// The log's files, oldest first.
-fn chunks(data: &Path) -> Vec<PathBuf> {
+fn segments(data: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(partition(data, "log")).unwrap();
-    let mut chunks: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    chunks.retain(|path| path.extension().is_some_and(|extension| extension == "wal"));
-    chunks.sort();
-    chunks
+    let mut segments: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    segments.retain(|path| path.extension().is_some_and(|extension| extension == "wal"));
+    segments.sort();
+    segments
 }
 
 fn log_bytes(data: &Path) -> u64 {
-    chunks(data).iter().filter_map(|chunk| chunk.metadata().ok()).map(|file| file.len()).sum()
+    segments(data).iter().filter_map(|segment| segment.metadata().ok()).map(|file| file.len()).sum()
 }
 
 async fn eventually(what: &str, condition: impl Fn() -> bool) {

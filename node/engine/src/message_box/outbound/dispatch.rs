@@ -172,6 +172,8 @@ fn begin(
     };
     if is_guarded(port, queue.is_backup) {
         copies::relocate(state, copy, Place::Queued(Queued { is_attempted: true, ..queued }));
+    } else {
+        copies::keep_at_hand(state, copy);
     }
     let dispatcher = &mut state.dispatcher;
     dispatcher

@@ -79,7 +79,10 @@ pub(crate) fn enqueue_here(
     awaiter: Option<Awaiter>,
 ) {
     // A resumed step sends under the same id, which a terminated copy keeps until its attempt ends.
-    if let Some(awaiter) = awaiter.filter(|_| copies::get(state, &id).is_some()) {
+    if let Some(awaiter) = awaiter
+        && !state.has_just_made(id.copy)
+        && copies::get(state, &id).is_some()
+    {
         let why = "the attempt that an operator terminated has yet to end; resume once it has";
         let failure = Failure::permanent(why).record(port);
         return answers::leave(state, id, &awaiter, Some(&parcel.message), Some(failure));
@@ -94,8 +97,9 @@ pub(crate) fn enqueue_here(
         Place::Queued(queued.clone()),
         state.now,
     );
-    if let Some(why) = refusal {
-        settle::give_up(state, copy, queued, &Failure::permanent(why));
+    match refusal {
+        Some(why) => settle::give_up(state, copy, queued, &Failure::permanent(why)),
+        None => copies::keep_at_hand(state, copy),
     }
 }
 
@@ -208,8 +212,8 @@ pub(super) fn suspend(
     Ok(())
 }
 
-fn get_queued(state: &State, copy: &CopyRef) -> Option<(MessageCopy, Queued)> {
-    let copy = copies::get(state, copy)?;
+fn get_queued(state: &mut State, copy: &CopyRef) -> Option<(MessageCopy, Queued)> {
+    let copy = copies::take(state, copy)?;
     let Some(Place::Queued(queued)) = copy.place.clone() else { return None };
     Some((copy, queued))
 }

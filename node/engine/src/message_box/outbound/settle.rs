@@ -78,13 +78,16 @@ fn delivered(
         };
         return give_up(state, copy, queued, &failure.with_code("InvalidMessage"));
     }
-    let sent = copy.parcel(state);
     remove(state, &copy, &mut queued);
     state.tallies.add(&copy.owner, Count::MessagesDelivered, 1);
-    trail::note(state, &sent, Kind::Delivered, &copy.owner, || {
+    trail::note_copy(state, &copy, Kind::Delivered, || {
         format!("by port {port}{}", answers::attempt(queued.failures))
     });
-    state.notice(Notice::Delivered { message: sent.message.id(), port: port.clone(), detail });
+    state.notice(Notice::Delivered {
+        message: copy.message.id.message(),
+        port: port.clone(),
+        detail,
+    });
 
     let mut arrive = |draft| intake::stamp(state, &port, draft);
     let response = response.map(|it| {
@@ -99,6 +102,7 @@ fn delivered(
             return;
         }
     }
+    let sent = copy.parcel(state);
     match response {
         Some(Ok(response) | Err((response, _))) if is_request => {
             answers::unclaimed(state, response)

@@ -22,6 +22,7 @@ use crate::peer::{FeedRequest, FeedResponse};
 use crate::refusal::Refusal;
 
 const REASON_CHARS_MAX: usize = 2_000;
+const OUTCOMES_PER_COMMAND: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<Ports>);
@@ -62,14 +63,14 @@ impl Pool {
     ) {
         let mut task = match outgoing.and_then(|message| task(&delivery, &message)) {
             Ok(task) => task,
-            Err(failure) => return settle(leader, vec![(delivery, Outcome::Failed(failure))]),
+            Err(failure) => return settle(leader, [(delivery, Outcome::Failed(failure))]),
         };
         let ports = &mut *self.0.lock();
         let feeds =
             ports.feeds.get_mut(delivery.id.port()).into_iter().flat_map(BTreeMap::values_mut);
         let feeds = feeds.filter(|feed| feed.room > feed.attempts.len());
         let Some(feed) = feeds.max_by_key(|feed| feed.room - feed.attempts.len()) else {
-            return settle(leader, vec![(delivery, Outcome::Declined)]);
+            return settle(leader, [(delivery, Outcome::Declined)]);
         };
         ports.last_id += 1;
         task.id = ports.last_id;
@@ -98,9 +99,13 @@ fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
     })
 }
 
-fn settle(leader: &Leader, outcomes: Vec<(Delivery, Outcome)>) {
-    for (Delivery { id, .. }, outcome) in outcomes {
-        leader.tell(move |engine| drop(engine.settle(&id, outcome)));
+/// One command takes several, or the partition's thread would wake for each. It takes not all, so
+/// that the engine has the first while the rest are still being read.
+fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
+    let mut outcomes = outcomes.into_iter().map(|(it, outcome)| (it.id, outcome)).peekable();
+    while outcomes.peek().is_some() {
+        let some = Vec::from_iter(outcomes.by_ref().take(OUTCOMES_PER_COMMAND));
+        leader.tell(move |engine| some.into_iter().for_each(|it| drop(engine.settle(&it.0, it.1))));
     }
 }
 
@@ -191,11 +196,11 @@ impl Membership {
                 tell_room(leader, &self.port, feeds);
             }
         }
-        outcomes.extend(answered.into_iter().map(|(delivery, result)| {
+        let answered = answered.into_iter().map(|(delivery, result)| {
             let outcome = outcome(leader, &delivery, result);
             (delivery, outcome)
-        }));
-        settle(leader, outcomes);
+        });
+        settle(leader, outcomes.into_iter().chain(answered));
     }
 }
 
@@ -226,6 +231,6 @@ impl Drop for Membership {
             feeds.remove(&self.id).into_iter().flat_map(|feed| feed.attempts.into_values());
         tell_room(&self.leader, &self.port, feeds);
         let lost = Failure::new(Setback::Unknown, "the worker went away before it answered");
-        settle(&self.leader, attempts.map(|(it, _)| (it, Outcome::Failed(lost.clone()))).collect());
+        settle(&self.leader, attempts.map(|(it, _)| (it, Outcome::Failed(lost.clone()))));
     }
 }

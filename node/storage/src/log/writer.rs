@@ -1,0 +1,166 @@
+//! The one thread that changes the log's files. One sync runs at a time, and takes along all that
+//! was appended during the last.
+//!
+//! Invariants: a segment is synced before the next begins, and has its name only from when its
+//! first record is synced until its purge is.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::Shared;
+use super::segment::{self, Position, Segment};
+use crate::error::{IoContext, Result};
+use crate::records::{LogRecord, Marks};
+use crate::{Options, files};
+
+/// After this long without a record, the log is sealed and its recent entries leave memory.
+const QUIET: Duration = Duration::from_millis(20);
+
+pub(super) struct Job {
+    pub records: Vec<(LogRecord, Bytes)>,
+    pub synced: Box<dyn FnOnce(Result<()>) + Send>,
+}
+
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    options: Options,
+    newest: Segment,
+    /// The other segments, ascending.
+    older: VecDeque<u64>,
+    /// Purged segments, with their sizes. Writing over one changes nothing else on the disk.
+    spares: Vec<(PathBuf, u64)>,
+}
+
+impl Writer {
+    /// Goes on at the `tail` of the last of `segments`, or begins a log.
+    pub(super) fn open(
+        shared: Arc<Shared>,
+        options: Options,
+        mut segments: Vec<u64>,
+        tail: Option<(u64, Position)>,
+    ) -> Result<Self> {
+        let newest = match tail {
+            Some((salt, end)) => {
+                let path = segment::path(&shared.folder, end.segment);
+                let resume = || {
+                    let file = File::options().write(true).open(&path)?;
+                    let mut newest = Segment::at(file, salt, end)?;
+                    // Whole records may lie behind a torn one, and a killed process may have left
+                    // some that were never synced.
+                    newest.trim().and_then(|()| newest.sync(0)).map(|()| newest)
+                };
+                files::sync(&shared.folder)?;
+                resume().cannot("write", &path)?
+            }
+            None => {
+                begin(&shared.folder, None, Position { segment: 0, offset: 0 }, Marks::default())?
+            }
+        };
+        segments.pop();
+        Ok(Self { shared, options, newest, older: segments.into(), spares: Vec::new() })
+    }
+
+    /// Returns when the log is dropped, or has failed.
+    pub(super) fn run(&mut self, jobs: &Receiver<Job>) -> Result<()> {
+        while let Ok(first) = jobs.recv() {
+            let mut next = Ok(first);
+            while let Ok(first) = next {
+                self.carry_out(Vec::from_iter([first].into_iter().chain(jobs.try_iter())))?;
+                next = jobs.recv_timeout(QUIET);
+            }
+            // Written after a sync, this shows that damage to what it follows is no torn tail.
+            self.write_marks().and_then(|()| self.sync())?;
+            self.shared.forget_recent(true);
+        }
+        self.spares.iter().try_for_each(|(path, _)| files::remove(path))?;
+        self.newest.trim().cannot("shorten the log in", &self.shared.folder)
+    }
+
+    fn carry_out(&mut self, jobs: Vec<Job>) -> Result<()> {
+        let mut records = jobs.iter().flat_map(|job| &job.records);
+        let outcome = (records.try_for_each(|(record, payload)| self.write(record, payload)))
+            .and_then(|()| self.write_marks())
+            .and_then(|()| self.sync());
+        let outcome = self.shared.failure.watch(outcome);
+        jobs.into_iter().for_each(|job| (job.synced)(outcome.clone()));
+        outcome?;
+        self.shared.forget_recent(false);
+        self.retire_purged()
+    }
+
+    fn write(&mut self, record: &LogRecord, payload: &[u8]) -> Result<()> {
+        let end = self.newest.end();
+        if end.offset >= self.options.segment_bytes() {
+            self.newest.sync(0).cannot("sync the log in", &self.shared.folder)?;
+            let (spare, marks) = (self.spares.pop(), self.shared.memory.lock().written.marks);
+            self.newest = begin(&self.shared.folder, spare.map(|it| it.0), end, marks)?;
+            self.older.push_back(end.segment);
+        }
+        let place = self.newest.write(record, payload);
+        let place = place.cannot("write the log in", &self.shared.folder)?;
+        self.shared.memory.lock().written.add(record, place);
+        Ok(())
+    }
+
+    /// The commit mark leaves with whatever else is written, and is never waited for.
+    fn write_marks(&mut self) -> Result<()> {
+        let (mut marks, committed) = {
+            let memory = self.shared.memory.lock();
+            (memory.written.marks, memory.marks.committed)
+        };
+        if super::index_after(committed) <= super::index_after(marks.last) {
+            marks.committed = committed;
+        }
+        self.write(&marks.into(), &[])
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        let ahead = self.options.segment_bytes() / 16;
+        self.newest.sync(ahead).cannot("sync the log in", &self.shared.folder)
+    }
+
+    fn retire_purged(&mut self) -> Result<()> {
+        let (folder, kept) = (&self.shared.folder, self.older.len());
+        let first = self.shared.memory.lock().written.first_segment().unwrap_or(u64::MAX);
+        while let Some(number) = self.older.pop_front_if(|number| *number < first) {
+            let path = segment::path(folder, number);
+            let bytes = fs::metadata(&path).cannot("read", &path)?.len();
+            if self.spares.iter().map(|it| it.1).sum::<u64>() + bytes > self.options.spare_bytes() {
+                fs::remove_file(&path).cannot("remove", &path)?;
+            } else {
+                let spare = path.with_extension("spare");
+                fs::rename(&path, &spare).cannot("rename", &path)?;
+                self.spares.push((spare, bytes));
+            }
+        }
+        if self.older.len() < kept { files::sync(folder) } else { Ok(()) }
+    }
+}
+
+/// Begins the segment that follows the one which ends at `previous`.
+fn begin(
+    folder: &Path,
+    spare: Option<PathBuf>,
+    previous: Position,
+    marks: Marks,
+) -> Result<Segment> {
+    let start = Position { segment: previous.segment + 1, offset: 0 };
+    let path = segment::path(folder, start.segment);
+    let spare = spare.unwrap_or_else(|| path.with_extension("spare"));
+    let fill = || {
+        let file = File::options().write(true).create(true).truncate(false).open(&spare)?;
+        let mut segment = Segment::at(file, rand::random(), start)?;
+        segment.write(&LogRecord { previous_bytes: previous.offset, ..marks.into() }, &[])?;
+        segment.sync(0)?;
+        io::Result::Ok(segment)
+    };
+    let segment = fill().cannot("write", &spare)?;
+    files::rename(&spare, &path).map(|()| segment)
+}
