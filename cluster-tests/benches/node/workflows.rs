@@ -97,7 +97,7 @@ pub(crate) async fn endurance(flags: &str, window: Duration, windows: usize) {
 }
 
 pub(crate) async fn overload() {
-    for callers in [1_000, 10_000] {
+    for callers in [64, 1_000, 10_000] {
         println!(
             "Relay, {callers} callers: {}",
             Rig::start(1, "").await.measure(Relay, callers).await

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use cluster_tests::{Answer, Partner, Site};
+use cluster_tests::{Answer, PATIENCE, Partner, Site, eventually};
 use fermata_client::v1::{PublishRequest, PublishResponse};
 use fermata_client::{Code, Error};
+use futures::future::join_all;
 
 use crate::http::post;
 use crate::{assert_holds, listed, lists, node_with, publication, publish, site, text};
@@ -147,4 +148,28 @@ ports:
     assert_holds(text(&problem, "detail"), "DeliveryFailed");
     site.succeeds("resume --all");
     assert_eq!(post(&site, ASK, "k", "1").await, (200, 2.into()));
+}
+
+#[tokio::test]
+async fn callers_up_to_the_limit_are_published_however_long_they_wait() {
+    const CALLERS: u64 = 100;
+    let site = site();
+    let _node = node_with(&site, DESK, &format!("--max-callers {CALLERS}")).await;
+    let wait = async |key: u64| ask(&site, &key.to_string(), SLOW, PATIENCE).await.unwrap();
+    let overload = async {
+        let (client, is_all) = (site.client(), |received: &u64| *received == CALLERS);
+        let counts = async || client.list_applications().await.unwrap().remove(0).counts.unwrap();
+        eventually("all callers", async || Some(counts().await.messages_received).filter(is_all))
+            .await;
+        let refused = reqwest::Client::new().post(site.url(ASK)).body(QUICK).send().await.unwrap();
+        assert_eq!(refused.status(), 429);
+        assert!(refused.headers().contains_key("retry-after"));
+        assert_holds(&refused.text().await.unwrap(), "--max-callers");
+        for _ in 0..CALLERS {
+            publish(&site, "desk/go", SLOW).await;
+        }
+    };
+    let (answers, ()) = tokio::join!(join_all((0..CALLERS).map(wait)), overload);
+    assert!(answers.into_iter().all(|it| it.reply.unwrap().status == 200));
+    assert_eq!(post(&site, ASK, "", QUICK).await.0, 200);
 }

@@ -6,12 +6,21 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::refusal::{Kind, Refusal};
 
-const REFUSAL_INTERVAL: Duration = Duration::from_micros(250);
-const REFUSAL_DELAY_MAX: Duration = Duration::from_secs(1);
+const REFUSAL_INTERVAL: Duration = Duration::from_millis(1);
+/// As many refusals as this time allows may leave at once.
+const REFUSAL_BURST: Duration = Duration::from_secs(1);
+const REFUSAL_DELAY_MAX: Duration = Duration::from_secs(4);
+
+/// Work that waits in line for long sinks to the disk and is read back, which slows all of it. So
+/// only one in this many of the two-way callers may be new, and the rest wait to be published.
+const CALLERS_PER_NEWCOMER: usize = 8;
+const NEWCOMERS_MIN: usize = 64;
+/// One that has no reply after this long is waiting for something other than the node.
+const NEWCOMER_TIME: Duration = Duration::from_millis(500);
 
 /// Reading or making a document of up to this size takes less time than changing threads.
 pub(crate) const INLINE_BYTES_MAX: usize = 32 << 10;
@@ -28,13 +37,14 @@ pub(crate) struct Admission {
     /// The messages for the partitions that this node leads, until they have committed.
     pub(crate) intake: Space,
     /// The two-way callers that wait at those partitions.
-    pub(crate) callers: Space,
+    callers: Space,
+    newcomers: Semaphore,
     /// Operators' commands.
     pub(crate) commands: Space,
     /// One for each XSLT process that may run.
     transformers: Semaphore,
-    /// When the next refusal is due.
-    next_refusal: Mutex<Instant>,
+    /// When the refusals so far would have left, one at each interval.
+    paced_until: Mutex<Instant>,
 }
 
 impl Admission {
@@ -43,10 +53,29 @@ impl Admission {
             bodies: Space::new(65_536, 4 << 10),
             intake: Space::new(4_096, 64 << 10),
             callers: Space::new(callers, 1),
+            newcomers: Semaphore::new(NEWCOMERS_MIN.max(callers / CALLERS_PER_NEWCOMER)),
             commands: Space::new(1_024, 1),
             transformers: Semaphore::new(2 * available_parallelism().map_or(1, usize::from)),
-            next_refusal: Instant::now().into(),
+            paced_until: Instant::now().into(),
         }
+    }
+
+    /// Does a two-way caller's work when it is its turn, unless `deadline` comes first.
+    pub(crate) async fn serve_caller<T>(
+        &self,
+        deadline: Instant,
+        mut work: impl Future<Output = Result<T, Refusal>> + Unpin,
+    ) -> Result<T, Refusal> {
+        let too_many = || overloaded("too many callers wait for a reply (--max-callers)");
+        let _seat = self.callers.take(0).map_err(|_| too_many())?;
+        let turn =
+            timeout_at(deadline.max(Instant::now() + NEWCOMER_TIME), self.newcomers.acquire());
+        let turn = turn.await.map_err(|_| too_many())?;
+        if let Ok(outcome) = timeout(NEWCOMER_TIME, &mut work).await {
+            return outcome;
+        }
+        drop(turn);
+        work.await
     }
 
     /// Does work that may wait for an XSLT process, when it is its turn.
@@ -68,13 +97,16 @@ impl Admission {
     /// Holds a refusal back when there are very many, or callers that come straight back would take
     /// all the node's time.
     pub(crate) async fn pace_refusal(&self) {
-        let (now, due);
-        {
-            let mut next = self.next_refusal.lock();
-            (now, due) = (Instant::now(), *next);
-            *next = (due.max(now) + REFUSAL_INTERVAL).min(now + REFUSAL_DELAY_MAX);
+        let delay = {
+            let (mut paced_until, now) = (self.paced_until.lock(), Instant::now());
+            let owed = paced_until.duration_since(now) + REFUSAL_INTERVAL;
+            *paced_until = now + owed.min(REFUSAL_BURST + REFUSAL_DELAY_MAX);
+            paced_until.duration_since(now + REFUSAL_BURST)
+        };
+        // Its body's room stays taken meanwhile, and must not shut out other requests.
+        if !delay.is_zero() && self.bodies.free.available_permits() > self.bodies.places / 2 {
+            tokio::time::sleep(delay).await;
         }
-        tokio::time::sleep_until(due).await;
     }
 }
 
@@ -107,8 +139,13 @@ impl Space {
     }
 
     fn acquire(&self, places: usize) -> Result<Room, Refusal> {
-        self.free.clone().try_acquire_many_owned(places as u32).map_err(|_| {
-            Refusal::new(Kind::Overloaded, "Overloaded", "the node has too much to do; try again")
-        })
+        self.free
+            .clone()
+            .try_acquire_many_owned(places as u32)
+            .map_err(|_| overloaded("the node has too much to do"))
     }
+}
+
+fn overloaded(why: &str) -> Refusal {
+    Refusal::new(Kind::Overloaded, "Overloaded", format!("{why}; try again"))
 }

@@ -9,22 +9,20 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Extension, Router, middleware};
+use axum::{Extension, Router};
 use bytes::Bytes;
 use fermata_language::parse_duration;
 use http_body_util::{BodyExt, Limited};
 
 use super::{Api, meter};
+use crate::admission::INLINE_BYTES_MAX;
 use crate::peer::Publish;
 use crate::refusal::{Kind, Refusal};
 use crate::security::Caller;
 
 pub(super) fn routes(api: Api) -> Router {
     Router::new()
-        .route(
-            "/ports/{application}/{port}",
-            post(publish).layer(middleware::from_fn_with_state(api.clone(), meter::meter)),
-        )
+        .route("/ports/{application}/{port}", post(publish))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
@@ -42,6 +40,7 @@ async fn publish(
 ) -> Result<Response, Refusal> {
     let Path((application, port)) = path.map_err(|it| Refusal::bad_request(it.body_text()))?;
     caller.expect(&application)?;
+    let (body, _room) = meter::metered(api.clone(), body);
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let incoming = Publish {
         application,
@@ -83,9 +82,12 @@ pub(super) async fn read_body(
     if declared.is_some_and(|size| size > limit as u64) {
         return Err(Refusal::too_large(&api.cluster.limits));
     }
-    Limited::new(body, limit).collect().await.map(|body| body.to_bytes()).map_err(|error| {
+    let body = Limited::new(body, limit).collect().await.map_err(|error| {
         Refusal::behind(&*error).unwrap_or_else(|| Refusal::too_large(&api.cluster.limits))
-    })
+    })?;
+    // A slice would keep the connection's whole buffer, which then needs another.
+    let body = body.to_bytes();
+    Ok(if body.len() <= INLINE_BYTES_MAX { Bytes::copy_from_slice(&body) } else { body })
 }
 
 /// `?timeout=` is a duration, or a number of seconds.

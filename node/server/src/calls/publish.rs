@@ -1,15 +1,16 @@
 //! Publishing to a receive port, and waiting for a two-way port's reply.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fermata_engine::{Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace};
-use fermata_language::{MessageId, Name};
+use fermata_language::{Limits, MessageId, Name};
 use fermata_proto::v1;
+use tokio::time::{Instant, timeout_at};
 
 use super::Call;
 use crate::adapters::xslt;
-use crate::admission::Room;
 use crate::partition::{Leader, Waiting};
 use crate::peer::Publish;
 use crate::refusal::{Kind, Refusal};
@@ -17,6 +18,8 @@ use crate::refusal::{Kind, Refusal};
 /// Above what any file system allows.
 const FILE_NAME_BYTES_MAX: usize = 1024;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// As good as for ever, and within what a clock can add.
+const REPLY_TIMEOUT_MAX: Duration = Duration::from_secs(365 * 24 * 3600);
 
 impl Call for Publish {
     type Answer = v1::PublishResponse;
@@ -33,12 +36,58 @@ impl Call for Publish {
     }
 
     async fn run(self, leader: &Arc<Leader>) -> Result<v1::PublishResponse, Refusal> {
-        let (admission, callers) = (&leader.cluster.admission, leader.callers.clone());
+        let deadline = Instant::now() + self.timeout().min(REPLY_TIMEOUT_MAX);
         leader.cluster.expect_disk(leader.partition)?;
-        let room = admission.intake.take(self.body.len())?;
-        let timeout = self.timeout();
-        let (publication, _seat) = self.read(leader).await?;
-        let port = publication.port.clone();
+        self.check_sizes(&leader.cluster.limits)?;
+        let port = PortId::new(&*self.application, &*self.port);
+        let is_two_way = leader.catalog.borrow().receive_port(&port)?.1.is_two_way;
+        let publish = pin!(self.publish(leader, port, deadline));
+        if is_two_way {
+            leader.cluster.admission.serve_caller(deadline, publish).await
+        } else {
+            publish.await
+        }
+    }
+}
+
+async fn await_reply(
+    mut waiting: Waiting,
+    id: MessageId,
+    deadline: Instant,
+) -> Result<Reply, Refusal> {
+    let reply = timeout_at(deadline, waiting.reply()).await.map_err(|_| {
+        let advice = "to go on waiting, send it again with the same idempotency key";
+        let message = format!("{id} is durable, but has no reply yet; {advice}");
+        Refusal::new(Kind::ReplyTimeout, "ReplyTimeout", message)
+    });
+    reply?.ok_or_else(Refusal::interrupted)
+}
+
+impl Publish {
+    fn timeout(&self) -> Duration {
+        self.reply_timeout_ms.map_or(REPLY_TIMEOUT, Duration::from_millis)
+    }
+
+    fn check_sizes(&self, limits: &Limits) -> Result<(), Refusal> {
+        if self.body.len() > limits.message_bytes {
+            return Err(Refusal::too_large(limits));
+        }
+        if self.file_name.as_ref().is_some_and(|name| name.len() > FILE_NAME_BYTES_MAX) {
+            let message = format!("a file's name has at most {FILE_NAME_BYTES_MAX} bytes");
+            return Err(Refusal::bad_request(message));
+        }
+        Ok(())
+    }
+
+    async fn publish(
+        self,
+        leader: &Leader,
+        port: PortId,
+        deadline: Instant,
+    ) -> Result<v1::PublishResponse, Refusal> {
+        let room = leader.cluster.admission.intake.take(self.body.len())?;
+        let (publication, callers) =
+            (self.read(leader, port.clone()).await?, leader.callers.clone());
         // The room stays taken until the commit, even if the caller has gone away.
         let publish = move |engine: &mut Engine| {
             let published = engine.publish(publication)?;
@@ -52,7 +101,7 @@ impl Call for Publish {
         }
         drop(room);
         let reply = match waiting {
-            Some(waiting) => Some(await_reply(waiting, published.id, timeout).await?),
+            Some(waiting) => Some(await_reply(waiting, published.id, deadline).await?),
             None => published.reply,
         };
         let reply = reply.map(|reply| match reply {
@@ -69,45 +118,11 @@ impl Call for Publish {
             reply: reply.transpose()?,
         })
     }
-}
 
-async fn await_reply(
-    mut waiting: Waiting,
-    id: MessageId,
-    timeout: Duration,
-) -> Result<Reply, Refusal> {
-    let reply = tokio::time::timeout(timeout, waiting.reply()).await.map_err(|_| {
-        let advice = "to go on waiting, send it again with the same idempotency key";
-        let message = format!("{id} is durable, but has no reply yet; {advice}");
-        Refusal::new(Kind::ReplyTimeout, "ReplyTimeout", message)
-    });
-    reply?.ok_or_else(Refusal::interrupted)
-}
-
-impl Publish {
-    fn timeout(&self) -> Duration {
-        self.reply_timeout_ms.map_or(REPLY_TIMEOUT, Duration::from_millis)
-    }
-
-    /// Also takes a caller's place, if the port is two-way.
-    async fn read(self, leader: &Leader) -> Result<(Publication, Option<Room>), Refusal> {
-        let Self { application, port, body, idempotency_key, file_name, traceparent, .. } = self;
-        let (port, limits) = (PortId::new(application, port), &leader.cluster.limits);
-        if body.len() > limits.message_bytes {
-            return Err(Refusal::too_large(limits));
-        }
-        if file_name.as_ref().is_some_and(|name| name.len() > FILE_NAME_BYTES_MAX) {
-            let message = format!("a file's name has at most {FILE_NAME_BYTES_MAX} bytes");
-            return Err(Refusal::bad_request(message));
-        }
-        let catalog = leader.catalog.borrow().clone();
+    async fn read(self, leader: &Leader, port: PortId) -> Result<Publication, Refusal> {
+        let Self { body, idempotency_key, file_name, traceparent, .. } = self;
+        let (catalog, limits) = (leader.catalog.borrow().clone(), &leader.cluster.limits);
         let (application, definition) = catalog.receive_port(&port)?;
-        let seat =
-            definition.is_two_way.then(|| leader.cluster.admission.callers.take(0)).transpose();
-        let seat = seat.map_err(|it| Refusal {
-            message: "too many callers wait for a reply (--max-callers); try again".into(),
-            ..it
-        })?;
         let (size, file) = (body.len(), file_name.map(Name::from));
         let read = || {
             let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
@@ -115,10 +130,7 @@ impl Publish {
                 application.admit(definition, body, file.as_ref(), xslt::transform, limits);
             let admitted =
                 admitted.inspect_err(|it| leader.refusals.note(&port, &it.to_string()))?;
-            Ok((
-                Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) },
-                seat,
-            ))
+            Ok(Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) })
         };
         let has_xslt = application.stylesheet(definition.map.as_ref()).is_some();
         leader.cluster.admission.work(has_xslt, size, read).await

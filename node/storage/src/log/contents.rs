@@ -17,9 +17,11 @@ impl Contents {
     pub(super) fn add(&mut self, record: &LogRecord, place: Place) {
         let end = index_after(self.marks.last);
         if let Some(marks) = record.marks {
-            // An end that has moved on has been purged to.
-            let cut = end.checked_sub(index_after(marks.last)).unwrap_or(u64::MAX);
-            self.places.truncate(self.places.len().saturating_sub(cut as usize));
+            match end.checked_sub(index_after(marks.last)) {
+                Some(cut) => self.places.truncate(self.places.len().saturating_sub(cut as usize)),
+                // The log has been purged beyond its end.
+                None => self.places.clear(),
+            }
             self.marks = marks;
             self.places.drain(..self.places.len().saturating_sub(self.entries()));
         }

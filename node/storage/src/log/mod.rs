@@ -35,8 +35,7 @@ use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::records::{self, LogRecord, Marks};
 use crate::{Options, files};
 
-/// This much stays in memory once it is synced, to be applied and sent to followers from there.
-const RECENT_ENTRIES_MAX: usize = 8;
+/// Of the entries that stay in memory once they are synced.
 const RECENT_BYTES_MAX: usize = 4 << 20;
 
 /// A read for replication stops once it has this much.
@@ -169,17 +168,17 @@ impl Shared {
         Some(entry.reading(&path))
     }
 
-    /// To be called when all that is written has been synced.
-    fn forget_recent(&self, all: bool) {
+    /// Keeps no more than `most` of the written entries, all of which must have been synced.
+    fn forget_recent(&self, most: usize) {
         // Bound to a name so that they are freed after the lock is released.
         let _forgotten = {
             let Memory { recent, written, .. } = &mut *self.memory.lock();
             let end = index_after(written.marks.last);
             let synced = recent.partition_point(|entry| entry.log_id.index < end);
             let mut bytes = 0;
-            let kept = recent.range(..synced).rev().take(RECENT_ENTRIES_MAX).take_while(|entry| {
+            let kept = recent.range(..synced).rev().take(most).take_while(|entry| {
                 bytes += size(entry);
-                !all && bytes <= RECENT_BYTES_MAX
+                bytes <= RECENT_BYTES_MAX
             });
             let forgotten = synced - kept.count();
             Vec::from_iter(recent.drain(..forgotten))
@@ -260,9 +259,10 @@ impl RaftLogStorage<Types> for Log {
         for entry in entries {
             let (id, payload) = consensus::encode_entry(&entry);
             let Memory { marks, recent, .. } = &mut *self.shared.memory.lock();
-            if marks.last.replace(id).is_some_and(|last| last.index + 1 != id.index) {
+            if marks.last.is_some_and(|last| last.index + 1 != id.index) {
                 return Err(io::Error::other("an entry does not follow the last"));
             }
+            marks.last = Some(id);
             recent.push_back(entry);
             records.push((LogRecord { entry: Some(id), ..LogRecord::default() }, payload));
         }
@@ -298,7 +298,7 @@ impl RaftLogStorage<Types> for Log {
             }
             recent.retain(|entry| entry.log_id.index > upto.index);
         }
-        // The segments are retired after this sync, which commits need not wait for.
+        // The segments are retired after this sync, which goes on without being awaited.
         drop(self.sync());
         Ok(())
     }

@@ -1,13 +1,14 @@
 //! Reads the log's files at a start, and tells a torn tail from damage.
 //!
-//! What is written between two syncs can reach the disk in any order. So a bad record was never
-//! acknowledged, unless one that was written after a later sync follows it. That is damage, and the
-//! files are then left as they are.
+//! What is written between two syncs can reach the disk in any order. So a bad record is taken for
+//! one that was never acknowledged, unless one that was written after a later sync follows it. That
+//! is damage, and the files are then left as they are.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use memchr::memmem;
 
 use super::contents::Contents;
 use super::segment::{self, Position};
@@ -66,13 +67,12 @@ impl Replayed {
             self.contents.add(&record, place);
             offset += place.length;
         }
-        let (end, opener) = (Position { segment, offset: offset as u64 }, salt.to_le_bytes());
-        let mut later = memchr::memmem::find_iter(&bytes[offset..], &opener).peekable();
-        let is_torn = later.peek().is_some();
-        if later.any(|at| record_at(offset + at).is_some()) {
+        let (end, rest) = (Position { segment, offset: offset as u64 }, &bytes[offset..]);
+        if memmem::find_iter(rest, &salt.to_le_bytes()).any(|at| record_at(offset + at).is_some()) {
             return Err(damaged(end));
         }
-        if is_torn && self.segments.last() == Some(&segment) {
+        let is_left = |salt: u64| memmem::find(rest, &salt.to_le_bytes()).is_some();
+        if self.segments.last() == Some(&segment) && (is_left(salt) || is_left(!salt)) {
             tracing::warn!(file = %path.display(), at = offset, "cutting off the log's torn tail");
         }
         self.tail = Some((salt, end));

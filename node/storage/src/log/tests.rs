@@ -52,8 +52,8 @@ async fn whatever_is_appended_cut_and_purged_is_so_after_a_crash() {
                     log.purge(id(3)).await.unwrap();
                 }
                 6 => {
-                    // The second sync comes after the purged segments have been retired.
-                    log.sync().await.and(log.sync().await).unwrap();
+                    // The purged segments may still be being retired.
+                    log.sync().await.unwrap();
                     let crashed = TempDir::new().unwrap();
                     // The lock holds back the seal, which could begin a segment.
                     let still = log.shared.memory.lock();

@@ -22,6 +22,10 @@ use crate::{Options, files};
 
 /// After this long without a record, the log is sealed and its recent entries leave memory.
 const QUIET: Duration = Duration::from_millis(20);
+/// So many synced entries stay in memory, to be applied and sent to followers from there.
+const RECENT_ENTRIES_MAX: usize = 8;
+/// Commits wait while segments are retired.
+const RETIRED_AT_ONCE_MAX: usize = 8;
 
 pub(super) struct Job {
     pub records: Vec<(LogRecord, Bytes)>,
@@ -69,15 +73,16 @@ impl Writer {
 
     /// Returns when the log is dropped, or has failed.
     pub(super) fn run(&mut self, jobs: &Receiver<Job>) -> Result<()> {
-        while let Ok(first) = jobs.recv() {
-            let mut next = Ok(first);
-            while let Ok(first) = next {
-                self.carry_out(Vec::from_iter([first].into_iter().chain(jobs.try_iter())))?;
-                next = jobs.recv_timeout(QUIET);
-            }
-            // Written after a sync, this shows that damage to what it follows is no torn tail.
-            self.write_marks().and_then(|()| self.sync())?;
-            self.shared.forget_recent(true);
+        loop {
+            let first = match jobs.recv_timeout(QUIET) {
+                Ok(first) => first,
+                Err(_) => {
+                    self.rest()?;
+                    let Ok(first) = jobs.recv() else { break };
+                    first
+                }
+            };
+            self.carry_out(Vec::from_iter([first].into_iter().chain(jobs.try_iter())))?;
         }
         self.spares.iter().try_for_each(|(path, _)| files::remove(path))?;
         self.newest.trim().cannot("shorten the log in", &self.shared.folder)
@@ -91,8 +96,15 @@ impl Writer {
         let outcome = self.shared.failure.watch(outcome);
         jobs.into_iter().for_each(|job| (job.synced)(outcome.clone()));
         outcome?;
-        self.shared.forget_recent(false);
-        self.retire_purged()
+        self.shared.forget_recent(RECENT_ENTRIES_MAX);
+        self.retire_purged(RETIRED_AT_ONCE_MAX)
+    }
+
+    fn rest(&mut self) -> Result<()> {
+        // Written after a sync, this seal shows that damage to what it follows is no torn tail.
+        self.write_marks().and_then(|()| self.sync())?;
+        self.shared.forget_recent(0);
+        self.retire_purged(usize::MAX)
     }
 
     fn write(&mut self, record: &LogRecord, payload: &[u8]) -> Result<()> {
@@ -126,10 +138,12 @@ impl Writer {
         self.newest.sync(ahead).cannot("sync the log in", &self.shared.folder)
     }
 
-    fn retire_purged(&mut self) -> Result<()> {
+    fn retire_purged(&mut self, most: usize) -> Result<()> {
         let (folder, kept) = (&self.shared.folder, self.older.len());
         let first = self.shared.memory.lock().written.first_segment().unwrap_or(u64::MAX);
-        while let Some(number) = self.older.pop_front_if(|number| *number < first) {
+        while kept - self.older.len() < most
+            && let Some(number) = self.older.pop_front_if(|number| *number < first)
+        {
             let path = segment::path(folder, number);
             let bytes = fs::metadata(&path).cannot("read", &path)?.len();
             if self.spares.iter().map(|it| it.1).sum::<u64>() + bytes > self.options.spare_bytes() {
