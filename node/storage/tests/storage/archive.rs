@@ -52,6 +52,40 @@ async fn the_log_is_replayed_beside_an_archive_that_is_ahead() {
 }
 
 #[tokio::test]
+async fn a_few_rows_that_stay_do_not_keep_the_space_of_those_written_beside_them() {
+    const ROUNDS: usize = 150;
+    const KEPT_FOR: usize = 30;
+    let (data, mut model) = (TempDir::new().unwrap(), Rows::new());
+    let node = Node::start(data.path(), options()).await;
+    // As in the engine's tables, what is written together sorts far apart.
+    let key = |round: usize, table: usize| Bytes::from(format!("a{table:02} {round:03}"));
+    let stays = |table: usize| table.is_multiple_of(19);
+    for round in 0..ROUNDS {
+        for table in 0..20 {
+            let value = Bytes::from(format!("{round:03} {table:02} ").repeat(600));
+            model.insert(key(round, table), value.clone());
+            node.leader.write([(key(round, table), Change::Create(value))]);
+            if round >= KEPT_FOR && !stays(table) {
+                model.remove(&key(round - KEPT_FOR, table));
+                node.leader.write([(key(round - KEPT_FOR, table), Change::Delete)]);
+            }
+        }
+        node.leader.propose().await.unwrap();
+    }
+    node.stop().await;
+
+    let node = Node::start(data.path(), options()).await;
+    assert_eq!(rows(&node), model);
+    for (key, value) in &model {
+        assert_eq!(node.leader.get(key).unwrap().as_ref(), Some(value));
+    }
+    let live: usize = model.values().map(Bytes::len).sum();
+    let files = fs::read_dir(partition(data.path(), "archive/blobs")).unwrap();
+    let stored: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    assert!(stored < 3 * live as u64, "{stored} bytes hold {live}");
+}
+
+#[tokio::test]
 async fn an_archive_that_is_lost_in_whole_or_in_part_is_refused() {
     for part in ["archive", "archive/current", "archive/blobs"] {
         let data = TempDir::new().unwrap();

@@ -7,22 +7,23 @@
 //! Invariant: it may be ahead of the rest of the state, but never behind. An entry that it already
 //! has is applied without the keys that belong here.
 
+mod compactor;
+
+use std::fs;
 use std::io::{self, Read};
-use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
-use std::{fs, thread};
 
 use bytes::{Buf, Bytes};
-use lsm_tree::compaction::Leveled;
+use lsm_tree::config::PartitioningPolicy;
 use lsm_tree::{
     AbstractTree, AnyTree, Cache, Config, DescriptorTable, Guard, KvSeparationOptions, SeqNo,
     SequenceNumberCounter,
 };
 use prost::Message;
 
+use self::compactor::Compactor;
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::records::{Page, Row};
 use crate::snapshot::PAGE_BYTES;
@@ -30,12 +31,9 @@ use crate::{Options, files, frame};
 
 /// It sorts before every key that can belong here.
 const END_KEY: &[u8] = &[0];
-/// A larger value is written once, to a file that compaction does not rewrite.
+/// A larger value goes to a file that is not rewritten until most of it is waste.
 const INLINE_BYTES_MAX: u32 = 256;
 const OPEN_FILES_MAX: usize = 64;
-/// Compaction starts at this many flushes, and flushes wait for it at three times as many.
-const RUNS: u8 = 8;
-const STALL: Duration = Duration::from_millis(5);
 
 pub(crate) struct Archive {
     path: PathBuf,
@@ -43,7 +41,7 @@ pub(crate) struct Archive {
     /// The index after the last entry that it has.
     end: AtomicU64,
     failure: Failure,
-    compactor: Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>,
+    compactor: Compactor,
 }
 
 fn failed(path: &Path) -> impl Fn(lsm_tree::Error) -> StorageError {
@@ -75,8 +73,14 @@ impl Archive {
         let tree = Config::new(path, numbers.clone(), visible.clone())
             .use_cache(Arc::new(Cache::with_capacity_bytes(options.archive_cache_bytes)))
             .use_descriptor_table(Some(Arc::new(DescriptorTable::new(OPEN_FILES_MAX))))
+            // A whole table's filter or index is too much to read again when the cache has lost it.
+            .filter_block_partitioning_policy(PartitioningPolicy::all(true))
+            .index_block_partitioning_policy(PartitioningPolicy::all(true))
             .with_kv_separation(Some(
-                KvSeparationOptions::default().separation_threshold(INLINE_BYTES_MAX),
+                KvSeparationOptions::default()
+                    .separation_threshold(INLINE_BYTES_MAX)
+                    .staleness_threshold(compactor::WASTE_MAX)
+                    .age_cutoff(1.0),
             ))
             .open()
             .map_err(failed(path))?;
@@ -85,18 +89,7 @@ impl Archive {
         [&numbers, &visible].iter().for_each(|counter| counter.set(next));
         let end = tree.get(END_KEY, SeqNo::MAX).map_err(failed(path))?;
         let end = end.map(|it| u64::decode(&it[..])).transpose().reading(path)?.unwrap_or(0);
-
-        let (wake, woken) = mpsc::sync_channel(1);
-        let (own, own_path, own_failure) = (tree.clone(), path.to_owned(), failure.clone());
-        let compactor = thread::Builder::new().name("compactor".into()).spawn(move || {
-            let work = || woken.iter().try_for_each(|()| compact(&own, &visible));
-            let outcome = match panic::catch_unwind(AssertUnwindSafe(work)) {
-                Ok(outcome) => outcome.map_err(failed(&own_path)),
-                Err(_) => Err(StorageError::damaged(&own_path, "it cannot be compacted")),
-            };
-            own_failure.watch(outcome).ok();
-        });
-        let compactor = Some((wake, compactor.cannot("start a thread for", path)?));
+        let compactor = Compactor::start(&tree, visible, path, options, failure)?;
         Ok(Self { path: path.into(), tree, end: end.into(), failure: failure.clone(), compactor })
     }
 
@@ -138,11 +131,7 @@ impl Archive {
         if changes.peek().is_none() {
             return Ok(());
         }
-        while self.tree.l0_run_count() >= 3 * usize::from(RUNS) {
-            self.failure.check()?;
-            self.wake_compactor();
-            thread::sleep(STALL);
-        }
+        self.compactor.wait_for_room(&self.tree, &self.failure)?;
         let mut write = || {
             let mut file = self.tree.ingestion()?;
             file.write(END_KEY, end.encode_to_vec())?;
@@ -156,12 +145,8 @@ impl Archive {
         // lsm-tree syncs a new file of large values, but not the folder that names it.
         crate::files::sync(&self.path.join("blobs"))?;
         self.end.store(end, Ordering::Relaxed);
-        self.wake_compactor();
+        self.compactor.wake();
         Ok(())
-    }
-
-    fn wake_compactor(&self) {
-        self.compactor.as_ref().map(|(wake, _)| wake.try_send(()));
     }
 
     /// All of it as it is now, in pages, for another replica to [receive](Self::receive).
@@ -195,27 +180,6 @@ impl Archive {
         }
         files::rename(&inner, &path.with_extension("received"))?;
         fs::remove_dir(&partial).cannot("remove", &partial)
-    }
-}
-
-impl Drop for Archive {
-    fn drop(&mut self) {
-        if let Some((wake, compactor)) = self.compactor.take() {
-            drop(wake);
-            compactor.join().ok();
-        }
-    }
-}
-
-/// Each call to the tree takes one step, or none if it is in shape.
-fn compact(tree: &AnyTree, visible: &SequenceNumberCounter) -> lsm_tree::Result<()> {
-    let shape = || Vec::from_iter((0..).map_while(|level| tree.level_table_count(level)));
-    loop {
-        let before = shape();
-        tree.compact(Arc::new(Leveled::default().with_l0_threshold(RUNS)), visible.get())?;
-        if shape() == before {
-            return Ok(());
-        }
     }
 }
 

@@ -1,0 +1,100 @@
+//! The thread that merges the archive's tables, and gives back the space of deleted values.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use lsm_tree::compaction::Leveled;
+use lsm_tree::{AbstractTree, AnyTree, SequenceNumberCounter};
+
+use super::failed;
+use crate::Options;
+use crate::error::{Failure, IoContext, Result, StorageError};
+
+/// Compaction starts at this many flushes, and flushes wait for it at three times as many.
+const RUNS: u8 = 8;
+const STALL: Duration = Duration::from_millis(5);
+const TABLE_BYTES_MAX: u64 = 64 << 20;
+/// The share of deleted values at which a file, or the whole tree, is worth rewriting.
+pub(super) const WASTE_MAX: f32 = 0.5;
+
+/// Dropping this waits for the work in hand.
+pub(super) struct Compactor(Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>);
+
+impl Compactor {
+    pub(super) fn start(
+        tree: &AnyTree,
+        visible: SequenceNumberCounter,
+        path: &Path,
+        options: &Options,
+        failure: &Failure,
+    ) -> Result<Self> {
+        let (wake, woken) = mpsc::sync_channel(1);
+        let (tree, own_path, failure) = (tree.clone(), path.to_owned(), failure.clone());
+        let flush_bytes = options.flush_bytes;
+        let thread = thread::Builder::new().name("compactor".into()).spawn(move || {
+            let work = || woken.iter().try_for_each(|()| compact(&tree, &visible, flush_bytes));
+            let outcome = match panic::catch_unwind(AssertUnwindSafe(work)) {
+                Ok(outcome) => outcome.map_err(failed(&own_path)),
+                Err(_) => Err(StorageError::damaged(&own_path, "it cannot be compacted")),
+            };
+            failure.watch(outcome).ok();
+        });
+        Ok(Self(Some((wake, thread.cannot("start a thread for", path)?))))
+    }
+
+    pub(super) fn wake(&self) {
+        self.0.as_ref().map(|(wake, _)| wake.try_send(()));
+    }
+
+    pub(super) fn wait_for_room(&self, tree: &AnyTree, failure: &Failure) -> Result<()> {
+        while tree.l0_run_count() >= 3 * usize::from(RUNS) {
+            failure.check()?;
+            self.wake();
+            thread::sleep(STALL);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Compactor {
+    fn drop(&mut self) {
+        if let Some((wake, thread)) = self.0.take() {
+            drop(wake);
+            thread.join().ok();
+        }
+    }
+}
+
+/// The first level has room for [`RUNS`] tables and is rewritten after as many flushes, so tables
+/// should be small. But each step looks at all of them, so they grow to stay about 500, of rows of
+/// about 50 bytes.
+fn table_bytes(tree: &AnyTree, flush_bytes: u64) -> u64 {
+    (tree.approximate_len() as u64 * 50 / 500).max(flush_bytes / 4).clamp(1, TABLE_BYTES_MAX)
+}
+
+fn compact(
+    tree: &AnyTree,
+    visible: &SequenceNumberCounter,
+    flush_bytes: u64,
+) -> lsm_tree::Result<()> {
+    let table_bytes = table_bytes(tree, flush_bytes);
+    let levels = Leveled::default().with_l0_threshold(RUNS).with_table_target_size(table_bytes);
+    let shape = || Vec::from_iter((0..).map_while(|level| tree.level_table_count(level)));
+    // Each call takes one step, or none if the tree is in shape.
+    loop {
+        let before = shape();
+        tree.compact(Arc::new(levels.clone()), visible.get())?;
+        if shape() == before {
+            break;
+        }
+    }
+    // A file of values is rewritten only together with every table that points into it. Without
+    // this, one instance that waits for a year would keep all that was flushed beside it.
+    if tree.stale_blob_bytes() as f32 > tree.disk_space() as f32 * WASTE_MAX {
+        tree.major_compact(table_bytes, visible.get())?;
+    }
+    Ok(())
+}
