@@ -83,17 +83,19 @@ fn compact(
     let table_bytes = table_bytes(tree, flush_bytes);
     let levels = Leveled::default().with_l0_threshold(RUNS).with_table_target_size(table_bytes);
     let shape = || Vec::from_iter((0..).map_while(|level| tree.level_table_count(level)));
-    // Each call takes one step, or none if the tree is in shape.
-    loop {
+    // Each call takes one step, or none. The strategy also takes none when it finds no small step
+    // in the fullest level, however many flushes wait behind that.
+    let is_stuck = loop {
         let before = shape();
         tree.compact(Arc::new(levels.clone()), visible.get())?;
         if shape() == before {
-            break;
+            break before[0] >= 2 * usize::from(RUNS);
         }
-    }
-    // A file of values is rewritten only together with every table that points into it. Without
-    // this, one instance that waits for a year would keep all that was flushed beside it.
-    if tree.stale_blob_bytes() as f32 > tree.disk_space() as f32 * WASTE_MAX {
+    };
+    // A file of values is rewritten only together with every table that points into it. So one
+    // instance that waits for a year would keep all that was flushed beside it.
+    let is_wasteful = tree.stale_blob_bytes() as f32 > tree.disk_space() as f32 * WASTE_MAX;
+    if is_stuck || is_wasteful {
         tree.major_compact(table_bytes, visible.get())?;
     }
     Ok(())

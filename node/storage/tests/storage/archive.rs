@@ -1,12 +1,14 @@
 //! Keys that start with `a` go to the archive.
 
 use std::fs;
+use std::time::Duration;
 
 use bytes::Bytes;
 use fermata_storage::{Change, DataFolder, Options, StorageError};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tempfile::TempDir;
+use tokio::time::timeout;
 
 use crate::{Node, Rows, partition, small};
 
@@ -53,12 +55,12 @@ async fn the_log_is_replayed_beside_an_archive_that_is_ahead() {
 
 #[tokio::test]
 async fn a_few_rows_that_stay_do_not_keep_the_space_of_those_written_beside_them() {
-    const ROUNDS: usize = 150;
-    const KEPT_FOR: usize = 30;
+    const ROUNDS: usize = 250;
+    const KEPT_FOR: usize = 20;
     let (data, mut model) = (TempDir::new().unwrap(), Rows::new());
-    let node = Node::start(data.path(), options()).await;
-    // As in the engine's tables, what is written together sorts far apart.
-    let key = |round: usize, table: usize| Bytes::from(format!("a{table:02} {round:03}"));
+    let node = Node::start(data.path(), Options { flush_bytes: 32 << 10, ..options() }).await;
+    // What is written together sorts far apart, and long keys fill many of the tree's files.
+    let key = |round: usize, table: usize| Bytes::from(format!("a{table:02} {round:<200}"));
     let stays = |table: usize| table.is_multiple_of(19);
     for round in 0..ROUNDS {
         for table in 0..20 {
@@ -83,6 +85,23 @@ async fn a_few_rows_that_stay_do_not_keep_the_space_of_those_written_beside_them
     let files = fs::read_dir(partition(data.path(), "archive/blobs")).unwrap();
     let stored: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
     assert!(stored < 3 * live as u64, "{stored} bytes hold {live}");
+}
+
+#[tokio::test]
+async fn writes_go_on_when_the_archives_files_are_too_large_for_a_small_merge() {
+    let (data, mut model, mut random) =
+        (TempDir::new().unwrap(), Rows::new(), StdRng::seed_from_u64(1));
+    let node = Node::start(data.path(), Options { flush_bytes: 1, ..options() }).await;
+    for _ in 0..100 {
+        for _ in 0..20 {
+            let key = Bytes::from(format!("a{:<500}", random.random::<u64>()));
+            model.insert(key.clone(), Bytes::new());
+            node.leader.write([(key, Change::Create(Bytes::new()))]);
+        }
+        let commit = timeout(Duration::from_secs(60), node.leader.propose()).await;
+        commit.expect("the archive takes no more").unwrap();
+    }
+    assert_eq!(rows(&node), model);
 }
 
 #[tokio::test]
