@@ -102,6 +102,7 @@ async fn writes_go_on_when_the_archives_files_are_too_large_for_a_small_merge() 
         commit.expect("the archive takes no more").unwrap();
     }
     assert_eq!(rows(&node), model);
+    node.stop().await;
 }
 
 #[tokio::test]
