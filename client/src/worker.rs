@@ -187,7 +187,7 @@ impl Worker {
                 Err(error)
                     if error.status() == Some(Code::NotFound)
                         && started.elapsed() < self.client.patience => {}
-                Err(error) if error.is_transient() => {}
+                Err(error) if error.is_transient() => tracing::warn!(%error, "cannot connect yet"),
                 connected => return connected,
             }
             sleep(RECONNECT).await;

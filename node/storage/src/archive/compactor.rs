@@ -7,9 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use lsm_tree::compaction::Leveled;
-use lsm_tree::{AbstractTree, AnyTree, SequenceNumberCounter};
+use lsm_tree::{AbstractTree, AnyTree, SeqNo};
 
-use super::failed;
+use super::{failed, sync_values};
 use crate::Options;
 use crate::error::{Failure, IoContext, Result, StorageError};
 
@@ -19,6 +19,8 @@ const STALL: Duration = Duration::from_millis(5);
 const TABLE_BYTES_MAX: u64 = 64 << 20;
 /// The share of deleted values at which a file, or the whole tree, is worth rewriting.
 pub(super) const WASTE_MAX: f32 = 0.5;
+/// The share of deletions among the rows at which the whole tree is merged.
+const DELETIONS_MAX: f32 = 0.25;
 
 /// Dropping this waits for the work in hand.
 pub(super) struct Compactor(Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>);
@@ -26,7 +28,6 @@ pub(super) struct Compactor(Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>
 impl Compactor {
     pub(super) fn start(
         tree: &AnyTree,
-        visible: SequenceNumberCounter,
         path: &Path,
         options: &Options,
         failure: &Failure,
@@ -35,11 +36,14 @@ impl Compactor {
         let (tree, own_path, failure) = (tree.clone(), path.to_owned(), failure.clone());
         let flush_bytes = options.flush_bytes;
         let thread = thread::Builder::new().name("compactor".into()).spawn(move || {
-            let work = || woken.iter().try_for_each(|()| compact(&tree, &visible, flush_bytes));
-            let outcome = match panic::catch_unwind(AssertUnwindSafe(work)) {
-                Ok(outcome) => outcome.map_err(failed(&own_path)),
-                Err(_) => Err(StorageError::damaged(&own_path, "it cannot be compacted")),
+            let work = || {
+                woken.iter().try_for_each(|()| {
+                    compact(&tree, flush_bytes).map_err(failed(&own_path))?;
+                    sync_values(&own_path)
+                })
             };
+            let panicked = |_| Err(StorageError::damaged(&own_path, "it cannot be compacted"));
+            let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked);
             failure.watch(outcome).ok();
         });
         Ok(Self(Some((wake, thread.cannot("start a thread for", path)?))))
@@ -75,11 +79,8 @@ fn table_bytes(tree: &AnyTree, flush_bytes: u64) -> u64 {
     (tree.approximate_len() as u64 * 50 / 500).max(flush_bytes / 4).clamp(1, TABLE_BYTES_MAX)
 }
 
-fn compact(
-    tree: &AnyTree,
-    visible: &SequenceNumberCounter,
-    flush_bytes: u64,
-) -> lsm_tree::Result<()> {
+/// No old version is kept: every read is of the newest, and holds the files that it reads.
+fn compact(tree: &AnyTree, flush_bytes: u64) -> lsm_tree::Result<()> {
     let table_bytes = table_bytes(tree, flush_bytes);
     let levels = Leveled::default().with_l0_threshold(RUNS).with_table_target_size(table_bytes);
     let shape = || Vec::from_iter((0..).map_while(|level| tree.level_table_count(level)));
@@ -87,16 +88,19 @@ fn compact(
     // in the fullest level, however many flushes wait behind that.
     let is_stuck = loop {
         let before = shape();
-        tree.compact(Arc::new(levels.clone()), visible.get())?;
+        tree.compact(Arc::new(levels.clone()), SeqNo::MAX)?;
         if shape() == before {
             break before[0] >= 2 * usize::from(RUNS);
         }
     };
+    // A deletion frees nothing until a merge brings it to its row, and no more flushes may come.
+    if is_stuck || tree.tombstone_count() as f32 > tree.approximate_len() as f32 * DELETIONS_MAX {
+        tree.major_compact(table_bytes, SeqNo::MAX)?;
+    }
     // A file of values is rewritten only together with every table that points into it. So one
     // instance that waits for a year would keep all that was flushed beside it.
-    let is_wasteful = tree.stale_blob_bytes() as f32 > tree.disk_space() as f32 * WASTE_MAX;
-    if is_stuck || is_wasteful {
-        tree.major_compact(table_bytes, visible.get())?;
+    if tree.stale_blob_bytes() as f32 > tree.disk_space() as f32 * WASTE_MAX {
+        tree.major_compact(table_bytes, SeqNo::MAX)?;
     }
     Ok(())
 }

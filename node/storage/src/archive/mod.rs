@@ -53,6 +53,11 @@ fn failed(path: &Path) -> impl Fn(lsm_tree::Error) -> StorageError {
     }
 }
 
+/// lsm-tree syncs a new file of large values, but not the folder that names it.
+fn sync_values(path: &Path) -> Result<()> {
+    files::sync(&path.join("blobs"))
+}
+
 impl Archive {
     pub(crate) fn open(path: &Path, options: &Options, failure: &Failure) -> Result<Self> {
         files::remove_partial(path)?;
@@ -89,7 +94,7 @@ impl Archive {
         [&numbers, &visible].iter().for_each(|counter| counter.set(next));
         let end = tree.get(END_KEY, SeqNo::MAX).map_err(failed(path))?;
         let end = end.map(|it| u64::decode(&it[..])).transpose().reading(path)?.unwrap_or(0);
-        let compactor = Compactor::start(&tree, visible, path, options, failure)?;
+        let compactor = Compactor::start(&tree, path, options, failure)?;
         Ok(Self { path: path.into(), tree, end: end.into(), failure: failure.clone(), compactor })
     }
 
@@ -142,8 +147,7 @@ impl Archive {
             file.finish()
         };
         write().map_err(failed(&self.path))?;
-        // lsm-tree syncs a new file of large values, but not the folder that names it.
-        crate::files::sync(&self.path.join("blobs"))?;
+        sync_values(&self.path)?;
         self.end.store(end, Ordering::Relaxed);
         self.compactor.wake();
         Ok(())
@@ -178,6 +182,7 @@ impl Archive {
                 }
             }
         }
+        sync_values(&inner)?;
         files::rename(&inner, &path.with_extension("received"))?;
         fs::remove_dir(&partial).cannot("remove", &partial)
     }

@@ -14,12 +14,14 @@ use crate::Cut;
 use crate::archive::Archive;
 use crate::consensus::Image;
 use crate::error::{IoContext, Result};
+use crate::layer::Layer;
 use crate::log::index_after;
 use crate::records::Progress;
 use crate::snapshot::write_rows;
 
 /// After this long with nothing applied, the gathered writes are flushed and their memory freed.
 const QUIET: Duration = Duration::from_secs(1);
+const DELETIONS_HELD_MAX: usize = 100;
 
 pub(super) enum Job {
     /// The gathered layer has its first write, or has become large enough to flush.
@@ -64,10 +66,8 @@ impl State {
                 Err(RecvTimeoutError::Timeout) => {
                     let mut applied = self.applied.write();
                     if applied.progress.applied == seen {
-                        // Each flush leaves a file in the archive, which a few rows are not worth.
                         applied.dirty = false;
-                        let is_worth_it =
-                            applied.gathered.bytes() as u64 > self.options.flush_bytes / 8;
+                        let is_worth_it = self.is_worth_a_file(&applied.gathered);
                         drop(applied);
                         is_worth_it.then(|| self.flush()).transpose()?;
                     }
@@ -93,6 +93,15 @@ impl State {
                 }
             }
         }
+    }
+
+    /// Each flush leaves a file in the archive, which a few rows are not worth. Deletions are
+    /// small, but may free much.
+    fn is_worth_a_file(&self, layer: &Layer) -> bool {
+        let mut deletions =
+            layer.iter().filter(|(key, value)| value.is_none() && self.options.is_archived(key));
+        layer.bytes() as u64 > self.options.flush_bytes / 8
+            || deletions.nth(DELETIONS_HELD_MAX).is_some()
     }
 
     /// Its failure, as for want of disk, is the backup's alone.

@@ -21,6 +21,11 @@ fn rows(node: &Node) -> Rows {
     scan(b"a", b"b").into_iter().chain(scan(b"s", b"t")).collect()
 }
 
+fn value_bytes(data: &TempDir) -> u64 {
+    let files = fs::read_dir(partition(data.path(), "archive/blobs")).unwrap();
+    files.filter_map(|file| file.ok()?.metadata().ok()).map(|file| file.len()).sum()
+}
+
 /// Creates and deletes keys of both kinds, small and large.
 async fn churn(node: &Node, model: &mut Rows, random: &mut StdRng) {
     for _ in 0..150 {
@@ -82,9 +87,24 @@ async fn a_few_rows_that_stay_do_not_keep_the_space_of_those_written_beside_them
         assert_eq!(node.leader.get(key).unwrap().as_ref(), Some(value));
     }
     let live: usize = model.values().map(Bytes::len).sum();
-    let files = fs::read_dir(partition(data.path(), "archive/blobs")).unwrap();
-    let stored: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    let stored = value_bytes(&data);
     assert!(stored < 3 * live as u64, "{stored} bytes hold {live}");
+}
+
+#[tokio::test]
+async fn deleted_values_give_back_their_space_though_nothing_more_is_written() {
+    let data = TempDir::new().unwrap();
+    let node = Node::start(data.path(), Options { archived: b"a", ..Options::default() }).await;
+    let (key, value) = (|n: usize| Bytes::from(format!("a{n:03}")), Bytes::from(vec![7; 10_000]));
+    node.leader.write((0..200).map(|n| (key(n), Change::Create(value.clone()))));
+    node.leader.propose().await.unwrap();
+    crate::eventually("they are in the archive", || value_bytes(&data) > 2_000_000).await;
+
+    node.leader.write((10..200).map(|n| (key(n), Change::Delete)));
+    node.leader.propose().await.unwrap();
+    crate::eventually("the space is free", || value_bytes(&data) < 200_000).await;
+    assert_eq!(rows(&node), (0..10).map(|n| (key(n), value.clone())).collect());
+    node.stop().await;
 }
 
 #[tokio::test]
