@@ -111,8 +111,8 @@ fn load(state: &State, application: &str, number: u32) -> Result<Version, String
         ..state.limits.language.clone()
     };
     let source = Source { files: stored.files, settings: stored.settings };
-    let (application, _warnings) =
-        Application::compile(&source, &limits).map_err(|errors| errors.to_string())?;
+    let application =
+        Application::compile_deployed(&source, &limits).map_err(|errors| errors.to_string())?;
     Ok(Version { number, deployed_at: time::timestamp(stored.deployed_at), application })
 }
 

@@ -127,11 +127,14 @@ struct Compiler<'a> {
 impl Application {
     /// The application and its warnings, or else every error and warning.
     pub fn compile(source: &Source, limits: &Limits) -> Result<(Self, Diagnostics), Diagnostics> {
-        let mut compiler = Compiler { files: source.files.clone(), ..Compiler::new(limits) };
-        let definition = merge::definition(source, limits, &mut compiler.report);
-        let root = compiler.fields(&definition, &APPLICATION);
-        let application = compiler.application(&root, source);
-        compiler.finish(application)
+        Compiler::new(limits).compile(source)
+    }
+
+    /// Compiles a version that has been deployed, perhaps by a release with fewer checks.
+    pub fn compile_deployed(source: &Source, limits: &Limits) -> Result<Self, Diagnostics> {
+        let mut compiler = Compiler::new(limits);
+        compiler.report.is_deployed = true;
+        compiler.compile(source).map(|(application, _warnings)| application)
     }
 }
 
@@ -163,6 +166,14 @@ impl<'a> Compiler<'a> {
             properties: Properties::default(),
             followers: Vec::new(),
         }
+    }
+
+    fn compile(mut self, source: &Source) -> Result<(Application, Diagnostics), Diagnostics> {
+        self.files = source.files.clone();
+        let definition = merge::definition(source, self.limits, &mut self.report);
+        let root = self.fields(&definition, &APPLICATION);
+        let application = self.application(&root, source);
+        self.finish(application)
     }
 
     fn finish<T>(self, result: T) -> Result<(T, Diagnostics), Diagnostics> {

@@ -19,6 +19,8 @@ const LISTED_MAX: usize = 14;
 
 #[derive(Default)]
 pub(super) struct Report {
+    /// The definition has been deployed before, so [`Self::deploy_error`] does not stop it.
+    pub(super) is_deployed: bool,
     items: Vec<Diagnostic>,
     /// An alias repeats its anchor's mistakes.
     seen: HashSet<(Name, usize, String)>,
@@ -33,6 +35,13 @@ pub(super) struct Reported<'a>(Option<&'a mut Diagnostic>);
 impl Report {
     pub(super) fn error(&mut self, span: &Span, message: impl AsRef<str>) -> Reported<'_> {
         self.add(Severity::Error, span, message.as_ref())
+    }
+
+    /// An error that stops a deployment, but not a version that is already stored. That was checked
+    /// by the release of its day and has work to finish, so the caller must still compile the part.
+    pub(super) fn deploy_error(&mut self, span: &Span, message: impl AsRef<str>) -> Reported<'_> {
+        let severity = if self.is_deployed { Severity::Warning } else { Severity::Error };
+        self.add(severity, span, message.as_ref())
     }
 
     pub(super) fn warning(&mut self, span: &Span, message: impl AsRef<str>) -> Reported<'_> {
