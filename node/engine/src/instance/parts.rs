@@ -88,7 +88,7 @@ impl<'a> PartWriter<'a> {
     }
 
     fn write(&mut self, key: Option<&str>, value: &Value, depth: usize, out: &mut Vec<Token>) {
-        let token = |kind| Token { kind: Some(kind), key: key.map(str::to_owned) };
+        let token = |kind| Token { kind: Some(kind), key: key.map(str::to_owned), origin: None };
         match value {
             _ if value.weight() <= INLINE_BYTES_MAX => self.inline.write(key, value, out),
             Value::Map(map) if map.len() <= OPENED_ENTRIES_MAX && depth < OPENED_DEPTH_MAX => {

@@ -119,7 +119,7 @@ pub(super) fn stamp(state: &mut State, port: &PortId, draft: Draft) -> Message {
 }
 
 fn dated(state: &State, mut draft: Draft) -> Draft {
-    draft.properties.insert("ReceivedAt".into(), Value::Timestamp(time::timestamp(state.now)));
+    draft.properties.insert("ReceivedAt".into(), Value::from(time::timestamp(state.now)));
     draft
 }
 

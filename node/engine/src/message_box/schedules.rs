@@ -65,7 +65,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     };
 
     let limits = &state.limits.clone().language;
-    let content = Map::from_iter([("due".into(), Value::Timestamp(due))]).into();
+    let content = Map::from_iter([("due".into(), Value::from(due))]).into();
     let type_name = definition.types.first().map_or("", |name| name);
     let document = application.document(type_name, &content, limits);
     let bytes = document.as_ref().map(|it| it.bytes().clone()).unwrap_or_default();

@@ -195,7 +195,7 @@ fn equality(
 fn index_key(value: &Value) -> Option<String> {
     const INDEXED_BYTES_MAX: usize = 256;
     match value {
-        Value::Int(_) | Value::Decimal(_) => Some(value.to_decimal().ok()?.normalized()),
+        _ if value.is_number() => Some(value.to_decimal().ok()?.normalized()),
         Value::String(text) | Value::Text(text, DecimalMark::Point)
             if text.len() <= INDEXED_BYTES_MAX =>
         {

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::State;
 use crate::ids::Id;
-use crate::records::{self, Token, token::Kind};
+use crate::records::{self, Origin, Token, token::Kind};
 
 impl Kind {
     /// The token that a map's entries follow.
@@ -29,7 +29,8 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) fn write(&mut self, key: Option<&str>, value: &Value, out: &mut Vec<Token>) {
-        out.push(Token { kind: self.kind(value), key: key.map(str::to_owned) });
+        let origin = origin(value).map(Into::into);
+        out.push(Token { kind: self.kind(value), key: key.map(str::to_owned), origin });
         match value {
             Value::List(list) => list.iter().for_each(|item| self.write(None, item, out)),
             Value::Map(map) => map.iter().for_each(|(key, it)| self.write(Some(key), it, out)),
@@ -63,7 +64,7 @@ impl<'a> Writer<'a> {
         Some(match value {
             Value::Null => return None,
             Value::Bool(it) => Kind::Bool(*it),
-            Value::Int(it) => Kind::Int(*it),
+            Value::Int(it) | Value::DocumentInt(it) => Kind::Int(*it),
             Value::Decimal(it) => Kind::Decimal(it.to_string()),
             Value::String(it) => Kind::String(it.to_string()),
             Value::Text(it, DecimalMark::Point) => Kind::Text(it.to_string()),
@@ -83,6 +84,13 @@ impl<'a> Writer<'a> {
                 Kind::Attributes(records::Attributes { path: path.to_string(), values })
             }
         })
+    }
+}
+
+fn origin(value: &Value) -> Option<Origin> {
+    match value {
+        Value::DocumentInt(_) => Some(Origin::Document),
+        _ => None,
     }
 }
 
@@ -133,13 +141,15 @@ impl<'a> Reader<'a> {
 
     fn next<'t>(self, tokens: &mut Tokens<'t>) -> (&'t str, Value) {
         let token = tokens.next().expect("a stored value is whole");
-        (token.key(), token.kind.as_ref().map_or(Value::Null, |kind| self.read(kind, tokens)))
+        let origin = token.origin.and_then(|it| Origin::try_from(it).ok());
+        (token.key(), token.kind.as_ref().map_or(Value::Null, |it| self.read(it, origin, tokens)))
     }
 
-    fn read(self, kind: &Kind, rest: &mut Tokens<'_>) -> Value {
+    fn read(self, kind: &Kind, origin: Option<Origin>, rest: &mut Tokens<'_>) -> Value {
         let nodes = |path: &str, items| Value::Nodes(Nodes { path: path.into(), items });
         match kind {
             Kind::Bool(it) => Value::Bool(*it),
+            Kind::Int(it) if origin == Some(Origin::Document) => Value::DocumentInt(*it),
             Kind::Int(it) => Value::Int(*it),
             Kind::Decimal(it) => Value::Decimal(it.parse().expect("a stored decimal is valid")),
             Kind::String(it) => Value::String(it.as_str().into()),

@@ -37,6 +37,7 @@ pub(super) fn negate(value: &Value, budget: &mut Budget) -> Result<Value, EvalEr
         Value::Duration(duration) => nanoseconds(-duration.as_nanos()),
         other => match other.to_number()? {
             Value::Int(int) => ints(Subtract, 0, int),
+            int @ Value::DocumentInt(_) => numbers(Subtract, &Value::Int(0), &int, budget),
             number => {
                 budget.allocate(number.weight())?;
                 Ok(number.to_decimal()?.negated().into())
@@ -70,23 +71,17 @@ fn scalars(
     right: &Value,
     budget: &mut Budget,
 ) -> Result<Value, EvalError> {
-    use Value::{Bytes, Decimal, Duration, Int, String, Text, Timestamp};
+    use Value::{Bytes, Duration, String, Text, Timestamp};
+    let is_numeric = |value: &Value| value.is_number() || matches!(value, Text(..));
     match (operator, left, right) {
-        // Whether an amount is written 7 or 7.00 must not decide whether dividing it truncates.
-        (Divide, Int(_) | Decimal(_) | Text(..), Int(_) | Decimal(_) | Text(..)) => {
-            decimals(Divide, &left.to_decimal()?, &right.to_decimal()?, budget)
-        }
-        (_, Int(_) | Decimal(_) | Text(..), Int(_) | Decimal(_) | Text(..)) => {
+        _ if is_numeric(left) && is_numeric(right) => {
             let number = |value: &Value| match (operator, left, right) {
                 (Add, Text(..), Text(..)) => value.to_number().map_err(|_| {
                     value.mismatch("a number; to join two texts, write string(a) + string(b)")
                 }),
                 _ => value.to_number(),
             };
-            match (number(left)?, number(right)?) {
-                (Int(a), Int(b)) => ints(operator, a, b),
-                (a, b) => decimals(operator, &a.to_decimal()?, &b.to_decimal()?, budget),
-            }
+            numbers(operator, &number(left)?, &number(right)?, budget)
         }
         (Add, String(a) | Text(a, _), String(b) | Text(b, _)) => {
             budget.allocate(a.len() + b.len())?;
@@ -96,8 +91,10 @@ fn scalars(
             budget.allocate(a.len() + b.len())?;
             Ok(Bytes([&**a, &**b].concat().into()))
         }
-        (Multiply | Divide, Duration(duration), number @ (Int(_) | Decimal(_) | Text(..)))
-        | (Multiply, number @ (Int(_) | Decimal(_) | Text(..)), Duration(duration)) => {
+        (Multiply | Divide, Duration(duration), number)
+        | (Multiply, number, Duration(duration))
+            if is_numeric(number) =>
+        {
             scale(operator, *duration, &number.to_decimal()?, budget)
         }
         (Add | Subtract, Timestamp(_) | Duration(_), String(_) | Text(..)) => {
@@ -110,16 +107,39 @@ fn scalars(
     }
 }
 
-fn ints(operator: Arithmetic, a: i64, b: i64) -> Result<Value, EvalError> {
-    let result = match operator {
-        Divide | Remainder if b == 0 => return Err(EvalError::new("division by zero".to_owned())),
+/// Two numbers, of which at least one is a decimal or comes from a document. Whether a sender
+/// writes 7 or 7.00 must not decide whether a result is truncated or overflows.
+fn numbers(
+    operator: Arithmetic,
+    left: &Value,
+    right: &Value,
+    budget: &mut Budget,
+) -> Result<Value, EvalError> {
+    let exact = left.as_int().zip(right.as_int()).and_then(|(a, b)| {
+        let has_remainder = operator == Divide && a.checked_rem(b) != Some(0);
+        checked(operator, a, b).filter(|_| !has_remainder)
+    });
+    match exact {
+        Some(int) => Ok(Value::DocumentInt(int)),
+        None => decimals(operator, &left.to_decimal()?, &right.to_decimal()?, budget),
+    }
+}
+
+fn checked(operator: Arithmetic, a: i64, b: i64) -> Option<i64> {
+    match operator {
         Add => a.checked_add(b),
         Subtract => a.checked_sub(b),
         Multiply => a.checked_mul(b),
         Divide => a.checked_div(b),
         Remainder => a.checked_rem(b),
-    };
-    result.map(Value::Int).ok_or_else(|| {
+    }
+}
+
+fn ints(operator: Arithmetic, a: i64, b: i64) -> Result<Value, EvalError> {
+    if matches!(operator, Divide | Remainder) && b == 0 {
+        return Err(EvalError::new("division by zero".to_owned()));
+    }
+    checked(operator, a, b).map(Value::Int).ok_or_else(|| {
         EvalError::new(format!(
             "int overflow: {a} {} {b} does not fit in 64 bits; convert one side with decimal()",
             Operator::Calculate(operator).symbol()

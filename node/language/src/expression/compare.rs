@@ -124,7 +124,7 @@ fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, E
 /// `value`, converted if it is text and `other` has a type that such text converts to.
 fn beside<'v>(value: &'v Value, other: &Value) -> Result<Cow<'v, Value>, EvalError> {
     Ok(Cow::Owned(match (value, other) {
-        (Value::Text(..), Value::Int(_) | Value::Decimal(_)) => value.to_number()?,
+        (Value::Text(..), _) if other.is_number() => value.to_number()?,
         (Value::Text(..), Value::Bool(_)) => value.to_bool()?.into(),
         (Value::Text(..) | Value::String(_), Value::Timestamp(_)) => value.to_timestamp()?.into(),
         (Value::Text(..) | Value::String(_), Value::Duration(_)) => value.to_duration()?.into(),
@@ -145,9 +145,9 @@ fn numeric(text: &Value) -> Result<Cow<'static, Value>, EvalError> {
 fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
     Some(match (left, right) {
         (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
-        (Value::Int(a), Value::Int(b)) => a.cmp(b),
-        (Value::Int(a), Value::Decimal(b)) => Decimal::from(*a).cmp(b),
-        (Value::Decimal(a), Value::Int(b)) => a.cmp(&Decimal::from(*b)),
+        (Value::Int(a) | Value::DocumentInt(a), Value::Int(b) | Value::DocumentInt(b)) => a.cmp(b),
+        (Value::Int(a) | Value::DocumentInt(a), Value::Decimal(b)) => Decimal::from(*a).cmp(b),
+        (Value::Decimal(a), Value::Int(b) | Value::DocumentInt(b)) => a.cmp(&Decimal::from(*b)),
         (Value::Decimal(a), Value::Decimal(b)) => a.cmp(b),
         (Value::String(a) | Value::Text(a, _), Value::String(b) | Value::Text(b, _)) => a.cmp(b),
         (Value::Bytes(a), Value::Bytes(b)) => a.cmp(b),
@@ -159,8 +159,7 @@ fn scalar_order(left: &Value, right: &Value) -> Option<Ordering> {
 
 fn unordered(left: &Value, right: &Value) -> EvalError {
     let advice = match (left, right) {
-        (Value::String(_), Value::Int(_) | Value::Decimal(_))
-        | (Value::Int(_) | Value::Decimal(_), Value::String(_)) => {
+        (Value::String(_), other) | (other, Value::String(_)) if other.is_number() => {
             "; convert the string with decimal() or int()"
         }
         _ => "",
@@ -255,7 +254,9 @@ impl Identity {
         Ok(match value {
             Value::Null => Self::Null,
             Value::Bool(bool) => Self::Bool(*bool),
-            Value::Int(_) | Value::Decimal(_) => Self::Number(value.to_decimal()?),
+            Value::Int(_) | Value::DocumentInt(_) | Value::Decimal(_) => {
+                Self::Number(value.to_decimal()?)
+            }
             Value::String(_) | Value::Text(..) | Value::Nodes(_) => {
                 Self::String(budget.text(value)?)
             }

@@ -179,9 +179,8 @@ impl<'a, 'l> Evaluator<'a, 'l> {
     fn index(&mut self, value: &Value, index: &Value) -> Result<Value, EvalError> {
         let index = self.budget.read(index)?;
         match (value, &*index) {
-            (Value::List(_), _) | (Value::Nodes(_), Value::Int(_) | Value::Decimal(_)) => {
-                item(value, index.to_int()?)
-            }
+            (Value::List(_), _) => item(value, index.to_int()?),
+            (Value::Nodes(_), _) if index.is_number() => item(value, index.to_int()?),
             (Value::Nodes(_), Value::Text(..)) if let Ok(index) = index.to_int() => {
                 item(value, index)
             }
@@ -222,9 +221,8 @@ pub(super) fn item(value: &Value, index: i64) -> Result<Value, EvalError> {
 pub(super) fn map_key(key: &Value, budget: &mut Budget) -> Result<Name, EvalError> {
     match key {
         Value::Decimal(decimal) => budget.text(&decimal.normalized().into()),
-        Value::String(_) | Value::Text(..) | Value::Nodes(_) | Value::Int(_) | Value::Bool(_) => {
-            budget.text(key)
-        }
+        Value::String(_) | Value::Text(..) | Value::Nodes(_) => budget.text(key),
+        Value::Int(_) | Value::DocumentInt(_) | Value::Bool(_) => budget.text(key),
         _ => Err(key.mismatch("a string, number or bool, which a key must be")),
     }
 }

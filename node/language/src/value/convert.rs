@@ -27,7 +27,7 @@ impl Value {
         Ok(match self {
             Self::Null => "null".into(),
             Self::Bool(bool) => bool.to_string().into(),
-            Self::Int(int) => int.to_string().into(),
+            Self::Int(int) | Self::DocumentInt(int) => int.to_string().into(),
             Self::Decimal(decimal) => decimal.as_str().into(),
             Self::String(text) | Self::Text(text, _) => text.clone(),
             Self::Bytes(bytes) => str::from_utf8(bytes)
@@ -90,7 +90,7 @@ impl Value {
     /// A number, or XML text that spells one.
     pub fn to_decimal(&self) -> Result<Decimal, EvalError> {
         match self {
-            Self::Int(int) => Ok((*int).into()),
+            Self::Int(int) | Self::DocumentInt(int) => Ok((*int).into()),
             Self::Decimal(decimal) => Ok(decimal.clone()),
             Self::Text(text, mark) => mark.parse(text),
             Self::Nodes(_) => self.single()?.to_decimal(),
@@ -102,11 +102,11 @@ impl Value {
     /// As [`Self::to_decimal`], but an int where it is written as one.
     pub(crate) fn to_number(&self) -> Result<Value, EvalError> {
         match self {
-            Self::Int(_) => Ok(self.clone()),
+            Self::Int(_) | Self::DocumentInt(_) => Ok(self.clone()),
             Self::Text(text, mark)
                 if let Some(Ok(int)) = mark.with_point(text).map(|it| it.parse()) =>
             {
-                Ok(Self::Int(int))
+                Ok(Self::DocumentInt(int))
             }
             _ => self.to_decimal().map(Self::Decimal),
         }
@@ -115,7 +115,7 @@ impl Value {
     /// A number with no fraction, as an index or a count.
     pub fn to_int(&self) -> Result<i64, EvalError> {
         match self {
-            Self::Int(int) => Ok(*int),
+            Self::Int(int) | Self::DocumentInt(int) => Ok(*int),
             _ => self.to_decimal()?.to_i64().ok_or_else(|| self.mismatch("a 64-bit whole number")),
         }
     }

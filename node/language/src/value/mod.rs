@@ -39,6 +39,9 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i64),
+    /// An int that a document held, or that was computed from one. `/` keeps its remainder, so
+    /// that it does not matter whether the sender wrote 7 or 7.0.
+    DocumentInt(i64),
     Decimal(Decimal),
     String(Arc<str>),
     /// Text from a document that has no types of its own. It is a string, except that it converts
@@ -64,7 +67,7 @@ impl Value {
         match self {
             Self::Null => "null",
             Self::Bool(_) => "bool",
-            Self::Int(_) => "int",
+            Self::Int(_) | Self::DocumentInt(_) => "int",
             Self::Decimal(_) => "decimal",
             Self::String(_) | Self::Text(..) => "string",
             Self::Bytes(_) => "bytes",
@@ -81,7 +84,8 @@ impl Value {
     /// time it appears, since it is written and compared each time.
     pub fn weight(&self) -> usize {
         BASE_WEIGHT.saturating_add(match self {
-            Self::Null | Self::Bool(_) | Self::Int(_) | Self::Timestamp(_) | Self::Duration(_) => 0,
+            Self::Null | Self::Bool(_) | Self::Int(_) | Self::DocumentInt(_) => 0,
+            Self::Timestamp(_) | Self::Duration(_) => 0,
             Self::Decimal(decimal) => decimal.as_str().len(),
             Self::String(text) | Self::Text(text, _) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
@@ -102,6 +106,15 @@ impl Value {
             Self::Map(map) => map.size().depth + 1,
             _ => 0,
         }
+    }
+
+    /// An int or a decimal, and not text that spells one.
+    pub fn is_number(&self) -> bool {
+        matches!(self, Self::Int(_) | Self::DocumentInt(_) | Self::Decimal(_))
+    }
+
+    pub(crate) fn as_int(&self) -> Option<i64> {
+        if let Self::Int(int) | Self::DocumentInt(int) = self { Some(*int) } else { None }
     }
 
     pub fn as_message(&self) -> Option<&Message> {
@@ -140,7 +153,7 @@ impl PartialEq for Value {
         match (self, other) {
             (Self::Null, Self::Null) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,
-            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) | (Self::DocumentInt(a), Self::DocumentInt(b)) => a == b,
             (Self::Decimal(a), Self::Decimal(b)) => a.as_str() == b.as_str(),
             (Self::String(a), Self::String(b)) => a == b,
             (Self::Text(a, ours), Self::Text(b, theirs)) => (a, ours) == (b, theirs),

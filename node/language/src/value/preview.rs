@@ -56,7 +56,7 @@ impl Preview {
         match value {
             Value::Null => self.write_str("null"),
             Value::Bool(bool) => write!(self, "{bool}"),
-            Value::Int(int) => write!(self, "{int}"),
+            Value::Int(int) | Value::DocumentInt(int) => write!(self, "{int}"),
             Value::Decimal(decimal) => write!(self, "{decimal}"),
             Value::String(text) | Value::Text(text, _) => self.quoted(text),
             Value::Bytes(bytes) => {

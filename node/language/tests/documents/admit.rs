@@ -39,7 +39,7 @@ fn the_one_type_that_recognises_a_document_promotes_its_properties() {
 
     let order = admit(r#"{"kind": "order", "id": 7, "address": null}"#).unwrap();
     assert_eq!(&*order.type_name, "Order");
-    assert_eq!(properties(&order), [("Id", Value::Int(7)), port()]);
+    assert_eq!(properties(&order), [("Id", Value::DocumentInt(7)), port()]);
 
     assert_eq!(properties(&admit(r#"{"kind": "order", "id": null}"#).unwrap()), [port()]);
 }

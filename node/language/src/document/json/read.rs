@@ -113,7 +113,7 @@ fn repeated_key(members: &[(Name, Value)]) -> Option<&str> {
 
 fn number(digits: &str) -> Result<Value, String> {
     match digits.parse() {
-        Ok(int) if digits != "-0" => Ok(Value::Int(int)),
+        Ok(int) if digits != "-0" => Ok(Value::DocumentInt(int)),
         _ => digits
             .parse()
             .map(Value::Decimal)

@@ -37,7 +37,9 @@ impl Writer {
         match value {
             Value::Null => self.out.push("null"),
             Value::Bool(value) => write!(self.out, "{value}").map_err(too_large),
-            Value::Int(value) => write!(self.out, "{value}").map_err(too_large),
+            Value::Int(value) | Value::DocumentInt(value) => {
+                write!(self.out, "{value}").map_err(too_large)
+            }
             Value::Decimal(value) => write!(self.out, "{value}").map_err(too_large),
             Value::String(text) => self.string(text),
             Value::Text(..) | Value::Bytes(_) | Value::Timestamp(_) | Value::Duration(_) => {

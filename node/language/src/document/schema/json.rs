@@ -81,7 +81,7 @@ fn parse(utf8: &[u8]) -> Result<Json, String> {
 fn convert(value: &Value) -> Json {
     match value {
         Value::Bool(bool) => Json::Bool(*bool),
-        Value::Int(int) => Json::from(*int),
+        Value::Int(int) | Value::DocumentInt(int) => Json::from(*int),
         Value::Decimal(decimal) => decimal.as_str().parse().map_or(Json::Null, Json::Number),
         Value::String(text) | Value::Text(text, _) => Json::from(&**text),
         Value::List(list) => list.iter().map(convert).collect(),

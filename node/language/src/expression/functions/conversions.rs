@@ -14,6 +14,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("dyn", 1..=1, "dyn(x)", |call| Ok(call.arguments[0].clone())),
     function("bool", 1..=1, "bool(x)", bool),
     function("int", 1..=1, "int(x)", int),
+    function("uint", 1..=1, "uint(x)", uint),
     function("decimal", 1..=1, "decimal(x)", decimal),
     function("string", 1..=1, "string(x)", string),
     function("bytes", 1..=1, "bytes(text)", |call| bytes(call).map(Value::Bytes)),
@@ -54,6 +55,15 @@ fn int(call: &mut Call) -> Outcome {
     int.map(Value::Int).ok_or_else(|| {
         EvalError::new(format!("int overflow: {} does not fit in 64 bits", value.describe()))
     })
+}
+
+fn uint(call: &mut Call) -> Outcome {
+    let (int, value) = (int(call)?, convertible(call)?);
+    // -0.5 is negative too, although its int is not.
+    if value.to_decimal().or_else(|_| int.to_decimal())?.is_negative() {
+        return Err(value.mismatch("a uint, which is never negative; use int()"));
+    }
+    Ok(int)
 }
 
 fn decimal(call: &mut Call) -> Outcome {

@@ -66,9 +66,8 @@ impl Function {
 }
 
 /// Other names for the same functions, mostly those of CEL's extension libraries.
-const ALIASES: [(&str, &str); 12] = [
+const ALIASES: [(&str, &str); 11] = [
     ("double", "decimal"),
-    ("uint", "int"),
     ("lists.range", "range"),
     ("math.abs", "abs"),
     ("math.ceil", "ceil"),

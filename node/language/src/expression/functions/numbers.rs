@@ -59,7 +59,7 @@ fn extreme(call: &mut Call, wanted: Ordering) -> Outcome {
 
 fn round(call: &mut Call, rounding: Rounding) -> Outcome {
     match (call.single(0)?, call.optional(1, Call::int)?) {
-        (int @ Value::Int(_), None) => Ok(int),
+        (int @ (Value::Int(_) | Value::DocumentInt(_)), None) => Ok(int),
         (number, places) => {
             arithmetic::round(&number.to_decimal()?, places.unwrap_or(0), rounding, call.budget)
                 .map(Value::Decimal)

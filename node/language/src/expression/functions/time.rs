@@ -61,7 +61,9 @@ fn now(call: &mut Call) -> Outcome {
 fn timestamp(call: &mut Call) -> Outcome {
     let Some(layout) = call.optional(1, layout)? else {
         return match call.single(0)? {
-            Value::Int(seconds) => arithmetic::timestamp(Timestamp::from_second(seconds)),
+            Value::Int(seconds) | Value::DocumentInt(seconds) => {
+                arithmetic::timestamp(Timestamp::from_second(seconds))
+            }
             other => other.to_timestamp().map(Value::Timestamp),
         };
     };

@@ -81,7 +81,7 @@ impl Evaluator<'_> {
         self.spend(text.len() / BYTES_PER_UNIT)?;
         Ok(match value {
             Value::Bool(bool) => Object::Bool(bool),
-            Value::Int(_) | Value::Decimal(_) => Object::Number(parse_number(&text)),
+            _ if value.is_number() => Object::Number(parse_number(&text)),
             _ => Object::Text(text.to_string().into()),
         })
     }
