@@ -6,6 +6,17 @@ use super::{Action, Application, Awaits, Orchestration, Order, Receive, SendPort
 use crate::{Name, Template};
 
 impl Application {
+    /// Whether there is any work of this version that `next` would strand.
+    pub fn is_broken_by(&self, next: &Application) -> bool {
+        let breaks = |it: &Orchestration| {
+            let mut correlations = it.correlations.keys();
+            !self.breaks_instances(&it.name, next).is_empty()
+                || correlations.any(|name| self.breaks_mailboxes(&it.name, name, next).is_some())
+        };
+        self.orchestrations.values().any(breaks)
+            || self.send_ports.keys().any(|port| self.breaks_queue(port, next).is_some())
+    }
+
     /// Why instances of one of its orchestrations could not finish once `next` is the newest.
     pub fn breaks_instances(&self, orchestration: &str, next: &Application) -> IndexSet<String> {
         let mut objections = IndexSet::new();

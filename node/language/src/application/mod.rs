@@ -5,6 +5,7 @@
 
 mod changes;
 mod interests;
+mod needs;
 mod orchestration;
 mod outline;
 mod port;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use interests::{Interest, Subscriber};
+pub use needs::Need;
 pub use orchestration::*;
 pub use outline::{COMPENSATION, Line};
 pub use port::*;

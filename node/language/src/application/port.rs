@@ -30,6 +30,8 @@ pub struct Split {
     pub item_type: Name,
     /// A bad item fails alone.
     pub is_recoverable: bool,
+    /// Any batch may have no items, and not only one that is plainly empty.
+    pub allows_empty: bool,
 }
 
 #[derive(Debug)]

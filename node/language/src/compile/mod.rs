@@ -12,6 +12,7 @@ mod diagnostics;
 mod expressions;
 mod faults;
 mod fields;
+mod filters;
 mod formats;
 mod grammar;
 mod maps;
@@ -47,6 +48,7 @@ pub use source::{Source, SourceError};
 use self::calls::Calls;
 use self::faults::Faults;
 use self::fields::Fields;
+use self::filters::Filter;
 use self::grammar::{Grammar, Shape, optional, required};
 use self::names::{Declared, may_be_incomplete};
 use self::ports::Port;
@@ -122,6 +124,7 @@ struct Compiler<'a> {
     faults: Faults,
     properties: Properties,
     followers: Vec<Follower>,
+    filters: Vec<Filter>,
 }
 
 impl Application {
@@ -135,6 +138,19 @@ impl Application {
         let mut compiler = Compiler::new(limits);
         compiler.report.is_deployed = true;
         compiler.compile(source).map(|(application, _warnings)| application)
+    }
+}
+
+impl Source {
+    /// The application's name and the names of its settings, which no override can change. The
+    /// definition may still have errors.
+    pub fn declarations(&self, limits: &Limits) -> Option<(Name, Vec<Name>)> {
+        let mut compiler = Compiler::new(limits);
+        let definition = merge::definition(self, limits, &mut compiler.report);
+        let root = compiler.fields(&definition, &APPLICATION);
+        let (name, _) = root.names("application").next()?;
+        let settings = root.entries("settings").map(|it| it.name.clone()).collect();
+        (!may_be_incomplete(&root, "settings")).then(|| (name.clone(), settings))
     }
 }
 
@@ -165,6 +181,7 @@ impl<'a> Compiler<'a> {
             faults: Faults::default(),
             properties: Properties::default(),
             followers: Vec::new(),
+            filters: Vec::new(),
         }
     }
 
@@ -173,6 +190,7 @@ impl<'a> Compiler<'a> {
         let definition = merge::definition(source, self.limits, &mut self.report);
         let root = self.fields(&definition, &APPLICATION);
         let application = self.application(&root, source);
+        self.check_filters(&application);
         self.finish(application)
     }
 

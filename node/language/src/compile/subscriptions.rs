@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use super::Compiler;
 use super::expressions::Place;
 use super::fields::Fields;
+use super::filters::Filter;
 use super::grammar::{Key, NAMES, optional};
 use super::span::Span;
 use crate::message::FAILURE_PROPERTIES;
@@ -90,6 +91,9 @@ impl Compiler<'_> {
         self.properties.foreign |= foreign;
         let filter =
             fields.get("filter").and_then(|node| self.on_message(node, Place::Filter, foreign));
+        if let Some((node, expression)) = fields.get("filter").zip(filter.as_ref()) {
+            self.filters.push(Filter { node: node.clone(), expression: expression.clone() });
+        }
         let reads = filter.iter().flat_map(|filter| filter.reads());
         let properties: Vec<_> = reads.filter_map(|read| read.path.get(1).cloned()).collect();
         let takes_failures = types.iter().any(|it| it.name.as_deref() == Some(FAILED_MESSAGE))

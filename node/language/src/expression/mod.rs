@@ -16,6 +16,7 @@ mod pattern;
 mod scope;
 mod template;
 mod tree;
+mod typing;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub use self::scope::{Bindings, Scope};
 pub(crate) use self::scope::{Nested, Repeatable};
 pub use self::template::Template;
 use self::tree::{Kind, Node, Operator, StepKind};
+pub(crate) use self::typing::{Finding, Type, Typing};
 use crate::{Limits, Name, Namespaces, Value};
 
 /// One use of a variable from the scope.

@@ -120,7 +120,7 @@ impl Template {
         Ok(())
     }
 
-    fn visit(&self, visitor: &mut dyn FnMut(&Expression)) {
+    pub(crate) fn visit(&self, visitor: &mut dyn FnMut(&Expression)) {
         match self {
             Self::Constant(_) => {}
             Self::Expression(expression) => visitor(expression),

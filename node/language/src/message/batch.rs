@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::Refusal;
+use super::{Refusal, empty_batch};
 use crate::document::{Xml, locate};
 use crate::{
-    Application, Bindings, Body, Document, Draft, Format, Limits, List, Map, Message, NodeItems,
-    Nodes, Split, Value,
+    Application, Bindings, Body, Document, Draft, EvalError, Format, Limits, List, Map, Message,
+    NodeItems, Nodes, Split, Value,
 };
 
 pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchSize"];
@@ -69,6 +69,15 @@ impl Application {
                 }
                 (_, items) => items,
             };
+            if items.is_empty()
+                && !split.allows_empty
+                && let Some(doubt) = empty_batch::doubt(&split.items, &body)?
+            {
+                return Err(EvalError::new(format!(
+                    "`split` selects no items, but {doubt}; correct `split`, or give the port \
+                     `allow_empty: true` if such a batch may be dropped"
+                )));
+            }
             Ok(Batch { split: split.clone(), body, items })
         });
         batch.map_err(|error| {

@@ -7,6 +7,7 @@ mod admit;
 mod batch;
 mod body;
 mod construct;
+mod empty_batch;
 mod failed;
 mod file_name;
 pub(crate) mod http_call;

@@ -38,3 +38,25 @@ tests:
         sent:
           out: 1
           errors: [{ body: { n: x }, properties: { ErrorCode: InvalidMessage, BatchIndex: 1 } }]
+
+  a split that misses the items refuses the batch:
+    - publish: orders
+      body: <Orders><List><Order><n>1</n></Order></List></Orders>
+      refused: there is an element body.List.Order
+    - { publish: orders, body: <Orders><order><n>1</n></order></Orders>, refused: selects no items }
+    - { publish: orders, body: <Orders><Line n="1"/></Orders>, refused: selects no items }
+    - { publish: nested, body: <Envelope><Orders/><Order/></Envelope>, refused: body.Order }
+    - { publish: nested, body: <Envelope><Orders>1;2</Orders></Envelope>, refused: allow_empty }
+    - { publish: large, body: { items: [n: 1] }, refused: InvalidMessage }
+    - expect: { sent: { out: 0 }, messages: [] }
+
+  a batch that is plainly empty publishes nothing:
+    - { publish: strict, body: "n\n" }
+    - { publish: orders, body: "<Orders count='0'> <!-- none --> </Orders>" }
+    - { publish: nested, body: <Envelope><Id>7</Id><Orders count="0"/></Envelope> }
+    - { publish: large, body: { page: 1, items: [] } }
+    - expect: { sent: { out: 0 }, messages: [] }
+
+  a port can allow any batch to have no items:
+    - { publish: any, body: <Orders><Header>none today</Header></Orders> }
+    - expect: { sent: { out: 0 }, messages: [] }

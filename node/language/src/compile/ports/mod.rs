@@ -49,13 +49,14 @@ const ON_FAILURE: Key = optional(
     "suspend what fails, or publish it as a FailedMessage; by default, suspend",
 );
 
-static RECEIVING: [Key; 6] = [
+static RECEIVING: [Key; 7] = [
     optional("type", NAMES, "the types that may arrive here; by default, all"),
     MAP,
     ON_FAILURE,
     optional("split", Shape::Expression, "the items of `body` that are published in its place"),
     optional("item_type", Shape::Name, "the type of each item of a `split`"),
     optional("recoverable", Shape::Flag, "a bad item fails alone, and not its whole batch"),
+    optional("allow_empty", Shape::Flag, "drop any batch in which `split` selects nothing"),
 ];
 
 pub(super) enum Port {
@@ -175,7 +176,8 @@ impl Compiler<'_> {
 
     fn split(&mut self, fields: &Fields) -> Option<Split> {
         let Some(span) = fields.key("split") else {
-            for key in ["item_type", "recoverable"].into_iter().filter(|_| fields.lacks("split")) {
+            let options = ["item_type", "recoverable", "allow_empty"];
+            for key in options.into_iter().filter(|_| fields.lacks("split")) {
                 if let Some(span) = fields.key(key) {
                     self.report
                         .error(span, format!("`{key}` needs `split`"))
@@ -196,9 +198,10 @@ impl Compiler<'_> {
         }
         let items = self.over_body(fields.get("split")?, Place::Split);
         let is_recoverable = self.flag(fields, "recoverable");
+        let allows_empty = self.flag(fields, "allow_empty");
         let item_type = self.own_types(fields, "item_type").pop()?;
         self.properties.note_constructed(&item_type);
-        Some(Split { items: items?, item_type, is_recoverable })
+        Some(Split { items: items?, item_type, is_recoverable, allows_empty })
     }
 
     fn own_types(&mut self, fields: &Fields, key: &str) -> Vec<Name> {
