@@ -26,7 +26,8 @@ persistence:
   size: 10Gi
   storageClass: ""
 
-# The root of the file ports. Without `shared`, each pod has its own, so use none of them.
+# The root of the file ports. Without `shared`, each pod has its own, and several members refuse an
+# application that sends files.
 files:
   shared: false
   # A ReadWriteMany claim to use in place of a new one.

@@ -1,4 +1,4 @@
-//! File receive ports, on nodes that share a folder and on one that does not.
+//! File ports, on nodes that share a folder and on one that does not.
 
 use crate::*;
 
@@ -20,4 +20,42 @@ async fn each_file_is_taken_once_from_a_shared_folder_and_from_a_gateway() {
     assert_eq!(files_in(&cluster.sites[3].path("files/drop")).len(), 0);
     assert!(!cluster.sites[3].path("files/notes").exists());
     assert!(!cluster.sites[3].path("fermata-data").exists());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn members_that_share_no_folder_refuse_an_application_that_sends_files() {
+    let mut cluster = unstarted(3, 3, "").await;
+    for index in 0..3 {
+        cluster.start_as(index, command_with(&cluster, index, "--files own")).await;
+    }
+    cluster.settled().await;
+    let site = &cluster.sites[0];
+    let ports = |out: &str| {
+        format!("application: a\nmessages: {{ M: {{ format: json }} }}\nports:\n  out: {{ {out} }}")
+    };
+    let http = "filter: 'true', send: http, url: 'http://127.0.0.1:1'";
+    for refused in [SHOP.into(), ports(&format!("{http}, backup: {{ send: file, folder: b }}"))] {
+        site.write("app.yaml", refused);
+        assert_fails(site, "deploy app.yaml", 1, "give every member the same --files");
+    }
+    site.write("app.yaml", ports(http));
+    site.succeeds("deploy app.yaml");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_member_that_comes_back_without_the_shared_folder_holds_its_files() {
+    let mut cluster = shop(3, 3, "").await;
+    cluster.kill(2);
+    cluster.start_as(2, command_with(&cluster, 2, "--files own")).await;
+    cluster.settled().await;
+    publish_each(&cluster.sites[2].client(), "note", 0..10).await;
+    let ports = || cluster.sites[0].succeeds("ports --json");
+    let is_shown = async || ports().contains("n2 does not share its --files").then_some(());
+    eventually("the port to show why it waits", is_shown).await;
+
+    cluster.kill(2);
+    cluster.start(2).await;
+    until_idle(&cluster.client()).await;
+    assert_eq!(delivered(&cluster.sites[0], "notes").len(), 10);
+    assert!(!cluster.sites[2].path("own/notes").exists());
 }

@@ -13,6 +13,7 @@ mod http;
 mod http_ports;
 mod recovery;
 mod runaways;
+mod slow_files;
 mod stored_formats;
 mod telemetry;
 mod two_way;

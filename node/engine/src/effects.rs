@@ -9,6 +9,8 @@ use crate::{AuditEntry, Catalog, Delivery, InstanceId, PortId, Reply, Shipment, 
 pub enum Effect {
     /// Make one attempt, and report it with [`Engine::settle`](crate::Engine::settle).
     Deliver(Delivery),
+    /// Remove what an attempt had prepared at this place, for a delivery that is no longer wanted.
+    Unstage(String),
     /// Tell whoever waits for the reply to this message.
     Reply(MessageId, Reply),
     /// The deployed applications, or the ports that are stopped, have changed.

@@ -151,6 +151,7 @@ impl Stage {
                     self.engine.transformed(instance, it.run(self.xslt, &self.limits.language));
                 }
                 Effect::Span(_) => unreachable!("no spans are made"),
+                Effect::Unstage(_) => unreachable!("no file is written"),
                 Effect::Ship(_) => unreachable!("there is one partition"),
                 Effect::Catalog(catalog) => {
                     for application in catalog.applications().map(|it| &it.application) {

@@ -303,7 +303,7 @@ impl Cluster {
                 Effect::Notice(notice) => Output::Notice(notice),
                 Effect::Deliver(delivery) => Output::Deliver(delivery),
                 Effect::Reply(message, reply) => Output::Reply(message, reply),
-                Effect::Catalog(_) | Effect::Span(_) => continue,
+                Effect::Catalog(_) | Effect::Span(_) | Effect::Unstage(_) => continue,
                 Effect::Transform(..) => unreachable!("no map is XSLT"),
                 Effect::Ship(shipment) => {
                     self.trips += 1;

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-pub(crate) use self::file::{Inboxes, Sweeps, Volume};
+pub(crate) use self::file::{Inboxes, Sweeps, Volume, unstage};
 pub(crate) use self::worker::{Pool, Session};
 use crate::admission::{INLINE_BYTES_MAX, Room};
 use crate::partition::Leader;
@@ -39,7 +39,9 @@ impl Outlets {
 /// Starts one attempt, whose outcome goes to the engine.
 pub(crate) fn deliver(leader: &Arc<Leader>, delivery: Delivery) {
     let outlet = leader.cluster.outlets.of(&delivery);
-    let is_light = delivery.port().map.is_none() && delivery.size() <= INLINE_BYTES_MAX;
+    let is_light = delivery.port().map.is_none()
+        && delivery.size() <= INLINE_BYTES_MAX
+        && delivery.staged.is_none();
     match outlet.clone().try_acquire_owned() {
         Ok(place) if is_light && matches!(delivery.carrier().transport, SendTransport::Worker) => {
             let message = delivery.outgoing(xslt::transform, &leader.cluster.limits);
@@ -55,8 +57,14 @@ pub(crate) fn deliver(leader: &Arc<Leader>, delivery: Delivery) {
     }
 }
 
-async fn attempt(leader: &Leader, delivery: Delivery, place: Room) {
+async fn attempt(leader: &Arc<Leader>, delivery: Delivery, place: Room) {
     let (limits, carrier) = (&leader.cluster.limits, delivery.carrier());
+    let settle = |id, outcome| leader.tell(move |engine| drop(engine.settle(&id, outcome)));
+    if !matches!(carrier.transport, SendTransport::File(_))
+        && let Some(outcome) = file::recall(leader, &delivery).await
+    {
+        return settle(delivery.id, outcome);
+    }
     let message = outgoing(leader, &delivery).await;
     let delivered = |detail| Outcome::Delivered { detail, response: None };
     let sent = match &carrier.transport {
@@ -66,16 +74,12 @@ async fn attempt(leader: &Leader, delivery: Delivery, place: Room) {
             let send = async { http::send(&delivery, &message?, target, limits).await };
             timeout(carrier.timeout.unsigned_abs(), send).await
         }
-        SendTransport::File(target) => {
-            let send =
-                async { file::send(leader, &delivery, &message?, target).await.map(delivered) };
-            timeout(carrier.timeout.unsigned_abs(), send).await
-        }
+        SendTransport::File(target) => Ok(Ok(file::send(leader, &delivery, message, target).await)),
     };
     let outcome = sent
         .unwrap_or_else(|_| Err(Failure::timed_out(carrier.timeout)))
         .unwrap_or_else(Outcome::Failed);
-    leader.tell(move |engine| drop(engine.settle(&delivery.id, outcome)));
+    settle(delivery.id, outcome);
 }
 
 async fn outgoing(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {

@@ -57,6 +57,7 @@ impl Action for v1::DeployRequest {
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (source, application) = compile(&leader.cluster, self)?;
+        leader.cluster.expect_shared_files(&application)?;
         let name = application.name.clone();
         let before = leader.catalog.borrow().newest(&name).ok().cloned();
         let changed_settings: Vec<_> = (application.settings.iter())

@@ -96,6 +96,7 @@ impl Steward {
 
     /// Recovers the node's replicas.
     pub(crate) async fn open(&mut self) -> Result<(), NodeError> {
+        self.cluster.clone().follow_volume().await;
         self.look().await
     }
 
@@ -270,6 +271,7 @@ impl Steward {
         let (report, mut reports) = (self.report(), cluster.links.reports());
         reports
             .extend(self.folder.as_ref().map(|_| (report.name.clone(), Arc::new(report.clone()))));
+        reports.values().for_each(|report| cluster.volume.hear(report));
         let mut partitions: Vec<_> = match &roster {
             Some(roster) => {
                 (0..roster.partitions()).map(|it| PartitionView::of(it, roster, &reports)).collect()
@@ -330,6 +332,7 @@ impl Steward {
             roster: self.saved.roster.clone(),
             charter: cluster.config.cluster.charter(),
             holdings: holdings.collect(),
+            volume: Some(cluster.volume.latest()),
             is_active: is_awake && !cluster.stopping.is_cancelled(),
             is_steady: self.well_since.is_some_and(|since| since.elapsed() >= STEADY_AFTER),
             is_low_on_disk: self.is_low_on_disk(replicas.values().map(Replica::live_bytes).sum()),

@@ -36,6 +36,7 @@ pub(super) async fn release(
         for effect in effects {
             match effect {
                 Effect::Deliver(delivery) => adapters::deliver(&leader, delivery),
+                Effect::Unstage(place) => adapters::unstage(&leader, place),
                 Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
                 Effect::Ship(shipment) => leader.spawn(leader.clone().ship(shipment)),
                 Effect::Transform(instance, work) => {

@@ -24,6 +24,8 @@ pub struct Delivery {
     pub version: Arc<Version>,
     /// What an earlier attempt gave to [`Engine::mark_staged`](crate::Engine::mark_staged).
     pub staged: Option<String>,
+    /// An operator has resumed it, knowing that what was staged may have arrived.
+    pub was_in_doubt: bool,
     /// Counts from 1.
     pub attempt: u32,
     /// At an ordered port, a number that grows from each message of a key to the next.

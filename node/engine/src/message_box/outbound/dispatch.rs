@@ -25,6 +25,8 @@ pub(crate) struct Dispatcher {
     workers: BTreeMap<PortId, usize>,
     bytes: usize,
     pub(crate) is_draining: bool,
+    /// Why no file may be written for now.
+    pub(super) files_held: Option<String>,
 }
 
 #[derive(Default)]
@@ -35,6 +37,8 @@ struct InFlight {
     attempts: BTreeMap<Id, Attempt>,
     /// Of the latest attempt, if it failed.
     last_failure: Option<String>,
+    /// Its deliveries are files that may not be written for now.
+    is_held: bool,
 }
 
 pub(super) struct Attempt {
@@ -66,8 +70,15 @@ impl Dispatcher {
         let queues = || queues.iter().flatten();
         (
             queues().map(|it| it.attempts.len()).sum(),
-            queues().find_map(|it| it.last_failure.clone()),
+            (self.files_held.clone().filter(|_| queues().any(|it| it.is_held)))
+                .or_else(|| queues().find_map(|it| it.last_failure.clone())),
         )
+    }
+
+    pub(super) fn report_overdue(&mut self, id: &DeliveryId, reason: String) {
+        if let Some(queue) = self.queues.get_mut(&id.queue) {
+            queue.last_failure = Some(reason);
+        }
     }
 
     pub(crate) fn attempts(&self) -> usize {
@@ -122,7 +133,14 @@ pub(crate) fn dispatch(state: &mut State) {
     {
         let Ok((version, port)) = catalog.send_port(&queue.port) else { continue };
         let (row, mut page) = (queue.row(), Vec::new().into_iter());
-        while !catalog.is_stopped(&queue.port)
+        let is_held = state.dispatcher.files_held.is_some()
+            && matches!(port.carrier(queue.is_backup).transport, SendTransport::File(_));
+        if state.dispatcher.files_held.is_some() {
+            let has_work = is_held && !state.rows.scan(&row, &row, 1).is_empty();
+            state.dispatcher.queues.entry(queue.clone()).or_default().is_held = has_work;
+        }
+        while !is_held
+            && !catalog.is_stopped(&queue.port)
             && state.dispatcher.has_room(&queue, port, state.limits.delivery_bytes)
             && let in_flight = state.dispatcher.queues.entry(queue.clone()).or_default()
             && let Some((key, entry)) = page.next().or_else(|| {
@@ -166,6 +184,7 @@ fn begin(
         message: message.recast(Draft { body: Body::new(document), ..message.draft().clone() }),
         version: version.clone(),
         staged: queued.staged.clone(),
+        was_in_doubt: queued.was_in_doubt(),
         attempt: queued.failures + 1,
         sequence: queued.lane.map(|lane| lane.sequence),
         key: queued.key.unwrap_or(copy.id),

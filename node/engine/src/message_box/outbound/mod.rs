@@ -9,10 +9,12 @@ mod delivery;
 mod dispatch;
 pub(crate) mod lanes;
 mod settle;
+mod staged;
 
 pub use self::delivery::{Delivery, DeliveryId, Failure, Outcome, Setback};
 pub(crate) use self::dispatch::{Dispatcher, dispatch};
-pub(crate) use self::settle::{mark_staged, settle};
+pub(crate) use self::settle::settle;
+pub(crate) use self::staged::mark_staged;
 use super::{Parcel, copies};
 use crate::records::signal::{Enqueue, Kind};
 use crate::records::{
@@ -161,6 +163,7 @@ fn step_out(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
 /// Removes a delivery for good, and lets the next in its lane go.
 fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
     step_out(state, copy, queued);
+    staged::abandon(state, queued);
     copies::remove(state, copy);
     let next = queued.lane.and_then(|lane| lanes::leave(state, &lane));
     if let Some((copy, queued)) = next.and_then(|next| get_queued(state, &next)) {
@@ -171,6 +174,7 @@ fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
 /// Makes no further attempt. One that is in flight keeps its lane until it ends.
 fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
     if state.dispatcher.is_in_flight(&QueueId::of(copy, &queued), copy.id) {
+        staged::abandon(state, &mut queued);
         copies::relocate(
             state,
             copy.clone(),
@@ -185,7 +189,10 @@ fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
 pub(super) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
     cancel(state, copy, queued.clone());
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
-        let failure = Failure::permanent("an operator terminated the message");
+        let mut failure = Failure::permanent("an operator terminated the message");
+        if queued.staged.is_some() || queued.is_attempted {
+            failure = settle::in_doubt(failure);
+        }
         answers::fail(state, copy, &awaiter, failure.record(&QueueId::of(copy, &queued).port));
     }
 }

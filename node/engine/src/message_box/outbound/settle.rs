@@ -20,17 +20,6 @@ use crate::{Count, Effect, Notice, Rejection, time};
 const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(30 * 24);
 const RETRY_AFTER_MAX: SignedDuration = SignedDuration::from_hours(24);
 
-pub(crate) fn mark_staged(
-    state: &mut State,
-    id: &DeliveryId,
-    staged: Option<String>,
-) -> Result<(), Rejection> {
-    let (copy, queued) = get_queued(state, &id.reference())
-        .ok_or_else(|| Rejection::NotFound("the delivery has been withdrawn".into()))?;
-    copies::relocate(state, copy, Place::Queued(Queued { staged, ..queued }));
-    Ok(())
-}
-
 pub(crate) fn settle(
     state: &mut State,
     id: &DeliveryId,
@@ -46,7 +35,9 @@ pub(crate) fn settle(
     }
     let Some((copy, mut queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
     match outcome {
-        Outcome::Delivered { detail, response } => delivered(state, copy, queued, detail, response),
+        Outcome::Delivered { detail, response } => {
+            delivered(state, copy, Queued { staged: None, ..queued }, detail, response)
+        }
         Outcome::Declined if queued.is_withdrawn => remove(state, &copy, &mut queued),
         Outcome::Declined => {
             step_out(state, &copy, &mut queued);
@@ -143,12 +134,8 @@ fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure:
         let due = Some(time::after(state.now, pause_after(retry, failures).max(asked)));
         state.move_timer(&Timer::Retry(copy.reference()), &mut queued.retry_at, due);
         copies::relocate(state, copy, Place::Queued(queued));
-    } else if port.backup.is_some() && !queue.is_backup {
-        queue_again(
-            state,
-            copy,
-            Queued { failures: 0, is_on_backup: true, staged: None, ..queued },
-        );
+    } else if port.backup.is_some() && !queue.is_backup && queued.staged.is_none() {
+        queue_again(state, copy, Queued { failures: 0, is_on_backup: true, ..queued });
     } else {
         if failures > 1 {
             failure.reason += &format!(" ({failures} attempts)");
@@ -167,22 +154,27 @@ fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure:
 }
 
 pub(super) fn in_doubt(mut failure: Failure) -> Failure {
-    failure.reason += "; the message may have arrived, and is not sent again";
+    if failure.code != "DeliveryInDoubt" {
+        failure.reason += "; the message may have arrived, and is not sent again";
+    }
     failure.with_code("DeliveryInDoubt")
 }
 
 /// A delivery has failed for good. An instance that waits for it gets a fault, its port may route a
-/// failed message, and with neither it is suspended.
+/// failed message, and with neither it is suspended. So is a file that may have appeared, since
+/// only its own port can find out.
 pub(super) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, failure: &Failure) {
     if queued.is_withdrawn {
         return remove(state, &copy, &mut queued);
     }
     let (parcel, port) = (copy.parcel(state), QueueId::of(&copy, &queued).port);
-    let record = failure.record(&port);
+    let is_staged = queued.staged.is_some();
+    queued.was_in_doubt = is_staged.then_some(true);
+    let record = if is_staged { in_doubt(failure.clone()) } else { failure.clone() }.record(&port);
     let reason = format!("{}: {}", record.r#type, record.message);
     let definition = state.catalog.send_port(&port);
     let routes = definition.is_ok_and(|(_, it)| it.routes_failures) && !parcel.message.is_failed();
-    if queued.awaiter.is_none() && !routes {
+    if is_staged || (queued.awaiter.is_none() && !routes) {
         step_out(state, &copy, &mut queued);
         return suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));
     }

@@ -3,6 +3,7 @@
 mod claim;
 mod inbox;
 mod inboxes;
+mod outgoing;
 mod send;
 mod staging;
 mod volume;
@@ -13,8 +14,8 @@ use std::io;
 use std::path::Path;
 
 pub(crate) use self::inboxes::Inboxes;
-pub(super) use self::send::send;
-pub(crate) use self::staging::Sweeps;
+pub(super) use self::send::{recall, send};
+pub(crate) use self::staging::{Sweeps, unstage};
 pub(crate) use self::volume::Volume;
 
 const WORK_PREFIX: &str = ".fermata-";

@@ -3,179 +3,226 @@
 //! The body is synced under a work name, "staged" is committed, and only then is it renamed. So
 //! after a crash, a staged file that is missing has been delivered, even if its reader has already
 //! taken it away.
+//!
+//! A rename cannot be cancelled. So the port's timeout ends an attempt only while it writes, and
+//! after that the attempt waits to learn what happened.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::sync::Arc;
 
-use fermata_engine::{Delivery, Failure, Setback};
-use fermata_language::{Exists, FileTarget, Message};
-use tempfile::TempPath;
+use fermata_engine::{Delivery, Failure, Outcome, Setback};
+use fermata_language::{FileTarget, Message, format_duration};
+use tokio::time::timeout;
+use tracing::warn;
 
-use super::{Cannot, blocking, create_folder, staging, sync_folder};
+use super::outgoing::{self, Fate, Outgoing, parent};
+use super::{blocking, staging};
 use crate::partition::Leader;
 
-/// Returns where the file is, from the root of the file ports.
+/// Marks a delivery whose work file was lost. No node finds a file there, so it stays in doubt.
+const NOWHERE: &str = "nowhere";
+
 pub(crate) async fn send(
-    leader: &Leader,
+    leader: &Arc<Leader>,
     delivery: &Delivery,
-    message: &Message,
+    message: Result<Message, Failure>,
     target: &FileTarget,
-) -> Result<String, Failure> {
-    let name = (delivery.version.application)
-        .file_name(target, message, &leader.cluster.limits)
-        .map_err(|error| Failure::permanent(format!("cannot make the file's name: {error}")))?;
-    let (root, volume) = (&leader.cluster.files, leader.cluster.volume().await.map_err(failure)?);
-    // A deployment or a restart may have moved the port, but a staged file is where it was put.
-    let earlier = delivery.staged.as_ref().and_then(|it| staging::locate(it, root, &volume));
-    let staged = earlier
-        .clone()
-        .unwrap_or_else(|| staging::path(leader, delivery, &root.join(&target.folder)));
-    let (path, key) = (parent(&staged).join(name), delivery.idempotency_key());
-    let file = Outgoing { staged, path, exists: target.exists, key };
-    // It only tidies, and a folder that cannot be read fails the delivery by itself.
-    staging::sweep(leader, parent(&file.staged)).await.ok();
-    if earlier.is_none() {
-        stage(leader, delivery, message, &file, staging::describe(&file.staged, root, &volume))
-            .await?;
-    }
-    let staged = file.staged.clone();
-    let error = match blocking(move || file.reveal()).await {
-        Ok(path) => {
-            return Ok(path
-                .strip_prefix(&leader.cluster.files)
-                .unwrap_or(&path)
-                .display()
-                .to_string());
+) -> Outcome {
+    match leader.cluster.outgoing_volume() {
+        Ok(volume) => {
+            let attempt = Attempt { leader, delivery, volume };
+            let sent = attempt.send(message, target).await;
+            sent.map_or_else(Outcome::Failed, |path| attempt.delivered(&path))
         }
-        Err(error) => error,
-    };
-    // It may now wait for days, in which someone who tidies the folder must not lose it.
-    if tokio::fs::metadata(&staged).await.is_ok_and(|it| it.nlink() == 1) {
-        mark(leader, delivery, None).await?;
-        tokio::fs::remove_file(&staged).await.ok();
+        Err(reason) => {
+            hold(leader, reason);
+            Outcome::Declined
+        }
     }
-    Err(failure(error))
 }
 
-async fn stage(
-    leader: &Leader,
-    delivery: &Delivery,
-    message: &Message,
-    file: &Outgoing,
-    place: String,
-) -> Result<(), Failure> {
-    let document = message.body().document().map_err(Failure::permanent)?;
-    let outgoing = file.clone();
-    blocking(move || outgoing.write(document.bytes())).await.map_err(failure)?;
-    if !mark(leader, delivery, Some(place)).await? {
-        tokio::fs::remove_file(&file.staged).await.ok();
-        return Err(Failure::permanent("the delivery has been withdrawn"));
-    }
-    Ok(())
+/// Calls back the file of a delivery whose port has since been given another transport. Returns
+/// the attempt's outcome, unless that transport is free to deliver.
+pub(crate) async fn recall(leader: &Leader, delivery: &Delivery) -> Option<Outcome> {
+    delivery.staged.as_ref()?;
+    let volume = leader.cluster.outgoing_volume().unwrap_or_default();
+    let attempt = Attempt { leader, delivery, volume };
+    let earlier = attempt.past_timeout(attempt.settle_earlier(None)).await;
+    earlier.transpose().map(|it| it.map_or_else(Outcome::Failed, |path| attempt.delivered(&path)))
 }
 
-/// Commits where the file is staged. Returns whether the delivery is still wanted.
-async fn mark(
-    leader: &Leader,
-    delivery: &Delivery,
-    place: Option<String>,
-) -> Result<bool, Failure> {
-    let id = delivery.id.clone();
-    let marked = leader.call(move |engine| engine.mark_staged(&id, place)).await;
-    marked.map(|it| it.is_ok()).map_err(|error| Failure::new(Setback::Unknown, error))
+/// Has the engine keep its file deliveries queued, until this node may write files.
+fn hold(leader: &Arc<Leader>, mut reason: String) {
+    let (own, told) = (leader.clone(), reason.clone());
+    let was_held = leader.call(move |engine| engine.hold_files(Some(told)));
+    leader.spawn(async move {
+        // Only the attempt that has begun the hold waits for its end.
+        if was_held.await.unwrap_or(true) {
+            return;
+        }
+        warn!(partition = own.partition, "{reason}");
+        while let Err(latest) = own.cluster.outgoing_volume() {
+            if latest != reason {
+                reason.clone_from(&latest);
+                own.tell(move |engine| _ = engine.hold_files(Some(latest)));
+            }
+            own.cluster.next_view().await;
+        }
+        own.tell(|engine| _ = engine.hold_files(None));
+    });
+}
+
+struct Attempt<'a> {
+    leader: &'a Leader,
+    delivery: &'a Delivery,
+    volume: String,
+}
+
+impl Attempt<'_> {
+    async fn send(
+        &self,
+        message: Result<Message, Failure>,
+        target: &FileTarget,
+    ) -> Result<PathBuf, Failure> {
+        let (cluster, delivery) = (&self.leader.cluster, self.delivery);
+        let folder = cluster.files.join(&target.folder);
+        let named = message.and_then(|message| {
+            let name = (delivery.version.application)
+                .file_name(target, &message, &cluster.limits)
+                .map_err(|it| Failure::permanent(format!("cannot make the file's name: {it}")))?;
+            Ok((message, PathBuf::from(name)))
+        });
+        let outgoing = |staged: PathBuf, name: &Path| Outgoing {
+            path: parent(&staged).join(name),
+            staged,
+            exists: target.exists,
+            key: delivery.idempotency_key(),
+        };
+        if delivery.staged.is_some() {
+            // A deployment may have moved the port, but a staged file is where it was put.
+            let earlier = |staged| Some(outgoing(staged, &named.as_ref().ok()?.1));
+            if let Some(path) = self.past_timeout(self.settle_earlier(Some(&earlier))).await? {
+                return Ok(path);
+            }
+        }
+        let (message, name) = named?;
+        let file = outgoing(staging::path(self.leader, delivery, &folder), &name);
+        self.stage(&message, &file).await?;
+        self.past_timeout(self.reveal(file)).await
+    }
+
+    async fn stage(&self, message: &Message, file: &Outgoing) -> Result<(), Failure> {
+        let (document, outgoing) =
+            (message.body().document().map_err(Failure::permanent)?, file.clone());
+        let write = async {
+            // It only tidies, and a folder that cannot be read fails the delivery by itself.
+            staging::sweep(self.leader, parent(&file.staged)).await.ok();
+            blocking(move || outgoing.write(document.bytes())).await
+        };
+        let limit = self.delivery.carrier().timeout;
+        let written = timeout(limit.unsigned_abs(), write).await;
+        written.map_err(|_| Failure::timed_out(limit))?.map_err(failure)?.disable_cleanup(true);
+        let place = staging::describe(&file.staged, &self.leader.cluster.files, &self.volume);
+        if !self.mark(Some(place)).await? {
+            tokio::fs::remove_file(&file.staged).await.ok();
+            return Err(withdrawn());
+        }
+        Ok(())
+    }
+
+    /// Renames the file that this attempt has staged, and that no other can have renamed.
+    async fn reveal(&self, file: Outgoing) -> Result<PathBuf, Failure> {
+        let staged = file.staged.clone();
+        let rename = move || match file.rename() {
+            Ok(path) => file.sync(&path).map(|()| Ok(path)),
+            Err(error) => Ok(Err((error, outgoing::fate(&file.staged)?))),
+        };
+        match blocking(rename).await.map_err(failure)? {
+            Ok(path) => Ok(path),
+            Err((error, Fate::Waiting)) => {
+                // It may now wait for days, in which someone who tidies the folder must not lose it.
+                self.mark(None).await?;
+                tokio::fs::remove_file(&staged).await.ok();
+                Err(failure(error))
+            }
+            Err((error, Fate::Linked)) => Err(Failure::new(Setback::Passing, error)),
+            // Something has removed it, or a file server has renamed it and then lost the answer.
+            Err((error, Fate::Gone)) => {
+                self.mark(Some(NOWHERE.into())).await?;
+                Err(Failure::permanent(format!("its work file is gone: {error}")))
+            }
+        }
+    }
+
+    /// Delivers the file that an earlier attempt has staged, as `outgoing` says, or else calls it
+    /// back. Returns where it is, unless it has been called back.
+    async fn settle_earlier(
+        &self,
+        outgoing: Option<&(dyn Fn(PathBuf) -> Option<Outgoing> + Sync)>,
+    ) -> Result<Option<PathBuf>, Failure> {
+        let place = self.delivery.staged.clone().unwrap_or_default();
+        let (root, volume) = (self.leader.cluster.files.clone(), self.volume.clone());
+        let located = blocking(move || Ok(staging::locate(&place, &root, &volume))).await;
+        let Some(staged) = located.map_err(failure)? else {
+            if !self.delivery.was_in_doubt {
+                let why = "an earlier attempt put its file in a folder that this node cannot see";
+                return Err(Failure::permanent(why));
+            }
+            return self.unmark().await.map(|()| None);
+        };
+        if let Some(file) = outgoing.and_then(|make| make(staged.clone()))
+            && let Ok(path) = blocking(move || file.finish()).await
+        {
+            return Ok(Some(path));
+        }
+        let (folder, recalled) = (parent(&staged).to_owned(), staging::recalled(&staged));
+        if !blocking(move || outgoing::recall(&staged)).await.map_err(failure)? {
+            return Ok(Some(folder));
+        }
+        self.unmark().await?;
+        tokio::fs::remove_file(recalled).await.ok();
+        Ok(None)
+    }
+
+    /// Waits for `work` however long it takes, and shows at the port when that is too long.
+    async fn past_timeout<T>(&self, work: impl Future<Output = T>) -> T {
+        let (mut work, limit) = (pin!(work), self.delivery.carrier().timeout);
+        if let Ok(result) = timeout(limit.unsigned_abs(), &mut work).await {
+            return result;
+        }
+        let (id, limit) = (self.delivery.id.clone(), format_duration(limit));
+        let reason =
+            format!("renaming a file has taken over {limit}; it may yet appear, so the port waits");
+        warn!(port = %id.port(), "{reason}");
+        self.leader.tell(move |engine| engine.report_overdue(&id, reason));
+        work.await
+    }
+
+    /// Commits where the file is staged. Returns whether the delivery is still wanted.
+    async fn mark(&self, place: Option<String>) -> Result<bool, Failure> {
+        let id = self.delivery.id.clone();
+        let marked = self.leader.call(move |engine| engine.mark_staged(&id, place)).await;
+        marked.map(|it| it.is_ok()).map_err(|error| Failure::new(Setback::Unknown, error))
+    }
+
+    async fn unmark(&self) -> Result<(), Failure> {
+        self.mark(None).await?.then_some(()).ok_or_else(withdrawn)
+    }
+
+    /// It says where the file is, from the root of the file ports.
+    fn delivered(&self, path: &Path) -> Outcome {
+        let path = path.strip_prefix(&self.leader.cluster.files).unwrap_or(path);
+        Outcome::Delivered { detail: path.display().to_string(), response: None }
+    }
+}
+
+fn withdrawn() -> Failure {
+    Failure::permanent("the delivery has been withdrawn")
 }
 
 fn failure(error: io::Error) -> Failure {
-    Failure::new(
-        if error.kind() == ErrorKind::AlreadyExists {
-            Setback::Permanent
-        } else {
-            Setback::Passing
-        },
-        error,
-    )
-}
-
-#[derive(Clone)]
-struct Outgoing {
-    staged: PathBuf,
-    path: PathBuf,
-    exists: Exists,
-    key: String,
-}
-
-impl Outgoing {
-    fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        // Looking first saves leaving a staged file beside a suspended message.
-        if self.exists == Exists::Fail && self.path.exists() {
-            return Err(self.clash());
-        }
-        let folder = parent(&self.staged);
-        create_folder(folder).map_err(io::Error::other)?;
-        // An attempt that has timed out may be writing the same bytes to it, so it is never
-        // emptied.
-        let file = File::options().write(true).create(true).truncate(false).open(&self.staged);
-        let written = file.and_then(|mut file| {
-            file.write_all(bytes)?;
-            file.set_len(bytes.len() as u64)?;
-            file.sync_data()
-        });
-        written.inspect_err(|_| drop(fs::remove_file(&self.staged))).cannot("write to", folder)?;
-        sync_folder(folder)
-    }
-
-    fn reveal(&self) -> io::Result<PathBuf> {
-        create_folder(parent(&self.path)).map_err(io::Error::other)?;
-        let path = match fs::metadata(&self.staged) {
-            Err(error) if error.kind() == ErrorKind::NotFound => self.path.clone(),
-            Err(error) => return Err(error).cannot("read", &self.staged),
-            // Where a rename cannot refuse a clash, as on NFS, it is a link and then a removal.
-            Ok(staged) if staged.nlink() > 1 => {
-                fs::remove_file(&self.staged).cannot("remove", &self.staged)?;
-                self.path.clone()
-            }
-            Ok(_) => self.rename()?,
-        };
-        sync_folder(parent(&path))?;
-        if parent(&path) != parent(&self.staged) {
-            sync_folder(parent(&self.staged))?;
-        }
-        Ok(path)
-    }
-
-    fn rename(&self) -> io::Result<PathBuf> {
-        let mut path = self.path.clone();
-        let mut renamed = match self.exists {
-            Exists::Overwrite => fs::rename(&self.staged, &path),
-            Exists::Rename | Exists::Fail => rename_unless_taken(&self.staged, &path),
-        };
-        if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
-            if self.exists == Exists::Fail {
-                return Err(self.clash());
-            }
-            let mut name = path.file_stem().unwrap_or_default().to_owned();
-            name.push(format!("-{}", self.key));
-            name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
-            path.set_file_name(name);
-            renamed = fs::rename(&self.staged, &path);
-        }
-        renamed.cannot("write", &path).map(|()| path)
-    }
-
-    fn clash(&self) -> io::Error {
-        let message = format!("{} exists, and the port has `exists: fail`", self.path.display());
-        io::Error::new(ErrorKind::AlreadyExists, message)
-    }
-}
-
-fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
-    let mut from = TempPath::try_from_path(from)?;
-    from.disable_cleanup(true);
-    from.persist_noclobber(to).map_err(|failed| failed.error)
-}
-
-fn parent(path: &Path) -> &Path {
-    path.parent().expect("a port's file is inside the root of the file ports")
+    let is_clash = error.kind() == ErrorKind::AlreadyExists;
+    Failure::new(if is_clash { Setback::Permanent } else { Setback::Passing }, error)
 }

@@ -1,7 +1,7 @@
 //! Where an outgoing file waits until it is renamed.
 //!
-//! Its name has the term in it, so a deposed leader touches no file of its successor's. What such a
-//! leader or a crash leaves behind is swept away by a later one.
+//! Each attempt has a name of its own, so one that has timed out or been deposed touches no file of
+//! its successor's. The name has the term in it, by which a later leader sweeps away what is left.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,7 @@ use crate::partition::Leader;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 const SUFFIX: &str = ".part";
+const RECALLED: &str = ".recalled";
 
 /// When each folder was last swept in this term.
 #[derive(Default)]
@@ -29,11 +30,28 @@ fn prefix(leader: &Leader) -> String {
 
 pub(super) fn path(leader: &Leader, delivery: &Delivery, folder: &Path) -> PathBuf {
     folder.join(format!(
-        "{}{}-{}{SUFFIX}",
+        "{}{}-{}.{:08x}{SUFFIX}",
         prefix(leader),
         leader.leadership.term(),
-        delivery.id.token()
+        delivery.id.token(),
+        rand::random::<u32>()
     ))
+}
+
+/// Where a staged file is moved to, to show that it has not been delivered and never will be.
+pub(super) fn recalled(staged: &Path) -> PathBuf {
+    staged.with_added_extension(&RECALLED[1..])
+}
+
+/// Removes the work file of a delivery that is no longer wanted, which also fails a rename that has
+/// yet to happen.
+pub(crate) fn unstage(leader: &Leader, described: String) {
+    let (root, volume) = (leader.cluster.files.clone(), leader.cluster.volume.latest());
+    tokio::task::spawn_blocking(move || {
+        if let Some(staged) = locate(&described, &root, &volume) {
+            fs::remove_file(&staged).or_else(|_| fs::remove_file(recalled(&staged))).ok();
+        }
+    });
 }
 
 /// What is committed of a staged file. Nodes may have one volume at different paths.
@@ -63,7 +81,7 @@ pub(super) async fn sweep(leader: &Leader, folder: &Path) -> io::Result<()> {
     }
     let (prefix, own, listed) = (prefix(leader), leader.leadership.term(), folder.to_owned());
     let stale = move |name: String| {
-        let (term, token) = name.strip_prefix(&prefix)?.strip_suffix(SUFFIX)?.split_once('-')?;
+        let (term, token) = name.strip_prefix(&prefix)?.split_once('.')?.0.split_once('-')?;
         (term.parse::<u64>().ok()? < own).then(|| (token.to_owned(), name.clone()))
     };
     let list = move || {
@@ -76,7 +94,9 @@ pub(super) async fn sweep(leader: &Leader, folder: &Path) -> io::Result<()> {
         return Ok(());
     }
     let unwanted = leader.call(move |engine| {
-        found.retain(|(token, name)| !engine.staged(token).is_some_and(|it| it.ends_with(name)));
+        found.retain(|(token, name)| {
+            !engine.staged(token).is_some_and(|it| it.ends_with(name.trim_end_matches(RECALLED)))
+        });
         found
     });
     for (_, name) in unwanted.await.map_err(io::Error::other)? {

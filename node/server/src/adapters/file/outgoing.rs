@@ -1,0 +1,131 @@
+//! What is done to an outgoing file on the disk. All of it blocks.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use fermata_language::Exists;
+use tempfile::TempPath;
+
+use super::{Cannot, create_folder, staging, sync_folder};
+
+#[derive(Clone)]
+pub(super) struct Outgoing {
+    pub(super) staged: PathBuf,
+    pub(super) path: PathBuf,
+    pub(super) exists: Exists,
+    pub(super) key: String,
+}
+
+/// What has become of a staged file.
+#[derive(PartialEq, Eq)]
+pub(super) enum Fate {
+    Waiting,
+    /// Where a rename cannot refuse a clash, as on NFS, it is a link and then a removal.
+    Linked,
+    Gone,
+}
+
+pub(super) fn fate(staged: &Path) -> io::Result<Fate> {
+    match fs::metadata(staged) {
+        Ok(found) if found.nlink() > 1 => Ok(Fate::Linked),
+        Ok(_) => Ok(Fate::Waiting),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Fate::Gone),
+        Err(error) => Err(error).cannot("read", staged),
+    }
+}
+
+impl Outgoing {
+    /// The file goes with the result, so a write that ends after its timeout leaves nothing.
+    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<TempPath> {
+        // Looking first saves staging a file that cannot be renamed.
+        if self.exists == Exists::Fail && self.path.exists() {
+            return Err(self.clash());
+        }
+        let folder = parent(&self.staged);
+        create_folder(folder).map_err(io::Error::other)?;
+        let guard = TempPath::try_from_path(&self.staged)?;
+        let written = File::create(&self.staged).and_then(|mut file| {
+            file.write_all(bytes)?;
+            file.sync_data()
+        });
+        written.cannot("write to", folder)?;
+        sync_folder(folder).map(|()| guard)
+    }
+
+    /// Finishes what an earlier attempt has staged, and may have renamed.
+    pub(super) fn finish(&self) -> io::Result<PathBuf> {
+        let path = match fate(&self.staged)? {
+            Fate::Waiting => self.rename()?,
+            Fate::Linked => {
+                fs::remove_file(&self.staged).cannot("remove", &self.staged)?;
+                self.path.clone()
+            }
+            Fate::Gone if fate(&staging::recalled(&self.staged))? == Fate::Gone => {
+                self.path.clone()
+            }
+            Fate::Gone => return Err(io::Error::other("the file has been recalled")),
+        };
+        self.sync(&path).map(|()| path)
+    }
+
+    /// Makes the rename to `path` durable.
+    pub(super) fn sync(&self, path: &Path) -> io::Result<()> {
+        if parent(path) != parent(&self.staged) && parent(path).exists() {
+            sync_folder(parent(path))?;
+        }
+        sync_folder(parent(&self.staged))
+    }
+
+    pub(super) fn rename(&self) -> io::Result<PathBuf> {
+        create_folder(parent(&self.path)).map_err(io::Error::other)?;
+        let mut path = self.path.clone();
+        let mut renamed = match self.exists {
+            Exists::Overwrite => fs::rename(&self.staged, &path),
+            Exists::Rename | Exists::Fail => rename_unless_taken(&self.staged, &path),
+        };
+        if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+            if self.exists == Exists::Fail {
+                return Err(self.clash());
+            }
+            // An earlier attempt has got as far as its link, which is the clash.
+            if fate(&self.staged)? == Fate::Linked {
+                return Err(io::Error::other("an earlier attempt is renaming the file"));
+            }
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{}", self.key));
+            name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
+            path.set_file_name(name);
+            renamed = fs::rename(&self.staged, &path);
+        }
+        renamed.cannot("write", &path).map(|()| path)
+    }
+
+    fn clash(&self) -> io::Error {
+        let message = format!("{} exists, and the port has `exists: fail`", self.path.display());
+        io::Error::new(ErrorKind::AlreadyExists, message)
+    }
+}
+
+/// Takes a staged file away from a former leader that may still be about to rename it. Of the two
+/// renames only one can succeed. Returns false if the file had been delivered.
+pub(super) fn recall(staged: &Path) -> io::Result<bool> {
+    let recalled = staging::recalled(staged);
+    match fs::rename(staged, &recalled) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        renamed => renamed.cannot("rename", staged)?,
+    }
+    sync_folder(parent(staged))?;
+    Ok(fate(&recalled)? == Fate::Waiting)
+}
+
+fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+    let mut from = TempPath::try_from_path(from)?;
+    from.disable_cleanup(true);
+    from.persist_noclobber(to).map_err(|failed| failed.error)
+}
+
+pub(super) fn parent(path: &Path) -> &Path {
+    path.parent().expect("a port's file is inside the root of the file ports")
+}
