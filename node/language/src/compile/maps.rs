@@ -42,9 +42,11 @@ impl Compiler<'_> {
             return body.map(MapRule::Body);
         };
         let files = &self.files;
-        let check =
-            |path: &str, file: &_| check_stylesheet(path, file, |it| files.contains_key(it));
-        let stylesheet = Bundle::gather(path, |it| files.get(it).cloned(), check, self.limits);
+        let check = |path: &str, file: &_| {
+            check_stylesheet(path, file, |it| Bundle::find(files, it).is_some())
+        };
+        let stylesheet =
+            Bundle::gather(path, |it| Bundle::find(files, it).cloned(), check, self.limits);
         stylesheet
             .map(|it| MapRule::Xslt(it.into()))
             .map_err(|it| _ = self.report.error(span, it))

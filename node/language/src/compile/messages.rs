@@ -9,7 +9,8 @@ use super::formats::FORMAT;
 use super::grammar::{Grammar, Shape, optional};
 use super::names::may_be_incomplete;
 use super::yaml::{Entry, Node};
-use crate::{Expression, FAILED_MESSAGE, Format, MessageType, Namespaces, Schema};
+use crate::document::reserved_binding;
+use crate::{Bundle, Expression, FAILED_MESSAGE, Format, MessageType, Namespaces, Schema};
 
 pub(super) static MESSAGE_TYPE: Grammar = Grammar {
     noun: "a message type",
@@ -35,9 +36,17 @@ impl Compiler<'_> {
     pub(super) fn namespaces(&mut self, root: &Fields) -> Namespaces {
         let namespace = |entry: &Entry| {
             self.check_xml_name(&entry.name, &entry.key);
-            Some((entry.name.clone(), self.text(&entry.value)?))
+            let uri = self.text(&entry.value)?;
+            self.check_binding(&entry.name, &uri, &entry.value);
+            Some((entry.name.clone(), uri))
         };
         root.entries("namespaces").filter_map(namespace).collect()
+    }
+
+    fn check_binding(&mut self, prefix: &str, uri: &str, node: &Node) {
+        if let Some(why) = reserved_binding(prefix, uri) {
+            self.report.deploy_error(&node.span, why).help("use another prefix or namespace");
+        }
     }
 
     pub(super) fn message_type(&mut self, entry: &Entry) -> Option<MessageType> {
@@ -54,6 +63,9 @@ impl Compiler<'_> {
             .and_then(|node| self.text(node).inspect(|name| self.check_xml_name(name, &node.span)));
         let namespace = fields.get("namespace").and_then(|node| self.text(node));
         let namespace = namespace.map(|it| self.namespaces.get(&it).cloned().unwrap_or(it));
+        if let Some((uri, node)) = namespace.as_ref().zip(fields.get("namespace")) {
+            self.check_binding("", uri, node);
+        }
         let when = fields.get("when").and_then(|node| self.over_body(node, Place::Type));
         let schema = format.as_ref().and_then(|format| self.schema(&fields, format));
 
@@ -76,14 +88,18 @@ impl Compiler<'_> {
 
     fn schema(&mut self, fields: &Fields, format: &Format) -> Option<Arc<Schema>> {
         let (path, span) = fields.names("schema").next()?;
-        let compile =
-            || match Schema::compile(path, format, |it| self.files.get(it).cloned(), self.limits) {
-                Ok(schema) => Some(Arc::new(schema)),
-                Err(cause) => {
-                    self.report.error(span, cause);
-                    None
-                }
-            };
+        let compile = || match Schema::compile(
+            path,
+            format,
+            |it| Bundle::find(&self.files, it).cloned(),
+            self.limits,
+        ) {
+            Ok(schema) => Some(Arc::new(schema)),
+            Err(cause) => {
+                self.report.error(span, cause);
+                None
+            }
+        };
         self.schemas.entry((path.clone(), *format == Format::Xml)).or_insert_with(compile).clone()
     }
 

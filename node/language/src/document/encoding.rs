@@ -9,7 +9,7 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::output::Splice;
-use super::{DocumentError, Format, WriteError, excerpt};
+use super::{DocumentError, Format, WriteError, declaration, excerpt};
 
 /// An encoding, and which characters may be written in it.
 #[derive(Clone, Copy)]
@@ -60,12 +60,46 @@ impl Charset {
         self.encoding.name().to_ascii_lowercase()
     }
 
-    fn of_xml(bytes: &[u8]) -> Result<Self, DocumentError> {
+    /// For `bytes` that have no byte order mark. `utf-16` leaves the byte order open, and a document
+    /// that starts with a zero byte is big-endian.
+    pub(super) fn labelled(label: &str, bytes: &[u8]) -> Option<Self> {
+        let is_big_endian = label.eq_ignore_ascii_case("utf-16") && bytes.first() == Some(&0);
+        Self::named(if is_big_endian { "utf-16be" } else { label })
+    }
+
+    /// Its name in a header. RFC 2781 has `utf-16le` and `utf-16be` only for text with no mark.
+    pub(super) fn label(self, has_mark: bool) -> String {
+        if has_mark && self.is_utf16() { "utf-16".into() } else { self.name() }
+    }
+
+    pub(super) fn is_named(self, label: &str) -> bool {
+        let is_utf16 = self.is_utf16() && label.eq_ignore_ascii_case("utf-16");
+        is_utf16 || Encoding::for_label(label.as_bytes()) == Some(self.encoding)
+    }
+
+    pub(super) fn is_utf8(self) -> bool {
+        self.encoding == UTF_8
+    }
+
+    fn is_utf16(self) -> bool {
+        self.encoding == UTF_16LE || self.encoding == UTF_16BE
+    }
+
+    /// That of a document, and the length of its byte order mark.
+    pub(super) fn of(format: &Format, bytes: &[u8]) -> Result<(Self, usize), DocumentError> {
+        Ok(match (Encoding::for_bom(bytes), format) {
+            (Some((encoding, length)), _) => (Self::unicode(encoding), length),
+            (None, Format::Xml) => (Self::of_xml(bytes)?, 0),
+            (None, _) => (format.charset(), 0),
+        })
+    }
+
+    pub(super) fn of_xml(bytes: &[u8]) -> Result<Self, DocumentError> {
         // XML 1.0, appendix F: the first `<` shows how the declaration itself is encoded.
         let label = match bytes {
             [b'<', 0, ..] => return Ok(Self::unicode(UTF_16LE)),
             [0, b'<', ..] => return Ok(Self::unicode(UTF_16BE)),
-            _ => declared_encoding(bytes).unwrap_or("UTF-8"),
+            _ => declaration::label(bytes).unwrap_or("UTF-8"),
         };
         let Some(charset) = Self::named(label) else {
             let message = format!("the encoding \"{}\" is not supported", excerpt(label));
@@ -97,6 +131,24 @@ impl Charset {
         Ok([mark, self.encode(text)].concat().into())
     }
 
+    /// A whole new XML document, whose declaration is made to name this encoding.
+    fn xml_document(self, text: &str) -> Result<Bytes, WriteError> {
+        if declaration::label(text.as_bytes()).is_none_or(|label| self.is_named(label)) {
+            return self.document(text);
+        }
+        self.document(&declaration::with_label(text, &self.label(true).to_ascii_uppercase()))
+    }
+
+    /// What any format reads as `text`.
+    pub(super) fn marked_utf8(text: &str) -> Bytes {
+        Self { is_marked: true, ..Self::UTF_8 }.xml_document(text).expect("UTF-8 holds anything")
+    }
+
+    /// A byte order mark wins.
+    pub(super) fn decode_lossy(self, bytes: &[u8]) -> String {
+        self.encoding.decode(bytes).0.into()
+    }
+
     pub(super) fn check(self, text: &str) -> Result<(), WriteError> {
         text.chars().find(|character| !self.holds(*character)).map_or(Ok(()), |character| {
             Err(WriteError::Document(format!(
@@ -117,10 +169,9 @@ impl Charset {
     }
 }
 
-fn declared_encoding(bytes: &[u8]) -> Option<&str> {
-    let declaration = bytes.strip_prefix(b"<?xml ")?.split(|&byte| byte == b'>').next()?;
-    let (_, rest) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
-    rest.split(['"', '\'']).nth(1)
+/// XML in UTF-8 that does not declare anything else.
+pub(super) fn utf8_xml(text: &str) -> Bytes {
+    Charset::UTF_8.xml_document(text).expect("UTF-8 holds anything")
 }
 
 /// A document's text, without its byte order mark.
@@ -133,17 +184,30 @@ pub(super) struct Decoded {
 
 impl Decoded {
     pub(super) fn new(format: &Format, bytes: &Bytes) -> Result<Self, DocumentError> {
-        let (charset, mark_length) = match (Encoding::for_bom(bytes), format) {
-            (Some((encoding, length)), _) => (Charset::unicode(encoding), length),
-            (None, Format::Xml) => (Charset::of_xml(bytes)?, 0),
-            (None, _) => (format.charset(), 0),
+        let (charset, mark_length) = Charset::of(format, bytes)?;
+        let advice = match format {
+            Format::Xml => "declare the encoding that the document is in, or save it as UTF-8",
+            Format::Json => "save the document as UTF-8",
+            _ => {
+                "give its type the `encoding` that it is in, such as windows-1252, or save it as UTF-8"
+            }
         };
+        Self::with(charset, mark_length, bytes, advice)
+    }
+
+    /// `advice` ends the error for bytes that are not valid in `charset`.
+    pub(super) fn with(
+        charset: Charset,
+        mark_length: usize,
+        bytes: &Bytes,
+        advice: &str,
+    ) -> Result<Self, DocumentError> {
         let encoded = bytes.slice(mark_length..);
         let encoding = charset.encoding;
         let utf8 = match encoding.decode_without_bom_handling_and_without_replacement(&encoded) {
             Some(Cow::Borrowed(_)) => encoded,
             Some(Cow::Owned(text)) => text.into(),
-            None => return Err(undecodable(format, encoding, &encoded)),
+            None => return Err(undecodable(encoding, &encoded, advice)),
         };
         Ok(Self { utf8, charset, mark_length })
     }
@@ -163,6 +227,14 @@ impl Decoded {
             "the document starts with a zero byte, as binary files, UTF-32 and UTF-16 with no byte \
              order mark do; save it as UTF-8"
                 .into()
+        } else if *format == Format::Xml
+            && self.utf8[0].is_ascii_whitespace()
+            && declaration::length(self.utf8.trim_ascii_start()) > 0
+        {
+            // The parser says this only if a plain space follows `<?xml`.
+            let before = &self.utf8[..self.utf8.len() - self.utf8.trim_ascii_start().len()];
+            let message = "not well-formed XML: nothing may come before the XML declaration, not even a space";
+            return Err(DocumentError::after(before, message));
         } else if is_by_type
             && reads_anything
             && self.utf8 != bytes
@@ -179,12 +251,72 @@ impl Decoded {
         Err(DocumentError::after(b"", message))
     }
 
-    /// Another text in this one's encoding, or in the one that it declares if no mark overrules
-    /// that.
+    /// Another text in this one's encoding, or in the one that its declaration has been changed to.
     pub(super) fn replace(&self, text: &str, may_declare: bool) -> Result<Bytes, WriteError> {
-        let is_marked = self.mark_length > 0;
-        let declared = Charset::of_xml(text.as_bytes()).ok().filter(|_| may_declare && !is_marked);
-        Charset { is_marked, ..declared.unwrap_or(self.charset) }.document(text)
+        let own = Charset { is_marked: self.mark_length > 0, ..self.charset };
+        let label = declaration::label(text.as_bytes());
+        let charset = match label.and_then(Charset::named) {
+            _ if !may_declare => return own.document(text),
+            _ if label == declaration::label(&self.utf8) => own,
+            Some(named) if label.is_some_and(|it| own.is_named(it)) => {
+                Charset { encoding: own.encoding, is_marked: own.is_marked, ..named }
+            }
+            Some(named) => named,
+            None if own.is_marked => own,
+            None => Charset::UTF_8,
+        };
+        charset.xml_document(text)
+    }
+
+    /// Bytes that a reader of `format` takes for this text, and that declare no other encoding than
+    /// they have: the `original` if it is such, or else the format's own encoding.
+    pub(super) fn recode(&self, original: &Bytes, format: &Format) -> Bytes {
+        let reads_back = |bytes: &Bytes| {
+            Self::new(format, bytes).is_ok_and(|read| {
+                let is_sound = match format {
+                    Format::Xml => read.is_truly_declared(),
+                    Format::Json => true,
+                    _ => read.check(format, bytes).is_ok(),
+                };
+                is_sound
+                    && (read.utf8.as_ptr_range() == self.utf8.as_ptr_range()
+                        || read.utf8 == self.utf8)
+            })
+        };
+        match format {
+            _ if original.is_empty() || reads_back(original) => original.clone(),
+            Format::Xml => utf8_xml(self.text()),
+            Format::Json => self.utf8.clone(),
+            _ => (format.charset().document(self.text()).ok().filter(reads_back))
+                .unwrap_or_else(|| Charset::marked_utf8(self.text())),
+        }
+    }
+
+    fn is_truly_declared(&self) -> bool {
+        match declaration::label(&self.utf8) {
+            Some(label) => self.charset.is_named(label),
+            None => self.charset.is_utf8() || self.mark_length > 0,
+        }
+    }
+
+    /// The text in the `wanted` encoding, which a header names as `label`.
+    pub(super) fn convert(
+        &self,
+        original: &Bytes,
+        wanted: Charset,
+        label: &str,
+        is_xml: bool,
+    ) -> Result<Bytes, WriteError> {
+        if self.charset.is_named(label) {
+            return Ok(original.clone());
+        }
+        let is_marked = label.eq_ignore_ascii_case("utf-16");
+        let text =
+            if is_xml { declaration::with_label(self.text(), label) } else { self.text().into() };
+        let converted = Charset { is_marked, ..wanted }.document(&text)?;
+        // ASCII is the same in both, so not even the declaration has to change.
+        let is_same = original.is_ascii() && *original == self.utf8 && !wanted.is_utf16();
+        Ok(if is_same { original.clone() } else { converted })
     }
 
     /// The `original` bytes that this text came from, with one part replaced.
@@ -206,19 +338,12 @@ impl Decoded {
     }
 }
 
-fn undecodable(format: &Format, encoding: &'static Encoding, bytes: &[u8]) -> DocumentError {
+fn undecodable(encoding: &'static Encoding, bytes: &[u8], advice: &str) -> DocumentError {
     let mut decoder = encoding.new_decoder_without_bom_handling();
     let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
     let mut valid = String::with_capacity(capacity.unwrap_or_default());
     let _stopped_at_the_error =
         decoder.decode_to_string_without_replacement(bytes, &mut valid, true);
-    let advice = match format {
-        Format::Xml => "declare the encoding that the document is in, or save it as UTF-8",
-        Format::Json => "save the document as UTF-8",
-        _ => {
-            "give its type the `encoding` that it is in, such as windows-1252, or save it as UTF-8"
-        }
-    };
     let message = format!("the bytes here are not valid {}; {advice}", encoding.name());
     DocumentError::after(valid.as_bytes(), message)
 }

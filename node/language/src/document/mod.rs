@@ -5,12 +5,14 @@
 
 mod bundle;
 mod csv;
+mod declaration;
 mod encoding;
 mod error;
 mod format;
 mod json;
 mod output;
 mod path;
+mod payload;
 mod schema;
 mod stylesheet;
 mod xml;
@@ -30,10 +32,11 @@ pub use self::format::{Dialect, Format};
 pub(crate) use self::json::to_json;
 pub(crate) use self::path::Step;
 pub use self::path::{EditKey, EditPath};
+pub use self::payload::Payload;
 pub use self::schema::Schema;
-pub(crate) use self::stylesheet::check as check_stylesheet;
+pub(crate) use self::stylesheet::{check as check_stylesheet, output_encoding};
 pub use self::xml::XPath;
-pub(crate) use self::xml::{Host, Xml};
+pub(crate) use self::xml::{Host, Xml, reserved_binding};
 use crate::{EvalError, Limits, MessageType, Name, Scope, Value};
 
 /// From prefix to URI.
@@ -84,6 +87,25 @@ impl Document {
         Ok(Self(Arc::new(Shared { format, bytes, parsed: OnceLock::from(Ok(parsed)) })))
     }
 
+    /// The same, for bytes whose sender may have named their encoding.
+    pub(crate) fn received(
+        format: Format,
+        payload: &Payload,
+        limits: &Limits,
+    ) -> Result<Self, DocumentError> {
+        let bytes = payload.bytes_for(&format)?;
+        Self::read(format, bytes, limits)
+    }
+
+    /// Reads this text or these bytes as a document of another format.
+    pub(crate) fn read_as(&self, format: Format, limits: &Limits) -> Result<Self, DocumentError> {
+        let bytes = match self.format() {
+            Format::Bytes => self.bytes().clone(),
+            own => Decoded::new(own, self.bytes())?.recode(self.bytes(), &format),
+        };
+        Self::read(format, bytes, limits)
+    }
+
     /// A document that was checked before. It is parsed on first use, if ever, and stays readable
     /// if the limits have been lowered since.
     pub fn stored(format: Format, bytes: Bytes) -> Self {
@@ -107,7 +129,7 @@ impl Document {
     /// The bytes of an edited [`Self::text`], in the same encoding. One that replaces a body which
     /// is no text is in UTF-8.
     pub fn encode(&self, text: &str) -> Result<Bytes, String> {
-        let Ok(decoded) = self.decoded() else { return Ok(text.to_owned().into()) };
+        let Ok(decoded) = self.decoded() else { return Ok(encoding::utf8_xml(text)) };
         let may_declare = matches!(self.format(), Format::Xml | Format::Bytes);
         decoded.replace(text, may_declare).map_err(|error| error.to_string())
     }
@@ -120,10 +142,8 @@ impl Document {
     /// Its text in UTF-8, without a byte order mark or a declaration that could say otherwise.
     pub(crate) fn plain_utf8(&self) -> Result<Bytes, DocumentError> {
         let utf8 = Decoded::new(self.format(), self.bytes())?.utf8;
-        let is_declared = *self.format() == Format::Xml
-            && utf8.strip_prefix(b"<?xml").is_some_and(|rest| rest.trim_ascii_start() != rest);
-        let end = is_declared.then(|| memchr::memmem::find(&utf8, b"?>")).flatten();
-        Ok(utf8.slice(end.map_or(0, |end| end + "?>".len())..))
+        let start = if *self.format() == Format::Xml { declaration::length(&utf8) } else { 0 };
+        Ok(utf8.slice(start..))
     }
 
     /// About how much memory the document takes once parsed. The answer never changes, so a cache
@@ -167,19 +187,24 @@ impl Document {
         }
     }
 
-    /// Reads what a program has written, which is in UTF-8 unless it was told the type's encoding.
+    /// Reads what a program has written. CSV and text are put into their type's encoding.
     pub(crate) fn from_output(
         format: Format,
-        bytes: Bytes,
+        output: &Payload,
         limits: &Limits,
     ) -> Result<Self, WriteError> {
-        let bytes = match (&format, str::from_utf8(&bytes)) {
-            (Format::Csv(_) | Format::Text { .. }, Ok(text)) => format.charset().document(text)?,
-            _ => bytes,
+        let unreadable =
+            |error| WriteError::Document(format!("what it gives is not {format}: {error}"));
+        let bytes = match &format {
+            Format::Csv(_) | Format::Text { .. } => {
+                // JSON is what is always in UTF-8, unless it has a byte order mark.
+                let utf8 = output.bytes_for(&Format::Json).map_err(unreadable)?;
+                let decoded = Decoded::new(&Format::Json, &utf8).map_err(unreadable)?;
+                if decoded.utf8 == utf8 { format.charset().document(decoded.text())? } else { utf8 }
+            }
+            _ => output.bytes_for(&format).map_err(unreadable)?,
         };
-        Self::read(format.clone(), bytes, limits).map_err(|error| {
-            WriteError::Document(format!("what it gives is not {format}: {error}"))
-        })
+        Self::read(format.clone(), bytes, limits).map_err(unreadable)
     }
 
     /// Writes `value` as a document of the given type.
@@ -205,6 +230,8 @@ impl Document {
                 let utf8 = message.body().document()?.plain_utf8()?;
                 format.charset().document(&String::from_utf8_lossy(&utf8))?
             }
+            // They may be read as XML later, and nothing but a declaration would tell the encoding.
+            (Format::Bytes, _) => encoding::utf8_xml(&value.to_text_within(limits)?),
             _ => format.charset().document(&value.to_text_within(limits)?)?,
         };
         // These writers enforce the other limits, so reading can wait until it is needed.

@@ -57,6 +57,7 @@ impl io::Write for Output {
 pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     match value {
         Value::Null => Ok("".into()),
+        Value::Nodes(_) => text_of(&value.single()?),
         // Its new document would not know that the comma is a decimal mark.
         Value::Text(text, mark @ DecimalMark::Comma) => match mark.with_point(text) {
             Some(number) if text.contains(',') => Ok(number.into()),

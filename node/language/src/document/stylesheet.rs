@@ -1,14 +1,15 @@
-//! What an XSLT stylesheet may not hold.
+//! What an XSLT stylesheet may not hold, and which encoding it writes.
 //!
 //! Its processor can be kept from the network and from writing, but not from reading. So all that
 //! could read a file is refused here, by its spelling, even where that may be just text.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
 use roxmltree::{NS_XML_URI, Node};
 
-use super::{Document, DocumentError, Xml, bundle, excerpt};
+use super::{Bundle, Document, DocumentError, Format, Xml, bundle, excerpt};
 
 const XSLT: &str = "http://www.w3.org/1999/XSL/Transform";
 const EXSLT: &str = "http://exslt.org/";
@@ -39,7 +40,7 @@ pub(crate) fn check(
             let is_reference =
                 ["import", "include"].iter().any(|it| node.has_tag_name((XSLT, *it)));
             let target = node.attribute("href").filter(|_| is_reference)?;
-            let is_plain = !target.starts_with('/') && !target.contains([':', '\\']);
+            let is_plain = !target.starts_with('/') && !target.contains(':');
             let is_found =
                 is_plain && bundle::resolve(path, target).is_some_and(|it| has_file(&it));
             let message =
@@ -51,6 +52,27 @@ pub(crate) fn check(
         }
     }
     Ok(())
+}
+
+/// What `xsl:output` names, or else UTF-8.
+pub(crate) fn output_encoding(stylesheet: &Bundle) -> String {
+    encoding_in(stylesheet, &stylesheet.main, &mut HashSet::new()).unwrap_or_else(|| "utf-8".into())
+}
+
+/// The last one wins. Imports come first in a file, so its own declarations win over theirs.
+fn encoding_in(stylesheet: &Bundle, path: &str, seen: &mut HashSet<String>) -> Option<String> {
+    let file = stylesheet.files.get(path).filter(|_| seen.insert(path.into()))?;
+    let document = Document::stored(Format::Xml, file.clone());
+    let declarations = document.xml().ok()?.node(0).children().rev();
+    declarations.filter(|it| it.tag_name().namespace() == Some(XSLT)).find_map(|node| {
+        match node.tag_name().name() {
+            "output" => node.attribute("encoding").map(str::to_owned),
+            "import" | "include" => {
+                encoding_in(stylesheet, &bundle::resolve(path, node.attribute("href")?)?, seen)
+            }
+            _ => None,
+        }
+    })
 }
 
 fn objection(node: Node<'_, '_>) -> Option<String> {

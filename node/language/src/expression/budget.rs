@@ -150,10 +150,12 @@ impl<'a> Budget<'a> {
     pub(super) fn single<'v>(&mut self, value: &'v Value) -> Result<Cow<'v, Value>, EvalError> {
         let Value::Nodes(nodes) = value else { return Ok(Cow::Borrowed(value)) };
         self.load_nodes(nodes)?;
-        let (text, visited) = nodes.text()?;
+        let (single, visited) = nodes.value()?;
         self.spend(visited / NODES_PER_UNIT)?;
-        self.allocate(text.len())?;
-        Ok(Cow::Owned(Value::text(text)))
+        if let Value::Text(text, _) = &single {
+            self.allocate(text.len())?;
+        }
+        Ok(Cow::Owned(single))
     }
 
     /// As [`Self::single`], for a value that is then read through if it is a scalar.

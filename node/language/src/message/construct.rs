@@ -164,8 +164,7 @@ impl Application {
                 None,
                 Some((source, Format::Text { .. }, Format::Xml | Format::Json | Format::Csv(_))),
             ) => {
-                let bytes = source.body().document()?.bytes().clone();
-                return Ok(Body::new(Document::read(format.clone(), bytes, limits)?));
+                return Ok(Body::new(source.body().document()?.read_as(format.clone(), limits)?));
             }
             (None, Some((source, _, Format::Text { .. } | Format::Bytes))) => source.clone().into(),
             (None, Some((source, ..))) => source.body().content()?,

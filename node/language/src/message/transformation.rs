@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::document::WriteError;
+use crate::document::{Payload, WriteError, output_encoding};
 use crate::{Body, Bundle, Document, Fault, Format, Limits, Name, Value};
 
 /// What BizTalk puts around the sources of a map that has several.
@@ -27,8 +27,9 @@ impl Transformation {
     pub fn run(&self, xslt: Xslt, limits: &Limits) -> Result<Body, Fault> {
         let run = || {
             let output = xslt(&self.stylesheet, self.input(limits)?, limits);
-            let output = output.map_err(WriteError::Document)?;
-            Document::from_output(self.format.clone(), output, limits).map(Body::new)
+            let bytes = output.map_err(WriteError::Document)?;
+            let output = Payload { bytes, charset: Some(output_encoding(&self.stylesheet)) };
+            Document::from_output(self.format.clone(), &output, limits).map(Body::new)
         };
         run().map_err(|error| error.into_fault(format_args!("apply the map {}", self.map)))
     }

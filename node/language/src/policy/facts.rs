@@ -86,15 +86,13 @@ fn opened(nodes: &crate::Nodes) -> Result<Map, EvalError> {
     let (NodeItems::Elements { body, ordinals }, 1) = (&nodes.items, nodes.len()) else {
         return Err(Value::Nodes(nodes.clone()).mismatch("one element"));
     };
-    let Value::Map(shape) = body.document()?.xml()?.structure(ordinals[0]) else {
-        return Ok(Map::default());
-    };
-    let entry = |(name, value): (&crate::Name, &Value)| {
-        let is_child = !name.starts_with(['@', '#']);
-        Ok((
-            name.clone(),
-            if is_child { Value::Nodes(nodes.select(name)?.0) } else { value.clone() },
-        ))
-    };
-    shape.iter().map(entry).collect()
+    let document = body.document()?;
+    let xml = document.xml()?;
+    let mut map: Map = xml.own_values(ordinals[0]).collect();
+    for name in xml.child_names(ordinals[0]) {
+        if map.get(name).is_none() {
+            map.insert(name.into(), Value::Nodes(nodes.select(name)?.0));
+        }
+    }
+    Ok(map)
 }

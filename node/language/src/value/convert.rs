@@ -10,10 +10,10 @@ use crate::document::to_json;
 use crate::{EvalError, Limits};
 
 impl Value {
-    /// A selection as the text of its one node; anything else as it is.
+    /// A selection as the text of its one node, or null if that is nil; anything else as it is.
     pub fn single(&self) -> Result<Value, EvalError> {
         match self {
-            Self::Nodes(nodes) => Ok(Self::text(nodes.text()?.0)),
+            Self::Nodes(nodes) => Ok(nodes.value()?.0),
             _ => Ok(self.clone()),
         }
     }
@@ -36,7 +36,7 @@ impl Value {
             Self::Timestamp(timestamp) => timestamp.to_string().into(),
             Self::Duration(duration) => format_seconds(*duration).into(),
             Self::List(_) | Self::Map(_) => to_json(self, limits)?.into(),
-            Self::Nodes(nodes) => nodes.text()?.0,
+            Self::Nodes(_) => self.single()?.to_text_within(limits)?,
             Self::Message(message) => format!("{} {}", message.type_name(), message.id()).into(),
         })
     }

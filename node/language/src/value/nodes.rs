@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::Arc;
 
 use super::shorten;
-use crate::{Body, EvalError, did_you_mean};
+use crate::{Body, EvalError, Value, did_you_mean};
 
 /// A path stops growing here, so that a long chain of selections stays linear.
 const PATH_BYTES_MAX: usize = 512;
@@ -89,15 +89,25 @@ impl Nodes {
         Ok((Nodes { path, items }, visited))
     }
 
-    /// The trimmed text of its one node, and how many nodes that looked at.
-    pub(crate) fn text(&self) -> Result<(Arc<str>, usize), EvalError> {
+    /// Whether it is one element with `xsi:nil`.
+    pub(crate) fn is_nil(&self) -> bool {
+        let NodeItems::Elements { body, ordinals } = &self.items else { return false };
+        let [only] = **ordinals else { return false };
+        body.document().is_ok_and(|document| document.xml().is_ok_and(|xml| xml.is_nil(only)))
+    }
+
+    /// The trimmed text of its one node, or null if that is nil; and how many nodes that looked at.
+    pub(crate) fn value(&self) -> Result<(Value, usize), EvalError> {
         match (&self.items, self.len()) {
             (_, 0) => Err(EvalError::no_node(self)),
-            (NodeItems::Attributes(values), 1) => Ok((values[0].clone(), 1)),
+            (NodeItems::Attributes(values), 1) => Ok((Value::text(values[0].clone()), 1)),
             (NodeItems::Elements { body, ordinals }, 1) => {
                 let document = body.document()?;
                 let xml = document.xml()?;
-                Ok((xml.text(ordinals[0]).into(), xml.child_count(ordinals[0])))
+                let only = ordinals[0];
+                let value =
+                    if xml.is_nil(only) { Value::Null } else { Value::text(xml.text(only)) };
+                Ok((value, xml.child_count(only)))
             }
             (_, count) => Err(EvalError::new(format!(
                 "{} selects {count} nodes where one value is needed; pick one with [0], or use \

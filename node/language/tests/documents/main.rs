@@ -4,6 +4,7 @@ mod admit;
 mod construct;
 mod csv;
 mod edit;
+mod encodings;
 mod hostile;
 mod mutations;
 mod read;
@@ -63,7 +64,7 @@ impl Constructor {
         let application = compile(&format!(
             "
 application: test
-namespaces: {{ b: 'urn:b', unused: 'urn:unused' }}
+namespaces: {{ b: 'urn:b', unused: 'urn:unused', none: '', i: 'http://www.w3.org/2001/XMLSchema-instance' }}
 messages:
   Xml: {{ format: xml }}
   Json: {{ format: json }}

@@ -137,3 +137,38 @@ fn patterns_are_those_of_xsd() {
         assert_holds(&verdict(&application, &format!("<a>{invalid}</a>")), &["pattern"]);
     }
 }
+
+#[test]
+fn references_may_be_spelt_as_on_windows_at_any_depth() {
+    let include = |path: &str| format!("<xs:include schemaLocation='{path}'/>");
+    let parts = [r"..\Common Types\B.XSD", "./../common%20types/deep/C.xsd"].map(include).concat();
+    let main = xsd("", &format!("{parts}<xs:element name='a' type='N'/>"));
+    let middle = xsd("", &[r".\DEEP\c.xsd", r"..\MAIN\a.xsd"].map(include).concat());
+    let last = xsd("", "<xs:simpleType name='N'><xs:restriction base='xs:int'/></xs:simpleType>");
+    let files = [
+        ("main/a.xsd", main.as_bytes()),
+        ("common types/b.xsd", middle.as_bytes()),
+        ("common types/deep/c.xsd", last.as_bytes()),
+    ];
+    let xml = application("xml", &files).unwrap();
+    assert_eq!(verdict(&xml, "<a>1</a>"), "valid");
+    assert_holds(&verdict(&xml, "<a>x</a>"), &["InvalidMessage"]);
+
+    let files: [(&str, &[u8]); 3] = [
+        ("main/a.json", br#"{"$ref": "..\\Common Types\\B.json#/$defs/n"}"#),
+        ("common types/b.json", br#"{"$defs": {"n": {"$ref": ".\\deep\\C.json"}}}"#),
+        ("common types/deep/c.json", br#"{"type": "integer"}"#),
+    ];
+    let json = application("json", &files).unwrap();
+    assert_eq!(verdict(&json, "1"), "valid");
+    assert_holds(&verdict(&json, "[]"), &["integer"]);
+}
+
+#[test]
+fn a_reserved_prefix_or_namespace_is_refused_at_check() {
+    for binding in ["xmlns: 'urn:a'", "xml: 'urn:a'", "p: 'http://www.w3.org/2000/xmlns/'"] {
+        let definition = format!("{{ application: test, namespaces: {{ {binding} }} }}");
+        let errors = compile_files(&[("app.yaml", definition.as_bytes())]).map(drop).unwrap_err();
+        assert_holds(&errors, &["use another prefix or namespace"]);
+    }
+}

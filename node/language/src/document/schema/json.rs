@@ -3,6 +3,7 @@
 use std::error::Error;
 
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value as Json;
 use url::Url;
 
@@ -13,6 +14,9 @@ use crate::{Limits, Value};
 
 /// Of a larger document only the first violation is found: asking for two would make them all.
 const LISTED_BYTES_MAX: usize = 64 << 10;
+
+/// Besides all that is not ASCII.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b' ');
 
 pub(super) struct JsonSchema(Validator);
 
@@ -74,7 +78,28 @@ fn violation(error: &ValidationError<'_>, document: &Document) -> Violation {
 }
 
 fn parse(utf8: &[u8]) -> Result<Json, String> {
-    json::read(utf8, Limits::NESTING_MAX).map(|it| convert(&it)).map_err(|it| it.to_string())
+    let mut schema = convert(&json::read(utf8, Limits::NESTING_MAX).map_err(|it| it.to_string())?);
+    paths_to_urls(&mut schema);
+    Ok(schema)
+}
+
+/// A reference may be written as a file's path, with backslashes, spaces and any letters.
+fn paths_to_urls(schema: &mut Json) {
+    match schema {
+        Json::Array(items) => items.iter_mut().for_each(paths_to_urls),
+        Json::Object(members) => {
+            members.iter_mut().for_each(|(key, value)| match (&**key, value) {
+                ("$ref" | "$dynamicRef", Json::String(target)) => {
+                    let (path, fragment) =
+                        target.split_at(target.find('#').unwrap_or(target.len()));
+                    let path = path.replace('\\', "/");
+                    *target = format!("{}{fragment}", utf8_percent_encode(&path, ESCAPED));
+                }
+                (_, value) => paths_to_urls(value),
+            })
+        }
+        _ => {}
+    }
 }
 
 /// Of a value that was read from a document.

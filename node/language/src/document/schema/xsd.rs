@@ -120,7 +120,7 @@ impl SchemaLoader for Files {
         if EmbeddedLoader.can_load(location) {
             return EmbeddedLoader.load(location);
         }
-        let file = self.0.at(&location.replace('\\', "/")).map_err(SchemaError::resolution)?;
+        let file = self.0.at(location).map_err(SchemaError::resolution)?;
         Ok(String::from_utf8_lossy(file).into())
     }
 

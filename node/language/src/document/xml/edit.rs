@@ -6,9 +6,9 @@ use roxmltree::{Attribute, Node};
 
 use super::name::{InScope, Qualified};
 use super::scan::{self, StartTag};
-use super::write::{Writer, unwrap_message};
+use super::write::{Writer, is_null, unwrap_message};
 use super::xpath::{Host, NewName, Target, XPath};
-use super::{Xml, attribute_name, child_elements, is_leaf};
+use super::{Xml, attribute_name, child_elements, is_leaf, nil};
 use crate::document::encoding::Charset;
 use crate::document::output::{Splice, text_of};
 use crate::document::path::Step;
@@ -46,7 +46,7 @@ fn by_xpath<'a>(editor: &Editor<'a>, xml: &'a Xml, path: &'a XPath, scope: &dyn 
     match target? {
         Target::Element(element) => editor.set_element(element),
         Target::Text(element) => editor.set_text(element),
-        Target::Attribute(attribute) => editor.replace_attribute(&attribute),
+        Target::Attribute(element, attribute) => editor.replace_attribute(element, &attribute),
         Target::NewElement { parent, name: NewName { uri, local }, namesake } => {
             let name = match uri {
                 Some(uri) => editor.scope(parent).in_namespace(&uri, &local, false)?,
@@ -141,7 +141,7 @@ impl<'a> Editor<'a> {
         let is_match = |child: &Node<'_, '_>| {
             let found = child.tag_name();
             found.name() == name.local
-                && (name.prefix.is_empty() || found.namespace() == Some(&*name.uri))
+                && (!key.contains(':') || found.namespace().unwrap_or_default() == &*name.uri)
         };
         Ok(child_elements(parent).filter(is_match).collect())
     }
@@ -156,7 +156,7 @@ impl<'a> Editor<'a> {
         }
         match &matches[..] {
             [] => self.add_attribute(element, &name),
-            [only] => self.replace_attribute(only),
+            [only] => self.replace_attribute(element, only),
             [first, second, ..] => Err(WriteError::Document(format!(
                 "`@{key}` matches both `@{}` and `@{}`; choose one by its prefix",
                 attribute_name(element, first),
@@ -172,10 +172,49 @@ impl<'a> Editor<'a> {
         Ok(writer.out.replacing(end..end))
     }
 
-    fn replace_attribute(&self, attribute: &Attribute<'_, '_>) -> Edited {
+    fn replace_attribute(&self, element: Node<'a, 'a>, attribute: &Attribute<'_, '_>) -> Edited {
+        let (mut text, end) = (text_of(self.value)?, attribute.range().end);
+        let mut declarations = self.writer(Some(element));
+        if nil::is_xsi(attribute, "type") {
+            text = declarations.type_name(&text)?.into();
+        }
         let mut writer = self.writer(None);
-        writer.text(&text_of(self.value)?, Some(self.quote_before(attribute.range().end)))?;
-        Ok(writer.out.replacing(attribute.range_value()))
+        writer.text(&text, Some(self.quote_before(end)))?;
+        let value = writer.out.replacing(attribute.range_value());
+        Ok(self.joined(value, declarations.out.replacing(end..end)))
+    }
+
+    /// Two changes as one. The `first` lies before the `second`.
+    fn joined(&self, first: Splice, second: Splice) -> Splice {
+        let between = self.text[first.range.end..second.range.start].as_bytes();
+        let utf8 = [&first.utf8, between, &second.utf8].concat();
+        Splice { range: first.range.start..second.range.end, utf8 }
+    }
+
+    /// A change to the `content` of an element, and to its `xsi:nil` to match. A value removes that,
+    /// null leaves it, and a nil element brings its own.
+    fn with_nil(&self, element: Node<'a, 'a>, content: Splice) -> Edited {
+        let change = match (nil::attribute(element), self.value) {
+            (_, Value::Null) => return Ok(content),
+            (Some(old), value) if is_null(value) && !nil::is_set(&old) => {
+                Splice { range: old.range_value(), utf8: b"true".into() }
+            }
+            (None, value) if is_null(value) => {
+                let name = self.scope(element).xsi_nil()?;
+                Editor { value: &true.into(), ..*self }.add_attribute(element, &name)?
+            }
+            (Some(old), value) if !is_null(value) => return Ok(self.without_nil(&old, content)),
+            _ => return Ok(content),
+        };
+        Ok(self.joined(change, content))
+    }
+
+    fn without_nil(&self, attribute: &Attribute<'_, '_>, content: Splice) -> Splice {
+        if !nil::is_set(attribute) {
+            return content;
+        }
+        let start = self.text[..attribute.range().start].trim_ascii_end().len();
+        self.joined(Splice { range: start..attribute.range().end, utf8: Vec::new() }, content)
     }
 
     fn quote_before(&self, end: usize) -> char {
@@ -197,8 +236,16 @@ impl<'a> Editor<'a> {
                            of them, or give a structure";
             return Err(WriteError::Document(message.to_owned()));
         }
+        self.with_nil(element, self.replace_text(element)?)
+    }
+
+    fn replace_text(&self, element: Node<'a, 'a>) -> Edited {
         let text = text_of(self.value)?;
         let mut writer = self.writer(None);
+        if is_null(self.value) && nil::is_nil(element) {
+            let end = element.range().end;
+            return Ok(writer.out.replacing(end..end));
+        }
         let Some(content) = scan::content(element) else {
             return self.expand(element, writer, |writer| writer.text(&text, None));
         };
@@ -240,8 +287,24 @@ impl<'a> Editor<'a> {
         Qualified::new(prefix, local, uri)
     }
 
-    /// Adds a child after `namesake`, the last one of its name, or else after all the others.
+    /// Adds a child, whose parent is then no longer nil.
     fn create(
+        &self,
+        parent: Node<'a, 'a>,
+        name: &Qualified<'_>,
+        namesake: Option<Node<'a, 'a>>,
+    ) -> Edited {
+        let child = self.insert(parent, name, namesake)?;
+        let is_nothing = self.value.items().is_ok_and(|items| items.is_empty());
+        Ok(match nil::attribute(parent) {
+            Some(_) if is_nothing => Splice { range: 0..0, utf8: Vec::new() },
+            Some(attribute) => self.without_nil(&attribute, child),
+            None => child,
+        })
+    }
+
+    /// Writes a child after `namesake`, the last one of its name, or else after all the others.
+    fn insert(
         &self,
         parent: Node<'a, 'a>,
         name: &Qualified<'_>,

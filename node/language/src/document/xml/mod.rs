@@ -5,23 +5,26 @@
 
 mod edit;
 mod name;
+mod nil;
+mod rename;
 mod scan;
+mod structure;
 mod write;
 mod xpath;
 
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use indexmap::IndexMap;
 use roxmltree::{Attribute, Document as Tree, Node, NodeId};
 
 pub(super) use self::edit::edit;
+pub(crate) use self::name::reserved_binding;
 pub(super) use self::write::build;
 pub(crate) use self::xpath::Host;
 pub use self::xpath::XPath;
 use super::error::position_after;
-use super::{DocumentError, excerpt};
-use crate::{Map, Value};
+use super::{DocumentError, declaration, excerpt};
+use crate::{Name, Value};
 
 self_cell::self_cell! {
     struct OwnedTree {
@@ -39,7 +42,7 @@ pub(crate) struct Xml {
 
 impl Xml {
     pub(super) fn parse(utf8: Bytes, nesting: usize) -> Result<Self, DocumentError> {
-        let tree = OwnedTree::try_new(utf8, |utf8| {
+        let tree = OwnedTree::try_new(declaration::for_parser(utf8), |utf8| {
             let text = str::from_utf8(utf8).expect("the text has been decoded");
             let unclosed = scan::check_limits(text, nesting)?;
             Tree::parse(text).map_err(|error| malformed(&error, text, unclosed))
@@ -99,37 +102,30 @@ impl Xml {
         trimmed_text(self.node(element).descendants())
     }
 
+    pub(crate) fn is_nil(&self, element: u32) -> bool {
+        nil::is_nil(self.node(element))
+    }
+
+    /// Whether it is just text. One that is nil is not.
     pub(super) fn is_leaf(&self, element: u32) -> bool {
-        is_leaf(self.node(element))
+        is_leaf(self.node(element)) && !self.is_nil(element)
+    }
+
+    /// Its attributes as `@name`, and the text that is directly in it as `#text`.
+    pub(crate) fn own_values(&self, element: u32) -> impl Iterator<Item = (Name, Value)> {
+        let node = self.node(element);
+        let attributes = node.attributes().filter(|it| !nil::is_xsi(it, "nil"));
+        let attributes = attributes.map(move |it| {
+            (format!("@{}", attribute_name(node, &it)).into(), Value::text(it.value()))
+        });
+        let text = Some(trimmed_text(node.children())).filter(|text| !text.is_empty());
+        attributes.chain(text.map(|text| ("#text".into(), Value::text(text))))
     }
 
     /// Its content as maps, lists and text, in the shape that `construct` takes.
     pub(crate) fn structure(&self, element: u32) -> Value {
-        structure(self.node(element))
+        structure::structure(self.node(element), false)
     }
-}
-
-fn structure(element: Node<'_, '_>) -> Value {
-    let own_text = trimmed_text(element.children());
-    let mut members = IndexMap::<Cow<'_, str>, Vec<Value>>::new();
-    for attribute in element.attributes() {
-        let key = format!("@{}", attribute_name(element, &attribute));
-        members.insert(key.into(), vec![Value::text(attribute.value())]);
-    }
-    for child in child_elements(element) {
-        members.entry(child.tag_name().name().into()).or_default().push(structure(child));
-    }
-    if members.is_empty() {
-        return Value::text(own_text);
-    }
-    if !own_text.is_empty() {
-        members.insert("#text".into(), vec![Value::text(own_text)]);
-    }
-    let members = members.into_iter().map(|(key, values)| match <[Value; 1]>::try_from(values) {
-        Ok([only]) => (key.into(), only),
-        Err(several) => (key.into(), Value::List(several.into_iter().collect())),
-    });
-    members.collect::<Map>().into()
 }
 
 fn trimmed_text<'a>(nodes: impl Iterator<Item = Node<'a, 'a>>) -> Cow<'a, str> {

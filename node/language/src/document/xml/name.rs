@@ -1,7 +1,8 @@
 //! The names of elements and attributes, and the namespaces in scope where they are written.
 
-use roxmltree::{NS_XML_URI, Node};
+use roxmltree::{NS_XML_URI, NS_XMLNS_URI, Node};
 
+use super::nil::XSI;
 use super::scan::{StartTag, is_declaration};
 use crate::Name;
 use crate::document::{Namespaces, WriteError, excerpt};
@@ -24,7 +25,12 @@ impl<'a> Qualified<'a> {
         if !is_name(local) {
             return Err(invalid(local));
         }
-        Ok(Self { prefix, local, uri })
+        // No prefix can stand for "no namespace".
+        Ok(Self { prefix: if uri.is_empty() { "".into() } else { prefix }, local, uri })
+    }
+
+    pub(super) fn is_xsi_type(&self) -> bool {
+        self.local == "type" && &*self.uri == XSI
     }
 
     pub(super) fn of(element: Node<'a, 'a>) -> Self {
@@ -35,7 +41,18 @@ impl<'a> Qualified<'a> {
     }
 }
 
-fn is_name(name: &str) -> bool {
+/// Why XML does not let `prefix` stand for `uri`. An empty prefix is the default namespace.
+pub(crate) fn reserved_binding(prefix: &str, uri: &str) -> Option<String> {
+    if prefix == "xmlns" || uri == NS_XMLNS_URI {
+        Some(format!("XML keeps the prefix xmlns and the namespace {NS_XMLNS_URI} for itself"))
+    } else {
+        ((prefix == "xml") != (uri == NS_XML_URI)).then(|| {
+            format!("the prefix xml and the namespace {NS_XML_URI} go only with each other")
+        })
+    }
+}
+
+pub(super) fn is_name(name: &str) -> bool {
     !name.is_empty() && name_length(name) == name.len()
 }
 
@@ -62,6 +79,8 @@ pub(super) struct InScope<'a> {
     pub(super) bindings: Vec<(Name, Name)>,
     /// The application's `namespaces`.
     prefixes: &'a Namespaces,
+    /// The namespace of keys with no prefix, if that is not the default one in scope.
+    pub(super) unprefixed: Option<Name>,
 }
 
 impl<'a> InScope<'a> {
@@ -70,7 +89,8 @@ impl<'a> InScope<'a> {
         let declared = element.iter().flat_map(|element| element.namespaces());
         let declared = declared.map(|n| (n.name().unwrap_or_default(), n.uri()));
         let all = [("", ""), ("xml", NS_XML_URI)].into_iter().chain(declared);
-        Self { bindings: all.map(|(prefix, uri)| (prefix.into(), uri.into())).collect(), prefixes }
+        let bindings = all.map(|(prefix, uri)| (prefix.into(), uri.into())).collect();
+        Self { bindings, prefixes, unprefixed: None }
     }
 
     pub(super) fn uri(&self, prefix: &str) -> Option<&Name> {
@@ -81,7 +101,10 @@ impl<'a> InScope<'a> {
     pub(super) fn element<'k>(&self, key: &'k str) -> Result<Qualified<'k>, WriteError> {
         match key.split_once(':') {
             Some((prefix, local)) => self.prefixed(prefix, local),
-            None => Qualified::new("".into(), key, self.uri("").cloned().unwrap_or_default()),
+            None => {
+                let uri = self.unprefixed.as_ref().or(self.uri(""));
+                Qualified::new("".into(), key, uri.cloned().unwrap_or_default())
+            }
         }
     }
 
@@ -112,6 +135,11 @@ impl<'a> InScope<'a> {
             None => self.spelling("ns0", uri),
         };
         Qualified::new(prefix, local, uri.clone())
+    }
+
+    pub(super) fn xsi_nil(&self) -> Result<Qualified<'static>, WriteError> {
+        let uri = Name::from(XSI);
+        Qualified::new(self.spelling("xsi", &uri), "nil", uri)
     }
 
     /// The application says what a prefix means, and the document how that namespace is spelt.

@@ -2,19 +2,20 @@
 //!
 //! Invariant: a value stays text. It reads back as it was given, or writing it is an error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use roxmltree::{Node, NodeType};
 
-use super::name::{InScope, Qualified};
+use super::name::{InScope, Qualified, reserved_binding};
 use super::scan::{StartTag, is_declaration};
+use super::structure::ORDER;
 use super::{attribute_name, is_leaf};
 use crate::document::encoding::Charset;
 use crate::document::output::{Output, text_of};
 use crate::document::{Format, Namespaces, WriteError, excerpt};
 use crate::{Limits, Map, MessageType, NodeItems, Nodes, Value};
 
-type Written = Result<(), WriteError>;
+pub(super) type Written = Result<(), WriteError>;
 
 /// A whole document in UTF-8, with `value` as the content of the type's root.
 pub(in crate::document) fn build(
@@ -44,6 +45,7 @@ pub(in crate::document) fn build(
 
     let no_root = || WriteError::Document("the type has no `root` to name the element".to_owned());
     let uri = message_type.namespace.clone().unwrap_or_default();
+    writer.scope.unprefixed = Some(uri.clone());
     let name = Qualified::new("".into(), root.ok_or_else(no_root)?, uri)?;
     let outer = writer.open(&name)?;
     let mut used = BTreeSet::new();
@@ -72,6 +74,14 @@ pub(super) fn unwrap_message(value: &Value) -> Result<Value, WriteError> {
     match value {
         Value::Message(message) => Ok(message.body().value()?),
         _ => Ok(value.clone()),
+    }
+}
+
+/// Null, or one element that is nil.
+pub(super) fn is_null(value: &Value) -> bool {
+    match value {
+        Value::Nodes(nodes) => nodes.is_nil(),
+        _ => matches!(value, Value::Null),
     }
 }
 
@@ -148,7 +158,7 @@ impl<'a> Writer<'a> {
                     if xml.local_name(element) == name.local {
                         self.copy(xml.node(element), true)
                     } else {
-                        self.renamed(name, xml.node(element), &xml.text(element))
+                        self.renamed(name, xml.node(element))
                     }
                 })
             }
@@ -164,23 +174,8 @@ impl<'a> Writer<'a> {
         self.finish(name, outer, value)
     }
 
-    /// A leaf under another name. It keeps its attributes, as an amount must its currency.
-    fn renamed(&mut self, name: &Qualified<'_>, leaf: Node<'_, '_>, text: &str) -> Written {
-        let outer = self.open(name)?;
-        for attribute in leaf.attributes() {
-            let uri = attribute.namespace().unwrap_or_default();
-            let (prefix, _) = attribute_name(leaf, &attribute).split_once(':').unwrap_or_default();
-            // The tag itself may use the prefix for another namespace.
-            let clashes = !prefix.is_empty() && *name.prefix == *prefix && *name.uri != *uri;
-            let prefix = if clashes { format!("{prefix}_") } else { prefix.into() };
-            let own = Qualified::new(prefix.into(), attribute.name(), uri.into())?;
-            self.attribute(&own, &attribute.value().into(), '"')?;
-        }
-        self.close(name, outer, |writer| writer.text(text, None))
-    }
-
     /// Starts a tag, and returns how many bindings are in scope outside it.
-    fn open(&mut self, name: &Qualified<'_>) -> Result<usize, WriteError> {
+    pub(super) fn open(&mut self, name: &Qualified<'_>) -> Result<usize, WriteError> {
         let outer = self.scope.bindings.len();
         self.out.push("<")?;
         self.name(name)?;
@@ -191,8 +186,8 @@ impl<'a> Writer<'a> {
     fn finish(&mut self, name: &Qualified<'_>, outer: usize, value: &Value) -> Written {
         match value {
             Value::Map(map) => {
-                for (key, value) in map.iter().filter(|(_, value)| !matches!(value, Value::Null)) {
-                    if let Some(key) = key.strip_prefix('@') {
+                for (key, value) in map.iter() {
+                    if let Some(key) = key.strip_prefix('@').filter(|_| !is_null(value)) {
                         self.attribute(&self.scope.attribute(key)?, value, '"')?;
                     }
                 }
@@ -206,6 +201,9 @@ impl<'a> Writer<'a> {
     }
 
     fn children(&mut self, map: &Map) -> Written {
+        if let Some(order) = map.get(ORDER) {
+            return self.mixed(map, order);
+        }
         for (key, value) in map.iter() {
             if &**key == "#text" {
                 self.text(&text_of(value)?, None)?;
@@ -216,8 +214,35 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Text and children as `order` lists them, and then the children that it does not list.
+    fn mixed(&mut self, map: &Map, order: &Value) -> Written {
+        let children = || map.iter().filter(|(key, _)| !key.starts_with(['@', '#']));
+        let items = |value: &Value| match value {
+            Value::List(list) => list.iter().cloned().collect(),
+            only => vec![only.clone()],
+        };
+        let mut left: HashMap<_, _> =
+            children().map(|(key, it)| (key.clone(), items(it).into_iter())).collect();
+        for part in order.items()?.iter() {
+            let Value::List(key) = part else {
+                self.text(&text_of(part)?, None)?;
+                continue;
+            };
+            let key = text_of(key.get(0).unwrap_or(&Value::Null))?;
+            if let Some(child) = left.get_mut(&key).and_then(Iterator::next) {
+                self.elements(&self.scope.element(&key)?, &child)?;
+            }
+        }
+        for (key, _) in children() {
+            for child in left.remove(key).into_iter().flatten() {
+                self.elements(&self.scope.element(key)?, &child)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Ends the start tag, and writes the content and the end tag.
-    fn close(
+    pub(super) fn close(
         &mut self,
         name: &Qualified<'_>,
         outer: usize,
@@ -253,11 +278,29 @@ impl<'a> Writer<'a> {
             }
         }
         for attribute in node.attributes() {
-            self.out.push(" ")?;
-            self.markup(attribute_name(node, &attribute))?;
-            self.quoted(attribute.value(), '"')?;
+            self.written_attribute(attribute_name(node, &attribute), attribute.value())?;
         }
         self.close(&name, outer, |w| node.children().try_for_each(|child| w.copy(child, false)))
+    }
+
+    /// Writes an attribute of another document, whose prefix has been declared.
+    pub(super) fn written_attribute(&mut self, name: &str, value: &str) -> Written {
+        self.out.push(" ")?;
+        self.markup(name)?;
+        self.quoted(value, '"')
+    }
+
+    /// The value of an `xsi:type` as it is spelt here. Declares its prefix if it needs that.
+    pub(super) fn type_name(&mut self, value: &str) -> Result<String, WriteError> {
+        if !value.contains(':') {
+            return Ok(value.into());
+        }
+        let name = self.scope.element(value.trim_ascii())?;
+        if name.prefix.is_empty() {
+            return Ok(name.local.into());
+        }
+        self.declare(&name.prefix, &name.uri)?;
+        Ok(format!("{}:{}", name.prefix, name.local))
     }
 
     /// Writes ` key="value"`, after the declaration of its prefix if it needs one.
@@ -270,14 +313,23 @@ impl<'a> Writer<'a> {
         if !name.prefix.is_empty() {
             self.declare(&name.prefix, &name.uri)?;
         }
+        let mut text = text_of(value)?;
+        if name.is_xsi_type() {
+            text = self.type_name(&text)?.into();
+        }
         self.out.push(" ")?;
         self.name(name)?;
-        self.quoted(&text_of(value)?, quote)
+        self.quoted(&text, quote)
     }
 
-    fn declare(&mut self, prefix: &str, uri: &str) -> Written {
-        if self.scope.uri(prefix).is_some_and(|bound| **bound == *uri) {
+    pub(super) fn declare(&mut self, prefix: &str, uri: &str) -> Written {
+        let is_bound = self.scope.uri(prefix).is_some_and(|bound| **bound == *uri);
+        // Names in no namespace are written without their prefix.
+        if is_bound || uri.is_empty() && !prefix.is_empty() {
             return Ok(());
+        }
+        if let Some(why) = reserved_binding(prefix, uri) {
+            return Err(WriteError::Document(why));
         }
         self.scope.bindings.push((prefix.into(), uri.into()));
         self.out.push(if prefix.is_empty() { " xmlns" } else { " xmlns:" })?;

@@ -71,7 +71,7 @@ fn decimal(call: &mut Call) -> Outcome {
 }
 
 fn string(call: &mut Call) -> Outcome {
-    match &call.arguments[0] {
+    match &call.single(0)? {
         // As "null", every message that lacks an id would correlate with every other.
         Value::Null => Err(Value::Null.mismatch("convertible to a string; test it with `!= null`")),
         value => call.budget.text(value).map(Value::String),

@@ -1,9 +1,11 @@
 //! Walks an XPath's tree.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use super::functions::Call;
-use super::object::{Object, format_number, parse_number};
+use super::number::Number;
+use super::object::Object;
 use super::point::Point;
 use super::tree::{Axis, Expr, Operator, Start, Step, Test};
 use super::{Host, Outcome};
@@ -44,16 +46,20 @@ impl Evaluator<'_> {
         self.spend(1)?;
         Ok(match expr {
             Expr::Literal(text) => Object::Text((**text).into()),
-            Expr::Number(number) => Object::Number(*number),
+            Expr::Number(number) => {
+                self.spend(number.cost())?;
+                Object::Number(number.clone())
+            }
             Expr::Variable(name) => self.variable(name)?,
             Expr::Call(function, arguments) => {
                 let arguments = arguments.iter().map(|it| self.evaluate(it, context));
                 let arguments = arguments.collect::<Outcome<_>>()?;
                 (function.body)(&mut Call { evaluator: self, context, arguments })?
             }
-            Expr::Signed(sign, operand) => {
+            Expr::Signed(is_negated, operand) => {
                 let operand = self.evaluate(operand, context)?;
-                Object::Number(sign * self.number(&operand)?)
+                let number = self.number(&operand)?;
+                Object::Number(if *is_negated { number.negated() } else { number })
             }
             Expr::Chain(first, rest) => {
                 let mut left = self.evaluate(first, context)?;
@@ -81,7 +87,7 @@ impl Evaluator<'_> {
         self.spend(text.len() / BYTES_PER_UNIT)?;
         Ok(match value {
             Value::Bool(bool) => Object::Bool(bool),
-            _ if value.is_number() => Object::Number(parse_number(&text)),
+            _ if value.is_number() => Object::Number(Number::parse(&text)),
             _ => Object::Text(text.to_string().into()),
         })
     }
@@ -121,7 +127,7 @@ impl Evaluator<'_> {
     ) -> Outcome<Vec<Point<'a>>> {
         // Or `preceding-sibling::Line[1]` of every line would take quadratic time.
         let needed = match predicates.first() {
-            Some(Expr::Number(position)) => *position as usize,
+            Some(Expr::Number(Number::Float(position))) => *position as usize,
             _ => usize::MAX,
         };
         let mut visited = 0;
@@ -141,7 +147,9 @@ impl Evaluator<'_> {
             self.spend(1)?;
             for (point, position) in points.into_iter().zip(1..) {
                 let holds = match self.evaluate(predicate, Context { point, position, size })? {
-                    Object::Number(number) => number == position as f64,
+                    Object::Number(number) => {
+                        number.compare(&position.into()) == Some(Ordering::Equal)
+                    }
                     other => other.to_bool(),
                 };
                 kept.extend(holds.then_some(point));
@@ -158,24 +166,27 @@ impl Evaluator<'_> {
         right: &'a Expr,
         context: Context<'a>,
     ) -> Outcome<Object<'a>> {
-        let calculate: fn(f64, f64) -> f64 = match operator {
-            Operator::Or | Operator::And => {
-                let is_settled = left.to_bool() == (operator == Operator::Or);
-                let last = if is_settled { left } else { self.evaluate(right, context)? };
-                return self.spend(1).map(|()| Object::Bool(last.to_bool()));
-            }
-            Operator::Add => |a, b| a + b,
-            Operator::Subtract => |a, b| a - b,
-            Operator::Multiply => |a, b| a * b,
-            Operator::Divide => |a, b| a / b,
-            Operator::Remainder => |a, b| a % b,
-            _ => {
-                let right = self.evaluate(right, context)?;
-                return self.compare(&left, operator, &right).map(Object::Bool);
-            }
-        };
+        if matches!(operator, Operator::Or | Operator::And) {
+            let is_settled = left.to_bool() == (operator == Operator::Or);
+            let last = if is_settled { left } else { self.evaluate(right, context)? };
+            return self.spend(1).map(|()| Object::Bool(last.to_bool()));
+        }
         let right = self.evaluate(right, context)?;
-        Ok(Object::Number(calculate(self.number(&left)?, self.number(&right)?)))
+        if !operator.is_arithmetic() {
+            return self.compare(&left, operator, &right).map(Object::Bool);
+        }
+        let (left, right) = (self.number(&left)?, self.number(&right)?);
+        self.calculate(&left, operator, &right).map(Object::Number)
+    }
+
+    pub(super) fn calculate(
+        &mut self,
+        left: &Number,
+        operator: Operator,
+        right: &Number,
+    ) -> Outcome<Number> {
+        self.spend(left.cost() + right.cost())?;
+        left.calculate(operator, right)
     }
 
     /// A comparison with a node-set holds if it does for any of its nodes.
@@ -189,10 +200,10 @@ impl Evaluator<'_> {
         for (left, right) in lefts.iter().flat_map(|left| rights.iter().map(move |it| (left, it))) {
             self.spend(1)?;
             let holds = match operator {
-                Operator::Less => self.number(left)? < self.number(right)?,
-                Operator::LessOrEqual => self.number(left)? <= self.number(right)?,
-                Operator::Greater => self.number(left)? > self.number(right)?,
-                Operator::GreaterOrEqual => self.number(left)? >= self.number(right)?,
+                Operator::Less => self.order(left, right)?.is_some_and(Ordering::is_lt),
+                Operator::LessOrEqual => self.order(left, right)?.is_some_and(Ordering::is_le),
+                Operator::Greater => self.order(left, right)?.is_some_and(Ordering::is_gt),
+                Operator::GreaterOrEqual => self.order(left, right)?.is_some_and(Ordering::is_ge),
                 _ => self.equal(left, right)? == (operator == Operator::Equal),
             };
             if holds {
@@ -220,16 +231,21 @@ impl Evaluator<'_> {
                 self.spend(left.len().min(right.len()) / BYTES_PER_UNIT)?;
                 left == right
             }
-            _ => self.number(left)? == self.number(right)?,
+            _ => self.order(left, right)? == Some(Ordering::Equal),
         })
     }
 
-    pub(super) fn number(&mut self, object: &Object<'_>) -> Outcome<f64> {
-        Ok(match object {
-            Object::Number(number) => *number,
-            Object::Bool(bool) => f64::from(*bool),
-            _ => parse_number(&self.text(object)?),
-        })
+    fn order(&mut self, left: &Object<'_>, right: &Object<'_>) -> Outcome<Option<Ordering>> {
+        Ok(self.number(left)?.compare(&self.number(right)?))
+    }
+
+    pub(super) fn number(&mut self, object: &Object<'_>) -> Outcome<Number> {
+        let number = match object {
+            Object::Number(number) => number.clone(),
+            Object::Bool(bool) => usize::from(*bool).into(),
+            _ => Number::parse(&self.text(object)?),
+        };
+        self.spend(number.cost()).map(|()| number)
     }
 
     pub(super) fn text<'a>(&mut self, object: &Object<'a>) -> Outcome<Cow<'a, str>> {
@@ -238,7 +254,7 @@ impl Evaluator<'_> {
                 points.first().map_or(Ok("".into()), |it| self.text_of(*it))?
             }
             Object::Bool(bool) => bool.to_string().into(),
-            Object::Number(number) => format_number(*number).into(),
+            Object::Number(number) => number.to_string().into(),
             Object::Text(text) => self.spend(text.len() / BYTES_PER_UNIT).map(|()| text.clone())?,
         })
     }

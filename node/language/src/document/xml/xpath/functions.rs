@@ -9,8 +9,10 @@ use roxmltree::NS_XML_URI;
 
 use super::Outcome;
 use super::evaluate::{Context, Evaluator, nodes};
-use super::object::{Object, parse_number};
+use super::number::Number;
+use super::object::Object;
 use super::point::Point;
+use super::tree::Operator;
 
 type Body = for<'a> fn(&mut Call<'a, '_, '_>) -> Outcome<Object<'a>>;
 
@@ -63,9 +65,9 @@ pub(super) static FUNCTIONS: [Function; 27] = [
     function("lang", 1..=1, lang),
     function("number", 0..=1, |it| it.number(0).map(Object::Number)),
     function("sum", 1..=1, sum),
-    function("floor", 1..=1, |it| it.number(0).map(f64::floor).map(Object::Number)),
-    function("ceiling", 1..=1, |it| it.number(0).map(f64::ceil).map(Object::Number)),
-    function("round", 1..=1, |it| it.number(0).map(round).map(Object::Number)),
+    function("floor", 1..=1, |it| it.number(0)?.floor().map(Object::Number)),
+    function("ceiling", 1..=1, |it| it.number(0)?.ceiling().map(Object::Number)),
+    function("round", 1..=1, |it| it.number(0)?.round().map(Object::Number)),
 ];
 
 pub(super) struct Call<'a, 'e, 'h> {
@@ -88,7 +90,7 @@ impl<'a> Call<'a, '_, '_> {
         self.evaluator.text(&argument)
     }
 
-    fn number(&mut self, index: usize) -> Outcome<f64> {
+    fn number(&mut self, index: usize) -> Outcome<Number> {
         let argument = self.take(index);
         self.evaluator.number(&argument)
     }
@@ -103,7 +105,7 @@ impl<'a> Call<'a, '_, '_> {
 }
 
 fn count<'a>(count: usize) -> Outcome<Object<'a>> {
-    Ok(Object::Number(count as f64))
+    Ok(Object::Number(count.into()))
 }
 
 fn bool<'a>(bool: bool) -> Outcome<Object<'a>> {
@@ -112,12 +114,6 @@ fn bool<'a>(bool: bool) -> Outcome<Object<'a>> {
 
 fn text<'a>(text: String) -> Outcome<Object<'a>> {
     Ok(Object::Text(text.into()))
-}
-
-/// A half goes toward positive infinity.
-fn round(number: f64) -> f64 {
-    let rounded = if number - number.floor() >= 0.5 { number.ceil() } else { number.floor() };
-    rounded.copysign(number)
 }
 
 /// With no DTD, only `xml:id` is an ID.
@@ -137,9 +133,12 @@ fn id<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
 }
 
 fn substring<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let (whole, first) = (call.text(0)?, round(call.number(1)?));
-    let end =
-        if call.arguments.len() == 3 { first + round(call.number(2)?) } else { f64::INFINITY };
+    let (whole, first) = (call.text(0)?, call.number(1)?.round()?.to_f64());
+    let end = if call.arguments.len() == 3 {
+        first + call.number(2)?.round()?.to_f64()
+    } else {
+        f64::INFINITY
+    };
     let inside = whole.chars().zip(1..).filter(|(_, at)| (first..end).contains(&f64::from(*at)));
     text(inside.map(|(character, _)| character).collect())
 }
@@ -164,7 +163,10 @@ fn lang<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
 }
 
 fn sum<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let add = |sum: f64, point| Ok(sum + parse_number(&call.evaluator.text_of(point)?));
     let points = nodes(call.arguments.remove(0))?;
-    points.into_iter().try_fold(0.0, add).map(Object::Number)
+    let add = |sum: Number, point| {
+        let term = Number::parse(&call.evaluator.text_of(point)?);
+        call.evaluator.calculate(&sum, Operator::Add, &term)
+    };
+    points.into_iter().try_fold(Number::from(0), add).map(Object::Number)
 }

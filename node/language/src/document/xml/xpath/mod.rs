@@ -1,9 +1,10 @@
-//! XPath 1.0, with the numbers of its specification, which are binary.
+//! XPath 1.0, with exact numbers.
 //!
 //! Invariant: an evaluation pays for every node that it visits and all the text that it reads.
 
 mod evaluate;
 mod functions;
+mod number;
 mod object;
 mod parser;
 mod point;
@@ -62,7 +63,7 @@ impl XPath {
             Object::Bool(bool) => return Ok(bool.into()),
             Object::Text(text) => return Ok(Value::text(text)),
             Object::Number(number) => {
-                let text = object::format_number(number);
+                let text = number.to_string();
                 return Value::text(&*text).to_number().map_err(|_| {
                     EvalError::new(format!("the XPath gives {text}, which is not a number"))
                 });

@@ -5,6 +5,7 @@ use roxmltree::NS_XML_URI;
 
 use super::super::name::name_length;
 use super::functions::FUNCTIONS;
+use super::number::Number;
 use super::tree::{AXES, Axis, Expr, PRECEDENCE, Start, Step, Test};
 use crate::value::shorten;
 use crate::{Name, Namespaces, did_you_mean};
@@ -53,7 +54,7 @@ impl<'a> Parser<'a> {
     fn unary(&mut self) -> Parsed {
         let mut sign = None;
         while self.take("-") {
-            sign = Some(-sign.unwrap_or(1.0));
+            sign = Some(!sign.unwrap_or(false));
         }
         let mut paths = vec![self.path()?];
         while self.take("|") {
@@ -101,7 +102,7 @@ impl<'a> Parser<'a> {
         let fraction = self.rest[whole..].strip_prefix('.').map(digits);
         Ok(Some(if whole + fraction.unwrap_or(0) > 0 {
             let number = self.advance(whole + fraction.map_or(0, |length| 1 + length));
-            Expr::Number(number.parse().expect("these are digits"))
+            Expr::Number(Number::parse(number))
         } else if let Some(text) = self.literal()? {
             Expr::Literal(text)
         } else if self.take("$") {

@@ -13,7 +13,8 @@ pub(in crate::document::xml) enum Target<'a> {
     Element(Node<'a, 'a>),
     /// The text of this element.
     Text(Node<'a, 'a>),
-    Attribute(Attribute<'a, 'a>),
+    /// With its element.
+    Attribute(Node<'a, 'a>, Attribute<'a, 'a>),
     NewElement {
         parent: Node<'a, 'a>,
         name: NewName,
@@ -66,7 +67,7 @@ impl XPath {
 
 fn existing(point: Point<'_>) -> Result<Target<'_>, WriteError> {
     match (point.attribute(), point.node()) {
-        (Some(attribute), _) => Ok(Target::Attribute(attribute)),
+        (Some(attribute), _) => Ok(Target::Attribute(point.owner, attribute)),
         (_, Some(node)) if node.is_element() => Ok(Target::Element(node)),
         (_, Some(node))
             if node.is_text()
@@ -84,7 +85,7 @@ fn missing<'a>(
     step: &'a Step,
 ) -> Result<Target<'a>, WriteError> {
     let (conditions, position) = match &step.predicates[..] {
-        [conditions @ .., Expr::Number(position)] => (conditions, *position),
+        [conditions @ .., Expr::Number(position)] => (conditions, position.to_f64()),
         conditions => (conditions, 1.0),
     };
     let name = match (&step.test, step.axis) {

@@ -1,16 +1,17 @@
 //! The parsed form of an XPath. Its depth follows the nesting of its text, which the parser limits.
 
 use super::functions::Function;
+use super::number::Number;
 use crate::Name;
 
 #[derive(Debug)]
 pub(super) enum Expr {
     Literal(Name),
-    Number(f64),
+    Number(Number),
     Variable(Name),
     Call(&'static Function, Vec<Expr>),
-    /// An operand as a number, times 1 or -1.
-    Signed(f64, Box<Expr>),
+    /// An operand as a number, and whether it is negated.
+    Signed(bool, Box<Expr>),
     /// Operators of one precedence, applied from the left.
     Chain(Box<Expr>, Vec<(Operator, Expr)>),
     Union(Vec<Expr>),
@@ -93,6 +94,12 @@ pub(super) enum Operator {
     Multiply,
     Divide,
     Remainder,
+}
+
+impl Operator {
+    pub(super) fn is_arithmetic(self) -> bool {
+        matches!(self, Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Remainder)
+    }
 }
 
 /// From the loosest to the tightest. A symbol comes before any that starts it.
