@@ -28,7 +28,30 @@ pub(crate) type Entry = alias::EntryOf<Types>;
 pub(crate) type LogId = alias::LogIdOf<Types>;
 pub(crate) type Vote = alias::VoteOf<Types>;
 /// The archive's pages, and then the snapshot's file.
-pub(crate) type Image = Box<dyn io::Read + Send>;
+pub(crate) struct Image {
+    pub(crate) bytes: Box<dyn io::Read + Send>,
+    pub(crate) size: ImageSize,
+}
+
+/// About how large the two parts of an [`Image`] are, in bytes.
+#[derive(Clone, Copy, prost::Message)]
+pub(crate) struct ImageSize {
+    #[prost(uint64, tag = 1)]
+    pub(crate) archive: u64,
+    #[prost(uint64, tag = 2)]
+    pub(crate) snapshot: u64,
+}
+
+impl ImageSize {
+    /// The disk that it still takes to receive and install the image, after `received` bytes. The
+    /// whole is saved first. Then the archive is written once more, and the snapshot twice: as a
+    /// file, and into sled.
+    pub(crate) fn disk_needed(self, received: u64) -> u64 {
+        let whole = self.archive.saturating_add(self.snapshot).max(received);
+        (whole - received).saturating_add(whole).saturating_add(self.snapshot)
+    }
+}
+
 pub(crate) type Snapshot = alias::SnapshotOf<Types, Image>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 type Membership = openraft::Membership<u64, EmptyNode>;

@@ -22,6 +22,7 @@
 mod archive;
 mod consensus;
 mod cut;
+mod disk_budget;
 mod error;
 mod files;
 mod folder;
@@ -48,6 +49,7 @@ mod store;
 mod values;
 
 pub use cut::Cut;
+pub use disk_budget::DiskBudget;
 pub use error::{Deposed, StorageError};
 pub use folder::{DataFolder, FORMAT_LEVEL, Seat};
 pub use layer::Change;

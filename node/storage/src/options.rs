@@ -1,5 +1,9 @@
 //! The sizes that bound a replica's memory and disk.
 
+use std::sync::Arc;
+
+use crate::DiskBudget;
+
 const MIB: u64 = 1 << 20;
 
 /// A start reads the whole log, so it may not follow a very large state for ever.
@@ -25,6 +29,8 @@ pub struct Options {
     /// The least log size at which a snapshot is considered. One is taken when the log has also
     /// outgrown the live state.
     pub snapshot_after_bytes: u64,
+    /// Decides whether a snapshot that another replica sends has room.
+    pub disk_budget: Arc<DiskBudget>,
 }
 
 impl Default for Options {
@@ -36,6 +42,7 @@ impl Default for Options {
             flush_bytes: 8 * MIB,
             buffer_bytes: 32 * MIB,
             snapshot_after_bytes: 64 * MIB,
+            disk_budget: Arc::default(),
         }
     }
 }

@@ -31,6 +31,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// A handle to a replica. Dropping the last one shuts the replica down in the background.
 #[derive(Clone)]
 pub struct Replica {
+    partition: u32,
     pub(crate) raft: Raft,
     state: Arc<State>,
     pulse: Arc<Pulse>,
@@ -79,7 +80,7 @@ impl Replica {
             leadership.wait_for(|_| false).await.ok();
             return failure.check().and(Err(StorageError::Stopped));
         };
-        Ok(Replica { raft, state, pulse, leadership, stop, failure })
+        Ok(Replica { partition: seat.partition, raft, state, pulse, leadership, stop, failure })
     }
 
     /// Waits until this replica leads and has applied its whole log. Every call returns the same
@@ -103,7 +104,13 @@ impl Replica {
 
     /// Answers another replica's [`Network::exchange`].
     pub fn serve(&self, requests: Frames) -> Frames {
-        network::serve(self.raft.clone(), self.state.clone(), self.pulse.clone(), requests)
+        network::serve(
+            self.partition,
+            self.raft.clone(),
+            self.state.clone(),
+            self.pulse.clone(),
+            requests,
+        )
     }
 
     /// Resolves when the disk or Raft has failed for good. The replica has then stopped

@@ -1,5 +1,6 @@
 //! The thread that merges the archive's tables, and gives back the space of deleted values.
 
+use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -9,7 +10,7 @@ use std::time::Duration;
 use lsm_tree::compaction::Leveled;
 use lsm_tree::{AbstractTree, AnyTree, SeqNo};
 
-use super::{failed, sync_values};
+use super::failed;
 use crate::Options;
 use crate::error::{Failure, IoContext, Result, StorageError};
 
@@ -37,12 +38,14 @@ impl Compactor {
         let flush_bytes = options.flush_bytes;
         let thread = thread::Builder::new().name("compactor".into()).spawn(move || {
             let work = || {
-                woken.iter().try_for_each(|()| {
-                    compact(&tree, flush_bytes).map_err(failed(&own_path))?;
-                    sync_values(&own_path)
-                })
+                woken
+                    .iter()
+                    .try_for_each(|()| compact(&tree, flush_bytes).map_err(failed(&own_path)))
             };
-            let panicked = |_| Err(StorageError::damaged(&own_path, "it cannot be compacted"));
+            let panicked = |cause: Box<dyn Any + Send>| match cause.downcast::<StorageError>() {
+                Ok(failed_sync) => Err(*failed_sync),
+                Err(_) => Err(StorageError::damaged(&own_path, "it cannot be compacted")),
+            };
             let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked);
             failure.watch(outcome).ok();
         });

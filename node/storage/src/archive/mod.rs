@@ -8,6 +8,7 @@
 //! has is applied without the keys that belong here.
 
 mod compactor;
+mod value_folder;
 
 use std::fs;
 use std::io::{self, Read};
@@ -24,6 +25,7 @@ use lsm_tree::{
 use prost::Message;
 
 use self::compactor::Compactor;
+use self::value_folder::ValueFolder;
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::records::{Page, Row};
 use crate::snapshot::PAGE_BYTES;
@@ -51,11 +53,6 @@ fn failed(path: &Path) -> impl Fn(lsm_tree::Error) -> StorageError {
         }
         damage => StorageError::damaged(path, damage),
     }
-}
-
-/// lsm-tree syncs a new file of large values, but not the folder that names it.
-fn sync_values(path: &Path) -> Result<()> {
-    files::sync(&path.join("blobs"))
 }
 
 impl Archive {
@@ -87,6 +84,7 @@ impl Archive {
                     .staleness_threshold(compactor::WASTE_MAX)
                     .age_cutoff(1.0),
             ))
+            .with_compaction_filter_factory(Some(Arc::new(ValueFolder::of(path))))
             .open()
             .map_err(failed(path))?;
         files::sync_parent(path)?;
@@ -137,20 +135,23 @@ impl Archive {
             return Ok(());
         }
         self.compactor.wait_for_room(&self.tree, &self.failure)?;
-        let mut write = || {
-            let mut file = self.tree.ingestion()?;
-            file.write(END_KEY, end.encode_to_vec())?;
-            changes.try_for_each(|(key, value)| match value {
-                Some(value) => file.write(key, &value[..]),
-                None => file.write_tombstone(key),
-            })?;
-            file.finish()
-        };
-        write().map_err(failed(&self.path))?;
-        sync_values(&self.path)?;
+        let mut file = self.tree.ingestion().map_err(failed(&self.path))?;
+        file.write(END_KEY, end.encode_to_vec()).map_err(failed(&self.path))?;
+        let written = changes.try_for_each(|(key, value)| match value {
+            Some(value) => file.write(key, &value[..]),
+            None => file.write_tombstone(key),
+        });
+        written.map_err(failed(&self.path))?;
+        ValueFolder::of(&self.path).sync()?;
+        file.finish().map_err(failed(&self.path))?;
         self.end.store(end, Ordering::Relaxed);
         self.compactor.wake();
         Ok(())
+    }
+
+    /// The size of its files, less the values that are deleted.
+    pub(crate) fn live_bytes(&self) -> u64 {
+        self.tree.disk_space().saturating_sub(self.tree.stale_blob_bytes())
     }
 
     /// All of it as it is now, in pages, for another replica to [receive](Self::receive).
@@ -178,11 +179,11 @@ impl Archive {
                     .try_for_each(|row| file.write(&row.key[..], &row.value[..]))
                     .map_err(failed(path))?;
                 if page.last {
+                    ValueFolder::of(&inner).sync()?;
                     break file.finish().map_err(failed(path))?;
                 }
             }
         }
-        sync_values(&inner)?;
         files::rename(&inner, &path.with_extension("received"))?;
         fs::remove_dir(&partial).cannot("remove", &partial)
     }

@@ -160,10 +160,11 @@ impl RaftNetworkV2<Types> for Peers {
         std::thread::spawn(move || {
             loop {
                 let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
-                let length = (&mut image).take(CHUNK_BYTES).read_to_end(&mut chunk).ok()?;
-                let (chunk, snapshot) = (chunk.into(), Some((&meta).into()));
+                let length = (&mut image.bytes).take(CHUNK_BYTES).read_to_end(&mut chunk).ok()?;
+                let (chunk, snapshot, size) =
+                    (chunk.into(), Some((&meta).into()), Some(image.size));
                 let request =
-                    Request { chunk, snapshot, ..Request::new(Kind::Snapshot, vote, None) };
+                    Request { chunk, snapshot, size, ..Request::new(Kind::Snapshot, vote, None) };
                 sender.blocking_send(wire::encode(&request)).ok()?;
                 if length == 0 {
                     return Some(());

@@ -12,13 +12,19 @@ use tokio::io::AsyncWriteExt;
 
 use super::Frames;
 use super::wire::{self, Kind, Request, Response};
-use crate::consensus::{Raft, Snapshot, Types};
+use crate::consensus::{Image, Raft, Snapshot, Types};
 use crate::pulse::Pulse;
 use crate::state::State;
 
 type Requests = BoxStream<'static, io::Result<Request>>;
 
-pub(crate) fn serve(raft: Raft, state: Arc<State>, pulse: Arc<Pulse>, frames: Frames) -> Frames {
+pub(crate) fn serve(
+    partition: u32,
+    raft: Raft,
+    state: Arc<State>,
+    pulse: Arc<Pulse>,
+    frames: Frames,
+) -> Frames {
     let feel = move |request: &Request| {
         if request.kind() == Kind::Append {
             pulse.beat(request.vote);
@@ -31,7 +37,7 @@ pub(crate) fn serve(raft: Raft, state: Arc<State>, pulse: Arc<Pulse>, frames: Fr
             Kind::Append => {
                 return Ok(append(&raft, stream::iter([Ok(first)]).chain(requests).boxed()));
             }
-            Kind::Snapshot => install(&raft, &state, first, requests).await?,
+            Kind::Snapshot => install(partition, &raft, &state, first, requests).await?,
             Kind::Transfer => {
                 let last = first.log_id.map(Into::into);
                 let transfer = TransferLeaderRequest::new(first.vote.into(), first.successor, last);
@@ -73,13 +79,19 @@ async fn vote(raft: &Raft, request: Request) -> io::Result<Response> {
 }
 
 async fn install(
+    partition: u32,
     raft: &Raft,
     state: &State,
     mut request: Request,
     mut rest: Requests,
 ) -> io::Result<Response> {
     let mut file = tokio::fs::File::from_std(state.scratch_file()?);
+    let (folder, claim) = (state.snapshot_folder(), state.disk_budget().claim(partition));
+    let (size, mut received) = (request.size.unwrap_or_default(), 0);
     while !request.chunk.is_empty() {
+        let length = request.chunk.len() as u64;
+        received += length;
+        claim.expect_room(&folder, size.disk_needed(received).saturating_add(length))?;
         file.write_all(&request.chunk).await?;
         request = rest.try_next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
     }
@@ -87,8 +99,8 @@ async fn install(
     let mut file: File = file.into_std().await;
     file.rewind()?;
     let meta = request.snapshot.unwrap_or_default().into_meta();
-    let installed = raft
-        .install_full_snapshot(request.vote.into(), Snapshot { meta, snapshot: Box::new(file) });
+    let snapshot = Snapshot { meta, snapshot: Image { bytes: Box::new(file), size } };
+    let installed = raft.install_full_snapshot(request.vote.into(), snapshot);
     let vote = installed.await.map_err(io::Error::other)?.vote;
     Ok(Response { is_accepted: true, vote: Some(vote.into()), log_id: None })
 }

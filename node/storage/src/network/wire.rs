@@ -6,7 +6,7 @@ use bytes::Bytes;
 use openraft::raft::{AppendEntriesRequest, VoteRequest};
 use prost::{Enumeration, Message};
 
-use crate::consensus::{self, Types};
+use crate::consensus::{self, ImageSize, Types};
 use crate::records::{LogId, Progress, Vote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -43,6 +43,8 @@ pub(super) struct Request {
     pub chunk: Bytes,
     #[prost(message, optional, tag = 8)]
     pub snapshot: Option<Progress>,
+    #[prost(message, optional, tag = 9)]
+    pub size: Option<ImageSize>,
 }
 
 #[derive(Message)]

@@ -106,7 +106,7 @@ impl State {
 
     /// Its failure, as for want of disk, is the backup's alone.
     fn copy(&self, stores: &Stores) -> Result<Cut> {
-        let path = self.snapshot.path().with_file_name("");
+        let path = self.snapshot_folder();
         let mut file = self.scratch_file().cannot("create a file in", &path)?;
         write_rows(&stores.store, &file, &path)?;
         file.rewind().cannot("read a file in", &path)?;
@@ -116,8 +116,8 @@ impl State {
     /// The archive is replaced first, so that a crash leaves it ahead.
     fn install(&self, mut image: Image) -> Result<()> {
         let (options, path) = (self.options.clone(), self.store_path.with_file_name("archive"));
-        Archive::receive(&path, &mut image, &options)?;
-        self.snapshot.receive(image)?;
+        Archive::receive(&path, &mut image.bytes, &options)?;
+        self.snapshot.receive(image.bytes)?;
         self.close_store()?;
         let archive = Archive::open(&path, &options, &self.failure)?;
         let (store, at) = rebuild(&self.store_path, &self.snapshot, &options)?;

@@ -17,13 +17,13 @@ use tokio::sync::{Notify, oneshot};
 use self::keeper::Job;
 pub(crate) use self::keeper::Keeper;
 use crate::archive::Archive;
-use crate::consensus::{Entry, Image, Outcome};
+use crate::consensus::{Entry, Image, ImageSize, Outcome};
 use crate::error::{Deposed, Failure, IoContext, Result, StorageError};
 use crate::layer::{Changes, Layer, Merge};
 use crate::records::Progress;
 use crate::snapshot::SnapshotFile;
 use crate::store::Store;
-use crate::{Cut, Options, machine};
+use crate::{Cut, DiskBudget, Options, machine};
 
 pub(crate) struct State {
     applied: RwLock<Applied>,
@@ -185,9 +185,17 @@ impl State {
         self.applied.read().live_bytes
     }
 
+    pub(crate) fn disk_budget(&self) -> &DiskBudget {
+        &self.options.disk_budget
+    }
+
+    pub(crate) fn snapshot_folder(&self) -> PathBuf {
+        self.snapshot.path().with_file_name("")
+    }
+
     /// A file with no name, beside the snapshot.
     pub(crate) fn scratch_file(&self) -> std::io::Result<File> {
-        tempfile::tempfile_in(self.snapshot.path().with_file_name(""))
+        tempfile::tempfile_in(self.snapshot_folder())
     }
 
     /// Applies one entry as a whole, once the gathered writes have room.
@@ -227,7 +235,11 @@ impl State {
         let Some((progress, file)) = self.failure.watch(self.snapshot.open())? else {
             return Ok(None);
         };
-        Ok(Some((progress, Box::new(self.applied.read().stores()?.archive.export().chain(file)))))
+        let snapshot = file.metadata().cannot("read", self.snapshot.path())?.len();
+        let applied = self.applied.read();
+        let archive = &applied.stores()?.archive;
+        let size = ImageSize { archive: archive.live_bytes(), snapshot };
+        Ok(Some((progress, Image { bytes: Box::new(archive.export().chain(file)), size })))
     }
 
     /// Saves a snapshot of at least everything applied so far.
