@@ -116,9 +116,31 @@ fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, E
     let (left, right) = (budget.read(left)?, budget.read(right)?);
     let (left, right) = match (&*left, &*right) {
         (Value::Text(..), Value::Text(..)) => (numeric(&left)?, numeric(&right)?),
+        (Value::Text(..), Value::String(_)) | (Value::String(_), Value::Text(..)) => {
+            return order_as_text(&left, &right);
+        }
         _ => (beside(&left, &right)?, beside(&right, &left)?),
     };
     scalar_order(&left, &right).ok_or_else(|| unordered(&left, &right))
+}
+
+/// A document's text beside a string. If both spell numbers, as in `Amount >= '10000'`, the string
+/// may have been meant as one, so the order must be the same either way.
+fn order_as_text(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
+    let order = scalar_order(left, right).ok_or_else(|| unordered(left, right))?;
+    let number = |value: &Value| match value {
+        Value::String(text) => text.parse::<Decimal>().ok(),
+        text => text.to_number().and_then(|it| it.to_decimal()).ok(),
+    };
+    match (number(left), number(right)) {
+        (Some(a), Some(b)) if a.cmp(&b) != order => Err(EvalError::new(format!(
+            "{} and {} have one order as text, and another as numbers; say which is meant with \
+             decimal() or string()",
+            left.describe(),
+            right.describe()
+        ))),
+        _ => Ok(order),
+    }
 }
 
 /// `value`, converted if it is text and `other` has a type that such text converts to.

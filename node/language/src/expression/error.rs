@@ -43,6 +43,8 @@ struct Details {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Absent,
+    /// It read a key of a whole body that has no keys, such as one of text.
+    OtherShape,
     Limit,
     Other,
 }
@@ -68,6 +70,18 @@ impl EvalError {
     /// where a value is needed.
     pub fn is_absent(&self) -> bool {
         self.0.kind == Kind::Absent
+    }
+
+    /// Whether a filter or a `when` that ends so is only looking at a message that is not for it.
+    pub fn is_no_match(&self) -> bool {
+        matches!(self.0.kind, Kind::Absent | Kind::OtherShape)
+    }
+
+    pub(super) fn other_shape_if(mut self, is_other: bool) -> Self {
+        if is_other && self.0.kind == Kind::Other {
+            self.0.kind = Kind::OtherShape;
+        }
+        self
     }
 
     pub(crate) fn no_key(map: &Map, key: &str) -> Self {

@@ -40,21 +40,28 @@ impl<'a, 'l> Evaluator<'a, 'l> {
     }
 
     /// `decisive` if any term is, whatever errors the others have: CEL's `&&` and `||` commute.
+    ///
+    /// Among errors, an absent value settles `&&` as a false one would, and any other error outranks
+    /// it in `||`. So a filter is no match only if mending its faults could not make it one.
     pub(super) fn decide<T>(
         &mut self,
         decisive: bool,
         terms: impl IntoIterator<Item = T>,
         test: impl Fn(&mut Self, T) -> Result<bool, EvalError>,
     ) -> Result<Value, EvalError> {
-        let mut first_error = None;
+        let mut failure = None::<EvalError>;
         for term in terms {
             match test(self, term) {
                 Ok(outcome) if outcome == decisive => return Ok(decisive.into()),
                 Ok(_) => {}
-                Err(error) => first_error = first_error.or(Some(self.budget.tolerate(error)?)),
+                Err(error) => {
+                    let error = self.budget.tolerate(error)?;
+                    let rank = |it: &EvalError| it.is_no_match() != decisive;
+                    failure = failure.filter(|it| rank(it) >= rank(&error)).or(Some(error));
+                }
             }
         }
-        first_error.map_or(Ok((!decisive).into()), Err)
+        failure.map_or(Ok((!decisive).into()), Err)
     }
 
     fn value(&mut self, node: &Node) -> Result<Value, EvalError> {
@@ -157,8 +164,13 @@ impl<'a, 'l> Evaluator<'a, 'l> {
     fn path(&mut self, start: usize, base: &Node, steps: &[Step]) -> Result<Value, EvalError> {
         let mark = self.budget.mark();
         let mut value = self.evaluate(base)?;
+        let mut is_body = matches!(&base.kind, Kind::Variable(name) if &**name == "body");
         for step in steps {
-            value = self.step(value, &step.kind).map_err(|it| self.blame(it, start..step.end))?;
+            let field = if let StepKind::Field(name) = &step.kind { Some(&**name) } else { None };
+            let is_other_shape = is_body && field.is_some_and(|name| has_no_key(&value, name));
+            is_body = field == Some("body") && matches!(value, Value::Message(_));
+            value = (self.step(value, &step.kind))
+                .map_err(|it| self.blame(it.other_shape_if(is_other_shape), start..step.end))?;
             self.budget.keep_only(mark, &value);
         }
         Ok(value)
@@ -197,6 +209,17 @@ impl<'a, 'l> Evaluator<'a, 'l> {
 
     fn blame(&self, error: EvalError, range: Range<usize>) -> EvalError {
         error.at(self.text, range)
+    }
+}
+
+/// Whether a body has no keys at all. Of rows that have this key, one was surely meant.
+fn has_no_key(body: &Value, key: &str) -> bool {
+    match body {
+        Value::Map(_) | Value::Nodes(_) => false,
+        Value::List(rows) => {
+            !matches!(rows.get(0), Some(Value::Map(row)) if row.get(key).is_some())
+        }
+        _ => true,
     }
 }
 

@@ -122,7 +122,16 @@ impl Application {
             }
             match &recognised[..] {
                 [] => {}
-                [only] => return Ok(only.clone()),
+                [(found, body)] => {
+                    let Some((rival, error)) = failed_test(&mismatches) else {
+                        return Ok((found, body.clone()));
+                    };
+                    let message = format!(
+                        "{} recognises the document, but the `when` of {} failed: {error}",
+                        found.name, rival.name
+                    );
+                    return Err(Refusal::of(body, "Ambiguous", &message));
+                }
                 [(_, body), ..] => {
                     let names: Vec<_> = recognised.iter().map(|(found, _)| &*found.name).collect();
                     let message = format!(
@@ -166,6 +175,16 @@ impl Application {
             _ => Ok(()),
         }
     }
+}
+
+/// A type that may be the right one, since its `when` could not be evaluated.
+fn failed_test<'m>(
+    mismatches: &'m [(&MessageType, Mismatch<'_>)],
+) -> Option<(&'m MessageType, &'m EvalError)> {
+    mismatches.iter().find_map(|(tried, why)| match why {
+        Mismatch::Error(error) if !error.is_no_match() => Some((*tried, error)),
+        _ => None,
+    })
 }
 
 /// At least one that some type has. XML starts with `<` and JSON never does, so only one of them
