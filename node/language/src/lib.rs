@@ -21,7 +21,8 @@ pub use compile::{
     Diagnostic, Diagnostics, Severity, Source, SourceError, json_schema, read_value,
 };
 pub use document::{
-    Bundle, Dialect, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Schema, XPath,
+    Bundle, Dialect, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Payload,
+    Schema, XPath,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;

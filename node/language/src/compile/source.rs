@@ -81,10 +81,11 @@ impl Source {
         name: &str,
         limits: &Limits,
     ) -> Result<Option<Bytes>, SourceError> {
-        let path = folder.join(name);
-        if self.files.contains_key(name) || !path.is_file() {
-            return Ok(self.files.get(name).cloned());
+        if let Some(bytes) = self.files.get(name) {
+            return Ok(Some(bytes.clone()));
         }
+        let path = name.split('/').try_fold(folder.to_owned(), |path, part| entry(&path, part));
+        let Some(path) = path.filter(|path| path.is_file()) else { return Ok(None) };
         let real = |path: &Path| path.canonicalize().map_err(unreadable(path));
         if !real(&path)?.starts_with(real(folder)?) {
             return Err(SourceError::Outside(path));
@@ -115,6 +116,16 @@ impl Source {
     pub(super) fn definitions(&self) -> impl Iterator<Item = (&String, &Bytes)> {
         self.files.iter().filter(|(name, _)| self.files.len() == 1 || is_definition(name))
     }
+}
+
+/// What `name` means in a folder: itself, or else the only entry that differs from it just in letter
+/// case, as it would on Windows.
+fn entry(folder: &Path, name: &str) -> Option<PathBuf> {
+    Some(folder.join(name)).filter(|path| path.exists()).or_else(|| {
+        let paths = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+        let mut alike = paths.filter(|path| file_name(path).to_lowercase() == name.to_lowercase());
+        alike.next().filter(|_| alike.next().is_none())
+    })
 }
 
 fn definitions_in(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {

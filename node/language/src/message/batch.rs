@@ -11,7 +11,7 @@ use super::{Refusal, empty_batch};
 use crate::document::{Xml, locate};
 use crate::{
     Application, Bindings, Body, Document, Draft, EvalError, Format, Limits, List, Map, Message,
-    NodeItems, Nodes, Split, Value,
+    NodeItems, Nodes, Payload, Split, Value,
 };
 
 pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchSize"];
@@ -138,7 +138,8 @@ impl Application {
         let document = match (item, batch.body.format(), &item_type.format) {
             // A line of text that is a document itself.
             (Value::String(_), Format::Text { .. } | Format::Bytes, Format::Xml | Format::Json) => {
-                Document::read(item_type.format.clone(), text(), limits).map_err(Into::into)
+                let line = Payload::text(&item.to_text().unwrap_or_default());
+                Document::received(item_type.format.clone(), &line, limits).map_err(Into::into)
             }
             _ => Document::build(item_type, item, &self.namespaces, limits),
         };
