@@ -48,6 +48,7 @@ interface Port {
   inFlight: Count;
   suspended: Count;
   lastFailure: string;
+  failing: boolean;
   workers: number;
   ordered: boolean;
   blockedBy: string[];

@@ -10,6 +10,8 @@ use bytesize::ByteSize;
 use fermata_client::v1::{PublishRequest, PublishResponse};
 use fermata_client::{Client, Code};
 
+use crate::output::{printable, report};
+
 /// The most that protobuf can carry. A node's own limit is for the node to apply.
 pub(crate) const BODY_BYTES_MAX: usize = i32::MAX as usize;
 
@@ -53,17 +55,23 @@ impl Input {
         if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path.to_owned()) }
     }
 
-    /// `-` is standard input, and a folder stands for the visible files in it, in order of name.
-    /// Fails if a path does not exist.
+    /// `-` is standard input, and a folder stands for the visible files in it that have no temporary
+    /// name, in order of name. Fails if a path does not exist.
     pub(crate) fn expand(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut inputs = Vec::new();
         for path in paths {
             let unreadable = || format!("cannot read {}", path.display());
             match Self::at(path) {
                 Self::File(_) if fs::metadata(path).with_context(unreadable)?.is_dir() => {
-                    inputs.extend(
-                        files_in(path).with_context(unreadable)?.into_iter().map(Self::File),
-                    );
+                    for file in files_in(path).with_context(unreadable)?.into_iter().map(Self::File)
+                    {
+                        if fermata_server::is_temporary(&file.file_name()) {
+                            let label = printable(&file.label());
+                            report::remark(&format!("skipped {label}, which has a temporary name"));
+                        } else {
+                            inputs.push(file);
+                        }
+                    }
                 }
                 input => inputs.push(input),
             }

@@ -59,3 +59,32 @@ async fn a_member_that_comes_back_without_the_shared_folder_holds_its_files() {
     assert_eq!(delivered(&cluster.sites[0], "notes").len(), 10);
     assert!(!cluster.sites[2].path("own/notes").exists());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_folder_that_only_a_gateway_cannot_read_shows_on_every_node() {
+    let mut cluster = shop(2, 1, "").await;
+    cluster.sites[1].write("files/drop", "not a folder");
+    cluster.start_as(1, command_with(&cluster, 1, "--gateway --files files")).await;
+    let causes = async || cluster.sites[0].client().list_causes("").await.unwrap();
+    let cause = eventually("the failure to show", async || causes().await.pop()).await;
+    assert_eq!(cause.place, "port shop/drop");
+    assert!(cause.reason.ends_with("drop is not a folder (on n1)"), "{}", cause.reason);
+    std::fs::remove_file(cluster.sites[1].path("files/drop")).unwrap();
+    eventually("the failure to clear", async || causes().await.is_empty().then_some(())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_port_leaves_the_files_of_another_node_alone() {
+    let mut cluster = unstarted(2, 1, "").await;
+    cluster.found().await;
+    let config = cluster.sites[0].path("files/drop/gateway.yaml");
+    cluster.sites[0].write("files/drop/gateway.yaml", "gateway: true");
+    let flags = format!("--config {}", config.display());
+    cluster.start_as(1, command_with(&cluster, 1, &flags)).await;
+    let site = &cluster.sites[0];
+    eventually("the gateway's list", async || files_in(&site.path("files/.fermata-nodes")).pop())
+        .await;
+    site.write("app.yaml", SHOP);
+    let error = site.fails("deploy app.yaml --patience 2m");
+    assert!(error.contains("gateway.yaml is a file of another node"), "{error}");
+}

@@ -160,6 +160,7 @@ async fn a_file_that_is_written_in_two_halves_is_taken_once_and_whole() {
     tokio::time::sleep(Duration::from_millis(600)).await;
     let mut file = File::options().append(true).open(site.path("in/1.json")).unwrap();
     std::io::Write::write_all(&mut file, br#" "n": 1}"#).unwrap();
+    drop(file);
     until_idle(&site).await;
     assert_eq!(written(&site), [("a".into(), r#"{"name": "a", "n": 1}"#.into())].into());
     assert_eq!(listed(&site, "messages").len(), 0);

@@ -8,15 +8,18 @@ mod documents;
 mod examples;
 #[cfg(feature = "external")]
 mod external;
+mod failing_ports;
 mod file_ports;
 mod http;
 mod http_ports;
+mod own_files;
 mod recovery;
 mod runaways;
 mod slow_files;
 mod stored_formats;
 mod telemetry;
 mod two_way;
+mod unfinished_files;
 mod versions;
 mod workers;
 

@@ -46,10 +46,14 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.application }} has {{ $value }} suspended instances and messages" }
       - alert: FermataPortFailing
-        expr: max by (namespace, job, application, port) (fermata_port_failing == 1 and fermata_port_queued > 0)
+        expr: max by (namespace, job, application, port) (fermata_port_failing == 1 unless fermata_port_workers == 0)
         for: 10m
         labels: { severity: warning }
-        annotations: { summary: "{{ $labels.application }}/{{ $labels.port }} cannot deliver" }
+        annotations: { summary: "{{ $labels.application }}/{{ $labels.port }} is failing" }
+      - alert: FermataVersionUnreadable
+        expr: max by (namespace, job, application, version) (fermata_version_unreadable) == 1
+        labels: { severity: critical }
+        annotations: { summary: "version {{ $labels.version }} of {{ $labels.application }} no longer compiles" }
       - alert: FermataPortBacklog
         expr: sum by (namespace, job, application, port) (fermata_port_queued) > 1000
         for: 15m

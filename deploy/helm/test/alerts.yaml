@@ -7,7 +7,14 @@ tests:
       - { series: 'fermata_messages{application="shop", partition="0", state="suspended"}', values: 1x10 }
       - { series: 'fermata_port_queued{application="shop", partition="0", port="pack"}', values: 0 0 0 4x7 }
       - { series: 'fermata_port_workers{application="shop", partition="0", port="pack"}', values: 0+0x10 }
+      - { series: 'fermata_port_failing{application="shop", partition="0", port="pack"}', values: 0 0 0 1x12 }
+      - { series: 'fermata_port_failing{application="shop", partition="0", port="inbox"}', values: 1x15 }
     alert_rule_test:
+      - alertname: FermataPortFailing
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: { application: shop, port: inbox, severity: warning }
+            exp_annotations: { summary: shop/inbox is failing }
       - alertname: FermataWorkSuspended
         eval_time: 6m
         exp_alerts:

@@ -1,9 +1,9 @@
-// Suspended work by cause, and the actions on a whole group.
+// Suspended work by cause, the actions on a whole group, and failures that have suspended nothing.
 
 import { call, explain, isRefusal } from "./api.js";
 import { ask, checkbox, notify } from "./dialogs.js";
 import { h } from "./dom.js";
-import { button } from "./parts.js";
+import { badge, button, card } from "./parts.js";
 import { ago, counted, figure, href, idLink, linked, sum } from "./words.js";
 
 /** @type {Record<string, string>} */
@@ -16,6 +16,13 @@ const ADVICE = {
   InvalidMessage: "Open one, edit it and resume.",
   Malformed: "Open a message, edit it and resume.",
   Unrecognised: "Deploy a type that fits and resume, or open a message and edit it.",
+  FileGrew: "A file was taken before its writer had finished. Open each, and read what was sent.",
+  DeliveryFailing: "For a long outage, stop the port, so that its messages keep their retries.",
+  FolderFailed: "The port tries again by itself.",
+  FileStuck: "The port tries again by itself, and takes other files meanwhile.",
+  FileOpen: "See whether its writer has stalled. Other files are taken meanwhile.",
+  NoWorker: "Start a worker. The messages wait for it.",
+  VersionUnreadable: "Deploy the application again, or go back to the release that ran it.",
 };
 
 /** A `NoSubscriber` has one for each subscription that nearly took it, the nearest first. @type {(reason: string) => string[]} */
@@ -35,6 +42,33 @@ const placeOf = ({ place, subject, instances }) =>
   Number(instances)
     ? `${place}${subject && `, at ${subject}`}`
     : `${subject && `${subject} at `}${place}`;
+
+/** @type {(cause: Cause) => boolean} */
+export const hasWork = (cause) => sizeOf(cause) > 0;
+
+/** The causes that have suspended nothing, if there are any. @type {(causes: Cause[]) => Content} */
+export function failureCard(causes) {
+  const items = causes
+    .filter((it) => !hasWork(it))
+    .map(({ id, code, place, reason, since }) =>
+      h(
+        "li",
+        { "data-key": id },
+        h("div", badge("failing")),
+        h(
+          "div",
+          h("h3", code, " ", h("span.muted", place)),
+          h("p.reason", reason.slice(code.length + 1)),
+          h(
+            "p.muted",
+            !!since && ["Began ", ago(since), ". "],
+            Object.hasOwn(ADVICE, code) && ADVICE[code],
+          ),
+        ),
+      ),
+    );
+  return items.length > 0 && card("Failing", h("ul.causes", items));
+}
 
 /** @type {(causes: Cause[], mayAct: boolean) => Node} */
 export const causeList = (causes, mayAct) =>

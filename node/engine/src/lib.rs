@@ -44,7 +44,7 @@ pub use instance::steering::Repair;
 pub use limits::Limits;
 pub use message_box::{
     Delivery, DeliveryId, Failure, FileClaim, FileContent, FileWatcher, Idempotency, Outcome,
-    Publication, Published, Reply, Reread, Resumed, Setback, TakenFile, Unread,
+    PortFailure, Publication, Published, Reply, Reread, Resumed, Setback, TakenFile, Unread,
 };
 pub use rejection::Rejection;
 pub use state::{ACCUMULATING_TABLES, Count, Counts, SAMPLE_MILLIS, SAMPLES};

@@ -40,6 +40,10 @@ pub struct Config {
     #[arg(long, env = "FERMATA_LOG", value_name = "FORMAT", default_value = "text")]
     pub log: LogFormat,
 
+    /// More files that no port may touch, each after what it is.
+    #[arg(skip)]
+    pub own_files: Vec<(&'static str, PathBuf)>,
+
     #[command(flatten)]
     pub(crate) cluster: ClusterFlags,
 

@@ -29,6 +29,7 @@ mod peer {
     tonic::include_proto!("fermata.peer");
 }
 
+pub use adapters::is_temporary;
 pub use adapters::xslt::{check_stylesheets, transform};
 pub use backup::check_backup;
 pub use cluster::{Recovery, recover};

@@ -34,7 +34,10 @@ impl Causes {
 
 fn to_row(cause: &v1::Cause) -> [String; 4] {
     let noun = if cause.instances > 0 { "instance" } else { "message" };
-    let count = counted((cause.instances + cause.messages) as usize, noun);
+    let count = match cause.instances + cause.messages {
+        0 => "none: failing".into(),
+        count => counted(count as usize, noun),
+    };
     [count, cause.place.clone(), cause.oldest.clone(), gist(&cause.reason)]
 }
 
@@ -47,7 +50,7 @@ fn to_json(cause: &v1::Cause) -> Value {
         "subject": non_empty(&cause.subject),
         "instances": cause.instances,
         "messages": cause.messages,
-        "oldest": cause.oldest,
+        "oldest": non_empty(&cause.oldest),
         "reason": cause.reason,
         "since": rfc3339(cause.since),
     })

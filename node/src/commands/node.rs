@@ -24,7 +24,15 @@ pub(crate) struct NodeFlags {
 impl NodeFlags {
     pub(super) async fn execute(self) -> Result<ExitCode> {
         report::start_log(self.config.log, false);
-        serve(self.config, async |_| future::pending().await).await
+        serve(self.node_config(), async |_| future::pending().await).await
+    }
+
+    /// It keeps ports away from the configuration file.
+    pub(super) fn node_config(&self) -> Config {
+        let file = self.config_file.clone().map(|path| ("the node's --config file", path));
+        let mut config = self.config.clone();
+        config.own_files.extend(file);
+        config
     }
 }
 

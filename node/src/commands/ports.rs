@@ -113,7 +113,7 @@ fn to_row((application, port): &(String, v1::Port)) -> [String; 9] {
         format!("{application}/{}", port.name),
         direction(port).into(),
         port.transport.clone(),
-        state(port.stopped).into(),
+        if port.failing && !port.stopped { "failing" } else { state(port.stopped) }.into(),
         count(port.queued),
         count(port.suspended),
         workers(port).map(|it| it.to_string()).unwrap_or_default(),
@@ -133,6 +133,7 @@ pub(super) fn to_json(port: &v1::Port) -> Value {
         "in_flight": port.in_flight,
         "suspended": port.suspended,
         "workers": workers(port),
+        "failing": port.failing,
         "last_failure": non_empty(&port.last_failure),
     })
 }

@@ -1,7 +1,7 @@
 // One application: its map, what is suspended in it, and an orchestration's diagram.
 
 import { call, outline, Refusal } from "../api.js";
-import { causeList } from "../causes.js";
+import { causeList, failureCard, hasWork } from "../causes.js";
 import { charts } from "../charts.js";
 import { diagram, legend } from "../diagram.js";
 import { h } from "../dom.js";
@@ -36,7 +36,8 @@ export async function application({ subject: app, query, status, applications, m
       publishButton([it], status),
     ),
     figures(it),
-    causes.length > 0 && card("Suspended work", causeList(causes, mayAct)),
+    failureCard(causes),
+    causes.some(hasWork) && card("Suspended work", causeList(causes.filter(hasWork), mayAct)),
     card("Map", map(it, drawn, causes)),
     charts(samples),
   ];

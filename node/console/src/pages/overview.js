@@ -1,7 +1,7 @@
 // Is anything wrong?
 
 import { call, explain } from "../api.js";
-import { causeList, sizeOf } from "../causes.js";
+import { causeList, failureCard, hasWork, sizeOf } from "../causes.js";
 import { charts } from "../charts.js";
 import { h } from "../dom.js";
 import { badge, banner, card, empty, heading, table, tally } from "../parts.js";
@@ -24,8 +24,12 @@ export async function overview({ status, applications, mayAct }) {
     const trouble = !isPaused(status) && banner("bad", "Work cannot be shown", work);
     return { title, view: [heading(title), trouble, cluster(status)] };
   }
-  const [all, { causes }, { samples }] = work;
-  const problems = [...clusterProblems(status), ...workProblems(all, causes)];
+  const [all, listed, { samples }] = work;
+  const causes = listed.causes.filter(hasWork);
+  const unreadable = listed.causes
+    .filter((it) => it.code === "VersionUnreadable" && !hasWork(it))
+    .map((it) => `${it.application} has a version that no longer compiles`);
+  const problems = [...clusterProblems(status), ...unreadable, ...workProblems(all, causes)];
   const hidden = causes.length - CAUSES_SHOWN_MAX;
   const view = [
     heading(title, undefined, publishButton(all, status)),
@@ -43,6 +47,7 @@ export async function overview({ status, applications, mayAct }) {
           "All is well",
           "Every node is up, no port is failing, and nothing is suspended.",
         ),
+    failureCard(listed.causes),
     causes.length > 0 &&
       card(
         "Suspended work",

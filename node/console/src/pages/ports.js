@@ -15,7 +15,7 @@ export function conditionOf(port) {
   if (port.stopped) return "stopped";
   if (port.blockedBy.length) return "blocked";
   if (hasWork && port.transport === "worker" && !port.workers) return "no workers";
-  return hasWork && port.lastFailure ? "failing" : "ready";
+  return port.failing ? "failing" : "ready";
 }
 
 /** @typedef {Port & {app: string}} Row */

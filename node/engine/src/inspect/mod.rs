@@ -89,12 +89,12 @@ impl Engine {
 
     pub fn send_port_activity(&self, port: &PortId) -> PortActivity {
         let count = |of| self.state.tallies.count_of(&port.application, &of);
-        let (in_flight, last_failure) = self.state.dispatcher.activity(port);
+        let (in_flight, obstacle) = self.state.dispatcher.activity(port);
         PortActivity {
             queued: count(Use::Queued { port: port.port.to_string() }),
             suspended: count(Use::Stuck { port: port.port.to_string() }),
             in_flight: in_flight as u64,
-            last_failure,
+            obstacle,
         }
     }
 }
@@ -105,8 +105,8 @@ pub struct PortActivity {
     pub queued: u64,
     pub in_flight: u64,
     pub suspended: u64,
-    /// Of the latest attempt, if it failed.
-    pub last_failure: Option<String>,
+    /// Why its attempts do not start, or do not end.
+    pub obstacle: Option<String>,
 }
 
 /// What an application has left behind can be listed after it is undeployed.

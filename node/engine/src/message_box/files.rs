@@ -1,13 +1,14 @@
 //! Takes in the files that a port has claimed, each claim exactly once.
 
 use bytes::Bytes;
-use fermata_language::{Admitted, Draft, Name};
+use fermata_language::{Admitted, Draft, MessageId, Name};
 
 use super::intake::{accept, refuse, stamp};
 use super::{Parcel, suspension};
+use crate::ids::Id;
 use crate::records::{self, Provenance, suspended::Resume};
 use crate::state::{Row, State, Table};
-use crate::{Count, PortId, Rejection, exchange};
+use crate::{Count, Engine, PortId, Rejection, exchange};
 
 /// What looks after a file port's folder on one volume. A new one is appointed whenever that may
 /// have changed hands, so that one which has been away cannot publish what it read back then.
@@ -32,6 +33,8 @@ pub struct FileClaim {
 pub struct TakenFile {
     pub name: Name,
     pub content: FileContent,
+    /// What the port is to be told of it, also if it asks only after a crash.
+    pub receipt: Bytes,
 }
 
 pub enum FileContent {
@@ -44,6 +47,23 @@ pub enum FileContent {
     SetAside {
         reason: String,
     },
+    /// All of a file that has changed since it was taken. An operator must decide.
+    Grown {
+        bytes: Bytes,
+        reason: String,
+        /// Resuming it as it is would publish its first part twice.
+        is_partly_published: bool,
+    },
+}
+
+impl Engine {
+    /// For each file of a claim that has been taken, the message that it became, and its receipt.
+    pub fn file_receipts(&self, port: &PortId, claim: &str) -> Vec<(MessageId, Bytes)> {
+        let volumes = self.state.rows.all::<records::FileClaims>(&claims_rows(port));
+        let claims = volumes.into_iter().flat_map(|(_, it)| it.receipts);
+        let files = claims.filter(|it| it.claim == claim).flat_map(|it| it.files);
+        files.map(|it| (it.message.message(), it.receipt)).collect()
+    }
 }
 
 fn claims_rows(port: &PortId) -> Row {
@@ -69,38 +89,47 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
         return Ok(());
     }
     published.names.retain(|name| others.contains(name));
-    published.names.push(name);
-    state.rows.put(row, &published);
+    published.receipts.retain(|it| others.contains(&it.claim));
 
     state.tallies.add(&port.application, Count::MessagesReceived, files.len() as i64);
-    for TakenFile { name, content } in files {
-        let mut untyped = |bytes| {
-            Parcel::from(stamp(
-                state,
-                &port,
-                Draft::untyped(bytes).arrived(&port.port, Some(&name)),
-            ))
-        };
-        match content {
-            FileContent::Admitted(admitted) => {
-                let id = state.new_id();
-                accept(state, port.clone(), id, admitted, None, None, Provenance::default())?;
-            }
-            FileContent::Refused { bytes, reason } => {
-                let parcel = untyped(bytes);
-                refuse(state, &port, &parcel, reason, None);
-            }
-            FileContent::SetAside { reason } => {
-                let parcel = untyped(Bytes::new());
-                suspension::suspend(
-                    state,
-                    &parcel,
-                    &port.application,
-                    reason,
-                    Some(Resume::Nowhere(true)),
-                );
-            }
-        }
+    let mut receipts = records::ClaimReceipts { claim: name.clone(), files: Vec::new() };
+    for TakenFile { name, content, receipt } in files {
+        let message = take_file(state, &port, &name, content)?;
+        receipts.files.push(records::FileReceipt { message, receipt });
     }
+    published.names.push(name);
+    published.receipts.push(receipts);
+    state.rows.put(row, &published);
     exchange::admit(state)
+}
+
+/// Returns the id of the message that it becomes.
+fn take_file(
+    state: &mut State,
+    port: &PortId,
+    name: &Name,
+    content: FileContent,
+) -> Result<Id, Rejection> {
+    let (bytes, reason, suspend_as) = match content {
+        FileContent::Admitted(admitted) => {
+            let id = state.new_id();
+            accept(state, port.clone(), id, admitted, None, None, Provenance::default())?;
+            return Ok(id);
+        }
+        FileContent::Refused { bytes, reason } => (bytes, reason, None),
+        FileContent::SetAside { reason } => (Bytes::new(), reason, Some(Resume::Nowhere(true))),
+        FileContent::Grown { bytes, reason, is_partly_published: true } => {
+            (bytes, reason, Some(Resume::Nowhere(true)))
+        }
+        FileContent::Grown { bytes, reason, is_partly_published: false } => {
+            (bytes, reason, Some(Resume::RefusedBy(port.port.to_string())))
+        }
+    };
+    let draft = Draft::untyped(bytes).arrived(&port.port, Some(name));
+    let parcel = Parcel::from(stamp(state, port, draft));
+    match suspend_as {
+        None => refuse(state, port, &parcel, reason, None),
+        resume => suspension::suspend(state, &parcel, &port.application, reason, resume),
+    }
+    Ok(parcel.message.id().into())
 }

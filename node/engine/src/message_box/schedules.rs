@@ -5,7 +5,7 @@
 
 use fermata_language::{Draft, Map, ReceiveTransport, Schedule, Value};
 
-use super::{Parcel, intake};
+use super::{Parcel, health, intake};
 use crate::ids::Id;
 use crate::records::Appointment;
 use crate::state::{Row, State, Table, Timer};
@@ -76,6 +76,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
             .map_err(|it| it.to_string())
     });
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
+    health::note(state, &port, admitted.as_ref().err().map(String::as_str), false);
     match admitted {
         Ok(admitted) => {
             let id = state.new_id();

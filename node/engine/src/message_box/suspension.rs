@@ -164,7 +164,7 @@ fn resume_copy(
         Some(Resume::Nowhere(_)) => {
             let (id, reason) = (parcel.message.id(), suspended.reason);
             return Err(Rejection::Conflict(format!(
-                "{id} has no stored body ({reason}); give it one with --body"
+                "{id} cannot be resumed as it is ({reason}); give it a body with --body"
             )));
         }
         resume => {

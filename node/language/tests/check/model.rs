@@ -76,7 +76,7 @@ fn ports_have_their_options_or_the_defaults() {
         panic!("a file port");
     };
     assert_eq!((&*drop.folder, &*drop.pattern), ("data/in", "*"));
-    assert_eq!(drop.settle, SignedDuration::from_millis(500));
+    assert_eq!(drop.settle, SignedDuration::from_secs(5));
 
     let (archive, plain) = (&application.send_ports["archive"], &application.send_ports["plain"]);
     let SendTransport::File(target) = &archive.primary.transport else { panic!("a file port") };

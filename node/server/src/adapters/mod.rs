@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-pub(crate) use self::file::{Inboxes, Sweeps, Volume, unstage};
+pub use self::file::is_temporary;
+pub(crate) use self::file::{Inboxes, Sweeps, Volume, matcher, unstage};
 pub(crate) use self::worker::{Pool, Session};
 use crate::admission::{INLINE_BYTES_MAX, Room};
 use crate::partition::Leader;

@@ -7,12 +7,13 @@ use tokio::task::block_in_place;
 use tracing::info;
 
 use super::counts::counts;
-use super::{Action, Call, given, timestamp};
+use super::{Action, Call, given, health, timestamp};
 use crate::adapters::xslt;
 use crate::cluster::Cluster;
 use crate::partition::Leader;
 use crate::peer::{self, check_change::Change};
 use crate::refusal::{Kind, Refusal};
+use crate::security::OwnFiles;
 
 const SETTING_CHARS_MAX: usize = 256;
 
@@ -26,6 +27,7 @@ pub(crate) fn compile(
         let (application, _) =
             Application::compile(&source, limits).map_err(|it| it.to_string())?;
         xslt::check_stylesheets(&application, limits).map_err(|it| format!("on {node}: {it}"))?;
+        OwnFiles::find(cluster).check(&application).map_err(|it| format!("on {node}: {it}"))?;
         Ok(application)
     });
     let application =
@@ -113,17 +115,16 @@ impl Call for v1::ListApplicationsRequest {
     type Answer = v1::ListApplicationsResponse;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let list = |engine: &mut Engine| {
-            Ok(engine.catalog().applications().map(|it| describe(engine, it)).collect())
+        let own = leader.clone();
+        let list = move |engine: &mut Engine| {
+            let applications = engine.catalog().applications().map(|it| describe(engine, it));
+            Ok(applications.map(|it| health::with_failures(&own, engine, it)).collect())
         };
         let mut applications: Vec<v1::Application> = leader.command(list).await?;
         for v1::Application { name, ports, .. } in &mut applications {
             for port in ports {
                 let id = PortId::new(&**name, &*port.name);
                 port.workers = leader.pool.workers(&id) as u32;
-                if let Some(reason) = leader.refusals.latest(&id) {
-                    port.last_failure = reason;
-                }
             }
         }
         Ok(v1::ListApplicationsResponse { applications })
@@ -163,7 +164,6 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
             queued: activity.queued,
             in_flight: activity.in_flight,
             suspended: activity.suspended,
-            last_failure: activity.last_failure.unwrap_or_default(),
             ..v1::Port::default()
         }
     };

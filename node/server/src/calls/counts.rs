@@ -58,7 +58,8 @@ pub(crate) fn add_up(lists: Vec<v1::ListApplicationsResponse>) -> Vec<v1::Applic
             all.in_flight += more.in_flight;
             all.suspended += more.suspended;
             all.blocked_by.extend(more.blocked_by);
-            all.last_failure = more.last_failure.max(std::mem::take(&mut all.last_failure));
+            let own = (all.failing, std::mem::take(&mut all.last_failure));
+            (all.failing, all.last_failure) = own.max((more.failing, more.last_failure));
         }
     }
     wholes

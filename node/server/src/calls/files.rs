@@ -1,14 +1,16 @@
 //! File receive ports. Any node may see a port's folder, and one at a time has the lease to it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_engine::{Catalog, FileClaim, FileContent, FileWatcher, PortId, TakenFile};
-use fermata_language::ReceiveTransport;
+use fermata_engine::{Catalog, Engine, FileClaim, FileWatcher, PortFailure, PortId};
+use fermata_language::{Name, ReceiveTransport};
+use jiff::Timestamp;
 use parking_lot::Mutex;
+use prost::Message;
 
-use super::Call;
+use super::{Call, file_parts};
 use crate::adapters::xslt;
 use crate::partition::Leader;
 use crate::peer;
@@ -17,10 +19,28 @@ use crate::refusal::Refusal;
 /// A node that has not renewed its lease for this long loses it to the next that asks.
 const LEASE: Duration = Duration::from_secs(2);
 const AWAIT_MAX: Duration = Duration::from_secs(30);
+/// A watcher repeats its report of a failure while that lasts. One that has gone silent is forgotten.
+const REPORT_LIFE: Duration = Duration::from_secs(15);
 
-/// By port and volume. They only spare nodes a fight: the engine refuses all but one watcher.
+/// A port, and a volume.
+type Folder = (PortId, String);
+
+/// Who watches each folder, and how that goes.
 #[derive(Default)]
-pub(crate) struct Leases(Mutex<HashMap<(PortId, String), (peer::LeaseFolder, Instant)>>);
+pub(crate) struct Leases {
+    /// They only spare nodes a fight: the engine refuses all but one watcher.
+    holders: Mutex<HashMap<Folder, (peer::LeaseFolder, Instant)>>,
+    failures: Mutex<BTreeMap<Folder, (PortFailure, Instant)>>,
+}
+
+impl Leases {
+    /// Why a port cannot take its files, on the first volume where it cannot.
+    pub(super) fn failure(&self, port: &PortId) -> Option<PortFailure> {
+        let failures = self.failures.lock();
+        let mut own = failures.iter().filter(|((of, _), _)| of == port).map(|(_, it)| it);
+        own.find(|(_, reported)| reported.elapsed() < REPORT_LIFE).map(|(it, _)| it.clone())
+    }
+}
 
 impl peer::LeaseFolder {
     fn watcher(&self) -> FileWatcher {
@@ -75,7 +95,7 @@ impl Call for peer::LeaseFolder {
         leader.cluster.expect_disk(leader.partition)?;
         let is_renewed = {
             let (mut leases, folder) =
-                (leader.leases.0.lock(), (watcher.port.clone(), self.volume.clone()));
+                (leader.leases.holders.lock(), (watcher.port.clone(), self.volume.clone()));
             let is_taken = |(lease, at): &(Self, Instant)| {
                 lease.node_id != self.node_id && at.elapsed() < LEASE
             };
@@ -94,37 +114,45 @@ impl Call for peer::LeaseFolder {
 }
 
 impl Call for peer::TakeFiles {
-    type Answer = ();
+    type Answer = peer::FileReceipts;
 
-    async fn run(self, leader: &Arc<Leader>) -> Result<(), Refusal> {
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (watcher, catalog) =
             (self.lease.unwrap_or_default().watcher(), leader.catalog.borrow().clone());
         let (application, port) = catalog.receive_port(&watcher.port)?;
-        let read = |peer::take_files::File { name, bytes, set_aside }| {
-            let name = fermata_language::Name::from(name);
-            let admit = || match application.admit(
-                port,
-                bytes.clone(),
-                Some(&name),
-                xslt::transform,
-                &leader.cluster.limits,
-            ) {
-                Ok(admitted) => FileContent::Admitted(admitted),
-                Err(refusal) => {
-                    FileContent::Refused { bytes: bytes.clone(), reason: refusal.to_string() }
-                }
-            };
-            let content = set_aside.map_or_else(admit, |reason| FileContent::SetAside { reason });
-            TakenFile { name, content }
+        let admit = |name: &Name, bytes| {
+            application.admit(port, bytes, Some(name), xslt::transform, &leader.cluster.limits)
         };
         let has_xslt = application.stylesheet(port.map.as_ref()).is_some();
-        let size = self.files.iter().map(|file| file.bytes.len()).sum();
-        let read_all = || self.files.into_iter().map(read).collect();
+        let size = self.files.iter().map(Message::encoded_len).sum();
+        let read_all = || self.files.into_iter().map(|it| file_parts::read(it, admit)).collect();
         let files = leader.cluster.admission.work(has_xslt, size, read_all).await;
         let claim = FileClaim { watcher, name: self.claim, files, others: self.others };
-        let id = claim.watcher.port.clone();
-        let last = leader.spread(|engine| engine.take_files(claim)).await?;
+        let take = |engine: &mut Engine| {
+            let (port, name) = (claim.watcher.port.clone(), claim.name.clone());
+            Ok((engine.take_files(claim)?, engine.file_receipts(&port, &name), port))
+        };
+        let (last, receipts, id) = leader.spread(take).await?;
         // The next files stay in their folder meanwhile.
-        if port.split.is_some() { leader.await_items(&id, last).await } else { Ok(()) }
+        if port.split.is_some() {
+            leader.await_items(&id, last).await?;
+        }
+        Ok(peer::FileReceipts { files: receipts.into_iter().map(file_parts::receipt).collect() })
+    }
+}
+
+impl Call for peer::ReportFolder {
+    type Answer = ();
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<(), Refusal> {
+        let folder = (PortId::new(self.application, self.port), self.volume);
+        let mut failures = leader.leases.failures.lock();
+        failures.retain(|_, (_, reported)| reported.elapsed() < REPORT_LIFE);
+        let before = failures.remove(&folder).map(|(failure, _)| failure.since);
+        if let Some(reason) = self.failure {
+            let failure = PortFailure { reason, since: before.unwrap_or(Some(Timestamp::now())) };
+            failures.insert(folder, (failure, Instant::now()));
+        }
+        Ok(())
     }
 }

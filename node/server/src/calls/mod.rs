@@ -6,7 +6,9 @@ mod audit;
 mod causes;
 mod cluster;
 mod counts;
+mod file_parts;
 mod files;
+mod health;
 mod instances;
 mod messages;
 mod outline;
@@ -139,6 +141,7 @@ dispatch! {
         AwaitFilePorts(peer::AwaitFilePorts),
         LeaseFolder(peer::LeaseFolder),
         TakeFiles(peer::TakeFiles),
+        ReportFolder(peer::ReportFolder),
         ListAudit(v1::ListAuditRequest),
         AdvanceCut(peer::AdvanceCut),
         Restore(peer::Restore),

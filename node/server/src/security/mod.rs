@@ -3,6 +3,7 @@
 //! Invariant: a node listens beyond loopback only with encryption and credentials, unless it is
 //! told to be insecure.
 
+mod own_files;
 mod reloading;
 mod tls;
 mod tokens;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use clap::ArgAction;
 use tokio_rustls::rustls::{ClientConfig, ServerConfig};
 
+pub(crate) use self::own_files::OwnFiles;
 pub(crate) use self::reloading::Reloading;
 pub(crate) use self::tokens::{Caller, Role, Tokens};
 use crate::NodeError;
@@ -66,6 +68,21 @@ pub(crate) struct SecurityFlags {
     #[arg(long, env = "FERMATA_MAX_CONNECTIONS", value_name = "N", default_value = "20000")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub(crate) max_connections: u32,
+}
+
+impl SecurityFlags {
+    /// The files that are given, each after its flag.
+    fn files(&self) -> impl Iterator<Item = (&'static str, &PathBuf)> {
+        let files = [
+            ("--tls-cert", &self.tls_cert),
+            ("--tls-key", &self.tls_key),
+            ("--peer-cert", &self.peer_cert),
+            ("--peer-key", &self.peer_key),
+            ("--peer-ca", &self.peer_ca),
+            ("--tokens", &self.tokens),
+        ];
+        files.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
+    }
 }
 
 pub(crate) type Serving = Option<Arc<Reloading<ServerConfig>>>;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fermata_proto::v1::{self, MemberState, NodeState, PortDirection};
-use futures::future::join_all;
+use futures::future::{join_all, try_join};
 use parking_lot::Mutex;
+use tokio::time::timeout;
 
 use crate::calls::Call;
 use crate::cluster::Cluster;
@@ -101,15 +102,20 @@ pub(super) async fn read(cluster: &Cluster) -> (Vec<Metric>, Latencies) {
     read_node(&mut reading, cluster);
     reading.gauge("partitions_led", "Partitions that the node leads", vec![], leaders.len() as u64);
     let lists = leaders.iter().map(|leader| {
-        tokio::time::timeout(COUNTS_TIMEOUT, v1::ListApplicationsRequest {}.run(leader))
+        let unreadable = leader.call(|engine| engine.unreadable_versions());
+        timeout(COUNTS_TIMEOUT, try_join(v1::ListApplicationsRequest {}.run(leader), unreadable))
     });
-    for (list, leader) in join_all(lists).await.into_iter().zip(&leaders) {
-        for application in list.into_iter().flatten().flat_map(|list| list.applications) {
-            let labels = vec![
-                ("application", application.name.clone()),
-                ("partition", leader.partition.to_string()),
-            ];
-            read_application(&mut reading, &application, &labels);
+    for (lists, leader) in join_all(lists).await.into_iter().zip(&leaders) {
+        let Ok(Ok((list, unreadable))) = lists else { continue };
+        let labels = |name: &str| {
+            vec![("application", name.into()), ("partition", leader.partition.to_string())]
+        };
+        for application in list.applications {
+            read_application(&mut reading, &application, &labels(&application.name));
+        }
+        for (name, number, _) in unreadable {
+            let labels = with(&labels(&name), "version", &number.to_string());
+            reading.gauge("version_unreadable", "1 if it no longer compiles", labels, 1);
         }
     }
     (reading.0, cluster.metrics.commits.lock().clone())
@@ -169,9 +175,12 @@ fn read_application(reading: &mut Reading, application: &v1::Application, labels
     ] {
         reading.total(name, help, labels.clone(), count);
     }
-    for port in application.ports.iter().filter(|it| it.direction() == PortDirection::Send) {
-        let (labels, is_failing) =
-            (with(labels, "port", &port.name), !port.last_failure.is_empty());
+    for port in &application.ports {
+        let labels = with(labels, "port", &port.name);
+        reading.gauge("port_failing", "1 while a port fails", labels.clone(), port.failing.into());
+        if port.direction() != PortDirection::Send {
+            continue;
+        }
         reading.gauge(
             "port_queued",
             "Messages that a port has to send",
@@ -179,12 +188,6 @@ fn read_application(reading: &mut Reading, application: &v1::Application, labels
             port.queued,
         );
         reading.gauge("port_in_flight", "Attempts under way", labels.clone(), port.in_flight);
-        reading.gauge(
-            "port_failing",
-            "1 if the last attempt failed",
-            labels.clone(),
-            is_failing.into(),
-        );
         if port.transport == "worker" {
             reading.gauge(
                 "port_workers",

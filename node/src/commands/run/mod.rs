@@ -63,7 +63,11 @@ impl Run {
         let inputs = Input::expand(&self.paths)?;
         let destination = self.destination(&application)?;
 
-        serve(config.clone(), async |entrance| {
+        let mut node = self.node.node_config();
+        let paths = source.files.keys().map(|name| self.application.folder().join(name));
+        node.own_files.extend(paths.map(|path| ("one of the application's own files", path)));
+
+        serve(node, async |entrance| {
             let (address, token) = entrance.open().await?;
             let client = Client::new([address.to_string()])?.with_token(&token)?;
             let mut summary = Summary::begin(&client, &application.name).await?;

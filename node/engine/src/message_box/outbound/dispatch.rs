@@ -35,8 +35,10 @@ struct InFlight {
     cursor: Id,
     /// By copy.
     attempts: BTreeMap<Id, Attempt>,
-    /// Of the latest attempt, if it failed.
-    last_failure: Option<String>,
+    /// Why an attempt is taking too long, until one ends.
+    overdue: Option<String>,
+    /// The latest attempt succeeded, and that is stored.
+    is_well: bool,
     /// Its deliveries are files that may not be written for now.
     is_held: bool,
 }
@@ -64,20 +66,20 @@ impl Dispatcher {
         self.check_port(port);
     }
 
-    /// How many attempts a port has in flight, and why its latest failed.
+    /// How many attempts a port has in flight, and what holds them up.
     pub(crate) fn activity(&self, port: &PortId) -> (usize, Option<String>) {
         let queues = both_queues(port).map(|queue| self.queues.get(&queue));
         let queues = || queues.iter().flatten();
         (
             queues().map(|it| it.attempts.len()).sum(),
             (self.files_held.clone().filter(|_| queues().any(|it| it.is_held)))
-                .or_else(|| queues().find_map(|it| it.last_failure.clone())),
+                .or_else(|| queues().find_map(|it| it.overdue.clone())),
         )
     }
 
     pub(super) fn report_overdue(&mut self, id: &DeliveryId, reason: String) {
         if let Some(queue) = self.queues.get_mut(&id.queue) {
-            queue.last_failure = Some(reason);
+            queue.overdue = Some(reason);
         }
     }
 
@@ -90,17 +92,20 @@ impl Dispatcher {
     }
 
     /// `None` if it was not in flight.
-    pub(super) fn end_attempt(
-        &mut self,
-        id: &DeliveryId,
-        failure: Option<&Failure>,
-    ) -> Option<Attempt> {
+    pub(super) fn end_attempt(&mut self, id: &DeliveryId) -> Option<Attempt> {
         let queue = self.queues.get_mut(&id.queue)?;
         let attempt = queue.attempts.remove(&id.copy)?;
-        queue.last_failure = failure.map(|it| it.reason.clone());
+        queue.overdue = None;
         self.bytes -= attempt.body_bytes;
         self.check(id.queue.clone());
         Some(attempt)
+    }
+
+    /// Returns whether this is news, so that a success after a success reads no row.
+    pub(super) fn note_outcome(&mut self, port: &PortId, is_success: bool) -> bool {
+        let queue =
+            self.queues.entry(QueueId { port: port.clone(), is_backup: false }).or_default();
+        !(std::mem::replace(&mut queue.is_well, is_success) && is_success)
     }
 
     fn check_port(&mut self, port: &PortId) {

@@ -9,7 +9,7 @@ use super::{
     step_out,
 };
 use crate::message_box::routing::{self, Audience};
-use crate::message_box::{Parcel, callers, copies, failures, intake, suspension, trail};
+use crate::message_box::{Parcel, callers, copies, failures, health, intake, suspension, trail};
 use crate::records::{
     MessageCopy, Queued, awaiter::Wants, hop::Kind, message_copy::Place, suspended::Resume,
 };
@@ -26,7 +26,7 @@ pub(crate) fn settle(
     outcome: Outcome,
 ) -> Result<(), Rejection> {
     let failure = if let Outcome::Failed(failure) = &outcome { Some(failure) } else { None };
-    let attempt = state.dispatcher.end_attempt(id, failure);
+    let attempt = state.dispatcher.end_attempt(id);
     let attempt = attempt.ok_or_else(|| Rejection::NotFound("no such attempt".into()))?;
     if let Some(mut span) = attempt.span.filter(|_| !matches!(outcome, Outcome::Declined)) {
         span.end = Some(time::timestamp(state.now));
@@ -34,6 +34,9 @@ pub(crate) fn settle(
         state.emit(Effect::Span(span));
     }
     let Some((copy, mut queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
+    if !matches!(outcome, Outcome::Declined) {
+        note_health(state, &id.queue, &queued, failure);
+    }
     match outcome {
         Outcome::Delivered { detail, response } => {
             delivered(state, copy, Queued { staged: None, ..queued }, detail, response)
@@ -48,6 +51,22 @@ pub(crate) fn settle(
         }
     }
     Ok(())
+}
+
+fn note_health(state: &mut State, queue: &QueueId, queued: &Queued, failure: Option<&Failure>) {
+    // A delivery by the backup does not show that the port's own transport works again.
+    if (queue.is_backup && failure.is_none())
+        || !state.dispatcher.note_outcome(&queue.port, failure.is_none())
+    {
+        return;
+    }
+    let Some(failure) = failure else { return health::note(state, &queue.port, None, false) };
+    let Ok((_, port)) = state.catalog.send_port(&queue.port) else { return };
+    // A refusal that an instance or a subscriber deals with, such as a declined card, is no outage.
+    let is_outage = failure.setback != Setback::Permanent;
+    let is_passed_on =
+        port.backup.is_some() || (is_outage && (queued.awaiter.is_some() || port.routes_failures));
+    health::note(state, &queue.port, Some(&failure.reason), is_passed_on);
 }
 
 fn delivered(

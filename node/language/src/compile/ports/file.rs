@@ -13,7 +13,8 @@ use crate::compile::grammar::{Grammar, Key, Shape, optional, required};
 use crate::compile::yaml::Node;
 use crate::{Exists, FileSource, FileTarget};
 
-const DEFAULT_SETTLE: SignedDuration = SignedDuration::from_millis(500);
+/// Longer than the pauses of an ordinary upload, since a writer on another machine cannot be seen.
+const DEFAULT_SETTLE: SignedDuration = SignedDuration::from_secs(5);
 /// `globset` recurses over nested braces.
 const PATTERN_BYTES_MAX: usize = 1_024;
 
@@ -37,7 +38,7 @@ pub(super) static FILE_SOURCE: Grammar = Grammar {
             optional(
                 "settle",
                 Shape::Duration,
-                "how long a file must be unchanged; by default, 500ms",
+                "how long a file must be unchanged; by default, 5s",
             ),
         ],
         &RECEIVING,

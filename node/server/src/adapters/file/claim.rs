@@ -1,24 +1,27 @@
 //! A claim: files that a receive port has moved into a work folder, to publish them together.
 //!
 //! The folder's name is never used again, and the engine remembers that it has been published. It
-//! is synced before the commit and removed after it, so a file is published exactly once.
+//! is synced before the commit and moved away after it, so a file is published exactly once.
 //!
 //! It is filled under another name, and sealed by a rename. So a node that has lost its lease
 //! cannot add a file to a claim that the next has already read.
 
-use std::ffi::OsString;
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use fermata_engine::PortId;
+use prost::Message;
 
 use super::inbox::Found;
-use super::{Cannot, WORK_PREFIX, sync_folder};
-use crate::peer::take_files;
+use super::{Cannot, WORK_PREFIX, create_folder, sync_folder};
+use crate::peer::{FileReceipt, FileReceipts, take_files};
 
 const UNSEALED: &str = ".open";
+/// In the claim of a file that has changed since it was taken, the receipt that it got then.
+const EARLIER: &str = ".fermata-earlier";
 
 /// A claim is one command, so these bound how long it holds up the partition.
 const FILES_MAX: usize = 256;
@@ -39,29 +42,32 @@ pub(super) fn next_group(files: &[Found]) -> (&[Found], &[Found]) {
     files.split_at(files.iter().take(FILES_MAX).take_while(fits).count().max(1))
 }
 
+pub(super) type Unmoved = Vec<(Found, io::Error)>;
+
 pub(super) struct Claim {
     pub(super) name: String,
-    inbox: PathBuf,
-    /// The files that have been read, and so go after the commit.
-    read: Vec<OsString>,
+    pub(super) inbox: PathBuf,
+    /// A crash or an error has left it, so it may have been read and published before.
+    pub(super) is_left_over: bool,
+    /// Each with whether it could be read.
+    files: Vec<(Found, bool)>,
 }
 
 impl Claim {
     pub(super) fn left_in(inbox: &Path, name: String) -> Self {
-        Self { name, inbox: inbox.to_owned(), read: Vec::new() }
+        Self { name, inbox: inbox.to_owned(), is_left_over: true, files: Vec::new() }
     }
 
     /// Moves in those of `files` that are still as they were found. Also returns any that it
-    /// cannot.
+    /// cannot. There is no claim if none was moved.
     pub(super) fn make(
         inbox: &Path,
         prefix: &str,
         files: &[Found],
-    ) -> io::Result<(Self, Vec<(Found, io::Error)>)> {
+    ) -> io::Result<(Option<Self>, Unmoved)> {
         let mut unmoved = Vec::new();
-        let claim = Self::left_in(inbox, format!("{prefix}{}{UNSEALED}", ulid::Ulid::new()));
+        let claim = Self::create(inbox, prefix)?;
         let folder = claim.folder();
-        fs::create_dir(&folder).cannot("make a work folder in", inbox)?;
         for file in files {
             let path = inbox.join(&file.name);
             let moved = fs::symlink_metadata(&path).and_then(|now| {
@@ -72,7 +78,34 @@ impl Claim {
                 moved.cannot("move", &path).err().filter(|it| it.kind() != ErrorKind::NotFound);
             unmoved.extend(error.map(|error| (file.clone(), error)));
         }
-        Ok((claim, unmoved))
+        Ok((fs::remove_dir(&folder).is_err().then_some(claim), unmoved))
+    }
+
+    /// Claims again a file that has changed since it was taken, with the receipt that it got then.
+    pub(super) fn again(
+        inbox: &Path,
+        prefix: &str,
+        path: &Path,
+        receipt: FileReceipt,
+    ) -> io::Result<Self> {
+        let claim = Self::create(inbox, prefix)?;
+        // Without its receipt the file would be published a second time, so that is synced first.
+        let (folder, receipts) = (claim.folder(), FileReceipts { files: vec![receipt] });
+        let moved = File::create(folder.join(EARLIER))
+            .and_then(|mut file| file.write_all(&receipts.encode_to_vec()).and(file.sync_data()))
+            .and_then(|()| sync_folder(&folder))
+            .and_then(|()| fs::rename(path, folder.join(path.file_name().unwrap_or_default())));
+        if moved.is_err() {
+            fs::remove_file(folder.join(EARLIER)).ok();
+            fs::remove_dir(&folder).ok();
+        }
+        moved.cannot("move", path).map(|()| claim)
+    }
+
+    fn create(inbox: &Path, prefix: &str) -> io::Result<Self> {
+        let name = format!("{prefix}{}{UNSEALED}", ulid::Ulid::new());
+        let claim = Self { is_left_over: false, ..Self::left_in(inbox, name) };
+        fs::create_dir(claim.folder()).cannot("make a work folder in", inbox).map(|()| claim)
     }
 
     /// Seals and syncs the claim, and reads its files, oldest first, unless they are over `limit`.
@@ -84,46 +117,59 @@ impl Claim {
         let folder = self.folder();
         sync_folder(&folder)?;
         sync_folder(&self.inbox)?;
-        let found = |entry: fs::DirEntry| Ok(Found::new(entry.file_name(), &entry.metadata()?));
-        let files = fs::read_dir(&folder).and_then(|it| it.map(|entry| found(entry?)).collect());
-        let mut files: Vec<_> = files.cannot("read", &folder)?;
-        files.sort();
+        let files = files_in(&folder)?;
+        let earlier = match files.len() {
+            1 => receipts_in(&folder.join(EARLIER))?.pop(),
+            _ => None,
+        };
 
         let mut taken = Vec::new();
-        for Found { name, size, .. } in files {
-            let read = match size <= limit {
-                true => read_file(&folder.join(&name), limit)
+        for file in files {
+            let read = match file.size <= limit {
+                true => read_file(&folder.join(&file.name), limit)
                     .map_err(|error| format!("Unreadable: cannot read the file: {error}")),
                 false => Err(format!(
                     "TooLarge: the file is over the limit of {} for a message (--max-message)",
                     ByteSize(limit)
                 )),
             };
-            let place = self.aside().join(&name);
+            let place = self.aside().join(&file.name);
             let set_aside =
                 read.as_ref().err().map(|why| format!("{why}; it is now {}", place.display()));
-            self.read.extend(read.is_ok().then(|| name.clone()));
-            let (name, bytes) = (name.to_string_lossy().into(), read.unwrap_or_default());
-            taken.push(take_files::File { name, bytes, set_aside });
+            taken.push(take_files::File {
+                name: file.name.to_string_lossy().into(),
+                set_aside,
+                earlier: earlier.clone(),
+                earlier_bytes: None,
+                bytes: read.as_ref().cloned().unwrap_or_default(),
+            });
+            self.files.push((file, read.is_ok()));
         }
         Ok(taken)
     }
 
-    /// Removes a claim that has been published. Files that could not be read are kept aside.
-    pub(super) fn remove(self) -> io::Result<()> {
-        let folder = self.folder();
-        for path in self.read.iter().map(|name| folder.join(name)) {
-            fs::remove_file(&path).cannot("remove", &path)?;
-        }
-        match fs::remove_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
-                fs::rename(&folder, self.aside()).cannot("move", &folder)
+    /// Moves the files that could not be read to where their messages say. Returns the others.
+    ///
+    /// The receipts decide, since they tell of the reading that was published, which may have been
+    /// before a crash.
+    pub(super) fn set_aside(&mut self, receipts: &[FileReceipt]) -> io::Result<Vec<Found>> {
+        let was_unread: HashMap<_, _> =
+            receipts.iter().map(|it| (it.name.as_str(), it.is_set_aside)).collect();
+        let (folder, aside, mut read) = (self.folder(), self.aside(), Vec::new());
+        for (file, is_read) in self.files.drain(..) {
+            if was_unread.get(&*file.name.to_string_lossy()).copied().unwrap_or(!is_read) {
+                let path = folder.join(&file.name);
+                create_folder(&aside)?;
+                fs::rename(&path, aside.join(&file.name)).cannot("move", &path)?;
+                sync_folder(&aside)?;
+            } else {
+                read.push(file);
             }
-            removed => removed.cannot("remove", &folder),
         }
+        Ok(read)
     }
 
-    fn folder(&self) -> PathBuf {
+    pub(super) fn folder(&self) -> PathBuf {
         self.inbox.join(&self.name)
     }
 
@@ -134,9 +180,27 @@ impl Claim {
 }
 
 /// Reads one byte past `limit`, for which a file that has grown is refused.
-fn read_file(path: &Path, limit: u64) -> io::Result<bytes::Bytes> {
+pub(super) fn read_file(path: &Path, limit: u64) -> io::Result<bytes::Bytes> {
     let file = File::open(path)?;
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
     file.take(limit + 1).read_to_end(&mut bytes)?;
     Ok(bytes.into())
+}
+
+/// The files that were claimed, oldest first.
+pub(super) fn files_in(folder: &Path) -> io::Result<Vec<Found>> {
+    let found = |entry: fs::DirEntry| Ok(Found::new(entry.file_name(), &entry.metadata()?));
+    let files = fs::read_dir(folder).and_then(|it| it.map(|entry| found(entry?)).collect());
+    let mut files: Vec<Found> = files.cannot("read", folder)?;
+    files.retain(|file| !file.name.as_encoded_bytes().starts_with(b"."));
+    files.sort();
+    Ok(files)
+}
+
+/// There are none if the file is missing, or a crash has cut it short.
+pub(super) fn receipts_in(path: &Path) -> io::Result<Vec<FileReceipt>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => Ok(FileReceipts::decode(&*read.cannot("read", path)?).unwrap_or_default().files),
+    }
 }

@@ -8,11 +8,14 @@ use fermata_engine::PortId;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
+use tracing::warn;
 
+use super::blocking;
 use super::watch::{LastLook, Watcher};
 use crate::cluster::Cluster;
 use crate::peer::{AwaitFilePorts, FilePort, FilePorts};
 use crate::refusal::{Kind, Refusal};
+use crate::security::OwnFiles;
 use crate::supervisor::keep_running;
 
 const RETRY: Duration = Duration::from_millis(200);
@@ -33,6 +36,10 @@ impl Inboxes {
 
     /// Returns once the node is stopping, and no file is being taken.
     pub(crate) async fn run(self: Arc<Self>) {
+        let cluster = self.cluster.clone();
+        if let Err(error) = blocking(move || OwnFiles::announce(&cluster)).await {
+            warn!(cause = error.to_string(), "cannot tell other nodes which files are this one's");
+        }
         let follow = async {
             loop {
                 let known = self.ports.lock().clone();

@@ -6,16 +6,21 @@ mod inboxes;
 mod outgoing;
 mod send;
 mod staging;
+mod taken;
+mod temporary;
 mod volume;
 mod watch;
+mod writers;
 
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+pub(crate) use self::inbox::matcher;
 pub(crate) use self::inboxes::Inboxes;
 pub(super) use self::send::{recall, send};
 pub(crate) use self::staging::{Sweeps, unstage};
+pub use self::temporary::is_temporary;
 pub(crate) use self::volume::Volume;
 
 const WORK_PREFIX: &str = ".fermata-";
@@ -34,6 +39,10 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
 /// Creates a folder and those above it, durably.
 fn create_folder(folder: &Path) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    if fs::metadata(folder).is_ok_and(|it| !it.is_dir()) {
+        let message = format!("{} is not a folder", folder.display());
+        return Err(io::Error::new(io::ErrorKind::NotADirectory, message));
+    }
     create_folder(parent)?;
     fs::create_dir_all(folder).cannot("create the folder", folder)?;
     sync_folder(parent)

@@ -19,7 +19,9 @@ use tracing::warn;
 
 use super::outgoing::{self, Fate, Outgoing, parent};
 use super::{blocking, staging};
+use crate::cluster::Cluster;
 use crate::partition::Leader;
+use crate::security::OwnFiles;
 
 /// Marks a delivery whose work file was lost. No node finds a file there, so it stays in doubt.
 const NOWHERE: &str = "nowhere";
@@ -116,14 +118,17 @@ impl Attempt<'_> {
     async fn stage(&self, message: &Message, file: &Outgoing) -> Result<(), Failure> {
         let (document, outgoing) =
             (message.body().document().map_err(Failure::permanent)?, file.clone());
+        let (cluster, checked) = (self.leader.cluster.clone(), file.clone());
         let write = async {
+            let allowed = blocking(move || expect_allowed(&cluster, &checked)).await;
+            allowed.map_err(|it| Failure::permanent(format!("no port may write there: {it}")))?;
             // It only tidies, and a folder that cannot be read fails the delivery by itself.
             staging::sweep(self.leader, parent(&file.staged)).await.ok();
-            blocking(move || outgoing.write(document.bytes())).await
+            blocking(move || outgoing.write(document.bytes())).await.map_err(failure)
         };
         let limit = self.delivery.carrier().timeout;
         let written = timeout(limit.unsigned_abs(), write).await;
-        written.map_err(|_| Failure::timed_out(limit))?.map_err(failure)?.disable_cleanup(true);
+        written.map_err(|_| Failure::timed_out(limit))??.disable_cleanup(true);
         let place = staging::describe(&file.staged, &self.leader.cluster.files, &self.volume);
         if !self.mark(Some(place)).await? {
             tokio::fs::remove_file(&file.staged).await.ok();
@@ -172,8 +177,10 @@ impl Attempt<'_> {
             }
             return self.unmark().await.map(|()| None);
         };
+        let cluster = self.leader.cluster.clone();
         if let Some(file) = outgoing.and_then(|make| make(staged.clone()))
-            && let Ok(path) = blocking(move || file.finish()).await
+            && let Ok(path) =
+                blocking(move || expect_allowed(&cluster, &file).and_then(|()| file.finish())).await
         {
             return Ok(Some(path));
         }
@@ -216,6 +223,15 @@ impl Attempt<'_> {
         let path = path.strip_prefix(&self.leader.cluster.files).unwrap_or(path);
         Outcome::Delivered { detail: path.display().to_string(), response: None }
     }
+}
+
+/// Fails if the file, or its work file, would be among a node's own.
+fn expect_allowed(cluster: &Cluster, file: &Outgoing) -> io::Result<()> {
+    let own = OwnFiles::find(cluster);
+    if parent(&file.staged) != parent(&file.path) {
+        own.resolve_folder(parent(&file.staged))?;
+    }
+    own.expect_writable(&file.path)
 }
 
 fn withdrawn() -> Failure {
