@@ -1,5 +1,6 @@
 //! The `schedule` transport.
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::RECEIVING;
@@ -24,6 +25,9 @@ pub(super) static SCHEDULE: Grammar = Grammar {
     ],
 };
 
+const FIELDS_HELP: &str =
+    "its fields are [second] minute hour day month weekday, as in \"30 2 * * *\"";
+
 impl Compiler<'_> {
     pub(super) fn schedule(&mut self, fields: &Fields) -> Option<Box<Schedule>> {
         let zone = fields.get("zone").and_then(|node| {
@@ -36,13 +40,26 @@ impl Compiler<'_> {
             })
         });
         let node = fields.get("cron")?;
-        let schedule = Schedule::new(&self.text(node)?, zone.unwrap_or(TimeZone::UTC));
+        let cron = self.text(node)?;
         let refuse = |cause| {
-            self.report.error(&node.span, format!("invalid cron expression: {cause}")).help(
-                "its fields are [second] minute hour day month weekday, as in \"30 2 * * *\"",
-            );
+            self.report
+                .error(&node.span, format!("invalid cron expression: {cause}"))
+                .help(FIELDS_HELP);
         };
-        schedule.map(Box::new).map_err(refuse).ok()
+        let schedule = Schedule::new(&cron, zone.unwrap_or(TimeZone::UTC)).map_err(refuse).ok()?;
+        if let Some(readings) = Schedule::ambiguous_weekday(&cron) {
+            let (quartz, cron) = (readings.quartz, readings.cron);
+            let message =
+                format!("the weekday is ambiguous: it is {quartz} to Quartz, and {cron} to cron");
+            self.report
+                .deploy_error(&node.span, message)
+                .help(format!("write {quartz} or {cron} in its place"));
+        } else if schedule.next_after(Timestamp::UNIX_EPOCH).is_none() {
+            self.report
+                .deploy_error(&node.span, "invalid cron expression: no such day ever comes")
+                .help(FIELDS_HELP);
+        }
+        Some(Box::new(schedule))
     }
 
     pub(super) fn check_scheduled(&mut self, port: &ReceivePort, fields: &Fields) {
