@@ -35,7 +35,8 @@ pub use policy::{Policy, Verdict};
 pub use rehearsal::*;
 pub use suggest::did_you_mean;
 pub use value::{
-    Decimal, DecimalMark, List, Map, NodeItems, Nodes, Value, format_duration, parse_duration,
+    Decimal, DecimalMark, List, Map, NodeItems, Nodes, OffsetDateTime, Value, format_duration,
+    parse_duration,
 };
 
 /// The name of something that an application defines, or of a variable, property or map key.

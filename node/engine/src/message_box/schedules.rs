@@ -65,9 +65,11 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     };
 
     let limits = &state.limits.clone().language;
-    let content = Map::from_iter([("due".into(), Value::from(due))]).into();
     let type_name = definition.types.first().map_or("", |name| name);
-    let document = application.document(type_name, &content, limits);
+    let columns = application.types.get(type_name).map_or(&[][..], |it| it.format.columns());
+    let mut content: Map = columns.iter().map(|name| (name.clone(), Value::Null)).collect();
+    content.insert("due".into(), due.into());
+    let document = application.document(type_name, &content.into(), limits);
     let bytes = document.as_ref().map(|it| it.bytes().clone()).unwrap_or_default();
     let admitted = document.map_err(|fault| fault.to_string()).and_then(|_| {
         let xslt = |_: &_, _, _: &_| unreachable!("a schedule's map is not XSLT");

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use fermata_language::{CallerId, DecimalMark, Draft, Map, Message, Name, NodeItems, Nodes, Value};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use jiff::tz::Offset;
 
 use super::State;
 use crate::ids::Id;
@@ -60,18 +61,22 @@ impl<'a> Writer<'a> {
     }
 
     fn kind(&mut self, value: &Value) -> Option<Kind> {
-        let time = |seconds, nanoseconds| records::Time { seconds, nanoseconds };
+        let time = |length: SignedDuration, offset: Offset| records::Time {
+            seconds: length.as_secs(),
+            nanoseconds: length.subsec_nanos(),
+            offset_seconds: Some(offset.seconds()).filter(|seconds| *seconds != 0),
+        };
         Some(match value {
             Value::Null => return None,
             Value::Bool(it) => Kind::Bool(*it),
             Value::Int(it) | Value::DocumentInt(it) => Kind::Int(*it),
             Value::Decimal(it) => Kind::Decimal(it.to_string()),
             Value::String(it) => Kind::String(it.to_string()),
-            Value::Text(it, DecimalMark::Point) => Kind::Text(it.to_string()),
             Value::Text(it, DecimalMark::Comma) => Kind::CommaText(it.to_string()),
+            Value::Text(it, _) => Kind::Text(it.to_string()),
             Value::Bytes(it) => Kind::Bytes(it.clone()),
-            Value::Timestamp(it) => Kind::Timestamp(time(it.as_second(), it.subsec_nanosecond())),
-            Value::Duration(it) => Kind::Duration(time(it.as_secs(), it.subsec_nanos())),
+            Value::Timestamp(it) => Kind::Timestamp(time(it.since_epoch(), it.offset())),
+            Value::Duration(it) => Kind::Duration(time(*it, Offset::UTC)),
             Value::List(it) => Kind::List(it.len() as u64),
             Value::Map(it) => Kind::opening(it),
             Value::Message(it) => Kind::Message(self.envelope(it)),
@@ -90,6 +95,8 @@ impl<'a> Writer<'a> {
 fn origin(value: &Value) -> Option<Origin> {
     match value {
         Value::DocumentInt(_) => Some(Origin::Document),
+        Value::Text(_, DecimalMark::GroupedPoint) => Some(Origin::CsvWithPoint),
+        Value::Text(_, DecimalMark::Unstated) => Some(Origin::CsvWithUnstatedMark),
         _ => None,
     }
 }
@@ -153,12 +160,22 @@ impl<'a> Reader<'a> {
             Kind::Int(it) => Value::Int(*it),
             Kind::Decimal(it) => Value::Decimal(it.parse().expect("a stored decimal is valid")),
             Kind::String(it) => Value::String(it.as_str().into()),
-            Kind::Text(it) => Value::text(it.as_str()),
+            Kind::Text(it) => {
+                let mark = match origin {
+                    Some(Origin::CsvWithPoint) => DecimalMark::GroupedPoint,
+                    Some(Origin::CsvWithUnstatedMark) => DecimalMark::Unstated,
+                    _ => DecimalMark::Point,
+                };
+                Value::Text(it.as_str().into(), mark)
+            }
             Kind::CommaText(it) => Value::Text(it.as_str().into(), DecimalMark::Comma),
             Kind::Bytes(it) => Value::Bytes(it.clone()),
-            Kind::Timestamp(it) => Value::Timestamp(
-                Timestamp::new(it.seconds, it.nanoseconds).expect("a stored timestamp is valid"),
-            ),
+            Kind::Timestamp(it) => {
+                let offset =
+                    Offset::from_seconds(it.offset_seconds()).expect("a stored offset is valid");
+                Value::timestamp(SignedDuration::new(it.seconds, it.nanoseconds), offset)
+                    .expect("a stored timestamp is valid")
+            }
             Kind::Duration(it) => Value::Duration(SignedDuration::new(it.seconds, it.nanoseconds)),
             Kind::List(len) => Value::List((0..*len).map(|_| self.next(rest).1).collect()),
             Kind::Map(len) => Value::Map((0..*len).map(|_| self.entry(rest)).collect()),

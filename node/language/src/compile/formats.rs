@@ -8,7 +8,7 @@ use super::fields::Fields;
 use super::grammar::{Key, Shape, optional, required};
 use super::report::either;
 use crate::document::Charset;
-use crate::{Dialect, Format, Name};
+use crate::{DecimalMark, Dialect, Format, Name, Template};
 
 pub(super) static FORMAT: [Key; 9] = [
     required(
@@ -56,6 +56,16 @@ impl Compiler<'_> {
         })
     }
 
+    /// Finds a misspelt column in the `body` of a CSV message, if its keys are written out.
+    pub(super) fn check_columns(&mut self, type_name: &Name, body: &Template, fields: &Fields) {
+        if let Some(Format::Csv(dialect)) = self.types.get(type_name).map(|it| &it.format)
+            && let Some(Err(error)) = body.row_outlines().map(|rows| dialect.check_keys(rows))
+            && let Some(node) = fields.get("body")
+        {
+            self.report.deploy_error(&node.span, error.to_string());
+        }
+    }
+
     fn dialect(&mut self, fields: &Fields) -> Dialect {
         let (mut columns, mut seen) = (Vec::new(), HashSet::new());
         for node in fields.items("columns") {
@@ -78,7 +88,11 @@ impl Compiler<'_> {
             columns,
             has_header,
             delimiter: self.delimiter(fields),
-            has_decimal_comma: self.choice(fields, "decimal") == Some(","),
+            mark: match self.choice(fields, "decimal") {
+                Some(",") => DecimalMark::Comma,
+                Some(_) => DecimalMark::GroupedPoint,
+                None => DecimalMark::Unstated,
+            },
             encoding: self.encoding(fields),
             escapes_formulas: fields.get("escape_formulas").is_none()
                 || self.flag(fields, "escape_formulas"),

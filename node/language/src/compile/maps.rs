@@ -25,6 +25,9 @@ impl Compiler<'_> {
         let (type_name, span) = fields.names("type").next()?;
         self.type_names.expect(type_name, span, &mut self.report).then_some(())?;
         self.properties.note_constructed(type_name);
+        if let Some(MapRule::Body(body)) = &rule {
+            self.check_columns(type_name, body, &fields);
+        }
         Some(MessageMap { type_name: type_name.clone(), rule: rule? })
     }
 

@@ -174,7 +174,7 @@ pub(super) fn utf8_xml(text: &str) -> Bytes {
     Charset::UTF_8.xml_document(text).expect("UTF-8 holds anything")
 }
 
-/// A document's text, without its byte order mark.
+/// A document's text, without its byte order mark or a final Ctrl-Z.
 pub(super) struct Decoded {
     /// Shares the document's bytes if they are UTF-8 already.
     pub(super) utf8: Bytes,
@@ -209,7 +209,7 @@ impl Decoded {
             Some(Cow::Owned(text)) => text.into(),
             None => return Err(undecodable(encoding, &encoded, advice)),
         };
-        Ok(Self { utf8, charset, mark_length })
+        Ok(Self { utf8: without_end_mark(utf8), charset, mark_length })
     }
 
     pub(super) fn text(&self) -> &str {
@@ -237,7 +237,7 @@ impl Decoded {
             return Err(DocumentError::after(before, message));
         } else if is_by_type
             && reads_anything
-            && self.utf8 != bytes
+            && !bytes.starts_with(&self.utf8)
             && str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0'))
         {
             format!(
@@ -324,17 +324,27 @@ impl Decoded {
         let (mark, encoded) = original.split_at(self.mark_length);
         let (before, after) = (&self.utf8[..splice.range.start], &self.utf8[splice.range.end..]);
         if self.charset.encoding == UTF_8 {
-            return Ok([mark, before, &splice.utf8, after].concat().into());
+            let end = &encoded[self.utf8.len()..];
+            return Ok([mark, before, &splice.utf8, after, end].concat().into());
         }
         // A few East Asian encodings have two spellings for some characters.
-        if self.charset.encode(&String::from_utf8_lossy(&self.utf8)) != encoded {
+        let Some(end) = encoded.strip_prefix(&*self.charset.encode(self.text())) else {
             return Err(WriteError::Document(format!(
                 "an edit would change other bytes of this {} document; convert it to UTF-8",
                 self.charset.encoding.name()
             )));
-        }
+        };
         let edited = [before, &splice.utf8, after].concat();
-        Ok([mark, &self.charset.encode(&String::from_utf8_lossy(&edited))].concat().into())
+        Ok([mark, &self.charset.encode(&String::from_utf8_lossy(&edited)), end].concat().into())
+    }
+}
+
+/// DOS and some mainframe transfers end a text file with Ctrl-Z.
+fn without_end_mark(utf8: Bytes) -> Bytes {
+    let trimmed = utf8.trim_ascii_end();
+    match trimmed.iter().rev().take_while(|byte| **byte == 0x1A).count() {
+        0 => utf8,
+        count => utf8.slice(..trimmed.len() - count),
     }
 }
 

@@ -31,19 +31,16 @@ pub struct Dialect {
     pub(crate) has_header: bool,
     /// ASCII.
     pub(crate) delimiter: Option<u8>,
-    pub(crate) has_decimal_comma: bool,
+    /// Never `Point`, since an amount in CSV may have thousands separators.
+    pub(crate) mark: DecimalMark,
     pub(crate) encoding: Name,
     pub(crate) escapes_formulas: bool,
 }
 
 impl Dialect {
-    pub(super) fn mark(&self) -> DecimalMark {
-        if self.has_decimal_comma { DecimalMark::Comma } else { DecimalMark::Point }
-    }
-
     /// What is written, and what is tried first.
     pub(super) fn usual_delimiter(&self) -> u8 {
-        self.delimiter.unwrap_or(if self.has_decimal_comma { b';' } else { b',' })
+        self.delimiter.unwrap_or(if self.mark == DecimalMark::Comma { b';' } else { b',' })
     }
 }
 
@@ -64,7 +61,10 @@ impl Format {
         match self {
             Self::Csv(it) => {
                 let columns = Vec::from_iter(it.columns.iter().map(|name| &**name));
-                let flags = (it.has_header, it.has_decimal_comma, it.escapes_formulas);
+                let mut flags =
+                    vec![it.has_header, it.mark == DecimalMark::Comma, it.escapes_formulas];
+                // The fourth is optional: the type states a decimal point.
+                flags.extend((it.mark == DecimalMark::GroupedPoint).then_some(true));
                 format!("csv {}", serde_json::json!([columns, it.delimiter, &*it.encoding, flags]))
             }
             Self::Text { encoding } => format!("text {encoding}"),
@@ -77,14 +77,20 @@ impl Format {
             ("xml", _) => Self::Xml,
             ("json", _) => Self::Json,
             ("csv", options) => {
-                let (columns, delimiter, encoding, flags): (Vec<String>, _, &str, _) =
+                let (columns, delimiter, encoding, flags): (Vec<String>, _, &str, Vec<bool>) =
                     serde_json::from_str(options).ok()?;
-                let (has_header, has_decimal_comma, escapes_formulas) = flags;
+                let (&[has_header, has_comma, escapes_formulas], rest) =
+                    flags.split_first_chunk()?;
+                let mark = match (has_comma, rest) {
+                    (true, _) => DecimalMark::Comma,
+                    (false, [true, ..]) => DecimalMark::GroupedPoint,
+                    (false, _) => DecimalMark::Unstated,
+                };
                 Self::Csv(Arc::new(Dialect {
                     columns: columns.into_iter().map(Name::from).collect(),
                     has_header,
                     delimiter,
-                    has_decimal_comma,
+                    mark,
                     encoding: encoding.into(),
                     escapes_formulas,
                 }))
@@ -93,6 +99,11 @@ impl Format {
             ("bytes", _) => Self::Bytes,
             _ => return None,
         })
+    }
+
+    /// Those that a CSV type lists.
+    pub fn columns(&self) -> &[Name] {
+        if let Self::Csv(dialect) = self { &dialect.columns } else { &[] }
     }
 
     /// Without the dot.

@@ -58,15 +58,7 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     match value {
         Value::Null => Ok("".into()),
         Value::Nodes(_) => text_of(&value.single()?),
-        // Its new document would not know that the comma is a decimal mark.
-        Value::Text(text, mark @ DecimalMark::Comma) => match mark.with_point(text) {
-            Some(number) if text.contains(',') => Ok(number.into()),
-            Some(number) if text.matches('.').count() == 1 => Err(WriteError::Document(format!(
-                "{text:?} would no longer read as {number}; say which it is, with decimal() or \
-                 string()"
-            ))),
-            _ => Ok(text.clone()),
-        },
+        Value::Text(text, mark) if *mark != DecimalMark::Point => csv_field(text, *mark),
         Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),
         Value::List(_) | Value::Map(_) | Value::Message(_) => Err(WriteError::Document(format!(
             "only a single value fits here, not the {} {}",
@@ -75,4 +67,30 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
         ))),
         _ => Ok(value.to_text()?),
     }
+}
+
+/// The new document does not know what the field's points and commas mean. A number is rewritten
+/// only if it has a comma and its type states the mark, since `(47)` and `1,2` may be no numbers.
+fn csv_field(text: &Arc<str>, mark: DecimalMark) -> Result<Arc<str>, WriteError> {
+    let has_comma = text.contains(',');
+    let has_doubtful_point = !has_comma && DecimalMark::is_ambiguous(text);
+    match (mark, mark.with_point(text)) {
+        (DecimalMark::Unstated, _) if has_doubtful_point => Err(ambiguous(text)),
+        (DecimalMark::Comma, Some(number)) if has_doubtful_point => {
+            Err(WriteError::Document(format!(
+                "{text:?} would no longer read as {number}; say which it is, with decimal() or \
+                 string()"
+            )))
+        }
+        (DecimalMark::Comma | DecimalMark::GroupedPoint, Some(number)) if has_comma => {
+            Ok(number.into())
+        }
+        _ => Ok(text.clone()),
+    }
+}
+
+/// Why a field from CSV with no stated decimal mark cannot be passed on.
+pub(super) fn ambiguous(text: &str) -> WriteError {
+    let refusal = DecimalMark::Unstated.refusal(text);
+    WriteError::Document(format!("{refusal}; if it is no number, use string()"))
 }

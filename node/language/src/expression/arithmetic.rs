@@ -1,12 +1,12 @@
 //! `+ - * / %` on numbers, times, text and collections. Overflow is an error, never a wrap.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::EvalError;
 use super::budget::Budget;
 use super::tree::Arithmetic::{self, Add, Divide, Multiply, Remainder, Subtract};
 use super::tree::Operator;
-use crate::value::{Rounding, duration_from_nanoseconds};
+use crate::value::{OffsetDateTime, Rounding, duration_from_nanoseconds};
 use crate::{Decimal, Map, Value};
 
 pub(super) fn apply(
@@ -200,16 +200,18 @@ fn times(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, Eva
         (Add, Timestamp(at), Duration(by)) | (Add, Duration(by), Timestamp(at)) => {
             timestamp(at.checked_add(*by))
         }
-        (Subtract, Timestamp(at), Duration(by)) => timestamp(at.checked_sub(*by)),
-        (Subtract, Timestamp(a), Timestamp(b)) => Ok(a.duration_since(*b).into()),
+        (Subtract, Timestamp(at), Duration(by)) => timestamp(at.checked_add(-*by)),
+        (Subtract, Timestamp(a), Timestamp(b)) => {
+            nanoseconds((a.since_epoch() - b.since_epoch()).as_nanos())
+        }
         (Add, Duration(a), Duration(b)) => nanoseconds(a.as_nanos() + b.as_nanos()),
         (Subtract, Duration(a), Duration(b)) => nanoseconds(a.as_nanos() - b.as_nanos()),
         _ => Err(unsupported(operator, left, right)),
     }
 }
 
-pub(super) fn timestamp(result: Result<Timestamp, jiff::Error>) -> Result<Value, EvalError> {
-    result.map(Value::Timestamp).map_err(|_| {
+pub(super) fn timestamp(result: Option<OffsetDateTime>) -> Result<Value, EvalError> {
+    result.map(Value::Timestamp).ok_or_else(|| {
         EvalError::new("timestamp overflow: the year would be outside -9999 to 9999".to_owned())
     })
 }

@@ -9,12 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::EvalError;
 use super::budget::Budget;
 use super::evaluate::map_key;
 use super::tree::Comparison;
+use crate::value::OffsetDateTime;
 use crate::{Decimal, List, MessageId, Value};
 
 pub(super) fn holds(
@@ -263,7 +264,7 @@ enum Identity {
     Number(Decimal),
     String(Arc<str>),
     Bytes(Bytes),
-    Timestamp(Timestamp),
+    Timestamp(OffsetDateTime),
     Duration(SignedDuration),
     List(Vec<Identity>),
     Map(BTreeMap<Arc<str>, Identity>),

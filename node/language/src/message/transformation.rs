@@ -29,7 +29,8 @@ impl Transformation {
             let output = xslt(&self.stylesheet, self.input(limits)?, limits);
             let bytes = output.map_err(WriteError::Document)?;
             let output = Payload { bytes, charset: Some(output_encoding(&self.stylesheet)) };
-            Document::from_output(self.format.clone(), &output, limits).map(Body::new)
+            let document = Document::from_output(self.format.clone(), &output, limits)?;
+            document.without_formulas(limits).map(Body::new)
         };
         run().map_err(|error| error.into_fault(format_args!("apply the map {}", self.map)))
     }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
-use super::time::{format_seconds, parse_duration, parse_timestamp};
-use super::{Decimal, List, Value};
+use super::time::{format_seconds, parse_duration};
+use super::{Decimal, List, OffsetDateTime, Value};
 use crate::document::to_json;
 use crate::{EvalError, Limits};
 
@@ -67,24 +68,19 @@ impl Value {
     }
 
     /// A timestamp, or a string that spells one.
-    pub(crate) fn to_timestamp(&self) -> Result<Timestamp, EvalError> {
+    pub(crate) fn to_timestamp(&self) -> Result<OffsetDateTime, EvalError> {
         match self {
             Self::Timestamp(timestamp) => Ok(*timestamp),
-            Self::String(text) | Self::Text(text, _) => {
-                parse_timestamp(text).map_err(EvalError::new)
-            }
+            Self::String(text) | Self::Text(text, _) => text.parse().map_err(EvalError::new),
             Self::Nodes(_) => self.single()?.to_timestamp(),
             _ => Err(self.mismatch("a timestamp, such as '2025-01-31T09:30:00Z'")),
         }
     }
 
-    /// A timestamp to wait for. The calendar ends a day short of the year 9999, whose last moment
-    /// many systems write for "never".
+    /// A timestamp to wait for. Any time on 9999-12-31 means never.
     pub fn to_deadline(&self) -> Result<Timestamp, EvalError> {
-        self.to_timestamp().or_else(|error| {
-            let is_last = self.to_text()?.trim().starts_with("9999-12-3");
-            if is_last { Ok(Timestamp::MAX) } else { Err(error) }
-        })
+        let time = self.to_timestamp()?;
+        Ok(if time.local.date() == Date::MAX { Timestamp::MAX } else { time.nearest_timestamp() })
     }
 
     /// A number, or XML text that spells one.

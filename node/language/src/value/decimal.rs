@@ -63,6 +63,11 @@ impl Decimal {
         self.0.parse().expect("a JSON number is a float literal")
     }
 
+    /// Whether `text` reads as one.
+    pub(crate) fn is_spelt_by(text: &str) -> bool {
+        Parts::of(text).is_some()
+    }
+
     /// The int that it equals, if there is one.
     pub(crate) fn to_i64(&self) -> Option<i64> {
         self.normalized().parse().ok()

@@ -1,45 +1,112 @@
 //! How the text of a document spells a number.
+//!
+//! Invariant: text that could be two different numbers is neither of them.
 
 use std::borrow::Cow;
 
 use super::shorten;
 use crate::{Decimal, EvalError};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// All but `Point` also take thousands separators, and a sign as banks write it: `5-` or `(5)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DecimalMark {
-    /// `1234.50`
+    /// `-1234.50`, as XML Schema has it
     Point,
+    /// `1234.50` or `1,234.50`
+    GroupedPoint,
     /// `1234,50` or `1.234,50`
     Comma,
+    /// Either of those two, so `1.234` and `1,234` are ambiguous.
+    Unstated,
 }
 
+/// What may stand between thousands, besides the mark that is not the decimal one.
+const SEPARATORS: [char; 6] = [' ', '\u{A0}', '\u{202F}', '\u{2009}', '\'', '’'];
+/// The hyphen, the minus sign and the en dash.
+const MINUS_SIGNS: [char; 3] = ['-', '\u{2212}', '\u{2013}'];
+
 impl DecimalMark {
-    /// `text` as it would be written with a decimal point, unless it is certainly no number.
+    /// `text` as it would be written with a decimal point, unless it is ambiguous or certainly no
+    /// number.
     pub(crate) fn with_point(self, text: &str) -> Option<Cow<'_, str>> {
-        if self == Self::Point {
-            return Some(text.into());
+        match self {
+            Self::Point => Some(text.into()),
+            Self::GroupedPoint if Decimal::is_spelt_by(text) => Some(text.into()),
+            Self::GroupedPoint => amount(text, '.', ',').map(Cow::Owned),
+            Self::Comma => amount(text, ',', '.').map(Cow::Owned),
+            Self::Unstated if Self::is_ambiguous(text) => None,
+            Self::Unstated => {
+                Self::GroupedPoint.with_point(text).or_else(|| Self::Comma.with_point(text))
+            }
         }
-        let (whole, fraction) = text.split_once(',').unwrap_or((text, "0"));
-        let is_digits = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
-        let mut groups = whole.strip_prefix(['+', '-']).unwrap_or(whole).split(SEPARATORS);
-        let first = groups.next().filter(|first| is_digits(first) && is_digits(fraction))?;
-        let may_group = first.len() <= 3 && !first.starts_with('0');
-        let is_number = groups.all(|group| may_group && group.len() == 3 && is_digits(group));
-        is_number.then(|| text.replace(SEPARATORS, "").replace(',', ".").into())
+    }
+
+    /// Whether it is one number with a decimal point, and another with a decimal comma.
+    pub(crate) fn is_ambiguous(text: &str) -> bool {
+        text.contains(['.', ','])
+            && amount(text, ',', '.').is_some()
+            && amount(text, '.', ',').is_some()
     }
 
     pub(crate) fn parse(self, text: &str) -> Result<Decimal, EvalError> {
-        let refuse = |expected: &str| {
-            EvalError::new(format!("{:?} is not a number {expected}", shorten(text, 40)))
+        let number = self.with_point(text).and_then(|pointed| pointed.parse().ok());
+        number.ok_or_else(|| EvalError::new(self.refusal(text)))
+    }
+
+    /// Why `text` is no number, and what to do about it.
+    pub(crate) fn refusal(self, text: &str) -> String {
+        let why = match (self, amount(text, '.', ','), amount(text, ',', '.')) {
+            (Self::Unstated, Some(point), Some(comma)) => format!(
+                "is ambiguous: give its CSV type `decimal: '.'` if it is {point}, or `decimal: \
+                 ','` if it is {comma}"
+            ),
+            (Self::Comma, ..) => "is not a number with a decimal comma, such as 1234,50".into(),
+            (_, Some(_), Some(_)) if text.contains(',') => {
+                "is not a number such as 1234.50, and its comma is ambiguous; change that with \
+                 replace(), or give a CSV type its `decimal`"
+                    .into()
+            }
+            (_, Some(_), _) => "is not a number such as 1234.50; convert it with decimal()".into(),
+            (_, _, Some(_)) => {
+                "is not a number such as 1234.50; use replace(',', '.'), or in CSV `decimal: ','`"
+                    .into()
+            }
+            _ => "is not a number such as 1234.50".into(),
         };
-        let pointed = self.with_point(text);
-        let pointed = pointed.ok_or_else(|| refuse("with a decimal comma, such as 1234,50"))?;
-        pointed.parse().map_err(|error| match Self::Comma.with_point(text) {
-            Some(_) => refuse("such as 1234.50; use replace(',', '.'), or in CSV `decimal: ','`"),
-            None => error,
-        })
+        format!("{:?} {why}", shorten(text, 40))
     }
 }
 
-/// What stands between thousands where the decimal mark is a comma.
-const SEPARATORS: [char; 4] = ['.', ' ', '\u{A0}', '\u{202F}'];
+/// An amount with that decimal `mark`, without separators and with a point and a leading sign.
+fn amount(text: &str, mark: char, other_mark: char) -> Option<String> {
+    let (sign, number) = split_sign(text.trim());
+    let is_digits = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
+    if !number.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let (whole, point, fraction) = match number.split_once(mark) {
+        Some((whole, fraction)) => (whole, ".", is_digits(fraction).then_some(fraction)?),
+        None => (number, "", ""),
+    };
+    let Some(separator) = whole.chars().find(|c| !c.is_ascii_digit()) else {
+        return Some([sign, whole, point, fraction].concat());
+    };
+    let mut groups = whole.split(separator);
+    let is_grouped = (separator == other_mark || SEPARATORS.contains(&separator))
+        && groups.next().is_some_and(|first| first.len() <= 3 && !first.starts_with('0'))
+        && groups.all(|group| group.len() == 3 && is_digits(group));
+    is_grouped.then(|| [sign, &whole.replace(separator, ""), point, fraction].concat())
+}
+
+/// A sign may stand before or after the number, and brackets around it mean minus.
+fn split_sign(text: &str) -> (&'static str, &str) {
+    let negative = (text.strip_prefix(MINUS_SIGNS))
+        .or_else(|| text.strip_suffix(MINUS_SIGNS))
+        .or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
+    let positive = text.strip_prefix('+').or_else(|| text.strip_suffix('+'));
+    match (negative, positive) {
+        (Some(number), _) => ("-", number.trim()),
+        (None, Some(number)) => ("+", number.trim()),
+        (None, None) => ("", text),
+    }
+}

@@ -11,10 +11,12 @@ mod mark;
 mod nodes;
 mod preview;
 mod time;
+mod timestamp;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 pub use decimal::Decimal;
@@ -26,6 +28,8 @@ pub use nodes::{NodeItems, Nodes};
 pub(crate) use preview::shorten;
 pub(crate) use time::duration_from_nanoseconds;
 pub use time::{format_duration, parse_duration};
+pub use timestamp::OffsetDateTime;
+pub(crate) use timestamp::end_of_day;
 
 use crate::{EvalError, Message};
 
@@ -48,7 +52,7 @@ pub enum Value {
     /// beside a number, bool, timestamp or duration.
     Text(Arc<str>, DecimalMark),
     Bytes(Bytes),
-    Timestamp(Timestamp),
+    Timestamp(OffsetDateTime),
     Duration(SignedDuration),
     List(List),
     Map(Map),
@@ -60,6 +64,11 @@ impl Value {
     /// Text in which a number would have a decimal point.
     pub fn text(text: impl Into<Arc<str>>) -> Self {
         Self::Text(text.into(), DecimalMark::Point)
+    }
+
+    /// The timestamp that long after the Unix epoch, unless its year is outside -9999 to 9999.
+    pub fn timestamp(since_epoch: SignedDuration, offset: Offset) -> Option<Self> {
+        OffsetDateTime::from_unix(since_epoch, offset).map(Self::Timestamp)
     }
 
     /// What `type()` returns.
@@ -158,7 +167,7 @@ impl PartialEq for Value {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::Text(a, ours), Self::Text(b, theirs)) => (a, ours) == (b, theirs),
             (Self::Bytes(a), Self::Bytes(b)) => a == b,
-            (Self::Timestamp(a), Self::Timestamp(b)) => a == b,
+            (Self::Timestamp(a), Self::Timestamp(b)) => (a, a.offset) == (b, b.offset),
             (Self::Duration(a), Self::Duration(b)) => a == b,
             (Self::List(a), Self::List(b)) => a == b,
             (Self::Map(a), Self::Map(b)) => a == b,
@@ -224,6 +233,7 @@ value_from! {
     Arc<str> => String,
     Bytes => Bytes,
     Timestamp => Timestamp,
+    OffsetDateTime => Timestamp,
     SignedDuration => Duration,
     List => List,
     Map => Map,

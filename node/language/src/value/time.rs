@@ -1,9 +1,6 @@
-//! Durations and timestamps as text. A day is 24 hours, and whatever is written can be read back.
+//! Durations as text. A day is 24 hours, and whatever is written can be read back.
 
-use jiff::civil::Time;
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::shorten;
 
@@ -64,29 +61,4 @@ fn seconds(whole: u64, nanoseconds: u32) -> String {
 pub(crate) fn duration_from_nanoseconds(nanoseconds: i128) -> Option<SignedDuration> {
     (nanoseconds.unsigned_abs() <= SECONDS_MAX * NANOSECONDS_PER_SECOND)
         .then(|| SignedDuration::from_nanos_i128(nanoseconds))
-}
-
-/// Reads RFC 3339, and XML Schema's dates: without a time it is midnight, without an offset UTC.
-pub(super) fn parse_timestamp(text: &str) -> Result<Timestamp, String> {
-    let read = |text: &str| {
-        let pieces = Pieces::parse(text).ok()?;
-        let zone = pieces.time_zone_annotation();
-        let offset = pieces.to_numeric_offset().or(zone.is_none().then_some(Offset::UTC))?;
-        let time = pieces.time().unwrap_or(Time::midnight());
-        offset.to_timestamp(pieces.date().to_datetime(time)).ok()
-    };
-    match text.trim().split_at_checked("2025-01-31".len()) {
-        Some((date, offset)) if offset.starts_with(['Z', '+', '-']) => {
-            read(&format!("{date}T00:00{offset}"))
-        }
-        _ => None,
-    }
-    .or_else(|| read(text.trim()))
-    .ok_or_else(|| {
-        format!(
-            "{:?} is not a timestamp such as 2025-01-31T09:30:00Z or 2025-01-31; for another \
-             layout, use timestamp(text, '%d.%m.%Y')",
-            shorten(text, 40)
-        )
-    })
 }

@@ -145,3 +145,17 @@ fn message_ids_are_read_in_any_case() {
         assert!(text.parse::<MessageId>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn a_final_ctrl_z_is_no_part_of_the_text_and_survives_an_edit() {
+    let text = Format::Text { encoding: "windows-1252".into() };
+    assert_eq!(evaluate("m.body", &message(text, "a\u{1A}")), "a");
+    let edit = "from: m, edit: { n: 2 }";
+    for (type_name, format, source) in [
+        ("Json", Format::Json, "{\"n\":1}\r\n\u{1A}"),
+        ("Xml", Format::Xml, "<a><n>1</n></a>\u{1A}\n"),
+    ] {
+        let edited = crate::Constructor::new(type_name, edit).outcome(&message(format, source));
+        assert_eq!(edited, source.replace('1', "2"));
+    }
+}

@@ -63,6 +63,9 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
 
     let from = fields.items("from").iter().filter_map(|node| steps.expression(node)).collect();
     let body = fields.get("body").and_then(|node| steps.template(node));
+    if let Some((type_name, body)) = type_name.as_ref().zip(body.as_ref()) {
+        steps.compiler.check_columns(type_name, body, fields);
+    }
     let edit = fields.entries("edit").filter_map(|entry| edit(steps, entry)).collect();
     fields.entries("properties").for_each(|it| steps.compiler.properties.note_given(&it.name));
     let properties = steps.values(fields, "properties");

@@ -1,12 +1,16 @@
 //! Finds a document's delimiter, its header and its columns.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::scan::{COLUMNS_MAX, Field, Rows};
+use super::sep_line;
 use crate::document::{Dialect, DocumentError, excerpt};
-use crate::{Name, did_you_mean};
+use crate::{DecimalMark, Name, did_you_mean};
 
 pub(super) const DELIMITERS: [u8; 3] = *b",;\t";
+/// What two files may have between them once they are joined: Ctrl-Z, and a byte order mark.
+const SEAM: [char; 2] = ['\u{1A}', '\u{FEFF}'];
 /// How many lines that are not blank may stand above the header.
 const TITLE_LINES_MAX: usize = 100;
 
@@ -19,7 +23,7 @@ pub(super) struct Layout {
     /// The type has `columns`.
     is_listed: bool,
     /// Where the rows start.
-    start: usize,
+    pub(super) start: usize,
 }
 
 /// A line, split by one delimiter, that may be the header.
@@ -31,7 +35,8 @@ struct Candidate<'a> {
 
 impl Layout {
     pub(super) fn find(text: &str, dialect: &Dialect) -> Result<Self, DocumentError> {
-        let Some(first) = line_starts(text).next() else {
+        let dialect = &*sep_line::apply(text, dialect)?;
+        let Some(first) = line_starts(text, dialect).next() else {
             let (delimiter, start) = (dialect.usual_delimiter(), text.len());
             return Ok(Self { delimiter, columns: Vec::new(), width: 0, is_listed: false, start });
         };
@@ -59,7 +64,7 @@ impl Layout {
             .filter(|it| it.is_allowed(dialect) && it.fields.len() >= width);
         let row = rows.next();
         let rival =
-            rows.find(|it| width > 1 && (it.delimiter, dialect.has_decimal_comma) != (b',', true));
+            rows.find(|it| width > 1 && (it.delimiter, dialect.mark) != (b',', DecimalMark::Comma));
         if let Some((row, rival)) = row.as_ref().zip(rival) {
             let [one, other] = [row.delimiter, rival.delimiter].map(char::from);
             return Err(format!(
@@ -111,12 +116,17 @@ impl Layout {
         &self,
         text: &'a str,
     ) -> impl Iterator<Item = Result<Vec<Field<'a>>, DocumentError>> {
-        // Where exports have been joined, the header comes again.
-        let is_header = |row: &[Field<'_>]| {
+        // Where exports have been joined, the header comes again, with all that goes before it.
+        let is_header = move |row: &[Field<'_>]| {
             let is_named = |(name, place): &(Name, usize)| {
-                row.get(*place).is_some_and(|field| field.text.eq_ignore_ascii_case(name))
+                let field = row.get(*place).map(|field| field.text.trim_start_matches(SEAM));
+                field.is_some_and(|field| field.trim_matches('"').eq_ignore_ascii_case(name))
             };
-            self.columns.len() > 1 && self.columns.iter().all(is_named)
+            let line =
+                text[row[0].range.start..row[row.len() - 1].range.end].trim_start_matches(SEAM);
+            (self.columns.len() > 1 && self.columns.iter().all(is_named))
+                || line.is_empty()
+                || sep_line::named_by(line).is_some()
         };
         let rows = Rows { text, delimiter: self.delimiter, offset: self.start };
         rows.filter(move |row| !row.as_deref().is_ok_and(is_header)).map(move |row| {
@@ -141,7 +151,8 @@ impl Dialect {
     pub(crate) fn finds_columns(&self, bytes: &[u8]) -> bool {
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(64 << 10)]);
         let start = start.trim_start_matches('\u{FEFF}');
-        !self.columns.is_empty() && row_with_columns(start, self).is_ok()
+        let dialect = sep_line::apply(start, self).unwrap_or(Cow::Borrowed(self));
+        !self.columns.is_empty() && row_with_columns(start, &dialect).is_ok()
     }
 }
 
@@ -158,7 +169,10 @@ impl Candidate<'_> {
 
     fn wrong_delimiter(&self, dialect: &Dialect) -> String {
         let [found, wanted] = [self.delimiter, dialect.usual_delimiter()].map(char::from);
-        format!("the header is separated by {found:?}, and its type's `delimiter` is {wanted:?}")
+        format!(
+            "the header is separated by {found:?}, and its type's `delimiter` or its `sep=` line \
+             says {wanted:?}"
+        )
     }
 }
 
@@ -167,13 +181,14 @@ pub(super) fn fold(name: &str) -> String {
 }
 
 /// Of the lines that hold more than blanks and delimiters, or than Excel's `sep=;`.
-fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+fn line_starts<'a>(text: &'a str, dialect: &Dialect) -> impl Iterator<Item = usize> + use<'a> {
     let lines = text
         .split_inclusive(['\r', '\n'])
         .scan(0, |offset, line| Some((std::mem::replace(offset, *offset + line.len()), line)));
-    let is_filler = |byte: u8| byte.is_ascii_whitespace() || b",;\"".contains(&byte);
+    let fillers = [b',', b';', b'"', dialect.usual_delimiter()];
+    let is_filler = move |byte: u8| byte.is_ascii_whitespace() || fillers.contains(&byte);
     lines
-        .filter(move |(_, line)| !line.strip_prefix("sep=").unwrap_or(line).bytes().all(is_filler))
+        .filter(move |(_, line)| !line.bytes().all(is_filler) && sep_line::named_by(line).is_none())
         .map(|(start, _)| start)
 }
 
@@ -222,7 +237,7 @@ fn row_with_columns<'a>(
 ) -> Result<Candidate<'a>, (usize, String)> {
     let wanted: Vec<_> = dialect.columns.iter().map(|name| (name, fold(name))).collect();
     let mut nearest: Option<(Vec<&Name>, Candidate<'_>)> = None;
-    let starts = line_starts(text).take(TITLE_LINES_MAX + 1);
+    let starts = line_starts(text, dialect).take(TITLE_LINES_MAX + 1);
     for row in starts.flat_map(|start| candidates(text, start, dialect)) {
         let names: HashSet<_> = row.names().collect();
         let missing = wanted.iter().filter(|(_, folded)| !names.contains(folded));
@@ -236,7 +251,7 @@ fn row_with_columns<'a>(
     }
     // With no column in sight, a first line that cannot be read at all is the likelier cause.
     if nearest.as_ref().is_none_or(|(missing, _)| missing.len() == wanted.len()) {
-        let offset = line_starts(text).next().unwrap_or(0);
+        let offset = line_starts(text, dialect).next().unwrap_or(0);
         Rows { text, delimiter: dialect.usual_delimiter(), offset }.row()?;
     }
     let (missing, row) = nearest.ok_or((0, "there is no header row".into()))?;

@@ -3,8 +3,11 @@
 //! Invariant: a row has a field for every column, and nothing beyond them. Whatever could shift a
 //! value into the wrong column is an error.
 
+mod columns;
+mod formulas;
 mod layout;
 mod scan;
+mod sep_line;
 mod write;
 
 use std::ops::Range;
@@ -14,7 +17,7 @@ pub(super) use self::write::write;
 use super::encoding::Decoded;
 use super::output::Splice;
 use super::{Dialect, DocumentError, EditPath, Step, WriteError, excerpt};
-use crate::{List, Map, Value};
+use crate::{Decimal, DecimalMark, List, Map, Value};
 
 /// Once it is read, a field takes some 80 bytes and a row 160 more, however few they have in the
 /// file.
@@ -31,17 +34,57 @@ pub(super) fn read(text: &str, dialect: &Dialect) -> Result<Value, DocumentError
         let message = format!("the limit is {ROWS_MAX} rows, and {FIELDS_MAX} fields in all");
         return Err(DocumentError::after(&text.as_bytes()[..row[0].range.start], message));
     }
+    // Between commas, a number has a decimal point unless its column shows otherwise. With any
+    // other delimiter, a spreadsheet may have written either mark.
+    let assumed = vec![layout.delimiter == b','; layout.columns.len()];
+    let mut has_point = assumed.clone();
+    let rows = read_rows(text, &layout, dialect.mark, &mut has_point)?;
+    if has_point == assumed {
+        return Ok(rows);
+    }
+    drop(rows);
+    read_rows(text, &layout, dialect.mark, &mut has_point)
+}
+
+/// `has_point` says of each column whether a plain number in it has a decimal point, if the type
+/// states no mark. It is cleared for a column that turns out to hold a decimal comma.
+fn read_rows(
+    text: &str,
+    layout: &Layout,
+    stated: DecimalMark,
+    has_point: &mut [bool],
+) -> Result<Value, DocumentError> {
     let blank: Map = layout.columns.iter().map(|(name, _)| (name.clone(), Value::Null)).collect();
-    let empty = Value::Text("".into(), dialect.mark());
+    let empty = Value::text("");
     let rows = layout.rows(text).map(|row| {
         let row = row?;
-        let values = layout.columns.iter().map(|(_, place)| match &*row[*place].text {
+        let columns = layout.columns.iter().zip(&mut *has_point);
+        let values = columns.map(|((_, place), has_point)| match &*row[*place].text {
             "" => empty.clone(),
-            text => Value::Text(text.into(), dialect.mark()),
+            text => Value::Text(text.into(), mark_of(text, stated, has_point)),
         });
         Ok(blank.with_values(values).into())
     });
     rows.collect::<Result<List, _>>().map(Value::List)
+}
+
+/// `Point` wherever that reads the field as the type does, since subscriptions are indexed by such
+/// text.
+fn mark_of(text: &str, stated: DecimalMark, has_point: &mut bool) -> DecimalMark {
+    use DecimalMark::{Comma, GroupedPoint, Point, Unstated};
+    match stated {
+        Comma => Comma,
+        _ if Decimal::is_spelt_by(text) => {
+            let is_doubtful = stated == Unstated && !*has_point && DecimalMark::is_ambiguous(text);
+            if is_doubtful { Unstated } else { Point }
+        }
+        _ if GroupedPoint.with_point(text).is_some() => stated,
+        Unstated if Comma.with_point(text).is_some() => {
+            *has_point = false;
+            Unstated
+        }
+        _ => Point,
+    }
 }
 
 /// Where a row's field is written, or its first if no `column` is given.

@@ -42,7 +42,7 @@ impl<'a> Rows<'a> {
         Err((self.offset, format!("the row has more fields than the limit of {COLUMNS_MAX}")))
     }
 
-    fn field(&mut self) -> Result<Field<'a>, (usize, String)> {
+    pub(super) fn field(&mut self) -> Result<Field<'a>, (usize, String)> {
         let (bytes, start) = (self.text.as_bytes(), self.offset);
         let end_from = |at: usize| {
             memchr3(self.delimiter, b'\r', b'\n', &bytes[at..]).map_or(bytes.len(), |it| at + it)

@@ -3,23 +3,21 @@
 //! Invariant: a value stays one field, and a spreadsheet does not run it unless the type says so.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use indexmap::IndexSet;
-
-use super::layout::{DELIMITERS, fold};
-use super::scan::COLUMNS_MAX;
-use crate::document::output::{Output, text_of};
-use crate::document::{Dialect, WriteError, excerpt};
-use crate::{DecimalMark, Limits, List, Name, NodeItems, Nodes, Value};
+use super::columns::{Columns, Row};
+use super::formulas::is_formula;
+use super::layout::DELIMITERS;
+use crate::document::output::{Output, ambiguous, text_of};
+use crate::document::{Dialect, WriteError};
+use crate::{Decimal, DecimalMark, Limits, List, NodeItems, Nodes, Value};
 
 pub(in crate::document) fn write(
     value: &Value,
     dialect: &Dialect,
     limits: &Limits,
 ) -> Result<String, WriteError> {
-    let mut columns = Columns::new(dialect);
-    let rows = rows(value)?.iter().map(|row| columns.place(row)).collect::<Result<Vec<_>, _>>()?;
+    let (columns, rows) = table(value, dialect)?;
     let (mut out, delimiter) = (Output::new(limits.message_bytes), dialect.usual_delimiter());
     let mut line = |values: &[Value], quoted: &[u8]| {
         for (index, value) in values.iter().enumerate() {
@@ -39,6 +37,23 @@ pub(in crate::document) fn write(
         line(&values, &[delimiter])?;
     }
     Ok(String::from_utf8(out.utf8).expect("only text is written"))
+}
+
+impl Dialect {
+    /// Whether every key of these rows has a column to go to.
+    pub(crate) fn check_keys(&self, rows: List) -> Result<(), WriteError> {
+        table(&rows.into(), self).map(drop)
+    }
+}
+
+fn table<'d>(value: &Value, dialect: &'d Dialect) -> Result<(Columns<'d>, Vec<Row>), WriteError> {
+    let mut columns = Columns::new(dialect);
+    let rows = rows(value)?
+        .iter()
+        .map(|row| columns.place(&content(row)?))
+        .collect::<Result<Vec<_>, _>>()?;
+    columns.check_unlisted(&rows)?;
+    Ok((columns, rows))
 }
 
 /// A message or one element as maps and lists, and anything else as it is.
@@ -66,71 +81,13 @@ fn rows(value: &Value) -> Result<List, WriteError> {
     })
 }
 
-/// The type's columns, and then the other keys of the rows as they are met.
-struct Columns<'a> {
-    dialect: &'a Dialect,
-    names: IndexSet<Name>,
-    listed: HashMap<String, usize>,
-}
-
-impl<'a> Columns<'a> {
-    fn new(dialect: &'a Dialect) -> Self {
-        let listed = dialect.columns.iter().map(|name| fold(name)).zip(0..).collect();
-        Self { dialect, names: dialect.columns.iter().cloned().collect(), listed }
-    }
-
-    /// Each value of a row, with its column.
-    fn place(&mut self, row: &Value) -> Result<Vec<(usize, Value)>, WriteError> {
-        match content(row)? {
-            Value::Map(row) => {
-                row.iter().map(|(key, value)| Ok((self.of(key)?, value.clone()))).collect()
-            }
-            Value::List(row) if row.len() == self.listed.len() => {
-                Ok(row.iter().cloned().enumerate().collect())
-            }
-            other => Err(WriteError::Document(format!(
-                "a row is a map, or a list with a value for each of the type's {} `columns`, and \
-                 not the {} {}",
-                self.listed.len(),
-                other.type_name(),
-                other.preview(60)
-            ))),
-        }
-    }
-
-    fn of(&mut self, key: &Name) -> Result<usize, WriteError> {
-        let known = self.names.get_index_of(key);
-        let message = match known.or_else(|| self.listed.get(&fold(key)).copied()) {
-            Some(place) => return Ok(place),
-            None if !self.dialect.has_header => {
-                format!("the type has no column {:?}, and no header to add it to", excerpt(key))
-            }
-            None if self.names.len() == COLUMNS_MAX => {
-                format!("the rows have more columns than the limit of {COLUMNS_MAX}")
-            }
-            None => return Ok(self.names.insert_full(key.clone()).0),
-        };
-        Err(WriteError::Document(message))
-    }
-}
-
 /// One field, in quotes if it holds one of `delimiters` or would not read back without them.
 pub(super) fn field(
     value: &Value,
     dialect: &Dialect,
     delimiters: &[u8],
 ) -> Result<String, WriteError> {
-    let single = if let Value::Nodes(_) = value { value.single()? } else { value.clone() };
-    let text = match (&single, dialect.mark()) {
-        (Value::Text(text, DecimalMark::Point), DecimalMark::Comma)
-            if text.parse::<crate::Decimal>().is_ok() =>
-        {
-            text.replace('.', ",").into()
-        }
-        (Value::Decimal(number), DecimalMark::Comma) => number.as_str().replace('.', ",").into(),
-        (Value::Text(text, DecimalMark::Comma), DecimalMark::Comma) => text.clone(),
-        _ => text_of(value)?,
-    };
+    let text = spelling(&value.single()?, dialect)?;
     let text: Cow<'_, str> = match dialect.escapes_formulas && is_formula(&text) {
         true => format!("'{text}").into(),
         false => (*text).into(),
@@ -142,11 +99,24 @@ pub(super) fn field(
     })
 }
 
-/// Whether a spreadsheet would run it. A number with a sign is none.
-fn is_formula(text: &str) -> bool {
-    let is_number = |rest: &str| rest.replace([',', '.'], "").parse::<crate::Decimal>().is_ok();
-    let start = text.trim_start();
-    text.starts_with(['\t', '\r'])
-        || start.starts_with(['=', '@'])
-        || start.strip_prefix(['+', '-']).is_some_and(|rest| !rest.is_empty() && !is_number(rest))
+/// A value as text, in which a number has the decimal mark of `dialect`.
+fn spelling(value: &Value, dialect: &Dialect) -> Result<Arc<str>, WriteError> {
+    use DecimalMark::{Comma, Point, Unstated};
+    let with_comma = |number: &str| Ok(number.replace('.', ",").into());
+    match (value, dialect.mark) {
+        (Value::Text(text, Unstated), _) if DecimalMark::is_ambiguous(text) => {
+            // Between commas, `12.000` is taken for a decimal.
+            let stays_ambiguous = dialect.mark == Unstated
+                && (text.contains(',') || dialect.usual_delimiter() != b',');
+            if stays_ambiguous { Ok(text.clone()) } else { Err(ambiguous(text)) }
+        }
+        (Value::Decimal(number), Comma) => with_comma(number.as_str()),
+        (Value::Text(text, Point), Comma) if Decimal::is_spelt_by(text) => with_comma(text),
+        (Value::Text(text, mark), _) if *mark == Point || *mark == dialect.mark => Ok(text.clone()),
+        (Value::Text(text, mark), Comma) => match mark.with_point(text) {
+            Some(number) if Comma.with_point(text).as_ref() != Some(&number) => with_comma(&number),
+            _ => Ok(text.clone()),
+        },
+        _ => text_of(value),
+    }
 }

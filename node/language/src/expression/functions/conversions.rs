@@ -24,14 +24,21 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("secret", 1..=1, "secret('NAME')", secret),
 ];
 
-/// Asking for a conversion lets a string convert as the text of a document does.
+/// Asking for a conversion lets a string convert as the text of a document does, and either of them
+/// be an amount as a bank writes it. A comma that may be a decimal mark is still refused.
 fn convertible(call: &mut Call) -> Outcome {
     let value = call.single(0)?;
     let mut trimmed = |text: &str, mark| {
         call.budget.allocate(text.len()).map(|()| Value::Text(text.trim().into(), mark))
     };
     Ok(match value {
-        Value::String(text) => trimmed(&text, DecimalMark::Point)?,
+        Value::String(text) | Value::Text(text, DecimalMark::Point) => {
+            let is_doubtful = text.contains(',') && DecimalMark::is_ambiguous(&text);
+            trimmed(
+                &text,
+                if is_doubtful { DecimalMark::Point } else { DecimalMark::GroupedPoint },
+            )?
+        }
         Value::Text(text, mark) => trimmed(&text, mark)?,
         other => other,
     })
@@ -47,7 +54,7 @@ fn bool(call: &mut Call) -> Outcome {
 fn int(call: &mut Call) -> Outcome {
     let value = convertible(call)?;
     let int = match &value {
-        Value::Timestamp(at) => Some(at.as_second() - i64::from(at.subsec_nanosecond() < 0)),
+        Value::Timestamp(at) => Some(at.unix_seconds()),
         Value::Decimal(it) => arithmetic::round(it, 0, Rounding::Down, call.budget)?.to_i64(),
         Value::Duration(_) => return Err(value.mismatch("a number; use its getSeconds()")),
         _ => return value.to_int().map(Value::Int),

@@ -6,6 +6,7 @@
 mod collections;
 mod conversions;
 mod format;
+mod layouts;
 mod numbers;
 mod patterns;
 mod strings;
@@ -15,11 +16,10 @@ mod xpath;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::budget::Budget;
 use super::tree::Prepared;
 use super::{EvalError, Scope};
+use crate::value::OffsetDateTime;
 use crate::{List, Value};
 
 type Outcome<T = Value> = Result<T, EvalError>;
@@ -114,7 +114,7 @@ impl Call<'_, '_> {
         self.single(index)?.to_int()
     }
 
-    fn timestamp(&mut self, index: usize) -> Outcome<Timestamp> {
+    fn timestamp(&mut self, index: usize) -> Outcome<OffsetDateTime> {
         self.single(index)?.to_timestamp()
     }
 

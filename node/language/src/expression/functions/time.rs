@@ -1,13 +1,15 @@
-//! Timestamps and durations. A zone is UTC unless one is given, never the machine's.
+//! Timestamps and durations. Unless a zone is named, a timestamp is read at its own offset, and
+//! never in the machine's zone.
 
-use jiff::fmt::strtime;
+use jiff::civil::DateTime;
 use jiff::fmt::temporal::DateTimeParser;
-use jiff::tz::{TimeZone, TimeZoneDatabase};
-use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
+use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
+use jiff::{SignedDuration, Span};
 
-use super::{Call, Function, Outcome, function};
+use super::{Call, Function, Outcome, function, layouts};
 use crate::expression::arithmetic;
-use crate::value::shorten;
+use crate::expression::tree::Arithmetic;
+use crate::value::{OffsetDateTime, shorten};
 use crate::{EvalError, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -45,12 +47,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("addMonths", 2..=3, "time.addMonths(months, zone)", |it| add(it, Span::try_months)),
     function("addYears", 2..=3, "time.addYears(years, zone)", |call| add(call, Span::try_years)),
     function("startOfDay", 1..=2, "time.startOfDay(zone)", |call| {
-        arithmetic::timestamp(zoned(call, 1)?.start_of_day().map(|at| at.timestamp()))
+        let (time, zone) = zoned(call, 1)?;
+        Ok(OffsetDateTime::from_local(time.local.start_of_day(), &zone).into())
     }),
 ];
 
 fn now(call: &mut Call) -> Outcome {
-    call.scope.now().map(Value::Timestamp).ok_or_else(|| {
+    call.scope.now().map(Value::from).ok_or_else(|| {
         EvalError::new(
             "now() is not available here; call it in a step, or use the property ReceivedAt"
                 .to_owned(),
@@ -61,25 +64,26 @@ fn now(call: &mut Call) -> Outcome {
 fn timestamp(call: &mut Call) -> Outcome {
     let Some(layout) = call.optional(1, layout)? else {
         return match call.single(0)? {
-            Value::Int(seconds) | Value::DocumentInt(seconds) => {
-                arithmetic::timestamp(Timestamp::from_second(seconds))
-            }
+            seconds if seconds.is_number() => from_unix(&seconds, call),
             other => other.to_timestamp().map(Value::Timestamp),
         };
     };
-    let (text, zone) = (call.string(0)?, zone(call, 2)?);
-    let read = strtime::parse(&layout, text.trim()).and_then(|parts| {
-        if parts.offset().is_some() || parts.timestamp().is_some() {
-            parts.to_timestamp()
-        } else {
-            zone.to_timestamp(parts.to_datetime()?)
-        }
-    });
-    read.map(Value::Timestamp).map_err(|error| {
+    let (text, zone) = (call.string(0)?, zone(call, 2)?.unwrap_or(TimeZone::UTC));
+    layouts::parse(text.trim(), &layout, &zone).map(Value::Timestamp).map_err(|cause| {
         let (text, layout) = (shorten(&text, 60), shorten(&layout, 60));
-        let cause = error.to_string();
-        EvalError::new(format!("{text:?} does not fit {layout:?}: {}", shorten(&cause, 200)))
+        EvalError::new(format!("{text:?} does not fit {layout:?}: {cause}"))
     })
+}
+
+fn from_unix(seconds: &Value, call: &mut Call) -> Outcome {
+    let since_epoch = match seconds.as_int() {
+        Some(seconds) => SignedDuration::from_secs(seconds),
+        None => {
+            let second = SignedDuration::from_secs(1).into();
+            arithmetic::apply(Arithmetic::Multiply, &second, seconds, call.budget)?.to_duration()?
+        }
+    };
+    arithmetic::timestamp(OffsetDateTime::from_unix(since_epoch, Offset::UTC))
 }
 
 pub(super) fn format(call: &mut Call) -> Outcome {
@@ -89,8 +93,11 @@ pub(super) fn format(call: &mut Call) -> Outcome {
         let advice = "a list; write it like '%s owes %.2f'.format([name, amount])";
         return Err(call.arguments[1].mismatch(advice));
     }
-    let (time, layout) = (zoned(call, 2)?, layout(call, 1)?);
-    strtime::format(&layout, &time).map(Value::from).map_err(|error| {
+    let ((mut time, mut zone), layout) = (zoned(call, 2)?, layout(call, 1)?);
+    if call.arguments.len() == 2 && layouts::spells_utc(&layout) {
+        (time, zone) = (time.in_zone(&TimeZone::UTC), TimeZone::UTC);
+    }
+    layouts::format(time, &layout, &zone).map(Value::from).map_err(|error| {
         EvalError::new(format!("{:?} is not a valid layout: {error}", shorten(&layout, 60)))
     })
 }
@@ -107,27 +114,33 @@ fn layout(call: &mut Call, index: usize) -> Outcome<String> {
 }
 
 /// Looks in the zone data built into the binary, so that every node gives the same answer.
-fn zone(call: &mut Call, index: usize) -> Outcome<TimeZone> {
-    let Some(name) = call.optional(index, Call::string)? else { return Ok(TimeZone::UTC) };
+fn zone(call: &mut Call, index: usize) -> Outcome<Option<TimeZone>> {
+    let Some(name) = call.optional(index, Call::string)? else { return Ok(None) };
     call.budget.spend(8)?;
     // CEL lets an offset go without its plus sign.
     let sign = if name.starts_with(|c: char| c.is_ascii_digit()) { "+" } else { "" };
     DateTimeParser::new()
         .parse_time_zone_with(&TimeZoneDatabase::bundled(), format!("{sign}{name}"))
+        .map(Some)
         .map_err(|_| Value::String(name).mismatch("a time zone such as 'Europe/Oslo' or '+01:00'"))
 }
 
-/// The first argument, in the zone that the argument at `zone_index` names.
-fn zoned(call: &mut Call, zone_index: usize) -> Outcome<ZonedDateTime> {
-    Ok(call.timestamp(0)?.to_zoned_datetime(zone(call, zone_index)?))
+/// The first argument and its zone: the one that the argument at `zone_index` names, or else its
+/// own offset.
+fn zoned(call: &mut Call, zone_index: usize) -> Outcome<(OffsetDateTime, TimeZone)> {
+    let time = call.timestamp(0)?;
+    Ok(match zone(call, zone_index)? {
+        Some(zone) => (time.in_zone(&zone), zone),
+        None => (time, TimeZone::fixed(time.offset)),
+    })
 }
 
-fn part(call: &mut Call, part: fn(&ZonedDateTime) -> i64) -> Outcome {
-    Ok(part(&zoned(call, 1)?).into())
+fn part(call: &mut Call, part: fn(DateTime) -> i64) -> Outcome {
+    Ok(part(zoned(call, 1)?.0.local).into())
 }
 
 /// How many whole `unit`s a duration lasts, or that part of a timestamp.
-fn total_or_part(call: &mut Call, unit: SignedDuration, of: fn(&ZonedDateTime) -> i64) -> Outcome {
+fn total_or_part(call: &mut Call, unit: SignedDuration, of: fn(DateTime) -> i64) -> Outcome {
     let duration = match (call.single(0)?, call.arguments.len()) {
         (Value::Timestamp(_), _) | (_, 2) => None,
         (other, _) => other.to_duration().ok(),
@@ -139,7 +152,11 @@ fn total_or_part(call: &mut Call, unit: SignedDuration, of: fn(&ZonedDateTime) -
 }
 
 fn add(call: &mut Call, span: fn(Span, i64) -> Result<Span, jiff::Error>) -> Outcome {
-    let (time, count) = (zoned(call, 2)?, call.int(1)?);
-    let moved = span(Span::new(), count).and_then(|span| time.checked_add(span));
-    arithmetic::timestamp(moved.map(|at| at.timestamp()))
+    let ((time, zone), count) = (zoned(call, 2)?, call.int(1)?);
+    if count == 0 {
+        // Finding its offset again would move a time that comes twice to the first of them.
+        return Ok(time.into());
+    }
+    let moved = span(Span::new(), count).and_then(|span| time.local.checked_add(span));
+    arithmetic::timestamp(moved.ok().map(|local| OffsetDateTime::from_local(local, &zone)))
 }
