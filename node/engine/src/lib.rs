@@ -45,6 +45,7 @@ pub use limits::Limits;
 pub use message_box::{
     Delivery, DeliveryId, Failure, FileClaim, FileContent, FileWatcher, Idempotency, Outcome,
     PortFailure, Publication, Published, Reply, Reread, Resumed, Setback, TakenFile, Unread,
+    without_unseen,
 };
 pub use rejection::Rejection;
 pub use state::{ACCUMULATING_TABLES, Count, Counts, SAMPLE_MILLIS, SAMPLES};

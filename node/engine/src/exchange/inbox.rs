@@ -64,7 +64,7 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Enqueue(it) => {
             rollout::activate(state, &it.application, it.version);
             let port = PortId::new(it.application, it.port);
-            outbound::enqueue_here(state, &parcel?, &port, it.copy, it.awaiter);
+            outbound::enqueue_here(state, &parcel?, &port, it.copy, it.awaiter, it.suspended);
         }
         Kind::Answered(it) => answers::arrive(state, it, parcel.ok().map(|it| it.message)),
         Kind::Withdraw(request) => answers::withdraw(state, &request),

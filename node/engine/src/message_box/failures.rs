@@ -3,7 +3,7 @@
 use fermata_language::{Draft, Message, Name, Unclaimed};
 
 use super::routing::{self, Audience};
-use super::{Parcel, callers, intake, suspension, trail};
+use super::{Parcel, callers, intake, suspension, trail, without_unseen};
 use crate::Notice;
 use crate::records::{hop::Kind, suspended::Resume};
 use crate::state::State;
@@ -17,6 +17,8 @@ pub(super) fn route(
     port: Option<Name>,
     reason: &str,
 ) {
+    // The owner's own ports and steps will read it.
+    let reason = without_unseen(reason, |it| it == owner);
     let message =
         Message::new(state.new_id().message(), owner.into(), draft.into_failed(port, reason));
     let notice = Notice::FailureRouted {
@@ -30,6 +32,7 @@ pub(super) fn route(
     });
     let parcel = Parcel::new(message, failed.trace);
     if let Err(unrouted) = routing::place(state, &parcel, Audience::All) {
+        let unrouted = without_unseen(&unrouted, |it| it == owner);
         suspension::suspend(
             state,
             &parcel,

@@ -181,7 +181,8 @@ pub(super) fn announce(state: &mut State, port: &PortId, parcel: Parcel, origina
         return routing::route(state, &parcel, Audience::All);
     }
     if let Err(reason) = routing::place(state, &parcel, Audience::All) {
-        callers::disappoint(state, &parcel, "failed", &reason);
+        let told = super::without_unseen(&reason, |it| it == &*port.application);
+        callers::disappoint(state, &parcel, "failed", told);
         let message = &parcel.message;
         let properties = message.properties().clone();
         let draft = Draft { properties, ..original.unwrap_or_else(|| message.draft().clone()) };

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use fermata_language::{Correlation, Message, Name, StepId, Unclaimed, format_duration};
+use fermata_language::{Correlation, EvalError, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{Parcel, Reader, copies, failures, loans, selects};
+use super::{Parcel, Reader, copies, failures, filter_faults, loans, selects, suspension};
 use crate::ids::Id;
 use crate::instance::{self, Activation};
 use crate::records::signal::{Join, Kind};
@@ -122,8 +122,9 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
     if let Ok(version) = catalog.newest(&key.record.application) {
         let reader =
             Reader { key: key.id, version: version.number, step: None, others: Id::default() };
-        let found =
-            find(state, key, reader, |state, message| activator(state, version, key, message));
+        let found = find(state, key, reader, |state, message| {
+            activator(state, version, key, message).ok()?
+        });
         if let Some((copy, parcel, step)) = found {
             start(state, version, key, step, &parcel);
             return remove(state, key, &copy);
@@ -136,24 +137,33 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
 fn activate(state: &mut State, key: &mut Key, parcel: &Parcel) -> bool {
     let catalog = state.catalog.clone();
     let Ok(version) = catalog.newest(&key.record.application) else { return false };
-    let step = activator(state, version, key, &parcel.message);
+    let step = activator(state, version, key, &parcel.message).unwrap_or_default();
     step.inspect(|step| start(state, version, key, *step, parcel)).is_some()
 }
 
 /// The `receive` by which a message can start an instance under this key.
-fn activator(state: &State, version: &Version, key: &Key, message: &Message) -> Option<StepId> {
+fn activator(
+    state: &State,
+    version: &Version,
+    key: &Key,
+    message: &Message,
+) -> Result<Option<StepId>, EvalError> {
     let application = &version.application;
-    let orchestration = application.orchestrations.get(key.record.orchestration.as_str())?;
+    let Some(orchestration) = application.orchestrations.get(&*key.record.orchestration) else {
+        return Ok(None);
+    };
     let makes_key = |name: &Name| {
         Address::of(application, orchestration, name, message.properties())
             .is_ok_and(|it| it.id == key.id)
     };
-    let mut receives = orchestration.receives().filter(|(_, receive)| receive.activates);
-    let found = receives.find(|(_, receive)| {
-        receive.mailbox().is_some_and(makes_key)
-            && selects(&receive.selector, version, message, &state.limits.language)
-    });
-    found.map(|(step, _)| step)
+    for (step, receive) in orchestration.receives().filter(|(_, receive)| receive.activates) {
+        if receive.mailbox().is_some_and(makes_key)
+            && selects(&receive.selector, version, message, &state.limits.language)?
+        {
+            return Ok(Some(step));
+        }
+    }
+    Ok(None)
 }
 
 fn start(state: &mut State, version: &Arc<Version>, key: &mut Key, step: StepId, parcel: &Parcel) {
@@ -191,12 +201,19 @@ fn expire(state: &mut State, key: &mut Key) {
             return;
         }
         let records::Key { application, orchestration, .. } = &key.record;
-        let reason = format!(
-            "Unclaimed: no instance of {application}/{orchestration} claimed {key} within {}",
-            format_duration(hold)
-        );
         let resume = Some(Resume::Orchestration(orchestration.clone()));
-        failures::unclaimed(state, &parcel, application, reason, unclaimed, resume);
+        let newest = catalog.newest(application).ok();
+        if let Some(error) = newest.and_then(|it| activator(state, it, key, &parcel.message).err())
+        {
+            let reason = filter_faults::reason(format!("{application}/{orchestration}"), &error);
+            suspension::suspend(state, &parcel, application, reason, resume);
+        } else {
+            let reason = format!(
+                "Unclaimed: no instance of {application}/{orchestration} claimed {key} within {}",
+                format_duration(hold)
+            );
+            failures::unclaimed(state, &parcel, application, reason, unclaimed, resume);
+        }
         given_up += 1;
     }
 }

@@ -8,6 +8,7 @@ use super::keys::Address;
 use super::subscriptions::{Subscriber, Subscription, came_by};
 use crate::Catalog;
 
+const CODE: &str = "NoSubscriber: ";
 /// The report stays readable, and quick however many subscriptions there are.
 const REPORTED_MAX: usize = 5;
 const EXAMINED_MAX: usize = 200;
@@ -25,26 +26,32 @@ pub(super) fn report(catalog: &Catalog, message: &Message, limits: &Limits) -> S
         .filter_map(|it| Some((it, first_failure(it, message, limits)?)))
         .collect();
     misses.sort_by_key(|(_, (passed, _))| Reverse(*passed));
+    let (own, others): (Vec<_>, Vec<_>) = misses.into_iter().partition(|(it, _)| is_neighbour(it));
 
     let (application, type_name) = (message.application(), message.type_name());
-    let mut report = format!("NoSubscriber: nothing subscribes to this {application}.{type_name}");
-    for (subscription, (_, why)) in misses.iter().take(REPORTED_MAX) {
-        report += &format!("; {} {why}", describe(subscription));
-    }
-    if misses.len() > REPORTED_MAX {
-        report += "; and others";
+    let mut report = format!("{CODE}nothing subscribes to this {application}.{type_name}");
+    for misses in [own, others] {
+        for (subscription, (_, why)) in misses.iter().take(REPORTED_MAX) {
+            report += &format!("; {subscription} {why}");
+        }
+        if misses.len() > REPORTED_MAX {
+            report += "; and others";
+        }
     }
     report
 }
 
-fn describe(subscription: &Subscription) -> String {
-    let application = &subscription.version.application.name;
-    match subscription.subscriber() {
-        Subscriber::Port(port) => format!("port {application}/{}", port.name),
-        Subscriber::Receive(orchestration, step, _) => {
-            format!("{application}/{} ({})", orchestration.name, orchestration[step].location)
-        }
-    }
+/// A reason up to its first near miss in an application that the reader may not see. A report names
+/// the message's own application first, so that much is kept.
+pub fn without_unseen(reason: &str, sees: impl Fn(&str) -> bool) -> &str {
+    let Some(report) = reason.find(CODE) else { return reason };
+    let is_unseen = |at: &usize| {
+        let miss = &reason[at + 2..];
+        let name = miss.strip_prefix("port ").unwrap_or(miss).split(' ').next();
+        name.and_then(|it| it.split_once('/')).is_some_and(|(application, _)| !sees(application))
+    };
+    let mut starts = reason.match_indices("; ").map(|(at, _)| at).filter(|at| *at > report);
+    &reason[..starts.find(is_unseen).unwrap_or(reason.len())]
 }
 
 /// How many of a subscription's tests a message passes, and what is wrong with the next.

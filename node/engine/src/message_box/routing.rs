@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use fermata_language::{Message, Name};
 
 use super::keys::Address;
-use super::subscriptions::{Subscriber, Subscription};
-use super::{Parcel, callers, mailbox, near_misses, outbound, suspension};
+use super::subscriptions::{Matches, Subscriber, Subscription};
+use super::{Parcel, callers, filter_faults, mailbox, near_misses, outbound, suspension};
 use crate::PortId;
 use crate::instance::{self, Activation};
 use crate::records::suspended::Resume;
@@ -49,33 +49,46 @@ pub(super) fn place(
     Err(near_misses::report(&state.catalog, &parcel.message, &state.limits.language))
 }
 
-/// The send ports that subscribe to a message, or else why nothing at all does.
-pub(crate) fn ports_for(state: &State, message: &Message) -> Result<Vec<PortId>, String> {
-    let matching = state.catalog.subscriptions.matching(message, &state.limits.language);
-    if matching.is_empty() {
-        return Err(near_misses::report(&state.catalog, message, &state.limits.language));
+/// The send ports that subscribe to an instance's message, or else why that is not known or nothing
+/// at all does. The reason tells nothing of other applications' filters.
+pub(crate) fn ports_for(
+    state: &State,
+    message: &Message,
+    sender: &str,
+) -> Result<Vec<PortId>, String> {
+    let Matches { matching, failed } =
+        state.catalog.subscriptions.matching(message, &state.limits.language);
+    if let Some((port, error)) = failed.iter().find(|(it, _)| it.port().is_some()) {
+        return Err(match &*port.version.application.name == sender {
+            true => filter_faults::reason(port, error),
+            false => "ExpressionError: the filter of another application's port failed".into(),
+        });
+    }
+    if matching.is_empty() && failed.is_empty() {
+        let report = near_misses::report(&state.catalog, message, &state.limits.language);
+        return Err(near_misses::without_unseen(&report, |it| it == sender).into());
     }
     Ok(matching.into_iter().filter_map(Subscription::port).collect())
 }
 
 /// Whether something that can answer a caller subscribes to a message.
 pub(crate) fn finds_replier(state: &State, message: &Message) -> bool {
-    state
-        .catalog
-        .subscriptions
-        .matching(message, &state.limits.language)
-        .iter()
-        .any(|it| it.can_reply())
+    let Matches { matching, failed } =
+        state.catalog.subscriptions.matching(message, &state.limits.language);
+    matching.iter().chain(failed.iter().map(|it| &it.0)).any(|it| it.can_reply())
 }
 
-/// Returns whether anything subscribes.
+/// Returns whether anything has got a copy, be it a suspended one.
 fn place_copies(state: &mut State, parcel: &Parcel, audience: Audience<'_>) -> bool {
     let (catalog, limits) = (state.catalog.clone(), state.limits.clone());
-    let mut matching = catalog.subscriptions.matching(&parcel.message, &limits.language);
+    let Matches { mut matching, mut failed } =
+        catalog.subscriptions.matching(&parcel.message, &limits.language);
     matching.retain(|it| audience.includes(it));
+    failed.retain(|(it, _)| audience.includes(it));
     // A caller hears of the end of what could have answered it, and not of an onlooker's.
     let has_replier = parcel.owes_reply && matching.iter().any(|it| it.can_reply());
-    let is_shared = matching.windows(2).any(|pair| !pair[0].has_subscriber_of(pair[1]));
+    let is_shared =
+        !failed.is_empty() || matching.windows(2).any(|pair| !pair[0].has_subscriber_of(pair[1]));
     let provenance = if is_shared { parcel.provenance.followed() } else { parcel.provenance };
     let mut placer = Placer::default();
     let (mut is_placed, mut is_owed) = (false, false);
@@ -88,6 +101,15 @@ fn place_copies(state: &mut State, parcel: &Parcel, audience: Audience<'_>) -> b
         if placer.place(state, subscription, &Parcel { owes_reply, provenance, ..parcel.clone() }) {
             (is_placed, is_owed) = (true, is_owed || owes_reply);
         }
+    }
+    if !failed.is_empty() {
+        let failed = Vec::from_iter(failed.into_iter().map(|(subscription, error)| {
+            let owes_reply = parcel.owes_reply && !has_replier && subscription.can_reply();
+            (subscription, error, Parcel { owes_reply, provenance, ..parcel.clone() })
+        }));
+        // With a narrower audience, the others have had their turn at the message.
+        filter_faults::suspend_all(state, &failed, is_placed || !matches!(audience, Audience::All));
+        (is_placed, is_owed) = (true, is_owed || failed.iter().any(|(.., it)| it.owes_reply));
     }
     if is_placed && !is_owed {
         callers::disappoint(

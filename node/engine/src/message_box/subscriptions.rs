@@ -4,11 +4,12 @@
 //! [`selects`] has the last word on each candidate.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use fermata_language::{
-    Action, Bindings, Decimal, DecimalMark, Expression, Limits, Message, Orchestration, Receive,
-    Selector, SendPort, StepId, TypePattern, Value,
+    Action, Bindings, Decimal, DecimalMark, EvalError, Expression, Limits, Message, Name,
+    Orchestration, Order, Receive, Selector, SendPort, StepId, TypePattern, Value,
 };
 
 use crate::{PortId, Version};
@@ -31,7 +32,51 @@ pub(crate) enum Subscriber<'a> {
     Port(&'a SendPort),
 }
 
+/// What gets one copy of a message, however many of its subscriptions match.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SubscriberId {
+    Port(PortId),
+    Orchestration { application: Name, name: Name },
+}
+
+impl fmt::Display for SubscriberId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Port(port) => write!(f, "port {port}"),
+            Self::Orchestration { application, name } => write!(f, "{application}/{name}"),
+        }
+    }
+}
+
+impl fmt::Display for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.subscriber_id().fmt(f)?;
+        match self.subscriber() {
+            Subscriber::Receive(it, step, _) => write!(f, " ({})", it[step].location),
+            Subscriber::Port(_) => Ok(()),
+        }
+    }
+}
+
 impl Subscription {
+    pub(crate) fn subscriber_id(&self) -> SubscriberId {
+        let application = self.version.application.name.clone();
+        match self.subscriber() {
+            Subscriber::Port(it) => SubscriberId::Port(PortId::new(application, it.name.clone())),
+            Subscriber::Receive(it, ..) => {
+                SubscriberId::Orchestration { application, name: it.name.clone() }
+            }
+        }
+    }
+
+    pub(crate) fn is_ordered(&self) -> bool {
+        matches!(self.subscriber(), Subscriber::Port(it) if !matches!(it.order, Order::Unordered))
+    }
+
+    fn activates(&self) -> bool {
+        self.is_newest && matches!(self.subscriber(), Subscriber::Receive(.., it) if it.activates)
+    }
+
     pub(crate) fn subscriber(&self) -> Subscriber<'_> {
         let application = &self.version.application;
         match self.target {
@@ -75,16 +120,24 @@ impl Subscription {
     }
 }
 
+/// No subscriber is in both lists. Each is in the order of the definitions.
+pub(crate) struct Matches<'a> {
+    pub(crate) matching: Vec<&'a Subscription>,
+    /// For each subscriber whose filter could not be evaluated, the first such subscription.
+    pub(crate) failed: Vec<(&'a Subscription, EvalError)>,
+}
+
 #[derive(Default)]
 pub(crate) struct Subscriptions {
     all: Vec<Subscription>,
     /// For each type, a group for each set of things that filters compare with constants.
-    by_type: HashMap<TypePattern, BTreeMap<Vec<String>, Group>>,
+    by_type: HashMap<TypePattern, BTreeMap<Vec<(String, bool)>, Group>>,
 }
 
 struct Group {
-    /// What is read from a message, such as `message.properties.Region`.
-    probes: Vec<Expression>,
+    /// What is read from a message, such as `message.properties.Region`, and whether it is
+    /// compared with numbers.
+    probes: Vec<(Expression, bool)>,
     /// Places in `all`, by the constants that the probes must equal.
     by_values: HashMap<Vec<String>, Vec<usize>>,
 }
@@ -112,12 +165,17 @@ impl Subscriptions {
         let mut equalities: Vec<_> = clauses
             .filter_map(|clause| equality(&clause, &subscription.version, limits))
             .chain(selector.port.iter().map(|name| (port.clone(), Value::from(&**name))))
-            .filter_map(|(probe, constant)| Some((probe, index_key(&constant)?)))
+            .filter_map(|(probe, constant)| {
+                Some(((probe, constant.is_number()), index_key(&constant)?))
+            })
             .collect();
-        equalities.sort_by(|a, b| a.0.source().cmp(b.0.source()));
+        equalities.sort_by(|((a, _), _), ((b, _), _)| a.source().cmp(b.source()));
         let (probes, values): (Vec<_>, Vec<_>) = equalities.into_iter().unzip();
         for pattern in &selector.types {
-            let sources = probes.iter().map(|probe| probe.source().to_owned()).collect();
+            let sources = probes
+                .iter()
+                .map(|(probe, is_number)| (probe.source().to_owned(), *is_number))
+                .collect();
             let group = (self.by_type.entry(pattern.clone()).or_default().entry(sources))
                 .or_insert_with(|| Group { probes: probes.clone(), by_values: HashMap::new() });
             group.by_values.entry(values.clone()).or_default().push(self.all.len());
@@ -129,8 +187,8 @@ impl Subscriptions {
         &self.all
     }
 
-    /// The subscriptions that want a message, in the order of their definitions.
-    pub(crate) fn matching(&self, message: &Message, limits: &Limits) -> Vec<&Subscription> {
+    /// The subscriptions that want a message, and those that cannot tell.
+    pub(crate) fn matching(&self, message: &Message, limits: &Limits) -> Matches<'_> {
         let bindings = [("message", Value::Message(message.clone()))];
         let mut candidates = Vec::new();
         for application in [Some(message.application()), None] {
@@ -144,21 +202,54 @@ impl Subscriptions {
         }
         candidates.sort_unstable();
         candidates.dedup();
-        let candidates = candidates.into_iter().map(|index| &self.all[index]);
-        candidates.filter(|it| selects(it.selector(), &it.version, message, limits)).collect()
+        let mut matches = Matches { matching: Vec::new(), failed: Vec::new() };
+        for it in candidates.into_iter().map(|index| &self.all[index]) {
+            match selects(it.selector(), &it.version, message, limits) {
+                Ok(true) => matches.matching.push(it),
+                Ok(false) => {}
+                Err(error) => matches.failed.push((it, error)),
+            }
+        }
+        matches.separate();
+        matches
+    }
+}
+
+impl Matches<'_> {
+    /// Decides for an orchestration of which one step matches and another's filter fails. If that
+    /// other could start an instance, the message must start none. Otherwise it goes to the
+    /// mailbox, where the filter is tested again if an instance comes to it.
+    fn separate(&mut self) {
+        for (failed, error) in std::mem::take(&mut self.failed) {
+            let is_same = |other: &Subscription| other.has_subscriber_of(failed);
+            if failed.activates() {
+                self.matching.retain(|it| !is_same(it));
+            }
+            if !self.matching.iter().chain(self.failed.iter().map(|it| &it.0)).any(|it| is_same(it))
+            {
+                self.failed.push((failed, error));
+            }
+        }
     }
 }
 
 impl Group {
+    /// Adds those that may match, or whose filter may fail.
     fn candidates(&self, scope: &Bindings<'_>, limits: &Limits, found: &mut Vec<usize>) {
-        let read = |probe: &Expression| Ok(index_key(&probe.evaluate(scope, limits)?.single()?));
-        let values: Result<Option<Vec<_>>, fermata_language::EvalError> =
-            self.probes.iter().map(read).collect();
-        match values {
-            Ok(Some(values)) => found.extend(self.by_values.get(&values).into_iter().flatten()),
-            Ok(None) => found.extend(self.by_values.values().flatten()),
-            // A clause that cannot be evaluated does not hold.
-            Err(_) => {}
+        let mut keys = Vec::with_capacity(self.probes.len());
+        for (probe, is_number) in &self.probes {
+            match probe.evaluate(scope, limits).and_then(|value| value.single()) {
+                Err(error) if error.is_no_match() => return,
+                Err(_) => {}
+                // A document's text that is compared with a number has to be read as one.
+                Ok(Value::Text(text, _)) if *is_number && text.parse::<Decimal>().is_err() => {}
+                Ok(value) => keys.extend(index_key(&value)),
+            }
+        }
+        if keys.len() == self.probes.len() {
+            found.extend(self.by_values.get(&keys).into_iter().flatten());
+        } else {
+            found.extend(self.by_values.values().flatten());
         }
     }
 }
@@ -211,18 +302,19 @@ pub(super) fn came_by(port: &str, message: &Message) -> bool {
     matches!(property, Some(Value::String(name) | Value::Text(name, _)) if **name == *port)
 }
 
-/// Whether a message passes every part of a selector. A filter that fails does not hold.
+/// Whether a message passes every part of a selector. A filter that reads something absent does
+/// not hold, and any other fault is an error.
 pub(crate) fn selects(
     selector: &Selector,
     version: &Version,
     message: &Message,
     limits: &Limits,
-) -> bool {
-    selector.takes_type(message.application(), message.type_name())
-        && selector.port.as_ref().is_none_or(|port| came_by(port, message))
-        && selector.filter.as_ref().is_none_or(|filter| {
-            filter
-                .test(&Bindings(&version.application.message_variables(message)), limits)
-                .unwrap_or(false)
-        })
+) -> Result<bool, EvalError> {
+    let is_wanted = selector.takes_type(message.application(), message.type_name())
+        && selector.port.as_ref().is_none_or(|port| came_by(port, message));
+    let Some(filter) = selector.filter.as_ref().filter(|_| is_wanted) else { return Ok(is_wanted) };
+    match filter.test(&Bindings(&version.application.message_variables(message)), limits) {
+        Err(error) if error.is_no_match() => Ok(false),
+        outcome => outcome,
+    }
 }

@@ -5,7 +5,10 @@ use fermata_language::{Draft, Message, MessageId};
 
 use super::keys::Key;
 use super::routing::{self, Audience};
-use super::{Parcel, Unread, callers, copies, intake, mailbox, outbound, trail};
+use super::{
+    Parcel, Unread, callers, copies, filter_faults, intake, mailbox, outbound, trail,
+    without_unseen,
+};
 use crate::records::{
     self, Chain, MessageCopy, Queued, hop::Kind, message_copy::Place, suspended::Resume,
 };
@@ -20,35 +23,37 @@ pub(crate) fn suspend(
     reason: String,
     resume: Option<Resume>,
 ) {
+    suspend_as(state, parcel, owner, records::Suspended { reason, resume, filter_fault: None });
+}
+
+pub(super) fn suspend_as(state: &mut State, parcel: &Parcel, owner: &str, how: records::Suspended) {
     let parcel = &parcel.followed();
-    let (id, place) = (state.new_id(), suspended(state, parcel, owner, reason, resume));
+    let (id, place) = (state.new_id(), announce(state, parcel, owner, how));
     copies::create(state, id, parcel, owner, place, state.now);
 }
 
 /// Suspends a copy that exists. It keeps its id, which is its idempotency key at a port.
-pub(super) fn suspend_copy(
-    state: &mut State,
-    mut copy: MessageCopy,
-    reason: String,
-    resume: Resume,
-) {
+pub(super) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String, resume: Resume) {
+    let resume = Some(resume);
+    suspend_copy_as(state, copy, records::Suspended { reason, resume, filter_fault: None });
+}
+
+pub(super) fn suspend_copy_as(state: &mut State, mut copy: MessageCopy, how: records::Suspended) {
     copy.provenance = copy.provenance.followed();
-    let place = suspended(state, &copy.parcel(state), &copy.owner, reason, Some(resume));
+    let place = announce(state, &copy.parcel(state), &copy.owner, how);
     copies::relocate(state, copy, place);
 }
 
-fn suspended(
-    state: &mut State,
-    parcel: &Parcel,
-    owner: &str,
-    reason: String,
-    resume: Option<Resume>,
-) -> Place {
-    trail::note(state, parcel, Kind::Suspended, owner, || reason.clone());
+/// Tells the trail, the log and any caller.
+fn announce(state: &mut State, parcel: &Parcel, owner: &str, how: records::Suspended) -> Place {
+    let reason = without_unseen(&how.reason, |it| it == owner);
+    trail::note(state, parcel, Kind::Suspended, owner, || reason.into());
     let (message, file) = (parcel.message.id(), intake::file_name(&parcel.message));
-    state.notice(Notice::MessageSuspended { message, file, reason: reason.clone() });
-    callers::disappoint(state, parcel, "was suspended", &reason);
-    Place::Suspended(records::Suspended { reason, resume })
+    state.notice(Notice::MessageSuspended { message, file, reason: how.reason.clone() });
+    let is_foreign = how.filter_fault.is_some() && owner != &**parcel.message.application();
+    let told = if is_foreign { "the filter of another application failed" } else { reason };
+    callers::disappoint(state, parcel, "was suspended", told);
+    Place::Suspended(how)
 }
 
 pub(crate) fn find(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rejection> {
@@ -103,7 +108,9 @@ pub(crate) fn resume(
     if !copies.iter().any(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is not suspended")));
     }
-    for copy in copies {
+    // Resuming one may change another.
+    for copy in copies.iter().map(MessageCopy::reference) {
+        let Some(copy) = copies::get(state, &copy) else { continue };
         let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
         let how = if body.is_some() { " with a new body" } else { "" };
         let detail = format!("{}{how}, at {}", state.by_operator(), copy.place_name(state));
@@ -155,6 +162,7 @@ fn resume_copy(
         parcel.message = parcel.message.recast(draft);
         copies::replace_message(state, &mut copy, &parcel.message);
     }
+    let Some(copy) = filter_faults::retest(state, copy, &parcel) else { return Ok(()) };
     match suspended.resume {
         Some(Resume::SendPort(queued)) if body.is_some() => {
             let key = Some(state.new_id());
@@ -243,6 +251,7 @@ pub(crate) fn terminate(
         let parcel = copy.parcel(state).followed();
         callers::disappoint(state, &parcel, "was terminated", "by an operator");
         trail::note(state, &parcel, Kind::Discarded, &copy.owner, || by);
+        filter_faults::release_siblings(state, &copy);
         match (&copy.place, copy.delivery()) {
             (_, Some(queued)) => outbound::terminate(state, &copy, queued.clone()),
             (Some(Place::Held(held)), _) => mailbox::take(state, held.key, &copy),

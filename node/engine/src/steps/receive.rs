@@ -6,8 +6,8 @@ use super::{Flow, Halt, claim, delay};
 use crate::ids::Id;
 use crate::instance::{Progress, Turn};
 use crate::message_box::keys::Address;
-use crate::message_box::{Parcel, Reader, mailbox, selects, trail};
-use crate::records::{MessageCopy, Provenance, event::Kind};
+use crate::message_box::{Parcel, Reader, SubscriberId, filter_faults, mailbox, selects, trail};
+use crate::records::{MessageCopy, Provenance, event::Kind, suspended::FilterFault};
 use crate::time::{self, Millis};
 use crate::{Notice, traces};
 
@@ -72,7 +72,6 @@ pub(super) fn offer(
     if let Progress::Receiving { key, .. } = progress {
         *key = Some(id);
     }
-    let key = turn.held(id)?;
     // The first correlation is the mailbox's own.
     let others = receive.follow.iter().skip(1).map(|name| Some((name, turn.key(name)?)));
     let others = others.collect::<Option<Vec<_>>>()?;
@@ -83,16 +82,28 @@ pub(super) fn offer(
         others: Id::new(others.iter().fold(0, |all, (_, key)| all ^ key.bits())),
     };
     let (version, orchestration) = (turn.version, turn.orchestration);
-    let (copy, parcel, ()) = mailbox::find(turn.state, &key, reader, |state, message| {
-        let has_key = |(name, key): &(&Name, Id)| {
-            Address::of(&version.application, orchestration, name, message.properties())
-                .is_ok_and(|it| it.id == *key)
+    let application = &version.application;
+    loop {
+        let key = turn.held(id)?;
+        let (copy, parcel, fault) = mailbox::find(turn.state, &key, reader, |state, message| {
+            let has_key = |(name, key): &(&Name, Id)| {
+                Address::of(application, orchestration, name, message.properties())
+                    .is_ok_and(|it| it.id == *key)
+            };
+            let selected = selects(&receive.selector, version, message, &state.limits.language);
+            (!matches!(selected, Ok(false)) && others.iter().all(has_key)).then(|| selected.err())
+        })?;
+        let Some(error) = fault else {
+            return turn.has_come(copy.since).then_some(Offer { parcel, held: Some((id, copy)) });
         };
-        (selects(&receive.selector, version, message, &state.limits.language)
-            && others.iter().all(has_key))
-        .then_some(())
-    })?;
-    turn.has_come(copy.since).then_some(Offer { parcel, held: Some((id, copy)) })
+        // The message leaves the mailbox, so that no other step takes what may be for this one.
+        let (application, name) = (application.name.clone(), orchestration.name.clone());
+        let subscriber = SubscriberId::Orchestration { application, name };
+        let place = format!("{subscriber} ({})", orchestration[step].location);
+        let reason = filter_faults::reason(place, &error);
+        filter_faults::suspend(turn.state, &parcel, subscriber, reason, FilterFault::Unknown);
+        mailbox::take(turn.state, id, &copy);
+    }
 }
 
 fn take(

@@ -50,7 +50,7 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
     let ports = match &port {
         _ if send.awaits == Awaits::Nothing => Vec::new(),
         Some(port) => vec![PortId::new(turn.application().name.clone(), port.clone())],
-        None => routing::ports_for(turn.state, &message)
+        None => routing::ports_for(turn.state, &message, &turn.application().name)
             .map_err(|why| Fault::new("DeliveryFailed", why))?,
     };
     if matches!(send.awaits, Awaits::Response(_)) && ports.len() != 1 {

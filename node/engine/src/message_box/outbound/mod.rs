@@ -18,7 +18,7 @@ pub(crate) use self::staged::mark_staged;
 use super::{Parcel, copies};
 use crate::records::signal::{Enqueue, Kind};
 use crate::records::{
-    Awaiter, CopyRef, MessageCopy, Queued, message_copy::Place, suspended::Resume,
+    Awaiter, CopyRef, MessageCopy, Queued, Suspended, message_copy::Place, suspended::Resume,
 };
 use crate::state::{Row, State, Table, Timer};
 use crate::{PortId, Rejection, exchange};
@@ -48,7 +48,13 @@ pub(crate) fn enqueue(state: &mut State, parcel: &Parcel, port: &PortId) {
     enqueue_as(state, parcel, port, copy, None);
 }
 
-/// The same, under an id that the caller has chosen, and perhaps for an instance to wait for.
+/// The same, of a copy that is suspended as soon as it has its place in the port's order.
+pub(super) fn enqueue_suspended(state: &mut State, parcel: &Parcel, port: &PortId, how: Suspended) {
+    let copy = CopyRef { message: parcel.message.id().into(), copy: state.new_id() };
+    enqueue_at_home(state, parcel, port, copy, None, Some(how));
+}
+
+/// Like [`enqueue`], under an id that the caller has chosen, and perhaps for an instance to wait for.
 pub(crate) fn enqueue_as(
     state: &mut State,
     parcel: &Parcel,
@@ -56,19 +62,30 @@ pub(crate) fn enqueue_as(
     id: CopyRef,
     awaiter: Option<Awaiter>,
 ) {
+    enqueue_at_home(state, parcel, port, id, awaiter, None);
+}
+
+fn enqueue_at_home(
+    state: &mut State,
+    parcel: &Parcel,
+    port: &PortId,
+    id: CopyRef,
+    awaiter: Option<Awaiter>,
+    suspended: Option<Suspended>,
+) {
     let home = || {
         let (version, definition) = state.catalog.send_port(port).ok()?;
         let lane = lanes::of(state, &version.application, definition, &parcel.message).ok()??;
         Some((state.elsewhere(lane)?, version.number))
     };
     let Some((home, version)) = (state.share.partitions > 1).then(home).flatten() else {
-        return enqueue_here(state, parcel, port, id, awaiter);
+        return enqueue_here(state, parcel, port, id, awaiter, suspended);
     };
     if awaiter.is_some() {
         answers::expect_from(state, &id, home);
     }
     let (application, port) = (port.application.to_string(), port.port.to_string());
-    let enqueue = Enqueue { application, port, version, copy: id, awaiter };
+    let enqueue = Enqueue { application, port, version, copy: id, awaiter, suspended };
     exchange::send(state, home, Kind::Enqueue(enqueue), Some(parcel));
 }
 
@@ -79,6 +96,7 @@ pub(crate) fn enqueue_here(
     port: &PortId,
     id: CopyRef,
     awaiter: Option<Awaiter>,
+    suspended: Option<Suspended>,
 ) {
     // A resumed step sends under the same id, which a terminated copy keeps until its attempt ends.
     if let Some(awaiter) = awaiter
@@ -99,9 +117,14 @@ pub(crate) fn enqueue_here(
         Place::Queued(queued.clone()),
         state.now,
     );
-    match refusal {
-        Some(why) => settle::give_up(state, copy, queued, &Failure::permanent(why)),
-        None => copies::keep_at_hand(state, copy),
+    match (suspended, refusal) {
+        (Some(how), _) => {
+            step_out(state, &copy, &mut queued);
+            let how = Suspended { resume: Some(Resume::SendPort(queued)), ..how };
+            super::suspension::suspend_copy_as(state, copy, how);
+        }
+        (None, Some(why)) => settle::give_up(state, copy, queued, &Failure::permanent(why)),
+        (None, None) => copies::keep_at_hand(state, copy),
     }
 }
 

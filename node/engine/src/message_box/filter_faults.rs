@@ -1,0 +1,129 @@
+//! Copies that are suspended because their subscription's filter could not be evaluated.
+//!
+//! Nobody knows whether the subscription wants such a message, so it gets a suspended copy, and
+//! `resume` tests the filter again.
+//!
+//! Invariant: a copy that then does not match is dropped only if another subscription has had the
+//! message, or still has a suspended copy of it.
+
+use fermata_language::EvalError;
+
+use super::routing::{self, Audience};
+use super::subscriptions::{Matches, SubscriberId, Subscription};
+use super::{Parcel, copies, outbound, suspension, trail};
+use crate::PortId;
+use crate::records::suspended::{FilterFault, Resume};
+use crate::records::{MessageCopy, Suspended, hop::Kind, message_copy::Place};
+use crate::state::State;
+
+pub(crate) fn reason(subscriber: impl std::fmt::Display, error: &EvalError) -> String {
+    format!("ExpressionError: the filter of {subscriber} failed: {error}")
+}
+
+/// Gives each subscription a suspended copy. At an ordered port, that holds back the later ones.
+pub(super) fn suspend_all(
+    state: &mut State,
+    failed: &[(&Subscription, EvalError, Parcel)],
+    is_taken: bool,
+) {
+    let may_be_apart = state.share.partitions > 1
+        && failed.len() > 1
+        && failed.iter().any(|(it, ..)| it.is_ordered());
+    let fault = match (is_taken, may_be_apart) {
+        (true, _) => FilterFault::Taken,
+        (false, true) => FilterFault::Unknown,
+        (false, false) => FilterFault::Untaken,
+    };
+    for (subscription, error, parcel) in failed {
+        suspend(state, parcel, subscription.subscriber_id(), reason(subscription, error), fault);
+    }
+}
+
+pub(crate) fn suspend(
+    state: &mut State,
+    parcel: &Parcel,
+    subscriber: SubscriberId,
+    reason: String,
+    fault: FilterFault,
+) {
+    let mut suspended = Suspended { reason, filter_fault: Some(fault.into()), resume: None };
+    match subscriber {
+        SubscriberId::Port(port) => outbound::enqueue_suspended(state, parcel, &port, suspended),
+        SubscriberId::Orchestration { application, name } => {
+            suspended.resume = Some(Resume::Orchestration(name.to_string()));
+            suspension::suspend_as(state, parcel, &application, suspended);
+        }
+    }
+}
+
+fn suspension_of(copy: &MessageCopy) -> Option<&Suspended> {
+    let Some(Place::Suspended(suspended)) = &copy.place else { return None };
+    suspended.filter_fault.is_some().then_some(suspended)
+}
+
+/// The message's other copies in this partition whose filters have failed.
+fn siblings(state: &State, copy: &MessageCopy) -> Vec<MessageCopy> {
+    let mut others = copies::of_message(state, copy.message.id.message());
+    others.retain(|it| it.id != copy.id && suspension_of(it).is_some());
+    others
+}
+
+/// A copy is about to be delivered or terminated, so its siblings no longer stand for the message.
+pub(super) fn release_siblings(state: &mut State, copy: &MessageCopy) {
+    if suspension_of(copy).is_none() {
+        return;
+    }
+    for sibling in siblings(state, copy) {
+        let mut suspended = suspension_of(&sibling).expect("its filter has failed").clone();
+        suspended.set_filter_fault(FilterFault::Taken);
+        copies::relocate(state, sibling, Place::Suspended(suspended));
+    }
+}
+
+/// Returns the copy unless its filter had failed and still does not match.
+pub(super) fn retest(state: &mut State, copy: MessageCopy, parcel: &Parcel) -> Option<MessageCopy> {
+    let Some(suspended) = suspension_of(&copy).cloned() else { return Some(copy) };
+    let application = copy.owner.as_str().into();
+    let own = match &suspended.resume {
+        Some(Resume::SendPort(it)) => SubscriberId::Port(PortId::new(application, &*it.port)),
+        Some(Resume::Orchestration(name)) => {
+            SubscriberId::Orchestration { application, name: name.as_str().into() }
+        }
+        _ => return Some(copy),
+    };
+    let catalog = state.catalog.clone();
+    let Matches { matching, failed } =
+        catalog.subscriptions.matching(&parcel.message, &state.limits.language);
+    if matching.iter().any(|it| it.subscriber_id() == own) {
+        release_siblings(state, &copy);
+        return Some(copy);
+    }
+    let failure = failed.iter().find(|(it, _)| it.subscriber_id() == own);
+    let reason = match (failure, suspended.filter_fault()) {
+        (Some((subscription, error)), _) => reason(subscription, error),
+        (None, FilterFault::Unknown) => format!(
+            "NoSubscriber: the filter of {own} does not match it; terminate this copy if the \
+             message's trail shows that another subscription has it"
+        ),
+        (None, fault) => {
+            let is_last = fault == FilterFault::Untaken && siblings(state, &copy).is_empty();
+            discard(state, &copy, parcel, &own);
+            if is_last {
+                routing::route(state, parcel, Audience::All);
+            }
+            return None;
+        }
+    };
+    suspension::suspend_copy_as(state, copy, Suspended { reason, ..suspended });
+    None
+}
+
+fn discard(state: &mut State, copy: &MessageCopy, parcel: &Parcel, subscriber: &SubscriberId) {
+    trail::note(state, parcel, Kind::Discarded, &copy.owner, || {
+        format!("at {subscriber}, whose filter does not match it")
+    });
+    match copy.delivery() {
+        Some(queued) => outbound::terminate(state, copy, queued.clone()),
+        None => copies::remove(state, copy),
+    }
+}
