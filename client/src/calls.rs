@@ -30,13 +30,21 @@ macro_rules! rpc {
 /// Applications.
 impl Client {
     /// Checks an application and makes it the newest version, unless it is that already. `files`
-    /// are by their path inside its folder, and `settings` override its defaults.
+    /// are by their path inside its folder, and `settings` override its defaults. Earlier overrides
+    /// last.
     pub async fn deploy(
         &self,
         files: BTreeMap<String, Bytes>,
         settings: BTreeMap<String, String>,
     ) -> Result<v1::DeployResponse, Error> {
-        let request = v1::DeployRequest { files, settings };
+        self.deploy_with(v1::DeployRequest { files, settings, unset: Vec::new() }).await
+    }
+
+    /// Like [`Self::deploy`], with every field of the request, such as the overrides to `unset`.
+    pub async fn deploy_with(
+        &self,
+        request: v1::DeployRequest,
+    ) -> Result<v1::DeployResponse, Error> {
         self.call(Repeat::Safe, request, rpc!(Applications::deploy)).await
     }
 

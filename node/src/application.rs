@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use fermata_client::v1::DeployRequest;
 use fermata_language::{Application, Limits, Source};
 
 use crate::output::report;
@@ -16,6 +17,19 @@ pub(crate) struct ApplicationPath {
     /// Override one of its settings; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Unset {
+    /// End an override of an earlier deployment, which otherwise lasts; may be repeated
+    #[arg(long = "unset", value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl Unset {
+    pub(crate) fn request(&self, source: Source) -> DeployRequest {
+        DeployRequest { files: source.files, settings: source.settings, unset: self.names.clone() }
+    }
 }
 
 impl ApplicationPath {

@@ -12,6 +12,8 @@ mod failing_ports;
 mod file_ports;
 mod http;
 mod http_ports;
+mod limited_tokens;
+mod overrides;
 mod own_files;
 mod recovery;
 mod runaways;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use fermata_language::{Application, Body, Fault, MessageId, Source};
 use jiff::Timestamp;
 
-use crate::catalog::{deployment, rollout};
+use crate::catalog::{deployment, hold, rollout};
 use crate::ids::Id;
 use crate::instance::{self, Actors, steering};
 use crate::message_box::{
@@ -34,10 +34,16 @@ impl Engine {
         batches::recover(&mut state);
         let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
         if share.partition == 0 && clock.is_some_and(|clock| clock.era < share.era) {
+            hold::end_everywhere(&mut state);
             rollout::repeat(&mut state);
         }
         state.commit();
-        Self { state, actors }
+        let mut engine = Self { state, actors };
+        // The deployment that began it has ended with its leader.
+        if share.partition == 0 {
+            engine.end_hold();
+        }
+        engine
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -51,15 +57,6 @@ impl Engine {
     /// Moves engine time forward. It never goes back.
     pub fn advance(&mut self, now: Timestamp) {
         self.state.now = self.state.now.max(now.as_millisecond());
-    }
-
-    /// Whether a deployment would strand none of this partition's work.
-    pub fn check_deployment(&self, application: &Application) -> Result<(), Rejection> {
-        deployment::check_deployment(&self.state, application)
-    }
-
-    pub fn check_undeployment(&self, application: &str) -> Result<(), Rejection> {
-        deployment::check_undeployment(&self.state, application)
     }
 
     /// In the first partition: makes `application`, compiled from `source`, the newest version, as

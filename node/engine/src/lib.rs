@@ -33,7 +33,7 @@ mod records {
 }
 
 pub use audit::{AuditEntry, Subject};
-pub use catalog::{Catalog, Version};
+pub use catalog::{Catalog, Inheritance, UnusedOverrides, Version, WorkInHand};
 pub use causes::CauseId;
 pub use effects::{Effect, Notice};
 pub use engine::Engine;

@@ -26,6 +26,7 @@ pub enum CueAction {
     Deploy {
         path: Name,
         settings: BTreeMap<String, String>,
+        unset: Vec<String>,
     },
     Undeploy(Name),
     Publish {

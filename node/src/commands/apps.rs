@@ -67,6 +67,7 @@ pub(super) fn to_json(application: &v1::Application) -> Value {
         "deployed_at": rfc3339(application.deployed_at),
         "draining_versions": application.draining_versions,
         "settings": application.settings,
+        "overridden": application.overridden,
         "orchestrations": application.orchestrations,
         "ports": ports.collect::<Value>(),
         "instances": {

@@ -5,7 +5,7 @@ use fermata_client::v1;
 use fermata_language::Limits;
 
 use super::apps;
-use crate::application::ApplicationPath;
+use crate::application::{ApplicationPath, Unset};
 use crate::connection::Connection;
 use crate::output::Output;
 
@@ -13,6 +13,9 @@ use crate::output::Output;
 pub(crate) struct Deploy {
     #[command(flatten)]
     application: ApplicationPath,
+
+    #[command(flatten)]
+    unset: Unset,
 
     #[command(flatten)]
     connection: Connection,
@@ -40,21 +43,48 @@ impl Undeploy {
 
 impl Deploy {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
-        // The node checks it too, but cannot say where the files are or use colour.
-        let (_, source) = self.application.compile(&Limits::default())?;
-        let deployment = self.connection.client()?.deploy(source.files, source.settings).await?;
-        let application = deployment.application.unwrap_or_default();
+        let request = self.unset.request(self.application.read(&Limits::default())?);
+        // The node checks it too, but cannot say where the files are or use colour. Its verdict
+        // counts, since an earlier override may stand in for a default that will not do.
+        let checked = self.application.compile(&Limits::default());
+        let deployment = match (self.connection.client()?.deploy_with(request).await, checked) {
+            (Ok(deployment), _) => deployment,
+            (Err(refusal), Err(_)) if refusal.code() == Some("Conflict") => {
+                return Err(refusal.into());
+            }
+            (Err(_), Err(mistakes)) => return Err(mistakes),
+            (Err(refusal), Ok(_)) => return Err(refusal.into()),
+        };
+        let application = deployment.application.clone().unwrap_or_default();
         if self.connection.json {
             let mut object = apps::to_json(&application);
             object["changed"] = deployment.changed.into();
-            output.json(&object)
-        } else {
-            output.line(&describe(&application, deployment.changed))?;
-            (application.settings.iter())
-                .filter(|(name, _)| deployment.changed_settings.contains(name))
-                .try_for_each(|(name, value)| output.line(&format!("  {name} is now {value}")))
+            object["changed_settings"] = deployment.changed_settings.into();
+            object["unused_overrides"] = deployment.unused_overrides.into();
+            return output.json(&object);
         }
+        output.line(&describe(&application, deployment.changed))?;
+        notes_on_settings(&deployment).try_for_each(|note| output.line(&format!("  {note}")))
     }
+}
+
+/// The settings that have changed, and the overrides that go on.
+pub(super) fn notes_on_settings(deployment: &v1::DeployResponse) -> impl Iterator<Item = String> {
+    let settings = deployment.application.iter().flat_map(|application| {
+        application.settings.iter().filter_map(|(name, value)| {
+            if deployment.changed_settings.contains(name) {
+                return Some(format!("{name} is now {value}"));
+            }
+            application
+                .overridden
+                .contains(name)
+                .then(|| format!("{name} is overridden as {value}"))
+        })
+    });
+    let unused = deployment.unused_overrides.iter().map(|name| {
+        format!("{name} is no setting of this version; its override is kept until --unset {name}")
+    });
+    settings.chain(unused)
 }
 
 fn describe(application: &v1::Application, changed: bool) -> String {

@@ -185,11 +185,18 @@ class Client:
         self._call_once("InstanceService/TerminateInstance", request, v1.TerminateInstanceResponse)
 
     def deploy(
-        self, files: Mapping[str, bytes | str], *, settings: Mapping[str, str] | None = None
+        self,
+        files: Mapping[str, bytes | str],
+        *,
+        settings: Mapping[str, str] | None = None,
+        unset: Sequence[str] = (),
     ) -> v1.DeployResponse:
-        """Makes an application the newest version. `files` are by their path inside its folder."""
+        """Makes an application the newest version. `files` are by their path inside its folder.
+
+        An override in `settings` lasts until a later deployment names it in `unset`.
+        """
         encoded = {path: encode(contents) for path, contents in files.items()}
-        request = v1.DeployRequest(files=encoded, settings=settings)
+        request = v1.DeployRequest(files=encoded, settings=settings, unset=unset)
         return self._call("ApplicationService/Deploy", request, v1.DeployResponse)
 
     def list_applications(self) -> list[v1.Application]:

@@ -2,13 +2,10 @@
 
 use fermata_language::{Application, Source};
 
-use super::{record, rollout, version_row};
+use super::{record, rollout, stranding, version_row};
 use crate::records::signal::{Kind, PortSwitch, Rollout};
-use crate::state::{State, Use};
+use crate::state::State;
 use crate::{PortId, Rejection, exchange, records};
-
-/// More than anyone mends at once.
-const OBJECTIONS_SHOWN_MAX: usize = 10;
 
 /// Starts to make `application` the newest version. Returns false if it already was.
 pub(crate) fn deploy(
@@ -25,7 +22,7 @@ pub(crate) fn deploy(
         return Ok(false);
     }
     expect_settled(&before)?;
-    check_deployment(state, &application)?;
+    stranding::check_here(state, &application.name, Some(&application))?;
 
     let Source { files, settings } = source;
     let source = Some(records::Version { files, settings, deployed_at: state.now });
@@ -40,7 +37,7 @@ pub(crate) fn deploy(
 pub(crate) fn undeploy(state: &mut State, name: &str) -> Result<(), Rejection> {
     state.catalog.newest(name)?;
     expect_settled(&record(state, name))?;
-    check_undeployment(state, name)?;
+    stranding::check_here(state, name, None)?;
     let undeploy = Rollout { application: name.into(), ..Rollout::default() };
     exchange::broadcast(state, &Kind::Undeploy(undeploy));
     rollout::undeploy(state, name);
@@ -71,66 +68,4 @@ fn expect_settled(application: &records::Application) -> Result<(), Rejection> {
             application.name
         )))
     })
-}
-
-pub(crate) fn check_deployment(state: &State, next: &Application) -> Result<(), Rejection> {
-    refuse(format!("this version of {} would strand work", next.name), objections(state, next))
-}
-
-pub(crate) fn check_undeployment(state: &State, name: &str) -> Result<(), Rejection> {
-    let uses = state.tallies.uses(name).filter(|(it, _)| !matches!(it, Use::Stuck { .. }));
-    refuse(format!("{name} still has work"), uses.map(|(it, count)| describe(it, count)).collect())
-}
-
-fn objections(state: &State, next: &Application) -> Vec<String> {
-    let versions = state.catalog.versions(&next.name);
-    let newest_first = || versions.iter().rev().map(|version| &version.application);
-    let objections_of = |(of, count): (&Use, u64)| {
-        let changes = match of {
-            Use::Instances { version, orchestration } => {
-                (state.catalog.version(&next.name, *version))
-                    .map(|it| Vec::from_iter(it.application.breaks_instances(orchestration, next)))
-            }
-            Use::Held { orchestration, correlation } => newest_first()
-                .find(|it| it.orchestrations.contains_key(orchestration.as_str()))
-                .and_then(|it| {
-                    Some(vec![it.breaks_mailboxes(orchestration, correlation, next)?])
-                }),
-            Use::Queued { port } => {
-                newest_first().next().and_then(|it| Some(vec![it.breaks_queue(port, next)?]))
-            }
-            Use::Stuck { .. } => None,
-        };
-        let work = describe(of, count);
-        changes.into_iter().flatten().map(move |change| format!("it {change}, needed by {work}"))
-    };
-    state.tallies.uses(&next.name).flat_map(objections_of).collect()
-}
-
-fn describe(of: &Use, count: u64) -> String {
-    let s = if count == 1 { "" } else { "s" };
-    match of {
-        Use::Instances { version, orchestration } => {
-            format!("{count} live instance{s} of {orchestration} on version {version}")
-        }
-        Use::Held { orchestration, correlation } => {
-            format!(
-                "{count} message{s} held for {orchestration} under the correlation {correlation}"
-            )
-        }
-        Use::Queued { port } | Use::Stuck { port } => {
-            format!("{count} message{s} queued at the port {port}")
-        }
-    }
-}
-
-fn refuse(summary: String, mut objections: Vec<String>) -> Result<(), Rejection> {
-    if objections.is_empty() {
-        return Ok(());
-    }
-    objections.truncate(OBJECTIONS_SHOWN_MAX);
-    let objections = objections.join("; ");
-    Err(Rejection::Conflict(format!(
-        "{summary}: {objections}. Let that work finish, or terminate it"
-    )))
 }

@@ -4,7 +4,10 @@
 //! every other one that an instance in any partition may run on.
 
 pub(crate) mod deployment;
+pub(crate) mod hold;
+mod overrides;
 pub(crate) mod rollout;
+mod stranding;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,6 +15,8 @@ use std::sync::Arc;
 use fermata_language::{Application, Name, ReceivePort, SendPort, Source};
 use jiff::Timestamp;
 
+pub use self::overrides::{Inheritance, UnusedOverrides};
+pub use self::stranding::WorkInHand;
 use crate::message_box::{Subscriptions, schedules};
 use crate::state::{Row, State, Table};
 use crate::{Effect, Notice, PortId, Rejection, records, time};
@@ -22,6 +27,8 @@ pub struct Version {
     pub number: u32,
     pub deployed_at: Timestamp,
     pub application: Application,
+    /// The settings that do not have their defaults.
+    pub overridden: Vec<String>,
 }
 
 #[derive(Default)]
@@ -31,6 +38,8 @@ pub struct Catalog {
     /// Those that are not yet activated here, though they may be in other partitions.
     upcoming: BTreeMap<Name, Arc<Version>>,
     stopped: BTreeSet<PortId>,
+    /// See [`hold`].
+    is_held: bool,
     pub(crate) subscriptions: Subscriptions,
 }
 
@@ -113,7 +122,12 @@ fn load(state: &State, application: &str, number: u32) -> Result<Version, String
     let source = Source { files: stored.files, settings: stored.settings };
     let application =
         Application::compile_deployed(&source, &limits).map_err(|errors| errors.to_string())?;
-    Ok(Version { number, deployed_at: time::timestamp(stored.deployed_at), application })
+    Ok(Version {
+        number,
+        deployed_at: time::timestamp(stored.deployed_at),
+        application,
+        overridden: source.settings.into_keys().collect(),
+    })
 }
 
 /// Any version that was ever deployed, in the catalog or not.
@@ -140,6 +154,7 @@ pub(crate) fn recall(state: &State, application: &str, number: u32) -> Option<Ar
 pub(crate) fn install(state: &mut State, compiled: Option<Arc<Version>>) {
     let (before, mut catalog) = (state.catalog.clone(), Catalog::default());
     for (_, stored) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {
+        catalog.is_held |= stored.is_held();
         let name = Name::from(stored.name);
         let mut get = |number| {
             let mut known = before.versions(&name).iter().chain(before.upcoming(&name));

@@ -27,7 +27,9 @@ pub(crate) fn prepare(state: &mut State, next: Rollout, application: Option<Appl
     }
     state.rows.put(version_row(&name, number), &source);
     let deployed_at = time::timestamp(source.deployed_at);
-    let compiled = application.map(|application| Version { number, deployed_at, application });
+    let overridden = source.settings.into_keys().collect();
+    let compiled =
+        application.map(|application| Version { number, deployed_at, application, overridden });
     let awaited = state.forwards.clone();
     save(state, &records::Application { upcoming: Some(number), awaited, ..stored }, compiled);
 }
@@ -57,7 +59,6 @@ pub(crate) fn activate(state: &mut State, name: &str, number: u32) {
     }
 }
 
-/// An instance that has slipped in since the check finds its version again after a deployment.
 pub(crate) fn undeploy(state: &mut State, name: &str) {
     for port in state.catalog.clone().stopped.iter().filter(|port| &*port.application == name) {
         state.rows.delete(Row::new(Table::StoppedPort).port(port));

@@ -5,7 +5,7 @@ use fermata_language::{Body, Document, Draft};
 use prost::Message as _;
 
 use super::{channel, channel_row};
-use crate::catalog::rollout;
+use crate::catalog::{hold, rollout};
 use crate::message_box::keys::Key;
 use crate::message_box::outbound::{self, answers};
 use crate::message_box::{Parcel, callers, loans, mailbox, suspension};
@@ -77,6 +77,8 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Granted(loan) => loans::on_granted(state, loan),
         Kind::Offer(loan) => loans::on_offer(state, &loan, &parcel?),
         Kind::Synced(loan) => loans::on_synced(state, &loan),
+        Kind::Hold(it) => hold::begin(state, &it.application),
+        Kind::EndHold(_) => hold::end(state),
         Kind::Prepare(it) => rollout::prepare(state, it, None),
         Kind::Activate(it) => rollout::activate(state, &it.application, it.version),
         Kind::Undeploy(it) => rollout::undeploy(state, &it.application),

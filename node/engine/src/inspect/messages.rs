@@ -97,17 +97,18 @@ impl Engine {
     }
 
     /// Every copy of a message in this partition, or those that are suspended for `cause`, with the
-    /// body of the first. Suspended ones come first.
+    /// body of the first. Those of `applications` come first, and among them the suspended ones.
     pub fn message(
         &self,
         id: MessageId,
         cause: Option<CauseId>,
+        applications: &[String],
     ) -> Result<(Vec<MessageView>, Body), Rejection> {
         let state = &self.state;
         contain(|| {
             let mut copies = suspension::find(state, id)?;
             suspension::narrow(&mut copies, cause)?;
-            copies.sort_by_key(|copy| !copy.is_suspended());
+            copies.sort_by_key(|copy| (!applications.contains(&copy.owner), !copy.is_suspended()));
             let own = copies.iter().filter(|it| it.original().is_none());
             Ok((
                 own.map(|it| view(state, it)).collect(),

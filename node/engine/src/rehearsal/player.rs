@@ -39,7 +39,7 @@ impl<'a> Player<'a> {
     pub(super) fn begin(&mut self, test: &Test) -> Result<(), String> {
         match test.cues.first().map(|(_, cue)| &cue.action) {
             Some(CueAction::Deploy { path, .. }) if &**path == "." => Ok(()),
-            _ => self.deploy(".", &BTreeMap::new()),
+            _ => self.deploy(".", &BTreeMap::new(), &[]),
         }
     }
 
@@ -59,7 +59,7 @@ impl<'a> Player<'a> {
 
     fn act(&mut self, action: &CueAction) -> Result<(), String> {
         match action {
-            CueAction::Deploy { path, settings } => self.deploy(path, settings),
+            CueAction::Deploy { path, settings, unset } => self.deploy(path, settings, unset),
             CueAction::Undeploy(name) => self.stage.engine.undeploy(name).map_err(text),
             CueAction::Publish { port, content, type_name, key } => {
                 self.publish(port, content, type_name.as_ref(), key.as_ref())
@@ -121,15 +121,28 @@ impl<'a> Player<'a> {
         PortId::new(application, port)
     }
 
-    fn deploy(&mut self, path: &str, settings: &BTreeMap<String, String>) -> Result<(), String> {
+    fn deploy(
+        &mut self,
+        path: &str,
+        settings: &BTreeMap<String, String>,
+        unset: &[String],
+    ) -> Result<(), String> {
         let mut source = self.props.application(path)?;
+        source.settings.retain(|name, _| !unset.contains(name));
         source.settings.extend(settings.clone());
+        let (engine, limits) = (&self.stage.engine, self.stage.limits());
+        let inheritance = source.declarations(limits).map(|(name, _)| engine.inheritance(&name));
+        let unused =
+            inheritance.unwrap_or_default().apply(&mut source, unset, limits).map_err(text)?;
         let (application, _warnings) =
             Application::compile(&source, self.stage.limits()).map_err(text)?;
         if path == "." {
             self.application = application.name.clone();
         }
-        self.stage.engine.deploy(source, application).map(drop).map_err(text)
+        let name = application.name.clone();
+        self.stage.engine.deploy(source, application).map_err(text)?;
+        self.stage.engine.keep_unused_overrides(&name, unused);
+        Ok(())
     }
 
     fn bytes(

@@ -203,7 +203,7 @@ impl Tallies {
 }
 
 impl Use {
-    fn write(&self, count: u64) -> records::Use {
+    pub(crate) fn write(&self, count: u64) -> records::Use {
         let (kind, name, version, correlation) = match self.clone() {
             Self::Instances { version, orchestration } => {
                 (Kind::Instances, orchestration, version, String::new())
@@ -217,7 +217,7 @@ impl Use {
         records::Use { kind: kind.into(), name, version, correlation, count }
     }
 
-    fn read(stored: records::Use) -> (Self, u64) {
+    pub(crate) fn read(stored: records::Use) -> (Self, u64) {
         let kind = stored.kind();
         let records::Use { name, version, correlation, count, .. } = stored;
         let of = match kind {

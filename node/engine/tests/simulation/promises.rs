@@ -256,7 +256,7 @@ pub(crate) fn check_leftovers(world: &World) {
         ] {
             assert_eq!(counts[count], 0, "{count:?} in partition {partition}");
         }
-        engine.check_undeployment("app").unwrap();
+        engine.check_change("app", None, &[engine.work_in_hand("app")]).unwrap();
     }
     for (partition, store) in world.cluster.stores().enumerate() {
         let mut rows = store.scan(&[0], &[u8::MAX], usize::MAX);

@@ -329,7 +329,9 @@ impl World {
         let source = Source { files, settings: BTreeMap::new() };
         let (application, _) = Application::compile(&source, &self.cluster.limits.language)
             .unwrap_or_else(|errors| panic!("{errors}"));
-        self.cluster.engines().for_each(|it| it.check_deployment(&application).unwrap());
+        self.cluster.engines().for_each(|it| {
+            it.check_change("app", Some(&application), &[it.work_in_hand("app")]).unwrap()
+        });
         self.history.trace(self.cluster.now, format_args!("deploying {edition}"));
         // It is refused while the one before is on its way.
         tolerate(self.cluster.engine(0).deploy(source, application));

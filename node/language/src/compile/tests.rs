@@ -39,6 +39,7 @@ static CUES: [&Grammar; 12] = [
         Shape::Text,
         "an application's path from this file, where . is the one under test",
         optional("set", Shape::Named(&Shape::Any), "overrides of its settings"),
+        optional("unset", super::grammar::NAMES, "settings whose earlier overrides end"),
         REFUSED,
     ),
     cue!("undeploy", Shape::Name, "an application", REFUSED),
@@ -181,7 +182,12 @@ impl Compiler<'_> {
                 let text = |(name, value): (&Name, &Value)| {
                     Some((name.to_string(), value.to_text().ok()?.to_string()))
                 };
-                CueAction::Deploy { path: name, settings: set.iter().filter_map(text).collect() }
+                let unset = fields.names("unset").map(|(name, _)| name.to_string()).collect();
+                CueAction::Deploy {
+                    path: name,
+                    settings: set.iter().filter_map(text).collect(),
+                    unset,
+                }
             }
             "undeploy" => CueAction::Undeploy(name),
             "publish" => {

@@ -83,12 +83,12 @@ async fn follow(leader: &Leader, mut asks: mpsc::Receiver<Ask>) -> Option<()> {
     let (first, held) = (asks.recv().await?, leader.cuts.intake.write().await);
     let steps = async {
         // What was taken in before is applied by the time that this has committed.
-        leader.call(|_| ()).await.ok()?;
+        leader.control(|_| ()).await.ok()?;
         done(first)?;
         let (ask, cut) = (asks.recv().await?, leader.leadership.cut().await.ok()?);
         done(ask)?;
         let ask = asks.recv().await?;
-        leader.call(|_| ()).await.ok()?;
+        leader.control(|_| ()).await.ok()?;
         done(ask).map(|()| cut)
     };
     let cut = timeout(HOLD_MAX, steps).await.ok()??;

@@ -1,101 +1,16 @@
 use std::sync::Arc;
 
 use fermata_engine::{Engine, PortId, Subject, Version};
-use fermata_language::{Application, Order, ReceiveTransport, Source};
+use fermata_language::{Application, Order, ReceiveTransport};
 use fermata_proto::v1::{self, PortDirection};
-use tokio::task::block_in_place;
-use tracing::info;
 
 use super::counts::counts;
-use super::{Action, Call, given, health, timestamp};
-use crate::adapters::xslt;
-use crate::cluster::Cluster;
+use super::{Action, Call, health, timestamp};
 use crate::partition::Leader;
-use crate::peer::{self, check_change::Change};
-use crate::refusal::{Kind, Refusal};
-use crate::security::OwnFiles;
+use crate::peer;
+use crate::refusal::Refusal;
 
 const SETTING_CHARS_MAX: usize = 256;
-
-pub(crate) fn compile(
-    cluster: &Cluster,
-    request: v1::DeployRequest,
-) -> Result<(Source, Application), Refusal> {
-    let source = Source { files: request.files, settings: request.settings };
-    let (limits, node) = (&cluster.limits, &cluster.config.name);
-    let application = block_in_place(|| {
-        let (application, _) =
-            Application::compile(&source, limits).map_err(|it| it.to_string())?;
-        xslt::check_stylesheets(&application, limits).map_err(|it| format!("on {node}: {it}"))?;
-        OwnFiles::find(cluster).check(&application).map_err(|it| format!("on {node}: {it}"))?;
-        Ok(application)
-    });
-    let application =
-        application.map_err(|it: String| Refusal::new(Kind::Invalid, "InvalidApplication", it))?;
-    Ok((source, application))
-}
-
-impl Call for peer::CheckChange {
-    type Answer = ();
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        match self.change.filter(|_| leader.partition > 0) {
-            Some(Change::Deploy(request)) => {
-                let (_, application) = compile(&leader.cluster, request)?;
-                leader.command(move |engine| engine.check_deployment(&application)).await
-            }
-            Some(Change::Undeploy(name)) => {
-                leader.command(move |it| it.check_undeployment(&name)).await
-            }
-            None => Ok(()),
-        }
-    }
-}
-
-impl Action for v1::DeployRequest {
-    type Answer = v1::DeployResponse;
-
-    const IS_REPEATABLE: bool = true;
-
-    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let (source, application) = compile(&leader.cluster, self)?;
-        leader.cluster.expect_shared_files(&application)?;
-        let name = application.name.clone();
-        let before = leader.catalog.borrow().newest(&name).ok().cloned();
-        let changed_settings: Vec<_> = (application.settings.iter())
-            .filter(|(name, value)| {
-                let old = before.as_ref().and_then(|it| it.application.settings.get(name));
-                old.is_some_and(|old| old != *value)
-            })
-            .map(|(name, _)| name.to_string())
-            .collect();
-        // Once every partition has prepared the version, the first activates it and tells them.
-        let (subject, deploy) = (Subject::Application(name.clone()), move |it: &mut Engine| {
-            it.deploy(source, application)
-        });
-        let changed = leader.spread(move |it| it.audited(by, "deploy", subject, deploy)).await?;
-        let application = leader
-            .spread(move |engine| Ok(describe(engine, engine.catalog().newest(&name)?)))
-            .await?;
-        if changed {
-            let v1::Application { name, version, .. } = &application;
-            let changed_settings = given(changed_settings.join(", "));
-            info!(application = %name, version, changed_settings, "deployed");
-        }
-        Ok(v1::DeployResponse { application: Some(application), changed, changed_settings })
-    }
-}
-
-impl Action for v1::UndeployRequest {
-    type Answer = v1::UndeployResponse;
-
-    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let subject = Subject::Application(self.name.as_str().into());
-        let undeploy = move |it: &mut Engine| it.undeploy(&self.name);
-        leader.spread(move |it| it.audited(by, "undeploy", subject, undeploy)).await?;
-        Ok(v1::UndeployResponse {})
-    }
-}
 
 impl Action for peer::SwitchPort {
     type Answer = ();
@@ -131,7 +46,7 @@ impl Call for v1::ListApplicationsRequest {
     }
 }
 
-fn describe(engine: &Engine, version: &Version) -> v1::Application {
+pub(super) fn describe(engine: &Engine, version: &Version) -> v1::Application {
     let application = &version.application;
     let numbers = engine.catalog().versions(&application.name).iter().map(|it| it.number);
     let [live_instances, held_messages] = engine.orchestration_counts(&application.name);
@@ -145,6 +60,7 @@ fn describe(engine: &Engine, version: &Version) -> v1::Application {
         counts: Some(counts(&engine.counts(&application.name))),
         live_instances,
         held_messages,
+        overridden: version.overridden.clone(),
         settings: (application.settings.iter())
             .map(|(name, value)| (name.to_string(), value.preview(SETTING_CHARS_MAX)))
             .collect(),

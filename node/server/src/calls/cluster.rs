@@ -11,7 +11,7 @@ impl Call for peer::Ship {
     async fn run(self, leader: &Arc<Leader>) -> Result<u64, Refusal> {
         leader.restoring.expect_not()?;
         let _open = leader.cuts.intake().await;
-        Ok(leader.call(|engine| engine.receive(self.signals)).await??)
+        Ok(leader.control(|engine| engine.receive(self.signals)).await??)
     }
 }
 

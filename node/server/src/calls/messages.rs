@@ -31,21 +31,25 @@ impl Call for v1::ListMessagesRequest {
     }
 }
 
-impl Call for v1::GetMessageRequest {
+impl Call for peer::GetMessage {
     type Answer = v1::GetMessageResponse;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
+        let request = self.request.unwrap_or_default();
+        let (id, cause) = (parse_id(&request.id)?, parse_cause(&request.cause)?);
         let get = move |engine: &mut Engine| {
-            let (copies, body) = engine.message(id, cause)?;
-            Ok((copies, (self.with_body || self.with_text).then(|| body.document()).transpose()?))
+            let (copies, body) = engine.message(id, cause, &self.applications)?;
+            Ok((
+                copies,
+                (request.with_body || request.with_text).then(|| body.document()).transpose()?,
+            ))
         };
         let (copies, body) = leader.command(get).await?;
         let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
         Ok(v1::GetMessageResponse {
             copies: copies.into_iter().map(message).collect(),
-            body: asked(self.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
-            text: asked(self.with_text).and_then(|it| it.text()),
+            body: asked(request.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
+            text: asked(request.with_text).and_then(|it| it.text()),
             format: body.map_or("", |it| it.format().name()).into(),
         })
     }
@@ -78,7 +82,7 @@ impl Action for v1::ResumeMessageRequest {
             }
             (None, Some(text)) => {
                 let old =
-                    leader.command(move |it| Ok(it.message(id, cause)?.1.document()?)).await?;
+                    leader.command(move |it| Ok(it.message(id, cause, &[])?.1.document()?)).await?;
                 Some(old.encode(&text).map_err(Refusal::bad_request)?)
             }
             (body, None) => body,

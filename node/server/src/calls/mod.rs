@@ -6,6 +6,7 @@ mod audit;
 mod causes;
 mod cluster;
 mod counts;
+mod deployments;
 mod file_parts;
 mod files;
 mod health;
@@ -22,7 +23,6 @@ use bytes::Bytes;
 use fermata_proto::v1;
 use prost::Message;
 
-pub(crate) use self::applications::compile;
 pub(crate) use self::causes::merge_causes;
 pub(crate) use self::counts::{add_up, add_up_samples};
 pub(crate) use self::files::Leases;
@@ -127,7 +127,7 @@ dispatch! {
         Publish(peer::Publish),
         Ship(peer::Ship),
         Rest(peer::Rest),
-        CheckChange(peer::CheckChange),
+        ListWork(peer::ListWork),
         ListApplications(v1::ListApplicationsRequest),
         GetOutline(v1::GetOutlineRequest),
         Activity(peer::Activity),
@@ -136,7 +136,7 @@ dispatch! {
         GetInstance(v1::GetInstanceRequest),
         DescribeClaim(peer::DescribeClaim),
         ListMessages(v1::ListMessagesRequest),
-        GetMessage(v1::GetMessageRequest),
+        GetMessage(peer::GetMessage),
         GetTrail(v1::GetTrailRequest),
         AwaitFilePorts(peer::AwaitFilePorts),
         LeaseFolder(peer::LeaseFolder),
@@ -148,7 +148,7 @@ dispatch! {
     }
     actions {
         ChangeRoster(peer::ChangeRoster),
-        Deploy(v1::DeployRequest),
+        Deploy(peer::Deploy),
         Undeploy(v1::UndeployRequest),
         SwitchPort(peer::SwitchPort),
         ResumeInstance(v1::ResumeInstanceRequest),

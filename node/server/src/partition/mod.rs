@@ -44,6 +44,8 @@ type Answer = Box<dyn FnOnce() + Send>;
 
 enum Command {
     Run(Job),
+    /// A job that starts no work, and so runs even while a deployment holds the partition.
+    Control(Job),
     /// A batch has committed, so there is room for another.
     Released,
     Stop,
@@ -76,13 +78,28 @@ impl Leader {
         &self,
         command: F,
     ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
+        self.submit(Command::Run, command)
+    }
+
+    /// The same, of a command that does not wait for the end of [a hold](Engine::hold).
+    pub(crate) fn control<T: Send + 'static, F: FnOnce(&mut Engine) -> T + Send + 'static>(
+        &self,
+        command: F,
+    ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
+        self.submit(Command::Control, command)
+    }
+
+    fn submit<T: Send + 'static, F: FnOnce(&mut Engine) -> T + Send + 'static>(
+        &self,
+        kind: fn(Job) -> Command,
+        command: F,
+    ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
         let (answer, answered) = oneshot::channel();
         let job = move |engine: &mut Engine| -> Answer {
             let result = command(engine);
             Box::new(move || drop(answer.send(result)))
         };
-        let sent =
-            self.commands.send(Command::Run(Box::new(job))).map_err(|_| Refusal::not_leader());
+        let sent = self.commands.send(kind(Box::new(job))).map_err(|_| Refusal::not_leader());
         async { sent.map(|()| answered)?.await.map_err(|_| Refusal::interrupted()) }
     }
 

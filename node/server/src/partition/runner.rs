@@ -40,8 +40,11 @@ struct Runner {
     commands: Receiver<Command>,
     batches: mpsc::UnboundedSender<Batch>,
     in_flight: usize,
-    /// Commands that have yet to run. They stay here while the open batch is full.
-    jobs: VecDeque<Job>,
+    /// Commands that have yet to run, each with whether it may during a hold. They stay here while
+    /// the open batch is full.
+    jobs: VecDeque<(Job, bool)>,
+    /// Those that wait for a hold to end.
+    held: VecDeque<(Job, bool)>,
     answers: Vec<Answer>,
     /// The engine has run since the last seal.
     is_dirty: bool,
@@ -69,6 +72,7 @@ pub(super) fn run(
             batches,
             in_flight: 0,
             jobs: VecDeque::new(),
+            held: VecDeque::new(),
             answers: Vec::new(),
             is_dirty: true,
             is_stopping: false,
@@ -101,7 +105,8 @@ impl Runner {
         let first = self.commands.recv_timeout(self.patience()).ok();
         for command in first.into_iter().chain(self.commands.try_iter()) {
             match command {
-                Command::Run(job) => self.jobs.push_back(job),
+                Command::Run(job) => self.jobs.push_back((job, false)),
+                Command::Control(job) => self.jobs.push_back((job, true)),
                 Command::Released => self.in_flight -= 1,
                 Command::Stop => self.is_stopping = true,
             }
@@ -115,7 +120,8 @@ impl Runner {
         if !self.jobs.is_empty() {
             return Duration::ZERO;
         }
-        let until_due = self.engine.next_due().map(|due| Timestamp::now().duration_until(due));
+        let due = self.engine.next_due().filter(|_| !self.engine.is_held());
+        let until_due = due.map(|due| Timestamp::now().duration_until(due));
         until_due.map_or(SLEEP_MAX, |it| it.try_into().unwrap_or_default()).min(SLEEP_MAX)
     }
 
@@ -127,10 +133,18 @@ impl Runner {
         let end = Instant::now() + COMMAND_SLICE;
         while self.has_room()
             && (self.is_stopping || Instant::now() < end)
-            && let Some(job) = self.jobs.pop_front()
+            && let Some((job, is_control)) = self.jobs.pop_front()
         {
+            if self.engine.is_held() && !is_control {
+                self.held.push_back((job, is_control));
+                continue;
+            }
             self.answers.push(job(&mut self.engine));
             self.is_dirty = true;
+            if !self.held.is_empty() && !self.engine.is_held() {
+                self.held.append(&mut self.jobs);
+                std::mem::swap(&mut self.held, &mut self.jobs);
+            }
         }
     }
 
@@ -139,6 +153,7 @@ impl Runner {
         let end = Instant::now() + slice;
         let mut is_owed = self.in_flight < BATCHES_IN_FLIGHT_MAX;
         while (std::mem::take(&mut is_owed) || self.has_room() && Instant::now() < end)
+            && !self.engine.is_held()
             && self.engine.work()
         {
             self.is_dirty = true;

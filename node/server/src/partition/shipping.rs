@@ -29,11 +29,11 @@ impl Leader {
                 !std::mem::replace(&mut all[to as usize].is_cut_off, true)
             };
             if self.shipped.send_if_modified(cut_off) {
-                self.tell(move |engine| engine.cut_off(to));
+                drop(self.control(move |engine| engine.cut_off(to)));
             }
             tokio::time::sleep(RETRY).await;
         };
-        self.tell(move |engine| drop(engine.confirm(to, cursor)));
+        drop(self.control(move |engine| engine.confirm(to, cursor)));
         self.shipped.send_modify(|all| all[to as usize] = Progress { cursor, is_cut_off: false });
     }
 

@@ -3,6 +3,7 @@
 //! Invariant: a node listens beyond loopback only with encryption and credentials, unless it is
 //! told to be insecure.
 
+mod confinement;
 mod own_files;
 mod reloading;
 mod tls;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::confinement::folder_names;
+use crate::peer::Confinement;
 use crate::refusal::Refusal;
 
 /// A shorter one could be guessed.
@@ -46,11 +48,21 @@ pub(crate) struct Caller {
     roles: Vec<Role>,
     /// Those that it is limited to, if any.
     pub(crate) applications: Option<Vec<String>>,
+    /// What those may use, when it deploys them.
+    secrets: Vec<String>,
+    folders: Vec<String>,
 }
 
 impl Caller {
     pub(crate) fn admin(name: &str) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), roles: vec![Role::Admin], applications: None })
+        let (secrets, folders) = Default::default();
+        Arc::new(Self {
+            name: name.into(),
+            roles: vec![Role::Admin],
+            applications: None,
+            secrets,
+            folders,
+        })
     }
 
     pub(crate) fn has(&self, role: Role) -> bool {
@@ -71,8 +83,21 @@ impl Caller {
     }
 
     pub(crate) fn is_limited(&self) -> Refusal {
-        let (name, own) = (&self.name, self.applications.clone().unwrap_or_default().join(", "));
-        Refusal::forbidden(format!("the token of {name} is limited to the applications {own}"))
+        self.confinement().unwrap_or_default().refusal()
+    }
+
+    pub(crate) fn confinement(&self) -> Option<Confinement> {
+        Some(Confinement {
+            holder: self.name.clone(),
+            applications: self.applications.clone()?,
+            secrets: self.secrets.clone(),
+            folders: self.folders.clone(),
+        })
+    }
+
+    /// Cuts from a message's reason what it tells of other applications' subscriptions.
+    pub(crate) fn redact(&self, reason: &mut String) {
+        reason.truncate(fermata_engine::without_unseen(reason, |it| self.sees(it)).len());
     }
 }
 
@@ -82,6 +107,8 @@ struct Entry {
     token: String,
     roles: Vec<Role>,
     applications: Option<Vec<String>>,
+    secrets: Option<Vec<String>>,
+    folders: Option<Vec<String>>,
 }
 
 /// By the token's hash, so that the time of a look-up says nothing of any token.
@@ -90,15 +117,16 @@ pub(crate) struct Tokens(HashMap<blake3::Hash, Arc<Caller>>);
 impl Tokens {
     pub(super) fn read(files: &[Vec<u8>]) -> Result<Self, String> {
         // A parser's own words could quote a token.
-        let shape = "each entry is NAME: {token: …, roles: […], applications: […]}, and the roles \
-                     are publisher, worker, monitor, viewer, operator and admin";
+        let shape = "each entry is NAME: {token: …, roles: […], applications: […], secrets: […], \
+                     folders: […]}, and the roles are publisher, worker, monitor, viewer, \
+                     operator and admin";
         let text = encoding_rs::UTF_8.decode(&files[0]).0;
         let entries: BTreeMap<String, Entry> = serde_saphyr::from_str(&text).map_err(|error| {
             let line = error.location().map_or(1, |at| at.line());
             format!("line {line} is not as expected; {shape}")
         })?;
         let mut tokens = HashMap::new();
-        for (name, Entry { token, roles, applications }) in entries {
+        for (name, Entry { token, roles, applications, secrets, folders }) in entries {
             let token = token.trim();
             if token.len() < TOKEN_CHARS_MIN || !token.bytes().all(|it| it.is_ascii_graphic()) {
                 return Err(format!(
@@ -111,7 +139,21 @@ impl Tokens {
                     "{name} has no applications; name some, or leave the key out for all"
                 ));
             }
-            let caller = Arc::new(Caller { name: name.clone(), roles, applications });
+            if applications.is_none() && (secrets.is_some() || folders.is_some()) {
+                return Err(format!(
+                    "{name} lists secrets or folders, which limit only a token that has \
+                     `applications`; add that"
+                ));
+            }
+            let (secrets, folders) = (secrets.unwrap_or_default(), folders.unwrap_or_default());
+            if let Some(folder) = folders.iter().find(|it| folder_names(it).is_none()) {
+                return Err(format!(
+                    "the folder {folder:?} of {name} must be a path inside --files, such as \
+                     shop/inbox"
+                ));
+            }
+            let caller =
+                Arc::new(Caller { name: name.clone(), roles, applications, secrets, folders });
             if let Some(other) = tokens.insert(blake3::hash(token.as_bytes()), caller) {
                 return Err(format!("{} and {name} have the same token", other.name));
             }

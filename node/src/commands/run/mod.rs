@@ -19,9 +19,10 @@ use fermata_server::discreet;
 use tracing::{info, warn};
 
 use self::summary::Summary;
+use super::deploy::notes_on_settings;
 use super::list::gist;
 use super::node::{NodeFlags, serve};
-use crate::application::ApplicationPath;
+use crate::application::{ApplicationPath, Unset};
 use crate::input::{Destination, Input, Outcome};
 use crate::output::{Output, printable, report};
 
@@ -32,6 +33,9 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Run {
     #[command(flatten)]
     application: ApplicationPath,
+
+    #[command(flatten)]
+    unset: Unset,
 
     /// Messages to publish, in order; - is standard input, and a folder is the files in it
     #[arg(value_name = "FILE")]
@@ -72,7 +76,10 @@ impl Run {
             let client = Client::new([address.to_string()])?.with_token(&token)?;
             let mut summary = Summary::begin(&client, &application.name).await?;
 
-            let deployment = client.deploy(source.files.clone(), source.settings.clone()).await?;
+            let deployment = client.deploy_with(self.unset.request(source.clone())).await?;
+            for note in notes_on_settings(&deployment) {
+                info!("{}", printable(&note));
+            }
             let deployed = deployment.application.unwrap_or_default();
             welcome::explain_ports(&deployed, &config.files);
             if !self.until_idle {

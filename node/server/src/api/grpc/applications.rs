@@ -5,19 +5,14 @@ use tonic::Request;
 
 use super::{Answer, answer, open};
 use crate::api::Api;
-use crate::calls::{add_up, add_up_samples, compile, given, merge_causes};
-use crate::peer::{self, check_change::Change};
+use crate::calls::{add_up, add_up_samples, given, merge_causes};
+use crate::peer;
 use crate::refusal::Refusal;
 use crate::security::Caller;
 
 impl Api {
     async fn applications(&self) -> Result<Vec<v1::Application>, Refusal> {
         Ok(add_up(self.call_all(v1::ListApplicationsRequest {}).await?))
-    }
-
-    /// The first partition checks for itself, in the commit that makes the change.
-    async fn check(&self, change: Change) -> Result<(), Refusal> {
-        self.call_all(peer::CheckChange { change: Some(change) }).await.map(drop)
     }
 
     async fn switch(&self, caller: &Caller, switch: peer::SwitchPort) -> Result<(), Refusal> {
@@ -30,11 +25,8 @@ impl Api {
 impl ApplicationService for Api {
     async fn deploy(&self, request: Request<v1::DeployRequest>) -> Answer<v1::DeployResponse> {
         let (caller, request) = open(request);
-        if caller.applications.is_some() {
-            caller.expect(&compile(&self.cluster, request.clone())?.1.name)?;
-        }
-        self.check(Change::Deploy(request.clone())).await?;
-        let mut deployed = self.call(|_| 0, caller.sign(request)).await?;
+        let deploy = peer::Deploy { request: Some(request), confinement: caller.confinement() };
+        let mut deployed = self.call(|_| 0, caller.sign(deploy)).await?;
         let is_it =
             |it: &v1::Application| deployed.application.iter().any(|own| own.name == it.name);
         let counted = self.applications().await?.into_iter().find(is_it);
@@ -80,6 +72,7 @@ impl ApplicationService for Api {
         caller.expect_filter(&request.application)?;
         let mut causes = merge_causes(self.call_all(request).await?);
         causes.retain(|it| caller.sees(&it.application));
+        causes.iter_mut().for_each(|it| caller.redact(&mut it.reason));
         answer(v1::ListCausesResponse { causes })
     }
 
@@ -89,7 +82,6 @@ impl ApplicationService for Api {
     ) -> Answer<v1::UndeployResponse> {
         let (caller, request) = open(request);
         caller.expect(&request.name)?;
-        self.check(Change::Undeploy(request.name.clone())).await?;
         answer(self.call(|_| 0, caller.sign(request)).await?)
     }
 

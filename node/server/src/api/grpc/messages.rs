@@ -13,8 +13,15 @@ use crate::peer;
 use crate::refusal::Refusal;
 use crate::security::Caller;
 
-fn sees(caller: &Caller, copy: &v1::Message) -> bool {
-    caller.sees(&copy.application) || caller.sees(&copy.owner)
+/// Keeps the copies at the caller's own subscriptions.
+fn keep_own(caller: &Caller, copies: &mut Vec<v1::Message>) {
+    copies.retain(|copy| caller.sees(&copy.owner));
+    copies.iter_mut().for_each(|copy| caller.redact(&mut copy.reason));
+}
+
+fn ask(caller: &Caller, request: v1::GetMessageRequest) -> peer::GetMessage {
+    let applications = caller.applications.clone().unwrap_or_default();
+    peer::GetMessage { request: Some(request), applications }
 }
 
 impl Api {
@@ -25,20 +32,20 @@ impl Api {
         caller: &Caller,
         id: &str,
     ) -> Result<Vec<(u32, v1::GetMessageResponse)>, Refusal> {
-        let found =
-            self.call_any(v1::GetMessageRequest { id: id.into(), ..Default::default() }).await?;
+        let request = v1::GetMessageRequest { id: id.into(), ..Default::default() };
+        let found = self.call_any(ask(caller, request)).await?;
         found.iter().flat_map(|(_, it)| &it.copies).try_for_each(|it| caller.expect(&it.owner))?;
         Ok(found)
     }
 
     async fn steer_copies<A: Action>(
         &self,
+        caller: &Caller,
         id: &str,
-        request: Request<A>,
+        action: A,
     ) -> Result<Vec<(u32, A::Answer)>, Refusal> {
-        let (caller, action) = open(request);
         if caller.applications.is_some() {
-            self.own_copies(&caller, id).await?;
+            self.own_copies(caller, id).await?;
         }
         self.call_any(caller.sign(action)).await
     }
@@ -72,7 +79,7 @@ impl MessageService for Api {
         caller.expect_filter(&request.application)?;
         let (mut messages, mut next_page_token) =
             merge_pages(self.call_all(request.clone()).await?, request.page_size)?;
-        messages.retain(|copy| sees(&caller, copy));
+        keep_own(&caller, &mut messages);
         if !request.key.is_empty() {
             next_page_token.clear();
         }
@@ -84,11 +91,15 @@ impl MessageService for Api {
         request: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
         let ((caller, request), mut whole) = (open(request), v1::GetMessageResponse::default());
-        let mut parts = self.call_any(request).await?;
+        let mut parts = self.call_any(ask(&caller, request)).await?;
+        if caller.applications.is_some() {
+            parts.iter_mut().for_each(|(_, part)| keep_own(&caller, &mut part.copies));
+            parts.retain(|(_, part)| !part.copies.is_empty());
+        }
         // The last one's body is kept.
         parts.sort_by_key(|(_, part)| part.copies.iter().any(|copy| !copy.cause.is_empty()));
         for (_, part) in parts {
-            whole.copies.extend(part.copies.into_iter().filter(|copy| sees(&caller, copy)));
+            whole.copies.extend(part.copies);
             (whole.body, whole.text, whole.format) = (part.body, part.text, part.format);
         }
         if whole.copies.is_empty() && caller.applications.is_some() {
@@ -104,6 +115,7 @@ impl MessageService for Api {
         let (caller, request) = open(request);
         let hops = self.call_all(request).await?.into_iter().flat_map(|part| part.hops);
         let mut hops: Vec<_> = hops.filter(|hop| caller.sees(&hop.application)).collect();
+        hops.iter_mut().for_each(|hop| caller.redact(&mut hop.detail));
         hops.sort_by_key(|hop| hop.at.map(|at| (at.seconds, at.nanos)));
         answer(v1::GetTrailResponse { hops })
     }
@@ -112,8 +124,10 @@ impl MessageService for Api {
         &self,
         request: Request<v1::ResumeMessageRequest>,
     ) -> Answer<v1::ResumeMessageResponse> {
-        let answers = self.steer_copies(&request.get_ref().id.clone(), request).await?;
-        let reason = answers.into_iter().map(|(_, it)| it.reason).max().unwrap_or_default();
+        let (caller, request) = open(request);
+        let answers = self.steer_copies(&caller, &request.id.clone(), request).await?;
+        let mut reason = answers.into_iter().map(|(_, it)| it.reason).max().unwrap_or_default();
+        caller.redact(&mut reason);
         answer(v1::ResumeMessageResponse { reason })
     }
 
@@ -121,7 +135,8 @@ impl MessageService for Api {
         &self,
         request: Request<v1::SuspendMessageRequest>,
     ) -> Answer<v1::SuspendMessageResponse> {
-        self.steer_copies(&request.get_ref().id.clone(), request).await?;
+        let (caller, request) = open(request);
+        self.steer_copies(&caller, &request.id.clone(), request).await?;
         answer(v1::SuspendMessageResponse {})
     }
 

@@ -1,0 +1,56 @@
+//! Holds every partition still while a change that could strand work is checked and made.
+//!
+//! The first partition begins and ends a hold, by signals that are in order with those of the
+//! change. Invariant: a held partition takes signals, but its caller gives it no other command that
+//! could start work, and calls no [`Engine::work`].
+
+use super::{application_row, install, record, version_row};
+use crate::records::signal::{Kind, Rollout};
+use crate::state::{Row, State, Table};
+use crate::{Engine, exchange, records};
+
+impl Engine {
+    pub fn is_held(&self) -> bool {
+        self.state.catalog.is_held
+    }
+
+    /// In the first partition. The others are held once [`Self::fence`] is passed.
+    pub fn hold(&mut self, application: &str) {
+        let signal = Rollout { application: application.into(), ..Rollout::default() };
+        exchange::broadcast(&mut self.state, &Kind::Hold(signal));
+        begin(&mut self.state, application);
+        self.state.commit();
+    }
+
+    /// In the first partition. A version that has not been activated by now is withdrawn, since the
+    /// check for it no longer stands.
+    pub fn end_hold(&mut self) {
+        if self.is_held() {
+            end_everywhere(&mut self.state);
+            self.state.commit();
+        }
+    }
+}
+
+pub(crate) fn begin(state: &mut State, application: &str) {
+    let stored = records::Application { is_held: Some(true), ..record(state, application) };
+    state.rows.put(application_row(application), &stored);
+    install(state, None);
+}
+
+pub(crate) fn end_everywhere(state: &mut State) {
+    exchange::broadcast(state, &Kind::EndHold(Rollout::default()));
+    end(state);
+}
+
+pub(crate) fn end(state: &mut State) {
+    let all = state.rows.all::<records::Application>(&Row::new(Table::Application));
+    for (_, mut stored) in all.into_iter().filter(|(_, it)| it.is_held()) {
+        if let Some(withdrawn) = stored.upcoming.take() {
+            state.rows.delete(version_row(&stored.name, withdrawn));
+        }
+        (stored.is_held, stored.awaited) = (None, Vec::new());
+        state.rows.put(application_row(&stored.name), &stored);
+    }
+    install(state, None);
+}

@@ -1,0 +1,98 @@
+//! The overrides of an application's settings, which last from one deployment to the next.
+//!
+//! Invariant: only `unset` ends an override. One whose setting is gone is kept unused, so that it
+//! holds again if the setting returns, as it does in a rollback.
+
+use std::collections::BTreeMap;
+
+use fermata_language::{Limits, Name, Source};
+
+use super::{application_row, find, record, version_row};
+use crate::{Engine, Rejection, records};
+
+/// What an application's earlier deployments leave to the next.
+#[derive(Default)]
+pub struct Inheritance {
+    overrides: BTreeMap<String, String>,
+    /// The settings of the latest version.
+    settings: Vec<Name>,
+}
+
+/// The overrides that no setting takes.
+#[derive(Clone, Default)]
+pub struct UnusedOverrides(BTreeMap<String, String>);
+
+impl UnusedOverrides {
+    pub fn names(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+}
+
+impl Engine {
+    /// In the first partition. It outlasts an undeployment.
+    pub fn inheritance(&self, application: &str) -> Inheritance {
+        let stored = record(&self.state, application);
+        let number = stored.upcoming.unwrap_or(stored.newest);
+        let mut overrides = stored.unused_overrides;
+        let version = self.state.rows.get::<records::Version>(&version_row(application, number));
+        overrides.extend(version.into_iter().flat_map(|it| it.settings));
+        let latest = find(&self.state, application, stored.newest).ok();
+        let settings = latest.iter().flat_map(|it| it.application.settings.iter());
+        Inheritance { overrides, settings: settings.map(|(name, _)| name.clone()).collect() }
+    }
+
+    /// In the first partition, after a deployment.
+    pub fn keep_unused_overrides(&mut self, application: &str, unused: UnusedOverrides) {
+        let mut stored = record(&self.state, application);
+        if stored.unused_overrides != unused.0 {
+            stored.unused_overrides = unused.0;
+            self.state.rows.put(application_row(application), &stored);
+            self.state.commit();
+        }
+    }
+}
+
+impl Inheritance {
+    /// Adds to `source` the earlier overrides that it neither replaces nor unsets.
+    pub fn apply(
+        mut self,
+        source: &mut Source,
+        unset: &[String],
+        limits: &Limits,
+    ) -> Result<UnusedOverrides, Rejection> {
+        // The compiler will say what is wrong with it.
+        let Some((_, declared)) = source.declarations(limits) else {
+            return Ok(UnusedOverrides(self.overrides));
+        };
+        let is_declared = |name: &str| declared.iter().any(|it| &**it == name);
+        for name in unset {
+            if source.settings.contains_key(name) {
+                return Err(Rejection::Invalid(format!("{name:?} is both set and unset")));
+            }
+            if !is_declared(name) && !self.overrides.contains_key(name) {
+                let known = self.overrides.keys().map(String::as_str);
+                let unknown = Rejection::unknown("setting or override", name, known);
+                return Err(Rejection::Invalid(format!("cannot unset it: {unknown}")));
+            }
+        }
+        self.overrides.retain(|name, _| !unset.contains(name));
+        let (used, unused): (BTreeMap<_, _>, _) =
+            self.overrides.into_iter().partition(|(name, _)| is_declared(name));
+        for (name, value) in used {
+            source.settings.entry(name).or_insert(value);
+        }
+
+        // A setting that has only been renamed must not fall back to its default.
+        let removed = self.settings.iter().find(|name| unused.contains_key(&***name));
+        let is_new =
+            |name: &&Name| !self.settings.contains(name) && !source.settings.contains_key(&***name);
+        match removed.zip(declared.iter().find(is_new)) {
+            None => Ok(UnusedOverrides(unused)),
+            Some((removed, added)) => Err(Rejection::Invalid(format!(
+                "this version drops the setting {removed}, which is overridden, and adds {added}, \
+                 which is not; if that is its new name, give --set {added}=VALUE, and otherwise \
+                 --unset {removed}"
+            ))),
+        }
+    }
+}

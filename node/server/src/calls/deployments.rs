@@ -1,0 +1,235 @@
+//! Deploys and undeploys, at the leader of the first partition, one change at a time.
+//!
+//! Invariant: no work starts anywhere between the check for stranded work and the change. With
+//! several partitions, a change that could strand any holds them all still for that long.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fermata_engine::{Engine, Inheritance, Rejection, Subject, UnusedOverrides, WorkInHand};
+use fermata_language::{Application, Name, Source};
+use fermata_proto::v1;
+use futures::future::try_join_all;
+use tokio::task::block_in_place;
+use tracing::info;
+
+use super::applications::describe;
+use super::{Action, Call, given};
+use crate::adapters::xslt;
+use crate::partition::Leader;
+use crate::peer;
+use crate::refusal::{Kind, Refusal};
+use crate::security::OwnFiles;
+
+/// A hold takes a few commits, and the time in which each partition compiles the version.
+const HOLD_MAX: Duration = Duration::from_secs(30);
+const SIGNALS_POLL: Duration = Duration::from_millis(2);
+
+/// Taken for the whole of a deployment or an undeployment.
+static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+fn invalid(why: String) -> Refusal {
+    Refusal::new(Kind::Invalid, "InvalidApplication", why)
+}
+
+impl Action for peer::Deploy {
+    type Answer = v1::DeployResponse;
+
+    const IS_REPEATABLE: bool = true;
+
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let leader = leader.clone();
+        to_the_end(async move { deploy(&leader, by, self).await }).await
+    }
+}
+
+impl Action for v1::UndeployRequest {
+    type Answer = v1::UndeployResponse;
+
+    async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let (leader, name) = (leader.clone(), Name::from(self.name));
+        to_the_end(async move {
+            let _turn = TURN.lock().await;
+            let subject = Subject::Application(name.clone());
+            let undeploy = move |engine: &mut Engine, name: &str, _| {
+                engine.audited(by, "undeploy", subject, |it| it.undeploy(name))
+            };
+            change(&leader, name, None, undeploy).await.map(|()| v1::UndeployResponse {})
+        })
+        .await
+    }
+}
+
+impl Call for peer::ListWork {
+    type Answer = peer::WorkInHand;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        leader.restoring.expect_not()?;
+        let work = leader.control(move |engine| engine.work_in_hand(&self.application)).await?;
+        Ok(peer::WorkInHand { uses: work.uses, signals: work.signals })
+    }
+}
+
+/// A hold must end even if the caller goes away.
+async fn to_the_end<T: Send + 'static>(
+    task: impl Future<Output = Result<T, Refusal>> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::spawn(task).await.map_err(Refusal::internal)?
+}
+
+async fn deploy(
+    leader: &Leader,
+    by: String,
+    deploy: peer::Deploy,
+) -> Result<v1::DeployResponse, Refusal> {
+    let _turn = TURN.lock().await;
+    let (source, application, unused) = compile(leader, deploy).await?;
+    let name = application.name.clone();
+    let before = leader.catalog.borrow().newest(&name).ok().cloned();
+    let changed_settings: Vec<_> = (application.settings.iter())
+        .filter(|(name, value)| {
+            let old = before.as_ref().and_then(|it| it.application.settings.get(name));
+            old.is_some_and(|old| old != *value)
+        })
+        .map(|(name, _)| name.to_string())
+        .collect();
+    let unused_overrides = unused.names();
+    let deploy = move |engine: &mut Engine, name: &str, application: Option<Application>| {
+        let application = application.expect("a deployment has one");
+        let subject = Subject::Application(name.into());
+        let changed = engine.audited(by, "deploy", subject, |it| it.deploy(source, application))?;
+        engine.keep_unused_overrides(name, unused);
+        Ok(changed)
+    };
+    let changed = change(leader, name.clone(), Some(application), deploy).await?;
+    let application =
+        leader.command(move |it| Ok(describe(it, it.catalog().newest(&name)?))).await?;
+    if changed {
+        let v1::Application { name, version, .. } = &application;
+        let changed_settings = given(changed_settings.join(", "));
+        info!(application = %name, version, changed_settings, "deployed");
+    }
+    let application = Some(application);
+    Ok(v1::DeployResponse { application, changed, changed_settings, unused_overrides })
+}
+
+/// Compiles an application with the overrides that it inherits, and holds it to the token's limits.
+async fn compile(
+    leader: &Leader,
+    deploy: peer::Deploy,
+) -> Result<(Source, Application, UnusedOverrides), Refusal> {
+    let (cluster, request) = (&leader.cluster, deploy.request.unwrap_or_default());
+    let mut source = Source { files: request.files, settings: request.settings };
+    let limits = &cluster.limits;
+    let inheritance = match block_in_place(|| source.declarations(limits)) {
+        Some((name, _)) => {
+            deploy.confinement.iter().try_for_each(|it| it.expect_application(&name))?;
+            leader.command(move |engine| Ok(engine.inheritance(&name))).await?
+        }
+        None => Inheritance::default(),
+    };
+    block_in_place(|| {
+        let given = source.settings.len();
+        let unused = inheritance.apply(&mut source, &request.unset, limits)?;
+        let advice = match source.settings.len() > given {
+            true => "\n\nEarlier overrides still apply; `--unset NAME` ends one.",
+            false => "",
+        };
+        let (application, _warnings) = Application::compile(&source, limits)
+            .map_err(|errors| invalid(format!("{errors}{advice}")))?;
+        deploy.confinement.iter().try_for_each(|it| it.expect_within(&application, limits))?;
+        xslt::check_stylesheets(&application, limits)
+            .and_then(|()| OwnFiles::find(cluster).check(&application))
+            .map_err(|why| invalid(format!("on {}: {why}", cluster.config.name)))?;
+        cluster.expect_shared_files(&application)?;
+        Ok((source, application, unused))
+    })
+}
+
+/// Makes `next` the newest version, or with `None` undeploys, by `command`, unless that would strand
+/// work in any partition. Returns when all of them know.
+async fn change<T: Send + 'static>(
+    leader: &Leader,
+    name: Name,
+    next: Option<Application>,
+    command: impl FnOnce(&mut Engine, &str, Option<Application>) -> Result<T, Rejection>
+    + Send
+    + 'static,
+) -> Result<T, Refusal> {
+    let (partitions, mut next) = (leader.cluster.partitions().await?, next.map(Arc::new));
+    // It also shows that every partition has a quorum, before any is told of the change.
+    let work = list_work(leader, partitions, &name).await?;
+    let needs_hold = check(leader, &name, &next, work).await? && partitions > 1;
+    let make = async {
+        if needs_hold {
+            let held = name.clone();
+            spread(leader, move |engine| Ok(engine.hold(&held))).await?;
+            check(leader, &name, &next, settled_work(leader, partitions, &name).await?).await?;
+        }
+        let (name, next) = (name.clone(), next.take().and_then(Arc::into_inner));
+        let done = spread(leader, move |engine| command(engine, &name, next)).await?;
+        // Every partition has now prepared a new version, so the first has told them to activate it.
+        spread(leader, |_| Ok(())).await.map(|()| done)
+    };
+    if !needs_hold {
+        return make.await;
+    }
+    let made = tokio::time::timeout(HOLD_MAX, make).await;
+    leader.control(Engine::end_hold).await?;
+    made.unwrap_or_else(|_| {
+        let why = "the partitions did not come to rest for the change in time; try again";
+        Err(Refusal::new(Kind::Unavailable, "Unavailable", why))
+    })
+}
+
+/// Refuses a change that would strand this work. Returns whether it could strand any other.
+async fn check(
+    leader: &Leader,
+    name: &Name,
+    next: &Option<Arc<Application>>,
+    work: Vec<WorkInHand>,
+) -> Result<bool, Refusal> {
+    let (name, next) = (name.clone(), next.clone());
+    let check = move |engine: &mut Engine| {
+        let next = next.as_deref();
+        engine.check_change(&name, next, &work).map(|()| engine.could_strand(&name, next))
+    };
+    Ok(leader.control(check).await??)
+}
+
+async fn list_work(
+    leader: &Leader,
+    partitions: u32,
+    name: &str,
+) -> Result<Vec<WorkInHand>, Refusal> {
+    let ask = |it| leader.cluster.call(it, peer::ListWork { application: name.into() });
+    let answers = try_join_all((0..partitions).map(ask)).await?;
+    Ok(answers.into_iter().map(|it| WorkInHand { uses: it.uses, signals: it.signals }).collect())
+}
+
+/// The work of partitions that are held, once the signals that could add to it have all arrived.
+async fn settled_work(
+    leader: &Leader,
+    partitions: u32,
+    name: &str,
+) -> Result<Vec<WorkInHand>, Refusal> {
+    let mut before = list_work(leader, partitions, name).await?;
+    loop {
+        let now = list_work(leader, partitions, name).await?;
+        if now == before && now.iter().all(|it| it.signals.is_some()) {
+            return Ok(now);
+        }
+        before = now;
+        tokio::time::sleep(SIGNALS_POLL).await;
+    }
+}
+
+/// As [`Leader::spread`], also during a hold.
+async fn spread<T: Send + 'static>(
+    leader: &Leader,
+    command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
+) -> Result<T, Refusal> {
+    let (result, fence) = leader.control(|engine| (command(engine), engine.fence())).await?;
+    let done = result?;
+    leader.pass(&fence).await.map(|()| done)
+}
