@@ -39,6 +39,7 @@ files:
 #   shop:
 #     files: {app.yaml: "application: shop ..."}
 #     settings: {limit: 500}
+#     unset: [region]  # an override lasts until it is named here
 applications: {}
 
 tokens:

@@ -41,6 +41,9 @@ spec:
         {{- range $setting, $value := (get $.Values.applications $application).settings }}
         {{- $arguments = append $arguments (printf "--set=%s=%s" $setting (include "fermata.scalar" $value | replace "$" "$$")) }}
         {{- end }}
+        {{- range (get $.Values.applications $application).unset }}
+        {{- $arguments = append $arguments (printf "--unset=%s" .) }}
+        {{- end }}
         {{- include "fermata.command" (list $ (printf "deploy-%d" $index) $arguments) | nindent 8 }}
         {{- end }}
       containers:
