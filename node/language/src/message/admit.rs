@@ -5,7 +5,7 @@ use bytes::Bytes;
 use crate::document::{Xml, excerpt};
 use crate::{
     Application, Batch, Body, Document, DocumentError, Draft, Limits, Map, Message, MessageId,
-    MessageType, Name, ReceivePort, Xslt,
+    MessageType, Name, Payload, ReceivePort, Xslt,
 };
 
 /// What a receive port makes of a document.
@@ -74,7 +74,19 @@ impl Application {
         xslt: Xslt,
         limits: &Limits,
     ) -> Result<Admitted, Refusal> {
-        let draft = self.admit_as(&port.types, bytes, limits)?.arrived(&port.name, file);
+        self.admit_payload(port, &bytes.into(), file, xslt, limits)
+    }
+
+    /// The same, for bytes whose sender may have named their encoding.
+    pub fn admit_payload(
+        &self,
+        port: &ReceivePort,
+        payload: &Payload,
+        file: Option<&Name>,
+        xslt: Xslt,
+        limits: &Limits,
+    ) -> Result<Admitted, Refusal> {
+        let draft = self.admit_payload_as(&port.types, payload, limits)?.arrived(&port.name, file);
         let mut admitted = Admitted::from(draft.clone());
         if let Some(map) = &port.map {
             let source = Message::new(MessageId(0), self.name.clone(), draft.clone());
@@ -100,13 +112,30 @@ impl Application {
         bytes: Bytes,
         limits: &Limits,
     ) -> Result<Draft, Refusal> {
-        Document::check_size(&bytes, limits).map_err(|error| Refusal::at("TooLarge", &error))?;
-        let (message_type, body) = self.recognise(&self.types_named(types)?, &bytes, limits)?;
+        self.admit_payload_as(types, &bytes.into(), limits)
+    }
+
+    /// The same, for bytes whose sender may have named their encoding.
+    pub fn admit_payload_as(
+        &self,
+        types: &[Name],
+        payload: &Payload,
+        limits: &Limits,
+    ) -> Result<Draft, Refusal> {
+        Document::check_size(&payload.bytes, limits)
+            .map_err(|error| Refusal::at("TooLarge", &error))?;
+        let (message_type, body) = self.recognise(&self.types_named(types)?, payload, limits)?;
         message_type.validate(&body).map_err(|error| Refusal::at("InvalidMessage", &error))?;
         let mut properties = Map::default();
         self.promote(message_type, &body, &mut properties, limits)
             .map_err(|message| Refusal::of(&body, "InvalidMessage", &message))?;
         Ok(Draft { type_name: message_type.name.clone(), properties, body })
+    }
+
+    /// A payload as bytes that need no label to be read as any of `types`.
+    pub fn unlabelled(&self, types: &[Name], payload: &Payload) -> Bytes {
+        let types = types.iter().filter_map(|name| self.types.get(name));
+        payload.bytes_for_any(types.map(|it| &it.format))
     }
 
     /// At least one type.

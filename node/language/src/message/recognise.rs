@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use bytes::Bytes;
-
 use super::Refusal;
 use crate::document::{excerpt, looks_like};
 use crate::{
     Application, Bindings, Body, Document, DocumentError, EvalError, Expression, Format, Limits,
-    MessageType,
+    MessageType, Payload,
 };
 
 /// Why a type does not recognise a document. It is put into words only if no other type does.
@@ -96,9 +94,10 @@ impl Application {
     pub(super) fn recognise<'a>(
         &self,
         types: &[&'a MessageType],
-        bytes: &Bytes,
+        payload: &Payload,
         limits: &Limits,
     ) -> Result<(&'a MessageType, Body), Refusal> {
+        let bytes = &payload.bytes;
         let (mut readings, mut mismatches) = (HashMap::new(), Vec::new());
         let formats = formats_to_try(types, bytes);
         for &format in &formats {
@@ -108,7 +107,7 @@ impl Application {
             });
             let mut recognised = Vec::new();
             for &candidate in types.iter().filter(|it| it.format.name() == format) {
-                let read = || Document::read(candidate.format.clone(), bytes.clone(), limits);
+                let read = || Document::received(candidate.format.clone(), payload, limits);
                 match readings.entry(&candidate.format).or_insert_with(|| read().map(Body::new)) {
                     _ if is_damaged && candidate.takes_anything() => {}
                     Ok(body) => match self.test(candidate, body, limits) {

@@ -1,5 +1,6 @@
 //! The ports' transports: what brings messages in from outside, and takes them out.
 
+pub(crate) mod content;
 mod file;
 mod http;
 mod worker;
