@@ -1,11 +1,11 @@
 //! What an accepted definition compiles to.
 
 use fermata_language::{
-    Action, Application, Exists, ReceiveTransport, SendTransport, StepId, Unclaimed, Value,
+    Action, Application, Exists, Limits, ReceiveTransport, SendTransport, StepId, Unclaimed, Value,
 };
 use jiff::SignedDuration;
 
-use crate::{accept, source};
+use crate::{accept, refuse, source};
 
 fn everything(overrides: &[(&str, &str)]) -> Application {
     let mut source = source(include_str!("cases/valid.yaml"));
@@ -137,4 +137,30 @@ fn from_widens_a_subscription_and_a_dot_names_a_foreign_type() {
         patterns,
         ["acme.shop Order", "audit Note", "audit Refund", "billing Refund", "* *"]
     );
+}
+
+#[test]
+fn a_deployed_version_keeps_the_schedules_and_columns_that_check_now_refuses() {
+    let source = source(
+        "
+application: old
+messages:
+  Report: { format: csv, columns: [Id, Amount] }
+maps:
+  report: { type: Report, body: { Id: 1, Amout: 2 } }
+ports:
+  quartz: { receive: schedule, cron: '0 0 12 ? * 2' }
+  never: { receive: schedule, cron: '0 0 30 2 */2' }
+  out: { send: discard, filter: 'true', map: report }
+",
+    );
+    assert_eq!(refuse(&source).error_count(), 3);
+    let application = Application::compile_deployed(&source, &Limits::default());
+    let next = Vec::from_iter(application.unwrap().receive_ports.values().map(|port| {
+        let ReceiveTransport::Schedule(schedule) = &port.transport else {
+            panic!("both ports are schedules");
+        };
+        schedule.next_after("2030-01-02T00:00:00Z".parse().unwrap()).map(|due| due.to_string())
+    }));
+    assert_eq!(next, [Some("2030-01-08T12:00:00Z".into()), None]);
 }
