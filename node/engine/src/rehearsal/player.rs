@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use fermata_language::{Application, Content, Cue, CueAction, MessageId, Name, Test, Value};
+use fermata_language::{
+    Application, Content, Cue, CueAction, MessageId, Name, Payload, Test, Value,
+};
 use jiff::SignedDuration;
 
 use super::{Props, Seen, Stage, pattern};
@@ -145,25 +147,31 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    fn bytes(
+    fn payload(
         &self,
         content: &Content,
         application: &str,
         type_name: Option<&Name>,
-    ) -> Result<Bytes, String> {
+    ) -> Result<Payload, String> {
         let application =
             &self.stage.engine.catalog().newest(application).map_err(text)?.application;
         match (content, type_name.filter(|name| !name.is_empty())) {
-            (Content::File(path), _) => self.props.file(path),
+            (Content::File(path), _) => self.props.file(path).map(Payload::from),
             (Content::Inline(value @ Value::String(_)), _) | (Content::Inline(value), None) => {
-                Ok(value.to_text().map_err(text)?.to_string().into())
+                Ok(Payload::text(&value.to_text().map_err(text)?))
             }
             (Content::Inline(value), Some(name)) => Ok(application
                 .document(name, value, self.stage.limits())
                 .map_err(text)?
                 .bytes()
-                .clone()),
+                .clone()
+                .into()),
         }
+    }
+
+    fn unlabelled(&self, payload: &Payload, type_name: &Name) -> Result<Bytes, String> {
+        let version = self.stage.engine.catalog().newest(&self.application).map_err(text)?;
+        Ok(version.application.unlabelled(std::slice::from_ref(type_name), payload))
     }
 
     fn publish(
@@ -175,15 +183,21 @@ impl<'a> Player<'a> {
     ) -> Result<(), String> {
         let (port, catalog) = (self.port(port), self.stage.engine.catalog().clone());
         let (application, definition) = catalog.receive_port(&port).map_err(text)?;
-        let bytes =
-            self.bytes(content, &port.application, type_name.or(definition.types.first()))?;
+        let payload =
+            self.payload(content, &port.application, type_name.or(definition.types.first()))?;
         let file = match content {
             Content::File(path) => path.rsplit('/').next().map(Name::from),
             Content::Inline(_) => None,
         };
-        let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &bytes));
+        let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &payload.bytes));
         let admitted = application
-            .admit(definition, bytes, file.as_ref(), self.stage.xslt, self.stage.limits())
+            .admit_payload(
+                definition,
+                &payload,
+                file.as_ref(),
+                self.stage.xslt,
+                self.stage.limits(),
+            )
             .map_err(text)?;
         let published = self
             .stage
@@ -204,8 +218,9 @@ impl<'a> Player<'a> {
             Target::Instance(id) => self.stage.engine.resume_instance(id, repair),
             Target::Message(id, type_name) => {
                 let body = content
-                    .map(|it| self.bytes(it, &self.application, Some(&type_name)))
+                    .map(|it| self.payload(it, &self.application, Some(&type_name)))
                     .transpose()?;
+                let body = body.map(|it| self.unlabelled(&it, &type_name)).transpose()?;
                 match self.stage.engine.resume_message(id, body.as_ref(), None).map_err(text)? {
                     Resumed::Done(reason) => Ok(reason),
                     Resumed::Unread(it) => {

@@ -2,7 +2,7 @@
 
 use fermata_language::{Document, Format, Value};
 
-use crate::{Constructor, bytes_of, evaluate, latin1, message, utf16};
+use crate::{Constructor, bytes_of, compile_files, evaluate, latin1, message, utf16};
 
 fn declaring(encoding: &str, name: &str) -> String {
     format!("<?xml version='1.0' encoding='{encoding}'?><a>{name}</a>")
@@ -67,4 +67,23 @@ fn a_repaired_text_is_in_the_encoding_that_it_declares() {
             assert_eq!(document.encode(&text).unwrap(), expected, "{text}");
         }
     }
+}
+
+#[test]
+fn the_output_of_xslt_is_read_in_the_encoding_that_it_names() {
+    let stylesheet = |content: &str| {
+        format!(
+            "<stylesheet version='1.0' xmlns='http://www.w3.org/1999/XSL/Transform'>{content}</stylesheet>"
+        )
+    };
+    let main = stylesheet(r"<import href='.\Parts\OUT.xsl'/>");
+    let part = stylesheet("<output encoding='ISO-8859-2' omit-xml-declaration='yes'/>");
+    let definition = "{ application: test, messages: { A: { format: xml } }, \
+        maps: { m: { type: A, xslt: main.xsl } }, ports: { in: { receive: api, map: m } } }";
+    let files = [("app.yaml", definition), ("main.xsl", &main), ("parts/out.xsl", &part)];
+    let application = compile_files(&files.map(|(name, text)| (name, text.as_bytes()))).unwrap();
+    let xslt = |_: &_, _, _: &_| Ok(b"<a>\xA3</a>"[..].into());
+    let port = &application.receive_ports[0];
+    let admitted = application.admit(port, "<a/>".into(), None, xslt, &Default::default());
+    assert_eq!(bytes_of(&admitted.unwrap().draft), "<a>Ł</a>".as_bytes());
 }

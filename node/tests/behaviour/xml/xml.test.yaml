@@ -10,3 +10,9 @@ tests:
       body: <?xml version="1.0" encoding="ISO-8859-1"?><Name>Åsa</Name>
     - expect:
         log: [Åsa]
+
+  so does a test's body:
+    - publish: people
+      body: <?xml version="1.0" encoding="ISO-8859-1"?><Person><Name>Åsa</Name><Left>2030</Left></Person>
+    - expect:
+        log: ["true", Åsa2030]
