@@ -7,6 +7,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .btree_map(["."])
         .extern_path(".records.Id", "crate::ids::Id")
         .extern_path(".records.Trace", "crate::Trace")
-        .compile_fds(protox::compile(["instance.proto", "signal.proto"], ["records"])?)?;
+        .compile_fds(protox::compile(
+            ["instance.proto", "rewind.proto", "signal.proto"],
+            ["records"],
+        )?)?;
     Ok(())
 }

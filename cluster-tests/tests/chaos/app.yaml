@@ -40,7 +40,7 @@ orchestrations:
       - delay: 100ms
       - construct: Batch
         as: batch
-        body: { stream: "${item.body.stream}", numbers: "${numbers}", token: "${uuid()}" }
+        body: { stream: "${item.body.stream}", numbers: "${numbers}", token: "${uuid()} ${now()}" }
       - send: batch
 
   # It starts on any partition, and takes one event from a key that may live on another.
@@ -55,7 +55,7 @@ orchestrations:
         body:
           stream: ${event.body.stream}
           numbers: ${event.body.numbers}
-          token: ${uuid()}
+          token: ${uuid()} ${now()}
       - { request: note, port: partner, as: echo }
       - { reply: echo, to: question }
 
@@ -69,7 +69,7 @@ orchestrations:
         body:
           stream: ${alarm.body.stream}
           numbers: ${alarm.body.numbers}
-          token: ${uuid()}
+          token: ${uuid()} ${now()}
           early: ${now() < due}
           edition: ${settings.edition}
       - { send: note, port: bell }

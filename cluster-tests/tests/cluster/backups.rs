@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use cluster_tests::eventually;
-use fermata_client::v1::{InstanceState, ListInstancesRequest, ListMessagesRequest};
+use fermata_client::v1::{InstanceState, ListInstancesRequest, ListMessagesRequest, NodeState};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
 use crate::{
-    assert_holds, assert_shipped, delivered, listed, publish, publish_each, shop, site, unstarted,
-    until_idle,
+    assert_holds, assert_shipped, assert_unavailable, delivered, get, listed, post, publish,
+    publish_each, reaches, shop, site, unstarted, until_idle,
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -42,6 +43,7 @@ async fn every_instance_of_a_busy_cluster_finishes_after_a_restore() {
     let mut new = unstarted(3, 3, "").await;
     new.found().await;
     new.sites[2].succeeds(&format!("restore {}", kept.path("backup").display()));
+    new.sites[1].succeeds("port start --all");
     let client = new.client();
     until_idle(&client).await;
     let instances =
@@ -95,14 +97,51 @@ async fn a_damaged_backup_or_an_unfit_cluster_is_refused_and_half_a_restore_runs
     // From a pipe, all the rows arrive before it is known to lack its end.
     let piped = site.fermata("restore -").stdin(File::open(site.path("damaged")).unwrap()).output();
     assert_holds(&String::from_utf8_lossy(&piped.unwrap().stderr), "cut short");
+    reaches(&new, 0, NodeState::Restoring).await;
     new.kill(0);
-    new.found().await;
+    new.start(0).await;
+    reaches(&new, 0, NodeState::Restoring).await;
     let (site, client) = (&new.sites[0], new.client());
     assert_holds(&site.fails("instances"), "being restored");
+    assert_holds(&site.fails("port start --all"), "being restored");
+    assert_holds(&site.succeeds("status"), "run `fermata restore` again");
+    assert_eq!(listed(site, "status")[0]["state"], "restoring");
+    assert_unavailable(get(site, "/readyz?exclude=disk").await, "NotReady").await;
+    assert_holds(&get(site, "/metrics").await.text().await.unwrap(), r#"state="restoring"} 1"#);
+    let refused = post(site, "in", "key", json!({ "paid": 0 })).await;
+    assert_eq!(refused.status(), 409);
+    assert_holds(&refused.text().await.unwrap(), "being restored");
 
     site.write("backup", &whole);
     site.succeeds("restore backup");
     assert_holds(&site.fails("restore backup"), "not new");
+    assert_eq!(get(site, "/readyz").await.status(), 200);
+    site.succeeds("port start --all");
     publish_each(&client, "paid", 0..20).await;
     assert_shipped(&new, &client, 0..20).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_node_shows_half_a_restore_and_only_its_owner_can_read_a_backup() {
+    let old = shop(1, 1, "").await;
+    let site = &old.sites[0];
+    site.succeeds("backup named");
+    let redirected = File::create(site.path("redirected")).unwrap();
+    assert!(site.fermata("backup -").stdout(redirected).status().unwrap().success());
+    for name in ["named", "redirected"] {
+        assert_eq!(site.path(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
+
+    let whole = fs::read(site.path("named")).unwrap();
+    site.write("half", &whole[..whole.len() - 1]);
+    let mut new = unstarted(3, 3, "--partitions 1").await;
+    new.found().await;
+    let half = File::open(site.path("half")).unwrap();
+    assert!(!new.sites[1].fermata("restore -").stdin(half).output().unwrap().status.success());
+    for index in 0..3 {
+        reaches(&new, index, NodeState::Restoring).await;
+        assert_unavailable(get(&new.sites[index], "/readyz").await, "NotReady").await;
+    }
+    new.sites[2].succeeds(&format!("restore {}", site.path("named").display()));
+    new.settled().await;
 }

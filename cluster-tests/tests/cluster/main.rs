@@ -10,6 +10,7 @@ mod founding;
 mod membership;
 mod peer_tls;
 mod requests;
+mod restores;
 mod schedules;
 mod supervisor;
 mod traces;

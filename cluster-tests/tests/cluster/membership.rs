@@ -74,6 +74,18 @@ async fn a_wiped_node_rejoins_by_a_snapshot() {
 
     cluster.wipe(0);
     publish_each(&client, "order", 10..20).await;
+
+    // With no room, it refuses the snapshot and stays up.
+    cluster.start_as(0, command_with(&cluster, 0, "--min-free-disk 1000PiB")).await;
+    logs(&cluster.sites[0], "snapshot_refused").await;
+    let status = cluster.status(0).await.unwrap();
+    assert_eq!(status.members[0].state(), fermata_client::v1::MemberState::LowOnDisk);
+    assert!(
+        files_in(&cluster.sites[0].path("fermata-data/partitions"))
+            .iter()
+            .all(|replica| { !replica.join("snapshots/state.snapshot").exists() })
+    );
+    cluster.kill(0);
     cluster.start(0).await;
     cluster.settled().await;
 

@@ -25,12 +25,12 @@ async fn assert_all_is_there_and_goes_on(site: &Site) {
     assert_eq!(site.succeeds(&format!("message {} --body", text(stray, "id"))), "<Stray>å</Stray>");
     assert_holds(&site.succeeds("instances --key 5"), "suspended");
 
+    site.succeeds("port start --all");
     site.write("first.csv", "Id;Amount\n0;100,00\n");
     assert_eq!(listed(site, "publish kept/in first.csv --id first")[0]["duplicate"], true);
     for id in 1..=4 {
         publish(site, "kept/in", &format!(r#"{{"paid": {id}}}"#)).await;
     }
-    site.succeeds("port start kept/out");
     until_idle(site).await;
     let expected = ["0:100.00:one", "1:1.50:one", "2:2.50:one", "3:3.50:two", "4:1234.50:two"];
     assert_eq!(delivered(site, "out"), expected);
@@ -49,6 +49,7 @@ async fn a_backup_of_level_1_restores_whole() {
     let site = site();
     unpack(&site, 1);
     let _node = site.start("node --data new --partitions 2").await;
-    site.succeeds("restore backup");
+    assert_holds(&site.succeeds("restore backup"), "stopped before the backup: kept/out");
+    assert!(listed(&site, "ports").iter().all(|port| port["state"] == "stopped"));
     assert_all_is_there_and_goes_on(&site).await;
 }

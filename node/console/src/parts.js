@@ -9,7 +9,7 @@ const TONES = Object.fromEntries(
     good: "up,ready,completed,delivered,taken,committed",
     busy: "running,waiting,held,queued,resumed,repaired,skipped,rules",
     warn: "starting,stopping,degraded,catching up,leaving,stopped,caught,retried,compensating",
-    bad: "suspended,paused,restarting,unreachable,low on disk,failed,failing,blocked,no workers",
+    bad: "suspended,paused,restarting,restoring,unreachable,low on disk,failed,failing,blocked,no workers",
   }).flatMap(([tone, names]) => names.split(",").map((it) => [it, /** @type {Tone} */ (tone)])),
 );
 

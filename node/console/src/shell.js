@@ -66,6 +66,7 @@ export function shell(status, applications, view) {
   const main = h(
     "main",
     status && isPaused(status) && pause(status),
+    status && stateName(status.state) === "restoring" && restoring(status),
     h("div.page", { "data-key": location.hash }, view),
   );
   return h("div.shell", skip, navigation, h("div", bar, main));
@@ -81,6 +82,10 @@ const pause = ({ node, state, cause, attempt, nextAttemptAt }) =>
       : `Attempt ${attempt} is under way.`,
     "Nothing that was acknowledged is lost. Bring back a majority of the members, and work goes on.",
   );
+
+/** @type {(status: Status) => Node} */
+const restoring = ({ node, cause }) =>
+  banner("bad", `${node} is restoring: ${cause}`, "Nothing runs until all of the backup is in.");
 
 /** @param {SubmitEvent & {target: HTMLFormElement}} event */
 function search(event) {

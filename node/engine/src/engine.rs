@@ -10,9 +10,11 @@ use jiff::Timestamp;
 use crate::catalog::{deployment, hold, rollout};
 use crate::ids::Id;
 use crate::instance::{self, Actors, steering};
+use crate::lineage::salts;
 use crate::message_box::{
     Cursors, batches, copies, files, intake, mailbox, outbound, refused, schedules, suspension,
 };
+use crate::rewind::standstill;
 use crate::state::{Row, State, Table, Timer};
 use crate::{
     Catalog, CauseId, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId,
@@ -30,6 +32,7 @@ impl Engine {
     pub fn open(store: Arc<dyn Store>, limits: Limits, share: Share, seed: [u8; 32]) -> Self {
         let actors = Actors::new(&limits);
         let mut state = State::open(store, limits, share, seed);
+        salts::open(&mut state);
         catalog::install(&mut state, None);
         batches::recover(&mut state);
         let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
@@ -219,7 +222,7 @@ impl Engine {
     /// One timer or item for one turn means that a burst of them neither fills memory with ready
     /// instances nor keeps new messages waiting behind them.
     pub fn work(&mut self) -> bool {
-        let fired = self.fire_timer() | self.split_item();
+        let fired = self.sweep() | self.fire_timer() | self.split_item();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
         self.give_turn(id);
         true
@@ -227,7 +230,9 @@ impl Engine {
 
     /// When [`Self::work`] may next have something to do, if no command comes first.
     pub fn next_due(&self) -> Option<Timestamp> {
-        let is_idle = self.state.ready.is_empty() && self.state.batches.is_empty();
+        let is_idle = self.state.ready.is_empty()
+            && self.state.batches.is_empty()
+            && !self.state.rewind.needs_sweep();
         (!is_idle).then_some(self.state.now).or(self.state.timers.next_due()).map(time::timestamp)
     }
 
@@ -238,6 +243,7 @@ impl Engine {
         let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
         let is_idle = state.ready.is_empty()
             && state.batches.is_empty()
+            && !state.rewind.needs_sweep()
             && busy.iter().all(|it| state.tallies.total(*it) == 0);
         (is_idle && self.fence().is_empty())
             .then(|| exchange::mark(state).wrapping_add(state.ids.last().bits() as u64))
@@ -246,6 +252,7 @@ impl Engine {
     /// Ends the batch. The effects must wait until all that has been written has committed.
     pub fn seal(&mut self) -> Vec<Effect> {
         rollout::report_drained(&mut self.state);
+        standstill::tend(&mut self.state);
         outbound::dispatch(&mut self.state);
         exchange::ship(&mut self.state);
         self.state.seal()

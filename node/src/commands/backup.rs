@@ -3,8 +3,10 @@
 //! Invariant: a backup's file appears whole and checked, or not at all. A damaged file is refused
 //! before the cluster hears of it.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufReader, IsTerminal, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -20,6 +22,10 @@ use crate::connection::Connection;
 use crate::output::{Output, counted, rfc3339};
 
 const CHUNK_BYTES: u64 = 1 << 20;
+const NEXT_STEPS: &str = "
+Every port is stopped. Make sure that the old cluster is too.
+What an at-most-once port may have sent since the backup is DeliveryInDoubt: see `fermata causes`.
+To go live, run `fermata port start --all`.";
 
 #[derive(clap::Args)]
 pub(crate) struct Backup {
@@ -45,6 +51,15 @@ pub(crate) struct Restore {
 
 fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// A shell's `>` makes a file that other users can read. One that is not ours stays as it is.
+fn make_private(output: &impl AsFd) {
+    if let Ok(file) = output.as_fd().try_clone_to_owned().map(File::from)
+        && file.metadata().is_ok_and(|it| it.is_file())
+    {
+        file.set_permissions(Permissions::from_mode(0o600)).ok();
+    }
 }
 
 fn progress() -> ProgressBar {
@@ -82,6 +97,7 @@ impl Backup {
                 !io::stdout().is_terminal(),
                 "a backup is not text; send it to a file or a pipe"
             );
+            make_private(&io::stdout());
             return self.save(io::stdout()).await;
         }
         let path = std::path::absolute(&self.file)?;
@@ -137,10 +153,18 @@ impl Restore {
             }
         });
         let chunks = stream::poll_fn(move |context| chunks.poll_recv(context));
-        let taken_at = rfc3339(self.connection.client()?.restore(chunks).await?.taken_at);
+        let restored = self.connection.client()?.restore(chunks).await?;
+        let (taken_at, stopped_before) = (rfc3339(restored.taken_at), restored.stopped_before);
         if self.connection.json {
-            return output.json(&json!({ "taken_at": taken_at }));
+            return output.json(&json!({ "taken_at": taken_at, "stopped_before": stopped_before }));
         }
-        output.line(&format!("restored the cluster as of {}", taken_at.unwrap_or_default()))
+        output.line(&format!("restored the cluster as of {}", taken_at.unwrap_or_default()))?;
+        NEXT_STEPS.lines().try_for_each(|line| output.line(line))?;
+        if !stopped_before.is_empty() {
+            let ports = stopped_before.join(", ");
+            output
+                .line(&format!("That also starts what was stopped before the backup: {ports}"))?;
+        }
+        Ok(())
     }
 }

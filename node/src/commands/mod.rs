@@ -15,6 +15,7 @@ mod message;
 mod messages;
 mod new;
 mod node;
+mod port;
 mod ports;
 mod publish;
 mod run;
@@ -75,7 +76,7 @@ pub(crate) enum Command {
     Ports(ports::Ports),
     /// Stop or start a port
     #[command(subcommand)]
-    Port(ports::Port),
+    Port(port::Port),
     /// Show the state of a node and its partitions
     Status(status::Status),
     /// Add or remove a node, or recover from losing most of them

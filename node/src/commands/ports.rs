@@ -1,4 +1,4 @@
-//! `fermata ports` and `fermata port`.
+//! `fermata ports`.
 
 use anyhow::{Result, ensure};
 use fermata_client::v1::{self, PortDirection};
@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::list::{List, gist};
 use crate::connection::Connection;
-use crate::input::Destination;
 use crate::output::{Output, non_empty};
 
 #[derive(clap::Args)]
@@ -15,23 +14,6 @@ pub(crate) struct Ports {
     /// Only those of this application
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
-
-    #[command(flatten)]
-    connection: Connection,
-}
-
-#[derive(clap::Subcommand)]
-pub(crate) enum Port {
-    /// Stop a port: a receive port takes nothing, and a send port keeps queueing
-    Stop(OnePort),
-    /// Start a stopped port
-    Start(OnePort),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct OnePort {
-    #[arg(value_name = "APP/PORT")]
-    port: Destination,
 
     #[command(flatten)]
     connection: Connection,
@@ -68,27 +50,6 @@ impl Ports {
             when_empty: "no ports",
         };
         list.print(stream::iter(ports).map(Ok).boxed(), self.connection.json, output).await
-    }
-}
-
-impl Port {
-    pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
-        let is_stopped = matches!(self, Self::Stop(_));
-        let (Self::Stop(OnePort { port, connection }) | Self::Start(OnePort { port, connection })) =
-            self;
-        let (client, Destination { application, port }) = (connection.client()?, port);
-        if is_stopped {
-            client.stop_port(&application, &port).await?
-        } else {
-            client.start_port(&application, &port).await?
-        }
-        if connection.json {
-            output.json(
-                &json!({ "application": application, "name": port, "state": state(is_stopped) }),
-            )
-        } else {
-            output.line(&format!("{} {application}/{port}", state(is_stopped)))
-        }
     }
 }
 

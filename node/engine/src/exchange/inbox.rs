@@ -10,6 +10,7 @@ use crate::message_box::keys::Key;
 use crate::message_box::outbound::{self, answers};
 use crate::message_box::{Parcel, callers, loans, mailbox, suspension};
 use crate::records::{self, Channel, Signal, signal::Kind};
+use crate::rewind::standstill;
 use crate::state::State;
 use crate::state::values::Reader;
 use crate::{Engine, PortId, Rejection};
@@ -82,6 +83,7 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Prepare(it) => rollout::prepare(state, it, None),
         Kind::Activate(it) => rollout::activate(state, &it.application, it.version),
         Kind::Undeploy(it) => rollout::undeploy(state, &it.application),
+        Kind::Switch(_) if standstill::is_outdated(state, signal.number) => {}
         Kind::Switch(it) => rollout::switch_port(state, &it),
         Kind::Drained(it) => rollout::drained(state, &it.application, it.version, from),
     }

@@ -9,7 +9,9 @@ mod outbox;
 
 use bytes::Bytes;
 
-pub(crate) use self::outbox::{Shipping, admit, broadcast, confirm, fence, mark, send, ship};
+pub(crate) use self::outbox::{
+    Shipping, admit, broadcast, confirm, era_of, fence, mark, send, ship,
+};
 use crate::records::{Channel, Forward};
 use crate::state::{Row, State, Table};
 

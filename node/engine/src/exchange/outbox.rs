@@ -34,6 +34,10 @@ impl Shipping {
     }
 }
 
+pub(crate) fn era_of(signal_number: u64) -> u32 {
+    (signal_number >> ERA_SHIFT) as u32
+}
+
 fn outbox(partition: u32) -> Row {
     Row::new(Table::Outbox).number(partition.into())
 }

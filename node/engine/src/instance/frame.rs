@@ -4,7 +4,7 @@ use fermata_language::{List, Message, StepId};
 
 use super::Locals;
 use crate::ids::Id;
-use crate::records::Request;
+use crate::records::{Position, Request};
 use crate::time::Millis;
 
 /// A place in a list of steps.
@@ -17,6 +17,8 @@ pub(crate) struct Frame {
     pub(crate) locals: Option<Box<Locals>>,
     /// The instance was suspended here, and `resume` goes on from here.
     pub(crate) is_failed: bool,
+    /// `None` until it first runs.
+    pub(crate) position: Option<Position>,
 }
 
 pub(crate) enum Progress {
@@ -81,7 +83,7 @@ impl Frame {
     }
 
     pub(crate) fn with(step: StepId, progress: Progress) -> Self {
-        Self { step, progress, inner: Vec::new(), locals: None, is_failed: false }
+        Self { step, progress, inner: Vec::new(), locals: None, is_failed: false, position: None }
     }
 
     /// The steps from `first` on, with `locals` of their own.

@@ -35,7 +35,14 @@ pub(crate) fn activate(
         correlation: key.record.correlation.as_str().into(),
         id: key.id,
     }));
+    let lineage = parcel.lineage(state).derive(&[
+        b"instance",
+        version.application.name.as_bytes(),
+        orchestration.name.as_bytes(),
+        &key.map_or_else(Id::default, |key| key.id).to_bytes(),
+    ]);
     let row = records::Instance {
+        descent: records::Descent::activated(parcel.provenance, lineage),
         id: match key {
             Some(key) => state.new_id_beside(key.id),
             None => state.new_id(),
@@ -167,7 +174,7 @@ fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
             state.ready.wake(record.instance());
         }
         _ => {
-            record.wake_at = actor.snapshot.root.walk().filter_map(Frame::due).min();
+            record.wake_at = record.next_wake(state, &actor.snapshot.root);
             record.set_status(Status::Waiting);
         }
     }
@@ -270,6 +277,7 @@ pub(super) fn finish(
     }
     state.bodies.release(std::mem::take(&mut record.bodies));
     record.snapshot.clear();
+    record.descent = records::Descent::default();
     (record.wake_at, record.ending) = (None, None);
     record.set_status(status);
     record.save(state);

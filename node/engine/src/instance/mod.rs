@@ -8,6 +8,7 @@ mod frame;
 pub(crate) mod history;
 mod horizon;
 mod lifecycle;
+mod lineage;
 mod locals;
 mod outgoing;
 mod parts;

@@ -7,7 +7,7 @@ use fermata_language::{Map, Message, Name, Value};
 use super::record::Record;
 use crate::message_box::routing::{self, Audience};
 use crate::message_box::{Parcel, callers, outbound};
-use crate::records::{Awaiter, Caller, Instance, Provenance, Request, awaiter::Wants};
+use crate::records::{Awaiter, Caller, Descent, Instance, Provenance, Request, awaiter::Wants};
 use crate::state::State;
 use crate::{InstanceId, PortId, Version};
 
@@ -34,9 +34,12 @@ pub(super) fn release(
     record: &mut Record,
     version: &Arc<Version>,
     departure: Departure,
+    descent: Descent,
 ) {
     let (chain, trace) = (record.chain.next(), record.trace);
-    let provenance = Provenance { sender: Some(record.id), is_followed: None };
+    let Descent { lineage, era, is_volatile, .. } = descent;
+    let provenance =
+        Provenance { sender: Some(record.id), is_followed: None, lineage, era, is_volatile };
     let parcel = |message, owes_reply| Parcel { message, chain, owes_reply, trace, provenance };
     // An orchestration with no `reply` of its own leaves its caller to whatever it sends the
     // message.
@@ -66,7 +69,8 @@ pub(super) fn release(
                 .filter(|it| replies && record.pass_on(it))
                 .filter_map(Caller::of)
                 .collect();
-            let row = Instance { id: instance.0, chain, callers, trace, ..Instance::default() };
+            let row =
+                Instance { id: instance.0, chain, callers, trace, descent, ..Instance::default() };
             super::spawn(state, &version, &orchestration, arguments, row);
         }
         Departure::Awaited { message, request, wants } => {
@@ -75,7 +79,12 @@ pub(super) fn release(
                 && wants == Wants::Delivery
                 && port_replies(state, &port)
                 && record.pass_on(&message);
-            let awaiter = Awaiter { instance: record.id, wants: wants.into() };
+            let awaiter = Awaiter {
+                instance: record.id,
+                wants: wants.into(),
+                key: request.key.or(Some(request.copy.copy)),
+                doubted_in: request.doubted_in,
+            };
             outbound::enqueue_as(state, &parcel(message, owes), &port, request.copy, Some(awaiter));
         }
         Departure::ToOrchestrations(message) => {

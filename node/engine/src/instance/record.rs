@@ -5,8 +5,10 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::Frame;
 use crate::ids::Id;
 use crate::records::{self, Status};
+use crate::rewind::standstill;
 use crate::state::{Row, State, Table, Timer, Use};
 use crate::time::Millis;
 use crate::{Count, InstanceId, Rejection};
@@ -59,6 +61,12 @@ impl Record {
 
     pub(crate) fn instance(&self) -> InstanceId {
         InstanceId(self.id)
+    }
+
+    /// When the earliest of the waits under `root` has to be looked at.
+    pub(super) fn next_wake(&self, state: &State, root: &Frame) -> Option<Millis> {
+        let dues = root.walk().filter_map(Frame::due);
+        dues.map(|due| standstill::next_look(state, &self.application, self.descent.era, due)).min()
     }
 
     pub(super) fn save(&mut self, state: &mut State) {

@@ -69,6 +69,7 @@ fn write_frame(writer: &mut PartWriter<'_>, frame: &Frame) -> records::Frame {
         inner: frame.inner.len() as u32,
         locals: frame.locals.as_ref().map(|locals| write_locals(writer, locals)),
         is_failed: frame.is_failed.then_some(true),
+        position: frame.position,
         progress,
     }
 }
@@ -164,6 +165,7 @@ fn read_frame(reader: Reader<'_>, frames: &mut std::slice::Iter<'_, records::Fra
         inner: (0..stored.inner).map(|_| read_frame(reader, frames)).collect(),
         locals: stored.locals.as_ref().map(|locals| Box::new(read_locals(reader, locals))),
         is_failed: stored.is_failed(),
+        position: stored.position,
     }
 }
 

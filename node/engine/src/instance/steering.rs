@@ -49,6 +49,10 @@ pub(crate) fn resume(state: &mut State, id: InstanceId, repair: &Repair) -> Resu
         actor.save(state);
         record = actor.record;
     }
+    if !repair.variables.is_empty() {
+        // What it sends from now on may differ from all that an earlier run has sent.
+        record.descent.absorb(state.ids.random() as u64);
+    }
     history::add(state, &mut record, Kind::Resumed, None, state.by_operator());
     wake(state, &mut record);
     record.save(state);

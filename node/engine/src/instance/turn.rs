@@ -11,13 +11,15 @@ use fermata_language::{
 };
 use jiff::Timestamp;
 
+use super::lineage::Draws;
 use super::record::Record;
 use super::{
     Activation, Actor, Departure, Frame, HeldKey, Horizon, Outgoing, Stack, history, outgoing,
 };
 use crate::ids::Id;
 use crate::message_box::keys::{self, Address, Key};
-use crate::records::{Chain, Status, event::Kind};
+use crate::records::{Chain, Descent, Status, event::Kind};
+use crate::rewind::standstill;
 use crate::state::State;
 use crate::steps::{self, Flow, Halt};
 use crate::time::{self, Millis};
@@ -40,7 +42,8 @@ pub(crate) struct Turn<'a> {
     pub(crate) horizon: Horizon,
     /// How many frames enclose the step in hand.
     pub(crate) depth: usize,
-    departures: Vec<Departure>,
+    pub(super) draws: Draws,
+    departures: Vec<(Departure, Descent)>,
     /// In steps, of this turn and of those before it since the instance last waited.
     effort: Cell<u64>,
     yields_at: u64,
@@ -59,6 +62,7 @@ impl Turn<'_> {
         let mut turn = Turn {
             has_changed: record.status() == Status::Running,
             horizon: Horizon::new(state.now),
+            draws: Draws::new(record),
             effort: record.effort.into(),
             yields_at: record.effort + state.limits.steps_per_turn,
             orchestration: version.application.orchestration_of(snapshot.root.step),
@@ -72,16 +76,25 @@ impl Turn<'_> {
             bytes: 0,
             is_past_point: false,
         };
-        let flow = turn.within(&mut snapshot.root, |turn, root| {
-            if !snapshot.has_begun {
-                turn.declare_variables()?;
-                snapshot.has_begun = true;
-            }
-            steps::run_inner(turn, root)
+        let flow = turn.at(&mut snapshot.root, |turn, root| {
+            turn.within(root, |turn, root| {
+                if !snapshot.has_begun {
+                    turn.declare_variables()?;
+                    snapshot.has_begun = true;
+                }
+                steps::run_inner(turn, root)
+            })
         });
-        if !turn.has_changed && matches!(flow, Err(Halt::Wait)) {
+        // A restore may have put off the deadline whose timer has woken it.
+        let is_put_off = || {
+            turn.state.rewind.repeats(turn.record.descent.era)
+                && turn.record.wake_at.is_some_and(|wake_at| wake_at <= turn.now())
+                && turn.record.next_wake(turn.state, &snapshot.root) != turn.record.wake_at
+        };
+        if !turn.has_changed && matches!(flow, Err(Halt::Wait)) && !is_put_off() {
             return None;
         }
+        turn.record.descent.is_volatile = turn.draws.is_volatile.get().then_some(true);
         match flow {
             Err(Halt::Yield) => {}
             Err(Halt::Fault(_) | Halt::Suspend(_)) => turn.pass_point(),
@@ -89,8 +102,8 @@ impl Turn<'_> {
             _ => {}
         }
         turn.record.effort = if matches!(flow, Err(Halt::Wait)) { 0 } else { turn.effort.get() };
-        for departure in turn.departures {
-            outgoing::release(turn.state, turn.record, version, departure);
+        for (departure, descent) in turn.departures {
+            outgoing::release(turn.state, turn.record, version, departure, descent);
         }
         Some(flow)
     }
@@ -245,13 +258,19 @@ impl<'a> Turn<'a> {
 
     pub(crate) fn depart(&mut self, departure: Departure) {
         self.bytes += OUTGOING_BYTES;
-        self.departures.push(departure);
+        let descent = self.draw_descent(&departure);
+        self.departures.push((departure, descent));
     }
 
     /// Something has come from outside the engine, so whatever follows is no endless loop.
     pub(crate) fn refresh(&mut self, chain: Chain) {
         self.yields_at = self.yields_at.saturating_sub(self.effort.replace(0));
         self.record.chain = chain;
+    }
+
+    /// When a wait for a message or a response runs out, if it is set to at `due`.
+    pub(crate) fn deadline(&self, due: Millis) -> Millis {
+        standstill::deadline(self.state, &self.record.application, self.record.descent.era, due)
     }
 
     /// A wait until `due` is over. If it took a timer, that ends any chain of messages.
@@ -314,11 +333,12 @@ impl Scope for Turn<'_> {
     }
 
     fn now(&self) -> Option<Timestamp> {
+        self.draws.is_volatile.set(true);
         Some(time::timestamp(self.state.now))
     }
 
     fn random(&self) -> Option<u128> {
-        Some(self.state.ids.random())
+        Some(self.draw_uuid())
     }
 
     fn charge(&self, units: u64) {

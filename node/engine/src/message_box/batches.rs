@@ -12,7 +12,7 @@ use hashlink::LinkedHashMap;
 
 use super::{Parcel, intake, suspension};
 use crate::ids::Id;
-use crate::records::{self, suspended::Resume};
+use crate::records::{self, Provenance, suspended::Resume};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
 use crate::{PortId, Rejection, Trace, Version, catalog};
@@ -64,6 +64,7 @@ pub(super) fn begin(
     whole: Message,
     batch: Batch,
     trace: Option<Trace>,
+    provenance: Provenance,
 ) -> Result<(), Rejection> {
     let version = state.catalog.newest(&port.application)?.clone();
     let split = state.catalog.receive_port(&port)?.1.split.as_ref();
@@ -72,8 +73,10 @@ pub(super) fn begin(
         return Err(Rejection::Redeployed);
     }
     let message = Writer::new(state).envelope(&whole);
-    let (id, stored) =
-        (message.id, records::Batch { message, version: version.number, next: 0, trace });
+    let (id, stored) = (
+        message.id,
+        records::Batch { message, version: version.number, next: 0, trace, provenance },
+    );
     state.rows.create(rows(&port).id(id), &stored);
     let open = state.batches.0.entry(port).or_insert_with(BTreeMap::new);
     if open.len() < OPEN_MAX {
@@ -99,9 +102,14 @@ pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection>
     let index = stored.next as usize;
     if index < batch.size() {
         let item = version.application.item(&whole, &batch, index, &state.limits.language);
+        let lineage = stored.provenance.lineage.unwrap_or(id);
+        let provenance =
+            stored.provenance.descend(lineage.derive(&[b"item", &stored.next.to_be_bytes()]));
         let id = state.new_id().message();
-        let parcel =
-            |draft| Parcel::new(Message::new(id, port.application.clone(), draft), stored.trace);
+        let parcel = |draft| Parcel {
+            provenance,
+            ..Parcel::new(Message::new(id, port.application.clone(), draft), stored.trace)
+        };
         match item.map_err(|bad| *bad) {
             Ok(draft) => intake::announce(state, port, parcel(draft), None),
             Err(BadItem { draft, reason }) => {
@@ -143,7 +151,10 @@ fn end(state: &mut State, port: &PortId, stored: &records::Batch) {
 /// Suspends a port's oldest batch, which cannot go on.
 pub(crate) fn abandon(state: &mut State, port: &PortId, cause: &Rejection) {
     let Some((_, stored)) = oldest(state, port) else { return };
-    let parcel = Parcel::from(Reader::new(state).message(&stored.message));
+    let parcel = Parcel {
+        provenance: stored.provenance,
+        ..Reader::new(state).message(&stored.message).into()
+    };
     let reason = format!("Unsplit: its items from {} on are not published: {cause}", stored.next);
     suspension::suspend(state, &parcel, &port.application, reason, None);
     end(state, port, &stored);

@@ -110,10 +110,11 @@ fn take_file(
     name: &Name,
     content: FileContent,
 ) -> Result<Id, Rejection> {
+    let provenance = Provenance::arrived(state, None);
     let (bytes, reason, suspend_as) = match content {
         FileContent::Admitted(admitted) => {
             let id = state.new_id();
-            accept(state, port.clone(), id, admitted, None, None, Provenance::default())?;
+            accept(state, port.clone(), id, admitted, None, None, provenance)?;
             return Ok(id);
         }
         FileContent::Refused { bytes, reason } => (bytes, reason, None),
@@ -126,7 +127,7 @@ fn take_file(
         }
     };
     let draft = Draft::untyped(bytes).arrived(&port.port, Some(name));
-    let parcel = Parcel::from(stamp(state, port, draft));
+    let parcel = Parcel { provenance, ..stamp(state, port, draft).into() };
     match suspend_as {
         None => refuse(state, port, &parcel, reason, None),
         resume => suspension::suspend(state, &parcel, &port.application, reason, resume),

@@ -5,6 +5,7 @@ use fermata_language::{Admitted, CallerId, Draft, Message, MessageId, Name, Valu
 use super::routing::{self, Audience};
 use super::{Parcel, Reply, batches, callers, failures, suspension};
 use crate::ids::Id;
+use crate::lineage::salts;
 use crate::records::{self, Provenance, suspended::Resume};
 use crate::state::{Row, State, Table};
 use crate::{Count, Fence, Notice, PortId, Rejection, Trace, exchange, time, traces};
@@ -83,13 +84,21 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     let id = state.new_id();
     let caller = is_two_way.then(|| idempotency.as_ref().map_or(id, |key| key.receipt));
     if let Some(&Idempotency { receipt, digest }) = idempotency.as_ref() {
-        let stored =
-            records::Receipt { message: id, digest, is_two_way, ..records::Receipt::default() };
+        let stored = records::Receipt {
+            message: id,
+            digest,
+            is_two_way,
+            salt: Some(salts::tag(state)),
+            ..records::Receipt::default()
+        };
         state.rows.create(receipt_row(receipt), &stored);
         state.expire_receipt(receipt);
     }
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
-    accept(state, port, id, admitted, caller, trace, Provenance::default())?;
+    let lineage = (idempotency.as_ref())
+        .map(|key| state.salts.keys.derive(&[&key.receipt.to_bytes(), &key.digest.to_bytes()]));
+    let provenance = Provenance::arrived(state, lineage);
+    accept(state, port, id, admitted, caller, trace, provenance)?;
     exchange::admit(state)?;
     if let Some(key) = idempotency.filter(|_| !state.forwards.is_empty()) {
         let (row, forwards) = (receipt_row(key.receipt), state.forwards.clone());
@@ -109,6 +118,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
 
 pub(crate) fn forget_receipt(state: &mut State, receipt: Id) {
     let stored = state.rows.get::<records::Receipt>(&receipt_row(receipt));
+    salts::receipt_expired(state, stored.as_ref().and_then(|it| it.salt));
     state.bodies.release(stored.and_then(|it| it.reply).map(|reply| reply.body.id));
     state.rows.delete(receipt_row(receipt));
 }
@@ -135,7 +145,8 @@ pub(super) fn refuse(
     let message = &parcel.message;
     if state.catalog.routes_failures(port) {
         let name = Some(port.port.clone());
-        failures::route(state, parcel, message.draft().clone(), &port.application, name, &reason);
+        let draft = message.draft().clone();
+        failures::route(state, parcel, draft, &port.application, name, &reason, "refused");
     } else {
         let resume = resume.or_else(|| Some(Resume::RefusedBy(port.port.to_string())));
         suspension::suspend(state, parcel, &port.application, reason, resume);
@@ -159,7 +170,7 @@ pub(super) fn accept(
     match batch {
         Some(batch) => {
             tell_received(state, &port, &message);
-            return batches::begin(state, port, message, batch, trace);
+            return batches::begin(state, port, message, batch, trace, provenance);
         }
         None => {
             announce(state, &port, Parcel { provenance, ..Parcel::new(message, trace) }, original)
@@ -186,7 +197,15 @@ pub(super) fn announce(state: &mut State, port: &PortId, parcel: Parcel, origina
         let message = &parcel.message;
         let properties = message.properties().clone();
         let draft = Draft { properties, ..original.unwrap_or_else(|| message.draft().clone()) };
-        failures::route(state, &parcel, draft, &port.application, Some(port.port.clone()), &reason);
+        failures::route(
+            state,
+            &parcel,
+            draft,
+            &port.application,
+            Some(port.port.clone()),
+            &reason,
+            "unrouted",
+        );
     }
 }
 

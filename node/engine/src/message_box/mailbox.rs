@@ -13,6 +13,7 @@ use crate::ids::Id;
 use crate::instance::{self, Activation};
 use crate::records::signal::{Join, Kind};
 use crate::records::{self, CopyRef, MessageCopy, message_copy::Place, suspended::Resume};
+use crate::rewind::standstill;
 use crate::state::{Row, State, Table, Use};
 use crate::{Catalog, Version, exchange, time};
 
@@ -191,6 +192,7 @@ fn expire(state: &mut State, key: &mut Key) {
     while let Some(copy) = next(state, key, Id::default()) {
         key.record.floor = copy.id;
         let due = time::after(copy.since.max(key.record.released_at), hold);
+        let due = standstill::next_look(state, &key.record.application, copy.provenance.era, due);
         if due > state.now || given_up == UNCLAIMED_AT_ONCE_MAX {
             return key.set_hold_timer(state, Some(due));
         }

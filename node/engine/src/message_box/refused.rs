@@ -8,7 +8,7 @@ use bytes::Bytes;
 use fermata_language::{Admitted, Limits, Name, Xslt};
 
 use super::{copies, intake, suspension};
-use crate::records::{CopyRef, MessageCopy, suspended::Resume};
+use crate::records::{CopyRef, MessageCopy, Provenance, suspended::Resume};
 use crate::state::State;
 use crate::{Catalog, PortId, Rejection};
 
@@ -66,14 +66,16 @@ impl Unread {
 
 /// Returns why, if it is suspended again at once.
 pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String>, Rejection> {
-    let Reread { unread: Unread { copy, port, is_replaced, .. }, admitted } = reread;
+    let Reread { unread: Unread { copy, port, is_replaced, bytes, .. }, admitted } = reread;
     let id = copy.message;
     let copy = copies::get(state, &copy)
         .ok_or_else(|| Rejection::Conflict(format!("{} is not suspended", id.message())))?;
     match admitted {
         Ok(admitted) => {
             copies::remove(state, &copy);
-            intake::accept(state, port, id, admitted, None, copy.trace, copy.provenance)?;
+            let lineage = copy.provenance.lineage.unwrap_or(id).derive(&[b"reread", &bytes]);
+            let provenance = Provenance { lineage: Some(lineage), ..copy.provenance };
+            intake::accept(state, port, id, admitted, None, copy.trace, provenance)?;
         }
         Err(reason) if is_replaced => return Err(Rejection::Invalid(reason)),
         Err(reason) => {

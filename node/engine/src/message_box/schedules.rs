@@ -7,7 +7,8 @@ use fermata_language::{Draft, Map, ReceiveTransport, Schedule, Value};
 
 use super::{Parcel, health, intake};
 use crate::ids::Id;
-use crate::records::Appointment;
+use crate::records::{Appointment, Provenance};
+use crate::rewind::standstill;
 use crate::state::{Row, State, Table, Timer};
 use crate::{Catalog, Count, PortId, time};
 
@@ -38,26 +39,49 @@ pub(crate) fn arrange(state: &mut State) {
             let port = PortId::new(application.name.clone(), port.name.clone());
             let is_kept = state.rows.get::<Appointment>(&row(port.id())).is_some();
             if !is_kept && state.elsewhere(port.id()).is_none() {
-                appoint(state, &port, schedule);
+                appoint(state, &port, schedule, Id::new(state.ids.random()));
             }
         }
     }
 }
 
 /// It counts from now, so whatever was missed meanwhile is not made up for one by one.
-fn appoint(state: &mut State, port: &PortId, schedule: &Schedule) {
+fn appoint(state: &mut State, port: &PortId, schedule: &Schedule, lineage: Id) {
     let due = schedule.next_after(time::timestamp(state.now)).map(time::at);
     state.move_timer(&Timer::Schedule(port.id()), &mut None, due);
     let (application, name) = (port.application.to_string(), port.port.to_string());
-    let appointment = Appointment { application, port: name, schedule: schedule.to_string(), due };
+    let appointment = Appointment {
+        application,
+        port: name,
+        schedule: schedule.to_string(),
+        due,
+        lineage: Some(lineage),
+    };
     state.rows.put(row(port.id()), &appointment);
+}
+
+/// A port that a restore had stopped has been started. If it fell due meanwhile, it fires once.
+pub(crate) fn catch_up(state: &mut State, port: &PortId) {
+    let Some(mut stored) = state.rows.get::<Appointment>(&row(port.id())) else { return };
+    let (timer, due) = (Timer::Schedule(port.id()), stored.due);
+    // The timer may or may not have fired.
+    state.move_timer(&timer, &mut stored.due, None);
+    state.move_timer(&timer, &mut stored.due, due);
 }
 
 pub(crate) fn fire(state: &mut State, port: Id) {
     let Some(met) = state.rows.get::<Appointment>(&row(port)) else { return };
     let (due, catalog) = (time::timestamp(met.due()), state.catalog.clone());
-    let port = PortId::new(met.application, met.port);
-    schedule(&catalog, &port).inspect(|schedule| appoint(state, &port, schedule));
+    let port = PortId::new(met.application.as_str(), met.port.as_str());
+    if standstill::holds(state, &port) {
+        return;
+    }
+    let lineage = met.lineage.unwrap_or_else(|| state.salts.uuids.derive(&[&port.id().to_bytes()]));
+    schedule(&catalog, &port).inspect(|schedule| appoint(state, &port, schedule, lineage));
+    let mut provenance =
+        Provenance::arrived(state, Some(lineage.derive(&[&met.due().to_be_bytes()])));
+    // It may have been met in the time that was lost.
+    provenance.era.take_if(|_| due <= *state.rewind.lost_time().end());
     let Some((application, definition)) =
         catalog.receive_port(&port).ok().filter(|_| !catalog.is_stopped(&port))
     else {
@@ -82,12 +106,12 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     match admitted {
         Ok(admitted) => {
             let id = state.new_id();
-            intake::accept(state, port, id, admitted, None, None, Default::default())
+            intake::accept(state, port, id, admitted, None, None, provenance)
                 .expect("it was read by this catalog");
         }
         Err(reason) => {
             let draft = Draft::untyped(bytes).arrived(&port.port, None);
-            let parcel = Parcel::from(intake::stamp(state, &port, draft));
+            let parcel = Parcel { provenance, ..intake::stamp(state, &port, draft).into() };
             intake::refuse(state, &port, &parcel, reason, None);
         }
     }

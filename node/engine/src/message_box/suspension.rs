@@ -32,7 +32,7 @@ pub(super) fn suspend_as(state: &mut State, parcel: &Parcel, owner: &str, how: r
     copies::create(state, id, parcel, owner, place, state.now);
 }
 
-/// Suspends a copy that exists. It keeps its id, which is its idempotency key at a port.
+/// Suspends a copy that exists. At a port, it keeps its idempotency key.
 pub(super) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String, resume: Resume) {
     let resume = Some(resume);
     suspend_copy_as(state, copy, records::Suspended { reason, resume, filter_fault: None });
@@ -162,6 +162,8 @@ fn resume_copy(
         parcel.message = parcel.message.recast(draft);
         copies::replace_message(state, &mut copy, &parcel.message);
     }
+    let only = matches!(suspended.resume, Some(Resume::Orchestration(_))).then_some(copy.id);
+    let parcel = parcel.resumed(state, only);
     let Some(copy) = filter_faults::retest(state, copy, &parcel) else { return Ok(()) };
     match suspended.resume {
         Some(Resume::SendPort(queued)) if body.is_some() => {

@@ -30,6 +30,7 @@ use crate::ids::{Id, Ids};
 use crate::instance::Transforms;
 use crate::message_box::batches::Batches;
 use crate::message_box::{Cursors, Dispatcher};
+use crate::rewind::Rewind;
 use crate::time::{self, Millis};
 use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version, records};
 
@@ -51,6 +52,8 @@ pub(crate) struct State {
     settled_id: Id,
     /// Counts the messages that have come to ordered ports.
     pub(crate) last_sequence: u64,
+    pub(crate) salts: records::Salts,
+    pub(crate) rewind: Rewind,
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
     /// Deliveries as they are stored, which are about to be read again.
@@ -104,6 +107,8 @@ impl State {
             last_sequence: clock.last_sequence,
             ids: Ids::new(clock.last_id, seed),
             settled_id: clock.last_id,
+            salts: records::Salts::default(),
+            rewind: Rewind::open(&rows),
             bodies: Bodies::new(store, limits.body_cache_bytes),
             copies_at_hand: Cache::new(COPIES_AT_HAND_BYTES),
             tallies: Tallies::open(&rows),

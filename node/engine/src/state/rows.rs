@@ -89,6 +89,10 @@ pub(crate) enum Table {
     Blocker = 36,
     /// message, id → `Hop`
     Hop = 37,
+    /// → `Salts`
+    Salts = 50,
+    /// → `Rewind`
+    Rewind = 51,
 }
 
 /// The first bytes of the keys that pile up and are mostly read one at a time. The other tables are

@@ -31,7 +31,8 @@ fn begin(turn: &Turn<'_>, step: StepId) -> Result<Frame, Fault> {
 }
 
 fn winner(turn: &mut Turn<'_>, branches: &mut [Frame]) -> Option<usize> {
-    let first_delay = branches.iter().zip(0..).filter_map(|(it, at)| Some((it.due()?, at))).min();
+    let first_delay =
+        branches.iter().zip(0..).filter_map(|(it, at)| Some((turn.deadline(it.due()?), at))).min();
     let oldest_message = (branches.iter_mut().zip(0..))
         .filter_map(|(branch, at)| {
             let Action::Receive(it) = &turn.orchestration[branch.step].action else { return None };

@@ -43,11 +43,11 @@ pub(crate) fn run_inner(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
 
 fn run(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
     turn.depth += 1;
-    let flow = match frame.progress {
+    let flow = turn.at(frame, |turn, frame| match frame.progress {
         Progress::Layer => run_layer(turn, frame),
         Progress::Undoing { .. } => compensate::undo(turn, frame),
         _ => run_list(turn, frame),
-    };
+    });
     turn.depth -= 1;
     flow
 }
@@ -81,6 +81,7 @@ fn run_list(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
             }
             return Err(halt);
         }
+        turn.leave_step(step.next);
         let Some(next) = step.next else { return Ok(()) };
         *frame = Frame::new(next);
     }

@@ -36,6 +36,7 @@ pub(super) fn run(
         *progress = Progress::Receiving { key: None, deadline };
     }
     if let Progress::Receiving { deadline, .. } = *progress {
+        let deadline = deadline.map(|due| turn.deadline(due));
         let offer = offer(turn, step, receive, progress);
         match (offer.filter(|it| deadline.is_none_or(|due| it.arrival().0 <= due)), deadline) {
             (Some(offer), _) => *progress = take(turn, step, receive, &offer)?,
@@ -119,7 +120,10 @@ fn take(
         turn.assign(variable, Value::Message(message.clone()))?;
     }
     match &offer.held {
-        Some((key, copy)) => mailbox::take(turn.state, *key, copy),
+        Some((key, copy)) => {
+            mailbox::take(turn.state, *key, copy);
+            turn.absorb_message(message, offer.parcel.provenance);
+        }
         None => *turn.activation = None,
     }
     turn.record.callers.extend(offer.parcel.creditor());

@@ -48,7 +48,7 @@ fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
     // The time may have run out while the instance was suspended at a step in here.
     if let Progress::Scoped { retries, phase: Phase::Running { deadline: Some(due) } } =
         frame.progress
-        && due <= turn.now()
+        && turn.deadline(due) <= turn.now()
         && frame.walk().any(|inner| inner.is_failed)
     {
         frame.progress = Progress::Scoped { retries, phase: Phase::Overdue };
@@ -79,6 +79,7 @@ fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
 
 /// Runs the scope's steps as far as they had got by its deadline.
 fn run_until(turn: &mut Turn<'_>, frame: &mut Frame, deadline: Option<Millis>) -> Flow {
+    let deadline = deadline.map(|due| turn.deadline(due));
     let flow = turn.until(deadline.unwrap_or(Millis::MAX), |turn| run_inner(turn, frame));
     match (flow, deadline) {
         (Err(Halt::Wait | Halt::Yield), Some(due))

@@ -4,6 +4,7 @@ use fermata_language::{Awaits, Fault, Message, Name, SendStep, StepId};
 
 use super::{Flow, Halt, claim};
 use crate::PortId;
+use crate::ids::Id;
 use crate::instance::{Departure, Outgoing, Progress, Turn};
 use crate::message_box::outbound::answers;
 use crate::message_box::routing;
@@ -64,11 +65,13 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
         turn.pass_point();
         return Ok(());
     }
+    let lineage = turn.draw_lineage(&message);
     let request = |port: PortId| Request {
+        key: Some(lineage.key_at(&port)),
         application: port.application.to_string(),
         port: port.port.to_string(),
         copy: CopyRef { message: message.id().into(), copy: turn.state.new_id() },
-        is_sent: false,
+        ..Request::default()
     };
     *progress =
         Progress::Awaiting { requests: ports.into_iter().map(request).collect(), failed: None };
@@ -98,6 +101,7 @@ fn dispatch(
     for request in requests.iter_mut().filter(|request| !request.is_sent) {
         if request.copy.message != message.id().into() {
             request.copy = CopyRef { message: message.id().into(), copy: turn.state.new_id() };
+            request.key = Some(turn.draw_lineage(&message));
         }
         request.is_sent = true;
         turn.record.requests.push(request.copy);
@@ -132,6 +136,11 @@ fn collect(
         turn.record.requests.retain(|awaited| *awaited != copy);
         turn.refresh(Chain::starting_at(copy.copy));
         if let Some(failure) = answer.failure {
+            // Only an operator has it sent again, who will then know of the doubt.
+            if failure.r#type == "DeliveryInDoubt" {
+                requests[index].doubted_in = Some(turn.state.rewind.era()).filter(|era| *era > 0);
+            }
+            turn.absorb(Id::hash([failure.r#type.as_str(), failure.body()]));
             (requests[index].is_sent, *failed, flow) = (false, response, Err(failure.into()));
             continue;
         }
@@ -140,6 +149,7 @@ fn collect(
             .map_or_else(|| format!("delivered by {port}"), |it| it.id().to_string());
         turn.note(Kind::Answered, step, detail + &answers::attempt(answer.retries.unwrap_or(0)));
         if let (Awaits::Response(Some(variable)), Some(response)) = (&send.awaits, response) {
+            turn.absorb_response(&response);
             turn.stack.set(variable, response.into());
         }
     }

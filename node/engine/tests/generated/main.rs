@@ -138,7 +138,8 @@ impl Run {
         }
     }
 
-    /// Once all work has been terminated and has expired, only the application's own rows are left.
+    /// Once all work has been terminated and has expired, only the application's rows and the
+    /// partition's own are left.
     fn leave_nothing_behind(mut self) {
         loop {
             let messages = self.stage.messages();
@@ -153,6 +154,6 @@ impl Run {
         }
         self.stage.advance(SignedDuration::from_hours(8 * 24)).unwrap();
         let rows = self.stage.store().scan(&[0], &[u8::MAX], usize::MAX);
-        assert_eq!(rows.iter().map(|(key, _)| key[0]).collect::<Vec<_>>(), [1, 2, 3, 4]);
+        assert_eq!(rows.iter().map(|(key, _)| key[0]).collect::<Vec<_>>(), [1, 2, 3, 4, 50]);
     }
 }

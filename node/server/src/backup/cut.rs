@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fermata_engine::Engine;
 use parking_lot::Mutex;
 use tokio::sync::{RwLock, RwLockReadGuard, mpsc, oneshot};
 use tokio::task::block_in_place;
@@ -83,7 +84,7 @@ async fn follow(leader: &Leader, mut asks: mpsc::Receiver<Ask>) -> Option<()> {
     let (first, held) = (asks.recv().await?, leader.cuts.intake.write().await);
     let steps = async {
         // What was taken in before is applied by the time that this has committed.
-        leader.control(|_| ()).await.ok()?;
+        leader.control(Engine::prepare_backup).await.ok()?;
         done(first)?;
         let (ask, cut) = (asks.recv().await?, leader.leadership.cut().await.ok()?);
         done(ask)?;

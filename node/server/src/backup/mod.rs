@@ -19,7 +19,7 @@ use futures::{StreamExt, TryStreamExt};
 pub(crate) use self::cut::Cuts;
 use self::format::Encoder;
 pub use self::format::check_backup;
-pub(crate) use self::restore::{Restoring, restore};
+pub(crate) use self::restore::{RESTORING, Restoring, restore};
 use crate::cluster::Cluster;
 use crate::peer::piece::Kind;
 use crate::peer::{AdvanceCut, BackupHeader};

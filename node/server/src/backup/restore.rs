@@ -1,13 +1,14 @@
 //! Loads a backup into a new cluster, through each partition's log.
 //!
 //! Invariant: a partition is marked before its first row is written, and until every partition has
-//! all of its rows. While it is marked its engine sees none of them, whoever leads.
+//! all of its rows. While it is marked its engine sees none of them, whoever leads. The first
+//! engine that does see them learns from the mark that it has to stop every port.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
-use fermata_engine::Engine;
+use fermata_engine::{Engine, PortId};
 use fermata_storage::{Change, Leadership};
 use futures::{Stream, StreamExt};
 use prost::Message;
@@ -17,26 +18,39 @@ use crate::calls::Call;
 use crate::cluster::Cluster;
 use crate::partition::Leader;
 use crate::peer::piece::Kind;
-use crate::peer::{BackupHeader, Piece, Restoration, Restore};
+use crate::peer::{BackupHeader, Piece, Rest, Restoration, Restore};
 use crate::refusal::{self, Refusal};
 
 const MARK_KEY: &[u8] = b"\0restoration";
 
+pub(crate) const RESTORING: &str =
+    "the cluster is being restored; if that was cut short, run `fermata restore` again";
+
 /// Whether a partition is marked.
 #[derive(Clone)]
-pub(crate) struct Restoring(Arc<AtomicBool>);
+pub(crate) struct Restoring {
+    is_marked: Arc<AtomicBool>,
+    /// The era that a finished restore has begun, or 0.
+    pub(crate) era: u32,
+}
 
 impl Restoring {
     /// A partition whose rows cannot be read runs no engine for long, so that counts as marked.
     pub(crate) fn of(leadership: &Leadership) -> Self {
-        let is_marked = !mark(leadership).is_ok_and(|mark| mark.is_none_or(|it| it.is_done));
-        Self(Arc::new(is_marked.into()))
+        let (is_marked, era) = match mark(leadership) {
+            Ok(None) => (false, 0),
+            Ok(Some(Restoration { is_done: true, era, .. })) => (false, era),
+            Ok(Some(_)) | Err(_) => (true, 0),
+        };
+        Self { is_marked: Arc::new(is_marked.into()), era }
+    }
+
+    pub(crate) fn is_marked(&self) -> bool {
+        self.is_marked.load(Relaxed)
     }
 
     pub(crate) fn expect_not(&self) -> Result<(), Refusal> {
-        let message =
-            "the cluster is being restored; if that was cut short, run `fermata restore` again";
-        if self.0.load(Relaxed) { Err(Refusal::conflict(message)) } else { Ok(()) }
+        if self.is_marked() { Err(Refusal::conflict(RESTORING)) } else { Ok(()) }
     }
 }
 
@@ -51,10 +65,11 @@ fn is_in_use() -> Refusal {
     )
 }
 
+/// Returns the header, and the ports that were stopped when the backup was taken.
 pub(crate) async fn restore(
     cluster: &Cluster,
     mut chunks: impl Stream<Item = Result<Bytes, Refusal>> + Unpin,
-) -> Result<BackupHeader, Refusal> {
+) -> Result<(BackupHeader, Vec<PortId>), Refusal> {
     let (partitions, mut decoder) = (cluster.partitions().await?, Decoder::default());
     let refuse = |why| {
         Refusal::new(
@@ -67,6 +82,7 @@ pub(crate) async fn restore(
         let piece = Some(Piece { kind: Some(kind) });
         cluster.call(partition, Restore { backup: Some(backup), piece })
     };
+    let mut stopped = Vec::new();
     while let Some(chunk) = chunks.next().await {
         decoder.push(&chunk?);
         while let Some((backup, kind)) = decoder.next().map_err(refuse)? {
@@ -87,7 +103,13 @@ pub(crate) async fn restore(
                         return Err(is_in_use());
                     }
                 }
-                Kind::Rows(ref rows) => drop(give(rows.partition, backup, kind).await?),
+                Kind::Rows(ref page) => {
+                    if page.partition == 0 {
+                        stopped
+                            .extend(page.rows.iter().filter_map(|it| PortId::stopped_by(&it.key)));
+                    }
+                    give(page.partition, backup, kind).await?;
+                }
                 Kind::End(_) => {}
             }
         }
@@ -96,7 +118,14 @@ pub(crate) async fn restore(
     for partition in 0..partitions {
         give(partition, backup, Kind::End(true)).await?;
     }
-    Ok(backup)
+    // Each partition serves again, and this node says so, by the time that the caller hears.
+    for partition in 0..partitions {
+        cluster.call(partition, Rest {}).await?;
+    }
+    while cluster.is_restoring() && cluster.is_awake() {
+        cluster.next_view().await;
+    }
+    Ok((backup, stopped))
 }
 
 impl Call for Restore {
@@ -106,14 +135,15 @@ impl Call for Restore {
         let (backup, kind) = (self.backup.unwrap_or_default(), self.piece.and_then(|it| it.kind));
         let is_header = matches!(kind, Some(Kind::Header(_)));
         let (rows, restoring) = (leader.leadership.clone(), leader.restoring.clone());
+        let era = backup.era + 1;
         let set_mark = move |rows: &Leadership, is_done| {
-            let mark = Restoration { backup: backup.id, is_done }.encode_to_vec();
+            let mark = Restoration { backup: backup.id, is_done, era }.encode_to_vec();
             rows.write([(MARK_KEY, Change::Put(mark.into()))]);
         };
         // Gives whether the partition was done before, and whether its mark has changed.
         let write = move |engine: &mut Engine| match (mark(&rows)?, kind) {
             (None, Some(Kind::Header(_))) if engine.is_unused() => {
-                restoring.0.store(true, Relaxed);
+                restoring.is_marked.store(true, Relaxed);
                 set_mark(&rows, false);
                 Ok((false, true))
             }
@@ -134,9 +164,9 @@ impl Call for Restore {
         let finish = async move {
             let (was_done, has_changed) = written.await??;
             if is_header && own.partition == 0 {
-                // The next recovery must number its signals above those of the backup.
+                // The next recovery, or a restore of the next backup, must begin a later era.
                 let raise = move |roster: &mut crate::peer::Roster| {
-                    roster.era = roster.era.max(backup.era);
+                    roster.era = roster.era.max(era);
                     Ok(())
                 };
                 own.amend_roster(raise).await?;

@@ -37,6 +37,7 @@ impl Call for Publish {
 
     async fn run(self, leader: &Arc<Leader>) -> Result<v1::PublishResponse, Refusal> {
         let deadline = Instant::now() + self.timeout().min(REPLY_TIMEOUT_MAX);
+        leader.restoring.expect_not()?;
         leader.cluster.expect_disk(leader.partition)?;
         self.check_sizes(&leader.cluster.limits)?;
         let port = PortId::new(&*self.application, &*self.port);

@@ -94,6 +94,11 @@ impl Cluster {
         self.report.borrow().is_low_on_disk
     }
 
+    /// Whether some partition has only part of a backup, as far as this node has heard.
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.view.borrow().is_restoring()
+    }
+
     pub(crate) fn has_peers(&self) -> bool {
         !self.config.cluster.peers.is_empty()
             || self.roster().is_some_and(|it| it.members.len() > 1)

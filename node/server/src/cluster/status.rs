@@ -6,6 +6,7 @@ use fermata_proto::v1::{self, MemberState, NodeState};
 use jiff::Timestamp;
 
 use super::Cluster;
+use crate::backup::RESTORING;
 use crate::calls::timestamp;
 use crate::refusal::{Kind, Refusal};
 
@@ -13,8 +14,7 @@ impl Cluster {
     pub(crate) fn status(&self) -> v1::GetStatusResponse {
         let view = self.view();
         let (condition, roster) = (&view.condition, view.roster.clone().unwrap_or_default());
-        let state =
-            if self.stopping.is_cancelled() { NodeState::Stopping } else { condition.state };
+        let state = if self.stopping.is_cancelled() { NodeState::Stopping } else { view.state() };
         let pause = condition.until.filter(|_| state == NodeState::Paused);
         let partitions = view.partitions.iter().zip(0..).map(|(partition, id)| v1::Partition {
             id,
@@ -53,7 +53,11 @@ impl Cluster {
             members: members.collect(),
             revision: roster.revision,
             caller: None,
-            cause: condition.cause.clone(),
+            cause: if state == NodeState::Restoring {
+                RESTORING.into()
+            } else {
+                condition.cause.clone()
+            },
         }
     }
 
@@ -67,9 +71,12 @@ impl Cluster {
             roster.name_of(self.node_id).is_some() || !awaits_seats
         });
         let is_lost = |partition: u32| view.partitions[partition as usize].is_lost;
-        let why = match view.condition.state {
+        let why = match view.state() {
             _ if self.stopping.is_cancelled() => return Err(Refusal::stopping()),
             NodeState::Starting => "is starting",
+            NodeState::Restoring => {
+                return Err(Refusal::new(Kind::Unavailable, "NotReady", RESTORING));
+            }
             NodeState::Paused | NodeState::Restarting => "has no quorum",
             _ if needs_disk && view.partitions.iter().all(|it| it.is_full) => "is low on disk",
             _ if !is_seated

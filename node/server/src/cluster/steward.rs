@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_storage::{DataFolder, FORMAT_LEVEL, Replica, Seat};
+use fermata_storage::{DataFolder, DiskBudget, FORMAT_LEVEL, Options, Replica, Seat};
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinSet, block_in_place};
 use tokio_util::sync::CancellationToken;
@@ -32,6 +32,7 @@ pub(crate) struct Steward {
     /// A gateway has none.
     folder: Option<DataFolder>,
     saved: Saved,
+    disk_budget: Arc<DiskBudget>,
     supervisor: Supervisor,
     hosts: JoinSet<(Seat, Result<(), NodeError>)>,
     /// One for each host, until it has ended.
@@ -78,6 +79,7 @@ impl Steward {
             config,
         };
         let mut steward = Self {
+            disk_budget: Arc::new(DiskBudget::new(cluster.config.min_free_disk())),
             cluster: Arc::new(cluster),
             folder,
             saved,
@@ -211,7 +213,8 @@ impl Steward {
         }
         seats.retain(|seat| !self.closers.contains_key(seat));
         let open = |seat: &Seat| {
-            Replica::open(folder, *seat, storage_options(), self.cluster.links.clone())
+            let options = Options { disk_budget: self.disk_budget.clone(), ..storage_options() };
+            Replica::open(folder, *seat, options, self.cluster.links.clone())
         };
         let replicas = futures::future::try_join_all(seats.iter().map(open)).await?;
         if self.saved.taken != taken {
@@ -293,6 +296,8 @@ impl Steward {
         }
         for (index, partition) in partitions.iter_mut().enumerate() {
             partition.is_lost = !quorums[index] && self.supervisor.is_lost(index, now);
+            let known = before.partitions.get(index).and_then(|it| it.is_restoring);
+            partition.is_restoring = partition.is_restoring.or(known);
         }
         self.well_since = self.well_since.or(Some(now)).filter(|_| !quorums.contains(&false));
 
@@ -309,13 +314,15 @@ impl Steward {
     fn report(&self) -> Report {
         let (cluster, replicas) = (&self.cluster, self.cluster.replicas.read());
         let holdings = replicas.iter().map(|(&Seat { partition, id }, replica)| {
-            let standing = replica.standing();
+            let (standing, leader) =
+                (replica.standing(), cluster.leaders.read().get(&partition).cloned());
             Holding {
                 partition,
                 seat: id,
                 term: standing.term,
                 leads: standing.leads,
-                is_serving: cluster.leaders.read().contains_key(&partition),
+                is_serving: leader.is_some(),
+                is_restoring: leader.is_some_and(|it| it.restoring.is_marked()),
                 is_settled: self
                     .saved
                     .roster
@@ -344,6 +351,7 @@ impl Steward {
             return false;
         };
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let snapshot_bytes = snapshot_bytes.saturating_add(self.disk_budget.awaited_bytes());
         let needed = self.cluster.config.min_free_disk().saturating_add(snapshot_bytes);
         match (self.cluster.report.borrow().is_low_on_disk, free < needed) {
             (false, true) => {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fermata_proto::v1::NodeState;
+
 use crate::peer::{Holding, Report, Roster};
 use crate::supervisor::Condition;
 
@@ -26,6 +28,24 @@ pub(super) struct PartitionView {
     pub(super) is_lost: bool,
     /// Too many of its nodes are low on disk.
     pub(super) is_full: bool,
+    /// Whether it has only part of a backup, as its leader last said. `None` until one has served.
+    pub(super) is_restoring: Option<bool>,
+}
+
+impl View {
+    pub(super) fn is_restoring(&self) -> bool {
+        self.partitions.iter().any(|it| it.is_restoring == Some(true))
+    }
+
+    /// The supervisor knows only of quorums, and a partition that has one may still not work.
+    pub(super) fn state(&self) -> NodeState {
+        let is_unknown = self.partitions.iter().any(|it| it.is_restoring.is_none());
+        match self.condition.state {
+            NodeState::Running | NodeState::Degraded if self.is_restoring() => NodeState::Restoring,
+            NodeState::Running if is_unknown => NodeState::Starting,
+            state => state,
+        }
+    }
 }
 
 impl PartitionView {
@@ -48,6 +68,7 @@ impl PartitionView {
             leader: leader.map(|(name, _, holding)| (name.clone(), *holding)),
             is_settled: leader.is_some_and(|(_, report, it)| it.is_settled && is_informed(report)),
             is_lost: false,
+            is_restoring: leader.and_then(|(.., it)| it.is_serving.then_some(it.is_restoring)),
             is_full: 2 * low >= roster.groups[partition as usize].seats.len(),
         }
     }

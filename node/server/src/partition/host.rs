@@ -97,9 +97,10 @@ impl Host {
     ) -> Result<(), NodeError> {
         let (cluster, partition) = (&self.cluster, self.seat.partition);
         let roster = cluster.roster().expect("a replica has a roster");
-        let share = Share { partition, partitions: roster.partitions(), era: roster.era };
         let restoring = Restoring::of(leadership);
-        let is_blank = restoring.expect_not().is_err();
+        // This node may not have heard yet of the era that a restore has begun.
+        let era = roster.era.max(restoring.era);
+        let share = Share { partition, partitions: roster.partitions(), era };
         let (commands, queue) = mpsc::channel();
         let (publish, catalog) = watch::channel(Arc::default());
         let leader = Arc::new(Leader {
@@ -113,7 +114,7 @@ impl Host {
             pool: Default::default(),
             refusals: Default::default(),
             cuts: Default::default(),
-            restoring,
+            restoring: restoring.clone(),
             commands,
             shipped: watch::Sender::new(vec![Default::default(); share.partitions as usize]),
         });
@@ -123,7 +124,7 @@ impl Host {
         std::thread::Builder::new()
             .name(format!("partition-{partition}"))
             .stack_size(fermata_language::Limits::STACK_BYTES)
-            .spawn(move || done.send(runner::run(own, is_blank, limits, share, queue, batches)))
+            .spawn(move || done.send(runner::run(own, &restoring, limits, share, queue, batches)))
             .map_err(|error| NodeError::Partition(error.to_string()))?;
         let mut released = tokio::spawn(release(leader.clone(), publish, sealed));
 

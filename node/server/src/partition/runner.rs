@@ -18,6 +18,7 @@ use super::release::Batch;
 use super::store::LeaderStore;
 use super::{Answer, Command, Job};
 use crate::NodeError;
+use crate::backup::Restoring;
 
 /// One batch is on its way to the disk while the next waits right behind it.
 const BATCHES_IN_FLIGHT_MAX: usize = 2;
@@ -52,10 +53,10 @@ struct Runner {
 }
 
 /// Returns when it is told to stop, or the leadership is over. The commands that are left are
-/// dropped, which tells their callers. A blank engine sees none of the rows, and changes none.
+/// dropped, which tells their callers. During a restore the engine sees no rows, and changes none.
 pub(super) fn run(
     leadership: Leadership,
-    is_blank: bool,
+    restoring: &Restoring,
     limits: Limits,
     share: Share,
     commands: Receiver<Command>,
@@ -63,10 +64,12 @@ pub(super) fn run(
 ) -> Result<(), NodeError> {
     let store = Arc::new(LeaderStore::new(leadership));
     let rows: Arc<dyn Store> =
-        if is_blank { Arc::new(MemoryStore::default()) } else { store.clone() };
+        if restoring.is_marked() { Arc::new(MemoryStore::default()) } else { store.clone() };
     let ran = catch_unwind(AssertUnwindSafe(|| {
+        let mut engine = Engine::open(rows, limits, share, rand::random());
+        engine.take_over(Timestamp::now(), restoring.era);
         let runner = Runner {
-            engine: Engine::open(rows, limits, share, rand::random()),
+            engine,
             store: store.clone(),
             commands,
             batches,

@@ -1,10 +1,11 @@
 //! One attempt to deliver, as a transport sees it, and what can come of it.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use fermata_language::{Carrier, Draft, Limits, Message, SendPort, SendTransport, Xslt};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::QueueId;
 use crate::ids::Id;
@@ -32,6 +33,8 @@ pub struct Delivery {
     pub sequence: Option<u64>,
     /// What the other side is to continue.
     pub trace: Option<Trace>,
+    /// When it may have been made before, if a restore or a recovery has lost track of that.
+    pub lost_time: Option<RangeInclusive<Timestamp>>,
     pub(super) key: Id,
 }
 
@@ -110,7 +113,7 @@ impl Delivery {
         self.port().carrier(self.id.is_on_backup())
     }
 
-    /// The same across retries, crashes and `resume`, and never used for another delivery.
+    /// The same across retries, crashes, `resume` and restores, and never used for another delivery.
     pub fn idempotency_key(&self) -> String {
         self.key.text()
     }

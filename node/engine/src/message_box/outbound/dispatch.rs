@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fermata_language::{Body, Draft, SendPort, SendTransport};
 
 use super::delivery::is_guarded;
-use super::{Delivery, DeliveryId, Failure, QueueId, Setback, get_queued, remove, settle};
+use super::{Delivery, DeliveryId, Failure, QueueId, Setback, doubt, get_queued, remove, settle};
 use crate::ids::Id;
 use crate::message_box::copies;
 use crate::records::{CopyRef, Queued, message_copy::Place};
@@ -146,6 +146,7 @@ pub(crate) fn dispatch(state: &mut State) {
         }
         while !is_held
             && !catalog.is_stopped(&queue.port)
+            && !(state.rewind.needs_sweep() && doubt::applies_to(port))
             && state.dispatcher.has_room(&queue, port, state.limits.delivery_bytes)
             && let in_flight = state.dispatcher.queues.entry(queue.clone()).or_default()
             && let Some((key, entry)) = page.next().or_else(|| {
@@ -173,6 +174,9 @@ fn begin(
     if queued.is_withdrawn {
         return remove(state, &copy, &mut queued);
     }
+    if doubt::is_due(state, &copy, &queued) {
+        return doubt::raise(state, copy, queued);
+    }
     if queued.is_attempted {
         let failure = Failure::new(Setback::Unknown, "the node stopped during the attempt");
         return settle::give_up(state, copy, queued, &settle::in_doubt(failure));
@@ -192,7 +196,8 @@ fn begin(
         was_in_doubt: queued.was_in_doubt(),
         attempt: queued.failures + 1,
         sequence: queued.lane.map(|lane| lane.sequence),
-        key: queued.key.unwrap_or(copy.id),
+        lost_time: state.rewind.repeats(copy.provenance.era).then(|| state.rewind.lost_time()),
+        key: copy.key(&queued, &queue.port),
     };
     if is_guarded(port, queue.is_backup) {
         copies::relocate(state, copy, Place::Queued(Queued { is_attempted: true, ..queued }));

@@ -7,6 +7,7 @@
 pub(crate) mod answers;
 mod delivery;
 mod dispatch;
+pub(crate) mod doubt;
 pub(crate) mod lanes;
 mod settle;
 mod staged;
@@ -124,6 +125,7 @@ pub(crate) fn enqueue_here(
             super::suspension::suspend_copy_as(state, copy, how);
         }
         (None, Some(why)) => settle::give_up(state, copy, queued, &Failure::permanent(why)),
+        (None, None) if doubt::is_due(state, &copy, &queued) => doubt::raise(state, copy, queued),
         (None, None) => copies::keep_at_hand(state, copy),
     }
 }

@@ -113,24 +113,28 @@ fn delivered(
         }
     }
     let sent = copy.parcel(state);
+    let parcel = |response: Message| Parcel {
+        provenance: copy.provenance_of(&response, copy.key(&queued, &port)),
+        ..Parcel::new(response, sent.trace)
+    };
     match response {
         Some(Ok(response) | Err((response, _))) if is_request => {
             answers::unclaimed(state, response)
         }
-        Some(Ok(response)) => pass_on(state, &sent, response),
+        Some(Ok(response)) => pass_on(state, &sent, &parcel(response)),
         Some(Err((response, reason))) => {
             callers::disappoint(state, &sent, "got a response that cannot be read", &reason);
-            intake::refuse(state, &port, &response.into(), reason, None);
+            intake::refuse(state, &port, &parcel(response), reason, None);
         }
         None => callers::disappoint(state, &sent, "was delivered", "there was no response"),
     }
 }
 
 /// A response that no instance has asked for.
-fn pass_on(state: &mut State, sent: &Parcel, response: Message) {
+fn pass_on(state: &mut State, sent: &Parcel, response: &Parcel) {
     match sent.creditor() {
-        Some(caller) => callers::answer(state, &caller, 200, &response),
-        None => routing::route(state, &Parcel::new(response, sent.trace), Audience::All),
+        Some(caller) => callers::answer(state, &caller, 200, &response.message),
+        None => routing::route(state, response, Audience::All),
     }
 }
 
@@ -191,6 +195,7 @@ pub(super) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
     queued.was_in_doubt = is_staged.then_some(true);
     let record = if is_staged { in_doubt(failure.clone()) } else { failure.clone() }.record(&port);
     let reason = format!("{}: {}", record.r#type, record.message);
+    let code = record.r#type.clone();
     let definition = state.catalog.send_port(&port);
     let routes = definition.is_ok_and(|(_, it)| it.routes_failures) && !parcel.message.is_failed();
     if is_staged || (queued.awaiter.is_none() && !routes) {
@@ -212,6 +217,7 @@ pub(super) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
             &copy.owner,
             Some(port.port),
             &reason,
+            &code,
         );
     }
 }

@@ -2,10 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fermata_language::Exists;
+use jiff::Timestamp;
+use parking_lot::Mutex;
 use tempfile::TempPath;
 
 use super::{Cannot, create_folder, staging, sync_folder};
@@ -16,6 +19,8 @@ pub(super) struct Outgoing {
     pub(super) path: PathBuf,
     pub(super) exists: Exists,
     pub(super) key: String,
+    /// When the same delivery may have been made before a restore or a recovery.
+    pub(super) lost_time: Option<RangeInclusive<Timestamp>>,
 }
 
 /// What has become of a staged file.
@@ -97,9 +102,31 @@ impl Outgoing {
             name.push(format!("-{}", self.key));
             name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
             path.set_file_name(name);
+            if !path.exists() && self.replace_earlier_self()? {
+                return Ok(self.path.clone());
+            }
             renamed = fs::rename(&self.staged, &path);
         }
         renamed.cannot("write", &path).map(|()| path)
+    }
+
+    /// Takes the place of a file of the same name and bytes that was written in the lost time, and
+    /// so by this delivery. That gives the file a later time, so that only one delivery can.
+    fn replace_earlier_self(&self) -> io::Result<bool> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let Some(lost_time) = &self.lost_time else { return Ok(false) };
+        let _turn = ONE_AT_A_TIME.lock();
+        let is_same = || -> io::Result<bool> {
+            let found = fs::symlink_metadata(&self.path)?;
+            Ok(found.is_file()
+                && Timestamp::try_from(found.modified()?).is_ok_and(|it| lost_time.contains(&it))
+                && found.len() == fs::metadata(&self.staged)?.len()
+                && fs::read(&self.path)? == fs::read(&self.staged)?)
+        };
+        if !is_same().unwrap_or(false) {
+            return Ok(false);
+        }
+        fs::rename(&self.staged, &self.path).cannot("write", &self.path).map(|()| true)
     }
 
     fn clash(&self) -> io::Error {

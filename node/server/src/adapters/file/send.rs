@@ -101,6 +101,7 @@ impl Attempt<'_> {
             staged,
             exists: target.exists,
             key: delivery.idempotency_key(),
+            lost_time: delivery.lost_time.clone(),
         };
         if delivery.staged.is_some() {
             // A deployment may have moved the port, but a staged file is where it was put.

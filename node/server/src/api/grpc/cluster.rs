@@ -76,10 +76,13 @@ impl ClusterService for Api {
                 next.ok_or_else(|| Refusal::bad_request("the rest of the backup did not come"))?;
             Ok(next.map(|request| (request.chunk, requests)))
         });
-        let header = backup::restore(&self.cluster, chunks.boxed()).await?;
+        let (header, stopped) = backup::restore(&self.cluster, chunks.boxed()).await?;
         self.note(&caller, "restore").await?;
         let taken_at = prost_types::Timestamp { seconds: header.taken_at, nanos: 0 };
-        answer(v1::RestoreResponse { taken_at: Some(taken_at) })
+        answer(v1::RestoreResponse {
+            taken_at: Some(taken_at),
+            stopped_before: stopped.iter().map(ToString::to_string).collect(),
+        })
     }
 
     async fn list_audit(

@@ -1,0 +1,274 @@
+//! What partners see of work that a restore or a recovery has done again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cluster_tests::{Answer, Cluster, Partner};
+
+use crate::*;
+
+const APP: &str = include_str!("restores.yaml");
+const FLAGS: &str = "--partitions 3";
+
+struct Story {
+    cluster: Cluster,
+    partner: Partner,
+    /// It has the backup.
+    kept: Site,
+    /// How many of the partner's requests have been looked at.
+    seen: usize,
+}
+
+impl Story {
+    async fn begin(flags: &str) -> Self {
+        let mut cluster = unstarted(1, 1, &format!("{FLAGS} {flags}")).await;
+        cluster.found().await;
+        let partner = Partner::start().await;
+        cluster.sites[0].write("app.yaml", APP);
+        cluster.sites[0].succeeds(&format!("deploy app.yaml --set partner={}", partner.url()));
+        Self { cluster, partner, kept: site(), seen: 0 }
+    }
+
+    fn site(&self) -> &Site {
+        &self.cluster.sites[0]
+    }
+
+    async fn publish(&self, body: Value) {
+        publish(&self.cluster.client(), body).await;
+    }
+
+    fn back_up(&self) {
+        self.site().succeeds(&format!("backup {}", self.kept.path("backup").display()));
+    }
+
+    /// Returns what the command says.
+    async fn restore(&mut self) -> String {
+        self.cluster.wipe(0);
+        self.cluster.found().await;
+        self.site().succeeds(&format!("restore {}", self.kept.path("backup").display()))
+    }
+
+    /// Waits until the work is done, and returns the new requests by their idempotency keys.
+    async fn sent(&mut self) -> BTreeMap<String, (String, String)> {
+        until_idle(&self.cluster.client()).await;
+        let requests = self.partner.requests().split_off(self.seen);
+        self.seen += requests.len();
+        let by_key: BTreeMap<_, _> = (requests.iter())
+            .map(|it| (it.header("idempotency-key").into(), (it.target.clone(), it.body.clone())))
+            .collect();
+        assert_eq!(by_key.len(), requests.len(), "deliveries share a key: {requests:#?}");
+        by_key
+    }
+
+    async fn counts(&self, command: &str, count: usize) -> Vec<Value> {
+        let found = async || Some(listed(self.site(), command)).filter(|it| it.len() == count);
+        eventually(&format!("{count} of {command}"), found).await
+    }
+}
+
+fn bodies(sent: BTreeMap<String, (String, String)>) -> Vec<String> {
+    let mut bodies: Vec<_> = sent.into_values().map(|(_, body)| body).collect();
+    bodies.sort();
+    bodies
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_port_is_stopped_until_it_is_started() {
+    let mut story = Story::begin("").await;
+    story.site().succeeds("port stop shop/out");
+    story.publish(json!({ "note": 1 })).await;
+    story.back_up();
+    let said = story.restore().await;
+    assert_holds(&said, "fermata port start --all");
+    assert_holds(&said, "stopped before the backup: shop/out\n");
+
+    story.cluster.kill(0);
+    story.cluster.found().await;
+    let site = story.site();
+    let ports = listed(site, "ports");
+    assert!(ports.iter().all(|port| port["state"] == "stopped"), "{ports:?}");
+    for key in 0..12 {
+        let refused = post(site, "in", &key.to_string(), json!({ "note": 2 })).await;
+        assert_unavailable(refused, "PortStopped").await;
+    }
+    assert_holds(&site.fails("port start --all --app shp"), "no application");
+    assert_fails(site, "port start", 2, "APP/PORT");
+    assert_eq!(listed(site, "port start --all --app shop").len(), ports.len());
+    assert_holds(&site.succeeds("port start --all"), "already started");
+    let starts = listed(site, "audit").into_iter().filter(|it| it["action"] == "start");
+    assert_eq!(starts.count(), ports.len());
+    assert_eq!(bodies(story.sent().await), [r#"{"note":1}"#]);
+
+    // A restore stops them once, and not at each start of the node.
+    story.cluster.kill(0);
+    story.cluster.found().await;
+    assert_eq!(listed(story.site(), "port stop --all").len(), ports.len());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn work_that_is_done_again_has_the_same_keys() {
+    async fn work(story: &mut Story) -> BTreeMap<String, (String, String)> {
+        // Each is refused, and so is the failed message that stands for it.
+        story.partner.script(r#""bad""#, [Answer::Status(400); 8]);
+        let site = story.site();
+        post(site, "in", "order", json!({ "order": 3 })).await.error_for_status().unwrap();
+        post(site, "in", "note", json!({ "note": 1 })).await.error_for_status().unwrap();
+        let notes = json!({ "notes": [{ "note": 1 }, { "note": 1 }] });
+        post(site, "bulk", "notes", notes).await.error_for_status().unwrap();
+        publish_each(&story.cluster.client(), "go", 0..4).await;
+        story.sent().await
+    }
+    let sequences = |story: &Story| {
+        let requests = story.partner.requests().into_iter().filter(|it| it.target == "/lane");
+        Vec::from_iter(requests.map(|it| it.header("fermata-sequence").parse::<u64>().unwrap()))
+    };
+    let mut story = Story::begin("").await;
+    publish_each(&story.cluster.client(), "order", 0..3).await;
+    story.back_up();
+    let first = work(&mut story).await;
+    assert_eq!(first.len(), 4 * 24 + 3);
+
+    story.restore().await;
+    story.site().succeeds("port start --all");
+    assert_eq!(work(&mut story).await, first);
+    let sequences = sequences(&story);
+    assert!(sequences.is_sorted_by(|a, b| a < b) && sequences[7] < 1 << 53, "{sequences:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_is_used_again_only_for_the_same_delivery() {
+    async fn keys(story: &mut Story, amount: u32) -> BTreeSet<String> {
+        story.publish(json!({ "go": 1, "amount": amount })).await;
+        story.sent().await.into_keys().collect()
+    }
+    let mut story = Story::begin("").await;
+    story.publish(json!({ "stamp": 1 })).await;
+    story.back_up();
+    let first = keys(&mut story, 100).await;
+    assert_eq!(first.len(), 3);
+
+    // Two of the bodies differ, by an id and by the time.
+    story.restore().await;
+    story.site().succeeds("port start --all");
+    assert_eq!(keys(&mut story, 100).await, first);
+
+    story.restore().await;
+    story.site().succeeds("port start --all");
+    let other = keys(&mut story, 200).await;
+    assert!(other.len() == 3 && other.is_disjoint(&first));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_publishers_key_that_has_expired_makes_another_delivery() {
+    let mut story = Story::begin("--keep-keys 100ms").await;
+    eventually("the key to be taken again", async || {
+        post(story.site(), "in", "daily", json!({ "note": 1 })).await.error_for_status().unwrap();
+        (story.partner.requests().len() > 1).then_some(())
+    })
+    .await;
+    assert!(story.sent().await.len() > 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_an_at_most_once_port_may_have_sent_is_in_doubt() {
+    let mut story = Story::begin("").await;
+    story.partner.script(r#"{"pay":"suspended"}"#, [Answer::Status(400)]);
+    story.partner.script(r#"{"pay":"retrying"}"#, [Answer::Status(503)]);
+    story.publish(json!({ "pay": "suspended" })).await;
+    story.publish(json!({ "pay": "retrying" })).await;
+    story.seen = story.partner.receives(2).await.len();
+    story.counts("messages --state suspended", 1).await;
+    story.site().succeeds("port stop shop/bank");
+    story.publish(json!({ "pay": "queued" })).await;
+    story.publish(json!({ "bill": 1 })).await;
+    story.back_up();
+
+    story.restore().await;
+    let in_doubt = |it: &Value| it["reason"].as_str().unwrap().starts_with("DeliveryInDoubt");
+    let messages = eventually("three doubts", async || {
+        let messages = listed(story.site(), "messages --state suspended");
+        (messages.iter().filter(|it| in_doubt(it)).count() == 3).then_some(messages)
+    })
+    .await;
+    story.site().succeeds("port start --all");
+    story.publish(json!({ "pay": "new" })).await;
+    story.publish(json!({ "bill": 2 })).await;
+    publish_each(&story.cluster.client(), "go", 1..3).await;
+    assert_eq!(bodies(story.sent().await), [r#"{"bill":2}"#, r#"{"pay":"new"}"#]);
+    let instances = story.counts("instances --state suspended", 1).await;
+    assert!(in_doubt(&instances[0]));
+
+    for work in messages.iter().chain(&instances) {
+        story.site().succeeds(&format!("resume {}", work["id"].as_str().unwrap()));
+    }
+    let resumed =
+        [r#"{"bill":1}"#, r#"{"pay":"queued"}"#, r#"{"pay":"retrying"}"#, r#"{"pay":"suspended"}"#];
+    assert_eq!(bodies(story.sent().await), resumed);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_recovery_stops_no_port_but_leaves_the_same_doubt() {
+    let mut story = Story::begin("").await;
+    story.publish(json!({ "bill": 1 })).await;
+    story.cluster.kill(0);
+    story.site().succeeds("cluster recover --yes");
+    story.cluster.found().await;
+    story.publish(json!({ "bill": 2 })).await;
+    publish_each(&story.cluster.client(), "go", 1..3).await;
+    assert_eq!(bodies(story.sent().await), [r#"{"bill":2}"#]);
+    assert_holds(&story.site().succeeds("causes"), "DeliveryInDoubt");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_wait_for_a_message_does_not_run_out_while_none_can_come() {
+    let mut story = Story::begin("").await;
+    publish_each(&story.cluster.client(), "offer", 1..3).await;
+    story.back_up();
+    story.restore().await;
+    story.counts("instances --state completed", 1).await;
+    story.site().succeeds("port start shop/in");
+    story.publish(json!({ "go": 1 })).await;
+    story.counts("instances --state completed", 2).await;
+    story.counts("instances --state waiting", 1).await;
+    story.site().succeeds("port start --all");
+    assert_eq!(bodies(story.sent().await), [r#""lapsed 2""#, r#""taken 1""#]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_schedule_that_fell_due_before_its_port_was_started_fires_once() {
+    let mut story = Story::begin("").await;
+    let due = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(5);
+    let (cron, url) = (due.strftime("%-S %-M %-H * * *"), story.partner.url());
+    let definition = format!(
+        "application: nightly\nmessages: {{ Tick: {{ format: json }} }}\nports:\n  \
+         tick: {{ receive: schedule, cron: '{cron}', type: Tick }}\n  \
+         out: {{ send: http, url: '{url}', filter: \"message.type == 'Tick'\" }}\n"
+    );
+    story.site().write("nightly.yaml", definition);
+    story.site().succeeds("deploy nightly.yaml");
+    story.back_up();
+    story.partner.receives(1).await;
+    let first = story.sent().await;
+    story.restore().await;
+    story.site().succeeds("port start --all");
+    assert_eq!(story.sent().await, first);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_file_that_is_still_there_is_not_written_under_a_second_name() {
+    let mut story = Story::begin("").await;
+    story.publish(json!({ "file": 0 })).await;
+    story.sent().await;
+    story.site().succeeds("port stop shop/files");
+    std::fs::remove_file(story.site().path("files/out/report.json")).unwrap();
+    for _ in 0..3 {
+        story.publish(json!({ "file": 1 })).await;
+    }
+    story.back_up();
+    story.site().succeeds("port start shop/files");
+    story.sent().await;
+    assert_eq!(delivered(story.site(), "out").len(), 3);
+    story.restore().await;
+    story.site().succeeds("port start --all");
+    story.sent().await;
+    assert_eq!(delivered(story.site(), "out").len(), 3);
+}

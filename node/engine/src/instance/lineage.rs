@@ -1,0 +1,142 @@
+//! The lineages of what an instance sends and starts, and its `uuid()`s.
+//!
+//! Each is drawn from the instance's own lineage and a position: the way down to a frame, the step
+//! there, and how many draws that step has made. A frame counts for itself, so it does not matter
+//! how branches interleave.
+//!
+//! A message's lineage also covers what it says. Once an instance is *volatile*, having read the
+//! clock or put an id in a message, that may differ though the work is the same. From then on it
+//! covers all that the instance has received and the steps that it has taken.
+
+use std::cell::Cell;
+
+use fermata_language::{Message, StepId};
+
+use super::record::Record;
+use super::{Departure, Frame, Outgoing, Turn};
+use crate::ids::Id;
+use crate::lineage::Content;
+use crate::records::{Descent, Position, Provenance};
+use crate::steps::Flow;
+
+/// Where a turn is.
+pub(super) struct Draws {
+    position: Cell<Position>,
+    step: StepId,
+    /// Expressions set it, through a shared reference.
+    pub(super) is_volatile: Cell<bool>,
+}
+
+impl Draws {
+    pub(super) fn new(record: &Record) -> Self {
+        let is_volatile = record.descent.is_volatile().into();
+        Self { position: Cell::default(), step: StepId(0), is_volatile }
+    }
+}
+
+impl Descent {
+    /// Of an instance that a message activates.
+    pub(super) fn activated(by: Provenance, lineage: Id) -> Self {
+        Self { lineage: Some(lineage), era: by.era, is_volatile: by.is_volatile, inputs: None }
+    }
+
+    /// Counts in something that may change what the instance sends.
+    pub(crate) fn absorb(&mut self, input: u64) {
+        // SplitMix64's finalizer, so that no two small sets of inputs have the same sum.
+        let input = (input ^ (input >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let input = (input ^ (input >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        self.inputs = Some(self.inputs().wrapping_add(input ^ (input >> 31)));
+    }
+}
+
+impl Turn<'_> {
+    /// Runs `inside` at a frame's position. A frame draws that when it first runs.
+    pub(crate) fn at(
+        &mut self,
+        frame: &mut Frame,
+        inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
+    ) -> Flow {
+        let fresh = || Position { path: self.draw(b"frame", &[]).bits() as u64, draws: 0 };
+        let position = frame.position.unwrap_or_else(fresh);
+        let outer = self.draws.position.replace(position);
+        let outer_step = std::mem::replace(&mut self.draws.step, frame.step);
+        let flow = inside(self, frame);
+        frame.position = Some(self.draws.position.replace(outer));
+        self.draws.step = outer_step;
+        flow
+    }
+
+    /// The step in hand is done, and its frame goes on to `next` if there is one.
+    pub(crate) fn leave_step(&mut self, next: Option<StepId>) {
+        self.record.descent.absorb(u64::from(self.draws.step.0) + 1);
+        if let Some(next) = next {
+            self.draws.step = next;
+            self.draws.position.get_mut().draws = 0;
+        }
+    }
+
+    fn draw(&self, purpose: &[u8], detail: &[u8]) -> Id {
+        let Position { path, draws } = self.draws.position.get();
+        self.draws.position.set(Position { path, draws: draws + 1 });
+        let place = [path, self.draws.step.0.into(), draws].map(u64::to_be_bytes);
+        let own = self.record.descent.lineage.unwrap_or(self.record.id);
+        own.derive(&[purpose, place.as_flattened(), detail])
+    }
+
+    pub(super) fn draw_uuid(&self) -> u128 {
+        self.draw(b"uuid", &self.state.salts.uuids.to_bytes()).bits()
+    }
+
+    /// For a message that the instance sends.
+    pub(crate) fn draw_lineage(&self, message: &Message) -> Id {
+        if !self.draws.is_volatile.get() {
+            let content = Content::of(message);
+            if !content.has_ids {
+                return self.draw(b"content", &content.digest.to_bytes());
+            }
+            self.draws.is_volatile.set(true);
+        }
+        let inputs = [self.record.descent.inputs(), self.record.version.into()];
+        self.draw(b"inputs", inputs.map(u64::to_be_bytes).as_flattened())
+    }
+
+    /// What a message or an instance inherits as it leaves this one.
+    pub(super) fn draw_descent(&self, departure: &Departure) -> Descent {
+        let lineage = match departure {
+            Departure::Plain(Outgoing::Send { message, .. })
+            | Departure::ToOrchestrations(message) => self.draw_lineage(message),
+            // Its key stays the same when it is sent again, but each failure is another.
+            Departure::Awaited { request, .. } => {
+                self.draw(b"request", &request.key.unwrap_or_default().to_bytes())
+            }
+            Departure::Plain(Outgoing::Start { .. } | Outgoing::Reply { .. }) => {
+                self.draw(b"start", &[])
+            }
+        };
+        let is_volatile = self.draws.is_volatile.get().then_some(true);
+        Descent { lineage: Some(lineage), is_volatile, ..self.record.descent }
+    }
+
+    /// The instance has taken a message from a mailbox.
+    pub(crate) fn absorb_message(&mut self, message: &Message, provenance: Provenance) {
+        // Its sender may have been restored, and so whatever follows may have been done before.
+        self.record.descent.era = self.record.descent.era.min(provenance.era);
+        match provenance.lineage.filter(|_| provenance.is_volatile()) {
+            Some(lineage) => {
+                self.draws.is_volatile.set(true);
+                self.absorb(lineage);
+            }
+            None => self.absorb_response(message),
+        }
+    }
+
+    pub(crate) fn absorb_response(&mut self, message: &Message) {
+        self.absorb(Content::of(message).digest);
+    }
+
+    /// It counts with its position, since the same inputs in another order may lead elsewhere.
+    pub(crate) fn absorb(&mut self, input: Id) {
+        let placed = self.draw(b"input", &input.to_bytes());
+        self.record.descent.absorb(placed.bits() as u64);
+    }
+}
