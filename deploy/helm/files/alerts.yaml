@@ -16,6 +16,11 @@ groups:
         expr: fermata_node_state{state=~"paused|restarting"} == 1
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} has no quorum, and does no work" }
+      - alert: FermataRestoreUnfinished
+        expr: fermata_node_state{state="restoring"} == 1
+        for: 1h
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} has only part of a backup, and does no work" }
       - alert: FermataPartitionLeaderless
         expr: min by (namespace, job) (fermata_partitions_leaderless) > 0
         for: 1m
