@@ -150,6 +150,7 @@ async fn a_stored_version_that_no_longer_compiles() {
     let _node = site.start("node --max-cost 20").await;
     let [cause] = lists(&site, "causes --app app").await;
     assert_holds(text(&cause, "reason"), "VersionUnreadable: version 1 ");
+    assert_holds(&site.fails("ports --app app"), "application app: VersionUnreadable");
     let metrics = reqwest::get(site.url("/metrics")).await.unwrap().text().await.unwrap();
     assert_holds(&metrics, r#"version_unreadable{application="app",partition="0",version="1"} 1"#);
     site.write("app.yaml", application("receive: api"));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::list::{List, gist};
 use crate::connection::Connection;
-use crate::output::{Output, non_empty};
+use crate::output::{Output, non_empty, printable, report};
 
 #[derive(clap::Args)]
 pub(crate) struct Ports {
@@ -21,7 +21,15 @@ pub(crate) struct Ports {
 
 impl Ports {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
-        let mut applications = self.connection.client()?.list_applications().await?;
+        let client = self.connection.client()?;
+        let mut applications = client.list_applications().await?;
+        // An application whose newest version cannot be read has no ports to show that at.
+        for cause in client.list_causes("").await? {
+            let is_wanted = self.app.as_ref().is_none_or(|name| *name == cause.application);
+            if is_wanted && cause.code == "VersionUnreadable" {
+                report::remark(&printable(&format!("{}: {}", cause.place, gist(&cause.reason))));
+            }
+        }
         if let Some(name) = &self.app {
             applications.retain(|application| application.name == *name);
             ensure!(!applications.is_empty(), "there is no application {name:?}");
