@@ -4,6 +4,7 @@
 //! blocks.
 
 mod backups;
+mod deployments;
 mod disk;
 mod files;
 mod founding;

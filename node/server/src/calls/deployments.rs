@@ -25,9 +25,6 @@ use crate::security::OwnFiles;
 const HOLD_MAX: Duration = Duration::from_secs(30);
 const SIGNALS_POLL: Duration = Duration::from_millis(2);
 
-/// Taken for the whole of a deployment or an undeployment.
-static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-
 fn invalid(why: String) -> Refusal {
     Refusal::new(Kind::Invalid, "InvalidApplication", why)
 }
@@ -49,7 +46,7 @@ impl Action for v1::UndeployRequest {
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (leader, name) = (leader.clone(), Name::from(self.name));
         to_the_end(async move {
-            let _turn = TURN.lock().await;
+            let _turn = leader.deployments.lock().await;
             let subject = Subject::Application(name.clone());
             let undeploy = move |engine: &mut Engine, name: &str, _| {
                 engine.audited(by, "undeploy", subject, |it| it.undeploy(name))
@@ -82,7 +79,7 @@ async fn deploy(
     by: String,
     deploy: peer::Deploy,
 ) -> Result<v1::DeployResponse, Refusal> {
-    let _turn = TURN.lock().await;
+    let _turn = leader.deployments.lock().await;
     let (source, application, unused) = compile(leader, deploy).await?;
     let name = application.name.clone();
     let before = leader.catalog.borrow().newest(&name).ok().cloned();

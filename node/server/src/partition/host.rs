@@ -114,6 +114,7 @@ impl Host {
             pool: Default::default(),
             refusals: Default::default(),
             cuts: Default::default(),
+            deployments: Default::default(),
             restoring: restoring.clone(),
             commands,
             shipped: watch::Sender::new(vec![Default::default(); share.partitions as usize]),
@@ -146,7 +147,7 @@ impl Host {
     /// Returns when this node should no longer lead, and its deliveries have ended.
     async fn govern(&self, leader: &Arc<Leader>, may_balance: impl Fn() -> bool) {
         // The first commit gives the leader its catalog.
-        if leader.call(|_| ()).await.is_err() {
+        if leader.control(|_| ()).await.is_err() {
             return;
         }
         self.cluster.set_leader(leader.partition, Some(leader.clone()));

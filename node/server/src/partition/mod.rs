@@ -64,6 +64,8 @@ pub(crate) struct Leader {
     pub(crate) pool: Pool,
     pub(crate) refusals: Refusals,
     pub(crate) cuts: Cuts,
+    /// Taken for the whole of a deployment or an undeployment.
+    pub(crate) deployments: tokio::sync::Mutex<()>,
     pub(crate) restoring: Restoring,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
     commands: mpsc::Sender<Command>,
