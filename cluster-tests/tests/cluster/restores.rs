@@ -158,6 +158,25 @@ async fn a_key_is_used_again_only_for_the_same_delivery() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_time_at_which_a_message_is_published_again_does_not_change_a_key() {
+    async fn keys(story: &mut Story) -> Vec<String> {
+        story.publish(json!({ "go": 1 })).await;
+        story.sent().await.into_keys().collect()
+    }
+    let mut story = Story::begin("").await;
+    let plain = r#"plain: "${go.body}""#;
+    story.site().write("app.yaml", APP.replace(plain, r#"at: "${go.properties.ReceivedAt}""#));
+    story.site().succeeds("deploy app.yaml");
+    story.publish(json!({ "stamp": 1 })).await;
+    story.back_up();
+    let first = keys(&mut story).await;
+    assert_holds(&format!("{:?}", story.partner.requests()), r#"{\"at\":"#);
+    story.restore().await;
+    story.site().succeeds("port start --all");
+    assert_eq!(keys(&mut story).await, first);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_publishers_key_that_has_expired_makes_another_delivery() {
     let mut story = Story::begin("--keep-keys 100ms").await;
     eventually("the key to be taken again", async || {

@@ -1,4 +1,4 @@
-//! What `strace` sees between a request and its acknowledgement.
+//! What `strace` sees of the order in which a node writes and syncs.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,7 +7,7 @@ use cluster_tests::invoices::{self, Invoice};
 use cluster_tests::{Node, eventually};
 
 use crate::http::post;
-use crate::site;
+use crate::{publish, site};
 
 const REQUESTS: u32 = 20;
 
@@ -73,4 +73,32 @@ async fn an_acknowledgement_follows_a_sync_of_the_log_that_holds_its_message() {
             answered.began
         );
     }
+}
+
+#[tokio::test]
+async fn the_archive_names_a_value_file_durably_before_a_version_refers_to_it() {
+    let site = site();
+    site.write(
+        "app.yaml",
+        "application: kept\nmessages: { Note: { format: text } }\nports: { in: { receive: api } }\n",
+    );
+    let traced = "trace=openat,fsync,rename,renameat,renameat2";
+    let strace = ["strace", "-D", "-f", "-y", "-e", traced, "-o", "trace"];
+    let _node = Node::start(&site, site.under(&strace, "node")).await;
+    site.succeeds("deploy app.yaml");
+    // Nothing subscribes to it, so it stays, and is large enough to be flushed.
+    publish(&site, "kept/in", &"x".repeat(3 << 20)).await;
+
+    let (created, synced, published) = eventually("a flush to be traced", async || {
+        let calls = calls(&String::from_utf8_lossy(&fs::read(site.path("trace")).unwrap()));
+        let first = |after: usize, parts: [&str; 2]| {
+            let mut later = calls.iter().filter(|it| it.began > after);
+            later.find(|it| parts.iter().all(|part| it.text.contains(part)))
+        };
+        let created = first(0, ["/archive/blobs/", "O_CREAT"])?.returned;
+        let published = first(created, ["rename", "/archive/current"])?.began;
+        Some((created, first(created, ["fsync(", "/archive/blobs>"])?.returned, published))
+    })
+    .await;
+    assert!(synced < published, "no sync between lines {created} and {published}");
 }

@@ -19,13 +19,15 @@ pub use self::overrides::{Inheritance, UnusedOverrides};
 pub use self::stranding::WorkInHand;
 use crate::message_box::{Subscriptions, schedules};
 use crate::state::{Row, State, Table};
-use crate::{Effect, Notice, PortId, Rejection, records, time};
+use crate::{Effect, Notice, PortId, Rejection, lineage, records, time};
 
 #[derive(Debug)]
 pub struct Version {
     /// Counts from 1.
     pub number: u32,
     pub deployed_at: Timestamp,
+    /// Its instances may put `ReceivedAt` in what they send.
+    pub(crate) reads_arrival_time: bool,
     pub application: Application,
     /// The settings that do not have their defaults.
     pub overridden: Vec<String>,
@@ -124,6 +126,7 @@ fn load(state: &State, application: &str, number: u32) -> Result<Version, String
         Application::compile_deployed(&source, &limits).map_err(|errors| errors.to_string())?;
     Ok(Version {
         number,
+        reads_arrival_time: lineage::names_arrival_time(&source.files),
         deployed_at: time::timestamp(stored.deployed_at),
         application,
         overridden: source.settings.into_keys().collect(),

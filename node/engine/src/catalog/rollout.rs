@@ -11,7 +11,7 @@ use fermata_language::Application;
 use super::{Version, application_row, install, record, version_row};
 use crate::records::signal::{Kind, PortSwitch, Rollout};
 use crate::state::{Row, State, Table};
-use crate::{Fence, PortId, exchange, records, time};
+use crate::{Fence, PortId, exchange, lineage, records, time};
 
 fn save(state: &mut State, stored: &records::Application, compiled: Option<Version>) {
     state.rows.put(application_row(&stored.name), stored);
@@ -27,9 +27,15 @@ pub(crate) fn prepare(state: &mut State, next: Rollout, application: Option<Appl
     }
     state.rows.put(version_row(&name, number), &source);
     let deployed_at = time::timestamp(source.deployed_at);
+    let reads_arrival_time = lineage::names_arrival_time(&source.files);
     let overridden = source.settings.into_keys().collect();
-    let compiled =
-        application.map(|application| Version { number, deployed_at, application, overridden });
+    let compiled = application.map(|application| Version {
+        number,
+        deployed_at,
+        application,
+        overridden,
+        reads_arrival_time,
+    });
     let awaited = state.forwards.clone();
     save(state, &records::Application { upcoming: Some(number), awaited, ..stored }, compiled);
 }

@@ -4,9 +4,9 @@
 //! there, and how many draws that step has made. A frame counts for itself, so it does not matter
 //! how branches interleave.
 //!
-//! A message's lineage also covers what it says. Once an instance is *volatile*, having read the
-//! clock or put an id in a message, that may differ though the work is the same. From then on it
-//! covers all that the instance has received and the steps that it has taken.
+//! A message's lineage also covers what it says. Once an instance is *volatile*, having read a
+//! time or a fault or put an id in a message, that may differ though the work is the same. From
+//! then on it covers all that the instance has received and the steps that it has taken.
 
 use std::cell::Cell;
 
@@ -14,6 +14,7 @@ use fermata_language::{Message, StepId};
 
 use super::record::Record;
 use super::{Departure, Frame, Outgoing, Turn};
+use crate::Version;
 use crate::ids::Id;
 use crate::lineage::Content;
 use crate::records::{Descent, Position, Provenance};
@@ -28,8 +29,8 @@ pub(super) struct Draws {
 }
 
 impl Draws {
-    pub(super) fn new(record: &Record) -> Self {
-        let is_volatile = record.descent.is_volatile().into();
+    pub(super) fn new(record: &Record, version: &Version) -> Self {
+        let is_volatile = (record.descent.is_volatile() || version.reads_arrival_time).into();
         Self { position: Cell::default(), step: StepId(0), is_volatile }
     }
 }
@@ -83,6 +84,11 @@ impl Turn<'_> {
         own.derive(&[purpose, place.as_flattened(), detail])
     }
 
+    /// The instance can now read something that differs when the same work is done again.
+    pub(crate) fn mark_volatile(&self) {
+        self.draws.is_volatile.set(true);
+    }
+
     pub(super) fn draw_uuid(&self) -> u128 {
         self.draw(b"uuid", &self.state.salts.uuids.to_bytes()).bits()
     }
@@ -94,7 +100,7 @@ impl Turn<'_> {
             if !content.has_ids {
                 return self.draw(b"content", &content.digest.to_bytes());
             }
-            self.draws.is_volatile.set(true);
+            self.mark_volatile();
         }
         let inputs = [self.record.descent.inputs(), self.record.version.into()];
         self.draw(b"inputs", inputs.map(u64::to_be_bytes).as_flattened())
@@ -123,7 +129,7 @@ impl Turn<'_> {
         self.record.descent.era = self.record.descent.era.min(provenance.era);
         match provenance.lineage.filter(|_| provenance.is_volatile()) {
             Some(lineage) => {
-                self.draws.is_volatile.set(true);
+                self.mark_volatile();
                 self.absorb(lineage);
             }
             None => self.absorb_response(message),

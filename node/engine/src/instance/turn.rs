@@ -62,7 +62,7 @@ impl Turn<'_> {
         let mut turn = Turn {
             has_changed: record.status() == Status::Running,
             horizon: Horizon::new(state.now),
-            draws: Draws::new(record),
+            draws: Draws::new(record, version),
             effort: record.effort.into(),
             yields_at: record.effort + state.limits.steps_per_turn,
             orchestration: version.application.orchestration_of(snapshot.root.step),
@@ -333,7 +333,7 @@ impl Scope for Turn<'_> {
     }
 
     fn now(&self) -> Option<Timestamp> {
-        self.draws.is_volatile.set(true);
+        self.mark_volatile();
         Some(time::timestamp(self.state.now))
     }
 

@@ -1,5 +1,8 @@
 //! What a message says, as a hash.
 
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
 use fermata_language::Message;
 
 use crate::ids::Id;
@@ -26,6 +29,11 @@ impl Content {
         let parts = parts.chain([message.type_name().as_bytes(), &body]);
         Self { has_ids: parts.clone().any(has_id), digest: Id::hash(parts) }
     }
+}
+
+/// Whether an application's files name `ReceivedAt` anywhere. Saying so in vain does little harm.
+pub(crate) fn names_arrival_time(files: &BTreeMap<String, Bytes>) -> bool {
+    files.values().any(|file| memchr::memmem::find(file, b"ReceivedAt").is_some())
 }
 
 fn has_id(bytes: &[u8]) -> bool {

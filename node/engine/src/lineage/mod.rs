@@ -11,7 +11,7 @@ pub(crate) mod salts;
 
 use fermata_language::Message;
 
-pub(crate) use self::content::Content;
+pub(crate) use self::content::{Content, names_arrival_time};
 use crate::PortId;
 use crate::ids::Id;
 use crate::message_box::Parcel;

@@ -126,6 +126,8 @@ fn recover(
         if is_long_running { Owner::LongRunningHandler } else { Owner::Handler };
     turn.note(Kind::Caught, frame.step, raised.fault.to_string());
     if let Some(variable) = handler.and_then(|it| it.variable.as_ref()) {
+        // Its message may quote a time.
+        turn.mark_volatile();
         turn.stack.set(variable, raised.value(turn.application()));
     }
     frame.inner.extend(handler.and_then(|it| it.steps).map(Frame::new));

@@ -128,6 +128,7 @@ impl Leader {
         first: FeedRequest,
         rest: impl Stream<Item = FeedRequest> + Send + 'static,
     ) -> Result<BoxStream<'static, FeedResponse>, Refusal> {
+        self.restoring.expect_not()?;
         let (port, catalog) =
             (PortId::new(&*first.application, &*first.port), self.catalog.borrow().clone());
         let definition = catalog.send_port(&port)?.1;
