@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fermata_language::{
-    Bindings, Message, MessageId, ScriptedAnswer, Secrets, SendTransport, Value, Xslt,
+    Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, SendTransport, Value, Xslt,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -233,20 +233,26 @@ impl Stage {
             let type_name =
                 delivery.port().reply.first().filter(|_| answer.status.is_none_or(|it| it < 300));
             Ok::<_, fermata_language::Fault>(match (&value, type_name) {
-                (Value::String(_), _) | (_, None) => Bytes::from(value.to_text()?.to_string()),
+                (Value::String(_), _) | (_, None) => Payload::text(&value.to_text()?),
                 (_, Some(name)) => {
-                    application.document(name, &value, self.limits())?.bytes().clone()
+                    application.document(name, &value, self.limits())?.bytes().clone().into()
                 }
             })
         });
         let body = body
             .transpose()
             .map_err(|it| Failure::permanent(format!("the test's answer fails: {it}")))?;
-        match (answer.status, body.unwrap_or_default()) {
-            (Some(status @ 300..), body) => {
-                Err(delivery.refused(status, &String::from_utf8_lossy(&body)))
+        let (body, limits) = (body.unwrap_or_default(), self.limits());
+        let is_http = matches!(delivery.carrier().transport, SendTransport::Http(_));
+        Ok(match answer.status.or(is_http.then_some(200)) {
+            Some(status) => {
+                let secrets = Secrets::new(&|_| None);
+                delivery.answered(String::new(), status, &body, None, &secrets, limits)
             }
-            (_, body) => Ok(delivery.delivered(String::new(), body, self.limits())),
-        }
+            None => {
+                let bytes = application.unlabelled(&delivery.port().reply, &body);
+                delivery.delivered(String::new(), bytes, limits)
+            }
+        })
     }
 }

@@ -1,17 +1,27 @@
 //! The `http` transport.
 
 use std::error::Error;
+use std::io;
 use std::sync::LazyLock;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use fermata_engine::{Delivery, Failure, Outcome, Setback};
-use fermata_language::{HttpCall, HttpTarget, Limits, Message, Secrets};
+use fermata_language::{
+    Document, Format, HttpCall, HttpTarget, Limits, Message, Payload, Refusal, Secrets,
+};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
+use tokio::sync::Semaphore;
+
+use super::content::{self, Packing};
+use crate::admission::sized;
 
 /// How much is read of a response that nobody will parse.
-const IGNORED_BYTES_MAX: usize = 64 << 10;
+const IGNORED_BYTES_MAX: usize = 256 << 10;
+
+/// A response cannot be refused for want of room, as a request can, so packed ones take turns.
+static UNPACKING: Semaphore = Semaphore::const_new(4);
 
 static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| client().build());
 /// A kept connection may have been closed just as it is used, which would put a delivery in doubt.
@@ -33,35 +43,57 @@ pub(super) async fn send(
 ) -> Result<Outcome, Failure> {
     let mut secrets = Secrets::new(&secret);
     let call = delivery.version.application.http_call(target, message, &mut secrets, limits);
-    let request = request(delivery, message, target, call.map_err(Failure::permanent)?)?;
+    let call = call.map_err(Failure::permanent)?;
+    let has_secret_host = call.has_secret_host;
+    let request = sized(delivery.size(), || request(delivery, message, target, call))
+        .map_err(|why| Failure::permanent(secrets.hide(&why)))?;
     let lost = |error: reqwest::Error| {
         let setback = if error.is_connect() { Setback::Passing } else { Setback::Unknown };
-        Failure::new(
-            setback,
-            format!("no answer from {}: {}", target.address, secrets.hide(&cause(error))),
-        )
+        let cause = secrets.hide(&cause(error, has_secret_host));
+        Failure::new(setback, format!("no answer from {}: {cause}", target.address))
     };
     let mut response = request.send().await.map_err(lost)?;
 
-    let status = response.status();
-    let is_read = status.is_success() && !delivery.port().reply.is_empty();
+    let (status, is_success) = (response.status().as_u16(), response.status().is_success());
+    let is_read = is_success && !delivery.port().reply.is_empty();
+    let limit = if is_read { limits.message_bytes } else { IGNORED_BYTES_MAX };
     let mut body = BytesMut::new();
     // One byte over the limit is enough for the response to be refused.
-    while body.len() <= if is_read { limits.message_bytes } else { IGNORED_BYTES_MAX } {
+    while body.len() <= limit {
         match response.chunk().await {
             Ok(Some(chunk)) => body.extend_from_slice(&chunk),
-            Err(error) if is_read => return Err(lost(error)),
+            Err(error) if is_read => return Err(lost(error).with_status(Some(status))),
             Ok(None) | Err(_) => break,
         }
     }
-    if !status.is_success() {
-        let mut failure =
-            delivery.refused(status.as_u16(), &secrets.hide(&String::from_utf8_lossy(&body)));
+    let headers = response.headers();
+    let mut body = Payload { bytes: body.freeze(), charset: content::charset(headers) };
+    let is_used = !body.bytes.is_empty() && (is_read || !is_success);
+    let (_turn, damage) = match Packing::of(headers) {
+        Ok(Some(packing)) if is_used => {
+            (UNPACKING.acquire().await.ok(), unpack(&packing, &mut body, limits).err())
+        }
+        Err(unsupported) if is_used => (None, Some(unsupported)),
+        _ => (None, None),
+    };
+    let detail = format!("{} ({status})", target.address);
+    let answer = || delivery.answered(detail, status, &body, damage, &secrets, limits);
+    let mut outcome = sized(body.bytes.len(), answer);
+    if let Outcome::Failed(failure) = &mut outcome {
         failure.retry_after = retry_after(&response);
-        return Err(failure);
     }
-    let detail = format!("{} ({})", target.address, status.as_u16());
-    Ok(crate::admission::sized(body.len(), || delivery.delivered(detail, body.freeze(), limits)))
+    Ok(outcome)
+}
+
+/// A body that cannot be unpacked stays as it came.
+fn unpack(packing: &Packing, body: &mut Payload, limits: &Limits) -> Result<(), Refusal> {
+    let limit = limits.message_bytes;
+    if body.bytes.len() > limit {
+        return Err(content::too_large(limit));
+    }
+    let unpack = || packing.unpack(body.bytes.clone(), limit, |_| Ok::<_, Refusal>(()));
+    body.bytes = tokio::task::block_in_place(unpack)?;
+    Ok(())
 }
 
 /// One that came from a file often ends in a line break. A header would drop that, and a partner's
@@ -75,37 +107,60 @@ fn request(
     message: &Message,
     target: &HttpTarget,
     call: HttpCall,
-) -> Result<RequestBuilder, Failure> {
+) -> Result<RequestBuilder, String> {
     let client = if delivery.port().is_at_most_once { &UNPOOLED } else { &CLIENT };
-    let client = client
-        .as_ref()
-        .map_err(|error| Failure::permanent(format!("cannot make an HTTP client: {error}")))?;
-    let method = Method::from_bytes(target.method.as_bytes()).map_err(Failure::permanent)?;
+    let client = client.as_ref().map_err(|error| format!("cannot make an HTTP client: {error}"))?;
+    let method = Method::from_bytes(target.method.as_bytes()).map_err(|it| it.to_string())?;
     let has_body = !matches!(method, Method::GET | Method::HEAD);
-    let document = message.body().document().map_err(Failure::permanent)?;
+    let document = message.body().document().map_err(|error| error.to_string())?;
+    let content_type = call.headers.iter().rfind(|(name, _)| CONTENT_TYPE == &**name);
+    let content = has_body.then(|| labelled(&document, content_type.map(|(_, it)| it.trim())));
+    let (content_type, body) = content.transpose()?.unzip();
 
     let own = [
         Some(("idempotency-key", delivery.idempotency_key())),
         delivery.sequence.map(|sequence| ("fermata-sequence", sequence.to_string())),
         delivery.trace.map(|trace| ("traceparent", trace.to_string())),
-        has_body.then(|| (CONTENT_TYPE.as_str(), document.format().content_type().into())),
     ];
     let mut headers = HeaderMap::new();
     let written = call.headers.iter().map(|(name, value)| (&**name, value.clone()));
-    for (name, value) in own.into_iter().flatten().chain(written) {
-        let invalid = || Failure::permanent(format!("the header {name} cannot be sent"));
+    let content_type = content_type.map(|it| ("content-type", it));
+    for (name, value) in own.into_iter().flatten().chain(written).chain(content_type) {
+        let invalid = || format!("the header {name} cannot be sent");
         let value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| invalid())?;
         headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
     }
     let request = client.request(method, call.url).headers(headers);
-    Ok(if has_body { request.body(document.bytes().clone()) } else { request })
+    Ok(match body {
+        Some(body) => request.body(body),
+        None => request,
+    })
 }
 
-/// The innermost cause, which says most, and has no URL in it.
-fn cause(error: reqwest::Error) -> String {
+/// A `Content-Type` and a body that agree. If the one that the port has `written` names a charset,
+/// the body is converted to it. If not, it gets the body's, unless that is UTF-8.
+fn labelled(document: &Document, written: Option<&str>) -> Result<(String, Bytes), String> {
+    let (format, bytes) = (document.format(), document.bytes().clone());
+    let Some(written) = written else { return Ok((format.content_type_of(&bytes), bytes)) };
+    if let Some(charset) = content::charset_in(written) {
+        return Ok((written.into(), document.bytes_in(charset)?));
+    }
+    Ok(match format.charset_of(&bytes).filter(|it| it != "utf-8" || *format == Format::Xml) {
+        Some(charset) => (format!("{}; charset={charset}", written.trim_end_matches(';')), bytes),
+        None => (written.into(), bytes),
+    })
+}
+
+/// The innermost cause, which says most. It has no URL in it, but one from TLS names the host.
+fn cause(error: reqwest::Error, has_secret_host: bool) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    let is_from_system = |it: &&(dyn Error + 'static)| {
+        it.downcast_ref::<io::Error>().is_some_and(|it| it.raw_os_error().is_some())
+    };
+    let cause = causes.last().filter(|it| !has_secret_host || is_from_system(it));
+    cause
+        .map_or_else(|| "the name lookup, TLS or the connection failed".into(), ToString::to_string)
 }
 
 /// It holds seconds, or a date.

@@ -3,17 +3,17 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use fermata_language::{Carrier, Draft, Limits, Message, SendPort, SendTransport, Xslt};
+use fermata_language::{Carrier, Limits, Message, SendPort, SendTransport, Xslt};
 use jiff::{SignedDuration, Timestamp};
 
 use super::QueueId;
+use super::response::Response;
 use crate::ids::Id;
 use crate::records::{self, CopyRef};
 use crate::{PortId, Trace, Version};
 
 /// What a fault keeps of a response's body, and what a reason quotes of it.
-const BODY_BYTES_KEPT: usize = 64 << 10;
+pub(super) const BODY_BYTES_KEPT: usize = 64 << 10;
 const BODY_CHARS_QUOTED: usize = 200;
 
 /// One attempt to hand a message to a send port's transport.
@@ -69,18 +69,11 @@ pub enum Outcome {
     /// `detail` says where it went, for the log.
     Delivered {
         detail: String,
-        response: Option<Result<Draft, Unreadable>>,
+        response: Option<Response>,
     },
     Failed(Failure),
     /// Nobody was there to make the attempt, so it does not count.
     Declined,
-}
-
-/// A response that is not of the port's `reply` type.
-#[derive(Clone, Debug)]
-pub struct Unreadable {
-    pub(super) bytes: Bytes,
-    pub(super) reason: String,
 }
 
 #[derive(Clone, Debug)]
@@ -130,18 +123,6 @@ impl Delivery {
         Ok(self.message.recast(mapped.map_err(|fault| Failure::permanent(fault.message))?))
     }
 
-    /// The attempt has succeeded with this response, which may be empty.
-    pub fn delivered(&self, detail: String, response: Bytes, limits: &Limits) -> Outcome {
-        let port = self.port();
-        let response = (!port.reply.is_empty() && !response.is_empty()).then(|| {
-            match self.version.application.admit_as(&port.reply, response.clone(), limits) {
-                Ok(draft) => Ok(draft.arrived(&port.name, None)),
-                Err(refusal) => Err(Unreadable { bytes: response, reason: refusal.to_string() }),
-            }
-        });
-        Outcome::Delivered { detail, response }
-    }
-
     /// The other side has answered with a status that is not a success.
     pub fn refused(&self, status: u16, body: &str) -> Failure {
         let retry = &self.carrier().retry;
@@ -166,7 +147,7 @@ impl Delivery {
             .collect();
         let reason =
             format!("the answer was {status}{}{quote}", if quote.is_empty() { "" } else { ":" });
-        Failure { status: Some(status), ..Failure::new(setback, reason).with_body(body) }
+        Failure::new(setback, reason).with_status(Some(status)).with_body(body)
     }
 }
 
@@ -200,6 +181,12 @@ impl Failure {
             Setback::Unknown,
             format!("it took over {}", fermata_language::format_duration(timeout)),
         )
+    }
+
+    /// The status of the HTTP answer that came before it.
+    #[must_use]
+    pub fn with_status(self, status: Option<u16>) -> Self {
+        Self { status, ..self }
     }
 
     pub(super) fn with_body(self, body: &str) -> Self {

@@ -9,6 +9,7 @@ mod delivery;
 mod dispatch;
 pub(crate) mod doubt;
 pub(crate) mod lanes;
+mod response;
 mod settle;
 mod staged;
 

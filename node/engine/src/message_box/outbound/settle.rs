@@ -3,7 +3,8 @@
 use fermata_language::{Draft, Message, Retry};
 use jiff::SignedDuration;
 
-use super::delivery::{Unreadable, is_guarded};
+use super::delivery::is_guarded;
+use super::response::Response;
 use super::{
     DeliveryId, Failure, Outcome, QueueId, Setback, answers, get_queued, queue_again, remove,
     step_out,
@@ -74,19 +75,15 @@ fn delivered(
     copy: MessageCopy,
     mut queued: Queued,
     detail: String,
-    response: Option<Result<Draft, Unreadable>>,
+    mut response: Option<Response>,
 ) {
     let port = QueueId::of(&copy, &queued).port;
     let wants = queued.awaiter.map(|it| it.wants());
-    if wants == Some(Wants::Response) && !queued.is_withdrawn && !matches!(response, Some(Ok(_))) {
-        let failure = match response {
-            Some(Err(Unreadable { bytes, reason })) => {
-                Failure::permanent(format!("cannot read the response: {reason}"))
-                    .with_body(&String::from_utf8_lossy(&bytes))
-            }
-            _ => Failure::permanent("the request was delivered, but there was no response"),
-        };
-        return give_up(state, copy, queued, &failure.with_code("InvalidMessage"));
+    if wants == Some(Wants::Response) && !queued.is_withdrawn {
+        match Response::kept(response) {
+            Ok(draft) => response = Some(Response::Read(draft)),
+            Err(failure) => return give_up(state, copy, queued, &failure),
+        }
     }
     remove(state, &copy, &mut queued);
     state.tallies.add(&copy.owner, Count::MessagesDelivered, 1);
@@ -100,10 +97,15 @@ fn delivered(
     });
 
     let mut arrive = |draft| intake::stamp(state, &port, draft);
-    let response = response.map(|it| {
-        it.map(&mut arrive)
-            .map_err(|it| (arrive(Draft::untyped(it.bytes).arrived(&port.port, None)), it.reason))
-    });
+    let (response, empty_status) = match response {
+        Some(Response::Read(draft)) => (Some(Ok(arrive(draft))), None),
+        Some(Response::Unreadable(it)) => {
+            let message = arrive(Draft::untyped(it.bytes).arrived(&port.port, None));
+            (Some(Err((message, it.reason))), None)
+        }
+        Some(Response::Empty { status, .. }) => (None, Some(status)),
+        None => (None, None),
+    };
     let is_request = wants.is_some_and(|wants| wants != Wants::Delivery);
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
         let kept = response.as_ref().filter(|_| wants == Some(Wants::Response));
@@ -125,6 +127,10 @@ fn delivered(
         Some(Err((response, reason))) => {
             callers::disappoint(state, &sent, "got a response that cannot be read", &reason);
             intake::refuse(state, &port, &parcel(response), reason, None);
+        }
+        None if let Some((status, caller)) = empty_status.zip(sent.creditor()) => {
+            let nothing = sent.message.recast(Draft::untyped(Default::default()));
+            callers::answer(state, &caller, status, &nothing);
         }
         None => callers::disappoint(state, &sent, "was delivered", "there was no response"),
     }
