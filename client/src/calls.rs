@@ -155,6 +155,14 @@ impl Client {
         body: Option<Bytes>,
     ) -> Result<v1::ResumeMessageResponse, Error> {
         let request = v1::ResumeMessageRequest { id: id.to_owned(), body, ..Default::default() };
+        self.resume_message_with(request).await
+    }
+
+    /// The same, with all of its options, such as the `revision` that an edit is based on.
+    pub async fn resume_message_with(
+        &self,
+        request: v1::ResumeMessageRequest,
+    ) -> Result<v1::ResumeMessageResponse, Error> {
         self.call(Repeat::Unsafe, request, rpc!(Messages::resume_message)).await
     }
 
@@ -189,8 +197,15 @@ impl Client {
 
     /// An instance with its variables, what it waits for, and its history.
     pub async fn get_instance(&self, id: &str) -> Result<v1::GetInstanceResponse, Error> {
-        let request = v1::GetInstanceRequest { id: id.to_owned() };
+        let request = v1::GetInstanceRequest { id: id.to_owned(), ..Default::default() };
         self.call(Repeat::Safe, request, rpc!(Instances::get_instance)).await
+    }
+
+    /// All of a variable that [`Self::get_instance`] has marked `truncated` or `text_omitted`.
+    pub async fn get_variable(&self, id: &str, name: &str) -> Result<v1::Variable, Error> {
+        let request = v1::GetInstanceRequest { id: id.to_owned(), variable: name.to_owned() };
+        let found = self.call(Repeat::Safe, request, rpc!(Instances::get_instance)).await?;
+        Ok(found.variables.into_iter().find(|it| it.name == name).unwrap_or_default())
     }
 
     /// Runs a suspended instance's failed step again, after any repair. Never sent twice.

@@ -116,9 +116,25 @@ interface Step {
   location: string;
 }
 
+interface Variable {
+  name: string;
+  value: string;
+  text?: string;
+  format: string;
+  type: string;
+  truncated: boolean;
+  size: Count;
+  messageId: string;
+  textOmitted: boolean;
+}
+
 interface InstanceDetail {
   instance: Instance;
-  variables: { name: string; value: string; text?: string; format: string }[];
+  variables: Variable[];
+  unsetVariables: string[];
+  messages: { id: string; type: string; size: Count; place: string }[];
+  messageCount: Count;
+  revision: string;
   waits: { step: Step; description: string; until?: Time }[];
   history: { number: Count; at: Time; kind: string; step?: Step; detail: string }[];
 }
@@ -137,9 +153,11 @@ interface Message {
   cause: string;
   failedAttempts: number;
   nextAttemptAt?: Time;
+  instance: string;
 }
 
 interface MessageDetail {
+  revision: string;
   copies: Message[];
   body: string;
   text?: string;
@@ -162,7 +180,7 @@ interface Answers {
   "Cluster/GetStatus": Status;
   "Instance/GetInstance": InstanceDetail;
   "Instance/ListInstances": { instances: Instance[]; nextPageToken: string };
-  "Instance/ResumeInstance": { reason: string };
+  "Instance/ResumeInstance": { reason: string; variables: Variable[]; remarks: string[] };
   "Instance/SuspendInstance": object;
   "Instance/TerminateInstance": object;
   "Message/GetMessage": MessageDetail;

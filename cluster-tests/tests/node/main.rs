@@ -16,6 +16,7 @@ mod limited_tokens;
 mod overrides;
 mod own_files;
 mod recovery;
+mod repairs;
 mod runaways;
 mod slow_files;
 mod stored_formats;

@@ -18,8 +18,8 @@ use crate::rewind::standstill;
 use crate::state::{Row, State, Table, Timer};
 use crate::{
     Catalog, CauseId, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId,
-    InstanceState, Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Reread,
-    Resumed, Share, Store, catalog, exchange, records, time,
+    InstanceState, Limits, Outcome, PortId, Publication, Published, Rejection, Repair, Repaired,
+    Reread, Resumed, Share, Store, catalog, exchange, records, time,
 };
 
 pub struct Engine {
@@ -188,19 +188,17 @@ impl Engine {
         self.transact(|state, _| suspension::terminate(state, id, cause))
     }
 
-    /// Returns why, if its first turn suspends it again.
+    /// Gives it its first turn too.
     pub fn resume_instance(
         &mut self,
         id: InstanceId,
         repair: &Repair,
-    ) -> Result<Option<String>, Rejection> {
-        self.transact(|state, _| steering::resume(state, id, repair))?;
+    ) -> Result<Repaired, Rejection> {
+        let repaired = self.transact(|state, _| steering::resume(state, id, repair))?;
         self.give_turn(id);
-        Ok(self
-            .instance_summary(id)
-            .ok()
-            .filter(|it| it.state == InstanceState::Suspended)
-            .map(|it| it.reason))
+        let again =
+            self.instance_summary(id).ok().filter(|it| it.state == InstanceState::Suspended);
+        Ok(Repaired { reason: again.map(|it| it.reason), ..repaired })
     }
 
     pub fn suspend_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {

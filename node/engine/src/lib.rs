@@ -42,7 +42,7 @@ pub use engine::Engine;
 pub use exchange::{Fence, Share, Shipment};
 pub use ids::{InstanceId, KeyId, PortId, SLOTS};
 pub use inspect::*;
-pub use instance::steering::Repair;
+pub use instance::repair::{Input, Repair, Repaired};
 pub use limits::Limits;
 pub use message_box::{
     Delivery, DeliveryId, Failure, FileClaim, FileContent, FileWatcher, Idempotency, Outcome,

@@ -6,7 +6,7 @@ use fermata_client::v1;
 
 use super::messages;
 use crate::connection::Connection;
-use crate::output::{Output, Table, clock_time, state_name};
+use crate::output::{Output, Table, clock_time, non_empty, state_name};
 
 #[derive(clap::Args)]
 pub(crate) struct Message {
@@ -27,20 +27,27 @@ impl Message {
         if self.body {
             output.bytes(&found.body)
         } else if self.connection.json {
-            found.copies.iter().try_for_each(|copy| output.json(&messages::to_json(copy)))
+            found.copies.iter().try_for_each(|copy| {
+                let mut object = messages::to_json(copy);
+                object["instance"] = non_empty(&copy.instance).into();
+                object["revision"] = non_empty(&found.revision).into();
+                output.json(&object)
+            })
         } else {
-            print(&found.copies, output)
+            print(&found, output)
         }
     }
 }
 
-fn print(copies: &[v1::Message], output: &mut Output) -> Result<()> {
+fn print(found: &v1::GetMessageResponse, output: &mut Output) -> Result<()> {
+    let copies = &found.copies;
     let message = copies.first().context("the node's answer holds no message")?;
     output.fields(&[
         ("Message", &message.id),
         ("Application", &message.application),
         ("Type", &message.r#type),
         ("Size", &ByteSize(message.size).to_string()),
+        ("Revision", &found.revision),
     ])?;
     for copy in copies {
         output.line("")?;

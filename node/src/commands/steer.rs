@@ -1,6 +1,5 @@
 //! `fermata resume`, `suspend` and `terminate`. One bad item does not stop the rest.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use fermata_client::v1::{
     InstanceState, ListInstancesRequest, ListMessagesRequest, MessageState, ResumeInstanceRequest,
+    ResumeInstanceResponse, ResumeMessageRequest,
 };
 use fermata_client::{Client, Code, Error, Listing};
 use futures::{StreamExt, TryStreamExt, future, stream};
@@ -48,13 +48,21 @@ pub(crate) struct Resume {
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     variables: Vec<(String, String)>,
 
+    /// The same, from a file: a message's body byte for byte, or a long value
+    #[arg(long = "set-file", value_name = "NAME=FILE", value_parser = setting)]
+    files: Vec<(String, String)>,
+
     /// Have an instance go on after the step at which it stopped
     #[arg(long)]
     skip: bool,
 
     /// Give a message this body first; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["variables", "skip", "all"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["variables", "files", "skip", "all"])]
     body: Option<PathBuf>,
+
+    /// Refuse if it has changed since `instance` or `message` showed this revision
+    #[arg(long, conflicts_with = "all")]
+    revision: Option<String>,
 
     #[command(flatten)]
     targets: Targets,
@@ -75,9 +83,16 @@ pub(crate) struct Terminate {
 }
 
 enum Verb {
-    Resume { variables: BTreeMap<String, String>, skip: bool, body: Option<Bytes> },
+    /// The request has no id.
+    Resume {
+        request: ResumeInstanceRequest,
+        body: Option<Bytes>,
+    },
     Suspend,
-    Terminate { compensate: bool, live: bool },
+    Terminate {
+        compensate: bool,
+        live: bool,
+    },
 }
 
 impl Resume {
@@ -88,8 +103,16 @@ impl Resume {
                 .with_context(|| format!("cannot read {}", path.display()))
         };
         let body = self.body.map(read).transpose()?.map(Bytes::from);
-        let verb =
-            Verb::Resume { variables: self.variables.into_iter().collect(), skip: self.skip, body };
+        let files =
+            self.files.into_iter().map(|(name, path)| Ok((name, read(path.into())?.into())));
+        let request = ResumeInstanceRequest {
+            variables: self.variables.into_iter().collect(),
+            bodies: files.collect::<Result<_>>()?,
+            skip: self.skip,
+            revision: self.revision.unwrap_or_default(),
+            ..Default::default()
+        };
+        let verb = Verb::Resume { request, body };
         self.targets.steer(&verb, ("resume", "resumed"), output).await
     }
 }
@@ -124,11 +147,11 @@ impl Targets {
         let (mut done, mut failures) = (0, 0);
         while let Some(id) = ids.try_next().await? {
             match verb.apply(&client, &id).await {
-                Ok(again) => {
+                Ok(outcome) => {
                     done += 1;
                     progress.inc(1);
-                    progress.suspend(|| self.tell(&id, result, &again, output))?;
-                    if !self.all && !again.is_empty() {
+                    progress.suspend(|| self.tell(&id, result, &outcome, output))?;
+                    if !self.all && !outcome.reason.is_empty() {
                         explain_version(&client, &id).await;
                     }
                 }
@@ -156,17 +179,30 @@ impl Targets {
         &self,
         id: &str,
         result: &str,
-        suspended_again: &str,
+        outcome: &ResumeInstanceResponse,
         output: &mut Output,
     ) -> Result<()> {
         if self.connection.json {
-            let reason = crate::output::non_empty(suspended_again);
-            return output.json(&json!({ "id": id, "result": result, "reason": reason }));
+            let reason = crate::output::non_empty(&outcome.reason);
+            let mut object = json!({ "id": id, "result": result, "reason": reason });
+            if !outcome.variables.is_empty() {
+                let set = outcome.variables.iter();
+                object["set"] = set
+                    .map(|it| json!({ "name": it.name, "type": it.r#type, "value": it.value }))
+                    .collect();
+                object["remarks"] = outcome.remarks.clone().into();
+            }
+            return output.json(&object);
         }
-        output.line(&match suspended_again {
+        output.line(&match outcome.reason.as_str() {
             "" => format!("{result} {id}"),
             reason => format!("{result} {id}, which was suspended again: {reason}"),
-        })
+        })?;
+        for it in &outcome.variables {
+            output.line(&format!("  set {} = {} ({})", it.name, it.value, it.r#type))?;
+        }
+        outcome.remarks.iter().for_each(|remark| report::remark(remark));
+        Ok(())
     }
 
     /// What `--all` stands for, oldest first. A list only moves on, so nothing comes twice.
@@ -232,7 +268,7 @@ fn kind_of(id: &str) -> Option<String> {
 
 impl Verb {
     fn repairs(&self) -> bool {
-        matches!(self, Self::Resume { variables, skip, .. } if *skip || !variables.is_empty())
+        matches!(self, Self::Resume { request: it, .. } if it.skip || !it.variables.is_empty() || !it.bodies.is_empty())
     }
 
     /// Whether a refusal can only mean that `id` has moved on since it was listed.
@@ -247,26 +283,24 @@ impl Verb {
         }
     }
 
-    /// Returns why it was suspended again at once, if it was.
-    async fn apply(&self, client: &Client, id: &str) -> Result<String> {
+    /// The answer to any other verb, or about a message, has at most a `reason`.
+    async fn apply(&self, client: &Client, id: &str) -> Result<ResumeInstanceResponse> {
         match (self, kind_of(id).as_deref()) {
             (Self::Resume { body: Some(_), .. }, Some("inst")) => {
-                bail!("--body is for a message; use --set")
+                bail!("--body is for a message; use --set or --set-file")
             }
-            (Self::Resume { variables, skip, .. }, Some("inst")) => {
-                let request = ResumeInstanceRequest {
-                    id: id.into(),
-                    variables: variables.clone(),
-                    skip: *skip,
-                    ..Default::default()
-                };
-                return Ok(client.resume_instance(request).await?.reason);
+            (Self::Resume { request, .. }, Some("inst")) => {
+                let request = ResumeInstanceRequest { id: id.into(), ..request.clone() };
+                return Ok(client.resume_instance(request).await?);
             }
             (_, Some("msg")) if self.repairs() => {
                 bail!("--set and --skip are for an instance; use --body")
             }
-            (Self::Resume { body, .. }, Some("msg")) => {
-                return Ok(client.resume_message(id, body.clone()).await?.reason);
+            (Self::Resume { request, body }, Some("msg")) => {
+                let (id, body, revision) = (id.into(), body.clone(), request.revision.clone());
+                let request = ResumeMessageRequest { id, body, revision, ..Default::default() };
+                let reason = client.resume_message_with(request).await?.reason;
+                return Ok(ResumeInstanceResponse { reason, ..Default::default() });
             }
             (Self::Suspend, Some("inst")) => client.suspend_instance(id).await?,
             (Self::Suspend, Some("msg")) => client.suspend_message(id).await?,
@@ -276,6 +310,6 @@ impl Verb {
             (Self::Terminate { .. }, Some("msg")) => client.terminate_message(id).await?,
             _ => bail!("an id starts with inst_ or msg_"),
         }
-        Ok(String::new())
+        Ok(ResumeInstanceResponse::default())
     }
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
@@ -92,7 +93,7 @@ class Client:
             request.page_token = page.next_page_token
 
     def get_message(self, id: str, *, with_body: bool = False) -> v1.GetMessageResponse:
-        """Each copy of a message and, if asked for, its body."""
+        """Each copy of a message, or each instance that holds it, and if asked for its body."""
         request = v1.GetMessageRequest(id=id, with_body=with_body)
         return self._call("MessageService/GetMessage", request, v1.GetMessageResponse)
 
@@ -101,12 +102,16 @@ class Client:
         request = v1.GetTrailRequest(id=id)
         return list(self._call("MessageService/GetTrail", request, v1.GetTrailResponse).hops)
 
-    def resume_message(self, id: str, *, body: bytes | str | None = None) -> str:
+    def resume_message(
+        self, id: str, *, body: bytes | str | None = None, revision: str = ""
+    ) -> str:
         """Routes or delivers each suspended copy again, with another `body` if one is given.
 
+        With the `revision` that `get_message` gave, it is refused if the body has since changed.
         Returns why it was suspended again at once, if it was. Never sent twice.
         """
-        request = v1.ResumeMessageRequest(id=id, body=None if body is None else encode(body))
+        content = None if body is None else encode(body)
+        request = v1.ResumeMessageRequest(id=id, body=content, revision=revision)
         method = "MessageService/ResumeMessage"
         return self._call_once(method, request, v1.ResumeMessageResponse).reason
 
@@ -140,9 +145,18 @@ class Client:
             request.page_token = page.next_page_token
 
     def get_instance(self, id: str) -> v1.GetInstanceResponse:
-        """An instance with its variables, what it waits for, and its history."""
+        """An instance with its variables, what it waits for, and its history.
+
+        A large variable is marked `truncated` or `text_omitted`; `get_variable` gives all of it.
+        """
         request = v1.GetInstanceRequest(id=id)
         return self._call("InstanceService/GetInstance", request, v1.GetInstanceResponse)
+
+    def get_variable(self, id: str, name: str) -> v1.Variable:
+        """All of one variable: its `value` as JSON or, of a message, its `text`."""
+        request = v1.GetInstanceRequest(id=id, variable=name)
+        found = self._call("InstanceService/GetInstance", request, v1.GetInstanceResponse)
+        return next(it for it in found.variables if it.name == name)
 
     def watch_instance(self, id: str) -> Iterator[v1.GetInstanceResponse]:
         """An instance as it is now, and again whenever it has changed, until it has ended.
@@ -164,13 +178,27 @@ class Client:
                     yield told
 
     def resume_instance(
-        self, id: str, *, variables: Mapping[str, str] | None = None, skip: bool = False
+        self,
+        id: str,
+        *,
+        variables: Mapping[str, object] | None = None,
+        skip: bool = False,
+        revision: str = "",
     ) -> str:
-        """Sets `variables`, each as JSON or plain text, and runs the failed step again or skips it.
+        """Sets `variables`, and runs the failed step again or skips it.
+
+        A `str` is read as `fermata resume --set` reads it, so "4" is a number and '"4"' a string.
+        `bytes` are a message's body, and any other value is sent as JSON. With the `revision` that
+        `get_instance` gave, it is refused if the instance has since changed.
 
         Returns why it was suspended again at once, if it was. Never sent twice.
         """
-        request = v1.ResumeInstanceRequest(id=id, variables=variables, skip=skip)
+        request = v1.ResumeInstanceRequest(id=id, skip=skip, revision=revision)
+        for name, value in (variables or {}).items():
+            if isinstance(value, bytes):
+                request.bodies[name] = value
+            else:
+                request.variables[name] = value if isinstance(value, str) else json.dumps(value)
         method = "InstanceService/ResumeInstance"
         return self._call_once(method, request, v1.ResumeInstanceResponse).reason
 

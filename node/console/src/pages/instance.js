@@ -5,8 +5,22 @@ import { formatted } from "../body.js";
 import { diagram, legend } from "../diagram.js";
 import { ask, attempt, checkbox, editor, notify, notifyResumed } from "../dialogs.js";
 import { h } from "../dom.js";
-import { badge, banner, button, card, empty, facts, heading, timeline } from "../parts.js";
-import { ago, applicationLink, counted, figure, href, linked, stateName } from "../words.js";
+import { askToEdit, save } from "../edits.js";
+import { badge, banner, button, card, empty, facts, heading, table, timeline } from "../parts.js";
+import {
+  ago,
+  applicationLink,
+  counted,
+  figure,
+  href,
+  hrefOf,
+  idLink,
+  linked,
+  stateName,
+} from "../words.js";
+
+/** Of a value that is cut anyway, the page shows no more than this. */
+const CUT_CHARS_MAX = 1024;
 
 /** @type {(visit: Visit) => Promise<Page>} */
 export async function instance({ subject: id, mayAct }) {
@@ -37,7 +51,7 @@ export async function instance({ subject: id, mayAct }) {
       `${counted(it.persistencePoints, "persistence point")} in ${counted(it.commits, "commit")}`,
     ],
   ]);
-  const values = facts(variables.map((it) => [it.name, h("pre", shown(it))]));
+  const values = facts(variables.map((it) => [it.name, [h("pre", shown(it)), omission(id, it)]]));
   const view = [
     heading([title, " ", badge(it.state)], about, mayAct && actions(detail, state)),
     it.reason &&
@@ -52,6 +66,7 @@ export async function instance({ subject: id, mayAct }) {
         "div.stack",
         card("Summary", summary),
         card("Variables", variables.length ? values : empty("It has none")),
+        detail.messages.length > 0 && card("Messages that it holds", held(detail)),
         card("Timeline", timeline(entries(history))),
       ),
     ),
@@ -69,10 +84,47 @@ function isJson(text) {
   }
 }
 
-/** @type {(variable: InstanceDetail["variables"][0]) => Content} */
-function shown({ value, text, format }) {
+/** @type {(variable: Variable) => Content} */
+function shown({ value, text, format, truncated }) {
+  if (truncated) return `${value.slice(0, CUT_CHARS_MAX).replace(/…$/, "")}…`;
   if (text !== undefined) return [h("span.muted", value), "\n", formatted(text, format)];
   return isJson(value) ? formatted(value, "json") : linked(value);
+}
+
+/** What is not shown of a variable, and the way to it. @type {(id: string, variable: Variable) => Content} */
+function omission(id, { name, type, truncated, textOmitted, size, messageId }) {
+  if (!truncated && !textOmitted) return false;
+  if (!type) {
+    const what = truncated ? "The rest of it" : "Its body";
+    return h("p.muted", `${what} was not kept when the instance ended.`);
+  }
+  const bytes = counted(size, "byte");
+  if (textOmitted) {
+    const link = h("a", { href: hrefOf(messageId) }, "Open the message");
+    return h("p.muted", `Its body of ${bytes} is not shown here. `, link);
+  }
+  const download = async () => {
+    const { variables } = await call("Instance/GetInstance", { id, variable: name });
+    const whole = variables.find((it) => it.name === name && !it.truncated);
+    if (!whole) throw new Error("The instance has ended, and the rest of it was not kept.");
+    save(`${name}.json`, whole.value);
+  };
+  const all = button("Download all of it", () => attempt(download));
+  return h("p.muted", `This is the start of about ${bytes}. `, all);
+}
+
+/** @type {(detail: InstanceDetail) => Content} */
+function held({ messages, messageCount }) {
+  const more = Number(messageCount) - messages.length;
+  return [
+    table(messages, (it) => it.id, {
+      Message: (it) => idLink(it.id),
+      Type: (it) => it.type,
+      Place: (it) => it.place,
+      "#Bytes": (it) => figure(it.size),
+    }),
+    more > 0 && h("p.foot", `And ${figure(more)} more.`),
+  ];
 }
 
 /** Its own orchestration, and those that it has called. @type {(detail: InstanceDetail) => Promise<Content>} */
@@ -126,7 +178,7 @@ function actions(detail, state) {
     );
     const title = `Skip ${step?.label ?? "the step"} in 1 instance?`;
     ask({ title, body, verb: "Skip and resume", isDestructive: true }, () =>
-      resume({ skip: true }),
+      resume({ skip: true, revision: detail.revision }),
     );
   };
   if (state === "completed" || state === "terminated") return false;
@@ -134,7 +186,8 @@ function actions(detail, state) {
     state === "suspended"
       ? [
           button("Resume", () => attempt(resume), "primary"),
-          detail.variables.length > 0 && button("Repair", () => repair(detail.variables, resume)),
+          detail.variables.length + detail.unsetVariables.length > 0 &&
+            button("Repair", () => repair(detail, step)),
           button("Skip", skip),
         ]
       : button("Suspend", () => attempt(suspend)),
@@ -142,20 +195,46 @@ function actions(detail, state) {
   ];
 }
 
-/** @type {(variables: InstanceDetail["variables"], resume: (changes: object) => Promise<void>) => void} */
-function repair(variables, resume) {
-  // Editing what has been cut, or holds times or messages, would change more than was meant.
-  const editors = variables.map(({ name, value, text }) =>
-    text !== undefined || isJson(value)
-      ? editor(name, text ?? value)
-      : editor(`${name}, which can only be replaced whole`, ""),
-  );
+/** Editing what has been cut or left out would change more than was meant. @type {(variable: Variable) => string | undefined} */
+function editable({ value, type, text, truncated }) {
+  const isWhole = !truncated && (isJson(value) || type === "timestamp" || type === "duration");
+  return text ?? (isWhole ? value : undefined);
+}
+
+/** @type {(detail: InstanceDetail, step?: Step) => void} */
+function repair({ instance: { id }, variables, unsetVariables, revision }, step) {
+  const editors = variables.map((it) => {
+    const text = editable(it);
+    const label = text === undefined ? `${it.name}, which can only be replaced whole` : it.name;
+    return { name: it.name, ...editor(label, text ?? "") };
+  });
+  const blanks = unsetVariables.map((name) => ({ name, ...editor(name, "") }));
   const advice =
-    "Only what you change is set. Write a value as JSON, and a message as its whole body.";
-  const body = [h("p.muted", advice), editors.map((it) => it.view)];
-  ask({ title: "Repair and resume", body, verb: "Resume" }, () => {
-    const changes = editors.map((it, at) => [variables[at].name, it.edited()]);
-    return resume({ variables: Object.fromEntries(changes) });
+    'Only what you change is set. Write a value as JSON, so that 4 is a number and "4" a string, and a message as its whole body.';
+  const body = [
+    h("p.muted", advice),
+    editors.map((it) => it.view),
+    blanks.length > 0 && h("p.muted", "These have no value yet:"),
+    blanks.map((it) => it.view),
+    step && checkbox("skip", `Skip ${step.label}, and go on with these values`),
+  ];
+  const reread = async () => {
+    const now = await call("Instance/GetInstance", { id });
+    const changed = now.variables.filter(
+      (it) => !variables.some((old) => old.name === it.name && old.value === it.value),
+    );
+    const view = changed.length
+      ? facts(changed.map((it) => [it.name, h("pre", shown(it))]))
+      : h("p", "No variable has changed.");
+    return now.instance.cause ? { revision: now.revision, view } : undefined;
+  };
+  askToEdit({ title: "Repair and resume", body, revision, reread }, async (form, revision) => {
+    const changes = Object.fromEntries([...editors, ...blanks].map((it) => [it.name, it.edited()]));
+    const request = { id, revision, variables: changes, skip: form.has("skip") };
+    const done = await call("Instance/ResumeInstance", request);
+    notifyResumed(id, done.reason);
+    for (const it of done.variables) notify(`Set ${it.name} = ${it.value} (${it.type})`, "plain");
+    for (const remark of done.remarks) notify(remark, "warn");
   });
 }
 

@@ -5,6 +5,7 @@ import { formatted, SHOWN_CHARS_MAX } from "../body.js";
 import { clauses } from "../causes.js";
 import { ask, attempt, chosenFile, editor, field, notify, notifyResumed } from "../dialogs.js";
 import { h } from "../dom.js";
+import { askToEdit, save } from "../edits.js";
 import { badge, banner, button, card, empty, facts, heading, table, timeline } from "../parts.js";
 import { ago, applicationLink, counted, href, idLink, linked } from "../words.js";
 
@@ -57,7 +58,7 @@ export async function message({ subject: id, query, mayAct }) {
     heading(
       title,
       [h("code", id), " in ", applicationLink(it.application)],
-      mayAct && actions(it, copies.length, text),
+      mayAct && !it.instance && actions(found),
     ),
     it.cause && diagnosis(it),
     card("Copies", copyTable(copies, it)),
@@ -95,12 +96,8 @@ async function find(id, cause) {
       copies.find((it) => it.cause && it.cause === cause) ??
       copies.find((it) => it.cause) ??
       copies[0];
-    if (Number(it.size) > READ_BYTES_MAX) return { ...found, it };
-    return {
-      ...(await call("Message/GetMessage", { id, cause: it.cause, withText: true })),
-      copies,
-      it,
-    };
+    const withText = Number(it.size) <= READ_BYTES_MAX;
+    return { ...(await call("Message/GetMessage", { id, cause: it.cause, withText })), copies, it };
   } catch (error) {
     if (isRefusal(error, 409)) return find(id, null);
     if (!isRefusal(error, 404)) throw error;
@@ -128,7 +125,7 @@ const copyTable = (copies, shown) =>
     Place: (it) => [
       it.cause && it !== shown
         ? h("a", { href: href("messages", it.id, { cause: it.cause }) }, it.place)
-        : it.place,
+        : linked(it.place),
       it.reason && !(it.cause && it === shown) && h("p.reason", it.reason),
     ],
     State: (it) => badge(it.state),
@@ -156,19 +153,14 @@ const origin = ({ application: app, sender, properties, size }, format) =>
 /** @type {(copy: Message, format: string) => Promise<void>} */
 async function download({ id, cause }, format) {
   const { body } = await call("Message/GetMessage", { id, cause, withBody: true });
-  // Under this type, no browser would show it as a page of this origin.
-  const url = URL.createObjectURL(
-    new Blob([fromBase64(body)], { type: "application/octet-stream" }),
-  );
-  h("a", {
-    href: url,
-    download: `${id}.${{ text: "txt", bytes: "bin" }[format] ?? (format || "bin")}`,
-  }).click();
-  URL.revokeObjectURL(url);
+  const extension = { text: "txt", bytes: "bin" }[format] ?? (format || "bin");
+  save(`${id}.${extension}`, fromBase64(body));
 }
 
-/** With its cause, an action reaches that copy alone, and only while it is so suspended. @type {(copy: Message, count: number, text?: string) => Content} */
-function actions({ id, cause, place }, count, text) {
+/** With its cause, an action reaches that copy alone, and only while it is so suspended. @type {(found: MessageDetail & {it: Message}) => Content} */
+function actions(found) {
+  const { id, cause, place } = found.it;
+  const count = found.copies.length;
   const resume = async (changes = {}) =>
     notifyResumed(id, (await call("Message/ResumeMessage", { id, cause, ...changes })).reason);
   const suspend = async () => {
@@ -190,20 +182,31 @@ function actions({ id, cause, place }, count, text) {
     cause
       ? [
           button("Resume", () => attempt(resume), "primary"),
-          button("Edit and resume", () => edit(text, resume)),
+          button("Edit and resume", () => edit(found, resume)),
         ]
       : button("Suspend", () => attempt(suspend)),
     button("Terminate", terminate, "danger"),
   ];
 }
 
-/** @type {(text: string | undefined, resume: (changes: object) => Promise<void>) => void} */
-function edit(text, resume) {
+/** @type {(found: MessageDetail & {it: Message}, resume: (changes: object) => Promise<void>) => void} */
+function edit({ it: { id, cause }, text, revision }, resume) {
   const own = text === undefined ? undefined : editor("Body", text);
   const upload = h("input", { type: "file", name: "file", required: !own });
   const body = [own?.view, field(own ? "Or a file" : "File", upload)];
-  ask({ title: "Edit and resume", body, verb: "Resume" }, async (form) => {
+  const reread = async () => {
+    const now = await find(id, cause);
+    if (now?.it.cause !== cause) return undefined;
+    const view = h("pre.body", formatted(now.text ?? "It cannot be shown here.", now.format));
+    return { revision: now.revision, view };
+  };
+  askToEdit({ title: "Edit and resume", body, revision, reread }, async (form, based) => {
     const file = chosenFile(form);
-    await resume(file ? { body: await toBase64(file) } : { text: own?.edited() });
+    // To replace another's edit, the text is sent even if it is as it first was.
+    const edited = own?.edited() ?? (based === revision ? undefined : text);
+    await resume({
+      revision: based,
+      ...(file ? { body: await toBase64(file) } : { text: edited }),
+    });
   });
 }

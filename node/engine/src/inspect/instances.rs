@@ -1,22 +1,21 @@
 //! Lists instances, and shows one with its variables, waits and history.
 
-use std::collections::BTreeMap;
-
-use fermata_language::{Action, Application, Document, Map, StepId};
+use fermata_language::{Action, Application, Map, MessageId, StepId};
 use jiff::Timestamp;
 
+use super::variables::{self, VariableView};
 use super::{Page, Paging, expect_known, page};
 use crate::engine::contain;
 use crate::ids::Id;
 use crate::instance::record::{Record, by_key};
-use crate::instance::{Actor, Frame, Phase, Progress, history};
+use crate::instance::{Actor, Frame, Phase, Progress, history, repair};
 use crate::message_box::copies;
 use crate::message_box::keys::{self, Key};
 use crate::records::{self, MessageCopy, Status};
 use crate::state::{Row, Rows, State, Table};
 use crate::{CauseId, Engine, InstanceId, KeyId, Rejection, time};
 
-const PREVIEW_CHARS_MAX: usize = 64 << 10;
+const MESSAGES_SHOWN_MAX: usize = 1_000;
 const WAITS_SHOWN_MAX: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,12 +56,22 @@ pub struct InstanceView {
 #[derive(Clone, Debug)]
 pub struct InstanceDetail {
     pub instance: InstanceView,
-    /// Each name with a preview of its value.
-    pub variables: Vec<(String, String)>,
-    /// By variable, those of its messages that are small.
-    pub bodies: BTreeMap<String, Document>,
+    pub variables: Vec<VariableView>,
+    pub unset_variables: Vec<String>,
+    /// The first of those that it holds, and how many they are in all.
+    pub messages: Vec<HeldView>,
+    pub message_count: usize,
     pub waits: Vec<WaitView>,
     pub history: Vec<EventView>,
+    pub revision: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct HeldView {
+    pub id: MessageId,
+    pub type_name: String,
+    pub size: u64,
+    pub place: String,
 }
 
 #[derive(Clone, Debug)]
@@ -127,7 +136,21 @@ impl Engine {
     }
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
-        contain(|| Ok(detail(self, Record::get(&self.state, id)?)))
+        contain(|| detail(self, Record::get(&self.state, id)?, None))
+    }
+
+    /// The same, with nothing of one variable cut or left out.
+    pub fn instance_with(
+        &self,
+        id: InstanceId,
+        variable: &str,
+    ) -> Result<InstanceDetail, Rejection> {
+        let found = contain(|| detail(self, Record::get(&self.state, id)?, Some(variable)))?;
+        let names = || found.variables.iter().map(|it| it.name.as_str());
+        if !names().any(|name| name == variable) {
+            return Err(Rejection::unknown("variable with a value named", variable, names()));
+        }
+        Ok(found)
     }
 
     /// What a claimant of a key waits for.
@@ -159,7 +182,11 @@ fn view(record: &records::Instance) -> InstanceView {
     }
 }
 
-fn detail(engine: &Engine, record: Record) -> InstanceDetail {
+fn detail(
+    engine: &Engine,
+    record: Record,
+    whole: Option<&str>,
+) -> Result<InstanceDetail, Rejection> {
     let (state, version) =
         (&engine.state, engine.version(&record.application, record.version).ok());
     let history = history::read(state, &record).into_iter().map(|(number, event)| EventView {
@@ -172,16 +199,18 @@ fn detail(engine: &Engine, record: Record) -> InstanceDetail {
             .map(|(it, step)| step_view(&it.application, StepId(step))),
         detail: event.detail,
     });
-    let ended = record.final_variables.iter().map(|it| (it.name.clone(), it.preview.clone()));
     let mut detail = InstanceDetail {
         instance: view(&record),
-        variables: ended.collect(),
-        bodies: BTreeMap::new(),
+        variables: record.final_variables.iter().map(variables::ended).collect(),
+        unset_variables: Vec::new(),
+        messages: Vec::new(),
+        message_count: 0,
+        revision: record.revision(),
         waits: Vec::new(),
         history: history.collect(),
     };
     if !record.status().has_ended()
-        && let Ok(actor) = contain(|| Actor::hydrate(state, record))
+        && let Ok(mut actor) = contain(|| Actor::hydrate(state, record))
     {
         // An iteration's or a call's are shown too, and hide any of the same name outside it. Those
         // around a step that has failed come last.
@@ -189,23 +218,29 @@ fn detail(engine: &Engine, record: Record) -> InstanceDetail {
         let root = &actor.snapshot.root;
         let failed = std::iter::successors(Some(root), |frame| frame.inner.iter().find(has_failed));
         let locals = root.walk().chain(failed.skip(1)).filter_map(|frame| frame.locals.as_ref());
-        let variables: Map = locals
+        let values: Map = locals
             .flat_map(|it| it.variables.iter())
             .map(|(name, it)| (name.clone(), it.clone()))
             .collect();
-        detail.variables = variables
-            .iter()
-            .map(|(name, it)| (name.to_string(), it.preview(PREVIEW_CHARS_MAX)))
-            .collect();
-        let bodies = variables.iter().filter_map(|(name, value)| {
-            let body = Some(value.as_message()?.body()).filter(|it| it.size() <= PREVIEW_CHARS_MAX);
-            Some((name.to_string(), body?.document().ok()?))
+        let shown = values.iter().map(|(name, value)| match whole == Some(name) {
+            true => variables::whole(name, value),
+            false => Ok(variables::shown(name, value)),
         });
-        detail.bodies = bodies.collect();
+        detail.variables = shown.collect::<Result<_, _>>()?;
+        let messages = actor.snapshot.messages();
+        detail.message_count = messages.len();
+        let held = messages.into_iter().take(MESSAGES_SHOWN_MAX).map(|(it, holding)| HeldView {
+            id: it.id(),
+            type_name: it.type_name().to_string(),
+            size: it.body().size() as u64,
+            place: holding.to_string(),
+        });
+        detail.messages = held.collect();
         let waits = actor.snapshot.root.walk().filter_map(|frame| wait(state, &actor, frame));
         detail.waits = waits.take(WAITS_SHOWN_MAX).collect();
+        detail.unset_variables = repair::unset_variables(&mut actor);
     }
-    detail
+    Ok(detail)
 }
 
 fn step_view(application: &Application, id: StepId) -> StepView {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{Body, MessageId};
+use fermata_language::{Body, Message, MessageId};
 use jiff::Timestamp;
 
 use super::{Page, Paging, expect_known, page};
 use crate::engine::contain;
 use crate::ids::Id;
+use crate::instance::record::Record;
+use crate::instance::{Actor, holders};
 use crate::message_box::keys::{self, Key};
 use crate::message_box::outbound::lanes;
 use crate::message_box::{copies, mailbox, suspension, trail};
@@ -16,6 +18,8 @@ use crate::state::{Row, Rows, State, Table};
 use crate::{CauseId, Engine, InstanceId, PortId, Rejection, time};
 
 const BLOCKERS_MAX: usize = 5;
+const HOLDERS_MAX: usize = 20;
+/// In a list.
 const PROPERTY_CHARS_MAX: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +27,7 @@ pub enum MessageState {
     Held,
     Queued,
     Suspended,
+    InInstance,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,6 +58,8 @@ pub struct MessageView {
     pub cause: Option<CauseId>,
     pub failed_attempts: u32,
     pub next_attempt_at: Option<Timestamp>,
+    /// The one that holds it, if it is in no mailbox or queue.
+    pub instance: Option<InstanceId>,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +84,7 @@ impl Engine {
             let fits = query.application.as_ref().is_none_or(|name| applications.contains(&name))
                 && query.cause.is_none_or(|id| copy.cause().is_some_and(|it| it.id() == id));
             let message = (fits && copy.original().is_none()).then(|| view(state, &copy))?;
+            let message = MessageView { properties: shortened(message.properties), ..message };
             query.state.is_none_or(|state| state == message.state).then_some(message)
         };
         if let Some(key) = &query.key {
@@ -114,6 +122,47 @@ impl Engine {
                 own.map(|it| view(state, it)).collect(),
                 state.bodies.load(&copies[0].message.body),
             ))
+        })
+    }
+
+    /// A few of the instances of these applications, or with none of all, that hold a message, with the body
+    /// that the first has.
+    pub fn held_message(
+        &self,
+        id: MessageId,
+        applications: &[String],
+    ) -> Result<(Vec<MessageView>, Body), Rejection> {
+        let state = &self.state;
+        let holding = |instance| {
+            let record = Record::get(state, instance).ok().filter(|it| !it.status().has_ended());
+            let record = record
+                .filter(|it| applications.is_empty() || applications.contains(&it.application))?;
+            let Actor { record, snapshot, .. } = contain(|| Actor::hydrate(state, record)).ok()?;
+            let (message, holding) = snapshot.messages().into_iter().find(|it| it.0.id() == id)?;
+            let view = MessageView {
+                id,
+                application: message.application().to_string(),
+                owner: record.application.clone(),
+                type_name: message.type_name().to_string(),
+                state: MessageState::InInstance,
+                reason: String::new(),
+                place: format!("instance {instance}, {holding}"),
+                properties: properties(&message),
+                size: message.body().size() as u64,
+                since: time::timestamp(record.updated_at),
+                sender: None,
+                cause: None,
+                failed_attempts: 0,
+                next_attempt_at: None,
+                instance: Some(instance),
+            };
+            Some((view, message.body().clone()))
+        };
+        contain(|| {
+            let found = holders::of(state, id).into_iter().filter_map(holding);
+            let (views, bodies): (_, Vec<_>) = found.take(HOLDERS_MAX).unzip();
+            let none = || Rejection::NotFound(format!("no instance holds {id}"));
+            Ok((views, bodies.into_iter().next().ok_or_else(none)?))
         })
     }
 
@@ -175,10 +224,6 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         Place::Suspended(it) => (MessageState::Suspended, it.reason.as_str()),
     };
     let message = copy.parcel(state).message;
-    let properties = message.properties().iter().map(|(name, value)| {
-        let text = value.to_text().unwrap_or_default();
-        (name.to_string(), text.chars().take(PROPERTY_CHARS_MAX).collect())
-    });
     MessageView {
         id: message.id(),
         application: copy.message.application.clone(),
@@ -187,12 +232,27 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         state: message_state,
         reason: reason.into(),
         place: copy.place_name(state),
-        properties: properties.collect(),
+        properties: properties(&message),
         size: copy.message.body.size,
         since: time::timestamp(copy.since),
         sender: copy.provenance.sender.map(InstanceId),
         cause: copy.cause().map(|it| it.id()),
         failed_attempts: copy.delivery().map_or(0, |it| it.failures),
         next_attempt_at: copy.delivery().and_then(|it| it.retry_at).map(time::timestamp),
+        instance: None,
     }
+}
+
+fn properties(message: &Message) -> Vec<(String, String)> {
+    let all = message.properties().iter();
+    all.map(|(name, it)| (name.to_string(), it.to_text().unwrap_or_default().to_string())).collect()
+}
+
+fn shortened(mut properties: Vec<(String, String)>) -> Vec<(String, String)> {
+    for (_, value) in &mut properties {
+        if let Some((end, _)) = value.char_indices().nth(PROPERTY_CHARS_MAX) {
+            *value = format!("{}…", &value[..end]);
+        }
+    }
+    properties
 }

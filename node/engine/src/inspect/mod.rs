@@ -3,6 +3,8 @@
 mod causes;
 mod instances;
 mod messages;
+mod revisions;
+pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,9 +13,12 @@ use bytes::Bytes;
 
 pub use self::causes::CauseView;
 pub use self::instances::{
-    EventView, InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView, WaitView,
+    EventView, HeldView, InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView,
+    WaitView,
 };
 pub use self::messages::{HopView, MessageQuery, MessageState, MessageView};
+pub use self::revisions::body_revision;
+pub use self::variables::VariableView;
 use crate::engine::contain;
 use crate::state::{Row, State, Table, Use};
 use crate::{Counts, Engine, PortId, Rejection, Version, catalog};

@@ -7,7 +7,7 @@ use prost::Message as _;
 
 use super::parts::Parts;
 use super::record::Record;
-use super::{Frame, Locals, snapshot};
+use super::{Frame, Locals, holders, snapshot};
 use crate::state::{Cache, Rows, State};
 use crate::{InstanceId, Limits, Rejection, Version};
 
@@ -65,7 +65,9 @@ impl Actor {
 
     /// Writes what has changed: the record, and the large values that are new or have grown.
     pub(super) fn save(&mut self, state: &mut State) {
-        let (stored, bodies) = snapshot::write(state, &mut self.parts, &self.snapshot);
+        let (stored, bodies) =
+            snapshot::write(state, self.record.id, &mut self.parts, &self.snapshot);
+        holders::index(state, &mut self.record, &stored);
         state.bodies.release(std::mem::replace(&mut self.record.bodies, bodies));
         self.record.parts = self.parts.ids();
         self.record.snapshot = stored.encode_to_vec().into();

@@ -7,7 +7,9 @@ use fermata_language::{Map, Orchestration, StepId};
 
 use super::actor::Snapshot;
 use super::record::Record;
-use super::{Activation, Actor, Actors, Frame, HeldKey, Locals, Owner, Turn, history, parts};
+use super::{
+    Activation, Actor, Actors, Frame, HeldKey, Locals, Owner, Turn, history, holders, parts,
+};
 use crate::ids::Id;
 use crate::message_box::keys::{self, Key};
 use crate::message_box::outbound::answers;
@@ -277,6 +279,7 @@ pub(super) fn finish(
     }
     state.bodies.release(std::mem::take(&mut record.bodies));
     record.snapshot.clear();
+    holders::index(state, record, &records::Snapshot::default());
     record.descent = records::Descent::default();
     (record.wake_at, record.ending) = (None, None);
     record.set_status(status);

@@ -6,6 +6,7 @@
 mod actor;
 mod frame;
 pub(crate) mod history;
+pub(crate) mod holders;
 mod horizon;
 mod lifecycle;
 mod lineage;
@@ -13,10 +14,13 @@ mod locals;
 mod outgoing;
 mod parts;
 pub(crate) mod record;
+pub(crate) mod repair;
 mod snapshot;
 pub(crate) mod steering;
+mod supply;
 mod transforms;
 mod turn;
+mod typed;
 
 pub(crate) use self::actor::{Activation, Actor, Actors};
 pub(crate) use self::frame::{Frame, Phase, Progress};

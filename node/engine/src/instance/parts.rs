@@ -6,8 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use fermata_language::{Map, NodeItems, Nodes, Value};
 
+use super::holders;
 use crate::ids::Id;
 use crate::records::{self, Token, token::Kind};
 use crate::state::values::{Reader, Writer};
@@ -28,10 +30,14 @@ fn segments(part: Id) -> Row {
     Row::new(Table::Part).id(part)
 }
 
+pub(super) fn read_segments(state: &State, part: Id) -> Vec<(Bytes, records::Segment)> {
+    state.rows.all(&segments(part))
+}
+
 impl Parts {
     pub(super) fn load(state: &State, ids: &[Id]) -> Self {
         let load = |id: &Id| {
-            let rows = state.rows.all::<records::Segment>(&segments(*id));
+            let rows = read_segments(state, *id);
             let values = rows.iter().map(|(_, it)| Reader::new(state).value(&it.tokens));
             let whole = values.reduce(|whole, more| match (whole, more) {
                 (Value::List(whole), Value::List(more)) => Value::List(whole.concat(&more)),
@@ -48,7 +54,8 @@ impl Parts {
 }
 
 pub(super) fn delete(state: &mut State, part: Id) {
-    for (key, segment) in state.rows.all::<records::Segment>(&segments(part)) {
+    for (key, segment) in read_segments(state, part) {
+        holders::forget_part(state, part, &segment.tokens);
         state.bodies.release(segment.bodies);
         state.rows.delete(Row::from(&key));
     }
@@ -57,13 +64,14 @@ pub(super) fn delete(state: &mut State, part: Id) {
 /// Writes all the values of one snapshot.
 pub(super) struct PartWriter<'a> {
     inline: Writer<'a>,
+    instance: Id,
     parts: &'a mut Parts,
     used: BTreeSet<Id>,
 }
 
 impl<'a> PartWriter<'a> {
-    pub(super) fn new(state: &'a mut State, parts: &'a mut Parts) -> Self {
-        Self { inline: Writer::new(state), parts, used: BTreeSet::new() }
+    pub(super) fn new(state: &'a mut State, instance: Id, parts: &'a mut Parts) -> Self {
+        Self { inline: Writer::new(state), instance, parts, used: BTreeSet::new() }
     }
 
     pub(super) fn value(&mut self, value: &Value) -> Vec<Token> {
@@ -115,22 +123,23 @@ impl<'a> PartWriter<'a> {
                 && list.extends(before)
             {
                 let added = Value::List(list.iter_from(before.len()).cloned().collect());
-                write_segment(state, *id, before.len(), &added);
+                write_segment(state, self.instance, *id, before.len(), &added);
                 *stored = value.clone();
                 return *id;
             }
         }
         let id = state.new_id();
-        write_segment(state, id, 0, value);
+        write_segment(state, self.instance, id, 0, value);
         self.parts.0.insert(id, value.clone());
         id
     }
 }
 
-fn write_segment(state: &mut State, part: Id, first_item: usize, value: &Value) {
+fn write_segment(state: &mut State, instance: Id, part: Id, first_item: usize, value: &Value) {
     let (mut writer, mut tokens) = (Writer::new(state), Vec::new());
     writer.write(None, value, &mut tokens);
     let segment = records::Segment { tokens, bodies: writer.bodies };
+    holders::index_part(state, instance, part, &segment.tokens);
     state.rows.create(segments(part).number(first_item as u64), &segment);
 }
 

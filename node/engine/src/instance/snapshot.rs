@@ -16,10 +16,11 @@ use crate::state::values::Reader;
 /// Returns the record, and the bodies that it refers to.
 pub(super) fn write(
     state: &mut State,
+    instance: Id,
     parts: &mut Parts,
     snapshot: &Snapshot,
 ) -> (records::Snapshot, Vec<Id>) {
-    let mut writer = PartWriter::new(state, parts);
+    let mut writer = PartWriter::new(state, instance, parts);
     let stored = records::Snapshot {
         frames: snapshot.root.walk().map(|frame| write_frame(&mut writer, frame)).collect(),
         begun: snapshot.has_begun,

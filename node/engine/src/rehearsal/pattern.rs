@@ -233,7 +233,10 @@ impl Stage {
             (
                 "variables",
                 Value::Map(
-                    variables.iter().map(|(name, it)| (name.as_str().into(), parsed(it))).collect(),
+                    variables
+                        .iter()
+                        .map(|it| (it.name.as_str().into(), parsed(&it.value)))
+                        .collect(),
                 ),
             ),
             (

@@ -10,8 +10,8 @@ use jiff::SignedDuration;
 
 use super::{Props, Seen, Stage, pattern};
 use crate::{
-    Idempotency, InstanceId, InstanceState, Limits, MessageState, PortId, Publication, Repair,
-    Resumed,
+    Idempotency, Input, InstanceId, InstanceState, Limits, MessageState, PortId, Publication,
+    Repair, Resumed,
 };
 
 pub(super) struct Player<'a> {
@@ -80,13 +80,11 @@ impl<'a> Player<'a> {
                 Ok(())
             }
             CueAction::Resume { target, variables, skip, content } => {
-                let typed = |(name, value): (&Name, &Value)| {
-                    Ok((name.to_string(), value.to_text().map_err(text)?.to_string()))
+                let given = |(name, value): (&Name, &Value)| {
+                    (name.to_string(), Input::Value(value.clone()))
                 };
-                let repair = Repair {
-                    variables: variables.iter().map(typed).collect::<Result<_, String>>()?,
-                    skip: *skip,
-                };
+                let repair =
+                    Repair { variables: variables.iter().map(given).collect(), skip: *skip };
                 self.targets(target, &[true])?
                     .into_iter()
                     .try_for_each(|it| self.resume(it, &repair, content.as_ref()))
@@ -215,7 +213,9 @@ impl<'a> Player<'a> {
         content: Option<&Content>,
     ) -> Result<(), String> {
         match target {
-            Target::Instance(id) => self.stage.engine.resume_instance(id, repair),
+            Target::Instance(id) => {
+                self.stage.engine.resume_instance(id, repair).map(|it| it.reason)
+            }
             Target::Message(id, type_name) => {
                 let body = content
                     .map(|it| self.payload(it, &self.application, Some(&type_name)))

@@ -54,6 +54,8 @@ pub(crate) struct State {
     pub(crate) last_sequence: u64,
     pub(crate) salts: records::Salts,
     pub(crate) rewind: Rewind,
+    /// The instances from this one on may not be indexed by the messages that they hold.
+    pub(crate) unindexed: Option<Id>,
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
     /// Deliveries as they are stored, which are about to be read again.
@@ -97,7 +99,10 @@ impl State {
         seed: [u8; 32],
     ) -> Self {
         let rows = Rows::new(store.clone());
-        let clock: records::Clock = rows.get(&Row::new(Table::Clock)).unwrap_or_default();
+        let clock: Option<records::Clock> = rows.get(&Row::new(Table::Clock));
+        let unindexed =
+            clock.as_ref().filter(|it| !it.has_indexed_holders()).map(|_| Id::default());
+        let clock = clock.unwrap_or_default();
         Self {
             share,
             shipping: Shipping::new(share),
@@ -105,6 +110,7 @@ impl State {
             now: clock.now,
             turned: HashSet::new(),
             last_sequence: clock.last_sequence,
+            unindexed,
             ids: Ids::new(clock.last_id, seed),
             settled_id: clock.last_id,
             salts: records::Salts::default(),
@@ -217,6 +223,7 @@ impl State {
                 last_id: self.ids.last(),
                 era: self.share.era,
                 last_sequence: self.last_sequence,
+                has_indexed_holders: Some(self.unindexed.is_none()),
             };
             self.rows.put(Row::new(Table::Clock), &clock);
         }

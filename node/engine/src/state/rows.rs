@@ -51,7 +51,8 @@ pub(crate) enum Table {
     Instance = 17,
     /// instance → nothing
     SuspendedInstance = 18,
-    /// hash of a correlation value, instance → nothing
+    /// hash of a correlation value, instance → nothing. Also, for the messages that instances hold:
+    /// message, instance → nothing; and message, part → the instance's `Id`.
     InstanceByKey = 19,
     /// part, index of its first item → `Segment`
     Part = 20,

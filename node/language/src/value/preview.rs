@@ -83,8 +83,19 @@ impl Preview {
         }
     }
 
+    /// As JSON, with an escape for whatever cannot be seen.
     fn quoted(&mut self, text: &str) -> fmt::Result {
-        write!(self, "{:?}", shorten(text, self.room))
+        self.write_str("\"")?;
+        for character in text.chars() {
+            match (character, character.escape_debug()) {
+                ('\'', _) => self.write_char(character)?,
+                ('"' | '\\' | '\n' | '\r' | '\t', escape) => write!(self, "{escape}")?,
+                (_, escape) if escape.len() == 1 => self.write_char(character)?,
+                _ => (character.encode_utf16(&mut [0; 2]).iter())
+                    .try_for_each(|unit| write!(self, "\\u{unit:04x}"))?,
+            }
+        }
+        self.write_str("\"")
     }
 
     fn each<T>(

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use fermata_engine::{
-    Engine, InstanceDetail, InstanceQuery, InstanceState, InstanceView, KeyId, Repair, StepView,
-    Subject,
+    Engine, Input, InstanceDetail, InstanceQuery, InstanceState, InstanceView, KeyId, Repair,
+    StepView, Subject, VariableView,
 };
 use fermata_proto::v1;
 
@@ -44,7 +44,11 @@ impl Call for v1::GetInstanceRequest {
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (id, cluster) = (parse_id(&self.id)?, &leader.cluster);
-        let mut found = leader.command(move |engine| engine.instance(id)).await?;
+        let get = move |engine: &mut Engine| match given(self.variable) {
+            Some(variable) => engine.instance_with(id, &variable),
+            None => engine.instance(id),
+        };
+        let mut found = leader.command(get).await?;
         for wait in &mut found.waits {
             let Some(key) = wait.foreign_key else { continue };
             let ask = peer::DescribeClaim { key_high: (key.0 >> 64) as u64, key_low: key.0 as u64 };
@@ -70,14 +74,24 @@ impl Action for v1::ResumeInstanceRequest {
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
-        let repair = Repair { variables: self.variables.into_iter().collect(), skip: self.skip };
+        if let Some(name) = self.bodies.keys().find(|name| self.variables.contains_key(*name)) {
+            return Err(Refusal::bad_request(format!("give {name:?} a value or a body, not both")));
+        }
+        let texts = self.variables.into_iter().map(|(name, text)| (name, Input::Text(text)));
+        let bodies = self.bodies.into_iter().map(|(name, bytes)| (name, Input::Bytes(bytes)));
+        let repair = Repair { variables: texts.chain(bodies).collect(), skip: self.skip };
         let action = if repair.skip || !repair.variables.is_empty() { "repair" } else { "resume" };
         let resume = move |it: &mut Engine| {
+            it.expect_instance_revision(id, given(self.revision).as_deref())?;
             it.expect_cause(id, cause)?;
             it.resume_instance(id, &repair)
         };
-        let reason = leader.act(by, action, Subject::Instance(id), resume).await?;
-        Ok(v1::ResumeInstanceResponse { reason: reason.unwrap_or_default() })
+        let repaired = leader.act(by, action, Subject::Instance(id), resume).await?;
+        Ok(v1::ResumeInstanceResponse {
+            reason: repaired.reason.unwrap_or_default(),
+            variables: repaired.variables.into_iter().map(variable).collect(),
+            remarks: repaired.remarks,
+        })
     }
 }
 
@@ -122,12 +136,28 @@ fn instance(view: InstanceView) -> v1::Instance {
     }
 }
 
+fn variable(view: VariableView) -> v1::Variable {
+    let text = view.body.and_then(|it| it.text());
+    v1::Variable {
+        name: view.name,
+        value: view.value,
+        r#type: view.type_name.into(),
+        truncated: view.is_cut,
+        size: view.size,
+        message_id: view.message.map(|id| id.to_string()).unwrap_or_default(),
+        format: view.format.into(),
+        text_omitted: view.message.is_some() && text.is_none(),
+        text,
+    }
+}
+
 fn detail(detail: InstanceDetail) -> v1::GetInstanceResponse {
     let step = |StepView { id, label, location }| v1::Step { id, label, location };
-    let variables = detail.variables.into_iter().map(|(name, value)| {
-        let body = detail.bodies.get(&name);
-        let format = body.map_or("", |it| it.format().name()).into();
-        v1::Variable { name, value, format, text: body.and_then(|it| it.text()) }
+    let messages = detail.messages.into_iter().map(|it| v1::HeldMessage {
+        id: it.id.to_string(),
+        r#type: it.type_name,
+        size: it.size,
+        place: it.place,
     });
     let waits = detail.waits.into_iter().map(|wait| v1::Wait {
         step: Some(step(wait.step)),
@@ -143,7 +173,11 @@ fn detail(detail: InstanceDetail) -> v1::GetInstanceResponse {
     });
     v1::GetInstanceResponse {
         instance: Some(instance(detail.instance)),
-        variables: variables.collect(),
+        variables: detail.variables.into_iter().map(variable).collect(),
+        unset_variables: detail.unset_variables,
+        messages: messages.collect(),
+        message_count: detail.message_count as u64,
+        revision: detail.revision,
         waits: waits.collect(),
         history: history.collect(),
     }

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use fermata_engine::{Engine, HopView, MessageQuery, MessageState, MessageView, Resumed, Subject};
+use fermata_engine::{
+    Engine, HopView, MessageQuery, MessageState, MessageView, Resumed, Subject, body_revision,
+};
 use fermata_proto::v1;
 
 use super::pages::{pack, paging};
@@ -10,10 +12,11 @@ use crate::partition::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
 
-const STATES: [(MessageState, v1::MessageState); 3] = [
+const STATES: [(MessageState, v1::MessageState); 4] = [
     (MessageState::Held, v1::MessageState::Held),
     (MessageState::Queued, v1::MessageState::Queued),
     (MessageState::Suspended, v1::MessageState::Suspended),
+    (MessageState::InInstance, v1::MessageState::InInstance),
 ];
 
 impl Call for v1::ListMessagesRequest {
@@ -37,20 +40,27 @@ impl Call for peer::GetMessage {
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let request = self.request.unwrap_or_default();
         let (id, cause) = (parse_id(&request.id)?, parse_cause(&request.cause)?);
+        while self.in_instances && leader.command(Engine::index_holders).await? {}
         let get = move |engine: &mut Engine| {
-            let (copies, body) = engine.message(id, cause, &self.applications)?;
-            Ok((
-                copies,
-                (request.with_body || request.with_text).then(|| body.document()).transpose()?,
-            ))
+            let (copies, body) = match self.in_instances {
+                true => engine.held_message(id, &self.applications)?,
+                false => engine.message(id, cause, &self.applications)?,
+            };
+            let is_editable = copies.first().is_some_and(|it| it.cause.is_some());
+            let is_read = request.with_body || request.with_text || is_editable;
+            Ok((copies, is_read.then(|| body.document()).transpose()?))
         };
         let (copies, body) = leader.command(get).await?;
         let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
+        let is_editable = copies.first().is_some_and(|it| it.cause.is_some());
         Ok(v1::GetMessageResponse {
+            revision: asked(is_editable).map(body_revision).unwrap_or_default(),
             copies: copies.into_iter().map(message).collect(),
             body: asked(request.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
             text: asked(request.with_text).and_then(|it| it.text()),
-            format: body.map_or("", |it| it.format().name()).into(),
+            format: asked(request.with_body || request.with_text)
+                .map_or("", |it| it.format().name())
+                .into(),
         })
     }
 }
@@ -88,7 +98,10 @@ impl Action for v1::ResumeMessageRequest {
             (body, None) => body,
         };
         let action = if body.is_some() { "repair" } else { "resume" };
-        let resume = move |it: &mut Engine| it.resume_message(id, body.as_ref(), cause);
+        let resume = move |it: &mut Engine| {
+            it.expect_editable(id, cause, given(self.revision).as_deref(), body.is_some())?;
+            it.resume_message(id, body.as_ref(), cause)
+        };
         let reason = match leader.act(by, action, Subject::Message(id), resume).await? {
             Resumed::Done(reason) => reason,
             Resumed::Unread(unread) => {
@@ -137,6 +150,7 @@ fn message(view: MessageView) -> v1::Message {
         since: timestamp(view.since),
         sender: view.sender.map(|id| id.to_string()).unwrap_or_default(),
         cause: view.cause.map(|id| id.to_string()).unwrap_or_default(),
+        instance: view.instance.map(|id| id.to_string()).unwrap_or_default(),
         failed_attempts: view.failed_attempts,
         next_attempt_at: view.next_attempt_at.and_then(timestamp),
     }

@@ -24,7 +24,8 @@ impl Api {
     }
 
     async fn look(&self, caller: &Caller, id: &str) -> Answer<v1::GetInstanceResponse> {
-        let found = self.call_instance(id, v1::GetInstanceRequest { id: id.into() }).await?;
+        let request = v1::GetInstanceRequest { id: id.into(), ..Default::default() };
+        let found = self.call_instance(id, request).await?;
         found.get_ref().instance.iter().try_for_each(|it| caller.expect(&it.application))?;
         Ok(found)
     }
@@ -100,7 +101,14 @@ impl InstanceService for Api {
         request: Request<v1::GetInstanceRequest>,
     ) -> Answer<v1::GetInstanceResponse> {
         let (caller, request) = open(request);
-        self.look(&caller, &request.id).await
+        if request.variable.is_empty() {
+            return self.look(&caller, &request.id).await;
+        }
+        // The refusal of a misspelt variable names another.
+        if caller.applications.is_some() {
+            self.look(&caller, &request.id).await?;
+        }
+        self.call_instance(&request.id.clone(), request).await
     }
 
     async fn resume_instance(

@@ -10,7 +10,7 @@ use super::{Answer, answer, open};
 use crate::api::{Api, http};
 use crate::calls::{Action, given, merge_pages};
 use crate::peer;
-use crate::refusal::Refusal;
+use crate::refusal::{Kind, Refusal};
 use crate::security::Caller;
 
 /// Keeps the copies at the caller's own subscriptions.
@@ -21,7 +21,7 @@ fn keep_own(caller: &Caller, copies: &mut Vec<v1::Message>) {
 
 fn ask(caller: &Caller, request: v1::GetMessageRequest) -> peer::GetMessage {
     let applications = caller.applications.clone().unwrap_or_default();
-    peer::GetMessage { request: Some(request), applications }
+    peer::GetMessage { request: Some(request), applications, in_instances: false }
 }
 
 impl Api {
@@ -36,6 +36,29 @@ impl Api {
         let found = self.call_any(ask(caller, request)).await?;
         found.iter().flat_map(|(_, it)| &it.copies).try_for_each(|it| caller.expect(&it.owner))?;
         Ok(found)
+    }
+
+    /// What all partitions have of a message that the caller may see.
+    async fn find(
+        &self,
+        caller: &Caller,
+        ask: peer::GetMessage,
+    ) -> Result<v1::GetMessageResponse, Refusal> {
+        let (mut parts, mut whole) = (self.call_any(ask).await?, v1::GetMessageResponse::default());
+        if caller.applications.is_some() {
+            parts.iter_mut().for_each(|(_, part)| keep_own(caller, &mut part.copies));
+            parts.retain(|(_, part)| !part.copies.is_empty());
+        }
+        // The last one's body is kept.
+        parts.sort_by_key(|(_, part)| part.copies.iter().any(|copy| !copy.cause.is_empty()));
+        for (_, part) in parts {
+            whole.copies.extend(part.copies);
+            whole = v1::GetMessageResponse { copies: whole.copies, ..part };
+        }
+        if whole.copies.is_empty() && caller.applications.is_some() {
+            return Err(caller.is_limited());
+        }
+        Ok(whole)
     }
 
     async fn steer_copies<A: Action>(
@@ -90,22 +113,17 @@ impl MessageService for Api {
         &self,
         request: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
-        let ((caller, request), mut whole) = (open(request), v1::GetMessageResponse::default());
-        let mut parts = self.call_any(ask(&caller, request)).await?;
-        if caller.applications.is_some() {
-            parts.iter_mut().for_each(|(_, part)| keep_own(&caller, &mut part.copies));
-            parts.retain(|(_, part)| !part.copies.is_empty());
+        let (caller, request) = open(request);
+        let (may_be_held, ask) = (request.cause.is_empty(), ask(&caller, request));
+        match self.find(&caller, ask.clone()).await {
+            Err(refusal)
+                if may_be_held && matches!(refusal.kind(), Kind::NotFound | Kind::Forbidden) =>
+            {
+                let held = self.find(&caller, peer::GetMessage { in_instances: true, ..ask }).await;
+                answer(held.map_err(|it| if it.kind() == Kind::NotFound { refusal } else { it })?)
+            }
+            found => answer(found?),
         }
-        // The last one's body is kept.
-        parts.sort_by_key(|(_, part)| part.copies.iter().any(|copy| !copy.cause.is_empty()));
-        for (_, part) in parts {
-            whole.copies.extend(part.copies);
-            (whole.body, whole.text, whole.format) = (part.body, part.text, part.format);
-        }
-        if whole.copies.is_empty() && caller.applications.is_some() {
-            return Err(caller.is_limited().into());
-        }
-        answer(whole)
     }
 
     async fn get_trail(

@@ -41,6 +41,9 @@ pub(super) fn routes(api: &Api) -> axum::Router {
         .max_decoding_message_size(api.cluster.limits.application_bytes + ENVELOPE_BYTES_MAX);
     let messages = MessageServiceServer::new(api.clone())
         .max_decoding_message_size(api.cluster.limits.message_bytes + ENVELOPE_BYTES_MAX);
+    // A repair may give a variable a message.
+    let instances = InstanceServiceServer::new(api.clone())
+        .max_decoding_message_size(api.cluster.limits.message_bytes + 4 * ENVELOPE_BYTES_MAX);
     // A batch of results may end with one that is as large as a message can be.
     let workers = WorkerServiceServer::new(api.clone())
         .max_decoding_message_size(api.cluster.limits.message_bytes + 4 * ENVELOPE_BYTES_MAX);
@@ -69,7 +72,7 @@ pub(super) fn routes(api: &Api) -> axum::Router {
 
     let metered = Routes::new(applications)
         .add_service(messages)
-        .add_service(InstanceServiceServer::new(api.clone()))
+        .add_service(instances)
         .into_axum_router()
         .route_layer(axum::middleware::from_fn_with_state(api.clone(), meter::meter));
     Routes::from(metered)

@@ -1,0 +1,175 @@
+//! Which instances hold a message, so that an operator can find it by its id.
+//!
+//! Invariant: the index has an entry for each message in an instance's own row, and one for each in
+//! a part of it. The entries share the table by which correlation values find instances.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use fermata_language::{Message, MessageId, Value};
+
+use super::actor::Snapshot;
+use super::{Outgoing, Progress, parts};
+use crate::ids::Id;
+use crate::records::frame::Progress as Stored;
+use crate::records::{self, Token, token::Kind};
+use crate::state::{Row, Rows, State, Table};
+use crate::{Engine, InstanceId, Rejection};
+
+const INSTANCES_PER_CATCH_UP: usize = 500;
+
+fn entries(message: Id) -> Row {
+    Row::new(Table::InstanceByKey).id(message)
+}
+
+fn messages_in<'a>(tokens: impl IntoIterator<Item = &'a Token>) -> impl Iterator<Item = Id> {
+    tokens.into_iter().filter_map(|token| match &token.kind {
+        Some(Kind::Message(envelope)) => Some(envelope.id),
+        _ => None,
+    })
+}
+
+/// Makes the entries of an instance's own row agree with the snapshot that it is about to get.
+pub(super) fn index(state: &mut State, row: &mut records::Instance, snapshot: &records::Snapshot) {
+    let mut held =
+        Vec::from_iter(messages_in(snapshot.activation.iter().flat_map(|it| &it.message)));
+    for frame in &snapshot.frames {
+        if let Some(locals) = &frame.locals {
+            let outgoing = locals.held.iter().flat_map(|it| &it.subject);
+            held.extend(messages_in(
+                locals.variables.iter().chain(&locals.completed).chain(outgoing),
+            ));
+        }
+        match &frame.progress {
+            Some(Stored::Awaiting(it)) => held.extend(messages_in(&it.failed)),
+            Some(Stored::Iterating(it) | Stored::Undoing(it)) => held.extend(messages_in(&it.list)),
+            _ => {}
+        }
+    }
+    held.sort_unstable();
+    held.dedup();
+    for (these, others, is_held) in [(&row.messages, &held, false), (&held, &row.messages, true)] {
+        for message in these.iter().filter(|it| others.binary_search(it).is_err()) {
+            state.rows.mark(entries(*message).id(row.id), is_held);
+        }
+    }
+    row.messages = held;
+}
+
+pub(super) fn index_part(state: &mut State, instance: Id, part: Id, tokens: &[Token]) {
+    messages_in(tokens).for_each(|message| state.rows.put(entries(message).id(part), &instance));
+}
+
+pub(super) fn forget_part(state: &mut State, part: Id, tokens: &[Token]) {
+    messages_in(tokens).for_each(|message| state.rows.delete(entries(message).id(part)));
+}
+
+pub(crate) fn of(state: &State, message: MessageId) -> BTreeSet<InstanceId> {
+    let entries = entries(message.into());
+    let found = state.rows.scan(&entries, &entries, usize::MAX).into_iter();
+    // A part's entry names its instance.
+    let holder =
+        found.map(|(key, it)| if it.is_empty() { Id::from_tail(&key) } else { Rows::decode(it) });
+    holder.map(InstanceId).collect()
+}
+
+impl Engine {
+    /// Indexes some of the instances that were stored by a release without the index. Returns
+    /// whether there may be more.
+    pub fn index_holders(&mut self) -> Result<bool, Rejection> {
+        self.transact(|state, actors| {
+            let (Some(from), all) = (state.unindexed, Row::new(Table::Instance)) else {
+                return Ok(false);
+            };
+            let page = state.rows.scan(&all, &all.clone().id(from), INSTANCES_PER_CATCH_UP);
+            let next = page.last().map(|(key, _)| Id::from_tail(key).successor());
+            for (key, value) in page {
+                let mut row: records::Instance = Rows::decode(value);
+                for part in &row.parts {
+                    for (_, segment) in parts::read_segments(state, *part) {
+                        index_part(state, row.id, *part, &segment.tokens);
+                    }
+                }
+                if row.messages.is_empty() && !row.bodies.is_empty() {
+                    let snapshot = Rows::decode(row.snapshot.clone());
+                    index(state, &mut row, &snapshot);
+                    state.rows.put(Row::from(&key), &row);
+                    actors.take(InstanceId(row.id));
+                }
+            }
+            state.unindexed = next;
+            Ok(next.is_some())
+        })
+    }
+}
+
+/// Where in an instance a message is.
+#[derive(Clone, Copy)]
+pub(crate) enum Holding<'a> {
+    Variable(&'a str),
+    Activation,
+    FailedSend,
+    Atomic,
+    Items,
+    Compensation,
+}
+
+impl fmt::Display for Holding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(name) => write!(f, "variable {name}"),
+            Self::Activation => f.write_str("what started it"),
+            Self::FailedSend => f.write_str("a send that failed"),
+            Self::Atomic => f.write_str("held back by an atomic scope"),
+            Self::Items => f.write_str("the items of a for_each"),
+            Self::Compensation => f.write_str("kept for a compensation"),
+        }
+    }
+}
+
+impl Snapshot {
+    /// Each message that it holds, once, with the first place that has it. Variables come first.
+    pub(crate) fn messages(&self) -> Vec<(Message, Holding<'_>)> {
+        let locals = || self.root.walk().filter_map(|frame| frame.locals.as_deref());
+        let variables = locals().flat_map(|it| it.variables.iter());
+        let mut values =
+            Vec::from_iter(variables.map(|it| (it.1.clone(), Holding::Variable(it.0))));
+        values.extend(
+            self.activation.iter().map(|it| (it.message.clone().into(), Holding::Activation)),
+        );
+        values.extend(self.root.walk().filter_map(|frame| match &frame.progress {
+            Progress::Awaiting { failed, .. } => {
+                Some((failed.clone()?.into(), Holding::FailedSend))
+            }
+            Progress::Iterating { items, .. } => Some((items.clone().into(), Holding::Items)),
+            Progress::Undoing { scopes, .. } => {
+                Some((scopes.clone().into(), Holding::Compensation))
+            }
+            _ => None,
+        }));
+        values.extend(locals().flat_map(|it| &it.held).map(|outgoing| match outgoing {
+            Outgoing::Send { message, .. } | Outgoing::Reply { message, .. } => {
+                (message.clone().into(), Holding::Atomic)
+            }
+            Outgoing::Start { arguments, .. } => (arguments.clone().into(), Holding::Atomic),
+        }));
+        values.extend(locals().map(|it| (it.completed.clone().into(), Holding::Compensation)));
+
+        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        for (value, holding) in values {
+            each_message(&value, &mut |message| {
+                found.extend(seen.insert(message.id()).then(|| (message.clone(), holding)));
+            });
+        }
+        found
+    }
+}
+
+fn each_message(value: &Value, visit: &mut impl FnMut(&Message)) {
+    match value {
+        Value::Message(message) => visit(message),
+        Value::List(list) => list.iter().for_each(|item| each_message(item, visit)),
+        Value::Map(map) => map.iter().for_each(|(_, item)| each_message(item, visit)),
+        _ => {}
+    }
+}
