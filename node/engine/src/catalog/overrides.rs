@@ -18,13 +18,17 @@ pub struct Inheritance {
     settings: Vec<Name>,
 }
 
-/// The overrides that no setting takes.
+/// The overrides that a deployment has inherited, of which some may be for no setting of its own.
 #[derive(Clone, Default)]
-pub struct UnusedOverrides(BTreeMap<String, String>);
+pub struct UnusedOverrides {
+    /// All are kept, since a version can be withdrawn before it is activated.
+    inherited: BTreeMap<String, String>,
+    names: Vec<String>,
+}
 
 impl UnusedOverrides {
     pub fn names(&self) -> Vec<String> {
-        self.0.keys().cloned().collect()
+        self.names.clone()
     }
 }
 
@@ -33,7 +37,7 @@ impl Engine {
     pub fn inheritance(&self, application: &str) -> Inheritance {
         let stored = record(&self.state, application);
         let number = stored.upcoming.unwrap_or(stored.newest);
-        let mut overrides = stored.unused_overrides;
+        let mut overrides = stored.inherited_overrides;
         let version = self.state.rows.get::<records::Version>(&version_row(application, number));
         overrides.extend(version.into_iter().flat_map(|it| it.settings));
         let latest = find(&self.state, application, stored.newest).ok();
@@ -44,8 +48,8 @@ impl Engine {
     /// In the first partition, after a deployment.
     pub fn keep_unused_overrides(&mut self, application: &str, unused: UnusedOverrides) {
         let mut stored = record(&self.state, application);
-        if stored.unused_overrides != unused.0 {
-            stored.unused_overrides = unused.0;
+        if stored.inherited_overrides != unused.inherited {
+            stored.inherited_overrides = unused.inherited;
             self.state.rows.put(application_row(application), &stored);
             self.state.commit();
         }
@@ -62,7 +66,7 @@ impl Inheritance {
     ) -> Result<UnusedOverrides, Rejection> {
         // The compiler will say what is wrong with it.
         let Some((_, declared)) = source.declarations(limits) else {
-            return Ok(UnusedOverrides(self.overrides));
+            return Ok(UnusedOverrides { inherited: self.overrides, names: Vec::new() });
         };
         let is_declared = |name: &str| declared.iter().any(|it| &**it == name);
         for name in unset {
@@ -77,7 +81,7 @@ impl Inheritance {
         }
         self.overrides.retain(|name, _| !unset.contains(name));
         let (used, unused): (BTreeMap<_, _>, _) =
-            self.overrides.into_iter().partition(|(name, _)| is_declared(name));
+            self.overrides.clone().into_iter().partition(|(name, _)| is_declared(name));
         for (name, value) in used {
             source.settings.entry(name).or_insert(value);
         }
@@ -87,7 +91,10 @@ impl Inheritance {
         let is_new =
             |name: &&Name| !self.settings.contains(name) && !source.settings.contains_key(&***name);
         match removed.zip(declared.iter().find(is_new)) {
-            None => Ok(UnusedOverrides(unused)),
+            None => Ok(UnusedOverrides {
+                inherited: self.overrides,
+                names: unused.into_keys().collect(),
+            }),
             Some((removed, added)) => Err(Rejection::Invalid(format!(
                 "this version drops the setting {removed}, which is overridden, and adds {added}, \
                  which is not; if that is its new name, give --set {added}=VALUE, and otherwise \

@@ -101,6 +101,11 @@ pub(super) fn retest(state: &mut State, copy: MessageCopy, parcel: &Parcel) -> O
     let failure = failed.iter().find(|(it, _)| it.subscriber_id() == own);
     let reason = match (failure, suspended.filter_fault()) {
         (Some((subscription, error)), _) => reason(subscription, error),
+        _ if !catalog.subscriptions.all().iter().any(|it| it.subscriber_id() == own) => {
+            format!(
+                "NoSubscriber: {own} no longer subscribes; deploy it again, or terminate this copy"
+            )
+        }
         (None, FilterFault::Unknown) => format!(
             "NoSubscriber: the filter of {own} does not match it; terminate this copy if the \
              message's trail shows that another subscription has it"

@@ -22,6 +22,12 @@ tests:
     - resume: Payment
     - expect: { messages: [{ state: suspended, reason: NoSubscriber }] }
 
+  a copy stays if its subscription has gone:
+    - { publish: in, body: { amount: 1, either: x } }
+    - deploy: mended
+    - resume: Payment
+    - expect: { messages: [{ place: port filters/either, reason: no longer subscribes }] }
+
   it holds back an ordered port:
     - { publish: in, body: { amount: "25000" } }
     - { publish: in, body: { amount: 30000 } }
