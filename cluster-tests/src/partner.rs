@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Router;
+use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::response::Response;
@@ -34,7 +35,9 @@ pub struct Request {
     /// The path and the query, as they were sent.
     pub target: String,
     pub headers: HeaderMap,
+    /// The bytes as UTF-8.
     pub body: String,
+    pub bytes: Bytes,
     pub at: Instant,
 }
 
@@ -43,6 +46,8 @@ pub enum Answer {
     Status(u16),
     WithHeader(u16, &'static str, &'static str),
     WithBody(u16, &'static str),
+    /// A status, headers and a body.
+    Raw(u16, &'static [(&'static str, &'static str)], &'static [u8]),
     /// Keeps the connection open, and says nothing.
     Hang,
 }
@@ -99,22 +104,35 @@ async fn serve(
     method: Method,
     uri: Uri,
     headers: HeaderMap,
-    body: String,
-) -> Response<String> {
+    bytes: Bytes,
+) -> Response<Body> {
+    let body = String::from_utf8_lossy(&bytes).into_owned();
     let (target, at) = (uri.to_string(), Instant::now());
     let answer = {
         let mut ledger = ledger.lock();
-        ledger.requests.push(Request { method, target, headers, body: body.clone(), at });
+        ledger.requests.push(Request {
+            method,
+            target,
+            headers,
+            body: body.clone(),
+            bytes: bytes.clone(),
+            at,
+        });
         ledger.scripts.get_mut(&body).and_then(VecDeque::pop_front)
     };
     let response = Response::builder();
     let response = match answer {
-        None => response.body(body),
-        Some(Answer::Status(status)) => response.status(status).body(String::new()),
+        None => response.body(bytes.into()),
+        Some(Answer::Status(status)) => response.status(status).body(Body::empty()),
         Some(Answer::WithHeader(status, name, value)) => {
-            response.status(status).header(name, value).body(String::new())
+            response.status(status).header(name, value).body(Body::empty())
         }
         Some(Answer::WithBody(status, body)) => response.status(status).body(body.into()),
+        Some(Answer::Raw(status, headers, body)) => {
+            let response =
+                headers.iter().fold(response, |it, (name, value)| it.header(*name, *value));
+            response.status(status).body(body.into())
+        }
         Some(Answer::Hang) => std::future::pending().await,
     };
     response.unwrap()

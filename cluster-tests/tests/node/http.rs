@@ -1,5 +1,7 @@
 //! The HTTP routes.
 
+mod content;
+
 use cluster_tests::Site;
 use cluster_tests::invoices::{self, Invoice};
 use serde_json::Value;

@@ -24,6 +24,9 @@ impl Kind {
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, Code::Unimplemented),
             Self::Conflict => (StatusCode::CONFLICT, Code::FailedPrecondition),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Code::OutOfRange),
+            Self::UnsupportedEncoding => {
+                (StatusCode::UNSUPPORTED_MEDIA_TYPE, Code::InvalidArgument)
+            }
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, Code::AlreadyExists),
             Self::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
             Self::Unavailable | Self::NotLeader | Self::Interrupted => {
@@ -123,7 +126,11 @@ impl From<fermata_language::Refusal> for Refusal {
     fn from(
         fermata_language::Refusal { code, message, position }: fermata_language::Refusal,
     ) -> Self {
-        let kind = if code == "TooLarge" { Kind::TooLarge } else { Kind::Invalid };
+        let kind = match code {
+            "TooLarge" => Kind::TooLarge,
+            "UnsupportedEncoding" => Kind::UnsupportedEncoding,
+            _ => Kind::Invalid,
+        };
         let (line, column) = position.unwrap_or_default();
         Self { line, column, ..Self::new(kind, code, message) }
     }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use fermata_language::{
     Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, SendTransport, Value, Xslt,
 };

@@ -3,7 +3,6 @@
 //! Invariant: a format holds all that it takes to read a body, and is stored with it. So a message
 //! means the same in every version of its application, and in any other.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -112,16 +111,6 @@ impl Format {
             Self::Text { .. } => "txt",
             Self::Bytes => "bin",
             _ => self.name(),
-        }
-    }
-
-    pub fn content_type(&self) -> Cow<'static, str> {
-        match self {
-            Self::Xml => "application/xml".into(),
-            Self::Json => "application/json".into(),
-            Self::Csv(_) => format!("text/csv; charset={}", self.charset().name()).into(),
-            Self::Text { .. } => format!("text/plain; charset={}", self.charset().name()).into(),
-            Self::Bytes => "application/octet-stream".into(),
         }
     }
 

@@ -33,7 +33,7 @@ impl Payload {
 
     /// Bytes that a reader of `format` takes for the same text. They are the payload's own unless
     /// the label contradicts the format's encoding or the XML declaration.
-    pub fn bytes_for(&self, format: &Format) -> Result<Bytes, DocumentError> {
+    pub(crate) fn bytes_for(&self, format: &Format) -> Result<Bytes, DocumentError> {
         let Some(label) = self.label().filter(|_| *format != Format::Bytes) else {
             return Ok(self.bytes.clone());
         };
@@ -42,7 +42,7 @@ impl Payload {
 
     /// Bytes that a reader of any of `formats` takes for the same text, for a payload whose type is
     /// not known. What cannot be decoded stays as it is.
-    pub fn bytes_for_any<'a>(&self, mut formats: impl Iterator<Item = &'a Format>) -> Bytes {
+    pub(crate) fn bytes_for_any<'a>(&self, mut formats: impl Iterator<Item = &'a Format>) -> Bytes {
         let decoded = self.label().and_then(|label| Decoded::labelled(label, &self.bytes).ok());
         let Some(decoded) = decoded else { return self.bytes.clone() };
         let plain = decoded.recode(&self.bytes, &Format::Xml);
@@ -93,7 +93,7 @@ impl Format {
     }
 
     /// The `Content-Type` of a document of this format.
-    pub fn content_type_of(&self, bytes: &[u8]) -> String {
+    pub fn content_type(&self, bytes: &[u8]) -> String {
         let media_type = match self {
             Self::Xml => "application/xml",
             Self::Json => "application/json",

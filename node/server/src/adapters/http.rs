@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
 use fermata_engine::{Delivery, Failure, Outcome, Setback};
@@ -13,6 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::content::{self, Packing};
 use crate::admission::sized;
@@ -52,7 +54,10 @@ pub(super) async fn send(
         let cause = secrets.hide(&cause(error, has_secret_host));
         Failure::new(setback, format!("no answer from {}: {cause}", target.address))
     };
-    let mut response = request.send().await.map_err(lost)?;
+    let (allowed, started) = (delivery.carrier().timeout, Instant::now());
+    let time_left = || allowed.unsigned_abs().saturating_sub(started.elapsed());
+    let late = |_| Failure::timed_out(allowed);
+    let mut response = timeout(time_left(), request.send()).await.map_err(late)?.map_err(lost)?;
 
     let (status, is_success) = (response.status().as_u16(), response.status().is_success());
     let is_read = is_success && !delivery.port().reply.is_empty();
@@ -60,9 +65,10 @@ pub(super) async fn send(
     let mut body = BytesMut::new();
     // One byte over the limit is enough for the response to be refused.
     while body.len() <= limit {
-        match response.chunk().await {
+        let chunk = timeout(time_left(), response.chunk()).await.map_err(late);
+        match chunk.and_then(|chunk| chunk.map_err(lost)) {
             Ok(Some(chunk)) => body.extend_from_slice(&chunk),
-            Err(error) if is_read => return Err(lost(error).with_status(Some(status))),
+            Err(failure) if is_read => return Err(failure.with_status(Some(status))),
             Ok(None) | Err(_) => break,
         }
     }
@@ -141,7 +147,7 @@ fn request(
 /// the body is converted to it. If not, it gets the body's, unless that is UTF-8.
 fn labelled(document: &Document, written: Option<&str>) -> Result<(String, Bytes), String> {
     let (format, bytes) = (document.format(), document.bytes().clone());
-    let Some(written) = written else { return Ok((format.content_type_of(&bytes), bytes)) };
+    let Some(written) = written else { return Ok((format.content_type(&bytes), bytes)) };
     if let Some(charset) = content::charset_in(written) {
         return Ok((written.into(), document.bytes_in(charset)?));
     }

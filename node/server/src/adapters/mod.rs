@@ -14,7 +14,6 @@ use fermata_engine::{Delivery, Failure, InstanceId, Outcome, PortId};
 use fermata_language::{Message, SendTransport, Transformation};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
 
 pub use self::file::is_temporary;
 pub(crate) use self::file::{Inboxes, Sweeps, Volume, matcher, unstage};
@@ -71,16 +70,13 @@ async fn attempt(leader: &Arc<Leader>, delivery: Delivery, place: Room) {
     let delivered = |detail| Outcome::Delivered { detail, response: None };
     let sent = match &carrier.transport {
         SendTransport::Worker => return leader.pool.hand_out(leader, delivery, message, place),
-        SendTransport::Discard => Ok(message.map(|_| delivered("nowhere".into()))),
+        SendTransport::Discard => message.map(|_| delivered("nowhere".into())),
         SendTransport::Http(target) => {
-            let send = async { http::send(&delivery, &message?, target, limits).await };
-            timeout(carrier.timeout.unsigned_abs(), send).await
+            async { http::send(&delivery, &message?, target, limits).await }.await
         }
-        SendTransport::File(target) => Ok(Ok(file::send(leader, &delivery, message, target).await)),
+        SendTransport::File(target) => Ok(file::send(leader, &delivery, message, target).await),
     };
-    let outcome = sent
-        .unwrap_or_else(|_| Err(Failure::timed_out(carrier.timeout)))
-        .unwrap_or_else(Outcome::Failed);
+    let outcome = sent.unwrap_or_else(Outcome::Failed);
     settle(delivery.id, outcome);
 }
 

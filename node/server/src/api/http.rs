@@ -15,7 +15,8 @@ use fermata_language::parse_duration;
 use http_body_util::{BodyExt, Limited};
 
 use super::{Api, meter};
-use crate::admission::INLINE_BYTES_MAX;
+use crate::adapters::content::{self, Packing};
+use crate::admission::{INLINE_BYTES_MAX, Room};
 use crate::peer::Publish;
 use crate::refusal::{Kind, Refusal};
 use crate::security::Caller;
@@ -41,12 +42,15 @@ async fn publish(
     let Path((application, port)) = path.map_err(|it| Refusal::bad_request(it.body_text()))?;
     caller.expect(&application)?;
     let (body, _room) = meter::metered(api.clone(), body);
+    let body = read_body(&api, &headers, body, api.cluster.limits.message_bytes).await?;
+    let (body, _unpacked_room) = unpack(&api, &headers, body)?;
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let incoming = Publish {
         application,
         port,
         reply_timeout_ms: reply_timeout(&uri)?.map(|it| it.as_millis() as u64),
-        body: read_body(&api, &headers, body, api.cluster.limits.message_bytes).await?,
+        body,
+        charset: content::charset(&headers),
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
         file_name: None,
         traceparent: traceparent(&headers),
@@ -58,12 +62,20 @@ async fn publish(
             (202, "application/json".into(), format!("{{\"id\":\"{}\"}}\n", published.id).into())
         }
     };
-    Ok((
-        StatusCode::from_u16(status).unwrap_or(StatusCode::OK),
-        [(header::CONTENT_TYPE, content_type)],
-        body,
-    )
-        .into_response())
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::OK);
+    Ok(match body.is_empty() {
+        true => status.into_response(),
+        false => (status, [(header::CONTENT_TYPE, content_type)], body).into_response(),
+    })
+}
+
+/// What is unpacked takes room among the bodies in flight as it grows.
+fn unpack(api: &Api, headers: &HeaderMap, body: Bytes) -> Result<(Bytes, Option<Room>), Refusal> {
+    let Some(packing) = Packing::of(headers)? else { return Ok((body, None)) };
+    let (bodies, limit) = (&api.cluster.admission.bodies, api.cluster.limits.message_bytes);
+    let mut room = bodies.take(0)?;
+    let unpack = || packing.unpack(body, limit, |bytes| bodies.grow(&mut room, bytes));
+    Ok((tokio::task::block_in_place(unpack)?, Some(room)))
 }
 
 pub(super) fn traceparent(headers: &HeaderMap) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fermata_engine::{Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace};
-use fermata_language::{Limits, MessageId, Name};
+use fermata_language::{Limits, MessageId, Name, Payload};
 use fermata_proto::v1;
 use tokio::time::{Instant, timeout_at};
 
@@ -109,7 +109,7 @@ impl Publish {
             Reply::Stalled(why) => Err(Refusal::new(Kind::NoReply, "NoReply", why)),
             Reply::Answered { status, format, body } => Ok(v1::Reply {
                 status: status.into(),
-                content_type: format.content_type().into(),
+                content_type: format.content_type(&body),
                 body,
             }),
         });
@@ -121,14 +121,20 @@ impl Publish {
     }
 
     async fn read(self, leader: &Leader, port: PortId) -> Result<Publication, Refusal> {
-        let Self { body, idempotency_key, file_name, traceparent, .. } = self;
+        let Self { body, charset, idempotency_key, file_name, traceparent, .. } = self;
         let (catalog, limits) = (leader.catalog.borrow().clone(), &leader.cluster.limits);
         let (application, definition) = catalog.receive_port(&port)?;
         let (size, file) = (body.len(), file_name.map(Name::from));
         let read = || {
             let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
-            let admitted =
-                application.admit(definition, body, file.as_ref(), xslt::transform, limits);
+            let payload = Payload { bytes: body, charset };
+            let admitted = application.admit_payload(
+                definition,
+                &payload,
+                file.as_ref(),
+                xslt::transform,
+                limits,
+            );
             let admitted =
                 admitted.inspect_err(|it| leader.refusals.note(&port, &it.to_string()))?;
             Ok(Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) })

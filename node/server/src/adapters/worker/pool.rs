@@ -86,7 +86,7 @@ fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
         id: 0,
         message_id: message.id().to_string(),
         r#type: message.type_name().to_string(),
-        content_type: document.format().content_type().into(),
+        content_type: document.format().content_type(document.bytes()),
         body: document.bytes().clone(),
         properties: properties
             .filter_map(|(name, it)| Some((name.to_string(), it.to_text().ok()?.to_string())))

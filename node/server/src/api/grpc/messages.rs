@@ -86,6 +86,7 @@ impl MessageService for Api {
             application: request.application,
             port: request.port,
             body: request.body,
+            charset: None,
             idempotency_key: given(request.idempotency_key).map(Into::into),
             file_name: given(request.file_name),
             reply_timeout_ms: timeout.map(|it| it.as_millis() as u64),
