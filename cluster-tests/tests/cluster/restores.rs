@@ -213,15 +213,130 @@ async fn what_an_at_most_once_port_may_have_sent_is_in_doubt() {
     story.publish(json!({ "bill": 2 })).await;
     publish_each(&story.cluster.client(), "go", 1..3).await;
     assert_eq!(bodies(story.sent().await), [r#"{"bill":2}"#, r#"{"pay":"new"}"#]);
-    let instances = story.counts("instances --state suspended", 1).await;
-    assert!(in_doubt(&instances[0]));
-
-    for work in messages.iter().chain(&instances) {
+    assert_eq!(messages.len(), 3);
+    for work in story.counts("messages --state suspended", 4).await {
+        assert!(in_doubt(&work));
         story.site().succeeds(&format!("resume {}", work["id"].as_str().unwrap()));
     }
     let resumed =
         [r#"{"bill":1}"#, r#"{"pay":"queued"}"#, r#"{"pay":"retrying"}"#, r#"{"pay":"suspended"}"#];
     assert_eq!(bodies(story.sent().await), resumed);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_payment_that_is_published_again_before_going_live_is_in_doubt() {
+    let mut story = Story::begin("").await;
+    let gate = "application: gate\nmessages: { Payment: { format: json } }\n\
+                ports: { in: { receive: api } }";
+    story.site().write("gate.yaml", gate);
+    story.site().succeeds("deploy gate.yaml");
+    let from_both = "    delivery: at_most_once\n    from: '*'\n";
+    story.site().write("app.yaml", APP.replace("    delivery: at_most_once\n", from_both));
+    story.site().succeeds("deploy app.yaml");
+    story.publish(json!({ "bill": 9 })).await;
+    story.back_up();
+    post(story.site(), "in", "a", json!({ "pay": 1 })).await.error_for_status().unwrap();
+    assert_eq!(story.sent().await.len(), 1);
+
+    story.restore().await;
+    let site = story.site();
+    site.succeeds("port start shop/in");
+    site.succeeds("port start gate/in");
+    post(site, "in", "a", json!({ "pay": 1 })).await.error_for_status().unwrap();
+    let through_gate = HTTP.post(site.url("/ports/gate/in")).body(r#"{"pay":2}"#);
+    through_gate.send().await.unwrap().error_for_status().unwrap();
+    // Its instance pays only after the ports have been started.
+    story.publish(json!({ "bill": 1 })).await;
+    story.counts("messages --state suspended", 2).await;
+    site.succeeds("port start --all");
+    story.publish(json!({ "pay": "new" })).await;
+    story.publish(json!({ "go": 1 })).await;
+    assert_eq!(bodies(story.sent().await), [r#"{"pay":"new"}"#]);
+    story.counts("messages --state suspended", 3).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_handler_hears_of_a_doubt_until_an_operator_has_decided() {
+    let mut story = Story::begin("").await;
+    story.site().succeeds("port stop shop/bank");
+    story.publish(json!({ "refund": 1 })).await;
+    story.counts("instances --state waiting", 1).await;
+    story.back_up();
+    for (command, outcome) in [("resume", r#"{"refund":1}"#), ("terminate", r#""DeliveryInDoubt""#)]
+    {
+        story.restore().await;
+        let doubts = story.counts("messages --state suspended", 1).await;
+        assert_holds(&story.site().succeeds("causes"), "DeliveryInDoubt");
+        story.site().succeeds("port start --all");
+        assert!(story.sent().await.is_empty());
+        story.site().succeeds(&format!("{command} {}", doubts[0]["id"].as_str().unwrap()));
+        assert_eq!(bodies(story.sent().await), [outcome]);
+        story.counts("instances --state completed", 1).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_loop_leaves_doubt_when_it_takes_a_new_message() {
+    let mut story = Story::begin("").await;
+    story.publish(json!({ "ledger": 1 })).await;
+    story.back_up();
+    story.restore().await;
+    story.site().succeeds("port start shop/in");
+    story.publish(json!({ "go": 1, "again": true })).await;
+    story.site().succeeds("port start --all");
+    story.publish(json!({ "go": 1, "last": true })).await;
+    let sent = bodies(story.sent().await);
+    assert!(sent.len() == 1 && sent[0].contains("last"), "{sent:?}");
+    // The other is what follows the loop.
+    story.counts("messages --state suspended", 2).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn another_message_leads_to_other_keys_and_uuids() {
+    async fn take(story: &mut Story, payment: &str) -> BTreeMap<String, (String, String)> {
+        story.restore().await;
+        story.site().succeeds("port start --all");
+        story.publish(json!({ "go": 1, "payment": payment })).await;
+        story.sent().await
+    }
+    let mut story = Story::begin("").await;
+    story.publish(json!({ "account": 1 })).await;
+    story.back_up();
+    let first = take(&mut story, "A").await;
+    assert_eq!(take(&mut story, "A").await, first);
+    let other = take(&mut story, "B").await;
+    assert!(other.len() == 3 && other.keys().all(|key| !first.contains_key(key)));
+    let mut common = bodies(other);
+    common.retain(|body| first.values().any(|(_, it)| it == body));
+    assert_eq!(common, [r#"{"amount":100}"#]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_follows_a_verdict_and_arguments_but_not_a_name_like_an_id() {
+    /// The key and the body of what each of the partner's paths gets.
+    async fn quote(
+        story: &mut Story,
+        price: u32,
+        echo: &'static str,
+    ) -> BTreeMap<String, [String; 2]> {
+        story.restore().await;
+        story.site().write("app.yaml", APP);
+        story.site().succeeds(&format!("deploy app.yaml --set price={price}"));
+        story.site().succeeds("port start --all");
+        story.partner.script(QUOTE, [Answer::WithBody(200, echo)]);
+        story.publish(json!({ "go": 1 })).await;
+        story.sent().await.into_iter().map(|(key, (path, body))| (path, [key, body])).collect()
+    }
+    const QUOTE: &str = r#"{"msg_type":"quote","inst_name":"x"}"#;
+    let mut story = Story::begin("").await;
+    story.publish(json!({ "quote": 1 })).await;
+    story.back_up();
+    let first = quote(&mut story, 20, "1").await;
+    assert_eq!(quote(&mut story, 20, "1").await["/lane"][0], first["/lane"][0]);
+    assert_ne!(quote(&mut story, 30, "1").await["/lane"][0], first["/lane"][0]);
+    let other = quote(&mut story, 20, "2").await;
+    assert_eq!(other["/out"], first["/out"]);
+    assert_ne!(other["/echoes"][1], first["/echoes"][1]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,6 +1,7 @@
 application: shop
 settings:
   partner: http://127.0.0.1:1
+  price: 10
 messages:
   Order: { format: json, when: has(body.order), promote: { Id: body.order } }
   Go: { format: json, when: has(body.go), promote: { Id: body.go } }
@@ -11,11 +12,15 @@ messages:
   Payment: { format: json, when: has(body.pay) }
   Filing: { format: json, when: has(body.file) }
   Bulk: { format: json, when: has(body.notes) }
+  Account: { format: json, when: has(body.account), promote: { Id: body.account } }
+  Ledger: { format: json, when: has(body.ledger), promote: { Id: body.ledger } }
+  Quote: { format: json, when: has(body.quote), promote: { Id: body.quote } }
+  Refund: { format: json, when: has(body.refund) }
   Line: { format: json }
   Echo: { format: json }
   Handover: { format: json }
 ports:
-  in: { receive: api, type: [Order, Go, Bill, Stamp, Offer, Note, Payment, Filing] }
+  in: { receive: api, type: [Order, Go, Bill, Stamp, Offer, Note, Payment, Filing, Account, Ledger, Quote, Refund] }
   bulk: { receive: api, type: Bulk, split: body.notes, item_type: Note }
   out: { send: http, url: "${settings.partner}/out", filter: "message.type == 'Note'" }
   ask: { send: http, url: "${settings.partner}/ask", reply: Echo }
@@ -33,6 +38,10 @@ ports:
     filter: message.type == 'Payment'
     retry: { count: 1, interval: 1h }
   files: { send: file, folder: out, name: report.json, filter: "message.type == 'Filing'" }
+policies:
+  price:
+    facts: [quote]
+    rules: [{ name: list price, set: { quote.price: "${settings.price}" } }]
 orchestrations:
   # It sends in every way that there is, and most of it more than once.
   sell:
@@ -97,6 +106,62 @@ orchestrations:
       - { receive: Bill, as: bill, initialize: id }
       - { receive: Go, follow: id }
       - { send: bill, port: bank, await: delivery }
+  # What it sends says nothing of the message that it has taken.
+  account:
+    correlations: { id: [Id] }
+    steps:
+      - { receive: Account, initialize: id }
+      - parallel:
+          - steps: [{ listen: [{ receive: Go, follow: id }, { delay: 1h }] }]
+          - steps: [{ log: waiting }]
+      - { construct: Line, as: line, body: { amount: 100 } }
+      - { send: line, port: out }
+      - { construct: Line, as: line, body: { end_to_end_id: "${uuid()}" } }
+      - { send: line, port: out }
+      - { start: token }
+  token:
+    parameters: []
+    steps:
+      - { construct: Line, as: line, body: { token: "${uuid()}" } }
+      - { send: line, port: out }
+  quote:
+    correlations: { id: [Id] }
+    steps:
+      - { receive: Quote, initialize: id }
+      - { receive: Go, follow: id }
+      - { construct: Line, as: line, body: { msg_type: quote, inst_name: x } }
+      - { request: line, port: ask, as: echo }
+      - { send: line, port: out }
+      - { start: echo_token, with: { echo: "${echo.body}" } }
+      - { rules: price, facts: { quote: { at: "${now()}" } }, as: priced }
+      - { construct: Line, as: line, body: "${priced.quote}" }
+      - { send: line, port: lane }
+  echo_token:
+    parameters: [echo]
+    steps:
+      - { construct: Line, as: line, body: { token: "${uuid()}" } }
+      - { send: line, port: echoes }
+  ledger:
+    correlations: { id: [Id] }
+    steps:
+      - { receive: Ledger, as: ledger, initialize: id }
+      - set: { open: true }
+      - while: open
+        steps:
+          - { receive: Go, as: go, follow: id }
+          - { send: go, port: bank }
+          - set: { open: "${!has(go.body.last)}" }
+      - { send: ledger, port: bank }
+  refund:
+    steps:
+      - { receive: Refund, as: refund }
+      - scope: long_running
+        steps: [{ send: refund, port: bank, await: delivery }]
+        catch:
+          - as: fault
+            steps:
+              - { construct: Line, as: line, body: "${fault.type}" }
+              - { send: line, port: out }
   offer:
     correlations: { id: [Id] }
     steps:

@@ -112,3 +112,18 @@ async fn it_sees_neither_the_copies_nor_the_near_misses_of_others() {
     assert_holds(&seen, "port shop/own wants");
     assert!(!seen.contains("hr/") && !seen.contains("987654"), "{seen}");
 }
+
+#[tokio::test]
+async fn it_stops_and_starts_all_of_its_own_ports_and_no_others() {
+    let (mut site, _node) = guarded().await;
+    write_shop(&site, "ports: { in: { receive: api }, out: { send: worker } }");
+    site.succeeds("deploy shop.yaml");
+    assert_eq!(listed(&site, "port stop --all").len(), 3);
+
+    site.token = Some("shop-01234567890".into());
+    assert_holds(&site.fails("port start --all --app hr"), "no application");
+    assert_eq!(site.succeeds("port start --all"), "started shop/out\nstarted shop/in\n");
+
+    site.token = Some("admin-0123456789".into());
+    assert_eq!(site.succeeds("port start --all"), "started hr/audit\n");
+}

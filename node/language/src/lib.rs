@@ -28,8 +28,8 @@ pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Templa
 pub use fault::Fault;
 pub use limits::Limits;
 pub use message::{
-    Admitted, BadItem, Batch, Body, BodyId, CallerId, Draft, FAILED_MESSAGE, HttpCall, Message,
-    MessageId, Refusal, Secrets, Shelf, Transformation, Xslt,
+    Admitted, BadItem, Batch, Body, BodyDigest, BodyId, CallerId, Draft, FAILED_MESSAGE, HttpCall,
+    Message, MessageId, Refusal, Secrets, Shelf, Transformation, Xslt,
 };
 pub use policy::{Policy, Verdict};
 pub use rehearsal::*;

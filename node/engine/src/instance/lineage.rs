@@ -1,8 +1,9 @@
 //! The lineages of what an instance sends and starts, and its `uuid()`s.
 //!
 //! Each is drawn from the instance's own lineage and a position: the way down to a frame, the step
-//! there, and how many draws that step has made. A frame counts for itself, so it does not matter
-//! how branches interleave.
+//! there, and how many draws that step has made. It also covers the messages that were taken from
+//! mailboxes on the way. A frame counts for itself, and sees what a branch beside it has taken only
+//! once they have joined, so it does not matter how branches interleave.
 //!
 //! A message's lineage also covers what it says. Once an instance is *volatile*, having read a
 //! time or a fault or put an id in a message, that may differ though the work is the same. From
@@ -10,7 +11,7 @@
 
 use std::cell::Cell;
 
-use fermata_language::{Message, StepId};
+use fermata_language::{Action, Message, StepId};
 
 use super::record::Record;
 use super::{Departure, Frame, Outgoing, Turn};
@@ -18,12 +19,16 @@ use crate::Version;
 use crate::ids::Id;
 use crate::lineage::Content;
 use crate::records::{Descent, Position, Provenance};
-use crate::steps::Flow;
+use crate::steps::{Flow, Halt};
 
 /// Where a turn is.
 pub(super) struct Draws {
     position: Cell<Position>,
     step: StepId,
+    /// The step runs its inner frames side by side.
+    has_branches: bool,
+    /// The step is inside a `while`.
+    is_in_loop: bool,
     /// Expressions set it, through a shared reference.
     pub(super) is_volatile: Cell<bool>,
 }
@@ -31,14 +36,20 @@ pub(super) struct Draws {
 impl Draws {
     pub(super) fn new(record: &Record, version: &Version) -> Self {
         let is_volatile = (record.descent.is_volatile() || version.reads_arrival_time).into();
-        Self { position: Cell::default(), step: StepId(0), is_volatile }
+        Self {
+            position: Cell::default(),
+            step: StepId(0),
+            has_branches: false,
+            is_in_loop: false,
+            is_volatile,
+        }
     }
 }
 
 impl Descent {
     /// Of an instance that a message activates.
     pub(super) fn activated(by: Provenance, lineage: Id) -> Self {
-        Self { lineage: Some(lineage), era: by.era, is_volatile: by.is_volatile, inputs: None }
+        Self { lineage: Some(lineage), era: by.era, is_volatile: by.is_volatile, ..Self::default() }
     }
 
     /// Counts in something that may change what the instance sends.
@@ -57,19 +68,57 @@ impl Turn<'_> {
         frame: &mut Frame,
         inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
     ) -> Flow {
-        let fresh = || Position { path: self.draw(b"frame", &[]).bits() as u64, draws: 0 };
+        let fresh =
+            || Position { path: self.draw(b"frame", &[]).bits() as u64, ..Position::default() };
         let position = frame.position.unwrap_or_else(fresh);
         let outer = self.draws.position.replace(position);
         let outer_step = std::mem::replace(&mut self.draws.step, frame.step);
+        let has_branches = std::mem::take(&mut self.draws.has_branches);
         let flow = inside(self, frame);
-        frame.position = Some(self.draws.position.replace(outer));
-        self.draws.step = outer_step;
+        let reached = self.draws.position.replace(outer);
+        frame.position = Some(reached);
+        (self.draws.step, self.draws.has_branches) = (outer_step, has_branches);
+        self.add_taken(reached.path.wrapping_sub(position.path));
         flow
+    }
+
+    /// Counts in messages that this frame, or one inside it, has taken. It is a sum, so that it
+    /// does not depend on where turns end, or on which branch is first.
+    fn add_taken(&mut self, taken: u64) {
+        let position = self.draws.position.get_mut();
+        if !self.draws.has_branches {
+            position.path = position.path.wrapping_add(taken);
+        } else if taken != 0 {
+            position.taken_by_branches = Some(position.taken_by_branches().wrapping_add(taken));
+        }
+    }
+
+    /// Runs a `while` step. A restored instance may loop for years, so once it has taken a new
+    /// message there, what the loop sends is new work. What follows the loop may still be a repeat.
+    pub(crate) fn in_loop(&mut self, rounds: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let is_nested = std::mem::replace(&mut self.draws.is_in_loop, true);
+        let flow = rounds(self);
+        self.draws.is_in_loop = is_nested;
+        if !is_nested && !matches!(flow, Err(Halt::Wait | Halt::Yield | Halt::Suspend(_))) {
+            self.record.descent.loop_era = None;
+        }
+        flow
+    }
+
+    pub(crate) fn enter_step(&mut self, action: &Action) {
+        self.draws.has_branches = match action {
+            Action::Parallel(_) => true,
+            Action::ForEach(each) => each.concurrency.get() > 1,
+            _ => false,
+        };
     }
 
     /// The step in hand is done, and its frame goes on to `next` if there is one.
     pub(crate) fn leave_step(&mut self, next: Option<StepId>) {
         self.record.descent.absorb(u64::from(self.draws.step.0) + 1);
+        self.draws.has_branches = false;
+        let taken = self.draws.position.get_mut().taken_by_branches.take();
+        self.add_taken(taken.unwrap_or(0));
         if let Some(next) = next {
             self.draws.step = next;
             self.draws.position.get_mut().draws = 0;
@@ -77,8 +126,8 @@ impl Turn<'_> {
     }
 
     fn draw(&self, purpose: &[u8], detail: &[u8]) -> Id {
-        let Position { path, draws } = self.draws.position.get();
-        self.draws.position.set(Position { path, draws: draws + 1 });
+        let position @ Position { path, draws, .. } = self.draws.position.get();
+        self.draws.position.set(Position { draws: draws + 1, ..position });
         let place = [path, self.draws.step.0.into(), draws].map(u64::to_be_bytes);
         let own = self.record.descent.lineage.unwrap_or(self.record.id);
         own.derive(&[purpose, place.as_flattened(), detail])
@@ -95,8 +144,12 @@ impl Turn<'_> {
 
     /// For a message that the instance sends.
     pub(crate) fn draw_lineage(&self, message: &Message) -> Id {
+        self.draw_for(|| Content::of(message))
+    }
+
+    fn draw_for(&self, content: impl FnOnce() -> Content) -> Id {
         if !self.draws.is_volatile.get() {
-            let content = Content::of(message);
+            let content = content();
             if !content.has_ids {
                 return self.draw(b"content", &content.digest.to_bytes());
             }
@@ -115,25 +168,41 @@ impl Turn<'_> {
             Departure::Awaited { request, .. } => {
                 self.draw(b"request", &request.key.unwrap_or_default().to_bytes())
             }
-            Departure::Plain(Outgoing::Start { .. } | Outgoing::Reply { .. }) => {
-                self.draw(b"start", &[])
+            Departure::Plain(Outgoing::Start { arguments, .. }) => {
+                self.draw_for(|| Content::of_map(arguments))
             }
+            Departure::Plain(Outgoing::Reply { .. }) => self.draw(b"reply", &[]),
         };
-        let is_volatile = self.draws.is_volatile.get().then_some(true);
-        Descent { lineage: Some(lineage), is_volatile, ..self.record.descent }
+        let own = self.record.descent;
+        Descent {
+            lineage: Some(lineage),
+            era: own.loop_era.filter(|_| self.draws.is_in_loop).or(own.era),
+            is_volatile: self.draws.is_volatile.get().then_some(true),
+            inputs: own.inputs,
+            loop_era: None,
+        }
     }
 
     /// The instance has taken a message from a mailbox.
     pub(crate) fn absorb_message(&mut self, message: &Message, provenance: Provenance) {
         // Its sender may have been restored, and so whatever follows may have been done before.
-        self.record.descent.era = self.record.descent.era.min(provenance.era);
-        match provenance.lineage.filter(|_| provenance.is_volatile()) {
+        let descent = &mut self.record.descent;
+        descent.era = descent.era.min(provenance.era);
+        descent.loop_era = if self.draws.is_in_loop {
+            provenance.era
+        } else {
+            descent.loop_era.min(provenance.era)
+        };
+        // A publisher may send the same message again under another key, or under none.
+        let identity = match provenance.lineage.filter(|_| provenance.is_volatile()) {
             Some(lineage) => {
                 self.mark_volatile();
-                self.absorb(lineage);
+                lineage
             }
-            None => self.absorb_response(message),
-        }
+            None => Content::of(message).digest,
+        };
+        let placed = self.absorb(identity);
+        self.add_taken(placed);
     }
 
     pub(crate) fn absorb_response(&mut self, message: &Message) {
@@ -141,8 +210,9 @@ impl Turn<'_> {
     }
 
     /// It counts with its position, since the same inputs in another order may lead elsewhere.
-    pub(crate) fn absorb(&mut self, input: Id) {
-        let placed = self.draw(b"input", &input.to_bytes());
-        self.record.descent.absorb(placed.bits() as u64);
+    pub(crate) fn absorb(&mut self, input: Id) -> u64 {
+        let placed = self.draw(b"input", &input.to_bytes()).bits() as u64;
+        self.record.descent.absorb(placed);
+        placed
     }
 }

@@ -59,6 +59,10 @@ impl Turn<'_> {
     /// Says how the turn ended, or `None` if the instance still waits for what it waited for.
     pub(super) fn take(state: &mut State, actor: &mut Actor) -> Option<Flow> {
         let Actor { record, version, snapshot, .. } = actor;
+        // A lost message may have started it by way of an application that is already live.
+        if standstill::is_on(state, &record.application) {
+            (record.descent.era, record.descent.loop_era) = (None, None);
+        }
         let mut turn = Turn {
             has_changed: record.status() == Status::Running,
             horizon: Horizon::new(state.now),

@@ -11,11 +11,12 @@ pub(crate) mod salts;
 
 use fermata_language::Message;
 
-pub(crate) use self::content::{Content, names_arrival_time};
+pub(crate) use self::content::{Content, digest_of, names_arrival_time};
 use crate::PortId;
 use crate::ids::Id;
 use crate::message_box::Parcel;
 use crate::records::{MessageCopy, Provenance, Queued};
+use crate::rewind::standstill;
 use crate::state::State;
 
 impl Id {
@@ -35,9 +36,12 @@ impl Id {
 }
 
 impl Provenance {
-    /// Of what has just come in by a port.
-    pub(crate) fn arrived(state: &State, lineage: Option<Id>) -> Self {
-        Self { lineage, era: Some(state.rewind.era()).filter(|era| *era > 0), ..Self::default() }
+    /// Of what has just come in by a port. During a standstill it may be a lost message that is
+    /// published again, so it gets no era, like the work in the backup.
+    pub(crate) fn arrived(state: &State, port: &PortId, lineage: Option<Id>) -> Self {
+        let era = Some(state.rewind.era())
+            .filter(|era| *era > 0 && !standstill::is_on(state, &port.application));
+        Self { lineage, era, ..Self::default() }
     }
 
     /// Of another message, which this one has led to.

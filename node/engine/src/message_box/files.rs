@@ -110,7 +110,7 @@ fn take_file(
     name: &Name,
     content: FileContent,
 ) -> Result<Id, Rejection> {
-    let provenance = Provenance::arrived(state, None);
+    let provenance = Provenance::arrived(state, port, None);
     let (bytes, reason, suspend_as) = match content {
         FileContent::Admitted(admitted) => {
             let id = state.new_id();

@@ -97,7 +97,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     state.tallies.add(&port.application, Count::MessagesReceived, 1);
     let lineage = (idempotency.as_ref())
         .map(|key| state.salts.keys.derive(&[&key.receipt.to_bytes(), &key.digest.to_bytes()]));
-    let provenance = Provenance::arrived(state, lineage);
+    let provenance = Provenance::arrived(state, &port, lineage);
     accept(state, port, id, admitted, caller, trace, provenance)?;
     exchange::admit(state)?;
     if let Some(key) = idempotency.filter(|_| !state.forwards.is_empty()) {

@@ -79,7 +79,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     let lineage = met.lineage.unwrap_or_else(|| state.salts.uuids.derive(&[&port.id().to_bytes()]));
     schedule(&catalog, &port).inspect(|schedule| appoint(state, &port, schedule, lineage));
     let mut provenance =
-        Provenance::arrived(state, Some(lineage.derive(&[&met.due().to_be_bytes()])));
+        Provenance::arrived(state, &port, Some(lineage.derive(&[&met.due().to_be_bytes()])));
     // It may have been met in the time that was lost.
     provenance.era.take_if(|_| due <= *state.rewind.lost_time().end());
     let Some((application, definition)) =

@@ -78,12 +78,12 @@ pub(crate) fn tend(state: &mut State) {
     rewind.tended = Arc::downgrade(&catalog);
     let (before, mut started) = (rewind.stored.standstills.clone(), Vec::new());
     for (name, standstill) in &mut rewind.stored.standstills {
-        let (stopped, running): (BTreeSet<_>, BTreeSet<_>) =
-            ports_of(&catalog, name).into_iter().partition(|port| catalog.is_stopped(port));
+        let mut stopped = ports_of(&catalog, name);
+        stopped.retain(|port| catalog.is_stopped(port));
         let id = |port: &str| PortId::new(name.as_str(), port);
         let gone = standstill.ports.extract_if(.., |port| !stopped.contains(&id(port)));
         started.extend(gone.map(|port| id(&port)));
-        if stopped.is_empty() || running.iter().any(|port| catalog.send_port(port).is_ok()) {
+        if is_live(&catalog, name) {
             standstill.until.get_or_insert(now);
         }
     }
@@ -92,6 +92,20 @@ pub(crate) fn tend(state: &mut State) {
         super::save(state);
         state.commit();
     }
+}
+
+/// Whether one of an application's send ports runs, or it has no stopped port.
+fn is_live(catalog: &Catalog, name: &str) -> bool {
+    let (stopped, running): (Vec<_>, Vec<_>) =
+        ports_of(catalog, name).into_iter().partition(|port| catalog.is_stopped(port));
+    stopped.is_empty() || running.iter().any(|port| catalog.send_port(port).is_ok())
+}
+
+/// Whether an application has yet to go live. Lost messages are published again in that time.
+pub(crate) fn is_on(state: &State, application: &str) -> bool {
+    // The catalog may have changed since `tend` last ran.
+    state.rewind.stored.standstills.get(application).is_some_and(|it| it.until.is_none())
+        && !is_live(&state.catalog, application)
 }
 
 /// Whether it is a restore that has stopped a port, and not an operator.

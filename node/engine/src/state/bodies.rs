@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fermata_language::{Body, BodyId, Document, Format, Shelf};
+use fermata_language::{Body, BodyDigest, BodyId, Document, Format, Shelf};
 use parking_lot::Mutex;
 
 use super::{Cache, Row, Rows, State, Table};
 use crate::ids::Id;
-use crate::{Change, Store, records};
+use crate::{Change, Store, lineage, records};
 
 const COUNTS_KEPT: usize = 4_096;
 
@@ -64,7 +64,12 @@ impl Bodies {
         let unstored = self.changes.get(&body.id).and_then(|pending| pending.unstored.clone());
         unstored.unwrap_or_else(|| {
             let format = Format::from_stored(&body.format).expect("a stored body has a format");
-            Body::shelved(body.id.body(), format, body.size as usize, self.shelf.clone())
+            let shelved =
+                Body::shelved(body.id.body(), format, body.size as usize, self.shelf.clone());
+            if let Some(hash) = body.digest {
+                shelved.digest_or(|| BodyDigest { hash: hash.bits(), has_ids: body.has_ids() });
+            }
+            shelved
         })
     }
 
@@ -120,9 +125,17 @@ impl State {
         let id = Id::new(body.id_or(|| self.new_id().body()).0);
         let pending = self.bodies.changes.entry(id).or_default();
         pending.references += 1;
+        let mut digest = body.digest();
         if body.held().is_some() {
+            digest = Some(lineage::digest_of(body));
             pending.unstored = Some(body.clone());
         }
-        records::BodyRef { id, format: body.format().to_stored(), size: body.size() as u64 }
+        records::BodyRef {
+            id,
+            format: body.format().to_stored(),
+            size: body.size() as u64,
+            digest: digest.map(|it| Id::new(it.hash)),
+            has_ids: digest.and_then(|it| it.has_ids.then_some(true)),
+        }
     }
 }

@@ -70,6 +70,7 @@ fn run_list(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
     loop {
         let step = &orchestration[frame.step];
         (turn.orchestration, frame.is_failed) = (orchestration, false);
+        turn.enter_step(&step.action);
         if let Err(mut halt) = run_step(turn, step, frame) {
             if let Halt::Fault(raised) | Halt::Suspend(raised) = &mut halt
                 && raised.step.is_none()
@@ -105,7 +106,7 @@ fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
         Action::Construct(it) => construct::run(turn, id, it),
         Action::Set(it) => set::run(turn, id, it),
         Action::Decide(it) => decide::run(turn, it, frame),
-        Action::While(it) => repeat::run(turn, it, frame),
+        Action::While(it) => turn.in_loop(|turn| repeat::run(turn, it, frame)),
         Action::ForEach(it) => for_each::run(turn, it, frame),
         Action::Listen(it) => listen::run(turn, it, frame),
         Action::Parallel(it) => parallel::run(turn, it, frame),

@@ -6,6 +6,7 @@ use fermata_language::{Fault, Rules, StepId};
 
 use super::Flow;
 use crate::instance::Turn;
+use crate::lineage::Content;
 use crate::records::event::Kind;
 use crate::{Version, catalog};
 
@@ -23,9 +24,14 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
         .into());
     };
     let facts = turn.evaluate_all(&rules.facts)?;
-    let verdict = definition.run(facts, &version.application.settings, turn, turn.limits())?;
+    let verdict =
+        definition.run(facts.clone(), &version.application.settings, turn, turn.limits())?;
     if let Some(variable) = &rules.variable {
-        turn.assign(variable, verdict.facts.into())?;
+        let decided = verdict.facts.into();
+        // Another version of the policy may decide otherwise when this is done again.
+        let changes = Content::of_changes(&facts.into(), &decided);
+        turn.assign(variable, decided)?;
+        turn.absorb(changes);
     }
     let fired = verdict.fired.iter().map(|(rule, times)| match times {
         1 => rule.to_string(),

@@ -14,6 +14,14 @@ use crate::{Document, EvalError, Format, NodeItems, Nodes, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BodyId(pub u128);
 
+/// What the engine notes of a body's bytes, so that it can compare bodies without loading them.
+#[derive(Clone, Copy, Debug)]
+pub struct BodyDigest {
+    pub hash: u128,
+    /// The bytes quote the id of a message or an instance.
+    pub has_ids: bool,
+}
+
 /// Where stored bodies are fetched from.
 pub trait Shelf: Send + Sync {
     fn fetch(&self, id: BodyId, format: &Format) -> Option<Document>;
@@ -25,6 +33,7 @@ pub struct Body(Arc<Shared>);
 
 struct Shared {
     id: OnceLock<BodyId>,
+    digest: OnceLock<BodyDigest>,
     format: Format,
     size: usize,
     place: Mutex<Place>,
@@ -40,17 +49,26 @@ impl Body {
     pub fn new(document: Document) -> Self {
         let (format, size) = (document.format().clone(), document.bytes().len());
         let place = Mutex::new(Place::Held(document));
-        Self(Arc::new(Shared { id: OnceLock::new(), format, size, place }))
+        Self(Arc::new(Shared { id: OnceLock::new(), digest: OnceLock::new(), format, size, place }))
     }
 
     pub fn shelved(id: BodyId, format: Format, size: usize, shelf: Arc<dyn Shelf>) -> Self {
         let place = Mutex::new(Place::Shelved(id, shelf));
-        Self(Arc::new(Shared { id: id.into(), format, size, place }))
+        Self(Arc::new(Shared { id: id.into(), digest: OnceLock::new(), format, size, place }))
     }
 
     /// Its id, which is assigned the first time that it is asked for.
     pub fn id_or(&self, assign: impl FnOnce() -> BodyId) -> BodyId {
         *self.0.id.get_or_init(assign)
+    }
+
+    pub fn digest(&self) -> Option<BodyDigest> {
+        self.0.digest.get().copied()
+    }
+
+    /// Its digest, which is computed the first time that it is asked for.
+    pub fn digest_or(&self, compute: impl FnOnce() -> BodyDigest) -> BodyDigest {
+        *self.0.digest.get_or_init(compute)
     }
 
     /// Its document, unless it has been shelved.

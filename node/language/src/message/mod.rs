@@ -24,7 +24,7 @@ use ulid::Ulid;
 pub use self::admit::{Admitted, Refusal};
 pub(crate) use self::batch::BATCH_PROPERTIES;
 pub use self::batch::{BadItem, Batch};
-pub use self::body::{Body, BodyId, Shelf};
+pub use self::body::{Body, BodyDigest, BodyId, Shelf};
 pub use self::failed::FAILED_MESSAGE;
 pub(crate) use self::failed::FAILURE_PROPERTIES;
 pub use self::http_call::{HttpCall, Secrets};
