@@ -1,10 +1,11 @@
 import io
+import json
 import queue
 import subprocess
 
 import grpc
 import pytest
-from conftest import SHOP, Node
+from conftest import SHOP, Node, eventually
 
 import fermata
 
@@ -49,6 +50,39 @@ def test_a_task_continues_its_publishers_trace(client, serve):
     serve("work", lambda task: seen.put(task.traceparent))
     client.publish("shop", "drop", '{"id": 1}', traceparent=traceparent)
     assert seen.get() == traceparent
+
+
+DESK = """
+application: desk
+messages: { Order: { format: json } }
+ports: { in: { receive: api } }
+orchestrations:
+  bill:
+    steps:
+      - { receive: Order, as: order }
+      - set: { n: "${order.body.n}" }
+      - log: ${n * 2}
+"""
+
+
+def test_an_instance_is_read_whole_and_repaired_once(client):
+    client.deploy({"app.yaml": DESK})
+    body = json.dumps({"n": "four", "note": "x" * 70_000})
+    client.publish("desk", "in", body)
+    state = fermata.v1.INSTANCE_STATE_SUSPENDED
+    (instance,) = eventually(lambda: list(client.list_instances(state=state)))
+    seen = client.get_instance(instance.id)
+    order = seen.variables[0]
+    assert (order.text_omitted, order.size) == (True, len(body))
+    assert client.get_message(order.message_id, with_body=True).body == body.encode()
+    assert client.get_variable(instance.id, "order").text == body
+
+    edit = {"n": "five", "order": b"{}"}
+    assert "five" in client.resume_instance(instance.id, variables=edit, revision=seen.revision)
+    with pytest.raises(fermata.Error) as refused:
+        client.resume_instance(instance.id, variables={"n": 4}, revision=seen.revision)
+    assert refused.value.status == grpc.StatusCode.FAILED_PRECONDITION
+    assert client.resume_instance(instance.id, variables={"n": 4}) == ""
 
 
 def test_suspended_work_is_explained(client):

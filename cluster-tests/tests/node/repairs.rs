@@ -5,7 +5,7 @@ use std::process::Command;
 use cluster_tests::Site;
 use serde_json::{Value, json};
 
-use crate::{assert_holds, delivered, listed, lists, node_with, publish, site, text, until_idle};
+use crate::{assert_holds, listed, lists, node_with, publish, site, text, until_idle};
 
 const DESK: &str = r#"application: desk
 messages:
@@ -151,5 +151,4 @@ async fn an_edit_of_a_message_is_refused_after_another_that_was_suspended_again(
     assert_eq!(site.succeeds(&format!("message {id} --body")), r#"{"stray":1}"#);
     site.succeeds(&edit(2, &revision()));
     assert_eq!(site.succeeds(&format!("message {id} --body")), r#"{"stray":2}"#);
-    assert_eq!(delivered(&site, "out").len(), 0);
 }

@@ -16,7 +16,7 @@ import { h } from "./dom.js";
  * @param {(form: FormData, revision: string) => Promise<void>} work
  */
 export function askToEdit({ title, body, revision, reread }, work) {
-  const theirs = h("div.stack", { hidden: true });
+  const theirs = h("div.stack");
   let latest = revision;
   ask({ title, body: [body, theirs], verb: "Resume" }, async (form) => {
     const based = form.has("replace") ? latest : revision;
@@ -26,8 +26,8 @@ export function askToEdit({ title, body, revision, reread }, work) {
       if (!isRefusal(error, 404, 409)) throw error;
       const now = await reread();
       if (now?.revision === based) throw error;
-      theirs.hidden = !now;
       if (!now) {
+        theirs.replaceChildren();
         throw new Error(
           "Another operator has resumed or terminated it since you opened it. Your edit was not saved, and is still here.",
         );

@@ -74,13 +74,14 @@ test("a second edit of a message is refused, and keeps its text", async (t) => {
 });
 
 test("a second repair is refused, and a string can become a number", async (t) => {
-  const [node, link] = await startDesk(t);
+  const [node, link] = await startDesk(t, "12");
   const pages = [];
   for (const value of ["five", "4"]) {
     pages.push(await visit(t, browser, node, "operator", link));
     await click(pages.at(-1), "Repair");
     await box(pages.at(-1), "n").fill(value);
   }
+  await box(pages[1], "note").fill("12");
   const [first, second] = pages.map((page) => dialog(page, "Repair and resume"));
   await click(first, "Resume");
   await sees(pages[0], 'Set n = "five" (string)');
@@ -89,6 +90,7 @@ test("a second repair is refused, and a string can become a number", async (t) =
   await second.getByLabel("Save my edit over theirs").check();
   await click(second, "Resume");
   await sees(pages[1], "Set n = 4 (int)");
+  await sees(pages[1], "Set note = 12 (int)");
   await sees(card(pages[1], "Timeline"), "billed 8");
 });
 

@@ -201,12 +201,20 @@ function editable({ value, type, text, truncated }) {
   return text ?? (isWhole ? value : undefined);
 }
 
+/** Digits alone would stay a string, but taking only their quotes away asks for the number. @type {(variable: Variable, text?: string) => string | undefined} */
+function asNumberIfUnquoted({ value }, text) {
+  const digits = text?.trim() ?? "";
+  if (value !== `"${digits}"` || !/^-?(0|[1-9]\d*)(\.\d+)?$/.test(digits)) return text;
+  return `${digits.includes(".") ? "decimal" : "int"}(${digits})`;
+}
+
 /** @type {(detail: InstanceDetail, step?: Step) => void} */
 function repair({ instance: { id }, variables, unsetVariables, revision }, step) {
   const editors = variables.map((it) => {
     const text = editable(it);
     const label = text === undefined ? `${it.name}, which can only be replaced whole` : it.name;
-    return { name: it.name, ...editor(label, text ?? "") };
+    const { view, edited } = editor(label, text ?? "");
+    return { name: it.name, view, edited: () => asNumberIfUnquoted(it, edited()) };
   });
   const blanks = unsetVariables.map((name) => ({ name, ...editor(name, "") }));
   const advice =

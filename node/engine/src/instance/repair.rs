@@ -215,6 +215,8 @@ impl<'a> Mender<'a> {
                             .into(),
                     );
                 }
+                // A selection of one node stands for its text.
+                let old = old.map(|old| old.single().unwrap_or(old));
                 let value = reader.read(&text, old.as_ref())?;
                 self.done.remarks.extend(typed::remark(name, &text, old.as_ref(), &value));
                 Ok(value)

@@ -132,7 +132,9 @@ impl Reader<'_> {
     fn convert(&self, function: &str, text: &str) -> Result<Value, String> {
         let call = Expression::parse(&format!("{function}(text)"), self.limits)
             .map_err(|_| format!("cannot call {function}"))?;
-        call.evaluate(&Bindings(&[("text", text.into())]), self.limits).map_err(|it| it.to_string())
+        let value = call.evaluate(&Bindings(&[("text", text.into())]), self.limits);
+        // The operator has not written this call, so the error does not quote it.
+        value.map_err(|it| it.to_string().replacen(&format!("in `{}`: ", call.source()), "", 1))
     }
 }
 

@@ -5,7 +5,7 @@ messages:
   Paid: { format: json, when: has(body.paid), promote: { Run: body.paid, Receipt: body.receipt } }
   Filed: { format: json, when: has(body.filed), promote: { Receipt: body.filed } }
 ports:
-  go: { receive: api, type: [Go, Paid, Filed] }
+  go: { receive: api, type: [Go, Paid, Filed, Bill] }
   out: { send: discard }
   bank: { send: http, url: "http://127.0.0.1:9/", reply: Paid, retry: { count: 0 } }
 
@@ -24,6 +24,13 @@ orchestrations:
         steps:
           - suspend: look
           - log: ${type(v)} ${v}
+
+  phone:
+    steps:
+      - { receive: Bill, as: bill }
+      - set: { phone: "${bill.body.Phone}" }
+      - suspend: look
+      - log: ${phone}
 
   times:
     steps:

@@ -42,6 +42,11 @@ tests:
           - map {"a":1}
           - duration 90s
 
+  text from XML keeps its spelling:
+    - { publish: go, body: <Bill><Total>1</Total><Phone>22</Phone></Bill> }
+    - { resume: phone, set: { phone: "+4722334455" } }
+    - expect: { log: ["+4722334455"] }
+
   a time stays a time, at any depth:
     - { publish: go, body: { run: times } }
     - { resume: times, set: { due: 2030-13-01 }, refused: is not a timestamp }
