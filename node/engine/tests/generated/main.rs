@@ -2,6 +2,7 @@
 //!
 //! `SEED=n` runs one and prints its application, and `SEEDS=n` runs more than usual.
 
+mod body_reads;
 mod program;
 
 use std::collections::BTreeMap;
