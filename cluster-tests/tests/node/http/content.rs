@@ -89,7 +89,7 @@ async fn a_mark_wins_over_the_charset_and_the_charset_over_a_declaration() {
     let (_node, site, _) = start(APPLICATION, "").await;
     let (utf8, iso) = (declaring("UTF-8"), declaring("ISO-8859-1"));
     let (marked, csv) = (utf16("\u{FEFF}<a>Åsa</a>"), utf16("\u{FEFF}name\nÅsa"));
-    let cases: [(&str, &str, Vec<u8>, &str, Vec<u8>); 12] = [
+    let cases = [
         ("xml", "charset=ISO-8859-1", latin1(&utf8), "xml", utf8.clone().into()),
         ("xml", "a=\"b;charset=c\";Charset=\"utf-8\"", iso.clone().into(), "xml", utf8.into()),
         ("xml", "charset=latin1", latin1(&iso), "xml; charset=iso-8859-1", latin1(&iso)),

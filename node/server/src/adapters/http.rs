@@ -119,7 +119,8 @@ fn request(
     let method = Method::from_bytes(target.method.as_bytes()).map_err(|it| it.to_string())?;
     let has_body = !matches!(method, Method::GET | Method::HEAD);
     let document = message.body().document().map_err(|error| error.to_string())?;
-    let content_type = call.headers.iter().rfind(|(name, _)| CONTENT_TYPE == &**name);
+    let content_type =
+        call.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(CONTENT_TYPE.as_str()));
     let content = has_body.then(|| labelled(&document, content_type.map(|(_, it)| it.trim())));
     let (content_type, body) = content.transpose()?.unzip();
 

@@ -186,7 +186,7 @@ impl<'a> Editor<'a> {
 
     /// Two changes as one. The `first` lies before the `second`.
     fn joined(&self, first: Splice, second: Splice) -> Splice {
-        let between = self.text[first.range.end..second.range.start].as_bytes();
+        let between = &self.text.as_bytes()[first.range.end..second.range.start];
         let utf8 = [&first.utf8, between, &second.utf8].concat();
         Splice { range: first.range.start..second.range.end, utf8 }
     }

@@ -44,11 +44,9 @@ impl<'a> Secrets<'a> {
         let spellings = self.known.iter().flat_map(|secret| spellings(secret));
         let spellings: Vec<_> = spellings.map(|it| unescaped(&it)).collect();
         // The second pass finds a secret whose punctuation has been changed or dropped.
-        let passes: [(fn(&u8) -> bool, usize); 2] =
-            [(|_| true, 1), (u8::is_ascii_alphanumeric, FRAGMENT_BYTES)];
-        for (is_kept, length_min) in passes {
-            let kept =
-                |all: &[Unit]| Vec::from_iter(all.iter().copied().filter(|it| is_kept(&it.byte)));
+        for (keeps_all, length_min) in [(true, 1), (false, FRAGMENT_BYTES)] {
+            let is_kept = |unit: &Unit| keeps_all || unit.byte.is_ascii_alphanumeric();
+            let kept = |all: &[Unit]| Vec::from_iter(all.iter().copied().filter(is_kept));
             let fragments = fragments(spellings.iter().map(|it| folded(&kept(it))), length_min);
             let units = kept(&plain);
             let bytes = folded(&units);
