@@ -47,6 +47,9 @@ async fn it_deploys_only_what_stays_within_its_lists() {
     let steps = |steps: &str| format!("orchestrations: {{ o: {{ steps: [{steps}] }} }}");
     write_shop(&site, &header("${secret(settings.name)}"));
     site.succeeds("deploy shop.yaml --set name=PAYROLL");
+    site.write("hr/slip.json", "{}");
+    site.write("shop/order.json", "{}");
+    std::os::unix::fs::symlink("../hr", site.path("shop/link")).unwrap();
 
     site.token = Some("shop-01234567890".into());
     for (rest, complaint) in [
@@ -62,6 +65,7 @@ async fn it_deploys_only_what_stays_within_its_lists() {
         (header("${'PAYROLL'.secret()}"), "whose name is computed"),
         (port("receive: file, folder: hr"), r#"the folder "hr""#),
         (port("receive: file, folder: shop/../hr"), r#"the folder "hr""#),
+        (port("receive: file, folder: shop/link/new"), r#"the folder "shop/link/new""#),
         (port("send: file, folder: shopping"), r#"the folder "shopping""#),
         (port("send: worker, backup: { send: file, folder: hr }"), r#"the folder "hr""#),
     ] {

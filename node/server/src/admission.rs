@@ -67,7 +67,7 @@ impl Admission {
         mut work: impl Future<Output = Result<T, Refusal>> + Unpin,
     ) -> Result<T, Refusal> {
         let too_many = || overloaded("too many callers wait for a reply (--max-callers)");
-        let _seat = self.callers.take(0).map_err(|_| too_many())?;
+        let _place = self.callers.take(0).map_err(|_| too_many())?;
         let turn =
             timeout_at(deadline.max(Instant::now() + NEWCOMER_TIME), self.newcomers.acquire());
         let turn = turn.await.map_err(|_| too_many())?;
@@ -110,7 +110,7 @@ impl Admission {
     }
 }
 
-/// A number of places, of which a thing takes at least one and at most all.
+/// A semaphore from which each request takes at least one permit, and at most all.
 pub(crate) struct Space {
     free: Arc<Semaphore>,
     places: usize,

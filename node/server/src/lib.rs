@@ -1,13 +1,22 @@
-//! A Fermata node: it hosts the engine over storage, serves the API, and runs the ports' adapters.
+//! A Fermata node: it hosts the engine over storage, serves the API, and runs the ports.
 //!
 //! ```text
-//! api, adapters ─▶ cluster: finds the partition's leader ─▶ calls: run there ─▶ partition
+//! api, ports ─▶ cluster: finds the partition's leader ─▶ calls: run there ─▶ partition
 //! ```
 //!
 //! Invariant: the engine decides and the server acts, and nothing that the engine has decided
 //! leaves the node before it has committed. `partition` is the one place that sees to that.
+//!
+//! Layers, lowest first:
+//! 1. `error`, `peer`, `config`
+//! 2. `refusal`, `supervisor`
+//! 3. `admission`, `security`, `telemetry`, `partition`
+//! 4. `listener`, `cluster`
+//! 5. `ports`, `backup`
+//! 6. `calls`, `monitoring`
+//! 7. `api`
+//! 8. `runtime`
 
-mod adapters;
 mod admission;
 mod api;
 mod backup;
@@ -16,24 +25,21 @@ mod cluster;
 mod config;
 mod error;
 mod listener;
-mod node;
+mod monitoring;
 mod partition;
+mod peer;
+mod ports;
 mod refusal;
+mod runtime;
 mod security;
 mod supervisor;
 mod telemetry;
 
-/// What nodes say to each other, generated from `peer.proto`.
-#[expect(unreachable_pub, clippy::allow_attributes, reason = "generated code")]
-mod peer {
-    tonic::include_proto!("fermata.peer");
-}
-
-pub use adapters::is_temporary;
-pub use adapters::xslt::{check_stylesheets, transform};
 pub use backup::check_backup;
 pub use cluster::{Recovery, recover};
 pub use config::{Config, LogFormat, peer_address};
 pub use error::NodeError;
-pub use node::{Entrance, Node};
+pub use ports::is_temporary;
+pub use ports::xslt::{check_stylesheets, transform};
+pub use runtime::{Entrance, Node};
 pub use telemetry::{discreet, init_logging};

@@ -29,7 +29,7 @@ impl Kind {
             }
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, Code::AlreadyExists),
             Self::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
-            Self::Unavailable | Self::NotLeader | Self::Interrupted => {
+            Self::Unavailable | Self::NoQuorum | Self::NotLeader | Self::Interrupted => {
                 (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
             }
             Self::PortStopped => (StatusCode::SERVICE_UNAVAILABLE, Code::FailedPrecondition),
@@ -68,11 +68,7 @@ impl Refusal {
     }
 
     pub(crate) fn no_quorum(message: String) -> Self {
-        Self::new(Kind::Unavailable, NO_QUORUM, message)
-    }
-
-    pub(crate) fn is_no_quorum(&self) -> bool {
-        self.code == NO_QUORUM
+        Self::new(Kind::NoQuorum, NO_QUORUM, message)
     }
 
     pub(crate) fn stopping() -> Self {
@@ -115,7 +111,7 @@ impl From<Rejection> for Refusal {
             Rejection::PortStopped(_) => (Kind::PortStopped, "PortStopped"),
             Rejection::Overloaded => (Kind::Overloaded, "Overloaded"),
             Rejection::Redeployed => (Kind::NotLeader, "Unavailable"),
-            Rejection::CutOff(_) => (Kind::Unavailable, NO_QUORUM),
+            Rejection::CutOff(_) => (Kind::NoQuorum, NO_QUORUM),
             Rejection::Internal(_) => (Kind::Internal, "InternalError"),
         };
         Self::new(kind, code, rejection.to_string())

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use fermata_proto::v1::NodeState;
 use tracing::{error, info, warn};
 
-use crate::config::{Ladder, show};
+use crate::config::{Backoff, show};
 
 const RESTART_FIRST: Duration = Duration::from_millis(100);
 const RESTART_MAX: Duration = Duration::from_secs(60);
@@ -27,15 +27,15 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    /// While it is not, nothing is processed.
+    /// A node that is not awake processes nothing.
     pub(crate) fn is_awake(&self) -> bool {
         !matches!(self.state, NodeState::Paused | NodeState::Restarting)
     }
 }
 
-/// It is told the time, so that a test can run it for hours.
+/// The caller passes in the time, so that a test can simulate hours.
 pub(crate) struct Supervisor {
-    ladder: Ladder,
+    backoff: Backoff,
     pub(crate) condition: Condition,
     pause: Duration,
     /// When each partition last had a quorum, or else when it was given a fresh chance.
@@ -43,13 +43,13 @@ pub(crate) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(crate) fn new(ladder: Ladder, now: Instant) -> Self {
+    pub(crate) fn new(backoff: Backoff, now: Instant) -> Self {
         let condition = Condition { state: NodeState::Starting, ..Condition::default() };
-        Self { pause: ladder.pause_initial, ladder, condition, seen_at: vec![now] }
+        Self { pause: backoff.pause_initial, backoff, condition, seen_at: vec![now] }
     }
 
     pub(crate) fn is_lost(&self, partition: usize, now: Instant) -> bool {
-        now.duration_since(self.seen_at[partition]) >= self.ladder.quorum_timeout
+        now.duration_since(self.seen_at[partition]) >= self.backoff.quorum_timeout
     }
 
     /// Leaves some time out of how long the partitions have had no quorum.
@@ -68,11 +68,11 @@ impl Supervisor {
         let Condition { state, attempt, until, .. } = self.condition;
         let (has_any, is_due) = (quorums.contains(&true), until.is_some_and(|until| now >= until));
         match state {
-            NodeState::Paused if has_any && self.ladder.wake_on_quorum => self.resume(now),
+            NodeState::Paused if has_any && self.backoff.wake_on_quorum => self.resume(now),
             NodeState::Paused if is_due => {
                 info!(event = "restarting", attempt, "restarting");
                 self.condition.state = NodeState::Restarting;
-                self.condition.until = Some(now + self.ladder.restart_timeout);
+                self.condition.until = Some(now + self.backoff.restart_timeout);
             }
             NodeState::Restarting if has_any => self.resume(now),
             NodeState::Restarting if is_due => {
@@ -97,8 +97,8 @@ impl Supervisor {
 
     fn pause(&mut self, now: Instant) {
         let waited = self.seen_at.iter().map(|seen_at| now - *seen_at).min().unwrap_or_default();
-        let waited = Duration::from_secs(waited.as_secs()).max(self.ladder.quorum_timeout);
-        self.pause = self.pause.min(self.ladder.pause_max);
+        let waited = Duration::from_secs(waited.as_secs()).max(self.backoff.quorum_timeout);
+        self.pause = self.pause.min(self.backoff.pause_max);
         let (attempt, pause_ms) = (self.condition.attempt + 1, self.pause.as_millis() as u64);
         let cause = format!("no partition has had a quorum for {}", show(waited));
         warn!(event = "paused", pause_ms, attempt, cause, "paused");
@@ -109,7 +109,7 @@ impl Supervisor {
     fn resume(&mut self, now: Instant) {
         info!(event = "resumed", "resumed");
         self.seen_at.fill(now);
-        self.pause = self.ladder.pause_initial;
+        self.pause = self.backoff.pause_initial;
         self.condition = Condition { state: NodeState::Running, ..Condition::default() };
     }
 }
@@ -148,7 +148,7 @@ mod tests {
         minutes: u32,
         quorums: impl Fn(u32) -> [bool; 2],
     ) -> Vec<(u32, NodeState)> {
-        let ladder = Ladder {
+        let backoff = Backoff {
             quorum_timeout: MINUTE,
             pause_initial: MINUTE,
             pause_max: 10 * MINUTE,
@@ -156,7 +156,7 @@ mod tests {
             wake_on_quorum,
         };
         let start = Instant::now();
-        let mut supervisor = Supervisor::new(ladder, start);
+        let mut supervisor = Supervisor::new(backoff, start);
         supervisor.observe(start, &[true, true]);
         let observe = |minute| {
             let has_changed = supervisor.observe(start + (minute + 1) * MINUTE, &quorums(minute));

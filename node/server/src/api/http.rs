@@ -15,9 +15,9 @@ use fermata_language::parse_duration;
 use http_body_util::{BodyExt, Limited};
 
 use super::{Api, meter};
-use crate::adapters::content::{self, Packing};
 use crate::admission::{INLINE_BYTES_MAX, Room};
 use crate::peer::Publish;
+use crate::ports::content::{self, Packing};
 use crate::refusal::{Kind, Refusal};
 use crate::security::Caller;
 
@@ -117,7 +117,7 @@ async fn ready(State(api): State<Api>, uri: Uri) -> Result<&'static str, Refusal
 }
 
 async fn metrics(State(api): State<Api>) -> impl IntoResponse {
-    let text = crate::telemetry::render(&api.cluster).await;
+    let text = crate::monitoring::render(&api.cluster).await;
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }
 

@@ -17,11 +17,11 @@ use fermata_engine::{Idempotency, PortId};
 use fermata_proto::v1;
 use futures::future::{join_all, try_join_all};
 
-use crate::adapters::Inboxes;
-use crate::calls::Call;
+use crate::cluster::Call;
 use crate::cluster::Cluster;
 use crate::listener::Listener;
 use crate::peer;
+use crate::ports::Inboxes;
 use crate::refusal::{Kind, Refusal};
 
 const IDLE_POLL: Duration = Duration::from_millis(20);

@@ -1,11 +1,11 @@
-//! Backups: one cut across all partitions, and its way into a new cluster.
+//! Backups: one consistent snapshot of all partitions, and its way into a new cluster.
 //!
 //! Only signals pass between partitions, and a sender keeps each until its receiver has it. So the
 //! partitions' rows fit together, whenever each is read, if none took in a signal in between.
 
-mod cut;
 mod format;
 mod restore;
+mod snapshot;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,39 +16,39 @@ use futures::future::try_join_all;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-pub(crate) use self::cut::Cuts;
 use self::format::Encoder;
 pub use self::format::check_backup;
-pub(crate) use self::restore::{RESTORING, Restoring, restore};
+pub(crate) use self::restore::restore;
+pub(crate) use self::snapshot::Snapshots;
 use crate::cluster::Cluster;
 use crate::peer::piece::Kind;
-use crate::peer::{AdvanceCut, BackupHeader};
+use crate::peer::{AdvanceSnapshot, BackupHeader};
 use crate::refusal::Refusal;
 
 /// The largest piece of a backup that goes into one message of the API.
 const CHUNK_BYTES_MAX: usize = 1 << 20;
 
-/// Returns once the cut has been made, with the backup's bytes.
+/// Returns once the snapshot has been taken, with the backup's bytes.
 pub(crate) async fn take(
     cluster: Arc<Cluster>,
 ) -> Result<BoxStream<'static, Result<Bytes, Refusal>>, Refusal> {
     let (partitions, backup) = (cluster.partitions().await?, rand::random());
     // In order, so that two backups cannot each hold what the other waits for.
     for partition in 0..partitions {
-        cluster.call(partition, AdvanceCut { backup, is_first: true }).await?;
+        cluster.call(partition, AdvanceSnapshot { backup, is_first: true }).await?;
     }
-    let next = AdvanceCut { backup, is_first: false };
-    for _cut_and_release in 0..2 {
+    let next = AdvanceSnapshot { backup, is_first: false };
+    for _fix_and_release in 0..2 {
         try_join_all((0..partitions).map(|partition| cluster.call(partition, next))).await?;
     }
     let header = BackupHeader {
         format_level: FORMAT_LEVEL,
         id: backup,
         partitions,
-        era: cluster.roster().map_or(0, |roster| roster.era),
+        era: cluster.membership().map_or(0, |membership| membership.era),
         taken_at: jiff::Timestamp::now().as_second(),
     };
-    // In turns, since a partition that is not asked for long gives up its cut.
+    // In turns, since a partition that is not asked for long gives up its snapshot.
     let rows = stream::try_unfold(VecDeque::from_iter(0..partitions), move |mut turns| {
         let cluster = cluster.clone();
         async move {

@@ -5,7 +5,6 @@
 //! engine that does see them learns from the mark that it has to stop every port.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use fermata_engine::{Engine, PortId};
@@ -14,50 +13,11 @@ use futures::{Stream, StreamExt};
 use prost::Message;
 
 use super::format::Decoder;
-use crate::calls::Call;
-use crate::cluster::Cluster;
-use crate::partition::Leader;
+use crate::cluster::{Call, Cluster, Leader};
+use crate::partition::restoring::{MARK_KEY, mark};
 use crate::peer::piece::Kind;
 use crate::peer::{BackupHeader, Piece, Rest, Restoration, Restore};
 use crate::refusal::{self, Refusal};
-
-const MARK_KEY: &[u8] = b"\0restoration";
-
-pub(crate) const RESTORING: &str =
-    "the cluster is being restored; if that was cut short, run `fermata restore` again";
-
-/// Whether a partition is marked.
-#[derive(Clone)]
-pub(crate) struct Restoring {
-    is_marked: Arc<AtomicBool>,
-    /// The era that a finished restore has begun, or 0.
-    pub(crate) era: u32,
-}
-
-impl Restoring {
-    /// A partition whose rows cannot be read runs no engine for long, so that counts as marked.
-    pub(crate) fn of(leadership: &Leadership) -> Self {
-        let (is_marked, era) = match mark(leadership) {
-            Ok(None) => (false, 0),
-            Ok(Some(Restoration { is_done: true, era, .. })) => (false, era),
-            Ok(Some(_)) | Err(_) => (true, 0),
-        };
-        Self { is_marked: Arc::new(is_marked.into()), era }
-    }
-
-    pub(crate) fn is_marked(&self) -> bool {
-        self.is_marked.load(Relaxed)
-    }
-
-    pub(crate) fn expect_not(&self) -> Result<(), Refusal> {
-        if self.is_marked() { Err(Refusal::conflict(RESTORING)) } else { Ok(()) }
-    }
-}
-
-fn mark(rows: &Leadership) -> Result<Option<Restoration>, Refusal> {
-    let stored = rows.get(MARK_KEY).map_err(|_| Refusal::interrupted())?;
-    stored.map(Restoration::decode).transpose().map_err(Refusal::internal)
-}
 
 fn is_in_use() -> Refusal {
     Refusal::conflict(
@@ -143,7 +103,7 @@ impl Call for Restore {
         // Gives whether the partition was done before, and whether its mark has changed.
         let write = move |engine: &mut Engine| match (mark(&rows)?, kind) {
             (None, Some(Kind::Header(_))) if engine.is_unused() => {
-                restoring.is_marked.store(true, Relaxed);
+                restoring.set_marked();
                 set_mark(&rows, false);
                 Ok((false, true))
             }
@@ -165,11 +125,11 @@ impl Call for Restore {
             let (was_done, has_changed) = written.await??;
             if is_header && own.partition == 0 {
                 // The next recovery, or a restore of the next backup, must begin a later era.
-                let raise = move |roster: &mut crate::peer::Roster| {
-                    roster.era = roster.era.max(era);
+                let raise = move |membership: &mut crate::peer::Membership| {
+                    membership.era = membership.era.max(era);
                     Ok(())
                 };
-                own.amend_roster(raise).await?;
+                own.update_membership(raise).await?;
             }
             if has_changed {
                 own.leadership.end();

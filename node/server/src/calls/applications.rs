@@ -6,8 +6,9 @@ use fermata_proto::v1::{self, PortDirection};
 
 use super::counts::counts;
 use super::{Action, Call, health, timestamp};
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
+use crate::ports::Pool;
 use crate::refusal::Refusal;
 
 const SETTING_CHARS_MAX: usize = 256;
@@ -39,7 +40,7 @@ impl Call for v1::ListApplicationsRequest {
         for v1::Application { name, ports, .. } in &mut applications {
             for port in ports {
                 let id = PortId::new(&**name, &*port.name);
-                port.workers = leader.pool.workers(&id) as u32;
+                port.workers = leader.state::<Pool>().workers(&id) as u32;
             }
         }
         Ok(v1::ListApplicationsResponse { applications })

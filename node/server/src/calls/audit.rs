@@ -5,7 +5,7 @@ use fermata_proto::v1;
 
 use super::pages::{pack, paging};
 use super::{Action, Call, timestamp};
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
 

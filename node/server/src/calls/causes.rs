@@ -6,7 +6,7 @@ use fermata_engine::{Engine, Rejection};
 use fermata_proto::v1;
 
 use super::{Call, given, health, timestamp};
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::refusal::Refusal;
 
 impl Call for v1::ListCausesRequest {

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use super::{Action, Call};
-use crate::partition::Leader;
+use crate::backup::Snapshots;
+use crate::cluster::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
 
@@ -10,7 +11,7 @@ impl Call for peer::Ship {
 
     async fn run(self, leader: &Arc<Leader>) -> Result<u64, Refusal> {
         leader.restoring.expect_not()?;
-        let _open = leader.cuts.intake().await;
+        let _open = leader.state::<Snapshots>().intake().await;
         Ok(leader.control(|engine| engine.receive(self.signals)).await??)
     }
 }
@@ -23,7 +24,7 @@ impl Call for peer::Rest {
     }
 }
 
-impl Action for peer::ChangeRoster {
+impl Action for peer::ChangeMembership {
     /// The revision that has the change.
     type Answer = u64;
 
@@ -32,11 +33,19 @@ impl Action for peer::ChangeRoster {
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<u64, Refusal> {
         let (Self { name, address }, subject) = (self.clone(), self.name);
         let (action, revision) = match address {
-            None => ("remove", leader.amend_roster(move |roster| roster.remove(&name)).await?),
+            None => (
+                "remove",
+                leader.update_membership(move |membership| membership.remove(&name)).await?,
+            ),
             Some(address) => {
-                let node_id = leader.cluster.interview(&name, &address).await?;
+                let node_id = leader.cluster.check_candidate(&name, &address).await?;
                 let member = peer::Member { node_id, address, is_leaving: false, is_added: true };
-                ("add", leader.amend_roster(move |roster| roster.add(name, member)).await?)
+                (
+                    "add",
+                    leader
+                        .update_membership(move |membership| membership.add(name, member))
+                        .await?,
+                )
             }
         };
         peer::Note { action: action.into(), subject }.run(by, leader).await.map(|()| revision)

@@ -6,7 +6,7 @@ use fermata_engine::{Count, Counts, Engine, SAMPLE_MILLIS, SAMPLES};
 use fermata_proto::v1;
 
 use super::Call;
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
 

@@ -15,15 +15,19 @@ use tracing::info;
 
 use super::applications::describe;
 use super::{Action, Call, given};
-use crate::adapters::xslt;
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
+use crate::ports::OwnFiles;
+use crate::ports::xslt;
 use crate::refusal::{Kind, Refusal};
-use crate::security::OwnFiles;
 
 /// A hold takes a few commits, and the time in which each partition compiles the version.
 const HOLD_MAX: Duration = Duration::from_secs(30);
 const SIGNALS_POLL: Duration = Duration::from_millis(2);
+
+/// Locked for the whole of a deployment or an undeployment.
+#[derive(Default)]
+struct Turn(tokio::sync::Mutex<()>);
 
 fn invalid(why: String) -> Refusal {
     Refusal::new(Kind::Invalid, "InvalidApplication", why)
@@ -46,7 +50,7 @@ impl Action for v1::UndeployRequest {
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (leader, name) = (leader.clone(), Name::from(self.name));
         to_the_end(async move {
-            let _turn = leader.deployments.lock().await;
+            let _turn = leader.state::<Turn>().0.lock().await;
             let subject = Subject::Application(name.clone());
             let undeploy = move |engine: &mut Engine, name: &str, _| {
                 engine.audited(by, "undeploy", subject, |it| it.undeploy(name))
@@ -79,7 +83,7 @@ async fn deploy(
     by: String,
     deploy: peer::Deploy,
 ) -> Result<v1::DeployResponse, Refusal> {
-    let _turn = leader.deployments.lock().await;
+    let _turn = leader.state::<Turn>().0.lock().await;
     let (source, application, unused) = compile(leader, deploy).await?;
     let name = application.name.clone();
     let before = leader.catalog.borrow().newest(&name).ok().cloned();
@@ -134,7 +138,10 @@ async fn compile(
         };
         let (application, _warnings) = Application::compile(&source, limits)
             .map_err(|errors| invalid(format!("{errors}{advice}")))?;
-        deploy.confinement.iter().try_for_each(|it| it.expect_within(&application, limits))?;
+        deploy
+            .confinement
+            .iter()
+            .try_for_each(|it| it.expect_within(&application, &cluster.files, limits))?;
         xslt::check_stylesheets(&application, limits)
             .and_then(|()| OwnFiles::find(cluster).check(&application))
             .map_err(|why| invalid(format!("on {}: {why}", cluster.config.name)))?;
@@ -160,7 +167,11 @@ async fn change<T: Send + 'static>(
     let make = async {
         if needs_hold {
             let held = name.clone();
-            spread(leader, move |engine| Ok(engine.hold(&held))).await?;
+            let hold = move |engine: &mut Engine| {
+                engine.hold(&held);
+                Ok(())
+            };
+            spread(leader, hold).await?;
             check(leader, &name, &next, settled_work(leader, partitions, &name).await?).await?;
         }
         let (name, next) = (name.clone(), next.take().and_then(Arc::into_inner));

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use super::{Call, file_parts};
-use crate::adapters::xslt;
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
+use crate::ports::xslt;
 use crate::refusal::Refusal;
 
 /// A node that has not renewed its lease for this long loses it to the next that asks.
@@ -94,8 +94,10 @@ impl Call for peer::LeaseFolder {
         }
         leader.cluster.expect_disk(leader.partition)?;
         let is_renewed = {
-            let (mut leases, folder) =
-                (leader.leases.holders.lock(), (watcher.port.clone(), self.volume.clone()));
+            let (mut leases, folder) = (
+                leader.state::<Leases>().holders.lock(),
+                (watcher.port.clone(), self.volume.clone()),
+            );
             let is_taken = |(lease, at): &(Self, Instant)| {
                 lease.node_id != self.node_id && at.elapsed() < LEASE
             };
@@ -146,7 +148,7 @@ impl Call for peer::ReportFolder {
 
     async fn run(self, leader: &Arc<Leader>) -> Result<(), Refusal> {
         let folder = (PortId::new(self.application, self.port), self.volume);
-        let mut failures = leader.leases.failures.lock();
+        let mut failures = leader.state::<Leases>().failures.lock();
         failures.retain(|_, (_, reported)| reported.elapsed() < REPORT_LIFE);
         let before = failures.remove(&folder).map(|(failure, _)| failure.since);
         if let Some(reason) = self.failure {

@@ -4,8 +4,11 @@ use fermata_engine::{CauseId, Engine, PortFailure, PortId};
 use fermata_language::{ReceiveTransport, SendTransport};
 use fermata_proto::v1;
 
+use super::files::Leases;
 use super::timestamp;
-use crate::partition::Leader;
+use crate::cluster::Leader;
+use crate::ports::Pool;
+use crate::telemetry::Refusals;
 
 /// The code of a send port whose attempts fail. Its reason is the transport's own, and has none.
 const DELIVERY_FAILING: &str = "DeliveryFailing";
@@ -25,7 +28,7 @@ fn trouble(leader: &Leader, engine: &Engine, id: &PortId) -> Option<Trouble> {
     if let Ok((_, port)) = catalog.receive_port(id) {
         return match port.transport {
             _ if catalog.is_stopped(id) => None,
-            ReceiveTransport::File(_) => leader.leases.failure(id).map(lasting),
+            ReceiveTransport::File(_) => leader.state::<Leases>().failure(id).map(lasting),
             _ => engine.schedule_failure(id).map(lasting),
         };
     }
@@ -33,7 +36,7 @@ fn trouble(leader: &Leader, engine: &Engine, id: &PortId) -> Option<Trouble> {
     if matches!(port.primary.transport, SendTransport::Worker)
         && !catalog.is_stopped(id)
         && engine.send_port_activity(id).queued > 0
-        && leader.pool.workers(id) == 0
+        && leader.state::<Pool>().workers(id) == 0
     {
         return Some(lasting(PortFailure { reason: NO_WORKER.into(), since: None }));
     }
@@ -51,7 +54,7 @@ pub(super) fn with_failures(
         let id = PortId::new(&*application.name, &*port.name);
         (port.last_failure, port.failing) = match trouble(leader, engine, &id) {
             Some(it) => (it.failure.reason, it.is_failing),
-            None => (leader.refusals.latest(&id).unwrap_or_default(), false),
+            None => (leader.state::<Refusals>().latest(&id).unwrap_or_default(), false),
         };
     }
     application

@@ -8,7 +8,7 @@ use fermata_proto::v1;
 
 use super::pages::{pack, paging};
 use super::{Action, Call, given, parse_cause, parse_id, timestamp};
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
 

@@ -7,9 +7,9 @@ use fermata_proto::v1;
 
 use super::pages::{pack, paging};
 use super::{Action, Call, given, parse_cause, parse_id, timestamp};
-use crate::adapters::xslt;
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::peer;
+use crate::ports::xslt;
 use crate::refusal::Refusal;
 
 const STATES: [(MessageState, v1::MessageState); 4] = [

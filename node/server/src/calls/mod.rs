@@ -17,7 +17,6 @@ mod pages;
 mod publish;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use fermata_proto::v1;
@@ -25,31 +24,12 @@ use prost::Message;
 
 pub(crate) use self::causes::merge_causes;
 pub(crate) use self::counts::{add_up, add_up_samples};
-pub(crate) use self::files::Leases;
 pub(crate) use self::pages::merge_pages;
-use crate::partition::Leader;
+use crate::cluster::{Call, Leader};
+pub(crate) use crate::peer::timestamp;
 use crate::peer::{self, CallRequest, call_request};
 use crate::refusal::Refusal;
 use crate::security::Caller;
-
-pub(crate) trait Call: Into<CallRequest> + Clone + Send + Sync + 'static {
-    type Answer: Message + Default + 'static;
-
-    /// Whether it may run again when the leader has changed in the middle of it.
-    fn is_repeatable(&self) -> bool {
-        true
-    }
-
-    /// The call as it is when this much time has gone on earlier attempts.
-    fn after(self, _: Duration) -> Self {
-        self
-    }
-
-    fn run(
-        self,
-        leader: &Arc<Leader>,
-    ) -> impl Future<Output = Result<Self::Answer, Refusal>> + Send;
-}
 
 /// What an operator does. It goes into the audit, under their name.
 pub(crate) trait Action: Into<call_request::Call> + Clone + Send + Sync + 'static {
@@ -143,11 +123,11 @@ dispatch! {
         TakeFiles(peer::TakeFiles),
         ReportFolder(peer::ReportFolder),
         ListAudit(v1::ListAuditRequest),
-        AdvanceCut(peer::AdvanceCut),
+        AdvanceSnapshot(peer::AdvanceSnapshot),
         Restore(peer::Restore),
     }
     actions {
-        ChangeRoster(peer::ChangeRoster),
+        ChangeMembership(peer::ChangeMembership),
         Deploy(peer::Deploy),
         Undeploy(v1::UndeployRequest),
         SwitchPort(peer::SwitchPort),
@@ -159,10 +139,6 @@ dispatch! {
         TerminateMessage(v1::TerminateMessageRequest),
         Note(peer::Note),
     }
-}
-
-pub(crate) fn timestamp(time: jiff::Timestamp) -> Option<prost_types::Timestamp> {
-    Some(prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() })
 }
 
 /// Protobuf's empty string is an absent one.

@@ -6,7 +6,7 @@ use fermata_language::{Action, Application, Line, Orchestration, Subscriber};
 use fermata_proto::v1::{self, subscription};
 
 use super::Call;
-use crate::partition::Leader;
+use crate::cluster::Leader;
 use crate::refusal::Refusal;
 
 impl Call for v1::GetOutlineRequest {

@@ -10,10 +10,12 @@ use fermata_proto::v1;
 use tokio::time::{Instant, timeout_at};
 
 use super::Call;
-use crate::adapters::xslt;
-use crate::partition::{Leader, Waiting};
+use crate::cluster::Leader;
+use crate::partition::Waiting;
 use crate::peer::Publish;
+use crate::ports::xslt;
 use crate::refusal::{Kind, Refusal};
+use crate::telemetry::Refusals;
 
 /// Above what any file system allows.
 const FILE_NAME_BYTES_MAX: usize = 1024;
@@ -135,8 +137,8 @@ impl Publish {
                 xslt::transform,
                 limits,
             );
-            let admitted =
-                admitted.inspect_err(|it| leader.refusals.note(&port, &it.to_string()))?;
+            let admitted = admitted
+                .inspect_err(|it| leader.state::<Refusals>().note(&port, &it.to_string()))?;
             Ok(Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) })
         };
         let has_xslt = application.stylesheet(definition.map.as_ref()).is_some();

@@ -11,14 +11,14 @@ use fermata_storage::{DataFolder, Seat};
 use tracing::warn;
 
 use super::Cluster;
-use crate::peer::{Member, Report, Roster, Saved};
+use crate::peer::{Member, Membership, Report, Saved};
 use crate::{Config, NodeError};
 
-/// Members that were added later are not in `--peers`, but call every founder several times in
-/// this.
+/// How long an empty node waits before it founds a cluster. Members that were added later are not in
+/// `--peers`, but they call every founder several times within this time.
 const LISTEN_FIRST: Duration = Duration::from_millis(500);
 
-pub(super) fn check(
+pub(crate) fn check(
     config: &Config,
     folder: Option<&DataFolder>,
     saved: &Saved,
@@ -35,7 +35,7 @@ pub(super) fn check(
             Ok(())
         };
     };
-    let Some(roster) = &saved.roster else {
+    let Some(membership) = &saved.membership else {
         if !flags.peers.is_empty() && flags.address_of(name).or(flags.peer_listen.clone()).is_none()
         {
             return refuse(format!(
@@ -45,8 +45,9 @@ pub(super) fn check(
         }
         return Ok(());
     };
-    if let Some(own) =
-        roster.name_of(folder.node_id()).filter(|own| *own != name && roster.members.len() > 1)
+    if let Some(own) = membership
+        .name_of(folder.node_id())
+        .filter(|own| *own != name && membership.members.len() > 1)
     {
         return refuse(format!(
             "{} belongs to the node {own}; start it with --name {own}",
@@ -55,7 +56,7 @@ pub(super) fn check(
     }
     // An empty replica in its place would vote as if it had promised nothing.
     let mut taken = saved.taken.iter().map(|(&partition, &id)| Seat { partition, id });
-    let own = roster.seats_of(folder.node_id());
+    let own = membership.replicas_of(folder.node_id());
     if let Some(path) = taken
         .find_map(|it| Some(folder.replica(it)).filter(|path| own.contains(&it) && !path.exists()))
     {
@@ -65,18 +66,21 @@ pub(super) fn check(
             path.display()
         ));
     }
-    if flags.partitions.is_some_and(|count| count != roster.partitions()) {
-        warn!("--partitions is fixed at creation, and this cluster has {}", roster.partitions());
+    if flags.partitions.is_some_and(|count| count != membership.partitions()) {
+        warn!(
+            "--partitions is fixed at creation, and this cluster has {}",
+            membership.partitions()
+        );
     }
     Ok(())
 }
 
 /// The error says what the node waits for.
-pub(super) fn found(
+pub(crate) fn found(
     cluster: &Cluster,
     reports: &BTreeMap<String, Arc<Report>>,
     started: Instant,
-) -> Result<Roster, String> {
+) -> Result<Membership, String> {
     let (name, flags) = (&cluster.config.name, &cluster.config.cluster);
     let mut peers: BTreeMap<_, _> = flags.peers.iter().cloned().collect();
     if peers.is_empty() {
@@ -89,12 +93,12 @@ pub(super) fn found(
     for (peer, address) in peers {
         let node_id = match reports.get(&peer) {
             _ if peer == *name => cluster.node_id,
-            Some(report) if report.charter == flags.charter() => report.node_id,
+            Some(report) if report.founding_flags == flags.founding_flags() => report.node_id,
             Some(report) => {
                 return Err(format!(
                     "cannot found a cluster: {peer} has {}, but this node has {}",
-                    report.charter,
-                    flags.charter()
+                    report.founding_flags,
+                    flags.founding_flags()
                 ));
             }
             None => {
@@ -112,19 +116,19 @@ pub(super) fn found(
         _ if cluster.peer_listen().is_some() && started.elapsed() < LISTEN_FIRST => {
             Err("listening for a cluster that this node may belong to".into())
         }
-        _ => Ok(Roster::found(members, flags.partitions(), flags.replicas)),
+        _ => Ok(Membership::found(members, flags.partitions(), flags.replicas)),
     }
 }
 
-/// What the log should say of a node's place in a roster.
-pub(super) fn standing(cluster: &Cluster, roster: &Roster) -> Option<String> {
+/// What the log should say of a node's place in a membership.
+pub(crate) fn standing(cluster: &Cluster, membership: &Membership) -> Option<String> {
     let (name, names) =
-        (&cluster.config.name, Vec::from_iter(roster.members.keys().cloned()).join(", "));
-    Some(match (roster.name_of(cluster.node_id), cluster.peer_listen()) {
+        (&cluster.config.name, Vec::from_iter(membership.members.keys().cloned()).join(", "));
+    Some(match (membership.name_of(cluster.node_id), cluster.peer_listen()) {
         (_, None) if cluster.config.cluster.gateway => format!("serving as a gateway to {names}"),
         (_, None) => return None,
         (Some(_), _) => format!("a member of the cluster of {names}"),
-        (None, _) if roster.members.contains_key(name) => {
+        (None, _) if membership.members.contains_key(name) => {
             format!("rejoining as {name}, whose data is gone")
         }
         (None, Some(address)) => {

@@ -23,14 +23,14 @@ use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Status, Streaming};
 use tracing::{info, warn};
 
-use super::line::Line;
+use super::call_stream::CallStream;
 use crate::peer::peer_client::PeerClient;
-use crate::peer::{FeedRequest, FeedResponse, Frame, Report, Roster, WatchRequest};
+use crate::peer::{FeedRequest, FeedResponse, Frame, Membership, Report, WatchRequest};
 use crate::security::Calling;
 
-pub(super) const PING_INTERVAL: Duration = Duration::from_secs(1);
-pub(super) const PING_TIMEOUT: Duration = Duration::from_secs(5);
-pub(super) const WINDOW_BYTES: u32 = 8 << 20;
+pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(1);
+pub(crate) const PING_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const WINDOW_BYTES: u32 = 8 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const RECONNECT: Duration = Duration::from_millis(100);
 /// A node that has not reported for this long is taken to be away.
@@ -39,32 +39,36 @@ const SILENCE_MAX: Duration = Duration::from_secs(2);
 /// A link, and the task that reads its reports.
 type Watched = (Arc<Link>, AbortOnDropHandle<()>);
 
-pub(super) struct Links {
+pub(crate) struct Links {
     by_name: RwLock<BTreeMap<String, Watched>>,
-    roster: Arc<RwLock<Option<Arc<Roster>>>>,
-    stirred: Arc<Notify>,
+    membership: Arc<RwLock<Option<Arc<Membership>>>>,
+    wake_up: Arc<Notify>,
     tls: Calling,
 }
 
 /// Each kind of traffic has a connection of its own, so that none waits behind another's bytes.
-pub(super) struct Link {
+pub(crate) struct Link {
     address: String,
     control: PeerClient<Channel>,
     bulk: PeerClient<Channel>,
     feeds: PeerClient<Channel>,
     /// On the feeds' connection.
-    pub(super) line: Line,
+    pub(crate) calls: CallStream,
     latest: Mutex<Option<(Arc<Report>, Instant)>>,
 }
 
 impl Links {
-    pub(super) fn new(stirred: Arc<Notify>, tls: Calling) -> Self {
-        Self { by_name: RwLock::default(), roster: Arc::default(), stirred, tls }
+    pub(crate) fn new(wake_up: Arc<Notify>, tls: Calling) -> Self {
+        Self { by_name: RwLock::default(), membership: Arc::default(), wake_up, tls }
     }
 
     /// Connects to these addresses, by name, and to no others.
-    pub(super) fn keep(&self, addresses: &BTreeMap<String, String>, roster: Option<Arc<Roster>>) {
-        *self.roster.write() = roster;
+    pub(crate) fn keep(
+        &self,
+        addresses: &BTreeMap<String, String>,
+        membership: Option<Arc<Membership>>,
+    ) {
+        *self.membership.write() = membership;
         let mut links = self.by_name.write();
         links.retain(|name, (link, _)| addresses.get(name) == Some(&link.address));
         for (name, address) in addresses {
@@ -73,19 +77,19 @@ impl Links {
             {
                 let watching = tokio::spawn(link.clone().watch(
                     name.clone(),
-                    self.roster.clone(),
-                    self.stirred.clone(),
+                    self.membership.clone(),
+                    self.wake_up.clone(),
                 ));
                 links.insert(name.clone(), (link, AbortOnDropHandle::new(watching)));
             }
         }
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<Arc<Link>> {
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<Link>> {
         self.by_name.read().get(name).map(|(link, _)| link.clone())
     }
 
-    pub(super) fn reports(&self) -> BTreeMap<String, Arc<Report>> {
+    pub(crate) fn reports(&self) -> BTreeMap<String, Arc<Report>> {
         let fresh = |(name, (link, _)): (&String, &(Arc<Link>, _))| {
             let (report, at) = link.latest.lock().clone()?;
             (at.elapsed() < SILENCE_MAX).then(|| (name.clone(), report))
@@ -93,11 +97,12 @@ impl Links {
         self.by_name.read().iter().filter_map(fresh).collect()
     }
 
-    fn holder(&self, seat: Seat) -> Option<Arc<Link>> {
+    fn holder(&self, replica_id: Seat) -> Option<Arc<Link>> {
         let holds = |link: &&Arc<Link>| {
             let latest = link.latest.lock();
-            let mut holdings = latest.iter().flat_map(|(report, _)| &report.holdings);
-            holdings.any(|it| (it.partition, it.seat) == (seat.partition, seat.id))
+            let mut replicas = latest.iter().flat_map(|(report, _)| &report.replicas);
+            replicas
+                .any(|it| (it.partition, it.replica_id) == (replica_id.partition, replica_id.id))
         };
         self.by_name.read().values().map(|(link, _)| link).find(holds).cloned()
     }
@@ -106,12 +111,12 @@ impl Links {
 impl Network for Links {
     fn exchange(&self, to: Seat, traffic: Traffic, requests: BoxStream<'static, Bytes>) -> Frames {
         let (link, cluster) =
-            (self.holder(to), self.roster.read().as_ref().map_or(0, |it| it.cluster));
+            (self.holder(to), self.membership.read().as_ref().map_or(0, |it| it.cluster));
         let mut header =
-            Frame { payload: Bytes::new(), cluster, partition: to.partition, seat: to.id };
+            Frame { payload: Bytes::new(), cluster, partition: to.partition, replica_id: to.id };
         let frames = requests.map(move |payload| Frame { payload, ..std::mem::take(&mut header) });
         let Some(link) = link else {
-            return stream::iter([Err(io::Error::other("no node that answers has the seat"))])
+            return stream::iter([Err(io::Error::other("no node that answers has the replica"))])
                 .boxed();
         };
         let client = if traffic == Traffic::Control { &link.control } else { &link.bulk };
@@ -131,7 +136,7 @@ fn exchange(
 
 impl Link {
     /// The host's name is resolved again for each connection.
-    pub(super) fn new(address: &str, tls: &Calling) -> Result<Self, tonic::transport::Error> {
+    pub(crate) fn new(address: &str, tls: &Calling) -> Result<Self, tonic::transport::Error> {
         let endpoint = Endpoint::from_shared(format!("http://{address}"))?
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
@@ -147,19 +152,19 @@ impl Link {
             };
             PeerClient::new(channel).max_decoding_message_size(usize::MAX)
         });
-        let line = Line::new(feeds.clone());
-        Ok(Self { address: address.into(), control, bulk, feeds, line, latest: Mutex::default() })
+        let calls = CallStream::new(feeds.clone());
+        Ok(Self { address: address.into(), control, bulk, feeds, calls, latest: Mutex::default() })
     }
 
-    pub(super) async fn reports(
+    pub(crate) async fn reports(
         &self,
-        roster: Option<Roster>,
+        membership: Option<Membership>,
     ) -> Result<Streaming<Report>, Status> {
-        Ok(self.control.clone().watch(WatchRequest { roster }).await?.into_inner())
+        Ok(self.control.clone().watch(WatchRequest { membership }).await?.into_inner())
     }
 
-    /// It ends at the first error.
-    pub(super) fn feed(
+    /// Opens a stream of a worker port's tasks, which ends at the first error.
+    pub(crate) fn feed(
         &self,
         requests: impl futures::Stream<Item = FeedRequest> + Send + 'static,
     ) -> BoxStream<'static, FeedResponse> {
@@ -174,15 +179,15 @@ impl Link {
     async fn watch(
         self: Arc<Self>,
         name: String,
-        roster: Arc<RwLock<Option<Arc<Roster>>>>,
-        stirred: Arc<Notify>,
+        membership: Arc<RwLock<Option<Arc<Membership>>>>,
+        wake_up: Arc<Notify>,
     ) {
         let mut told = None;
         loop {
-            let roster = roster.read().as_deref().cloned();
-            let Err(cause) = self.listen(&name, roster, &stirred, &mut told).await;
+            let membership = membership.read().as_deref().cloned();
+            let Err(cause) = self.listen(&name, membership, &wake_up, &mut told).await;
             if self.latest.lock().take().is_some() {
-                stirred.notify_one();
+                wake_up.notify_one();
             }
             if told.replace(false) != Some(false) {
                 warn!(peer = name, address = self.address, cause, "cannot reach a peer");
@@ -195,11 +200,11 @@ impl Link {
     async fn listen(
         &self,
         name: &str,
-        roster: Option<Roster>,
-        stirred: &Notify,
+        membership: Option<Membership>,
+        wake_up: &Notify,
         told: &mut Option<bool>,
     ) -> Result<std::convert::Infallible, String> {
-        let mut reports = self.reports(roster).await.map_err(|it| cause(&it))?;
+        let mut reports = self.reports(membership).await.map_err(|it| cause(&it))?;
         loop {
             let report = reports.message().await.ok().flatten().ok_or("the connection was lost")?;
             if report.name != name {
@@ -211,7 +216,7 @@ impl Link {
             let report = Arc::new(report);
             let before = self.latest.lock().replace((report.clone(), Instant::now()));
             if before.is_none_or(|(before, _)| before != report) {
-                stirred.notify_one();
+                wake_up.notify_one();
             }
         }
     }
@@ -226,11 +231,11 @@ async fn connect(uri: Uri, tls: Arc<ClientConfig>) -> io::Result<TokioIo<TlsStre
     TlsConnector::from(tls).connect(name, stream).await.map(TokioIo::new)
 }
 
-pub(super) fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {
+pub(crate) fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {
     std::iter::successors(status.source(), |&cause| cause.source())
 }
 
-/// The innermost, which says most.
-pub(super) fn cause(status: &Status) -> String {
+/// The innermost cause, which is the most specific.
+pub(crate) fn cause(status: &Status) -> String {
     causes(status).last().map_or_else(|| status.message().into(), ToString::to_string)
 }

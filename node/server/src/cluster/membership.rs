@@ -1,126 +1,150 @@
-//! Changes to the roster. The first partition's leader makes them, and keeps it beside the engine's
-//! rows.
+//! The membership: who belongs to the cluster, and where the replicas should be.
+//!
+//! Invariants: a member has at most one placement in a group. A placement's id is never given out again once
+//! the placement has left the membership.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
-use bytes::Bytes;
-use fermata_storage::Change;
-use prost::Message;
+use fermata_storage::FORMAT_LEVEL;
 
-use super::Cluster;
-use super::links::{Link, cause};
-use crate::partition::Leader;
-use crate::peer::Roster;
-use crate::refusal::Refusal;
+use crate::peer::{Group, Member, Membership, Placement};
+use crate::refusal::{Kind, Refusal};
 
-const ROSTER_KEY: Bytes = Bytes::from_static(b"\0roster");
-const INTERVIEW_TIMEOUT: Duration = Duration::from_secs(5);
-
-impl Leader {
-    /// Returns the revision that has the change, once that has committed.
-    pub(crate) async fn amend_roster(
-        &self,
-        change: impl FnOnce(&mut Roster) -> Result<(), Refusal> + Send + 'static,
-    ) -> Result<u64, Refusal> {
-        let (rows, known) = (self.leadership.clone(), self.cluster.roster().unwrap_or_default());
-        let amend = move |_: &mut _| {
-            let stored = rows.get(&ROSTER_KEY).map_err(|_| Refusal::interrupted())?;
-            // A founding roster is never stored, and a recovery leaves its predecessor's behind.
-            let stored = stored.and_then(|bytes| Roster::decode(bytes).ok());
-            let before =
-                stored.filter(|it| it.cluster == known.cluster).unwrap_or_else(|| (*known).clone());
-            let mut roster = before.clone();
-            change(&mut roster)?;
-            if roster != before {
-                roster.revision += 1;
-                rows.write([(ROSTER_KEY, Change::Put(roster.encode_to_vec().into()))]);
-            }
-            Ok::<_, Refusal>(roster)
+impl Membership {
+    pub(crate) fn found(members: BTreeMap<String, Member>, partitions: u32, replicas: u32) -> Self {
+        let groups = vec![Group::default(); partitions as usize];
+        let (cluster, format_level) = (rand::random(), FORMAT_LEVEL);
+        let mut membership = Self {
+            cluster,
+            revision: 1,
+            format_level,
+            replicas,
+            members,
+            groups,
+            ..Self::default()
         };
-        let roster = self.call(amend).await??;
-        let revision = roster.revision;
-        let mut amended = self.cluster.amended.write();
-        *amended = amended.take().into_iter().chain([roster]).max_by_key(|it| it.revision);
-        self.cluster.stir();
-        Ok(revision)
+        membership.place();
+        for placement in membership.groups.iter_mut().flat_map(|group| &mut group.placements) {
+            placement.id = membership.members[&placement.member].node_id;
+        }
+        membership
     }
 
-    /// Makes the changes that need no operator.
-    pub(crate) async fn tend_roster(&self, known: &Roster) {
-        let (view, config) = (self.cluster.view(), &self.cluster.config);
-        let mut roster = known.clone();
-        for (name, report) in &view.reports {
-            if report.cluster() == Some(known.cluster) && known.name_of(report.node_id).is_none() {
-                roster.rejoin(name, report.node_id);
+    pub(crate) fn partitions(&self) -> u32 {
+        self.groups.len() as u32
+    }
+
+    pub(crate) fn voters(&self, partition: u32) -> BTreeSet<u64> {
+        self.groups[partition as usize].placements.iter().map(|placement| placement.id).collect()
+    }
+
+    /// A node's name and placements go with its id, so one that has lost its disk has neither.
+    pub(crate) fn name_of(&self, node_id: u64) -> Option<&String> {
+        self.members.iter().find(|(_, it)| it.node_id == node_id).map(|(name, _)| name)
+    }
+
+    pub(crate) fn replicas_of(&self, node_id: u64) -> BTreeSet<fermata_storage::Seat> {
+        let name = self.name_of(node_id);
+        let own = self.groups.iter().zip(0..).filter_map(|(group, partition)| {
+            let placement =
+                group.placements.iter().find(|placement| Some(&placement.member) == name)?;
+            Some(fermata_storage::Seat { partition, id: placement.id })
+        });
+        own.collect()
+    }
+
+    pub(crate) fn add(&mut self, name: String, member: Member) -> Result<(), Refusal> {
+        let known = self.members.get(&name);
+        if let Some(other) =
+            known.filter(|it| it.address != member.address && it.node_id != member.node_id)
+        {
+            let message =
+                format!("there is a member named {name} at {}; remove it first", other.address);
+            return Err(Refusal::conflict(message));
+        }
+        self.rejoin(&name, member.node_id);
+        self.members.insert(name, member);
+        self.place();
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) -> Result<(), Refusal> {
+        if !self.members.iter().any(|(other, it)| other != name && !it.is_leaving) {
+            let message = format!("{name} is the last member, which cannot be removed");
+            return Err(Refusal::conflict(message));
+        }
+        let names = Vec::from_iter(self.members.keys().cloned()).join(", ");
+        let member = self.members.get_mut(name).ok_or_else(|| {
+            Refusal::new(
+                Kind::NotFound,
+                "NotFound",
+                format!("there is no member {name:?}, only {names}"),
+            )
+        })?;
+        member.is_leaving = true;
+        self.place();
+        Ok(())
+    }
+
+    /// If a member has another disk now, it gets new placements in place of those it had.
+    pub(crate) fn rejoin(&mut self, name: &str, node_id: u64) {
+        if let Some(member) = self.members.get_mut(name).filter(|it| it.node_id != node_id) {
+            member.node_id = node_id;
+            let placements = self.groups.iter_mut().flat_map(|group| &mut group.placements);
+            placements
+                .filter(|placement| placement.member == name)
+                .for_each(|placement| placement.id = rand::random());
+        }
+    }
+
+    /// Spreads the placements, and then the leads, evenly over the members. It moves as few as it can.
+    fn place(&mut self) {
+        let staying = self.members.iter().filter(|(_, member)| !member.is_leaving);
+        let names: Vec<_> = staying.map(|(name, _)| name.clone()).collect();
+        let placement = |member: &String| Placement { id: rand::random(), member: member.clone() };
+        for group in &mut self.groups {
+            group.placements.retain(|placement| names.contains(&placement.member));
+        }
+        for index in 0..self.groups.len() {
+            while self.groups[index].placements.len() < names.len().min(self.replicas as usize) {
+                let free = names.iter().filter(|name| !self.groups[index].has(name));
+                let idlest = free.min_by_key(|name| self.load(name)).expect("there are more names");
+                self.groups[index].placements.push(placement(idlest));
             }
         }
-        let is_current = view.roster.as_ref().is_some_and(|it| it.revision == known.revision);
-        if is_current && view.partitions.iter().all(|partition| partition.is_settled) {
-            roster.members.retain(|_, member| !member.is_leaving);
+        while let Some(idlest) = names.iter().min_by_key(|name| self.load(name))
+            && let Some(busiest) = names.iter().max_by_key(|name| self.load(name))
+            && self.load(busiest) > self.load(idlest) + 1
+            && let Some(group) =
+                self.groups.iter_mut().find(|it| it.has(busiest) && !it.has(idlest))
+        {
+            group.placements.retain(|placement| placement.member != *busiest);
+            group.placements.push(placement(idlest));
         }
-        // A node that began alone learns its name and address when it is first given peers.
-        if let ([(name, member)], true) = (&Vec::from_iter(known.members.clone())[..], is_current) {
-            let address =
-                config.cluster.address_of(&config.name).or(config.cluster.peer_listen.clone());
-            let address = address.unwrap_or_else(|| member.address.clone());
-            roster.members =
-                [(config.name.clone(), crate::peer::Member { address, ..member.clone() })].into();
-            let seats = roster.groups.iter_mut().flat_map(|group| &mut group.seats);
-            seats
-                .filter(|seat| seat.member == *name)
-                .for_each(|seat| seat.member = config.name.clone());
+        while let Some((index, place)) = self.better_lead() {
+            self.groups[index].placements.swap(0, place);
         }
-        let supported = |name| view.reports.get(name).map_or(0, |report| report.format_level);
-        roster.format_level =
-            known.format_level.max(known.members.keys().map(supported).min().unwrap_or(0));
-        if roster != *known {
-            let replace = move |stored: &mut Roster| {
-                if stored.revision == roster.revision {
-                    *stored = roster;
-                }
-                Ok(())
-            };
-            self.amend_roster(replace).await.ok();
-        }
+    }
+
+    fn load(&self, name: &str) -> usize {
+        self.groups.iter().filter(|group| group.has(name)).count()
+    }
+
+    /// A group whose lead should move, and the index of the replica on a less busy member.
+    fn better_lead(&self) -> Option<(usize, usize)> {
+        let leads = |placement: &Placement| {
+            self.groups.iter().filter(|it| it.placements[0].member == placement.member).count()
+        };
+        self.groups.iter().enumerate().find_map(|(index, Group { placements })| {
+            let (place, idlest) =
+                placements.iter().enumerate().min_by_key(|(_, placement)| leads(placement))?;
+            (leads(idlest) + 1 < leads(&placements[0])).then_some((index, place))
+        })
     }
 }
 
-impl Cluster {
-    /// Makes sure that a node can join, and returns its id.
-    pub(crate) async fn interview(&self, name: &str, address: &str) -> Result<u64, Refusal> {
-        let refuse = Refusal::conflict;
-        if self.peer_listen().is_none() {
-            let advice = "restart it with --name and --peer-listen first";
-            return Err(refuse(format!(
-                "this node runs alone, and no other can reach it; {advice}"
-            )));
-        }
-        let link = Link::new(address, &self.security.calling_peers)
-            .map_err(|_| Refusal::bad_request(format!("{address:?} is not HOST:PORT")))?;
-        let report = async { link.reports(None).await?.message().await };
-        let report = match tokio::time::timeout(INTERVIEW_TIMEOUT, report).await {
-            Ok(Ok(Some(report))) => report,
-            failed => {
-                let why =
-                    failed.ok().and_then(Result::err).map_or("no answer".into(), |it| cause(&it));
-                return Err(refuse(format!(
-                    "cannot reach {name} at {address} ({why}); start it first, and give its \
-                     --peer-listen address"
-                )));
-            }
-        };
-        let roster = self.roster().unwrap_or_default();
-        let why = if report.name != name {
-            format!("is named {:?}", report.name)
-        } else if report.cluster().is_some_and(|cluster| cluster != roster.cluster) {
-            "belongs to another cluster; start it with an empty --data folder, and these nodes as \
-             --peers"
-                .into()
-        } else if report.format_level < roster.format_level {
-            "runs a release that is too old for this cluster".into()
-        } else {
-            return Ok(report.node_id);
-        };
-        Err(refuse(format!("the node at {address} {why}")))
+impl Group {
+    fn has(&self, name: &str) -> bool {
+        self.placements.iter().any(|placement| placement.member == name)
     }
 }

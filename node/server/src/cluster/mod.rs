@@ -1,20 +1,20 @@
 //! The cluster, as one node knows it.
 //!
-//! Each node tells the others of itself in a stream of reports. The steward turns those and the
-//! roster into a [`View`], by which calls find their partition's leader. A view only has to be
+//! Each node tells the others of itself in a stream of reports. The reconciler turns those and the
+//! membership into a [`View`], by which calls find their partition's leader. A view only has to be
 //! roughly right: it is Raft that decides who can commit.
 
-mod founding;
-mod line;
-mod links;
+pub(crate) mod call_stream;
+mod extensions;
+pub(crate) mod founding;
+mod leader;
+pub(crate) mod links;
 mod membership;
+mod membership_changes;
 mod recovery;
-mod roster;
 mod router;
-mod service;
 mod status;
-mod steward;
-mod view;
+pub(crate) mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -26,20 +26,18 @@ use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use self::extensions::Extensions;
+pub(crate) use self::leader::{Call, Leader};
 use self::links::Links;
 pub use self::recovery::{Recovery, recover};
-pub(crate) use self::service::serve;
-pub(crate) use self::steward::Steward;
 use self::view::View;
 use crate::Config;
-use crate::adapters::{Outlets, Volume};
 use crate::admission::Admission;
-use crate::partition::Leader;
-use crate::peer::{Report, Roster};
+use crate::peer::{Membership, Report};
 use crate::security::Security;
 use crate::telemetry::{Metrics, Spans};
 
-fn storage_options() -> Options {
+pub(crate) fn storage_options() -> Options {
     Options { archived: fermata_engine::ACCUMULATING_TABLES, ..Options::default() }
 }
 
@@ -49,45 +47,73 @@ pub(crate) struct Cluster {
     pub(crate) limits: Limits,
     /// The root of all file ports. It is absolute.
     pub(crate) files: PathBuf,
-    pub(crate) volume: Volume,
-    /// It belongs to the data folder. A gateway draws one each time it starts.
+    /// Stored in the data folder. A gateway, which has none, gets a random one at each start.
     pub(crate) node_id: u64,
     pub(crate) security: Security,
     pub(crate) metrics: Metrics,
     pub(crate) spans: Spans,
     pub(crate) admission: Admission,
-    pub(crate) outlets: Outlets,
     pub(crate) stopping: CancellationToken,
-    links: Arc<Links>,
-    replicas: RwLock<BTreeMap<Seat, Replica>>,
-    leaders: RwLock<BTreeMap<u32, Arc<Leader>>>,
-    /// The newest roster that has committed here or that a caller has brought, for the steward to
+    pub(crate) links: Arc<Links>,
+    pub(crate) replicas: RwLock<BTreeMap<Seat, Replica>>,
+    pub(crate) leaders: RwLock<BTreeMap<u32, Arc<Leader>>>,
+    /// The newest membership that has committed here or that a caller has brought, for the reconciler to
     /// adopt.
-    amended: RwLock<Option<Roster>>,
-    report: watch::Sender<Report>,
-    view: watch::Sender<Arc<View>>,
+    pub(crate) newest_membership: RwLock<Option<Membership>>,
+    pub(crate) report: watch::Sender<Report>,
+    pub(crate) view: watch::Sender<Arc<View>>,
     /// Changes only when a partition changes hands or is lost.
-    routes: watch::Sender<()>,
-    /// Has the steward look again at once.
-    stirred: Arc<Notify>,
+    pub(crate) routes: watch::Sender<()>,
+    /// Wakes the reconciler.
+    pub(crate) wake_up: Arc<Notify>,
+    extensions: Extensions,
 }
 
 impl Cluster {
-    fn view(&self) -> Arc<View> {
+    pub(crate) fn new(config: Config, security: Security, files: PathBuf, node_id: u64) -> Self {
+        let wake_up = Arc::new(Notify::new());
+        Self {
+            limits: config.language_limits(),
+            files,
+            node_id,
+            metrics: Metrics::default(),
+            spans: Default::default(),
+            admission: Admission::new(config.max_callers()),
+            extensions: Default::default(),
+            stopping: CancellationToken::new(),
+            links: Arc::new(Links::new(wake_up.clone(), security.calling_peers.clone())),
+            replicas: Default::default(),
+            leaders: Default::default(),
+            newest_membership: Default::default(),
+            report: watch::Sender::default(),
+            view: watch::Sender::default(),
+            routes: watch::Sender::default(),
+            wake_up,
+            security,
+            config,
+        }
+    }
+
+    /// What a feature keeps for as long as the node runs.
+    pub(crate) fn state<T: Default + Send + Sync + 'static>(&self) -> &T {
+        self.extensions.get()
+    }
+
+    pub(crate) fn view(&self) -> Arc<View> {
         self.view.borrow().clone()
     }
 
-    /// Waits for the steward's next look at the cluster.
+    /// Waits for the reconciler's next look at the cluster.
     pub(crate) async fn next_view(&self) {
         self.view.subscribe().changed().await.ok();
     }
 
-    pub(crate) fn stir(&self) {
-        self.stirred.notify_one();
+    pub(crate) fn wake(&self) {
+        self.wake_up.notify_one();
     }
 
-    pub(crate) fn roster(&self) -> Option<Arc<Roster>> {
-        self.view.borrow().roster.clone()
+    pub(crate) fn membership(&self) -> Option<Arc<Membership>> {
+        self.view.borrow().membership.clone()
     }
 
     pub(crate) fn is_low_on_disk(&self) -> bool {
@@ -101,7 +127,7 @@ impl Cluster {
 
     pub(crate) fn has_peers(&self) -> bool {
         !self.config.cluster.peers.is_empty()
-            || self.roster().is_some_and(|it| it.members.len() > 1)
+            || self.membership().is_some_and(|it| it.members.len() > 1)
     }
 
     pub(crate) fn is_awake(&self) -> bool {
@@ -111,7 +137,7 @@ impl Cluster {
     /// Where the other nodes reach this one, unless there are none.
     pub(crate) fn peer_listen(&self) -> Option<String> {
         let Config { name, cluster: flags, .. } = &self.config;
-        let listed = self.roster().and_then(|it| Some(it.members.get(name)?.address.clone()));
+        let listed = self.membership().and_then(|it| Some(it.members.get(name)?.address.clone()));
         let listed = flags.address_of(name).or(listed).filter(|address| !address.is_empty());
         flags.peer_listen.clone().or(listed).filter(|_| !flags.gateway)
     }
@@ -121,7 +147,7 @@ impl Cluster {
             Some(leader) => self.leaders.write().insert(partition, leader),
             None => self.leaders.write().remove(&partition),
         };
-        self.stir();
+        self.wake();
     }
 
     /// The partitions that this node leads.
@@ -138,15 +164,15 @@ impl Cluster {
         may_balance: bool,
     ) -> Option<u64> {
         let view = self.view();
-        let seats = &view.roster.as_ref()?.groups[own.partition as usize].seats;
+        let replica_ids = &view.membership.as_ref()?.groups[own.partition as usize].placements;
         let must_go = must_go || self.is_low_on_disk();
         let is_fit = |report: &Arc<Report>| {
             report.is_active && !report.is_low_on_disk && (must_go || report.is_steady)
         };
-        let considered = if must_go { seats.len() } else { may_balance.into() };
-        let mut fit = seats[..considered]
+        let considered = if must_go { replica_ids.len() } else { may_balance.into() };
+        let mut fit = replica_ids[..considered]
             .iter()
             .filter(|it| view.reports.get(&it.member).is_some_and(is_fit));
-        fit.find(|seat| candidates.contains(&seat.id)).map(|seat| seat.id)
+        fit.find(|replica_id| candidates.contains(&replica_id.id)).map(|replica_id| replica_id.id)
     }
 }

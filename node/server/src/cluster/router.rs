@@ -5,17 +5,14 @@ use std::time::{Duration, Instant};
 
 use fermata_engine::Rejection;
 use fermata_proto::v1::NodeState;
-use futures::stream::{self, BoxStream};
-use futures::{Stream, StreamExt};
 use prost::Message;
 use rand::seq::IteratorRandom;
 
-use super::Cluster;
 use super::links::Link;
 use super::view::View;
-use crate::calls::Call;
+use super::{Call, Cluster};
 use crate::config::show;
-use crate::peer::{CallRequest, FeedRequest, FeedResponse};
+use crate::peer::CallRequest;
 use crate::refusal::{Kind, Refusal};
 
 /// A call that keeps missing a leader which the view shows is given up after this long.
@@ -47,7 +44,7 @@ impl View {
 }
 
 impl Cluster {
-    /// How many there are, if the node takes requests. One that is starting makes them wait.
+    /// The number of partitions, if the node takes requests. While it is starting, this waits.
     pub(crate) async fn partitions(&self) -> Result<u32, Refusal> {
         loop {
             if self.stopping.is_cancelled() {
@@ -55,14 +52,14 @@ impl Cluster {
             }
             let view = self.view();
             view.expect_awake()?;
-            match &view.roster {
-                Some(roster) => return Ok(roster.partitions()),
+            match &view.membership {
+                Some(membership) => return Ok(membership.partitions()),
                 None => self.next_view().await,
             }
         }
     }
 
-    /// One that can take a message which may go to any.
+    /// A partition with free disk, preferably one led here, for a message that may go to any.
     pub(crate) fn nearest_partition(&self) -> u32 {
         let (view, random) = (self.view(), &mut rand::rng());
         let has_room = |partition: &u32| !view.partitions[*partition as usize].is_full;
@@ -80,7 +77,8 @@ impl Cluster {
         Ok(())
     }
 
-    /// It waits out an election, and fails once the partition is lost or the node pauses.
+    /// Runs a call at a partition's leader. It waits out an election, and fails once the partition
+    /// is lost or the node pauses.
     pub(crate) async fn call<C: Call>(
         &self,
         partition: u32,
@@ -105,15 +103,14 @@ impl Cluster {
                 Kind::NotLeader => {}
                 Kind::Interrupted if call.is_repeatable() => {}
                 // A leader learns a moment after its node that another partition is back.
-                Kind::Unavailable
-                    if refusal.is_no_quorum()
-                        && call.is_repeatable()
+                Kind::NoQuorum
+                    if call.is_repeatable()
                         && !self.view().partitions.iter().any(|it| it.is_lost) => {}
                 _ => return result,
             }
-            // One that has waited for a reply for a good while has not been failing all that time.
+            // Time that a call spent waiting for a two-way reply does not count as failing.
             failing_since.take_if(|_| tried_at.elapsed() > PATIENCE / 3);
-            let patience = PATIENCE.max(self.config.ladder.quorum_timeout);
+            let patience = PATIENCE.max(self.config.backoff.quorum_timeout);
             if failing_since.get_or_insert_with(Instant::now).elapsed() > patience {
                 return result;
             }
@@ -125,40 +122,23 @@ impl Cluster {
         let (link, cluster, moved) = self.route(partition)?;
         let answer = tokio::select! {
             biased;
-            answer = link.line.call(CallRequest { cluster, partition, ..call.into() }) => answer?,
+            answer = link.calls.call(CallRequest { cluster, partition, ..call.into() }) => answer?,
             () = moved => return Err(Refusal::interrupted()),
         };
         Message::decode(answer).map_err(Refusal::internal)
     }
 
-    /// Opens a feed of a worker port's tasks at the present leader of a partition.
-    pub(crate) async fn feed(
-        &self,
-        first: FeedRequest,
-        rest: impl Stream<Item = FeedRequest> + Send + 'static,
-    ) -> Result<BoxStream<'static, FeedResponse>, Refusal> {
-        let own = self.leaders.read().get(&first.partition).cloned();
-        if let Some(leader) = own {
-            return leader.feed(first, rest);
-        }
-        let (link, cluster, moved) = self.route(first.partition)?;
-        let responses = link.feed(stream::iter([FeedRequest { cluster, ..first }]).chain(rest));
-        let mut responses = responses.take_until(moved).boxed();
-        let greeting = responses.next().await.ok_or_else(Refusal::not_leader)?;
-        greeting.refusal.map_or(Ok(responses), Err)
-    }
-
     /// The link to a partition's leader, the cluster's id, and a future that resolves when that
     /// node no longer serves it. One that has frozen would say so no sooner than its connection
     /// times out.
-    fn route(
+    pub(crate) fn route(
         &self,
         partition: u32,
     ) -> Result<(Arc<Link>, u64, impl Future<Output = ()> + use<>), Refusal> {
         let (mut routes, views, view) =
             (self.routes.subscribe(), self.view.subscribe(), self.view());
         let link = view.server(partition).and_then(|(name, _)| self.links.get(name));
-        let cluster = view.roster.as_ref().map_or(0, |roster| roster.cluster);
+        let cluster = view.membership.as_ref().map_or(0, |membership| membership.cluster);
         let moved = async move {
             let has_moved = |(): &()| {
                 let now = views.borrow();
@@ -173,7 +153,7 @@ impl Cluster {
     }
 
     /// Resolves when the node pauses or begins to stop, with what to tell its callers.
-    pub(crate) async fn dismissal(&self) -> Refusal {
+    pub(crate) async fn unavailable(&self) -> Refusal {
         loop {
             if let Err(refusal) = self.partitions().await {
                 return refusal;

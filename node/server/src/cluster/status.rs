@@ -6,39 +6,43 @@ use fermata_proto::v1::{self, MemberState, NodeState};
 use jiff::Timestamp;
 
 use super::Cluster;
-use crate::backup::RESTORING;
-use crate::calls::timestamp;
+use crate::partition::restoring::RESTORING;
+use crate::peer::timestamp;
 use crate::refusal::{Kind, Refusal};
 
 impl Cluster {
     pub(crate) fn status(&self) -> v1::GetStatusResponse {
         let view = self.view();
-        let (condition, roster) = (&view.condition, view.roster.clone().unwrap_or_default());
+        let (condition, membership) =
+            (&view.condition, view.membership.clone().unwrap_or_default());
         let state = if self.stopping.is_cancelled() { NodeState::Stopping } else { view.state() };
         let pause = condition.until.filter(|_| state == NodeState::Paused);
         let partitions = view.partitions.iter().zip(0..).map(|(partition, id)| v1::Partition {
             id,
             leader: partition.leader.as_ref().map(|(name, _)| name.clone()),
             term: partition.leader.as_ref().map_or(0, |(_, holding)| holding.term),
-            replicas: (roster.groups.get(id as usize).iter())
-                .flat_map(|group| group.seats.iter().map(|seat| seat.member.clone()))
+            replicas: (membership.groups.get(id as usize).iter())
+                .flat_map(|group| group.placements.iter().map(|placement| placement.member.clone()))
                 .collect(),
             settled: partition.is_settled,
         });
-        let members = roster.members.iter().map(|(name, member)| {
-            let state =
-                match view.reports.get(name).filter(|it| it.cluster() == Some(roster.cluster)) {
-                    _ if member.is_leaving => MemberState::Leaving,
-                    None => MemberState::Unreachable,
-                    Some(it) if it.is_low_on_disk => MemberState::LowOnDisk,
-                    Some(it)
-                        if it.node_id != member.node_id
-                            || it.holdings.iter().any(|it| !it.is_current) =>
-                    {
-                        MemberState::CatchingUp
-                    }
-                    Some(_) => MemberState::Up,
-                };
+        let members = membership.members.iter().map(|(name, member)| {
+            let state = match view
+                .reports
+                .get(name)
+                .filter(|it| it.cluster() == Some(membership.cluster))
+            {
+                _ if member.is_leaving => MemberState::Leaving,
+                None => MemberState::Unreachable,
+                Some(it) if it.is_low_on_disk => MemberState::LowOnDisk,
+                Some(it)
+                    if it.node_id != member.node_id
+                        || it.replicas.iter().any(|it| !it.is_current) =>
+                {
+                    MemberState::CatchingUp
+                }
+                Some(_) => MemberState::Up,
+            };
             v1::Member { name: name.clone(), address: member.address.clone(), state: state.into() }
         });
         v1::GetStatusResponse {
@@ -51,7 +55,7 @@ impl Cluster {
             partitions: partitions.collect(),
             release: env!("CARGO_PKG_VERSION").into(),
             members: members.collect(),
-            revision: roster.revision,
+            revision: membership.revision,
             caller: None,
             cause: if state == NodeState::Restoring {
                 RESTORING.into()
@@ -65,10 +69,10 @@ impl Cluster {
     /// can still serve workers and operators, so that counts only if `needs_disk`.
     pub(crate) fn expect_ready(&self, needs_disk: bool) -> Result<(), Refusal> {
         let (view, report) = (self.view(), self.report.borrow());
-        let is_seated = view.roster.iter().all(|roster| {
-            let awaits_seats =
-                roster.members.contains_key(&self.config.name) && !self.config.cluster.gateway;
-            roster.name_of(self.node_id).is_some() || !awaits_seats
+        let has_replicas = view.membership.iter().all(|membership| {
+            let awaits_replicas =
+                membership.members.contains_key(&self.config.name) && !self.config.cluster.gateway;
+            membership.name_of(self.node_id).is_some() || !awaits_replicas
         });
         let is_lost = |partition: u32| view.partitions[partition as usize].is_lost;
         let why = match view.state() {
@@ -79,8 +83,8 @@ impl Cluster {
             }
             NodeState::Paused | NodeState::Restarting => "has no quorum",
             _ if needs_disk && view.partitions.iter().all(|it| it.is_full) => "is low on disk",
-            _ if !is_seated
-                || report.holdings.iter().any(|it| !it.is_current && !is_lost(it.partition)) =>
+            _ if !has_replicas
+                || report.replicas.iter().any(|it| !it.is_current && !is_lost(it.partition)) =>
             {
                 "is catching up"
             }

@@ -23,7 +23,8 @@ use tower::ServiceExt;
 
 use self::activity::{Activity, Busy, Draining};
 use crate::NodeError;
-use crate::security::{SecurityFlags, Serving};
+use crate::config::SecurityFlags;
+use crate::security::Serving;
 
 /// With the usual 128, a crowd of callers that connect at once would wait a second for a retry.
 const BACKLOG: u32 = 4_096;

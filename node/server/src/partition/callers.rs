@@ -27,12 +27,12 @@ impl Callers {
         Waiting { callers: self.clone(), message, reply }
     }
 
-    /// The engine has stopped, so they must ask the next leader.
-    pub(super) fn dismiss(&self) {
+    /// Fails every waiting caller, because the engine has stopped. They will ask the next leader.
+    pub(crate) fn dismiss(&self) {
         self.0.lock().clear();
     }
 
-    pub(super) fn tell(&self, message: MessageId, reply: &Reply) {
+    pub(crate) fn tell(&self, message: MessageId, reply: &Reply) {
         for caller in self.0.lock().remove(&message).unwrap_or_default() {
             caller.send(reply.clone()).ok();
         }

@@ -1,17 +1,17 @@
 //! A partition that this node leads: its engine on a thread of its own, over the replicated log.
 //!
 //! ```text
-//! Leader::call ─▶ runner: commands and turns, sealed as one batch ─▶ log
-//!       ▲                                                            │
-//!       └───────── release: effects, then answers, batch by batch ◀──┘
+//! PartitionHandle::call ─▶ runner: commands and turns, sealed as one batch ─▶ log
+//!       ▲                                                                     │
+//!       └─────────────── commits: effects, then answers, batch by batch ◀─────┘
 //! ```
 //!
 //! Invariant: an answer or an effect leaves only when its batch has committed. That goes for an
 //! answer that only reads too, since what it read may not have been committed yet.
 
 mod callers;
-mod host;
-mod release;
+mod commits;
+pub(crate) mod restoring;
 mod runner;
 mod shipping;
 mod store;
@@ -19,21 +19,18 @@ mod store;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use fermata_engine::{Catalog, Engine, Fence, PortId, Rejection, Subject};
+use fermata_engine::{Catalog, Engine, Limits, PortId, Share};
 use fermata_language::MessageId;
 use fermata_storage::Leadership;
 use tokio::sync::{oneshot, watch};
 
 use self::callers::Callers;
 pub(crate) use self::callers::Waiting;
-pub(crate) use self::host::Host;
+pub(crate) use self::commits::Commits;
+use self::restoring::Restoring;
 use self::shipping::Progress;
-use crate::adapters::{Pool, Sweeps};
-use crate::backup::{Cuts, Restoring};
-use crate::calls::Leases;
-use crate::cluster::Cluster;
+use crate::NodeError;
 use crate::refusal::Refusal;
-use crate::telemetry::Refusals;
 
 const SPLIT_POLL_MAX: Duration = Duration::from_millis(100);
 
@@ -52,20 +49,12 @@ enum Command {
 }
 
 /// The way to a partition's engine, for as long as one leadership lasts.
-pub(crate) struct Leader {
-    pub(crate) cluster: Arc<Cluster>,
+pub(crate) struct PartitionHandle {
     pub(crate) partition: u32,
     pub(crate) leadership: Leadership,
     /// The applications as of the last commit. It closes when the engine stops.
     pub(crate) catalog: watch::Receiver<Arc<Catalog>>,
     pub(crate) callers: Arc<Callers>,
-    pub(crate) leases: Leases,
-    pub(crate) sweeps: Sweeps,
-    pub(crate) pool: Pool,
-    pub(crate) refusals: Refusals,
-    pub(crate) cuts: Cuts,
-    /// Taken for the whole of a deployment or an undeployment.
-    pub(crate) deployments: tokio::sync::Mutex<()>,
     pub(crate) restoring: Restoring,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
     commands: mpsc::Sender<Command>,
@@ -73,7 +62,44 @@ pub(crate) struct Leader {
     shipped: watch::Sender<Vec<Progress>>,
 }
 
-impl Leader {
+impl PartitionHandle {
+    /// Starts the engine's thread. Also returns its batches as they commit, and its outcome.
+    pub(crate) fn start(
+        leadership: &Leadership,
+        restoring: Restoring,
+        limits: Limits,
+        share: Share,
+    ) -> Result<(Self, Commits, impl Future<Output = Result<(), NodeError>> + use<>), NodeError>
+    {
+        let (commands, queue) = mpsc::channel();
+        let (batches, sealed) = tokio::sync::mpsc::unbounded_channel();
+        let (done, outcome) = oneshot::channel();
+        let (rows, mark) = (leadership.clone(), restoring.clone());
+        std::thread::Builder::new()
+            .name(format!("partition-{}", share.partition))
+            .stack_size(fermata_language::Limits::STACK_BYTES)
+            .spawn(move || done.send(runner::run(rows, &mark, limits, share, queue, batches)))
+            .map_err(|error| NodeError::Partition(error.to_string()))?;
+        let (catalog_updates, catalog) = watch::channel(Arc::default());
+        let commits = Commits { sealed, catalog: catalog_updates };
+        let handle = Self {
+            partition: share.partition,
+            leadership: leadership.clone(),
+            catalog,
+            callers: Arc::default(),
+            restoring,
+            commands,
+            shipped: watch::Sender::new(vec![Progress::default(); share.partitions as usize]),
+        };
+        let panicked = |_| Err(NodeError::Partition("it panicked".into()));
+        Ok((handle, commits, async move { outcome.await.unwrap_or_else(panicked) }))
+    }
+
+    /// The engine's thread ends when it has run the commands that it has.
+    pub(crate) fn stop(&self) {
+        self.commands.send(Command::Stop).ok();
+    }
+
     /// Runs `command` on the engine, and returns its result once that is durable. The command is on
     /// its way at once, and dropping the future does not withdraw it.
     pub(crate) fn call<T: Send + 'static, F: FnOnce(&mut Engine) -> T + Send + 'static>(
@@ -112,41 +138,6 @@ impl Leader {
             Box::new(|| ())
         };
         self.commands.send(Command::Run(Box::new(job))).ok();
-    }
-
-    /// Like [`Self::call`], for an operator's command, of which only so many may wait.
-    pub(crate) async fn command<T: Send + 'static>(
-        &self,
-        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        // It stays taken until the commit, even if the caller has gone away.
-        let (room, restoring) = (self.cluster.admission.commands.take(0)?, self.restoring.clone());
-        let run =
-            move |engine: &mut Engine| (restoring.expect_not().map(|()| command(engine)), room);
-        let (result, _room) = self.call(run).await?;
-        Ok(result??)
-    }
-
-    /// The same, and records it in the audit.
-    pub(crate) async fn act<T: Send + 'static>(
-        &self,
-        by: String,
-        action: &'static str,
-        subject: Subject,
-        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        self.command(move |engine| engine.audited(by, action, subject, command)).await
-    }
-
-    /// Runs an operator's command, and then waits until the other partitions have taken what it has
-    /// told them.
-    pub(crate) async fn spread<T: Send + 'static>(
-        &self,
-        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let (result, fence): (T, Fence) =
-            self.command(|engine| Ok((command(engine)?, engine.fence()))).await?;
-        self.pass(&fence).await.map(|()| result)
     }
 
     /// Waits until a port has split its batches up to `last`, and every partition has their items.

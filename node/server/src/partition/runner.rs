@@ -14,11 +14,10 @@ use fermata_storage::{Leadership, StorageError};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use super::release::Batch;
+use super::commits::Batch;
 use super::store::LeaderStore;
-use super::{Answer, Command, Job};
+use super::{Answer, Command, Job, Restoring};
 use crate::NodeError;
-use crate::backup::Restoring;
 
 /// One batch is on its way to the disk while the next waits right behind it.
 const BATCHES_IN_FLIGHT_MAX: usize = 2;

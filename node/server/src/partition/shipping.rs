@@ -1,16 +1,9 @@
-//! Carries a partition's signals to the others.
+//! Follows how far the other partitions have got with this one's signals.
 
-use std::sync::Arc;
-use std::time::Duration;
+use fermata_engine::{Fence, Rejection};
 
-use fermata_engine::{Fence, Rejection, Shipment};
-
-use super::Leader;
-use crate::peer::Ship;
+use super::PartitionHandle;
 use crate::refusal::Refusal;
-
-/// After the cluster has refused a shipment, as it does while its partition has no quorum.
-const RETRY: Duration = Duration::from_millis(100);
 
 /// How far another partition has got with this one's signals.
 #[derive(Clone, Copy, Default)]
@@ -19,22 +12,20 @@ pub(super) struct Progress {
     is_cut_off: bool,
 }
 
-impl Leader {
-    pub(super) async fn ship(self: Arc<Self>, Shipment { to, signals }: Shipment) {
-        let cursor = loop {
-            if let Ok(cursor) = self.cluster.call(to, Ship { signals: signals.clone() }).await {
-                break cursor;
-            }
-            let cut_off = |all: &mut Vec<Progress>| {
-                !std::mem::replace(&mut all[to as usize].is_cut_off, true)
-            };
-            if self.shipped.send_if_modified(cut_off) {
-                drop(self.control(move |engine| engine.cut_off(to)));
-            }
-            tokio::time::sleep(RETRY).await;
-        };
+impl PartitionHandle {
+    /// A partition has committed all signals up to `cursor`.
+    pub(crate) fn confirm(&self, to: u32, cursor: u64) {
         drop(self.control(move |engine| engine.confirm(to, cursor)));
         self.shipped.send_modify(|all| all[to as usize] = Progress { cursor, is_cut_off: false });
+    }
+
+    /// A partition cannot be reached.
+    pub(crate) fn cut_off(&self, to: u32) {
+        let mark =
+            |all: &mut Vec<Progress>| !std::mem::replace(&mut all[to as usize].is_cut_off, true);
+        if self.shipped.send_if_modified(mark) {
+            drop(self.control(move |engine| engine.cut_off(to)));
+        }
     }
 
     /// Waits until other partitions have committed some signals, unless one of them is lost.

@@ -21,7 +21,7 @@ impl LeaderStore {
         self.failure.get()
     }
 
-    /// The engine has no use for an error, and would take an absent row for a bug of its own.
+    /// Unwinds the engine when a read fails, since it would mistake the failure for a missing row.
     fn or_unwind<T>(&self, read: Result<T, StorageError>) -> T {
         read.unwrap_or_else(|error| {
             self.failure.get_or_init(|| error);

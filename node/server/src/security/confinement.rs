@@ -3,7 +3,7 @@
 //! Invariant: such an application reaches no other's messages or policies, and only the secrets and
 //! folders that the token lists.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use fermata_language::{Application, Limits, Need};
 
@@ -34,11 +34,12 @@ impl Confinement {
     pub(crate) fn expect_within(
         &self,
         application: &Application,
+        root: &Path,
         limits: &Limits,
     ) -> Result<(), Refusal> {
         self.expect_application(&application.name)?;
         for (place, need) in application.needs(limits) {
-            if let Some((deed, list)) = self.objection(&need) {
+            if let Some((deed, list)) = self.objection(&need, root) {
                 let holder = &self.holder;
                 return Err(Refusal::forbidden(format!(
                     "{place} {deed}, which is beyond the `{list}` of the token of {holder}; \
@@ -50,13 +51,13 @@ impl Confinement {
     }
 
     /// What is done that the token does not allow, and the token's list that would allow it.
-    fn objection(&self, need: &Need) -> Option<(String, &'static str)> {
+    fn objection(&self, need: &Need, root: &Path) -> Option<(String, &'static str)> {
         Some(match need {
             Need::Messages(Some(name)) | Need::Policy(name) if self.has_application(name) => {
                 return None;
             }
             Need::Secret(Some(name)) if self.secrets.iter().any(|it| *it == **name) => return None,
-            Need::Folder(folder) if self.has_folder(folder) => return None,
+            Need::Folder(folder) if self.has_folder(folder, root) => return None,
             Need::Messages(Some(name)) => (format!("takes the messages of {name}"), "applications"),
             Need::Messages(None) => ("takes every application's messages".into(), "applications"),
             Need::Policy(name) => (format!("runs a policy of {name}"), "applications"),
@@ -66,8 +67,18 @@ impl Confinement {
         })
     }
 
-    fn has_folder(&self, folder: &str) -> bool {
-        let mut allowed = self.folders.iter().filter_map(|it| folder_names(it));
-        folder_names(folder).is_some_and(|names| allowed.any(|it| names.starts_with(&it)))
+    /// A link may lead from one of the token's folders to another, but not out of them.
+    fn has_folder(&self, folder: &str, root: &Path) -> bool {
+        let real = |folder: &str| {
+            Some(follow_links(&root.join(PathBuf::from_iter(folder_names(folder)?))))
+        };
+        let mut allowed = self.folders.iter().filter_map(|it| real(it));
+        real(folder).is_some_and(|folder| allowed.any(|it| folder.starts_with(it)))
     }
+}
+
+/// Where a path leads, as far as it exists.
+fn follow_links(path: &Path) -> PathBuf {
+    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
 }

@@ -9,7 +9,7 @@ use super::confinement::folder_names;
 use crate::peer::Confinement;
 use crate::refusal::Refusal;
 
-/// A shorter one could be guessed.
+/// A shorter token could be guessed.
 const TOKEN_CHARS_MIN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -48,7 +48,7 @@ pub(crate) struct Caller {
     roles: Vec<Role>,
     /// Those that it is limited to, if any.
     pub(crate) applications: Option<Vec<String>>,
-    /// What those may use, when it deploys them.
+    /// What the applications that a limited token deploys may use.
     secrets: Vec<String>,
     folders: Vec<String>,
 }
@@ -95,7 +95,7 @@ impl Caller {
         })
     }
 
-    /// Cuts from a message's reason what it tells of other applications' subscriptions.
+    /// Removes from a message's reason what it tells of other applications' subscriptions.
     pub(crate) fn redact(&self, reason: &mut String) {
         reason.truncate(fermata_engine::without_unseen(reason, |it| self.sees(it)).len());
     }

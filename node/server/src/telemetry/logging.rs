@@ -7,14 +7,14 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::narration;
+use super::events;
 use crate::LogFormat;
 
 /// The log is on the screen of a developer who runs an application, and is kept nowhere.
 static IS_PRIVATE: AtomicBool = AtomicBool::new(false);
 
 /// The start of a reason: its code, or the kind of failure. The rest may quote a body.
-pub(super) fn cause(reason: &str) -> &str {
+pub(crate) fn cause(reason: &str) -> &str {
     reason.split(": ").next().unwrap_or_default()
 }
 
@@ -29,7 +29,7 @@ pub fn init_logging(format: LogFormat, narrate: bool) {
     IS_PRIVATE.store(narrate && io::stderr().is_terminal(), Relaxed);
     let story = if narrate { Level::INFO } else { Level::WARN };
     let filter =
-        Targets::new().with_target("fermata", Level::INFO).with_target(narration::TARGET, story);
+        Targets::new().with_target("fermata", Level::INFO).with_target(events::TARGET, story);
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     let layer = match format {
         LogFormat::Text => {

@@ -1,15 +1,14 @@
-//! What a node tells of itself.
+//! What a node records of itself: its log, its counters and its spans.
 
+mod counters;
+mod events;
 mod logging;
-mod metrics;
-mod narration;
-mod otlp;
-mod prometheus;
 mod refusals;
+mod spans;
 
+pub(crate) use self::counters::{Latencies, Metrics};
+pub(crate) use self::events::EventLogger;
+pub(crate) use self::logging::cause;
 pub use self::logging::{discreet, init_logging};
-pub(crate) use self::metrics::Metrics;
-pub(crate) use self::narration::Narrator;
-pub(crate) use self::otlp::{Exporter, OtlpFlags, Spans};
-pub(crate) use self::prometheus::render;
 pub(crate) use self::refusals::Refusals;
+pub(crate) use self::spans::Spans;

@@ -7,19 +7,19 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::discreet;
-use super::narration::Ration;
+use super::events::RateLimit;
 
 const REASON_CHARS_MAX: usize = 1_000;
 
 #[derive(Default)]
-pub(crate) struct Refusals(Mutex<(HashMap<PortId, String>, Ration)>);
+pub(crate) struct Refusals(Mutex<(HashMap<PortId, String>, RateLimit)>);
 
 impl Refusals {
     pub(crate) fn note(&self, port: &PortId, reason: &str) {
-        let (latest, ration) = &mut *self.0.lock();
+        let (latest, limit) = &mut *self.0.lock();
         let cut: String = reason.chars().take(REASON_CHARS_MAX).collect();
         latest.insert(port.clone(), format!("{cut} (at {:.0})", jiff::Timestamp::now()));
-        if ration.take() {
+        if limit.take() {
             warn!(%port, reason = discreet(reason), "refused a document");
         }
     }

@@ -8,7 +8,7 @@ use super::{Answer, answer, open};
 use crate::api::Api;
 use crate::backup;
 use crate::calls::merge_pages;
-use crate::peer::{ChangeRoster, Note};
+use crate::peer::{ChangeMembership, Note};
 use crate::refusal::Refusal;
 use crate::security::{Caller, Role};
 
@@ -45,7 +45,7 @@ impl ClusterService for Api {
         request: Request<v1::AddMemberRequest>,
     ) -> Answer<v1::AddMemberResponse> {
         let (caller, v1::AddMemberRequest { name, address }) = open(request);
-        let change = caller.sign(ChangeRoster { name, address: Some(address) });
+        let change = caller.sign(ChangeMembership { name, address: Some(address) });
         answer(v1::AddMemberResponse { revision: self.call(|_| 0, change).await? })
     }
 
@@ -54,7 +54,7 @@ impl ClusterService for Api {
         request: Request<v1::RemoveMemberRequest>,
     ) -> Answer<v1::RemoveMemberResponse> {
         let (caller, v1::RemoveMemberRequest { name }) = open(request);
-        let change = caller.sign(ChangeRoster { name, address: None });
+        let change = caller.sign(ChangeMembership { name, address: None });
         answer(v1::RemoveMemberResponse { revision: self.call(|_| 0, change).await? })
     }
 

@@ -10,7 +10,8 @@ use tonic::{Request, Status};
 
 use super::{Answer, answer, open};
 use crate::api::{Api, guard};
-use crate::calls::{Action, Call, merge_pages, parse_id};
+use crate::calls::{Action, merge_pages, parse_id};
+use crate::cluster::Call;
 use crate::security::{Caller, Role};
 
 /// A watched instance is read this often, and less often the longer it stays the same.

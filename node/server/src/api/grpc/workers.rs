@@ -8,8 +8,8 @@ use tokio::time::timeout;
 use tonic::{Request, Status, Streaming};
 
 use super::{Answer, answer, open};
-use crate::adapters::Session;
 use crate::api::{Api, guard};
+use crate::ports::Session;
 use crate::security::{Caller, Role};
 
 #[tonic::async_trait]

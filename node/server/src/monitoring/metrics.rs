@@ -1,0 +1,156 @@
+//! What is measured. A node counts the work of the partitions that it leads, each under its own
+//! label, so the sum over all nodes is the cluster's and a change of leader is no jump in a rate.
+
+use std::time::Duration;
+
+use fermata_proto::v1::{self, MemberState, NodeState, PortDirection};
+use futures::future::{join_all, try_join};
+use tokio::time::timeout;
+
+use crate::cluster::{Call, Cluster};
+use crate::telemetry::Latencies;
+
+/// A partition that has just lost its quorum must not hold up a scrape.
+const COUNTS_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) type Labels = Vec<(&'static str, String)>;
+
+pub(super) struct Metric {
+    pub(super) name: &'static str,
+    pub(super) help: &'static str,
+    /// It only grows.
+    pub(super) is_total: bool,
+    pub(super) points: Vec<(Labels, u64)>,
+}
+
+#[derive(Default)]
+struct Reading(Vec<Metric>);
+
+impl Reading {
+    fn gauge(&mut self, name: &'static str, help: &'static str, labels: Labels, value: u64) {
+        self.point((name, help, false), labels, value);
+    }
+
+    fn total(&mut self, name: &'static str, help: &'static str, labels: Labels, value: u64) {
+        self.point((name, help, true), labels, value);
+    }
+
+    fn point(&mut self, metric: (&'static str, &'static str, bool), labels: Labels, value: u64) {
+        let (name, help, is_total) = metric;
+        match self.0.iter_mut().find(|it| it.name == name) {
+            Some(metric) => metric.points.push((labels, value)),
+            None => self.0.push(Metric { name, help, is_total, points: vec![(labels, value)] }),
+        }
+    }
+}
+
+fn with(labels: &Labels, name: &'static str, value: &str) -> Labels {
+    [&labels[..], &[(name, value.into())]].concat()
+}
+
+/// Of a protobuf enum's value, such as `NODE_STATE_PAUSED`.
+fn state_label(name: &str) -> Labels {
+    vec![("state", name.split_once("_STATE_").unwrap_or_default().1.to_lowercase())]
+}
+
+pub(super) async fn read(cluster: &Cluster) -> (Vec<Metric>, Latencies) {
+    let (mut reading, leaders) = (Reading::default(), cluster.leaders());
+    read_node(&mut reading, cluster);
+    reading.gauge("partitions_led", "Partitions that the node leads", vec![], leaders.len() as u64);
+    let lists = leaders.iter().map(|leader| {
+        let unreadable = leader.call(|engine| engine.unreadable_versions());
+        timeout(COUNTS_TIMEOUT, try_join(v1::ListApplicationsRequest {}.run(leader), unreadable))
+    });
+    for (lists, leader) in join_all(lists).await.into_iter().zip(&leaders) {
+        let Ok(Ok((list, unreadable))) = lists else { continue };
+        let labels = |name: &str| {
+            vec![("application", name.into()), ("partition", leader.partition.to_string())]
+        };
+        for application in list.applications {
+            read_application(&mut reading, &application, &labels(&application.name));
+        }
+        for (name, number, _) in unreadable {
+            let labels = with(&labels(&name), "version", &number.to_string());
+            reading.gauge("version_unreadable", "1 if it no longer compiles", labels, 1);
+        }
+    }
+    (reading.0, cluster.metrics.commits.lock().clone())
+}
+
+fn read_node(reading: &mut Reading, cluster: &Cluster) {
+    let (status, metrics) = (cluster.status(), &cluster.metrics);
+    for state in (1..).map_while(|number| NodeState::try_from(number).ok()) {
+        let (labels, is_current) = (state_label(state.as_str_name()), state == status.state());
+        let changes = metrics.changes.lock().get(&state).copied().unwrap_or(0);
+        reading.gauge("node_state", "1 for the node's state", labels.clone(), is_current.into());
+        reading.total("supervisor_changes", "Changes of state, by the new one", labels, changes);
+    }
+    for state in (1..).map_while(|number| MemberState::try_from(number).ok()) {
+        let members = status.members.iter().filter(|it| it.state() == state).count() as u64;
+        let labels = state_label(state.as_str_name());
+        reading.gauge("members", "Members, as this node sees them", labels, members);
+    }
+    let leaderless = status.partitions.iter().filter(|it| it.leader.is_none()).count() as u64;
+    reading.gauge("partitions_leaderless", "Partitions with no known leader", vec![], leaderless);
+    reading.gauge("disk_low", "1 below --min-free-disk", vec![], cluster.is_low_on_disk().into());
+    reading.total("spans_dropped", "Spans that were not sent", vec![], cluster.spans.dropped());
+    for (code, count) in metrics.refusals.lock().iter() {
+        let labels = vec![("code", code.clone())];
+        reading.total(
+            "requests_refused",
+            "Publications refused, and requests denied",
+            labels,
+            *count,
+        );
+    }
+}
+
+fn read_application(reading: &mut Reading, application: &v1::Application, labels: &Labels) {
+    let it = application.counts.unwrap_or_default();
+    for (state, count) in [
+        ("running", it.instances_running),
+        ("waiting", it.instances_waiting),
+        ("suspended", it.instances_suspended),
+    ] {
+        let labels = with(labels, "state", state);
+        reading.gauge("instances", "Instances that have not ended", labels, count);
+    }
+    for (state, count) in [
+        ("held", it.messages_held),
+        ("queued", it.messages_queued),
+        ("suspended", it.messages_suspended),
+    ] {
+        let labels = with(labels, "state", state);
+        reading.gauge("messages", "Messages that are not yet consumed or delivered", labels, count);
+    }
+    for (name, help, count) in [
+        ("instances_completed", "Instances that have completed", it.instances_completed),
+        ("instances_terminated", "Instances that were terminated", it.instances_terminated),
+        ("messages_received", "Messages that came in by a port", it.messages_received),
+        ("messages_delivered", "Messages that left by a port", it.messages_delivered),
+    ] {
+        reading.total(name, help, labels.clone(), count);
+    }
+    for port in &application.ports {
+        let labels = with(labels, "port", &port.name);
+        reading.gauge("port_failing", "1 while a port fails", labels.clone(), port.failing.into());
+        if port.direction() != PortDirection::Send {
+            continue;
+        }
+        reading.gauge(
+            "port_queued",
+            "Messages that a port has to send",
+            labels.clone(),
+            port.queued,
+        );
+        reading.gauge("port_in_flight", "Attempts under way", labels.clone(), port.in_flight);
+        if port.transport == "worker" {
+            reading.gauge(
+                "port_workers",
+                "Workers that are connected",
+                labels,
+                port.workers.into(),
+            );
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Sends spans and metrics to an OpenTelemetry collector.
+//!
+//! Invariant: nothing waits for the collector. Spans that it cannot take in time are dropped, and
+//! counted.
+
+mod collector;
+mod encode;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fermata_engine::Span;
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::collector::Collector;
+use super::metrics;
+use crate::NodeError;
+use crate::cluster::Cluster;
+
+const QUEUE_MAX: usize = 16_384;
+const BATCH_MAX: usize = 2_048;
+/// Between two requests, unless a whole batch is waiting.
+const GATHER: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(1);
+/// How long a stopping node waits for its last spans to leave.
+const LAST_CALL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Exporter {
+    finishing: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+impl Exporter {
+    /// `None` if there is no collector.
+    pub(crate) fn start(cluster: &Arc<Cluster>) -> Result<Option<Self>, NodeError> {
+        let flags = &cluster.config.otlp;
+        let Some(endpoint) = flags.endpoint() else { return Ok(None) };
+        let headers = flags.otlp_headers.as_deref().unwrap_or_default();
+        let collector =
+            Collector::new(endpoint, flags.otlp_protocol, headers).map_err(NodeError::Setup)?;
+        let ((queue, spans), finishing) = (mpsc::channel(QUEUE_MAX), CancellationToken::new());
+        cluster.spans.queue.set(queue).ok();
+        let (cluster, finished) = (cluster.clone(), finishing.clone());
+        let task = tokio::spawn(async move {
+            let metrics = finished.run_until_cancelled(send_metrics(&cluster, &collector));
+            tokio::join!(metrics, send_spans(&cluster, &collector, spans, &finished));
+        });
+        Ok(Some(Self { finishing, task }))
+    }
+
+    pub(crate) async fn finish(self) {
+        self.finishing.cancel();
+        timeout(LAST_CALL, self.task).await.ok();
+    }
+}
+
+async fn send_metrics(cluster: &Cluster, collector: &Collector) {
+    let started = Timestamp::now();
+    loop {
+        sleep(cluster.config.otlp.otlp_interval).await;
+        let (metrics, commits) = metrics::read(cluster).await;
+        collector.send_metrics(encode::metrics(cluster, started, metrics, &commits)).await;
+    }
+}
+
+async fn send_spans(
+    cluster: &Cluster,
+    collector: &Collector,
+    mut spans: mpsc::Receiver<(u32, Span)>,
+    finished: &CancellationToken,
+) {
+    loop {
+        let mut batch = Vec::new();
+        let count = tokio::select! {
+            biased;
+            count = spans.recv_many(&mut batch, BATCH_MAX) => count,
+            () = finished.cancelled() => return,
+        };
+        let pause = match collector.send_spans(encode::spans(cluster, batch)).await {
+            true if spans.len() >= BATCH_MAX => continue,
+            true => GATHER,
+            false => {
+                cluster.spans.dropped.fetch_add(count as u64, Relaxed);
+                RETRY
+            }
+        };
+        finished.run_until_cancelled(sleep(pause)).await;
+    }
+}

@@ -1,0 +1,237 @@
+//! The feeds through which one partition's leader hands out its deliveries.
+//!
+//! Invariant: the engine is told how much room a port's feeds have, under the same lock as changes
+//! it. So it starts an attempt only for a worker that is there, and a message waits on disk.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use fermata_engine::{Delivery, Failure, Outcome, PortId, Setback};
+use fermata_language::{Message, SendTransport};
+use fermata_proto::v1;
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use super::{BATCH_BYTES_MAX, THE_REST};
+use crate::admission::Room;
+use crate::admission::sized;
+use crate::cluster::Leader;
+use crate::peer::{FeedRequest, FeedResponse};
+use crate::refusal::Refusal;
+
+const REASON_CHARS_MAX: usize = 2_000;
+const OUTCOMES_PER_COMMAND: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Pool(Mutex<Ports>);
+
+#[derive(Default)]
+struct Ports {
+    feeds: HashMap<PortId, BTreeMap<u64, Feed>>,
+    /// Numbers both feeds and tasks.
+    last_id: u64,
+}
+
+struct Feed {
+    room: usize,
+    tasks: mpsc::UnboundedSender<v1::Task>,
+    /// Each with its place in its port's `concurrency`.
+    attempts: HashMap<u64, (Delivery, Room)>,
+}
+
+impl Feed {
+    /// Attempts beyond its room count too, or the engine would take them out of other feeds' room.
+    fn share(&self) -> usize {
+        self.room.max(self.attempts.len())
+    }
+}
+
+impl Pool {
+    pub(crate) fn workers(&self, port: &PortId) -> usize {
+        self.0.lock().feeds.get(port).map_or(0, BTreeMap::len)
+    }
+
+    /// Gives a delivery to the feed with the most room, or else back to the engine.
+    pub(crate) fn hand_out(
+        &self,
+        leader: &Leader,
+        delivery: Delivery,
+        outgoing: Result<Message, Failure>,
+        place: Room,
+    ) {
+        let mut task = match outgoing.and_then(|message| task(&delivery, &message)) {
+            Ok(task) => task,
+            Err(failure) => return settle(leader, [(delivery, Outcome::Failed(failure))]),
+        };
+        let ports = &mut *self.0.lock();
+        let feeds =
+            ports.feeds.get_mut(delivery.id.port()).into_iter().flat_map(BTreeMap::values_mut);
+        let feeds = feeds.filter(|feed| feed.room > feed.attempts.len());
+        let Some(feed) = feeds.max_by_key(|feed| feed.room - feed.attempts.len()) else {
+            return settle(leader, [(delivery, Outcome::Declined)]);
+        };
+        ports.last_id += 1;
+        task.id = ports.last_id;
+        feed.attempts.insert(task.id, (delivery, place));
+        feed.tasks.send(task).ok();
+    }
+}
+
+fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
+    let document = message.body().document().map_err(Failure::permanent)?;
+    let properties = message.properties().iter();
+    Ok(v1::Task {
+        id: 0,
+        message_id: message.id().to_string(),
+        r#type: message.type_name().to_string(),
+        content_type: document.format().content_type(document.bytes()),
+        body: document.bytes().clone(),
+        properties: properties
+            .filter_map(|(name, it)| Some((name.to_string(), it.to_text().ok()?.to_string())))
+            .collect(),
+        idempotency_key: delivery.idempotency_key(),
+        attempt: delivery.attempt,
+        sequence: delivery.sequence,
+        lease: delivery.carrier().timeout.unsigned_abs().try_into().ok(),
+        traceparent: delivery.trace.map(|it| it.to_string()).unwrap_or_default(),
+    })
+}
+
+/// One command takes several, or the partition's thread would wake for each. It takes not all, so
+/// that the engine has the first while the rest are still being read.
+fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
+    let mut outcomes = outcomes.into_iter().map(|(it, outcome)| (it.id, outcome)).peekable();
+    while outcomes.peek().is_some() {
+        let some = Vec::from_iter(outcomes.by_ref().take(OUTCOMES_PER_COMMAND));
+        leader.tell(move |engine| some.into_iter().for_each(|it| drop(engine.settle(&it.0, it.1))));
+    }
+}
+
+fn tell_room(leader: &Leader, port: &PortId, feeds: &BTreeMap<u64, Feed>) {
+    let (port, room) = (port.clone(), feeds.values().map(Feed::share).sum());
+    leader.tell(move |engine| engine.set_worker_room(&port, room));
+}
+
+/// A feed's place in the pool. Dropping it fails the attempts that it still has.
+struct Registration {
+    leader: Arc<Leader>,
+    port: PortId,
+    id: u64,
+}
+
+impl Leader {
+    /// Serves one session until its requests end, or this node no longer leads.
+    pub(crate) fn feed(
+        self: &Arc<Self>,
+        first: FeedRequest,
+        rest: impl Stream<Item = FeedRequest> + Send + 'static,
+    ) -> Result<BoxStream<'static, FeedResponse>, Refusal> {
+        self.restoring.expect_not()?;
+        let (port, catalog) =
+            (PortId::new(&*first.application, &*first.port), self.catalog.borrow().clone());
+        let definition = catalog.send_port(&port)?.1;
+        let mut carriers = std::iter::once(&definition.primary).chain(&definition.backup);
+        if !carriers.any(|it| matches!(it.transport, SendTransport::Worker)) {
+            return Err(Refusal::conflict(format!("the port {port} does not have `send: worker`")));
+        }
+        let (tasks, mut handed) = mpsc::unbounded_channel();
+        let registration = {
+            let ports = &mut *self.state::<Pool>().0.lock();
+            ports.last_id += 1;
+            let feed = Feed { room: 0, tasks, attempts: HashMap::new() };
+            ports.feeds.entry(port.clone()).or_default().insert(ports.last_id, feed);
+            Registration { leader: self.clone(), port, id: ports.last_id }
+        };
+        let requests = stream::iter([first]).chain(rest);
+        self.spawn(requests.for_each(move |request| {
+            registration.take(request);
+            std::future::ready(())
+        }));
+        let batches = stream::poll_fn(move |context| {
+            handed.poll_recv(context).map(|first| {
+                let (mut bytes, mut tasks) = (first.as_ref()?.body.len(), Vec::from_iter(first));
+                while bytes < BATCH_BYTES_MAX
+                    && let Ok(task) = handed.try_recv()
+                {
+                    bytes += task.body.len();
+                    tasks.push(task);
+                }
+                Some(FeedResponse { tasks, refusal: None })
+            })
+        });
+        Ok(stream::iter([FeedResponse::default()]).chain(batches).boxed())
+    }
+}
+
+impl Registration {
+    fn take(&self, FeedRequest { room, results, declined, expired, .. }: FeedRequest) {
+        let (leader, mut outcomes, mut answered) = (&self.leader, Vec::new(), Vec::new());
+        {
+            let mut ports = leader.state::<Pool>().0.lock();
+            let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
+            let feed = feeds.get_mut(&self.id).expect("it is in the pool");
+            let (share, is_last) = (feed.share(), declined.contains(&THE_REST));
+            let mut end = |id| feed.attempts.remove(&id).map(|(delivery, _place)| delivery);
+            outcomes.extend(
+                declined.into_iter().filter_map(&mut end).map(|it| (it, Outcome::Declined)),
+            );
+            let late = Failure::new(
+                Setback::Unknown,
+                "the worker did not answer before its lease ran out",
+            );
+            outcomes.extend(
+                expired
+                    .into_iter()
+                    .filter_map(&mut end)
+                    .map(|it| (it, Outcome::Failed(late.clone()))),
+            );
+            answered
+                .extend(results.into_iter().filter_map(|result| Some((end(result.id)?, result))));
+            if is_last {
+                outcomes.extend(feed.attempts.drain().map(|(_, (it, _))| (it, Outcome::Declined)));
+            }
+            feed.room = room as usize;
+            if feed.share() != share {
+                tell_room(leader, &self.port, feeds);
+            }
+        }
+        let answered = answered.into_iter().map(|(delivery, result)| {
+            let outcome = outcome(leader, &delivery, result);
+            (delivery, outcome)
+        });
+        settle(leader, outcomes.into_iter().chain(answered));
+    }
+}
+
+fn outcome(
+    leader: &Leader,
+    delivery: &Delivery,
+    v1::TaskResult { body, failure, .. }: v1::TaskResult,
+) -> Outcome {
+    let Some(v1::TaskFailure { reason, r#final, retry_after }) = failure else {
+        // A slice would keep the stream's whole buffer alive for as long as the body is cached.
+        let read =
+            || delivery.delivered("a worker".into(), body.to_vec().into(), &leader.cluster.limits);
+        return sized(body.len(), read);
+    };
+    let reason: String = reason.chars().take(REASON_CHARS_MAX).collect();
+    let mut failure =
+        Failure::new(if r#final { Setback::Permanent } else { Setback::Passing }, reason);
+    failure.retry_after =
+        retry_after.and_then(|it| std::time::Duration::try_from(it).ok()?.try_into().ok());
+    Outcome::Failed(failure)
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let mut ports = self.leader.state::<Pool>().0.lock();
+        let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
+        let attempts =
+            feeds.remove(&self.id).into_iter().flat_map(|feed| feed.attempts.into_values());
+        tell_room(&self.leader, &self.port, feeds);
+        let lost = Failure::new(Setback::Unknown, "the worker went away before it answered");
+        settle(&self.leader, attempts.map(|(it, _)| (it, Outcome::Failed(lost.clone()))));
+    }
+}
