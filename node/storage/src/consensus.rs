@@ -93,7 +93,6 @@ pub(crate) enum Outcome {
 pub(crate) fn config(partition: u32) -> Config {
     Config {
         cluster_name: format!("partition-{partition}"),
-        // It is also how long a heartbeat waits for its answer.
         heartbeat_interval: 200,
         // A follower waits for the longest of these, which is the leader's lease, and then for a
         // random one. So an election starts 0.8 to 1 s after the last heartbeat.
@@ -101,7 +100,7 @@ pub(crate) fn config(partition: u32) -> Config {
         election_timeout_max: 500,
         // A replica that comes back must not depose a leader that works.
         enable_pre_vote: Some(true),
-        backoff: "50ms 100ms ...200ms".into(),
+        backoff: Some("50ms 100ms ...200ms".into()),
         // Recovery may have cut a damaged end off a follower's log.
         allow_log_reversion: Some(true),
         // A restart must begin a new term, or two different batches could get the same name.
@@ -142,7 +141,7 @@ impl From<&Membership> for records::Membership {
         let sets = membership.get_joint_config().iter();
         Self {
             voter_sets: sets.map(|set| Voters { node_ids: Vec::from_iter(set.clone()) }).collect(),
-            learners: membership.learner_ids().collect(),
+            learners: membership.non_write_voter_ids().collect(),
         }
     }
 }

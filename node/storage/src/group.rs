@@ -29,7 +29,7 @@ impl Replica {
         let stored = self.raft.server_metrics().borrow_watched().membership_config.clone();
         let (group, standing) = (stored.membership(), self.standing());
         let newcomers: BTreeSet<_> = voters - &group.voter_ids().collect();
-        let strays: BTreeSet<_> = &group.learner_ids().collect() - voters;
+        let strays: BTreeSet<_> = &group.non_write_voter_ids().collect() - voters;
         let change = if newcomers.iter().any(|id| group.get_node(id).is_none()) {
             ChangeMembers::AddNodes(nodes(newcomers))
         } else if !strays.is_empty() {

@@ -41,7 +41,7 @@ impl Standing {
         let membership = metrics.membership_config.membership();
         let is_steady = metrics.committed_membership_config == metrics.membership_config
             && membership.get_joint_config().len() == 1
-            && membership.learner_ids().next().is_none();
+            && membership.non_write_voter_ids().next().is_none();
         let is_near = |own: Option<u64>, far: Option<u64>| own.map(|it| it + LAG_MAX) >= far;
         let answers = |id| {
             let heard = metrics.heartbeat.as_ref().and_then(|all| all.get(id)?.as_ref());

@@ -10,8 +10,8 @@ use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable}
 use openraft::impls::EmptyNode;
 use openraft::network::{RPCOption, RaftNetworkFactory, RaftNetworkV2};
 use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, StreamAppendError,
-    StreamAppendResult, TransferLeaderRequest, TransferLeaderResponse, VoteRequest, VoteResponse,
+    AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use tokio::sync::{Semaphore, mpsc};
 
@@ -24,7 +24,7 @@ use crate::consensus::{Image, Snapshot, Types, Vote};
 const APPENDS_IN_FLIGHT_MAX: usize = 8;
 const CHUNK_BYTES: u64 = 1 << 20;
 
-type Appended<'a> = BoxStream<'a, Result<StreamAppendResult<Types>, RPCError<Types>>>;
+type Appended<'a> = BoxStream<'a, Result<AppendResult<Types>, RPCError<Types>>>;
 
 /// As a factory it has this replica's seat, and as a client the other's.
 pub(crate) struct Peers {
@@ -60,17 +60,21 @@ impl Peers {
         kind: Kind,
         request: VoteRequest<Types>,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        let response = self.ask(&Request::new(kind, request.vote, request.last_log_id)).await?;
+        let transfer_from = request.leadership_transfer_from.map(Into::into);
+        let request = Request::new(kind, request.vote, request.last_log_id);
+        let response = self.ask(&Request { transfer_from, ..request }).await?;
         let vote = Vote::from(response.vote.unwrap_or_default());
         Ok(VoteResponse::new(vote, response.log_id.map(Into::into), response.is_accepted))
     }
 }
 
-fn appended(Response { is_accepted, vote, log_id }: Response) -> StreamAppendResult<Types> {
+fn appended(Response { is_accepted, vote, log_id }: Response) -> AppendResult<Types> {
     match vote {
         _ if is_accepted => Ok(log_id.map(Into::into)),
-        Some(vote) => Err(StreamAppendError::HigherVote(vote.into())),
-        None => Err(StreamAppendError::Conflict(log_id.unwrap_or_default().into())),
+        Some(vote) => Err(AppendError::HigherVote(vote.into())),
+        None => {
+            Err(AppendError::Conflict { log_id: log_id.unwrap_or_default().into(), hint: None })
+        }
     }
 }
 
@@ -81,8 +85,8 @@ impl RaftNetworkV2<Types> for Peers {
         &mut self,
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
-    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
-        Ok(appended(self.ask(&Request::append(&request)).await?).into())
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
+        Ok(appended(self.ask(&Request::append(&request)).await?))
     }
 
     fn stream_append<'s, S>(
@@ -124,7 +128,8 @@ impl RaftNetworkV2<Types> for Peers {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        let kind = if request.leadership_transfer { Kind::TransferVote } else { Kind::Vote };
+        let is_transfer = request.leadership_transfer_from.is_some();
+        let kind = if is_transfer { Kind::TransferVote } else { Kind::Vote };
         self.canvass(kind, request).await
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use openraft::raft::{StreamAppendError, StreamAppendResult, TransferLeaderRequest};
+use openraft::raft::{AppendError, AppendResult, TransferLeaderRequest};
 use tokio::io::AsyncWriteExt;
 
 use super::Frames;
@@ -59,11 +59,11 @@ fn append(raft: &Raft, requests: Requests) -> BoxStream<'static, io::Result<Resp
     raft.stream_append(appends).map_ok(appended).map_err(io::Error::other).boxed()
 }
 
-fn appended(result: StreamAppendResult<Types>) -> Response {
+fn appended(result: AppendResult<Types>) -> Response {
     let (vote, log_id) = match result {
         Ok(matched) => (None, matched),
-        Err(StreamAppendError::Conflict(at)) => (None, Some(at)),
-        Err(StreamAppendError::HigherVote(vote)) => (Some(vote.into()), None),
+        Err(AppendError::Conflict { log_id: at, hint: _ }) => (None, Some(at)),
+        Err(AppendError::HigherVote(vote)) => (Some(vote.into()), None),
     };
     Response { is_accepted: result.is_ok(), vote, log_id: log_id.map(Into::into) }
 }

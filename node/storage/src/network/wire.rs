@@ -45,6 +45,9 @@ pub(super) struct Request {
     pub snapshot: Option<Progress>,
     #[prost(message, optional, tag = 9)]
     pub size: Option<ImageSize>,
+    /// In a `TransferVote`, the vote of the leader that has asked for the election.
+    #[prost(message, optional, tag = 10)]
+    pub transfer_from: Option<Vote>,
 }
 
 #[derive(Message)]
@@ -97,11 +100,10 @@ impl Request {
     }
 
     pub(super) fn into_vote(self) -> VoteRequest<Types> {
-        let leadership_transfer = self.kind() == Kind::TransferVote;
         VoteRequest {
             vote: self.vote.into(),
             last_log_id: self.log_id.map(Into::into),
-            leadership_transfer,
+            leadership_transfer_from: self.transfer_from.map(Into::into),
         }
     }
 }
