@@ -5,8 +5,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     prost_build::Config::new()
         .bytes(["."])
         .btree_map(["."])
-        .extern_path(".records.Id", "crate::ids::Id")
-        .extern_path(".records.Trace", "crate::Trace")
+        .extern_path(".records.Id", "crate::model::Id")
+        .extern_path(".records.Trace", "crate::model::Trace")
         .compile_fds(protox::compile(
             ["instance.proto", "rewind.proto", "signal.proto"],
             ["records"],

@@ -6,50 +6,53 @@
 //!
 //! Invariant: whatever is in memory at a seal can be rebuilt from the rows, so a new engine over
 //! the committed rows carries on where this one stopped.
+//!
+//! Layers, lowest first:
+//! 1. `model`
+//! 2. `state`
+//! 3. `exchange`
+//! 4. `callers`
+//! 5. `instance`
+//! 6. `message_box`
+//! 7. `ports`, `turn`
+//! 8. `deployment`, `steps`
+//! 9. `operator`
+//! 10. `engine`
+//! 11. `inspect`
+//! 12. `test_runner`
 
-mod audit;
-mod catalog;
-mod causes;
-mod effects;
+mod callers;
+mod deployment;
 mod engine;
 mod exchange;
-mod ids;
 mod inspect;
 mod instance;
-mod limits;
-mod lineage;
 mod message_box;
-pub mod rehearsal;
-mod rejection;
-mod rewind;
+mod model;
+mod operator;
+mod ports;
 mod state;
 mod steps;
-mod store;
-mod time;
-mod traces;
+pub mod test_runner;
+mod turn;
 
-/// What is stored, generated from `records/`.
-#[expect(unreachable_pub, reason = "generated code")]
-mod records {
-    include!(concat!(env!("OUT_DIR"), "/records.rs"));
-}
-
-pub use audit::{AuditEntry, Subject};
-pub use catalog::{Catalog, Inheritance, UnusedOverrides, Version, WorkInHand};
-pub use causes::CauseId;
-pub use effects::{Effect, Notice};
-pub use engine::Engine;
-pub use exchange::{Fence, Share, Shipment};
-pub use ids::{InstanceId, KeyId, PortId, SLOTS};
-pub use inspect::*;
-pub use instance::repair::{Input, Repair, Repaired};
-pub use limits::Limits;
-pub use message_box::{
-    Delivery, DeliveryId, Failure, FileClaim, FileContent, FileWatcher, Idempotency, Outcome,
-    PortFailure, Publication, Published, Reply, Reread, Resumed, Setback, TakenFile, Unread,
-    without_unseen,
+pub use deployment::{Inheritance, UnusedOverrides, WorkInHand};
+pub use engine::{Engine, Subject};
+pub use exchange::Fence;
+pub use inspect::{
+    CauseView, EventView, HeldView, HopView, InstanceDetail, InstanceQuery, InstanceState,
+    InstanceView, MessageQuery, MessageState, MessageView, Page, Paging, PortActivity, PortFailure,
+    StepView, WaitView, body_revision,
 };
-pub use rejection::Rejection;
-pub use state::{ACCUMULATING_TABLES, Count, Counts, SAMPLE_MILLIS, SAMPLES};
-pub use store::{Change, MemoryStore, Store};
-pub use traces::{Span, SpanKind, Trace};
+pub use message_box::without_unseen;
+pub use model::{
+    AuditEntry, Catalog, Change, Delivery, DeliveryId, Effect, Failure, InstanceId, KeyId, Limits,
+    MemoryStore, Notice, Outcome, PortId, Rejection, Reply, SLOTS, Setback, Share, Shipment, Span,
+    SpanKind, Store, Trace, VariableView, Version,
+};
+pub use operator::{Input, Repair, Repaired, Resumed};
+pub use ports::{
+    FileClaim, FileContent, FileWatcher, Idempotency, Publication, Published, Reread, TakenFile,
+    Unread,
+};
+pub use state::{ACCUMULATING_TABLES, CauseId, Count, Counts, SAMPLE_MILLIS, SAMPLES};

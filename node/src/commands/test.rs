@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use fermata_engine::rehearsal::{self, Flop, Props};
+use fermata_engine::test_runner::{self, Fixtures, TestFailure};
 use fermata_language::{Limits, Source, Test, Xslt};
 
 use super::exit_status;
@@ -27,7 +27,7 @@ struct Files<'a> {
     under_test: Source,
 }
 
-impl Props for Files<'_> {
+impl Fixtures for Files<'_> {
     fn application(&self, path: &str) -> Result<Source, String> {
         match path {
             "." => Ok(self.under_test.clone()),
@@ -64,7 +64,7 @@ impl RunTests {
                 Vec::new()
             });
             for test in tests.iter().filter(|test| test.name.contains(&self.only)) {
-                match play(test, &files) {
+                match run_test(test, &files) {
                     Ok(()) => {
                         passed += 1;
                         output.line(&format!("ok      {}", test.name))?;
@@ -90,19 +90,19 @@ impl RunTests {
     }
 }
 
-/// Plays it twice, to show that the outcome does not depend on what is in memory.
-fn play(test: &Test, files: &Files<'_>) -> Result<(), String> {
-    let describe = |flop: Flop| match flop.location {
+/// Runs the test twice, to show that the outcome does not depend on what is in memory.
+fn run_test(test: &Test, files: &Files<'_>) -> Result<(), String> {
+    let describe = |failure: TestFailure| match failure.location {
         Some(at) => {
-            format!("{}:{}: {}", files.folder.join(&*at.file).display(), at.line, flop.message)
+            format!("{}:{}: {}", files.folder.join(&*at.file).display(), at.line, failure.message)
         }
-        None => flop.message,
+        None => failure.message,
     };
-    rehearsal::play(test, files, false).map_err(describe)?;
-    rehearsal::play(test, files, true).map_err(|flop| {
+    test_runner::run(test, files, false).map_err(describe)?;
+    test_runner::run(test, files, true).map_err(|failure| {
         format!(
             "{}\nthis is a bug in Fermata: it happens only once instances are reloaded",
-            describe(flop)
+            describe(failure)
         )
     })
 }

@@ -4,50 +4,22 @@
 //! that moves the receiver's cursor past it. So each takes effect once and in order, however often
 //! and however late its shipment arrives, with no distributed transaction.
 
-mod inbox;
 mod outbox;
 
-use bytes::Bytes;
-
 pub(crate) use self::outbox::{
-    Shipping, admit, broadcast, confirm, era_of, fence, mark, send, ship,
+    admit, broadcast, confirm, epoch_of, fence, send, sent_marker, ship,
 };
-use crate::records::{Channel, Forward};
+use crate::model::records::{Channel, SignalRef};
 use crate::state::{Row, State, Table};
-
-/// Which part of a cluster's work an engine has.
-#[derive(Clone, Copy, Debug)]
-pub struct Share {
-    pub partition: u32,
-    /// From 1 to [`SLOTS`](crate::SLOTS).
-    pub partitions: u32,
-    /// How often the partitions have been put back to points that may not fit together.
-    pub era: u32,
-}
-
-impl Share {
-    pub const WHOLE: Self = Self { partition: 0, partitions: 1, era: 0 };
-
-    fn others(self) -> impl Iterator<Item = u32> {
-        (0..self.partitions).filter(move |other| *other != self.partition)
-    }
-}
-
-/// Signals for [`Engine::receive`](crate::Engine::receive) in another partition.
-#[derive(Clone, Debug)]
-pub struct Shipment {
-    pub to: u32,
-    pub signals: Bytes,
-}
 
 /// Signals that have yet to be confirmed.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fence(Vec<Forward>);
+pub struct Fence(Vec<SignalRef>);
 
 impl Fence {
-    pub(crate) fn of(state: &State, forwards: &[Forward]) -> Self {
-        let is_open = |it: &&Forward| it.number > channel(state, it.partition).confirmed;
-        Self(forwards.iter().filter(is_open).copied().collect())
+    pub(crate) fn of(state: &State, sent_signals: &[SignalRef]) -> Self {
+        let is_open = |it: &&SignalRef| it.number > channel(state, it.partition).confirmed;
+        Self(sent_signals.iter().filter(is_open).copied().collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -60,10 +32,10 @@ impl Fence {
     }
 }
 
-fn channel_row(partition: u32) -> Row {
+pub(crate) fn channel_row(partition: u32) -> Row {
     Row::new(Table::Channel).number(partition.into())
 }
 
-fn channel(state: &State, partition: u32) -> Channel {
+pub(crate) fn channel(state: &State, partition: u32) -> Channel {
     state.rows.get(&channel_row(partition)).unwrap_or_default()
 }

@@ -3,51 +3,35 @@
 //! A partition has one shipment in flight to each other. It starts at the oldest signal that is not
 //! confirmed, so a receiver can take whatever is past its cursor.
 
-use std::collections::BTreeSet;
-
 use prost::Message as _;
 
-use super::{Fence, Share, Shipment, channel, channel_row};
-use crate::message_box::Parcel;
-use crate::records::{self, Forward, Signal, signal::Kind};
+use super::{channel, channel_row};
+use crate::model::records::{Signal, SignalRef, signal::Kind};
+use crate::model::{RoutedMessage, records};
 use crate::state::values::Writer;
 use crate::state::{Row, Rows, State, Table};
-use crate::{Effect, Rejection};
+use crate::{Effect, Fence, Rejection, Shipment};
 
 /// A shipment is one command to its receiver, so these bound how long it holds that up.
 const SIGNALS_MAX: usize = 1_024;
 const BYTES_MAX: usize = 4 << 20;
-/// An era's numbers start above all that an earlier one can have used.
-const ERA_SHIFT: u32 = 48;
+/// An epoch's numbers start above all that an earlier one can have used.
+const EPOCH_SHIFT: u32 = 48;
 
-pub(crate) struct Shipping {
-    /// The partitions for which there may be something to ship.
-    to_check: BTreeSet<u32>,
-    in_flight: BTreeSet<u32>,
-    pub(crate) cut_off: BTreeSet<u32>,
-}
-
-impl Shipping {
-    pub(crate) fn new(share: Share) -> Self {
-        let (in_flight, cut_off) = Default::default();
-        Self { to_check: share.others().collect(), in_flight, cut_off }
-    }
-}
-
-pub(crate) fn era_of(signal_number: u64) -> u32 {
-    (signal_number >> ERA_SHIFT) as u32
+pub(crate) fn epoch_of(signal_number: u64) -> u32 {
+    (signal_number >> EPOCH_SHIFT) as u32
 }
 
 fn outbox(partition: u32) -> Row {
     Row::new(Table::Outbox).number(partition.into())
 }
 
-pub(crate) fn send(state: &mut State, to: u32, kind: Kind, parcel: Option<&Parcel>) {
+pub(crate) fn send(state: &mut State, to: u32, kind: Kind, routed: Option<&RoutedMessage>) {
     let mut channel = channel(state, to);
-    let number = (channel.sent + 1).max(u64::from(state.share.era) << ERA_SHIFT);
+    let number = (channel.sent + 1).max(u64::from(state.share.era) << EPOCH_SHIFT);
     (channel.sent, channel.unconfirmed) = (number, channel.unconfirmed + 1);
     state.rows.put(channel_row(to), &channel);
-    let parcel = parcel.map(|it| records::signal::Parcel {
+    let routed = routed.map(|it| records::signal::RoutedMessage {
         message: Writer::new(state).envelope(&it.message),
         chain: it.chain,
         owes_reply: it.owes_reply,
@@ -55,9 +39,9 @@ pub(crate) fn send(state: &mut State, to: u32, kind: Kind, parcel: Option<&Parce
         trace: it.trace,
         provenance: it.provenance,
     });
-    state.rows.create(outbox(to).number(number), &Signal { number, parcel, kind: Some(kind) });
-    state.forwards.retain(|it| it.partition != to);
-    state.forwards.push(Forward { partition: to, number });
+    state.rows.create(outbox(to).number(number), &Signal { number, routed, kind: Some(kind) });
+    state.sent_signals.retain(|it| it.partition != to);
+    state.sent_signals.push(SignalRef { partition: to, number });
     state.shipping.to_check.insert(to);
 }
 
@@ -70,7 +54,7 @@ pub(crate) fn broadcast(state: &mut State, kind: &Kind) {
 /// Refuses new work from outside, whose signals the open transaction has, if it could only pile up.
 pub(crate) fn admit(state: &State) -> Result<(), Rejection> {
     let mut backlog = state.ready.len() as u64;
-    for Forward { partition, .. } in &state.forwards {
+    for SignalRef { partition, .. } in &state.sent_signals {
         if state.shipping.cut_off.contains(partition) {
             return Err(Rejection::CutOff(*partition));
         }
@@ -81,12 +65,12 @@ pub(crate) fn admit(state: &State) -> Result<(), Rejection> {
 
 /// All that has been sent so far.
 pub(crate) fn fence(state: &State) -> Fence {
-    let last = |partition| Forward { partition, number: channel(state, partition).sent };
+    let last = |partition| SignalRef { partition, number: channel(state, partition).sent };
     Fence::of(state, &state.share.others().map(last).collect::<Vec<_>>())
 }
 
 /// A number that changes with each signal that is sent.
-pub(crate) fn mark(state: &State) -> u64 {
+pub(crate) fn sent_marker(state: &State) -> u64 {
     state.share.others().fold(0, |sum, other| sum.wrapping_add(channel(state, other).sent))
 }
 
@@ -102,10 +86,10 @@ pub(crate) fn ship(state: &mut State) {
         }
         let (mut signals, mut bytes) = (Vec::new(), 0);
         for mut signal in oldest(state, to) {
-            if let Some(parcel) = &mut signal.parcel {
-                let document = state.bodies.load(&parcel.message.body).document();
+            if let Some(routed) = &mut signal.routed {
+                let document = state.bodies.load(&routed.message.body).document();
                 // Only a failed disk has no body, and then nothing more commits.
-                parcel.body = document.map(|it| it.bytes().clone()).unwrap_or_default();
+                routed.body = document.map(|it| it.bytes().clone()).unwrap_or_default();
             }
             bytes += signal.encoded_len();
             signals.push(signal);
@@ -124,7 +108,7 @@ pub(crate) fn confirm(state: &mut State, to: u32, cursor: u64) {
     let mut channel = channel(state, to);
     for signal in oldest(state, to).take_while(|signal| signal.number <= cursor) {
         state.rows.delete(outbox(to).number(signal.number));
-        state.bodies.release(signal.parcel.map(|it| it.message.body.id));
+        state.bodies.release(signal.routed.map(|it| it.message.body.id));
         (channel.confirmed, channel.unconfirmed) = (signal.number, channel.unconfirmed - 1);
     }
     state.rows.put(channel_row(to), &channel);

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 
 use super::expect_known;
-use crate::engine::contain;
-use crate::ids::Id;
-use crate::instance::record::Record;
+use crate::instance::Record;
 use crate::message_box::copies;
-use crate::records::{Cause, CopyRef, message_copy::Place};
+use crate::model::records::{Cause, CopyRef, message_copy::Place};
+use crate::model::rejection::contain;
+use crate::model::{Id, time};
 use crate::state::{Row, Rows, State, Table};
-use crate::{CauseId, Engine, InstanceId, Rejection, time};
+use crate::{CauseId, Engine, InstanceId, Rejection};
 
 /// Only a fault whose type is computed can make more.
 const CAUSES_MAX: usize = 1_000;

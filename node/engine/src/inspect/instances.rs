@@ -3,17 +3,17 @@
 use fermata_language::{Action, Application, Map, MessageId, StepId};
 use jiff::Timestamp;
 
-use super::variables::{self, VariableView};
-use super::{Page, Paging, expect_known, page};
-use crate::engine::contain;
-use crate::ids::Id;
-use crate::instance::record::{Record, by_key};
-use crate::instance::{Actor, Frame, Phase, Progress, history, repair};
-use crate::message_box::copies;
-use crate::message_box::keys::{self, Key};
-use crate::records::{self, MessageCopy, Status};
+use super::{expect_known, page};
+use crate::instance::record::by_key;
+use crate::instance::{Actor, Frame, Phase, Progress, Record, history};
+use crate::message_box::keys::Key;
+use crate::message_box::{copies, keys};
+use crate::model::records::{MessageCopy, Status};
+use crate::model::rejection::contain;
+use crate::model::{Id, records, time, variables};
+use crate::operator::repair;
 use crate::state::{Row, Rows, State, Table};
-use crate::{CauseId, Engine, InstanceId, KeyId, Rejection, time};
+use crate::{CauseId, Engine, InstanceId, KeyId, Page, Paging, Rejection, VariableView};
 
 const MESSAGES_SHOWN_MAX: usize = 1_000;
 const WAITS_SHOWN_MAX: usize = 1_000;
@@ -129,10 +129,6 @@ impl Engine {
                 && query.application.as_ref().is_none_or(|name| *name == instance.application);
             fits.then_some(instance)
         })
-    }
-
-    pub(crate) fn instance_summary(&self, id: InstanceId) -> Result<InstanceView, Rejection> {
-        contain(|| Ok(view(&*Record::get(&self.state, id)?)))
     }
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
@@ -265,7 +261,7 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
         (Progress::Claiming(keys), _) => {
             let holder = |key| Key::get(state, key)?.holder();
             let key = *keys.iter().find(|key| holder(**key) != Some(actor.record.instance()))?;
-            foreign_key = state.elsewhere(key).map(|_| KeyId(key.bits()));
+            foreign_key = state.remote_home(key).map(|_| KeyId(key.bits()));
             claim_on(state, key)
         }
         (Progress::Delayed(_), _) => "a delay to end".into(),
@@ -274,9 +270,9 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
             let (message, port) = (request.copy.message.message(), &request.port);
             let copy = copies::get(state, &request.copy);
             let failed = copy.as_ref().and_then(MessageCopy::delivery).filter(|it| it.failures > 0);
-            let trouble =
+            let failure =
                 failed.map(|it| format!("; attempt {} ended in {}", it.failures, it.last_failure));
-            format!("the delivery of {message} by port {port}{}", trouble.unwrap_or_default())
+            format!("the delivery of {message} by port {port}{}", failure.unwrap_or_default())
         }
         (Progress::Scoped { phase: Phase::Running { deadline: Some(_) }, .. }, _) => {
             "its steps to end".into()

@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use fermata_language::{Body, Message, MessageId};
 use jiff::Timestamp;
 
-use super::{Page, Paging, expect_known, page};
-use crate::engine::contain;
-use crate::ids::Id;
-use crate::instance::record::Record;
-use crate::instance::{Actor, holders};
-use crate::message_box::keys::{self, Key};
-use crate::message_box::outbound::lanes;
-use crate::message_box::{copies, mailbox, suspension, trail};
-use crate::records::{CopyRef, MessageCopy, message_copy::Place};
+use super::{expect_known, page};
+use crate::instance::{Actor, Record, holders};
+use crate::message_box::keys::Key;
+use crate::message_box::outbound::ordered_queues;
+use crate::message_box::{copies, keys, mailbox, trail};
+use crate::model::records::{CopyRef, MessageCopy, message_copy::Place};
+use crate::model::rejection::contain;
+use crate::model::{Id, time};
+use crate::operator::messages;
 use crate::state::{Row, Rows, State, Table};
-use crate::{CauseId, Engine, InstanceId, PortId, Rejection, time};
+use crate::{CauseId, Engine, InstanceId, Page, Paging, PortId, Rejection};
 
 const BLOCKERS_MAX: usize = 5;
 const HOLDERS_MAX: usize = 20;
@@ -114,8 +114,8 @@ impl Engine {
     ) -> Result<(Vec<MessageView>, Body), Rejection> {
         let state = &self.state;
         contain(|| {
-            let mut copies = suspension::find(state, id)?;
-            suspension::narrow(&mut copies, cause)?;
+            let mut copies = messages::find(state, id)?;
+            messages::narrow(&mut copies, cause)?;
             copies.sort_by_key(|copy| (!applications.contains(&copy.owner), !copy.is_suspended()));
             let own = copies.iter().filter(|it| it.original().is_none());
             Ok((
@@ -177,14 +177,16 @@ impl Engine {
         Ok(hops.collect())
     }
 
-    /// A few of the messages that have failed at an ordered port, and are first in their lanes.
+    /// A few of the messages that have failed at an ordered port, and are first in their ordered queues.
     pub fn blockers(&self, port: &PortId) -> Vec<MessageId> {
         let state = &self.state;
         let is_first = |copy: &MessageCopy| {
-            copy.delivery().and_then(|it| it.lane).is_some_and(|lane| lanes::is_first(state, &lane))
+            copy.delivery()
+                .and_then(|it| it.ordered_queue)
+                .is_some_and(|ordered_queue| ordered_queues::is_first(state, &ordered_queue))
         };
-        let troubled = listed(state, &copies::blockers(port), 4 * BLOCKERS_MAX);
-        troubled.filter(is_first).take(BLOCKERS_MAX).map(|it| it.message.id.message()).collect()
+        let failed = listed(state, &copies::blockers(port), 4 * BLOCKERS_MAX);
+        failed.filter(is_first).take(BLOCKERS_MAX).map(|it| it.message.id.message()).collect()
     }
 }
 
@@ -223,7 +225,7 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         Place::Queued(it) => (MessageState::Queued, it.last_failure.as_str()),
         Place::Suspended(it) => (MessageState::Suspended, it.reason.as_str()),
     };
-    let message = copy.parcel(state).message;
+    let message = copy.to_routed(state).message;
     MessageView {
         id: message.id(),
         application: copy.message.application.clone(),

@@ -1,10 +1,10 @@
 //! What operators see. Nothing here writes, and every answer costs a bounded amount of work.
 
 mod causes;
+pub(crate) mod health;
 mod instances;
 mod messages;
 mod revisions;
-pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,16 +12,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use self::causes::CauseView;
+pub use self::health::PortFailure;
 pub use self::instances::{
     EventView, HeldView, InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView,
     WaitView,
 };
 pub use self::messages::{HopView, MessageQuery, MessageState, MessageView};
 pub use self::revisions::body_revision;
-pub use self::variables::VariableView;
-use crate::engine::contain;
-use crate::state::{Row, State, Table, Use};
-use crate::{Counts, Engine, PortId, Rejection, Version, catalog};
+use crate::model::records;
+use crate::model::rejection::contain;
+use crate::state::{Row, Rows, State, Table, Use, versions};
+use crate::{AuditEntry, Counts, Engine, PortId, Rejection, Version};
 
 /// A page looks at no more rows than this, so a rare match cannot hold up the partition.
 const ROWS_PER_PAGE_MAX: usize = 2_000;
@@ -57,22 +58,22 @@ pub struct Paging {
 
 impl Engine {
     pub fn counts(&self, application: &str) -> Counts {
-        self.state.tallies.counts(application)
+        self.state.counters.counts(application)
     }
 
     /// As they were at the end of an interval of [`SAMPLE_MILLIS`](crate::SAMPLE_MILLIS).
     pub fn counts_at(&self, application: &str, interval: i64) -> Counts {
-        self.state.tallies.counts_at(application, interval)
+        self.state.counters.counts_at(application, interval)
     }
 
     /// By orchestration: the instances that have not ended, and the messages that are held.
     pub fn orchestration_counts(&self, application: &str) -> [BTreeMap<String, u64>; 2] {
         let [mut live, mut held] = [BTreeMap::new(), BTreeMap::new()];
-        for (of, count) in self.state.tallies.uses(application) {
+        for (of, count) in self.state.counters.uses(application) {
             let (counts, name) = match of {
                 Use::Instances { orchestration, .. } => (&mut live, orchestration),
                 Use::Held { orchestration, .. } => (&mut held, orchestration),
-                Use::Queued { .. } | Use::Stuck { .. } => continue,
+                Use::Queued { .. } | Use::Suspended { .. } => continue,
             };
             *counts.entry(name.clone()).or_default() += count;
         }
@@ -81,7 +82,7 @@ impl Engine {
 
     /// Any version. A finished instance may outlive its version's time in the catalog.
     pub fn version(&self, application: &str, number: u32) -> Result<Arc<Version>, Rejection> {
-        catalog::find(&self.state, application, number).map_err(|why| {
+        versions::find(&self.state, application, number).map_err(|why| {
             Rejection::NotFound(format!("cannot read version {number} of {application}: {why}"))
         })
     }
@@ -93,11 +94,11 @@ impl Engine {
     }
 
     pub fn send_port_activity(&self, port: &PortId) -> PortActivity {
-        let count = |of| self.state.tallies.count_of(&port.application, &of);
+        let count = |of| self.state.counters.count_of(&port.application, &of);
         let (in_flight, obstacle) = self.state.dispatcher.activity(port);
         PortActivity {
             queued: count(Use::Queued { port: port.port.to_string() }),
-            suspended: count(Use::Stuck { port: port.port.to_string() }),
+            suspended: count(Use::Suspended { port: port.port.to_string() }),
             in_flight: in_flight as u64,
             obstacle,
         }
@@ -117,7 +118,7 @@ pub struct PortActivity {
 /// What an application has left behind can be listed after it is undeployed.
 fn expect_known(state: &State, application: Option<&str>) -> Result<(), Rejection> {
     application
-        .filter(|name| !state.tallies.knows(name))
+        .filter(|name| !state.counters.knows(name))
         .map_or(Ok(()), |name| state.catalog.newest(name).map(drop))
 }
 
@@ -148,4 +149,13 @@ pub(crate) fn page<T>(
         }
         Ok(Page { items, next: Some(from) })
     })
+}
+
+impl Engine {
+    /// Oldest first.
+    pub fn audit(&self, paging: &Paging) -> Result<Page<AuditEntry>, Rejection> {
+        page(&self.state, &Row::new(Table::Audit), paging, |_, value| {
+            Some(Rows::decode::<records::AuditEntry>(value).into())
+        })
+    }
 }

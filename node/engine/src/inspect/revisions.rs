@@ -2,10 +2,10 @@
 
 use fermata_language::{Document, MessageId};
 
-use crate::engine::contain;
-use crate::ids::Id;
-use crate::instance::record::Record;
-use crate::message_box::suspension;
+use crate::instance::Record;
+use crate::model::Id;
+use crate::model::rejection::contain;
+use crate::operator::messages;
 use crate::{CauseId, Engine, InstanceId, Rejection};
 
 /// It follows from the body alone, so a message's copies in all partitions agree on it.
@@ -43,8 +43,8 @@ impl Engine {
         has_new_body: bool,
     ) -> Result<(), Rejection> {
         contain(|| {
-            let mut copies = suspension::find(&self.state, id)?;
-            let narrowed = suspension::narrow(&mut copies, cause);
+            let mut copies = messages::find(&self.state, id)?;
+            let narrowed = messages::narrow(&mut copies, cause);
             narrowed.map_err(|refusal| if revision.is_some() { changed(id) } else { refusal })?;
             for copy in copies.iter().filter(|it| it.is_suspended()) {
                 if let Some(revision) = revision

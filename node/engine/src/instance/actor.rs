@@ -18,7 +18,7 @@ pub(crate) struct Actor {
     pub(crate) record: Record,
     pub(crate) version: Arc<Version>,
     pub(crate) snapshot: Snapshot,
-    pub(super) parts: Parts,
+    pub(crate) parts: Parts,
 }
 
 /// What running an instance changes.
@@ -26,8 +26,8 @@ pub(crate) struct Snapshot {
     /// The layer that holds the instance's own locals.
     pub(crate) root: Frame,
     /// Its variables have their initial values.
-    pub(super) has_begun: bool,
-    pub(super) activation: Option<Activation>,
+    pub(crate) has_begun: bool,
+    pub(crate) activation: Option<Activation>,
 }
 
 /// The message that starts an instance, and the `receive` that takes it.
@@ -42,14 +42,14 @@ impl Snapshot {
     }
 
     /// About the bytes that storing it takes.
-    pub(super) fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         let locals = self.root.walk().filter_map(|frame| frame.locals.as_deref());
         locals.map(Locals::weight).fold(0, usize::saturating_add)
     }
 }
 
 impl Actor {
-    pub(super) fn new(record: Record, version: Arc<Version>, snapshot: Snapshot) -> Self {
+    pub(crate) fn new(record: Record, version: Arc<Version>, snapshot: Snapshot) -> Self {
         Self { record, version, snapshot, parts: Parts::default() }
     }
 
@@ -64,7 +64,7 @@ impl Actor {
     }
 
     /// Writes what has changed: the record, and the large values that are new or have grown.
-    pub(super) fn save(&mut self, state: &mut State) {
+    pub(crate) fn save(&mut self, state: &mut State) {
         let (stored, bodies) =
             snapshot::write(state, self.record.id, &mut self.parts, &self.snapshot);
         holders::index(state, &mut self.record, &stored);
@@ -90,11 +90,11 @@ impl Actors {
         }
     }
 
-    pub(super) fn take(&mut self, id: InstanceId) -> Option<Actor> {
+    pub(crate) fn take(&mut self, id: InstanceId) -> Option<Actor> {
         self.small.take(&id).or_else(|| self.large.take(&id))
     }
 
-    pub(super) fn insert(&mut self, actor: Actor) {
+    pub(crate) fn insert(&mut self, actor: Actor) {
         const FIXED_BYTES: usize = 2048;
         // A value takes a few times its encoded size.
         let memory = FIXED_BYTES + 4 * actor.snapshot.weight();

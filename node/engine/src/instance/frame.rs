@@ -3,9 +3,8 @@
 use fermata_language::{List, Message, StepId};
 
 use super::Locals;
-use crate::ids::Id;
-use crate::records::{Position, Request};
-use crate::time::Millis;
+use crate::model::records::{Position, Request};
+use crate::model::{Id, Millis};
 
 /// A place in a list of steps.
 pub(crate) struct Frame {

@@ -6,10 +6,9 @@
 use fermata_language::StepId;
 
 use super::record::Record;
-use crate::ids::Id;
-use crate::records::{Event, HistoryPage, event::Kind};
-use crate::state::{Row, State, Table};
-use crate::traces;
+use crate::model::Id;
+use crate::model::records::{Event, HistoryPage, event::Kind};
+use crate::state::{Row, State, Table, spans};
 
 /// This is stored: a page's number gives its events' numbers.
 const PAGE_EVENTS: u64 = 25;
@@ -35,7 +34,7 @@ pub(crate) fn add(
     step: Option<StepId>,
     detail: String,
 ) {
-    traces::event(state, record, kind, step, &detail);
+    spans::event(state, record, kind, step, &detail);
     let step = step.map(|step| step.0);
     record.recent.push(Event { at: state.now, kind: kind.into(), step, detail: cut(detail) });
     record.events += 1;

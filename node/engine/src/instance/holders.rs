@@ -9,14 +9,11 @@ use std::fmt;
 use fermata_language::{Message, MessageId, Value};
 
 use super::actor::Snapshot;
-use super::{Outgoing, Progress, parts};
-use crate::ids::Id;
-use crate::records::frame::Progress as Stored;
-use crate::records::{self, Token, token::Kind};
+use super::{Outgoing, Progress};
+use crate::InstanceId;
+use crate::model::records::{Token, frame::Progress as Stored, token::Kind};
+use crate::model::{Id, records};
 use crate::state::{Row, Rows, State, Table};
-use crate::{Engine, InstanceId, Rejection};
-
-const INSTANCES_PER_CATCH_UP: usize = 500;
 
 fn entries(message: Id) -> Row {
     Row::new(Table::InstanceByKey).id(message)
@@ -30,7 +27,7 @@ fn messages_in<'a>(tokens: impl IntoIterator<Item = &'a Token>) -> impl Iterator
 }
 
 /// Makes the entries of an instance's own row agree with the snapshot that it is about to get.
-pub(super) fn index(state: &mut State, row: &mut records::Instance, snapshot: &records::Snapshot) {
+pub(crate) fn index(state: &mut State, row: &mut records::Instance, snapshot: &records::Snapshot) {
     let mut held =
         Vec::from_iter(messages_in(snapshot.activation.iter().flat_map(|it| &it.message)));
     for frame in &snapshot.frames {
@@ -56,7 +53,7 @@ pub(super) fn index(state: &mut State, row: &mut records::Instance, snapshot: &r
     row.messages = held;
 }
 
-pub(super) fn index_part(state: &mut State, instance: Id, part: Id, tokens: &[Token]) {
+pub(crate) fn index_part(state: &mut State, instance: Id, part: Id, tokens: &[Token]) {
     messages_in(tokens).for_each(|message| state.rows.put(entries(message).id(part), &instance));
 }
 
@@ -71,36 +68,6 @@ pub(crate) fn of(state: &State, message: MessageId) -> BTreeSet<InstanceId> {
     let holder =
         found.map(|(key, it)| if it.is_empty() { Id::from_tail(&key) } else { Rows::decode(it) });
     holder.map(InstanceId).collect()
-}
-
-impl Engine {
-    /// Indexes some of the instances that were stored by a release without the index. Returns
-    /// whether there may be more.
-    pub fn index_holders(&mut self) -> Result<bool, Rejection> {
-        self.transact(|state, actors| {
-            let (Some(from), all) = (state.unindexed, Row::new(Table::Instance)) else {
-                return Ok(false);
-            };
-            let page = state.rows.scan(&all, &all.clone().id(from), INSTANCES_PER_CATCH_UP);
-            let next = page.last().map(|(key, _)| Id::from_tail(key).successor());
-            for (key, value) in page {
-                let mut row: records::Instance = Rows::decode(value);
-                for part in &row.parts {
-                    for (_, segment) in parts::read_segments(state, *part) {
-                        index_part(state, row.id, *part, &segment.tokens);
-                    }
-                }
-                if row.messages.is_empty() && !row.bodies.is_empty() {
-                    let snapshot = Rows::decode(row.snapshot.clone());
-                    index(state, &mut row, &snapshot);
-                    state.rows.put(Row::from(&key), &row);
-                    actors.take(InstanceId(row.id));
-                }
-            }
-            state.unindexed = next;
-            Ok(next.is_some())
-        })
-    }
 }
 
 /// Where in an instance a message is.

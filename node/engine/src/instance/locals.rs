@@ -2,11 +2,11 @@
 //!
 //! While a step runs, the locals of the frames around it form a stack, outermost first.
 
-use fermata_language::{List, Map, Name, StepId, Value};
+use fermata_language::{List, Map, Message, Name, StepId, Value};
 
-use super::Outgoing;
-use crate::ids::Id;
-pub(crate) use crate::records::locals::Owner;
+use crate::InstanceId;
+use crate::model::Id;
+use crate::model::records::{Caller, locals::Owner};
 
 pub(crate) struct Locals {
     pub(crate) owner: Owner,
@@ -130,4 +130,11 @@ impl Stack {
     pub(crate) fn atomic(&mut self) -> Option<&mut Locals> {
         self.0.iter_mut().rfind(|layer| layer.owner == Owner::Atomic).map(|layer| &mut **layer)
     }
+}
+
+/// What an atomic scope can hold back.
+pub(crate) enum Outgoing {
+    Send { message: Message, port: Option<Name> },
+    Reply { message: Message, caller: Caller, status: u16 },
+    Start { instance: InstanceId, orchestration: Name, arguments: Map },
 }

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use fermata_language::{Map, NodeItems, Nodes, Value};
 
 use super::holders;
-use crate::ids::Id;
-use crate::records::{self, Token, token::Kind};
+use crate::model::records::{Token, token::Kind};
+use crate::model::{Id, records};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
 
@@ -30,7 +30,7 @@ fn segments(part: Id) -> Row {
     Row::new(Table::Part).id(part)
 }
 
-pub(super) fn read_segments(state: &State, part: Id) -> Vec<(Bytes, records::Segment)> {
+pub(crate) fn read_segments(state: &State, part: Id) -> Vec<(Bytes, records::Segment)> {
     state.rows.all(&segments(part))
 }
 
@@ -53,7 +53,7 @@ impl Parts {
     }
 }
 
-pub(super) fn delete(state: &mut State, part: Id) {
+pub(crate) fn delete(state: &mut State, part: Id) {
     for (key, segment) in read_segments(state, part) {
         holders::forget_part(state, part, &segment.tokens);
         state.bodies.release(segment.bodies);

@@ -1,16 +1,14 @@
 //! An instance's own row, and what follows from it.
 //!
-//! Invariant: the tallies, the table of suspended instances, the causes, the index by key and the
+//! Invariant: the counters, the table of suspended instances, the causes, the index by key and the
 //! instance's timer always agree with the row. Everything that writes the row does it here.
 
 use std::ops::{Deref, DerefMut};
 
 use super::Frame;
-use crate::ids::Id;
-use crate::records::{self, Status};
-use crate::rewind::standstill;
-use crate::state::{Row, State, Table, Timer, Use};
-use crate::time::Millis;
+use crate::model::records::{Descent, Provenance, Status};
+use crate::model::{Id, Millis, records};
+use crate::state::{Row, State, Table, Timer, Use, restore_pause};
 use crate::{Count, InstanceId, Rejection};
 
 /// An instance can be found by this many of its latest correlation values.
@@ -49,7 +47,7 @@ pub(crate) fn by_key(value: &str) -> Row {
 }
 
 impl Record {
-    pub(super) fn new(row: records::Instance) -> Self {
+    pub(crate) fn new(row: records::Instance) -> Self {
         Self { row, stored: None, stored_cause: None }
     }
 
@@ -64,12 +62,13 @@ impl Record {
     }
 
     /// When the earliest of the waits under `root` has to be looked at.
-    pub(super) fn next_wake(&self, state: &State, root: &Frame) -> Option<Millis> {
+    pub(crate) fn next_wake(&self, state: &State, root: &Frame) -> Option<Millis> {
         let dues = root.walk().filter_map(Frame::due);
-        dues.map(|due| standstill::next_look(state, &self.application, self.descent.era, due)).min()
+        dues.map(|due| restore_pause::next_check(state, &self.application, self.descent.epoch, due))
+            .min()
     }
 
-    pub(super) fn save(&mut self, state: &mut State) {
+    pub(crate) fn save(&mut self, state: &mut State) {
         self.updated_at = state.now;
         let current = (self.status(), self.wake_at);
         let before = self.stored.replace(current);
@@ -100,14 +99,14 @@ impl Record {
             Status::Completed => Count::InstancesCompleted,
             Status::Terminated => Count::InstancesTerminated,
         };
-        state.tallies.add(&self.application, count, change);
+        state.counters.add(&self.application, count, change);
         if wake_at.is_some() {
-            state.tallies.add(&self.application, Count::InstancesDelayed, change);
+            state.counters.add(&self.application, Count::InstancesDelayed, change);
         }
         if !status.has_ended() {
             let of =
                 Use::Instances { version: self.version, orchestration: self.orchestration.clone() };
-            state.tallies.add_use(&self.application, of, change);
+            state.counters.add_use(&self.application, of, change);
         }
         if status == Status::Suspended {
             state.rows.mark(Row::new(Table::SuspendedInstance).id(self.id), change > 0);
@@ -127,10 +126,30 @@ impl Record {
     }
 
     /// Removes an instance that has ended. The totals still count it.
-    pub(super) fn delete(self, state: &mut State) {
+    pub(crate) fn delete(self, state: &mut State) {
         for value in &self.key_values {
             state.rows.mark(by_key(value).id(self.id), false);
         }
         state.rows.delete(Row::new(Table::Instance).id(self.id));
+    }
+}
+
+impl Descent {
+    /// Of an instance that a message activates.
+    pub(crate) fn activated(by: Provenance, lineage: Id) -> Self {
+        Self {
+            lineage: Some(lineage),
+            epoch: by.epoch,
+            is_volatile: by.is_volatile,
+            ..Self::default()
+        }
+    }
+
+    /// Counts in something that may change what the instance sends.
+    pub(crate) fn absorb(&mut self, input: u64) {
+        // SplitMix64's finalizer, so that no two small sets of inputs have the same sum.
+        let input = (input ^ (input >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let input = (input ^ (input >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        self.inputs = Some(self.inputs().wrapping_add(input ^ (input >> 31)));
     }
 }

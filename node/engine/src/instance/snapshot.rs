@@ -6,10 +6,10 @@ use super::actor::Snapshot;
 use super::parts::{PartWriter, Parts};
 use super::{Activation, Frame, HeldKey, Locals, Outgoing, Phase, Progress};
 use crate::InstanceId;
-use crate::ids::Id;
-use crate::records::frame::{self, Plain, Progress as Stored};
-use crate::records::outgoing::{self, Destination};
-use crate::records::{self, Token};
+use crate::model::records::frame::{Plain, Progress as Stored};
+use crate::model::records::outgoing::Destination;
+use crate::model::records::{Token, frame, outgoing};
+use crate::model::{Id, records};
 use crate::state::State;
 use crate::state::values::Reader;
 

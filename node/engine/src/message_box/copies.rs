@@ -8,14 +8,13 @@ use std::collections::BTreeSet;
 use fermata_language::{Message, MessageId};
 use prost::Message as _;
 
-use super::{Parcel, keys};
-use crate::ids::Id;
-use crate::records::{
-    CopyRef, MessageCopy, Queued, Suspended, message_copy::Place, suspended::Resume,
-};
+use super::keys;
+use crate::model::records::message_copy::Place;
+use crate::model::records::suspended::Resume;
+use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
+use crate::model::{Id, Millis, RoutedMessage};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table, Use};
-use crate::time::Millis;
 use crate::{Count, PortId};
 
 /// A suspended copy can be found by the values of this many of its properties.
@@ -26,8 +25,8 @@ impl MessageCopy {
         CopyRef { message: self.message.id, copy: self.id }
     }
 
-    pub(crate) fn parcel(&self, state: &State) -> Parcel {
-        Parcel {
+    pub(crate) fn to_routed(&self, state: &State) -> RoutedMessage {
+        RoutedMessage {
             message: Reader::new(state).message(&self.message),
             chain: self.chain,
             owes_reply: self.owes_reply,
@@ -70,19 +69,6 @@ impl MessageCopy {
     }
 }
 
-impl Suspended {
-    /// In words. A cause's id depends on them.
-    pub(crate) fn place(&self, owner: &str) -> String {
-        match &self.resume {
-            Some(Resume::RefusedBy(port) | Resume::SendPort(Queued { port, .. })) => {
-                format!("port {owner}/{port}")
-            }
-            Some(Resume::Orchestration(name)) => format!("orchestration {owner}/{name}"),
-            Some(Resume::Nowhere(_) | Resume::Item(_)) | None => "the message box".into(),
-        }
-    }
-}
-
 impl CopyRef {
     /// The copy that an index's key ends with.
     pub(crate) fn from_tail(key: &[u8]) -> Self {
@@ -99,7 +85,7 @@ pub(crate) fn by_value(value: &str) -> Row {
     Row::new(Table::CopyByValue).id(Id::hash([keys::shown(value)]))
 }
 
-/// Where the copies that may hold up a lane of this port are listed.
+/// Where the copies that may hold up an ordered queue of this port are listed.
 pub(crate) fn blockers(port: &PortId) -> Row {
     Row::new(Table::Blocker).port(port)
 }
@@ -109,15 +95,15 @@ pub(crate) fn get(state: &State, copy: &CopyRef) -> Option<MessageCopy> {
 }
 
 /// Saves the next [`take`] from decoding a copy, which must be as it is stored.
-pub(super) fn keep_at_hand(state: &mut State, copy: MessageCopy) {
+pub(crate) fn cache(state: &mut State, copy: MessageCopy) {
     let bytes = copy.encoded_len();
-    state.copies_at_hand.insert(copy.id, copy, bytes);
+    state.copy_cache.insert(copy.id, copy, bytes);
 }
 
 /// Like [`get`]. The row stays.
 pub(super) fn take(state: &mut State, copy: &CopyRef) -> Option<MessageCopy> {
-    let at_hand = state.copies_at_hand.take(&copy.copy).filter(|it| it.reference() == *copy);
-    at_hand.or_else(|| get(state, copy))
+    let cached = state.copy_cache.take(&copy.copy).filter(|it| it.reference() == *copy);
+    cached.or_else(|| get(state, copy))
 }
 
 pub(crate) fn of_message(state: &State, id: MessageId) -> Vec<MessageCopy> {
@@ -128,21 +114,21 @@ pub(crate) fn of_message(state: &State, id: MessageId) -> Vec<MessageCopy> {
 pub(super) fn create(
     state: &mut State,
     id: Id,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     owner: &str,
     place: Place,
     since: Millis,
 ) -> MessageCopy {
     let copy = MessageCopy {
         id,
-        message: Writer::new(state).envelope(&parcel.message),
+        message: Writer::new(state).envelope(&routed.message),
         owner: owner.into(),
         since,
-        chain: parcel.chain,
+        chain: routed.chain,
         place: Some(place),
-        owes_reply: parcel.owes_reply,
-        trace: parcel.trace,
-        provenance: parcel.provenance,
+        owes_reply: routed.owes_reply,
+        trace: routed.trace,
+        provenance: routed.provenance,
     };
     state.rows.create(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
@@ -150,27 +136,27 @@ pub(super) fn create(
 }
 
 /// The caller then relocates or removes the copy.
-pub(super) fn replace_message(state: &mut State, copy: &mut MessageCopy, message: &Message) {
+pub(crate) fn replace_message(state: &mut State, copy: &mut MessageCopy, message: &Message) {
     account(state, copy, -1);
     let old = std::mem::replace(&mut copy.message, Writer::new(state).envelope(message));
     state.bodies.release([old.body.id]);
     account(state, copy, 1);
 }
 
-pub(super) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
+pub(crate) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
     account(state, &copy, -1);
     if copy.place.as_ref().map(std::mem::discriminant) != Some(std::mem::discriminant(&place)) {
         copy.since = state.now;
     }
     copy.place = Some(place);
-    state.copies_at_hand.take(&copy.id);
+    state.copy_cache.take(&copy.id);
     state.rows.put(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
 }
 
 /// Its body can still be read until the transaction commits.
-pub(super) fn remove(state: &mut State, copy: &MessageCopy) {
-    state.copies_at_hand.take(&copy.id);
+pub(crate) fn remove(state: &mut State, copy: &MessageCopy) {
+    state.copy_cache.take(&copy.id);
     state.rows.delete(copy.reference().row(Table::Copy));
     state.bodies.release([copy.message.body.id]);
     account(state, copy, -1);
@@ -183,17 +169,18 @@ fn account(state: &mut State, copy: &MessageCopy, change: i64) {
         Some(Place::Queued(_)) => Count::MessagesQueued,
         Some(Place::Suspended(_)) | None => Count::MessagesSuspended,
     };
-    state.tallies.add(&copy.owner, count, change);
+    state.counters.add(&copy.owner, count, change);
     if let Some(port) = copy.delivery().map(|queued| queued.port.clone()) {
-        let of = if copy.is_suspended() { Use::Stuck { port } } else { Use::Queued { port } };
-        state.tallies.add_use(&copy.owner, of, change);
+        let of = if copy.is_suspended() { Use::Suspended { port } } else { Use::Queued { port } };
+        state.counters.add_use(&copy.owner, of, change);
     }
     let ids = [copy.message.id, copy.id];
     let mark = |state: &mut State, index: Row| {
         state.rows.mark(index.id(ids[0]).id(ids[1]), change > 0);
     };
-    let is_troubled = |it: &&Queued| it.lane.is_some() && (it.failures > 0 || copy.is_suspended());
-    if let Some(queued) = copy.delivery().filter(is_troubled) {
+    let may_block =
+        |it: &&Queued| it.ordered_queue.is_some() && (it.failures > 0 || copy.is_suspended());
+    if let Some(queued) = copy.delivery().filter(may_block) {
         mark(state, blockers(&PortId::new(&*copy.owner, &*queued.port)));
     }
     if let Some(cause) = copy.cause() {

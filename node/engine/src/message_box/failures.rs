@@ -2,17 +2,19 @@
 
 use fermata_language::{Draft, Message, Name, Unclaimed};
 
-use super::routing::{self, Audience};
-use super::{Parcel, callers, intake, suspension, trail, without_unseen};
-use crate::Notice;
-use crate::records::{Provenance, hop::Kind, suspended::Resume};
+use super::routing::Audience;
+use super::{routing, suspension, trail};
+use crate::model::RoutedMessage;
+use crate::model::message::came_by;
+use crate::model::records::{Provenance, hop::Kind, suspended::Resume};
 use crate::state::State;
+use crate::{Notice, callers, without_unseen};
 
 /// Publishes `draft`, which is how `failed` looked before any map, as a failed message. `occasion`
 /// and the port tell this failure from the others that the same message may have.
-pub(super) fn route(
+pub(crate) fn route(
     state: &mut State,
-    failed: &Parcel,
+    failed: &RoutedMessage,
     draft: Draft,
     owner: &str,
     port: Option<Name>,
@@ -36,12 +38,12 @@ pub(super) fn route(
     trail::note(state, failed, Kind::Failed, owner, || {
         format!("{reason}; routed as {}", message.id())
     });
-    let parcel = Parcel { provenance, ..Parcel::new(message, failed.trace) };
-    if let Err(unrouted) = routing::place(state, &parcel, Audience::All) {
+    let routed = RoutedMessage { provenance, ..RoutedMessage::new(message, failed.trace) };
+    if let Err(unrouted) = routing::place(state, &routed, Audience::All) {
         let unrouted = without_unseen(&unrouted, |it| it == owner);
         suspension::suspend(
             state,
-            &parcel,
+            &routed,
             owner,
             format!("{unrouted}; it stands for {reason}"),
             None,
@@ -52,32 +54,32 @@ pub(super) fn route(
 /// Gives up a message that nothing has come to take.
 pub(super) fn unclaimed(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     owner: &str,
     reason: String,
     policy: Unclaimed,
     resume: Option<Resume>,
 ) {
-    let message = &parcel.message;
+    let message = &routed.message;
     match policy {
         Unclaimed::Route if !message.is_failed() => {
-            callers::disappoint(state, parcel, "failed", &reason);
+            callers::fail_caller(state, routed, "failed", &reason);
             route(
                 state,
-                parcel,
+                routed,
                 message.draft().clone(),
                 owner,
-                intake::came_by(message),
+                came_by(message),
                 &reason,
                 &reason,
             );
         }
         Unclaimed::Suspend | Unclaimed::Route => {
-            suspension::suspend(state, parcel, owner, reason, resume);
+            suspension::suspend(state, routed, owner, reason, resume);
         }
         Unclaimed::Discard => {
-            callers::disappoint(state, parcel, "was discarded", &reason);
-            trail::note(state, parcel, Kind::Discarded, owner, || reason.clone());
+            callers::fail_caller(state, routed, "was discarded", &reason);
+            trail::note(state, routed, Kind::Discarded, owner, || reason.clone());
             state.notice(Notice::Discarded { message: message.id(), reason });
         }
     }

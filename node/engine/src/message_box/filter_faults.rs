@@ -8,12 +8,15 @@
 
 use fermata_language::EvalError;
 
-use super::routing::{self, Audience};
-use super::subscriptions::{Matches, SubscriberId, Subscription};
-use super::{Parcel, copies, outbound, suspension, trail};
+use super::routing::Audience;
+use super::{copies, outbound, routing, suspension, trail};
 use crate::PortId;
-use crate::records::suspended::{FilterFault, Resume};
-use crate::records::{MessageCopy, Suspended, hop::Kind, message_copy::Place};
+use crate::model::RoutedMessage;
+use crate::model::records::hop::Kind;
+use crate::model::records::message_copy::Place;
+use crate::model::records::suspended::{FilterFault, Resume};
+use crate::model::records::{MessageCopy, Suspended};
+use crate::model::subscriptions::{Matches, SubscriberId, Subscription};
 use crate::state::State;
 
 pub(crate) fn reason(subscriber: impl std::fmt::Display, error: &EvalError) -> String {
@@ -23,7 +26,7 @@ pub(crate) fn reason(subscriber: impl std::fmt::Display, error: &EvalError) -> S
 /// Gives each subscription a suspended copy. At an ordered port, that holds back the later ones.
 pub(super) fn suspend_all(
     state: &mut State,
-    failed: &[(&Subscription, EvalError, Parcel)],
+    failed: &[(&Subscription, EvalError, RoutedMessage)],
     is_taken: bool,
 ) {
     let may_be_apart = state.share.partitions > 1
@@ -34,24 +37,24 @@ pub(super) fn suspend_all(
         (false, true) => FilterFault::Unknown,
         (false, false) => FilterFault::Untaken,
     };
-    for (subscription, error, parcel) in failed {
-        suspend(state, parcel, subscription.subscriber_id(), reason(subscription, error), fault);
+    for (subscription, error, routed) in failed {
+        suspend(state, routed, subscription.subscriber_id(), reason(subscription, error), fault);
     }
 }
 
 pub(crate) fn suspend(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     subscriber: SubscriberId,
     reason: String,
     fault: FilterFault,
 ) {
     let mut suspended = Suspended { reason, filter_fault: Some(fault.into()), resume: None };
     match subscriber {
-        SubscriberId::Port(port) => outbound::enqueue_suspended(state, parcel, &port, suspended),
+        SubscriberId::Port(port) => outbound::enqueue_suspended(state, routed, &port, suspended),
         SubscriberId::Orchestration { application, name } => {
             suspended.resume = Some(Resume::Orchestration(name.to_string()));
-            suspension::suspend_as(state, parcel, &application, suspended);
+            suspension::suspend_as(state, routed, &application, suspended);
         }
     }
 }
@@ -69,7 +72,7 @@ fn siblings(state: &State, copy: &MessageCopy) -> Vec<MessageCopy> {
 }
 
 /// A copy is about to be delivered or terminated, so its siblings no longer stand for the message.
-pub(super) fn release_siblings(state: &mut State, copy: &MessageCopy) {
+pub(crate) fn release_siblings(state: &mut State, copy: &MessageCopy) {
     if suspension_of(copy).is_none() {
         return;
     }
@@ -81,7 +84,11 @@ pub(super) fn release_siblings(state: &mut State, copy: &MessageCopy) {
 }
 
 /// Returns the copy unless its filter had failed and still does not match.
-pub(super) fn retest(state: &mut State, copy: MessageCopy, parcel: &Parcel) -> Option<MessageCopy> {
+pub(crate) fn retest(
+    state: &mut State,
+    copy: MessageCopy,
+    routed: &RoutedMessage,
+) -> Option<MessageCopy> {
     let Some(suspended) = suspension_of(&copy).cloned() else { return Some(copy) };
     let application = copy.owner.as_str().into();
     let own = match &suspended.resume {
@@ -93,7 +100,7 @@ pub(super) fn retest(state: &mut State, copy: MessageCopy, parcel: &Parcel) -> O
     };
     let catalog = state.catalog.clone();
     let Matches { matching, failed } =
-        catalog.subscriptions.matching(&parcel.message, &state.limits.language);
+        catalog.subscriptions.matching(&routed.message, &state.limits.language);
     if matching.iter().any(|it| it.subscriber_id() == own) {
         release_siblings(state, &copy);
         return Some(copy);
@@ -112,9 +119,9 @@ pub(super) fn retest(state: &mut State, copy: MessageCopy, parcel: &Parcel) -> O
         ),
         (None, fault) => {
             let is_last = fault == FilterFault::Untaken && siblings(state, &copy).is_empty();
-            discard(state, &copy, parcel, &own);
+            discard(state, &copy, routed, &own);
             if is_last {
-                routing::route(state, parcel, Audience::All);
+                routing::route(state, routed, Audience::All);
             }
             return None;
         }
@@ -123,8 +130,13 @@ pub(super) fn retest(state: &mut State, copy: MessageCopy, parcel: &Parcel) -> O
     None
 }
 
-fn discard(state: &mut State, copy: &MessageCopy, parcel: &Parcel, subscriber: &SubscriberId) {
-    trail::note(state, parcel, Kind::Discarded, &copy.owner, || {
+fn discard(
+    state: &mut State,
+    copy: &MessageCopy,
+    routed: &RoutedMessage,
+    subscriber: &SubscriberId,
+) {
+    trail::note(state, routed, Kind::Discarded, &copy.owner, || {
         format!("at {subscriber}, whose filter does not match it")
     });
     match copy.delivery() {

@@ -5,10 +5,10 @@
 
 use fermata_language::{Application, Correlation, Fault, Map, Name, Orchestration, Value};
 
-use super::{loans, mailbox};
-use crate::ids::Id;
+use super::{mailbox, remote_claims};
+use crate::InstanceId;
+use crate::model::{Id, records};
 use crate::state::{Row, State, Table, Timer};
-use crate::{InstanceId, records};
 
 /// A key's hash covers the whole of each value. What is stored, shown and searched is this much.
 const SHOWN_CHARS_MAX: usize = 256;
@@ -99,8 +99,8 @@ impl Key {
         assert!(self.record.holder.is_none(), "a key has at most one holder");
         self.record.holder = Some(instance.0);
         self.set_hold_timer(state, None);
-        if state.elsewhere(instance.0).is_some() {
-            loans::lend(state, self, instance);
+        if state.remote_home(instance.0).is_some() {
+            remote_claims::grant_remotely(state, self, instance);
         }
     }
 
@@ -139,15 +139,15 @@ pub(crate) fn claim(
     address: &Address<'_>,
     instance: InstanceId,
 ) -> records::Claim {
-    let position = match state.elsewhere(address.id) {
-        Some(_) => Some(loans::claim(state, address, instance)),
-        None => line_up(state, Key::open(state, address.id, || address.blank()), instance),
+    let position = match state.remote_home(address.id) {
+        Some(_) => Some(remote_claims::claim(state, address, instance)),
+        None => add_claimant(state, Key::open(state, address.id, || address.blank()), instance),
     };
     records::Claim { key: address.id, position }
 }
 
 /// Returns the instance's place in line, unless it gets the key at once.
-pub(super) fn line_up(state: &mut State, mut key: Key, instance: InstanceId) -> Option<Id> {
+pub(super) fn add_claimant(state: &mut State, mut key: Key, instance: InstanceId) -> Option<Id> {
     let position = if key.holder().is_none() {
         key.grant(state, instance);
         None
@@ -164,8 +164,8 @@ pub(super) fn line_up(state: &mut State, mut key: Key, instance: InstanceId) -> 
 /// Gives up a key, or a place in line for it. The key goes to its next claimant, or else to the
 /// oldest message in its mailbox that can start an instance.
 pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: InstanceId) {
-    if let Some((_, ticket)) = state.elsewhere(claim.key).zip(claim.position) {
-        return loans::release(state, claim.key, ticket, instance);
+    if let Some((_, claim_id)) = state.remote_home(claim.key).zip(claim.position) {
+        return remote_claims::release(state, claim.key, claim_id, instance);
     }
     let mut key = Key::get(state, claim.key).expect("a claimed key exists");
     if key.holder() != Some(instance) {
@@ -174,7 +174,7 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
         key.record.claimants -= 1;
         return key.save(state);
     }
-    (key.record.holder, key.record.ticket) = (None, None);
+    (key.record.holder, key.record.claim_id) = (None, None);
     key.record.released_at = state.now;
     if key.record.claimants > 0 {
         // The line is in order, and the holder was at its head.
@@ -183,7 +183,7 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
         state.rows.delete(key.claimants().id(position));
         key.record.claimants -= 1;
         key.grant(state, InstanceId(next));
-        if !key.is_lent(state) {
+        if !key.has_remote_holder(state) {
             state.ready.wake(InstanceId(next));
         }
     } else {

@@ -7,15 +7,18 @@ use std::sync::Arc;
 
 use fermata_language::{Correlation, EvalError, Message, Name, StepId, Unclaimed, format_duration};
 
+use super::activation;
 use super::keys::{Address, Key};
-use super::{Parcel, Reader, copies, failures, filter_faults, loans, selects, suspension};
-use crate::ids::Id;
-use crate::instance::{self, Activation};
-use crate::records::signal::{Join, Kind};
-use crate::records::{self, CopyRef, MessageCopy, message_copy::Place, suspended::Resume};
-use crate::rewind::standstill;
-use crate::state::{Row, State, Table, Use};
-use crate::{Catalog, Version, exchange, time};
+use super::{copies, failures, filter_faults, remote_claims, suspension};
+use crate::instance::Activation;
+use crate::model::records::message_copy::Place;
+use crate::model::records::signal::{Join, Kind};
+use crate::model::records::suspended::Resume;
+use crate::model::records::{CopyRef, MessageCopy};
+use crate::model::subscriptions::selects;
+use crate::model::{Id, RoutedMessage, records, time};
+use crate::state::{CursorKey, Row, State, Table, Use, restore_pause};
+use crate::{Catalog, Version, exchange};
 
 /// One timer gives up this many unclaimed messages, and leaves the rest to the next.
 const UNCLAIMED_AT_ONCE_MAX: usize = 256;
@@ -24,21 +27,21 @@ fn mailbox(key: Id) -> Row {
     Row::new(Table::Mailbox).id(key)
 }
 
-pub(super) fn join(state: &mut State, address: &Address<'_>, parcel: &Parcel) {
-    let Some(home) = state.elsewhere(address.id) else {
-        return put(state, Key::open(state, address.id, || address.blank()), parcel);
+pub(super) fn join(state: &mut State, address: &Address<'_>, routed: &RoutedMessage) {
+    let Some(home) = state.remote_home(address.id) else {
+        return put(state, Key::open(state, address.id, || address.blank()), routed);
     };
     let blank = address.blank();
     let version = state.catalog.newest(&blank.application).map_or(0, |it| it.number);
-    exchange::send(state, home, Kind::Join(Join { key: address.id, blank, version }), Some(parcel));
+    exchange::send(state, home, Kind::Join(Join { key: address.id, blank, version }), Some(routed));
 }
 
 /// A message has reached its key's home.
-pub(crate) fn put(state: &mut State, mut key: Key, parcel: &Parcel) {
-    if key.holder().is_some() || !activate(state, &mut key, parcel) {
-        let copy = hold(state, &mut key, parcel, None, state.now);
+pub(crate) fn put(state: &mut State, mut key: Key, routed: &RoutedMessage) {
+    if key.holder().is_some() || !activate(state, &mut key, routed) {
+        let copy = hold(state, &mut key, routed, None, state.now);
         match key.holder() {
-            Some(_) if key.is_lent(state) => loans::offer(state, &key, &copy),
+            Some(_) if key.has_remote_holder(state) => remote_claims::offer(state, &key, &copy),
             Some(holder) => state.ready.wake(holder),
             None if key.record.hold_ends_at.is_none() => expire(state, &mut key),
             None => {}
@@ -50,12 +53,12 @@ pub(crate) fn put(state: &mut State, mut key: Key, parcel: &Parcel) {
 pub(super) fn hold(
     state: &mut State,
     key: &mut Key,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     original: Option<CopyRef>,
     since: time::Millis,
 ) -> MessageCopy {
     let (id, place) = (state.new_id(), Place::Held(records::Held { key: key.id, original }));
-    let copy = copies::create(state, id, parcel, &key.record.application, place, since);
+    let copy = copies::create(state, id, routed, &key.record.application, place, since);
     state.rows.create(mailbox(key.id).id(id), &copy.reference());
     count(state, key, 1);
     copy
@@ -65,25 +68,25 @@ fn count(state: &mut State, key: &mut Key, change: i64) {
     let records::Key { application, orchestration, correlation, messages, .. } = &mut key.record;
     *messages = messages.saturating_add_signed(change);
     let of = Use::Held { orchestration: orchestration.clone(), correlation: correlation.clone() };
-    state.tallies.add_use(application, of, change);
+    state.counters.add_use(application, of, change);
 }
 
 /// The oldest message under a key that `wants` makes something of.
 pub(crate) fn find<T>(
     state: &mut State,
     key: &Key,
-    reader: Reader,
+    reader: CursorKey,
     wants: impl Fn(&State, &Message) -> Option<T>,
-) -> Option<(MessageCopy, Parcel, T)> {
+) -> Option<(MessageCopy, RoutedMessage, T)> {
     let mut from = state.cursors.0.take(&reader).unwrap_or_default();
     let mut found = None;
     while found.is_none()
         && let Some(copy) = next(state, key, from)
     {
-        let parcel = copy.parcel(state);
-        let wanted = wants(state, &parcel.message);
+        let routed = copy.to_routed(state);
+        let wanted = wants(state, &routed.message);
         from = if wanted.is_some() { copy.id } else { copy.id.successor() };
-        found = wanted.map(|wanted| (copy, parcel, wanted));
+        found = wanted.map(|wanted| (copy, routed, wanted));
     }
     if key.record.messages > 1 {
         state.cursors.0.insert(reader, from, 1);
@@ -103,7 +106,7 @@ pub(crate) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
 /// Takes a copy that is held out of its mailbox, for good.
 pub(crate) fn take(state: &mut State, key: Id, copy: &MessageCopy) {
     let mut key = Key::get(state, key).expect("a key with messages exists");
-    loans::consume(state, &key, copy);
+    remote_claims::consume(state, &key, copy);
     remove(state, &mut key, copy);
     key.save(state);
 }
@@ -122,12 +125,12 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
     let catalog = state.catalog.clone();
     if let Ok(version) = catalog.newest(&key.record.application) {
         let reader =
-            Reader { key: key.id, version: version.number, step: None, others: Id::default() };
+            CursorKey { key: key.id, version: version.number, step: None, others: Id::default() };
         let found = find(state, key, reader, |state, message| {
             activator(state, version, key, message).ok()?
         });
-        if let Some((copy, parcel, step)) = found {
-            start(state, version, key, step, &parcel);
+        if let Some((copy, routed, step)) = found {
+            start(state, version, key, step, &routed);
             return remove(state, key, &copy);
         }
     }
@@ -135,11 +138,11 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
 }
 
 /// Starts an instance of the newest version as the key's holder, if the message can.
-fn activate(state: &mut State, key: &mut Key, parcel: &Parcel) -> bool {
+fn activate(state: &mut State, key: &mut Key, routed: &RoutedMessage) -> bool {
     let catalog = state.catalog.clone();
     let Ok(version) = catalog.newest(&key.record.application) else { return false };
-    let step = activator(state, version, key, &parcel.message).unwrap_or_default();
-    step.inspect(|step| start(state, version, key, *step, parcel)).is_some()
+    let step = activator(state, version, key, &routed.message).unwrap_or_default();
+    step.inspect(|step| start(state, version, key, *step, routed)).is_some()
 }
 
 /// The `receive` by which a message can start an instance under this key.
@@ -167,9 +170,15 @@ fn activator(
     Ok(None)
 }
 
-fn start(state: &mut State, version: &Arc<Version>, key: &mut Key, step: StepId, parcel: &Parcel) {
-    let activation = Activation { step, message: parcel.message.clone() };
-    let instance = instance::activate(state, version, activation, parcel, Some(key));
+fn start(
+    state: &mut State,
+    version: &Arc<Version>,
+    key: &mut Key,
+    step: StepId,
+    routed: &RoutedMessage,
+) {
+    let activation = Activation { step, message: routed.message.clone() };
+    let instance = activation::activate(state, version, activation, routed, Some(key));
     key.grant(state, instance);
 }
 
@@ -192,29 +201,30 @@ fn expire(state: &mut State, key: &mut Key) {
     while let Some(copy) = next(state, key, Id::default()) {
         key.record.floor = copy.id;
         let due = time::after(copy.since.max(key.record.released_at), hold);
-        let due = standstill::next_look(state, &key.record.application, copy.provenance.era, due);
+        let due =
+            restore_pause::next_check(state, &key.record.application, copy.provenance.epoch, due);
         if due > state.now || given_up == UNCLAIMED_AT_ONCE_MAX {
             return key.set_hold_timer(state, Some(due));
         }
-        let parcel = copy.parcel(state);
+        let routed = copy.to_routed(state);
         remove(state, key, &copy);
         // A deployment may have made it able to, since it arrived.
-        if activate(state, key, &parcel) {
+        if activate(state, key, &routed) {
             return;
         }
         let records::Key { application, orchestration, .. } = &key.record;
         let resume = Some(Resume::Orchestration(orchestration.clone()));
         let newest = catalog.newest(application).ok();
-        if let Some(error) = newest.and_then(|it| activator(state, it, key, &parcel.message).err())
+        if let Some(error) = newest.and_then(|it| activator(state, it, key, &routed.message).err())
         {
             let reason = filter_faults::reason(format!("{application}/{orchestration}"), &error);
-            suspension::suspend(state, &parcel, application, reason, resume);
+            suspension::suspend(state, &routed, application, reason, resume);
         } else {
             let reason = format!(
                 "Unclaimed: no instance of {application}/{orchestration} claimed {key} within {}",
                 format_duration(hold)
             );
-            failures::unclaimed(state, &parcel, application, reason, unclaimed, resume);
+            failures::unclaimed(state, &routed, application, reason, unclaimed, resume);
         }
         given_up += 1;
     }

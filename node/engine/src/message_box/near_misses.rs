@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use fermata_language::{Bindings, Expression, Limits, Message, TypePattern};
 
 use super::keys::Address;
-use super::subscriptions::{Subscriber, Subscription, came_by};
 use crate::Catalog;
+use crate::model::subscriptions::{Subscriber, Subscription, came_by};
 
 const CODE: &str = "NoSubscriber: ";
 /// The report stays readable, and quick however many subscriptions there are.
@@ -18,15 +18,17 @@ pub(super) fn report(catalog: &Catalog, message: &Message, limits: &Limits) -> S
     let all = catalog.subscriptions.all();
     let wants_type =
         |it: &&Subscription| it.selector().takes_type(message.application(), message.type_name());
-    let is_neighbour = |it: &&Subscription| it.version.application.name == *message.application();
+    let is_same_application =
+        |it: &&Subscription| it.version.application.name == *message.application();
     let near = all.iter().filter(wants_type);
-    let near = near.chain(all.iter().filter(|it| is_neighbour(it) && !wants_type(it)));
+    let near = near.chain(all.iter().filter(|it| is_same_application(it) && !wants_type(it)));
     let mut misses: Vec<_> = near
         .take(EXAMINED_MAX)
         .filter_map(|it| Some((it, first_failure(it, message, limits)?)))
         .collect();
     misses.sort_by_key(|(_, (passed, _))| Reverse(*passed));
-    let (own, others): (Vec<_>, Vec<_>) = misses.into_iter().partition(|(it, _)| is_neighbour(it));
+    let (own, others): (Vec<_>, Vec<_>) =
+        misses.into_iter().partition(|(it, _)| is_same_application(it));
 
     let (application, type_name) = (message.application(), message.type_name());
     let mut report = format!("{CODE}nothing subscribes to this {application}.{type_name}");

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use fermata_language::{Message, Name};
 
+use super::activation::activate;
 use super::keys::Address;
-use super::subscriptions::{Matches, Subscriber, Subscription};
-use super::{Parcel, callers, filter_faults, mailbox, near_misses, outbound, suspension};
-use crate::PortId;
-use crate::instance::{self, Activation};
-use crate::records::suspended::Resume;
+use super::{filter_faults, mailbox, near_misses, outbound, suspension};
+use crate::instance::Activation;
+use crate::model::records::suspended::Resume;
+use crate::model::subscriptions::{Matches, Subscriber, Subscription};
+use crate::model::{Id, RoutedMessage};
 use crate::state::State;
+use crate::{PortId, callers};
 
 /// Which subscriptions are considered.
 #[derive(Clone, Copy)]
@@ -25,28 +27,28 @@ pub(crate) enum Audience<'a> {
 }
 
 /// Publishes a message, and suspends it if nothing takes it.
-pub(crate) fn route(state: &mut State, parcel: &Parcel, audience: Audience<'_>) {
-    let Err(reason) = place(state, parcel, audience) else { return };
+pub(crate) fn route(state: &mut State, routed: &RoutedMessage, audience: Audience<'_>) {
+    let Err(reason) = place(state, routed, audience) else { return };
     match audience {
         Audience::Only { application, orchestration } => {
             let resume = Some(Resume::Orchestration(orchestration.into()));
-            suspension::suspend(state, parcel, application, reason, resume);
+            suspension::suspend(state, routed, application, reason, resume);
         }
-        _ => suspension::suspend(state, parcel, parcel.message.application(), reason, None),
+        _ => suspension::suspend(state, routed, routed.message.application(), reason, None),
     }
 }
 
 /// Publishes a message, or says why nothing takes it.
-pub(super) fn place(
+pub(crate) fn place(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     audience: Audience<'_>,
 ) -> Result<(), String> {
-    parcel.chain.check_length(state)?;
-    if place_copies(state, parcel, audience) || matches!(audience, Audience::Orchestrations) {
+    routed.chain.check_length(state)?;
+    if place_copies(state, routed, audience) || matches!(audience, Audience::Orchestrations) {
         return Ok(());
     }
-    Err(near_misses::report(&state.catalog, &parcel.message, &state.limits.language))
+    Err(near_misses::report(&state.catalog, &routed.message, &state.limits.language))
 }
 
 /// The send ports that subscribe to an instance's message, or else why that is not known or nothing
@@ -79,42 +81,46 @@ pub(crate) fn finds_replier(state: &State, message: &Message) -> bool {
 }
 
 /// Returns whether anything has got a copy, be it a suspended one.
-fn place_copies(state: &mut State, parcel: &Parcel, audience: Audience<'_>) -> bool {
+fn place_copies(state: &mut State, routed: &RoutedMessage, audience: Audience<'_>) -> bool {
     let (catalog, limits) = (state.catalog.clone(), state.limits.clone());
     let Matches { mut matching, mut failed } =
-        catalog.subscriptions.matching(&parcel.message, &limits.language);
+        catalog.subscriptions.matching(&routed.message, &limits.language);
     matching.retain(|it| audience.includes(it));
     failed.retain(|(it, _)| audience.includes(it));
     // A caller hears of the end of what could have answered it, and not of an onlooker's.
-    let has_replier = parcel.owes_reply && matching.iter().any(|it| it.can_reply());
+    let has_replier = routed.owes_reply && matching.iter().any(|it| it.can_reply());
     let is_shared =
         !failed.is_empty() || matching.windows(2).any(|pair| !pair[0].has_subscriber_of(pair[1]));
-    let provenance = if is_shared { parcel.provenance.followed() } else { parcel.provenance };
+    let provenance = if is_shared { routed.provenance.followed() } else { routed.provenance };
     let mut placer = Placer::default();
     let (mut is_placed, mut is_owed) = (false, false);
     for subscription in matching {
         let owes_reply = if has_replier {
             subscription.can_reply()
         } else {
-            parcel.owes_reply && subscription.port().is_none()
+            routed.owes_reply && subscription.port().is_none()
         };
-        if placer.place(state, subscription, &Parcel { owes_reply, provenance, ..parcel.clone() }) {
+        if placer.place(
+            state,
+            subscription,
+            &RoutedMessage { owes_reply, provenance, ..routed.clone() },
+        ) {
             (is_placed, is_owed) = (true, is_owed || owes_reply);
         }
     }
     if !failed.is_empty() {
         let failed = Vec::from_iter(failed.into_iter().map(|(subscription, error)| {
-            let owes_reply = parcel.owes_reply && !has_replier && subscription.can_reply();
-            (subscription, error, Parcel { owes_reply, provenance, ..parcel.clone() })
+            let owes_reply = routed.owes_reply && !has_replier && subscription.can_reply();
+            (subscription, error, RoutedMessage { owes_reply, provenance, ..routed.clone() })
         }));
         // With a narrower audience, the others have had their turn at the message.
         filter_faults::suspend_all(state, &failed, is_placed || !matches!(audience, Audience::All));
         (is_placed, is_owed) = (true, is_owed || failed.iter().any(|(.., it)| it.owes_reply));
     }
     if is_placed && !is_owed {
-        callers::disappoint(
+        callers::fail_caller(
             state,
-            parcel,
+            routed,
             "was published",
             "nothing that subscribes to it replies",
         );
@@ -139,7 +145,7 @@ impl Audience<'_> {
 #[derive(Default)]
 struct Placer<'a> {
     activated: BTreeSet<(&'a Name, &'a Name)>,
-    joined: BTreeSet<crate::ids::Id>,
+    joined: BTreeSet<Id>,
 }
 
 impl<'a> Placer<'a> {
@@ -148,10 +154,10 @@ impl<'a> Placer<'a> {
         &mut self,
         state: &mut State,
         subscription: &'a Subscription,
-        parcel: &Parcel,
+        routed: &RoutedMessage,
     ) -> bool {
         let Subscriber::Receive(orchestration, step, receive) = subscription.subscriber() else {
-            subscription.port().inspect(|port| outbound::enqueue(state, parcel, port));
+            subscription.port().inspect(|port| outbound::enqueue(state, routed, port));
             return true;
         };
         let (version, application) = (&subscription.version, &subscription.version.application);
@@ -161,21 +167,21 @@ impl<'a> Placer<'a> {
         }
         let correlations = if receive.activates { &receive.initialize } else { &receive.follow };
         let addresses: Result<Vec<_>, _> = (correlations.iter())
-            .map(|name| Address::of(application, orchestration, name, parcel.message.properties()))
+            .map(|name| Address::of(application, orchestration, name, routed.message.properties()))
             .collect();
         match addresses.as_deref() {
             Ok([]) => {
-                let activation = Activation { step, message: parcel.message.clone() };
-                instance::activate(state, version, activation, parcel, None);
+                let activation = Activation { step, message: routed.message.clone() };
+                activate(state, version, activation, routed, None);
             }
             Ok([address, ..]) if self.joined.insert(address.id) => {
-                mailbox::join(state, address, parcel)
+                mailbox::join(state, address, routed)
             }
             Ok(_) => {}
             // With no key there is no instance to suspend, and it is the message that needs repair.
             Err(missing) if activates => {
                 let resume = Some(Resume::Orchestration(orchestration.name.to_string()));
-                suspension::suspend(state, parcel, &application.name, missing.to_string(), resume);
+                suspension::suspend(state, routed, &application.name, missing.to_string(), resume);
             }
             Err(_) => return false,
         }

@@ -5,41 +5,40 @@
 
 use fermata_language::{Application, MessageId, Orchestration};
 
-use super::Parcel;
 use crate::InstanceId;
-use crate::ids::Id;
 use crate::instance::history;
-use crate::records::{CopyRef, Hop, MessageCopy, Provenance, hop::Kind};
+use crate::model::records::{CopyRef, Hop, MessageCopy, Provenance, hop::Kind};
+use crate::model::{Id, RoutedMessage};
 use crate::state::{Row, Rows, State, Table};
 
 /// No more are read from one partition.
 const HOPS_MAX: usize = 1_000;
 
 impl Provenance {
-    pub(super) fn followed(self) -> Self {
+    pub(crate) fn followed(self) -> Self {
         Self { is_followed: Some(true), ..self }
     }
 }
 
-impl Parcel {
-    pub(super) fn followed(&self) -> Self {
+impl RoutedMessage {
+    pub(crate) fn followed(&self) -> Self {
         Self { provenance: self.provenance.followed(), ..self.clone() }
     }
 }
 
-pub(super) fn note(
+pub(crate) fn note(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     kind: Kind,
     application: &str,
     detail: impl FnOnce() -> String,
 ) {
-    if parcel.provenance.is_followed() {
-        add(state, parcel.message.id().into(), kind, application, detail());
+    if routed.provenance.is_followed() {
+        add(state, routed.message.id().into(), kind, application, detail());
     }
 }
 
-pub(super) fn note_copy(
+pub(crate) fn note_copy(
     state: &mut State,
     copy: &MessageCopy,
     kind: Kind,
@@ -60,13 +59,13 @@ fn add(state: &mut State, message: Id, kind: Kind, application: &str, detail: St
 
 pub(crate) fn taken(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     application: &Application,
     orchestration: &Orchestration,
     instance: InstanceId,
 ) {
     let name = &application.name;
-    note(state, parcel, Kind::Taken, name, || {
+    note(state, routed, Kind::Taken, name, || {
         format!("by {instance} of {name}/{}", orchestration.name)
     });
 }

@@ -10,8 +10,9 @@ use fermata_language::{Body, BodyDigest, BodyId, Document, Format, Shelf};
 use parking_lot::Mutex;
 
 use super::{Cache, Row, Rows, State, Table};
-use crate::ids::Id;
-use crate::{Change, Store, lineage, records};
+use crate::model::content::digest_of;
+use crate::model::{Id, records};
+use crate::{Change, Store};
 
 const COUNTS_KEPT: usize = 4_096;
 
@@ -127,7 +128,7 @@ impl State {
         pending.references += 1;
         let mut digest = body.digest();
         if body.held().is_some() {
-            digest = Some(lineage::digest_of(body));
+            digest = Some(digest_of(body));
             pending.unstored = Some(body.clone());
         }
         records::BodyRef {

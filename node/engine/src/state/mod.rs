@@ -4,13 +4,24 @@
 //! ([`State::rollback`]). Hints that there may be work (a ready instance, a due timer, a port with
 //! a queue) are exempt, since following a false one changes nothing.
 
+mod batches;
 mod bodies;
 mod cache;
+mod causes;
+mod counters;
+mod cursors;
+mod dispatcher;
 mod ready;
+pub(crate) mod restore_pause;
+pub(crate) mod rewind;
 mod rows;
-mod tally;
+pub(crate) mod salts;
+mod shipping;
+pub(crate) mod spans;
 mod timers;
+mod transforms;
 pub(crate) mod values;
+pub(crate) mod versions;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -18,25 +29,31 @@ use std::sync::Arc;
 
 use fermata_language::Name;
 
+use self::batches::Batches;
+pub(crate) use self::batches::Open;
+use self::bodies::Bodies;
 pub(crate) use self::cache::Cache;
+pub use self::causes::CauseId;
+use self::counters::Counters;
+pub(crate) use self::counters::Use;
+pub use self::counters::{Count, Counts, SAMPLE_MILLIS, SAMPLES};
+pub(crate) use self::cursors::{CursorKey, Cursors};
+pub(crate) use self::dispatcher::Attempt;
+use self::dispatcher::Dispatcher;
+use self::ready::Ready;
+use self::rewind::Rewind;
 pub use self::rows::ACCUMULATING_TABLES;
 pub(crate) use self::rows::{Row, Rows, Table};
-pub(crate) use self::tally::Use;
-pub use self::tally::{Count, Counts, SAMPLE_MILLIS, SAMPLES};
+use self::shipping::Shipping;
 pub(crate) use self::timers::Timer;
-use self::{bodies::Bodies, ready::Ready, tally::Tallies, timers::Timers};
-use crate::exchange::Shipping;
-use crate::ids::{Id, Ids};
-use crate::instance::Transforms;
-use crate::message_box::batches::Batches;
-use crate::message_box::{Cursors, Dispatcher};
-use crate::rewind::Rewind;
-use crate::time::{self, Millis};
-use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version, records};
+use self::timers::Timers;
+use self::transforms::Transforms;
+use crate::model::{Id, Ids, Millis, records, time};
+use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version};
 
-const ECHOES_KEPT: usize = 4_096;
+const REENTRY_COUNTS_KEPT: usize = 4_096;
 const RETIRED_KEPT: usize = 16;
-const COPIES_AT_HAND_BYTES: usize = 256 << 10;
+const COPY_CACHE_BYTES: usize = 256 << 10;
 
 pub(crate) struct State {
     pub(crate) limits: Arc<Limits>,
@@ -59,8 +76,8 @@ pub(crate) struct State {
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
     /// Deliveries as they are stored, which are about to be read again.
-    pub(crate) copies_at_hand: Cache<Id, records::MessageCopy>,
-    pub(crate) tallies: Tallies,
+    pub(crate) copy_cache: Cache<Id, records::MessageCopy>,
+    pub(crate) counters: Counters,
     pub(crate) ready: Ready,
     pub(crate) timers: Timers,
     pub(crate) dispatcher: Dispatcher,
@@ -69,11 +86,11 @@ pub(crate) struct State {
     pub(crate) transforms: Transforms,
     /// For each chain of messages, how many instances it has started that descend from their own
     /// orchestration.
-    pub(crate) echoes: Cache<u64, u64>,
+    pub(crate) reentries: Cache<u64, u64>,
     /// Versions that have left the catalog, and are still asked for.
     pub(crate) retired: RefCell<Cache<(Name, u32), Arc<Version>>>,
     /// The last signal that the open transaction has sent to each partition.
-    pub(crate) forwards: Vec<records::Forward>,
+    pub(crate) sent_signals: Vec<records::SignalRef>,
     /// Who has given the command in hand, if that is known.
     pub(crate) operator: String,
     /// Of the open transaction.
@@ -85,7 +102,7 @@ pub(crate) struct State {
 #[derive(Default)]
 struct Outputs {
     effects: Vec<Effect>,
-    receipts: Vec<Id>,
+    idempotency_records: Vec<Id>,
     finished: Vec<Id>,
     audit: Vec<Id>,
     hops: Vec<records::CopyRef>,
@@ -116,17 +133,17 @@ impl State {
             salts: records::Salts::default(),
             rewind: Rewind::open(&rows),
             bodies: Bodies::new(store, limits.body_cache_bytes),
-            copies_at_hand: Cache::new(COPIES_AT_HAND_BYTES),
-            tallies: Tallies::open(&rows),
+            copy_cache: Cache::new(COPY_CACHE_BYTES),
+            counters: Counters::open(&rows),
             ready: Ready::open(&rows),
             timers: Timers::open(),
             dispatcher: Dispatcher::default(),
             cursors: Cursors::default(),
             batches: Batches::default(),
             transforms: Transforms::default(),
-            echoes: Cache::new(ECHOES_KEPT),
+            reentries: Cache::new(REENTRY_COUNTS_KEPT),
             retired: Cache::new(RETIRED_KEPT).into(),
-            forwards: Vec::new(),
+            sent_signals: Vec::new(),
             operator: String::new(),
             pending: Outputs::default(),
             outputs: Outputs::default(),
@@ -146,11 +163,11 @@ impl State {
 
     /// Whether the open transaction has made this id, so that no earlier row can have it.
     pub(crate) fn has_just_made(&self, id: Id) -> bool {
-        id > self.settled_id && self.elsewhere(id).is_none()
+        id > self.settled_id && self.remote_home(id).is_none()
     }
 
     /// The partition that is an id's home, unless it is this one.
-    pub(crate) fn elsewhere(&self, id: Id) -> Option<u32> {
+    pub(crate) fn remote_home(&self, id: Id) -> Option<u32> {
         Some(id.partition(self.share.partitions)).filter(|home| *home != self.share.partition)
     }
 
@@ -163,8 +180,8 @@ impl State {
     }
 
     /// Has a receipt removed once idempotency keys have been kept for long enough.
-    pub(crate) fn expire_receipt(&mut self, receipt: Id) {
-        self.pending.receipts.push(receipt);
+    pub(crate) fn expire_idempotency_record(&mut self, record: Id) {
+        self.pending.idempotency_records.push(record);
     }
 
     /// Has a finished instance removed once it has been kept for long enough.
@@ -183,11 +200,11 @@ impl State {
     pub(crate) fn commit(&mut self) {
         self.bodies.commit(&mut self.rows);
         self.rows.commit();
-        self.tallies.commit();
+        self.counters.commit();
         self.settled_id = self.ids.last();
-        self.forwards.clear();
+        self.sent_signals.clear();
         self.outputs.effects.append(&mut self.pending.effects);
-        self.outputs.receipts.append(&mut self.pending.receipts);
+        self.outputs.idempotency_records.append(&mut self.pending.idempotency_records);
         self.outputs.finished.append(&mut self.pending.finished);
         self.outputs.audit.append(&mut self.pending.audit);
         self.outputs.hops.append(&mut self.pending.hops);
@@ -196,32 +213,35 @@ impl State {
     pub(crate) fn rollback(&mut self) {
         self.bodies.rollback();
         self.rows.rollback();
-        self.copies_at_hand.clear();
-        self.tallies.rollback();
-        self.forwards.clear();
+        self.copy_cache.clear();
+        self.counters.rollback();
+        self.sent_signals.clear();
         self.pending = Outputs::default();
     }
 
     /// Writes what is kept once for a whole batch, and returns the batch's effects.
     pub(crate) fn seal(&mut self) -> Vec<Effect> {
         self.commit();
-        let Outputs { mut effects, receipts, finished, audit, hops } =
+        let Outputs { mut effects, idempotency_records, finished, audit, hops } =
             std::mem::take(&mut self.outputs);
         effects.extend(self.transforms.seal());
         let (limits, none) = (self.limits.clone(), records::Expiry::default);
-        self.retain_for(limits.keep_idempotency_keys, &records::Expiry { receipts, ..none() });
+        self.retain_for(
+            limits.keep_idempotency_keys,
+            &records::Expiry { idempotency_records, ..none() },
+        );
         self.retain_for(
             limits.keep_finished,
             &records::Expiry { instances: finished, hops, ..none() },
         );
         self.retain_for(limits.keep_audit, &records::Expiry { audit, ..none() });
         self.ready.seal(&mut self.rows);
-        self.tallies.seal(&mut self.rows, self.now);
+        self.counters.seal(&mut self.rows, self.now);
         if self.rows.has_written() {
             let clock = records::Clock {
                 now: self.now,
                 last_id: self.ids.last(),
-                era: self.share.era,
+                epoch: self.share.era,
                 last_sequence: self.last_sequence,
                 has_indexed_holders: Some(self.unindexed.is_none()),
             };
@@ -238,5 +258,12 @@ impl State {
             let timer = Timer::Expiry(self.new_id(), expiry.clone());
             self.set_timer(time::after(self.now, keep), &timer);
         }
+    }
+}
+
+impl State {
+    /// Who has given the command in hand, for reasons and history.
+    pub(crate) fn by_operator(&self) -> String {
+        format!("by {}", if self.operator.is_empty() { "an operator" } else { &self.operator })
     }
 }

@@ -8,7 +8,7 @@ use hashlink::LinkedHashMap;
 
 use super::{Row, Rows, Table};
 use crate::InstanceId;
-use crate::ids::Id;
+use crate::model::Id;
 
 pub(crate) struct Ready {
     /// With whether it has a row. Those without one are all at the back.

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use prost::Message;
 use smallvec::SmallVec;
 
-use crate::ids::Id;
+use crate::model::Id;
 use crate::{Change, PortId, Store};
 
 /// The first byte of a key. After each: the rest of the key, and the record. These are stored.
@@ -21,8 +21,8 @@ pub(crate) enum Table {
     Application = 2,
     /// application, version → `Version`
     Version = 3,
-    /// application → `Tally`
-    Tally = 4,
+    /// application → `Counters`
+    Counters = 4,
     /// instance → nothing. Those that need a turn.
     Ready = 5,
     /// due time, kind, id → what the kind needs
@@ -43,8 +43,8 @@ pub(crate) enum Table {
     Claimant = 13,
     /// port, whether for its backup, position → `CopyRef`
     Queue = 14,
-    /// hash of a port and an idempotency key → `Receipt`
-    Receipt = 15,
+    /// hash of a port and an idempotency key → `IdempotencyRecord`
+    IdempotencyRecord = 15,
     /// port, volume → `FileClaims`
     FileClaims = 16,
     /// instance → `Instance`
@@ -58,8 +58,8 @@ pub(crate) enum Table {
     Part = 20,
     /// instance, page → `HistoryPage`
     History = 21,
-    /// lane, position → `CopyRef`
-    Lane = 22,
+    /// ordered queue, position → `CopyRef`
+    OrderedQueue = 22,
     /// copy → `Answer`
     Answer = 23,
     /// port → nothing
@@ -69,15 +69,15 @@ pub(crate) enum Table {
     /// partition, number → `Signal`
     Outbox = 26,
     /// ticket → nothing. The claims of this partition's instances on other partitions' keys.
-    Ticket = 27,
-    /// key, instance → `Guest`
-    Guest = 28,
-    /// copy → a partition. The deliveries that instances wait for in other partitions' lanes.
-    Away = 29,
+    RemoteClaim = 27,
+    /// key, instance → `RemoteClaimant`
+    RemoteClaimant = 28,
+    /// copy → a partition. The deliveries that instances wait for in other partitions' ordered queues.
+    RemoteDelivery = 29,
     /// port, message → `Batch`
     Batch = 30,
-    /// hash of a port → `Appointment`
-    Appointment = 31,
+    /// hash of a port → `NextRun`
+    NextRun = 31,
     /// id → `AuditEntry`
     Audit = 32,
     /// hash of what its members have in common → `Cause`
@@ -86,7 +86,7 @@ pub(crate) enum Table {
     ByCause = 34,
     /// hash of a property's value, message, copy → nothing. Only suspended copies.
     CopyByValue = 35,
-    /// port, message, copy → nothing. The copies in lanes that are suspended or have failed.
+    /// port, message, copy → nothing. The copies in ordered queues that are suspended or have failed.
     Blocker = 36,
     /// message, id → `Hop`
     Hop = 37,
@@ -103,7 +103,7 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::Body as u8,
     Table::Copy as u8,
     Table::Key as u8,
-    Table::Receipt as u8,
+    Table::IdempotencyRecord as u8,
     Table::Instance as u8,
     Table::InstanceByKey as u8,
     Table::Part as u8,

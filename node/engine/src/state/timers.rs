@@ -3,9 +3,8 @@
 //! Invariant: no timer's row sorts before `Timers::earliest`.
 
 use super::{Row, Rows, State, Table};
-use crate::ids::Id;
-use crate::time::Millis;
-use crate::{InstanceId, records};
+use crate::InstanceId;
+use crate::model::{Id, Millis, records};
 
 pub(crate) enum Timer {
     /// The earliest of an instance's delays and timeouts.

@@ -7,8 +7,8 @@ use jiff::SignedDuration;
 use jiff::tz::Offset;
 
 use super::State;
-use crate::ids::Id;
-use crate::records::{self, Origin, Token, token::Kind};
+use crate::model::records::{Origin, Token, token::Kind};
+use crate::model::{Id, records};
 
 impl Kind {
     /// The token that a map's entries follow.

@@ -2,10 +2,11 @@
 
 use fermata_language::{Invocation, StepId, Template, Value};
 
-use super::{Flow, Halt, run_inner};
+use super::run_inner;
 use crate::InstanceId;
-use crate::instance::{Frame, Locals, Outgoing, Owner, Progress, Turn, limit_exceeded};
-use crate::records::event::Kind;
+use crate::instance::{Frame, Locals, Outgoing, Progress};
+use crate::model::records::{event::Kind, locals::Owner};
+use crate::turn::{Flow, Halt, Turn, limit_exceeded};
 
 /// Frames recurse when they are run, read and dropped, and a stack overflow cannot be caught.
 const DEPTH_MAX: usize = 1_024;
@@ -54,7 +55,7 @@ pub(super) fn start(turn: &mut Turn<'_>, step: StepId, start: &Invocation) -> Fl
     Ok(())
 }
 
-pub(super) fn give_back(turn: &mut Turn<'_>, step: StepId, value: &Template) -> Flow {
+pub(super) fn return_value(turn: &mut Turn<'_>, step: StepId, value: &Template) -> Flow {
     let value = turn.evaluate(value)?;
     turn.note(Kind::Returned, step, value.preview(200));
     Err(Halt::Return(value))

@@ -2,10 +2,10 @@
 
 use fermata_language::{Fault, Initialize, Map, Name, StepId, Value};
 
-use super::{Flow, Halt};
-use crate::instance::{Progress, Turn};
+use crate::instance::Progress;
 use crate::message_box::keys::Address;
-use crate::records::event::Kind;
+use crate::model::records::event::Kind;
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(
     turn: &mut Turn<'_>,

@@ -5,9 +5,10 @@
 
 use fermata_language::{Action, Compensate, List, Map, Name, ScopeStep, StepId, Value};
 
-use super::{Flow, Halt, run_inner};
-use crate::instance::{Frame, Locals, Owner, Progress, Turn};
-use crate::records::event::Kind;
+use super::run_inner;
+use crate::instance::{Frame, Locals, Progress};
+use crate::model::records::{event::Kind, locals::Owner};
+use crate::turn::{Flow, Halt, Turn};
 
 /// A scope that can be compensated.
 struct Completed {

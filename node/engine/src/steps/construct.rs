@@ -2,9 +2,8 @@
 
 use fermata_language::{Construct, Message, StepId, Value};
 
-use super::{Flow, Halt};
-use crate::instance::Turn;
-use crate::records::event::Kind;
+use crate::model::records::event::Kind;
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, construct: &Construct) -> Flow {
     let application = turn.application();

@@ -2,9 +2,10 @@
 
 use fermata_language::Decide;
 
-use super::{Flow, enter, run_inner};
-use crate::instance::{Frame, Progress, Turn};
-use crate::records::event::Kind;
+use super::{enter, run_inner};
+use crate::instance::{Frame, Progress};
+use crate::model::records::event::Kind;
+use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, decide: &Decide, frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {

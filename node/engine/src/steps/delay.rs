@@ -2,10 +2,10 @@
 
 use fermata_language::{Fault, StepId, Template};
 
-use super::{Flow, Halt};
-use crate::instance::{Progress, Turn};
-use crate::records::event::Kind;
-use crate::time::{self, Millis};
+use crate::instance::Progress;
+use crate::model::records::event::Kind;
+use crate::model::{Millis, time};
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(
     turn: &mut Turn<'_>,

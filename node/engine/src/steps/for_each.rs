@@ -3,8 +3,9 @@
 use fermata_language::{ForEach, Map};
 
 use super::parallel::run_branches;
-use super::{Flow, Halt};
-use crate::instance::{Frame, Locals, Owner, Progress, Turn};
+use crate::instance::{Frame, Locals, Progress};
+use crate::model::records::locals::Owner;
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {

@@ -5,8 +5,9 @@
 
 use fermata_language::{Action, Fault, StepId};
 
-use super::{Flow, Halt, delay, receive, run_inner};
-use crate::instance::{Frame, Progress, Turn};
+use super::{delay, receive, run_inner};
+use crate::instance::{Frame, Progress};
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {

@@ -2,10 +2,9 @@
 
 use fermata_language::{StepId, Template};
 
-use super::Flow;
 use crate::Notice;
-use crate::instance::Turn;
-use crate::records::event::Kind;
+use crate::model::records::event::Kind;
+use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, text: &Template) -> Flow {
     let text = turn.text(text)?;

@@ -11,7 +11,6 @@ mod construct;
 mod decide;
 mod delay;
 mod for_each;
-mod halt;
 mod listen;
 mod log;
 mod parallel;
@@ -20,7 +19,7 @@ mod repeat;
 mod reply;
 mod rules;
 mod scope;
-mod send;
+pub(crate) mod send;
 mod set;
 mod stop;
 mod throw;
@@ -28,9 +27,9 @@ mod throw;
 use fermata_language::{Action, Block, Step};
 
 pub(crate) use self::compensate::Unwound;
-pub(crate) use self::halt::{Flow, Halt, Raised};
-pub(crate) use self::send::repair;
-use crate::instance::{Frame, Owner, Progress, Turn};
+use crate::instance::{Frame, Progress};
+use crate::model::records::locals::Owner;
+use crate::turn::{Flow, Halt, Turn};
 
 /// Runs the frames inside one, one after another. Each is gone once it is done.
 pub(crate) fn run_inner(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
@@ -117,7 +116,7 @@ fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
         Action::Rules(it) => rules::run(turn, id, it),
         Action::Call(it) => call::run(turn, it, frame),
         Action::Start(it) => call::start(turn, id, it),
-        Action::Return(it) => call::give_back(turn, id, it),
+        Action::Return(it) => call::return_value(turn, id, it),
         Action::Suspend(it) => stop::suspend(turn, it, &mut frame.progress),
         Action::Terminate(it) => stop::terminate(turn, it),
         Action::Log(it) => log::run(turn, id, it),

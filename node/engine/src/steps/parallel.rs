@@ -2,8 +2,10 @@
 
 use fermata_language::StepId;
 
-use super::{Flow, Halt, Unwound};
-use crate::instance::{Frame, Progress, Turn};
+use super::Unwound;
+use crate::instance::{Frame, Progress};
+use crate::steps;
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {
@@ -26,7 +28,7 @@ pub(super) fn run_branches(
     mut next: usize,
 ) -> Flow {
     while let Some(branch) = branches.get_mut(next) {
-        match super::run(turn, branch) {
+        match steps::run(turn, branch) {
             Ok(()) => drop(branches.remove(next)),
             Err(Halt::Wait) => next += 1,
             Err(halt @ Halt::Return(_)) => {

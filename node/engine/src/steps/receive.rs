@@ -2,18 +2,20 @@
 
 use fermata_language::{Fault, Name, Receive, StepId, Value};
 
-use super::{Flow, Halt, claim, delay};
-use crate::ids::Id;
-use crate::instance::{Progress, Turn};
+use super::{claim, delay};
+use crate::Notice;
+use crate::instance::Progress;
 use crate::message_box::keys::Address;
-use crate::message_box::{Parcel, Reader, SubscriberId, filter_faults, mailbox, selects, trail};
-use crate::records::{MessageCopy, Provenance, event::Kind, suspended::FilterFault};
-use crate::time::{self, Millis};
-use crate::{Notice, traces};
+use crate::message_box::{filter_faults, mailbox, trail};
+use crate::model::records::{MessageCopy, Provenance, event::Kind, suspended::FilterFault};
+use crate::model::subscriptions::{SubscriberId, selects};
+use crate::model::{Id, Millis, RoutedMessage, time};
+use crate::state::{CursorKey, spans};
+use crate::turn::{Flow, Halt, Turn};
 
 /// A message that a step could take.
 pub(super) struct Offer {
-    parcel: Parcel,
+    routed: RoutedMessage,
     /// Its key and its copy, unless it is the message that started the instance.
     held: Option<(Id, MessageCopy)>,
 }
@@ -60,14 +62,14 @@ pub(super) fn offer(
 ) -> Option<Offer> {
     if let Some(activation) = turn.activation.as_ref().filter(|it| it.step == step) {
         // The instance has had this message's chain, caller and trace from its start.
-        let parcel = Parcel {
+        let routed = RoutedMessage {
             message: activation.message.clone(),
             chain: turn.record.chain,
             owes_reply: false,
             trace: None,
             provenance: Provenance::default(),
         };
-        return Some(Offer { parcel, held: None });
+        return Some(Offer { routed, held: None });
     }
     let id = turn.key(receive.mailbox()?)?;
     if let Progress::Receiving { key, .. } = progress {
@@ -76,7 +78,7 @@ pub(super) fn offer(
     // The first correlation is the mailbox's own.
     let others = receive.follow.iter().skip(1).map(|name| Some((name, turn.key(name)?)));
     let others = others.collect::<Option<Vec<_>>>()?;
-    let reader = Reader {
+    let reader = CursorKey {
         key: id,
         version: turn.version.number,
         step: Some(step),
@@ -86,7 +88,7 @@ pub(super) fn offer(
     let application = &version.application;
     loop {
         let key = turn.held(id)?;
-        let (copy, parcel, fault) = mailbox::find(turn.state, &key, reader, |state, message| {
+        let (copy, routed, fault) = mailbox::find(turn.state, &key, reader, |state, message| {
             let has_key = |(name, key): &(&Name, Id)| {
                 Address::of(application, orchestration, name, message.properties())
                     .is_ok_and(|it| it.id == *key)
@@ -95,14 +97,14 @@ pub(super) fn offer(
             (!matches!(selected, Ok(false)) && others.iter().all(has_key)).then(|| selected.err())
         })?;
         let Some(error) = fault else {
-            return turn.has_come(copy.since).then_some(Offer { parcel, held: Some((id, copy)) });
+            return turn.has_come(copy.since).then_some(Offer { routed, held: Some((id, copy)) });
         };
         // The message leaves the mailbox, so that no other step takes what may be for this one.
         let (application, name) = (application.name.clone(), orchestration.name.clone());
         let subscriber = SubscriberId::Orchestration { application, name };
         let place = format!("{subscriber} ({})", orchestration[step].location);
         let reason = filter_faults::reason(place, &error);
-        filter_faults::suspend(turn.state, &parcel, subscriber, reason, FilterFault::Unknown);
+        filter_faults::suspend(turn.state, &routed, subscriber, reason, FilterFault::Unknown);
         mailbox::take(turn.state, id, &copy);
     }
 }
@@ -113,7 +115,7 @@ fn take(
     receive: &Receive,
     offer: &Offer,
 ) -> Result<Progress, Fault> {
-    let message = &offer.parcel.message;
+    let message = &offer.routed.message;
     // Whatever can fail comes first, so that a fault leaves the message where it was.
     let addresses = claim::addresses(turn, &receive.initialize, message.properties())?;
     if let Some(variable) = &receive.variable {
@@ -122,18 +124,18 @@ fn take(
     match &offer.held {
         Some((key, copy)) => {
             mailbox::take(turn.state, *key, copy);
-            turn.absorb_message(message, offer.parcel.provenance);
+            turn.absorb_message(message, offer.routed.provenance);
         }
         None => *turn.activation = None,
     }
-    turn.record.callers.extend(offer.parcel.creditor());
-    match offer.parcel.chain {
+    turn.record.callers.extend(offer.routed.waiting_caller());
+    match offer.routed.chain {
         chain if chain.length == 0 => turn.refresh(chain),
         chain => turn.record.chain = chain,
     }
-    traces::consumption(turn.state, turn.record, offer.parcel.trace);
+    spans::consumption(turn.state, turn.record, offer.routed.trace);
     let (application, instance) = (turn.application(), turn.id());
-    trail::taken(turn.state, &offer.parcel, application, turn.orchestration, instance);
+    trail::taken(turn.state, &offer.routed, application, turn.orchestration, instance);
     turn.note(Kind::Received, step, message.id().to_string());
     turn.state.notice(Notice::Consumed { instance: turn.id(), message: message.id() });
     Ok(claim::start(turn, step, &addresses))

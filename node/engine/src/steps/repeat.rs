@@ -2,8 +2,9 @@
 
 use fermata_language::While;
 
-use super::{Flow, enter, run_inner};
-use crate::instance::{Frame, Progress, Turn};
+use super::{enter, run_inner};
+use crate::instance::{Frame, Progress};
+use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, repeat: &While, frame: &mut Frame) -> Flow {
     loop {

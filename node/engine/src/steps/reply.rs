@@ -2,9 +2,9 @@
 
 use fermata_language::{Fault, Reply, StepId};
 
-use super::Flow;
-use crate::instance::{Outgoing, Turn};
-use crate::records::{Caller, event::Kind};
+use crate::instance::Outgoing;
+use crate::model::records::{Caller, event::Kind};
+use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, reply: &Reply) -> Flow {
     let message = turn.message(&reply.message)?;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use fermata_language::{Fault, Rules, StepId};
 
-use super::Flow;
-use crate::instance::Turn;
-use crate::lineage::Content;
-use crate::records::event::Kind;
-use crate::{Version, catalog};
+use crate::Version;
+use crate::model::Content;
+use crate::model::records::event::Kind;
+use crate::state::versions;
+use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
     let Rules { application, policy, .. } = rules;
@@ -55,5 +55,5 @@ fn version(turn: &mut Turn<'_>, rules: &Rules) -> Result<Option<Arc<Version>>, F
         return Ok(turn.state.catalog.newest(&rules.application).ok().cloned());
     };
     let number = turn.evaluate(number)?.to_int()?.try_into().ok();
-    Ok(number.and_then(|number| catalog::recall(turn.state, &rules.application, number)))
+    Ok(number.and_then(|number| versions::find_deployed(turn.state, &rules.application, number)))
 }

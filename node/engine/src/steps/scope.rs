@@ -5,10 +5,11 @@
 
 use fermata_language::{Fault, List, Map, ScopeKind, ScopeRetry, ScopeStep};
 
-use super::{Flow, Halt, Raised, Unwound, compensate, delay, run_inner};
-use crate::instance::{Departure, Frame, Locals, Owner, Phase, Progress, Turn};
-use crate::records::event::Kind;
-use crate::time::{self, Millis};
+use super::{Unwound, compensate, delay, run_inner};
+use crate::instance::{Frame, Locals, Phase, Progress};
+use crate::model::records::{event::Kind, locals::Owner};
+use crate::model::{Millis, time};
+use crate::turn::{Departure, Flow, Halt, Raised, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {

@@ -2,13 +2,14 @@
 
 use fermata_language::{Awaits, Fault, Message, Name, SendStep, StepId};
 
-use super::{Flow, Halt, claim};
+use super::claim;
 use crate::PortId;
-use crate::ids::Id;
-use crate::instance::{Departure, Outgoing, Progress, Turn};
+use crate::instance::{Outgoing, Progress};
 use crate::message_box::outbound::answers;
 use crate::message_box::routing;
-use crate::records::{Chain, CopyRef, Request, awaiter::Wants, event::Kind};
+use crate::model::Id;
+use crate::model::records::{Chain, CopyRef, Request, awaiter::Wants, event::Kind};
+use crate::turn::{Departure, Flow, Halt, Turn};
 
 pub(super) fn run(
     turn: &mut Turn<'_>,
@@ -138,7 +139,8 @@ fn collect(
         if let Some(failure) = answer.failure {
             // Only an operator has it sent again, who will then know of the doubt.
             if failure.r#type == "DeliveryInDoubt" {
-                requests[index].doubted_in = Some(turn.state.rewind.era()).filter(|era| *era > 0);
+                requests[index].doubted_in =
+                    Some(turn.state.rewind.epoch()).filter(|epoch| *epoch > 0);
             }
             turn.absorb(Id::hash([failure.r#type.as_str(), failure.body()]));
             (requests[index].is_sent, *failed, flow) = (false, response, Err(failure.into()));

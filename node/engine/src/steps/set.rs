@@ -2,9 +2,8 @@
 
 use fermata_language::{Name, StepId, Template};
 
-use super::Flow;
-use crate::instance::Turn;
-use crate::records::event::Kind;
+use crate::model::records::event::Kind;
+use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, assignments: &[(Name, Template)]) -> Flow {
     let mut replaced = Vec::with_capacity(assignments.len());

@@ -2,8 +2,8 @@
 
 use fermata_language::{Fault, Template};
 
-use super::{Flow, Halt};
-use crate::instance::{Progress, Turn};
+use crate::instance::Progress;
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn suspend(turn: &mut Turn<'_>, reason: &Template, progress: &mut Progress) -> Flow {
     let fault = Fault::new("Suspended", turn.text(reason)?);

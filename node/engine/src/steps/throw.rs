@@ -2,8 +2,9 @@
 
 use fermata_language::{Fault, Map, Throw, Value};
 
-use super::{Flow, Halt, Raised, delay};
-use crate::instance::{Turn, history};
+use super::delay;
+use crate::instance::history;
+use crate::turn::{Flow, Halt, Raised, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, throw: &Throw) -> Flow {
     let (kind, mut details) = match turn.evaluate(&throw.fault)? {

@@ -7,7 +7,7 @@ mod program;
 
 use std::collections::BTreeMap;
 
-use fermata_engine::rehearsal::{Seen, Stage};
+use fermata_engine::test_runner::{Harness, Observed};
 use fermata_engine::{InstanceState, Limits, Notice, PortId, Publication, Repair, Store};
 use fermata_language::{Application, MessageId, ScriptedAnswer, Source, Template, Value};
 use jiff::SignedDuration;
@@ -18,7 +18,7 @@ const SEEDS: u64 = 60;
 const MOVES: u32 = 40;
 
 struct Run {
-    stage: Stage,
+    harness: Harness,
     random: StdRng,
     /// By their `n`.
     published: BTreeMap<u32, MessageId>,
@@ -46,25 +46,26 @@ impl Run {
         let source = Source { files, settings: BTreeMap::new() };
         let (application, _) =
             Application::compile(&source, &limits.language).unwrap_or_else(|it| panic!("{it}"));
-        let mut stage = Stage::new(limits);
-        stage.is_forgetful = forgets;
-        stage.engine.deploy(source, application).unwrap();
+        let mut harness = Harness::new(limits);
+        harness.drops_caches = forgets;
+        harness.engine.deploy(source, application).unwrap();
         let random = StdRng::seed_from_u64(seed);
-        let mut run = Self { stage, random, published: BTreeMap::new() };
+        let mut run = Self { harness, random, published: BTreeMap::new() };
         run.script("partner");
         run.script("ordered");
         for n in 0..MOVES {
             run.make_move(n);
             let pause = SignedDuration::from_millis(run.random.random_range(0..4) * 700);
-            run.stage.advance(pause).unwrap();
+            run.harness.advance(pause).unwrap();
             // An attempt in flight would be made again, which is meant to show.
-            let is_busy =
-                |port| run.stage.engine.send_port_activity(&PortId::new("app", port)).in_flight > 0;
+            let is_busy = |port| {
+                run.harness.engine.send_port_activity(&PortId::new("app", port)).in_flight > 0
+            };
             if forgets && !is_busy("partner") && !is_busy("ordered") {
-                run.stage.restart();
+                run.harness.restart();
             }
         }
-        run.stage.advance(SignedDuration::from_hours(1)).unwrap();
+        run.harness.advance(SignedDuration::from_hours(1)).unwrap();
         run
     }
 
@@ -75,14 +76,14 @@ impl Run {
             failure: None,
             after: SignedDuration::from_secs(self.random.random_range(0..3)),
         });
-        self.stage.script(PortId::new("app", port), false, answers.collect());
+        self.harness.script(PortId::new("app", port), false, answers.collect());
     }
 
     fn make_move(&mut self, n: u32) {
-        let mut live = self.stage.instances();
+        let mut live = self.harness.instances();
         live.retain(|it| matches!(it.state, InstanceState::Waiting | InstanceState::Suspended));
         let chosen = live.get(self.random.random_range(0..live.len().max(1)));
-        let engine = &mut self.stage.engine;
+        let engine = &mut self.harness.engine;
         match (self.random.random_range(0..10), chosen) {
             (0..3, Some(it)) if it.state == InstanceState::Suspended => {
                 drop(engine.resume_instance(it.id, &Repair::default()).unwrap());
@@ -97,41 +98,46 @@ impl Run {
     fn publish(&mut self, n: u32) {
         let kind = ["A", "A", "B", "C"][self.random.random_range(0..4)];
         let body = format!(r#"{{"t":"{kind}","k":{},"n":{n}}}"#, self.random.random_range(0..3));
-        let (port, catalog) = (PortId::new("app", "in"), self.stage.engine.catalog().clone());
+        let (port, catalog) = (PortId::new("app", "in"), self.harness.engine.catalog().clone());
         let (application, definition) = catalog.receive_port(&port).unwrap();
-        let admitted =
-            application.admit(definition, body.into(), None, self.stage.xslt, self.stage.limits());
+        let admitted = application.admit(
+            definition,
+            body.into(),
+            None,
+            self.harness.xslt,
+            self.harness.limits(),
+        );
         let publication =
             Publication { port, admitted: admitted.unwrap(), idempotency: None, trace: None };
-        self.published.insert(n, self.stage.engine.publish(publication).unwrap().id);
+        self.published.insert(n, self.harness.engine.publish(publication).unwrap().id);
     }
 
     /// All that can be seen from outside, but for ids, which have a random part.
     fn outcome(&self) -> Vec<String> {
-        let seen = self.stage.seen.iter().filter_map(|seen| match seen {
-            Seen::Attempt { port, message, at, is_delivered, .. } => {
+        let seen = self.harness.observed.iter().filter_map(|seen| match seen {
+            Observed::Attempt { port, message, at, is_delivered, .. } => {
                 let body = message.body().content().unwrap().preview(200);
                 Some(format!("{port} {body} {at} {is_delivered}"))
             }
-            Seen::Notice(Notice::Logged { text, .. }) => Some(text.clone()),
+            Observed::Notice(Notice::Logged { text, .. }) => Some(text.clone()),
             _ => None,
         });
-        let instances = self.stage.instances().into_iter().map(|it| {
+        let instances = self.harness.instances().into_iter().map(|it| {
             assert!(!it.reason.contains("InternalError"), "{}", it.reason);
             format!("{:?} {} {} {}", it.state, it.reason, it.persistence_points, it.updated_at)
         });
         let messages =
-            self.stage.messages().into_iter().map(|it| format!("{:?} {}", it.state, it.place));
+            self.harness.messages().into_iter().map(|it| format!("{:?} {}", it.state, it.place));
         seen.chain(instances).chain(messages).collect()
     }
 
     fn account_for_messages(&self) {
         let mut fates = BTreeMap::<MessageId, u32>::new();
-        let consumed = self.stage.seen.iter().filter_map(|seen| match seen {
-            Seen::Notice(Notice::Consumed { message, .. }) => Some(*message),
+        let consumed = self.harness.observed.iter().filter_map(|seen| match seen {
+            Observed::Notice(Notice::Consumed { message, .. }) => Some(*message),
             _ => None,
         });
-        for id in consumed.chain(self.stage.messages().iter().map(|it| it.id)) {
+        for id in consumed.chain(self.harness.messages().iter().map(|it| it.id)) {
             *fates.entry(id).or_default() += 1;
         }
         for (n, id) in &self.published {
@@ -143,18 +149,18 @@ impl Run {
     /// partition's own are left.
     fn leave_nothing_behind(mut self) {
         loop {
-            let messages = self.stage.messages();
+            let messages = self.harness.messages();
             for message in &messages {
-                self.stage.engine.terminate_message(message.id, None).ok();
+                self.harness.engine.terminate_message(message.id, None).ok();
             }
-            let instances = self.stage.instances().into_iter();
-            let ended = instances.map(|it| self.stage.engine.terminate_instance(it.id, false));
+            let instances = self.harness.instances().into_iter();
+            let ended = instances.map(|it| self.harness.engine.terminate_instance(it.id, false));
             if ended.flatten().count() == 0 && messages.is_empty() {
                 break;
             }
         }
-        self.stage.advance(SignedDuration::from_hours(8 * 24)).unwrap();
-        let rows = self.stage.store().scan(&[0], &[u8::MAX], usize::MAX);
+        self.harness.advance(SignedDuration::from_hours(8 * 24)).unwrap();
+        let rows = self.harness.store().scan(&[0], &[u8::MAX], usize::MAX);
         assert_eq!(rows.iter().map(|(key, _)| key[0]).collect::<Vec<_>>(), [1, 2, 3, 4, 50]);
     }
 }

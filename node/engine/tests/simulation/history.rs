@@ -29,7 +29,7 @@ pub(crate) struct Sent {
 pub(crate) struct Attempt {
     pub(crate) message: MessageId,
     pub(crate) idempotency_key: String,
-    /// At an ordered port: the port and key that make its lane, and its sequence number.
+    /// At an ordered port: the port and key that make its ordered queue, and its sequence number.
     pub(crate) place: Option<((String, u64), u64)>,
 }
 

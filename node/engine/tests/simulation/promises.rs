@@ -62,7 +62,7 @@ pub(crate) fn check_messages(world: &World) {
     let fates = Fates::of(&world.history);
     each_message_has_one_fate(world, &fates);
     mailboxes_keep_order(&world.history, &fates);
-    lanes_keep_order(&world.history);
+    ordered_queues_keep_order(&world.history);
     idempotency_keys_are_stable(&world.history);
 }
 
@@ -112,18 +112,18 @@ fn mailboxes_keep_order(history: &History, fates: &Fates) {
     }
 }
 
-fn lanes_keep_order(history: &History) {
+fn ordered_queues_keep_order(history: &History) {
     let (mut sequences, mut latest) = (BTreeMap::new(), BTreeMap::new());
     for attempt in &history.attempts {
-        let Some((lane, sequence)) = &attempt.place else { continue };
+        let Some((queue, sequence)) = &attempt.place else { continue };
         let now = (*sequence, attempt.message);
-        if let Some(before) = sequences.insert(lane, now) {
-            assert!(before == now || before.0 < now.0, "{lane:?} goes from {before:?} to {now:?}");
+        if let Some(before) = sequences.insert(queue, now) {
+            assert!(before == now || before.0 < now.0, "{queue:?} goes from {before:?} to {now:?}");
         }
         if let Some(n) = history.sent.iter().position(|it| it.id() == attempt.message)
-            && let Some(before) = latest.insert((lane, history.sent[n].publisher), n)
+            && let Some(before) = latest.insert((queue, history.sent[n].publisher), n)
         {
-            assert!(before <= n, "message {before} overtakes {n} in {lane:?}");
+            assert!(before <= n, "message {before} overtakes {n} in {queue:?}");
         }
     }
 }

@@ -6,9 +6,10 @@
 use fermata_language::{Message, Unclaimed};
 
 use super::cancel;
-use crate::message_box::{copies, failures, intake};
-use crate::records::signal::{Answered, Kind};
-use crate::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
+use crate::message_box::{copies, failures};
+use crate::model::message::came_by;
+use crate::model::records::signal::{Answered, Kind};
+use crate::model::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
 use crate::{InstanceId, PortId, exchange};
@@ -17,7 +18,7 @@ fn row(request: &CopyRef) -> Row {
     Row::new(Table::Answer).id(request.copy)
 }
 
-pub(super) fn succeed(
+pub(crate) fn succeed(
     state: &mut State,
     copy: &MessageCopy,
     awaiter: &Awaiter,
@@ -34,7 +35,7 @@ pub(crate) fn attempt(retries: u32) -> String {
 }
 
 pub(super) fn fail(state: &mut State, copy: &MessageCopy, awaiter: &Awaiter, failure: Failure) {
-    leave(state, copy.reference(), awaiter, Some(&copy.parcel(state).message), Some(failure));
+    leave(state, copy.reference(), awaiter, Some(&copy.to_routed(state).message), Some(failure));
 }
 
 pub(super) fn leave(
@@ -48,10 +49,10 @@ pub(super) fn leave(
 }
 
 fn send(state: &mut State, answered: Answered, message: Option<&Message>) {
-    match state.elsewhere(answered.instance) {
+    match state.remote_home(answered.instance) {
         Some(home) => {
-            let parcel = message.map(|message| message.clone().into());
-            exchange::send(state, home, Kind::Answered(answered), parcel.as_ref());
+            let routed = message.map(|message| message.clone().into());
+            exchange::send(state, home, Kind::Answered(answered), routed.as_ref());
         }
         None => store(state, answered, message),
     }
@@ -64,14 +65,14 @@ fn store(state: &mut State, answered: Answered, message: Option<&Message>) {
     state.ready.wake(InstanceId(instance));
 }
 
-/// The delivery goes to a lane in another partition.
+/// The delivery goes to an ordered queue in another partition.
 pub(super) fn expect_from(state: &mut State, request: &CopyRef, partition: u32) {
-    state.rows.create(Row::new(Table::Away).id(request.copy), &partition);
+    state.rows.create(Row::new(Table::RemoteDelivery).id(request.copy), &partition);
 }
 
 /// The partition that its answer was expected from.
 fn stop_expecting(state: &mut State, request: &CopyRef) -> Option<u32> {
-    let row = Row::new(Table::Away).id(request.copy);
+    let row = Row::new(Table::RemoteDelivery).id(request.copy);
     state.rows.get(&row).inspect(|_| state.rows.delete(row))
 }
 
@@ -109,8 +110,8 @@ pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
     copy.delivery().cloned().into_iter().for_each(|queued| cancel(state, &copy, queued));
 }
 
-pub(super) fn unclaimed(state: &mut State, response: Message) {
-    let (owner, port) = (response.application().clone(), intake::came_by(&response));
+pub(crate) fn unclaimed(state: &mut State, response: Message) {
+    let (owner, port) = (response.application().clone(), came_by(&response));
     let id = PortId::new(owner.clone(), port.unwrap_or_default());
     let policy = state.catalog.send_port(&id).map_or(Unclaimed::Suspend, |(_, it)| it.unclaimed);
     let reason = format!("Unclaimed: port {id} got this response to a request that was cancelled");

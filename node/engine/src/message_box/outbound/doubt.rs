@@ -1,37 +1,40 @@
 //! Deliveries that an at-most-once port may have made in the time that a rewind has lost.
 //!
-//! Invariant: such a delivery is suspended as `DeliveryInDoubt` once in each era, before any
+//! Invariant: such a delivery is suspended as `DeliveryInDoubt` once in each epoch, before any
 //! attempt. No instance or subscriber hears of it until an operator has decided, since a handler
 //! might undo a payment that was made.
 
 use fermata_language::{SendPort, SendTransport};
 
-use super::{Failure, QueueId, Setback, remove, settle, step_out};
+use super::give_up::in_doubt;
+use super::{dequeue, remove};
 use crate::message_box::{copies, suspension};
-use crate::records::{
-    CopyRef, MessageCopy, Queued, Suspended, message_copy::Place, suspended::Resume,
-};
-use crate::rewind::standstill;
-use crate::state::State;
+use crate::model::QueueId;
+use crate::model::records::message_copy::Place;
+use crate::model::records::suspended::Resume;
+use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
+use crate::state::{State, restore_pause};
+use crate::{Failure, Setback};
 
 /// A file appears once only because the rows say whether it has, so here it counts too.
 pub(crate) fn applies_to(port: &SendPort) -> bool {
     port.is_at_most_once && !matches!(port.primary.transport, SendTransport::Discard)
 }
 
-pub(super) fn is_due(state: &State, copy: &MessageCopy, queued: &Queued) -> bool {
+pub(crate) fn is_due(state: &State, copy: &MessageCopy, queued: &Queued) -> bool {
     let doubted = queued.doubted_in.max(queued.awaiter.and_then(|it| it.doubted_in));
-    if !state.rewind.repeats(doubted) {
+    if !state.rewind.may_repeat(doubted) {
         return false;
     }
     let port = QueueId::of(copy, queued).port;
     // A lost message may be published again through an application that is already live.
     let is_early = || {
         state.catalog.is_stopped(&port)
-            && (standstill::holds(state, &port) || standstill::is_on(state, &port.application))
+            && (restore_pause::has_stopped(state, &port)
+                || restore_pause::is_paused(state, &port.application))
     };
     state.catalog.send_port(&port).is_ok_and(|(_, port)| applies_to(port))
-        && (state.rewind.repeats(copy.provenance.era) || is_early())
+        && (state.rewind.may_repeat(copy.provenance.epoch) || is_early())
 }
 
 fn failure(state: &State) -> Failure {
@@ -40,7 +43,7 @@ fn failure(state: &State) -> Failure {
         "a restore or a recovery has put the cluster back, and it does not know what it did after \
          {lost_from}"
     );
-    settle::in_doubt(Failure::new(Setback::Unknown, reason))
+    in_doubt(Failure::new(Setback::Unknown, reason))
 }
 
 fn reason(state: &State, copy: &MessageCopy, queued: &Queued) -> String {
@@ -51,15 +54,19 @@ fn reason(state: &State, copy: &MessageCopy, queued: &Queued) -> String {
 /// `resume` sends it. As it counts as attempted, `terminate` gives an instance that waits for it
 /// the fault `DeliveryInDoubt`.
 fn doubted(state: &State, queued: Queued) -> Resume {
-    Resume::SendPort(Queued { doubted_in: Some(state.rewind.era()), is_attempted: true, ..queued })
+    Resume::SendPort(Queued {
+        doubted_in: Some(state.rewind.epoch()),
+        is_attempted: true,
+        ..queued
+    })
 }
 
 /// The copy is queued.
-pub(super) fn raise(state: &mut State, copy: MessageCopy, mut queued: Queued) {
+pub(crate) fn raise(state: &mut State, copy: MessageCopy, mut queued: Queued) {
     if queued.is_withdrawn {
         return remove(state, &copy, &mut queued);
     }
-    step_out(state, &copy, &mut queued);
+    dequeue(state, &copy, &mut queued);
     queued.was_in_doubt = queued.staged.is_some().then_some(true);
     let (reason, resume) = (reason(state, &copy, &queued), doubted(state, queued));
     suspension::suspend_copy(state, copy, reason, resume);

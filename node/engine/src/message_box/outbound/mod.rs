@@ -1,75 +1,60 @@
 //! Send ports: their queues, and the attempts to deliver from them.
 //!
 //! Invariant: a queued copy has a position in its port's queue, or a retry timer, or waits behind
-//! another in its lane. An attempt is known only in memory, unless its port is at-most-once, so it
+//! another in its ordered queue. An attempt is known only in memory, unless its port is at-most-once, so it
 //! costs no commit and a new leader makes it again.
 
 pub(crate) mod answers;
-mod delivery;
-mod dispatch;
 pub(crate) mod doubt;
-pub(crate) mod lanes;
-mod response;
-mod settle;
-mod staged;
+pub(crate) mod give_up;
+pub(crate) mod ordered_queues;
 
-pub use self::delivery::{Delivery, DeliveryId, Failure, Outcome, Setback};
-pub(crate) use self::dispatch::{Dispatcher, dispatch};
-pub(crate) use self::settle::settle;
-pub(crate) use self::staged::mark_staged;
-use super::{Parcel, copies};
-use crate::records::signal::{Enqueue, Kind};
-use crate::records::{
-    Awaiter, CopyRef, MessageCopy, Queued, Suspended, message_copy::Place, suspended::Resume,
-};
+use self::give_up::{give_up, in_doubt};
+use super::{copies, suspension};
+use crate::model::records::message_copy::Place;
+use crate::model::records::signal::{Enqueue, Kind};
+use crate::model::records::suspended::Resume;
+use crate::model::records::{Awaiter, CopyRef, MessageCopy, Queued, Suspended};
+use crate::model::{QueueId, RoutedMessage};
 use crate::state::{Row, State, Table, Timer};
-use crate::{PortId, Rejection, exchange};
-
-/// A port has one for its transport, and one for its backup.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct QueueId {
-    port: PortId,
-    is_backup: bool,
-}
+use crate::{Effect, Failure, PortId, Rejection, exchange};
 
 impl QueueId {
-    fn of(copy: &MessageCopy, queued: &Queued) -> Self {
-        Self {
-            port: PortId::new(copy.owner.as_str(), queued.port.as_str()),
-            is_backup: queued.is_on_backup,
-        }
-    }
-
-    fn row(&self) -> Row {
+    pub(crate) fn row(&self) -> Row {
         Row::new(Table::Queue).port(&self.port).bytes(&[self.is_backup.into()])
     }
 }
 
-pub(crate) fn enqueue(state: &mut State, parcel: &Parcel, port: &PortId) {
-    let copy = CopyRef { message: parcel.message.id().into(), copy: state.new_id() };
-    enqueue_as(state, parcel, port, copy, None);
+pub(crate) fn enqueue(state: &mut State, routed: &RoutedMessage, port: &PortId) {
+    let copy = CopyRef { message: routed.message.id().into(), copy: state.new_id() };
+    enqueue_as(state, routed, port, copy, None);
 }
 
 /// The same, of a copy that is suspended as soon as it has its place in the port's order.
-pub(super) fn enqueue_suspended(state: &mut State, parcel: &Parcel, port: &PortId, how: Suspended) {
-    let copy = CopyRef { message: parcel.message.id().into(), copy: state.new_id() };
-    enqueue_at_home(state, parcel, port, copy, None, Some(how));
+pub(super) fn enqueue_suspended(
+    state: &mut State,
+    routed: &RoutedMessage,
+    port: &PortId,
+    how: Suspended,
+) {
+    let copy = CopyRef { message: routed.message.id().into(), copy: state.new_id() };
+    enqueue_at_home(state, routed, port, copy, None, Some(how));
 }
 
 /// Like [`enqueue`], under an id that the caller has chosen, and perhaps for an instance to wait for.
 pub(crate) fn enqueue_as(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     port: &PortId,
     id: CopyRef,
     awaiter: Option<Awaiter>,
 ) {
-    enqueue_at_home(state, parcel, port, id, awaiter, None);
+    enqueue_at_home(state, routed, port, id, awaiter, None);
 }
 
 fn enqueue_at_home(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     port: &PortId,
     id: CopyRef,
     awaiter: Option<Awaiter>,
@@ -77,24 +62,25 @@ fn enqueue_at_home(
 ) {
     let home = || {
         let (version, definition) = state.catalog.send_port(port).ok()?;
-        let lane = lanes::of(state, &version.application, definition, &parcel.message).ok()??;
-        Some((state.elsewhere(lane)?, version.number))
+        let ordered_queue =
+            ordered_queues::of(state, &version.application, definition, &routed.message).ok()??;
+        Some((state.remote_home(ordered_queue)?, version.number))
     };
     let Some((home, version)) = (state.share.partitions > 1).then(home).flatten() else {
-        return enqueue_here(state, parcel, port, id, awaiter, suspended);
+        return enqueue_here(state, routed, port, id, awaiter, suspended);
     };
     if awaiter.is_some() {
         answers::expect_from(state, &id, home);
     }
     let (application, port) = (port.application.to_string(), port.port.to_string());
     let enqueue = Enqueue { application, port, version, copy: id, awaiter, suspended };
-    exchange::send(state, home, Kind::Enqueue(enqueue), Some(parcel));
+    exchange::send(state, home, Kind::Enqueue(enqueue), Some(routed));
 }
 
-/// The port is not ordered, or this is the lane's home.
+/// The port is not ordered, or this is the ordered queue's home.
 pub(crate) fn enqueue_here(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     port: &PortId,
     id: CopyRef,
     awaiter: Option<Awaiter>,
@@ -107,32 +93,32 @@ pub(crate) fn enqueue_here(
     {
         let why = "the attempt that an operator terminated has yet to end; resume once it has";
         let failure = Failure::permanent(why).record(port);
-        return answers::leave(state, id, &awaiter, Some(&parcel.message), Some(failure));
+        return answers::leave(state, id, &awaiter, Some(&routed.message), Some(failure));
     }
     let mut queued = Queued { port: port.port.to_string(), awaiter, ..Queued::default() };
-    let refusal = take_place(state, parcel, port, &id, &mut queued).err();
+    let refusal = take_place(state, routed, port, &id, &mut queued).err();
     let copy = copies::create(
         state,
         id.copy,
-        parcel,
+        routed,
         &port.application,
         Place::Queued(queued.clone()),
         state.now,
     );
     match (suspended, refusal) {
         (Some(how), _) => {
-            step_out(state, &copy, &mut queued);
+            dequeue(state, &copy, &mut queued);
             let how = Suspended { resume: Some(Resume::SendPort(queued)), ..how };
-            super::suspension::suspend_copy_as(state, copy, how);
+            suspension::suspend_copy_as(state, copy, how);
         }
-        (None, Some(why)) => settle::give_up(state, copy, queued, &Failure::permanent(why)),
+        (None, Some(why)) => give_up(state, copy, queued, &Failure::permanent(why)),
         (None, None) if doubt::is_due(state, &copy, &queued) => doubt::raise(state, copy, queued),
-        (None, None) => copies::keep_at_hand(state, copy),
+        (None, None) => copies::cache(state, copy),
     }
 }
 
-/// Queues a suspended delivery again, with a fresh count of retries. It has kept its lane.
-pub(super) fn requeue(state: &mut State, copy: MessageCopy, queued: Queued) {
+/// Queues a suspended delivery again, with a fresh count of retries. It has kept its ordered queue.
+pub(crate) fn requeue(state: &mut State, copy: MessageCopy, queued: Queued) {
     // A staged file is where the transport that staged it will look.
     let is_on_backup = queued.is_on_backup && queued.staged.is_some();
     queue_again(state, copy, Queued { failures: 0, is_on_backup, is_attempted: false, ..queued });
@@ -145,30 +131,35 @@ pub(crate) fn retry(state: &mut State, copy: &CopyRef) {
     }
 }
 
-fn queue_again(state: &mut State, copy: MessageCopy, mut queued: Queued) {
-    let (parcel, port) = (copy.parcel(state), QueueId::of(&copy, &queued).port);
-    match take_place(state, &parcel, &port, &copy.reference(), &mut queued) {
+pub(crate) fn queue_again(state: &mut State, copy: MessageCopy, mut queued: Queued) {
+    let (routed, port) = (copy.to_routed(state), QueueId::of(&copy, &queued).port);
+    match take_place(state, &routed, &port, &copy.reference(), &mut queued) {
         Ok(()) => copies::relocate(state, copy, Place::Queued(queued)),
-        Err(why) => settle::give_up(state, copy, queued, &Failure::permanent(why)),
+        Err(why) => give_up(state, copy, queued, &Failure::permanent(why)),
     }
 }
 
-/// Puts a copy in its lane if it needs one, and in its queue unless another is ahead of it there.
+/// Puts a copy in its ordered queue if it needs one, and in its queue unless another is ahead of it there.
 fn take_place(
     state: &mut State,
-    parcel: &Parcel,
+    routed: &RoutedMessage,
     port: &PortId,
     copy: &CopyRef,
     queued: &mut Queued,
 ) -> Result<(), String> {
     let catalog = state.catalog.clone();
     let (version, definition) = catalog.send_port(port).map_err(|gone| gone.to_string())?;
-    if queued.lane.is_none() {
-        let lane = lanes::of(state, &version.application, definition, &parcel.message)?;
-        queued.lane = lane.map(|lane| lanes::join(state, lane, copy));
+    if queued.ordered_queue.is_none() {
+        let ordered_queue =
+            ordered_queues::of(state, &version.application, definition, &routed.message)?;
+        queued.ordered_queue =
+            ordered_queue.map(|ordered_queue| ordered_queues::join(state, ordered_queue, copy));
     }
     queued.is_on_backup &= definition.backup.is_some();
-    if queued.lane.is_none_or(|lane| lanes::is_first(state, &lane)) {
+    if queued
+        .ordered_queue
+        .is_none_or(|ordered_queue| ordered_queues::is_first(state, &ordered_queue))
+    {
         let (queue, position) =
             (QueueId { port: port.clone(), is_backup: queued.is_on_backup }, state.new_id());
         state.rows.create(queue.row().id(position), copy);
@@ -178,29 +169,30 @@ fn take_place(
     Ok(())
 }
 
-/// Takes a copy out of its queue, or cancels its retry. It keeps its place in its lane.
-fn step_out(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
+/// Takes a copy out of its queue, or cancels its retry. It keeps its place in its ordered queue.
+pub(crate) fn dequeue(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
     if let Some(position) = queued.position.take() {
         state.rows.delete(QueueId::of(copy, queued).row().id(position));
     }
     state.move_timer(&Timer::Retry(copy.reference()), &mut queued.retry_at, None);
 }
 
-/// Removes a delivery for good, and lets the next in its lane go.
-fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
-    step_out(state, copy, queued);
-    staged::abandon(state, queued);
+/// Removes a delivery for good, and lets the next in its ordered queue go.
+pub(crate) fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
+    dequeue(state, copy, queued);
+    abandon(state, queued);
     copies::remove(state, copy);
-    let next = queued.lane.and_then(|lane| lanes::leave(state, &lane));
+    let next =
+        queued.ordered_queue.and_then(|ordered_queue| ordered_queues::leave(state, &ordered_queue));
     if let Some((copy, queued)) = next.and_then(|next| get_queued(state, &next)) {
         queue_again(state, copy, queued);
     }
 }
 
-/// Makes no further attempt. One that is in flight keeps its lane until it ends.
+/// Makes no further attempt. One that is in flight keeps its ordered queue until it ends.
 fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
     if state.dispatcher.is_in_flight(&QueueId::of(copy, &queued), copy.id) {
-        staged::abandon(state, &mut queued);
+        abandon(state, &mut queued);
         copies::relocate(
             state,
             copy.clone(),
@@ -212,19 +204,19 @@ fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
 }
 
 /// An operator gives up on a delivery, queued or suspended.
-pub(super) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
+pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
     cancel(state, copy, queued.clone());
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
         let mut failure = Failure::permanent("an operator terminated the message");
         if queued.staged.is_some() || queued.is_attempted {
-            failure = settle::in_doubt(failure);
+            failure = in_doubt(failure);
         }
         answers::fail(state, copy, &awaiter, failure.record(&QueueId::of(copy, &queued).port));
     }
 }
 
 /// An operator holds a delivery back.
-pub(super) fn suspend(
+pub(crate) fn suspend(
     state: &mut State,
     copy: MessageCopy,
     mut queued: Queued,
@@ -240,13 +232,20 @@ pub(super) fn suspend(
     if queued.is_withdrawn {
         return Ok(());
     }
-    step_out(state, &copy, &mut queued);
-    super::suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));
+    dequeue(state, &copy, &mut queued);
+    suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));
     Ok(())
 }
 
-fn get_queued(state: &mut State, copy: &CopyRef) -> Option<(MessageCopy, Queued)> {
+pub(crate) fn get_queued(state: &mut State, copy: &CopyRef) -> Option<(MessageCopy, Queued)> {
     let copy = copies::take(state, copy)?;
     let Some(Place::Queued(queued)) = copy.place.clone() else { return None };
     Some((copy, queued))
+}
+
+/// Has the work file of a delivery that is no longer wanted removed.
+pub(super) fn abandon(state: &mut State, queued: &mut Queued) {
+    if let Some(place) = queued.staged.take() {
+        state.emit(Effect::Unstage(place));
+    }
 }

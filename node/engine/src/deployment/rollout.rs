@@ -1,0 +1,138 @@
+//! A version's life in each partition: prepared, activated, drained.
+//!
+//! Invariant: a version is activated nowhere until every partition has prepared it, and is dropped
+//! nowhere until every partition has drained it. So wherever a message is published, the
+//! subscriptions of all instances are there.
+
+use std::sync::Arc;
+
+use fermata_language::Application;
+
+use super::install;
+use crate::model::content::names_arrival_time;
+use crate::model::records::{signal::Kind, signal::PortSwitch, signal::Rollout};
+use crate::model::{records, time};
+use crate::state::versions::{application_row, record, version_row};
+use crate::state::{Row, State, Table};
+use crate::{Fence, PortId, Version, exchange};
+
+fn save(state: &mut State, stored: &records::Application, compiled: Option<Version>) {
+    state.rows.put(application_row(&stored.name), stored);
+    install(state, compiled.map(Arc::new));
+}
+
+/// It waits for the signals that the open transaction has sent.
+pub(crate) fn prepare(state: &mut State, next: Rollout, application: Option<Application>) {
+    let Rollout { application: name, version: number, source } = next;
+    let (stored, source) = (record(state, &name), source.unwrap_or_default());
+    if stored.is_deployed && stored.newest >= number {
+        return;
+    }
+    state.rows.put(version_row(&name, number), &source);
+    let deployed_at = time::timestamp(source.deployed_at);
+    let reads_arrival_time = names_arrival_time(&source.files);
+    let overridden = source.settings.into_keys().collect();
+    let compiled = application.map(|application| Version {
+        number,
+        deployed_at,
+        application,
+        overridden,
+        reads_arrival_time,
+    });
+    let awaited = state.sent_signals.clone();
+    save(state, &records::Application { upcoming: Some(number), awaited, ..stored }, compiled);
+}
+
+/// In the first partition: activates the versions that every other has confirmed.
+pub(crate) fn activate_prepared(state: &mut State) {
+    let catalog = state.catalog.clone();
+    for (name, version) in
+        catalog.upcoming.iter().filter(|_| state.share.partition == 0).collect::<Vec<_>>()
+    {
+        if Fence::of(state, &record(state, name).awaited).is_empty() {
+            let (application, version) = (name.to_string(), version.number);
+            activate(state, &application, version);
+            let signal = Kind::Activate(Rollout { application, version, source: None });
+            exchange::broadcast(state, &signal);
+        }
+    }
+}
+
+/// Some partition has activated this version, so all may.
+pub(crate) fn activate(state: &mut State, name: &str, number: u32) {
+    if state.catalog.upcoming(name).is_some_and(|upcoming| upcoming.number == number) {
+        let mut stored = superseded(record(state, name));
+        (stored.newest, stored.upcoming, stored.is_deployed) = (number, None, true);
+        stored.awaited.clear();
+        save(state, &stored, None);
+    }
+}
+
+pub(crate) fn undeploy(state: &mut State, name: &str) {
+    for port in state.catalog.clone().stopped.iter().filter(|port| &*port.application == name) {
+        state.rows.delete(Row::new(Table::StoppedPort).port(port));
+    }
+    save(state, &superseded(record(state, name)), None);
+}
+
+fn superseded(mut stored: records::Application) -> records::Application {
+    if std::mem::take(&mut stored.is_deployed) {
+        stored.draining.entry(stored.newest).or_default();
+    }
+    stored
+}
+
+pub(crate) fn switch_port(state: &mut State, switch: &PortSwitch) {
+    let port = PortId::new(switch.application.as_str(), switch.port.as_str());
+    if state.catalog.is_stopped(&port) != switch.is_stopped {
+        state.rows.mark(Row::new(Table::StoppedPort).port(&port), switch.is_stopped);
+        install(state, None);
+    }
+}
+
+/// Tells every partition of the old versions whose last instance here has ended.
+pub(crate) fn report_drained(state: &mut State) {
+    let (catalog, own) = (state.catalog.clone(), state.share.partition);
+    for (name, all) in catalog.versions.iter().filter(|(_, all)| all.len() > 1) {
+        let live = state.counters.live_versions(name);
+        for old in all[..all.len() - 1].iter().filter(|it| !live.contains(&it.number)) {
+            let (stored, version) = (record(state, name), old.number);
+            if stored.draining.get(&version).is_some_and(|it| !it.ids.contains(&own)) {
+                drained(state, name, version, own);
+                let signal = Rollout { application: stored.name, version, source: None };
+                exchange::broadcast(state, &Kind::Drained(signal));
+            }
+        }
+    }
+}
+
+pub(crate) fn drained(state: &mut State, name: &str, version: u32, partition: u32) {
+    let mut stored = record(state, name);
+    let done = &mut stored.draining.entry(version).or_default().ids;
+    done.retain(|id| *id != partition);
+    done.push(partition);
+    if done.len() < state.share.partitions as usize {
+        return state.rows.put(application_row(name), &stored);
+    }
+    stored.draining.remove(&version);
+    save(state, &stored, None);
+}
+
+/// In the first partition, when an epoch begins: the others may have lost what they were told.
+pub(crate) fn resend(state: &mut State) {
+    let catalog = state.catalog.clone();
+    for version in catalog.applications() {
+        let (application, version) = (version.application.name.to_string(), version.number);
+        let source = state.rows.get(&version_row(&application, version));
+        let rollout = Rollout { application, version, source };
+        exchange::broadcast(state, &Kind::Prepare(rollout.clone()));
+        exchange::broadcast(state, &Kind::Activate(Rollout { source: None, ..rollout }));
+    }
+    for PortId { application, port } in &catalog.stopped {
+        let (application, port) = (application.to_string(), port.to_string());
+        exchange::broadcast(
+            state,
+            &Kind::Switch(PortSwitch { application, port, is_stopped: true }),
+        );
+    }
+}

@@ -1,0 +1,91 @@
+//! The commands and queries that a deployment needs, apart from deploying itself.
+
+use fermata_language::Application;
+use prost::Message as _;
+
+use crate::deployment::hold::{begin, end_everywhere};
+use crate::deployment::stranding::{Uses, check};
+use crate::model::records::{self, signal::Kind, signal::Rollout};
+use crate::state::Use;
+use crate::state::versions::{application_row, find, record, version_row};
+use crate::{Engine, Inheritance, Rejection, UnusedOverrides, WorkInHand, exchange};
+
+impl Engine {
+    pub fn is_held(&self) -> bool {
+        self.state.catalog.is_held
+    }
+
+    /// In the first partition. The others are held once [`Self::fence`] is passed.
+    pub fn hold(&mut self, application: &str) {
+        let signal = Rollout { application: application.into(), ..Rollout::default() };
+        exchange::broadcast(&mut self.state, &Kind::Hold(signal));
+        begin(&mut self.state, application);
+        self.state.commit();
+    }
+
+    /// In the first partition. A version that has not been activated by now is withdrawn, since the
+    /// check for it no longer stands.
+    pub fn end_hold(&mut self) {
+        if self.is_held() {
+            end_everywhere(&mut self.state);
+            self.state.commit();
+        }
+    }
+}
+
+impl Engine {
+    pub fn work_in_hand(&self, application: &str) -> WorkInHand {
+        let uses = self.state.counters.uses(application).map(|(of, count)| of.write(count));
+        let counters = records::Counters { uses: uses.collect(), ..records::Counters::default() };
+        let signals = self.fence().is_empty().then(|| exchange::sent_marker(&self.state));
+        WorkInHand { uses: counters.encode_to_vec().into(), signals }
+    }
+
+    /// Whether any work at all could be stranded by `next`, or with `None` by an undeployment.
+    pub fn could_strand(&self, application: &str, next: Option<&Application>) -> bool {
+        let mut versions = self.state.catalog.versions(application).iter();
+        versions.any(|it| next.is_none_or(|next| it.application.is_broken_by(next)))
+    }
+
+    /// Refuses such a change if it would strand the work of these partitions.
+    pub fn check_change(
+        &self,
+        application: &str,
+        next: Option<&Application>,
+        partitions: &[WorkInHand],
+    ) -> Result<(), Rejection> {
+        let mut uses = Uses::new();
+        for work in partitions {
+            let counters = records::Counters::decode(work.uses.clone())
+                .map_err(|error| Rejection::Internal(error.to_string()))?;
+            for (of, count) in counters.uses.into_iter().map(Use::read) {
+                *uses.entry(of).or_default() += count;
+            }
+        }
+        check(&self.state, application, next, uses)
+    }
+}
+
+impl Engine {
+    /// In the first partition. It outlasts an undeployment.
+    pub fn inheritance(&self, application: &str) -> Inheritance {
+        let stored = record(&self.state, application);
+        let number = stored.upcoming.unwrap_or(stored.newest);
+        let mut overrides = stored.inherited_overrides;
+        let version = self.state.rows.get::<records::Version>(&version_row(application, number));
+        overrides.extend(version.into_iter().flat_map(|it| it.settings));
+        let latest = find(&self.state, application, stored.newest).ok();
+        let settings = latest.iter().flat_map(|it| it.application.settings.iter());
+        Inheritance { overrides, settings: settings.map(|(name, _)| name.clone()).collect() }
+    }
+
+    /// In the first partition, after a deployment.
+    pub fn keep_unused_overrides(&mut self, application: &str, unused: UnusedOverrides) {
+        let mut stored = record(&self.state, application);
+        if stored.inherited_overrides != unused.inherited {
+            stored.inherited_overrides = unused.inherited;
+            self.state.rows.put(application_row(application), &stored);
+            self.state.commit();
+        }
+    }
+}

@@ -1,0 +1,338 @@
+//! The commands that a partition takes, and the work that it does by itself.
+
+mod audit;
+mod deployments;
+mod holders;
+mod inbox;
+mod ports;
+mod recovery;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fermata_language::{Application, Body, Fault, MessageId, Source};
+use jiff::Timestamp;
+
+pub use self::audit::Subject;
+use crate::deployment::{changes, hold, restore, rollout};
+use crate::instance::{Actors, Record, status};
+use crate::message_box::{copies, mailbox, outbound};
+use crate::model::records::Status;
+use crate::model::rejection::contain;
+use crate::model::{Id, records, time};
+use crate::operator::{instances, messages};
+use crate::ports::{batches, dispatch, files, intake, refused, schedules, settle, staged};
+use crate::state::{Cursors, Row, State, Table, Timer, salts};
+use crate::turn::lifecycle;
+use crate::{
+    Catalog, CauseId, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId, Limits,
+    Outcome, PortId, Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share,
+    Store, deployment, exchange, steps,
+};
+
+pub struct Engine {
+    pub(crate) state: State,
+    actors: Actors,
+}
+
+impl Engine {
+    /// Carries on from the rows in `store`. Ids and `uuid()` draw on `seed`.
+    pub fn open(store: Arc<dyn Store>, limits: Limits, share: Share, seed: [u8; 32]) -> Self {
+        let actors = Actors::new(&limits);
+        let mut state = State::open(store, limits, share, seed);
+        salts::open(&mut state);
+        deployment::install(&mut state, None);
+        batches::recover(&mut state);
+        let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
+        if share.partition == 0 && clock.is_some_and(|clock| clock.epoch < share.era) {
+            hold::end_everywhere(&mut state);
+            rollout::resend(&mut state);
+        }
+        state.commit();
+        let mut engine = Self { state, actors };
+        // The deployment that began it has ended with its leader.
+        if share.partition == 0 {
+            engine.end_hold();
+        }
+        engine
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.state.catalog
+    }
+
+    pub fn now(&self) -> Timestamp {
+        time::timestamp(self.state.now)
+    }
+
+    /// Moves engine time forward. It never goes back.
+    pub fn advance(&mut self, now: Timestamp) {
+        self.state.now = self.state.now.max(now.as_millisecond());
+    }
+
+    /// In the first partition: makes `application`, compiled from `source`, the newest version, as
+    /// soon as [`Self::fence`] is passed. Returns false if it was.
+    pub fn deploy(&mut self, source: Source, application: Application) -> Result<bool, Rejection> {
+        self.transact(|state, _| changes::deploy(state, source, application))
+    }
+
+    /// In the first partition.
+    pub fn undeploy(&mut self, application: &str) -> Result<(), Rejection> {
+        self.transact(|state, _| changes::undeploy(state, application))
+    }
+
+    /// In the first partition. A stopped receive port takes nothing, and a stopped send port keeps
+    /// queueing.
+    pub fn set_port_stopped(&mut self, port: &PortId, is_stopped: bool) -> Result<(), Rejection> {
+        self.transact(|state, _| changes::set_port_stopped(state, port, is_stopped))
+    }
+
+    /// All that this partition has told the others so far.
+    pub fn fence(&self) -> Fence {
+        exchange::fence(&self.state)
+    }
+
+    /// Ends the [`Effect::Ship`] to a partition, with what [`Self::receive`] has returned there.
+    pub fn confirm(&mut self, partition: u32, cursor: u64) -> Result<(), Rejection> {
+        self.transact(|state, _| {
+            exchange::confirm(state, partition, cursor);
+            rollout::activate_prepared(state);
+            Ok(())
+        })
+    }
+
+    /// Refuses the new messages that need a partition, until its next confirmation.
+    pub fn cut_off(&mut self, partition: u32) {
+        self.state.shipping.cut_off.insert(partition);
+    }
+
+    /// How many of a port's deliveries its workers can have in hand at once. It starts at none.
+    pub fn set_worker_room(&mut self, port: &PortId, room: usize) {
+        self.state.dispatcher.set_worker_room(port, room);
+    }
+
+    /// Starts no more attempts to deliver, so that those in flight can end before the leader
+    /// changes. Returns how many those are.
+    pub fn drain(&mut self) -> usize {
+        self.state.dispatcher.is_draining = true;
+        self.state.dispatcher.attempts()
+    }
+
+    pub fn publish(&mut self, publication: Publication) -> Result<Published, Rejection> {
+        self.transact(|state, _| intake::publish(state, publication))
+    }
+
+    /// From now on, only this watcher may publish the claims in its folder.
+    pub fn appoint(&mut self, watcher: &FileWatcher) {
+        files::appoint(&mut self.state, watcher);
+        self.state.commit();
+    }
+
+    /// Publishes the files of a claim, unless that has been done. None has a later id than it
+    /// returns.
+    pub fn take_files(&mut self, claim: FileClaim) -> Result<MessageId, Rejection> {
+        self.transact(|state, _| files::take_files(state, claim))?;
+        Ok(self.state.ids.last().message())
+    }
+
+    /// Whether any batch of a port that came no later than `last` still has items to publish.
+    pub fn is_splitting(&self, port: &PortId, last: MessageId) -> bool {
+        batches::is_splitting(&self.state, port, last)
+    }
+
+    /// Ends what an [`Effect::Transform`] began.
+    pub fn transformed(&mut self, instance: InstanceId, result: Result<Body, Fault>) {
+        self.state.transforms.finish(instance, result);
+        self.state.ready.unpark(instance);
+    }
+
+    /// Records where an attempt has prepared its delivery, if anywhere. `NotFound` if the delivery
+    /// has been withdrawn.
+    pub fn mark_staged(
+        &mut self,
+        delivery: &DeliveryId,
+        place: Option<String>,
+    ) -> Result<(), Rejection> {
+        self.transact(|state, _| staged::mark_staged(state, delivery, place))
+    }
+
+    /// What was last recorded for the delivery with this [token](DeliveryId::token), if it exists.
+    pub fn staged(&self, token: &str) -> Option<String> {
+        let (message, copy) = token.split_once('-')?;
+        let copy = records::CopyRef { message: Id::parse(message)?, copy: Id::parse(copy)? };
+        copies::get(&self.state, &copy)?.delivery()?.staged.clone()
+    }
+
+    /// Ends the attempt that an [`Effect::Deliver`] began.
+    pub fn settle(&mut self, delivery: &DeliveryId, outcome: Outcome) -> Result<(), Rejection> {
+        self.transact(|state, _| settle::settle(state, delivery, outcome))
+    }
+
+    /// Routes or delivers a suspended message again, with another `body` if one is given. With a
+    /// `cause`, only its copies that are suspended for that.
+    pub fn resume_message(
+        &mut self,
+        id: MessageId,
+        body: Option<&Bytes>,
+        cause: Option<CauseId>,
+    ) -> Result<Resumed, Rejection> {
+        self.transact(|state, _| messages::resume(state, id, body, cause))
+    }
+
+    /// Ends the resumption of what a port had refused. Returns why, if it is suspended again.
+    pub fn readmit(&mut self, reread: Reread) -> Result<Option<String>, Rejection> {
+        self.transact(|state, _| refused::readmit(state, reread))
+    }
+
+    pub fn suspend_message(&mut self, id: MessageId) -> Result<(), Rejection> {
+        self.transact(|state, _| messages::suspend_by_operator(state, id))
+    }
+
+    pub fn terminate_message(
+        &mut self,
+        id: MessageId,
+        cause: Option<CauseId>,
+    ) -> Result<(), Rejection> {
+        self.transact(|state, _| messages::terminate(state, id, cause))
+    }
+
+    /// Gives it its first turn too.
+    pub fn resume_instance(
+        &mut self,
+        id: InstanceId,
+        repair: &Repair,
+    ) -> Result<Repaired, Rejection> {
+        let repaired = self.transact(|state, _| instances::resume(state, id, repair))?;
+        self.give_turn(id);
+        let again = contain(|| Record::get(&self.state, id)).ok();
+        let again = again.filter(|it| it.status() == Status::Suspended);
+        Ok(Repaired { reason: again.map(|it| it.reason.clone()), ..repaired })
+    }
+
+    pub fn suspend_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
+        self.transact(|state, actors| instances::suspend(state, actors, id))
+    }
+
+    /// With `compensate`, it first undoes its completed scopes, which may take a while.
+    pub fn terminate_instance(
+        &mut self,
+        id: InstanceId,
+        compensate: bool,
+    ) -> Result<(), Rejection> {
+        self.transact(|state, actors| instances::terminate(state, actors, id, compensate))
+    }
+
+    /// Fires a timer that is due, publishes an item of a batch, and gives an instance a turn.
+    /// Returns false if there was none of them.
+    ///
+    /// One timer or item for one turn means that a burst of them neither fills memory with ready
+    /// instances nor keeps new messages waiting behind them.
+    pub fn work(&mut self) -> bool {
+        let fired = self.sweep() | self.fire_timer() | self.split_item();
+        let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
+        self.give_turn(id);
+        true
+    }
+
+    /// When [`Self::work`] may next have something to do, if no command comes first.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        let is_idle = self.state.ready.is_empty()
+            && self.state.batches.is_empty()
+            && !self.state.rewind.needs_sweep();
+        (!is_idle).then_some(self.state.now).or(self.state.timers.next_due()).map(time::timestamp)
+    }
+
+    /// `None` while an instance is running or delayed, or a delivery or a signal is pending.
+    /// Otherwise a number that is the same only if nothing has happened in between.
+    pub fn rest(&self) -> Option<u64> {
+        let state = &self.state;
+        let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
+        let is_idle = state.ready.is_empty()
+            && state.batches.is_empty()
+            && !state.rewind.needs_sweep()
+            && busy.iter().all(|it| state.counters.total(*it) == 0);
+        (is_idle && self.fence().is_empty())
+            .then(|| exchange::sent_marker(state).wrapping_add(state.ids.last().bits() as u64))
+    }
+
+    /// Ends the batch. The effects must wait until all that has been written has committed.
+    pub fn seal(&mut self) -> Vec<Effect> {
+        rollout::report_drained(&mut self.state);
+        restore::update_pauses(&mut self.state);
+        dispatch::dispatch(&mut self.state);
+        exchange::ship(&mut self.state);
+        self.state.seal()
+    }
+
+    /// Drops what is only cached.
+    pub(crate) fn drop_caches(&mut self) {
+        self.actors = Actors::new(&self.state.limits);
+        self.state.copy_cache.clear();
+        self.state.cursors = Cursors::default();
+    }
+
+    fn give_turn(&mut self, id: InstanceId) {
+        if let Err(error) =
+            self.transact(|state, actors| lifecycle::take_turn(state, actors, id, steps::run_inner))
+        {
+            // They may have passed messages that are now back in their mailboxes.
+            self.state.cursors = Cursors::default();
+            // If even this fails, the instance stays as it was stored, where an operator sees it.
+            let _ = self.transact(|state, _| status::suspend_as_stored(state, id, &error));
+        }
+        self.state.transforms.discard(id);
+        if self.state.transforms.is_running(id) {
+            self.state.ready.park(id, &mut self.state.rows);
+        }
+    }
+
+    fn split_item(&mut self) -> bool {
+        let Some(port) = batches::next_port(&mut self.state) else { return false };
+        if let Err(cause) = self.transact(|state, _| batches::advance(state, &port)) {
+            let _ = self.transact(|state, _| {
+                batches::abandon(state, &port, &cause);
+                Ok(())
+            });
+        }
+        true
+    }
+
+    fn fire_timer(&mut self) -> bool {
+        let Some(timer) = self.state.pop_timer() else { return false };
+        // Only a bug can fail this, and its panic has been logged. The other timers must go on.
+        let _ = self.transact(|state, _| {
+            match timer {
+                Timer::Instance(id) => state.ready.wake(id),
+                Timer::Hold(key) => mailbox::end_hold(state, key),
+                Timer::Schedule(port) => schedules::fire(state, port),
+                Timer::Retry(copy) => outbound::retry(state, &copy),
+                Timer::Expiry(_, expiry) => {
+                    expiry
+                        .idempotency_records
+                        .into_iter()
+                        .for_each(|it| intake::purge_idempotency_record(state, it));
+                    expiry.instances.into_iter().for_each(|it| status::purge(state, it));
+                    for entry in expiry.audit {
+                        state.rows.delete(Row::new(Table::Audit).id(entry));
+                    }
+                    expiry.hops.iter().for_each(|hop| state.rows.delete(hop.row(Table::Hop)));
+                }
+            }
+            Ok(())
+        });
+        true
+    }
+
+    /// Runs a command or a turn whole or not at all, even if it panics.
+    pub(crate) fn transact<T>(
+        &mut self,
+        run: impl FnOnce(&mut State, &mut Actors) -> Result<T, Rejection>,
+    ) -> Result<T, Rejection> {
+        let result = contain(|| run(&mut self.state, &mut self.actors));
+        match result {
+            Ok(_) => self.state.commit(),
+            Err(_) => self.state.rollback(),
+        }
+        result
+    }
+}

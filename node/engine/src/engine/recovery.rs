@@ -1,0 +1,78 @@
+//! Goes once through the copies that were stored at a rewind, and puts in doubt those that an
+//! at-most-once port may have sent. It takes turns with other work, and a new leader starts again.
+
+use jiff::Timestamp;
+
+use crate::Engine;
+use crate::deployment::restore;
+use crate::message_box::outbound::doubt;
+use crate::model::records::{Clock, CopyRef};
+use crate::state::rewind::save;
+use crate::state::{Row, Table, rewind, salts};
+
+const COPIES_PER_TURN: usize = 64;
+
+/// More than any partition can give to its ordered ports.
+const SEQUENCES_PER_MILLISECOND: u64 = 1_000;
+
+impl Engine {
+    /// Returns false if there was nothing to sweep.
+    pub(crate) fn sweep(&mut self) -> bool {
+        let state = &mut self.state;
+        if !state.rewind.needs_sweep() {
+            return false;
+        }
+        let catalog = state.catalog.clone();
+        let mut ports = catalog.applications().flat_map(|it| it.application.send_ports.values());
+        let limit = if ports.any(doubt::applies_to) { COPIES_PER_TURN } else { 0 };
+        let page = state.rows.scan(&Row::new(Table::Copy), &state.rewind.cursor, limit);
+        let Some((last, _)) = page.last() else {
+            state.rewind.stored.needs_sweep = false;
+            rewind::save(state);
+            state.commit();
+            state.dispatcher.check_all(&catalog);
+            return true;
+        };
+        state.rewind.cursor = Row::from(last).bytes(&[0]);
+        for (key, _) in page {
+            // Only a bug can fail this, and the port looks again before it sends.
+            let _ = self.transact(|state, _| {
+                doubt::review(state, &CopyRef::from_tail(&key));
+                Ok(())
+            });
+        }
+        true
+    }
+}
+
+impl Engine {
+    /// Notices if the rows are from an earlier epoch than the engine's share. It comes right after
+    /// [`Self::open`]. `restored_epoch` is the epoch that a restore has begun, or 0.
+    pub fn take_over(&mut self, now: Timestamp, restored_epoch: u32) {
+        self.advance(now);
+        let state = &mut self.state;
+        let clock: Clock = state.rows.get(&Row::new(Table::Clock)).unwrap_or_default();
+        let stored = &mut state.rewind.stored;
+        let is_restored = stored.restored_epoch < restored_epoch;
+        if !is_restored && clock.epoch >= state.share.era {
+            return;
+        }
+        (stored.epoch, stored.needs_sweep) = (state.share.era, true);
+        (stored.lost_from, stored.lost_until) = (clock.now, state.now);
+        // Partners have seen numbers that the rows know nothing of. This stays below 2^53.
+        let unseen = state.now.unsigned_abs() * SEQUENCES_PER_MILLISECOND;
+        state.last_sequence = state.last_sequence.max(unseen);
+        if is_restored {
+            stored.restored_epoch = restored_epoch;
+            restore::begin(state);
+        }
+        save(state);
+        state.commit();
+    }
+
+    /// A backup is about to be cut.
+    pub fn prepare_backup(&mut self) {
+        salts::prepare_backup(&mut self.state);
+        self.state.commit();
+    }
+}

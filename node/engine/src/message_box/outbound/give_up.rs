@@ -1,0 +1,54 @@
+//! Deliveries that have failed for good.
+
+use super::{answers, dequeue, remove};
+use crate::message_box::{failures, suspension, trail};
+use crate::model::QueueId;
+use crate::model::records::{MessageCopy, Queued, hop::Kind, suspended::Resume};
+use crate::state::State;
+use crate::{Failure, callers};
+
+pub(crate) fn in_doubt(mut failure: Failure) -> Failure {
+    if failure.code != "DeliveryInDoubt" {
+        failure.reason += "; the message may have arrived, and is not sent again";
+    }
+    failure.with_code("DeliveryInDoubt")
+}
+
+/// A delivery has failed for good. An instance that waits for it gets a fault, its port may route a
+/// failed message, and with neither it is suspended. So is a file that may have appeared, since
+/// only its own port can find out.
+pub(crate) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, failure: &Failure) {
+    if queued.is_withdrawn {
+        return remove(state, &copy, &mut queued);
+    }
+    let (routed, port) = (copy.to_routed(state), QueueId::of(&copy, &queued).port);
+    let is_staged = queued.staged.is_some();
+    queued.was_in_doubt = is_staged.then_some(true);
+    let record = if is_staged { in_doubt(failure.clone()) } else { failure.clone() }.record(&port);
+    let reason = format!("{}: {}", record.r#type, record.message);
+    let code = record.r#type.clone();
+    let definition = state.catalog.send_port(&port);
+    let routes = definition.is_ok_and(|(_, it)| it.routes_failures) && !routed.message.is_failed();
+    if is_staged || (queued.awaiter.is_none() && !routes) {
+        dequeue(state, &copy, &mut queued);
+        return suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));
+    }
+    remove(state, &copy, &mut queued);
+    if let Some(awaiter) = &queued.awaiter {
+        answers::fail(state, &copy, awaiter, record);
+        trail::note(state, &routed, Kind::Failed, &copy.owner, || reason.clone());
+    }
+    if routes {
+        callers::fail_caller(state, &routed, "failed", &reason);
+        let message = &routed.message;
+        failures::route(
+            state,
+            &routed,
+            message.draft().clone(),
+            &copy.owner,
+            Some(port.port),
+            &reason,
+            &code,
+        );
+    }
+}

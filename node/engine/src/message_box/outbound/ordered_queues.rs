@@ -1,0 +1,54 @@
+//! Ordered delivery. A ordered queue holds the messages of one port, or of one key at it, in order.
+//!
+//! Invariant: only an ordered queue's first copy is ever in its port's queue. A copy stays in its ordered queue until
+//! it is removed, so a suspended one holds back its own ordered queue and no other.
+
+use fermata_language::{Application, Bindings, Message, Order, SendPort};
+
+use crate::model::Id;
+use crate::model::records::{CopyRef, OrderedEntry};
+use crate::state::{Row, State, Table};
+
+fn entries(ordered_queue: Id) -> Row {
+    Row::new(Table::OrderedQueue).id(ordered_queue)
+}
+
+/// `None` at a port that is not ordered.
+pub(super) fn of(
+    state: &State,
+    application: &Application,
+    port: &SendPort,
+    message: &Message,
+) -> Result<Option<Id>, String> {
+    let key = match &port.order {
+        Order::Unordered => return Ok(None),
+        Order::Total => "".into(),
+        Order::By(by) => (by
+            .evaluate(&Bindings(&application.message_variables(message)), &state.limits.language))
+        .and_then(|value| value.to_text())
+        .map_err(|error| format!("cannot find the message's place in the order: {error}"))?,
+    };
+    Ok(Some(Id::hash([&application.name, &port.name, key.trim()])))
+}
+
+pub(super) fn join(state: &mut State, id: Id, copy: &CopyRef) -> OrderedEntry {
+    state.last_sequence += 1;
+    let ordered_queue =
+        OrderedEntry { id, position: state.new_id(), sequence: state.last_sequence };
+    state.rows.create(entries(id).id(ordered_queue.position), copy);
+    ordered_queue
+}
+
+pub(crate) fn is_first(state: &State, ordered_queue: &OrderedEntry) -> bool {
+    let first = state.rows.first::<CopyRef>(&entries(ordered_queue.id), Id::default());
+    first.is_some_and(|(position, _)| position == ordered_queue.position)
+}
+
+/// Returns the copy that has become first by it, if any has.
+pub(super) fn leave(state: &mut State, ordered_queue: &OrderedEntry) -> Option<CopyRef> {
+    let was_first = is_first(state, ordered_queue);
+    state.rows.delete(entries(ordered_queue.id).id(ordered_queue.position));
+    was_first
+        .then(|| state.rows.first(&entries(ordered_queue.id), ordered_queue.position))?
+        .map(|(_, next)| next)
+}

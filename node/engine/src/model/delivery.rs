@@ -1,0 +1,223 @@
+//! One attempt to deliver, as a transport sees it, and what can come of it.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use fermata_language::{Carrier, Limits, Message, SendPort, SendTransport, Xslt};
+use jiff::{SignedDuration, Timestamp};
+
+use super::ids::Id;
+use super::records::{self, CopyRef, MessageCopy, Queued};
+use super::response::Response;
+use crate::{PortId, Trace, Version};
+
+/// What a fault keeps of a response's body, and what a reason quotes of it.
+pub(super) const BODY_BYTES_KEPT: usize = 64 << 10;
+const BODY_CHARS_QUOTED: usize = 200;
+
+/// One attempt to hand a message to a send port's transport.
+pub struct Delivery {
+    pub id: DeliveryId,
+    /// Before the port's map. It holds its body, so it can be read on any thread.
+    pub(crate) message: Message,
+    /// The version that defines the port.
+    pub version: Arc<Version>,
+    /// What an earlier attempt gave to [`Engine::mark_staged`](crate::Engine::mark_staged).
+    pub staged: Option<String>,
+    /// An operator has resumed it, knowing that what was staged may have arrived.
+    pub was_in_doubt: bool,
+    /// Counts from 1.
+    pub attempt: u32,
+    /// At an ordered port, a number that grows from each message of a key to the next.
+    pub sequence: Option<u64>,
+    /// What the other side is to continue.
+    pub trace: Option<Trace>,
+    /// When it may have been made before, if a restore or a recovery has lost track of that.
+    pub lost_time: Option<RangeInclusive<Timestamp>>,
+    pub(crate) key: Id,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DeliveryId {
+    pub(crate) queue: QueueId,
+    pub(crate) message: Id,
+    pub(crate) copy: Id,
+}
+
+impl DeliveryId {
+    pub fn port(&self) -> &PortId {
+        &self.queue.port
+    }
+
+    pub fn is_on_backup(&self) -> bool {
+        self.queue.is_backup
+    }
+
+    /// Text by which [`Engine::staged`](crate::Engine::staged) finds it.
+    pub fn token(&self) -> String {
+        format!("{}-{}", self.message.text(), self.copy.text())
+    }
+
+    pub(crate) fn reference(&self) -> CopyRef {
+        CopyRef { message: self.message, copy: self.copy }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// `detail` says where it went, for the log.
+    Delivered {
+        detail: String,
+        response: Option<Response>,
+    },
+    Failed(Failure),
+    /// Nobody was there to make the attempt, so it does not count.
+    Declined,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub reason: String,
+    pub setback: Setback,
+    /// The other side has asked for at least this long a pause.
+    pub retry_after: Option<SignedDuration>,
+    status: Option<u16>,
+    body: Option<String>,
+    pub(crate) code: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// Trying again would not help.
+    Permanent,
+    /// The message was not taken.
+    Passing,
+    /// The message may or may not have been taken.
+    Unknown,
+}
+
+impl Delivery {
+    pub fn port(&self) -> &SendPort {
+        &self.version.application.send_ports[&self.id.port().port]
+    }
+
+    pub fn carrier(&self) -> &Carrier {
+        self.port().carrier(self.id.is_on_backup())
+    }
+
+    /// The same across retries, crashes, `resume` and restores, and never used for another delivery.
+    pub fn idempotency_key(&self) -> String {
+        self.key.text()
+    }
+
+    /// In bytes, before the port's map.
+    pub fn size(&self) -> usize {
+        self.message.body().size()
+    }
+
+    /// What is to be sent: the message, through the port's map if it has one.
+    pub fn outgoing(&self, xslt: Xslt, limits: &Limits) -> Result<Message, Failure> {
+        let Some(map) = &self.port().map else { return Ok(self.message.clone()) };
+        let mapped = self.version.application.map_at_port(map, &self.message, xslt, limits);
+        Ok(self.message.recast(mapped.map_err(|fault| Failure::permanent(fault.message))?))
+    }
+
+    /// The other side has answered with a status that is not a success.
+    pub fn refused(&self, status: u16, body: &str) -> Failure {
+        let retry = &self.carrier().retry;
+        // A gateway says 502 or 504 when it has passed the request on and heard nothing back. A
+        // server may have done the work before it redirects or fails, unless the port lists that.
+        let may_be_done = match status {
+            502 | 504 => true,
+            501 | 503 | 505 => false,
+            302 | 303 | 500.. => retry.statuses.as_ref().is_none_or(|it| !it.contains(&status)),
+            _ => false,
+        };
+        let setback = match status {
+            _ if may_be_done && is_guarded(self.port(), self.id.is_on_backup()) => Setback::Unknown,
+            _ if retry.covers_status(status) => Setback::Passing,
+            _ => Setback::Permanent,
+        };
+        let quote: String = body
+            .split_whitespace()
+            .flat_map(|word| [" ", word])
+            .flat_map(str::chars)
+            .take(BODY_CHARS_QUOTED)
+            .collect();
+        let reason =
+            format!("the answer was {status}{}{quote}", if quote.is_empty() { "" } else { ":" });
+        Failure::new(setback, reason).with_status(Some(status)).with_body(body)
+    }
+}
+
+/// Whether a lost attempt may have reached the other side, which then must not get another.
+pub(crate) fn is_guarded(port: &SendPort, is_backup: bool) -> bool {
+    // A file appears exactly once anyway.
+    let is_remote =
+        matches!(port.carrier(is_backup).transport, SendTransport::Http(_) | SendTransport::Worker);
+    port.is_at_most_once && is_remote
+}
+
+impl Failure {
+    pub fn new(setback: Setback, reason: impl ToString) -> Self {
+        let reason = reason.to_string();
+        Self {
+            reason,
+            setback,
+            retry_after: None,
+            status: None,
+            body: None,
+            code: "DeliveryFailed",
+        }
+    }
+
+    pub fn permanent(reason: impl ToString) -> Self {
+        Self::new(Setback::Permanent, reason)
+    }
+
+    pub fn timed_out(timeout: SignedDuration) -> Self {
+        Self::new(
+            Setback::Unknown,
+            format!("it took over {}", fermata_language::format_duration(timeout)),
+        )
+    }
+
+    /// The status of the HTTP answer that came before it.
+    #[must_use]
+    pub fn with_status(self, status: Option<u16>) -> Self {
+        Self { status, ..self }
+    }
+
+    pub(crate) fn with_body(self, body: &str) -> Self {
+        Self { body: Some(body[..body.floor_char_boundary(BODY_BYTES_KEPT)].into()), ..self }
+    }
+
+    pub(crate) fn with_code(self, code: &'static str) -> Self {
+        Self { code, ..self }
+    }
+
+    pub(crate) fn record(&self, port: &PortId) -> records::Failure {
+        records::Failure {
+            r#type: self.code.into(),
+            message: format!("port {port}: {}", self.reason),
+            status: self.status.map(u32::from),
+            body: self.body.clone(),
+        }
+    }
+}
+
+/// A port has one for its transport, and one for its backup.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct QueueId {
+    pub(crate) port: PortId,
+    pub(crate) is_backup: bool,
+}
+
+impl QueueId {
+    pub(crate) fn of(copy: &MessageCopy, queued: &Queued) -> Self {
+        Self {
+            port: PortId::new(copy.owner.as_str(), queued.port.as_str()),
+            is_backup: queued.is_on_backup,
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A message, with the context that travels with it.
+
+use fermata_language::{Message, Name};
+
+use super::ids::Id;
+use super::records::{Chain, Provenance};
+use crate::Trace;
+
+/// A message on its way.
+#[derive(Clone)]
+pub(crate) struct RoutedMessage {
+    pub(crate) message: Message,
+    pub(crate) chain: Chain,
+    /// Whatever takes it is expected to answer the message's caller.
+    pub(crate) owes_reply: bool,
+    pub(crate) trace: Option<Trace>,
+    pub(crate) provenance: Provenance,
+}
+
+impl RoutedMessage {
+    /// It starts a chain.
+    pub(crate) fn new(message: Message, trace: Option<Trace>) -> Self {
+        let (chain, provenance) = (Chain::starting_at(message.id().into()), Provenance::default());
+        Self { chain, message, owes_reply: false, trace, provenance }
+    }
+}
+
+impl From<Message> for RoutedMessage {
+    fn from(message: Message) -> Self {
+        Self::new(message, None)
+    }
+}
+
+impl Chain {
+    pub(crate) fn starting_at(id: Id) -> Self {
+        Self { origin: id.bits() as u64, ..Self::default() }
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self { length: self.length.saturating_add(1), ..self }
+    }
+}
+
+pub(crate) fn file_name(message: &Message) -> Option<Name> {
+    message.properties().get("FileName")?.to_text().ok()
+}
+
+pub(crate) fn came_by(message: &Message) -> Option<Name> {
+    message.properties().get("Port")?.to_text().ok()
+}

@@ -1,0 +1,127 @@
+//! What comes back from a delivery.
+
+use bytes::Bytes;
+use fermata_language::{Draft, Limits, Payload, Refusal, Secrets};
+
+use super::delivery::BODY_BYTES_KEPT;
+use crate::{Delivery, Failure, Outcome};
+
+/// UTF-16 takes twice the bytes of the text that a fault keeps. The rest lets a secret that crosses
+/// the end of that text be found whole.
+const BYTES_QUOTED_MAX: usize = 2 * BODY_BYTES_KEPT + 1024;
+
+/// The response at a port that has a `reply`.
+#[derive(Clone, Debug)]
+pub enum Response {
+    Read(Draft),
+    /// An HTTP success with no body. That is a message only of a type of text or bytes.
+    Empty {
+        status: u16,
+        draft: Option<Draft>,
+    },
+    Unreadable(Unreadable),
+}
+
+/// A response that is not of the port's `reply` type.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub(crate) bytes: Bytes,
+    pub(crate) reason: String,
+    status: Option<u16>,
+    /// The start of it, without secrets.
+    text: String,
+}
+
+impl Response {
+    /// The message for a `request` that keeps it, or else its fault.
+    pub(crate) fn kept(response: Option<Self>) -> Result<Draft, Failure> {
+        let failure = match response {
+            Some(Self::Read(draft) | Self::Empty { draft: Some(draft), .. }) => return Ok(draft),
+            Some(Self::Empty { status, .. }) => Failure::permanent(format!(
+                "the request was delivered, but the answer {status} has no body to keep; catch \
+                 InvalidMessage and test its `status`, or leave out `as`"
+            ))
+            .with_status(Some(status))
+            .with_body(""),
+            Some(Self::Unreadable(Unreadable { reason, status, text, .. })) => {
+                Failure::permanent(format!("cannot read the response: {reason}"))
+                    .with_status(status)
+                    .with_body(&text)
+            }
+            None => Failure::permanent("the request was delivered, but there was no response"),
+        };
+        Err(failure.with_code("InvalidMessage"))
+    }
+}
+
+impl Delivery {
+    /// A worker has succeeded with this response, which may be empty.
+    pub fn delivered(&self, detail: String, response: Bytes, limits: &Limits) -> Outcome {
+        let response = (!self.port().reply.is_empty() && !response.is_empty()).then(|| {
+            let payload = Payload::from(response);
+            self.admit(&payload, limits).map_or_else(
+                |refusal| self.unreadable(None, &payload, refusal, &Secrets::new(&|_| None)),
+                Response::Read,
+            )
+        });
+        Outcome::Delivered { detail, response }
+    }
+
+    /// An HTTP server has answered. `damage` says why its body could not be unpacked.
+    pub fn answered(
+        &self,
+        detail: String,
+        status: u16,
+        body: &Payload,
+        damage: Option<Refusal>,
+        secrets: &Secrets<'_>,
+        limits: &Limits,
+    ) -> Outcome {
+        if !(200..300).contains(&status) {
+            let text = damage.map_or_else(|| start_of(body), |it| format!("({})", it.message));
+            return Outcome::Failed(self.refused(status, &secrets.hide(&text)));
+        }
+        let response = (!self.port().reply.is_empty()).then(|| {
+            let is_empty = body.bytes.is_empty() && damage.is_none();
+            match damage.map_or_else(|| self.admit(body, limits), Err) {
+                admitted if is_empty => Response::Empty { status, draft: admitted.ok() },
+                Ok(draft) => Response::Read(draft),
+                Err(refusal) => self.unreadable(Some(status), body, refusal, secrets),
+            }
+        });
+        Outcome::Delivered { detail, response }
+    }
+
+    fn admit(&self, body: &Payload, limits: &Limits) -> Result<Draft, Refusal> {
+        let port = self.port();
+        let draft = self.version.application.admit_payload_as(&port.reply, body, limits)?;
+        Ok(draft.arrived(&port.name, None))
+    }
+
+    fn unreadable(
+        &self,
+        status: Option<u16>,
+        body: &Payload,
+        refusal: Refusal,
+        secrets: &Secrets<'_>,
+    ) -> Response {
+        let start = start_of(body);
+        let text = secrets.hide(&start);
+        // A refusal quotes the body in pieces that may be too small to find a secret in.
+        let reason = match refusal.position {
+            Some((line, column)) if text != start => format!(
+                "{}: line {line}, column {column}: the cause is not quoted, as the response \
+                 repeats a secret",
+                refusal.code
+            ),
+            _ => format!("{}: {}", refusal.code, secrets.hide(&refusal.message)),
+        };
+        let bytes = self.version.application.unlabelled(&self.port().reply, body);
+        Response::Unreadable(Unreadable { bytes, reason, status, text })
+    }
+}
+
+fn start_of(body: &Payload) -> String {
+    let bytes = body.bytes.slice(..body.bytes.len().min(BYTES_QUOTED_MAX));
+    Payload { bytes, charset: body.charset.clone() }.to_text_lossy()
+}

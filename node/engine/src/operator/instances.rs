@@ -1,0 +1,116 @@
+//! What an operator can do with an instance.
+
+use fermata_language::Map;
+
+use super::repair;
+use crate::instance::{Actor, Actors, Frame, Record, history, status};
+use crate::model::records::{Chain, Status, event::Kind, locals::Owner};
+use crate::model::rejection::contain;
+use crate::state::State;
+use crate::steps::Unwound;
+use crate::turn::lifecycle::{finish, release_unused};
+use crate::{InstanceId, Rejection, Repair, Repaired, callers};
+
+pub(crate) fn suspend(
+    state: &mut State,
+    actors: &mut Actors,
+    id: InstanceId,
+) -> Result<(), Rejection> {
+    let mut record = Record::get(state, id)?;
+    if !matches!(record.status(), Status::Running | Status::Waiting) {
+        return Err(in_wrong_state(&record, "only a running or waiting instance can be suspended"));
+    }
+    actors.take(id);
+    record.persistence_points += 1;
+    status::suspend(state, &mut record, None, format!("Suspended: {}", state.by_operator()));
+    record.save(state);
+    Ok(())
+}
+
+pub(crate) fn resume(
+    state: &mut State,
+    id: InstanceId,
+    repair: &Repair,
+) -> Result<Repaired, Rejection> {
+    let mut repaired = Repaired::default();
+    let mut record = Record::get(state, id)?;
+    if record.status() != Status::Suspended {
+        return Err(in_wrong_state(&record, "only a suspended instance can be resumed"));
+    }
+    if repair.skip || !repair.variables.is_empty() {
+        let mut actor = Actor::hydrate(state, record)?;
+        repaired = repair::apply(state, &mut actor, repair)?;
+        release_unused(state, &mut actor);
+        actor.save(state);
+        record = actor.record;
+    }
+    if !repair.variables.is_empty() {
+        // What it sends from now on may differ from all that an earlier run has sent.
+        record.descent.absorb(state.ids.random() as u64);
+    }
+    history::add(state, &mut record, Kind::Resumed, None, state.by_operator());
+    wake(state, &mut record);
+    record.save(state);
+    Ok(repaired)
+}
+
+fn wake(state: &mut State, record: &mut Record) {
+    record.set_status(Status::Running);
+    record.reason.clear();
+    (record.effort, record.chain, record.wake_at) = (0, Chain::starting_at(state.new_id()), None);
+    for caller in &record.callers {
+        callers::set_stall_reason(state, caller, None);
+    }
+    state.ready.wake(record.instance());
+}
+
+pub(crate) fn terminate(
+    state: &mut State,
+    actors: &mut Actors,
+    id: InstanceId,
+    compensate: bool,
+) -> Result<(), Rejection> {
+    let mut record = Record::get(state, id)?;
+    if record.status().has_ended() {
+        return Err(in_wrong_state(&record, "it has already ended"));
+    }
+    if compensate && record.ending.is_some() {
+        return Err(in_wrong_state(
+            &record,
+            "it is already compensating; resume it, or terminate it outright",
+        ));
+    }
+    let reason = format!("Terminated: {}", state.by_operator());
+    let hydrate = || contain(|| Actor::hydrate(state, Record::get(state, id)?));
+    let actor = actors.take(id).map_or_else(hydrate, Ok);
+    // Nothing is compensated twice, so one that is cancelled would never be finished.
+    let is_undoing =
+        |it: &Frame| it.locals.as_ref().is_some_and(|it| it.owner == Owner::Compensation);
+    if compensate && actor.as_ref().is_ok_and(|it| it.snapshot.root.walk().any(is_undoing)) {
+        let why = "a compensation has not finished; resume or skip it, or terminate it outright";
+        return Err(in_wrong_state(&record, why));
+    }
+    let completed =
+        actor.as_ref().map(|it| Unwound::of(std::slice::from_ref(&it.snapshot.root)).all());
+    if !compensate || completed.as_ref().is_ok_and(|scopes| scopes.is_empty()) {
+        // Its variables are only for show: an instance that cannot be hydrated must still end.
+        let variables = actor.map_or_else(|_| Map::default(), |it| it.snapshot.variables());
+        finish(state, &mut record, Some(reason), variables);
+        return Ok(());
+    }
+    let completed = completed.map_err(Clone::clone)?;
+    let mut actor = actor?;
+    let root = &mut actor.snapshot.root;
+    root.inner = vec![Frame::undoing(root.step, completed)];
+    root.locals.iter_mut().for_each(|locals| locals.completed = Default::default());
+    actor.record.ending = Some(format!("{reason}, after compensation"));
+    wake(state, &mut actor.record);
+    release_unused(state, &mut actor);
+    actor.save(state);
+    Ok(())
+}
+
+pub(super) fn in_wrong_state(record: &Record, why: &str) -> Rejection {
+    let status = record.status().as_str_name().to_lowercase();
+    Rejection::Conflict(format!("{} is {status}: {why}", record.instance()))
+}

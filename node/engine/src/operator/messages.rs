@@ -1,0 +1,220 @@
+//! Resumes, suspends and terminates messages for an operator.
+
+use bytes::Bytes;
+use fermata_language::{Draft, Message, MessageId};
+
+use crate::message_box::keys::Key;
+use crate::message_box::routing::Audience;
+use crate::message_box::suspension::{reason, suspend, suspend_copy};
+use crate::message_box::{copies, filter_faults, mailbox, outbound, routing, trail};
+use crate::model::message::came_by;
+use crate::model::records::hop::Kind;
+use crate::model::records::message_copy::Place;
+use crate::model::records::suspended::Resume;
+use crate::model::records::{Chain, MessageCopy, Queued};
+use crate::model::{RoutedMessage, records};
+use crate::state::State;
+use crate::{CauseId, Notice, Rejection, Unread, callers};
+
+pub(crate) fn find(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rejection> {
+    let copies = copies::of_message(state, id);
+    if copies.is_empty() {
+        let why = "it never existed, or it has been consumed or delivered";
+        return Err(Rejection::NotFound(format!("there is no message {id}: {why}")));
+    }
+    Ok(copies)
+}
+
+/// The copies that this partition may take from where they are.
+fn find_movable(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rejection> {
+    let mut copies = find(state, id)?;
+    copies.retain(|copy| match &copy.place {
+        Some(Place::Held(held)) => {
+            Key::get(state, held.key).is_none_or(|key| !key.has_remote_holder(state))
+        }
+        _ => true,
+    });
+    if copies.is_empty() {
+        return Err(Rejection::Conflict(format!("{id} is on its way to an instance; try again")));
+    }
+    Ok(copies)
+}
+
+/// Keeps the copies that are suspended for `cause`, if one is given.
+pub(crate) fn narrow(
+    copies: &mut Vec<MessageCopy>,
+    cause: Option<CauseId>,
+) -> Result<(), Rejection> {
+    let id = copies[0].message.id.message();
+    copies.retain(|copy| cause.is_none() || copy.cause().map(|it| it.id()) == cause);
+    let refusal = || Rejection::Conflict(format!("{id} is not suspended for that cause"));
+    copies.first().map(drop).ok_or_else(refusal)
+}
+
+pub enum Resumed {
+    /// With why, if it is suspended again at once.
+    Done(Option<String>),
+    /// A port had refused it, and nothing has changed yet.
+    Unread(Unread),
+}
+
+/// Routes or delivers each suspended copy again, with another `body` if one is given.
+pub(crate) fn resume(
+    state: &mut State,
+    id: MessageId,
+    body: Option<&Bytes>,
+    cause: Option<CauseId>,
+) -> Result<Resumed, Rejection> {
+    let mut copies = find(state, id)?;
+    narrow(&mut copies, cause)?;
+    if !copies.iter().any(MessageCopy::is_suspended) {
+        return Err(Rejection::Conflict(format!("{id} is not suspended")));
+    }
+    // Resuming one may change another.
+    for copy in copies.iter().map(MessageCopy::reference) {
+        let Some(copy) = copies::get(state, &copy) else { continue };
+        let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
+        let how = if body.is_some() { " with a new body" } else { "" };
+        let detail = format!("{}{how}, at {}", state.by_operator(), copy.place_name(state));
+        let routed = copy.to_routed(state);
+        trail::note(state, &routed, Kind::Resumed, &copy.owner, || detail);
+        // What a port has refused never reached a subscription, so this is its only copy.
+        let refused_by = match &suspended.resume {
+            Some(Resume::RefusedBy(port)) => Some(port.as_str().into()),
+            Some(Resume::Nowhere(_)) if body.is_some() => came_by(&routed.message),
+            _ => None,
+        };
+        match refused_by {
+            Some(port) => return Unread::new(state, &copy, &port, body).map(Resumed::Unread),
+            None => resume_copy(state, copy, suspended, body)?,
+        }
+    }
+    Ok(Resumed::Done(reason(state, id)))
+}
+
+fn resume_copy(
+    state: &mut State,
+    mut copy: MessageCopy,
+    suspended: records::Suspended,
+    body: Option<&Bytes>,
+) -> Result<(), Rejection> {
+    // An operator's decision is a wait, so it starts a new chain.
+    let mut routed =
+        RoutedMessage { chain: Chain::starting_at(state.new_id()), ..copy.to_routed(state) };
+    if let Some(caller) = routed.waiting_caller() {
+        callers::set_stall_reason(state, &caller, None);
+    }
+    let is_item = matches!(suspended.resume, Some(Resume::Item(_)));
+    let own = is_item.then(|| routed.message.body().document()).transpose()?;
+    if let Some(bytes) = body.or(own.as_ref().map(|document| document.bytes())) {
+        let draft = match repaired(state, &routed.message, bytes.clone()) {
+            Err(Rejection::Invalid(reason)) if body.is_none() => {
+                suspend_copy(state, copy, reason, Resume::Item(true));
+                return Ok(());
+            }
+            draft => draft?,
+        };
+        routed.message = routed.message.recast(draft);
+        copies::replace_message(state, &mut copy, &routed.message);
+    }
+    let only = matches!(suspended.resume, Some(Resume::Orchestration(_))).then_some(copy.id);
+    let routed = routed.resumed(state, only);
+    let Some(copy) = filter_faults::retest(state, copy, &routed) else { return Ok(()) };
+    match suspended.resume {
+        Some(Resume::SendPort(queued)) if body.is_some() => {
+            let key = Some(state.new_id());
+            outbound::requeue(state, copy, Queued { key, staged: None, ..queued });
+        }
+        Some(Resume::SendPort(queued)) => outbound::requeue(state, copy, queued),
+        Some(Resume::Nowhere(_)) => {
+            let (id, reason) = (routed.message.id(), suspended.reason);
+            return Err(Rejection::Conflict(format!(
+                "{id} cannot be resumed as it is ({reason}); give it a body with --body"
+            )));
+        }
+        resume => {
+            copies::remove(state, &copy);
+            let audience = match &resume {
+                Some(Resume::Orchestration(orchestration)) => {
+                    Audience::Only { application: &copy.owner, orchestration }
+                }
+                _ => Audience::All,
+            };
+            routing::route(state, &routed, audience);
+        }
+    }
+    Ok(())
+}
+
+/// A message with another body of its type. What that type does not promote stays as it was.
+pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<Draft, Rejection> {
+    if message.is_failed() {
+        return Ok(Draft { body: Draft::untyped(body).body, ..message.draft().clone() });
+    }
+    let application = &state.catalog.newest(message.application())?.application;
+    let admitted = application.admit_as(
+        std::slice::from_ref(message.type_name()),
+        body,
+        &state.limits.language,
+    );
+    let mut draft = admitted.map_err(|refusal| Rejection::Invalid(refusal.to_string()))?;
+    let promoted = &application.types[&draft.type_name].promote;
+    for (name, value) in
+        message.properties().iter().filter(|(name, _)| promoted.iter().all(|it| it.0 != **name))
+    {
+        draft.properties.insert(name.clone(), value.clone());
+    }
+    Ok(draft)
+}
+
+/// Holds back each copy that is in a mailbox or a queue.
+pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<(), Rejection> {
+    let copies = find_movable(state, id)?;
+    if copies.iter().all(MessageCopy::is_suspended) {
+        return Err(Rejection::Conflict(format!("{id} is already suspended")));
+    }
+    for copy in copies {
+        let reason = format!("Suspended: {}", state.by_operator());
+        match copy.place.clone() {
+            Some(Place::Queued(queued)) => outbound::suspend(state, copy, queued, reason)?,
+            Some(Place::Held(held)) => {
+                let resume = Key::get(state, held.key)
+                    .map(|key| Resume::Orchestration(key.record.orchestration));
+                suspend(state, &copy.to_routed(state), &copy.owner, reason, resume);
+                mailbox::take(state, held.key, &copy);
+            }
+            Some(Place::Suspended(_)) | None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Drops the suspended copies. Healthy ones go only if there are no others, so that giving up on
+/// one failed delivery does not take the message from its other subscribers.
+pub(crate) fn terminate(
+    state: &mut State,
+    id: MessageId,
+    cause: Option<CauseId>,
+) -> Result<(), Rejection> {
+    let mut copies = find_movable(state, id)?;
+    narrow(&mut copies, cause)?;
+    if copies.iter().any(MessageCopy::is_suspended) {
+        copies.retain(MessageCopy::is_suspended);
+    }
+    // Removing one may move another up its ordered queue.
+    for copy in copies.iter().map(MessageCopy::reference) {
+        let Some(copy) = copies::get(state, &copy) else { continue };
+        let by = format!("{}, at {}", state.by_operator(), copy.place_name(state));
+        let routed = copy.to_routed(state).followed();
+        callers::fail_caller(state, &routed, "was terminated", "by an operator");
+        trail::note(state, &routed, Kind::Discarded, &copy.owner, || by);
+        filter_faults::release_siblings(state, &copy);
+        match (&copy.place, copy.delivery()) {
+            (_, Some(queued)) => outbound::terminate(state, &copy, queued.clone()),
+            (Some(Place::Held(held)), _) => mailbox::take(state, held.key, &copy),
+            _ => copies::remove(state, &copy),
+        }
+    }
+    state.notice(Notice::Discarded { message: id, reason: "an operator terminated it".into() });
+    Ok(())
+}

@@ -1,0 +1,356 @@
+//! Changes a suspended instance as an operator asks: sets its variables, and skips its step.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use fermata_language::{
+    Action, Application, Document, Format, Limits, Map, Message, Name, Scope, Step, Value,
+    read_value,
+};
+use jiff::Timestamp;
+
+use super::instances::in_wrong_state;
+use super::supply::{Producer, Supplier};
+use super::{messages, supply, typed};
+use crate::instance::{Activation, Actor, Frame, Progress, Record, Stack, history};
+use crate::message_box::keys::Address;
+use crate::model::records::event::Kind;
+use crate::model::{time, variables};
+use crate::state::State;
+use crate::steps::{Unwound, send};
+use crate::{Rejection, VariableView};
+
+const SHOWN_CHARS_MAX: usize = 200;
+
+/// What to change before a suspended instance goes on.
+#[derive(Clone, Debug, Default)]
+pub struct Repair {
+    pub variables: Vec<(String, Input)>,
+    /// Go on after the step at which it stopped.
+    pub skip: bool,
+}
+
+/// A variable's new value or, for a message, its body.
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// As an operator types it.
+    Text(String),
+    /// A file's contents.
+    Bytes(Bytes),
+    /// From a test's YAML.
+    Value(Value),
+}
+
+/// What has come of resuming an instance.
+#[derive(Clone, Debug, Default)]
+pub struct Repaired {
+    /// Why its first turn has suspended it again.
+    pub reason: Option<String>,
+    /// Those that were set.
+    pub variables: Vec<VariableView>,
+    /// What may not be as the operator expects.
+    pub remarks: Vec<String>,
+}
+
+impl Input {
+    /// As a body of this type, in the encoding of `like`.
+    pub(super) fn body(
+        &self,
+        like: &Document,
+        application: &Application,
+        type_name: &str,
+        limits: &Limits,
+    ) -> Result<Bytes, String> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes.clone()),
+            Self::Text(text) => like.encode(text),
+            Self::Value(Value::String(text)) => like.encode(text),
+            Self::Value(content) => match application.document(type_name, content, limits) {
+                Ok(document) => Ok(document.bytes().clone()),
+                Err(fault) => Err(fault.message),
+            },
+        }
+    }
+
+    /// As it would be typed.
+    fn text(&self, limits: &Limits) -> Result<String, String> {
+        Ok(match self {
+            Self::Text(text) => text.clone(),
+            Self::Bytes(bytes) => {
+                let text = Document::stored(Format::Bytes, bytes.clone()).text();
+                text.ok_or("it is not text")?.trim_end_matches(['\r', '\n']).into()
+            }
+            // YAML has needed quotes to make it a string.
+            Self::Value(string @ Value::String(text))
+                if !text.starts_with(['[', '{', '"', '\''])
+                    && !matches!(read_value(text, limits), Ok(Value::String(_))) =>
+            {
+                string.preview(usize::MAX)
+            }
+            Self::Value(value) => value.to_text().map_err(|it| it.to_string())?.to_string(),
+        })
+    }
+}
+
+pub(super) fn apply(
+    state: &mut State,
+    actor: &mut Actor,
+    repair: &Repair,
+) -> Result<Repaired, Rejection> {
+    let Actor { record, version, snapshot, .. } = actor;
+    let path = path_to_stop(&snapshot.root);
+    if repair.skip && path.is_none() {
+        let why = "it has not stopped at any one step, so there is none to skip";
+        return Err(in_wrong_state(record, why));
+    }
+    let messages = snapshot.messages().into_iter();
+    let messages =
+        messages.map(|(it, _)| (format!("{} {}", it.type_name(), it.id()), it)).collect();
+    let (application, activation) = (&version.application, &mut snapshot.activation);
+    let id = frame_at(&snapshot.root, path.as_deref().unwrap_or_default()).step;
+    let is_only_frame =
+        snapshot.root.walk().filter(|it| it.step == id && it.inner.is_empty()).count() == 1;
+    at(&mut snapshot.root, &path.unwrap_or_default(), &mut Stack::default(), |frame, stack| {
+        let step = application.step(id);
+        let mut repairer = Repairer {
+            state,
+            record,
+            application,
+            step,
+            skip: repair.skip,
+            stack,
+            messages,
+            done: Repaired::default(),
+        };
+        // A message that is supplied gets its properties from the other variables' new values.
+        let mut inputs = Vec::from_iter(&repair.variables);
+        inputs.sort_by_cached_key(|(name, _)| !repairer.producers(name).is_empty());
+        for (name, input) in inputs {
+            repairer.set(name, input)?;
+            if let Action::Send(send) = &step.action {
+                send::repair(send, name, &mut frame.progress);
+            }
+        }
+        if repair.skip {
+            let received = repairer.received(repair)?;
+            history::add(repairer.state, repairer.record, Kind::Skipped, Some(id), String::new());
+            repairer.stack.keep(&Unwound::of(std::slice::from_ref(frame)).all());
+            let mut progress = Progress::Done;
+            // The step takes it as it takes a message that starts an instance, and so claims its keys.
+            if let Some(message) = received {
+                if !is_only_frame || activation.as_ref().is_some_and(|it| it.step != id) {
+                    let why = "another branch could take the message; publish it instead";
+                    return Err(in_wrong_state(repairer.record, why));
+                }
+                *activation = Some(Activation { step: id, message });
+                progress = Progress::Receiving { key: None, deadline: None };
+            }
+            *frame =
+                Frame { is_failed: true, position: frame.position, ..Frame::with(id, progress) };
+        }
+        Ok(repairer.done)
+    })
+}
+
+struct Repairer<'a> {
+    state: &'a mut State,
+    record: &'a mut Record,
+    application: &'a Application,
+    /// Where the instance has stopped.
+    step: &'a Step,
+    skip: bool,
+    stack: &'a mut Stack,
+    /// Those that it holds, by how they are shown.
+    messages: HashMap<String, Message>,
+    done: Repaired,
+}
+
+impl<'a> Repairer<'a> {
+    fn set(&mut self, name: &str, input: &Input) -> Result<(), Rejection> {
+        let known = &self.application.orchestration_of(self.step.id).variable_names;
+        let unknown = || Rejection::unknown("variable", name, known.iter().map(|it| &**it));
+        let name = known.get(name).ok_or_else(unknown)?;
+        let value = (self.value(name, input))
+            .map_err(|why| Rejection::Invalid(format!("cannot set {name}: {why}")))?;
+        let detail = format!("{name} = {}", value.preview(SHOWN_CHARS_MAX));
+        history::add(self.state, self.record, Kind::Repaired, None, detail);
+        self.done.variables.push(variables::brief(name, &value, SHOWN_CHARS_MAX));
+        self.stack.set(name, value);
+        Ok(())
+    }
+
+    fn value(&mut self, name: &str, input: &Input) -> Result<Value, String> {
+        let (old, producers) = (self.stack.get(name).cloned(), self.producers(name));
+        let limits = self.state.limits.clone();
+        if let Input::Text(text) = input
+            && let Some(message) = self.messages.get(text.trim())
+        {
+            return Ok(message.clone().into());
+        }
+        if !producers.is_empty() {
+            let supplier =
+                Supplier { state: self.state, application: self.application, scope: self, input };
+            let supplied = supplier.supply(&producers)?;
+            self.done.remarks.extend(supplied.lacks.iter().map(|it| format!("{name} lacks {it}")));
+            return Ok(supplied.into_message(self.state).into());
+        }
+        let reader = typed::Reader {
+            limits: &limits.language,
+            reason: &self.record.reason,
+            messages: &self.messages,
+        };
+        match (&old, input) {
+            (Some(Value::Message(message)), _) => self.with_body(message, input).map(Value::from),
+            (Some(Value::Bytes(_)), Input::Bytes(bytes)) => Ok(bytes.clone().into()),
+            (_, Input::Value(value @ (Value::List(_) | Value::Map(_)))) => {
+                Ok(reader.like(value.clone(), old.as_ref()))
+            }
+            _ => {
+                let text = input.text(&limits.language)?;
+                if old.as_ref().is_some_and(|old| variables::is_from_cut(&text, old)) {
+                    return Err(
+                        "this is the value as it was cut for showing; start from the whole \
+                                of it, which `fermata instance --variable` prints"
+                            .into(),
+                    );
+                }
+                // A selection of one node stands for its text.
+                let old = old.map(|old| old.single().unwrap_or(old));
+                let value = reader.read(&text, old.as_ref())?;
+                self.done.remarks.extend(typed::remark(name, &text, old.as_ref(), &value));
+                Ok(value)
+            }
+        }
+    }
+
+    fn with_body(&mut self, message: &Message, input: &Input) -> Result<Message, String> {
+        let (state, owner) = (&mut *self.state, message.application());
+        let old = message.body().document().map_err(|it| it.to_string())?;
+        let application =
+            state.catalog.newest(owner).map_or(self.application, |it| &it.application);
+        let bytes = input.body(&old, application, message.type_name(), &state.limits.language)?;
+        let draft = messages::repaired(state, message, bytes).map_err(|it| it.to_string())?;
+        // Its caller knows it by its id, and a failed request is sent afresh if the id is new.
+        let id = if message.caller().is_some() { message.id() } else { state.new_id().message() };
+        Ok(Message::with_caller(id, owner.clone(), draft, message.caller()))
+    }
+
+    /// The steps in whose place the operator gives `name` a message: those that are skipped or, if
+    /// it has no value, any. The last comes first.
+    fn producers(&self, name: &str) -> Vec<Producer<'a>> {
+        let (application, own) = (self.application, self.step);
+        let steps = &application.orchestration_of(own.id).steps;
+        let among = |is_wanted: &dyn Fn(&Step) -> bool| -> Vec<Producer<'a>> {
+            let wanted = steps.iter().rev().filter(|step| is_wanted(step));
+            wanted.flat_map(|step| supply::producers(application, step, name)).collect()
+        };
+        // A scope's steps follow it, up to its next step.
+        let is_inside = |step: &Step| {
+            matches!(own.action, Action::Scope(_))
+                && step.id > own.id
+                && own.next.is_none_or(|next| step.id < next)
+        };
+        let skipped = among(&|step| self.skip && (step.id == own.id || is_inside(step)));
+        if !skipped.is_empty() || self.stack.get(name).is_some_and(|it| *it != Value::Null) {
+            return skipped;
+        }
+        let mut all = among(&|step| step.id <= own.id);
+        all.extend(among(&|step| step.id > own.id));
+        all
+    }
+
+    /// The message that is supplied for a skipped `receive`, if that has correlations to initialize.
+    fn received(&self, repair: &Repair) -> Result<Option<Message>, Rejection> {
+        let Action::Receive(receive) = &self.step.action else { return Ok(None) };
+        let is_set = |name: &&Name| repair.variables.iter().any(|it| *it.0 == ***name);
+        let name =
+            receive.variable.as_ref().filter(is_set).filter(|_| !receive.initialize.is_empty());
+        let Some(message) = name.and_then(|name| self.stack.get(name)?.as_message()) else {
+            return Ok(None);
+        };
+        let orchestration = self.application.orchestration_of(self.step.id);
+        for correlation in &receive.initialize {
+            Address::of(self.application, orchestration, correlation, message.properties())
+                .map_err(|fault| Rejection::Invalid(fault.message))?;
+        }
+        Ok(Some(message.clone()))
+    }
+}
+
+/// What the step's own expressions would have seen.
+impl Scope for Repairer<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        match name {
+            "settings" => Some(self.application.settings.clone().into()),
+            "instance" => {
+                let id = (Name::from("id"), Value::from(self.record.instance().to_string()));
+                Some(Map::from_iter([id]).into())
+            }
+            _ => self.stack.get(name).cloned(),
+        }
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        Some(time::timestamp(self.state.now))
+    }
+
+    fn random(&self) -> Option<u128> {
+        Some(self.state.ids.random())
+    }
+}
+
+/// The names that a repair could give a first value to.
+pub(crate) fn unset_variables(actor: &mut Actor) -> Vec<String> {
+    let (application, root) = (&actor.version.application, &mut actor.snapshot.root);
+    let path = path_to_stop(root).unwrap_or_default();
+    at(root, &path, &mut Stack::default(), |frame, stack| {
+        let names = application.orchestration_of(frame.step).variable_names.iter();
+        names.filter(|name| stack.get(name).is_none()).map(ToString::to_string).collect()
+    })
+}
+
+/// The indexes that lead down to the one step at which the instance has stopped.
+fn path_to_stop(root: &Frame) -> Option<Vec<usize>> {
+    path_to(root, &|frame| frame.is_failed).or_else(|| path_to_only_wait(root))
+}
+
+fn frame_at<'a>(root: &'a Frame, path: &[usize]) -> &'a Frame {
+    path.iter().fold(root, |frame, index| &frame.inner[*index])
+}
+
+/// The indexes that lead down to the first frame that passes `test`.
+fn path_to(frame: &Frame, test: &impl Fn(&Frame) -> bool) -> Option<Vec<usize>> {
+    if test(frame) {
+        return Some(Vec::new());
+    }
+    let mut inner = frame.inner.iter().enumerate();
+    inner.find_map(|(index, inner)| Some([vec![index], path_to(inner, test)?].concat()))
+}
+
+fn path_to_only_wait(root: &Frame) -> Option<Vec<usize>> {
+    let is_wait = |it: &Frame| it.inner.is_empty() || matches!(it.progress, Progress::Listening);
+    let path = path_to(root, &is_wait).filter(|path| !path.is_empty())?;
+    let mut frames =
+        std::iter::successors(Some(root), |frame| frame.inner.first()).take(path.len());
+    frames.all(|frame| frame.inner.len() == 1).then_some(path)
+}
+
+/// Calls `change` with the frame at `path`, and the locals around it. The root's are always there.
+fn at<T>(
+    frame: &mut Frame,
+    path: &[usize],
+    stack: &mut Stack,
+    change: impl FnOnce(&mut Frame, &mut Stack) -> T,
+) -> T {
+    if path.is_empty() && !stack.0.is_empty() {
+        return change(frame, stack);
+    }
+    let depth = stack.0.len();
+    stack.0.extend(frame.locals.take());
+    let result = match path.split_first() {
+        Some((index, rest)) => at(&mut frame.inner[*index], rest, stack, change),
+        None => change(frame, stack),
+    };
+    frame.locals = stack.0.drain(depth..).next();
+    result
+}

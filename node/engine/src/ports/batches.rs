@@ -1,0 +1,145 @@
+//! Batches that a port splits.
+//!
+//! A batch is stored whole, and its items are published one for each turn that instances get, so
+//! that a large one holds up nothing else. Invariant: an item is published in the transaction that
+//! moves its batch's cursor past it, and a port's batches go one after another.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fermata_language::{BadItem, Batch, Message, MessageId};
+
+use super::intake;
+use crate::message_box::suspension;
+use crate::model::records::{Provenance, suspended::Resume};
+use crate::model::{Id, RoutedMessage, records};
+use crate::state::values::{Reader, Writer};
+use crate::state::{Open, Row, State, Table, versions};
+use crate::{PortId, Rejection, Trace};
+
+/// How many of a port's batches stay as they were admitted. Any others are read again.
+const OPEN_MAX: usize = 16;
+
+fn rows(port: &PortId) -> Row {
+    Row::new(Table::Batch).port(port)
+}
+
+/// Finds the batches that the last leader has left.
+pub(crate) fn recover(state: &mut State) {
+    for (key, _) in state.rows.all::<records::Batch>(&Row::new(Table::Batch)) {
+        let port = PortId::in_key(&key[..key.len() - size_of::<u128>()]);
+        state.batches.0.extend(port.map(|port| (port, BTreeMap::new())));
+    }
+}
+
+/// Whether any batch of a port that came no later than `last` still has items to publish.
+pub(crate) fn is_splitting(state: &State, port: &PortId, last: MessageId) -> bool {
+    oldest(state, port).is_some_and(|(id, _)| id <= last.into())
+}
+
+fn oldest(state: &State, port: &PortId) -> Option<(Id, records::Batch)> {
+    state.rows.first(&rows(port), Id::new(0))
+}
+
+pub(super) fn begin(
+    state: &mut State,
+    port: PortId,
+    whole: Message,
+    batch: Batch,
+    trace: Option<Trace>,
+    provenance: Provenance,
+) -> Result<(), Rejection> {
+    let version = state.catalog.newest(&port.application)?.clone();
+    let split = state.catalog.receive_port(&port)?.1.split.as_ref();
+    // The cursor only means something under the definition that the items were counted by.
+    if !split.is_some_and(|split| Arc::ptr_eq(split, &batch.split)) {
+        return Err(Rejection::Redeployed);
+    }
+    let message = Writer::new(state).envelope(&whole);
+    let (id, stored) = (
+        message.id,
+        records::Batch { message, version: version.number, next: 0, trace, provenance },
+    );
+    state.rows.create(rows(&port).id(id), &stored);
+    let open = state.batches.0.entry(port).or_insert_with(BTreeMap::new);
+    if open.len() < OPEN_MAX {
+        open.insert(id, Open { version, whole, batch });
+    }
+    Ok(())
+}
+
+/// The port whose turn it is.
+pub(crate) fn next_port(state: &mut State) -> Option<PortId> {
+    let port = state.batches.0.front()?.0.clone();
+    state.batches.0.to_back(&port);
+    Some(port)
+}
+
+/// Publishes the next item of a port's oldest batch.
+pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection> {
+    let Some((id, mut stored)) = oldest(state, port) else {
+        state.batches.0.remove(port);
+        return Ok(());
+    };
+    let Open { version, whole, batch } = open(state, port, &stored)?;
+    let index = stored.next as usize;
+    if index < batch.size() {
+        let item = version.application.item(&whole, &batch, index, &state.limits.language);
+        let lineage = stored.provenance.lineage.unwrap_or(id);
+        let provenance =
+            stored.provenance.descend(lineage.derive(&[b"item", &stored.next.to_be_bytes()]));
+        let id = state.new_id().message();
+        let routed = |draft| RoutedMessage {
+            provenance,
+            ..RoutedMessage::new(Message::new(id, port.application.clone(), draft), stored.trace)
+        };
+        match item.map_err(|bad| *bad) {
+            Ok(draft) => intake::announce(state, port, routed(draft), None),
+            Err(BadItem { draft, reason }) => {
+                intake::refuse(state, port, &routed(draft), reason, Some(Resume::Item(true)));
+            }
+        }
+    }
+    stored.next += 1;
+    if index + 1 < batch.size() {
+        state.rows.put(rows(port).id(id), &stored);
+    } else {
+        end(state, port, &stored);
+    }
+    Ok(())
+}
+
+fn open(state: &mut State, port: &PortId, stored: &records::Batch) -> Result<Open, Rejection> {
+    let id = stored.message.id;
+    if let Some(open) = state.batches.0.get(port).and_then(|open| open.get(&id)) {
+        return Ok(open.clone());
+    }
+    let gone = || Rejection::Conflict("its application is no longer deployed".into());
+    let version =
+        versions::find_deployed(state, &port.application, stored.version).ok_or_else(gone)?;
+    let (application, whole) = (&version.application, Reader::new(state).message(&stored.message));
+    let split = application.receive_ports[&port.port].split.as_ref().expect("it has made a batch");
+    let batch = application.split(split, whole.body(), &state.limits.language);
+    let batch = batch.map_err(|refusal| Rejection::Invalid(refusal.message))?;
+    let open = Open { version, whole, batch };
+    state.batches.0.entry(port.clone()).or_insert_with(BTreeMap::new).insert(id, open.clone());
+    Ok(open)
+}
+
+fn end(state: &mut State, port: &PortId, stored: &records::Batch) {
+    state.rows.delete(rows(port).id(stored.message.id));
+    state.bodies.release([stored.message.body.id]);
+    state.batches.0.get_mut(port).and_then(|open| open.remove(&stored.message.id));
+}
+
+/// Suspends a port's oldest batch, which cannot go on.
+pub(crate) fn abandon(state: &mut State, port: &PortId, cause: &Rejection) {
+    let Some((_, stored)) = oldest(state, port) else { return };
+    let routed = RoutedMessage {
+        provenance: stored.provenance,
+        ..Reader::new(state).message(&stored.message).into()
+    };
+    let reason = format!("Unsplit: its items from {} on are not published: {cause}", stored.next);
+    suspension::suspend(state, &routed, &port.application, reason, None);
+    end(state, port, &stored);
+}

@@ -1,0 +1,38 @@
+//! Records how the latest attempt of a send port, or the latest run of a schedule, went.
+//!
+//! The outcome is stored with the application, so that a new leader knows it too. It is written
+//! only when it changes.
+
+use crate::PortId;
+use crate::model::records::{self, PortOutcome};
+use crate::state::State;
+use crate::state::versions::application_row;
+
+/// A failure that repeats has its time brought up to date this often.
+const REFRESH_MILLIS: i64 = 60_000;
+
+/// With `is_passed_on`, the message may leave the port undelivered: to an instance as a fault, as a
+/// failed message, or by the backup.
+pub(crate) fn note(state: &mut State, port: &PortId, failure: Option<&str>, is_passed_on: bool) {
+    let row = application_row(&port.application);
+    let Some(mut stored) = state.rows.get::<records::Application>(&row) else { return };
+    let before = stored.port_outcomes.get(&*port.port);
+    let outcome = PortOutcome {
+        failure: failure.map(Into::into),
+        since: before.filter(|it| it.failure.is_some()).map_or(state.now, |it| it.since),
+        at: state.now,
+        is_passed_on,
+        version: stored.newest,
+    };
+    let is_known = before.is_some_and(|it| match failure {
+        None => it.failure.is_none(),
+        Some(_) => {
+            state.now - it.at < REFRESH_MILLIS
+                && *it == PortOutcome { at: it.at, ..outcome.clone() }
+        }
+    });
+    if !is_known {
+        stored.port_outcomes.insert(port.port.to_string(), outcome);
+        state.rows.put(row, &stored);
+    }
+}

@@ -1,0 +1,217 @@
+//! Takes messages in from receive ports, each exactly once.
+
+use fermata_language::{Admitted, CallerId, Draft, Message, MessageId, Value};
+
+use super::batches;
+use crate::callers::idempotency_row;
+use crate::message_box::routing::Audience;
+use crate::message_box::{failures, near_misses, routing, suspension};
+use crate::model::message::file_name;
+use crate::model::records::{Provenance, suspended::Resume};
+use crate::model::{Id, RoutedMessage, records, time};
+use crate::state::{State, salts, spans};
+use crate::{Count, Fence, Notice, PortId, Rejection, Reply, Trace, callers, exchange};
+
+/// A message that a receive port has recognised.
+pub struct Publication {
+    pub port: PortId,
+    pub admitted: Admitted,
+    pub idempotency: Option<Idempotency>,
+    /// Its caller's.
+    pub trace: Option<Trace>,
+}
+
+/// An idempotency key on one port, with the body that it came with.
+pub struct Idempotency {
+    record_id: Id,
+    digest: Id,
+}
+
+impl Idempotency {
+    pub fn new(port: &PortId, key: &[u8], body: &[u8]) -> Self {
+        Self { record_id: record_id_of(port, key), digest: Id::hash([body]) }
+    }
+
+    /// Which of this many partitions a message with this key must be published in.
+    pub fn partition(port: &PortId, key: &[u8], partitions: u32) -> u32 {
+        record_id_of(port, key).partition(partitions)
+    }
+}
+
+fn record_id_of(port: &PortId, key: &[u8]) -> Id {
+    Id::hash([port.application.as_bytes(), port.port.as_bytes(), key])
+}
+
+#[derive(Clone, Debug)]
+pub struct Published {
+    pub id: MessageId,
+    /// The key had been used, so this is the first message's id.
+    pub is_duplicate: bool,
+    /// Unless `reply` has it already, an [`Effect::Reply`](crate::Effect::Reply) is to come.
+    pub is_two_way: bool,
+    pub reply: Option<Reply>,
+    /// The publisher must not hear of it until this is passed, or its next could overtake it.
+    pub fence: Fence,
+    /// Nor must it hear of a batch while the port [is splitting](crate::Engine::is_splitting) it.
+    pub is_batch: bool,
+}
+
+pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Published, Rejection> {
+    let Publication { port, admitted, idempotency, trace } = publication;
+    let is_two_way = state.catalog.receive_port(&port)?.1.is_two_way;
+    let is_batch = admitted.batch.is_some();
+    if let Some(key) = &idempotency
+        && let Some(first) =
+            state.rows.get::<records::IdempotencyRecord>(&idempotency_row(key.record_id))
+    {
+        if first.digest != key.digest {
+            return Err(Rejection::KeyReused);
+        }
+        let (id, is_two_way) = (first.message.message(), first.is_two_way);
+        return Ok(Published {
+            id,
+            is_duplicate: true,
+            is_two_way,
+            is_batch,
+            fence: Fence::of(state, &first.sent_signals),
+            reply: callers::stored_reply(state, first)?,
+        });
+    }
+    if state.catalog.is_stopped(&port) {
+        return Err(Rejection::PortStopped(port));
+    }
+    let id = state.new_id();
+    let caller = is_two_way.then(|| idempotency.as_ref().map_or(id, |key| key.record_id));
+    if let Some(&Idempotency { record_id, digest }) = idempotency.as_ref() {
+        let stored = records::IdempotencyRecord {
+            message: id,
+            digest,
+            is_two_way,
+            salt: Some(salts::tag(state)),
+            ..records::IdempotencyRecord::default()
+        };
+        state.rows.create(idempotency_row(record_id), &stored);
+        state.expire_idempotency_record(record_id);
+    }
+    state.counters.add(&port.application, Count::MessagesReceived, 1);
+    let lineage = (idempotency.as_ref())
+        .map(|key| state.salts.keys.derive(&[&key.record_id.to_bytes(), &key.digest.to_bytes()]));
+    let provenance = Provenance::arrived(state, &port, lineage);
+    accept(state, port, id, admitted, caller, trace, provenance)?;
+    exchange::admit(state)?;
+    if let Some(key) = idempotency.filter(|_| !state.sent_signals.is_empty()) {
+        let (row, sent_signals) = (idempotency_row(key.record_id), state.sent_signals.clone());
+        let stored = state.rows.get(&row).unwrap_or_default();
+        state.rows.put(row, &records::IdempotencyRecord { sent_signals, ..stored });
+    }
+    let fence = Fence::of(state, &state.sent_signals);
+    Ok(Published {
+        id: id.message(),
+        is_duplicate: false,
+        is_two_way,
+        reply: None,
+        fence,
+        is_batch,
+    })
+}
+
+pub(crate) fn purge_idempotency_record(state: &mut State, record_id: Id) {
+    let stored = state.rows.get::<records::IdempotencyRecord>(&idempotency_row(record_id));
+    salts::record_expired(state, stored.as_ref().and_then(|it| it.salt));
+    state.bodies.release(stored.and_then(|it| it.reply).map(|reply| reply.body.id));
+    state.rows.delete(idempotency_row(record_id));
+}
+
+/// Makes a message of what has just come in by a port.
+pub(super) fn stamp(state: &mut State, port: &PortId, draft: Draft) -> Message {
+    Message::new(state.new_id().message(), port.application.clone(), dated(state, draft))
+}
+
+fn dated(state: &State, mut draft: Draft) -> Draft {
+    draft.properties.insert("ReceivedAt".into(), Value::from(time::timestamp(state.now)));
+    draft
+}
+
+/// A port cannot read what it has taken, and nobody is there to be told. Unless `resume` says
+/// otherwise, resuming has the port read it again.
+pub(super) fn refuse(
+    state: &mut State,
+    port: &PortId,
+    routed: &RoutedMessage,
+    reason: String,
+    resume: Option<Resume>,
+) {
+    let message = &routed.message;
+    if state.catalog.routes_failures(port) {
+        let name = Some(port.port.clone());
+        let draft = message.draft().clone();
+        failures::route(state, routed, draft, &port.application, name, &reason, "refused");
+    } else {
+        let resume = resume.or_else(|| Some(Resume::RefusedBy(port.port.to_string())));
+        suspension::suspend(state, routed, &port.application, reason, resume);
+    }
+}
+
+pub(super) fn accept(
+    state: &mut State,
+    port: PortId,
+    id: Id,
+    admitted: Admitted,
+    caller: Option<Id>,
+    trace: Option<Trace>,
+    provenance: Provenance,
+) -> Result<(), Rejection> {
+    let Admitted { draft, original, batch } = admitted;
+    let caller = caller.map(|caller| CallerId(caller.bits()));
+    let message =
+        Message::with_caller(id.message(), port.application.clone(), dated(state, draft), caller);
+    let trace = spans::arrival(state, &port, message.id(), trace);
+    match batch {
+        Some(batch) => {
+            log_received(state, &port, &message);
+            return batches::begin(state, port, message, batch, trace, provenance);
+        }
+        None => announce(
+            state,
+            &port,
+            RoutedMessage { provenance, ..RoutedMessage::new(message, trace) },
+            original,
+        ),
+    }
+    Ok(())
+}
+
+fn log_received(state: &mut State, port: &PortId, message: &Message) {
+    let (type_name, file) = (message.type_name().clone(), file_name(message));
+    state.notice(Notice::Received { message: message.id(), type_name, port: port.clone(), file });
+}
+
+/// Routes what has come in by a port. `original` is how it looked before the port's map.
+pub(super) fn announce(
+    state: &mut State,
+    port: &PortId,
+    routed: RoutedMessage,
+    original: Option<Draft>,
+) {
+    log_received(state, port, &routed.message);
+    let routed = RoutedMessage { owes_reply: routed.message.caller().is_some(), ..routed };
+    if !state.catalog.routes_failures(port) {
+        return routing::route(state, &routed, Audience::All);
+    }
+    if let Err(reason) = routing::place(state, &routed, Audience::All) {
+        let told = near_misses::without_unseen(&reason, |it| it == &*port.application);
+        callers::fail_caller(state, &routed, "failed", told);
+        let message = &routed.message;
+        let properties = message.properties().clone();
+        let draft = Draft { properties, ..original.unwrap_or_else(|| message.draft().clone()) };
+        failures::route(
+            state,
+            &routed,
+            draft,
+            &port.application,
+            Some(port.port.clone()),
+            &reason,
+            "unrouted",
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! Where messages enter and leave the message box: intake at receive ports, and attempts at send ports.
+
+pub(crate) mod batches;
+pub(crate) mod dispatch;
+pub(crate) mod files;
+mod health;
+pub(crate) mod intake;
+pub(crate) mod refused;
+pub(crate) mod schedules;
+pub(crate) mod settle;
+pub(crate) mod staged;
+
+pub use self::files::{FileClaim, FileContent, FileWatcher, TakenFile};
+pub use self::intake::{Idempotency, Publication, Published};
+pub use self::refused::{Reread, Unread};

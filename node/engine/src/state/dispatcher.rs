@@ -1,0 +1,123 @@
+//! What is kept in memory about the attempts to deliver.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fermata_language::{SendPort, SendTransport};
+
+use crate::model::{Id, QueueId};
+use crate::{Catalog, DeliveryId, PortId, Span};
+
+/// Which deliveries are in flight, and which queues may have more.
+#[derive(Default)]
+pub(crate) struct Dispatcher {
+    pub(crate) queues: BTreeMap<QueueId, InFlight>,
+    pub(crate) to_check: BTreeSet<QueueId>,
+    /// For each port, how many attempts its workers have room for, with those in flight.
+    workers: BTreeMap<PortId, usize>,
+    pub(crate) bytes: usize,
+    pub(crate) is_draining: bool,
+    /// Why no file may be written for now.
+    pub(crate) files_held: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct InFlight {
+    /// Every position before this one has been handed out.
+    pub(crate) cursor: Id,
+    /// By copy.
+    pub(crate) attempts: BTreeMap<Id, Attempt>,
+    /// Why an attempt is taking too long, until one ends.
+    overdue: Option<String>,
+    /// The latest attempt succeeded, and that is stored.
+    is_healthy: bool,
+    /// Its deliveries are files that may not be written for now.
+    pub(crate) is_held: bool,
+}
+
+pub(crate) struct Attempt {
+    pub(crate) body_bytes: usize,
+    pub(crate) span: Option<Box<Span>>,
+}
+
+impl Dispatcher {
+    pub(crate) fn check_all(&mut self, catalog: &Catalog) {
+        for application in catalog.applications().map(|version| &version.application) {
+            for port in application.send_ports.keys() {
+                self.check_port(&PortId::new(application.name.clone(), port.clone()));
+            }
+        }
+    }
+
+    pub(crate) fn check(&mut self, queue: QueueId) {
+        self.to_check.insert(queue);
+    }
+
+    pub(crate) fn set_worker_room(&mut self, port: &PortId, room: usize) {
+        self.workers.insert(port.clone(), room);
+        self.check_port(port);
+    }
+
+    /// How many attempts a port has in flight, and what holds them up.
+    pub(crate) fn activity(&self, port: &PortId) -> (usize, Option<String>) {
+        let queues = both_queues(port).map(|queue| self.queues.get(&queue));
+        let queues = || queues.iter().flatten();
+        (
+            queues().map(|it| it.attempts.len()).sum(),
+            (self.files_held.clone().filter(|_| queues().any(|it| it.is_held)))
+                .or_else(|| queues().find_map(|it| it.overdue.clone())),
+        )
+    }
+
+    pub(crate) fn report_overdue(&mut self, id: &DeliveryId, reason: String) {
+        if let Some(queue) = self.queues.get_mut(&id.queue) {
+            queue.overdue = Some(reason);
+        }
+    }
+
+    pub(crate) fn attempts(&self) -> usize {
+        self.queues.values().map(|it| it.attempts.len()).sum()
+    }
+
+    pub(crate) fn is_in_flight(&self, queue: &QueueId, copy: Id) -> bool {
+        self.queues.get(queue).is_some_and(|it| it.attempts.contains_key(&copy))
+    }
+
+    /// `None` if it was not in flight.
+    pub(crate) fn end_attempt(&mut self, id: &DeliveryId) -> Option<Attempt> {
+        let queue = self.queues.get_mut(&id.queue)?;
+        let attempt = queue.attempts.remove(&id.copy)?;
+        queue.overdue = None;
+        self.bytes -= attempt.body_bytes;
+        self.check(id.queue.clone());
+        Some(attempt)
+    }
+
+    /// Returns whether this is news, so that a success after a success reads no row.
+    pub(crate) fn note_outcome(&mut self, port: &PortId, is_success: bool) -> bool {
+        let queue =
+            self.queues.entry(QueueId { port: port.clone(), is_backup: false }).or_default();
+        !(std::mem::replace(&mut queue.is_healthy, is_success) && is_success)
+    }
+
+    fn check_port(&mut self, port: &PortId) {
+        self.to_check.extend(both_queues(port));
+    }
+
+    /// A queue that stops short has an attempt in flight, whose end has it checked again.
+    pub(crate) fn has_room(&self, queue: &QueueId, port: &SendPort, bytes_max: usize) -> bool {
+        let in_flight = self.queues.get(queue).map_or(0, |it| it.attempts.len());
+        let has_taker = match port.carrier(queue.is_backup).transport {
+            SendTransport::Worker => {
+                self.workers.get(&queue.port).is_some_and(|room| in_flight < *room)
+            }
+            _ => true,
+        };
+        has_taker
+            && in_flight < port.concurrency.get() as usize
+            && (in_flight == 0 || self.bytes < bytes_max)
+    }
+}
+
+fn both_queues(port: &PortId) -> [QueueId; 2] {
+    [false, true].map(|is_backup| QueueId { port: port.clone(), is_backup })
+}

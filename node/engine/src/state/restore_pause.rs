@@ -1,0 +1,92 @@
+//! After a restore every port is stopped, until an operator starts it.
+//!
+//! No message or response can come meanwhile, so a restored wait for one must not run out: that
+//! could cancel an order which was paid for long ago. An application stands still until one of its
+//! send ports is started, and each such wait then gets back the time that it had left.
+
+use std::collections::BTreeSet;
+
+use super::{State, Table};
+use crate::model::Millis;
+use crate::model::records::RestorePause;
+use crate::{Catalog, PortId};
+
+/// The most that a wait gets back: time for queues to drain, and for publishers to try again.
+const GRACE_MAX: Millis = 10 * 60 * 1_000;
+/// An overdue wait is looked at again after this share of the restore pause so far, or a second.
+const CHECK_DIVISOR: Millis = 8;
+
+impl PortId {
+    /// The port that a row of a backup says is stopped, if it is such a row.
+    pub fn stopped_by(key: &[u8]) -> Option<Self> {
+        (key.first() == Some(&(Table::StoppedPort as u8))).then(|| Self::in_key(key))?
+    }
+}
+
+/// Also those of a version that is still on its way.
+pub(crate) fn ports_of(catalog: &Catalog, name: &str) -> BTreeSet<PortId> {
+    let versions = catalog.versions(name).last().into_iter().chain(catalog.upcoming(name));
+    let names = versions.map(|it| &it.application);
+    let names = names.flat_map(|it| it.receive_ports.keys().chain(it.send_ports.keys()));
+    names.map(|port| PortId::new(name, port.clone())).collect()
+}
+
+/// Whether one of an application's send ports runs, or it has no stopped port.
+pub(crate) fn is_live(catalog: &Catalog, name: &str) -> bool {
+    let (stopped, running): (Vec<_>, Vec<_>) =
+        ports_of(catalog, name).into_iter().partition(|port| catalog.is_stopped(port));
+    stopped.is_empty() || running.iter().any(|port| catalog.send_port(port).is_ok())
+}
+
+/// Whether an application has yet to go live. Lost messages are published again in that time.
+pub(crate) fn is_paused(state: &State, application: &str) -> bool {
+    // The catalog may have changed since `update_pauses` last ran.
+    state.rewind.stored.pauses.get(application).is_some_and(|it| it.until.is_none())
+        && !is_live(&state.catalog, application)
+}
+
+/// Whether it is a restore that has stopped a port, and not an operator.
+pub(crate) fn has_stopped(state: &State, port: &PortId) -> bool {
+    let pause = state.rewind.stored.pauses.get(&*port.application);
+    pause.is_some_and(|it| it.ports.iter().any(|name| **name == *port.port))
+}
+
+/// When a wait for a message or a response runs out, if it would at `due` without a restore. The
+/// waiter is work of `epoch`. It is `Millis::MAX` while the application stands still.
+pub(crate) fn deadline(
+    state: &State,
+    application: &str,
+    epoch: Option<u32>,
+    due: Millis,
+) -> Millis {
+    let stored = &state.rewind.stored;
+    if epoch.unwrap_or(0) >= stored.restored_epoch {
+        return due;
+    }
+    match stored.pauses.get(application).filter(|it| it.from < due) {
+        None => due,
+        Some(RestorePause { until: None, .. }) => Millis::MAX,
+        Some(&RestorePause { from, until: Some(until), .. }) => {
+            due.max(until + (due - from).min(GRACE_MAX))
+        }
+    }
+}
+
+/// When to look at such a wait next.
+pub(crate) fn next_check(
+    state: &State,
+    application: &str,
+    epoch: Option<u32>,
+    due: Millis,
+) -> Millis {
+    if due > state.now {
+        return due;
+    }
+    match deadline(state, application, epoch, due) {
+        Millis::MAX => {
+            let paused_for = state.now - state.rewind.stored.lost_until;
+            state.now + (paused_for / CHECK_DIVISOR).clamp(1_000, GRACE_MAX)
+        }
+        deadline => deadline,
+    }
+}

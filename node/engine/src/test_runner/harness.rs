@@ -1,0 +1,259 @@
+//! An engine with a clock that is moved by hand, and send ports that follow a script.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use fermata_language::{
+    Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, SendTransport, Value, Xslt,
+};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    Delivery, DeliveryId, Effect, Engine, Failure, Limits, MemoryStore, Notice, Outcome, PortId,
+    Reply, Setback, Share,
+};
+
+/// 2030-01-01T00:00:00Z
+const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
+/// Work that goes on for this many rounds at one instant has a loop through a port in it.
+const ROUNDS_AT_ONCE_MAX: usize = 100_000;
+
+/// What has left the engine, in order.
+pub enum Observed {
+    Attempt {
+        port: PortId,
+        is_backup: bool,
+        message: Message,
+        to: String,
+        key: String,
+        at: SignedDuration,
+        is_delivered: bool,
+    },
+    Reply(MessageId, Reply),
+    Notice(Notice),
+}
+
+pub struct Harness {
+    pub engine: Engine,
+    pub observed: Vec<Observed>,
+    /// Drop the hydrated actors after each turn.
+    pub drops_caches: bool,
+    pub xslt: Xslt,
+    store: Arc<MemoryStore>,
+    limits: Limits,
+    now: Timestamp,
+    restarts: u8,
+    /// For a port or its backup, the answers to come. The last stays.
+    scripts: BTreeMap<(PortId, bool), VecDeque<ScriptedAnswer>>,
+    /// By when they end, and their place in `observed`.
+    in_flight: BTreeMap<(Timestamp, usize), (DeliveryId, Outcome)>,
+}
+
+impl Harness {
+    pub fn new(limits: Limits) -> Self {
+        let store = Arc::new(MemoryStore::default());
+        let mut engine = Engine::open(store.clone(), limits.clone(), Share::WHOLE, [0; 32]);
+        engine.advance(START);
+        let (scripts, in_flight) = Default::default();
+        Self {
+            engine,
+            observed: Vec::new(),
+            drops_caches: false,
+            xslt: |_, _, _| Err("this harness has nothing to run XSLT with".into()),
+            store,
+            limits,
+            now: START,
+            restarts: 0,
+            scripts,
+            in_flight,
+        }
+    }
+
+    pub fn limits(&self) -> &fermata_language::Limits {
+        &self.limits.language
+    }
+
+    pub fn store(&self) -> &MemoryStore {
+        &self.store
+    }
+
+    pub fn script(&mut self, port: PortId, is_backup: bool, answers: Vec<ScriptedAnswer>) {
+        self.scripts.insert((port, is_backup), answers.into());
+    }
+
+    /// Loses all that is in memory or in flight.
+    pub fn restart(&mut self) {
+        self.seal();
+        self.restarts = self.restarts.wrapping_add(1);
+        self.in_flight.clear();
+        self.engine = Engine::open(
+            self.store.clone(),
+            self.limits.clone(),
+            Share::WHOLE,
+            [self.restarts; 32],
+        );
+        self.engine.advance(self.now);
+    }
+
+    /// Does all that falls due within `duration`, each thing at its own time.
+    pub fn advance(&mut self, duration: SignedDuration) -> Result<(), String> {
+        let end = self.now.saturating_add(duration).unwrap_or(Timestamp::MAX);
+        loop {
+            self.settle()?;
+            let next = self.next_event();
+            if self.now == end {
+                return Ok(());
+            }
+            self.now = next.map_or(end, |next| next.clamp(self.now, end));
+            self.engine.advance(self.now);
+        }
+    }
+
+    fn next_event(&self) -> Option<Timestamp> {
+        self.in_flight.keys().map(|(at, _)| *at).take(1).chain(self.engine.next_due()).min()
+    }
+
+    /// Does all that is due now.
+    fn settle(&mut self) -> Result<(), String> {
+        for _ in 0..ROUNDS_AT_ONCE_MAX {
+            while let Some(attempt) =
+                self.in_flight.first_entry().filter(|it| it.key().0 <= self.now)
+            {
+                let ((_, index), (id, outcome)) = attempt.remove_entry();
+                if let Observed::Attempt { is_delivered, .. } = &mut self.observed[index] {
+                    *is_delivered = matches!(outcome, Outcome::Delivered { .. });
+                }
+                self.engine.settle(&id, outcome).map_err(|it| it.to_string())?;
+            }
+            while self.engine.work() {
+                if self.drops_caches {
+                    self.engine.drop_caches();
+                }
+            }
+            self.seal();
+            let next = self.next_event();
+            if next.is_none_or(|next| next > self.now) {
+                return Ok(());
+            }
+        }
+        Err("the work never comes to rest: does a loop go through a port that answers at once?"
+            .into())
+    }
+
+    fn seal(&mut self) {
+        for effect in self.engine.seal() {
+            match effect {
+                Effect::Deliver(delivery) => self.attempt(&delivery),
+                Effect::Reply(message, reply) => {
+                    self.observed.push(Observed::Reply(message, reply))
+                }
+                Effect::Notice(notice) => self.observed.push(Observed::Notice(notice)),
+                Effect::Transform(instance, it) => {
+                    self.engine.transformed(instance, it.run(self.xslt, &self.limits.language));
+                }
+                Effect::Span(_) => unreachable!("no spans are made"),
+                Effect::Unstage(_) => unreachable!("no file is written"),
+                Effect::Ship(_) => unreachable!("there is one partition"),
+                Effect::Catalog(catalog) => {
+                    for application in catalog.applications().map(|it| &it.application) {
+                        for port in application.send_ports.keys() {
+                            self.engine.set_worker_room(
+                                &PortId::new(application.name.clone(), port.clone()),
+                                usize::MAX,
+                            );
+                        }
+                    }
+                    self.seal();
+                }
+            }
+        }
+    }
+
+    fn attempt(&mut self, delivery: &Delivery) {
+        let (port, is_backup) = (delivery.id.port().clone(), delivery.id.is_on_backup());
+        let script = self.scripts.entry((port.clone(), is_backup)).or_default();
+        let answer = if script.len() > 1 { script.pop_front() } else { script.front().cloned() }
+            .unwrap_or_default();
+        let prepared = delivery
+            .outgoing(self.xslt, self.limits())
+            .and_then(|it| Ok((self.address(delivery, &it)?, it)));
+        let (to, message) = match prepared {
+            Ok(prepared) => prepared,
+            Err(failure) => {
+                return drop(self.engine.settle(&delivery.id, Outcome::Failed(failure)));
+            }
+        };
+        let timeout = delivery.carrier().timeout;
+        let outcome = match self.outcome(delivery, &message, &answer) {
+            _ if answer.after > timeout => Outcome::Failed(Failure::timed_out(timeout)),
+            outcome => outcome.unwrap_or_else(Outcome::Failed),
+        };
+        let end = self.now.saturating_add(answer.after.min(timeout)).unwrap_or(Timestamp::MAX);
+        self.in_flight.insert((end, self.observed.len()), (delivery.id.clone(), outcome));
+        let (key, at) = (delivery.idempotency_key(), self.now.duration_since(START));
+        self.observed.push(Observed::Attempt {
+            port,
+            is_backup,
+            message,
+            to,
+            key,
+            at,
+            is_delivered: false,
+        });
+    }
+
+    /// The file's name or the URL, worked out as a node would.
+    fn address(&self, delivery: &Delivery, message: &Message) -> Result<String, Failure> {
+        let application = &delivery.version.application;
+        match &delivery.carrier().transport {
+            SendTransport::File(file) => {
+                application.file_name(file, message, self.limits()).map_err(Failure::permanent)
+            }
+            SendTransport::Http(http) => {
+                let mut secrets = Secrets::new(&|name| Some(format!("secret-{name}")));
+                let call = application.http_call(http, message, &mut secrets, self.limits());
+                Ok(call.map_err(Failure::permanent)?.url.into())
+            }
+            SendTransport::Worker | SendTransport::Discard => Ok(String::new()),
+        }
+    }
+
+    fn outcome(
+        &self,
+        delivery: &Delivery,
+        message: &Message,
+        answer: &ScriptedAnswer,
+    ) -> Result<Outcome, Failure> {
+        if let Some(reason) = &answer.failure {
+            return Err(Failure::new(Setback::Passing, reason));
+        }
+        let application = &delivery.version.application;
+        let body = answer.body.as_ref().map(|body| {
+            let value =
+                body.evaluate(&Bindings(&application.message_variables(message)), self.limits())?;
+            let type_name =
+                delivery.port().reply.first().filter(|_| answer.status.is_none_or(|it| it < 300));
+            Ok::<_, fermata_language::Fault>(match (&value, type_name) {
+                (Value::String(_), _) | (_, None) => Payload::text(&value.to_text()?),
+                (_, Some(name)) => {
+                    application.document(name, &value, self.limits())?.bytes().clone().into()
+                }
+            })
+        });
+        let body = body
+            .transpose()
+            .map_err(|it| Failure::permanent(format!("the test's answer fails: {it}")))?;
+        let (body, limits) = (body.unwrap_or_default(), self.limits());
+        let is_http = matches!(delivery.carrier().transport, SendTransport::Http(_));
+        Ok(match answer.status.or(is_http.then_some(200)) {
+            Some(status) => {
+                let secrets = Secrets::new(&|_| None);
+                delivery.answered(String::new(), status, &body, None, &secrets, limits)
+            }
+            None => {
+                let bytes = application.unlabelled(&delivery.port().reply, &body);
+                delivery.delivered(String::new(), bytes, limits)
+            }
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! Does what each step of a test says.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use fermata_language::{
+    Application, Content, Cue, CueAction, MessageId, Name, Payload, Test, Value,
+};
+use jiff::SignedDuration;
+
+use super::harness::{Harness, Observed};
+use super::{Fixtures, pattern};
+use crate::{
+    Idempotency, Input, InstanceId, InstanceState, Limits, MessageState, PortId, Publication,
+    Repair, Resumed,
+};
+
+pub(super) struct Runner<'a> {
+    harness: Harness,
+    fixtures: &'a dyn Fixtures,
+    /// The application under test, whose ports need no prefix.
+    application: Name,
+}
+
+enum Target {
+    Instance(InstanceId),
+    Message(MessageId, Name),
+}
+
+fn text(error: impl ToString) -> String {
+    error.to_string()
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(fixtures: &'a dyn Fixtures, drops_caches: bool) -> Self {
+        let mut harness = Harness::new(Limits::default());
+        (harness.drops_caches, harness.xslt) = (drops_caches, fixtures.xslt());
+        Self { harness, fixtures, application: "".into() }
+    }
+
+    /// Deploys the application under test, unless the test starts by doing so itself.
+    pub(super) fn begin(&mut self, test: &Test) -> Result<(), String> {
+        match test.cues.first().map(|(_, cue)| &cue.action) {
+            Some(CueAction::Deploy { path, .. }) if &**path == "." => Ok(()),
+            _ => self.deploy(".", &BTreeMap::new(), &[]),
+        }
+    }
+
+    pub(super) fn run(&mut self, cue: &Cue) -> Result<(), String> {
+        match (self.act(&cue.action), &cue.refused) {
+            (Err(reason), Some(part)) if reason.contains(&**part) => {}
+            (Err(reason), Some(part)) => {
+                return Err(format!("expected a refusal with {part:?}, but it was: {reason}"));
+            }
+            (Ok(()), Some(part)) => {
+                return Err(format!("expected a refusal with {part:?}, but there was none"));
+            }
+            (result, None) => result?,
+        }
+        self.harness.advance(SignedDuration::ZERO)
+    }
+
+    fn act(&mut self, action: &CueAction) -> Result<(), String> {
+        match action {
+            CueAction::Deploy { path, settings, unset } => self.deploy(path, settings, unset),
+            CueAction::Undeploy(name) => self.harness.engine.undeploy(name).map_err(text),
+            CueAction::Publish { port, content, type_name, key } => {
+                self.publish(port, content, type_name.as_ref(), key.as_ref())
+            }
+            CueAction::Answer { port, answers } => {
+                let (name, is_backup) =
+                    port.strip_suffix(".backup").map_or((&**port, false), |it| (it, true));
+                let port = self.port(name);
+                self.harness.engine.catalog().send_port(&port).map_err(text)?;
+                self.harness.script(port, is_backup, answers.clone());
+                Ok(())
+            }
+            CueAction::Advance(duration) => self.harness.advance(*duration),
+            CueAction::Restart => {
+                self.harness.restart();
+                Ok(())
+            }
+            CueAction::Resume { target, variables, skip, content } => {
+                let given = |(name, value): (&Name, &Value)| {
+                    (name.to_string(), Input::Value(value.clone()))
+                };
+                let repair =
+                    Repair { variables: variables.iter().map(given).collect(), skip: *skip };
+                self.targets(target, &[true])?
+                    .into_iter()
+                    .try_for_each(|it| self.resume(it, &repair, content.as_ref()))
+            }
+            CueAction::Suspend(target) => {
+                self.targets(target, &[false])?.into_iter().try_for_each(|it| match it {
+                    Target::Instance(id) => self.harness.engine.suspend_instance(id).map_err(text),
+                    Target::Message(id, _) => self.harness.engine.suspend_message(id).map_err(text),
+                })
+            }
+            CueAction::Terminate { target, compensate } => {
+                self.targets(target, &[true, false])?.into_iter().try_for_each(|it| match it {
+                    Target::Instance(id) => {
+                        self.harness.engine.terminate_instance(id, *compensate).map_err(text)
+                    }
+                    Target::Message(id, _) => {
+                        self.harness.engine.terminate_message(id, None).map_err(text)
+                    }
+                })
+            }
+            CueAction::Stop(port) | CueAction::Start(port) => {
+                let port = self.port(port);
+                self.harness
+                    .engine
+                    .set_port_stopped(&port, matches!(action, CueAction::Stop(_)))
+                    .map_err(text)
+            }
+            CueAction::Expect(expected) => {
+                pattern::check(&self.harness, &self.application, expected)
+            }
+        }
+    }
+
+    fn port(&self, name: &str) -> PortId {
+        let (application, port) = name.split_once('/').unwrap_or((&self.application, name));
+        PortId::new(application, port)
+    }
+
+    fn deploy(
+        &mut self,
+        path: &str,
+        settings: &BTreeMap<String, String>,
+        unset: &[String],
+    ) -> Result<(), String> {
+        let mut source = self.fixtures.application(path)?;
+        source.settings.retain(|name, _| !unset.contains(name));
+        source.settings.extend(settings.clone());
+        let (engine, limits) = (&self.harness.engine, self.harness.limits());
+        let inheritance = source.declarations(limits).map(|(name, _)| engine.inheritance(&name));
+        let unused =
+            inheritance.unwrap_or_default().apply(&mut source, unset, limits).map_err(text)?;
+        let (application, _warnings) =
+            Application::compile(&source, self.harness.limits()).map_err(text)?;
+        if path == "." {
+            self.application = application.name.clone();
+        }
+        let name = application.name.clone();
+        self.harness.engine.deploy(source, application).map_err(text)?;
+        self.harness.engine.keep_unused_overrides(&name, unused);
+        Ok(())
+    }
+
+    fn payload(
+        &self,
+        content: &Content,
+        application: &str,
+        type_name: Option<&Name>,
+    ) -> Result<Payload, String> {
+        let application =
+            &self.harness.engine.catalog().newest(application).map_err(text)?.application;
+        match (content, type_name.filter(|name| !name.is_empty())) {
+            (Content::File(path), _) => self.fixtures.file(path).map(Payload::from),
+            (Content::Inline(value @ Value::String(_)), _) | (Content::Inline(value), None) => {
+                Ok(Payload::text(&value.to_text().map_err(text)?))
+            }
+            (Content::Inline(value), Some(name)) => Ok(application
+                .document(name, value, self.harness.limits())
+                .map_err(text)?
+                .bytes()
+                .clone()
+                .into()),
+        }
+    }
+
+    fn unlabelled(&self, payload: &Payload, type_name: &Name) -> Result<Bytes, String> {
+        let version = self.harness.engine.catalog().newest(&self.application).map_err(text)?;
+        Ok(version.application.unlabelled(std::slice::from_ref(type_name), payload))
+    }
+
+    fn publish(
+        &mut self,
+        port: &str,
+        content: &Content,
+        type_name: Option<&Name>,
+        key: Option<&Name>,
+    ) -> Result<(), String> {
+        let (port, catalog) = (self.port(port), self.harness.engine.catalog().clone());
+        let (application, definition) = catalog.receive_port(&port).map_err(text)?;
+        let payload =
+            self.payload(content, &port.application, type_name.or(definition.types.first()))?;
+        let file = match content {
+            Content::File(path) => path.rsplit('/').next().map(Name::from),
+            Content::Inline(_) => None,
+        };
+        let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &payload.bytes));
+        let admitted = application
+            .admit_payload(
+                definition,
+                &payload,
+                file.as_ref(),
+                self.harness.xslt,
+                self.harness.limits(),
+            )
+            .map_err(text)?;
+        let published = self
+            .harness
+            .engine
+            .publish(Publication { port, admitted, idempotency, trace: None })
+            .map_err(text)?;
+        self.harness
+            .observed
+            .extend(published.reply.map(|reply| Observed::Reply(published.id, reply)));
+        Ok(())
+    }
+
+    fn resume(
+        &mut self,
+        target: Target,
+        repair: &Repair,
+        content: Option<&Content>,
+    ) -> Result<(), String> {
+        match target {
+            Target::Instance(id) => {
+                self.harness.engine.resume_instance(id, repair).map(|it| it.reason)
+            }
+            Target::Message(id, type_name) => {
+                let body = content
+                    .map(|it| self.payload(it, &self.application, Some(&type_name)))
+                    .transpose()?;
+                let body = body.map(|it| self.unlabelled(&it, &type_name)).transpose()?;
+                match self.harness.engine.resume_message(id, body.as_ref(), None).map_err(text)? {
+                    Resumed::Done(reason) => Ok(reason),
+                    Resumed::Unread(it) => {
+                        let reread = it.read(self.harness.xslt, self.harness.limits());
+                        self.harness.engine.readmit(reread)
+                    }
+                }
+            }
+        }
+        .map(drop)
+        .map_err(text)
+    }
+
+    /// What `name` stands for that is suspended, or that is not: the first of `choices` that has
+    /// any.
+    fn targets(&self, name: &str, choices: &[bool]) -> Result<Vec<Target>, String> {
+        let (instances, mut messages) = (self.harness.instances(), self.harness.messages());
+        messages.retain(|it| name == "all" || it.type_name == name);
+        let with = |is_suspended: &bool| {
+            let instances = instances.iter().filter(|it| {
+                let is_live = matches!(it.state, InstanceState::Running | InstanceState::Waiting);
+                (name == "all" || it.orchestration == name)
+                    && if *is_suspended { it.state == InstanceState::Suspended } else { is_live }
+            });
+            let messages =
+                messages.iter().filter(|it| (it.state == MessageState::Suspended) == *is_suspended);
+            let messages: BTreeMap<_, _> =
+                messages.map(|it| (it.id, Name::from(it.type_name.as_str()))).collect();
+            let messages =
+                messages.into_iter().map(|(id, type_name)| Target::Message(id, type_name));
+            instances.map(|it| Target::Instance(it.id)).chain(messages).collect::<Vec<_>>()
+        };
+        let found = choices.iter().map(with).find(|targets| !targets.is_empty());
+        found.ok_or_else(|| {
+            format!("{name:?} names no instance or message that this can be done to")
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! Why a step is not done.
+
+use fermata_language::{Application, EvalError, Fault, Map, StepId, Value};
+
+use crate::model::{Millis, records};
+
+/// `Ok` once a step, or a list of steps, is done.
+pub(crate) type Flow = Result<(), Halt>;
+
+pub(crate) enum Halt {
+    Wait,
+    /// The turn has run for long enough.
+    Yield,
+    /// For the nearest scope that takes it.
+    Fault(Box<Raised>),
+    /// For an operator: no scope takes it.
+    Suspend(Box<Raised>),
+    Return(Value),
+    Terminate(String),
+}
+
+pub(crate) struct Raised {
+    pub(crate) fault: Fault,
+    /// Where it arose.
+    pub(crate) step: Option<StepId>,
+    /// What a handler sees beside its type and message, such as `status`.
+    pub(crate) details: Map,
+    /// When a scope that retries it should do so.
+    pub(crate) retry_at: Option<Millis>,
+}
+
+impl Raised {
+    pub(crate) fn new(fault: Fault) -> Box<Self> {
+        Box::new(Self { fault, step: None, details: Map::default(), retry_at: None })
+    }
+
+    /// As a handler's variable holds it.
+    pub(crate) fn value(&self, application: &Application) -> Value {
+        let step =
+            self.step.map_or(Value::Null, |step| application.step(step).label.clone().into());
+        let own = [
+            ("type", self.fault.kind.clone().into()),
+            ("message", self.fault.message.as_str().into()),
+            ("step", step),
+        ];
+        let details = self.details.iter().map(|(name, value)| (name.clone(), value.clone()));
+        Value::Map(
+            own.into_iter().map(|(name, value)| (name.into(), value)).chain(details).collect(),
+        )
+    }
+}
+
+impl Halt {
+    pub(crate) fn suspend(fault: Fault) -> Self {
+        Self::Suspend(Raised::new(fault))
+    }
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(Raised::new(fault))
+    }
+}
+
+impl From<EvalError> for Halt {
+    fn from(error: EvalError) -> Self {
+        Fault::from(error).into()
+    }
+}
+
+impl From<records::Failure> for Halt {
+    fn from(failure: records::Failure) -> Self {
+        let mut raised = Raised::new(Fault::new(&failure.r#type, failure.message));
+        let status = failure.status.map(|status| ("status".into(), Value::Int(status.into())));
+        raised.details = status
+            .into_iter()
+            .chain(failure.body.map(|body| ("body".into(), body.into())))
+            .collect();
+        Self::Fault(raised)
+    }
+}

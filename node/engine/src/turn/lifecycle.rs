@@ -1,0 +1,168 @@
+//! An instance's life: started, given turns, suspended, ended, and at last forgotten.
+
+use std::collections::BTreeSet;
+
+use fermata_language::Map;
+
+use super::{Halt, RunSteps, Turn};
+use crate::instance::status::suspend;
+use crate::instance::{Actor, Actors, Frame, Record, history, holders, parts};
+use crate::message_box::keys;
+use crate::message_box::outbound::answers;
+use crate::model::records::{self, Status, event::Kind};
+use crate::state::State;
+use crate::{InstanceId, Notice, Rejection, callers};
+
+/// How much of each variable is kept when an instance ends. Finished work has to be cheap.
+const FINAL_PREVIEW_CHARS_MAX: usize = 1024;
+
+/// Runs an instance until it waits, yields, is suspended or ends.
+pub(crate) fn take_turn(
+    state: &mut State,
+    actors: &mut Actors,
+    id: InstanceId,
+    run: RunSteps,
+) -> Result<(), Rejection> {
+    let mut actor = match actors.take(id) {
+        Some(actor) => actor,
+        None => match Record::get(state, id) {
+            Ok(record) if matches!(record.status(), Status::Running | Status::Waiting) => {
+                Actor::hydrate(state, record)?
+            }
+            // It was woken and then ended, or it will look again when it is resumed.
+            _ => return Ok(()),
+        },
+    };
+    if let Some(flow) = Turn::take(state, &mut actor, run) {
+        if state.turned.insert(id) {
+            actor.record.commits += 1;
+        }
+        let ending = match flow {
+            Ok(()) | Err(Halt::Return(_)) => actor.record.ending.take(),
+            Err(Halt::Terminate(reason)) => Some(reason),
+            Err(halt) => {
+                pause(state, &mut actor, halt);
+                park(actors, actor);
+                return Ok(());
+            }
+        };
+        finish(state, &mut actor.record, ending, actor.snapshot.variables());
+        return Ok(());
+    }
+    park(actors, actor);
+    Ok(())
+}
+
+/// A suspended instance may stay so for days, so it costs disk alone.
+fn park(actors: &mut Actors, actor: Actor) {
+    if actor.record.status() != Status::Suspended {
+        actors.insert(actor);
+    }
+}
+
+/// Saves an instance whose turn has ended short of its end.
+fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
+    release_unused(state, actor);
+    let (record, limit) = (&mut actor.record, state.limits.state_bytes);
+    match halt {
+        Halt::Fault(raised) | Halt::Suspend(raised) => {
+            let step = raised.step.map(|step| actor.version.application.step(step));
+            let place = step.map(|it| format!(" (at {}, {})", it.label, it.location));
+            suspend(
+                state,
+                record,
+                raised.step,
+                history::cut(raised.fault.to_string()) + &place.unwrap_or_default(),
+            );
+        }
+        // An assignment cannot see what the other branches hold.
+        _ if actor.snapshot.weight() > limit => {
+            let reason = format!(
+                "LimitExceeded: the instance's state has grown past {limit} bytes (--max-state)"
+            );
+            suspend(state, record, None, reason);
+        }
+        Halt::Yield => {
+            record.wake_at = None;
+            record.set_status(Status::Running);
+            state.ready.wake(record.instance());
+        }
+        _ => {
+            record.wake_at = record.next_wake(state, &actor.snapshot.root);
+            record.set_status(Status::Waiting);
+        }
+    }
+    actor.save(state);
+}
+
+/// Lets go of the keys and requests that no frame has any longer. This is all there is to
+/// cancelling a step: its frame is dropped.
+pub(crate) fn release_unused(state: &mut State, actor: &mut Actor) {
+    let (record, root) = (&mut actor.record, &actor.snapshot.root);
+    if !record.requests.is_empty() {
+        let awaited: BTreeSet<_> =
+            root.walk().flat_map(Frame::requests).map(|it| it.copy.copy).collect();
+        for request in record.requests.extract_if(.., |it| !awaited.contains(&it.copy)) {
+            answers::withdraw(state, &request);
+        }
+    }
+    if !record.claims.is_empty() {
+        let (instance, locals) =
+            (record.instance(), root.walk().filter_map(|frame| frame.locals.as_ref()));
+        let used: BTreeSet<_> = locals.flat_map(|it| &it.keys).map(|key| key.id).collect();
+        for claim in record.claims.extract_if(.., |claim| !used.contains(&claim.key)) {
+            keys::release(state, &claim, instance);
+        }
+    }
+}
+
+/// Lets go of all that an instance holds, and leaves one record of it. With a reason, it has been
+/// terminated.
+pub(crate) fn finish(
+    state: &mut State,
+    record: &mut Record,
+    reason: Option<String>,
+    variables: Map,
+) {
+    let instance = record.instance();
+    let preview =
+        |(name, value): (&fermata_language::Name, &fermata_language::Value)| records::Variable {
+            name: name.to_string(),
+            preview: value.preview(FINAL_PREVIEW_CHARS_MAX),
+        };
+    record.final_variables = variables.iter().map(preview).collect();
+    let (status, kind, notice) = match reason.clone() {
+        None => (Status::Completed, Kind::Completed, Notice::Completed { instance }),
+        Some(reason) => {
+            (Status::Terminated, Kind::Terminated, Notice::Terminated { instance, reason })
+        }
+    };
+    state.notice(notice);
+    for caller in std::mem::take(&mut record.callers) {
+        let why = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        callers::set_stall_reason(
+            state,
+            &caller,
+            Some(format!("{instance} ended without replying{why}")),
+        );
+    }
+    record.reason = reason.unwrap_or_default();
+    history::add(state, record, kind, None, record.reason.clone());
+    for request in std::mem::take(&mut record.requests) {
+        answers::withdraw(state, &request);
+    }
+    for claim in std::mem::take(&mut record.claims) {
+        keys::release(state, &claim, instance);
+    }
+    for part in std::mem::take(&mut record.parts) {
+        parts::delete(state, part);
+    }
+    state.bodies.release(std::mem::take(&mut record.bodies));
+    record.snapshot.clear();
+    holders::index(state, record, &records::Snapshot::default());
+    record.descent = records::Descent::default();
+    (record.wake_at, record.ending) = (None, None);
+    record.set_status(status);
+    record.save(state);
+    state.expire_instance(instance.0);
+}

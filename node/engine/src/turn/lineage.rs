@@ -1,0 +1,201 @@
+//! The lineages of what an instance sends and starts, and its `uuid()`s.
+//!
+//! Each is drawn from the instance's own lineage and a position: the way down to a frame, the step
+//! there, and how many draws that step has made. It also covers the messages that were taken from
+//! mailboxes on the way. A frame counts for itself, and sees what a branch beside it has taken only
+//! once they have joined, so it does not matter how branches interleave.
+//!
+//! A message's lineage also covers what it says. Once an instance is *volatile*, having read a
+//! time or a fault or put an id in a message, that may differ though the work is the same. From
+//! then on it covers all that the instance has received and the steps that it has taken.
+
+use std::cell::Cell;
+
+use fermata_language::{Action, Message, StepId};
+
+use super::{Departure, Flow, Halt, Turn};
+use crate::Version;
+use crate::instance::{Frame, Outgoing, Record};
+use crate::model::records::{Descent, Position, Provenance};
+use crate::model::{Content, Id};
+
+/// Where a turn is.
+pub(super) struct Draws {
+    position: Cell<Position>,
+    step: StepId,
+    /// The step runs its inner frames side by side.
+    has_branches: bool,
+    /// The step is inside a `while`.
+    is_in_loop: bool,
+    /// Expressions set it, through a shared reference.
+    pub(super) is_volatile: Cell<bool>,
+}
+
+impl Draws {
+    pub(super) fn new(record: &Record, version: &Version) -> Self {
+        let is_volatile = (record.descent.is_volatile() || version.reads_arrival_time).into();
+        Self {
+            position: Cell::default(),
+            step: StepId(0),
+            has_branches: false,
+            is_in_loop: false,
+            is_volatile,
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Runs `inside` at a frame's position. A frame draws that when it first runs.
+    pub(crate) fn at(
+        &mut self,
+        frame: &mut Frame,
+        inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
+    ) -> Flow {
+        let fresh =
+            || Position { path: self.draw(b"frame", &[]).bits() as u64, ..Position::default() };
+        let position = frame.position.unwrap_or_else(fresh);
+        let outer = self.draws.position.replace(position);
+        let outer_step = std::mem::replace(&mut self.draws.step, frame.step);
+        let has_branches = std::mem::take(&mut self.draws.has_branches);
+        let flow = inside(self, frame);
+        let reached = self.draws.position.replace(outer);
+        frame.position = Some(reached);
+        (self.draws.step, self.draws.has_branches) = (outer_step, has_branches);
+        self.add_taken(reached.path.wrapping_sub(position.path));
+        flow
+    }
+
+    /// Counts in messages that this frame, or one inside it, has taken. It is a sum, so that it
+    /// does not depend on where turns end, or on which branch is first.
+    fn add_taken(&mut self, taken: u64) {
+        let position = self.draws.position.get_mut();
+        if !self.draws.has_branches {
+            position.path = position.path.wrapping_add(taken);
+        } else if taken != 0 {
+            position.taken_by_branches = Some(position.taken_by_branches().wrapping_add(taken));
+        }
+    }
+
+    /// Runs a `while` step. A restored instance may loop for years, so once it has taken a new
+    /// message there, what the loop sends is new work. What follows the loop may still be a repeat.
+    pub(crate) fn in_loop(&mut self, rounds: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let is_nested = std::mem::replace(&mut self.draws.is_in_loop, true);
+        let flow = rounds(self);
+        self.draws.is_in_loop = is_nested;
+        if !is_nested && !matches!(flow, Err(Halt::Wait | Halt::Yield | Halt::Suspend(_))) {
+            self.record.descent.loop_epoch = None;
+        }
+        flow
+    }
+
+    pub(crate) fn enter_step(&mut self, action: &Action) {
+        self.draws.has_branches = match action {
+            Action::Parallel(_) => true,
+            Action::ForEach(each) => each.concurrency.get() > 1,
+            _ => false,
+        };
+    }
+
+    /// The step in hand is done, and its frame goes on to `next` if there is one.
+    pub(crate) fn leave_step(&mut self, next: Option<StepId>) {
+        self.record.descent.absorb(u64::from(self.draws.step.0) + 1);
+        self.draws.has_branches = false;
+        let taken = self.draws.position.get_mut().taken_by_branches.take();
+        self.add_taken(taken.unwrap_or(0));
+        if let Some(next) = next {
+            self.draws.step = next;
+            self.draws.position.get_mut().draws = 0;
+        }
+    }
+
+    fn draw(&self, purpose: &[u8], detail: &[u8]) -> Id {
+        let position @ Position { path, draws, .. } = self.draws.position.get();
+        self.draws.position.set(Position { draws: draws + 1, ..position });
+        let place = [path, self.draws.step.0.into(), draws].map(u64::to_be_bytes);
+        let own = self.record.descent.lineage.unwrap_or(self.record.id);
+        own.derive(&[purpose, place.as_flattened(), detail])
+    }
+
+    /// The instance can now read something that differs when the same work is done again.
+    pub(crate) fn mark_volatile(&self) {
+        self.draws.is_volatile.set(true);
+    }
+
+    pub(super) fn draw_uuid(&self) -> u128 {
+        self.draw(b"uuid", &self.state.salts.uuids.to_bytes()).bits()
+    }
+
+    /// For a message that the instance sends.
+    pub(crate) fn draw_lineage(&self, message: &Message) -> Id {
+        self.draw_for(|| Content::of(message))
+    }
+
+    fn draw_for(&self, content: impl FnOnce() -> Content) -> Id {
+        if !self.draws.is_volatile.get() {
+            let content = content();
+            if !content.has_ids {
+                return self.draw(b"content", &content.digest.to_bytes());
+            }
+            self.mark_volatile();
+        }
+        let inputs = [self.record.descent.inputs(), self.record.version.into()];
+        self.draw(b"inputs", inputs.map(u64::to_be_bytes).as_flattened())
+    }
+
+    /// What a message or an instance inherits as it leaves this one.
+    pub(super) fn draw_descent(&self, departure: &Departure) -> Descent {
+        let lineage = match departure {
+            Departure::Plain(Outgoing::Send { message, .. })
+            | Departure::ToOrchestrations(message) => self.draw_lineage(message),
+            // Its key stays the same when it is sent again, but each failure is another.
+            Departure::Awaited { request, .. } => {
+                self.draw(b"request", &request.key.unwrap_or_default().to_bytes())
+            }
+            Departure::Plain(Outgoing::Start { arguments, .. }) => {
+                self.draw_for(|| Content::of_map(arguments))
+            }
+            Departure::Plain(Outgoing::Reply { .. }) => self.draw(b"reply", &[]),
+        };
+        let own = self.record.descent;
+        Descent {
+            lineage: Some(lineage),
+            epoch: own.loop_epoch.filter(|_| self.draws.is_in_loop).or(own.epoch),
+            is_volatile: self.draws.is_volatile.get().then_some(true),
+            inputs: own.inputs,
+            loop_epoch: None,
+        }
+    }
+
+    /// The instance has taken a message from a mailbox.
+    pub(crate) fn absorb_message(&mut self, message: &Message, provenance: Provenance) {
+        // Its sender may have been restored, and so whatever follows may have been done before.
+        let descent = &mut self.record.descent;
+        descent.epoch = descent.epoch.min(provenance.epoch);
+        descent.loop_epoch = if self.draws.is_in_loop {
+            provenance.epoch
+        } else {
+            descent.loop_epoch.min(provenance.epoch)
+        };
+        // A publisher may send the same message again under another key, or under none.
+        let identity = match provenance.lineage.filter(|_| provenance.is_volatile()) {
+            Some(lineage) => {
+                self.mark_volatile();
+                lineage
+            }
+            None => Content::of(message).digest,
+        };
+        let placed = self.absorb(identity);
+        self.add_taken(placed);
+    }
+
+    pub(crate) fn absorb_response(&mut self, message: &Message) {
+        self.absorb(Content::of(message).digest);
+    }
+
+    /// It counts with its position, since the same inputs in another order may lead elsewhere.
+    pub(crate) fn absorb(&mut self, input: Id) -> u64 {
+        let placed = self.draw(b"input", &input.to_bytes()).bits() as u64;
+        self.record.descent.absorb(placed);
+        placed
+    }
+}

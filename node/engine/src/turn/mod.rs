@@ -1,0 +1,362 @@
+//! One turn of an instance, and all that a step may do during it.
+//!
+//! A turn looks at every wait of the instance and goes on from those that are over, so a wake-up
+//! needs to carry no reason, and one too many does no harm.
+
+mod halt;
+pub(crate) mod lifecycle;
+mod lineage;
+mod outgoing;
+mod watermark;
+
+use std::cell::Cell;
+
+use fermata_language::{
+    Application, Expression, Fault, Limits, Map, Message, Name, Orchestration, Scope, StepId,
+    Template, Value,
+};
+use jiff::Timestamp;
+
+pub(crate) use self::halt::{Flow, Halt, Raised};
+use self::lineage::Draws;
+pub(crate) use self::outgoing::Departure;
+use self::watermark::Watermark;
+use crate::instance::{Activation, Actor, Frame, HeldKey, Outgoing, Record, Stack, history};
+use crate::message_box::keys::{self, Address, Key};
+use crate::model::records::{Chain, Descent, Status, event::Kind};
+use crate::model::{Id, Millis, time};
+use crate::state::{State, restore_pause};
+use crate::{InstanceId, Version};
+
+/// This much of an expression's cost, or of a new document, counts as one step.
+const COST_PER_STEP: u64 = 64;
+const BYTES_PER_STEP: usize = 1024;
+/// About what publishing a message writes, beside its body.
+const OUTGOING_BYTES: usize = 256;
+
+/// Runs the steps inside a frame. The steps are built on [`Turn`], so the caller supplies them.
+pub(crate) type RunSteps = fn(&mut Turn<'_>, &mut Frame) -> Flow;
+
+pub(crate) struct Turn<'a> {
+    pub(crate) state: &'a mut State,
+    pub(crate) version: &'a Version,
+    /// That of the step in hand, which may be one that the instance's own has called.
+    pub(crate) orchestration: &'a Orchestration,
+    pub(crate) record: &'a mut Record,
+    pub(crate) stack: Stack,
+    pub(crate) activation: &'a mut Option<Activation>,
+    pub(crate) watermark: Watermark,
+    /// How many frames enclose the step in hand.
+    pub(crate) depth: usize,
+    draws: Draws,
+    departures: Vec<(Departure, Descent)>,
+    /// In steps, of this turn and of those before it since the instance last waited.
+    effort: Cell<u64>,
+    yields_at: u64,
+    /// About what saving this turn will write.
+    bytes: usize,
+    /// There is something to save.
+    has_changed: bool,
+    /// A step has run since the last persistence point.
+    is_past_point: bool,
+}
+
+impl Turn<'_> {
+    /// Says how the turn ended, or `None` if the instance still waits for what it waited for.
+    pub(crate) fn take(state: &mut State, actor: &mut Actor, run: RunSteps) -> Option<Flow> {
+        let Actor { record, version, snapshot, .. } = actor;
+        // A lost message may have started it by way of an application that is already live.
+        if restore_pause::is_paused(state, &record.application) {
+            (record.descent.epoch, record.descent.loop_epoch) = (None, None);
+        }
+        let mut turn = Turn {
+            has_changed: record.status() == Status::Running,
+            watermark: Watermark::new(state.now),
+            draws: Draws::new(record, version),
+            effort: record.effort.into(),
+            yields_at: record.effort + state.limits.steps_per_turn,
+            orchestration: version.application.orchestration_of(snapshot.root.step),
+            activation: &mut snapshot.activation,
+            state,
+            version,
+            record,
+            stack: Stack::default(),
+            depth: 0,
+            departures: Vec::new(),
+            bytes: 0,
+            is_past_point: false,
+        };
+        let flow = turn.at(&mut snapshot.root, |turn, root| {
+            turn.within(root, |turn, root| {
+                if !snapshot.has_begun {
+                    turn.declare_variables()?;
+                    snapshot.has_begun = true;
+                }
+                run(turn, root)
+            })
+        });
+        // A restore may have put off the deadline whose timer has woken it.
+        let is_put_off = || {
+            turn.state.rewind.may_repeat(turn.record.descent.epoch)
+                && turn.record.wake_at.is_some_and(|wake_at| wake_at <= turn.now())
+                && turn.record.next_wake(turn.state, &snapshot.root) != turn.record.wake_at
+        };
+        if !turn.has_changed && matches!(flow, Err(Halt::Wait)) && !is_put_off() {
+            return None;
+        }
+        turn.record.descent.is_volatile = turn.draws.is_volatile.get().then_some(true);
+        match flow {
+            Err(Halt::Yield) => {}
+            Err(Halt::Fault(_) | Halt::Suspend(_)) => turn.pass_point(),
+            _ if turn.is_past_point => turn.pass_point(),
+            _ => {}
+        }
+        turn.record.effort = if matches!(flow, Err(Halt::Wait)) { 0 } else { turn.effort.get() };
+        for (departure, descent) in turn.departures {
+            outgoing::release(turn.state, turn.record, version, departure, descent);
+        }
+        Some(flow)
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) fn id(&self) -> InstanceId {
+        self.record.instance()
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        self.state.now
+    }
+
+    pub(crate) fn application(&self) -> &'a Application {
+        &self.version.application
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.state.limits.language
+    }
+
+    pub(crate) fn evaluate(&self, template: &Template) -> Result<Value, Fault> {
+        Ok(template.evaluate(self, self.limits())?)
+    }
+
+    pub(crate) fn evaluate_all(&self, entries: &[(Name, Template)]) -> Result<Map, Fault> {
+        entries
+            .iter()
+            .map(|(name, template)| Ok((name.clone(), self.evaluate(template)?)))
+            .collect()
+    }
+
+    /// A reason or a remark, at a length that is fit for history and logs.
+    pub(crate) fn text(&self, template: &Template) -> Result<String, Fault> {
+        Ok(match self.evaluate(template)? {
+            Value::Null => String::new(),
+            value => history::cut(value.to_text()?.to_string()),
+        })
+    }
+
+    pub(crate) fn test(&self, condition: &Expression) -> Result<bool, Fault> {
+        Ok(condition.test(self, self.limits())?)
+    }
+
+    pub(crate) fn message(&self, expression: &Expression) -> Result<Message, Fault> {
+        let value = expression.evaluate(self, self.limits())?;
+        value.as_message().cloned().ok_or_else(|| {
+            let (source, found) = (expression.source(), value.preview(80));
+            Fault::expression(format!(
+                "{source} is not a message but {found}; make one with `construct`"
+            ))
+        })
+    }
+
+    /// Runs `inside` with a frame's locals on the stack.
+    pub(crate) fn within(
+        &mut self,
+        frame: &mut Frame,
+        inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
+    ) -> Flow {
+        self.stack.0.push(frame.locals.take().expect("the frame has locals"));
+        let flow = inside(self, frame);
+        frame.locals = self.stack.0.pop();
+        flow
+    }
+
+    /// Gives the orchestration's `variables` their first values, unless they have been given
+    /// others.
+    pub(crate) fn declare_variables(&mut self) -> Flow {
+        for (name, initial) in &self.orchestration.variables {
+            if self.stack.get(name).is_none() {
+                self.assign(name, self.evaluate(initial)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what [`Stack::restore`] takes to undo it.
+    pub(crate) fn assign(
+        &mut self,
+        name: &Name,
+        value: Value,
+    ) -> Result<(usize, Option<Value>), Fault> {
+        let (limit, before) = (self.state.limits.state_bytes, self.stack.set(name, value));
+        if self.stack.weight() > limit {
+            self.stack.restore(name, before);
+            return Err(limit_exceeded(format!(
+                "with {name}, the instance's variables would take over {limit} bytes (--max-state)"
+            )));
+        }
+        Ok(before)
+    }
+
+    /// Counts one step. The turn ends here if it has run for long enough.
+    pub(crate) fn spend_step(&mut self) -> Flow {
+        let (limits, effort) = (&self.state.limits, self.effort.get());
+        if effort >= limits.steps_without_waiting {
+            // No `catch` may take this, or it could keep the loop going.
+            return Err(Halt::suspend(limit_exceeded(format!(
+                "the instance has run {} steps without waiting (--max-steps); is a loop endless?",
+                limits.steps_without_waiting
+            ))));
+        }
+        if effort >= self.yields_at || self.bytes >= limits.turn_bytes {
+            return Err(Halt::Yield);
+        }
+        self.effort.set(effort + 1);
+        self.has_changed = true;
+        Ok(())
+    }
+
+    /// Counts the work of making a document, so that a turn of large ones is no longer than others.
+    pub(crate) fn spend_bytes(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        self.effort.update(|effort| effort + (bytes / BYTES_PER_STEP) as u64);
+    }
+
+    /// Notes that a step has run, with nothing to tell of it.
+    pub(crate) fn progress(&mut self) {
+        (self.has_changed, self.is_past_point) = (true, true);
+    }
+
+    /// Notes in the history what a step has done.
+    pub(crate) fn note(&mut self, kind: Kind, step: StepId, detail: impl Into<String>) {
+        history::add(self.state, self.record, kind, Some(step), detail.into());
+        self.progress();
+    }
+
+    /// There is none inside an atomic scope.
+    pub(crate) fn pass_point(&mut self) {
+        if self.stack.atomic().is_none() {
+            self.record.persistence_points += 1;
+            (self.has_changed, self.is_past_point) = (true, false);
+        }
+    }
+
+    /// Has something leave when the turn ends, or when the enclosing atomic scope commits.
+    pub(crate) fn emit(&mut self, outgoing: Outgoing) -> Result<(), Fault> {
+        let limit = self.state.limits.turn_bytes;
+        match self.stack.atomic() {
+            Some(atomic) if atomic.held.len() * OUTGOING_BYTES >= limit => {
+                return Err(limit_exceeded(format!(
+                    "the atomic scope would write over {limit} bytes at once (--max-turn)"
+                )));
+            }
+            Some(atomic) => atomic.held.push(outgoing),
+            None => self.depart(Departure::Plain(outgoing)),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn depart(&mut self, departure: Departure) {
+        self.bytes += OUTGOING_BYTES;
+        let descent = self.draw_descent(&departure);
+        self.departures.push((departure, descent));
+    }
+
+    /// Something has come from outside the engine, so whatever follows is no endless loop.
+    pub(crate) fn refresh(&mut self, chain: Chain) {
+        self.yields_at = self.yields_at.saturating_sub(self.effort.replace(0));
+        self.record.chain = chain;
+    }
+
+    /// When a wait for a message or a response runs out, if it is set to at `due`.
+    pub(crate) fn deadline(&self, due: Millis) -> Millis {
+        restore_pause::deadline(
+            self.state,
+            &self.record.application,
+            self.record.descent.epoch,
+            due,
+        )
+    }
+
+    /// A wait until `due` is over. If it took a timer, that ends any chain of messages.
+    pub(crate) fn time_passed(&mut self, due: Millis) {
+        if self.record.wake_at.is_some_and(|wake_at| wake_at <= due) {
+            self.record.chain = Chain::starting_at(self.state.new_id());
+        }
+    }
+
+    pub(crate) fn address(
+        &self,
+        correlation: &str,
+        properties: &Map,
+    ) -> Result<Address<'a>, Fault> {
+        Address::of(self.application(), self.orchestration, correlation, properties)
+    }
+
+    /// The key that a correlation has been initialized with.
+    pub(crate) fn key(&self, correlation: &str) -> Option<Id> {
+        self.stack.key(self.orchestration.first(), correlation)
+    }
+
+    /// Initializes a correlation. Its old key is released when the turn ends.
+    pub(crate) fn claim(&mut self, address: &Address<'_>) {
+        let correlation = address.correlation.name.clone();
+        self.stack.set_key(HeldKey {
+            orchestration: self.orchestration.first(),
+            correlation,
+            id: address.id,
+        });
+        if !self.record.claims.iter().any(|claim| claim.key == address.id) {
+            let claim = keys::claim(self.state, address, self.id());
+            self.record.claims.push(claim);
+        }
+        for value in &address.values {
+            self.record.add_key_value(self.state, value);
+        }
+    }
+
+    /// The key, if the instance holds it and is not just in line for it.
+    pub(crate) fn held(&self, key: Id) -> Option<Key> {
+        Key::get(self.state, key).filter(|key| key.holder() == Some(self.id()))
+    }
+}
+
+pub(crate) fn limit_exceeded(message: String) -> Fault {
+    Fault::new("LimitExceeded", message)
+}
+
+impl Scope for Turn<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        match name {
+            "settings" => Some(Value::Map(self.application().settings.clone())),
+            "instance" => {
+                let id = (Name::from("id"), Value::from(self.id().to_string()));
+                Some(Value::Map([id].into_iter().collect()))
+            }
+            _ => self.stack.get(name).cloned(),
+        }
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        self.mark_volatile();
+        Some(time::timestamp(self.state.now))
+    }
+
+    fn random(&self) -> Option<u128> {
+        Some(self.draw_uuid())
+    }
+
+    fn charge(&self, units: u64) {
+        self.effort.update(|effort| effort + units / COST_PER_STEP);
+    }
+}

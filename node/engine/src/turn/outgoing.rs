@@ -1,0 +1,115 @@
+//! What leaves an instance when its turn ends.
+
+use std::sync::Arc;
+
+use fermata_language::{Message, Name, Value};
+
+use crate::instance::{Outgoing, Record, status};
+use crate::message_box::routing::Audience;
+use crate::message_box::{outbound, routing};
+use crate::model::RoutedMessage;
+use crate::model::records::awaiter::Wants;
+use crate::model::records::{Awaiter, Caller, Descent, Instance, Provenance, Request};
+use crate::state::State;
+use crate::{PortId, Version, callers};
+
+pub(crate) enum Departure {
+    Plain(Outgoing),
+    Awaited {
+        message: Message,
+        request: Request,
+        wants: Wants,
+    },
+    /// The rest of a message whose deliveries are awaited.
+    ToOrchestrations(Message),
+}
+
+pub(super) fn release(
+    state: &mut State,
+    record: &mut Record,
+    version: &Arc<Version>,
+    departure: Departure,
+    descent: Descent,
+) {
+    let (chain, trace) = (record.chain.next(), record.trace);
+    let Descent { lineage, epoch, is_volatile, .. } = descent;
+    let provenance =
+        Provenance { sender: Some(record.id), is_followed: None, lineage, epoch, is_volatile };
+    let routed =
+        |message, owes_reply| RoutedMessage { message, chain, owes_reply, trace, provenance };
+    // An orchestration with no `reply` of its own leaves its caller to whatever it sends the
+    // message.
+    let delegates = !version.application.orchestrations[record.orchestration.as_str()].replies;
+    match departure {
+        Departure::Plain(Outgoing::Send { message, port: None }) => {
+            let owes = delegates
+                && record.owes(&message)
+                && routing::finds_replier(state, &message)
+                && record.pass_on(&message);
+            routing::route(state, &routed(message, owes), Audience::All);
+        }
+        Departure::Plain(Outgoing::Send { message, port: Some(port) }) => {
+            let port = PortId::new(version.application.name.clone(), port);
+            let owes = delegates && port_replies(state, &port) && record.pass_on(&message);
+            outbound::enqueue(state, &routed(message, owes), &port);
+        }
+        Departure::Plain(Outgoing::Reply { message, caller, status }) => {
+            record.callers.retain(|owed| *owed != caller);
+            callers::answer(state, &caller, status, &message);
+        }
+        Departure::Plain(Outgoing::Start { instance, orchestration, arguments }) => {
+            let version = newest_with(state, version, &orchestration);
+            let replies = version.application.orchestrations[&orchestration].replies;
+            let messages = arguments.iter().filter_map(|(_, value)| Value::as_message(value));
+            let callers = messages
+                .filter(|it| replies && record.pass_on(it))
+                .filter_map(Caller::of)
+                .collect();
+            let row =
+                Instance { id: instance.0, chain, callers, trace, descent, ..Instance::default() };
+            status::spawn(state, &version, &orchestration, arguments, row);
+        }
+        Departure::Awaited { message, request, wants } => {
+            let port = PortId::new(request.application, request.port);
+            let owes = delegates
+                && wants == Wants::Delivery
+                && port_replies(state, &port)
+                && record.pass_on(&message);
+            let awaiter = Awaiter {
+                instance: record.id,
+                wants: wants.into(),
+                key: request.key.or(Some(request.copy.copy)),
+                doubted_in: request.doubted_in,
+            };
+            outbound::enqueue_as(state, &routed(message, owes), &port, request.copy, Some(awaiter));
+        }
+        Departure::ToOrchestrations(message) => {
+            routing::route(state, &routed(message, false), Audience::Orchestrations)
+        }
+    }
+}
+
+fn port_replies(state: &State, port: &PortId) -> bool {
+    state.catalog.send_port(port).is_ok_and(|(_, port)| !port.reply.is_empty())
+}
+
+/// A new instance uses the newest version, unless that no longer takes the same parameters.
+fn newest_with(state: &State, own: &Arc<Version>, orchestration: &Name) -> Arc<Version> {
+    let parameters =
+        |it: &Version| Some(it.application.orchestrations.get(orchestration)?.parameters.clone());
+    let newest = state.catalog.newest(&own.application.name).ok();
+    newest.filter(|newest| parameters(newest) == parameters(own)).unwrap_or(own).clone()
+}
+
+impl Record {
+    fn owes(&self, message: &Message) -> bool {
+        Caller::of(message).is_some_and(|caller| self.callers.contains(&caller))
+    }
+
+    /// Leaves a message's caller for another to answer. Returns whether it had one.
+    fn pass_on(&mut self, message: &Message) -> bool {
+        let owed = self.owes(message);
+        self.callers.retain(|caller| caller.message != message.id().into());
+        owed
+    }
+}
