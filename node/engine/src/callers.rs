@@ -1,7 +1,7 @@
-//! Those who wait at a two-way port.
+//! Replies to the callers who wait at two-way ports.
 //!
-//! Invariant: the first reply stands. A caller with an idempotency key can ask again, so its
-//! receipt keeps the reply, or else why none is on its way just now.
+//! Invariant: the first reply stands. A caller with an idempotency key can ask again, so the key's
+//! record keeps the reply, or else the reason why none is to be expected for now.
 
 use fermata_language::Message;
 
@@ -25,7 +25,7 @@ impl Caller {
 }
 
 impl RoutedMessage {
-    /// The caller whom the taker of this routed message is expected to answer.
+    /// The caller that the subscriber who takes this message must reply to.
     pub(crate) fn waiting_caller(&self) -> Option<Caller> {
         Caller::of(&self.message).filter(|_| self.owes_reply)
     }
@@ -54,7 +54,7 @@ pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Me
     state.emit(Effect::Reply(caller.message.message(), reply));
 }
 
-/// Says why no reply is on its way or, with `None`, that one is again.
+/// Tells a caller why no reply is to be expected for now. `None` clears that reason.
 pub(crate) fn set_stall_reason(state: &mut State, caller: &Caller, stall_reason: Option<String>) {
     if let Some(home) = state.remote_home(caller.idempotency_id) {
         return exchange::send(
@@ -78,14 +78,14 @@ pub(crate) fn set_stall_reason(state: &mut State, caller: &Caller, stall_reason:
     }
 }
 
-/// A routed message has come to a halt, so its caller need wait no longer.
+/// Tells the caller who waits for a reply to this message, if any, that none is coming, and why.
 pub(crate) fn fail_caller(state: &mut State, routed: &RoutedMessage, fate: &str, reason: &str) {
     if let Some(caller) = routed.waiting_caller() {
         set_stall_reason(state, &caller, Some(format!("{} {fate}: {reason}", routed.message.id())));
     }
 }
 
-/// What a caller who asks again is told at once, if anything.
+/// The stored reply or stall reason, for a caller who repeats a request.
 pub(crate) fn stored_reply(
     state: &State,
     record: records::IdempotencyRecord,

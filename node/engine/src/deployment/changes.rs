@@ -34,7 +34,8 @@ pub(crate) fn deploy(
     Ok(true)
 }
 
-/// Its finished instances and suspended messages stay, and so do its versions, which describe them.
+/// Removes an application. Its finished instances and suspended messages stay, and so do the
+/// versions that describe them.
 pub(crate) fn undeploy(state: &mut State, name: &str) -> Result<(), Rejection> {
     state.catalog.newest(name)?;
     expect_settled(&record(state, name))?;

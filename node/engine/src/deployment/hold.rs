@@ -1,8 +1,8 @@
-//! Holds every partition still while a change that could strand work is checked and made.
+//! Pauses every partition while a change that could strand work is checked and made.
 //!
-//! The first partition begins and ends a hold, by signals that are in order with those of the
-//! change. Invariant: a held partition takes signals, but its caller gives it no other command that
-//! could start work, and calls no [`Engine::work`].
+//! The first partition begins and ends a hold by signals, which stay in order with those of the
+//! change. Invariant: a held partition takes signals, but the host gives it no other command that
+//! could start work, and does not call [`Engine::work`](crate::Engine::work).
 
 use super::install;
 use crate::exchange;

@@ -1,7 +1,7 @@
-//! The deployed applications.
+//! Deploys applications, and keeps the catalog in step with their rows.
 //!
 //! Invariant: a version never changes. The catalog holds each application's newest version, and
-//! every other one that an instance in any partition may run on.
+//! every older one that an instance in any partition may run on.
 
 pub(crate) mod changes;
 pub(crate) mod hold;
@@ -23,7 +23,7 @@ use crate::state::versions::load;
 use crate::state::{Row, State, Table};
 use crate::{Catalog, Effect, Notice, PortId, Version};
 
-/// Makes the catalog agree with the rows. `compiled` is a version that it does not have yet.
+/// Rebuilds the catalog from the rows. `compiled` is a new version that need not be compiled again.
 pub(crate) fn install(state: &mut State, compiled: Option<Arc<Version>>) {
     let (before, mut catalog) = (state.catalog.clone(), Catalog::default());
     for (_, stored) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {

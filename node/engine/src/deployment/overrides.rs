@@ -1,7 +1,7 @@
 //! The overrides of an application's settings, which last from one deployment to the next.
 //!
-//! Invariant: only `unset` ends an override. One whose setting is gone is kept unused, so that it
-//! holds again if the setting returns, as it does in a rollback.
+//! Invariant: only `unset` ends an override. An override whose setting is gone is kept unused, so
+//! that it applies again if the setting returns, as it does in a rollback.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use fermata_language::{Limits, Name, Source};
 
 use crate::Rejection;
 
-/// What an application's earlier deployments leave to the next.
+/// The overrides that a deployment inherits from the application's earlier ones.
 #[derive(Default)]
 pub struct Inheritance {
     pub(crate) overrides: BTreeMap<String, String>,
@@ -17,10 +17,11 @@ pub struct Inheritance {
     pub(crate) settings: Vec<Name>,
 }
 
-/// The overrides that a deployment has inherited, of which some may be for no setting of its own.
+/// The overrides that a deployment has inherited, and the names of those that it has no setting
+/// for.
 #[derive(Clone, Default)]
 pub struct UnusedOverrides {
-    /// All are kept, since a version can be withdrawn before it is activated.
+    /// All inherited overrides are kept, since a version can be withdrawn before it is activated.
     pub(crate) inherited: BTreeMap<String, String>,
     names: Vec<String>,
 }
@@ -39,7 +40,7 @@ impl Inheritance {
         unset: &[String],
         limits: &Limits,
     ) -> Result<UnusedOverrides, Rejection> {
-        // The compiler will say what is wrong with it.
+        // The source is invalid, which the compiler will report.
         let Some((_, declared)) = source.declarations(limits) else {
             return Ok(UnusedOverrides { inherited: self.overrides, names: Vec::new() });
         };

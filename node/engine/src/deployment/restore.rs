@@ -40,7 +40,7 @@ pub(crate) fn is_outdated(state: &State, signal_number: u64) -> bool {
     exchange::epoch_of(signal_number) < state.rewind.stored.restored_epoch
 }
 
-/// Follows the ports that have been started or removed since it last looked.
+/// Updates the restore pauses for the ports that have been started or removed since the last call.
 pub(crate) fn update_pauses(state: &mut State) {
     let (rewind, now) = (&mut state.rewind, state.now);
     if rewind.stored.pauses.is_empty()

@@ -1,8 +1,8 @@
 //! A version's life in each partition: prepared, activated, drained.
 //!
 //! Invariant: a version is activated nowhere until every partition has prepared it, and is dropped
-//! nowhere until every partition has drained it. So wherever a message is published, the
-//! subscriptions of all instances are there.
+//! nowhere until every partition has drained it. So every partition has the subscriptions of all
+//! live instances.
 
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ fn save(state: &mut State, stored: &records::Application, compiled: Option<Versi
     install(state, compiled.map(Arc::new));
 }
 
-/// It waits for the signals that the open transaction has sent.
+/// Stores a version as upcoming. It is activated once the signals of the open transaction are
+/// confirmed.
 pub(crate) fn prepare(state: &mut State, next: Rollout, application: Option<Application>) {
     let Rollout { application: name, version: number, source } = next;
     let (stored, source) = (record(state, &name), source.unwrap_or_default());
@@ -58,7 +59,7 @@ pub(crate) fn activate_prepared(state: &mut State) {
     }
 }
 
-/// Some partition has activated this version, so all may.
+/// Makes an upcoming version the newest. Any partition may, once one has.
 pub(crate) fn activate(state: &mut State, name: &str, number: u32) {
     if state.catalog.upcoming(name).is_some_and(|upcoming| upcoming.number == number) {
         let mut stored = superseded(record(state, name));
@@ -118,7 +119,8 @@ pub(crate) fn drained(state: &mut State, name: &str, version: u32, partition: u3
     save(state, &stored, None);
 }
 
-/// In the first partition, when an epoch begins: the others may have lost what they were told.
+/// In the first partition, when an epoch begins: sends the versions and the stopped ports again,
+/// since the other partitions may have lost them.
 pub(crate) fn resend(state: &mut State) {
     let catalog = state.catalog.clone();
     for version in catalog.applications() {

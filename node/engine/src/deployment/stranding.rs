@@ -8,7 +8,7 @@ use fermata_language::Application;
 use crate::Rejection;
 use crate::state::{State, Use};
 
-/// More than anyone mends at once.
+/// The most objections that one refusal lists.
 const OBJECTIONS_SHOWN_MAX: usize = 10;
 
 /// How much work depends on each part of an application.
@@ -17,13 +17,15 @@ pub(crate) type Uses = BTreeMap<Use, u64>;
 /// An application's work in one partition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkInHand {
-    /// For [`Engine::check_change`] in the first partition.
+    /// Encoded counts, for [`Engine::check_change`](crate::Engine::check_change) in the first
+    /// partition.
     pub uses: Bytes,
-    /// `None` while a signal is on its way from here. Otherwise it changes with each that is sent.
+    /// `None` while a signal from this partition is unconfirmed. Otherwise a number that changes
+    /// with each signal sent.
     pub signals: Option<u64>,
 }
 
-/// The same, for this partition's own work.
+/// Refuses a change that would strand this partition's own work.
 pub(super) fn check_here(
     state: &State,
     application: &str,

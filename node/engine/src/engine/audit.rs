@@ -1,4 +1,4 @@
-//! What operators have done, and who.
+//! The audit log of operators' actions.
 //!
 //! Invariant: an action and its entry share a batch, so neither commits without the other.
 
@@ -16,12 +16,12 @@ pub enum Subject {
     Message(MessageId),
     Port(PortId),
     Application(Name),
-    /// Such as a member's name.
+    /// Something of the cluster itself, such as a member's name.
     Cluster(String),
 }
 
 impl Subject {
-    /// Its application and its name.
+    /// The subject's application and name.
     fn describe(self, state: &State) -> (Option<String>, String) {
         match self {
             Self::Instance(id) => {

@@ -15,7 +15,8 @@ impl Engine {
         self.state.catalog.is_held
     }
 
-    /// In the first partition. The others are held once [`Self::fence`] is passed.
+    /// In the first partition: begins a hold. The other partitions are held once [`Self::fence`] is
+    /// passed.
     pub fn hold(&mut self, application: &str) {
         let signal = Rollout { application: application.into(), ..Rollout::default() };
         exchange::broadcast(&mut self.state, &Kind::Hold(signal));
@@ -23,8 +24,8 @@ impl Engine {
         self.state.commit();
     }
 
-    /// In the first partition. A version that has not been activated by now is withdrawn, since the
-    /// check for it no longer stands.
+    /// In the first partition: ends a hold. A version that is not active by now is withdrawn, since
+    /// the check for it is no longer valid.
     pub fn end_hold(&mut self) {
         if self.is_held() {
             end_everywhere(&mut self.state);
@@ -47,7 +48,8 @@ impl Engine {
         versions.any(|it| next.is_none_or(|next| it.application.is_broken_by(next)))
     }
 
-    /// Refuses such a change if it would strand the work of these partitions.
+    /// Refuses to deploy `next`, or with `None` to undeploy, if that would strand the work of these
+    /// partitions.
     pub fn check_change(
         &self,
         application: &str,
@@ -67,7 +69,8 @@ impl Engine {
 }
 
 impl Engine {
-    /// In the first partition. It outlasts an undeployment.
+    /// In the first partition: the overrides that the next deployment inherits. They outlast an
+    /// undeployment.
     pub fn inheritance(&self, application: &str) -> Inheritance {
         let stored = record(&self.state, application);
         let number = stored.upcoming.unwrap_or(stored.newest);
@@ -79,7 +82,7 @@ impl Engine {
         Inheritance { overrides, settings: settings.map(|(name, _)| name.clone()).collect() }
     }
 
-    /// In the first partition, after a deployment.
+    /// In the first partition: stores the overrides that a deployment has inherited.
     pub fn keep_unused_overrides(&mut self, application: &str, unused: UnusedOverrides) {
         let mut stored = record(&self.state, application);
         if stored.inherited_overrides != unused.inherited {

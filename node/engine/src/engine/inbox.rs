@@ -1,4 +1,5 @@
-//! Signals on their way in. The cursor always advances: what cannot be placed is suspended.
+//! Applies the signals from other partitions. The cursor always advances: the message of a signal
+//! that cannot be applied is suspended.
 
 use bytes::Bytes;
 use fermata_language::{Body, Document, Draft};
@@ -26,7 +27,7 @@ impl Engine {
         for signal in signals.iter().filter(|signal| signal.number > before) {
             let applied = self.transact(|state, _| apply(state, from, signal));
             if let Err(error) = applied {
-                // Only a bug can fail this too, and its panic has been logged.
+                // Only a bug can make this fail too, and its panic has been logged.
                 let _ = self.transact(|state, _| set_aside(state, signal, &error));
             }
             received = signal.number;

@@ -50,7 +50,7 @@ impl Engine {
         }
         state.commit();
         let mut engine = Self { state, actors };
-        // The deployment that began it has ended with its leader.
+        // A hold belongs to a deployment, which ended when the last leader stopped.
         if share.partition == 0 {
             engine.end_hold();
         }
@@ -71,23 +71,23 @@ impl Engine {
     }
 
     /// In the first partition: makes `application`, compiled from `source`, the newest version, as
-    /// soon as [`Self::fence`] is passed. Returns false if it was.
+    /// soon as [`Self::fence`] is passed. Returns false if it already was.
     pub fn deploy(&mut self, source: Source, application: Application) -> Result<bool, Rejection> {
         self.transact(|state, _| changes::deploy(state, source, application))
     }
 
-    /// In the first partition.
+    /// In the first partition: removes an application, unless it still has work.
     pub fn undeploy(&mut self, application: &str) -> Result<(), Rejection> {
         self.transact(|state, _| changes::undeploy(state, application))
     }
 
-    /// In the first partition. A stopped receive port takes nothing, and a stopped send port keeps
-    /// queueing.
+    /// In the first partition: stops or starts a port. A stopped receive port takes nothing, and a
+    /// stopped send port keeps queueing.
     pub fn set_port_stopped(&mut self, port: &PortId, is_stopped: bool) -> Result<(), Rejection> {
         self.transact(|state, _| changes::set_port_stopped(state, port, is_stopped))
     }
 
-    /// All that this partition has told the others so far.
+    /// The signals that this partition has sent so far and that are not yet confirmed.
     pub fn fence(&self) -> Fence {
         exchange::fence(&self.state)
     }
@@ -106,7 +106,7 @@ impl Engine {
         self.state.shipping.cut_off.insert(partition);
     }
 
-    /// How many of a port's deliveries its workers can have in hand at once. It starts at none.
+    /// Sets how many of a port's deliveries its workers can handle at once. It starts at 0.
     pub fn set_worker_room(&mut self, port: &PortId, room: usize) {
         self.state.dispatcher.set_worker_room(port, room);
     }
@@ -128,8 +128,8 @@ impl Engine {
         self.state.commit();
     }
 
-    /// Publishes the files of a claim, unless that has been done. None has a later id than it
-    /// returns.
+    /// Publishes the files of a claim, unless that has been done. Returns an id that is at least as
+    /// late as that of each of their messages.
     pub fn take_files(&mut self, claim: FileClaim) -> Result<MessageId, Rejection> {
         self.transact(|state, _| files::take_files(state, claim))?;
         Ok(self.state.ids.last().message())
@@ -140,7 +140,7 @@ impl Engine {
         batches::is_splitting(&self.state, port, last)
     }
 
-    /// Ends what an [`Effect::Transform`] began.
+    /// Reports the result of an [`Effect::Transform`], and wakes the instance.
     pub fn transformed(&mut self, instance: InstanceId, result: Result<Body, Fault>) {
         self.state.transforms.finish(instance, result);
         self.state.ready.unpark(instance);
@@ -156,7 +156,8 @@ impl Engine {
         self.transact(|state, _| staged::mark_staged(state, delivery, place))
     }
 
-    /// What was last recorded for the delivery with this [token](DeliveryId::token), if it exists.
+    /// Where the delivery with this [token](DeliveryId::token) is staged, if it exists and is
+    /// staged.
     pub fn staged(&self, token: &str) -> Option<String> {
         let (message, copy) = token.split_once('-')?;
         let copy = records::CopyRef { message: Id::parse(message)?, copy: Id::parse(copy)? };
@@ -179,7 +180,8 @@ impl Engine {
         self.transact(|state, _| messages::resume(state, id, body, cause))
     }
 
-    /// Ends the resumption of what a port had refused. Returns why, if it is suspended again.
+    /// Finishes resuming a message that a port had refused. Returns the reason if it is suspended
+    /// again.
     pub fn readmit(&mut self, reread: Reread) -> Result<Option<String>, Rejection> {
         self.transact(|state, _| refused::readmit(state, reread))
     }
@@ -196,7 +198,7 @@ impl Engine {
         self.transact(|state, _| messages::terminate(state, id, cause))
     }
 
-    /// Gives it its first turn too.
+    /// Resumes a suspended instance, and gives it a turn at once.
     pub fn resume_instance(
         &mut self,
         id: InstanceId,
@@ -213,7 +215,8 @@ impl Engine {
         self.transact(|state, actors| instances::suspend(state, actors, id))
     }
 
-    /// With `compensate`, it first undoes its completed scopes, which may take a while.
+    /// Ends an instance. With `compensate`, it first undoes its completed scopes, which may take a
+    /// while.
     pub fn terminate_instance(
         &mut self,
         id: InstanceId,
@@ -222,11 +225,11 @@ impl Engine {
         self.transact(|state, actors| instances::terminate(state, actors, id, compensate))
     }
 
-    /// Fires a timer that is due, publishes an item of a batch, and gives an instance a turn.
-    /// Returns false if there was none of them.
+    /// Fires one due timer, publishes one item of a batch, and gives one instance a turn. Returns
+    /// false if there was nothing to do.
     ///
-    /// One timer or item for one turn means that a burst of them neither fills memory with ready
-    /// instances nor keeps new messages waiting behind them.
+    /// Alternating like this means that a burst of timers or items neither fills memory with ready
+    /// instances nor keeps new messages waiting.
     pub fn work(&mut self) -> bool {
         let fired = self.sweep() | self.fire_timer() | self.split_item();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
@@ -264,7 +267,7 @@ impl Engine {
         self.state.seal()
     }
 
-    /// Drops what is only cached.
+    /// Drops the caches, so that what follows is read from the rows.
     pub(crate) fn drop_caches(&mut self) {
         self.actors = Actors::new(&self.state.limits);
         self.state.copy_cache.clear();
@@ -275,7 +278,8 @@ impl Engine {
         if let Err(error) =
             self.transact(|state, actors| lifecycle::take_turn(state, actors, id, steps::run_inner))
         {
-            // They may have passed messages that are now back in their mailboxes.
+            // The cursors may have passed messages that the rollback has put back in their
+            // mailboxes.
             self.state.cursors = Cursors::default();
             // If even this fails, the instance stays as it was stored, where an operator sees it.
             let _ = self.transact(|state, _| status::suspend_as_stored(state, id, &error));
@@ -299,7 +303,8 @@ impl Engine {
 
     fn fire_timer(&mut self) -> bool {
         let Some(timer) = self.state.pop_timer() else { return false };
-        // Only a bug can fail this, and its panic has been logged. The other timers must go on.
+        // Only a bug can make this fail, and its panic has been logged. The other timers must go
+        // on.
         let _ = self.transact(|state, _| {
             match timer {
                 Timer::Instance(id) => state.ready.wake(id),

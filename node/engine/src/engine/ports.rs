@@ -8,14 +8,14 @@ use crate::ports::files::claims_rows;
 use crate::{DeliveryId, Engine, PortId};
 
 impl Engine {
-    /// Starts no attempt by file, for this reason, until it is called with `None`. Returns
-    /// whether they were held before.
+    /// Pauses the attempts of file ports for this reason, or resumes them with `None`. Returns
+    /// whether they were paused before.
     pub fn hold_files(&mut self, reason: Option<String>) -> bool {
         self.state.dispatcher.check_all(&self.state.catalog);
         std::mem::replace(&mut self.state.dispatcher.files_held, reason).is_some()
     }
 
-    /// Has a port show why an attempt goes on past its timeout.
+    /// Records why an attempt is running past its timeout, for the port's health.
     pub fn report_overdue(&mut self, delivery: &DeliveryId, reason: String) {
         self.state.dispatcher.report_overdue(delivery, reason);
     }

@@ -1,5 +1,4 @@
-//! Goes once through the copies that were stored at a rewind, and puts in doubt those that an
-//! at-most-once port may have sent. It takes turns with other work, and a new leader starts again.
+//! Takes over a partition after a restore or a recovery, and prepares one for a backup.
 
 use jiff::Timestamp;
 
@@ -12,11 +11,13 @@ use crate::state::{Row, Table, rewind, salts};
 
 const COPIES_PER_TURN: usize = 64;
 
-/// More than any partition can give to its ordered ports.
+/// More sequence numbers than a partition's ordered ports can use in a millisecond.
 const SEQUENCES_PER_MILLISECOND: u64 = 1_000;
 
 impl Engine {
-    /// Returns false if there was nothing to sweep.
+    /// Checks the next few copies that were stored at a rewind, and puts in doubt those that an
+    /// at-most-once port may have sent. A new leader starts from the beginning. Returns false if no
+    /// sweep is needed.
     pub(crate) fn sweep(&mut self) -> bool {
         let state = &mut self.state;
         if !state.rewind.needs_sweep() {
@@ -35,7 +36,7 @@ impl Engine {
         };
         state.rewind.cursor = Row::from(last).bytes(&[0]);
         for (key, _) in page {
-            // Only a bug can fail this, and the port looks again before it sends.
+            // Only a bug can make this fail, and the port checks again before it sends.
             let _ = self.transact(|state, _| {
                 doubt::review(state, &CopyRef::from_tail(&key));
                 Ok(())
@@ -46,7 +47,7 @@ impl Engine {
 }
 
 impl Engine {
-    /// Notices if the rows are from an earlier epoch than the engine's share. It comes right after
+    /// Records a rewind if the rows are from an earlier epoch than the engine. Call it right after
     /// [`Self::open`]. `restored_epoch` is the epoch that a restore has begun, or 0.
     pub fn take_over(&mut self, now: Timestamp, restored_epoch: u32) {
         self.advance(now);
@@ -59,7 +60,7 @@ impl Engine {
         }
         (stored.epoch, stored.needs_sweep) = (state.share.era, true);
         (stored.lost_from, stored.lost_until) = (clock.now, state.now);
-        // Partners have seen numbers that the rows know nothing of. This stays below 2^53.
+        // Skip the sequence numbers that partners saw in the lost time. This stays below 2^53.
         let unseen = state.now.unsigned_abs() * SEQUENCES_PER_MILLISECOND;
         state.last_sequence = state.last_sequence.max(unseen);
         if is_restored {
@@ -70,7 +71,7 @@ impl Engine {
         state.commit();
     }
 
-    /// A backup is about to be cut.
+    /// Call this just before a backup's snapshot is taken.
     pub fn prepare_backup(&mut self) {
         salts::prepare_backup(&mut self.state);
         self.state.commit();

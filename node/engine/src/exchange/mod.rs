@@ -26,7 +26,8 @@ impl Fence {
         self.0.is_empty()
     }
 
-    /// `cursor` gives what a partition has last answered to a shipment.
+    /// Whether all are confirmed. `cursor` gives the number of the last signal that a partition has
+    /// confirmed.
     pub fn is_passed(&self, cursor: impl Fn(u32) -> u64) -> bool {
         self.0.iter().all(|it| cursor(it.partition) >= it.number)
     }

@@ -1,7 +1,7 @@
-//! Signals on their way out.
+//! Queues and ships the signals to other partitions.
 //!
-//! A partition has one shipment in flight to each other. It starts at the oldest signal that is not
-//! confirmed, so a receiver can take whatever is past its cursor.
+//! At most one shipment is in flight to each partition. A shipment starts at the oldest unconfirmed
+//! signal, so the receiver can apply whatever is past its cursor.
 
 use prost::Message as _;
 
@@ -12,10 +12,11 @@ use crate::state::values::Writer;
 use crate::state::{Row, Rows, State, Table};
 use crate::{Effect, Fence, Rejection, Shipment};
 
-/// A shipment is one command to its receiver, so these bound how long it holds that up.
+/// The receiver applies a shipment as one command, so these limits bound how long that takes.
 const SIGNALS_MAX: usize = 1_024;
 const BYTES_MAX: usize = 4 << 20;
-/// An epoch's numbers start above all that an earlier one can have used.
+/// The epoch is in the top bits of a signal's number, so each epoch's numbers are above all earlier
+/// ones.
 const EPOCH_SHIFT: u32 = 48;
 
 pub(crate) fn epoch_of(signal_number: u64) -> u32 {
@@ -51,7 +52,8 @@ pub(crate) fn broadcast(state: &mut State, kind: &Kind) {
     }
 }
 
-/// Refuses new work from outside, whose signals the open transaction has, if it could only pile up.
+/// Refuses the open transaction's new work if a partition that it signals is cut off, or the
+/// backlog is too long.
 pub(crate) fn admit(state: &State) -> Result<(), Rejection> {
     let mut backlog = state.ready.len() as u64;
     for SignalRef { partition, .. } in &state.sent_signals {
@@ -63,7 +65,7 @@ pub(crate) fn admit(state: &State) -> Result<(), Rejection> {
     if backlog > state.limits.backlog { Err(Rejection::Overloaded) } else { Ok(()) }
 }
 
-/// All that has been sent so far.
+/// A fence over all the signals sent so far.
 pub(crate) fn fence(state: &State) -> Fence {
     let last = |partition| SignalRef { partition, number: channel(state, partition).sent };
     Fence::of(state, &state.share.others().map(last).collect::<Vec<_>>())
@@ -88,7 +90,7 @@ pub(crate) fn ship(state: &mut State) {
         for mut signal in oldest(state, to) {
             if let Some(routed) = &mut signal.routed {
                 let document = state.bodies.load(&routed.message.body).document();
-                // Only a failed disk has no body, and then nothing more commits.
+                // A body is missing only if the disk has failed, and then nothing more commits.
                 routed.body = document.map(|it| it.bytes().clone()).unwrap_or_default();
             }
             bytes += signal.encoded_len();
@@ -103,7 +105,7 @@ pub(crate) fn ship(state: &mut State) {
     }
 }
 
-/// A partition has committed all signals up to `cursor`.
+/// Deletes the signals up to `cursor`, which the partition `to` has committed.
 pub(crate) fn confirm(state: &mut State, to: u32, cursor: u64) {
     let mut channel = channel(state, to);
     for signal in oldest(state, to).take_while(|signal| signal.number <= cursor) {

@@ -1,4 +1,4 @@
-//! Lists what work is suspended for.
+//! Lists the causes for which work is suspended.
 
 use jiff::Timestamp;
 
@@ -11,7 +11,7 @@ use crate::model::{Id, time};
 use crate::state::{Row, Rows, State, Table};
 use crate::{CauseId, Engine, InstanceId, Rejection};
 
-/// Only a fault whose type is computed can make more.
+/// The most that are listed. Only faults with computed types can make more causes than this.
 const CAUSES_MAX: usize = 1_000;
 
 #[derive(Clone, Debug)]
@@ -23,9 +23,9 @@ pub struct CauseView {
     pub place: String,
     pub subject: String,
     pub count: u64,
-    /// None of them was suspended after this.
+    /// No member was suspended after this time.
     pub latest: Timestamp,
-    /// The id of its oldest instance or message. The rest are of that one.
+    /// The id of the oldest instance or message. `reason` and `since` are that member's.
     pub oldest: String,
     pub reason: String,
     pub since: Timestamp,
@@ -43,7 +43,7 @@ impl Engine {
         })
     }
 
-    /// For an action that must not reach an instance which has moved on since it was listed.
+    /// Refuses an action on an instance that is no longer suspended for `cause`.
     pub fn expect_cause(&self, id: InstanceId, cause: Option<CauseId>) -> Result<(), Rejection> {
         let Some(cause) = cause else { return Ok(()) };
         let own = contain(|| Ok(Record::get(&self.state, id)?.cause()))?;

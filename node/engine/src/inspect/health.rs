@@ -10,7 +10,7 @@ use crate::model::{Id, records, time};
 use crate::state::{Row, Table, Use, versions};
 use crate::{CauseId, Engine, PortId};
 
-/// A port that keeps no message after a failure counts as failing for this long, unless it succeeds.
+/// A port that passes its failed messages on counts as failing for this long, unless it succeeds.
 const PASSED_ON_MILLIS: i64 = 15 * 60_000;
 
 /// Why a port, or an application, does not work.
@@ -47,7 +47,8 @@ impl Engine {
         Some((outcome.into_failure()?, work.queued + work.suspended > 0 || is_recent))
     }
 
-    /// Why a schedule could not make its latest message, unless it has been deployed anew since.
+    /// Why a schedule could not make its latest message, unless its application has been deployed
+    /// since.
     pub fn schedule_failure(&self, port: &PortId) -> Option<PortFailure> {
         let (_, definition) = self.catalog().receive_port(port).ok()?;
         let newest = self.catalog().newest(&port.application).ok()?.number;
@@ -80,7 +81,7 @@ impl PortOutcome {
 }
 
 impl CauseId {
-    /// Of a failure that has no suspended work of its own.
+    /// The id for a failure that has no suspended work of its own.
     pub fn of_failure(code: &str, place: &str) -> Self {
         Self(Id::hash(["failure", code, place]))
     }

@@ -58,7 +58,7 @@ pub struct InstanceDetail {
     pub instance: InstanceView,
     pub variables: Vec<VariableView>,
     pub unset_variables: Vec<String>,
-    /// The first of those that it holds, and how many they are in all.
+    /// The first of the messages that the instance holds. `message_count` counts them all.
     pub messages: Vec<HeldView>,
     pub message_count: usize,
     pub waits: Vec<WaitView>,
@@ -86,7 +86,8 @@ pub struct WaitView {
     pub step: StepView,
     pub description: String,
     pub until: Option<Timestamp>,
-    /// It waits for this key, of which only [`Engine::claim_on`] at its home can tell more.
+    /// The instance waits for this key of another partition. [`Engine::claim_on`] there describes
+    /// it.
     pub foreign_key: Option<KeyId>,
 }
 
@@ -100,7 +101,7 @@ pub struct EventView {
 }
 
 impl Engine {
-    /// Oldest first.
+    /// A page of instances, oldest first.
     pub fn instances(
         &self,
         query: &InstanceQuery,
@@ -135,7 +136,7 @@ impl Engine {
         contain(|| detail(self, Record::get(&self.state, id)?, None))
     }
 
-    /// The same, with nothing of one variable cut or left out.
+    /// Like [`Self::instance`], but shows one variable in full.
     pub fn instance_with(
         &self,
         id: InstanceId,
@@ -149,7 +150,7 @@ impl Engine {
         Ok(found)
     }
 
-    /// What a claimant of a key waits for.
+    /// Describes a key and its holder, for an instance that waits for that key.
     pub fn claim_on(&self, key: KeyId) -> String {
         claim_on(&self.state, Id::new(key.0))
     }
@@ -208,8 +209,8 @@ fn detail(
     if !record.status().has_ended()
         && let Ok(mut actor) = contain(|| Actor::hydrate(state, record))
     {
-        // An iteration's or a call's are shown too, and hide any of the same name outside it. Those
-        // around a step that has failed come last.
+        // The variables of iterations and calls are shown too, and hide outer ones of the same
+        // name. Those around a failed step come last, so they win.
         let has_failed = |frame: &&Frame| frame.walk().any(|it| it.is_failed);
         let root = &actor.snapshot.root;
         let failed = std::iter::successors(Some(root), |frame| frame.inner.iter().find(has_failed));

@@ -19,7 +19,7 @@ use crate::{CauseId, Engine, InstanceId, Page, Paging, PortId, Rejection};
 
 const BLOCKERS_MAX: usize = 5;
 const HOLDERS_MAX: usize = 20;
-/// In a list.
+/// A list cuts each property's value to this length.
 const PROPERTY_CHARS_MAX: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,11 +32,11 @@ pub enum MessageState {
 
 #[derive(Clone, Debug, Default)]
 pub struct MessageQuery {
-    /// That of the message, or of the subscription that has the copy.
+    /// The application of the message, or of the subscription that has the copy.
     pub application: Option<String>,
     pub state: Option<MessageState>,
     pub cause: Option<CauseId>,
-    /// A correlation value of those that are held, or a property's of those that are suspended.
+    /// A correlation value of held messages, or a property's value of suspended ones.
     pub key: Option<String>,
 }
 
@@ -58,7 +58,7 @@ pub struct MessageView {
     pub cause: Option<CauseId>,
     pub failed_attempts: u32,
     pub next_attempt_at: Option<Timestamp>,
-    /// The one that holds it, if it is in no mailbox or queue.
+    /// The instance that holds the message, if it is in no mailbox or queue.
     pub instance: Option<InstanceId>,
 }
 
@@ -71,7 +71,7 @@ pub struct HopView {
 }
 
 impl Engine {
-    /// Oldest first.
+    /// A page of copies, oldest first.
     pub fn messages(
         &self,
         query: &MessageQuery,
@@ -104,8 +104,9 @@ impl Engine {
         })
     }
 
-    /// Every copy of a message in this partition, or those that are suspended for `cause`, with the
-    /// body of the first. Those of `applications` come first, and among them the suspended ones.
+    /// The copies of a message in this partition, or only those suspended for `cause`, and the body
+    /// of the first. Copies of `applications` sort first, and suspended ones first within each
+    /// group.
     pub fn message(
         &self,
         id: MessageId,
@@ -125,8 +126,8 @@ impl Engine {
         })
     }
 
-    /// A few of the instances of these applications, or with none of all, that hold a message, with the body
-    /// that the first has.
+    /// A few of the instances that hold a message, and the body that the first has. Unless
+    /// `applications` is empty, only their instances count.
     pub fn held_message(
         &self,
         id: MessageId,
@@ -166,7 +167,7 @@ impl Engine {
         })
     }
 
-    /// This partition's part of it, oldest first.
+    /// This partition's part of a message's trail, oldest first.
     pub fn trail(&self, id: MessageId) -> Result<Vec<HopView>, Rejection> {
         let hops = contain(|| Ok(trail::read(&self.state, id)))?.into_iter().map(|hop| HopView {
             at: time::timestamp(hop.at),
@@ -199,8 +200,9 @@ fn listed<'a>(
     rows.filter_map(|(key, _)| copies::get(state, &CopyRef::from_tail(&key)))
 }
 
-/// The copies that a value finds, by their places in a list. A key needs no index, since its id can
-/// be worked out for each correlation. The values of one that has several are written with commas.
+/// The copies that match a value, by their positions in a list. Held copies need no index, since a
+/// key's id can be computed for each correlation. The values of a key that has several are
+/// separated by commas.
 fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u8>, MessageCopy> {
     let mut found: Vec<_> = listed(state, &copies::by_value(value), limit).collect();
     for application in state.catalog.applications().map(|it| &it.application) {

@@ -29,14 +29,14 @@ const ROWS_PER_PAGE_MAX: usize = 2_000;
 const ROWS_PER_SCAN: usize = 100;
 
 pub struct Page<T> {
-    /// Each with where a page would have to start to begin with it.
+    /// Each item, with the `from` of a page that would begin with it.
     pub items: Vec<(Vec<u8>, T)>,
     /// Where the next page starts, if there may be one.
     pub next: Option<Vec<u8>>,
 }
 
 impl<T> Page<T> {
-    /// One page of the cluster's list, from that page of each partition's.
+    /// Merges the same page of each partition's list into one page for the cluster.
     pub fn merge(pages: Vec<Self>, size: usize) -> Self {
         let mut next = pages.iter().filter_map(|page| page.next.clone()).min();
         let mut items: Vec<_> = pages.into_iter().flat_map(|page| page.items).collect();
@@ -61,7 +61,7 @@ impl Engine {
         self.state.counters.counts(application)
     }
 
-    /// As they were at the end of an interval of [`SAMPLE_MILLIS`](crate::SAMPLE_MILLIS).
+    /// The counts at the end of an interval of [`SAMPLE_MILLIS`](crate::SAMPLE_MILLIS).
     pub fn counts_at(&self, application: &str, interval: i64) -> Counts {
         self.state.counters.counts_at(application, interval)
     }
@@ -80,7 +80,7 @@ impl Engine {
         [live, held]
     }
 
-    /// Any version. A finished instance may outlive its version's time in the catalog.
+    /// Any version that was ever deployed. A finished instance's version may have left the catalog.
     pub fn version(&self, application: &str, number: u32) -> Result<Arc<Version>, Rejection> {
         versions::find(&self.state, application, number).map_err(|why| {
             Rejection::NotFound(format!("cannot read version {number} of {application}: {why}"))
@@ -107,15 +107,16 @@ impl Engine {
 
 #[derive(Clone, Debug, Default)]
 pub struct PortActivity {
-    /// With those in flight, and those that wait for a retry or for their turn.
+    /// Includes the deliveries that are in flight, or wait for a retry or behind another.
     pub queued: u64,
     pub in_flight: u64,
     pub suspended: u64,
-    /// Why its attempts do not start, or do not end.
+    /// Why the port's attempts do not start, or do not end.
     pub obstacle: Option<String>,
 }
 
-/// What an application has left behind can be listed after it is undeployed.
+/// Refuses an unknown application. An undeployed one is known, so that its remaining work can be
+/// listed.
 fn expect_known(state: &State, application: Option<&str>) -> Result<(), Rejection> {
     application
         .filter(|name| !state.counters.knows(name))
@@ -152,7 +153,7 @@ pub(crate) fn page<T>(
 }
 
 impl Engine {
-    /// Oldest first.
+    /// A page of the audit log, oldest first.
     pub fn audit(&self, paging: &Paging) -> Result<Page<AuditEntry>, Rejection> {
         page(&self.state, &Row::new(Table::Audit), paging, |_, value| {
             Some(Rows::decode::<records::AuditEntry>(value).into())

@@ -1,4 +1,4 @@
-//! Keeps an operator's edit from undoing another's that was made since they looked.
+//! Refuses an operator's edit if the instance or message has changed since they read it.
 
 use fermata_language::{Document, MessageId};
 
@@ -8,13 +8,14 @@ use crate::model::rejection::contain;
 use crate::operator::messages;
 use crate::{CauseId, Engine, InstanceId, Rejection};
 
-/// It follows from the body alone, so a message's copies in all partitions agree on it.
+/// A body's revision. It is a hash of the bytes, so a message's copies in all partitions agree on
+/// it.
 pub fn body_revision(body: &Document) -> String {
     Id::hash([body.bytes()]).text()
 }
 
 impl Record {
-    /// A suspended instance changes only by what its history records.
+    /// The number of history events, since each change to a suspended instance adds one.
     pub(super) fn revision(&self) -> String {
         self.events.to_string()
     }

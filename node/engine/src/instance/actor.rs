@@ -1,4 +1,4 @@
-//! An instance in memory, and its way to and from its rows.
+//! An instance in memory, and how it is loaded and saved.
 
 use std::sync::Arc;
 
@@ -21,11 +21,11 @@ pub(crate) struct Actor {
     pub(crate) parts: Parts,
 }
 
-/// What running an instance changes.
+/// The part of an instance that running its steps changes.
 pub(crate) struct Snapshot {
     /// The layer that holds the instance's own locals.
     pub(crate) root: Frame,
-    /// Its variables have their initial values.
+    /// The variables have been given their initial values.
     pub(crate) has_begun: bool,
     pub(crate) activation: Option<Activation>,
 }
@@ -41,7 +41,7 @@ impl Snapshot {
         self.root.locals.as_ref().map(|locals| locals.variables.clone()).unwrap_or_default()
     }
 
-    /// About the bytes that storing it takes.
+    /// Roughly how many bytes the snapshot takes to store.
     pub(crate) fn weight(&self) -> usize {
         let locals = self.root.walk().filter_map(|frame| frame.locals.as_deref());
         locals.map(Locals::weight).fold(0, usize::saturating_add)
@@ -75,8 +75,8 @@ impl Actor {
     }
 }
 
-/// The hydrated actors. Large ones have room of their own: loading one costs far more than its
-/// turn, so a few busy ones must neither evict each other nor be evicted by a crowd of small ones.
+/// The cache of loaded instances. Large ones have a separate cache: loading one costs far more than
+/// its turn, so a few busy ones must neither evict each other nor be evicted by many small ones.
 pub(crate) struct Actors {
     small: Cache<InstanceId, Actor>,
     large: Cache<InstanceId, Actor>,

@@ -1,8 +1,8 @@
 //! Stops messages and instances that cause one another for ever.
 //!
-//! A chain that goes on in a line is stopped by its length. One that doubles at each step would
-//! fill the disk long before it got that long, so it is stopped by how often it has come back to an
-//! orchestration that it has already been through.
+//! A chain without branches is stopped by its length. A chain that doubles at each step would fill
+//! the disk long before it got that long, so it is stopped by how often it re-enters an
+//! orchestration.
 
 use fermata_language::{Application, Orchestration};
 
@@ -10,7 +10,8 @@ use crate::model::Id;
 use crate::model::records::Chain;
 use crate::state::State;
 
-/// How many times its length a chain may come back, on all its branches together.
+/// A chain, over all its branches, may re-enter an orchestration this many times the limit on its
+/// length.
 const REENTRIES_PER_LINK: u64 = 10;
 const ADVICE: &str = "with no wait on a timer or port (--max-chain); \
                       does an orchestration start itself, or subscribe to what it sends?";
@@ -26,7 +27,7 @@ impl Chain {
         Ok(())
     }
 
-    /// The chain starts an instance. An error says why that must not run.
+    /// Notes that the chain starts an instance. An error says why that instance must not run.
     pub(crate) fn enter(
         &mut self,
         state: &mut State,
@@ -39,7 +40,8 @@ impl Chain {
         self.check_length(state)?;
         let here = Id::hash([&*application.name, &*orchestration.name]).bits() as u64;
         let is_reentry = self.cycle_marker == here;
-        // Brent's method: a landmark that moves ever more seldom ends up inside any cycle.
+        // Brent's cycle detection: a marker that moves at each power of two ends up inside any
+        // cycle.
         if self.length.is_power_of_two() {
             self.cycle_marker = here;
         }

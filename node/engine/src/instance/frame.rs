@@ -10,13 +10,13 @@ use crate::model::{Id, Millis};
 pub(crate) struct Frame {
     pub(crate) step: StepId,
     pub(crate) progress: Progress,
-    /// The lists of steps that it is running or waiting at.
+    /// The child frames: the lists of steps that this step is running or waiting in.
     pub(crate) inner: Vec<Frame>,
-    /// What belongs to the frames inside it.
+    /// The variables, keys and completed scopes that the child frames share.
     pub(crate) locals: Option<Box<Locals>>,
     /// The instance was suspended here, and `resume` goes on from here.
     pub(crate) is_failed: bool,
-    /// `None` until it first runs.
+    /// `None` until the frame first runs.
     pub(crate) position: Option<Position>,
 }
 
@@ -34,7 +34,8 @@ pub(crate) enum Progress {
     /// Waits for these deliveries.
     Awaiting {
         requests: Vec<Request>,
-        /// What `resume` sends again. Its variable may by then hold another branch's message.
+        /// The message that `resume` sends again. By then its variable may hold another branch's
+        /// message.
         failed: Option<Message>,
     },
     /// Waits for the first of the inner frames to be ready.
@@ -52,10 +53,10 @@ pub(crate) enum Progress {
     },
     /// The step has nothing more to do.
     Done,
-    /// No step, but the inner frames with their own `locals`: an instance, a call, an iteration or
-    /// a compensation.
+    /// Not a step: runs the inner frames with their own `locals`, as an instance, a call, an
+    /// iteration or a compensation.
     Layer,
-    /// No step, but the compensation of the first `left` of these scopes, last first.
+    /// Not a step: compensates the first `left` of these scopes, last first.
     Undoing {
         scopes: List,
         left: usize,
@@ -67,9 +68,9 @@ pub(crate) enum Phase {
     Running {
         deadline: Option<Millis>,
     },
-    /// Its timeout has suspended the instance, and starts afresh on `resume`.
+    /// The scope's timeout has suspended the instance, and starts afresh on `resume`.
     Overdue,
-    /// Waits to run its steps again.
+    /// The scope waits to retry its steps.
     Pausing {
         until: Millis,
     },
@@ -85,7 +86,7 @@ impl Frame {
         Self { step, progress, inner: Vec::new(), locals: None, is_failed: false, position: None }
     }
 
-    /// The steps from `first` on, with `locals` of their own.
+    /// A frame that runs the steps from `first` on, with `locals` of their own.
     pub(crate) fn layer(step: StepId, locals: Locals, first: Option<StepId>) -> Self {
         let inner = Vec::from_iter(first.map(Self::new));
         Self { inner, locals: Some(Box::new(locals)), ..Self::with(step, Progress::Layer) }
@@ -111,7 +112,8 @@ impl Frame {
             Progress::Receiving { deadline, .. }
             | Progress::Scoped { phase: Phase::Running { deadline }, .. } => deadline,
             Progress::Delayed(until) => Some(until),
-            // It undoes what it has to first, and that has waits of its own.
+            // While it has inner frames, the scope is still compensating, and their waits come
+            // first.
             Progress::Scoped { phase: Phase::Pausing { until }, .. } if self.inner.is_empty() => {
                 Some(until)
             }
@@ -119,7 +121,7 @@ impl Frame {
         }
     }
 
-    /// The deliveries that it waits for.
+    /// The deliveries that this frame waits for.
     pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
         let all = if let Progress::Awaiting { requests, .. } = &self.progress {
             &requests[..]

@@ -1,7 +1,7 @@
-//! What an instance has done: its first and its latest events.
+//! An instance's history: its first and its latest events.
 //!
-//! Events gather in the instance's row and leave it a page at a time, so a short life is one row
-//! and a long one never rewrites its past.
+//! Events gather in the instance's row and move out a page at a time, so a short-lived instance is
+//! one row, and a long-lived one never rewrites old events.
 
 use fermata_language::StepId;
 
@@ -10,7 +10,7 @@ use crate::model::Id;
 use crate::model::records::{Event, HistoryPage, event::Kind};
 use crate::state::{Row, State, Table, spans};
 
-/// This is stored: a page's number gives its events' numbers.
+/// Part of the stored format: a page's number gives its events' numbers.
 const PAGE_EVENTS: u64 = 25;
 const DETAIL_BYTES_MAX: usize = 2048;
 

@@ -1,7 +1,7 @@
-//! Which instances hold a message, so that an operator can find it by its id.
+//! The index from a message's id to the instances that hold the message.
 //!
-//! Invariant: the index has an entry for each message in an instance's own row, and one for each in
-//! a part of it. The entries share the table by which correlation values find instances.
+//! Invariant: the index has an entry for each message in an instance's own row, and for each in one
+//! of its parts. It shares a table with the index by correlation value.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -26,7 +26,7 @@ fn messages_in<'a>(tokens: impl IntoIterator<Item = &'a Token>) -> impl Iterator
     })
 }
 
-/// Makes the entries of an instance's own row agree with the snapshot that it is about to get.
+/// Updates the index for the snapshot that an instance's row is about to get.
 pub(crate) fn index(state: &mut State, row: &mut records::Instance, snapshot: &records::Snapshot) {
     let mut held =
         Vec::from_iter(messages_in(snapshot.activation.iter().flat_map(|it| &it.message)));
@@ -95,7 +95,8 @@ impl fmt::Display for Holding<'_> {
 }
 
 impl Snapshot {
-    /// Each message that it holds, once, with the first place that has it. Variables come first.
+    /// Each message that the instance holds, once, with the first place that has it. Variables come
+    /// first.
     pub(crate) fn messages(&self) -> Vec<(Message, Holding<'_>)> {
         let locals = || self.root.walk().filter_map(|frame| frame.locals.as_deref());
         let variables = locals().flat_map(|it| it.variables.iter());

@@ -1,4 +1,5 @@
-//! What belongs to an instance, a call, an iteration or a scope, and which of them a name means.
+//! The variables and keys of an instance, a call, an iteration or a scope, and how a name is looked
+//! up.
 //!
 //! While a step runs, the locals of the frames around it form a stack, outermost first.
 
@@ -10,19 +11,19 @@ use crate::model::records::{Caller, locals::Owner};
 
 pub(crate) struct Locals {
     pub(crate) owner: Owner,
-    /// An atomic scope's hide those outside it until it commits. Other scopes have none.
+    /// An atomic scope's variables hide the outer ones until it commits. Other scopes have none.
     pub(crate) variables: Map,
     pub(crate) keys: Vec<HeldKey>,
     /// The scopes that have completed here and can be compensated, oldest first. As values, they
     /// are stored like any list that grows.
     pub(crate) completed: List,
-    /// What an atomic scope holds back.
+    /// The sends, replies and starts that an atomic scope holds back until it commits.
     pub(crate) held: Vec<Outgoing>,
 }
 
 /// The key that a correlation has been initialized with.
 pub(crate) struct HeldKey {
-    /// Its first step.
+    /// The first step of the orchestration that has the correlation.
     pub(crate) orchestration: StepId,
     pub(crate) correlation: Name,
     pub(crate) id: Id,
@@ -33,7 +34,7 @@ impl Locals {
         Self { owner, variables, keys: Vec::new(), completed: List::default(), held: Vec::new() }
     }
 
-    /// About the bytes that storing it takes.
+    /// Roughly how many bytes these locals take to store.
     pub(crate) fn weight(&self) -> usize {
         Value::Map(self.variables.clone())
             .weight()
@@ -50,12 +51,12 @@ impl Owner {
         self.is_closed() || self == Self::Iteration
     }
 
-    /// A `compensate` inside it means its completed scopes.
+    /// Whether a `compensate` step inside this layer refers to the layer's completed scopes.
     pub(crate) fn is_handling(self) -> bool {
         matches!(self, Self::Handler | Self::LongRunningHandler | Self::Compensation)
     }
 
-    /// No variable outside it can be seen.
+    /// Whether this layer hides all variables outside it.
     fn is_closed(self) -> bool {
         matches!(self, Self::Orchestration | Self::Compensation)
     }
@@ -81,8 +82,9 @@ impl Stack {
         self.visible().find_map(|(_, layer)| layer.variables.get(name))
     }
 
-    /// Assigns where the variable is, or where an atomic scope hides it, or else makes it
-    /// innermost. Returns where that was and what it replaced, for [`Self::restore`].
+    /// Assigns a variable in the layer that has it, or in the atomic scope inside that layer. A new
+    /// variable goes in the innermost layer. Returns the layer's index and the old value, for
+    /// [`Self::restore`].
     pub(crate) fn set(&mut self, name: &Name, value: Value) -> (usize, Option<Value>) {
         let innermost = self.visible().next().map_or(0, |(index, _)| index);
         let holder = self.visible().find(|(_, layer)| layer.variables.get(name).is_some());
@@ -121,7 +123,7 @@ impl Stack {
         layer.keys.push(key);
     }
 
-    /// Hands completed scopes to whatever encloses the step in hand.
+    /// Adds completed scopes to the innermost layer.
     pub(crate) fn keep(&mut self, completed: &List) {
         let top = self.top();
         top.completed = top.completed.concat(completed);
@@ -132,7 +134,7 @@ impl Stack {
     }
 }
 
-/// What an atomic scope can hold back.
+/// A send, reply or start, which an atomic scope can hold back until it commits.
 pub(crate) enum Outgoing {
     Send { message: Message, port: Option<Name> },
     Reply { message: Message, caller: Caller, status: u16 },

@@ -1,7 +1,8 @@
-//! Instances: virtual actors with private state, addressed by id, that take one turn at a time.
+//! Instances: virtual actors with private state, addressed by id. This layer creates and stores
+//! them, and `turn` runs them.
 //!
-//! Invariant: a hydrated actor equals its rows. It leaves the cache for a turn and returns only
-//! once it has been saved, so a turn that fails leaves nothing stale behind.
+//! Invariant: a cached actor equals its rows. It leaves the cache for a turn and returns only once
+//! it has been saved, so a turn that fails leaves nothing stale behind.
 
 mod actor;
 mod chains;

@@ -1,7 +1,7 @@
 //! Large values, kept in rows of their own so that a turn writes only what it changes.
 //!
 //! A large value that a turn has not touched is not written again, and of a list that has grown
-//! only the new items are. Telling takes no comparison of contents, since values share structure.
+//! only the new items are. Values share structure, so comparing pointers is enough to tell.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use crate::model::{Id, records};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
 
-/// Anything lighter is written again with its instance, which costs less than a row would.
+/// A smaller value is written inline with its instance, which costs less than a row would.
 const INLINE_BYTES_MAX: usize = 2048;
-/// A map of at most this many entries, at most this deep in a variable, is opened up, so that a
-/// list can grow inside it. Together they bound the parts of one variable.
+/// A map of at most this many entries, at most this deep in a variable, is stored entry by entry,
+/// so that a list can grow inside it. The two limits bound the number of parts of one variable.
 const OPENED_ENTRIES_MAX: usize = 16;
 const OPENED_DEPTH_MAX: usize = 2;
 
@@ -112,7 +112,7 @@ impl<'a> PartWriter<'a> {
         }
     }
 
-    /// The part that holds `value`, once whatever of it is new has been written.
+    /// Writes whatever is new in `value`, and returns the id of the part that holds it.
     fn store(&mut self, value: &Value) -> Id {
         let state = &mut *self.inline.state;
         for (id, stored) in &mut self.parts.0 {

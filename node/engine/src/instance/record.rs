@@ -1,7 +1,7 @@
-//! An instance's own row, and what follows from it.
+//! An instance's own row, and the indexes and counters that depend on it.
 //!
 //! Invariant: the counters, the table of suspended instances, the causes, the index by key and the
-//! instance's timer always agree with the row. Everything that writes the row does it here.
+//! instance's timer always agree with the row. Every write of the row goes through this module.
 
 use std::ops::{Deref, DerefMut};
 
@@ -16,7 +16,7 @@ const KEY_VALUES_MAX: usize = 256;
 
 pub(crate) struct Record {
     row: records::Instance,
-    /// Its status and timer as they are stored, if it is.
+    /// The status and the timer as they are stored. `None` for a new instance.
     stored: Option<(Status, Option<Millis>)>,
     stored_cause: Option<records::Cause>,
 }
@@ -61,7 +61,7 @@ impl Record {
         InstanceId(self.id)
     }
 
-    /// When the earliest of the waits under `root` has to be looked at.
+    /// When the earliest of the waits under `root` is due.
     pub(crate) fn next_wake(&self, state: &State, root: &Frame) -> Option<Millis> {
         let dues = root.walk().filter_map(Frame::due);
         dues.map(|due| restore_pause::next_check(state, &self.application, self.descent.epoch, due))
@@ -135,7 +135,7 @@ impl Record {
 }
 
 impl Descent {
-    /// Of an instance that a message activates.
+    /// The descent of an instance that a message activates.
     pub(crate) fn activated(by: Provenance, lineage: Id) -> Self {
         Self {
             lineage: Some(lineage),
@@ -145,7 +145,7 @@ impl Descent {
         }
     }
 
-    /// Counts in something that may change what the instance sends.
+    /// Adds an input that may change what the instance sends to the hash of its inputs.
     pub(crate) fn absorb(&mut self, input: u64) {
         // SplitMix64's finalizer, so that no two small sets of inputs have the same sum.
         let input = (input ^ (input >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -1,4 +1,4 @@
-//! Creates, suspends and purges instances, none of which runs a step.
+//! Creates, suspends and purges instances. None of this runs a step.
 
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ pub(crate) fn suspend(
     record.reason = reason;
 }
 
-/// Suspends an instance whose turn has been discarded, where its last turn left it.
+/// Suspends an instance whose turn has been rolled back, as its previous turn left it.
 pub(crate) fn suspend_as_stored(
     state: &mut State,
     id: InstanceId,

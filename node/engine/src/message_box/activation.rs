@@ -1,4 +1,4 @@
-//! Starts an instance from a message.
+//! Activation: a message that starts an instance.
 
 use std::sync::Arc;
 

@@ -35,7 +35,7 @@ impl MessageCopy {
         }
     }
 
-    /// Its state at a send port, where it is queued or suspended.
+    /// The copy's state at a send port, if it is queued or suspended there.
     pub(crate) fn delivery(&self) -> Option<&Queued> {
         match self.place.as_ref()? {
             Place::Queued(queued)
@@ -46,12 +46,13 @@ impl MessageCopy {
         }
     }
 
-    /// The copy at a key's home, if this is only an offer of it. Operators see that one.
+    /// If this copy is an offer to a remote holder: the original at the key's home, which is the
+    /// one that operators see.
     pub(crate) fn original(&self) -> Option<CopyRef> {
         if let Some(Place::Held(held)) = &self.place { held.original } else { None }
     }
 
-    /// Such as `port shop/erp`.
+    /// Where the copy is, in words, such as `port shop/erp`.
     pub(crate) fn place_name(&self, state: &State) -> String {
         let owner = &self.owner;
         match self.place.as_ref().expect("a copy has a place") {
@@ -94,13 +95,13 @@ pub(crate) fn get(state: &State, copy: &CopyRef) -> Option<MessageCopy> {
     state.rows.get(&copy.row(Table::Copy))
 }
 
-/// Saves the next [`take`] from decoding a copy, which must be as it is stored.
+/// Caches a copy, which must equal its row, so that the next [`take`] need not decode it.
 pub(crate) fn cache(state: &mut State, copy: MessageCopy) {
     let bytes = copy.encoded_len();
     state.copy_cache.insert(copy.id, copy, bytes);
 }
 
-/// Like [`get`]. The row stays.
+/// Like [`get`], but takes the copy out of the cache if it is there. The row stays.
 pub(super) fn take(state: &mut State, copy: &CopyRef) -> Option<MessageCopy> {
     let cached = state.copy_cache.take(&copy.copy).filter(|it| it.reference() == *copy);
     cached.or_else(|| get(state, copy))
@@ -135,7 +136,7 @@ pub(super) fn create(
     copy
 }
 
-/// The caller then relocates or removes the copy.
+/// Gives a copy another message. The caller must then relocate or remove the copy.
 pub(crate) fn replace_message(state: &mut State, copy: &mut MessageCopy, message: &Message) {
     account(state, copy, -1);
     let old = std::mem::replace(&mut copy.message, Writer::new(state).envelope(message));
@@ -154,7 +155,7 @@ pub(crate) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
     account(state, &copy, 1);
 }
 
-/// Its body can still be read until the transaction commits.
+/// Deletes a copy. Its body can still be read until the transaction commits.
 pub(crate) fn remove(state: &mut State, copy: &MessageCopy) {
     state.copy_cache.take(&copy.id);
     state.rows.delete(copy.reference().row(Table::Copy));

@@ -1,4 +1,4 @@
-//! Failed-message routing, and what else can become of a message that nothing takes.
+//! Failed-message routing, and the `unclaimed` policy for a message that nothing takes.
 
 use fermata_language::{Draft, Message, Name, Unclaimed};
 
@@ -23,9 +23,9 @@ pub(crate) fn route(
 ) {
     let names = ["failed", owner, port.as_deref().unwrap_or_default(), occasion];
     let lineage = failed.lineage(state).derive(&names.map(str::as_bytes));
-    // Its description may quote a time or an id.
+    // The failure's description may quote a time or an id.
     let provenance = Provenance { is_volatile: Some(true), ..failed.provenance.descend(lineage) };
-    // The owner's own ports and steps will read it.
+    // The owner's ports and steps will read the reason, so it must not describe other applications.
     let reason = without_unseen(reason, |it| it == owner);
     let message =
         Message::new(state.new_id().message(), owner.into(), draft.into_failed(port, reason));
@@ -51,7 +51,7 @@ pub(crate) fn route(
     }
 }
 
-/// Gives up a message that nothing has come to take.
+/// Applies the `unclaimed` policy to a message that nothing has taken.
 pub(super) fn unclaimed(
     state: &mut State,
     routed: &RoutedMessage,

@@ -23,7 +23,8 @@ pub(crate) fn reason(subscriber: impl std::fmt::Display, error: &EvalError) -> S
     format!("ExpressionError: the filter of {subscriber} failed: {error}")
 }
 
-/// Gives each subscription a suspended copy. At an ordered port, that holds back the later ones.
+/// Gives each of these subscriptions a suspended copy. At an ordered port, that copy holds back
+/// later messages.
 pub(super) fn suspend_all(
     state: &mut State,
     failed: &[(&Subscription, EvalError, RoutedMessage)],
@@ -71,7 +72,8 @@ fn siblings(state: &State, copy: &MessageCopy) -> Vec<MessageCopy> {
     others
 }
 
-/// A copy is about to be delivered or terminated, so its siblings no longer stand for the message.
+/// Marks the siblings of a copy that is about to be delivered or terminated, so that they may be
+/// dropped if their filters do not match.
 pub(crate) fn release_siblings(state: &mut State, copy: &MessageCopy) {
     if suspension_of(copy).is_none() {
         return;
@@ -83,7 +85,8 @@ pub(crate) fn release_siblings(state: &mut State, copy: &MessageCopy) {
     }
 }
 
-/// Returns the copy unless its filter had failed and still does not match.
+/// Tests a resumed copy's filter again, if it had failed. Returns the copy if it is to go on, or
+/// `None` if it was dropped or suspended again.
 pub(crate) fn retest(
     state: &mut State,
     copy: MessageCopy,

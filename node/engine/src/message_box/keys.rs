@@ -10,10 +10,11 @@ use crate::InstanceId;
 use crate::model::{Id, records};
 use crate::state::{Row, State, Table, Timer};
 
-/// A key's hash covers the whole of each value. What is stored, shown and searched is this much.
+/// Only this much of a value is stored, shown and searched. The key's hash covers all of it.
 const SHOWN_CHARS_MAX: usize = 256;
 
-/// Which key some values make. The version plays no part, so a key outlives a deployment.
+/// Identifies the key that some correlation values make. The version plays no part, so a key
+/// outlives a deployment.
 pub(crate) struct Address<'a> {
     pub(crate) id: Id,
     application: &'a Name,
@@ -48,7 +49,7 @@ impl<'a> Address<'a> {
         })
     }
 
-    /// The record of the key, before anything has happened to it.
+    /// The key's initial record.
     pub(super) fn blank(&self) -> records::Key {
         records::Key {
             application: self.application.to_string(),
@@ -60,7 +61,7 @@ impl<'a> Address<'a> {
     }
 }
 
-/// That of the key with this application, orchestration and correlation, and then these values.
+/// A key's id, from its application, orchestration and correlation, followed by its values.
 pub(crate) fn id<'a>(parts: impl IntoIterator<Item = &'a str>) -> Id {
     Id::hash(parts.into_iter().map(str::trim))
 }
@@ -70,7 +71,7 @@ pub(crate) fn shown(value: &str) -> String {
     value.trim().chars().take(SHOWN_CHARS_MAX).collect()
 }
 
-/// A key that is being worked on. Nothing is written until [`Key::save`].
+/// A key in memory. Nothing is written until [`Key::save`].
 pub(crate) struct Key {
     pub(crate) id: Id,
     pub(crate) record: records::Key,
@@ -133,7 +134,7 @@ impl std::fmt::Display for Key {
     }
 }
 
-/// Gives an instance a key, or a place in line for it.
+/// Gives an instance a key, or queues it for the key.
 pub(crate) fn claim(
     state: &mut State,
     address: &Address<'_>,
@@ -146,7 +147,7 @@ pub(crate) fn claim(
     records::Claim { key: address.id, position }
 }
 
-/// Returns the instance's place in line, unless it gets the key at once.
+/// Grants the key if it is free. Otherwise queues the instance, and returns its position.
 pub(super) fn add_claimant(state: &mut State, mut key: Key, instance: InstanceId) -> Option<Id> {
     let position = if key.holder().is_none() {
         key.grant(state, instance);
@@ -161,8 +162,8 @@ pub(super) fn add_claimant(state: &mut State, mut key: Key, instance: InstanceId
     position
 }
 
-/// Gives up a key, or a place in line for it. The key goes to its next claimant, or else to the
-/// oldest message in its mailbox that can start an instance.
+/// Releases a key, or leaves the queue for it. A released key goes to its next claimant, or else to
+/// the oldest message in its mailbox that can start an instance.
 pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: InstanceId) {
     if let Some((_, claim_id)) = state.remote_home(claim.key).zip(claim.position) {
         return remote_claims::release(state, claim.key, claim_id, instance);
@@ -177,7 +178,7 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
     (key.record.holder, key.record.claim_id) = (None, None);
     key.record.released_at = state.now;
     if key.record.claimants > 0 {
-        // The line is in order, and the holder was at its head.
+        // Claimants are in order, and none is ahead of the last holder.
         let from = claim.position.unwrap_or_default();
         let (position, next) = state.rows.first(&key.claimants(), from).expect("it has claimants");
         state.rows.delete(key.claimants().id(position));

@@ -1,7 +1,8 @@
-//! Mailboxes. A mailbox belongs to its key and not to an instance, so no message becomes a zombie.
+//! Mailboxes. A mailbox belongs to its key and not to an instance, so its messages outlive an
+//! instance that ends without reading them.
 //!
-//! Invariant: while a key has no holder, nothing in its mailbox can activate the orchestration,
-//! and a hold timer is set unless the mailbox is empty.
+//! Invariant: while a key has no holder, nothing in its mailbox can activate the orchestration, and
+//! a hold timer is set unless the mailbox is empty.
 
 use std::sync::Arc;
 
@@ -20,7 +21,8 @@ use crate::model::{Id, RoutedMessage, records, time};
 use crate::state::{CursorKey, Row, State, Table, Use, restore_pause};
 use crate::{Catalog, Version, exchange};
 
-/// One timer gives up this many unclaimed messages, and leaves the rest to the next.
+/// One firing of the hold timer expires at most this many messages, and leaves the rest to the
+/// next.
 const UNCLAIMED_AT_ONCE_MAX: usize = 256;
 
 fn mailbox(key: Id) -> Row {
@@ -36,7 +38,7 @@ pub(super) fn join(state: &mut State, address: &Address<'_>, routed: &RoutedMess
     exchange::send(state, home, Kind::Join(Join { key: address.id, blank, version }), Some(routed));
 }
 
-/// A message has reached its key's home.
+/// At a key's home: starts an instance from a message, or else holds the message in the mailbox.
 pub(crate) fn put(state: &mut State, mut key: Key, routed: &RoutedMessage) {
     if key.holder().is_some() || !activate(state, &mut key, routed) {
         let copy = hold(state, &mut key, routed, None, state.now);
@@ -71,7 +73,7 @@ fn count(state: &mut State, key: &mut Key, change: i64) {
     state.counters.add_use(application, of, change);
 }
 
-/// The oldest message under a key that `wants` makes something of.
+/// The oldest message under a key for which `wants` returns something.
 pub(crate) fn find<T>(
     state: &mut State,
     key: &Key,
@@ -103,7 +105,7 @@ pub(crate) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
     Some(copies::get(state, &entry).expect("a mailbox holds copies that exist"))
 }
 
-/// Takes a copy that is held out of its mailbox, for good.
+/// Removes a held copy from its mailbox for good.
 pub(crate) fn take(state: &mut State, key: Id, copy: &MessageCopy) {
     let mut key = Key::get(state, key).expect("a key with messages exists");
     remote_claims::consume(state, &key, copy);
@@ -120,7 +122,7 @@ pub(super) fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
     copies::remove(state, copy);
 }
 
-/// Starts an instance from the oldest message that can, under a key that has just been released.
+/// After a key is released: starts an instance from the oldest message that can start one.
 pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
     let catalog = state.catalog.clone();
     if let Ok(version) = catalog.newest(&key.record.application) {
@@ -137,7 +139,7 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
     expire(state, key);
 }
 
-/// Starts an instance of the newest version as the key's holder, if the message can.
+/// Starts an instance of the newest version as the key's holder, if the message can start one.
 fn activate(state: &mut State, key: &mut Key, routed: &RoutedMessage) -> bool {
     let catalog = state.catalog.clone();
     let Ok(version) = catalog.newest(&key.record.application) else { return false };
@@ -182,7 +184,7 @@ fn start(
     key.grant(state, instance);
 }
 
-/// The hold timer has fired.
+/// Handles a key's hold timer.
 pub(crate) fn end_hold(state: &mut State, key: Id) {
     if let Some(mut key) = Key::get(state, key).filter(|key| key.holder().is_none()) {
         key.record.hold_ends_at = None;
@@ -191,7 +193,8 @@ pub(crate) fn end_hold(state: &mut State, key: Id) {
     }
 }
 
-/// Gives up what has waited for `hold` under a key with no holder, and sets a timer for the rest.
+/// Expires the messages that have waited for `hold` under a key with no holder, and sets a timer
+/// for the rest.
 fn expire(state: &mut State, key: &mut Key) {
     let catalog = state.catalog.clone();
     // A correlation that is no longer deployed will never be claimed.
@@ -208,7 +211,7 @@ fn expire(state: &mut State, key: &mut Key) {
         }
         let routed = copy.to_routed(state);
         remove(state, key, &copy);
-        // A deployment may have made it able to, since it arrived.
+        // A version that was deployed since the message arrived may be able to start from it.
         if activate(state, key, &routed) {
             return;
         }

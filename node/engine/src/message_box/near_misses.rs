@@ -9,7 +9,7 @@ use crate::Catalog;
 use crate::model::subscriptions::{Subscriber, Subscription, came_by};
 
 const CODE: &str = "NoSubscriber: ";
-/// The report stays readable, and quick however many subscriptions there are.
+/// These limits keep the report readable and quick, however many subscriptions there are.
 const REPORTED_MAX: usize = 5;
 const EXAMINED_MAX: usize = 200;
 const VALUE_CHARS_MAX: usize = 80;
@@ -43,8 +43,8 @@ pub(super) fn report(catalog: &Catalog, message: &Message, limits: &Limits) -> S
     report
 }
 
-/// A reason up to its first near miss in an application that the reader may not see. A report names
-/// the message's own application first, so that much is kept.
+/// Cuts a reason at its first near miss in an application that the reader may not see. A report
+/// lists the message's own application first, so that part is kept.
 pub fn without_unseen(reason: &str, sees: impl Fn(&str) -> bool) -> &str {
     let Some(report) = reason.find(CODE) else { return reason };
     let is_unseen = |at: &usize| {

@@ -3,8 +3,9 @@
 //! The mailbox stays at the key's home, which offers each message to the holder. The holder's
 //! partition keeps the offers in a mailbox of its own, so steps read them as they do any other.
 //!
-//! Invariant: while a key is lent, only the holder's partition takes messages out, and it says so
-//! before it releases the key. So none is both consumed there and left behind at home.
+//! Invariant: while a key has a remote holder, only the holder's partition takes messages out, and
+//! it reports them before it releases the key. So no message is both consumed there and left behind
+//! at home.
 
 use super::keys::{Address, Key};
 use super::{copies, keys, mailbox};
@@ -29,7 +30,7 @@ impl Key {
         Some(RemoteClaim { key: self.id, instance, claim_id, ..RemoteClaim::default() })
     }
 
-    /// Whether this is its home, and its holder is elsewhere.
+    /// Whether this partition is the key's home, and the holder is in another.
     pub(crate) fn has_remote_holder(&self, state: &State) -> bool {
         self.record.claim_id.is_some() && state.remote_home(self.id).is_none()
     }
@@ -67,7 +68,8 @@ pub(super) fn release(state: &mut State, key: Id, claim_id: Id, instance: Instan
     signal(state, key, Kind::Release(claim), None);
 }
 
-/// `None` if the claim has been released since the signal was sent.
+/// This partition's record of a key that it holds remotely. `None` if the claim has been released
+/// since the signal was sent.
 fn mirror(state: &State, claim: &RemoteClaim) -> Option<Key> {
     Key::get(state, claim.key).filter(|key| key.record.claim_id == Some(claim.claim_id))
 }
@@ -83,22 +85,23 @@ pub(crate) fn on_granted(state: &mut State, claim: RemoteClaim) {
 
 pub(crate) fn on_offer(state: &mut State, claim: &RemoteClaim, routed: &RoutedMessage) {
     if let Some(mut key) = mirror(state, claim) {
-        // The home's clock may be ahead, and a turn does not see what is yet to happen.
+        // The home's clock may be ahead, and a turn does not see messages from the future.
         mailbox::hold(state, &mut key, routed, claim.copy, claim.at().min(state.now));
         key.save(state);
         state.ready.wake(InstanceId(claim.instance));
     }
 }
 
-/// A copy has left a mailbox for good. If it was an offer, so must its original.
+/// If a copy that has left its mailbox was an offer, tells the key's home to remove the original.
 pub(super) fn consume(state: &mut State, key: &Key, copy: &MessageCopy) {
     if let Some((original, claim)) = copy.original().zip(key.remote_claim()) {
         signal(state, key.id, Kind::Consumed(RemoteClaim { copy: Some(original), ..claim }), None);
     }
 }
 
-/// Whether all that reached a key's mailbox by `time` is here. If not, the holder is woken when it
-/// is, so that a slow partition cannot make a message miss its deadline.
+/// Whether every message that reached a key's mailbox by `time` has been offered here. If not, asks
+/// the key's home and wakes the holder on its answer, so that a slow partition cannot make a
+/// message miss its deadline.
 pub(crate) fn is_current(state: &mut State, key: Id, time: Millis) -> bool {
     let mirror = state.remote_home(key).and_then(|_| Key::get(state, key));
     let Some(mut key) = mirror.filter(|key| key.record.known_until < Some(time)) else {
@@ -130,7 +133,7 @@ pub(crate) fn on_claim(state: &mut State, claim: RemoteClaim) {
     state.rows.put(row, &RemoteClaimant { claim_id, position });
 }
 
-/// A guest has become the key's holder.
+/// Tells a remote claimant that it now holds the key, and offers it the messages in the mailbox.
 pub(super) fn grant_remotely(state: &mut State, key: &mut Key, instance: InstanceId) {
     let claimant: RemoteClaimant =
         state.rows.get(&claimant_row(key.id, instance.0)).expect("it has claimed");

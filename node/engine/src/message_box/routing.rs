@@ -18,7 +18,7 @@ use crate::{PortId, callers};
 #[derive(Clone, Copy)]
 pub(crate) enum Audience<'a> {
     All,
-    /// The send ports have been given their copies.
+    /// Only orchestrations, since the send ports already have their copies.
     Orchestrations,
     Only {
         application: &'a str,
@@ -51,8 +51,8 @@ pub(crate) fn place(
     Err(near_misses::report(&state.catalog, &routed.message, &state.limits.language))
 }
 
-/// The send ports that subscribe to an instance's message, or else why that is not known or nothing
-/// at all does. The reason tells nothing of other applications' filters.
+/// The send ports that subscribe to an instance's message. It is an error if a port's filter fails,
+/// or nothing at all subscribes. The error reveals nothing of other applications' filters.
 pub(crate) fn ports_for(
     state: &State,
     message: &Message,
@@ -80,14 +80,14 @@ pub(crate) fn finds_replier(state: &State, message: &Message) -> bool {
     matching.iter().chain(failed.iter().map(|it| &it.0)).any(|it| it.can_reply())
 }
 
-/// Returns whether anything has got a copy, be it a suspended one.
+/// Returns whether any subscription has got a copy, even a suspended one.
 fn place_copies(state: &mut State, routed: &RoutedMessage, audience: Audience<'_>) -> bool {
     let (catalog, limits) = (state.catalog.clone(), state.limits.clone());
     let Matches { mut matching, mut failed } =
         catalog.subscriptions.matching(&routed.message, &limits.language);
     matching.retain(|it| audience.includes(it));
     failed.retain(|(it, _)| audience.includes(it));
-    // A caller hears of the end of what could have answered it, and not of an onlooker's.
+    // If some subscriber can reply, the caller is told only what becomes of that subscriber's copy.
     let has_replier = routed.owes_reply && matching.iter().any(|it| it.can_reply());
     let is_shared =
         !failed.is_empty() || matching.windows(2).any(|pair| !pair[0].has_subscriber_of(pair[1]));
@@ -113,7 +113,7 @@ fn place_copies(state: &mut State, routed: &RoutedMessage, audience: Audience<'_
             let owes_reply = routed.owes_reply && !has_replier && subscription.can_reply();
             (subscription, error, RoutedMessage { owes_reply, provenance, ..routed.clone() })
         }));
-        // With a narrower audience, the others have had their turn at the message.
+        // With a narrower audience, the other subscribers have already been offered the message.
         filter_faults::suspend_all(state, &failed, is_placed || !matches!(audience, Audience::All));
         (is_placed, is_owed) = (true, is_owed || failed.iter().any(|(.., it)| it.owes_reply));
     }
@@ -178,7 +178,7 @@ impl<'a> Placer<'a> {
                 mailbox::join(state, address, routed)
             }
             Ok(_) => {}
-            // With no key there is no instance to suspend, and it is the message that needs repair.
+            // Without a key no instance can start, so the message is suspended for repair.
             Err(missing) if activates => {
                 let resume = Some(Resume::Orchestration(orchestration.name.to_string()));
                 suspension::suspend(state, routed, &application.name, missing.to_string(), resume);

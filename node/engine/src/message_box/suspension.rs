@@ -1,4 +1,4 @@
-//! Suspended messages, and what an operator can do with a message.
+//! Suspends messages.
 
 use fermata_language::MessageId;
 
@@ -43,7 +43,7 @@ pub(super) fn suspend_copy_as(state: &mut State, mut copy: MessageCopy, how: rec
     copies::relocate(state, copy, place);
 }
 
-/// Tells the trail, the log and any caller.
+/// Reports a suspension to the trail, the log and any caller.
 fn announce(
     state: &mut State,
     routed: &RoutedMessage,

@@ -1,7 +1,7 @@
-//! What has become of a message's copies.
+//! A message's trail: what has become of each of its copies.
 //!
-//! Most messages have one subscriber and no trouble, and a trail of each would cost more than its
-//! delivery. So a message is followed only once it has several subscribers, or is suspended.
+//! Most messages have one subscriber and never fail, and a trail would cost more than their
+//! delivery. So a message gets a trail only once it has several subscribers, or is suspended.
 
 use fermata_language::{Application, MessageId, Orchestration};
 
@@ -11,7 +11,7 @@ use crate::model::records::{CopyRef, Hop, MessageCopy, Provenance, hop::Kind};
 use crate::model::{Id, RoutedMessage};
 use crate::state::{Row, Rows, State, Table};
 
-/// No more are read from one partition.
+/// The most entries of a trail that are read from one partition.
 const HOPS_MAX: usize = 1_000;
 
 impl Provenance {

@@ -14,7 +14,7 @@ pub struct Version {
     /// Counts from 1.
     pub number: u32,
     pub deployed_at: Timestamp,
-    /// Its instances may put `ReceivedAt` in what they send.
+    /// The version's instances may put `ReceivedAt` in the messages that they send.
     pub(crate) reads_arrival_time: bool,
     pub application: Application,
     /// The settings that do not have their defaults.
@@ -23,12 +23,13 @@ pub struct Version {
 
 #[derive(Default)]
 pub struct Catalog {
-    /// Oldest first, and never empty.
+    /// Each application's versions: oldest first, and never empty.
     pub(crate) versions: BTreeMap<Name, Vec<Arc<Version>>>,
-    /// Those that are not yet activated here, though they may be in other partitions.
+    /// The versions that are prepared but not yet active here. They may be active in other
+    /// partitions.
     pub(crate) upcoming: BTreeMap<Name, Arc<Version>>,
     pub(crate) stopped: BTreeSet<PortId>,
-    /// See [`hold`].
+    /// The partition is paused for a deployment. See `deployment/hold.rs`.
     pub(crate) is_held: bool,
     pub(crate) subscriptions: Subscriptions,
 }
@@ -76,7 +77,7 @@ impl Catalog {
             || send_ports.get(&id.port).is_some_and(|it| it.routes_failures)
     }
 
-    /// A version that is on its way to every partition.
+    /// The application's version that is prepared but not yet active.
     pub fn upcoming(&self, application: &str) -> Option<&Arc<Version>> {
         self.upcoming.get(application)
     }

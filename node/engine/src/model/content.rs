@@ -1,4 +1,4 @@
-//! What a message or a value says, as a hash.
+//! Hashes of the content of messages and values, for lineages.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +12,13 @@ const OF_ARRIVAL: [&str; 2] = ["ReceivedAt", "BatchId"];
 
 pub(crate) struct Content {
     pub(crate) digest: Id,
-    /// It may quote the id of a message or an instance, which is new each time that work is done.
+    /// The content may quote the id of a message or an instance, which differs each time the work
+    /// is done.
     pub(crate) has_ids: bool,
 }
 
 impl Content {
-    /// Of its type, properties and body.
+    /// Hashes a message's type, properties and body.
     pub(crate) fn of(message: &Message) -> Self {
         let mut content = Self::of_body(message.body());
         content.add(message.type_name().as_bytes());
@@ -32,7 +33,7 @@ impl Content {
         content
     }
 
-    /// Of what `after` has in place of `before`, without times and ids.
+    /// Hashes what has changed from `before` to `after`, leaving out times and ids.
     pub(crate) fn of_changes(before: &Value, after: &Value) -> Id {
         match after {
             _ if before == after => Id::default(),
@@ -108,13 +109,13 @@ impl Content {
 /// earlier release has stored is loaded for this.
 pub(crate) fn digest_of(body: &Body) -> BodyDigest {
     body.digest_or(|| {
-        // Only a failed disk has no body, and then nothing more commits.
+        // A body is missing only if the disk has failed, and then nothing more commits.
         let bytes = body.document().map(|it| it.bytes().clone()).unwrap_or_default();
         BodyDigest { hash: Id::hash([&bytes]).bits(), has_ids: has_id(&bytes) }
     })
 }
 
-/// Whether an application's files name `ReceivedAt` anywhere. Saying so in vain does little harm.
+/// Whether an application's files name `ReceivedAt` anywhere. A false positive does little harm.
 pub(crate) fn names_arrival_time(files: &BTreeMap<String, Bytes>) -> bool {
     files.values().any(|file| memchr::memmem::find(file, b"ReceivedAt").is_some())
 }

@@ -18,21 +18,22 @@ const BODY_CHARS_QUOTED: usize = 200;
 /// One attempt to hand a message to a send port's transport.
 pub struct Delivery {
     pub id: DeliveryId,
-    /// Before the port's map. It holds its body, so it can be read on any thread.
+    /// The message before the port's map. Its body is loaded, so it can be read on any thread.
     pub(crate) message: Message,
     /// The version that defines the port.
     pub version: Arc<Version>,
     /// What an earlier attempt gave to [`Engine::mark_staged`](crate::Engine::mark_staged).
     pub staged: Option<String>,
-    /// An operator has resumed it, knowing that what was staged may have arrived.
+    /// An operator has resumed the delivery, knowing that the staged file may have arrived.
     pub was_in_doubt: bool,
     /// Counts from 1.
     pub attempt: u32,
     /// At an ordered port, a number that grows from each message of a key to the next.
     pub sequence: Option<u64>,
-    /// What the other side is to continue.
+    /// The trace context to pass to the partner.
     pub trace: Option<Trace>,
-    /// When it may have been made before, if a restore or a recovery has lost track of that.
+    /// The lost period in which this delivery may already have been made, after a restore or a
+    /// recovery.
     pub lost_time: Option<RangeInclusive<Timestamp>>,
     pub(crate) key: Id,
 }
@@ -53,7 +54,7 @@ impl DeliveryId {
         self.queue.is_backup
     }
 
-    /// Text by which [`Engine::staged`](crate::Engine::staged) finds it.
+    /// Names the delivery for [`Engine::staged`](crate::Engine::staged).
     pub fn token(&self) -> String {
         format!("{}-{}", self.message.text(), self.copy.text())
     }
@@ -65,13 +66,13 @@ impl DeliveryId {
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
-    /// `detail` says where it went, for the log.
+    /// `detail` says where the message went, for the log.
     Delivered {
         detail: String,
         response: Option<Response>,
     },
     Failed(Failure),
-    /// Nobody was there to make the attempt, so it does not count.
+    /// No worker was there to make the attempt, so it does not count.
     Declined,
 }
 
@@ -79,7 +80,7 @@ pub enum Outcome {
 pub struct Failure {
     pub reason: String,
     pub setback: Setback,
-    /// The other side has asked for at least this long a pause.
+    /// The partner has asked for a pause of at least this long.
     pub retry_after: Option<SignedDuration>,
     status: Option<u16>,
     body: Option<String>,
@@ -90,7 +91,7 @@ pub struct Failure {
 pub enum Setback {
     /// Trying again would not help.
     Permanent,
-    /// The message was not taken.
+    /// The message was not taken, and a retry may succeed.
     Passing,
     /// The message may or may not have been taken.
     Unknown,
@@ -110,7 +111,7 @@ impl Delivery {
         self.key.text()
     }
 
-    /// In bytes, before the port's map.
+    /// The body's size in bytes, before the port's map.
     pub fn size(&self) -> usize {
         self.message.body().size()
     }
@@ -122,7 +123,7 @@ impl Delivery {
         Ok(self.message.recast(mapped.map_err(|fault| Failure::permanent(fault.message))?))
     }
 
-    /// The other side has answered with a status that is not a success.
+    /// The failure for an answer whose status is not a success.
     pub fn refused(&self, status: u16, body: &str) -> Failure {
         let retry = &self.carrier().retry;
         // A gateway says 502 or 504 when it has passed the request on and heard nothing back. A
@@ -150,7 +151,7 @@ impl Delivery {
     }
 }
 
-/// Whether a lost attempt may have reached the other side, which then must not get another.
+/// Whether the port must not repeat an attempt whose outcome is unknown.
 pub(crate) fn is_guarded(port: &SendPort, is_backup: bool) -> bool {
     // A file appears exactly once anyway.
     let is_remote =
@@ -182,7 +183,7 @@ impl Failure {
         )
     }
 
-    /// The status of the HTTP answer that came before it.
+    /// Adds the status of the HTTP answer that led to this failure.
     #[must_use]
     pub fn with_status(self, status: Option<u16>) -> Self {
         Self { status, ..self }
@@ -206,7 +207,7 @@ impl Failure {
     }
 }
 
-/// A port has one for its transport, and one for its backup.
+/// Names a queue. A send port has one for its transport, and one for its backup.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueueId {
     pub(crate) port: PortId,

@@ -18,10 +18,11 @@ pub enum Effect {
     Reply(MessageId, Reply),
     /// The deployed applications, or the ports that are stopped, have changed.
     Catalog(Arc<Catalog>),
-    /// Hand it to its partition until that has answered, and report the answer with
+    /// Send the shipment to its partition until that answers, and report the answer with
     /// [`Engine::confirm`](crate::Engine::confirm).
     Ship(Shipment),
-    /// Run it, and report the result with [`Engine::transformed`](crate::Engine::transformed).
+    /// Run the XSLT map, and report the result with
+    /// [`Engine::transformed`](crate::Engine::transformed).
     Transform(InstanceId, Transformation),
     Notice(Notice),
     Span(Box<Span>),
@@ -102,7 +103,8 @@ pub enum Reply {
         format: Format,
         body: Bytes,
     },
-    /// What should answer has been suspended or has ended. This names it.
+    /// The instance or delivery that should reply has been suspended or has ended. The text says
+    /// which.
     Stalled(String),
 }
 
@@ -116,7 +118,7 @@ pub struct Shipment {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuditEntry {
     pub at: Timestamp,
-    /// Empty if the node has no tokens.
+    /// The operator's name. Empty if the node has no tokens.
     pub by: String,
     pub action: String,
     pub application: String,

@@ -40,8 +40,8 @@ impl Id {
         Self::new(self.bits().saturating_add(1))
     }
 
-    /// The first 128 bits of BLAKE3 over the parts, each behind its length. Stored keys depend on
-    /// it.
+    /// The first 128 bits of BLAKE3 over the parts, each prefixed with its length. Stored keys
+    /// depend on this.
     pub(crate) fn hash<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
         let mut hasher = blake3::Hasher::new();
         for part in parts {
@@ -59,7 +59,7 @@ impl Id {
         (self.low >> SLOT_SHIFT) as u32 % SLOTS
     }
 
-    /// Which of this many partitions is its home.
+    /// The id's home partition, out of this many.
     pub(crate) const fn partition(self, partitions: u32) -> u32 {
         self.slot() % partitions
     }
@@ -89,7 +89,7 @@ impl From<MessageId> for Id {
 
 pub(crate) struct Ids {
     last: Id,
-    /// Expressions draw from it through a shared reference.
+    /// In a `RefCell`, since expressions draw from it through a shared reference.
     random: RefCell<StdRng>,
 }
 
@@ -104,7 +104,7 @@ impl Ids {
         self.last
     }
 
-    /// In `slot`, or else in any of the share's.
+    /// A new id in `slot`, or else in any slot of this partition.
     pub(crate) fn next(&mut self, now: Millis, share: Share, slot: Option<u32>) -> Id {
         let sequence = ((self.last.bits() >> Self::SEQUENCE_SHIFT) + 1).max((now as u128) << 20);
         let random = self.random.get_mut().random::<u64>();
@@ -125,7 +125,7 @@ impl Ids {
 pub struct InstanceId(pub(crate) Id);
 
 impl InstanceId {
-    /// Which of this many partitions it lives in.
+    /// The partition that the instance lives in, out of this many.
     pub fn partition(self, partitions: u32) -> u32 {
         self.0.partition(partitions)
     }
@@ -151,7 +151,7 @@ impl FromStr for InstanceId {
 pub struct KeyId(pub u128);
 
 impl KeyId {
-    /// Which of this many partitions has its mailbox.
+    /// The partition that has the key's mailbox, out of this many.
     pub fn partition(self, partitions: u32) -> u32 {
         Id::new(self.0).partition(partitions)
     }
@@ -169,12 +169,12 @@ impl PortId {
         Self { application: application.into(), port: port.into() }
     }
 
-    /// Which of this many partitions takes its files, or keeps its schedule.
+    /// The partition that takes the port's files or keeps its schedule, out of this many.
     pub fn partition(&self, partitions: u32) -> u32 {
         self.id().partition(partitions)
     }
 
-    /// The port that follows the table in a row's key, and ends it.
+    /// Reads the port from a row's key that consists of a table and a port.
     pub(crate) fn in_key(key: &[u8]) -> Option<Self> {
         let names = str::from_utf8(&key[1..]).ok()?.strip_suffix('\0')?;
         names.split_once('\0').map(|(application, port)| Self::new(application, port))
@@ -197,7 +197,7 @@ pub struct Share {
     pub partition: u32,
     /// From 1 to [`SLOTS`](crate::SLOTS).
     pub partitions: u32,
-    /// How often the partitions have been put back to points that may not fit together.
+    /// The recovery epoch: how often a restore or a recovery has put the partitions back.
     pub era: u32,
 }
 
@@ -210,7 +210,7 @@ impl Share {
 }
 
 impl Id {
-    /// The lineage of something that this has caused. `parts` tell it from all else that this causes.
+    /// Derives the lineage of something that this lineage has caused. `parts` make it unique.
     pub(crate) fn derive(self, parts: &[&[u8]]) -> Self {
         Self::hash([&self.to_bytes()[..]].iter().chain(parts))
     }

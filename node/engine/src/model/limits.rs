@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 #[derive(Clone, Debug)]
 pub struct Limits {
     pub language: fermata_language::Limits,
-    /// An instance's variables. Messages' bodies are stored apart, and do not count.
+    /// The size of an instance's variables. Messages' bodies are stored apart, and do not count.
     pub state_bytes: usize,
     /// What one turn may write before it commits and goes on.
     pub turn_bytes: usize,
@@ -13,7 +13,7 @@ pub struct Limits {
     pub steps_per_turn: u64,
     /// Steps without waiting after which an instance is suspended.
     pub steps_without_waiting: u64,
-    /// Messages that cause one another with no wait on a timer or port.
+    /// How many messages may cause one another with no wait on a timer or port.
     pub chain: u32,
     /// How many of an instance's first events are kept, and how many of its latest.
     pub history_events: u64,
@@ -22,14 +22,15 @@ pub struct Limits {
     pub keep_audit: SignedDuration,
     /// The share of messages that start a trace unless they come with one. `None` makes no spans.
     pub traced_share: Option<f64>,
-    /// Hydrated instances. Past it, the one that has been idle longest costs disk alone.
+    /// The cache of loaded instances. When it is full, the one that has been idle longest is
+    /// evicted.
     pub actor_cache_bytes: usize,
-    /// Parsed bodies.
+    /// The cache of parsed bodies.
     pub body_cache_bytes: usize,
-    /// Bodies that send adapters hold. Each port may have one attempt whatever its size.
+    /// The bodies of all attempts in flight. Each port may have one attempt whatever its size.
     pub delivery_bytes: usize,
-    /// Instances that wait for a turn, or signals to one partition, at which new messages are
-    /// refused.
+    /// New messages are refused above this many instances that wait for a turn, or unconfirmed
+    /// signals to one partition.
     pub backlog: u64,
 }
 

@@ -6,19 +6,19 @@ use super::ids::Id;
 use super::records::{Chain, Provenance};
 use crate::Trace;
 
-/// A message on its way.
+/// A message that is being routed, with its chain, trace and provenance.
 #[derive(Clone)]
 pub(crate) struct RoutedMessage {
     pub(crate) message: Message,
     pub(crate) chain: Chain,
-    /// Whatever takes it is expected to answer the message's caller.
+    /// The subscriber that takes it must reply to the message's caller.
     pub(crate) owes_reply: bool,
     pub(crate) trace: Option<Trace>,
     pub(crate) provenance: Provenance,
 }
 
 impl RoutedMessage {
-    /// It starts a chain.
+    /// A message that starts a new chain.
     pub(crate) fn new(message: Message, trace: Option<Trace>) -> Self {
         let (chain, provenance) = (Chain::starting_at(message.id().into()), Provenance::default());
         Self { chain, message, owes_reply: false, trace, provenance }

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub enum Rejection {
     #[error("{0}")]
     NotFound(String),
-    /// The thing exists, and is in no state to take the command.
+    /// The subject exists, but its state does not allow the command.
     #[error("{0}")]
     Conflict(String),
     #[error(
@@ -30,7 +30,7 @@ pub enum Rejection {
     Internal(String),
 }
 
-/// Only a body that is not in the store fails to evaluate outside a step.
+/// Outside a step, an evaluation fails only if a body is missing from the store.
 impl From<fermata_language::EvalError> for Rejection {
     fn from(error: fermata_language::EvalError) -> Self {
         Self::Internal(error.to_string())

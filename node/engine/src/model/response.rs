@@ -14,7 +14,7 @@ const BYTES_QUOTED_MAX: usize = 2 * BODY_BYTES_KEPT + 1024;
 #[derive(Clone, Debug)]
 pub enum Response {
     Read(Draft),
-    /// An HTTP success with no body. That is a message only of a type of text or bytes.
+    /// An HTTP success with no body. It makes a message only if the reply's type is text or bytes.
     Empty {
         status: u16,
         draft: Option<Draft>,
@@ -28,12 +28,12 @@ pub struct Unreadable {
     pub(crate) bytes: Bytes,
     pub(crate) reason: String,
     status: Option<u16>,
-    /// The start of it, without secrets.
+    /// The start of the response, without secrets.
     text: String,
 }
 
 impl Response {
-    /// The message for a `request` that keeps it, or else its fault.
+    /// The response for a `request` that assigns it to a variable, or else that step's fault.
     pub(crate) fn kept(response: Option<Self>) -> Result<Draft, Failure> {
         let failure = match response {
             Some(Self::Read(draft) | Self::Empty { draft: Some(draft), .. }) => return Ok(draft),
@@ -55,7 +55,7 @@ impl Response {
 }
 
 impl Delivery {
-    /// A worker has succeeded with this response, which may be empty.
+    /// The outcome when a worker succeeds with this response, which may be empty.
     pub fn delivered(&self, detail: String, response: Bytes, limits: &Limits) -> Outcome {
         let response = (!self.port().reply.is_empty() && !response.is_empty()).then(|| {
             let payload = Payload::from(response);
@@ -67,7 +67,7 @@ impl Delivery {
         Outcome::Delivered { detail, response }
     }
 
-    /// An HTTP server has answered. `damage` says why its body could not be unpacked.
+    /// The outcome when an HTTP server answers. `damage` says why its body could not be unpacked.
     pub fn answered(
         &self,
         detail: String,

@@ -16,7 +16,7 @@ pub enum Change {
 
 /// Reads see every write, committed or not.
 ///
-/// Nothing here can fail. A store whose disk has failed answers anything it likes, and sees to it
+/// No method returns an error. A store whose disk has failed may answer anything, but must ensure
 /// that nothing written afterwards commits.
 pub trait Store: Send + Sync {
     fn get(&self, key: &[u8]) -> Option<Bytes>;
@@ -46,7 +46,8 @@ impl Store for MemoryStore {
             let key = Bytes::copy_from_slice(key);
             match change {
                 Change::Create(value) => {
-                    // On disk, a broken promise would bring the old row back after a delete.
+                    // On disk, creating a key that exists would bring the old row back after a
+                    // delete.
                     assert!(rows.insert(key.clone(), value).is_none(), "{key:?} already exists");
                 }
                 Change::Put(value) => drop(rows.insert(key, value)),

@@ -1,7 +1,7 @@
 //! The subscriptions of the deployed versions, indexed so that routing costs what matches.
 //!
-//! The index goes by type, then by the values of a filter's equality clauses. It only narrows:
-//! [`selects`] has the last word on each candidate.
+//! The index goes by type, then by the values of a filter's equality clauses. It only finds
+//! candidates, and [`selects`] tests each of them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -32,7 +32,8 @@ pub(crate) enum Subscriber<'a> {
     Port(&'a SendPort),
 }
 
-/// What gets one copy of a message, however many of its subscriptions match.
+/// A port or an orchestration. It gets one copy of a message, however many of its subscriptions
+/// match.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum SubscriberId {
     Port(PortId),
@@ -130,7 +131,8 @@ pub(crate) struct Matches<'a> {
 #[derive(Default)]
 pub(crate) struct Subscriptions {
     all: Vec<Subscription>,
-    /// For each type, a group for each set of things that filters compare with constants.
+    /// For each type, the subscriptions, grouped by the expressions that their filters compare with
+    /// constants.
     by_type: HashMap<TypePattern, BTreeMap<Vec<(String, bool)>, Group>>,
 }
 
@@ -138,7 +140,7 @@ struct Group {
     /// What is read from a message, such as `message.properties.Region`, and whether it is
     /// compared with numbers.
     probes: Vec<(Expression, bool)>,
-    /// Places in `all`, by the constants that the probes must equal.
+    /// Indexes into `all`, by the constants that the probes must equal.
     by_values: HashMap<Vec<String>, Vec<usize>>,
 }
 
@@ -187,7 +189,7 @@ impl Subscriptions {
         &self.all
     }
 
-    /// The subscriptions that want a message, and those that cannot tell.
+    /// The subscriptions that match a message, and those whose filter fails on it.
     pub(crate) fn matching(&self, message: &Message, limits: &Limits) -> Matches<'_> {
         let bindings = [("message", Value::Message(message.clone()))];
         let mut candidates = Vec::new();
@@ -216,9 +218,9 @@ impl Subscriptions {
 }
 
 impl Matches<'_> {
-    /// Decides for an orchestration of which one step matches and another's filter fails. If that
-    /// other could start an instance, the message must start none. Otherwise it goes to the
-    /// mailbox, where the filter is tested again if an instance comes to it.
+    /// Resolves an orchestration in which one step matches and another step's filter fails. If the
+    /// failed step could start an instance, the message must start none. Otherwise the message goes
+    /// to the mailbox, where the filter is tested again if an instance reaches that step.
     fn separate(&mut self) {
         for (failed, error) in std::mem::take(&mut self.failed) {
             let is_same = |other: &Subscription| other.has_subscriber_of(failed);
@@ -234,7 +236,7 @@ impl Matches<'_> {
 }
 
 impl Group {
-    /// Adds those that may match, or whose filter may fail.
+    /// Adds the subscriptions that may match, or whose filter may fail.
     fn candidates(&self, scope: &Bindings<'_>, limits: &Limits, found: &mut Vec<usize>) {
         let mut keys = Vec::with_capacity(self.probes.len());
         for (probe, is_number) in &self.probes {
@@ -281,8 +283,8 @@ fn equality(
     reads_only(&probe, "message").then_some((probe, constant))
 }
 
-/// The same for any two values that may be equal, given that XML text converts beside a number.
-/// `None` for a value that has to be compared the slow way.
+/// A key that is the same for any two values that may be equal, given that XML text is converted
+/// when it is compared with a number. `None` for a value that cannot be indexed.
 fn index_key(value: &Value) -> Option<String> {
     const INDEXED_BYTES_MAX: usize = 256;
     match value {

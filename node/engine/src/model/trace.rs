@@ -18,8 +18,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// The standard has one that is malformed ignored, and one of a later version read as far as it
-    /// is known.
+    /// Parses a `traceparent`. As the standard asks, a malformed one is ignored, and a later
+    /// version is read as far as it is known.
     pub fn parse(traceparent: &str) -> Option<Self> {
         let mut fields = traceparent.trim().split('-');
         let mut hex = |digits| {
@@ -50,12 +50,12 @@ pub struct Span {
     pub name: String,
     pub kind: SpanKind,
     pub start: Timestamp,
-    /// Absent if it lasts until its commit.
+    /// `None` if the span lasts until its batch commits.
     pub end: Option<Timestamp>,
     pub attributes: Vec<(&'static str, String)>,
-    /// In another trace.
+    /// A related span in another trace.
     pub link: Option<Trace>,
-    /// A reason, of which only the start is sure to quote no body.
+    /// Why the work failed. Only the start of the text is sure to quote no body.
     pub failure: Option<String>,
 }
 

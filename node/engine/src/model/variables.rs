@@ -1,4 +1,5 @@
-//! An instance's variables as operators see them. Whatever is cut or left out says so.
+//! An instance's variables as operators see them. A value that is cut or left out is marked as
+//! such.
 
 use fermata_language::{Document, List, MessageId, Value};
 
@@ -15,16 +16,17 @@ pub struct VariableView {
     /// Empty once the instance has ended.
     pub type_name: &'static str,
     pub is_cut: bool,
-    /// In bytes: of a message's body, or about that of another value. 0 once the instance has ended.
+    /// The size in bytes of a message's body, or roughly that of another value. 0 once the instance
+    /// has ended.
     pub size: u64,
-    /// If it is a message.
+    /// The message's id, if the value is a message.
     pub message: Option<MessageId>,
     pub format: &'static str,
-    /// Unless it is left out.
+    /// The message's body, unless it is left out.
     pub body: Option<Document>,
 }
 
-/// With no body.
+/// A view without a message's body.
 pub(crate) fn brief(name: &str, value: &Value, chars_max: usize) -> VariableView {
     let (shown, message) = (value.preview(chars_max), value.as_message());
     VariableView {
@@ -44,7 +46,7 @@ pub(crate) fn shown(name: &str, value: &Value) -> VariableView {
     VariableView { body: body.and_then(|it| it.document().ok()), ..brief(name, value, SHOWN_MAX) }
 }
 
-/// At any size, and as JSON unless it is a message.
+/// A view of the whole value at any size, as JSON unless it is a message.
 pub(crate) fn whole(name: &str, value: &Value) -> Result<VariableView, Rejection> {
     if let Some(message) = value.as_message() {
         return Ok(VariableView { body: Some(message.body().document()?), ..shown(name, value) });
@@ -56,7 +58,7 @@ pub(crate) fn whole(name: &str, value: &Value) -> Result<VariableView, Rejection
     Ok(VariableView { value, size, is_cut: false, ..view })
 }
 
-/// With each message as its type and id, which a repair reads back, and not as its body.
+/// Replaces each message in a value with its type and id, which a repair can read back.
 fn named(value: &Value) -> Value {
     match value {
         Value::Message(_) | Value::Bytes(_) => value.preview(usize::MAX).into(),
@@ -79,7 +81,7 @@ pub(crate) fn ended(records::Variable { name, preview }: &records::Variable) -> 
     }
 }
 
-/// A whole string ends with its quote.
+/// A string that was not cut ends with its quote, and never with the ellipsis.
 fn is_cut(preview: &str) -> bool {
     preview.ends_with('…')
 }

@@ -45,7 +45,7 @@ pub(crate) fn resume(
         record = actor.record;
     }
     if !repair.variables.is_empty() {
-        // What it sends from now on may differ from all that an earlier run has sent.
+        // What the instance sends from now on may differ from what any earlier run has sent.
         record.descent.absorb(state.ids.random() as u64);
     }
     history::add(state, &mut record, Kind::Resumed, None, state.by_operator());
@@ -83,7 +83,7 @@ pub(crate) fn terminate(
     let reason = format!("Terminated: {}", state.by_operator());
     let hydrate = || contain(|| Actor::hydrate(state, Record::get(state, id)?));
     let actor = actors.take(id).map_or_else(hydrate, Ok);
-    // Nothing is compensated twice, so one that is cancelled would never be finished.
+    // Nothing is compensated twice, so a compensation that is cancelled would never be finished.
     let is_undoing =
         |it: &Frame| it.locals.as_ref().is_some_and(|it| it.owner == Owner::Compensation);
     if compensate && actor.as_ref().is_ok_and(|it| it.snapshot.root.walk().any(is_undoing)) {
@@ -93,7 +93,7 @@ pub(crate) fn terminate(
     let completed =
         actor.as_ref().map(|it| Unwound::of(std::slice::from_ref(&it.snapshot.root)).all());
     if !compensate || completed.as_ref().is_ok_and(|scopes| scopes.is_empty()) {
-        // Its variables are only for show: an instance that cannot be hydrated must still end.
+        // The variables are only for display: an instance that cannot be loaded must still end.
         let variables = actor.map_or_else(|_| Map::default(), |it| it.snapshot.variables());
         finish(state, &mut record, Some(reason), variables);
         return Ok(());

@@ -25,7 +25,7 @@ pub(crate) fn find(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rej
     Ok(copies)
 }
 
-/// The copies that this partition may take from where they are.
+/// The copies that this partition may move: all but those offered to a remote holder.
 fn find_movable(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rejection> {
     let mut copies = find(state, id)?;
     copies.retain(|copy| match &copy.place {
@@ -52,9 +52,9 @@ pub(crate) fn narrow(
 }
 
 pub enum Resumed {
-    /// With why, if it is suspended again at once.
+    /// Carries the reason if the message is suspended again at once.
     Done(Option<String>),
-    /// A port had refused it, and nothing has changed yet.
+    /// A port had refused the message, and the host must read it again. Nothing has changed yet.
     Unread(Unread),
 }
 
@@ -70,7 +70,7 @@ pub(crate) fn resume(
     if !copies.iter().any(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is not suspended")));
     }
-    // Resuming one may change another.
+    // Resuming one copy may change another, so each is read afresh.
     for copy in copies.iter().map(MessageCopy::reference) {
         let Some(copy) = copies::get(state, &copy) else { continue };
         let Some(Place::Suspended(suspended)) = copy.place.clone() else { continue };
@@ -98,7 +98,7 @@ fn resume_copy(
     suspended: records::Suspended,
     body: Option<&Bytes>,
 ) -> Result<(), Rejection> {
-    // An operator's decision is a wait, so it starts a new chain.
+    // Waiting for an operator breaks the chain, so a new one starts.
     let mut routed =
         RoutedMessage { chain: Chain::starting_at(state.new_id()), ..copy.to_routed(state) };
     if let Some(caller) = routed.waiting_caller() {
@@ -146,7 +146,7 @@ fn resume_copy(
     Ok(())
 }
 
-/// A message with another body of its type. What that type does not promote stays as it was.
+/// A message with another body of its type. Properties that the type does not promote are kept.
 pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<Draft, Rejection> {
     if message.is_failed() {
         return Ok(Draft { body: Draft::untyped(body).body, ..message.draft().clone() });
@@ -167,7 +167,7 @@ pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<
     Ok(draft)
 }
 
-/// Holds back each copy that is in a mailbox or a queue.
+/// Suspends each copy that is in a mailbox or a queue.
 pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<(), Rejection> {
     let copies = find_movable(state, id)?;
     if copies.iter().all(MessageCopy::is_suspended) {
@@ -201,7 +201,7 @@ pub(crate) fn terminate(
     if copies.iter().any(MessageCopy::is_suspended) {
         copies.retain(MessageCopy::is_suspended);
     }
-    // Removing one may move another up its ordered queue.
+    // Removing one copy may move another up its ordered queue, so each is read afresh.
     for copy in copies.iter().map(MessageCopy::reference) {
         let Some(copy) = copies::get(state, &copy) else { continue };
         let by = format!("{}, at {}", state.by_operator(), copy.place_name(state));

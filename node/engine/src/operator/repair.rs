@@ -44,16 +44,16 @@ pub enum Input {
 /// What has come of resuming an instance.
 #[derive(Clone, Debug, Default)]
 pub struct Repaired {
-    /// Why its first turn has suspended it again.
+    /// The reason, if its first turn has suspended the instance again.
     pub reason: Option<String>,
-    /// Those that were set.
+    /// The variables that were set.
     pub variables: Vec<VariableView>,
-    /// What may not be as the operator expects.
+    /// Warnings about results that the operator may not expect.
     pub remarks: Vec<String>,
 }
 
 impl Input {
-    /// As a body of this type, in the encoding of `like`.
+    /// The input as a body of this type, in the encoding of `like`.
     pub(super) fn body(
         &self,
         like: &Document,
@@ -72,7 +72,7 @@ impl Input {
         }
     }
 
-    /// As it would be typed.
+    /// The input as an operator would type it.
     fn text(&self, limits: &Limits) -> Result<String, String> {
         Ok(match self {
             Self::Text(text) => text.clone(),
@@ -80,7 +80,7 @@ impl Input {
                 let text = Document::stored(Format::Bytes, bytes.clone()).text();
                 text.ok_or("it is not text")?.trim_end_matches(['\r', '\n']).into()
             }
-            // YAML has needed quotes to make it a string.
+            // The YAML needed quotes to make this a string, so keep them.
             Self::Value(string @ Value::String(text))
                 if !text.starts_with(['[', '{', '"', '\''])
                     && !matches!(read_value(text, limits), Ok(Value::String(_))) =>
@@ -136,7 +136,7 @@ pub(super) fn apply(
             history::add(repairer.state, repairer.record, Kind::Skipped, Some(id), String::new());
             repairer.stack.keep(&Unwound::of(std::slice::from_ref(frame)).all());
             let mut progress = Progress::Done;
-            // The step takes it as it takes a message that starts an instance, and so claims its keys.
+            // The step takes the message as if it had started the instance, and so claims its keys.
             if let Some(message) = received {
                 if !is_only_frame || activation.as_ref().is_some_and(|it| it.step != id) {
                     let why = "another branch could take the message; publish it instead";
@@ -156,11 +156,11 @@ struct Repairer<'a> {
     state: &'a mut State,
     record: &'a mut Record,
     application: &'a Application,
-    /// Where the instance has stopped.
+    /// The step at which the instance has stopped.
     step: &'a Step,
     skip: bool,
     stack: &'a mut Stack,
-    /// Those that it holds, by how they are shown.
+    /// The messages that the instance holds, by the text that they are shown as.
     messages: HashMap<String, Message>,
     done: Repaired,
 }
@@ -230,13 +230,14 @@ impl<'a> Repairer<'a> {
             state.catalog.newest(owner).map_or(self.application, |it| &it.application);
         let bytes = input.body(&old, application, message.type_name(), &state.limits.language)?;
         let draft = messages::repaired(state, message, bytes).map_err(|it| it.to_string())?;
-        // Its caller knows it by its id, and a failed request is sent afresh if the id is new.
+        // A message with a caller keeps the id that the caller knows. Any other gets a new id, so
+        // that a failed request is sent afresh.
         let id = if message.caller().is_some() { message.id() } else { state.new_id().message() };
         Ok(Message::with_caller(id, owner.clone(), draft, message.caller()))
     }
 
-    /// The steps in whose place the operator gives `name` a message: those that are skipped or, if
-    /// it has no value, any. The last comes first.
+    /// The steps that would have given `name` the message that the operator supplies: the skipped
+    /// ones or, if `name` has no value, all of them. The latest comes first.
     fn producers(&self, name: &str) -> Vec<Producer<'a>> {
         let (application, own) = (self.application, self.step);
         let steps = &application.orchestration_of(own.id).steps;
@@ -244,7 +245,7 @@ impl<'a> Repairer<'a> {
             let wanted = steps.iter().rev().filter(|step| is_wanted(step));
             wanted.flat_map(|step| supply::producers(application, step, name)).collect()
         };
-        // A scope's steps follow it, up to its next step.
+        // The ids of a scope's steps lie between its own and that of its next step.
         let is_inside = |step: &Step| {
             matches!(own.action, Action::Scope(_))
                 && step.id > own.id
@@ -277,7 +278,7 @@ impl<'a> Repairer<'a> {
     }
 }
 
-/// What the step's own expressions would have seen.
+/// Expressions see the variables that the step's own would have seen.
 impl Scope for Repairer<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
         match name {
@@ -335,7 +336,8 @@ fn path_to_only_wait(root: &Frame) -> Option<Vec<usize>> {
     frames.all(|frame| frame.inner.len() == 1).then_some(path)
 }
 
-/// Calls `change` with the frame at `path`, and the locals around it. The root's are always there.
+/// Calls `change` with the frame at `path`, and the locals around it. The root's locals are always
+/// on the stack.
 fn at<T>(
     frame: &mut Frame,
     path: &[usize],

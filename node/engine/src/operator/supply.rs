@@ -13,11 +13,11 @@ use crate::{Input, PortId};
 /// A step that gives a variable a message.
 pub(super) struct Producer<'a> {
     pub(super) step: &'a Step,
-    /// It is in an orchestration that has not been called, so its variables have no values.
+    /// The step is in an orchestration that has not been called, so its variables have no values.
     is_in_callee: bool,
 }
 
-/// What gives `name` a message when `step` runs.
+/// The steps that give `name` a message when `step` runs.
 pub(super) fn producers<'a>(
     application: &'a Application,
     step: &'a Step,
@@ -66,7 +66,7 @@ pub(super) struct Supplier<'a> {
 pub(super) struct Supplied {
     application: Name,
     draft: Draft,
-    /// What it lacks of what the step would have given it.
+    /// Describes the properties that the step would have set, and that the message lacks.
     pub(super) lacks: Vec<String>,
 }
 
@@ -137,7 +137,8 @@ impl Supplier<'_> {
         first_success(types.map(|(it, name)| self.admit(it, name, step.selector.port.as_ref())))
     }
 
-    /// If the step's port cannot be told, any that has a `reply` will do.
+    /// Makes a response. If the step's port cannot be evaluated, any port that has a `reply` will
+    /// do.
     fn response(&self, step: &SendStep, scope: &dyn Scope) -> Result<Supplied, String> {
         let (catalog, own) = (&self.state.catalog, &self.application.name);
         let named = step.port.as_ref().and_then(|port| {

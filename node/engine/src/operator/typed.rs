@@ -12,14 +12,14 @@ use fermata_language::{
 /// `int(4)` and the like give a type, whatever the variable held.
 const CONVERSIONS: [&str; 5] = ["int", "decimal", "string", "timestamp", "duration"];
 const QUOTES: [char; 2] = ['"', '\''];
-/// As a fault quotes a value.
+/// The length to which a fault cuts a value that it quotes.
 const QUOTED_CHARS_MAX: usize = 60;
 
 pub(super) struct Reader<'a> {
     pub(super) limits: &'a Limits,
     /// Why the instance is suspended.
     pub(super) reason: &'a str,
-    /// Those that the instance holds, by how they are shown: `Order msg_…`.
+    /// The messages that the instance holds, by the text that they are shown as: `Order msg_…`.
     pub(super) messages: &'a HashMap<String, Message>,
 }
 
@@ -53,7 +53,8 @@ impl Reader<'_> {
         }
     }
 
-    /// What bare text is for a variable that holds a string, unless it is a string too.
+    /// Reads unquoted text for a variable that holds a string. `None` if the text is meant as a
+    /// string too.
     fn instead_of_string(&self, text: &str, old: &Value, was: &str) -> Option<Value> {
         let has_failed_on_it =
             self.reason.contains(&format!("the string {}", old.preview(QUOTED_CHARS_MAX)));
@@ -63,7 +64,8 @@ impl Reader<'_> {
             let mut times = ["timestamp", "duration"].into_iter().filter(|_| may_be_time);
             return times.find_map(|function| self.convert(function, text).ok());
         };
-        // A string that already looks like such a value is meant to be a string.
+        // If the old string already looks like this type of value, the new one is meant as a string
+        // too.
         let is_alike = match value.is_number() {
             true => is_code(was) && (was.contains('.') || !text.contains('.')),
             false => self.literal(was.trim()).is_some_and(|it| it.type_name() == value.type_name()),
@@ -88,8 +90,8 @@ impl Reader<'_> {
         is_meant.then_some(value)
     }
 
-    /// Gives `new` what no writing shows of `old`, at any depth: that a string is a message, a time
-    /// or a document's text, and whether a whole number keeps its remainder.
+    /// Copies from `old` to `new`, at any depth, what typed text cannot express: that a string is a
+    /// message, a time or a document's text, and whether a whole number keeps its remainder.
     pub(super) fn like(&self, new: Value, old: Option<&Value>) -> Value {
         match (new, old) {
             (Value::String(text), _) if self.messages.contains_key(&*text) => {
@@ -142,14 +144,15 @@ fn is_time(value: &Value) -> bool {
     matches!(value.type_name(), "timestamp" | "duration")
 }
 
-/// Whether it may be an account, a phone number or a reference: `00123`, `22 33 44`, `INV-2041`.
+/// Whether the text may be an account, a phone number or a reference: `00123`, `22 33 44`,
+/// `INV-2041`.
 fn is_code(text: &str) -> bool {
     let longest_run = text.split(|it: char| !it.is_ascii_digit()).map(str::len).max().unwrap_or(0);
     let is_only_digits = text.chars().all(|it| it.is_ascii_digit() || " +-.".contains(it));
     !text.contains(',') && longest_run >= if is_only_digits { 1 } else { 4 }
 }
 
-/// What an operator should know of a value that they have typed, if anything.
+/// A warning about a value that an operator has typed, if one is due.
 pub(super) fn remark(name: &str, text: &str, old: Option<&Value>, new: &Value) -> Option<String> {
     let (old, text) = (old.filter(|it| **it != Value::Null)?, text.trim());
     if old.type_name() != new.type_name() && !(old.is_number() && new.is_number()) {

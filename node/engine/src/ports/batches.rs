@@ -1,8 +1,8 @@
 //! Batches that a port splits.
 //!
-//! A batch is stored whole, and its items are published one for each turn that instances get, so
-//! that a large one holds up nothing else. Invariant: an item is published in the transaction that
-//! moves its batch's cursor past it, and a port's batches go one after another.
+//! A batch is stored whole, and publishing its items alternates with the turns of instances, so
+//! that a large batch holds up nothing else. Invariant: an item is published in the transaction
+//! that moves its batch's cursor past it, and a port's batches go one after another.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::state::values::{Reader, Writer};
 use crate::state::{Open, Row, State, Table, versions};
 use crate::{PortId, Rejection, Trace};
 
-/// How many of a port's batches stay as they were admitted. Any others are read again.
+/// How many of a port's batches stay parsed in memory. Any others are parsed again.
 const OPEN_MAX: usize = 16;
 
 fn rows(port: &PortId) -> Row {
@@ -51,7 +51,7 @@ pub(super) fn begin(
 ) -> Result<(), Rejection> {
     let version = state.catalog.newest(&port.application)?.clone();
     let split = state.catalog.receive_port(&port)?.1.split.as_ref();
-    // The cursor only means something under the definition that the items were counted by.
+    // The cursor is valid only under the definition that split the batch.
     if !split.is_some_and(|split| Arc::ptr_eq(split, &batch.split)) {
         return Err(Rejection::Redeployed);
     }

@@ -56,7 +56,7 @@ fn begin(
     port: &SendPort,
 ) {
     let Some((copy, mut queued)) = get_queued(state, entry) else { return };
-    // Either of these was in flight when the last leader stopped.
+    // A copy that is withdrawn or attempted was in flight when the last leader stopped.
     if queued.is_withdrawn {
         return remove(state, &copy, &mut queued);
     }

@@ -10,8 +10,8 @@ use crate::model::{Id, RoutedMessage, records};
 use crate::state::{Row, State, Table};
 use crate::{Count, PortId, Rejection, exchange};
 
-/// What looks after a file port's folder on one volume. A new one is appointed whenever that may
-/// have changed hands, so that one which has been away cannot publish what it read back then.
+/// The watcher of a file port's folder on one volume. A new one is appointed whenever the folder
+/// may have changed hands, so that a stale watcher cannot publish what it read earlier.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileWatcher {
     pub port: PortId,
@@ -33,7 +33,7 @@ pub struct FileClaim {
 pub struct TakenFile {
     pub name: Name,
     pub content: FileContent,
-    /// What the port is to be told of it, also if it asks only after a crash.
+    /// Data that the port gets back for this file, even if it asks only after a crash.
     pub receipt: Bytes,
 }
 
@@ -47,11 +47,11 @@ pub enum FileContent {
     SetAside {
         reason: String,
     },
-    /// All of a file that has changed since it was taken. An operator must decide.
+    /// The whole of a file that has changed since it was taken. An operator must decide.
     Grown {
         bytes: Bytes,
         reason: String,
-        /// Resuming it as it is would publish its first part twice.
+        /// Resuming the message as it is would publish the file's first part twice.
         is_partly_published: bool,
     },
 }
@@ -93,7 +93,7 @@ pub(crate) fn take_files(state: &mut State, claim: FileClaim) -> Result<(), Reje
     exchange::admit(state)
 }
 
-/// Returns the id of the message that it becomes.
+/// Returns the id of the message that the file becomes.
 fn take_file(
     state: &mut State,
     port: &PortId,

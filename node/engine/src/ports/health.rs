@@ -8,11 +8,11 @@ use crate::model::records::{self, PortOutcome};
 use crate::state::State;
 use crate::state::versions::application_row;
 
-/// A failure that repeats has its time brought up to date this often.
+/// The time of a failure that repeats is updated at most this often.
 const REFRESH_MILLIS: i64 = 60_000;
 
-/// With `is_passed_on`, the message may leave the port undelivered: to an instance as a fault, as a
-/// failed message, or by the backup.
+/// Records an outcome. With `is_passed_on`, the message may leave the port undelivered: to an
+/// instance as a fault, as a failed message, or by the backup.
 pub(crate) fn note(state: &mut State, port: &PortId, failure: Option<&str>, is_passed_on: bool) {
     let row = application_row(&port.application);
     let Some(mut stored) = state.rows.get::<records::Application>(&row) else { return };

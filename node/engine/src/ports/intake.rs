@@ -17,7 +17,7 @@ pub struct Publication {
     pub port: PortId,
     pub admitted: Admitted,
     pub idempotency: Option<Idempotency>,
-    /// Its caller's.
+    /// The publisher's trace context.
     pub trace: Option<Trace>,
 }
 
@@ -50,9 +50,11 @@ pub struct Published {
     /// Unless `reply` has it already, an [`Effect::Reply`](crate::Effect::Reply) is to come.
     pub is_two_way: bool,
     pub reply: Option<Reply>,
-    /// The publisher must not hear of it until this is passed, or its next could overtake it.
+    /// The publisher must not be acknowledged until this is passed, or its next message could
+    /// overtake this one.
     pub fence: Fence,
-    /// Nor must it hear of a batch while the port [is splitting](crate::Engine::is_splitting) it.
+    /// A batch must not be acknowledged while the port [is splitting](crate::Engine::is_splitting)
+    /// it.
     pub is_batch: bool,
 }
 
@@ -122,7 +124,7 @@ pub(crate) fn purge_idempotency_record(state: &mut State, record_id: Id) {
     state.rows.delete(idempotency_row(record_id));
 }
 
-/// Makes a message of what has just come in by a port.
+/// Gives an id and `ReceivedAt` to what has just come in by a port.
 pub(super) fn stamp(state: &mut State, port: &PortId, draft: Draft) -> Message {
     Message::new(state.new_id().message(), port.application.clone(), dated(state, draft))
 }
@@ -132,8 +134,8 @@ fn dated(state: &State, mut draft: Draft) -> Draft {
     draft
 }
 
-/// A port cannot read what it has taken, and nobody is there to be told. Unless `resume` says
-/// otherwise, resuming has the port read it again.
+/// Routes as failed, or suspends, what a port cannot read and has no publisher to refuse it to.
+/// Unless `resume` says otherwise, resuming has the port read it again.
 pub(super) fn refuse(
     state: &mut State,
     port: &PortId,

@@ -1,6 +1,6 @@
-//! Has a port read again what it once refused, as that port is defined now.
+//! Reads again what a port once refused, by the port's current definition.
 //!
-//! Reading may take long and run XSLT, so the engine hands it to its host, as with a new message.
+//! Reading may take long and run XSLT, so the engine leaves it to its host, as with a new message.
 
 use std::sync::Arc;
 
@@ -20,11 +20,11 @@ pub struct Unread {
     catalog: Arc<Catalog>,
     bytes: Bytes,
     file: Option<Name>,
-    /// An operator has given the bytes, and is told if they will not do.
+    /// An operator has supplied the bytes, and gets an error if they cannot be read.
     is_replaced: bool,
 }
 
-/// For [`Engine::readmit`](crate::Engine::readmit).
+/// The result of reading again, for [`Engine::readmit`](crate::Engine::readmit).
 pub struct Reread {
     unread: Unread,
     admitted: Result<Admitted, String>,
@@ -66,7 +66,7 @@ impl Unread {
     }
 }
 
-/// Returns why, if it is suspended again at once.
+/// Publishes what was read again. Returns the reason if the message is suspended again at once.
 pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String>, Rejection> {
     let Reread { unread: Unread { copy, port, is_replaced, bytes, .. }, admitted } = reread;
     let id = copy.message;

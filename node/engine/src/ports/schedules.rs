@@ -1,7 +1,7 @@
 //! Schedule ports.
 //!
-//! Invariant: each has one next run, in its home partition. The transaction that publishes its
-//! message also moves the next run on, so no due time is met twice, whoever leads.
+//! Invariant: each has one `NextRun` row, in its home partition. The transaction that publishes the
+//! port's message also advances that row, so no due time fires twice, whichever node leads.
 
 use fermata_language::{Draft, Map, ReceiveTransport, Schedule, Value};
 
@@ -22,7 +22,8 @@ fn schedule<'a>(catalog: &'a Catalog, port: &PortId) -> Option<&'a Schedule> {
     }
 }
 
-/// Makes the next runs agree with the catalog. One whose schedule is unchanged stays as it is.
+/// Makes the `NextRun` rows agree with the catalog. A row whose schedule is unchanged stays as it
+/// is.
 pub(crate) fn reconcile(state: &mut State) {
     let catalog = state.catalog.clone();
     for (_, mut stored) in state.rows.all::<NextRun>(&Row::new(Table::NextRun)) {
@@ -44,7 +45,7 @@ pub(crate) fn reconcile(state: &mut State) {
     }
 }
 
-/// It counts from now, so whatever was missed meanwhile is not made up for one by one.
+/// Sets the first due time after now, so missed runs are not made up one by one.
 fn plan_next_run(state: &mut State, port: &PortId, schedule: &Schedule, lineage: Id) {
     let due = schedule.next_after(time::timestamp(state.now)).map(time::at);
     state.move_timer(&Timer::Schedule(port.id()), &mut None, due);
@@ -59,7 +60,8 @@ fn plan_next_run(state: &mut State, port: &PortId, schedule: &Schedule, lineage:
     state.rows.put(row(port.id()), &next_run);
 }
 
-/// A port that a restore had stopped has been started. If it fell due meanwhile, it fires once.
+/// Restarts the timer of a port that a restore had stopped. If the port fell due meanwhile, it
+/// fires once.
 pub(crate) fn catch_up(state: &mut State, port: &PortId) {
     let Some(mut stored) = state.rows.get::<NextRun>(&row(port.id())) else { return };
     let (timer, due) = (Timer::Schedule(port.id()), stored.due);
@@ -79,7 +81,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     schedule(&catalog, &port).inspect(|schedule| plan_next_run(state, &port, schedule, lineage));
     let mut provenance =
         Provenance::arrived(state, &port, Some(lineage.derive(&[&run.due().to_be_bytes()])));
-    // It may have been met in the time that was lost.
+    // This run may already have fired in the time that a rewind has lost.
     provenance.epoch.take_if(|_| due <= *state.rewind.lost_time().end());
     let Some((application, definition)) =
         catalog.receive_port(&port).ok().filter(|_| !catalog.is_stopped(&port))

@@ -133,7 +133,7 @@ fn delivered(
     }
 }
 
-/// A response that no instance has asked for.
+/// Gives a response that no instance waits for to the caller, or else publishes it.
 fn pass_on(state: &mut State, sent: &RoutedMessage, response: &RoutedMessage) {
     match sent.waiting_caller() {
         Some(caller) => callers::answer(state, &caller, 200, &response.message),

@@ -1,7 +1,8 @@
-//! What the `file` transport tells the engine, beside the outcomes of its attempts.
+//! Staged deliveries: those that the `file` transport has prepared, and has yet to put in place.
 //!
 //! Invariant: a delivery that is marked as staged may have arrived. So until an attempt clears the
-//! mark, it goes to no backup, raises no fault, routes no failed message, and keeps its ordered queue.
+//! mark, it goes to no backup, raises no fault, routes no failed message, and keeps its position in
+//! its ordered queue.
 
 use crate::message_box::copies;
 use crate::message_box::outbound::get_queued;

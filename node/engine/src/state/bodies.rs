@@ -1,7 +1,7 @@
 //! Messages' bodies: stored once, counted by the rows that refer to them, and loaded on use.
 //!
-//! Invariant: a [`Body`] that holds its document is not stored, and a shelved one is. A stored body
-//! has at least one reference, and a `References` row only if it has more.
+//! Invariant: a [`Body`] that holds its document is not stored yet, and one that loads it on use
+//! is. A stored body has at least one reference, and a `References` row only if it has more.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +20,8 @@ pub(crate) struct Bodies {
     shelf: Arc<StoredBodies>,
     /// What the open transaction does to each body. Only the net change is written.
     changes: BTreeMap<Id, Pending>,
-    /// Of the bodies in use. Most have no row, and finding that out takes every layer of the store.
+    /// The reference counts of bodies in use. Most have no `References` row, and a lookup that
+    /// misses reads every layer of the store.
     counts: Cache<Id, u64>,
 }
 
@@ -74,7 +75,7 @@ impl Bodies {
         })
     }
 
-    /// Notes that a row which referred to these has gone.
+    /// Counts one reference fewer to each of these bodies.
     pub(crate) fn release(&mut self, bodies: impl IntoIterator<Item = Id>) {
         for id in bodies {
             self.changes.entry(id).or_default().references -= 1;

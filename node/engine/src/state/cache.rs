@@ -1,5 +1,4 @@
-//! A cache that is bounded in bytes, or in whatever else its entries weigh, and drops what has gone
-//! unused longest.
+//! A least-recently-used cache, bounded by the weight of its entries, which is usually their bytes.
 
 use std::hash::Hash;
 

@@ -1,7 +1,8 @@
 //! Suspended work, grouped by its code and its place.
 //!
 //! Invariant: each suspended instance and copy is counted and listed under the one cause that its
-//! row gives, and a cause has a row only while it has any. So how a row gives its cause is stored.
+//! row gives, and a cause has a row only while it has any. So the way a cause is derived from a row
+//! is part of the stored format.
 
 use std::fmt;
 use std::str::FromStr;
@@ -32,7 +33,7 @@ impl FromStr for CauseId {
 }
 
 impl CauseId {
-    /// Where its instances or copies are listed.
+    /// The prefix of the index of this cause's instances or copies.
     pub(crate) fn members(self) -> Row {
         Row::new(Table::ByCause).id(self.0)
     }
@@ -75,7 +76,7 @@ impl Cause {
         CauseId(Id::hash([kind, &self.application, &self.code, &self.place, &self.subject]))
     }
 
-    /// Adds an instance or a copy, which `ids` name, or takes one away.
+    /// Adds to the cause, or removes from it, the instance or the copy that `ids` name.
     pub(crate) fn account(self, state: &mut State, ids: &[Id], change: i64) {
         let (id, rows) = (self.id(), &mut state.rows);
         rows.mark(ids.iter().fold(id.members(), |row, id| row.id(*id)), change > 0);
@@ -90,7 +91,8 @@ impl Cause {
 }
 
 impl Suspended {
-    /// In words. A cause's id depends on them.
+    /// Where the copy is suspended, in words. A cause's id is hashed from this text, so it must not
+    /// change.
     pub(crate) fn place(&self, owner: &str) -> String {
         match &self.resume {
             Some(Resume::RefusedBy(port) | Resume::SendPort(Queued { port, .. })) => {

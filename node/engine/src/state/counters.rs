@@ -7,16 +7,16 @@ use super::{Row, Rows, Table};
 use crate::model::records::r#use::Kind;
 use crate::model::{Millis, records};
 
-/// The counts of this many intervals are remembered, in memory alone: 15 minutes.
+/// How many intervals' counts are remembered, in memory only: 15 minutes' worth.
 pub const SAMPLES: usize = 180;
 pub const SAMPLE_MILLIS: i64 = 5_000;
 
-/// The numbers are stored.
+/// What is counted. The discriminants are part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
     InstancesRunning = 0,
     InstancesWaiting = 1,
-    /// Those of the waiting that have a timer.
+    /// The waiting instances that have a timer.
     InstancesDelayed = 2,
     InstancesSuspended = 3,
     /// A total, which retention does not lower.
@@ -77,11 +77,11 @@ struct ApplicationCounters {
     /// The counts at the end of each interval in which they changed. The first stands for all time
     /// before the second.
     past: VecDeque<(i64, Vec<u64>)>,
-    /// In the open batch.
+    /// The counters have changed in the open batch.
     has_changed: bool,
 }
 
-/// Reads do not see the open transaction.
+/// The counters of all applications. Reads do not see the open transaction.
 #[derive(Default)]
 pub(crate) struct Counters {
     all: Vec<ApplicationCounters>,
@@ -109,7 +109,7 @@ impl Counters {
         self.get(application).map(|it| Counts(it.counts.clone())).unwrap_or_default()
     }
 
-    /// As they were at the end of an interval, which is numbered from the epoch.
+    /// The counts at the end of an interval. Intervals are numbered from the Unix epoch.
     pub(crate) fn counts_at(&self, application: &str, interval: i64) -> Counts {
         let Some(ApplicationCounters { past, .. }) = self.get(application) else {
             return Counts::default();
@@ -122,7 +122,7 @@ impl Counters {
         self.all.iter().filter_map(|it| it.counts.get(count as usize)).sum()
     }
 
-    /// None of the counts is zero.
+    /// The parts of an application that work depends on, with their counts, none of which is zero.
     pub(crate) fn uses(&self, application: &str) -> impl Iterator<Item = (&Use, u64)> {
         self.get(application).into_iter().flat_map(|it| &it.uses).map(|(it, count)| (it, *count))
     }

@@ -1,5 +1,5 @@
-//! How far each reader has got in a mailbox, so that it looks at a message once however long those
-//! that it does not want stay there. Forgetting a cursor costs time and nothing else.
+//! How far each reader has scanned a mailbox, so that it tests a message only once, however long
+//! the unwanted ones stay there. Losing a cursor only costs time.
 
 use fermata_language::StepId;
 
@@ -8,18 +8,19 @@ use crate::model::Id;
 
 const CURSORS_KEPT: usize = 32_768;
 
-/// Whether it wants a message depends on nothing else, so a key's holders can share a cursor.
+/// Identifies a reader. These fields alone decide whether it wants a message, so a key's successive
+/// holders can share a cursor.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct CursorKey {
     pub(crate) key: Id,
     pub(crate) version: u32,
-    /// `None` for whatever can start an instance.
+    /// `None` for the reader that looks for a message to start an instance from.
     pub(crate) step: Option<StepId>,
     /// A hash of the other keys that the step follows.
     pub(crate) others: Id,
 }
 
-/// For each reader, the first position that it has not turned down.
+/// For each reader, the first position that it has not rejected.
 pub(crate) struct Cursors(pub(crate) Cache<CursorKey, Id>);
 
 impl Default for Cursors {

@@ -12,7 +12,7 @@ use crate::{Catalog, DeliveryId, PortId, Span};
 pub(crate) struct Dispatcher {
     pub(crate) queues: BTreeMap<QueueId, InFlight>,
     pub(crate) to_check: BTreeSet<QueueId>,
-    /// For each port, how many attempts its workers have room for, with those in flight.
+    /// For each port, how many attempts its workers have room for, including those in flight.
     workers: BTreeMap<PortId, usize>,
     pub(crate) bytes: usize,
     pub(crate) is_draining: bool,
@@ -24,13 +24,13 @@ pub(crate) struct Dispatcher {
 pub(crate) struct InFlight {
     /// Every position before this one has been handed out.
     pub(crate) cursor: Id,
-    /// By copy.
+    /// The attempts in flight, by the copy's id.
     pub(crate) attempts: BTreeMap<Id, Attempt>,
     /// Why an attempt is taking too long, until one ends.
     overdue: Option<String>,
     /// The latest attempt succeeded, and that is stored.
     is_healthy: bool,
-    /// Its deliveries are files that may not be written for now.
+    /// The queue has files to write, and writing files is paused.
     pub(crate) is_held: bool,
 }
 
@@ -82,7 +82,7 @@ impl Dispatcher {
         self.queues.get(queue).is_some_and(|it| it.attempts.contains_key(&copy))
     }
 
-    /// `None` if it was not in flight.
+    /// Removes an attempt. `None` if it was not in flight.
     pub(crate) fn end_attempt(&mut self, id: &DeliveryId) -> Option<Attempt> {
         let queue = self.queues.get_mut(&id.queue)?;
         let attempt = queue.attempts.remove(&id.copy)?;
@@ -92,7 +92,7 @@ impl Dispatcher {
         Some(attempt)
     }
 
-    /// Returns whether this is news, so that a success after a success reads no row.
+    /// Returns whether the outcome must be stored. A success after a success need not be.
     pub(crate) fn note_outcome(&mut self, port: &PortId, is_success: bool) -> bool {
         let queue =
             self.queues.entry(QueueId { port: port.clone(), is_backup: false }).or_default();
@@ -103,7 +103,8 @@ impl Dispatcher {
         self.to_check.extend(both_queues(port));
     }
 
-    /// A queue that stops short has an attempt in flight, whose end has it checked again.
+    /// Whether another attempt may start. A queue without room is checked again when one of its
+    /// attempts ends.
     pub(crate) fn has_room(&self, queue: &QueueId, port: &SendPort, bytes_max: usize) -> bool {
         let in_flight = self.queues.get(queue).map_or(0, |it| it.attempts.len());
         let has_taker = match port.carrier(queue.is_backup).transport {

@@ -60,9 +60,10 @@ pub(crate) struct State {
     pub(crate) share: Share,
     pub(crate) shipping: Shipping,
     pub(crate) catalog: Arc<Catalog>,
-    /// Never goes back, also across restarts.
+    /// Engine time. It never goes back, even across restarts.
     pub(crate) now: Millis,
-    /// The instances that have had a turn in the open batch, and so have been counted its commit.
+    /// The instances that have had a turn in the open batch, so that each counts the batch's commit
+    /// once.
     pub(crate) turned: HashSet<InstanceId>,
     pub(crate) ids: Ids,
     /// The last id from before the open transaction.
@@ -75,7 +76,7 @@ pub(crate) struct State {
     pub(crate) unindexed: Option<Id>,
     pub(crate) rows: Rows,
     pub(crate) bodies: Bodies,
-    /// Deliveries as they are stored, which are about to be read again.
+    /// Copies of deliveries that are about to be read again. Each equals its row.
     pub(crate) copy_cache: Cache<Id, records::MessageCopy>,
     pub(crate) counters: Counters,
     pub(crate) ready: Ready,
@@ -87,15 +88,15 @@ pub(crate) struct State {
     /// For each chain of messages, how many instances it has started that descend from their own
     /// orchestration.
     pub(crate) reentries: Cache<u64, u64>,
-    /// Versions that have left the catalog, and are still asked for.
+    /// Compiled versions that have left the catalog, and are still asked for.
     pub(crate) retired: RefCell<Cache<(Name, u32), Arc<Version>>>,
     /// The last signal that the open transaction has sent to each partition.
     pub(crate) sent_signals: Vec<records::SignalRef>,
-    /// Who has given the command in hand, if that is known.
+    /// The operator who gave the current command, if known.
     pub(crate) operator: String,
-    /// Of the open transaction.
+    /// The outputs of the open transaction.
     pending: Outputs,
-    /// Of the open batch.
+    /// The outputs of the open batch.
     outputs: Outputs,
 }
 
@@ -156,7 +157,7 @@ impl State {
         self.ids.next(self.now, self.share, None)
     }
 
-    /// An id that stays with `other`, however the slots are shared out.
+    /// A new id in the same slot as `other`, so that both always have the same home.
     pub(crate) fn new_id_beside(&mut self, other: Id) -> Id {
         self.ids.next(self.now, self.share, Some(other.slot()))
     }
@@ -179,12 +180,12 @@ impl State {
         self.emit(Effect::Notice(notice));
     }
 
-    /// Has a receipt removed once idempotency keys have been kept for long enough.
+    /// Schedules an idempotency record to be removed after its retention period.
     pub(crate) fn expire_idempotency_record(&mut self, record: Id) {
         self.pending.idempotency_records.push(record);
     }
 
-    /// Has a finished instance removed once it has been kept for long enough.
+    /// Schedules a finished instance to be removed after its retention period.
     pub(crate) fn expire_instance(&mut self, instance: Id) {
         self.pending.finished.push(instance);
     }
@@ -252,7 +253,7 @@ impl State {
         effects
     }
 
-    /// One timer serves all that a batch leaves behind, which keeps finished work cheap.
+    /// Sets one timer for all that a batch leaves to expire, which keeps finished work cheap.
     fn retain_for(&mut self, keep: jiff::SignedDuration, expiry: &records::Expiry) {
         if *expiry != records::Expiry::default() {
             let timer = Timer::Expiry(self.new_id(), expiry.clone());
@@ -262,7 +263,7 @@ impl State {
 }
 
 impl State {
-    /// Who has given the command in hand, for reasons and history.
+    /// Names the operator who gave the current command, for reasons and history.
     pub(crate) fn by_operator(&self) -> String {
         format!("by {}", if self.operator.is_empty() { "an operator" } else { &self.operator })
     }

@@ -1,6 +1,7 @@
 //! The instances that need a turn, in the order in which they get one.
 //!
-//! Invariant: at a seal, each has a `Ready` row. Most have had their turn by then, and cost none.
+//! Invariant: at a seal, each has a `Ready` row. Most have had their turn before the seal, and
+//! never get one.
 
 use std::collections::HashSet;
 
@@ -11,9 +12,10 @@ use crate::InstanceId;
 use crate::model::Id;
 
 pub(crate) struct Ready {
-    /// With whether it has a row. Those without one are all at the back.
+    /// Each instance, with whether it has a row. Those without one are all at the back.
     queue: LinkedHashMap<InstanceId, bool>,
-    /// Those that get no turn just now. Each has a row, by which a new leader gives it one.
+    /// The instances that wait for a transform. Each has a row, so that a new leader gives it a
+    /// turn.
     parked: HashSet<InstanceId>,
 }
 
@@ -46,7 +48,7 @@ impl Ready {
         rows.commit();
     }
 
-    /// It goes first, since it has been in line before.
+    /// Puts a parked instance at the front of the queue, since it has already waited.
     pub(crate) fn unpark(&mut self, instance: InstanceId) {
         if self.parked.remove(&instance) {
             self.queue.insert(instance, true);
@@ -54,7 +56,7 @@ impl Ready {
         }
     }
 
-    /// The next instance to get a turn. Its row goes at once, whatever becomes of the turn.
+    /// The next instance to get a turn. Its row is deleted at once, even if the turn fails.
     pub(crate) fn pop(&mut self, rows: &mut Rows) -> Option<InstanceId> {
         let (instance, has_row) = self.queue.pop_front()?;
         if has_row {

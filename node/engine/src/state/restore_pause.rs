@@ -1,7 +1,7 @@
-//! After a restore every port is stopped, until an operator starts it.
+//! The pause after a restore, in which every port is stopped until an operator starts it.
 //!
-//! No message or response can come meanwhile, so a restored wait for one must not run out: that
-//! could cancel an order which was paid for long ago. An application stands still until one of its
+//! No message or response can arrive meanwhile, so a restored wait for one must not time out: that
+//! could cancel an order which was paid for long ago. An application is paused until one of its
 //! send ports is started, and each such wait then gets back the time that it had left.
 
 use std::collections::BTreeSet;
@@ -13,7 +13,8 @@ use crate::{Catalog, PortId};
 
 /// The most that a wait gets back: time for queues to drain, and for publishers to try again.
 const GRACE_MAX: Millis = 10 * 60 * 1_000;
-/// An overdue wait is looked at again after this share of the restore pause so far, or a second.
+/// An overdue wait is checked again after the pause's length so far divided by this, or after a
+/// second if that is longer.
 const CHECK_DIVISOR: Millis = 8;
 
 impl PortId {
@@ -23,7 +24,7 @@ impl PortId {
     }
 }
 
-/// Also those of a version that is still on its way.
+/// An application's ports, including those of its upcoming version.
 pub(crate) fn ports_of(catalog: &Catalog, name: &str) -> BTreeSet<PortId> {
     let versions = catalog.versions(name).last().into_iter().chain(catalog.upcoming(name));
     let names = versions.map(|it| &it.application);
@@ -45,14 +46,15 @@ pub(crate) fn is_paused(state: &State, application: &str) -> bool {
         && !is_live(&state.catalog, application)
 }
 
-/// Whether it is a restore that has stopped a port, and not an operator.
+/// Whether a restore, rather than an operator, has stopped a port.
 pub(crate) fn has_stopped(state: &State, port: &PortId) -> bool {
     let pause = state.rewind.stored.pauses.get(&*port.application);
     pause.is_some_and(|it| it.ports.iter().any(|name| **name == *port.port))
 }
 
-/// When a wait for a message or a response runs out, if it would at `due` without a restore. The
-/// waiter is work of `epoch`. It is `Millis::MAX` while the application stands still.
+/// When a wait for a message or a response times out, given that it would at `due` without a
+/// restore. `epoch` is that of the waiting work. Returns `Millis::MAX` while the application is
+/// paused.
 pub(crate) fn deadline(
     state: &State,
     application: &str,
@@ -72,7 +74,7 @@ pub(crate) fn deadline(
     }
 }
 
-/// When to look at such a wait next.
+/// When to check next whether such a wait has timed out.
 pub(crate) fn next_check(
     state: &State,
     application: &str,

@@ -1,7 +1,8 @@
-//! A partition that a restore or a recovery has put back to an earlier point.
+//! A rewind: a restore or a recovery has put the partition back to an earlier point.
 //!
-//! Its partners have not gone back with it. So each rewind begins an epoch, new work is stamped with
-//! that, and whatever descends from work of an earlier epoch may have been done before.
+//! The partners outside have not gone back with it. So each rewind begins a recovery epoch, new
+//! work is stamped with that epoch, and whatever descends from work of an earlier one may have been
+//! done before.
 
 use std::ops::RangeInclusive;
 use std::sync::Weak;
@@ -14,7 +15,7 @@ use crate::model::{records, time};
 
 pub(crate) struct Rewind {
     pub(crate) stored: records::Rewind,
-    /// Where the sweep goes on.
+    /// The next row for the sweep that puts deliveries in doubt.
     pub(crate) cursor: Row,
     /// The catalog that the restore pauses agree with.
     pub(crate) checked_catalog: Weak<Catalog>,
@@ -26,7 +27,7 @@ impl Rewind {
         Self { stored, cursor: Row::new(Table::Copy), checked_catalog: Weak::new() }
     }
 
-    /// 0 if the partition has never been put back.
+    /// The current recovery epoch. 0 if the partition has never been put back.
     pub(crate) fn epoch(&self) -> u32 {
         self.stored.epoch
     }
@@ -36,7 +37,7 @@ impl Rewind {
         epoch.unwrap_or(0) < self.stored.epoch
     }
 
-    /// When it may have been.
+    /// The period whose work the partition has lost.
     pub(crate) fn lost_time(&self) -> RangeInclusive<Timestamp> {
         time::timestamp(self.stored.lost_from)..=time::timestamp(self.stored.lost_until)
     }

@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 use crate::model::Id;
 use crate::{Change, PortId, Store};
 
-/// The first byte of a key. After each: the rest of the key, and the record. These are stored.
-/// Keys that start with 0 are left to the host.
+/// The first byte of a key. Each comment gives the rest of the key → the record. The numbers are
+/// part of the stored format. Keys that start with 0 are left to the host.
 #[derive(Clone, Copy)]
 pub(crate) enum Table {
     /// → `Clock`
@@ -23,7 +23,7 @@ pub(crate) enum Table {
     Version = 3,
     /// application → `Counters`
     Counters = 4,
-    /// instance → nothing. Those that need a turn.
+    /// instance → nothing. The instances that need a turn.
     Ready = 5,
     /// due time, kind, id → what the kind needs
     Timer = 6,
@@ -68,7 +68,7 @@ pub(crate) enum Table {
     Channel = 25,
     /// partition, number → `Signal`
     Outbox = 26,
-    /// ticket → nothing. The claims of this partition's instances on other partitions' keys.
+    /// claim id → nothing. The claims of this partition's instances on other partitions' keys.
     RemoteClaim = 27,
     /// key, instance → `RemoteClaimant`
     RemoteClaimant = 28,
@@ -97,7 +97,7 @@ pub(crate) enum Table {
 }
 
 /// The first bytes of the keys that pile up and are mostly read one at a time. The other tables are
-/// small, or are queues that are read from the front. This is stored.
+/// small, or are queues that are read from the front. This list is part of the stored format.
 pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::Timer as u8,
     Table::Body as u8,
@@ -130,7 +130,7 @@ impl Row {
         self.bytes(&number.to_be_bytes())
     }
 
-    /// Names hold no NUL, so it can end one.
+    /// Appends a name and a NUL, which no name contains.
     pub(crate) fn name(self, name: &str) -> Self {
         self.bytes(name.as_bytes()).bytes(&[0])
     }
@@ -192,7 +192,7 @@ impl Rows {
         while found.len() < limit && from < end {
             let wanted = limit - found.len();
             let stored = self.store.scan(&from.0, &end.0, wanted);
-            // The page speaks for the keys up to its last one, or to the end if it is short.
+            // The page covers the keys up to its last one, or up to the end if it is short.
             let until = match stored.last() {
                 Some((last, _)) if stored.len() == wanted => Row::from(last).bytes(&[0]),
                 _ => end.clone(),
@@ -217,7 +217,7 @@ impl Rows {
         Some((Id::from_tail(&key), Self::decode(value)))
     }
 
-    /// Every row under `prefix`. Only for those that some limit keeps few.
+    /// Every row under `prefix`. Use it only where some limit keeps the rows few.
     pub(crate) fn all<R: Message + Default>(&self, prefix: &Row) -> Vec<(Bytes, R)> {
         let rows = self.scan(prefix, prefix, usize::MAX);
         rows.into_iter().map(|(key, value)| (key, Self::decode(value))).collect()

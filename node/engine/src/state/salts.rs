@@ -1,8 +1,8 @@
 //! A partition's salts.
 //!
-//! A publisher may use an idempotency key for a new message once its receipt has expired. So that
-//! this gets another lineage, the salt for keys is renewed no later than the first receipt that was
-//! made with it expires.
+//! A publisher may reuse an idempotency key for a new message once the key's record has expired.
+//! That message needs another lineage, so the salt for keys is renewed by the time that the first
+//! record made with it expires.
 
 use super::{Row, State, Table};
 use crate::model::records::Salts;
@@ -23,7 +23,7 @@ fn renew(state: &mut State) {
     state.rows.put(Row::new(Table::Salts), &state.salts);
 }
 
-/// What a receipt keeps of the salt that it is made with.
+/// Identifies the current salt for keys. Each idempotency record stores this.
 pub(crate) fn tag(state: &State) -> u32 {
     state.salts.keys.bits() as u32
 }
@@ -34,8 +34,8 @@ pub(crate) fn record_expired(state: &mut State, its_tag: Option<u32>) {
     }
 }
 
-/// A message that is published after a backup has the same lineage after a restore only if it gets
-/// the backup's salt. So one that is near its end is renewed first.
+/// Renews the salt for keys if it is near its end. A message that is published after a backup gets
+/// the same lineage after a restore only if it uses the backup's salt.
 pub(crate) fn prepare_backup(state: &mut State) {
     if time::after(state.salts.keys_since, state.limits.keep_idempotency_keys / 2) <= state.now {
         renew(state);

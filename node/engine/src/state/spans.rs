@@ -1,8 +1,8 @@
-//! Distributed traces. A message and an instance each store the span that caused them, so a trace
-//! crosses partitions and restarts as they do.
+//! Makes the spans of distributed traces. A message and an instance each store the span that caused
+//! them, so a trace crosses partitions and restarts as they do.
 //!
-//! Invariant: a span names what the definition names, and holds nothing from a body. Where no spans
-//! are made, a caller's context is passed on as it came.
+//! Invariant: a span holds names from the definition, and nothing from a body. If no spans are
+//! made, a caller's context is passed on unchanged.
 
 use fermata_language::{MessageId, StepId};
 
@@ -11,7 +11,7 @@ use crate::model::records::event::Kind;
 use crate::model::{Id, records, time};
 use crate::{Effect, InstanceId, PortId, Span, SpanKind, Trace};
 
-/// One that starts now, if spans are made and `parent` is sampled.
+/// A child span that starts now, if spans are made and `parent` is sampled.
 fn child(state: &State, parent: Option<Trace>, kind: SpanKind) -> Option<Box<Span>> {
     let parent = parent.filter(|it| it.is_sampled && state.limits.traced_share.is_some())?;
     Some(Box::new(Span {
@@ -44,7 +44,8 @@ impl Span {
     }
 }
 
-/// A message has come in by a port, perhaps in its caller's trace. Returns what it is to carry.
+/// Emits the span of a message that has come in by a port. Returns the context that the message is
+/// to carry.
 pub(crate) fn arrival(
     state: &mut State,
     port: &PortId,
@@ -62,7 +63,8 @@ pub(crate) fn arrival(
     emit(state, span)
 }
 
-/// An event of an instance's history. Its span starts at the event before, and so covers any wait.
+/// Emits the span of an event in an instance's history. It starts at the previous event, and so
+/// covers any wait.
 pub(crate) fn event(
     state: &mut State,
     instance: &mut records::Instance,
@@ -95,7 +97,8 @@ pub(crate) fn event(
     emit(state, span);
 }
 
-/// An instance stays in one trace for life. A message that it takes from another links to that.
+/// An instance stays in one trace for life. If it takes a message from another trace, this emits a
+/// span there that links to the instance's.
 pub(crate) fn consumption(state: &mut State, instance: &mut records::Instance, of: Option<Trace>) {
     instance.trace = instance.trace.or(of);
     let foreign = of.filter(|of| instance.trace.is_some_and(|own| own.id != of.id));
@@ -107,7 +110,7 @@ pub(crate) fn consumption(state: &mut State, instance: &mut records::Instance, o
     }
 }
 
-/// An attempt to deliver begins. Its span is emitted when it ends.
+/// Begins the span of an attempt to deliver. It is emitted when the attempt ends.
 pub(crate) fn attempt(
     state: &State,
     port: &PortId,

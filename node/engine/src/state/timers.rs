@@ -48,7 +48,7 @@ fn due(key: &[u8]) -> Millis {
 }
 
 pub(crate) struct Timers {
-    /// Scans start here, and so never wade through the deletes of timers that have fired.
+    /// Scans start here, and so skip the deleted rows of timers that have fired.
     earliest: Option<Row>,
 }
 
@@ -95,8 +95,8 @@ impl State {
         }
     }
 
-    /// Removes the earliest timer if it is due. Its row goes at once, so that a timer which cannot
-    /// be handled does not block those behind it.
+    /// Removes the earliest timer if it is due. Its row is deleted at once, so that a timer which
+    /// cannot be handled does not block those behind it.
     pub(crate) fn pop_timer(&mut self) -> Option<Timer> {
         let from = self.timers.earliest.take_if(|row| due(row.as_bytes()) <= self.now)?;
         let (key, value) = self.rows.scan(&Row::new(Table::Timer), &from, 1).pop()?;

@@ -1,7 +1,7 @@
 //! XSLT maps that the host runs for instances.
 //!
-//! To an instance this is no wait: it yields, stays running, and gets its next turn with the
-//! result. A result is kept in memory alone, so after a restart the step just asks again.
+//! This does not count as a wait: the instance yields, stays running, and gets its next turn with
+//! the result. A result is kept in memory alone, so after a restart the step just asks again.
 
 use std::collections::HashMap;
 
@@ -11,14 +11,15 @@ use crate::{Effect, InstanceId};
 
 #[derive(Default)]
 pub(crate) struct Transforms {
-    /// An instance has at most one.
+    /// Each instance's map, with its result once that has come.
     all: HashMap<InstanceId, (Transformation, Option<Result<Body, Fault>>)>,
-    /// Those that the host has yet to be told of.
+    /// The effects that the host has yet to be given.
     requests: Vec<Effect>,
 }
 
 impl Transforms {
-    /// Takes the result, or else sees to it that it will come.
+    /// Takes the result if it has come. Otherwise asks the host to run the map, unless it is
+    /// running.
     pub(crate) fn take(
         &mut self,
         instance: InstanceId,
@@ -43,7 +44,8 @@ impl Transforms {
         self.all.entry(instance).and_modify(|(_, awaited)| *awaited = Some(result));
     }
 
-    /// Drops a result that a turn has left, as when the instance has been terminated meanwhile.
+    /// Drops a result that the turn did not take, as when the instance has been terminated
+    /// meanwhile.
     pub(crate) fn discard(&mut self, instance: InstanceId) {
         if !self.is_running(instance) {
             self.all.remove(&instance);

@@ -20,7 +20,7 @@ impl Kind {
 /// Writes the values of one row.
 pub(crate) struct Writer<'a> {
     pub(crate) state: &'a mut State,
-    /// The references that have been counted for the row, to be released when it goes.
+    /// The bodies that the row refers to, which must be released when the row is deleted.
     pub(crate) bodies: Vec<Id>,
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn version_row(application: &str, number: u32) -> Row {
 pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Version, String> {
     let stored: records::Version =
         state.rows.get(&version_row(application, number)).ok_or("it is not stored")?;
-    // It passed the limits of its day, and must not fail because they have been lowered since.
+    // The version passed the limits when it was deployed, and must not fail if they are lower now.
     let limits = fermata_language::Limits {
         application_bytes: usize::MAX,
         nesting: fermata_language::Limits::NESTING_MAX,
@@ -58,7 +58,7 @@ pub(crate) fn find(state: &State, application: &str, number: u32) -> Result<Arc<
     Ok(version)
 }
 
-/// The same, of an application that is still deployed.
+/// Like [`find`], but only for an application that is still deployed.
 pub(crate) fn find_deployed(state: &State, application: &str, number: u32) -> Option<Arc<Version>> {
     state.catalog.newest(application).ok()?;
     find(state, application, number).ok()

@@ -37,7 +37,8 @@ pub(super) fn run(turn: &mut Turn<'_>, call: &Invocation, frame: &mut Frame) -> 
         Err(Halt::Return(value)) => value,
         halted => return halted,
     };
-    // The callee held this within the limit, and a fault here would have it all run again.
+    // Skip the size check: the value fitted in the callee, and a fault here would run the whole
+    // call again.
     call.variable.as_ref().inspect(|variable| drop(turn.stack.set(variable, result)));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `initialize`: claiming keys, and waiting in line for those that another instance holds.
+//! The `initialize` step: claims keys, and waits for those that another instance holds.
 
 use fermata_language::{Fault, Initialize, Map, Name, StepId, Value};
 

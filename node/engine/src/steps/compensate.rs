@@ -1,4 +1,4 @@
-//! The `compensate` step, and compensation however it comes about.
+//! The `compensate` step, and the compensation that faults and operators cause.
 //!
 //! Invariant: a completed scope is in one list at a time, and leaves it to be compensated, so none
 //! is compensated twice.
@@ -45,7 +45,7 @@ pub(super) fn completed(turn: &Turn<'_>, step: StepId, scope: &ScopeStep, inner:
 /// The completed scopes in frames that are cancelled, oldest first.
 #[derive(Default)]
 pub(crate) struct Unwound {
-    /// Those in a `long_running` scope, which compensates them as it is left.
+    /// The scopes inside a `long_running` scope, which compensates them as it is left.
     pub(super) to_undo: Vec<Value>,
     pub(super) kept: Vec<Value>,
 }
@@ -63,7 +63,8 @@ impl Unwound {
 
     fn add(&mut self, frame: &Frame, mut is_undone: bool) {
         let owner = frame.locals.as_ref().map(|locals| locals.owner);
-        // The one has committed nothing, and the other has had its turn.
+        // An unfinished atomic scope has committed nothing, and a compensation is never
+        // compensated.
         if matches!(owner, Some(Owner::Atomic | Owner::Compensation)) {
             return;
         }

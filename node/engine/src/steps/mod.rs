@@ -31,7 +31,7 @@ use crate::instance::{Frame, Progress};
 use crate::model::records::locals::Owner;
 use crate::turn::{Flow, Halt, Turn};
 
-/// Runs the frames inside one, one after another. Each is gone once it is done.
+/// Runs a frame's inner frames one after another, and removes each when it is done.
 pub(crate) fn run_inner(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
     while let Some(first) = frame.inner.first_mut() {
         run(turn, first)?;
@@ -55,7 +55,8 @@ fn run_layer(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
     let flow = turn.within(frame, run_inner);
     if matches!(flow, Ok(()) | Err(Halt::Return(_)))
         && let Some(locals) = frame.locals.take()
-        // A scope's own compensation has the last word on those inside it.
+        // A scope's own compensation decides about its inner scopes, so those that it left are
+        // dropped.
         && locals.owner != Owner::Compensation
     {
         turn.stack.keep(&locals.completed);

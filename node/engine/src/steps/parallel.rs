@@ -36,7 +36,7 @@ pub(super) fn run_branches(
                 return Err(halt);
             }
             Err(halt) => {
-                // It has not waited, so no other may run before it goes on.
+                // This branch has not reached a wait, so it must run first in the next turn.
                 branches[..=next].rotate_right(1);
                 return Err(halt);
             }

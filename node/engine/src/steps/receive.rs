@@ -16,12 +16,12 @@ use crate::turn::{Flow, Halt, Turn};
 /// A message that a step could take.
 pub(super) struct Offer {
     routed: RoutedMessage,
-    /// Its key and its copy, unless it is the message that started the instance.
+    /// The key and the copy, unless this is the message that started the instance.
     held: Option<(Id, MessageCopy)>,
 }
 
 impl Offer {
-    /// When it reached the mailbox, and its position there.
+    /// When the message reached the mailbox, and its position there.
     pub(super) fn arrival(&self) -> (Millis, Id) {
         self.held.as_ref().map_or((Millis::MIN, Id::default()), |(_, it)| (it.since, it.id))
     }

@@ -28,7 +28,8 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
         definition.run(facts.clone(), &version.application.settings, turn, turn.limits())?;
     if let Some(variable) = &rules.variable {
         let decided = verdict.facts.into();
-        // Another version of the policy may decide otherwise when this is done again.
+        // Another version of the policy may decide otherwise if this work is repeated after a
+        // restore.
         let changes = Content::of_changes(&facts.into(), &decided);
         turn.assign(variable, decided)?;
         turn.absorb(changes);

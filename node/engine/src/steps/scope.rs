@@ -127,7 +127,7 @@ fn recover(
         if is_long_running { Owner::LongRunningHandler } else { Owner::Handler };
     turn.note(Kind::Caught, frame.step, raised.fault.to_string());
     if let Some(variable) = handler.and_then(|it| it.variable.as_ref()) {
-        // Its message may quote a time.
+        // The fault's message may quote a time.
         turn.mark_volatile();
         turn.stack.set(variable, raised.value(turn.application()));
     }
@@ -180,7 +180,7 @@ fn pause(
     Ok(())
 }
 
-/// The scope's steps, or its handler's, are done.
+/// Leaves a scope whose steps, or whose handler's steps, are done.
 fn end(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) {
     let Locals { owner, variables, completed, held, .. } =
         *frame.locals.take().expect("a scope has locals");

@@ -27,7 +27,8 @@ pub(super) fn run(
     collect(turn, step, send, requests, failed)
 }
 
-/// An operator has set a variable. A step that has failed and reads it looks at it again.
+/// After an operator has set a variable: makes a failed step evaluate its message or port again, if
+/// that reads the variable.
 pub(crate) fn repair(send: &SendStep, variable: &str, progress: &mut Progress) {
     let Progress::Awaiting { requests, failed } = progress else { return };
 
@@ -43,7 +44,8 @@ pub(crate) fn repair(send: &SendStep, variable: &str, progress: &mut Progress) {
 
 fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Progress) -> Flow {
     let (message, port) = (turn.message(&send.message)?, port(turn, send)?);
-    // The keys are held before the message leaves, so that its answer cannot go to another.
+    // The keys are held before the message leaves, so that the answer cannot go to another
+    // instance.
     if matches!(progress, Progress::Ready) {
         let addresses = claim::addresses(turn, &send.initialize, message.properties())?;
         *progress = claim::start(turn, step, &addresses);
@@ -124,7 +126,7 @@ fn collect(
     requests: &mut Vec<Request>,
     failed: &mut Option<Message>,
 ) -> Flow {
-    // It waits for all of them, so that one `resume` sends again all that have failed.
+    // Wait for every answer, so that one `resume` sends all the failed ones again.
     let answers = requests.iter().map(|it| answers::get(turn.state, &it.copy));
     let answers: Vec<_> = answers.collect::<Option<_>>().ok_or(Halt::Wait)?;
     if !answers.iter().all(|answer| turn.has_come(answer.at)) {
@@ -137,7 +139,8 @@ fn collect(
         turn.record.requests.retain(|awaited| *awaited != copy);
         turn.refresh(Chain::starting_at(copy.copy));
         if let Some(failure) = answer.failure {
-            // Only an operator has it sent again, who will then know of the doubt.
+            // Only an operator can have this sent again, and knows of the doubt, so it is not
+            // raised twice.
             if failure.r#type == "DeliveryInDoubt" {
                 requests[index].doubted_in =
                     Some(turn.state.rewind.epoch()).filter(|epoch| *epoch > 0);

@@ -15,7 +15,7 @@ use crate::{
 
 /// 2030-01-01T00:00:00Z
 const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
-/// Work that goes on for this many rounds at one instant has a loop through a port in it.
+/// Work that goes on for this many rounds at one instant must be looping through a port.
 const ROUNDS_AT_ONCE_MAX: usize = 100_000;
 
 /// What has left the engine, in order.
@@ -43,9 +43,9 @@ pub struct Harness {
     limits: Limits,
     now: Timestamp,
     restarts: u8,
-    /// For a port or its backup, the answers to come. The last stays.
+    /// For a port or its backup, the answers to come. The last one is repeated.
     scripts: BTreeMap<(PortId, bool), VecDeque<ScriptedAnswer>>,
-    /// By when they end, and their place in `observed`.
+    /// The attempts in flight, by their end time and their index in `observed`.
     in_flight: BTreeMap<(Timestamp, usize), (DeliveryId, Outcome)>,
 }
 
@@ -81,7 +81,7 @@ impl Harness {
         self.scripts.insert((port, is_backup), answers.into());
     }
 
-    /// Loses all that is in memory or in flight.
+    /// Reopens the engine, which loses all that is in memory or in flight.
     pub fn restart(&mut self) {
         self.seal();
         self.restarts = self.restarts.wrapping_add(1);

@@ -1,4 +1,4 @@
-//! Plays an application's tests on the real engine, in virtual time.
+//! Runs an application's tests on the real engine, in virtual time.
 
 mod harness;
 mod pattern;
@@ -12,7 +12,7 @@ use fermata_language::{Location, Source, Test, Xslt};
 pub use self::harness::{Harness, Observed};
 use self::runner::Runner;
 
-/// What a test needs from outside. It names files by their path from its own.
+/// The applications and files that a test uses. Paths are relative to the test's file.
 pub trait Fixtures {
     /// `.` is the application under test.
     fn application(&self, path: &str) -> Result<Source, String>;
@@ -23,7 +23,7 @@ pub trait Fixtures {
 /// Why a test has failed.
 #[derive(Debug)]
 pub struct TestFailure {
-    /// Of the step that failed.
+    /// The location of the step that failed.
     pub location: Option<Location>,
     pub message: String,
 }
@@ -35,8 +35,8 @@ impl fmt::Display for TestFailure {
     }
 }
 
-/// With `drops_caches`, every instance is read back from its rows for each turn, which must not
-/// change any outcome.
+/// Runs a test. With `drops_caches`, every instance is read back from its rows for each turn, which
+/// must not change any outcome.
 pub fn run(test: &Test, fixtures: &dyn Fixtures, drops_caches: bool) -> Result<(), TestFailure> {
     let mut runner = Runner::new(fixtures, drops_caches);
     runner.begin(test).map_err(|message| TestFailure { location: None, message })?;

@@ -1,4 +1,4 @@
-//! Holds what a test expects against what has happened.
+//! Compares what a test expects with what has happened.
 //!
 //! A mapping matches by the keys that it has, a list item by item, and a number matches a list of
 //! that length. A `reason` need only hold the expected text.
@@ -133,7 +133,7 @@ impl Harness {
         all(|paging| self.engine.messages(&MessageQuery::default(), paging))
     }
 
-    /// One part of an `expect`, as it is. The ports of `application` have no prefix.
+    /// The actual value of one part of an `expect`. The ports of `application` have no prefix.
     fn observe(&self, part: &str, application: &str) -> Value {
         match part {
             "sent" | "attempts" => self.by_port(application, part == "sent"),

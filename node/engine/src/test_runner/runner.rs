@@ -239,8 +239,8 @@ impl<'a> Runner<'a> {
         .map_err(text)
     }
 
-    /// What `name` stands for that is suspended, or that is not: the first of `choices` that has
-    /// any.
+    /// The instances and messages that `name` matches. Each of `choices` says whether to look for
+    /// suspended ones, and the first choice that finds any wins.
     fn targets(&self, name: &str, choices: &[bool]) -> Result<Vec<Target>, String> {
         let (instances, mut messages) = (self.harness.instances(), self.harness.messages());
         messages.retain(|it| name == "all" || it.type_name == name);

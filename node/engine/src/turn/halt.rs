@@ -11,9 +11,9 @@ pub(crate) enum Halt {
     Wait,
     /// The turn has run for long enough.
     Yield,
-    /// For the nearest scope that takes it.
+    /// A fault that the nearest matching scope may catch.
     Fault(Box<Raised>),
-    /// For an operator: no scope takes it.
+    /// A fault that no scope may catch, and that suspends the instance.
     Suspend(Box<Raised>),
     Return(Value),
     Terminate(String),
@@ -21,11 +21,11 @@ pub(crate) enum Halt {
 
 pub(crate) struct Raised {
     pub(crate) fault: Fault,
-    /// Where it arose.
+    /// The step that raised the fault.
     pub(crate) step: Option<StepId>,
     /// What a handler sees beside its type and message, such as `status`.
     pub(crate) details: Map,
-    /// When a scope that retries it should do so.
+    /// When a scope that retries this fault should do so.
     pub(crate) retry_at: Option<Millis>,
 }
 
@@ -34,7 +34,7 @@ impl Raised {
         Box::new(Self { fault, step: None, details: Map::default(), retry_at: None })
     }
 
-    /// As a handler's variable holds it.
+    /// The fault as the value of a handler's variable.
     pub(crate) fn value(&self, application: &Application) -> Value {
         let step =
             self.step.map_or(Value::Null, |step| application.step(step).label.clone().into());

@@ -1,4 +1,4 @@
-//! An instance's life: started, given turns, suspended, ended, and at last forgotten.
+//! Gives an instance a turn, and then saves, suspends or ends it.
 
 use std::collections::BTreeSet;
 
@@ -29,7 +29,8 @@ pub(crate) fn take_turn(
             Ok(record) if matches!(record.status(), Status::Running | Status::Waiting) => {
                 Actor::hydrate(state, record)?
             }
-            // It was woken and then ended, or it will look again when it is resumed.
+            // The instance has ended since it was woken, or is suspended and will get a turn on
+            // `resume`.
             _ => return Ok(()),
         },
     };
@@ -53,14 +54,14 @@ pub(crate) fn take_turn(
     Ok(())
 }
 
-/// A suspended instance may stay so for days, so it costs disk alone.
+/// Puts an actor back in the cache, unless it is suspended, which may last for days.
 fn park(actors: &mut Actors, actor: Actor) {
     if actor.record.status() != Status::Suspended {
         actors.insert(actor);
     }
 }
 
-/// Saves an instance whose turn has ended short of its end.
+/// Saves an instance that has not ended after its turn.
 fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
     release_unused(state, actor);
     let (record, limit) = (&mut actor.record, state.limits.state_bytes);
@@ -75,7 +76,7 @@ fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
                 history::cut(raised.fault.to_string()) + &place.unwrap_or_default(),
             );
         }
-        // An assignment cannot see what the other branches hold.
+        // An assignment checks only its own branch's size, so the total is checked here.
         _ if actor.snapshot.weight() > limit => {
             let reason = format!(
                 "LimitExceeded: the instance's state has grown past {limit} bytes (--max-state)"
@@ -95,8 +96,8 @@ fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
     actor.save(state);
 }
 
-/// Lets go of the keys and requests that no frame has any longer. This is all there is to
-/// cancelling a step: its frame is dropped.
+/// Releases the keys and withdraws the requests that no frame has any longer. So dropping a frame
+/// is enough to cancel its step.
 pub(crate) fn release_unused(state: &mut State, actor: &mut Actor) {
     let (record, root) = (&mut actor.record, &actor.snapshot.root);
     if !record.requests.is_empty() {
@@ -116,8 +117,8 @@ pub(crate) fn release_unused(state: &mut State, actor: &mut Actor) {
     }
 }
 
-/// Lets go of all that an instance holds, and leaves one record of it. With a reason, it has been
-/// terminated.
+/// Ends an instance: releases all that it holds, and keeps only its record. With a reason it is
+/// terminated, and without one completed.
 pub(crate) fn finish(
     state: &mut State,
     record: &mut Record,

@@ -1,13 +1,14 @@
 //! The lineages of what an instance sends and starts, and its `uuid()`s.
 //!
-//! Each is drawn from the instance's own lineage and a position: the way down to a frame, the step
-//! there, and how many draws that step has made. It also covers the messages that were taken from
-//! mailboxes on the way. A frame counts for itself, and sees what a branch beside it has taken only
+//! Each is *drawn*, that is derived, from the instance's own lineage and a position: the path to a
+//! frame, the step there, and how many draws that step has made. It also covers the messages that
+//! were taken from mailboxes along that path. A frame sees what a sibling branch has taken only
 //! once they have joined, so it does not matter how branches interleave.
 //!
-//! A message's lineage also covers what it says. Once an instance is *volatile*, having read a
-//! time or a fault or put an id in a message, that may differ though the work is the same. From
-//! then on it covers all that the instance has received and the steps that it has taken.
+//! A message's lineage also covers its content. An instance becomes *volatile* when it reads a time
+//! or a fault, or puts an id in a message, since the content may then differ though the work is the
+//! same. From then on the lineage covers, in place of the content, all that the instance has
+//! received and the steps that it has run.
 
 use std::cell::Cell;
 
@@ -19,7 +20,7 @@ use crate::instance::{Frame, Outgoing, Record};
 use crate::model::records::{Descent, Position, Provenance};
 use crate::model::{Content, Id};
 
-/// Where a turn is.
+/// The position from which a turn draws lineages.
 pub(super) struct Draws {
     position: Cell<Position>,
     step: StepId,
@@ -27,7 +28,7 @@ pub(super) struct Draws {
     has_branches: bool,
     /// The step is inside a `while`.
     is_in_loop: bool,
-    /// Expressions set it, through a shared reference.
+    /// In a `Cell`, since expressions set it through a shared reference.
     pub(super) is_volatile: Cell<bool>,
 }
 
@@ -45,7 +46,7 @@ impl Draws {
 }
 
 impl Turn<'_> {
-    /// Runs `inside` at a frame's position. A frame draws that when it first runs.
+    /// Runs `inside` at a frame's position, which is drawn when the frame first runs.
     pub(crate) fn at(
         &mut self,
         frame: &mut Frame,
@@ -65,8 +66,8 @@ impl Turn<'_> {
         flow
     }
 
-    /// Counts in messages that this frame, or one inside it, has taken. It is a sum, so that it
-    /// does not depend on where turns end, or on which branch is first.
+    /// Adds the messages that this frame, or one inside it, has taken to the position. Using a sum
+    /// makes it independent of where turns end, and of which branch runs first.
     fn add_taken(&mut self, taken: u64) {
         let position = self.draws.position.get_mut();
         if !self.draws.has_branches {
@@ -96,7 +97,7 @@ impl Turn<'_> {
         };
     }
 
-    /// The step in hand is done, and its frame goes on to `next` if there is one.
+    /// Notes that the current step is done, and that its frame goes on to `next` if there is one.
     pub(crate) fn leave_step(&mut self, next: Option<StepId>) {
         self.record.descent.absorb(u64::from(self.draws.step.0) + 1);
         self.draws.has_branches = false;
@@ -116,7 +117,7 @@ impl Turn<'_> {
         own.derive(&[purpose, place.as_flattened(), detail])
     }
 
-    /// The instance can now read something that differs when the same work is done again.
+    /// Notes that the instance has read something that differs when the same work is done again.
     pub(crate) fn mark_volatile(&self) {
         self.draws.is_volatile.set(true);
     }
@@ -125,7 +126,7 @@ impl Turn<'_> {
         self.draw(b"uuid", &self.state.salts.uuids.to_bytes()).bits()
     }
 
-    /// For a message that the instance sends.
+    /// The lineage of a message that the instance sends.
     pub(crate) fn draw_lineage(&self, message: &Message) -> Id {
         self.draw_for(|| Content::of(message))
     }
@@ -142,12 +143,13 @@ impl Turn<'_> {
         self.draw(b"inputs", inputs.map(u64::to_be_bytes).as_flattened())
     }
 
-    /// What a message or an instance inherits as it leaves this one.
+    /// What a message that this instance sends, or an instance that it starts, inherits from it.
     pub(super) fn draw_descent(&self, departure: &Departure) -> Descent {
         let lineage = match departure {
             Departure::Plain(Outgoing::Send { message, .. })
             | Departure::ToOrchestrations(message) => self.draw_lineage(message),
-            // Its key stays the same when it is sent again, but each failure is another.
+            // A request keeps its key when it is sent again, but each failure needs a lineage of
+            // its own.
             Departure::Awaited { request, .. } => {
                 self.draw(b"request", &request.key.unwrap_or_default().to_bytes())
             }
@@ -166,9 +168,9 @@ impl Turn<'_> {
         }
     }
 
-    /// The instance has taken a message from a mailbox.
+    /// Adds a message that the instance has taken from a mailbox to its inputs.
     pub(crate) fn absorb_message(&mut self, message: &Message, provenance: Provenance) {
-        // Its sender may have been restored, and so whatever follows may have been done before.
+        // The sender may have been restored, and then whatever follows may have been done before.
         let descent = &mut self.record.descent;
         descent.epoch = descent.epoch.min(provenance.epoch);
         descent.loop_epoch = if self.draws.is_in_loop {
@@ -192,7 +194,8 @@ impl Turn<'_> {
         self.absorb(Content::of(message).digest);
     }
 
-    /// It counts with its position, since the same inputs in another order may lead elsewhere.
+    /// Adds an input together with its position, since the same inputs in another order may give
+    /// another result.
     pub(crate) fn absorb(&mut self, input: Id) -> u64 {
         let placed = self.draw(b"input", &input.to_bytes()).bits() as u64;
         self.record.descent.absorb(placed);

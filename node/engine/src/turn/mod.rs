@@ -1,7 +1,7 @@
 //! One turn of an instance, and all that a step may do during it.
 //!
-//! A turn looks at every wait of the instance and goes on from those that are over, so a wake-up
-//! needs to carry no reason, and one too many does no harm.
+//! A turn checks every wait of the instance and continues from those that are over. So a wake-up
+//! needs no reason, and a spurious one does no harm.
 
 mod halt;
 pub(crate) mod lifecycle;
@@ -31,7 +31,7 @@ use crate::{InstanceId, Version};
 /// This much of an expression's cost, or of a new document, counts as one step.
 const COST_PER_STEP: u64 = 64;
 const BYTES_PER_STEP: usize = 1024;
-/// About what publishing a message writes, beside its body.
+/// Roughly how many bytes publishing a message writes, apart from its body.
 const OUTGOING_BYTES: usize = 256;
 
 /// Runs the steps inside a frame. The steps are built on [`Turn`], so the caller supplies them.
@@ -40,20 +40,20 @@ pub(crate) type RunSteps = fn(&mut Turn<'_>, &mut Frame) -> Flow;
 pub(crate) struct Turn<'a> {
     pub(crate) state: &'a mut State,
     pub(crate) version: &'a Version,
-    /// That of the step in hand, which may be one that the instance's own has called.
+    /// The orchestration of the current step. It may be one that the instance has called.
     pub(crate) orchestration: &'a Orchestration,
     pub(crate) record: &'a mut Record,
     pub(crate) stack: Stack,
     pub(crate) activation: &'a mut Option<Activation>,
     pub(crate) watermark: Watermark,
-    /// How many frames enclose the step in hand.
+    /// How many frames enclose the current step.
     pub(crate) depth: usize,
     draws: Draws,
     departures: Vec<(Departure, Descent)>,
-    /// In steps, of this turn and of those before it since the instance last waited.
+    /// The steps run since the instance last waited, in this turn and earlier ones.
     effort: Cell<u64>,
     yields_at: u64,
-    /// About what saving this turn will write.
+    /// Roughly how many bytes saving this turn will write.
     bytes: usize,
     /// There is something to save.
     has_changed: bool,
@@ -62,10 +62,12 @@ pub(crate) struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Says how the turn ended, or `None` if the instance still waits for what it waited for.
+    /// Runs a turn, and returns how it ended, or `None` if the instance still waits and nothing has
+    /// changed.
     pub(crate) fn take(state: &mut State, actor: &mut Actor, run: RunSteps) -> Option<Flow> {
         let Actor { record, version, snapshot, .. } = actor;
-        // A lost message may have started it by way of an application that is already live.
+        // A lost message, published again through an application that is already live, may have
+        // started this instance.
         if restore_pause::is_paused(state, &record.application) {
             (record.descent.epoch, record.descent.loop_epoch) = (None, None);
         }
@@ -95,7 +97,7 @@ impl Turn<'_> {
                 run(turn, root)
             })
         });
-        // A restore may have put off the deadline whose timer has woken it.
+        // A restore may have postponed the deadline whose timer has woken the instance.
         let is_put_off = || {
             turn.state.rewind.may_repeat(turn.record.descent.epoch)
                 && turn.record.wake_at.is_some_and(|wake_at| wake_at <= turn.now())
@@ -192,7 +194,7 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    /// Returns what [`Stack::restore`] takes to undo it.
+    /// Assigns a variable. Returns what [`Stack::restore`] needs to undo that.
     pub(crate) fn assign(
         &mut self,
         name: &Name,
@@ -232,7 +234,7 @@ impl<'a> Turn<'a> {
         self.effort.update(|effort| effort + (bytes / BYTES_PER_STEP) as u64);
     }
 
-    /// Notes that a step has run, with nothing to tell of it.
+    /// Notes that a step has run, without adding to the history.
     pub(crate) fn progress(&mut self) {
         (self.has_changed, self.is_past_point) = (true, true);
     }
@@ -243,7 +245,7 @@ impl<'a> Turn<'a> {
         self.progress();
     }
 
-    /// There is none inside an atomic scope.
+    /// Counts a persistence point, except inside an atomic scope, which has none.
     pub(crate) fn pass_point(&mut self) {
         if self.stack.atomic().is_none() {
             self.record.persistence_points += 1;
@@ -251,7 +253,8 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Has something leave when the turn ends, or when the enclosing atomic scope commits.
+    /// Queues a send, reply or start for the end of the turn, or for the commit of the enclosing
+    /// atomic scope.
     pub(crate) fn emit(&mut self, outgoing: Outgoing) -> Result<(), Fault> {
         let limit = self.state.limits.turn_bytes;
         match self.stack.atomic() {
@@ -272,13 +275,15 @@ impl<'a> Turn<'a> {
         self.departures.push((departure, descent));
     }
 
-    /// Something has come from outside the engine, so whatever follows is no endless loop.
+    /// Resets the step count and the chain. Call it when input has come from outside the engine,
+    /// which shows that the instance is not in an endless loop.
     pub(crate) fn refresh(&mut self, chain: Chain) {
         self.yields_at = self.yields_at.saturating_sub(self.effort.replace(0));
         self.record.chain = chain;
     }
 
-    /// When a wait for a message or a response runs out, if it is set to at `due`.
+    /// When a wait for a message or a response that is due at `due` times out, allowing for a
+    /// restore.
     pub(crate) fn deadline(&self, due: Millis) -> Millis {
         restore_pause::deadline(
             self.state,
@@ -288,7 +293,7 @@ impl<'a> Turn<'a> {
         )
     }
 
-    /// A wait until `due` is over. If it took a timer, that ends any chain of messages.
+    /// Notes that a wait until `due` is over. If it took a timer, a new chain of messages starts.
     pub(crate) fn time_passed(&mut self, due: Millis) {
         if self.record.wake_at.is_some_and(|wake_at| wake_at <= due) {
             self.record.chain = Chain::starting_at(self.state.new_id());
@@ -325,7 +330,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// The key, if the instance holds it and is not just in line for it.
+    /// The key, if the instance holds it and is not merely queued for it.
     pub(crate) fn held(&self, key: Id) -> Option<Key> {
         Key::get(self.state, key).filter(|key| key.holder() == Some(self.id()))
     }

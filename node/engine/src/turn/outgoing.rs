@@ -1,4 +1,4 @@
-//! What leaves an instance when its turn ends.
+//! Carries out an instance's sends, replies and starts when its turn ends.
 
 use std::sync::Arc;
 
@@ -20,7 +20,8 @@ pub(crate) enum Departure {
         request: Request,
         wants: Wants,
     },
-    /// The rest of a message whose deliveries are awaited.
+    /// Publishes a message to orchestrations only, since its deliveries to ports are awaited
+    /// separately.
     ToOrchestrations(Message),
 }
 
@@ -37,7 +38,7 @@ pub(super) fn release(
         Provenance { sender: Some(record.id), is_followed: None, lineage, epoch, is_volatile };
     let routed =
         |message, owes_reply| RoutedMessage { message, chain, owes_reply, trace, provenance };
-    // An orchestration with no `reply` of its own leaves its caller to whatever it sends the
+    // An orchestration with no `reply` step passes its caller on to whichever subscriber gets the
     // message.
     let delegates = !version.application.orchestrations[record.orchestration.as_str()].replies;
     match departure {
@@ -106,7 +107,8 @@ impl Record {
         Caller::of(message).is_some_and(|caller| self.callers.contains(&caller))
     }
 
-    /// Leaves a message's caller for another to answer. Returns whether it had one.
+    /// Hands a message's caller over to another to answer. Returns whether this instance owed it a
+    /// reply.
     fn pass_on(&mut self, message: &Message) -> bool {
         let owed = self.owes(message);
         self.callers.retain(|caller| caller.message != message.id().into());

@@ -1,5 +1,5 @@
-//! How far in time a turn has looked. A late turn ends each race as a prompt one would have, so
-//! load, a restart or a suspension cannot change an outcome.
+//! The time up to which a turn sees events. A late turn decides each race as a prompt one would
+//! have, so load, a restart or a suspension cannot change an outcome.
 
 use super::{Flow, Halt, Turn};
 use crate::instance::Progress;
@@ -7,9 +7,10 @@ use crate::message_box::remote_claims;
 use crate::model::Millis;
 
 pub(crate) struct Watermark {
-    /// It is now, or when an enclosing scope ran out of time.
+    /// The current time, or the deadline of an enclosing scope if that has passed.
     limit: Millis,
-    /// While branches are run in the order of time: how far they have got, and what comes next.
+    /// While branches run in time order: the time that they have reached, and that of the next
+    /// event.
     walk: Option<(Millis, Millis)>,
 }
 
@@ -31,7 +32,8 @@ impl Turn<'_> {
         }
     }
 
-    /// Whether `deadline` has come, and nothing that came before it is still on its way to `waits`.
+    /// Whether `deadline` has come, and no earlier message for `waits` is still on its way from
+    /// another partition.
     pub(crate) fn has_run_out<'a>(
         &mut self,
         deadline: Millis,

@@ -20,7 +20,7 @@ const MOVES: u32 = 40;
 struct Run {
     harness: Harness,
     random: StdRng,
-    /// By their `n`.
+    /// The messages that were published, by their `n`.
     published: BTreeMap<u32, MessageId>,
 }
 
@@ -57,7 +57,7 @@ impl Run {
             run.make_move(n);
             let pause = SignedDuration::from_millis(run.random.random_range(0..4) * 700);
             run.harness.advance(pause).unwrap();
-            // An attempt in flight would be made again, which is meant to show.
+            // A restart would repeat an attempt in flight, and so change the outcome.
             let is_busy = |port| {
                 run.harness.engine.send_port_activity(&PortId::new("app", port)).in_flight > 0
             };
@@ -89,7 +89,7 @@ impl Run {
                 drop(engine.resume_instance(it.id, &Repair::default()).unwrap());
             }
             (0, Some(it)) => engine.suspend_instance(it.id).unwrap(),
-            // It is refused if the instance is compensating already.
+            // This is refused if the instance is already compensating.
             (3, Some(it)) => drop(engine.terminate_instance(it.id, self.random.random())),
             _ => self.publish(n),
         }

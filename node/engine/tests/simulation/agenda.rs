@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Since the schedule began.
+/// Milliseconds since the schedule began.
 pub(crate) type Millis = i64;
 
 pub(crate) struct Agenda<T> {

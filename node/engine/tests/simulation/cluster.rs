@@ -23,7 +23,7 @@ pub(crate) const START: i64 = 1_893_456_000_000;
 pub(crate) const SKEW_MAX: Millis = 25;
 /// How long a leader waits for the answer to a shipment before it sends it again.
 const PATIENCE: Millis = 250;
-/// How long a packet can stray. It outlives leaders, claims and deadlines.
+/// How long a packet can be delayed: longer than leaders, claims and deadlines last.
 const STRAY_MAX: Millis = 6_000;
 
 /// A partition in one term.
@@ -35,11 +35,11 @@ pub(crate) struct Leader {
 
 /// What the world outside gets to see.
 pub(crate) enum Output {
-    /// Also of a batch whose leader has not lived to see it commit.
+    /// Includes the notices of a batch that committed after its leader had stopped.
     Notice(Notice),
     Deliver(Delivery),
     Reply(MessageId, Reply),
-    /// With the number that it was published under.
+    /// Carries the number that the message was published under.
     Acknowledged(usize, Published),
 }
 
@@ -47,7 +47,7 @@ pub(crate) enum Output {
 struct Weather {
     commit_max: Millis,
     transit_max: Millis,
-    /// The chances that a packet is lost, and that a copy of it strays.
+    /// The probabilities that a packet is lost, and that a duplicate of it arrives late.
     loss: f64,
     straying: f64,
 }
@@ -57,7 +57,7 @@ struct Partition {
     engine: Engine,
     store: Arc<UndoableStore>,
     skew: Millis,
-    /// Those of the open batch.
+    /// The answers of the open batch.
     answers: Vec<Answer>,
     uncommitted: VecDeque<Batch>,
     seals_at: Option<Millis>,
@@ -65,7 +65,7 @@ struct Partition {
     shipping: BTreeMap<u32, u64>,
     /// What each partition has last answered.
     cursors: BTreeMap<u32, u64>,
-    /// Committed, and waiting for their fences.
+    /// The answers that have committed, and wait for their fences.
     fenced: Vec<(usize, Published)>,
 }
 
@@ -189,7 +189,7 @@ impl Cluster {
     pub(crate) fn publish(&mut self, partition: u32, n: usize, publication: Publication) {
         match self.engine(partition).publish(publication) {
             Ok(published) => self.at(partition).answers.push(Answer::Published(n, published)),
-            // `NotFound` until the first deployment has got there.
+            // The result is `NotFound` until the first deployment has reached the partition.
             Err(Rejection::NotFound(_) | Rejection::Overloaded | Rejection::CutOff(_)) => {}
             Err(rejection) => panic!("message {n} is refused: {rejection}"),
         }

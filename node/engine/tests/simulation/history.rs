@@ -20,7 +20,7 @@ pub(crate) struct Sent {
     pub(crate) port: PortId,
     pub(crate) partition: u32,
     pub(crate) began_at: Millis,
-    /// When it first was, and as what.
+    /// When the message was first acknowledged, and under which id.
     pub(crate) acknowledged: Option<(Millis, MessageId)>,
     /// The reply that came with its latest acknowledgement.
     pub(crate) recalled: Option<Reply>,
@@ -38,7 +38,7 @@ pub(crate) struct History {
     pub(crate) sent: Vec<Sent>,
     pub(crate) notices: Vec<(Millis, Notice)>,
     pub(crate) attempts: Vec<Attempt>,
-    /// Each with the partition that it came from.
+    /// Each reply, with the partition that it came from.
     pub(crate) replies: Vec<(u32, MessageId, Reply)>,
     is_traced: bool,
 }
@@ -77,7 +77,7 @@ impl History {
         self.replies.push((leader.partition, message, reply));
     }
 
-    /// Returns whether it is the first time.
+    /// Returns whether this is the message's first acknowledgement.
     pub(crate) fn acknowledge(&mut self, now: Millis, n: usize, published: Published) -> bool {
         let sent = &mut self.sent[n];
         let is_first = sent.acknowledged.is_none();
@@ -90,7 +90,7 @@ impl History {
     }
 }
 
-/// With ids as failures show them.
+/// Describes the history with the ids that failures show.
 fn describe(notice: &Notice) -> String {
     match notice {
         Notice::Received { message, .. } => format!("{message} is received"),

@@ -23,7 +23,7 @@ use rand::rngs::StdRng;
 use crate::world::{Workload, World};
 
 thread_local! {
-    /// The engine contains its panics, and some leave no other trace.
+    /// The engine catches its panics, and some leave no other trace.
     static HAS_PANICKED: Cell<bool> = const { Cell::new(false) };
 }
 

@@ -10,18 +10,18 @@ use crate::cluster::{SKEW_MAX, START};
 use crate::history::{History, Sent, number_in};
 use crate::world::World;
 
-/// The clock, applications, versions, tallies, channels and salts.
+/// The clock, applications, versions, counters, channels and salts.
 const LASTING_TABLES: [u8; 6] = [1, 2, 3, 4, 25, 50];
 
 /// What has become of one message.
 #[derive(Debug, Default)]
 struct Fate {
     received: u32,
-    /// Each with its place among the notices.
+    /// Each consumer, with the index of its notice.
     consumed: Vec<(usize, InstanceId)>,
     delivered: u32,
     discarded: u32,
-    /// It has left its mailbox, and if it came back it went to the end.
+    /// The message has left its mailbox, and went to the end if it came back.
     was_suspended: bool,
 }
 
@@ -57,7 +57,7 @@ impl Fates {
     }
 }
 
-/// Those that hold for any application in which a message has one subscriber.
+/// The promises that hold for any application in which a message has one subscriber.
 pub(crate) fn check_messages(world: &World) {
     let fates = Fates::of(&world.history);
     each_message_has_one_fate(world, &fates);
@@ -66,7 +66,7 @@ pub(crate) fn check_messages(world: &World) {
     idempotency_keys_are_stable(&world.history);
 }
 
-/// Those that read what the instances of `app.yaml` log.
+/// The promises that depend on what the instances of `app.yaml` log.
 pub(crate) fn check_instances(world: &World) {
     let (history, fates) = (&world.history, Fates::of(&world.history));
     let stuck = world.instances();
@@ -102,7 +102,7 @@ fn mailboxes_keep_order(history: &History, fates: &Fates) {
     for (n, sent) in history.sent.iter().enumerate().filter(|(_, it)| it.type_name != "Order") {
         let fate = fates.get(sent);
         if let Some((place, _)) = fate.consumed.first().filter(|_| !fate.was_suspended) {
-            // A step takes the oldest of those that it wants, and may want only some.
+            // A step takes the oldest message that it wants, and may want only some.
             let edition = matches!(sent.type_name, "Event" | "Question").then_some(sent.edition);
             let stream = (sent.publisher, sent.key, sent.type_name, edition);
             if let Some((earlier, before)) = latest.insert(stream, (n, place)) {
@@ -137,7 +137,7 @@ fn idempotency_keys_are_stable(history: &History) {
     }
 }
 
-/// The instance that a notice is the end of, or that has logged these words.
+/// The instance that this notice reports as ended, or as having logged these words.
 fn said(notice: &Notice) -> Option<(InstanceId, Vec<&str>)> {
     match notice {
         Notice::Logged { instance, text } => Some((*instance, text.split(' ').collect())),

@@ -20,7 +20,7 @@ impl UndoableStore {
         std::mem::take(&mut self.open.lock())
     }
 
-    /// Only for the latest batch that has not been undone.
+    /// Undoes the latest batch that has not been undone yet.
     pub(crate) fn undo(&self, batch: Undo) {
         self.rows.write(&mut batch.iter().map(|(key, change)| (&key[..], change.clone())));
     }

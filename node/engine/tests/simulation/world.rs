@@ -1,4 +1,4 @@
-//! What is outside the cluster: publishers, the other side of each port, operators and bad luck.
+//! What is outside the cluster: publishers, the partner at each port, operators and faults.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ use crate::history::{Attempt, History, Sent, number_in};
 
 const NO_XSLT: fermata_language::Xslt = |_, _, _| unreachable!("no map is XSLT");
 const PUBLISHERS: usize = 4;
-/// Few, so that they are fought over.
+/// Few keys, so that instances contend for them.
 const KEYS: u32 = 3;
 /// For each message of a publisher, how long faults and operators go on.
 const STORM_PER_MESSAGE: Millis = 600;
@@ -64,9 +64,9 @@ pub(crate) struct World {
     agenda: Agenda<Event>,
     /// How many messages each publisher sends. A short schedule that fails is easier to read.
     length: usize,
-    /// Each deployment is of a new one.
+    /// Counts the deployments, each of which has a new edition.
     edition: u32,
-    /// The key and edition of the instance that has last said it holds one.
+    /// The key and edition of the instance that last logged that it holds a key.
     awaited: (u32, u32),
     /// The chance that an attempt to deliver fails.
     failing: f64,
@@ -128,7 +128,7 @@ impl World {
         });
     }
 
-    /// Has every publisher ask again, as one would that had heard nothing.
+    /// Has every publisher send again, as one would that had got no acknowledgement.
     pub(crate) fn publish_again(&mut self) {
         (0..self.history.sent.len()).for_each(|n| self.publish(n));
         self.run_for(QUIET);
@@ -150,7 +150,7 @@ impl World {
         self.cluster.engines().flat_map(|it| items(it.messages(&query, &paging))).collect()
     }
 
-    /// Those that have not ended.
+    /// The instances that have not ended.
     pub(crate) fn instances(&self) -> Vec<InstanceView> {
         let (query, paging) = (InstanceQuery::default(), everything());
         let all = self.cluster.engines().flat_map(|it| items(it.instances(&query, &paging)));
@@ -162,7 +162,7 @@ impl World {
         STORM_PER_MESSAGE * self.length as Millis
     }
 
-    /// `round` returns how much it has found to do.
+    /// Repeats `round`, which returns how much it has found to do.
     fn repeat(&mut self, what: &str, round: impl Fn(&mut Self) -> usize) {
         for _ in 0..ROUNDS_MAX {
             if round(self) == 0 {
@@ -292,7 +292,7 @@ impl World {
         self.cluster.publish(*partition, n, publication);
     }
 
-    /// The other side answers with what it is sent.
+    /// The partner answers with what it is sent.
     fn attempt(&mut self, leader: Leader, delivery: &Delivery) {
         let limits = &self.cluster.limits.language;
         let message = delivery.outgoing(NO_XSLT, limits).unwrap();
@@ -333,7 +333,7 @@ impl World {
             it.check_change("app", Some(&application), &[it.work_in_hand("app")]).unwrap()
         });
         self.history.trace(self.cluster.now, format_args!("deploying {edition}"));
-        // It is refused while the one before is on its way.
+        // A deployment is refused while the previous one is being rolled out.
         tolerate(self.cluster.engine(0).deploy(source, application));
     }
 
@@ -359,7 +359,7 @@ impl World {
 
     fn operate_on_instance(&mut self) {
         let mut instances = self.instances();
-        // One that has yet to run would take its first message with it, and say nothing.
+        // An instance that has yet to run would drop its first message without logging it.
         instances.retain(|it| it.state != InstanceState::Running);
         let Some(instance) = instances.choose(&mut self.random) else { return };
         match (self.random.random_range(0..6), instance.state) {
@@ -382,7 +382,7 @@ impl World {
         tolerate(self.cluster.engine(home).terminate_instance(instance.id, compensate));
     }
 
-    /// The partitions do not all hear of it at once.
+    /// The partitions get the command at different times.
     fn tell_all(&mut self, command: Command, message: MessageId) {
         for partition in 0..self.cluster.partitions() {
             self.within(60, Event::Command(partition, command, message));
@@ -405,7 +405,7 @@ fn items<T>(page: Result<fermata_engine::Page<T>, Rejection>) -> impl Iterator<I
     page.items.into_iter().map(|(_, item)| item)
 }
 
-/// Things may have moved on since an operator looked.
+/// Accepts a rejection, since the work may have moved on since the operator looked.
 fn tolerate<T>(result: Result<T, Rejection>) {
     match result {
         Ok(_) | Err(Rejection::NotFound(_) | Rejection::Conflict(_)) => {}

@@ -29,7 +29,7 @@ pub(crate) fn succeed(
     send(state, Answered { copy, instance, failure: None, retries }, response);
 }
 
-/// Words for a delivery that took more than one attempt.
+/// The suffix that describes a delivery which took more than one attempt.
 pub(crate) fn attempt(retries: u32) -> String {
     if retries == 0 { String::new() } else { format!(", at attempt {}", retries + 1) }
 }
@@ -65,18 +65,18 @@ fn store(state: &mut State, answered: Answered, message: Option<&Message>) {
     state.ready.wake(InstanceId(instance));
 }
 
-/// The delivery goes to an ordered queue in another partition.
+/// Records that a delivery has gone to an ordered queue in another partition.
 pub(super) fn expect_from(state: &mut State, request: &CopyRef, partition: u32) {
     state.rows.create(Row::new(Table::RemoteDelivery).id(request.copy), &partition);
 }
 
-/// The partition that its answer was expected from.
+/// Deletes that record, and returns the partition that the answer was expected from.
 fn stop_expecting(state: &mut State, request: &CopyRef) -> Option<u32> {
     let row = Row::new(Table::RemoteDelivery).id(request.copy);
     state.rows.get(&row).inspect(|_| state.rows.delete(row))
 }
 
-/// An answer has come from another partition, perhaps past a withdrawal that went the other way.
+/// Takes an answer from another partition. The delivery may have been withdrawn meanwhile.
 pub(crate) fn arrive(state: &mut State, answered: Answered, message: Option<Message>) {
     match (stop_expecting(state, &answered.copy), message) {
         (Some(_), message) => store(state, answered, message.as_ref()),
@@ -97,7 +97,7 @@ pub(crate) fn take(state: &mut State, request: &CopyRef, answer: &Answer) -> Opt
     Some(Reader::new(state).message(message))
 }
 
-/// The instance no longer waits. What has not started never does, and nothing is tried again.
+/// Cancels a delivery that its instance no longer waits for. No further attempt starts.
 pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
     if let Some(answer) = get(state, request) {
         let response = take(state, request, &answer).filter(|_| answer.failure.is_none());

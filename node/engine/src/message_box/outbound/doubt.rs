@@ -16,7 +16,8 @@ use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
 use crate::state::{State, restore_pause};
 use crate::{Failure, Setback};
 
-/// A file appears once only because the rows say whether it has, so here it counts too.
+/// Whether a rewind puts this port's deliveries in doubt. That includes file ports, which rely on
+/// the lost rows to write a file only once.
 pub(crate) fn applies_to(port: &SendPort) -> bool {
     port.is_at_most_once && !matches!(port.primary.transport, SendTransport::Discard)
 }
@@ -51,8 +52,8 @@ fn reason(state: &State, copy: &MessageCopy, queued: &Queued) -> String {
     format!("{}: {}", failure.r#type, failure.message)
 }
 
-/// `resume` sends it. As it counts as attempted, `terminate` gives an instance that waits for it
-/// the fault `DeliveryInDoubt`.
+/// How a delivery in doubt is resumed: it is sent. It counts as attempted, so `terminate` gives an
+/// instance that waits for it the fault `DeliveryInDoubt`.
 fn doubted(state: &State, queued: Queued) -> Resume {
     Resume::SendPort(Queued {
         doubted_in: Some(state.rewind.epoch()),
@@ -61,7 +62,7 @@ fn doubted(state: &State, queued: Queued) -> Resume {
     })
 }
 
-/// The copy is queued.
+/// Suspends a queued copy as `DeliveryInDoubt`.
 pub(crate) fn raise(state: &mut State, copy: MessageCopy, mut queued: Queued) {
     if queued.is_withdrawn {
         return remove(state, &copy, &mut queued);
@@ -72,7 +73,8 @@ pub(crate) fn raise(state: &mut State, copy: MessageCopy, mut queued: Queued) {
     suspension::suspend_copy(state, copy, reason, resume);
 }
 
-/// Looks at a copy that was stored at the rewind. One that was suspended may have been resumed.
+/// Puts a copy that was stored at the rewind in doubt, if need be. That includes a suspended copy,
+/// which may have been resumed in the lost time.
 pub(crate) fn review(state: &mut State, copy: &CopyRef) {
     let Some(copy) = copies::get(state, copy) else { return };
     let Some(queued) = copy.delivery().filter(|it| is_due(state, &copy, it)).cloned() else {

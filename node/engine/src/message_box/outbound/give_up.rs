@@ -14,9 +14,9 @@ pub(crate) fn in_doubt(mut failure: Failure) -> Failure {
     failure.with_code("DeliveryInDoubt")
 }
 
-/// A delivery has failed for good. An instance that waits for it gets a fault, its port may route a
-/// failed message, and with neither it is suspended. So is a file that may have appeared, since
-/// only its own port can find out.
+/// Ends a delivery that has failed for good. An instance that waits for it gets a fault, and its
+/// port may route a failed message. With neither, the copy is suspended. A staged file is always
+/// suspended, since only its port can find out whether it has appeared.
 pub(crate) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, failure: &Failure) {
     if queued.is_withdrawn {
         return remove(state, &copy, &mut queued);

@@ -1,8 +1,8 @@
-//! Send ports: their queues, and the attempts to deliver from them.
+//! The queues of send ports. `ports` makes the attempts.
 //!
 //! Invariant: a queued copy has a position in its port's queue, or a retry timer, or waits behind
-//! another in its ordered queue. An attempt is known only in memory, unless its port is at-most-once, so it
-//! costs no commit and a new leader makes it again.
+//! another in its ordered queue. An attempt is known only in memory, unless its port is
+//! at-most-once, so it costs no commit and a new leader makes it again.
 
 pub(crate) mod answers;
 pub(crate) mod doubt;
@@ -30,7 +30,7 @@ pub(crate) fn enqueue(state: &mut State, routed: &RoutedMessage, port: &PortId) 
     enqueue_as(state, routed, port, copy, None);
 }
 
-/// The same, of a copy that is suspended as soon as it has its place in the port's order.
+/// Like [`enqueue`], but suspends the copy as soon as it has its position in the port's order.
 pub(super) fn enqueue_suspended(
     state: &mut State,
     routed: &RoutedMessage,
@@ -77,7 +77,7 @@ fn enqueue_at_home(
     exchange::send(state, home, Kind::Enqueue(enqueue), Some(routed));
 }
 
-/// The port is not ordered, or this is the ordered queue's home.
+/// Queues a copy in this partition: the port is not ordered, or this is the ordered queue's home.
 pub(crate) fn enqueue_here(
     state: &mut State,
     routed: &RoutedMessage,
@@ -117,14 +117,15 @@ pub(crate) fn enqueue_here(
     }
 }
 
-/// Queues a suspended delivery again, with a fresh count of retries. It has kept its ordered queue.
+/// Queues a suspended delivery again, with a fresh count of retries. It keeps its position in its
+/// ordered queue.
 pub(crate) fn requeue(state: &mut State, copy: MessageCopy, queued: Queued) {
-    // A staged file is where the transport that staged it will look.
+    // Only the transport that staged a file can find it again.
     let is_on_backup = queued.is_on_backup && queued.staged.is_some();
     queue_again(state, copy, Queued { failures: 0, is_on_backup, is_attempted: false, ..queued });
 }
 
-/// A retry timer has fired.
+/// Handles a retry timer: queues the delivery again.
 pub(crate) fn retry(state: &mut State, copy: &CopyRef) {
     if let Some((copy, queued)) = get_queued(state, copy) {
         queue_again(state, copy, Queued { retry_at: None, ..queued });
@@ -139,7 +140,8 @@ pub(crate) fn queue_again(state: &mut State, copy: MessageCopy, mut queued: Queu
     }
 }
 
-/// Puts a copy in its ordered queue if it needs one, and in its queue unless another is ahead of it there.
+/// Adds a copy to its ordered queue if the port is ordered, and to the port's queue unless another
+/// copy is ahead of it.
 fn take_place(
     state: &mut State,
     routed: &RoutedMessage,
@@ -169,7 +171,8 @@ fn take_place(
     Ok(())
 }
 
-/// Takes a copy out of its queue, or cancels its retry. It keeps its place in its ordered queue.
+/// Takes a copy out of the port's queue, or cancels its retry. It keeps its position in its ordered
+/// queue.
 pub(crate) fn dequeue(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
     if let Some(position) = queued.position.take() {
         state.rows.delete(QueueId::of(copy, queued).row().id(position));
@@ -189,7 +192,8 @@ pub(crate) fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued)
     }
 }
 
-/// Makes no further attempt. One that is in flight keeps its ordered queue until it ends.
+/// Stops further attempts. A delivery that is in flight keeps its position in its ordered queue
+/// until the attempt ends.
 fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
     if state.dispatcher.is_in_flight(&QueueId::of(copy, &queued), copy.id) {
         abandon(state, &mut queued);
@@ -203,7 +207,7 @@ fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
     }
 }
 
-/// An operator gives up on a delivery, queued or suspended.
+/// Drops a queued or suspended delivery for an operator.
 pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
     cancel(state, copy, queued.clone());
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
@@ -215,7 +219,7 @@ pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
     }
 }
 
-/// An operator holds a delivery back.
+/// Suspends a queued delivery for an operator.
 pub(crate) fn suspend(
     state: &mut State,
     copy: MessageCopy,
@@ -228,7 +232,7 @@ pub(crate) fn suspend(
             "{id} is being delivered just now; stop its port first"
         )));
     }
-    // Its last attempt ended with its leader. It goes when its port next looks at it.
+    // The last attempt was lost with its leader. The next dispatch removes the copy.
     if queued.is_withdrawn {
         return Ok(());
     }
@@ -243,7 +247,7 @@ pub(crate) fn get_queued(state: &mut State, copy: &CopyRef) -> Option<(MessageCo
     Some((copy, queued))
 }
 
-/// Has the work file of a delivery that is no longer wanted removed.
+/// Asks the host to remove the staged file of a delivery that is no longer wanted.
 pub(super) fn abandon(state: &mut State, queued: &mut Queued) {
     if let Some(place) = queued.staged.take() {
         state.emit(Effect::Unstage(place));

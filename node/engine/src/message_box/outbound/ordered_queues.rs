@@ -1,7 +1,8 @@
-//! Ordered delivery. A ordered queue holds the messages of one port, or of one key at it, in order.
+//! Ordered delivery. An ordered queue holds the messages of one port, or of one key at that port.
 //!
-//! Invariant: only an ordered queue's first copy is ever in its port's queue. A copy stays in its ordered queue until
-//! it is removed, so a suspended one holds back its own ordered queue and no other.
+//! Invariant: only the first copy of an ordered queue is ever in the port's queue. A copy stays in
+//! its ordered queue until it is removed, so a suspended copy holds back only the copies behind it
+//! there.
 
 use fermata_language::{Application, Bindings, Message, Order, SendPort};
 
@@ -13,7 +14,7 @@ fn entries(ordered_queue: Id) -> Row {
     Row::new(Table::OrderedQueue).id(ordered_queue)
 }
 
-/// `None` at a port that is not ordered.
+/// The id of a message's ordered queue, or `None` at a port that is not ordered.
 pub(super) fn of(
     state: &State,
     application: &Application,
@@ -44,7 +45,7 @@ pub(crate) fn is_first(state: &State, ordered_queue: &OrderedEntry) -> bool {
     first.is_some_and(|(position, _)| position == ordered_queue.position)
 }
 
-/// Returns the copy that has become first by it, if any has.
+/// Removes an entry. If it was first, returns the copy that is first now.
 pub(super) fn leave(state: &mut State, ordered_queue: &OrderedEntry) -> Option<CopyRef> {
     let was_first = is_first(state, ordered_queue);
     state.rows.delete(entries(ordered_queue.id).id(ordered_queue.position));
