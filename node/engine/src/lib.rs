@@ -36,7 +36,7 @@ mod steps;
 pub mod test_runner;
 mod turn;
 
-pub use deployment::{Inheritance, UnusedOverrides, WorkInHand};
+pub use deployment::{Inheritance, PendingWork, UnusedOverrides};
 pub use engine::{Engine, Subject};
 pub use exchange::Fence;
 pub use inspect::{
@@ -46,9 +46,9 @@ pub use inspect::{
 };
 pub use message_box::without_unseen;
 pub use model::{
-    AuditEntry, Catalog, Change, Delivery, DeliveryId, Effect, Failure, InstanceId, KeyId, Limits,
-    MemoryStore, Notice, Outcome, PortId, Rejection, Reply, SLOTS, Setback, Share, Shipment, Span,
-    SpanKind, Store, Trace, VariableView, Version,
+    AuditEntry, Catalog, Change, Delivery, DeliveryId, Effect, Failure, FailureKind, InstanceId,
+    KeyId, Limits, MemoryStore, Notice, Outcome, PortId, Rejection, Reply, SLOTS, Share, Shipment,
+    Span, SpanKind, Store, Trace, VariableView, Version,
 };
 pub use operator::{Input, Repair, Repaired, Resumed};
 pub use ports::{

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use fermata_language::Name;
 
 pub use self::overrides::{Inheritance, UnusedOverrides};
-pub use self::stranding::WorkInHand;
+pub use self::stranding::PendingWork;
 use crate::model::records;
 use crate::model::subscriptions::Subscriptions;
 use crate::ports::schedules;

@@ -16,7 +16,7 @@ pub(crate) type Uses = BTreeMap<Use, u64>;
 
 /// An application's work in one partition.
 #[derive(Clone, Debug, PartialEq)]
-pub struct WorkInHand {
+pub struct PendingWork {
     /// Encoded counts, for [`Engine::check_change`](crate::Engine::check_change) in the first
     /// partition.
     pub uses: Bytes,

@@ -8,7 +8,7 @@ use crate::deployment::stranding::{Uses, check};
 use crate::model::records::{self, signal::Kind, signal::Rollout};
 use crate::state::Use;
 use crate::state::versions::{application_row, find, record, version_row};
-use crate::{Engine, Inheritance, Rejection, UnusedOverrides, WorkInHand, exchange};
+use crate::{Engine, Inheritance, PendingWork, Rejection, UnusedOverrides, exchange};
 
 impl Engine {
     pub fn is_held(&self) -> bool {
@@ -35,11 +35,11 @@ impl Engine {
 }
 
 impl Engine {
-    pub fn work_in_hand(&self, application: &str) -> WorkInHand {
+    pub fn pending_work(&self, application: &str) -> PendingWork {
         let uses = self.state.counters.uses(application).map(|(of, count)| of.write(count));
         let counters = records::Counters { uses: uses.collect(), ..records::Counters::default() };
         let signals = self.fence().is_empty().then(|| exchange::sent_marker(&self.state));
-        WorkInHand { uses: counters.encode_to_vec().into(), signals }
+        PendingWork { uses: counters.encode_to_vec().into(), signals }
     }
 
     /// Whether any work at all could be stranded by `next`, or with `None` by an undeployment.
@@ -54,7 +54,7 @@ impl Engine {
         &self,
         application: &str,
         next: Option<&Application>,
-        partitions: &[WorkInHand],
+        partitions: &[PendingWork],
     ) -> Result<(), Rejection> {
         let mut uses = Uses::new();
         for work in partitions {

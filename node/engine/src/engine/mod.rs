@@ -44,7 +44,7 @@ impl Engine {
         deployment::install(&mut state, None);
         batches::recover(&mut state);
         let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
-        if share.partition == 0 && clock.is_some_and(|clock| clock.epoch < share.era) {
+        if share.partition == 0 && clock.is_some_and(|clock| clock.epoch < share.epoch) {
             hold::end_everywhere(&mut state);
             rollout::resend(&mut state);
         }
@@ -247,7 +247,7 @@ impl Engine {
 
     /// `None` while an instance is running or delayed, or a delivery or a signal is pending.
     /// Otherwise a number that is the same only if nothing has happened in between.
-    pub fn rest(&self) -> Option<u64> {
+    pub fn idle_marker(&self) -> Option<u64> {
         let state = &self.state;
         let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
         let is_idle = state.ready.is_empty()

@@ -55,10 +55,10 @@ impl Engine {
         let clock: Clock = state.rows.get(&Row::new(Table::Clock)).unwrap_or_default();
         let stored = &mut state.rewind.stored;
         let is_restored = stored.restored_epoch < restored_epoch;
-        if !is_restored && clock.epoch >= state.share.era {
+        if !is_restored && clock.epoch >= state.share.epoch {
             return;
         }
-        (stored.epoch, stored.needs_sweep) = (state.share.era, true);
+        (stored.epoch, stored.needs_sweep) = (state.share.epoch, true);
         (stored.lost_from, stored.lost_until) = (clock.now, state.now);
         // Skip the sequence numbers that partners saw in the lost time. This stays below 2^53.
         let unseen = state.now.unsigned_abs() * SEQUENCES_PER_MILLISECOND;

@@ -29,7 +29,7 @@ fn outbox(partition: u32) -> Row {
 
 pub(crate) fn send(state: &mut State, to: u32, kind: Kind, routed: Option<&RoutedMessage>) {
     let mut channel = channel(state, to);
-    let number = (channel.sent + 1).max(u64::from(state.share.era) << EPOCH_SHIFT);
+    let number = (channel.sent + 1).max(u64::from(state.share.epoch) << EPOCH_SHIFT);
     (channel.sent, channel.unconfirmed) = (number, channel.unconfirmed + 1);
     state.rows.put(channel_row(to), &channel);
     let routed = routed.map(|it| records::signal::RoutedMessage {

@@ -79,7 +79,7 @@ pub enum Outcome {
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub reason: String,
-    pub setback: Setback,
+    pub kind: FailureKind,
     /// The partner has asked for a pause of at least this long.
     pub retry_after: Option<SignedDuration>,
     status: Option<u16>,
@@ -88,11 +88,11 @@ pub struct Failure {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Setback {
+pub enum FailureKind {
     /// Trying again would not help.
     Permanent,
     /// The message was not taken, and a retry may succeed.
-    Passing,
+    Transient,
     /// The message may or may not have been taken.
     Unknown,
 }
@@ -134,10 +134,12 @@ impl Delivery {
             302 | 303 | 500.. => retry.statuses.as_ref().is_none_or(|it| !it.contains(&status)),
             _ => false,
         };
-        let setback = match status {
-            _ if may_be_done && is_guarded(self.port(), self.id.is_on_backup()) => Setback::Unknown,
-            _ if retry.covers_status(status) => Setback::Passing,
-            _ => Setback::Permanent,
+        let kind = match status {
+            _ if may_be_done && is_guarded(self.port(), self.id.is_on_backup()) => {
+                FailureKind::Unknown
+            }
+            _ if retry.covers_status(status) => FailureKind::Transient,
+            _ => FailureKind::Permanent,
         };
         let quote: String = body
             .split_whitespace()
@@ -147,7 +149,7 @@ impl Delivery {
             .collect();
         let reason =
             format!("the answer was {status}{}{quote}", if quote.is_empty() { "" } else { ":" });
-        Failure::new(setback, reason).with_status(Some(status)).with_body(body)
+        Failure::new(kind, reason).with_status(Some(status)).with_body(body)
     }
 }
 
@@ -160,25 +162,18 @@ pub(crate) fn is_guarded(port: &SendPort, is_backup: bool) -> bool {
 }
 
 impl Failure {
-    pub fn new(setback: Setback, reason: impl ToString) -> Self {
+    pub fn new(kind: FailureKind, reason: impl ToString) -> Self {
         let reason = reason.to_string();
-        Self {
-            reason,
-            setback,
-            retry_after: None,
-            status: None,
-            body: None,
-            code: "DeliveryFailed",
-        }
+        Self { reason, kind, retry_after: None, status: None, body: None, code: "DeliveryFailed" }
     }
 
     pub fn permanent(reason: impl ToString) -> Self {
-        Self::new(Setback::Permanent, reason)
+        Self::new(FailureKind::Permanent, reason)
     }
 
     pub fn timed_out(timeout: SignedDuration) -> Self {
         Self::new(
-            Setback::Unknown,
+            FailureKind::Unknown,
             format!("it took over {}", fermata_language::format_duration(timeout)),
         )
     }

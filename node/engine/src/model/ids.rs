@@ -198,11 +198,11 @@ pub struct Share {
     /// From 1 to [`SLOTS`](crate::SLOTS).
     pub partitions: u32,
     /// The recovery epoch: how often a restore or a recovery has put the partitions back.
-    pub era: u32,
+    pub epoch: u32,
 }
 
 impl Share {
-    pub const WHOLE: Self = Self { partition: 0, partitions: 1, era: 0 };
+    pub const WHOLE: Self = Self { partition: 0, partitions: 1, epoch: 0 };
 
     pub(crate) fn others(self) -> impl Iterator<Item = u32> {
         (0..self.partitions).filter(move |other| *other != self.partition)

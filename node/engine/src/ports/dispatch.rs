@@ -11,7 +11,7 @@ use crate::model::delivery::is_guarded;
 use crate::model::records::{CopyRef, Queued, message_copy::Place};
 use crate::model::{Id, QueueId};
 use crate::state::{Attempt, Rows, State, spans};
-use crate::{Delivery, DeliveryId, Effect, Failure, Setback, Version};
+use crate::{Delivery, DeliveryId, Effect, Failure, FailureKind, Version};
 
 /// How many entries of a queue are read at once.
 const PAGE: usize = 32;
@@ -64,7 +64,7 @@ fn begin(
         return doubt::raise(state, copy, queued);
     }
     if queued.is_attempted {
-        let failure = Failure::new(Setback::Unknown, "the node stopped during the attempt");
+        let failure = Failure::new(FailureKind::Unknown, "the node stopped during the attempt");
         return give_up(state, copy, queued, &in_doubt(failure));
     }
     let message = copy.to_routed(state).message;

@@ -12,7 +12,7 @@ use crate::model::delivery::is_guarded;
 use crate::model::records::{MessageCopy, Queued, awaiter::Wants, hop::Kind, message_copy::Place};
 use crate::model::{QueueId, Response, RoutedMessage, time};
 use crate::state::{State, Timer};
-use crate::{Count, DeliveryId, Effect, Failure, Notice, Outcome, Rejection, Setback, callers};
+use crate::{Count, DeliveryId, Effect, Failure, FailureKind, Notice, Outcome, Rejection, callers};
 
 /// Back-off stops growing here, unless the interval itself is longer.
 const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -61,7 +61,7 @@ fn note_health(state: &mut State, queue: &QueueId, queued: &Queued, failure: Opt
     let Some(failure) = failure else { return health::note(state, &queue.port, None, false) };
     let Ok((_, port)) = state.catalog.send_port(&queue.port) else { return };
     // A refusal that an instance or a subscriber deals with, such as a declined card, is no outage.
-    let is_outage = failure.setback != Setback::Permanent;
+    let is_outage = failure.kind != FailureKind::Permanent;
     let is_passed_on =
         port.backup.is_some() || (is_outage && (queued.awaiter.is_some() || port.routes_failures));
     health::note(state, &queue.port, Some(&failure.reason), is_passed_on);
@@ -147,7 +147,7 @@ fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure:
     else {
         return give_up(state, copy, queued, &failure);
     };
-    if failure.setback == Setback::Unknown && is_guarded(port, queue.is_backup) {
+    if failure.kind == FailureKind::Unknown && is_guarded(port, queue.is_backup) {
         return give_up(state, copy, queued, &in_doubt(failure));
     }
     dequeue(state, &copy, &mut queued);
@@ -155,7 +155,7 @@ fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure:
     queued.last_failure = format!("DeliveryFailed: {}", failure.reason);
     let (message, failures) = (copy.message.id.message(), queued.failures);
     let retry = &port.carrier(queue.is_backup).retry;
-    if failure.setback != Setback::Permanent && failures <= retry.count {
+    if failure.kind != FailureKind::Permanent && failures <= retry.count {
         let asked = failure.retry_after.unwrap_or_default().min(RETRY_AFTER_MAX);
         let due = Some(time::after(state.now, pause_after(retry, failures).max(asked)));
         state.move_timer(&Timer::Retry(copy.reference()), &mut queued.retry_at, due);

@@ -242,7 +242,7 @@ impl State {
             let clock = records::Clock {
                 now: self.now,
                 last_id: self.ids.last(),
-                epoch: self.share.era,
+                epoch: self.share.epoch,
                 last_sequence: self.last_sequence,
                 has_indexed_holders: Some(self.unindexed.is_none()),
             };

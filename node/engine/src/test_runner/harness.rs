@@ -9,8 +9,8 @@ use fermata_language::{
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Delivery, DeliveryId, Effect, Engine, Failure, Limits, MemoryStore, Notice, Outcome, PortId,
-    Reply, Setback, Share,
+    Delivery, DeliveryId, Effect, Engine, Failure, FailureKind, Limits, MemoryStore, Notice,
+    Outcome, PortId, Reply, Share,
 };
 
 /// 2030-01-01T00:00:00Z
@@ -225,7 +225,7 @@ impl Harness {
         answer: &ScriptedAnswer,
     ) -> Result<Outcome, Failure> {
         if let Some(reason) = &answer.failure {
-            return Err(Failure::new(Setback::Passing, reason));
+            return Err(Failure::new(FailureKind::Transient, reason));
         }
         let application = &delivery.version.application;
         let body = answer.body.as_ref().map(|body| {

@@ -116,7 +116,7 @@ impl Partition {
         limits: &Limits,
         random: &mut StdRng,
     ) -> Self {
-        let share = Share { partition: leader.partition, partitions, era: 0 };
+        let share = Share { partition: leader.partition, partitions, epoch: 0 };
         Self {
             leader,
             engine: Engine::open(store.clone(), limits.clone(), share, random.random()),

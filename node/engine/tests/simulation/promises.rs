@@ -246,7 +246,7 @@ pub(crate) fn check_leftovers(world: &World) {
     for (partition, engine) in world.cluster.engines().enumerate() {
         let versions = Vec::from_iter(engine.catalog().versions("app").iter().map(|it| it.number));
         assert_eq!(versions, [newest], "the versions in partition {partition}");
-        assert!(engine.rest().is_some(), "partition {partition} is not at rest");
+        assert!(engine.idle_marker().is_some(), "partition {partition} is not at rest");
         let counts = engine.counts("app");
         for count in [
             Count::InstancesWaiting,
@@ -256,7 +256,7 @@ pub(crate) fn check_leftovers(world: &World) {
         ] {
             assert_eq!(counts[count], 0, "{count:?} in partition {partition}");
         }
-        engine.check_change("app", None, &[engine.work_in_hand("app")]).unwrap();
+        engine.check_change("app", None, &[engine.pending_work("app")]).unwrap();
     }
     for (partition, store) in world.cluster.stores().enumerate() {
         let mut rows = store.scan(&[0], &[u8::MAX], usize::MAX);

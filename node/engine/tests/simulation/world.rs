@@ -330,7 +330,7 @@ impl World {
         let (application, _) = Application::compile(&source, &self.cluster.limits.language)
             .unwrap_or_else(|errors| panic!("{errors}"));
         self.cluster.engines().for_each(|it| {
-            it.check_change("app", Some(&application), &[it.work_in_hand("app")]).unwrap()
+            it.check_change("app", Some(&application), &[it.pending_work("app")]).unwrap()
         });
         self.history.trace(self.cluster.now, format_args!("deploying {edition}"));
         // A deployment is refused while the previous one is being rolled out.

@@ -45,7 +45,7 @@ pub(crate) async fn take(
         format_level: FORMAT_LEVEL,
         id: backup,
         partitions,
-        era: cluster.membership().map_or(0, |membership| membership.era),
+        epoch: cluster.membership().map_or(0, |membership| membership.epoch),
         taken_at: jiff::Timestamp::now().as_second(),
     };
     // In turns, since a partition that is not asked for long gives up its snapshot.

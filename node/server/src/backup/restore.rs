@@ -95,9 +95,9 @@ impl Call for Restore {
         let (backup, kind) = (self.backup.unwrap_or_default(), self.piece.and_then(|it| it.kind));
         let is_header = matches!(kind, Some(Kind::Header(_)));
         let (rows, restoring) = (leader.leadership.clone(), leader.restoring.clone());
-        let era = backup.era + 1;
+        let epoch = backup.epoch + 1;
         let set_mark = move |rows: &Leadership, is_done| {
-            let mark = Restoration { backup: backup.id, is_done, era }.encode_to_vec();
+            let mark = Restoration { backup: backup.id, is_done, epoch }.encode_to_vec();
             rows.write([(MARK_KEY, Change::Put(mark.into()))]);
         };
         // Gives whether the partition was done before, and whether its mark has changed.
@@ -124,9 +124,9 @@ impl Call for Restore {
         let finish = async move {
             let (was_done, has_changed) = written.await??;
             if is_header && own.partition == 0 {
-                // The next recovery, or a restore of the next backup, must begin a later era.
+                // The next recovery, or a restore of the next backup, must begin a later recovery epoch.
                 let raise = move |membership: &mut crate::peer::Membership| {
-                    membership.era = membership.era.max(era);
+                    membership.epoch = membership.epoch.max(epoch);
                     Ok(())
                 };
                 own.update_membership(raise).await?;

@@ -20,7 +20,7 @@ impl Call for peer::Rest {
     type Answer = peer::Rested;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<peer::Rested, Refusal> {
-        Ok(peer::Rested { mark: leader.command(|engine| Ok(engine.rest())).await? })
+        Ok(peer::Rested { mark: leader.command(|engine| Ok(engine.idle_marker())).await? })
     }
 }
 

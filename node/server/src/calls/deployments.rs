@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fermata_engine::{Engine, Inheritance, Rejection, Subject, UnusedOverrides, WorkInHand};
+use fermata_engine::{Engine, Inheritance, PendingWork, Rejection, Subject, UnusedOverrides};
 use fermata_language::{Application, Name, Source};
 use fermata_proto::v1;
 use futures::future::try_join_all;
@@ -62,12 +62,12 @@ impl Action for v1::UndeployRequest {
 }
 
 impl Call for peer::ListWork {
-    type Answer = peer::WorkInHand;
+    type Answer = peer::PendingWork;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         leader.restoring.expect_not()?;
-        let work = leader.control(move |engine| engine.work_in_hand(&self.application)).await?;
-        Ok(peer::WorkInHand { uses: work.uses, signals: work.signals })
+        let work = leader.control(move |engine| engine.pending_work(&self.application)).await?;
+        Ok(peer::PendingWork { uses: work.uses, signals: work.signals })
     }
 }
 
@@ -195,7 +195,7 @@ async fn check(
     leader: &Leader,
     name: &Name,
     next: &Option<Arc<Application>>,
-    work: Vec<WorkInHand>,
+    work: Vec<PendingWork>,
 ) -> Result<bool, Refusal> {
     let (name, next) = (name.clone(), next.clone());
     let check = move |engine: &mut Engine| {
@@ -209,10 +209,10 @@ async fn list_work(
     leader: &Leader,
     partitions: u32,
     name: &str,
-) -> Result<Vec<WorkInHand>, Refusal> {
+) -> Result<Vec<PendingWork>, Refusal> {
     let ask = |it| leader.cluster.call(it, peer::ListWork { application: name.into() });
     let answers = try_join_all((0..partitions).map(ask)).await?;
-    Ok(answers.into_iter().map(|it| WorkInHand { uses: it.uses, signals: it.signals }).collect())
+    Ok(answers.into_iter().map(|it| PendingWork { uses: it.uses, signals: it.signals }).collect())
 }
 
 /// The work of partitions that are held, once the signals that could add to it have all arrived.
@@ -220,7 +220,7 @@ async fn settled_work(
     leader: &Leader,
     partitions: u32,
     name: &str,
-) -> Result<Vec<WorkInHand>, Refusal> {
+) -> Result<Vec<PendingWork>, Refusal> {
     let mut before = list_work(leader, partitions, name).await?;
     loop {
         let now = list_work(leader, partitions, name).await?;

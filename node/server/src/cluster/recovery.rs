@@ -68,8 +68,8 @@ impl Recovery {
         membership.members.values_mut().for_each(|member| member.is_leaving = false);
         // The old members stop when they hear of this, if they come back after all.
         membership.predecessors.push(membership.cluster);
-        (membership.cluster, membership.era, membership.revision) =
-            (rand::random(), membership.era + 1, 1);
+        (membership.cluster, membership.epoch, membership.revision) =
+            (rand::random(), membership.epoch + 1, 1);
         let replica_id = |id| peer::Placement { id, member: name.clone() };
         let group = |held: &Option<Seat>| Group {
             placements: vec![replica_id(held.map_or_else(rand::random, |it| it.id))],

@@ -18,19 +18,19 @@ pub(crate) const RESTORING: &str =
 #[derive(Clone)]
 pub(crate) struct Restoring {
     is_marked: Arc<AtomicBool>,
-    /// The era that a finished restore has begun, or 0.
-    pub(crate) era: u32,
+    /// The recovery epoch that a finished restore has begun, or 0.
+    pub(crate) epoch: u32,
 }
 
 impl Restoring {
     /// A partition whose rows cannot be read runs no engine for long, so that counts as marked.
     pub(crate) fn of(leadership: &Leadership) -> Self {
-        let (is_marked, era) = match mark(leadership) {
+        let (is_marked, epoch) = match mark(leadership) {
             Ok(None) => (false, 0),
-            Ok(Some(Restoration { is_done: true, era, .. })) => (false, era),
+            Ok(Some(Restoration { is_done: true, epoch, .. })) => (false, epoch),
             Ok(Some(_)) | Err(_) => (true, 0),
         };
-        Self { is_marked: Arc::new(is_marked.into()), era }
+        Self { is_marked: Arc::new(is_marked.into()), epoch }
     }
 
     pub(crate) fn set_marked(&self) {

@@ -66,7 +66,7 @@ pub(super) fn run(
         if restoring.is_marked() { Arc::new(MemoryStore::default()) } else { store.clone() };
     let ran = catch_unwind(AssertUnwindSafe(|| {
         let mut engine = Engine::open(rows, limits, share, rand::random());
-        engine.take_over(Timestamp::now(), restoring.era);
+        engine.take_over(Timestamp::now(), restoring.epoch);
         let runner = Runner {
             engine,
             store: store.clone(),

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
-use fermata_engine::{Delivery, Failure, Outcome, Setback};
+use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
 use fermata_language::{
     Document, Format, HttpCall, HttpTarget, Limits, Message, Payload, Refusal, Secrets,
 };
@@ -50,9 +50,9 @@ pub(super) async fn send(
     let request = sized(delivery.size(), || request(delivery, message, target, call))
         .map_err(|why| Failure::permanent(secrets.hide(&why)))?;
     let lost = |error: reqwest::Error| {
-        let setback = if error.is_connect() { Setback::Passing } else { Setback::Unknown };
+        let kind = if error.is_connect() { FailureKind::Transient } else { FailureKind::Unknown };
         let cause = secrets.hide(&cause(error, has_secret_host));
-        Failure::new(setback, format!("no answer from {}: {cause}", target.address))
+        Failure::new(kind, format!("no answer from {}: {cause}", target.address))
     };
     let (allowed, started) = (delivery.carrier().timeout, Instant::now());
     let time_left = || allowed.unsigned_abs().saturating_sub(started.elapsed());

@@ -102,9 +102,9 @@ impl Host {
         let (cluster, partition) = (&self.cluster, self.replica_id.partition);
         let membership = cluster.membership().expect("a replica has a membership");
         let restoring = Restoring::of(leadership);
-        // This node may not have heard yet of the era that a restore has begun.
-        let era = membership.era.max(restoring.era);
-        let share = Share { partition, partitions: membership.partitions(), era };
+        // This node may not have heard yet of the recovery epoch that a restore has begun.
+        let epoch = membership.epoch.max(restoring.epoch);
+        let share = Share { partition, partitions: membership.partitions(), epoch };
         let limits = cluster.config.engine_limits();
         let (handle, commits, outcome) =
             PartitionHandle::start(leadership, restoring, limits, share)?;

@@ -146,7 +146,7 @@ impl Reconciler {
             Some(_) => succeeds(it),
             None => true,
         };
-        let next = match offered.filter(is_newer).max_by_key(|it| (it.era, it.revision)) {
+        let next = match offered.filter(is_newer).max_by_key(|it| (it.epoch, it.revision)) {
             Some(newer) => Ok(newer.clone()),
             None if own.is_none() => founding::found(cluster, &reports, self.started),
             None => return Ok(()),

@@ -14,7 +14,7 @@ use crate::model::records::message_copy::Place;
 use crate::model::records::suspended::Resume;
 use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
 use crate::state::{State, restore_pause};
-use crate::{Failure, Setback};
+use crate::{Failure, FailureKind};
 
 /// Whether a rewind puts this port's deliveries in doubt. That includes file ports, which rely on
 /// the lost rows to write a file only once.
@@ -44,7 +44,7 @@ fn failure(state: &State) -> Failure {
         "a restore or a recovery has put the cluster back, and it does not know what it did after \
          {lost_from}"
     );
-    in_doubt(Failure::new(Setback::Unknown, reason))
+    in_doubt(Failure::new(FailureKind::Unknown, reason))
 }
 
 fn reason(state: &State, copy: &MessageCopy, queued: &Queued) -> String {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::Arc;
 
-use fermata_engine::{Delivery, Failure, Outcome, Setback};
+use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
 use fermata_language::{FileTarget, Message, format_duration};
 use tokio::time::timeout;
 use tracing::warn;
@@ -152,7 +152,7 @@ impl Attempt<'_> {
                 tokio::fs::remove_file(&staged).await.ok();
                 Err(failure(error))
             }
-            Err((error, Fate::Linked)) => Err(Failure::new(Setback::Passing, error)),
+            Err((error, Fate::Linked)) => Err(Failure::new(FailureKind::Transient, error)),
             // Something has removed it, or a file server has renamed it and then lost the answer.
             Err((error, Fate::Gone)) => {
                 self.mark(Some(NOWHERE.into())).await?;
@@ -211,7 +211,7 @@ impl Attempt<'_> {
     async fn mark(&self, place: Option<String>) -> Result<bool, Failure> {
         let id = self.delivery.id.clone();
         let marked = self.leader.call(move |engine| engine.mark_staged(&id, place)).await;
-        marked.map(|it| it.is_ok()).map_err(|error| Failure::new(Setback::Unknown, error))
+        marked.map(|it| it.is_ok()).map_err(|error| Failure::new(FailureKind::Unknown, error))
     }
 
     async fn unmark(&self) -> Result<(), Failure> {
@@ -240,5 +240,5 @@ fn withdrawn() -> Failure {
 
 fn failure(error: io::Error) -> Failure {
     let is_clash = error.kind() == ErrorKind::AlreadyExists;
-    Failure::new(if is_clash { Setback::Permanent } else { Setback::Passing }, error)
+    Failure::new(if is_clash { FailureKind::Permanent } else { FailureKind::Transient }, error)
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use fermata_engine::{Delivery, Failure, Outcome, PortId, Setback};
+use fermata_engine::{Delivery, Failure, FailureKind, Outcome, PortId};
 use fermata_language::{Message, SendTransport};
 use fermata_proto::v1;
 use futures::stream::{self, BoxStream};
@@ -178,7 +178,7 @@ impl Registration {
                 declined.into_iter().filter_map(&mut end).map(|it| (it, Outcome::Declined)),
             );
             let late = Failure::new(
-                Setback::Unknown,
+                FailureKind::Unknown,
                 "the worker did not answer before its lease ran out",
             );
             outcomes.extend(
@@ -218,7 +218,7 @@ fn outcome(
     };
     let reason: String = reason.chars().take(REASON_CHARS_MAX).collect();
     let mut failure =
-        Failure::new(if r#final { Setback::Permanent } else { Setback::Passing }, reason);
+        Failure::new(if r#final { FailureKind::Permanent } else { FailureKind::Transient }, reason);
     failure.retry_after =
         retry_after.and_then(|it| std::time::Duration::try_from(it).ok()?.try_into().ok());
     Outcome::Failed(failure)
@@ -231,7 +231,7 @@ impl Drop for Registration {
         let attempts =
             feeds.remove(&self.id).into_iter().flat_map(|feed| feed.attempts.into_values());
         tell_room(&self.leader, &self.port, feeds);
-        let lost = Failure::new(Setback::Unknown, "the worker went away before it answered");
+        let lost = Failure::new(FailureKind::Unknown, "the worker went away before it answered");
         settle(&self.leader, attempts.map(|(it, _)| (it, Outcome::Failed(lost.clone()))));
     }
 }
