@@ -3,6 +3,17 @@
 //!
 //! Only [`Source::read`] touches the disk. Nothing here reads a clock or draws a random number;
 //! both arrive through a [`Scope`]. The caller also brings the program that runs [`Xslt`].
+//!
+//! Layers, lowest first:
+//! 1. `limits`, `suggest`
+//! 2. `value` + `document` + `expression` + `fault`
+//! 3. `policy`
+//! 4. `application`
+//! 5. `message`, `rehearsal`
+//! 6. `compile`
+//!
+//! The second layer is recursive by nature: a value can be a message, whose body is a document,
+//! which parses into values.
 
 mod application;
 mod compile;
@@ -21,21 +32,19 @@ pub use compile::{
     Diagnostic, Diagnostics, Severity, Source, SourceError, json_schema, read_value,
 };
 pub use document::{
-    Bundle, Dialect, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Payload,
-    Schema, XPath,
+    Bundle, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Payload, Schema,
+    Structure, XPath,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
 pub use limits::Limits;
-pub use message::{
-    Admitted, BadItem, Batch, Body, BodyDigest, BodyId, CallerId, Draft, FAILED_MESSAGE, HttpCall,
-    Message, MessageId, Refusal, Secrets, Shelf, Transformation, Xslt,
-};
+pub use message::{Admitted, BadItem, Batch, HttpCall, Refusal, Secrets, Transformation, Xslt};
 pub use policy::{Policy, Verdict};
 pub use rehearsal::*;
 pub use suggest::did_you_mean;
 pub use value::{
-    Decimal, DecimalMark, List, Map, NodeItems, Nodes, OffsetDateTime, Value, format_duration,
+    Body, BodyDigest, BodyId, CallerId, Decimal, DecimalMark, Draft, FAILED_MESSAGE, List, Map,
+    Message, MessageId, NodeItems, Nodes, OffsetDateTime, Shelf, Value, format_duration,
     parse_duration,
 };
 

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use super::Compiler;
 use super::expressions::{Place, Uses};
 use super::fields::Fields;
-use super::formats::FORMAT;
+use super::formats::{FORMAT, OPTIONS};
 use super::grammar::{Grammar, Shape, optional};
 use super::names::may_be_incomplete;
 use super::yaml::{Entry, Node};
 use crate::document::reserved_binding;
-use crate::{Bundle, Expression, FAILED_MESSAGE, Format, MessageType, Namespaces, Schema};
+use crate::{
+    Bundle, Expression, FAILED_MESSAGE, Format, MessageType, Namespaces, Schema, Structure,
+};
 
 pub(super) static MESSAGE_TYPE: Grammar = Grammar {
     noun: "a message type",
     keys: &[
-        &FORMAT,
+        &[FORMAT],
+        &OPTIONS,
         &[
             optional("when", Shape::Expression, "a further test that `body` must pass"),
             optional(
@@ -100,7 +103,8 @@ impl Compiler<'_> {
                 None
             }
         };
-        self.schemas.entry((path.clone(), *format == Format::Xml)).or_insert_with(compile).clone()
+        let is_xsd = format.structure() == Structure::Tree;
+        self.schemas.entry((path.clone(), is_xsd)).or_insert_with(compile).clone()
     }
 
     pub(super) fn over_body(&mut self, node: &Node, place: Place) -> Option<Expression> {

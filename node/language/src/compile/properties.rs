@@ -8,7 +8,8 @@ use super::expressions::Use;
 use super::report::Report;
 use super::span::Span;
 use crate::Name;
-use crate::message::{BATCH_PROPERTIES, FAILURE_PROPERTIES};
+use crate::message::BATCH_PROPERTIES;
+use crate::value::FAILURE_PROPERTIES;
 
 const OF_ARRIVAL: [&str; 3] = ["Port", "ReceivedAt", "FileName"];
 

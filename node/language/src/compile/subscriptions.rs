@@ -8,7 +8,7 @@ use super::fields::Fields;
 use super::filters::Filter;
 use super::grammar::{Key, NAMES, optional};
 use super::span::Span;
-use crate::message::FAILURE_PROPERTIES;
+use crate::value::FAILURE_PROPERTIES;
 use crate::{FAILED_MESSAGE, Name, Selector, TypePattern};
 
 /// A `receive` is compared with this many before it, by this many of its types, which keeps the

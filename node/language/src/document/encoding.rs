@@ -8,8 +8,36 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use super::codec::{EncodingRule, FormatOption, OptionShape, Options, Structure, as_text};
 use super::output::Splice;
 use super::{DocumentError, Format, WriteError, declaration, excerpt};
+use crate::Name;
+
+/// The option of a format whose documents do not say which encoding they are in.
+pub(super) const ENCODING: FormatOption = FormatOption {
+    name: "encoding",
+    shape: OptionShape::Text,
+    help: "of CSV or text with no byte order mark; by default, utf-8",
+    elsewhere: "XML declares its own, and JSON is in UTF-8",
+};
+
+/// The value of [`ENCODING`]: a label that [`Charset::configured`] accepts.
+pub(super) fn encoding_option(options: &mut dyn Options) -> Name {
+    match options.text(ENCODING.name, 0).map(|it| it.trim().to_ascii_lowercase()) {
+        Some(label) if Charset::named(&label).is_some() => return label.into(),
+        Some(label) => {
+            let help = "write it like utf-8, utf-8-bom, utf-16, windows-1252 or iso-8859-1";
+            options.error(
+                ENCODING.name,
+                Some(0),
+                &format!("there is no encoding \"{label}\""),
+                help,
+            );
+        }
+        None => {}
+    }
+    "utf-8".into()
+}
 
 /// An encoding, and which characters may be written in it.
 #[derive(Clone, Copy)]
@@ -56,6 +84,10 @@ impl Charset {
         Some(Self { encoding, repertoire, is_marked: encoding.output_encoding() != encoding })
     }
 
+    pub(super) fn configured(label: &str) -> Self {
+        Self::named(label).expect("the compiler has checked it")
+    }
+
     pub(super) fn name(self) -> String {
         self.encoding.name().to_ascii_lowercase()
     }
@@ -87,9 +119,9 @@ impl Charset {
 
     /// That of a document, and the length of its byte order mark.
     pub(super) fn of(format: &Format, bytes: &[u8]) -> Result<(Self, usize), DocumentError> {
-        Ok(match (Encoding::for_bom(bytes), format) {
+        Ok(match (Encoding::for_bom(bytes), format.encoding()) {
             (Some((encoding, length)), _) => (Self::unicode(encoding), length),
-            (None, Format::Xml) => (Self::of_xml(bytes)?, 0),
+            (None, EncodingRule::Declared) => (Self::of_xml(bytes)?, 0),
             (None, _) => (format.charset(), 0),
         })
     }
@@ -185,9 +217,11 @@ pub(super) struct Decoded {
 impl Decoded {
     pub(super) fn new(format: &Format, bytes: &Bytes) -> Result<Self, DocumentError> {
         let (charset, mark_length) = Charset::of(format, bytes)?;
-        let advice = match format {
-            Format::Xml => "declare the encoding that the document is in, or save it as UTF-8",
-            Format::Json => "save the document as UTF-8",
+        let advice = match format.encoding() {
+            EncodingRule::Declared => {
+                "declare the encoding that the document is in, or save it as UTF-8"
+            }
+            EncodingRule::Utf8 => "save the document as UTF-8",
             _ => {
                 "give its type the `encoding` that it is in, such as windows-1252, or save it as UTF-8"
             }
@@ -213,13 +247,14 @@ impl Decoded {
     }
 
     pub(super) fn text(&self) -> &str {
-        str::from_utf8(&self.utf8).expect("the text has been decoded")
+        as_text(&self.utf8)
     }
 
     /// Refuses a new document's `bytes` where they decode, but cannot mean what they then say.
     pub(super) fn check(&self, format: &Format, bytes: &[u8]) -> Result<(), DocumentError> {
-        let is_text = matches!(format, Format::Text { .. });
-        let is_by_type = self.mark_length == 0 && (is_text || matches!(format, Format::Csv(_)));
+        let is_text = format.structure() == Structure::Text;
+        let is_by_type =
+            self.mark_length == 0 && matches!(format.encoding(), EncodingRule::Configured(_));
         let reads_anything = self.charset.encoding.is_single_byte() || self.charset.is_marked;
         let message = if self.utf8.trim_ascii_start().is_empty() && !is_text {
             "the document is empty".into()
@@ -227,7 +262,7 @@ impl Decoded {
             "the document starts with a zero byte, as binary files, UTF-32 and UTF-16 with no byte \
              order mark do; save it as UTF-8"
                 .into()
-        } else if *format == Format::Xml
+        } else if format.encoding() == EncodingRule::Declared
             && self.utf8[0].is_ascii_whitespace()
             && declaration::length(self.utf8.trim_ascii_start()) > 0
         {
@@ -273,9 +308,9 @@ impl Decoded {
     pub(super) fn recode(&self, original: &Bytes, format: &Format) -> Bytes {
         let reads_back = |bytes: &Bytes| {
             Self::new(format, bytes).is_ok_and(|read| {
-                let is_sound = match format {
-                    Format::Xml => read.is_truly_declared(),
-                    Format::Json => true,
+                let is_sound = match format.encoding() {
+                    EncodingRule::Declared => read.is_truly_declared(),
+                    EncodingRule::Utf8 => true,
                     _ => read.check(format, bytes).is_ok(),
                 };
                 is_sound
@@ -283,10 +318,10 @@ impl Decoded {
                         || read.utf8 == self.utf8)
             })
         };
-        match format {
+        match format.encoding() {
             _ if original.is_empty() || reads_back(original) => original.clone(),
-            Format::Xml => utf8_xml(self.text()),
-            Format::Json => self.utf8.clone(),
+            EncodingRule::Declared => utf8_xml(self.text()),
+            EncodingRule::Utf8 => self.utf8.clone(),
             _ => (format.charset().document(self.text()).ok().filter(reads_back))
                 .unwrap_or_else(|| Charset::marked_utf8(self.text())),
         }

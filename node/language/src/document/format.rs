@@ -1,137 +1,83 @@
-//! How a body is written.
+//! What any format can be asked: its name, its stored form and its encoding.
 //!
 //! Invariant: a format holds all that it takes to read a body, and is stored with it. So a message
 //! means the same in every version of its application, and in any other.
 
 use std::fmt;
-use std::sync::Arc;
 
+use super::codec::{EncodingRule, FormatInfo, Structure};
 use super::encoding::Charset;
-use crate::{DecimalMark, Name};
+use super::{FORMATS, Format};
+use crate::Name;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Format {
-    Xml,
-    Json,
-    Csv(Arc<Dialect>),
-    Text {
-        encoding: Name,
-    },
-    /// Anything at all, such as what a port has refused.
-    Bytes,
-}
+impl FormatInfo {
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        FORMATS.iter().copied().find(|it| it.name == name)
+    }
 
-/// A CSV type's options.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Dialect {
-    /// Distinct, whatever their letter case.
-    pub(crate) columns: Vec<Name>,
-    /// Without one there is at least one column.
-    pub(crate) has_header: bool,
-    /// ASCII.
-    pub(crate) delimiter: Option<u8>,
-    /// Never `Point`, since an amount in CSV may have thousands separators.
-    pub(crate) mark: DecimalMark,
-    pub(crate) encoding: Name,
-    pub(crate) escapes_formulas: bool,
-}
-
-impl Dialect {
-    /// What is written, and what is tried first.
-    pub(super) fn usual_delimiter(&self) -> u8 {
-        self.delimiter.unwrap_or(if self.mark == DecimalMark::Comma { b';' } else { b',' })
+    /// The format whose signature `bytes` start with, in whatever encoding.
+    pub(crate) fn sniff(bytes: &[u8]) -> Option<&'static Self> {
+        let start = &bytes[bytes.iter().position(u8::is_ascii_graphic)?..];
+        // UTF-16 has a zero byte beside each ASCII character.
+        let characters = || start.iter().copied().filter(|byte| *byte != 0);
+        let is_start = |it: &&str| characters().take(it.len()).eq(it.bytes());
+        FORMATS.iter().copied().find(|it| it.signatures.iter().any(is_start))
     }
 }
 
 impl Format {
     /// As a message type's `format` spells it.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Xml => "xml",
-            Self::Json => "json",
-            Self::Csv(_) => "csv",
-            Self::Text { .. } => "text",
-            Self::Bytes => "bytes",
-        }
-    }
-
-    /// Its name and then its options, as it is stored.
-    pub fn to_stored(&self) -> String {
-        match self {
-            Self::Csv(it) => {
-                let columns = Vec::from_iter(it.columns.iter().map(|name| &**name));
-                let mut flags =
-                    vec![it.has_header, it.mark == DecimalMark::Comma, it.escapes_formulas];
-                // The fourth is optional: the type states a decimal point.
-                flags.extend((it.mark == DecimalMark::GroupedPoint).then_some(true));
-                format!("csv {}", serde_json::json!([columns, it.delimiter, &*it.encoding, flags]))
-            }
-            Self::Text { encoding } => format!("text {encoding}"),
-            _ => self.name().into(),
-        }
-    }
-
-    pub fn from_stored(stored: &str) -> Option<Self> {
-        Some(match stored.split_once(' ').unwrap_or((stored, "")) {
-            ("xml", _) => Self::Xml,
-            ("json", _) => Self::Json,
-            ("csv", options) => {
-                let (columns, delimiter, encoding, flags): (Vec<String>, _, &str, Vec<bool>) =
-                    serde_json::from_str(options).ok()?;
-                let (&[has_header, has_comma, escapes_formulas], rest) =
-                    flags.split_first_chunk()?;
-                let mark = match (has_comma, rest) {
-                    (true, _) => DecimalMark::Comma,
-                    (false, [true, ..]) => DecimalMark::GroupedPoint,
-                    (false, _) => DecimalMark::Unstated,
-                };
-                Self::Csv(Arc::new(Dialect {
-                    columns: columns.into_iter().map(Name::from).collect(),
-                    has_header,
-                    delimiter,
-                    mark,
-                    encoding: encoding.into(),
-                    escapes_formulas,
-                }))
-            }
-            ("text", encoding) => Self::Text { encoding: encoding.into() },
-            ("bytes", _) => Self::Bytes,
-            _ => return None,
-        })
-    }
-
-    /// Those that a CSV type lists.
-    pub fn columns(&self) -> &[Name] {
-        if let Self::Csv(dialect) = self { &dialect.columns } else { &[] }
+        self.info().name
     }
 
     /// Without the dot.
     pub fn extension(&self) -> &'static str {
-        match self {
-            Self::Text { .. } => "txt",
-            Self::Bytes => "bin",
-            _ => self.name(),
+        self.info().extension
+    }
+
+    pub fn structure(&self) -> Structure {
+        self.info().structure
+    }
+
+    /// Whether a document's first characters show that it is of this format.
+    pub fn has_signature(&self) -> bool {
+        !self.info().signatures.is_empty()
+    }
+
+    /// The fields that each row must have, if the format is a table.
+    pub fn columns(&self) -> &[Name] {
+        self.codec().columns()
+    }
+
+    /// Its name and then, after a space, any options.
+    pub fn to_stored(&self) -> String {
+        match self.codec().stored_options() {
+            options if options.is_empty() => self.name().into(),
+            options => format!("{} {options}", self.name()),
         }
     }
 
-    /// That of new documents, and of those that name none themselves.
+    pub fn from_stored(stored: &str) -> Option<Self> {
+        let (name, options) = stored.split_once(' ').unwrap_or((stored, ""));
+        (FormatInfo::named(name)?.load)(options)
+    }
+
+    pub(super) fn encoding(&self) -> EncodingRule<'_> {
+        self.codec().encoding()
+    }
+
+    /// The encoding of new documents, and of those that name none themselves.
     pub(super) fn charset(&self) -> Charset {
-        let label = match self {
-            Self::Csv(dialect) => &dialect.encoding,
-            Self::Text { encoding } => encoding,
-            _ => return Charset::UTF_8,
-        };
-        Charset::named(label).expect("the compiler has checked it")
+        match self.encoding() {
+            EncodingRule::Configured(label) => Charset::configured(label),
+            _ => Charset::UTF_8,
+        }
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Xml => "XML",
-            Self::Json => "JSON",
-            Self::Csv(_) => "CSV",
-            _ => self.name(),
-        })
+        f.write_str(self.info().title)
     }
 }

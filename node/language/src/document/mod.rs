@@ -4,12 +4,12 @@
 //! where it was edited. Nothing that has been read nests deeper than [`Limits::NESTING_MAX`].
 
 mod bundle;
-mod csv;
+mod codec;
 mod declaration;
 mod encoding;
 mod error;
 mod format;
-mod json;
+mod formats;
 mod output;
 mod path;
 mod payload;
@@ -24,12 +24,16 @@ use bytes::Bytes;
 use indexmap::IndexMap;
 
 pub use self::bundle::Bundle;
-pub(crate) use self::encoding::Charset;
-use self::encoding::Decoded;
+use self::codec::EncodingRule;
+pub use self::codec::Structure;
+pub(crate) use self::codec::{Edit, FormatInfo, FormatOption, OptionShape, Options, Target};
+use self::encoding::{Charset, Decoded};
 pub use self::error::DocumentError;
 pub(crate) use self::error::{WriteError, excerpt};
-pub use self::format::{Dialect, Format};
-pub(crate) use self::json::to_json;
+pub use self::formats::Format;
+use self::formats::read_json;
+pub(crate) use self::formats::{FORMAT_HELP, FORMAT_NAMES, FORMATS, to_json};
+use self::output::Splice;
 pub(crate) use self::path::Step;
 pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
@@ -37,7 +41,7 @@ pub use self::schema::Schema;
 pub(crate) use self::stylesheet::{check as check_stylesheet, output_encoding};
 pub use self::xml::XPath;
 pub(crate) use self::xml::{Host, Xml, reserved_binding};
-use crate::{EvalError, Limits, MessageType, Name, Scope, Value};
+use crate::{EvalError, Limits, Name, Value};
 
 /// From prefix to URI.
 pub type Namespaces = IndexMap<Name, Name>;
@@ -58,24 +62,21 @@ pub(crate) enum Parsed {
 }
 
 impl Parsed {
-    /// A document that `is_new` has yet to be checked.
+    /// Bytes that are new are also checked for signs of a wrong encoding.
     fn new(
         format: &Format,
         bytes: &Bytes,
         nesting: usize,
         is_new: bool,
     ) -> Result<Self, DocumentError> {
-        let decode = || {
-            let decoded = Decoded::new(format, bytes)?;
-            if is_new { decoded.check(format, bytes).map(|()| decoded) } else { Ok(decoded) }
-        };
-        Ok(Self::Value(match format {
-            Format::Xml => return Xml::parse(decode()?.utf8, nesting).map(Self::Xml),
-            Format::Json => json::read(&decode()?.utf8, nesting)?,
-            Format::Csv(dialect) => csv::read(decode()?.text(), dialect)?,
-            Format::Text { .. } => decode()?.text().replace("\r\n", "\n").into(),
-            Format::Bytes => bytes.clone().into(),
-        }))
+        if format.encoding() == EncodingRule::Binary {
+            return format.codec().parse(bytes.clone(), nesting);
+        }
+        let decoded = Decoded::new(format, bytes)?;
+        if is_new {
+            decoded.check(format, bytes)?;
+        }
+        format.codec().parse(decoded.utf8, nesting)
     }
 }
 
@@ -99,9 +100,9 @@ impl Document {
 
     /// Reads this text or these bytes as a document of another format.
     pub(crate) fn read_as(&self, format: Format, limits: &Limits) -> Result<Self, DocumentError> {
-        let bytes = match self.format() {
-            Format::Bytes => self.bytes().clone(),
-            own => Decoded::new(own, self.bytes())?.recode(self.bytes(), &format),
+        let bytes = match self.format().encoding() {
+            EncodingRule::Binary => self.bytes().clone(),
+            _ => self.decoded()?.recode(self.bytes(), &format),
         };
         Self::read(format, bytes, limits)
     }
@@ -130,33 +131,27 @@ impl Document {
     /// is no text is in UTF-8.
     pub fn encode(&self, text: &str) -> Result<Bytes, String> {
         let Ok(decoded) = self.decoded() else { return Ok(encoding::utf8_xml(text)) };
-        let may_declare = matches!(self.format(), Format::Xml | Format::Bytes);
+        let may_declare =
+            matches!(self.format().encoding(), EncodingRule::Declared | EncodingRule::Binary);
         decoded.replace(text, may_declare).map_err(|error| error.to_string())
     }
 
     fn decoded(&self) -> Result<Decoded, DocumentError> {
-        let format = if *self.format() == Format::Bytes { &Format::Xml } else { self.format() };
-        Decoded::new(format, self.bytes())
+        let is_binary = self.format().encoding() == EncodingRule::Binary;
+        Decoded::new(if is_binary { &Format::Xml } else { self.format() }, self.bytes())
     }
 
     /// Its text in UTF-8, without a byte order mark or a declaration that could say otherwise.
     pub(crate) fn plain_utf8(&self) -> Result<Bytes, DocumentError> {
         let utf8 = Decoded::new(self.format(), self.bytes())?.utf8;
-        let start = if *self.format() == Format::Xml { declaration::length(&utf8) } else { 0 };
-        Ok(utf8.slice(start..))
+        let may_declare = self.format().encoding() == EncodingRule::Declared;
+        Ok(utf8.slice(if may_declare { declaration::length(&utf8) } else { 0 }..))
     }
 
     /// About how much memory the document takes once parsed. The answer never changes, so a cache
     /// can charge it on insertion and refund it on eviction.
     pub fn memory(&self) -> usize {
-        let count = |byte| memchr::memchr_iter(byte, self.bytes()).count();
-        let parsed = match self.format() {
-            // A tag stands for at most two nodes: its element, and the text after it.
-            Format::Xml => (count(b'<') + count(b'=')) * 112,
-            Format::Json => (count(b',') + count(b'[') + count(b'{')) * 96,
-            Format::Csv(_) => (count(b',') + count(b';') + count(b'\t') + count(b'\n')) * 80,
-            Format::Text { .. } | Format::Bytes => 0,
-        };
+        let parsed = self.format().codec().parsed_size(self.bytes());
         // Twice, since strings and decoded text are copies.
         size_of::<Shared>() + 2 * self.bytes().len() + parsed
     }
@@ -181,13 +176,15 @@ impl Document {
     pub(crate) fn xml(&self) -> Result<&Xml, EvalError> {
         match self.parsed()? {
             Parsed::Xml(xml) => Ok(xml),
-            Parsed::Value(_) => {
-                Err(EvalError::new(format!("the body is {}, not XML", self.format())))
-            }
+            Parsed::Value(_) => Err(self.not_xml()),
         }
     }
 
-    /// Reads what a program has written. CSV and text are put into their type's encoding.
+    fn not_xml(&self) -> EvalError {
+        EvalError::new(format!("the body is {}, not XML", self.format()))
+    }
+
+    /// Reads what an XSLT map has written, and converts it to its type's `encoding` if it has one.
     pub(crate) fn from_output(
         format: Format,
         output: &Payload,
@@ -195,9 +192,9 @@ impl Document {
     ) -> Result<Self, WriteError> {
         let unreadable =
             |error| WriteError::Document(format!("what it gives is not {format}: {error}"));
-        let bytes = match &format {
-            Format::Csv(_) | Format::Text { .. } => {
-                // JSON is what is always in UTF-8, unless it has a byte order mark.
+        let bytes = match format.encoding() {
+            EncodingRule::Configured(_) => {
+                // JSON's rule decodes it: UTF-8, unless there is a byte order mark.
                 let utf8 = output.bytes_for(&Format::Json).map_err(unreadable)?;
                 let decoded = Decoded::new(&Format::Json, &utf8).map_err(unreadable)?;
                 if decoded.utf8 == utf8 { format.charset().document(decoded.text())? } else { utf8 }
@@ -207,83 +204,56 @@ impl Document {
         Self::read(format.clone(), bytes, limits).map_err(unreadable)
     }
 
-    /// Writes `value` as a document of the given type.
+    /// The output of an XSLT map, with whatever its format would have escaped, such as formulas in
+    /// CSV, escaped.
+    pub(crate) fn without_formulas(self, limits: &Limits) -> Result<Self, WriteError> {
+        match self.format().codec().escape_output(&self)? {
+            Some(bytes) => Ok(Self::read(self.format().clone(), bytes, limits)?),
+            None => Ok(self),
+        }
+    }
+
+    /// Writes `value` as a new document.
     pub(crate) fn build(
-        message_type: &MessageType,
+        format: Format,
         value: &Value,
-        prefixes: &Namespaces,
-        limits: &Limits,
+        target: &Target<'_>,
     ) -> Result<Self, WriteError> {
-        let format = message_type.format.clone();
-        let bytes = match (&format, value) {
-            (Format::Xml, _) => {
-                let bytes = xml::build(message_type, value, prefixes, limits)?;
-                return Ok(Self::read(format, bytes.into(), limits)?);
-            }
-            (Format::Json, _) => json::write(value, limits)?.into(),
-            (Format::Csv(dialect), _) => {
-                format.charset().document(&csv::write(value, dialect, limits)?)?
-            }
-            (Format::Bytes, Value::Bytes(bytes)) => bytes.clone(),
-            (Format::Bytes, Value::Message(it)) => it.body().document()?.bytes().clone(),
-            (_, Value::Message(message)) => {
-                let utf8 = message.body().document()?.plain_utf8()?;
-                format.charset().document(&String::from_utf8_lossy(&utf8))?
-            }
-            // They may be read as XML later, and nothing but a declaration would tell the encoding.
-            (Format::Bytes, _) => encoding::utf8_xml(&value.to_text_within(limits)?),
-            _ => format.charset().document(&value.to_text_within(limits)?)?,
-        };
-        // These writers enforce the other limits, so reading can wait until it is needed.
-        Self::check_size(&bytes, limits)?;
+        let bytes = format.codec().write(value, target)?;
+        if format.structure() == Structure::Tree {
+            return Ok(Self::read(format, bytes, target.limits)?);
+        }
+        // The other writers enforce the limit on nesting, so parsing can wait until it is needed.
+        Self::check_size(&bytes, target.limits)?;
         Ok(Self::stored(format, bytes))
     }
 
-    /// A copy in which `key` has `value`, and every other byte is as it was.
-    pub(crate) fn edit(
+    /// A copy in which one key has a new value, and every other byte is as it was.
+    pub(crate) fn edit(edit: &Edit<'_>) -> Result<Self, WriteError> {
+        let format = edit.document.format();
+        Ok(Self::read(format.clone(), format.codec().edit(edit)?, edit.limits)?)
+    }
+
+    /// Its bytes, in their own encoding, with the part of its text that `find` chooses replaced.
+    fn splice(
         &self,
-        key: &EditKey,
-        value: &Value,
-        scope: &dyn Scope,
-        prefixes: &Namespaces,
-        limits: &Limits,
-    ) -> Result<Self, WriteError> {
-        let format = self.format();
-        if matches!(format, Format::Text { .. } | Format::Bytes) {
-            return Err(WriteError::Document(format!("a body of {format} has no parts")));
-        }
-        let decoded = Decoded::new(format, self.bytes())?;
-        let splice = match (format, key) {
-            (Format::Json, EditKey::Path(path)) => json::edit(&decoded.utf8, path, value, limits)?,
-            (Format::Csv(dialect), EditKey::Path(path)) => {
-                csv::edit(&decoded, dialect, path, value)?
-            }
-            _ => xml::edit(self.xml()?, decoded.charset, key, value, scope, prefixes, limits)?,
-        };
-        Ok(Self::read(format.clone(), decoded.splice(self.bytes(), &splice)?, limits)?)
+        find: impl FnOnce(&Decoded) -> Result<Splice, WriteError>,
+    ) -> Result<Bytes, WriteError> {
+        let decoded = self.decoded()?;
+        decoded.splice(self.bytes(), &find(&decoded)?)
     }
 }
 
-/// The line and column of what the tokens of a JSON Pointer lead to, in JSON or CSV.
+/// The line and column of what the tokens of a JSON Pointer lead to.
 pub(crate) fn locate(document: &Document, tokens: &[String]) -> Option<(u32, u32)> {
-    let decoded = Decoded::new(document.format(), document.bytes()).ok()?;
-    let offset = match (document.format(), tokens) {
-        (Format::Csv(dialect), [row, column @ ..]) => {
-            let (row, column) = (row.parse().ok()?, column.first().map(String::as_str));
-            csv::locate(decoded.text(), dialect, row, column).ok()?.0.start
-        }
-        _ => json::locate(&decoded.utf8, tokens)?,
-    };
+    let decoded = document.decoded().ok()?;
+    let offset = document.format().codec().locate(decoded.text(), tokens)?;
     Some(error::position_after(&decoded.utf8[..offset]))
 }
 
-/// XML or JSON, if `bytes` start as one of them does, in whatever encoding.
-pub(crate) fn looks_like(bytes: &[u8]) -> Option<Format> {
-    match bytes.iter().find(|byte| byte.is_ascii_graphic())? {
-        b'<' => Some(Format::Xml),
-        b'{' | b'[' => Some(Format::Json),
-        _ => None,
-    }
+/// The format of a schema or a stylesheet, if its first character tells.
+fn looks_like(bytes: &[u8]) -> Option<Format> {
+    Format::from_stored(FormatInfo::sniff(bytes)?.name)
 }
 
 impl fmt::Debug for Document {

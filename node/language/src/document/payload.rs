@@ -8,6 +8,7 @@
 use bytes::Bytes;
 use encoding_rs::Encoding;
 
+use super::codec::EncodingRule::{Binary, Configured, Declared, Utf8};
 use super::encoding::{Charset, Decoded};
 use super::{Document, DocumentError, Format, WriteError, excerpt};
 
@@ -34,7 +35,7 @@ impl Payload {
     /// Bytes that a reader of `format` takes for the same text. They are the payload's own unless
     /// the label contradicts the format's encoding or the XML declaration.
     pub(crate) fn bytes_for(&self, format: &Format) -> Result<Bytes, DocumentError> {
-        let Some(label) = self.label().filter(|_| *format != Format::Bytes) else {
+        let Some(label) = self.label().filter(|_| format.encoding() != Binary) else {
             return Ok(self.bytes.clone());
         };
         Ok(Decoded::labelled(label, &self.bytes)?.recode(&self.bytes, format))
@@ -46,7 +47,7 @@ impl Payload {
         let decoded = self.label().and_then(|label| Decoded::labelled(label, &self.bytes).ok());
         let Some(decoded) = decoded else { return self.bytes.clone() };
         let plain = decoded.recode(&self.bytes, &Format::Xml);
-        let is_by_type = |it: &Format| matches!(it, Format::Csv(_) | Format::Text { .. });
+        let is_by_type = |it: &Format| matches!(it.encoding(), Configured(_));
         let needs_mark = formats.any(|it| is_by_type(it) && decoded.recode(&plain, it) != plain);
         if needs_mark { Charset::marked_utf8(decoded.text()) } else { plain }
     }
@@ -81,11 +82,11 @@ impl Format {
         let (charset, mark_length) = Charset::of(self, bytes).ok()?;
         let declared = super::declaration::label(&bytes[mark_length..]);
         let is_true = declared.is_none_or(|label| charset.is_named(label));
-        match self {
-            Self::Bytes => None,
-            Self::Xml | Self::Json if charset.is_utf8() && is_true => None,
+        match self.encoding() {
+            Binary => None,
+            Declared | Utf8 if charset.is_utf8() && is_true => None,
             // The WHATWG's name for ISO-8859-1 is windows-1252, which would look like a mismatch.
-            Self::Xml if is_true && let Some(label) = declared.filter(|it| is_token(it)) => {
+            Declared if is_true && let Some(label) = declared.filter(|it| is_token(it)) => {
                 Some(label.to_ascii_lowercase())
             }
             _ => Some(charset.label(mark_length > 0)),
@@ -94,13 +95,7 @@ impl Format {
 
     /// The `Content-Type` of a document of this format.
     pub fn content_type(&self, bytes: &[u8]) -> String {
-        let media_type = match self {
-            Self::Xml => "application/xml",
-            Self::Json => "application/json",
-            Self::Csv(_) => "text/csv",
-            Self::Text { .. } => "text/plain",
-            Self::Bytes => "application/octet-stream",
-        };
+        let media_type = self.info().media_type;
         let charset = self.charset_of(bytes);
         charset.map_or_else(|| media_type.into(), |it| format!("{media_type}; charset={it}"))
     }
@@ -114,10 +109,11 @@ impl Document {
     /// Its bytes in the encoding that a header promises. Plain bytes, and a label that is not known,
     /// are taken on trust.
     pub fn bytes_in(&self, label: &str) -> Result<Bytes, String> {
-        let wanted = Charset::named(label).filter(|_| *self.format() != Format::Bytes);
+        let wanted = Charset::named(label).filter(|_| self.format().encoding() != Binary);
         let Some(wanted) = wanted else { return Ok(self.bytes().clone()) };
         let decoded = Decoded::new(self.format(), self.bytes()).map_err(|it| it.to_string())?;
-        let converted = decoded.convert(self.bytes(), wanted, label, *self.format() == Format::Xml);
+        let is_xml = self.format().encoding() == Declared;
+        let converted = decoded.convert(self.bytes(), wanted, label, is_xml);
         converted.map_err(|_: WriteError| {
             let lacking = decoded.text().chars().find(|it| !wanted.holds(*it)).unwrap_or_default();
             format!("the charset {label} has no {lacking:?}; name utf-8 in `Content-Type`")

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use super::{Refusal, empty_batch};
 use crate::document::{Xml, locate};
 use crate::{
-    Application, Bindings, Body, Document, Draft, EvalError, Format, Limits, List, Map, Message,
-    NodeItems, Nodes, Payload, Split, Value,
+    Application, Bindings, Body, Document, Draft, EvalError, Limits, List, Map, Message, NodeItems,
+    Nodes, Payload, Split, Structure, Value,
 };
 
 pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchSize"];
@@ -63,8 +63,8 @@ impl Application {
         let batch = body.document().map(Body::new).and_then(|body| {
             let items = split.items.evaluate(&Bindings(&self.body_variables(&body)?), limits)?;
             let is_blank = |item: &Value| matches!(item, Value::String(it) if it.trim().is_empty());
-            let items = match (body.format(), items.items()?) {
-                (Format::Text { .. }, lines) => {
+            let items = match (body.format().structure(), items.items()?) {
+                (Structure::Text, lines) => {
                     lines.iter().filter(|line| !is_blank(line)).cloned().collect()
                 }
                 (_, items) => items,
@@ -135,13 +135,14 @@ impl Application {
         let item_type = &self.types[&batch.split.item_type];
         let item = batch.items.get(index).expect("the index is within the batch");
         let text = || Bytes::from(item.to_text().unwrap_or_default().to_string());
-        let document = match (item, batch.body.format(), &item_type.format) {
-            // A line of text that is a document itself.
-            (Value::String(_), Format::Text { .. } | Format::Bytes, Format::Xml | Format::Json) => {
-                let line = Payload::text(&item.to_text().unwrap_or_default());
-                Document::received(item_type.format.clone(), &line, limits).map_err(Into::into)
-            }
-            _ => Document::build(item_type, item, &self.namespaces, limits),
+        let is_line =
+            matches!(item, Value::String(_)) && !batch.body.format().structure().has_parts();
+        let document = if is_line && item_type.format.has_signature() {
+            // A line of text that is a document itself, as in JSON Lines.
+            let line = Payload::text(&item.to_text().unwrap_or_default());
+            Document::received(item_type.format.clone(), &line, limits).map_err(Into::into)
+        } else {
+            self.build(item_type, item, limits)
         };
         let body = Body::new(document.map_err(|it| (Draft::untyped(text()).body, it.to_string()))?);
         let mut own = Map::default();

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::failed::FAILURE_PROPERTIES;
 use super::properties::set_property;
-use crate::document::WriteError;
+use crate::document::{Edit, Target, WriteError};
 use crate::expression::{Nested, Repeatable};
+use crate::value::FAILURE_PROPERTIES;
 use crate::{
-    Application, Body, Bundle, Construct, Document, Draft, Expression, Fault, Format, Limits, Map,
-    MapRule, Message, MessageType, Name, Scope, Template, Transformation, Value, Xslt,
+    Application, Body, Bundle, Construct, Document, Draft, Expression, Fault, Limits, Map, MapRule,
+    Message, MessageType, Name, Scope, Structure, Template, Transformation, Value, Xslt,
 };
 
 impl Application {
@@ -48,8 +48,9 @@ impl Application {
             body.map_err(|it| it.into_fault(format_args!("construct {}", step.type_name)))?;
         for (path, template) in &step.edit {
             let edit = || {
-                let value = template.evaluate(scope, limits)?;
-                body.document()?.edit(path, &value, scope, &self.namespaces, limits)
+                let (value, document) = (&template.evaluate(scope, limits)?, &body.document()?);
+                let prefixes = &self.namespaces;
+                Document::edit(&Edit { document, key: path, value, scope, prefixes, limits })
             };
             body = Body::new(edit().map_err(|e| e.into_fault(format_args!("edit `{path}`")))?);
         }
@@ -107,13 +108,19 @@ impl Application {
         limits: &Limits,
     ) -> Result<Document, Fault> {
         let unknown = || Fault::invalid_message(format!("{} has no type {type_name}", self.name));
-        Document::build(
-            self.types.get(type_name).ok_or_else(unknown)?,
-            content,
-            &self.namespaces,
-            limits,
-        )
-        .map_err(|error| error.into_fault(format_args!("construct {type_name}")))
+        self.build(self.types.get(type_name).ok_or_else(unknown)?, content, limits)
+            .map_err(|error| error.into_fault(format_args!("construct {type_name}")))
+    }
+
+    pub(super) fn build(
+        &self,
+        message_type: &MessageType,
+        content: &Value,
+        limits: &Limits,
+    ) -> Result<Document, WriteError> {
+        let (root, namespace) = (message_type.root.as_deref(), message_type.namespace.as_ref());
+        let target = Target { root, namespace, prefixes: &self.namespaces, limits };
+        Document::build(message_type.format.clone(), content, &target)
     }
 
     fn draft(
@@ -143,7 +150,7 @@ impl Application {
         let mut scope = Nested::new(host, &self.settings);
         scope.variables.insert("source".into(), source);
         let content = template.evaluate(&scope, limits)?;
-        Document::build(message_type, &content, &self.namespaces, limits).map(Body::new)
+        self.build(message_type, &content, limits).map(Body::new)
     }
 
     fn starting_body(
@@ -155,22 +162,25 @@ impl Application {
         limits: &Limits,
     ) -> Result<Body, WriteError> {
         let format = &message_type.format;
-        let content = match (&step.body, source.map(|it| (it, it.body().format(), format))) {
+        let content = match (&step.body, source) {
             (Some(template), _) => template.evaluate(scope, limits)?,
-            (None, Some((source, from, to))) if from == to => return Ok(source.body().clone()),
-            // What has no structure is taken for a document that has yet to be read.
-            (None, Some((source, Format::Bytes, _)))
-            | (
-                None,
-                Some((source, Format::Text { .. }, Format::Xml | Format::Json | Format::Csv(_))),
-            ) => {
-                return Ok(Body::new(source.body().document()?.read_as(format.clone(), limits)?));
-            }
-            (None, Some((source, _, Format::Text { .. } | Format::Bytes))) => source.clone().into(),
-            (None, Some((source, ..))) => source.body().content()?,
             (None, None) => Map::default().into(),
+            (None, Some(source)) if source.body().format() == format => {
+                return Ok(source.body().clone());
+            }
+            (None, Some(source)) => {
+                match (source.body().format().structure(), format.structure().has_parts()) {
+                    // Bytes and text are taken for a document that has yet to be parsed.
+                    (Structure::Bytes, _) | (Structure::Text, true) => {
+                        let document = source.body().document()?;
+                        return Ok(Body::new(document.read_as(format.clone(), limits)?));
+                    }
+                    (_, true) => source.body().content()?,
+                    (_, false) => source.clone().into(),
+                }
+            }
         };
-        Document::build(message_type, &content, &self.namespaces, limits).map(Body::new)
+        self.build(message_type, &content, limits).map(Body::new)
     }
 }
 

@@ -1,144 +1,18 @@
-//! Messages: how they are admitted from outside, and constructed inside.
-//!
-//! Invariants: a message never changes. Its body is a well-formed document of its type's format,
-//! and its properties are single values, never null.
+//! What an application does to messages: it admits them from outside, splits batches, and constructs
+//! new ones. The [`Message`](crate::Message) itself is a value.
 
 mod admit;
 mod batch;
-mod body;
 mod construct;
 mod empty_batch;
-mod failed;
 mod file_name;
 pub(crate) mod http_call;
 mod properties;
 mod recognise;
 mod transformation;
 
-use std::fmt;
-use std::str::FromStr;
-use std::sync::Arc;
-
-use ulid::Ulid;
-
 pub use self::admit::{Admitted, Refusal};
 pub(crate) use self::batch::BATCH_PROPERTIES;
 pub use self::batch::{BadItem, Batch};
-pub use self::body::{Body, BodyDigest, BodyId, Shelf};
-pub use self::failed::FAILED_MESSAGE;
-pub(crate) use self::failed::FAILURE_PROPERTIES;
 pub use self::http_call::{HttpCall, Secrets};
 pub use self::transformation::{Transformation, Xslt};
-use crate::{Map, Name};
-
-/// Written as `msg_` and a ULID in lower case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MessageId(pub u128);
-
-impl fmt::Display for MessageId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut buffer = [0; ulid::ULID_LEN];
-        let ulid = Ulid(self.0).array_to_str(&mut buffer);
-        ulid.make_ascii_lowercase();
-        write!(f, "msg_{ulid}")
-    }
-}
-
-impl FromStr for MessageId {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        text.split_at_checked("msg_".len())
-            .filter(|(prefix, _)| prefix.eq_ignore_ascii_case("msg_"))
-            // A first digit above 7 overflows, which `Ulid` lets wrap round to another id.
-            .filter(|(_, ulid)| ulid.starts_with(|digit| matches!(digit, '0'..='7')))
-            .and_then(|(_, ulid)| Ulid::from_string(ulid).ok())
-            .map(|ulid| Self(ulid.0))
-            .ok_or_else(|| {
-                let text = crate::document::excerpt(text);
-                format!("{text:?} is not a message id, which is msg_ and 26 letters and digits")
-            })
-    }
-}
-
-/// A message that has no id yet.
-#[derive(Clone, Debug)]
-pub struct Draft {
-    pub type_name: Name,
-    /// Single values only. Text from XML is a [`Value::Text`](crate::Value::Text).
-    pub properties: Map,
-    pub body: Body,
-}
-
-impl Draft {
-    /// Bytes that no type has recognised.
-    pub fn untyped(bytes: bytes::Bytes) -> Self {
-        let body = Body::new(crate::Document::stored(crate::Format::Bytes, bytes));
-        Self { type_name: "".into(), properties: Map::default(), body }
-    }
-}
-
-/// Clones share everything.
-#[derive(Clone, Debug)]
-pub struct Message(Arc<Shared>);
-
-#[derive(Debug)]
-struct Shared {
-    id: MessageId,
-    application: Name,
-    draft: Draft,
-    caller: Option<CallerId>,
-}
-
-/// Where the reply to a two-way message goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CallerId(pub u128);
-
-impl Message {
-    pub fn new(id: MessageId, application: Name, draft: Draft) -> Self {
-        Self::with_caller(id, application, draft, None)
-    }
-
-    pub fn with_caller(
-        id: MessageId,
-        application: Name,
-        draft: Draft,
-        caller: Option<CallerId>,
-    ) -> Self {
-        Self(Arc::new(Shared { id, application, draft, caller }))
-    }
-
-    /// Another form of the same message, such as a port's map makes.
-    #[must_use]
-    pub fn recast(&self, draft: Draft) -> Self {
-        Self::with_caller(self.id(), self.application().clone(), draft, self.caller())
-    }
-
-    pub fn caller(&self) -> Option<CallerId> {
-        self.0.caller
-    }
-
-    pub fn draft(&self) -> &Draft {
-        &self.0.draft
-    }
-
-    pub fn id(&self) -> MessageId {
-        self.0.id
-    }
-
-    pub fn application(&self) -> &Name {
-        &self.0.application
-    }
-
-    pub fn type_name(&self) -> &Name {
-        &self.0.draft.type_name
-    }
-
-    pub fn properties(&self) -> &Map {
-        &self.0.draft.properties
-    }
-
-    pub fn body(&self) -> &Body {
-        &self.0.draft.body
-    }
-}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::Refusal;
-use crate::document::{excerpt, looks_like};
+use crate::document::{FORMATS, FormatInfo, excerpt};
 use crate::{
     Application, Bindings, Body, Document, DocumentError, EvalError, Expression, Format, Limits,
     MessageType, Payload,
@@ -67,24 +67,9 @@ impl MessageType {
         }
     }
 
-    /// Whether bytes that have been tried as this type, and cannot be read, were still meant as
-    /// one.
-    fn is_meant_by(&self, bytes: &[u8]) -> bool {
-        match &self.format {
-            Format::Xml | Format::Json => true,
-            Format::Csv(dialect) => dialect.finds_columns(bytes),
-            Format::Text { .. } | Format::Bytes => false,
-        }
-    }
-
     /// Whether nearly any bytes are a message of this type.
     fn takes_anything(&self) -> bool {
-        self.when.is_none()
-            && match &self.format {
-                Format::Xml | Format::Json => false,
-                Format::Csv(dialect) => dialect.columns.is_empty(),
-                Format::Text { .. } | Format::Bytes => true,
-            }
+        self.when.is_none() && self.format.codec().accepts_anything()
     }
 }
 
@@ -103,7 +88,7 @@ impl Application {
         for &format in &formats {
             // A damaged invoice must be refused, and not pass for a line of text.
             let is_damaged = mismatches.iter().any(|(tried, why): &(&MessageType, _)| {
-                matches!(why, Mismatch::Unreadable(_)) && tried.is_meant_by(bytes)
+                matches!(why, Mismatch::Unreadable(_)) && tried.format.codec().claims(bytes)
             });
             let mut recognised = Vec::new();
             for &candidate in types.iter().filter(|it| it.format.name() == format) {
@@ -148,11 +133,12 @@ impl Application {
         let reasons = mismatches.iter().map(|(tried, why)| format!("{}: {why}", tried.name));
         let reasons = reasons.collect::<Vec<_>>().join("; ");
         let message = format!("no message type recognises the document ({reasons})");
-        let rivals = readings.keys().filter(|format| matches!(format, Format::Csv(_))).count();
+        let rivals = readings.keys().filter(|it| it.structure().has_parts() && !it.has_signature());
+        let rivals = rivals.count();
         Err(match &readings[&mismatches[0].0.format] {
             Ok(body) => Refusal::of(body, "Unrecognised", &message),
             // Any of several may be the one that was meant.
-            Err(error) if rivals > 1 && looks_like(bytes).is_none() => {
+            Err(error) if rivals > 1 && FormatInfo::sniff(bytes).is_none() => {
                 Refusal { code: "Unrecognised", message, position: error.position() }
             }
             Err(error) => Refusal::at("Malformed", error),
@@ -186,15 +172,16 @@ fn failed_test<'m>(
     })
 }
 
-/// At least one that some type has. XML starts with `<` and JSON never does, so only one of them
-/// can succeed, and it is that one's error that helps.
+/// The format whose signature the document has, and then those that have no signature. If the types
+/// have none of these, one of theirs is tried anyway: JSON may be a bare string or number, and any
+/// other format's error says what is wrong.
 fn formats_to_try(types: &[&MessageType], bytes: &[u8]) -> Vec<&'static str> {
     let is_allowed = |name: &&str| types.iter().any(|it| it.format.name() == *name);
-    let likely = looks_like(bytes).map(|format| format.name());
-    let mut formats: Vec<_> = likely.into_iter().chain(["csv", "text", "bytes"]).collect();
-    formats.retain(is_allowed);
+    let unsigned = FORMATS.iter().copied().filter(|it| it.signatures.is_empty());
+    let likely = FormatInfo::sniff(bytes).into_iter().chain(unsigned);
+    let mut formats: Vec<_> = likely.map(|it| it.name).filter(is_allowed).collect();
     if formats.is_empty() {
-        formats.extend(["json", "xml"].into_iter().find(is_allowed));
+        formats.extend([Format::Json.name(), types[0].format.name()].into_iter().find(is_allowed));
     }
     formats
 }

@@ -3,11 +3,14 @@
 //! A value never changes once it is shared, and cloning one is O(1). Its weight and depth are
 //! known without walking it, so a limit can refuse a value before anything recurses over it.
 
+mod body;
 mod convert;
 mod decimal;
+mod failed_message;
 mod list;
 mod map;
 mod mark;
+mod message;
 mod nodes;
 mod preview;
 mod time;
@@ -19,11 +22,15 @@ use bytes::Bytes;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
+pub use body::{Body, BodyDigest, BodyId, Shelf};
 pub use decimal::Decimal;
 pub(crate) use decimal::Rounding;
+pub use failed_message::FAILED_MESSAGE;
+pub(crate) use failed_message::FAILURE_PROPERTIES;
 pub use list::List;
 pub use map::Map;
 pub use mark::DecimalMark;
+pub use message::{CallerId, Draft, Message, MessageId};
 pub use nodes::{NodeItems, Nodes};
 pub(crate) use preview::shorten;
 pub(crate) use time::duration_from_nanoseconds;
@@ -31,7 +38,7 @@ pub use time::{format_duration, parse_duration};
 pub use timestamp::OffsetDateTime;
 pub(crate) use timestamp::end_of_day;
 
-use crate::{EvalError, Message};
+use crate::EvalError;
 
 /// What every value weighs before its text or items are counted.
 const BASE_WEIGHT: usize = 8;

@@ -9,7 +9,7 @@ fn declaring(encoding: &str, name: &str) -> String {
 }
 
 fn text(encoding: &str) -> Format {
-    Format::Text { encoding: encoding.into() }
+    Format::from_stored(&format!("text {encoding}")).unwrap()
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn message_ids_are_read_in_any_case() {
 
 #[test]
 fn a_final_ctrl_z_is_no_part_of_the_text_and_survives_an_edit() {
-    let text = Format::Text { encoding: "windows-1252".into() };
+    let text = Format::from_stored("text windows-1252").unwrap();
     assert_eq!(evaluate("m.body", &message(text, "a\u{1A}")), "a");
     let edit = "from: m, edit: { n: 2 }";
     for (type_name, format, source) in [

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use self::json::JsonSchema;
 use self::xsd::Xsd;
 use super::bundle::FOLDER;
-use super::{Bundle, Document, DocumentError, Format, Xml};
+use super::{Bundle, Document, DocumentError, Format, Structure, Xml};
 use crate::Limits;
 
 /// One mistake often causes the next, so more would not help.
@@ -40,14 +40,14 @@ struct Violation {
 }
 
 impl Schema {
-    /// An XSD for XML, and a JSON Schema for any other format.
+    /// An XSD for a format that parses into an XML tree, and a JSON Schema for any other format.
     pub(crate) fn compile(
         path: &str,
         format: &Format,
         read: impl FnMut(&str) -> Option<Bytes>,
         limits: &Limits,
     ) -> Result<Self, String> {
-        let is_xsd = *format == Format::Xml;
+        let is_xsd = format.structure() == Structure::Tree;
         let check = |_: &str, file: &Document| match (file.xml(), is_xsd) {
             (Ok(_), true) | (Err(_), false) => Ok(()),
             (_, true) => Err(DocumentError::after(b"", "the schema of an XML type is an XSD")),

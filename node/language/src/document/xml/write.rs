@@ -12,25 +12,23 @@ use super::structure::ORDER;
 use super::{attribute_name, is_leaf};
 use crate::document::encoding::Charset;
 use crate::document::output::{Output, text_of};
-use crate::document::{Format, Namespaces, WriteError, excerpt};
-use crate::{Limits, Map, MessageType, NodeItems, Nodes, Value};
+use crate::document::{Structure, Target, WriteError, excerpt};
+use crate::{Limits, Map, NodeItems, Nodes, Value};
 
 pub(super) type Written = Result<(), WriteError>;
 
 /// A whole document in UTF-8, with `value` as the content of the type's root.
 pub(in crate::document) fn build(
-    message_type: &MessageType,
     value: &Value,
-    prefixes: &Namespaces,
-    limits: &Limits,
+    target: &Target<'_>,
 ) -> Result<Vec<u8>, WriteError> {
+    let Target { root, namespace, prefixes, limits } = *target;
     let mut writer = Writer::new(InScope::new(None, prefixes), Charset::UTF_8, limits);
     writer.out.push("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")?;
     let value = &match unwrap_message(value)? {
         rows @ Value::List(_) if !is_xml(&rows) => Map::from_iter([("Row".into(), rows)]).into(),
         value => value,
     };
-    let root = message_type.root.as_deref();
 
     if let Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) = value
         && let [only] = **ordinals
@@ -44,7 +42,7 @@ pub(in crate::document) fn build(
     }
 
     let no_root = || WriteError::Document("the type has no `root` to name the element".to_owned());
-    let uri = message_type.namespace.clone().unwrap_or_default();
+    let uri = namespace.cloned().unwrap_or_default();
     writer.scope.unprefixed = Some(uri.clone());
     let name = Qualified::new("".into(), root.ok_or_else(no_root)?, uri)?;
     let outer = writer.open(&name)?;
@@ -88,7 +86,7 @@ pub(super) fn is_null(value: &Value) -> bool {
 fn is_xml(value: &Value) -> bool {
     match value {
         Value::Nodes(nodes) => matches!(nodes.items, NodeItems::Elements { .. }),
-        Value::Message(message) => *message.body().format() == Format::Xml,
+        Value::Message(message) => message.body().format().structure() == Structure::Tree,
         Value::List(list) => list.iter().all(is_xml),
         _ => false,
     }

@@ -7,7 +7,7 @@ use crate::document::{WriteError, Xml};
 use crate::{EvalError, Limits, NodeItems, Nodes, Value};
 
 /// `value` as the body of a message.
-pub(in crate::document) fn write(value: &Value, limits: &Limits) -> Result<Vec<u8>, WriteError> {
+pub(super) fn write(value: &Value, limits: &Limits) -> Result<Vec<u8>, WriteError> {
     Writer::run(value, limits.message_bytes, limits.nesting)
 }
 

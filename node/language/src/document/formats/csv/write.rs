@@ -5,14 +5,15 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::Dialect;
 use super::columns::{Columns, Row};
 use super::formulas::is_formula;
 use super::layout::DELIMITERS;
+use crate::document::WriteError;
 use crate::document::output::{Output, ambiguous, text_of};
-use crate::document::{Dialect, WriteError};
 use crate::{Decimal, DecimalMark, Limits, List, NodeItems, Nodes, Value};
 
-pub(in crate::document) fn write(
+pub(super) fn write(
     value: &Value,
     dialect: &Dialect,
     limits: &Limits,
@@ -39,14 +40,10 @@ pub(in crate::document) fn write(
     Ok(String::from_utf8(out.utf8).expect("only text is written"))
 }
 
-impl Dialect {
-    /// Whether every key of these rows has a column to go to.
-    pub(crate) fn check_keys(&self, rows: List) -> Result<(), WriteError> {
-        table(&rows.into(), self).map(drop)
-    }
-}
-
-fn table<'d>(value: &Value, dialect: &'d Dialect) -> Result<(Columns<'d>, Vec<Row>), WriteError> {
+pub(super) fn table<'d>(
+    value: &Value,
+    dialect: &'d Dialect,
+) -> Result<(Columns<'d>, Vec<Row>), WriteError> {
     let mut columns = Columns::new(dialect);
     let rows = rows(value)?
         .iter()

@@ -7,9 +7,10 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
+use super::Dialect;
 use super::layout::fold;
 use super::scan::COLUMNS_MAX;
-use crate::document::{Dialect, WriteError, excerpt};
+use crate::document::{WriteError, excerpt};
 use crate::{Name, Value, did_you_mean};
 
 /// Each value of a row, with the place of its column.

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::document::{Dialect, DocumentError};
+use super::Dialect;
+use crate::document::DocumentError;
 
 /// What follows `sep=`, if that is all the line holds. A spreadsheet that saves the file again may
 /// put it in quotes, and pad it with empty fields.

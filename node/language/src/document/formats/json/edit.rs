@@ -10,7 +10,7 @@ use crate::document::path::Step;
 use crate::document::{EditPath, WriteError};
 use crate::{Limits, Value};
 
-pub(in crate::document) fn edit(
+pub(super) fn edit(
     utf8: &[u8],
     path: &EditPath,
     value: &Value,
@@ -40,7 +40,7 @@ pub(in crate::document) fn edit(
 }
 
 /// Where the value starts that the tokens of a JSON Pointer lead to.
-pub(in crate::document) fn locate(utf8: &[u8], tokens: &[String]) -> Option<usize> {
+pub(super) fn locate(utf8: &[u8], tokens: &[String]) -> Option<usize> {
     let mut parser = Jiter::new(utf8);
     for token in tokens {
         let step = match parser.peek().ok()? {

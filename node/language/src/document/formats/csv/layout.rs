@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use super::Dialect;
 use super::scan::{COLUMNS_MAX, Field, Rows};
 use super::sep_line;
-use crate::document::{Dialect, DocumentError, excerpt};
+use crate::document::{DocumentError, excerpt};
 use crate::{DecimalMark, Name, did_you_mean};
 
 pub(super) const DELIMITERS: [u8; 3] = *b",;\t";
@@ -148,7 +149,7 @@ impl Layout {
 
 impl Dialect {
     /// Whether some row near the start names all of its `columns`, whatever else is wrong.
-    pub(crate) fn finds_columns(&self, bytes: &[u8]) -> bool {
+    pub(super) fn finds_columns(&self, bytes: &[u8]) -> bool {
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(64 << 10)]);
         let start = start.trim_start_matches('\u{FEFF}');
         let dialect = sep_line::apply(start, self).unwrap_or(Cow::Borrowed(self));

@@ -1,22 +1,10 @@
-//! CSV: a list of rows, each a map from a column's name to trimmed text.
-//!
-//! Invariant: a row has a field for every column, and nothing beyond them. Whatever could shift a
-//! value into the wrong column is an error.
-
-mod columns;
-mod formulas;
-mod layout;
-mod scan;
-mod sep_line;
-mod write;
+//! From CSV text to rows.
 
 use std::ops::Range;
 
-use self::layout::Layout;
-pub(super) use self::write::write;
-use super::encoding::Decoded;
-use super::output::Splice;
-use super::{Dialect, DocumentError, EditPath, Step, WriteError, excerpt};
+use super::Dialect;
+use super::layout::Layout;
+use crate::document::{DocumentError, excerpt};
 use crate::{Decimal, DecimalMark, List, Map, Value};
 
 /// Once it is read, a field takes some 80 bytes and a row 160 more, however few they have in the
@@ -101,21 +89,4 @@ pub(super) fn locate(
     })?;
     let fields = layout.rows(text).flatten().nth(row).ok_or(format!("there is no row [{row}]"))?;
     Ok((fields[place].range.clone(), layout.delimiter))
-}
-
-pub(super) fn edit(
-    decoded: &Decoded,
-    dialect: &Dialect,
-    path: &EditPath,
-    value: &Value,
-) -> Result<Splice, WriteError> {
-    let [Step::Index(row), Step::Key(column)] = &path.steps()[..] else {
-        let message = "a path in CSV is a row and a column, such as `[0].Amount`";
-        return Err(WriteError::Document(message.into()));
-    };
-    let (range, delimiter) =
-        locate(decoded.text(), dialect, *row, Some(column)).map_err(WriteError::Document)?;
-    let field = write::field(value, dialect, &[delimiter])?;
-    decoded.charset.check(&field)?;
-    Ok(Splice { range, utf8: field.into() })
 }

@@ -1,9 +1,12 @@
 //! Fields that a spreadsheet would run. A leading `'` makes it show them as text.
 
+use bytes::Bytes;
+
+use super::Dialect;
 use super::layout::Layout;
 use super::scan::{Field, Rows};
-use crate::document::{Document, Format, WriteError};
-use crate::{DecimalMark, Limits};
+use crate::DecimalMark;
+use crate::document::{Document, WriteError};
 
 /// The shortest international numbers have this many, with their country code.
 const PHONE_DIGITS_MIN: usize = 7;
@@ -38,32 +41,23 @@ fn is_phone_number(text: &str) -> bool {
     })
 }
 
-impl Document {
-    /// CSV that a program has written, with its formulas escaped if its type asks for that. Any
-    /// other document stays as it is.
-    pub(crate) fn without_formulas(self, limits: &Limits) -> Result<Self, WriteError> {
-        let dialect = match self.format() {
-            Format::Csv(dialect) if dialect.escapes_formulas => dialect,
-            _ => return Ok(self),
-        };
-        let decoded = self.decoded()?;
-        let text = decoded.text();
-        let (mut escaped, mut position) = (String::new(), 0);
-        for field in all_fields(text, &Layout::find(text, dialect)?) {
-            let written = &text[field.range.clone()];
-            let content = written.trim_ascii_start().strip_prefix('"').unwrap_or(written);
-            if is_formula(&field.text) || content.starts_with(['\t', '\r']) {
-                let at = field.range.end - content.len();
-                escaped.extend([&text[position..at], "'"]);
-                position = at;
-            }
+/// The bytes of `document` with its formulas escaped, if it has any.
+pub(super) fn escape(document: &Document, dialect: &Dialect) -> Result<Option<Bytes>, WriteError> {
+    let decoded = document.decoded()?;
+    let text = decoded.text();
+    let (mut escaped, mut position) = (String::new(), 0);
+    for field in all_fields(text, &Layout::find(text, dialect)?) {
+        let written = &text[field.range.clone()];
+        let content = written.trim_ascii_start().strip_prefix('"').unwrap_or(written);
+        if is_formula(&field.text) || content.starts_with(['\t', '\r']) {
+            let at = field.range.end - content.len();
+            escaped.extend([&text[position..at], "'"]);
+            position = at;
         }
-        if escaped.is_empty() {
-            return Ok(self);
-        }
-        let bytes = decoded.replace(&(escaped + &text[position..]), false)?;
-        Ok(Self::read(self.format().clone(), bytes, limits)?)
     }
+    (!escaped.is_empty())
+        .then(|| decoded.replace(&(escaped + &text[position..]), false))
+        .transpose()
 }
 
 /// Those of any title and the header, and then those of the rows.

@@ -1,0 +1,60 @@
+//! The list of formats. Each is a folder here with a [`FormatInfo`] named `INFO` and a [`Codec`].
+
+mod bytes;
+mod csv;
+mod json;
+mod text;
+mod xml;
+
+use std::sync::Arc;
+
+pub(super) use self::json::read as read_json;
+pub(crate) use self::json::to_json;
+use super::codec::{Codec, FormatInfo};
+
+/// `a, b or c`
+macro_rules! either {
+    ($a:ident $b:ident) => { concat!(stringify!($a), " or ", stringify!($b)) };
+    ($a:ident $($rest:ident)+) => { concat!(stringify!($a), ", ", either!($($rest)+)) };
+}
+
+/// A format with no options is `folder: Variant = ItsCodec`, and one whose codec holds options is
+/// `folder: Variant(ItsCodec)`. The folder has the format's name.
+macro_rules! formats {
+    ($($folder:ident: $variant:ident $(= $codec:ident)? $(($options:ident))?,)*) => {
+        /// How a body is written: a format, with the options that its message type gave it.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum Format {
+            $($variant $((Arc<$folder::$options>))?,)*
+        }
+
+        pub(crate) const FORMATS: &[&FormatInfo] = &[$(&$folder::INFO),*];
+        pub(crate) const FORMAT_NAMES: &[&str] = &[$($folder::INFO.name),*];
+        pub(crate) const FORMAT_HELP: &str =
+            concat!("how the body is written: ", either!($($folder)*));
+
+        impl Format {
+            pub(crate) fn info(&self) -> &'static FormatInfo {
+                match self {
+                    $(Self::$variant { .. } => &$folder::INFO,)*
+                }
+            }
+
+            pub(crate) fn codec(&self) -> &dyn Codec {
+                match self {$(
+                    $(Self::$variant => &$folder::$codec,)?
+                    $(Self::$variant(codec) => Arc::<$folder::$options>::as_ref(codec),)?
+                )*}
+            }
+        }
+    };
+}
+
+// Formats with no signature are tried in this order, so the strictest of them comes first.
+formats! {
+    xml: Xml = XmlCodec,
+    json: Json = JsonCodec,
+    csv: Csv(Dialect),
+    text: Text(TextCodec),
+    bytes: Bytes = BytesCodec,
+}
