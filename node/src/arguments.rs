@@ -24,7 +24,7 @@ pub(crate) fn parse() -> Result<Command, clap::Error> {
         clap::Error::raw(ErrorKind::InvalidValue, message)
     })?;
 
-    // As the flags' defaults, the file's values take their place in clap's own precedence.
+    // The file's values become the flags' defaults, so clap lets flags and variables override them.
     let parser = Arguments::command().mut_subcommands(|command| {
         command.mut_args(|flag| match values.get(flag.get_id()) {
             Some(value) => flag.default_value(value),

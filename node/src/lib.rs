@@ -28,7 +28,7 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
-    // Where they are the default, each thread's first allocations would take megabytes.
+    // Where huge pages are the default, each thread's first allocations would take megabytes.
     #[cfg(target_os = "linux")]
     rustix::thread::disable_transparent_huge_pages(true).ok();
     let command = arguments::parse().unwrap_or_else(|error| error.exit());

@@ -31,7 +31,7 @@ impl Stop {
     }
 
     pub(crate) async fn requested(&mut self) {
-        // The sender goes away only with the runtime, which is a reason to stop as well.
+        // The sender is dropped only when the runtime shuts down, which also means stop.
         let _ = self.0.wait_for(|requested| *requested).await;
     }
 }

@@ -5,7 +5,7 @@ pub fn did_you_mean<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    // Edit distance is quadratic, and nothing this long is a slip of the finger.
+    // Edit distance takes quadratic time, and a word this long is no typo.
     if word.len() > 128 {
         return None;
     }

@@ -53,7 +53,8 @@ fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// A shell's `>` makes a file that other users can read. One that is not ours stays as it is.
+/// Makes the output readable only by its owner, since a shell's `>` lets others read it. A file
+/// that another user owns stays as it is.
 fn make_private(output: &impl AsFd) {
     if let Ok(file) = output.as_fd().try_clone_to_owned().map(File::from)
         && file.metadata().is_ok_and(|it| it.is_file())

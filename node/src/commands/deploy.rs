@@ -44,8 +44,8 @@ impl Undeploy {
 impl Deploy {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
         let request = self.unset.request(self.application.read(&Limits::default())?);
-        // The node checks it too, but cannot say where the files are or use colour. Its verdict
-        // counts, since an earlier override may stand in for a default that will not do.
+        // The local check gives better diagnostics, with paths and colour. But the node decides,
+        // since an override from an earlier deployment may replace an invalid default.
         let checked = self.application.compile(&Limits::default());
         let deployment = match (self.connection.client()?.deploy_with(request).await, checked) {
             (Ok(deployment), _) => deployment,

@@ -27,7 +27,7 @@ impl NodeFlags {
         serve(self.node_config(), async |_| future::pending().await).await
     }
 
-    /// It keeps ports away from the configuration file.
+    /// The node's configuration, in which ports are forbidden to touch the configuration file.
     pub(super) fn node_config(&self) -> Config {
         let file = self.config_file.clone().map(|path| ("the node's --config file", path));
         let mut config = self.config.clone();
@@ -36,7 +36,7 @@ impl NodeFlags {
     }
 }
 
-/// Runs a node until `work`, which is given a way in, ends or a signal comes. Either way the
+/// Runs a node until `work`, which gets a client for it, ends or a signal comes. Either way the
 /// node shuts down cleanly.
 pub(super) async fn serve(
     config: Config,

@@ -23,7 +23,8 @@ impl Ports {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
         let client = self.connection.client()?;
         let mut applications = client.list_applications().await?;
-        // An application whose newest version cannot be read has no ports to show that at.
+        // An application whose newest version cannot be compiled has no ports, so it is reported
+        // separately.
         for cause in client.list_causes("").await? {
             let is_wanted = self.app.as_ref().is_none_or(|name| *name == cause.application);
             if is_wanted && cause.code == "VersionUnreadable" {

@@ -156,7 +156,7 @@ impl Targets {
                     }
                 }
                 Err(error) => match error.downcast_ref::<Error>() {
-                    // Each of the others would only wait to fail in the same way.
+                    // The remaining items would only time out in the same way.
                     Some(Error::Unreachable { .. }) => return Err(error),
                     Some(refusal) if self.all && verb.came_too_late(&id, refusal) => {}
                     _ => {
@@ -205,7 +205,7 @@ impl Targets {
         Ok(())
     }
 
-    /// What `--all` stands for, oldest first. A list only moves on, so nothing comes twice.
+    /// The ids that `--all` selects, oldest first. Pages only move forward, so none comes twice.
     fn matching(&self, client: &Client, verb: &Verb) -> Listing<String> {
         use InstanceState::{Running, Suspended, Waiting};
         let (states, messages): (&[_], _) = match verb {
@@ -249,7 +249,8 @@ impl Targets {
     }
 }
 
-/// Someone who has just deployed a fix expects it to apply.
+/// Says so if the instance runs an older version, since a user who has just deployed a fix expects
+/// it to apply.
 async fn explain_version(client: &Client, id: &str) -> Option<()> {
     let instance = client.get_instance(id).await.ok()?.instance?;
     let applications = client.list_applications().await.ok()?;
@@ -271,7 +272,7 @@ impl Verb {
         matches!(self, Self::Resume { request: it, .. } if it.skip || !it.variables.is_empty() || !it.bodies.is_empty())
     }
 
-    /// Whether a refusal can only mean that `id` has moved on since it was listed.
+    /// Whether a refusal can only mean that the state of `id` has changed since it was listed.
     fn came_too_late(&self, id: &str, refusal: &Error) -> bool {
         match refusal.status() {
             Some(Code::NotFound) => !self.repairs(),

@@ -1,7 +1,8 @@
 //! What commands print.
 //!
-//! Invariants: text from a user or a node reaches a terminal only [`printable`]. A reader that
-//! goes away, as `head` does, is no failure and stops no work that changes something.
+//! Invariants: text from a user or a node goes through [`printable`] before it reaches a terminal.
+//! A closed pipe, as after `| head`, is not a failure, and does not interrupt a command that
+//! changes something.
 
 pub(crate) mod report;
 mod table;

@@ -3,7 +3,7 @@
 use super::{Action, Awaits, Block, Orchestration, ScopeKind, SendStep, Step, StepId};
 use crate::{Name, Template};
 
-/// The title of a scope's branch that runs later, if at all.
+/// The title of a scope's compensation branch.
 pub const COMPENSATION: &str = "compensation";
 const POINT: &str = "persistence point";
 
@@ -79,7 +79,7 @@ pub struct Line {
     pub is_end: bool,
     pub depth: usize,
     pub text: String,
-    /// Whether it is a persistence point.
+    /// Says whether it is a persistence point.
     pub note: &'static str,
 }
 
@@ -137,7 +137,7 @@ impl Outline<'_> {
             if title.is_empty() {
                 self.is_atomic |= kind == Some(ScopeKind::Atomic);
             } else {
-                // It runs later, by itself.
+                // A compensation runs later, outside the scope's own transaction.
                 if title == COMPENSATION {
                     (self.is_atomic, self.is_at_point) = (false, false);
                 }

@@ -164,7 +164,7 @@ pub enum ScopeKind {
 
 #[derive(Debug)]
 pub struct Handler {
-    /// Empty: any.
+    /// The types of fault that it catches, or all if this is empty.
     pub faults: Vec<Name>,
     pub variable: Option<Name>,
     pub steps: Block,
@@ -224,7 +224,8 @@ impl Action {
     pub fn can_wait(&self) -> bool {
         match self {
             Self::Receive(_) | Self::Initialize(_) | Self::Delay(_) | Self::Suspend(_) => true,
-            // What it undoes may wait, and so may what a fault undoes on its way out of one.
+            // A compensation may wait, so `compensate` may too, as may a long-running scope that a
+            // fault unwinds.
             Self::Compensate(_) => true,
             Self::Scope(it) => it.retry.is_some() || it.kind == ScopeKind::LongRunning,
             Self::Send(it) => it.awaits != Awaits::Nothing || !it.initialize.is_empty(),

@@ -21,7 +21,7 @@ const BUILT_IN: [&str; 8] = [
 #[derive(Default)]
 pub(super) struct Faults {
     thrown: IndexSet<Name>,
-    /// Some `throw` computes its fault.
+    /// Some `throw` computes its type of fault, so any type may be raised.
     is_open: bool,
     expected: Vec<(Name, Span)>,
 }

@@ -70,7 +70,7 @@ impl Compiler<'_> {
         let each = self.each(&fields, &mut list_uses);
         let mut reads = self.fact_reads(list_uses, facts, None);
         if each.as_ref().is_some_and(|each| each.path.is_some()) {
-            // Going through a list does not read what is in its items.
+            // `for_each` depends on the list, and not on the contents of its items.
             reads.clear();
         }
         let item = fields.names("as").next().map(|(name, _)| &**name);

@@ -17,7 +17,7 @@ const OF_ARRIVAL: [&str; 3] = ["Port", "ReceivedAt", "FileName"];
 pub(super) struct Properties {
     given: IndexSet<Name>,
     constructed: IndexSet<Name>,
-    /// What a `receive` correlates by, and one of its types does not promote.
+    /// Properties that a `receive` correlates by, but that one of its types does not promote.
     unpromoted: Vec<(Name, Name, Span)>,
     reads: Vec<Use>,
     correlated: Vec<(Name, Span)>,

@@ -15,7 +15,7 @@ use crate::{FAILED_MESSAGE, Name, Selector, TypePattern};
 /// check linear.
 const FOLLOWERS_COMPARED_MAX: usize = 1_000;
 const TYPES_COMPARED_MAX: usize = 16;
-/// Each of them multiplies a subscription's types.
+/// The most applications under `from`. Each multiplies a subscription's types.
 const SENDERS_MAX: usize = 64;
 
 pub(super) const FROM: Key =
@@ -144,7 +144,7 @@ impl Compiler<'_> {
 }
 
 impl Follower {
-    /// Two different filters are taken to be there to tell the messages apart.
+    /// Whether both could take the same message. Different filters are assumed to be disjoint.
     fn competes_with(&self, other: &Self) -> bool {
         let overlap = |a: &TypePattern, b: &TypePattern| {
             compatible(&a.application, &b.application) && compatible(&a.name, &b.name)

@@ -117,7 +117,7 @@ impl Charset {
         self.encoding == UTF_16LE || self.encoding == UTF_16BE
     }
 
-    /// That of a document, and the length of its byte order mark.
+    /// A document's encoding, and the length of its byte order mark.
     pub(super) fn of(format: &Format, bytes: &[u8]) -> Result<(Self, usize), DocumentError> {
         Ok(match (Encoding::for_bom(bytes), format.encoding()) {
             (Some((encoding, length)), _) => (Self::unicode(encoding), length),
@@ -171,12 +171,12 @@ impl Charset {
         self.document(&declaration::with_label(text, &self.label(true).to_ascii_uppercase()))
     }
 
-    /// What any format reads as `text`.
+    /// `text` in UTF-8 with a byte order mark, which every format decodes the same way.
     pub(super) fn marked_utf8(text: &str) -> Bytes {
         Self { is_marked: true, ..Self::UTF_8 }.xml_document(text).expect("UTF-8 holds anything")
     }
 
-    /// A byte order mark wins.
+    /// Replaces invalid bytes. A byte order mark overrides this encoding.
     pub(super) fn decode_lossy(self, bytes: &[u8]) -> String {
         self.encoding.decode(bytes).0.into()
     }
@@ -250,7 +250,8 @@ impl Decoded {
         as_text(&self.utf8)
     }
 
-    /// Refuses a new document's `bytes` where they decode, but cannot mean what they then say.
+    /// Refuses a new document that decodes without an error, but is empty or is evidently in
+    /// another encoding.
     pub(super) fn check(&self, format: &Format, bytes: &[u8]) -> Result<(), DocumentError> {
         let is_text = format.structure() == Structure::Text;
         let is_by_type =
@@ -303,8 +304,8 @@ impl Decoded {
         charset.xml_document(text)
     }
 
-    /// Bytes that a reader of `format` takes for this text, and that declare no other encoding than
-    /// they have: the `original` if it is such, or else the format's own encoding.
+    /// Bytes that `format` decodes to this text, and that declare no encoding but their real one.
+    /// They are the `original` if that will do, and otherwise are in the format's own encoding.
     pub(super) fn recode(&self, original: &Bytes, format: &Format) -> Bytes {
         let reads_back = |bytes: &Bytes| {
             Self::new(format, bytes).is_ok_and(|read| {

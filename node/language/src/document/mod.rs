@@ -121,14 +121,14 @@ impl Document {
         &self.0.format
     }
 
-    /// For a person to read or edit. Plain bytes are text if they would be as XML.
+    /// Its text, for a person to read or edit. A binary body is decoded by XML's rules.
     pub fn text(&self) -> Option<String> {
         let decoded = self.decoded().ok()?;
         (!decoded.utf8.contains(&0)).then(|| decoded.text().into())
     }
 
-    /// The bytes of an edited [`Self::text`], in the same encoding. One that replaces a body which
-    /// is no text is in UTF-8.
+    /// Encodes an edited [`Self::text`] as the document is encoded, or as UTF-8 if the document is
+    /// not text.
     pub fn encode(&self, text: &str) -> Result<Bytes, String> {
         let Ok(decoded) = self.decoded() else { return Ok(encoding::utf8_xml(text)) };
         let may_declare =

@@ -69,8 +69,9 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     }
 }
 
-/// The new document does not know what the field's points and commas mean. A number is rewritten
-/// only if it has a comma and its type states the mark, since `(47)` and `1,2` may be no numbers.
+/// A CSV field as text for a document whose numbers have a decimal point. It is rewritten only if
+/// it has a comma and its type states the decimal mark, since text such as `(47)` or `1,2` may not
+/// be a number.
 fn csv_field(text: &Arc<str>, mark: DecimalMark) -> Result<Arc<str>, WriteError> {
     let has_comma = text.contains(',');
     let has_doubtful_point = !has_comma && DecimalMark::is_ambiguous(text);

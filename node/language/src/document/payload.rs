@@ -32,8 +32,8 @@ impl Payload {
         Self { bytes: text.to_owned().into(), charset: Some("utf-8".into()) }
     }
 
-    /// Bytes that a reader of `format` takes for the same text. They are the payload's own unless
-    /// the label contradicts the format's encoding or the XML declaration.
+    /// Bytes that `format` decodes to the payload's text without its label. They are the payload's
+    /// own unless the label contradicts the format's encoding or the XML declaration.
     pub(crate) fn bytes_for(&self, format: &Format) -> Result<Bytes, DocumentError> {
         let Some(label) = self.label().filter(|_| format.encoding() != Binary) else {
             return Ok(self.bytes.clone());
@@ -41,8 +41,8 @@ impl Payload {
         Ok(Decoded::labelled(label, &self.bytes)?.recode(&self.bytes, format))
     }
 
-    /// Bytes that a reader of any of `formats` takes for the same text, for a payload whose type is
-    /// not known. What cannot be decoded stays as it is.
+    /// The same for all of `formats`, for a payload whose type is not known. What cannot be decoded
+    /// stays as it is.
     pub(crate) fn bytes_for_any<'a>(&self, mut formats: impl Iterator<Item = &'a Format>) -> Bytes {
         let decoded = self.label().and_then(|label| Decoded::labelled(label, &self.bytes).ok());
         let Some(decoded) = decoded else { return self.bytes.clone() };
@@ -65,7 +65,7 @@ impl Payload {
 }
 
 impl Decoded {
-    /// Of bytes that have no byte order mark.
+    /// Decodes bytes that have no byte order mark.
     pub(super) fn labelled(label: &str, bytes: &Bytes) -> Result<Self, DocumentError> {
         let charset = Charset::labelled(label, bytes).ok_or_else(|| {
             let message = format!("the charset {:?} is not supported; use UTF-8", excerpt(label));
@@ -106,8 +106,8 @@ fn is_token(label: &str) -> bool {
 }
 
 impl Document {
-    /// Its bytes in the encoding that a header promises. Plain bytes, and a label that is not known,
-    /// are taken on trust.
+    /// Its bytes, converted to the encoding that a header names. A binary body, or one with an
+    /// unknown label, is returned as it is.
     pub fn bytes_in(&self, label: &str) -> Result<Bytes, String> {
         let wanted = Charset::named(label).filter(|_| self.format().encoding() != Binary);
         let Some(wanted) = wanted else { return Ok(self.bytes().clone()) };

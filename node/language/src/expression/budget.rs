@@ -1,7 +1,7 @@
-//! What one evaluation may still spend.
+//! The limits on the work and memory of one evaluation.
 //!
-//! Work and memory are charged before they are used wherever the amount can be known, and
-//! otherwise after a step that the size of its input bounds.
+//! Both are charged in advance where the amount is known. Otherwise they are charged after an
+//! operation whose cost is bounded by the size of its input.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
@@ -100,7 +100,7 @@ impl<'a> Budget<'a> {
         self.allocated = mark.0;
     }
 
-    /// Gives back the memory taken since `mark`, but for what `kept` can be holding.
+    /// Refunds the memory charged since `mark`, except what `kept` may still hold.
     pub(super) fn keep_only(&mut self, mark: Mark, kept: &Value) {
         if self.allocated == mark.0 {
             return;
@@ -110,8 +110,8 @@ impl<'a> Budget<'a> {
         self.allocated = self.allocated.min(mark.0.saturating_add(held));
     }
 
-    /// Lets a new list or map through if it is within the limits. Sharing makes a huge or deep
-    /// value cheap to build, so this is checked as well as what was allocated.
+    /// Checks a new list or map against the limits on weight and depth. Sharing makes a huge or
+    /// deep value cheap to build, so counting allocations is not enough.
     pub(super) fn admit(&self, value: impl Into<Value>) -> Result<Value, EvalError> {
         let value = value.into();
         if value.depth() > self.limits.nesting {
@@ -158,7 +158,7 @@ impl<'a> Budget<'a> {
         Ok(Cow::Owned(single))
     }
 
-    /// As [`Self::single`], for a value that is then read through if it is a scalar.
+    /// As [`Self::single`], and also pays for reading all of a scalar's text.
     pub(super) fn read<'v>(&mut self, value: &'v Value) -> Result<Cow<'v, Value>, EvalError> {
         let value = self.single(value)?;
         if value.depth() == 0 {
@@ -167,7 +167,7 @@ impl<'a> Budget<'a> {
         Ok(value)
     }
 
-    /// [`Value::items`], paid for. Visiting them is not.
+    /// [`Value::items`], paid for. The caller pays for visiting them.
     pub(super) fn items(&mut self, value: &Value) -> Result<List, EvalError> {
         if let Value::Nodes(nodes) = value {
             self.allocate(nodes.len().saturating_mul(nodes.path.len() + SLOT_BYTES))?;

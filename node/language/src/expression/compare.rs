@@ -56,7 +56,8 @@ pub(super) fn position<'v>(
     Ok(None)
 }
 
-/// What comes of comparing a number, say, with text that is not one.
+/// The result of comparing a typed value, such as a number, with text that does not convert to its
+/// type.
 #[derive(Clone, Copy)]
 enum Unconvertible {
     /// `Amount != 0` must not quietly hold for `1,5`.
@@ -125,8 +126,8 @@ fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, E
     scalar_order(&left, &right).ok_or_else(|| unordered(&left, &right))
 }
 
-/// A document's text beside a string. If both spell numbers, as in `Amount >= '10000'`, the string
-/// may have been meant as one, so the order must be the same either way.
+/// Orders a document's text against a string. If both spell numbers, as in `Amount >= '10000'`, the
+/// author may have meant a number, so it is an error unless both orders agree.
 fn order_as_text(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
     let order = scalar_order(left, right).ok_or_else(|| unordered(left, right))?;
     let number = |value: &Value| match value {
@@ -155,7 +156,8 @@ fn beside<'v>(value: &'v Value, other: &Value) -> Result<Cow<'v, Value>, EvalErr
     }))
 }
 
-/// Text that is ordered against other text: as strings, "9" would quietly come after "10".
+/// Converts document text to a number, to order it against other document text. As strings, "9"
+/// would come after "10".
 fn numeric(text: &Value) -> Result<Cow<'static, Value>, EvalError> {
     text.to_number().map(Cow::Owned).map_err(|_| {
         text.mismatch(

@@ -72,7 +72,7 @@ impl EvalError {
         self.0.kind == Kind::Absent
     }
 
-    /// Whether a filter or a `when` that ends so is only looking at a message that is not for it.
+    /// Whether a filter or a `when` with this error counts as false, and not as a fault.
     pub fn is_no_match(&self) -> bool {
         matches!(self.0.kind, Kind::Absent | Kind::OtherShape)
     }

@@ -39,10 +39,12 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         }
     }
 
-    /// `decisive` if any term is, whatever errors the others have: CEL's `&&` and `||` commute.
+    /// Evaluates `&&` (`decisive` is false) or `||` (it is true). One term with the decisive value
+    /// settles the result, whatever errors the others have, as in CEL.
     ///
-    /// Among errors, an absent value settles `&&` as a false one would, and any other error outranks
-    /// it in `||`. So a filter is no match only if mending its faults could not make it one.
+    /// If there are only errors, `&&` reports an absent value first, and `||` any other error
+    /// first. So a filter counts as no match only if it would not match with its other errors
+    /// fixed.
     pub(super) fn decide<T>(
         &mut self,
         decisive: bool,
@@ -212,7 +214,8 @@ impl<'a, 'l> Evaluator<'a, 'l> {
     }
 }
 
-/// Whether a body has no keys at all. Of rows that have this key, one was surely meant.
+/// Whether a body is of a shape that has no keys. Rows that have `key` as a column do not count:
+/// the author forgot to choose a row, and should get an error.
 fn has_no_key(body: &Value, key: &str) -> bool {
     match body {
         Value::Map(_) | Value::Nodes(_) => false,

@@ -121,7 +121,7 @@ impl Expression {
         reads
     }
 
-    /// The functions that it calls whose result its variables do not settle, such as `now`.
+    /// The impure functions that it calls, such as `now`.
     pub(crate) fn impure_calls(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
         self.root.visit(&mut |node| match &node.kind {
@@ -146,7 +146,7 @@ impl Expression {
         Evaluator::new(&self.text, scope, budget).evaluate(&self.root)
     }
 
-    /// Says that `error` came from this expression.
+    /// Attaches this expression's position to `error`.
     fn blame(&self, error: EvalError) -> EvalError {
         error.at(&self.text, self.root.range.clone())
     }

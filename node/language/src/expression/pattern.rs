@@ -11,7 +11,7 @@ const AUTOMATON_BYTES_MAX: usize = 4 << 20;
 #[derive(Debug)]
 pub(super) struct Pattern {
     pub(super) regex: Regex,
-    /// How many places in the pattern a search can be at, at once.
+    /// The most states that a search can have active at once.
     positions: usize,
 }
 

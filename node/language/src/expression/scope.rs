@@ -24,7 +24,7 @@ pub trait Scope {
         None
     }
 
-    /// Hears what each evaluation has cost, in the units of `Limits::expression_cost`.
+    /// Is told the cost of each evaluation, in the units of `Limits::expression_cost`.
     fn charge(&self, _units: u64) {}
 }
 
@@ -37,7 +37,8 @@ impl Scope for Bindings<'_> {
     }
 }
 
-/// The scope of a map or a policy: its own variables and settings, on its host's clock and account.
+/// The scope of a map or a policy. It has its own variables and settings, uses its host's clock,
+/// and charges its cost to the host.
 pub(crate) struct Nested<'a> {
     pub variables: Map,
     host: &'a dyn Scope,
@@ -77,8 +78,8 @@ impl Scope for Nested<'_> {
     }
 }
 
-/// For what a send port works out from a message. Each attempt must get the same, so `now()` is
-/// when the message was made, and `uuid()` follows from its id.
+/// The scope of a send port's options. Every attempt must get the same values, so `now()` is when
+/// the message was made, and `uuid()` is derived from its id.
 pub(crate) struct Repeatable<'a> {
     variables: Bindings<'a>,
     id: MessageId,

@@ -60,7 +60,7 @@ pub(super) struct Invocation {
     pub(super) prepared: Option<Prepared>,
 }
 
-/// What the parser has made of a function's second argument.
+/// A function's second argument, compiled in advance.
 #[derive(Clone, Debug)]
 pub(super) enum Prepared {
     Pattern(Arc<Pattern>),

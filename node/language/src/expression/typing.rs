@@ -53,7 +53,7 @@ pub(crate) struct Finding {
     pub(crate) help: Option<&'static str>,
 }
 
-/// What is known where an expression stands.
+/// The types and settings that are known at an expression's place.
 pub(crate) struct Typing<'a> {
     pub(crate) settings: &'a Map,
     /// The type of what a variable holds at a path, such as `message` at `properties.Amount`.
@@ -115,7 +115,8 @@ impl Typing<'_> {
         }
     }
 
-    /// A term that the settings make `decisive` hides the faults of the others.
+    /// Checks the terms of `&&` or `||`. If the settings alone give one the `decisive` value,
+    /// errors in the others can never show.
     fn check_terms(
         &self,
         whole: &Expression,

@@ -132,7 +132,8 @@ impl Application {
         Ok(Draft { type_name: message_type.name.clone(), properties, body })
     }
 
-    /// A payload as bytes that need no label to be read as any of `types`.
+    /// A payload's bytes, converted so that any of `types` decodes them correctly without the
+    /// label.
     pub fn unlabelled(&self, types: &[Name], payload: &Payload) -> Bytes {
         let types = types.iter().filter_map(|name| self.types.get(name));
         payload.bytes_for_any(types.map(|it| &it.format))

@@ -19,16 +19,16 @@ pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchS
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub split: Arc<Split>,
-    /// A body of its own, which is never shelved and so never parsed again.
+    /// A separate copy that is never stored, so it stays in memory and is parsed only once.
     body: Body,
     items: List,
 }
 
 /// An item that is not a message of its type.
 pub struct BadItem {
-    /// What there is of it.
+    /// The item, as far as it could be built.
     pub draft: Draft,
-    /// It starts with its code.
+    /// Has the form `Code: description`.
     pub reason: String,
 }
 
@@ -150,7 +150,7 @@ impl Application {
             .map_err(|why| format!("it is not a {}: {why}", item_type.name))
             .and_then(|()| item_type.validate(&body).map_err(|error| error.message().into()))
             .and_then(|()| self.promote(item_type, &body, &mut own, limits));
-        // One that the item lacks stays the batch's.
+        // The item's properties override the batch's, and it inherits the rest.
         own.iter().for_each(|(name, value)| drop(properties.insert(name.clone(), value.clone())));
         checked.map(|()| body.clone()).map_err(|cause| (body, cause))
     }

@@ -23,7 +23,8 @@ impl Application {
         xslt.map(|(map, it)| Ok(self.use_of(map, it, sources(step, scope, limits)?))).transpose()
     }
 
-    /// A body, which may have been `transformed`, then its edits, then the properties.
+    /// Builds the body, or takes the `transformed` one, and then applies the edits and sets the
+    /// properties.
     pub fn construct(
         &self,
         step: &Construct,
@@ -55,7 +56,7 @@ impl Application {
             body = Body::new(edit().map_err(|e| e.into_fault(format_args!("edit `{path}`")))?);
         }
 
-        // These tell what happened to one message. On a copy they would make it match the
+        // These properties describe what happened to the source. On a copy they would match the
         // subscriptions of a port that it never came through, or of a failure that it never had.
         let is_copied = |name: &str| name != "Port" && !FAILURE_PROPERTIES.contains(&name);
         let copied =

@@ -137,7 +137,7 @@ impl Application {
         let rivals = rivals.count();
         Err(match &readings[&mismatches[0].0.format] {
             Ok(body) => Refusal::of(body, "Unrecognised", &message),
-            // Any of several may be the one that was meant.
+            // Several types could not read it, so the error lists them all.
             Err(error) if rivals > 1 && FormatInfo::sniff(bytes).is_none() => {
                 Refusal { code: "Unrecognised", message, position: error.position() }
             }

@@ -5,7 +5,7 @@ use crate::{EvalError, Limits, Map, NodeItems, Value};
 
 pub(crate) type Path = Vec<Step>;
 
-/// One is the other, or lies within it.
+/// Whether the paths are equal, or one is a prefix of the other.
 pub(super) fn overlaps(a: &[Step], b: &[Step]) -> bool {
     a.starts_with(b) || b.starts_with(a)
 }
@@ -78,7 +78,7 @@ fn with(whole: Value, path: &[Step], value: Value) -> Result<Value, EvalError> {
     }
 }
 
-/// An element as a map of its attributes and children, each still the selection that it was.
+/// An element as a map of its attributes and children, whose values stay selections.
 fn opened(nodes: &crate::Nodes) -> Result<Map, EvalError> {
     if nodes.is_empty() {
         return Ok(Map::default());

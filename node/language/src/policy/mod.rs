@@ -201,7 +201,8 @@ impl Agenda {
         self.items = Some(items);
     }
 
-    /// A path has got a different value. Only another rule's doing lets an activation fire again.
+    /// Marks the activations that read the `changed` path to be tested again. `rearms` lets one
+    /// that has fired fire again, and is set only for a change by another rule.
     fn notice(&mut self, rule: &Rule, changed: &[Step], rearms: bool) {
         let list = rule.each.as_ref().and_then(|each| each.path.as_deref());
         let is_read = rule.reads.iter().any(|read| overlaps(read, changed));

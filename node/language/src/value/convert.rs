@@ -1,4 +1,4 @@
-//! The conversions that happen without being asked for.
+//! Implicit conversions.
 
 use std::sync::Arc;
 
@@ -116,7 +116,7 @@ impl Value {
         }
     }
 
-    /// The status of an HTTP response that is final.
+    /// An HTTP status from 200 to 599.
     pub fn to_status(&self) -> Result<u16, EvalError> {
         let status = self.to_text()?.parse().ok().filter(|status| (200..600).contains(status));
         status.ok_or_else(|| self.mismatch("an HTTP status from 200 to 599"))

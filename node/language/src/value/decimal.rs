@@ -20,7 +20,7 @@ use crate::EvalError;
 /// yet small enough that one operation takes microseconds.
 const DIGITS_MAX: i64 = 1000;
 
-/// A quotient that does not end keeps this many significant digits, as IEEE decimal128 does...
+/// A repeating quotient keeps this many significant digits, as IEEE decimal128 does...
 const QUOTIENT_DIGITS: i64 = 34;
 
 /// ...but never fewer places than this, so that a huge amount does not lose its cents.
@@ -63,7 +63,7 @@ impl Decimal {
         self.0.parse().expect("a JSON number is a float literal")
     }
 
-    /// Whether `text` reads as one.
+    /// Whether `text` parses as a decimal.
     pub(crate) fn is_spelt_by(text: &str) -> bool {
         Parts::of(text).is_some()
     }
@@ -114,13 +114,14 @@ impl Decimal {
         Self::from_big(&(a % b), places)
     }
 
-    /// Exact if the quotient ends. `BigDecimal`'s own `/` would cut it at 100 digits without
-    /// saying.
+    /// Exact if the quotient has finitely many digits. `BigDecimal`'s own `/` would silently cut it
+    /// at 100.
     pub(crate) fn divide(&self, other: &Self) -> Result<Self, EvalError> {
         let (dividend, dividend_scale) = self.big()?.into_bigint_and_scale();
         let (divisor, divisor_scale) = other.divisor()?.into_bigint_and_scale();
         let scale = dividend_scale - divisor_scale;
-        // A quotient that ends does so within one place for each factor 2 or 5 of the divisor.
+        // A finite quotient needs at most one more decimal place for each factor 2 or 5 of the
+        // divisor.
         let shift = divisor.bits() as i64 + QUOTIENT_DIGITS + QUOTIENT_PLACES_MIN - scale.min(0);
         let dividend = dividend * Pow::pow(BigInt::from(10), shift as u64);
         let quotient = BigDecimal::new(&dividend / &divisor, scale + shift);

@@ -14,7 +14,7 @@ impl Message {
 }
 
 impl Draft {
-    /// The failed message that stands for this one. `reason` starts with its code.
+    /// Turns this message into a `FailedMessage`. `reason` has the form `Code: description`.
     pub fn into_failed(self, port: Option<Name>, reason: &str) -> Self {
         let (code, description) = reason.split_once(": ").unwrap_or((reason, ""));
         let values = [

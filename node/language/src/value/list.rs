@@ -1,6 +1,7 @@
-//! Lists that are cheap to add to, however long they are.
+//! Lists that are cheap to append to, however long they are.
 //!
-//! Of any two lists that share a lineage, the shorter is a prefix of the longer.
+//! A list made by appending to another shares its lineage. Of two lists that share one, the shorter
+//! is a prefix of the longer, which lets the engine store only the new items.
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,7 +19,7 @@ pub struct List(Arc<Contents>);
 struct Contents {
     items: Items,
     size: Size,
-    /// Unset until something is added, which for most lists is never.
+    /// Unset until something is appended, which for most lists never happens.
     lineage: OnceLock<Arc<Lineage>>,
 }
 
@@ -33,7 +34,7 @@ impl Default for Items {
     }
 }
 
-/// Lists made from one another by adding to the longest.
+/// A series of lists, each made by appending to the one before.
 struct Lineage {
     longest: AtomicUsize,
     /// The lineage that this one branched from, and how many items they have in common.

@@ -16,7 +16,7 @@ pub struct Map(Arc<Contents>);
 #[derive(Clone, Default)]
 struct Contents {
     entries: Vec<(Name, Value)>,
-    /// Each key's position, in a wide map only.
+    /// Each key's position, if there are more than [`UNINDEXED_MAX`] keys.
     index: Option<Arc<HashMap<Name, usize>>>,
     size: Size,
     is_element: bool,
@@ -62,7 +62,7 @@ impl Map {
         Self(Arc::new(contents))
     }
 
-    /// Makes it stand for an XML element, in which a key that is absent selects nothing.
+    /// Marks it as an XML element, so that reading an absent key gives an empty selection.
     pub fn into_element(mut self) -> Self {
         Arc::make_mut(&mut self.0).is_element = true;
         self
@@ -133,13 +133,13 @@ fn entry_size(key: &str, value: &Value) -> Size {
     Size::of(value).and(Size { weight: key.len(), depth: 0 })
 }
 
-/// Of a key that repeats, the first place and the last value are kept.
+/// A repeated key keeps its first position and its last value.
 impl FromIterator<(Name, Value)> for Map {
     fn from_iter<I: IntoIterator<Item = (Name, Value)>>(entries: I) -> Self {
         let entries = entries.into_iter();
         let mut contents = Contents::default();
         contents.entries.reserve_exact(entries.size_hint().0);
-        // Measured once at the end, or repeated keys could have it measured again for each.
+        // The size is computed once at the end. Otherwise each repeated key could compute it again.
         for (key, value) in entries {
             match contents.position(&key) {
                 Some(position) => contents.entries[position].1 = value,

@@ -1,6 +1,6 @@
-//! How the text of a document spells a number.
+//! Decimal marks and thousands separators in a document's text.
 //!
-//! Invariant: text that could be two different numbers is neither of them.
+//! Invariant: text that could be read as two different numbers is never converted to either.
 
 use std::borrow::Cow;
 
@@ -16,7 +16,7 @@ pub enum DecimalMark {
     GroupedPoint,
     /// `1234,50` or `1.234,50`
     Comma,
-    /// Either of those two, so `1.234` and `1,234` are ambiguous.
+    /// `GroupedPoint` or `Comma`, so `1.234` and `1,234` are ambiguous.
     Unstated,
 }
 

@@ -58,7 +58,7 @@ impl Draft {
     }
 }
 
-/// Clones share everything.
+/// Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Message(Arc<Shared>);
 
@@ -88,7 +88,7 @@ impl Message {
         Self(Arc::new(Shared { id, application, draft, caller }))
     }
 
-    /// Another form of the same message, such as a port's map makes.
+    /// A message with the same id and caller but other content, such as a port's map makes.
     #[must_use]
     pub fn recast(&self, draft: Draft) -> Self {
         Self::with_caller(self.id(), self.application().clone(), draft, self.caller())

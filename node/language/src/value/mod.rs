@@ -40,7 +40,7 @@ pub(crate) use timestamp::end_of_day;
 
 use crate::EvalError;
 
-/// What every value weighs before its text or items are counted.
+/// The [weight](Value::weight) of a value before its text or items are counted.
 const BASE_WEIGHT: usize = 8;
 
 /// A value. Rust's `==` asks whether two are written alike (1.0 is not 1.00); the language's

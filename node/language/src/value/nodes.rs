@@ -1,6 +1,7 @@
 //! Selections of XML elements or attributes.
 //!
-//! Selecting never fails for want of a match. Only using a selection as one value does.
+//! A path that matches nothing gives an empty selection. The error comes only when that is used as
+//! a single value.
 
 use std::slice;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use crate::{Body, EvalError, Value, did_you_mean};
 /// A path stops growing here, so that a long chain of selections stays linear.
 const PATH_BYTES_MAX: usize = 512;
 
-/// No, one or many nodes of one document, in document order.
+/// Zero or more nodes of one document, in document order.
 #[derive(Clone, Debug)]
 pub struct Nodes {
     /// How they were reached, for errors: `Invoice.InvoiceLine`.

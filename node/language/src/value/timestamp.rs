@@ -32,8 +32,8 @@ impl OffsetDateTime {
         Some(Self { local: EPOCH.checked_add(shifted).ok()?, offset })
     }
 
-    /// When the clocks in `zone` show `local`. A time that comes twice is the first of them, and
-    /// one that is skipped moves forward with the clocks.
+    /// The instant of the local time `local` in `zone`. Around a change of daylight saving time, a
+    /// repeated time is its first occurrence, and a skipped one moves forward.
     pub(crate) fn from_local(local: DateTime, zone: &TimeZone) -> Self {
         match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset }
@@ -60,12 +60,12 @@ impl OffsetDateTime {
         Some(Self { local: self.local.checked_add(duration).ok()?, ..self })
     }
 
-    /// The same instant as the clocks in `zone` show it.
+    /// The same instant, with the offset that `zone` has then.
     pub(crate) fn in_zone(self, zone: &TimeZone) -> Self {
         self.at(zone.to_offset(self.nearest_timestamp()))
     }
 
-    /// It stops at the calendar's last moment, so that "no end" can be shown in every zone.
+    /// Clamps at the end of 9999-12-31, so that a "no end" date can be shown in every zone.
     fn at(self, offset: Offset) -> Self {
         Self { local: self.local.saturating_add(offset.duration_since(self.offset)), offset }
     }

@@ -2,7 +2,7 @@
 
 use fermata_language::{Action, Application, Block, COMPENSATION, Orchestration, Step};
 
-/// A node that an edge has yet to leave, and that edge's label.
+/// The start node and the label of an edge whose end is not yet known.
 type Exit = (String, String);
 
 pub(super) fn chart(application: &Application) -> Vec<String> {
@@ -40,8 +40,8 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
 struct Chart<'a> {
     application: &'a Application,
     lines: Vec<String>,
-    /// Edges to and from what is outside an orchestration. Written inside one, they would pull it
-    /// in.
+    /// Edges that cross an orchestration's border. They are written last, since Mermaid puts a node
+    /// into the subgraph that first names it.
     crossings: Vec<String>,
 }
 

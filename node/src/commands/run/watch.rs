@@ -10,7 +10,7 @@ use tracing::info;
 use crate::application::ApplicationPath;
 use crate::output::report;
 
-/// Reading the files sees every way in which editors save, also across a mount.
+/// Polling works however an editor saves, and also across a mount, unlike change notifications.
 const POLL: Duration = Duration::from_millis(200);
 
 pub(super) async fn redeploy_on_save(
@@ -24,7 +24,7 @@ pub(super) async fn redeploy_on_save(
     loop {
         tokio::time::sleep(POLL).await;
         let current = path.read(limits).ok();
-        // A file that is being written differs from one look to the next.
+        // Waits for two equal reads, so that a half-written file is not deployed.
         if current != tried && current == previous {
             tried.clone_from(&current);
             if let Err(error) = deploy(path, client, limits).await {

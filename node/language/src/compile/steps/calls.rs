@@ -20,7 +20,7 @@ pub(super) static CALL: Verb = Verb {
         ]],
     },
     compile: |steps, fields| {
-        // What it completes can be compensated.
+        // The callee may complete scopes that can be compensated.
         steps.compensable += 1;
         let call = invocation(steps, fields, "call")?;
         if steps.is_atomic {

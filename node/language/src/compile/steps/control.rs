@@ -121,7 +121,8 @@ pub(super) static DELAY_BRANCH: Verb = Verb {
     compile: delay,
 };
 
-/// One of several alternatives. What it assigns goes to `facts`, out of the others' sight.
+/// Compiles one of several alternatives. What it assigns goes to `facts`, and is hidden from the
+/// other branches.
 fn branch(steps: &mut Steps<'_, '_>, fields: &Fields, key: &str, facts: &mut Vec<Fact>) -> Block {
     let start = steps.flow.mark();
     let block = steps.conditional(fields, key);
@@ -194,7 +195,7 @@ fn for_each(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let start = steps.flow.mark();
     let variable = steps.target(fields, Holds::Anything);
     let block = steps.conditional(fields, "steps");
-    // What an iteration has made ends with it. What an error has hidden stays hidden.
+    // An iteration's variables end with it. Only the facts that stand for earlier errors are kept.
     let facts = steps.flow.end_branch(start).into_iter();
     steps.flow.join(facts.filter(|fact| *fact == Fact::Anything).collect());
     let concurrency = NonZeroU32::new(concurrency.unwrap_or(1))?;

@@ -1,6 +1,7 @@
 //! Which variables may have been assigned, and which correlations initialized, at each step.
 //!
-//! Invariant: a need is reported only if no path through the orchestration meets it first.
+//! Invariant: a use is reported only if no path through the orchestration assigns or initializes it
+//! first.
 
 use std::collections::HashSet;
 
@@ -11,7 +12,7 @@ use crate::compile::Compiler;
 use crate::compile::expressions::Use;
 use crate::compile::span::Span;
 
-/// What a variable is known to hold. A variable is the greatest of all that is assigned to it.
+/// What a variable is known to hold. If it is assigned several times, the greatest variant applies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Holds {
     OwnMessage,
@@ -37,7 +38,7 @@ enum Need {
 
 #[derive(Default)]
 pub(super) struct Flow {
-    /// What holds on some path to the step in hand, in the order in which it was learnt.
+    /// What is true on some path to the current step, in the order in which it was found.
     facts: IndexSet<Fact>,
     unmet: Vec<Need>,
     variables: IndexMap<Name, Holds>,
@@ -135,7 +136,7 @@ impl Flow {
         self.facts.extend(branches);
     }
 
-    /// A loop's later rounds see all that its first has done.
+    /// A loop's later iterations see all that its first has done.
     pub(super) fn end_loop(&mut self, start: Mark) {
         for need in self.unmet.split_off(start.unmet) {
             self.need(need);

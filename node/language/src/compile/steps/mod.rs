@@ -77,11 +77,12 @@ pub(super) struct Steps<'c, 'a> {
     activating: bool,
     /// That first step is a `parallel`.
     is_in_convoy: bool,
-    /// A `receive` has been met. Until then, one in the wrong place is taken to activate.
+    /// A `receive` has been compiled. Until then, a misplaced one is treated as the activating one,
+    /// to avoid follow-on errors.
     has_received: bool,
     /// The `as` of each `receive` so far.
     received: Vec<Node>,
-    /// How many steps that may skip what they hold enclose the step in hand.
+    /// How many conditional steps enclose the current one.
     conditions: usize,
     is_atomic: bool,
     handling: Option<Handling>,
@@ -230,7 +231,8 @@ impl<'c, 'a> Steps<'c, 'a> {
         (id, Some(fields))
     }
 
-    /// Allows for what the parts of a step that have errors may have been meant to do.
+    /// Suppresses follow-on errors, by assuming that a step's broken parts did whatever they may
+    /// have been meant to.
     fn excuse(&mut self, fields: &Fields) {
         if fields.incomplete {
             self.lose_steps();

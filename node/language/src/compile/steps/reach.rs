@@ -4,7 +4,7 @@ use super::Steps;
 use crate::compile::span::Span;
 use crate::{Action, Block, StepId};
 
-/// Why the step after this one does not run. The lesser is the less certain.
+/// Why the step after this one does not run. The variants are ordered from the least certain.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum DeadEnd {
     /// A fault or an endless loop, which `resume --skip` can get past.

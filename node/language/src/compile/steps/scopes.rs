@@ -158,7 +158,7 @@ fn compensation(
             .error(key, "a `scope: none` cannot be compensated")
             .help("make it `long_running` or `atomic`");
     }
-    // It runs later, by itself, and what it assigns is its own.
+    // A compensation runs later, outside any atomic scope, and its assignments are local to it.
     let (start, was_atomic) = (steps.flow.mark(), std::mem::take(&mut steps.is_atomic));
     let block = steps.conditional(fields, "compensation");
     steps.is_atomic = was_atomic;

@@ -11,7 +11,8 @@ use crate::compile::report::Report;
 use crate::compile::span::{File, Span};
 use crate::{Limits, Name, Value};
 
-/// What a node weighs besides its text, so that a bomb of empty lists is still a bomb.
+/// The size that a node counts for besides its text, so that aliases of empty lists also reach the
+/// limit.
 const NODE_BYTES: usize = 64;
 /// Reading on past a syntax error means parsing the file again; this much is parsed in all.
 const REPARSED_BYTES_MAX: usize = 4 << 20;
@@ -36,7 +37,7 @@ struct Open {
     start: usize,
     anchor: usize,
     broken: bool,
-    /// Of a mapping, keys and values by turns.
+    /// For a mapping, keys and values alternate.
     children: Vec<Measured>,
 }
 

@@ -35,7 +35,7 @@ pub(super) enum Kind {
     },
     List(Rc<[Node]>),
     Mapping(Rc<Mapping>),
-    /// Its error has been reported, so whatever meets it stays silent.
+    /// A node with an error that has been reported. No further error is reported about it.
     Broken,
 }
 

@@ -12,10 +12,11 @@ use crate::document::bundle::url_of;
 use crate::document::{Bundle, Document, Parsed, locate, read_json};
 use crate::{Limits, Value};
 
-/// Of a larger document only the first violation is found: asking for two would make them all.
+/// For a larger document only the first violation is reported, since the library finds either one
+/// or all of them.
 const LISTED_BYTES_MAX: usize = 64 << 10;
 
-/// Besides all that is not ASCII.
+/// The characters that are escaped in a URL, besides those that are not ASCII.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ');
 
 pub(super) struct JsonSchema(Validator);
@@ -102,7 +103,7 @@ fn paths_to_urls(schema: &mut Json) {
     }
 }
 
-/// Of a value that was read from a document.
+/// Converts a value that was parsed from a document.
 fn convert(value: &Value) -> Json {
     match value {
         Value::Bool(bool) => Json::Bool(*bool),

@@ -24,7 +24,8 @@ use crate::document::bundle::url_of;
 use crate::document::{Bundle, Document, Xml};
 
 const THREADS_MAX: usize = 4;
-/// A schema keeps every name that it meets in a message, and is compiled afresh past this.
+/// A compiled schema interns every name that it sees in a message, so it is compiled again once
+/// they take this much.
 const NAMES_BYTES_MAX: usize = 16 << 20;
 
 static THREADS: LazyLock<Result<ThreadPool, String>> = LazyLock::new(|| {
@@ -36,7 +37,7 @@ static THREADS: LazyLock<Result<ThreadPool, String>> = LazyLock::new(|| {
 });
 
 thread_local! {
-    /// By the address of a bundle, which its weak pointer keeps from being used again.
+    /// Keyed by the bundle's address. The weak pointer keeps that address from being reused.
     static COMPILED: RefCell<HashMap<*const Bundle, (Weak<Bundle>, Compiled)>> = RefCell::default();
 }
 

@@ -191,8 +191,8 @@ impl<'a> Editor<'a> {
         Splice { range: first.range.start..second.range.end, utf8 }
     }
 
-    /// A change to the `content` of an element, and to its `xsi:nil` to match. A value removes that,
-    /// null leaves it, and a nil element brings its own.
+    /// Changes the `content` of an element, and its `xsi:nil` to match: writing a value removes the
+    /// attribute, writing null leaves it as it is, and writing a nil element sets it.
     fn with_nil(&self, element: Node<'a, 'a>, content: Splice) -> Edited {
         let change = match (nil::attribute(element), self.value) {
             (_, Value::Null) => return Ok(content),
@@ -347,8 +347,9 @@ impl<'a> Editor<'a> {
     }
 }
 
-/// Whether `value` is just text for `target`. A selected leaf is, unless it is the same kind of
-/// element and has attributes: an amount must not be parted from its currency.
+/// Whether `value` is written into `target` as plain text. A selected leaf is, unless it is the
+/// same kind of element and has attributes, which are then copied too: an amount must keep its
+/// currency.
 fn is_text(value: &Value, target: Option<Node<'_, '_>>) -> Result<bool, WriteError> {
     match value {
         Value::List(_) | Value::Map(_) => Ok(false),

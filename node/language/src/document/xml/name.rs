@@ -120,7 +120,8 @@ impl<'a> InScope<'a> {
         }
     }
 
-    /// A name in a namespace that is given by its URI, under the prefix that is nearest to hand.
+    /// A name in the namespace `uri`, with the document's prefix for it, or else the application's,
+    /// or else a new one.
     pub(super) fn in_namespace<'k>(
         &self,
         uri: &Name,
@@ -142,7 +143,8 @@ impl<'a> InScope<'a> {
         Qualified::new(self.spelling("xsi", &uri), "nil", uri)
     }
 
-    /// The application says what a prefix means, and the document how that namespace is spelt.
+    /// Resolves `prefix` by the application's `namespaces`, and writes the name with the document's
+    /// own prefix for that namespace.
     fn prefixed<'k>(&self, prefix: &str, local: &'k str) -> Result<Qualified<'k>, WriteError> {
         let uri = self.prefixes.get(prefix).or_else(|| self.uri(prefix));
         let Some(uri) = uri.filter(|_| !prefix.is_empty()) else {

@@ -1,5 +1,5 @@
-//! A leaf under another name. It keeps its attributes, as an amount must its currency, and the
-//! namespaces that its values rely on, as `xsi:type="xsd:int"` does on `xsd`.
+//! Copies a leaf element under another name. It keeps its attributes, such as an amount's currency,
+//! and the namespaces that its values use, such as `xsd` in `xsi:type="xsd:int"`.
 
 use roxmltree::Node;
 

@@ -24,8 +24,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("secret", 1..=1, "secret('NAME')", secret),
 ];
 
-/// Asking for a conversion lets a string convert as the text of a document does, and either of them
-/// be an amount as a bank writes it. A comma that may be a decimal mark is still refused.
+/// An explicit conversion treats a string like a document's text, and accepts amounts as banks
+/// write them. A comma that may be a decimal mark is still refused.
 fn convertible(call: &mut Call) -> Outcome {
     let value = call.single(0)?;
     let mut trimmed = |text: &str, mark| {
@@ -79,7 +79,8 @@ fn decimal(call: &mut Call) -> Outcome {
 
 fn string(call: &mut Call) -> Outcome {
     match &call.single(0)? {
-        // As "null", every message that lacks an id would correlate with every other.
+        // If null became the string "null", all messages that lack an id would correlate with each
+        // other.
         Value::Null => Err(Value::Null.mismatch("convertible to a string; test it with `!= null`")),
         value => call.budget.text(value).map(Value::String),
     }

@@ -71,7 +71,7 @@ pub(super) fn spells_utc(layout: &str) -> bool {
         && directives(layout).all(|it| it.1 != 'z')
 }
 
-/// `time` is as the clocks in `zone` show it.
+/// `time` already has the offset of `zone`.
 pub(super) fn format(
     time: OffsetDateTime,
     layout: &str,

@@ -154,7 +154,8 @@ fn total_or_part(call: &mut Call, unit: SignedDuration, of: fn(DateTime) -> i64)
 fn add(call: &mut Call, span: fn(Span, i64) -> Result<Span, jiff::Error>) -> Outcome {
     let ((time, zone), count) = (zoned(call, 2)?, call.int(1)?);
     if count == 0 {
-        // Finding its offset again would move a time that comes twice to the first of them.
+        // Looking up the offset again would move a time in the repeated hour of autumn to its first
+        // occurrence.
         return Ok(time.into());
     }
     let moved = span(Span::new(), count).and_then(|span| time.local.checked_add(span));

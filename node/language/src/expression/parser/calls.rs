@@ -13,7 +13,7 @@ use crate::expression::tree::{
 use crate::value::shorten;
 use crate::{Value, XPath, did_you_mean};
 
-/// More than this in one expression and the rest would not be read.
+/// The most errors that are reported for one expression.
 const ERRORS_MAX: usize = 20;
 
 /// What C# and XPath call things, where that is too unlike our name for a spelling suggestion.

@@ -1,7 +1,7 @@
-//! Which column each value of a row is written in.
+//! Assigns each value of a row to a column.
 //!
-//! Invariant: no value is lost, and none goes to a column of its own while the listed column that
-//! it may be meant for stays empty. A row may leave out a column that it has no value for.
+//! Invariant: no value is lost, and a misspelt key is an error instead of a new column. A row may
+//! leave out a column that it has no value for.
 
 use std::collections::HashMap;
 

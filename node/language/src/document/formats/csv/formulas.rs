@@ -60,7 +60,7 @@ pub(super) fn escape(document: &Document, dialect: &Dialect) -> Result<Option<By
         .transpose()
 }
 
-/// Those of any title and the header, and then those of the rows.
+/// The fields of any title and the header, and then those of the rows.
 fn all_fields<'a>(text: &'a str, layout: &Layout) -> impl Iterator<Item = Field<'a>> + use<'a> {
     let (delimiter, start) = (layout.delimiter, layout.start);
     let mut above = Rows { text: &text[..start], delimiter, offset: 0 };

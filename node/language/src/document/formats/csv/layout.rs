@@ -72,7 +72,7 @@ impl Layout {
                 "both {one:?} and {other:?} split the row; give the type a `delimiter`"
             ));
         }
-        // A header that is there all the same is no payment.
+        // If the file has a header after all, it is skipped and not read as data.
         let names = || dialect.columns.iter().map(|name| fold(name));
         let header = row.as_ref().filter(|it| it.names().take(width).eq(names()));
         Ok(Self {
@@ -112,7 +112,7 @@ impl Layout {
         })
     }
 
-    /// Each has a field at the place of every column.
+    /// The data rows. Each has a field for every column.
     pub(super) fn rows<'a>(
         &self,
         text: &'a str,
@@ -181,7 +181,7 @@ pub(super) fn fold(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-/// Of the lines that hold more than blanks and delimiters, or than Excel's `sep=;`.
+/// The offsets of the lines, except Excel's `sep=;` and those with only blanks and delimiters.
 fn line_starts<'a>(text: &'a str, dialect: &Dialect) -> impl Iterator<Item = usize> + use<'a> {
     let lines = text
         .split_inclusive(['\r', '\n'])
@@ -211,7 +211,8 @@ fn candidates<'a>(
 fn first_row<'a>(text: &'a str, offset: usize, dialect: &Dialect) -> Result<Candidate<'a>, String> {
     let (mut splits, wholes): (Vec<_>, Vec<_>) =
         candidates(text, offset, dialect).partition(|it| it.fields.len() > 1);
-    // A quote in the middle of a field shows that the row is split within another's quotes.
+    // An unpaired quote in a field shows that this delimiter has split a quoted field, and so is
+    // the wrong one.
     let cuts_quotes = |it: &Candidate<'_>| {
         it.fields.iter().any(|field| text[field.range.clone()].matches('"').count() % 2 == 1)
     };
@@ -250,7 +251,7 @@ fn row_with_columns<'a>(
             nearest = Some((missing, row));
         }
     }
-    // With no column in sight, a first line that cannot be read at all is the likelier cause.
+    // If no row has any of the columns, a syntax error in the first line is the more useful error.
     if nearest.as_ref().is_none_or(|(missing, _)| missing.len() == wanted.len()) {
         let offset = line_starts(text, dialect).next().unwrap_or(0);
         Rows { text, delimiter: dialect.usual_delimiter(), offset }.row()?;

@@ -56,8 +56,8 @@ fn read_rows(
     rows.collect::<Result<List, _>>().map(Value::List)
 }
 
-/// `Point` wherever that reads the field as the type does, since subscriptions are indexed by such
-/// text.
+/// The decimal mark of one field. It is `Point` whenever that gives the same number as the type's
+/// mark, since only such text can be looked up in the index of subscriptions.
 fn mark_of(text: &str, stated: DecimalMark, has_point: &mut bool) -> DecimalMark {
     use DecimalMark::{Comma, GroupedPoint, Point, Unstated};
     match stated {

@@ -28,7 +28,8 @@ pub(super) fn write(
         out.push("\r\n")
     };
     if dialect.has_header && !columns.names.is_empty() {
-        // A reader tells the delimiter from the header.
+        // A reader detects the delimiter from the header, so a name with any possible delimiter is
+        // quoted.
         let names = Vec::from_iter(columns.names.iter().cloned().map(Value::String));
         line(&names, &[&DELIMITERS[..], &[delimiter]].concat())?;
     }

@@ -91,8 +91,8 @@ impl Reader<'_> {
             self.members.push((key, value));
             next = self.parser.next_key()?;
         }
-        // The bytes are passed on as they are, so a filter here and a system further on could each
-        // believe a different one of two amounts.
+        // A repeated key is refused. The bytes are passed on unchanged, so a filter here and the
+        // next system could each read a different one of the two values.
         if let Some(key) = repeated_key(&self.members[start..]) {
             let message = format!("this object has the key {:?} more than once", excerpt(key));
             return Err(Invalid { offset, message });

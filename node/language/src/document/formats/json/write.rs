@@ -110,7 +110,7 @@ impl Writer {
     }
 }
 
-/// An [`Output`] fails in no other way, and says so itself.
+/// Writing to an [`Output`] fails only at its size limit, and the error already says so.
 fn too_large(error: std::io::Error) -> WriteError {
     WriteError::Document(error.to_string())
 }
