@@ -1,14 +1,19 @@
 //! An OpenTelemetry receiver on loopback, for both of OTLP's protocols.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, Uri};
-use axum::response::IntoResponse;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
+};
 use opentelemetry_proto::tonic::metrics::v1::Metric;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use parking_lot::Mutex;
@@ -28,6 +33,15 @@ pub struct Received {
     pub metrics: Vec<Metric>,
     /// Of the latest request.
     pub headers: HeaderMap,
+    /// How it answers the next requests with spans. After those it takes them all.
+    pub script: VecDeque<Refusal>,
+}
+
+pub enum Refusal {
+    /// An HTTP status, with a `Location` that leads back to this collector.
+    Status(u16),
+    /// A partial success, which rejects one span.
+    OneSpan,
 }
 
 impl Collector {
@@ -52,17 +66,41 @@ async fn receive(
     uri: Uri,
     headers: HeaderMap,
     body: Bytes,
-) -> impl IntoResponse {
+) -> Response {
     // gRPC puts five bytes before a message.
     let is_grpc = uri.path().ends_with("/Export");
     let (body, mut received) = (&body[if is_grpc { 5 } else { 0 }..], received.lock());
     received.headers = headers;
+    let mut answer = Vec::new();
     if uri.path().contains("trace") {
         let all = ExportTraceServiceRequest::decode(body).unwrap().resource_spans.into_iter();
-        received.spans.extend(all.flat_map(|it| it.scope_spans).flat_map(|it| it.spans));
+        let mut spans: Vec<_> = all.flat_map(|it| it.scope_spans).flat_map(|it| it.spans).collect();
+        match received.script.pop_front() {
+            Some(Refusal::Status(status)) => {
+                let status = StatusCode::from_u16(status).unwrap();
+                return (status, [("location", uri.path())]).into_response();
+            }
+            Some(Refusal::OneSpan) => {
+                spans.pop();
+                let partial_success = Some(ExportTracePartialSuccess {
+                    rejected_spans: 1,
+                    error_message: "too old".into(),
+                });
+                answer = ExportTraceServiceResponse { partial_success }.encode_to_vec();
+            }
+            None => {}
+        }
+        received.spans.extend(spans);
     } else {
         let all = ExportMetricsServiceRequest::decode(body).unwrap().resource_metrics.into_iter();
         received.metrics.extend(all.flat_map(|it| it.scope_metrics).flat_map(|it| it.metrics));
     }
-    ([("grpc-status", "0")], vec![0; if is_grpc { 5 } else { 0 }])
+    if !is_grpc {
+        return answer.into_response();
+    }
+    let framed = [&[0][..], &(answer.len() as u32).to_be_bytes(), &answer].concat();
+    // With `grpc-status` among the headers, a client would not read the message.
+    let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
+    let body = Full::new(Bytes::from(framed)).with_trailers(async { Some(Ok(trailers)) });
+    Response::new(Body::new(body))
 }

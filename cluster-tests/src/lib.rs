@@ -16,7 +16,7 @@ use rand::rngs::StdRng;
 
 pub use self::authority::Authority;
 pub use self::cluster::Cluster;
-pub use self::collector::Collector;
+pub use self::collector::{Collector, Refusal};
 pub use self::node::Node;
 pub use self::partner::{Answer, Partner, Request};
 pub use self::proxy::Proxy;

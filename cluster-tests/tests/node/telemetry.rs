@@ -1,6 +1,6 @@
 //! What one node tells a collector, and its log.
 
-use cluster_tests::{Answer, Collector, Node, Partner, Site, eventually};
+use cluster_tests::{Answer, Collector, Node, Partner, Refusal, Site, eventually};
 use fermata_client::v1::PublishRequest;
 use tokio::net::TcpListener;
 
@@ -45,6 +45,55 @@ async fn spans_and_metrics_reach_a_collector_by_either_protocol() {
         assert_eq!([&arrival.name, &attempt.name], ["receive a/in", "send a/out"]);
         assert_eq!((arrival.parent_span_id, attempt.parent_span_id), (vec![], arrival.span_id));
         assert_eq!(collector.received.lock().headers["key"], "a b");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_busy_collector_is_asked_again_and_what_it_refuses_is_counted() {
+    for protocol in ["http/protobuf", "grpc"] {
+        let (site, collector) = (site(), Collector::start().await);
+        let definition = "application: a
+messages: { A: { format: json } }
+ports: { in: { receive: api } }";
+        let flags = format!("--otlp-endpoint {} --otlp-protocol {protocol}", collector.url);
+        let _node = node_with(&site, definition, &flags).await;
+        // Nothing subscribes, so each message has one span. The counts are of all so far.
+        for (script, taken, dropped) in [
+            (vec![Refusal::Status(503), Refusal::Status(503)], 1, 0),
+            (vec![Refusal::OneSpan], 1, 1),
+            (vec![Refusal::Status(307)], 1, 2),
+            (vec![Refusal::Status(400)], 1, 3),
+            (vec![], 2, 3),
+        ] {
+            collector.received.lock().script = script.into();
+            publish(&site, "a/in", "1").await;
+            let is_counted = async || {
+                let metrics = reqwest::get(site.url("/metrics")).await.ok()?.text().await.ok()?;
+                let has_dropped =
+                    metrics.contains(&format!("fermata_spans_dropped_total {dropped}\n"));
+                (has_dropped && collector.received.lock().spans.len() == taken).then_some(())
+            };
+            eventually(&format!("{taken} taken and {dropped} dropped by {protocol}"), is_counted)
+                .await;
+        }
+        assert_holds(&site.log(), "it has rejected 1: too old");
+        assert_eq!(site.log().matches("otlp_failed").count(), 1);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_flag_replaces_the_headers_of_the_standard_variable() {
+    for protocol in ["http/protobuf", "grpc"] {
+        let (site, collector) = (site(), Collector::start().await);
+        let mut command = site.fermata(&format!(
+            "node --otlp-endpoint {} --otlp-protocol {protocol} --otlp-interval 50ms --otlp-headers key=flag",
+            collector.url
+        ));
+        command.env("OTEL_EXPORTER_OTLP_HEADERS", "key=variable,other=variable");
+        let _node = Node::start(&site, command).await;
+        let key = async || collector.received.lock().headers.get("key").cloned();
+        assert_eq!(eventually("the metrics", key).await, "flag");
+        assert!(!collector.received.lock().headers.contains_key("other"));
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a node counts by itself. The work of its partitions is counted by their engines.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use fermata_proto::v1::NodeState;
+use opentelemetry::metrics::Histogram;
 use parking_lot::Mutex;
 
 use crate::refusal::Refusal;
@@ -30,6 +32,8 @@ impl Latencies {
 #[derive(Default)]
 pub(crate) struct Metrics {
     pub(crate) commits: Mutex<Latencies>,
+    /// The same for a collector, if there is one. OpenTelemetry cannot observe a histogram.
+    pub(crate) exported_commits: OnceLock<Histogram<f64>>,
     pub(crate) changes: Mutex<BTreeMap<NodeState, u64>>,
     pub(crate) refusals: Mutex<BTreeMap<String, u64>>,
 }
@@ -39,6 +43,9 @@ impl Metrics {
         let (seconds, mut commits) = (latency.as_secs_f64(), self.commits.lock());
         commits.counts[Latencies::bounds().take_while(|bound| *bound < seconds).count()] += 1;
         commits.seconds += seconds;
+        if let Some(histogram) = self.exported_commits.get() {
+            histogram.record(seconds, &[]);
+        }
     }
 
     pub(crate) fn changed_to(&self, state: NodeState) {
