@@ -62,5 +62,5 @@ fn load_or_report(state: &mut State, application: &Name, version: u32) -> Option
             reason,
         })
     });
-    loaded.ok().map(Arc::new)
+    loaded.ok()
 }

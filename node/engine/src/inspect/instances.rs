@@ -1,6 +1,6 @@
 //! Lists instances, and shows one with its variables, waits and history.
 
-use fermata_language::{Action, Application, Map, MessageId, StepId};
+use fermata_language::{Action, Application, Map, MessageId, StepId, Value};
 use jiff::Timestamp;
 
 use super::{expect_known, page};
@@ -133,7 +133,12 @@ impl Engine {
     }
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
-        contain(|| detail(self, Record::get(&self.state, id)?, None))
+        self.detail(id, |name, value| Ok(variables::shown(name, value)))
+    }
+
+    /// Like [`Self::instance`], but loads no message's body, so it is cheap enough to poll.
+    pub fn instance_without_bodies(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
+        self.detail(id, |name, value| Ok(variables::without_body(name, value)))
     }
 
     /// Like [`Self::instance`], but shows one variable in full.
@@ -142,12 +147,23 @@ impl Engine {
         id: InstanceId,
         variable: &str,
     ) -> Result<InstanceDetail, Rejection> {
-        let found = contain(|| detail(self, Record::get(&self.state, id)?, Some(variable)))?;
+        let found = self.detail(id, |name, value| match name == variable {
+            true => variables::whole(name, value),
+            false => Ok(variables::shown(name, value)),
+        })?;
         let names = || found.variables.iter().map(|it| it.name.as_str());
         if !names().any(|name| name == variable) {
             return Err(Rejection::unknown("variable with a value named", variable, names()));
         }
         Ok(found)
+    }
+
+    fn detail(
+        &self,
+        id: InstanceId,
+        show: impl Fn(&str, &Value) -> Result<VariableView, Rejection>,
+    ) -> Result<InstanceDetail, Rejection> {
+        contain(|| detail(self, Record::get(&self.state, id)?, show))
     }
 
     /// Describes a key and its holder, for an instance that waits for that key.
@@ -182,7 +198,7 @@ fn view(record: &records::Instance) -> InstanceView {
 fn detail(
     engine: &Engine,
     record: Record,
-    whole: Option<&str>,
+    show: impl Fn(&str, &Value) -> Result<VariableView, Rejection>,
 ) -> Result<InstanceDetail, Rejection> {
     let (state, version) =
         (&engine.state, engine.version(&record.application, record.version).ok());
@@ -219,10 +235,7 @@ fn detail(
             .flat_map(|it| it.variables.iter())
             .map(|(name, it)| (name.clone(), it.clone()))
             .collect();
-        let shown = values.iter().map(|(name, value)| match whole == Some(name) {
-            true => variables::whole(name, value),
-            false => Ok(variables::shown(name, value)),
-        });
+        let shown = values.iter().map(|(name, value)| show(name, value));
         detail.variables = shown.collect::<Result<_, _>>()?;
         let messages = actor.snapshot.messages();
         detail.message_count = messages.len();

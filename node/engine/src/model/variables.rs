@@ -41,9 +41,14 @@ pub(crate) fn brief(name: &str, value: &Value, chars_max: usize) -> VariableView
     }
 }
 
+/// Like [`shown`], but a message's body is not loaded.
+pub(crate) fn without_body(name: &str, value: &Value) -> VariableView {
+    brief(name, value, SHOWN_MAX)
+}
+
 pub(crate) fn shown(name: &str, value: &Value) -> VariableView {
     let body = value.as_message().map(|it| it.body()).filter(|it| it.size() <= SHOWN_MAX);
-    VariableView { body: body.and_then(|it| it.document().ok()), ..brief(name, value, SHOWN_MAX) }
+    VariableView { body: body.and_then(|it| it.document().ok()), ..without_body(name, value) }
 }
 
 /// A view of the whole value at any size, as JSON unless it is a message.

@@ -49,7 +49,7 @@ pub(crate) use self::timers::Timer;
 use self::timers::Timers;
 use self::transforms::Transforms;
 use crate::model::{Id, Ids, Millis, records, time};
-use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store, Version};
+use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store};
 
 const REENTRY_COUNTS_KEPT: usize = 4_096;
 const RETIRED_KEPT: usize = 16;
@@ -88,8 +88,8 @@ pub(crate) struct State {
     /// For each chain of messages, how many instances it has started that descend from their own
     /// orchestration.
     pub(crate) reentries: Cache<u64, u64>,
-    /// Compiled versions that have left the catalog, and are still asked for.
-    pub(crate) retired: RefCell<Cache<(Name, u32), Arc<Version>>>,
+    /// The versions that are not in the catalog, and are still asked for.
+    pub(crate) retired: RefCell<Cache<(Name, u32), versions::Compiled>>,
     /// The last signal that the open transaction has sent to each partition.
     pub(crate) sent_signals: Vec<records::SignalRef>,
     /// The operator who gave the current command, if known.

@@ -9,6 +9,9 @@ use crate::Version;
 use crate::model::content::names_arrival_time;
 use crate::model::{records, time};
 
+/// A version, or why it does not compile.
+pub(crate) type Compiled = Result<Arc<Version>, String>;
+
 pub(crate) fn application_row(name: &str) -> Row {
     Row::new(Table::Application).name(name)
 }
@@ -22,10 +25,16 @@ pub(crate) fn version_row(application: &str, number: u32) -> Row {
     Row::new(Table::Version).name(application).number(number.into())
 }
 
+fn stored(state: &State, application: &str, number: u32) -> Result<records::Version, String> {
+    state.rows.get(&version_row(application, number)).ok_or_else(|| "it is not stored".into())
+}
+
 /// Compiles a stored version.
-pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Version, String> {
-    let stored: records::Version =
-        state.rows.get(&version_row(application, number)).ok_or("it is not stored")?;
+pub(crate) fn load(state: &State, application: &str, number: u32) -> Compiled {
+    compile(state, number, stored(state, application, number)?)
+}
+
+fn compile(state: &State, number: u32, stored: records::Version) -> Compiled {
     // The version passed the limits when it was deployed, and must not fail if they are lower now.
     let limits = fermata_language::Limits {
         application_bytes: usize::MAX,
@@ -35,27 +44,32 @@ pub(crate) fn load(state: &State, application: &str, number: u32) -> Result<Vers
     let source = Source { files: stored.files, settings: stored.settings };
     let application =
         Application::compile_deployed(&source, &limits).map_err(|errors| errors.to_string())?;
-    Ok(Version {
+    Ok(Arc::new(Version {
         number,
         reads_arrival_time: names_arrival_time(&source.files),
         deployed_at: time::timestamp(stored.deployed_at),
         application,
         overridden: source.settings.into_keys().collect(),
-    })
+    }))
 }
 
-/// Any version that was ever deployed, in the catalog or not.
-pub(crate) fn find(state: &State, application: &str, number: u32) -> Result<Arc<Version>, String> {
-    if let Some(version) = state.catalog.version(application, number) {
+/// Any stored version, in the catalog or not. One that is not is compiled once, and the result is
+/// cached even if it is an error, since health checks ask for such a version at each poll.
+pub(crate) fn find(state: &State, application: &str, number: u32) -> Compiled {
+    let upcoming = state.catalog.upcoming(application).filter(|it| it.number == number);
+    if let Some(version) = state.catalog.version(application, number).or(upcoming) {
         return Ok(version.clone());
     }
     let (mut retired, key) = (state.retired.borrow_mut(), (application.into(), number));
-    let version = match retired.take(&key) {
-        Some(version) => version,
-        None => Arc::new(load(state, application, number)?),
-    };
-    retired.insert(key, version.clone(), 1);
-    Ok(version)
+    if let Some(compiled) = retired.get(&key) {
+        return compiled.clone();
+    }
+    let compiled = compile(state, number, stored(state, application, number)?);
+    // The number of a version that has never been active can be withdrawn, and used again.
+    if number <= record(state, application).newest {
+        retired.insert(key, compiled.clone(), 1);
+    }
+    compiled
 }
 
 /// Like [`find`], but only for an application that is still deployed.

@@ -221,8 +221,11 @@ impl Harness {
     }
 
     fn instance(&self, view: &InstanceView) -> Value {
-        let (variables, history) =
-            self.engine.instance(view.id).map(|it| (it.variables, it.history)).unwrap_or_default();
+        let (variables, history) = self
+            .engine
+            .instance_without_bodies(view.id)
+            .map(|it| (it.variables, it.history))
+            .unwrap_or_default();
         let mut events = std::collections::BTreeMap::<Name, Vec<Value>>::new();
         for event in history {
             let label = event.step.map(|step| step.label).filter(|_| event.detail.is_empty());

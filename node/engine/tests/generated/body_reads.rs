@@ -1,11 +1,13 @@
-//! An instance that only passes messages on does not load their bodies.
+//! Bodies and stored versions are read only when they are needed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytes::Bytes;
-use fermata_engine::{Change, Engine, Limits, MemoryStore, PortId, Publication, Share, Store};
+use fermata_engine::{
+    Change, Engine, InstanceQuery, Limits, MemoryStore, Paging, PortId, Publication, Share, Store,
+};
 use fermata_language::{Application, Source};
 
 const APP: &str = "
@@ -27,13 +29,23 @@ const BODY: &[u8] = br#"{"id":1}"#;
 struct CountingStore {
     rows: MemoryStore,
     body_reads: AtomicUsize,
+    source_reads: AtomicUsize,
+    /// Makes the stored application read as one that does not compile.
+    is_spoiled: AtomicBool,
 }
 
 impl Store for CountingStore {
     fn get(&self, key: &[u8]) -> Option<Bytes> {
         let value = self.rows.get(key);
         self.body_reads.fetch_add((value.as_deref() == Some(BODY)).into(), Ordering::Relaxed);
-        value
+        let mut bytes = value?.to_vec();
+        if let Some(at) = bytes.windows(APP.len()).position(|it| it == APP.as_bytes()) {
+            self.source_reads.fetch_add(1, Ordering::Relaxed);
+            if self.is_spoiled.load(Ordering::Relaxed) {
+                bytes[at] = b'[';
+            }
+        }
+        Some(bytes.into())
     }
 
     fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
@@ -45,35 +57,72 @@ impl Store for CountingStore {
     }
 }
 
-#[test]
-fn a_body_is_loaded_only_for_its_delivery() {
-    let (store, limits) = (Arc::new(CountingStore::default()), Limits::default());
-    let open = |seed| Engine::open(store.clone(), limits.clone(), Share::WHOLE, [seed; 32]);
-    let finish = |engine: &mut Engine| {
-        while engine.work() {}
-        engine.seal();
-        store.body_reads.load(Ordering::Relaxed)
-    };
+fn open(store: &Arc<CountingStore>, seed: u8) -> Engine {
+    Engine::open(store.clone(), Limits::default(), Share::WHOLE, [seed; 32])
+}
+
+/// A store in which the port `out` is stopped, and this many messages are published.
+fn published(count: usize) -> Arc<CountingStore> {
+    let (store, limits) = (Arc::default(), Limits::default());
     let files = [("app.yaml".into(), APP.into())].into();
     let source = Source { files, settings: BTreeMap::new() };
     let compile = || Application::compile(&source, &limits.language).unwrap().0;
     let (application, out) = (compile(), PortId::new("app", "out"));
 
-    let mut engine = open(0);
+    let mut engine = open(&store, 0);
     engine.deploy(source.clone(), compile()).unwrap();
     engine.set_port_stopped(&out, true).unwrap();
-    for _ in 0..2 {
+    for _ in 0..count {
         let (port, xslt) = (&application.receive_ports["in"], |_: &_, _, _: &_| unreachable!());
         let admitted = application.admit(port, BODY.into(), None, xslt, &limits.language).unwrap();
         let port = PortId::new("app", "in");
         engine.publish(Publication { port, admitted, idempotency: None, trace: None }).unwrap();
     }
     engine.seal();
+    store
+}
 
+/// Does all the work, and returns how many bodies have been read so far.
+fn finish(engine: &mut Engine, store: &CountingStore) -> usize {
+    while engine.work() {}
+    engine.seal();
+    store.body_reads.load(Ordering::Relaxed)
+}
+
+#[test]
+fn a_body_is_loaded_only_for_its_delivery() {
+    let (store, out) = (published(2), PortId::new("app", "out"));
     // A new engine has no body in memory.
-    let mut engine = open(1);
-    assert_eq!(finish(&mut engine), 0);
+    let mut engine = open(&store, 1);
+    assert_eq!(finish(&mut engine, &store), 0);
     assert_eq!(engine.send_port_activity(&out).queued, 2);
     engine.set_port_stopped(&out, false).unwrap();
-    assert_eq!(finish(&mut engine), 2);
+    assert_eq!(finish(&mut engine, &store), 2);
+}
+
+#[test]
+fn polling_an_instance_loads_no_body() {
+    let store = published(1);
+    let mut engine = open(&store, 1);
+    finish(&mut engine, &store);
+    let page = engine.instances(&InstanceQuery::default(), &Paging { from: Vec::new(), size: 1 });
+    let id = page.unwrap().items[0].1.id;
+
+    assert!(engine.instance_without_bodies(id).unwrap().variables[0].message.is_some());
+    assert_eq!(store.body_reads.load(Ordering::Relaxed), 0);
+    let body = engine.instance(id).unwrap().variables.remove(0).body;
+    assert_eq!(body.unwrap().bytes(), BODY);
+}
+
+#[test]
+fn a_version_that_does_not_compile_is_not_compiled_at_each_poll() {
+    let store = published(0);
+    store.is_spoiled.store(true, Ordering::Relaxed);
+    let engine = open(&store, 1);
+    assert_eq!(engine.unreadable_versions().len(), 1);
+
+    let reads = store.source_reads.load(Ordering::Relaxed);
+    assert_eq!(engine.unreadable_versions().len(), 1);
+    assert!(engine.version("app", 1).is_err());
+    assert_eq!(store.source_reads.load(Ordering::Relaxed), reads);
 }

@@ -25,7 +25,7 @@ ports:
     ordered: { by: message.body.k }
     retry: { count: 1, interval: 200ms }
 orchestrations:
-  # It lives with its key, and waits for lanes that may be elsewhere.
+  # Its instance lives with its key, and waits for ordered queues that may be in other partitions.
   convoy:
     correlations: { batch: { by: [K], hold: 3s } }
     steps:

@@ -39,13 +39,14 @@ impl Call for v1::ListInstancesRequest {
     }
 }
 
-impl Call for v1::GetInstanceRequest {
+impl Call for peer::GetInstance {
     type Answer = v1::GetInstanceResponse;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (id, cluster) = (parse_id(&self.id)?, &leader.cluster);
         let get = move |engine: &mut Engine| match given(self.variable) {
             Some(variable) => engine.instance_with(id, &variable),
+            None if self.without_bodies => engine.instance_without_bodies(id),
             None => engine.instance(id),
         };
         let mut found = leader.command(get).await?;

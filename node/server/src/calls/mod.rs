@@ -113,7 +113,7 @@ dispatch! {
         Activity(peer::Activity),
         ListCauses(v1::ListCausesRequest),
         ListInstances(v1::ListInstancesRequest),
-        GetInstance(v1::GetInstanceRequest),
+        GetInstance(peer::GetInstance),
         DescribeClaim(peer::DescribeClaim),
         ListMessages(v1::ListMessagesRequest),
         GetMessage(peer::GetMessage),

@@ -12,6 +12,7 @@ use super::{Answer, answer, open};
 use crate::api::{Api, guard};
 use crate::calls::{Action, merge_pages, parse_id};
 use crate::cluster::Call;
+use crate::peer;
 use crate::security::{Caller, Role};
 
 /// A watched instance is read this often, and less often the longer it stays the same.
@@ -24,26 +25,42 @@ impl Api {
         answer(self.call(|partitions| id.partition(partitions), call).await?)
     }
 
-    async fn look(&self, caller: &Caller, id: &str) -> Answer<v1::GetInstanceResponse> {
-        let request = v1::GetInstanceRequest { id: id.into(), ..Default::default() };
-        let found = self.call_instance(id, request).await?;
+    async fn look(
+        &self,
+        caller: &Caller,
+        call: peer::GetInstance,
+    ) -> Answer<v1::GetInstanceResponse> {
+        let found = self.call_instance(&call.id.clone(), call).await?;
         found.get_ref().instance.iter().try_for_each(|it| caller.expect(&it.application))?;
         Ok(found)
+    }
+
+    /// Reads an instance without loading its messages' bodies.
+    async fn peek(&self, caller: &Caller, id: &str) -> Result<v1::GetInstanceResponse, Status> {
+        let call = peer::GetInstance { id: id.into(), without_bodies: true, ..Default::default() };
+        Ok(without_bodies(self.look(caller, call).await?.into_inner()))
     }
 
     async fn steer<A: Action>(&self, id: &str, request: Request<A>) -> Answer<A::Answer> {
         let (caller, action) = open(request);
         if caller.applications.is_some() {
-            self.look(&caller, id).await?;
+            self.peek(&caller, id).await?;
         }
         self.call_instance(id, caller.sign(action)).await
     }
+}
+
+fn without_bodies(mut found: v1::GetInstanceResponse) -> v1::GetInstanceResponse {
+    found.variables.iter_mut().for_each(|it| (it.text, it.text_omitted) = (None, false));
+    found
 }
 
 struct Watch {
     api: Api,
     caller: Arc<Caller>,
     id: String,
+    /// What was last sent, without bodies. A body changes only together with its message's id or
+    /// the history, so the polls in between need not load any.
     told: Option<v1::GetInstanceResponse>,
 }
 
@@ -54,16 +71,18 @@ impl Watch {
         if matches!(state, Some(Completed | Terminated)) {
             return Ok(None);
         }
-        let mut pause = if self.told.is_some() { WATCH_PAUSE_MIN } else { Duration::ZERO };
-        loop {
+        let mut pause = WATCH_PAUSE_MIN;
+        while let Some(told) = &self.told {
             tokio::time::sleep(pause).await;
-            let current = Some(self.api.look(&self.caller, &self.id).await?.into_inner());
-            if current != self.told {
-                let change = v1::WatchInstanceResponse { current: current.clone() };
-                return Ok(Some((change, Self { told: current, ..self })));
+            if self.api.peek(&self.caller, &self.id).await? != *told {
+                break;
             }
-            pause = (2 * pause).clamp(WATCH_PAUSE_MIN, WATCH_PAUSE_MAX);
+            pause = (2 * pause).min(WATCH_PAUSE_MAX);
         }
+        let call = peer::GetInstance { id: self.id.clone(), ..Default::default() };
+        let current = self.api.look(&self.caller, call).await?.into_inner();
+        let told = Some(without_bodies(current.clone()));
+        Ok(Some((v1::WatchInstanceResponse { current: Some(current) }, Self { told, ..self })))
     }
 }
 
@@ -101,15 +120,12 @@ impl InstanceService for Api {
         &self,
         request: Request<v1::GetInstanceRequest>,
     ) -> Answer<v1::GetInstanceResponse> {
-        let (caller, request) = open(request);
-        if request.variable.is_empty() {
-            return self.look(&caller, &request.id).await;
-        }
+        let (caller, v1::GetInstanceRequest { id, variable }) = open(request);
         // The refusal of a misspelt variable names another.
-        if caller.applications.is_some() {
-            self.look(&caller, &request.id).await?;
+        if !variable.is_empty() && caller.applications.is_some() {
+            self.peek(&caller, &id).await?;
         }
-        self.call_instance(&request.id.clone(), request).await
+        self.look(&caller, peer::GetInstance { id, variable, without_bodies: false }).await
     }
 
     async fn resume_instance(
