@@ -11,7 +11,6 @@ use openraft::type_config::alias;
 use openraft::{Config, EntryPayload, SnapshotPolicy};
 use prost::Message;
 
-use crate::machine::Machine;
 use crate::records::{self, Batch, Payload, Progress, Voters};
 
 openraft::declare_raft_types!(
@@ -19,15 +18,15 @@ openraft::declare_raft_types!(
         D = SharedBatch,
         R = Outcome,
         Node = EmptyNode,
-        // One leader to a term, so that (term, sequence) names one batch.
+        // At most one leader for each term, so that (term, sequence) identifies one batch.
         LeaderId = LeaderId<u64, u64>,
 );
 
-pub(crate) type Raft = openraft::Raft<Types, Machine>;
 pub(crate) type Entry = alias::EntryOf<Types>;
 pub(crate) type LogId = alias::LogIdOf<Types>;
 pub(crate) type Vote = alias::VoteOf<Types>;
-/// The archive's pages, and then the snapshot's file.
+
+/// A snapshot as it is sent to another replica: the archive's pages, and then the snapshot's file.
 pub(crate) struct Image {
     pub(crate) bytes: Box<dyn io::Read + Send>,
     pub(crate) size: ImageSize,
@@ -56,7 +55,7 @@ pub(crate) type Snapshot = alias::SnapshotOf<Types, Image>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 type Membership = openraft::Membership<u64, EmptyNode>;
 
-/// A batch both ways, so that a replica encodes or decodes it only once.
+/// A batch with its encoded form, so that a replica encodes or decodes it only once.
 #[derive(Clone)]
 pub(crate) struct SharedBatch {
     pub batch: Arc<Batch>,
@@ -94,18 +93,18 @@ pub(crate) fn config(partition: u32) -> Config {
     Config {
         cluster_name: format!("partition-{partition}"),
         heartbeat_interval: 200,
-        // A follower waits for the longest of these, which is the leader's lease, and then for a
-        // random one. So an election starts 0.8 to 1 s after the last heartbeat.
+        // A follower waits out the leader's lease, which is the maximum, and then a random time
+        // between the two. So an election starts 0.8 to 1 s after the last heartbeat.
         election_timeout_min: 300,
         election_timeout_max: 500,
-        // A replica that comes back must not depose a leader that works.
+        // A replica that reconnects must not depose a healthy leader.
         enable_pre_vote: Some(true),
         backoff: Some("50ms 100ms ...200ms".into()),
         // Recovery may have cut a damaged end off a follower's log.
         allow_log_reversion: Some(true),
         // A restart must begin a new term, or two different batches could get the same name.
         enable_leader_restore: Some(false),
-        // Snapshots follow bytes, which openraft does not count.
+        // Snapshots are triggered by the log's size in bytes, which openraft does not count.
         snapshot_policy: SnapshotPolicy::Never,
         max_in_snapshot_log_to_keep: u64::MAX,
         ..Config::default()

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tracing::warn;
 
-/// A leader offers its snapshot again well within this, for as long as it is needed.
+/// How long a refusal is remembered. A leader retries its snapshot much sooner than this.
 const REFUSAL_KEPT: Duration = Duration::from_secs(10);
 
-/// One for all replicas on a disk.
+/// Shared by all replicas on a disk.
 #[derive(Debug, Default)]
 pub struct DiskBudget {
     reserve: u64,
@@ -36,7 +36,7 @@ impl DiskBudget {
         Self { reserve, ledger: Mutex::default() }
     }
 
-    /// The bytes that the largest snapshot needs of those that wait for room, or 0.
+    /// The bytes needed by the largest snapshot that was recently refused for lack of room, or 0.
     pub fn awaited_bytes(&self) -> u64 {
         let ledger = self.ledger.lock();
         let recent = ledger.refused.values().filter(|(at, _)| at.elapsed() < REFUSAL_KEPT);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::FORMAT_LEVEL;
+use crate::records::FORMAT_LEVEL;
 
 pub(crate) type Result<T, E = StorageError> = std::result::Result<T, E>;
 
@@ -43,7 +43,7 @@ pub enum StorageError {
     Stopped,
 }
 
-/// The term ended first. A batch that meets this may or may not have been committed.
+/// The leader's term ended first. A batch that fails with this may or may not have been committed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("this node no longer leads the partition")]
 pub struct Deposed;

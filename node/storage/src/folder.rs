@@ -1,4 +1,4 @@
-//! The data folder. One process uses it at a time, and the node's id lives and dies with it.
+//! The data folder. One process uses it at a time, and it holds the node's id.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -8,18 +8,15 @@ use std::sync::Arc;
 use prost::Message;
 
 use crate::error::{IoContext, Result, StorageError};
-use crate::records::Identity;
+use crate::records::{FORMAT_LEVEL, Identity};
 use crate::{files, frame};
 
-/// The newest format that this release reads, and the one that it writes.
-pub const FORMAT_LEVEL: u32 = 1;
-
-/// A place in a partition's Raft group. Its id is given out once, so a replica that has been lost
-/// or removed can never come back empty and vote again.
+/// One member of a partition's Raft group. An id is never reused, so a replica that has been lost
+/// or removed cannot come back empty and vote again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Seat {
+pub struct ReplicaId {
     pub partition: u32,
-    /// A founder's is its node's id.
+    /// The Raft node id. The replicas that a cluster is founded with use their node's id.
     pub id: u64,
 }
 
@@ -54,7 +51,7 @@ impl DataFolder {
         self.node_id
     }
 
-    /// What the node has last saved of its cluster.
+    /// The cluster's membership, as the node last saved it.
     pub fn cluster<M: Message + Default>(&self) -> Result<Option<M>, StorageError> {
         let path = self.path.join("cluster");
         let file = files::if_present(File::open(&path)).cannot("open", &path)?;
@@ -67,31 +64,31 @@ impl DataFolder {
     }
 
     /// The replicas that it holds.
-    pub fn seats(&self) -> Result<Vec<Seat>, StorageError> {
+    pub fn replicas(&self) -> Result<Vec<ReplicaId>, StorageError> {
         let path = self.path.join("partitions");
         let entries = files::if_present(fs::read_dir(&path)).cannot("list", &path)?;
         let names: io::Result<Vec<_>> =
             entries.into_iter().flatten().map(|it| Ok(it?.file_name())).collect();
-        let seat = |name: &str| match name.split_once('.') {
+        let parse = |name: &str| match name.split_once('.') {
             Some((number, id)) => Some((number.parse().ok()?, u64::from_str_radix(id, 16).ok()?)),
             None => Some((name.parse().ok()?, self.node_id)),
         };
         let names = names.cannot("list", &path)?;
-        let seats = names.iter().filter_map(|name| seat(name.to_str()?));
-        Ok(seats.map(|(partition, id)| Seat { partition, id }).collect())
+        let ids = names.iter().filter_map(|name| parse(name.to_str()?));
+        Ok(ids.map(|(partition, id)| ReplicaId { partition, id }).collect())
     }
 
     /// Deletes a replica that is not open.
-    pub fn vacate(&self, seat: Seat) -> Result<(), StorageError> {
-        // Half a replica would be taken for a damaged one.
-        let (path, removed) = (self.replica(seat), self.path.join("partitions/removed"));
+    pub fn remove_replica(&self, id: ReplicaId) -> Result<(), StorageError> {
+        // Renamed first, because a half-deleted replica would be reported as damaged.
+        let (path, removed) = (self.replica_path(id), self.path.join("partitions/removed"));
         files::remove(&removed)?;
         fs::rename(&path, &removed).cannot("remove", &path)?;
         files::remove(&removed)
     }
 
-    /// Where a seat's files are.
-    pub fn replica(&self, Seat { partition, id }: Seat) -> PathBuf {
+    /// The folder of a replica's files.
+    pub fn replica_path(&self, ReplicaId { partition, id }: ReplicaId) -> PathBuf {
         let name = if id == self.node_id {
             partition.to_string()
         } else {

@@ -1,7 +1,7 @@
-//! How a protobuf record lies in a file: its length and its bytes, each with a checksum.
+//! The framing of a protobuf record in a file: its length and its bytes, each with a checksum.
 //!
-//! The length is checked before it is believed. So garbage never sizes an allocation, and a record
-//! that was cut short (`UnexpectedEof`) is told from one that is damaged (`InvalidData`).
+//! The length is checked before it is used. So garbage never sizes an allocation, and a record
+//! that was cut short (`UnexpectedEof`) can be told apart from one that is damaged (`InvalidData`).
 
 use std::io::{self, Read, Write};
 

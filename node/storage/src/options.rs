@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::DiskBudget;
+use crate::disk_budget::DiskBudget;
 
 const MIB: u64 = 1 << 20;
 
-/// A start reads the whole log, so it may not follow a very large state for ever.
+/// A start reads the whole log, so its size is capped even when the state is larger still.
 const LOG_BYTES_MAX: u64 = 2048 * MIB;
 
 const SEGMENT_BYTES_MAX: u64 = 8 * MIB;
@@ -15,15 +15,15 @@ const SEGMENT_BYTES_MIN: u64 = 4096;
 /// Settings of one replica. The sizes may change from one start to the next.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// By their first byte, which is not 0, the keys that go to the archive: those that pile up,
-    /// and are seldom scanned. A scan stays among the keys of one first byte if any are.
+    /// The first bytes, none of them 0, of the keys that go to the archive: those that pile up and
+    /// are seldom scanned. A scan that covers archived keys must stay within one first byte.
     pub archived: &'static [u8],
     pub archive_cache_bytes: u64,
     /// Roughly the memory of sled's page cache. Larger values are left to the system's cache.
     pub cache_bytes: u64,
-    /// Applied writes start for sled when this much has gathered, or when writing pauses.
+    /// Applied writes are flushed when this much is buffered, or when writing pauses.
     pub flush_bytes: u64,
-    /// Commits wait while this much has gathered behind a flush or a snapshot. A value below
+    /// Commits wait while this much is buffered behind a flush or a snapshot. A value below
     /// `flush_bytes` counts as `flush_bytes`.
     pub buffer_bytes: u64,
     /// The least log size at which a snapshot is considered. One is taken when the log has also

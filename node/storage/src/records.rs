@@ -3,6 +3,9 @@
 use bytes::Bytes;
 use prost::Message;
 
+/// The newest format that this release reads, and the one that it writes.
+pub const FORMAT_LEVEL: u32 = 1;
+
 /// The file `DATA/node`.
 #[derive(Message)]
 pub(crate) struct Identity {
@@ -30,7 +33,7 @@ pub(crate) struct Vote {
     pub committed: bool,
 }
 
-/// The points of the log that outlive a restart.
+/// Raft's persistent state besides the entries: the vote, and positions in the log.
 #[derive(Clone, Copy, Message)]
 pub(crate) struct Marks {
     #[prost(message, optional, tag = 1)]
@@ -39,7 +42,7 @@ pub(crate) struct Marks {
     pub purged: Option<LogId>,
     #[prost(message, optional, tag = 3)]
     pub committed: Option<LogId>,
-    /// Any entry after it has been cut off.
+    /// The log's last entry. Any entry after it in the files has been truncated.
     #[prost(message, optional, tag = 4)]
     pub last: Option<LogId>,
 }
@@ -52,7 +55,7 @@ pub(crate) struct LogRecord {
     pub entry: Option<LogId>,
     #[prost(message, optional, tag = 2)]
     pub marks: Option<Marks>,
-    /// In a segment's first record, where the records of the one before end.
+    /// In a segment's first record, the offset at which the previous segment's records end.
     #[prost(uint64, tag = 3)]
     pub previous_bytes: u64,
 }
@@ -81,7 +84,7 @@ impl Payload {
     }
 }
 
-/// Zero names no batch, and so is the predecessor of the first.
+/// Identifies a batch. The zero value stands for none, and is the first batch's predecessor.
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
 pub(crate) struct BatchName {
     #[prost(uint64, tag = 1)]
@@ -171,34 +174,37 @@ pub(crate) struct Place {
 
 /// Sums over all of sled's rows, which a write updates without reading the others.
 #[derive(Clone, Copy, PartialEq, Message)]
-pub(crate) struct Tally {
+pub(crate) struct Totals {
     #[prost(uint64, tag = 1)]
     pub bytes: u64,
     #[prost(fixed64, tag = 2)]
     pub checksum: u64,
 }
 
-/// Ends each flush to sled.
+/// Written last in each flush to sled, to show that the flush finished.
 #[derive(Message)]
 pub(crate) struct Seal {
     #[prost(message, required, tag = 1)]
     pub progress: Progress,
     #[prost(message, required, tag = 2)]
-    pub tally: Tally,
+    pub totals: Totals,
 }
 
-/// Says when sled's files can be believed.
+/// Says whether sled's files can be used after a restart.
 #[derive(Message)]
 pub(crate) struct Trust {
     /// They were closed and synced.
     #[prost(bool, tag = 1)]
     pub synced: bool,
-    /// Otherwise they are whole only while this boot of the system lasts.
+    /// If they were not, they are valid only until the machine reboots.
     #[prost(string, optional, tag = 2)]
     pub boot_id: Option<String>,
 }
 
-/// A snapshot is a [`Progress`] and then pages, of which only the last is marked so.
+/// A page is closed once its rows reach this size.
+pub(crate) const PAGE_BYTES: usize = 256 << 10;
+
+/// A snapshot is a [`Progress`] followed by pages. The final page has `last` set.
 #[derive(Message)]
 pub(crate) struct Page {
     #[prost(message, repeated, tag = 1)]

@@ -85,7 +85,8 @@ async fn follow(leader: &Leader, mut asks: mpsc::Receiver<Ask>) -> Option<()> {
         // What was taken in before is applied by the time that this has committed.
         leader.control(Engine::prepare_backup).await.ok()?;
         done(first)?;
-        let (ask, snapshot) = (asks.recv().await?, leader.leadership.cut().await.ok()?);
+        let (ask, snapshot) =
+            (asks.recv().await?, leader.leadership.consistent_snapshot().await.ok()?);
         done(ask)?;
         let ask = asks.recv().await?;
         leader.control(|_| ()).await.ok()?;

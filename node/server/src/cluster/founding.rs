@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_storage::{DataFolder, Seat};
+use fermata_storage::{DataFolder, ReplicaId};
 use tracing::warn;
 
 use super::Cluster;
@@ -55,11 +55,11 @@ pub(crate) fn check(
         ));
     }
     // An empty replica in its place would vote as if it had promised nothing.
-    let mut taken = saved.taken.iter().map(|(&partition, &id)| Seat { partition, id });
+    let mut taken = saved.taken.iter().map(|(&partition, &id)| ReplicaId { partition, id });
     let own = membership.replicas_of(folder.node_id());
-    if let Some(path) = taken
-        .find_map(|it| Some(folder.replica(it)).filter(|path| own.contains(&it) && !path.exists()))
-    {
+    if let Some(path) = taken.find_map(|it| {
+        Some(folder.replica_path(it)).filter(|path| own.contains(&it) && !path.exists())
+    }) {
         return refuse(format!(
             "{} is missing; restore it or, if other nodes have the data, empty the whole data \
              folder to rejoin them",

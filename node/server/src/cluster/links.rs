@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fermata_storage::{Frames, Network, Seat, Traffic};
+use fermata_storage::{Frames, Network, ReplicaId, Traffic};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -97,7 +97,7 @@ impl Links {
         self.by_name.read().iter().filter_map(fresh).collect()
     }
 
-    fn holder(&self, replica_id: Seat) -> Option<Arc<Link>> {
+    fn holder(&self, replica_id: ReplicaId) -> Option<Arc<Link>> {
         let holds = |link: &&Arc<Link>| {
             let latest = link.latest.lock();
             let mut replicas = latest.iter().flat_map(|(report, _)| &report.replicas);
@@ -109,7 +109,12 @@ impl Links {
 }
 
 impl Network for Links {
-    fn exchange(&self, to: Seat, traffic: Traffic, requests: BoxStream<'static, Bytes>) -> Frames {
+    fn exchange(
+        &self,
+        to: ReplicaId,
+        traffic: Traffic,
+        requests: BoxStream<'static, Bytes>,
+    ) -> Frames {
         let (link, cluster) =
             (self.holder(to), self.membership.read().as_ref().map_or(0, |it| it.cluster));
         let mut header =

@@ -43,12 +43,12 @@ impl Membership {
         self.members.iter().find(|(_, it)| it.node_id == node_id).map(|(name, _)| name)
     }
 
-    pub(crate) fn replicas_of(&self, node_id: u64) -> BTreeSet<fermata_storage::Seat> {
+    pub(crate) fn replicas_of(&self, node_id: u64) -> BTreeSet<fermata_storage::ReplicaId> {
         let name = self.name_of(node_id);
         let own = self.groups.iter().zip(0..).filter_map(|(group, partition)| {
             let placement =
                 group.placements.iter().find(|placement| Some(&placement.member) == name)?;
-            Some(fermata_storage::Seat { partition, id: placement.id })
+            Some(fermata_storage::ReplicaId { partition, id: placement.id })
         });
         own.collect()
     }

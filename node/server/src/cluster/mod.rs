@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fermata_language::Limits;
-use fermata_storage::{Options, Replica, Seat};
+use fermata_storage::{Options, Replica, ReplicaId};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -55,7 +55,7 @@ pub(crate) struct Cluster {
     pub(crate) admission: Admission,
     pub(crate) stopping: CancellationToken,
     pub(crate) links: Arc<Links>,
-    pub(crate) replicas: RwLock<BTreeMap<Seat, Replica>>,
+    pub(crate) replicas: RwLock<BTreeMap<ReplicaId, Replica>>,
     pub(crate) leaders: RwLock<BTreeMap<u32, Arc<Leader>>>,
     /// The newest membership that has committed here or that a caller has brought, for the reconciler to
     /// adopt.
@@ -158,7 +158,7 @@ impl Cluster {
     /// Which of `candidates` should lead in place of `own`, if any.
     pub(crate) fn successor(
         &self,
-        own: Seat,
+        own: ReplicaId,
         candidates: &BTreeSet<u64>,
         must_go: bool,
         may_balance: bool,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fermata_storage::{DataFolder, Seat};
+use fermata_storage::{DataFolder, ReplicaId};
 
 use crate::NodeError;
 use crate::peer::{self, Group, Membership, Saved};
@@ -12,7 +12,7 @@ pub struct Recovery {
     folder: DataFolder,
     membership: Membership,
     /// For each partition.
-    replica_ids: Vec<Option<Seat>>,
+    replica_ids: Vec<Option<ReplicaId>>,
     pub name: String,
     /// The members that are given up.
     pub dropped: Vec<String>,
@@ -32,7 +32,7 @@ pub fn recover(data: &Path) -> Result<Recovery, NodeError> {
         .name_of(folder.node_id())
         .ok_or_else(|| unfit("its node had not joined the cluster"))?
         .clone();
-    let (held, own) = (folder.seats()?, membership.replicas_of(folder.node_id()));
+    let (held, own) = (folder.replicas()?, membership.replicas_of(folder.node_id()));
     // Of two replicas of one partition, the one that was moving away has more of the data.
     let replica_id = |partition| {
         held.iter()
@@ -62,7 +62,7 @@ impl Recovery {
     pub async fn run(self) -> Result<(), NodeError> {
         let Self { folder, mut membership, replica_ids, name, .. } = self;
         for replica_id in replica_ids.iter().flatten() {
-            folder.check_secession(*replica_id, super::storage_options()).await?;
+            folder.check_new_cluster(*replica_id, super::storage_options()).await?;
         }
         membership.members.retain(|other, _| *other == name);
         membership.members.values_mut().for_each(|member| member.is_leaving = false);
@@ -71,7 +71,7 @@ impl Recovery {
         (membership.cluster, membership.epoch, membership.revision) =
             (rand::random(), membership.epoch + 1, 1);
         let replica_id = |id| peer::Placement { id, member: name.clone() };
-        let group = |held: &Option<Seat>| Group {
+        let group = |held: &Option<ReplicaId>| Group {
             placements: vec![replica_id(held.map_or_else(rand::random, |it| it.id))],
         };
         membership.groups = replica_ids.iter().map(group).collect();
@@ -81,11 +81,11 @@ impl Recovery {
             .map(|replica_id| (replica_id.partition, replica_id.id))
             .collect();
         folder.save_cluster(&Saved { membership: Some(membership), taken })?;
-        for replica_id in folder.seats()? {
+        for replica_id in folder.replicas()? {
             if replica_ids.contains(&Some(replica_id)) {
-                folder.secede(replica_id, super::storage_options()).await?
+                folder.force_new_cluster(replica_id, super::storage_options()).await?
             } else {
-                folder.vacate(replica_id)?
+                folder.remove_replica(replica_id)?
             }
         }
         Ok(())

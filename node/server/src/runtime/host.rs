@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_engine::{Engine, Share};
-use fermata_storage::{Leadership, Replica, Seat};
+use fermata_storage::{Leadership, Replica, ReplicaId};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -26,7 +26,7 @@ const BALANCE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) struct Host {
     pub(crate) cluster: Arc<Cluster>,
-    pub(crate) replica_id: Seat,
+    pub(crate) replica_id: ReplicaId,
     pub(crate) replica: Replica,
     pub(crate) closing: CancellationToken,
 }
@@ -51,7 +51,7 @@ impl Host {
             if replica_ids[0].id != self.replica_id.id {
                 sleep(FOUNDING_PATIENCE).await;
             }
-            self.replica.found(membership.voters(self.replica_id.partition)).await;
+            self.replica.initialize(membership.voters(self.replica_id.partition)).await;
         }
         std::future::pending().await
     }
@@ -69,7 +69,7 @@ impl Host {
             match self.successor(may_balance()).filter(|_| !leadership.is_over()) {
                 Some(successor) => {
                     balanced_at = Some(Instant::now());
-                    self.replica.hand_over(successor).await;
+                    self.replica.transfer_leadership(successor).await;
                 }
                 None if !is_served => {
                     self.cluster.next_view().await;
@@ -87,7 +87,7 @@ impl Host {
         let must_go = self.closing.is_cancelled() || !self.cluster.is_awake();
         self.cluster.successor(
             self.replica_id,
-            &self.replica.standing().successors,
+            &self.replica.status().successors,
             must_go,
             may_balance,
         )
@@ -174,7 +174,7 @@ impl Host {
             if leader.partition == 0 {
                 leader.maintain_membership(&membership).await;
             }
-            self.replica.reseat(&membership.voters(leader.partition)).await;
+            self.replica.change_voters(&membership.voters(leader.partition)).await;
             self.cluster.next_view().await;
         }
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fermata_storage::Seat;
+use fermata_storage::ReplicaId;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::sync::CancellationToken;
@@ -83,7 +83,7 @@ impl Peer for Arc<Cluster> {
         let replica = self
             .replicas
             .read()
-            .get(&Seat { partition: first.partition, id: first.replica_id })
+            .get(&ReplicaId { partition: first.partition, id: first.replica_id })
             .cloned();
         let replica = (replica.filter(|_| self.is_own(first.cluster)))
             .ok_or_else(|| Status::not_found("this node has no such replica"))?;

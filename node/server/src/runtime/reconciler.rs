@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_storage::{DataFolder, DiskBudget, FORMAT_LEVEL, Options, Replica, Seat};
+use fermata_storage::{DataFolder, DiskBudget, FORMAT_LEVEL, Options, Replica, ReplicaId};
 use tokio::task::{JoinSet, block_in_place};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -32,9 +32,9 @@ pub(crate) struct Reconciler {
     saved: Saved,
     disk_budget: Arc<DiskBudget>,
     supervisor: Supervisor,
-    hosts: JoinSet<(Seat, Result<(), NodeError>)>,
+    hosts: JoinSet<(ReplicaId, Result<(), NodeError>)>,
     /// One for each host, until it has ended.
-    closers: BTreeMap<Seat, CancellationToken>,
+    closers: BTreeMap<ReplicaId, CancellationToken>,
     is_closing: bool,
     started: Instant,
     looked_at: Instant,
@@ -191,11 +191,11 @@ impl Reconciler {
         if self.closers.is_empty() {
             // A replica that the membership has moved may still be needed for a quorum.
             replica_ids.extend(
-                folder.seats()?.into_iter().filter(|it| it.partition < membership.partitions()),
+                folder.replicas()?.into_iter().filter(|it| it.partition < membership.partitions()),
             );
         }
         replica_ids.retain(|replica_id| !self.closers.contains_key(replica_id));
-        let open = |replica_id: &Seat| {
+        let open = |replica_id: &ReplicaId| {
             let options = Options { disk_budget: self.disk_budget.clone(), ..storage_options() };
             Replica::open(folder, *replica_id, options, self.cluster.links.clone())
         };
@@ -215,7 +215,7 @@ impl Reconciler {
     }
 
     /// Whether a replica's group has gone on without it, as the membership wants.
-    fn is_retired(&self, replica_id: Seat) -> bool {
+    fn is_retired(&self, replica_id: ReplicaId) -> bool {
         let view = self.cluster.view();
         view.partitions[replica_id.partition as usize].is_settled
             && view
@@ -232,11 +232,11 @@ impl Reconciler {
     }
 
     /// A host has closed its replica, because the replica is retired or the node is stopping.
-    fn forget(&mut self, replica_id: Seat) -> Result<(), NodeError> {
+    fn forget(&mut self, replica_id: ReplicaId) -> Result<(), NodeError> {
         self.closers.remove(&replica_id);
         self.cluster.replicas.write().remove(&replica_id);
         if let Some(folder) = self.folder.as_ref().filter(|_| !self.is_closing) {
-            block_in_place(|| folder.vacate(replica_id))?;
+            block_in_place(|| folder.remove_replica(replica_id))?;
             info!(partition = replica_id.partition, "deleted a replica that has moved");
         }
         Ok(())
@@ -299,9 +299,9 @@ impl Reconciler {
 
     fn report(&self) -> Report {
         let (cluster, replicas) = (&self.cluster, self.cluster.replicas.read());
-        let reports = replicas.iter().map(|(&Seat { partition, id }, replica)| {
+        let reports = replicas.iter().map(|(&ReplicaId { partition, id }, replica)| {
             let (standing, leader) =
-                (replica.standing(), cluster.leaders.read().get(&partition).cloned());
+                (replica.status(), cluster.leaders.read().get(&partition).cloned());
             ReplicaReport {
                 partition,
                 replica_id: id,

@@ -23,7 +23,7 @@ pub(super) const WASTE_MAX: f32 = 0.5;
 /// The share of deletions among the rows at which the whole tree is merged.
 const DELETIONS_MAX: f32 = 0.25;
 
-/// Dropping this waits for the work in hand.
+/// Dropping this waits for a running compaction.
 pub(super) struct Compactor(Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>);
 
 impl Compactor {
@@ -76,13 +76,13 @@ impl Drop for Compactor {
 }
 
 /// The first level has room for [`RUNS`] tables and is rewritten after as many flushes, so tables
-/// should be small. But each step looks at all of them, so they grow to stay about 500, of rows of
-/// about 50 bytes.
+/// should be small. But each compaction step looks at every table, so their size grows to keep
+/// their number near 500, assuming rows of about 50 bytes.
 fn table_bytes(tree: &AnyTree, flush_bytes: u64) -> u64 {
     (tree.approximate_len() as u64 * 50 / 500).max(flush_bytes / 4).clamp(1, TABLE_BYTES_MAX)
 }
 
-/// No old version is kept: every read is of the newest, and holds the files that it reads.
+/// No old version is kept: every read uses the newest, and keeps the files that it needs.
 fn compact(tree: &AnyTree, flush_bytes: u64) -> lsm_tree::Result<()> {
     let table_bytes = table_bytes(tree, flush_bytes);
     let levels = Leveled::default().with_l0_threshold(RUNS).with_table_target_size(table_bytes);

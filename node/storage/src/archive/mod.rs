@@ -1,6 +1,6 @@
 //! The rows that pile up, in a log-structured tree. The only module that names `lsm-tree`.
 //!
-//! Unlike sled's, its files are synced and never change, so it is part of the truth: no snapshot
+//! Unlike sled's, its files are synced and never change, so it is durable state: no snapshot
 //! copies it, and no start reads it through. Each flush adds one sorted file, whole or not at all,
 //! with the index of the last entry in it.
 //!
@@ -27,11 +27,10 @@ use prost::Message;
 use self::compactor::Compactor;
 use self::value_folder::ValueFolder;
 use crate::error::{Failure, IoContext, Result, StorageError};
-use crate::records::{Page, Row};
-use crate::snapshot::PAGE_BYTES;
+use crate::records::{PAGE_BYTES, Page, Row};
 use crate::{Options, files, frame};
 
-/// It sorts before every key that can belong here.
+/// Holds [`Archive::end`]. It sorts before every key that can be archived.
 const END_KEY: &[u8] = &[0];
 /// A larger value goes to a file that is not rewritten until most of it is waste.
 const INLINE_BYTES_MAX: u32 = 256;
@@ -40,7 +39,7 @@ const OPEN_FILES_MAX: usize = 64;
 pub(crate) struct Archive {
     path: PathBuf,
     tree: AnyTree,
-    /// The index after the last entry that it has.
+    /// The log index after the last entry that the archive contains.
     end: AtomicU64,
     failure: Failure,
     compactor: Compactor,
@@ -63,7 +62,8 @@ impl Archive {
             files::remove(path)?;
             files::rename(&received, path)?;
         }
-        // The tree would start afresh without the one, and fail only when read without the other.
+        // Without `current` the tree would silently start empty. Without `blobs` it would fail only
+        // at a later read.
         if fs::read_dir(path.join("tables")).is_ok_and(|mut tables| tables.next().is_some())
             && let Some(lost) =
                 ["current", "blobs"].map(|it| path.join(it)).iter().find(|it| !it.exists())
@@ -100,7 +100,7 @@ impl Archive {
         self.end.load(Ordering::Relaxed)
     }
 
-    /// A new entry at `index` must not be taken for one that it has.
+    /// Fails if the archive already contains `index`, since a new entry there would be skipped.
     pub(crate) fn expect_before(&self, index: u64) -> Result<()> {
         if self.end() <= index {
             return Ok(());
@@ -124,7 +124,7 @@ impl Archive {
         })
     }
 
-    /// Syncs some changes, which ascend by key and are all there are before the index `end`.
+    /// Writes and syncs `changes`: all that remain before the log index `end`, in key order.
     pub(crate) fn write<'a>(
         &self,
         changes: impl Iterator<Item = (&'a [u8], Option<&'a Bytes>)>,

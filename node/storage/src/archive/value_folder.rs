@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::files;
 
 /// It is also a compaction filter that keeps every row, since the end of a filter is the only place
-/// where lsm-tree runs our code between a merge and its version.
+/// where lsm-tree runs our code between a merge and the publication of its version.
 #[derive(Clone)]
 pub(super) struct ValueFolder(PathBuf);
 

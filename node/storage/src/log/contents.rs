@@ -1,4 +1,4 @@
-//! What the log's records add up to.
+//! The index of the log: where each entry is in the segments, built from their records.
 
 use std::collections::VecDeque;
 
@@ -9,7 +9,7 @@ use crate::records::{LogRecord, Marks};
 #[derive(Default)]
 pub(super) struct Contents {
     pub marks: Marks,
-    /// Of consecutive entries, up to the last.
+    /// The places of consecutive entries, up to the last.
     places: VecDeque<Place>,
 }
 

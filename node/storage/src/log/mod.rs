@@ -1,6 +1,6 @@
 //! The Raft log: records in numbered files, of which the newest entries also stay in memory.
 //!
-//! A sync is cheap only if the file system has nothing of its own to record. So records are written
+//! A sync is cheap only if the file system has no metadata to update. So records are written
 //! over bytes that are already on the disk: zeros, or a segment that has been purged.
 //!
 //! Invariant: an entry stays in memory at least until it has been synced.
@@ -35,7 +35,7 @@ use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::records::{self, LogRecord, Marks};
 use crate::{Options, files};
 
-/// Of the entries that stay in memory once they are synced.
+/// The most that synced entries may take in memory.
 const RECENT_BYTES_MAX: usize = 4 << 20;
 
 /// A read for replication stops once it has this much.
@@ -46,7 +46,7 @@ const REPLICATION_BYTES: usize = 1 << 20;
 pub(crate) struct Log {
     shared: Arc<Shared>,
     jobs: mpsc::Sender<Job>,
-    /// After `jobs`, whose last drop ends the thread.
+    /// Declared after `jobs`, because dropping the last sender is what ends the thread.
     _writer: Arc<Joined>,
 }
 
@@ -73,7 +73,7 @@ impl Drop for Joined {
 }
 
 impl Log {
-    /// `established` says that this log was once opened, so that it cannot rightly be empty.
+    /// `established` says that this log has been opened before, so an empty one means damage.
     pub(crate) fn open(
         folder: &Path,
         established: bool,
@@ -281,8 +281,8 @@ impl RaftLogStorage<Types> for Log {
             marks.last = if removed.start == index_after(last) { last } else { marks.purged };
             recent.retain(|entry| entry.log_id.index < removed.start);
         }
-        // A snapshot may be installed next, and must not be found beside the tail that it replaces.
-        // Nor may the entries that come next be taken for written.
+        // Wait for the sync. A snapshot may be installed next, and a crash must not leave it beside
+        // the truncated entries. Nor may new entries at those indexes be mistaken for written ones.
         self.sync().await.map_err(io::Error::other)
     }
 

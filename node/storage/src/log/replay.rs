@@ -1,8 +1,8 @@
 //! Reads the log's files at a start, and tells a torn tail from damage.
 //!
-//! What is written between two syncs can reach the disk in any order. So a bad record is taken for
-//! one that was never acknowledged, unless one that was written after a later sync follows it. That
-//! is damage, and the files are then left as they are.
+//! What is written between two syncs can reach the disk in any order. So a bad record counts as a
+//! torn tail, which was never acknowledged, unless a record written after a later sync follows it.
+//! In that case it is damage, and the files are left as they are.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! One file of the log, and how records lie in it.
+//! One file of the log, and the layout of its records.
 //!
 //! ```text
 //! salt (8 bytes) │ length (4) │ checksum (4) │ a `LogRecord`, behind its length │ an entry's payload
@@ -86,7 +86,8 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    /// Goes on at `end`. It must be synced before anything is written behind earlier records.
+    /// Resumes writing at `end`. It must be synced before anything is written after earlier
+    /// records.
     pub(super) fn at(mut file: File, salt: u64, end: Position) -> io::Result<Self> {
         let file_bytes = file.metadata()?.len();
         file.seek(SeekFrom::Start(end.offset))?;
@@ -112,7 +113,7 @@ impl Segment {
         Ok(Place { start, length })
     }
 
-    /// If the file has had to grow, it grows by `ahead` more, so that the next syncs need not.
+    /// If the file has had to grow, it grows by `ahead` more, so the next syncs change no metadata.
     pub(super) fn sync(&mut self, ahead: u64) -> io::Result<()> {
         self.file.flush()?;
         if self.end.offset > self.file_bytes {

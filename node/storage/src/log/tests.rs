@@ -55,7 +55,7 @@ async fn whatever_is_appended_cut_and_purged_is_so_after_a_crash() {
                     // The purged segments may still be being retired.
                     log.sync().await.unwrap();
                     let crashed = TempDir::new().unwrap();
-                    // The lock holds back the seal, which could begin a segment.
+                    // The lock blocks the writer's closing record, which could start a segment.
                     let still = log.shared.memory.lock();
                     for file in std::fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
                         std::fs::copy(file.path(), crashed.path().join(file.file_name())).ok();

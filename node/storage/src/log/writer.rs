@@ -1,8 +1,8 @@
-//! The one thread that changes the log's files. One sync runs at a time, and takes along all that
+//! The one thread that changes the log's files. One sync runs at a time, and covers all that
 //! was appended during the last.
 //!
-//! Invariants: a segment is synced before the next begins, and has its name only from when its
-//! first record is synced until its purge is.
+//! Invariants: a segment is synced before the next begins, and its file has a segment's name only
+//! between the sync of its first record and the sync of its purge.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
@@ -22,9 +22,9 @@ use crate::{Options, files};
 
 /// After this long without a record, the log is sealed and its recent entries leave memory.
 const QUIET: Duration = Duration::from_millis(20);
-/// So many synced entries stay in memory, to be applied and sent to followers from there.
+/// This many synced entries stay in memory, to be applied and sent to followers from there.
 const RECENT_ENTRIES_MAX: usize = 8;
-/// Commits wait while segments are retired.
+/// Bounded, because commits wait while purged segments are retired.
 const RETIRED_AT_ONCE_MAX: usize = 8;
 
 pub(super) struct Job {
@@ -43,7 +43,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    /// Goes on at the `tail` of the last of `segments`, or begins a log.
+    /// Resumes at the `tail` of the last of `segments`, or starts a new log.
     pub(super) fn open(
         shared: Arc<Shared>,
         options: Options,
@@ -101,7 +101,7 @@ impl Writer {
     }
 
     fn rest(&mut self) -> Result<()> {
-        // Written after a sync, this seal shows that damage to what it follows is no torn tail.
+        // Written after a sync, this record proves that a bad record before it is damage.
         self.write_marks().and_then(|()| self.sync())?;
         self.shared.forget_recent(0);
         self.retire_purged(usize::MAX)
@@ -121,7 +121,7 @@ impl Writer {
         Ok(())
     }
 
-    /// The commit mark leaves with whatever else is written, and is never waited for.
+    /// The committed index is written along with other records, and nothing waits for it.
     fn write_marks(&mut self) -> Result<()> {
         let (mut marks, committed) = {
             let memory = self.shared.memory.lock();

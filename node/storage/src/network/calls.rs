@@ -17,7 +17,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use super::wire::{self, Kind, Request, Response};
 use super::{Frames, Network, Traffic};
-use crate::Seat;
+use crate::ReplicaId;
 use crate::consensus::{Image, Snapshot, Types, Vote};
 
 /// A follower holds this many appends in memory while its disk is busy.
@@ -26,17 +26,17 @@ const CHUNK_BYTES: u64 = 1 << 20;
 
 type Appended<'a> = BoxStream<'a, Result<AppendResult<Types>, RPCError<Types>>>;
 
-/// As a factory it has this replica's seat, and as a client the other's.
+/// Both openraft's factory, which has this replica's id, and its client, which has the target's.
 pub(crate) struct Peers {
     pub(crate) network: Arc<dyn Network>,
-    pub(crate) seat: Seat,
+    pub(crate) replica: ReplicaId,
 }
 
 impl RaftNetworkFactory<Types> for Peers {
     type Network = Self;
 
     async fn new_client(&mut self, id: u64, _: &EmptyNode) -> Self {
-        Self { network: self.network.clone(), seat: Seat { id, ..self.seat } }
+        Self { network: self.network.clone(), replica: ReplicaId { id, ..self.replica } }
     }
 }
 
@@ -52,10 +52,10 @@ async fn first(mut responses: Frames) -> Result<Response, Unreachable<Types>> {
 impl Peers {
     async fn ask(&self, request: &Request) -> Result<Response, Unreachable<Types>> {
         let requests = stream::iter([wire::encode(request)]).boxed();
-        first(self.network.exchange(self.seat, Traffic::Control, requests)).await
+        first(self.network.exchange(self.replica, Traffic::Control, requests)).await
     }
 
-    async fn canvass(
+    async fn request_vote(
         &self,
         kind: Kind,
         request: VoteRequest<Types>,
@@ -116,7 +116,7 @@ impl RaftNetworkV2<Types> for Peers {
             drop(sender);
             std::future::pending::<()>().await;
         };
-        let responses = self.network.exchange(self.seat, traffic, requests).map(move |frame| {
+        let responses = self.network.exchange(self.replica, traffic, requests).map(move |frame| {
             window.add_permits(1);
             Ok(appended(wire::decode(frame).map_err(unreachable)?))
         });
@@ -130,7 +130,7 @@ impl RaftNetworkV2<Types> for Peers {
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
         let is_transfer = request.leadership_transfer_from.is_some();
         let kind = if is_transfer { Kind::TransferVote } else { Kind::Vote };
-        self.canvass(kind, request).await
+        self.request_vote(kind, request).await
     }
 
     async fn pre_vote(
@@ -138,7 +138,7 @@ impl RaftNetworkV2<Types> for Peers {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        self.canvass(Kind::PreVote, request).await
+        self.request_vote(Kind::PreVote, request).await
     }
 
     async fn transfer_leader(
@@ -179,7 +179,7 @@ impl RaftNetworkV2<Types> for Peers {
         let chunks = stream::poll_fn(move |context| chunks.poll_recv(context));
         tokio::select! {
             closed = cancel => Err(closed.into()),
-            response = first(self.network.exchange(self.seat, Traffic::Bulk, chunks.boxed())) => {
+            response = first(self.network.exchange(self.replica, Traffic::Bulk, chunks.boxed())) => {
                 Ok(SnapshotResponse::new(response?.vote.unwrap_or_default().into()))
             }
         }

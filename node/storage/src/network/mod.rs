@@ -1,4 +1,4 @@
-//! What replicas say to each other. The host carries it, as streams of opaque frames.
+//! The Raft protocol between replicas. The server transports it, as streams of opaque frames.
 
 mod calls;
 mod serve;
@@ -11,12 +11,12 @@ use futures::stream::BoxStream;
 
 pub(crate) use self::calls::Peers;
 pub(crate) use self::serve::serve;
-use crate::Seat;
+use crate::ReplicaId;
 
 /// An error ends the stream.
 pub type Frames = BoxStream<'static, io::Result<Bytes>>;
 
-/// The two must not share a connection, or a large entry would delay heartbeats.
+/// The two kinds must not share a connection, or a large entry would delay heartbeats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Traffic {
     Control,
@@ -24,7 +24,13 @@ pub enum Traffic {
 }
 
 pub trait Network: Send + Sync + 'static {
-    /// Gives `requests` to [`Replica::serve`](crate::Replica::serve) of the replica in a seat, and
-    /// returns what that does. It fails by itself when the other side has gone silent.
-    fn exchange(&self, to: Seat, traffic: Traffic, requests: BoxStream<'static, Bytes>) -> Frames;
+    /// Sends `requests` to [`Replica::serve`](crate::Replica::serve) of the replica `to`, and
+    /// returns its responses. It must fail when the other side stops answering, because Raft waits
+    /// for a heartbeat's response without a limit.
+    fn exchange(
+        &self,
+        to: ReplicaId,
+        traffic: Traffic,
+        requests: BoxStream<'static, Bytes>,
+    ) -> Frames;
 }

@@ -12,8 +12,9 @@ use tokio::io::AsyncWriteExt;
 
 use super::Frames;
 use super::wire::{self, Kind, Request, Response};
-use crate::consensus::{Image, Raft, Snapshot, Types};
-use crate::pulse::Pulse;
+use crate::consensus::{Image, Snapshot, Types};
+use crate::raft::Raft;
+use crate::raft::heartbeats::Heartbeats;
 use crate::state::State;
 
 type Requests = BoxStream<'static, io::Result<Request>>;
@@ -22,15 +23,15 @@ pub(crate) fn serve(
     partition: u32,
     raft: Raft,
     state: Arc<State>,
-    pulse: Arc<Pulse>,
+    heartbeats: Arc<Heartbeats>,
     frames: Frames,
 ) -> Frames {
-    let feel = move |request: &Request| {
+    let note_heartbeat = move |request: &Request| {
         if request.kind() == Kind::Append {
-            pulse.beat(request.vote);
+            heartbeats.record(request.vote);
         }
     };
-    let mut requests = frames.map(wire::decode::<Request>).inspect_ok(feel).boxed();
+    let mut requests = frames.map(wire::decode::<Request>).inspect_ok(note_heartbeat).boxed();
     let responses = async move {
         let Some(first) = requests.try_next().await? else { return Ok(stream::empty().boxed()) };
         let response = match first.kind() {

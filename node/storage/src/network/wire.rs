@@ -35,10 +35,10 @@ pub(super) struct Request {
     pub committed: Option<LogId>,
     #[prost(message, repeated, tag = 5)]
     pub entries: Vec<Entry>,
-    /// Who is to take over.
+    /// In a `Transfer`, the replica that is to become leader.
     #[prost(fixed64, tag = 6)]
     pub successor: u64,
-    /// Of the snapshot. The last is empty.
+    /// A piece of the snapshot. An empty one marks its end.
     #[prost(bytes = "bytes", tag = 7)]
     pub chunk: Bytes,
     #[prost(message, optional, tag = 8)]

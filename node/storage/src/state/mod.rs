@@ -2,7 +2,9 @@
 //!
 //! A layer that is being flushed stays readable until all of it is in the store.
 
-mod keeper;
+mod apply;
+mod consistent_snapshot;
+mod flusher;
 
 use std::fs::File;
 use std::io::Read;
@@ -14,16 +16,17 @@ use bytes::Bytes;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, oneshot};
 
-use self::keeper::Job;
-pub(crate) use self::keeper::Keeper;
+pub use self::consistent_snapshot::ConsistentSnapshot;
+pub(crate) use self::flusher::Flusher;
+use self::flusher::Job;
 use crate::archive::Archive;
 use crate::consensus::{Entry, Image, ImageSize, Outcome};
 use crate::error::{Deposed, Failure, IoContext, Result, StorageError};
 use crate::layer::{Changes, Layer, Merge};
 use crate::records::Progress;
-use crate::snapshot::SnapshotFile;
 use crate::store::Store;
-use crate::{Cut, DiskBudget, Options, machine};
+use crate::store::snapshot::SnapshotFile;
+use crate::{DiskBudget, Options};
 
 pub(crate) struct State {
     applied: RwLock<Applied>,
@@ -37,7 +40,7 @@ pub(crate) struct State {
 }
 
 pub(crate) struct Applied {
-    gathered: Layer,
+    buffered: Layer,
     flushing: Arc<Layer>,
     /// `None` while a snapshot is installed, and after closing.
     stores: Option<Arc<Stores>>,
@@ -58,7 +61,7 @@ pub(crate) struct Stores {
 impl Applied {
     fn new(stores: Stores, progress: Progress, log_bytes_at_snapshot: u64) -> Applied {
         Applied {
-            gathered: Layer::default(),
+            buffered: Layer::default(),
             flushing: Arc::default(),
             live_bytes: stores.store.live_bytes(),
             stores: Some(Arc::new(stores)),
@@ -73,7 +76,7 @@ impl Applied {
     }
 
     pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        match self.gathered.get(key).or_else(|| self.flushing.get(key)) {
+        match self.buffered.get(key).or_else(|| self.flushing.get(key)) {
             Some(value) => Ok(value.cloned()),
             None if self.stores()?.options.is_archived(key) => self.stores()?.archive.get(key),
             None => self.stores()?.store.get(key),
@@ -88,7 +91,7 @@ impl Applied {
         to: &[u8],
     ) -> Result<impl Iterator<Item = Result<(Bytes, Option<Bytes>)>> + use<'a, Above>> {
         let layers = above
-            .chain(iter::once(self.gathered.range(from, to)))
+            .chain(iter::once(self.buffered.range(from, to)))
             .chain(iter::once(self.flushing.range(from, to)));
         let Stores { store, archive, options } = &**self.stores()?;
         let rows: Box<dyn Iterator<Item = _>> = if options.is_archived(from) {
@@ -123,7 +126,7 @@ impl State {
         store_path: PathBuf,
         snapshot: SnapshotFile,
         failure: Failure,
-    ) -> Result<(Arc<State>, Keeper)> {
+    ) -> Result<(Arc<State>, Flusher)> {
         let log_bytes_at_snapshot = snapshot.open()?.map_or(0, |(progress, _)| progress.log_bytes);
         let (jobs, queue) = mpsc::channel();
         let state = Arc::new(State {
@@ -136,25 +139,26 @@ impl State {
             has_room: Notify::new(),
             needs_snapshot: Notify::new(),
         });
-        let keeper = state.clone();
+        let shared = state.clone();
         let thread = thread::Builder::new()
-            .name("state-keeper".into())
+            .name("state-flusher".into())
             .spawn(move || {
-                let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| keeper.keep(&queue)));
+                let outcome =
+                    panic::catch_unwind(panic::AssertUnwindSafe(|| shared.run_flusher(&queue)));
                 let panicked = |_| Err(StorageError::raft("the state store panicked"));
                 if let Err(error) = outcome.unwrap_or_else(panicked) {
-                    keeper.fail(error);
-                    keeper.applied.write().stores = None;
+                    shared.fail(error);
+                    shared.applied.write().stores = None;
                 }
             })
             .cannot("start a thread for", &state.store_path)?;
-        Ok((state, Keeper { jobs, thread: Some(thread) }))
+        Ok((state, Flusher { jobs, thread: Some(thread) }))
     }
 
     /// Reads the state at one moment. A failed read stops the replica.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Applied) -> Result<T>) -> Result<T> {
         read(&self.applied.read()).map_err(|error| match error {
-            // A leadership that is about to end has met the next leader's snapshot.
+            // The next leader's snapshot is being installed, so this leadership is about to end.
             StorageError::Stopped => Deposed.into(),
             error => self.fail(error),
         })
@@ -198,10 +202,10 @@ impl State {
         tempfile::tempfile_in(self.snapshot_folder())
     }
 
-    /// Applies one entry as a whole, once the gathered writes have room.
+    /// Applies one entry as a whole, once the buffered writes have room.
     pub(crate) async fn apply(&self, entry: &Entry) -> Outcome {
         let Options { flush_bytes, buffer_bytes, .. } = self.options;
-        let exceeds = |applied: &Applied, limit| applied.gathered.bytes() as u64 > limit;
+        let exceeds = |applied: &Applied, limit| applied.buffered.bytes() as u64 > limit;
         while exceeds(&self.applied.read(), buffer_bytes.max(flush_bytes)) {
             self.has_room.notified().await;
         }
@@ -210,7 +214,7 @@ impl State {
         let is_archived =
             applied.stores.as_ref().is_some_and(|it| entry.log_id.index < it.archive.end());
         let is_done = |key: &[u8]| is_archived && self.options.is_archived(key);
-        let outcome = machine::apply(entry, &mut applied.gathered, &mut applied.progress, is_done);
+        let outcome = apply::apply(entry, &mut applied.buffered, &mut applied.progress, is_done);
         if !mem::replace(&mut applied.dirty, true) || (!was_full && exceeds(applied, flush_bytes)) {
             self.jobs.send(Job::Wake).ok();
         }
@@ -231,7 +235,7 @@ impl State {
     }
 
     pub(crate) fn open_snapshot(&self) -> Result<Option<(Progress, Image)>> {
-        // In this order, since the archive must not be the older.
+        // The snapshot is opened first, since the archive must not be older than it.
         let Some((progress, file)) = self.failure.watch(self.snapshot.open())? else {
             return Ok(None);
         };
@@ -247,11 +251,14 @@ impl State {
         self.ask(Job::Snapshot).await
     }
 
-    /// Resolves once a cut of at least everything applied so far is fixed, with what waits for it.
-    pub(crate) async fn cut(&self) -> Result<impl Future<Output = Result<Cut>> + use<>> {
-        let (done, cut) = oneshot::channel();
-        self.ask(|fixed| Job::Cut(fixed, done)).await?;
-        Ok(async { cut.await.unwrap_or(Err(StorageError::Stopped)) })
+    /// Resolves once a point in time that covers everything applied so far is fixed. The inner
+    /// future gives the rows at that point.
+    pub(crate) async fn consistent_snapshot(
+        &self,
+    ) -> Result<impl Future<Output = Result<ConsistentSnapshot>> + use<>> {
+        let (done, rows) = oneshot::channel();
+        self.ask(|fixed| Job::ConsistentSnapshot(fixed, done)).await?;
+        Ok(async { rows.await.unwrap_or(Err(StorageError::Stopped)) })
     }
 
     /// Replaces the snapshot, and the whole state, with another replica's.

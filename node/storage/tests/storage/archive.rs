@@ -157,6 +157,7 @@ async fn an_archive_that_is_ahead_of_the_log_takes_no_new_writes() {
     let refusal = Node::try_start(behind.path(), options()).await.err().unwrap();
     assert!(refusal.to_string().contains("ahead of the log"), "{refusal}");
     let folder = DataFolder::open(behind.path()).unwrap();
-    let refusal = folder.secede(folder.seats().unwrap()[0], options()).await.unwrap_err();
+    let refusal =
+        folder.force_new_cluster(folder.replicas().unwrap()[0], options()).await.unwrap_err();
     assert!(refusal.to_string().contains("ahead of the log"), "{refusal}");
 }

@@ -16,7 +16,7 @@ fn put(key: &'static str, value: impl Into<Bytes>) -> [(Bytes, Change); 1] {
 async fn a_shutdown_keeps_what_was_proposed_and_ends_the_term() {
     let data = TempDir::new().unwrap();
     let Node { replica, leader } = Node::start(data.path(), Options::default()).await;
-    assert!(replica.standing().leads);
+    assert!(replica.status().leads);
     leader.write(put("proposed", "1"));
     let commit = leader.propose();
     leader.write(put("open", "2"));

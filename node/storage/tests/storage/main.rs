@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fermata_storage::{
-    Change, DataFolder, Frames, Leadership, Network, Options, Replica, Seat, StorageError, Traffic,
+    Change, DataFolder, Frames, Leadership, Network, Options, Replica, ReplicaId, StorageError,
+    Traffic,
 };
 use futures::stream::BoxStream;
 
@@ -34,7 +35,7 @@ fn small() -> Options {
 struct NoPeers;
 
 impl Network for NoPeers {
-    fn exchange(&self, _: Seat, _: Traffic, _: BoxStream<'static, Bytes>) -> Frames {
+    fn exchange(&self, _: ReplicaId, _: Traffic, _: BoxStream<'static, Bytes>) -> Frames {
         unreachable!("a lone voter calls nobody")
     }
 }
@@ -47,10 +48,10 @@ struct Node {
 impl Node {
     async fn try_start(data: &Path, options: Options) -> Result<Node, StorageError> {
         let folder = DataFolder::open(data)?;
-        let seat = Seat { partition: 0, id: folder.node_id() };
-        let replica = Replica::open(&folder, seat, options, Arc::new(NoPeers)).await?;
+        let replica_id = ReplicaId { partition: 0, id: folder.node_id() };
+        let replica = Replica::open(&folder, replica_id, options, Arc::new(NoPeers)).await?;
         drop(folder);
-        replica.found([seat.id].into()).await;
+        replica.initialize([replica_id.id].into()).await;
         Ok(Node { leader: replica.lead().await?, replica })
     }
 

@@ -1,9 +1,12 @@
 //! The applied state on disk. The only module that names sled.
 //!
-//! Nothing here is the truth, so nothing is believed unchecked. A flush ends with a seal: the
+//! It is a copy that can be rebuilt, and is checked before use. A flush ends with a seal: the
 //! applied index and a checksum over all rows. Opening adds the rows up again, and a store that was
 //! damaged, or killed within a flush, fails that check and is rebuilt. This is why a flush needs no
 //! sled batch, which would block every read in the process for as long as it took.
+
+pub(crate) mod snapshot;
+mod values;
 
 use std::fs::{self, File};
 use std::panic::{self, AssertUnwindSafe};
@@ -15,9 +18,9 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
 
+use self::values::Values;
 use crate::error::{IoContext, Result, StorageError};
-use crate::records::{Cell, Progress, Seal, Tally, Trust};
-use crate::values::Values;
+use crate::records::{Cell, Progress, Seal, Totals, Trust};
 use crate::{files, frame};
 
 const TRUST_FILE: &str = "trust";
@@ -37,7 +40,7 @@ pub(crate) struct Store {
     rows: sled::Db,
     seals: sled::Tree,
     values: Values,
-    tally: Mutex<Tally>,
+    totals: Mutex<Totals>,
 }
 
 impl Store {
@@ -50,7 +53,7 @@ impl Store {
         Ok(store)
     }
 
-    /// Opens the store if it proves whole. The error says why it must be rebuilt.
+    /// Opens the store if it passes its check. The error says why it must be rebuilt.
     pub(crate) fn open(path: &Path, cache_bytes: u64) -> Result<(Store, Progress), String> {
         let file = path.join(TRUST_FILE);
         let Ok(Trust { synced, boot_id: booted }) = File::open(&file).and_then(frame::read_checked)
@@ -66,8 +69,8 @@ impl Store {
             let mut store = Store::start(path, cache_bytes)?;
             let seal = store.seals.get(SEAL).cannot("read", path)?;
             let seal = seal.ok_or_else(|| StorageError::damaged(path, "it has no seal"))?;
-            let Seal { progress, tally } = Seal::decode(&seal[..]).reading(path)?;
-            store.tally = Mutex::new(tally);
+            let Seal { progress, totals } = Seal::decode(&seal[..]).reading(path)?;
+            store.totals = Mutex::new(totals);
             store.for_each(|_, _| Ok(()))?;
             trust(path, false)?;
             Ok((store, progress))
@@ -89,7 +92,7 @@ impl Store {
         let rows = config.open().cannot("open", path)?;
         let seals = rows.open_tree(SEAL).cannot("open", path)?;
         let values = Values::open(path)?;
-        Ok(Store { path: path.to_owned(), rows, seals, values, tally: Mutex::default() })
+        Ok(Store { path: path.to_owned(), rows, seals, values, totals: Mutex::default() })
     }
 
     fn decode(&self, cell: &[u8]) -> Result<Cell> {
@@ -124,13 +127,13 @@ impl Store {
     /// Visits all rows in order, and then fails if they were not the rows that were written.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(&[u8], Bytes) -> Result<()>) -> Result<()> {
         let values = self.values.reader();
-        let mut tally = Tally::default();
+        let mut totals = Totals::default();
         for row in self.cells(self.rows.iter()) {
             let (key, cell) = row?;
-            tally.add(&key, &cell);
+            totals.add(&key, &cell);
             visit(&key, values.read(cell)?)?;
         }
-        if tally != *self.tally.lock() {
+        if totals != *self.totals.lock() {
             let problem = "its rows do not match the checksum of the last finished flush";
             return Err(StorageError::damaged(&self.path, problem));
         }
@@ -144,12 +147,12 @@ impl Store {
             Some(cell) => self.rows.insert(key, cell.encode_to_vec()),
             None => self.rows.remove(key),
         };
-        let mut tally = self.tally.lock();
+        let mut totals = self.totals.lock();
         if let Some(old) = old.cannot("write", &self.path)? {
-            tally.subtract(key, &self.decode(&old)?);
+            totals.subtract(key, &self.decode(&old)?);
         }
         if let Some(cell) = &cell {
-            tally.add(key, cell);
+            totals.add(key, cell);
         }
         Ok(())
     }
@@ -171,9 +174,9 @@ impl Store {
         })
     }
 
-    /// Records that the rows are now the state at `progress`, and hands them to the system.
+    /// Records that the rows are now the state at `progress`, and writes them without a sync.
     pub(crate) fn seal(&self, progress: Progress) -> Result<()> {
-        let seal = Seal { progress, tally: *self.tally.lock() }.encode_to_vec();
+        let seal = Seal { progress, totals: *self.totals.lock() }.encode_to_vec();
         self.seals
             .insert(SEAL, seal)
             .and_then(|_| self.rows.flush())
@@ -183,10 +186,10 @@ impl Store {
 
     /// The size of all keys and values.
     pub(crate) fn live_bytes(&self) -> u64 {
-        self.tally.lock().bytes
+        self.totals.lock().bytes
     }
 
-    /// Closes and syncs the store, so that it can be believed after the system restarts.
+    /// Closes and syncs the store, so that it can be used after the machine reboots.
     pub(crate) fn close(self) -> Result<()> {
         let Store { path, rows, seals, .. } = self;
         drop((rows, seals));
@@ -211,12 +214,12 @@ fn trust(folder: &Path, synced: bool) -> Result<()> {
     files::replace(&path, |out| frame::write_checked(out, &trust).cannot("write", &path))
 }
 
-/// Where the system has none, only a store that was closed is believed.
+/// Where the system has no boot id, only a store that was closed cleanly is reused.
 fn boot_id() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
 }
 
-impl Tally {
+impl Totals {
     fn add(&mut self, key: &[u8], cell: &Cell) {
         self.bytes = self.bytes.wrapping_add(key.len() as u64 + cell.value_bytes());
         self.checksum = self.checksum.wrapping_add(checksum(key, cell));
@@ -228,7 +231,7 @@ impl Tally {
     }
 }
 
-/// A product, so that two rows cannot swap their values unnoticed, of factors that are never zero.
+/// A product, so that two rows cannot swap their values unnoticed. Its factors are never zero.
 fn checksum(key: &[u8], cell: &Cell) -> u64 {
     let odd = |checksum: u32| u64::from(checksum) * 2 + 1;
     odd(crc32fast::hash(key)).wrapping_mul(odd(cell.checksum))

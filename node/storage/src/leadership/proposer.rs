@@ -1,4 +1,4 @@
-//! Offers a leadership while this replica leads with a quorum, and carries its batches into the
+//! Offers a leadership while this replica leads with a quorum, and appends its batches to the
 //! log.
 //!
 //! Batches are handed to Raft without waiting for earlier ones, and answered strictly in order.
@@ -12,14 +12,14 @@ use openraft::impls::ProgressResponder;
 use openraft::vote::leader_id_std::CommittedLeaderId;
 use tokio::sync::{mpsc, watch};
 
-use crate::consensus::{Outcome, Raft};
+use super::{Leadership, Proposal};
+use crate::consensus::Outcome;
 use crate::error::Result;
-use crate::leadership::{Leadership, Proposal};
+use crate::raft::{Raft, status};
 use crate::records::Batch;
-use crate::standing;
 use crate::state::State;
 
-/// How long to wait when Raft has turned something down, as it does until a quorum answers again.
+/// How long to wait when Raft has rejected a request, as it does until a quorum answers again.
 const RETRY: Duration = Duration::from_millis(10);
 
 pub(crate) async fn lead_when_elected(
@@ -28,10 +28,10 @@ pub(crate) async fn lead_when_elected(
     current: &watch::Sender<Option<Leadership>>,
 ) -> Result<Infallible> {
     loop {
-        let term = standing::leading(raft, |term| term.is_some()).await?.unwrap_or_default();
+        let term = status::leading(raft, |term| term.is_some()).await?.unwrap_or_default();
         tokio::select! {
             biased;
-            changed = standing::leading(raft, |leading| leading != Some(term)) => { changed?; }
+            changed = status::leading(raft, |leading| leading != Some(term)) => { changed?; }
             () = lead(raft, term, state, current) => {}
         }
     }
@@ -53,13 +53,13 @@ async fn lead(
     let _published = Published::new(current, &leadership);
     tokio::select! {
         biased;
-        () = carry(raft, &leadership, proposals) => {}
+        () = replicate(raft, &leadership, proposals) => {}
         () = leadership.ended() => {}
-        () = standing::quorum_lost(raft) => {}
+        () = status::quorum_lost(raft) => {}
     }
 }
 
-/// Hands a batch to Raft. What it returns gives `None` if Raft would not take it.
+/// Hands a batch to Raft. The inner future gives the outcome, or `None` if Raft rejected it.
 async fn submit(
     raft: &Raft,
     term: u64,
@@ -72,7 +72,7 @@ async fn submit(
 }
 
 /// Returns if a batch can never be applied.
-async fn carry(
+async fn replicate(
     raft: &Raft,
     leadership: &Leadership,
     mut proposals: mpsc::UnboundedReceiver<Proposal>,
@@ -92,7 +92,8 @@ async fn carry(
         while let Some((written, committed)) = unanswered.recv().await {
             match written {
                 Some((outcome, batch)) => {
-                    if outcome.await != Some(Outcome::Applied) && !repeat(raft, term, &batch).await
+                    if outcome.await != Some(Outcome::Applied)
+                        && !resubmit(raft, term, &batch).await
                     {
                         return;
                     }
@@ -110,9 +111,10 @@ async fn carry(
     }
 }
 
-/// Raft turns a batch down when a slow disk has let its lease lapse, which makes those behind it
-/// void. That is no reason for an election. Returns whether it has now been applied.
-async fn repeat(raft: &Raft, term: u64, batch: &Arc<Batch>) -> bool {
+/// Raft rejects a batch when a slow disk has let the leader's lease expire, and the batches behind
+/// it are then void. They are submitted again, to avoid an election. Returns whether the batch has
+/// now been applied.
+async fn resubmit(raft: &Raft, term: u64, batch: &Arc<Batch>) -> bool {
     loop {
         match submit(raft, term, batch).await.await {
             Some(outcome) => return outcome == Outcome::Applied,

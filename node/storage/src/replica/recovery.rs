@@ -1,7 +1,7 @@
 //! Opens a partition's files, whatever moment the last process died at.
 //!
-//! The snapshot and the log must join up, or the partition is refused. sled is kept only if it
-//! proves whole and is no older than the snapshot.
+//! The snapshot and the log must leave no gap, or the partition is refused. sled is kept only if it
+//! passes its check and is no older than the snapshot.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,16 +11,16 @@ use crate::archive::Archive;
 use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::log::{Log, index_after};
 use crate::records::Progress;
-use crate::snapshot::SnapshotFile;
-use crate::state::{self, Keeper, State, Stores};
+use crate::state::{self, Flusher, State, Stores};
 use crate::store::Store;
+use crate::store::snapshot::SnapshotFile;
 
 /// Returns with every entry that the log marks as committed applied to the state.
 pub(crate) async fn recover(
     folder: &Path,
     options: Options,
     failure: &Failure,
-) -> Result<(Log, Arc<State>, Keeper)> {
+) -> Result<(Log, Arc<State>, Flusher)> {
     let [log_path, snapshots, store_path] = ["log", "snapshots", "sled"].map(|to| folder.join(to));
 
     // The other folders are made only once the log is on disk, so they prove that there was one.
@@ -68,7 +68,7 @@ pub(crate) async fn recover(
         snapshot.write(&store, &progress)?;
     }
 
-    let (state, keeper) = State::start(
+    let (state, flusher) = State::start(
         (Stores { store, archive, options }, progress),
         store_path,
         snapshot,
@@ -82,7 +82,7 @@ pub(crate) async fn recover(
             error = failure.wait() => return Err(error),
         }
     }
-    Ok((log, state, keeper))
+    Ok((log, state, flusher))
 }
 
 #[cfg(test)]
@@ -91,45 +91,24 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
-    use crate::consensus::{Entry, LogId, Outcome, Types};
-    use crate::layer::Layer;
-    use crate::machine::{self, Machine};
-    use crate::records::{Batch, BatchName, Write};
+    use crate::consensus::Types;
+    use crate::raft::machine::Machine;
 
     struct Fresh;
 
-    impl StoreBuilder<Types, Log, Machine, (Keeper, TempDir)> for Fresh {
+    impl StoreBuilder<Types, Log, Machine, (Flusher, TempDir)> for Fresh {
         async fn build(
             &self,
-        ) -> Result<((Keeper, TempDir), Log, Machine), openraft::StorageError<Types>> {
+        ) -> Result<((Flusher, TempDir), Log, Machine), openraft::StorageError<Types>> {
             let folder = TempDir::new().unwrap();
-            let (log, state, keeper) =
+            let (log, state, flusher) =
                 recover(folder.path(), Options::default(), &Failure::default()).await.unwrap();
-            Ok(((keeper, folder), log, Machine(state)))
+            Ok(((flusher, folder), log, Machine(state)))
         }
     }
 
     #[tokio::test]
     async fn passes_the_storage_suite_of_openraft() {
         Suite::test_all(Fresh).await.unwrap();
-    }
-
-    #[test]
-    fn a_batch_that_does_not_follow_its_predecessor_is_void() {
-        let (mut layer, mut progress) = (Layer::default(), Progress::default());
-        let mut apply = |index, key: &'static str, name: (u64, u64), predecessor: (u64, u64)| {
-            let named = |(term, sequence)| BatchName { term, sequence };
-            let writes = vec![Write { key: key.into(), value: Some("v".into()), created: true }];
-            let batch = Batch { name: named(name), predecessor: named(predecessor), writes };
-            let payload = openraft::EntryPayload::Normal(Arc::new(batch).into());
-            let entry = Entry { log_id: LogId::new_term_index(name.0, index), payload };
-            machine::apply(&entry, &mut layer, &mut progress, |_| false)
-        };
-        assert_eq!(apply(1, "a", (1, 1), (0, 0)), Outcome::Applied);
-        assert_eq!(apply(2, "b", (1, 3), (1, 2)), Outcome::Void);
-        assert_eq!(apply(3, "c", (1, 4), (1, 3)), Outcome::Void);
-        assert_eq!(apply(4, "d", (2, 1), (1, 1)), Outcome::Applied);
-        assert_eq!(Vec::from_iter(layer.iter().map(|(key, _)| key)), [b"a", b"d"]);
-        assert_eq!(progress.applied.unwrap().index, 4);
     }
 }

@@ -1,5 +1,5 @@
-//! The one thread that changes the store and the snapshot. So the store stands still while a
-//! snapshot is written, and applied writes gather until it is done.
+//! The one thread that changes the store and the snapshot. So the store cannot change while a
+//! snapshot is written, and applied writes are buffered until it is done.
 
 use std::io::Seek;
 use std::sync::Arc;
@@ -9,37 +9,36 @@ use std::{mem, thread};
 
 use tokio::sync::oneshot;
 
-use super::{Applied, State, Stores, rebuild};
-use crate::Cut;
+use super::{Applied, ConsistentSnapshot, State, Stores, rebuild};
 use crate::archive::Archive;
 use crate::consensus::Image;
 use crate::error::{IoContext, Result};
 use crate::layer::Layer;
 use crate::log::index_after;
 use crate::records::Progress;
-use crate::snapshot::write_rows;
+use crate::store::snapshot::write_rows;
 
-/// After this long with nothing applied, the gathered writes are flushed and their memory freed.
+/// After this long with nothing applied, the buffered writes are flushed and their memory freed.
 const QUIET: Duration = Duration::from_secs(1);
 const DELETIONS_HELD_MAX: usize = 100;
 
 pub(super) enum Job {
-    /// The gathered layer has its first write, or has become large enough to flush.
+    /// The buffered layer has its first write, or has become large enough to flush.
     Wake,
     Snapshot(oneshot::Sender<()>),
-    /// The first hears when the moment has been fixed.
-    Cut(oneshot::Sender<()>, oneshot::Sender<Result<Cut>>),
+    /// The first sender is told when the point in time is fixed, and the second gets the rows.
+    ConsistentSnapshot(oneshot::Sender<()>, oneshot::Sender<Result<ConsistentSnapshot>>),
     Install(Image, oneshot::Sender<()>),
     Close,
 }
 
-/// The keeper's thread. Dropping this flushes and closes the store, and waits for that.
-pub(crate) struct Keeper {
+/// The flusher's thread. Dropping this flushes and closes the store, and waits for that.
+pub(crate) struct Flusher {
     pub(super) jobs: mpsc::Sender<Job>,
     pub(super) thread: Option<thread::JoinHandle<()>>,
 }
 
-impl Drop for Keeper {
+impl Drop for Flusher {
     fn drop(&mut self) {
         self.jobs.send(Job::Close).ok();
         self.thread.take().map(thread::JoinHandle::join);
@@ -47,7 +46,7 @@ impl Drop for Keeper {
 }
 
 impl State {
-    pub(super) fn keep(&self, jobs: &mpsc::Receiver<Job>) -> Result<()> {
+    pub(super) fn run_flusher(&self, jobs: &mpsc::Receiver<Job>) -> Result<()> {
         loop {
             let (dirty, seen) = {
                 let applied = self.applied.read();
@@ -59,7 +58,7 @@ impl State {
                 Ok(jobs.recv().unwrap_or(Job::Close))
             } {
                 Ok(Job::Wake) => {
-                    if self.applied.read().gathered.bytes() as u64 > self.options.flush_bytes {
+                    if self.applied.read().buffered.bytes() as u64 > self.options.flush_bytes {
                         self.flush()?;
                     }
                 }
@@ -67,7 +66,7 @@ impl State {
                     let mut applied = self.applied.write();
                     if applied.progress.applied == seen {
                         applied.dirty = false;
-                        let is_worth_it = self.is_worth_a_file(&applied.gathered);
+                        let is_worth_it = self.is_worth_a_file(&applied.buffered);
                         drop(applied);
                         is_worth_it.then(|| self.flush()).transpose()?;
                     }
@@ -78,7 +77,7 @@ impl State {
                     self.applied.write().log_bytes_at_snapshot = progress.log_bytes;
                     done.send(()).ok();
                 }
-                Ok(Job::Cut(fixed, done)) => {
+                Ok(Job::ConsistentSnapshot(fixed, done)) => {
                     let (stores, _) = self.flush()?;
                     fixed.send(()).ok();
                     done.send(self.copy(&stores)).ok();
@@ -95,8 +94,8 @@ impl State {
         }
     }
 
-    /// Each flush leaves a file in the archive, which a few rows are not worth. Deletions are
-    /// small, but may free much.
+    /// Each flush adds a file to the archive, which is wasteful for a few rows. Deletions count
+    /// separately, since they are small but may free much space.
     fn is_worth_a_file(&self, layer: &Layer) -> bool {
         let mut deletions =
             layer.iter().filter(|(key, value)| value.is_none() && self.options.is_archived(key));
@@ -104,13 +103,13 @@ impl State {
             || deletions.nth(DELETIONS_HELD_MAX).is_some()
     }
 
-    /// Its failure, as for want of disk, is the backup's alone.
-    fn copy(&self, stores: &Stores) -> Result<Cut> {
+    /// A failure here, such as a full disk, fails the backup and does not stop the replica.
+    fn copy(&self, stores: &Stores) -> Result<ConsistentSnapshot> {
         let path = self.snapshot_folder();
         let mut file = self.scratch_file().cannot("create a file in", &path)?;
         write_rows(&stores.store, &file, &path)?;
         file.rewind().cannot("read a file in", &path)?;
-        Ok(Cut::new(stores.archive.export(), file, path))
+        Ok(ConsistentSnapshot::new(stores.archive.export(), file, path))
     }
 
     /// The archive is replaced first, so that a crash leaves it ahead.
@@ -126,12 +125,12 @@ impl State {
         Ok(())
     }
 
-    /// Moves the gathered writes to disk, and returns the stores with the point that they reached.
+    /// Moves the buffered writes to disk, and returns the stores with the point that they reached.
     fn flush(&self) -> Result<(Arc<Stores>, Progress)> {
         let (stores, layer, mut progress) = {
             let mut applied = self.applied.write();
             applied.dirty = false;
-            applied.flushing = Arc::new(mem::take(&mut applied.gathered));
+            applied.flushing = Arc::new(mem::take(&mut applied.buffered));
             (applied.stores()?.clone(), applied.flushing.clone(), applied.progress.clone())
         };
         self.has_room.notify_one();

@@ -3,6 +3,10 @@
 //! Its Raft tasks share one thread of their own. They pass a commit among themselves without waking
 //! another thread, a busy server cannot delay them, and when that thread ends every file is closed.
 
+mod group;
+mod new_cluster;
+mod recovery;
+
 use std::convert::Infallible;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
@@ -13,18 +17,19 @@ use std::time::Duration;
 use openraft::RaftMetrics;
 use tokio::sync::{oneshot, watch};
 
-use crate::consensus::{self, Raft, Types};
+use crate::consensus::{self, Types};
 use crate::error::{Failure, IoContext, Result, StorageError};
-use crate::machine::Machine;
+use crate::leadership::proposer;
 use crate::network::{self, Peers};
-use crate::pulse::Pulse;
+use crate::raft::heartbeats::Heartbeats;
+use crate::raft::machine::Machine;
+use crate::raft::{Raft, status};
 use crate::state::State;
-use crate::{
-    DataFolder, Frames, Leadership, Network, Options, Seat, Standing, proposer, recovery, standing,
-};
+use crate::{DataFolder, Frames, Leadership, Network, Options, ReplicaId, ReplicaStatus};
 
-/// How long the log is kept after a snapshot, for a follower that would otherwise need all of that.
-const PURGE_PATIENCE: Duration = Duration::from_secs(10);
+/// How long the log is kept after a snapshot, for a follower that would otherwise be sent the
+/// whole snapshot.
+const PURGE_DELAY_MAX: Duration = Duration::from_secs(10);
 /// How long a shutdown waits for batches that were already proposed.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -32,9 +37,9 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Replica {
     partition: u32,
-    pub(crate) raft: Raft,
+    raft: Raft,
     state: Arc<State>,
-    pulse: Arc<Pulse>,
+    heartbeats: Arc<Heartbeats>,
     /// Closes when the replica's thread has released all its files.
     leadership: watch::Receiver<Option<Leadership>>,
     stop: watch::Sender<bool>,
@@ -42,31 +47,31 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// Recovers the replica. A new one waits until it is told to [found](Self::found) its group, or
-    /// hears from a leader.
+    /// Recovers the replica. A new one waits until it is told to [initialize](Self::initialize) its
+    /// group, or hears from a leader.
     pub async fn open(
         folder: &DataFolder,
-        seat: Seat,
+        id: ReplicaId,
         options: Options,
         network: Arc<dyn Network>,
     ) -> Result<Replica, StorageError> {
         let (current, mut leadership) = watch::channel(None);
         let (stop, stopping) = watch::channel(false);
         let (opened, open) = oneshot::channel();
-        let (path, failure, lock) = (folder.replica(seat), Failure::default(), folder.lock());
-        let pulse = Arc::<Pulse>::default();
+        let (path, failure, lock) = (folder.replica_path(id), Failure::default(), folder.lock());
+        let heartbeats = Arc::<Heartbeats>::default();
         let driver = Driver {
             path,
-            seat,
+            id,
             options,
             network,
             current,
             stopping,
-            pulse: pulse.clone(),
+            heartbeats: heartbeats.clone(),
             failure: failure.clone(),
         };
         thread::Builder::new()
-            .name(format!("raft-{}", seat.partition))
+            .name(format!("raft-{}", id.partition))
             .spawn(move || {
                 let outcome = panic::catch_unwind(AssertUnwindSafe(|| driver.run(opened)));
                 if let Err(error) = outcome.unwrap_or(Err(StorageError::raft("it panicked"))) {
@@ -80,7 +85,7 @@ impl Replica {
             leadership.wait_for(|_| false).await.ok();
             return failure.check().and(Err(StorageError::Stopped));
         };
-        Ok(Replica { partition: seat.partition, raft, state, pulse, leadership, stop, failure })
+        Ok(Replica { partition: id.partition, raft, state, heartbeats, leadership, stop, failure })
     }
 
     /// Waits until this replica leads and has applied its whole log. Every call returns the same
@@ -93,8 +98,8 @@ impl Replica {
         leadership.ok_or(StorageError::Stopped)
     }
 
-    pub fn standing(&self) -> Standing {
-        Standing::of(&self.raft)
+    pub fn status(&self) -> ReplicaStatus {
+        ReplicaStatus::of(&self.raft)
     }
 
     /// About the size of its next snapshot.
@@ -108,7 +113,7 @@ impl Replica {
             self.partition,
             self.raft.clone(),
             self.state.clone(),
-            self.pulse.clone(),
+            self.heartbeats.clone(),
             requests,
         )
     }
@@ -131,10 +136,10 @@ impl Replica {
 /// What the replica's thread owns.
 struct Driver {
     path: PathBuf,
-    seat: Seat,
+    id: ReplicaId,
     options: Options,
     network: Arc<dyn Network>,
-    pulse: Arc<Pulse>,
+    heartbeats: Arc<Heartbeats>,
     current: watch::Sender<Option<Leadership>>,
     stopping: watch::Receiver<bool>,
     failure: Failure,
@@ -144,11 +149,11 @@ impl Driver {
     fn run(&self, opened: oneshot::Sender<(Raft, Arc<State>)>) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
         runtime.cannot("start a runtime for", &self.path)?.block_on(async {
-            let (log, state, _keeper) =
+            let (log, state, _flusher) =
                 recovery::recover(&self.path, self.options.clone(), &self.failure).await?;
-            let Seat { partition, id } = self.seat;
+            let ReplicaId { partition, id } = self.id;
             let config = consensus::config(partition).validate().map_err(StorageError::raft)?;
-            let peers = Peers { network: self.network.clone(), seat: self.seat };
+            let peers = Peers { network: self.network.clone(), replica: self.id };
             let raft = Raft::new(id, Arc::new(config), peers, log.clone(), Machine(state.clone()));
             let raft = raft.await.map_err(StorageError::raft)?;
             let is_alone = raft
@@ -165,7 +170,7 @@ impl Driver {
                 }
                 Err(error) = snapshot_when_due(&raft, &state) => return Err(error),
                 Err(error) = purge_after_snapshots(&raft) => return Err(error),
-                _ = standing::pace(&raft, &self.pulse) => {}
+                _ = status::control_timers(&raft, &self.heartbeats) => {}
                 () = self.drain_when_stopped() => {}
             }
             raft.shutdown().await.map_err(StorageError::raft)?;
@@ -183,7 +188,7 @@ impl Driver {
     }
 }
 
-/// openraft ignores a trigger while it is taking one.
+/// Extra triggers do no harm: openraft ignores them while it is taking a snapshot.
 async fn snapshot_when_due(raft: &Raft, state: &State) -> Result<Infallible> {
     loop {
         state.snapshot_due().await;
@@ -199,7 +204,7 @@ async fn purge_after_snapshots(raft: &Raft) -> Result<Infallible> {
         let is_replicated = |metrics: &RaftMetrics<Types>| {
             metrics.replication.iter().flatten().all(|(_, matched)| *matched >= purged)
         };
-        raft.wait(Some(PURGE_PATIENCE)).metrics(is_replicated, "followers").await.ok();
+        raft.wait(Some(PURGE_DELAY_MAX)).metrics(is_replicated, "followers").await.ok();
         let index = purged.map_or(0, |id| id.index);
         raft.trigger().purge_log(index).await.map_err(StorageError::raft)?;
     }

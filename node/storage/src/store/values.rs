@@ -4,7 +4,7 @@
 //! its cache size. With documents in them, those pages took more memory than the state had bytes.
 //!
 //! A value is written before the cell that points to it, and a file is removed only when no cell
-//! points into it and no reader has one that did.
+//! points into it and no reader still holds such a cell.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -35,7 +35,7 @@ struct Tail {
     offset: u64,
 }
 
-/// Keeps every file in place. It must be taken before the cells that it is to read.
+/// Keeps the files from being removed. Take it before reading the cells that it will resolve.
 pub(crate) struct Reader<'a> {
     folder: &'a Path,
     files: RwLockReadGuard<'a, BTreeMap<u64, File>>,

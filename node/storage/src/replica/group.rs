@@ -1,4 +1,4 @@
-//! Changes to a replica's group: founding it, seating others, and handing over the lead.
+//! Changes to a replica's group: initializing it, changing its voters, and transferring leadership.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,27 +7,28 @@ use openraft::ChangeMembers;
 use openraft::async_runtime::watch::WatchReceiver;
 use openraft::impls::EmptyNode;
 
-use crate::{Replica, standing};
+use super::Replica;
+use crate::raft::status;
 
 /// A successor that has not taken over by then never will.
-const HANDOVER_MAX: Duration = Duration::from_secs(1);
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(1);
 
 fn nodes(ids: impl IntoIterator<Item = u64>) -> BTreeMap<u64, EmptyNode> {
     ids.into_iter().map(|id| (id, EmptyNode {})).collect()
 }
 
 impl Replica {
-    /// Founds the group and stands for election, unless this replica has heard of the group. Every
-    /// founder that does so must name the same voters.
-    pub async fn found(&self, voters: BTreeSet<u64>) {
+    /// Creates the group and starts an election, unless this replica already knows the group. Every
+    /// replica that calls this must name the same voters.
+    pub async fn initialize(&self, voters: BTreeSet<u64>) {
         self.raft.initialize(nodes(voters)).await.ok();
     }
 
     /// In the leader: takes the group one step toward having exactly these voters. New ones first
     /// catch up as learners, so the quorum never waits for them. A step that fails can be repeated.
-    pub async fn reseat(&self, voters: &BTreeSet<u64>) {
+    pub async fn change_voters(&self, voters: &BTreeSet<u64>) {
         let stored = self.raft.server_metrics().borrow_watched().membership_config.clone();
-        let (group, standing) = (stored.membership(), self.standing());
+        let (group, status) = (stored.membership(), self.status());
         let newcomers: BTreeSet<_> = voters - &group.voter_ids().collect();
         let strays: BTreeSet<_> = &group.non_write_voter_ids().collect() - voters;
         let change = if newcomers.iter().any(|id| group.get_node(id).is_none()) {
@@ -35,10 +36,10 @@ impl Replica {
         } else if !strays.is_empty() {
             ChangeMembers::RemoveNodes(strays)
         } else {
-            let answers = |id: &u64| id == self.raft.node_id() || standing.caught_up.contains(id);
+            let answers = |id: &u64| id == self.raft.node_id() || status.caught_up.contains(id);
             // Without a quorum of the new voters the change would stop all work until there is one.
             let has_quorum = 2 * voters.iter().filter(|id| answers(id)).count() > voters.len();
-            if standing.voters == *voters || !has_quorum || !newcomers.iter().all(answers) {
+            if status.voters == *voters || !has_quorum || !newcomers.iter().all(answers) {
                 return;
             }
             ChangeMembers::ReplaceAllVoters(voters.clone())
@@ -47,12 +48,12 @@ impl Replica {
     }
 
     /// In the leader: has another voter take over, with no wait for a timeout.
-    pub async fn hand_over(&self, successor: u64) {
-        let term = self.standing().term;
+    pub async fn transfer_leadership(&self, successor: u64) {
+        let term = self.status().term;
         self.raft.trigger().transfer_leader(successor).await.ok();
-        let deposed = standing::leading(&self.raft, |leading| leading != Some(term));
-        if tokio::time::timeout(HANDOVER_MAX, deposed).await.is_err() {
-            // It takes no more writes in this term.
+        let deposed = status::leading(&self.raft, |leading| leading != Some(term));
+        if tokio::time::timeout(TRANSFER_TIMEOUT, deposed).await.is_err() {
+            // Raft takes no more writes in this term, so start a new one.
             self.raft.trigger().elect(false).await.ok();
         }
     }

@@ -1,4 +1,4 @@
-//! A replica's standing in its group.
+//! A replica's status in its Raft group, and the timers that depend on it.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -7,34 +7,35 @@ use std::time::Duration;
 use openraft::async_runtime::watch::WatchReceiver;
 use openraft::{Instant, RaftMetrics, ServerState};
 
-use crate::consensus::{Raft, Types};
+use super::Raft;
+use super::heartbeats::Heartbeats;
+use crate::consensus::Types;
 use crate::error::{Result, StorageError};
-use crate::pulse::Pulse;
 
-/// A leader that has not heard from a quorum for this long has none. A follower answers only once
-/// its disk has, so this is well above Raft's lease.
+/// A leader that has not heard from a quorum for this long has lost it. A follower answers only
+/// after a sync, so this is well above Raft's lease.
 const SILENCE_MAX: Duration = Duration::from_secs(2);
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// A replica that is no further behind than this many entries has caught up.
 const LAG_MAX: u64 = 16;
 
-/// What a replica knows of its group at one moment. Replicas are named by their seats' ids.
+/// What a replica knows of its group at one moment. Replicas are named by their Raft ids.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
+pub struct ReplicaStatus {
     pub term: u64,
     /// It leads, and a quorum answers it.
     pub leads: bool,
-    /// It is a voter, and has applied about all that its leader has committed.
+    /// It is a voter, and has applied nearly all that its leader has committed.
     pub is_current: bool,
     /// Empty while a change of the group is under way.
     pub voters: BTreeSet<u64>,
-    /// If it leads, the other voters that answer and have about all of its log.
+    /// If it leads, the other voters that answer and have nearly all of its log.
     pub successors: BTreeSet<u64>,
     /// The same, with learners.
     pub(crate) caught_up: BTreeSet<u64>,
 }
 
-impl Standing {
+impl ReplicaStatus {
     pub(crate) fn of(raft: &Raft) -> Self {
         let metrics = raft.metrics();
         let metrics = metrics.borrow_watched();
@@ -72,7 +73,7 @@ fn is_alone(metrics: &RaftMetrics<Types>) -> bool {
     metrics.membership_config.nodes().map(|(id, _)| *id).eq([metrics.id])
 }
 
-/// For a leader that a quorum has answered, how long ago that last was.
+/// In a leader, the time since a quorum last answered, if one ever has.
 fn silence(metrics: &RaftMetrics<Types>) -> Option<Duration> {
     match metrics.state {
         ServerState::Leader if metrics.membership_config.voter_ids().eq([metrics.id]) => {
@@ -104,7 +105,7 @@ pub(crate) async fn leading(
     }
 }
 
-/// Waits for the next look at the group, which a replica that is alone never needs to take.
+/// Waits for the next periodic check. A replica that is alone waits until its group changes.
 async fn next_check(raft: &Raft) {
     let mut group = raft.server_metrics();
     group.borrow_and_update();
@@ -120,9 +121,10 @@ pub(crate) async fn quorum_lost(raft: &Raft) {
     }
 }
 
-/// Runs Raft's clock only when there are others. A leader that can send but not hear falls silent
-/// for two seconds in five, or its heartbeats would keep the rest from electing another.
-pub(crate) async fn pace(raft: &Raft, pulse: &Pulse) -> Infallible {
+/// Switches Raft's timers on and off. Heartbeats run only if there are other replicas, and
+/// elections only once the leader seems dead. A leader that can send but not receive pauses its
+/// heartbeats for two seconds in five, or they would keep the others from electing a new leader.
+pub(crate) async fn control_timers(raft: &Raft, heartbeats: &Heartbeats) -> Infallible {
     loop {
         let (is_alone, silence) = {
             let metrics = raft.metrics();
@@ -130,7 +132,7 @@ pub(crate) async fn pace(raft: &Raft, pulse: &Pulse) -> Infallible {
             (is_alone(&metrics), silence(&metrics).unwrap_or_default())
         };
         raft.runtime_config().tick(!is_alone);
-        raft.runtime_config().elect(pulse.has_stopped());
+        raft.runtime_config().elect(heartbeats.have_stopped());
         raft.runtime_config().heartbeat(silence.as_secs() % 5 < 3);
         next_check(raft).await;
     }

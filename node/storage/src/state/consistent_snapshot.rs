@@ -1,4 +1,4 @@
-//! All of a partition's rows as they were at one moment, to be read at leisure.
+//! All of a partition's rows at one point in time, for a backup to read while writes go on.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -11,18 +11,18 @@ use crate::frame;
 use crate::records::Page;
 
 /// It keeps the archive's files of that moment, and a copy of the other rows, until it is dropped.
-pub struct Cut {
+pub struct ConsistentSnapshot {
     /// What is left to read, last first. Each is in pages.
     parts: Vec<Box<dyn Read + Send>>,
     path: PathBuf,
 }
 
-impl Cut {
-    pub(crate) fn new(archive: impl Read + Send + 'static, store: File, path: PathBuf) -> Self {
+impl ConsistentSnapshot {
+    pub(super) fn new(archive: impl Read + Send + 'static, store: File, path: PathBuf) -> Self {
         Self { parts: vec![Box::new(BufReader::new(store)), Box::new(archive)], path }
     }
 
-    /// Some more rows, in no order, or `None` after the last. It blocks.
+    /// The next rows, in no particular order, or `None` after the last. It blocks.
     pub fn next_page(&mut self) -> Result<Option<Vec<(Bytes, Bytes)>>, StorageError> {
         let Some(part) = self.parts.last_mut() else { return Ok(None) };
         let Page { rows, last } = frame::read_checked(part).reading(&self.path)?;

@@ -3,14 +3,16 @@
 //! A layer holds `Create` for a key only if nothing below it has that key. That is what lets a
 //! later `Delete` remove the change instead of leaving a tombstone.
 
+mod key;
+
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::iter::Peekable;
 
 use bytes::Bytes;
 
+use self::key::Key;
 use crate::error::Result;
-use crate::key::Key;
 use crate::records::{Batch, Write};
 
 /// What a change costs in memory beyond its key and value.
@@ -84,7 +86,7 @@ impl Layer {
         writes: impl Iterator<Item = &'a Write>,
         batch_bytes: usize,
     ) {
-        // A slice keeps the whole buffer alive, so only one that is most of it may stay a slice.
+        // A slice keeps the whole buffer alive, so copy it unless it is most of that buffer.
         let detach = |slice: &Bytes| {
             if slice.len() > batch_bytes / 2 { slice.clone() } else { slice.to_vec().into() }
         };
@@ -140,7 +142,7 @@ impl Batch {
     }
 }
 
-/// Yields each key of some layers and the rows below them once, as the newest has it.
+/// Yields each key of some layers and the rows below them once, with its newest value.
 pub(crate) struct Merge<'a, Rows: Iterator> {
     newest_first: Vec<Peekable<Changes<'a>>>,
     rows: Peekable<Rows>,

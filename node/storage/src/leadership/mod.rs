@@ -4,6 +4,9 @@
 //! readable until it has been applied, and batches are forgotten oldest first, so a read never
 //! misses a write and never sees an older one.
 
+mod gaps;
+pub(crate) mod proposer;
+
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,12 +17,11 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::Cut;
+use self::gaps::{Gaps, successor};
 use crate::error::{Deposed, Result, StorageError};
-use crate::gaps::{Gaps, successor};
 use crate::layer::{Change, Layer};
 use crate::records::{Batch, BatchName};
-use crate::state::State;
+use crate::state::{ConsistentSnapshot, State};
 
 /// Walking fewer tombstones than this is cheaper than seeking past them.
 const GAP_TOMBSTONES_MIN: usize = 4;
@@ -115,7 +117,7 @@ impl Leadership {
         let Unapplied { open, newest_first, gaps, .. } = unapplied.as_mut().ok_or(Deposed)?;
         self.0.state.read(|applied| {
             let mut rows = Vec::new();
-            let mut dead = DeadRun::default();
+            let mut dead = TombstoneRun::default();
             let mut resume: Option<Vec<u8>> = None;
             'seek: while rows.len() < limit {
                 let resumed = resume.take();
@@ -181,11 +183,12 @@ impl Leadership {
         Commit(commit)
     }
 
-    /// Fixes a moment no earlier than the last commit. The inner future then gives the rows of it.
-    pub async fn cut(
+    /// Fixes a point in time no earlier than the last commit. The inner future gives its rows.
+    pub async fn consistent_snapshot(
         &self,
-    ) -> Result<impl Future<Output = Result<Cut, StorageError>> + use<>, StorageError> {
-        self.0.state.cut().await
+    ) -> Result<impl Future<Output = Result<ConsistentSnapshot, StorageError>> + use<>, StorageError>
+    {
+        self.0.state.consistent_snapshot().await
     }
 
     /// Waits for the batches proposed so far, and leaves the open one alone.
@@ -234,12 +237,12 @@ impl Unapplied {
 
 /// The tombstones that a scan has passed since its last row.
 #[derive(Default)]
-struct DeadRun {
+struct TombstoneRun {
     first_and_last: Option<(Bytes, Bytes)>,
     length: usize,
 }
 
-impl DeadRun {
+impl TombstoneRun {
     /// Passes a tombstone. If that is in a known gap, returns the gap's end for the scan to seek.
     fn extend(&mut self, key: Bytes, gaps: &Gaps) -> Option<Vec<u8>> {
         let end = gaps.around(&key).map(|(_, end)| end.to_vec());
@@ -250,7 +253,7 @@ impl DeadRun {
     }
 
     fn finish(&mut self, gaps: &mut Gaps) {
-        let DeadRun { first_and_last, length } = mem::take(self);
+        let TombstoneRun { first_and_last, length } = mem::take(self);
         if let Some((first, last)) = first_and_last.filter(|_| length >= GAP_TOMBSTONES_MIN) {
             gaps.add(&first, successor(&last));
         }

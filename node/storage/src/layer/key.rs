@@ -1,10 +1,10 @@
-//! A key as a layer holds it. Nearly all are short, and those lie in the tree's own nodes and
-//! compare a word at a time, so that a search follows no pointer and calls no `memcmp`.
+//! A key as a layer holds it. Nearly all are short, and those are stored inline in the tree's
+//! nodes and compare a word at a time, so that a search follows no pointer and calls no `memcmp`.
 
 use std::cmp::Ordering;
 use std::ops::Deref;
 
-/// A table and two ids fit.
+/// Enough for a table's prefix and two ids.
 const INLINE_BYTES: usize = 39;
 
 /// Sorts as its bytes do.

@@ -9,12 +9,10 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::Store;
 use crate::error::{IoContext, Result};
-use crate::records::{Page, Progress, Row};
-use crate::store::Store;
+use crate::records::{PAGE_BYTES, Page, Progress, Row};
 use crate::{files, frame};
-
-pub(crate) const PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub(crate) struct SnapshotFile(PathBuf);

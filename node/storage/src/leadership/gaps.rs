@@ -1,6 +1,6 @@
 //! Ranges of keys that a scan found to hold only tombstones.
 //!
-//! A queue is read from its front, which is where its deleted keys lie until they have sunk through
+//! A queue is read from its front, where its tombstones stay until they have been flushed through
 //! every layer. Without this memory each scan would walk them all again, and draining a queue would
 //! take quadratic time.
 //!
@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-/// More queues than this are not drained at once; past it, all gaps are forgotten.
+/// Far more than the queues that are drained at one time. Past it, all gaps are forgotten.
 const GAPS_MAX: usize = 4096;
 
 /// Maps a gap's first key to the key just after its last.

@@ -1,54 +1,17 @@
-//! openraft's state machine: what a committed entry does to the applied state.
-//!
-//! Whether a batch is void depends only on the log before it, so all replicas agree.
+//! openraft's state machine, implemented over the applied state.
 
 use std::io;
 use std::sync::Arc;
 
 use futures::{Stream, TryStreamExt};
-use openraft::EntryPayload;
 use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
 use openraft::type_config::alias::StoredMembershipOf;
 
-use crate::consensus::{Entry, Image, LogId, Outcome, SharedBatch, Snapshot, SnapshotMeta, Types};
-use crate::layer::Layer;
-use crate::records::Progress;
+use crate::consensus::{Image, LogId, Snapshot, SnapshotMeta, Types};
 use crate::state::State;
-
-/// What an entry adds to the log's size beyond its batch. It is more than the framing on disk
-/// because the log also indexes each entry in memory, until a snapshot lets it go.
-const ENTRY_OVERHEAD_BYTES: u64 = 512;
 
 #[derive(Clone)]
 pub(crate) struct Machine(pub Arc<State>);
-
-/// `is_done` says which keys have the entry already.
-pub(crate) fn apply(
-    entry: &Entry,
-    gathered: &mut Layer,
-    progress: &mut Progress,
-    is_done: impl Fn(&[u8]) -> bool,
-) -> Outcome {
-    progress.applied = Some(entry.log_id.into());
-    progress.log_bytes += ENTRY_OVERHEAD_BYTES;
-    match &entry.payload {
-        EntryPayload::Blank => {}
-        EntryPayload::Membership(membership) => {
-            progress.membership = membership.into();
-            progress.membership_at = progress.applied;
-        }
-        EntryPayload::Normal(SharedBatch { batch, encoded }) => {
-            let batch_bytes = encoded.len();
-            progress.log_bytes += batch_bytes as u64;
-            if batch.predecessor != progress.last_batch {
-                return Outcome::Void;
-            }
-            progress.last_batch = batch.name;
-            gathered.absorb(batch.writes.iter().filter(|write| !is_done(&write.key)), batch_bytes);
-        }
-    }
-    Outcome::Applied
-}
 
 impl RaftStateMachine<Types> for Machine {
     type SnapshotData = Image;
