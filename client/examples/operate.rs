@@ -1,4 +1,4 @@
-//! An operator's actions, on all that `examples/bench` has in hand. It ends by discarding that.
+//! An operator's actions, on the unfinished work of `examples/bench`. It ends by discarding that.
 
 use fermata_client::Client;
 use fermata_client::v1::{

@@ -77,7 +77,7 @@ impl Client {
         Ok(self.call(Repeat::Safe, request, rpc!(Applications::list_causes)).await?.causes)
     }
 
-    /// Removes an application that has no work in hand. Never sent twice.
+    /// Removes an application that has no unfinished work. Never sent twice.
     pub async fn undeploy(&self, name: &str) -> Result<(), Error> {
         let request = v1::UndeployRequest { name: name.to_owned() };
         self.call(Repeat::Unsafe, request, rpc!(Applications::undeploy)).await.map(drop)
@@ -112,7 +112,7 @@ impl Client {
             request.idempotency_key = Ulid::new().to_string();
         }
         let mut response = self.call(Repeat::Safe, request, rpc!(Messages::publish)).await?;
-        // Under a key made here, the earlier use can only have been this very call.
+        // With a key that was generated here, a duplicate can only be this call's own retry.
         response.duplicate &= callers_key;
         Ok(response)
     }
@@ -264,7 +264,8 @@ impl Client {
         })
     }
 
-    /// One cut across all partitions. The chunks, joined, are the backup, unless one is an error.
+    /// A consistent snapshot of all partitions. The chunks, joined, are the backup, unless one of
+    /// them is an error.
     pub async fn backup(&self) -> Result<BoxStream<'static, Result<Bytes, Error>>, Error> {
         let chunks = self.call(Repeat::Safe, v1::BackupRequest {}, rpc!(Cluster::backup)).await?;
         let failed = |status| Error::from_status(&status, "the node", "");

@@ -119,8 +119,8 @@ impl Client {
         let started = Instant::now();
         let mut first_failure = None;
         let mut backoff = BACKOFF_FIRST;
-        // The last failure of an attempt that got through. It says more than "unreachable" does.
-        let mut telling = None;
+        // The last error from an attempt that reached a node, reported rather than "unreachable".
+        let mut last_reached = None;
         let mut index = preferred.load(Relaxed);
         let mut attempts = 0;
         loop {
@@ -142,7 +142,7 @@ impl Client {
                 if repeat == Repeat::Unsafe {
                     return Err(error);
                 }
-                telling = Some(error.clone());
+                last_reached = Some(error.clone());
             }
 
             let failing_since = *first_failure.get_or_insert_with(Instant::now);
@@ -153,7 +153,7 @@ impl Client {
                     None => self.patience.saturating_sub(failing_since.elapsed()),
                 };
                 if left.is_zero() {
-                    return Err(telling.unwrap_or(error));
+                    return Err(last_reached.unwrap_or(error));
                 }
                 // Jitter keeps the clients of a restarted node from all returning together.
                 sleep(backoff.mul_f64(rand::random_range(0.5..1.0)).min(left)).await;
@@ -198,7 +198,7 @@ impl Node {
         Ok(Self { address: authority.to_owned(), uri, tls, channel: OnceLock::new() })
     }
 
-    /// Making a channel spawns a task, so it waits for the first call, which has a runtime.
+    /// Making a channel spawns a task, so it is put off until the first call, which has a runtime.
     fn channel(&self) -> Result<Channel, Error> {
         let connect = || {
             let endpoint = Endpoint::from(self.uri.clone())

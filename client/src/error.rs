@@ -82,7 +82,7 @@ impl Error {
 
     /// Classifies the failure of one attempt at `address`, which is one of `addresses`.
     pub(crate) fn from_status(status: &Status, address: &str, addresses: &str) -> Self {
-        // Only a status that the transport made up has a source; one that a node sent has none.
+        // Only a status that the transport generated has a source; one that a node sent has none.
         let causes = || iter::successors(status.source(), |&cause| cause.source());
         let Some(cause) = causes().last().map(ToString::to_string) else {
             let code = status.metadata().get(ERROR_CODE_KEY).and_then(|code| code.to_str().ok());
@@ -95,7 +95,7 @@ impl Error {
                 },
             };
         };
-        // It would be no different another time.
+        // A certificate that is not trusted is no transient failure.
         if cause.starts_with("invalid peer certificate") {
             Self::InvalidTls(format!(
                 "{address} has an {cause}; is its authority trusted (--tls-ca)?"
@@ -103,7 +103,7 @@ impl Error {
         } else if causes().any(<dyn StdError>::is::<ConnectError>) {
             Self::Unreachable { addresses: addresses.to_owned(), cause }
         } else {
-            // What HTTP/2 makes of a TLS alert.
+            // This is how a TLS alert looks to a client that expects plain HTTP/2.
             let is_tls = cause.contains("frame with invalid size");
             let hint =
                 if is_tls { "; if the node uses TLS, give --tls-ca or https://" } else { "" };

@@ -13,7 +13,7 @@ struct Watch {
     client: Client,
     request: WatchInstanceRequest,
     changes: Option<Streaming<WatchInstanceResponse>>,
-    told: Option<GetInstanceResponse>,
+    last_yielded: Option<GetInstanceResponse>,
 }
 
 impl Client {
@@ -27,7 +27,7 @@ impl Client {
         id: &str,
     ) -> BoxStream<'static, Result<GetInstanceResponse, Error>> {
         let request = WatchInstanceRequest { id: id.to_owned() };
-        let watch = Watch { client: self.clone(), request, changes: None, told: None };
+        let watch = Watch { client: self.clone(), request, changes: None, last_yielded: None };
         stream::try_unfold(watch, |mut watch| async move {
             Ok(watch.next().await?.map(|current| (current, watch)))
         })
@@ -37,15 +37,15 @@ impl Client {
 
 impl Watch {
     async fn next(&mut self) -> Result<Option<GetInstanceResponse>, Error> {
-        let state = self.told.as_ref().and_then(|it| Some(it.instance.as_ref()?.state()));
+        let state = self.last_yielded.as_ref().and_then(|it| Some(it.instance.as_ref()?.state()));
         if matches!(state, Some(InstanceState::Completed | InstanceState::Terminated)) {
             return Ok(None);
         }
         loop {
             let current = self.receive().await?.current;
-            // A new connection starts with what may have been told already.
-            if current != self.told {
-                self.told.clone_from(&current);
+            // A new connection starts with the current state, which may have been yielded.
+            if current != self.last_yielded {
+                self.last_yielded.clone_from(&current);
                 return Ok(current);
             }
         }

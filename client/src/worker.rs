@@ -20,7 +20,7 @@ use crate::{Client, Error, v1};
 
 const CONCURRENCY: u32 = 64;
 const RECONNECT: Duration = Duration::from_millis(100);
-/// One request carries no more results than take this many bytes, or else one.
+/// The most bytes of results in one request. A single larger result is sent alone.
 const BATCH_BYTES_MAX: usize = 1 << 20;
 
 /// Takes the messages of one port. [`Client::worker`] makes one.
@@ -130,7 +130,7 @@ impl Worker {
         H: Fn(Task) -> F + Send + Sync + 'static,
         F: Future<Output = Result<Bytes, Failure>> + Send,
     {
-        // The tasks of a lost connection count too, until they end.
+        // Tasks from a lost connection count toward the concurrency until they end.
         let (handler, room) =
             (Arc::new(handler), Arc::new(Semaphore::new(self.hello.credit as usize)));
         let mut stop = pin!(stop.fuse());
@@ -195,7 +195,7 @@ impl Worker {
     }
 }
 
-/// Once a stream has ended, its tasks are another worker's, and there is nobody to tell.
+/// Does nothing once the stream has ended, since its tasks have then gone to another worker.
 fn send(requests: &mpsc::WeakUnboundedSender<v1::WorkRequest>, request: v1::WorkRequest) {
     if let Some(requests) = requests.upgrade() {
         requests.send(request).ok();

@@ -84,7 +84,7 @@ impl Cluster {
         std::fs::remove_dir_all(self.sites[index].path("fermata-data")).unwrap();
     }
 
-    /// What one node connects to a founder through.
+    /// The proxy through which node `from` connects to the founder `to`.
     pub fn proxy(&self, from: usize, to: usize) -> &Proxy {
         &self.proxies[&(from, to)]
     }
@@ -101,7 +101,7 @@ impl Cluster {
     }
 
     /// Waits until every node that is up runs, and sees every member up and every partition where
-    /// the roster wants it.
+    /// the membership places it.
     pub async fn settled(&self) {
         for index in (0..self.nodes.len()).filter(|index| self.nodes[*index].is_some()) {
             let is_settled = |status: &GetStatusResponse| {

@@ -57,7 +57,7 @@ pub async fn counts(client: &Client) -> Counts {
     client.list_applications().await.unwrap().remove(0).counts.unwrap()
 }
 
-/// What has been taken out of the outbox, as the system behind it would.
+/// The files that the test has removed from the outbox, as a downstream system would.
 #[derive(Default)]
 pub struct Outbox {
     pub stamped: Vec<Vec<u8>>,

@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback that can stop passing bytes, as a network does: with no word to anyone.
+//! A TCP proxy on loopback that can stop passing bytes, without closing any connection.
 
 use std::net::SocketAddr;
 

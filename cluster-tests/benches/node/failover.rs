@@ -1,4 +1,4 @@
-//! How long publishing stops when a leader goes, and whether load alone deposes one.
+//! How long publishing stops when a leader stops, and whether load alone deposes one.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -44,8 +44,8 @@ async fn publish(client: &Client, body: Bytes, is_done: &Cell<bool>) -> (u32, Du
     (count, longest)
 }
 
-/// Each node leads a partition, and every third round the callers are connected to the one that
-/// goes.
+/// Each node leads a partition, and in every third round the callers are connected to the node
+/// that is stopped.
 pub(crate) async fn gaps() {
     let mut cluster = cluster().await;
     for signal in ["SIGKILL", "SIGTERM"] {

@@ -21,8 +21,8 @@ pub(crate) enum Workload {
 }
 
 #[derive(Default)]
-pub(crate) struct Tally {
-    /// Of each workflow that has completed.
+pub(crate) struct Samples {
+    /// One for each workflow that has completed.
     pub(crate) latencies: Vec<Duration>,
     pub(crate) overloads: u64,
 }
@@ -58,41 +58,42 @@ impl Caller {
         (head[9..12].parse().unwrap(), String::from_utf8(body).unwrap())
     }
 
-    /// Like a good client, it waits out an overload, and then asks again.
-    async fn insist(
+    /// After a 429 it waits, and then sends the request again.
+    async fn post_with_retry(
         &mut self,
         port: &str,
         key: &str,
         body: &str,
-        tally: &RefCell<Tally>,
+        samples: &RefCell<Samples>,
     ) -> String {
         loop {
             match self.post(port, key, body).await {
                 (200 | 202, reply) => return reply,
-                (429, _) => tally.borrow_mut().overloads += 1,
+                (429, _) => samples.borrow_mut().overloads += 1,
                 (status, problem) => panic!("{status}: {problem}"),
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
-    async fn run(&mut self, workload: Workload, tally: &RefCell<Tally>) {
+    async fn run(&mut self, workload: Workload, samples: &RefCell<Samples>) {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (id, started) = (COUNT.fetch_add(1, Ordering::Relaxed).to_string(), Instant::now());
         let job = format!(r#"{{"id":"{id}","hops":0,"payload":"{}"}}"#, self.payload);
         if workload == Workload::Relay {
-            let reply = self.insist("bench/relay", &id, &job, tally).await;
+            let reply = self.post_with_retry("bench/relay", &id, &job, samples).await;
             assert!(reply.contains(r#""hops":3"#) && reply.contains(&self.payload), "{reply}");
         } else {
-            self.insist("bench/start", &id, &job, tally).await;
+            self.post_with_retry("bench/start", &id, &job, samples).await;
         }
         if workload == Workload::Correlate {
             assert_eq!(
-                self.insist("bench/finish", &id, &format!(r#"{{"id":"{id}"}}"#), tally).await,
+                self.post_with_retry("bench/finish", &id, &format!(r#"{{"id":"{id}"}}"#), samples)
+                    .await,
                 job
             );
         }
-        tally.borrow_mut().latencies.push(started.elapsed());
+        samples.borrow_mut().latencies.push(started.elapsed());
     }
 }
 
@@ -101,7 +102,7 @@ pub(crate) async fn drive(
     nodes: &[SocketAddr],
     workload: Workload,
     callers: usize,
-    tally: &RefCell<Tally>,
+    samples: &RefCell<Samples>,
     goes_on: impl Fn() -> bool,
 ) {
     let mut connected = Vec::new();
@@ -110,7 +111,7 @@ pub(crate) async fn drive(
     }
     let call = async |mut caller: Caller| {
         while goes_on() {
-            caller.run(workload, tally).await;
+            caller.run(workload, samples).await;
         }
     };
     join_all(connected.into_iter().map(call)).await;

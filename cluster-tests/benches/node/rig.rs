@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use cluster_tests::{Cluster, Node, example};
 use tokio::time::sleep;
 
-use crate::load::{Tally, Workload, drive};
+use crate::load::{Samples, Workload, drive};
 
 const WARM_UP: Duration = Duration::from_secs(2);
 pub(crate) const WINDOW: Duration = Duration::from_secs(6);
@@ -70,7 +70,7 @@ impl Rig {
         self.measure_over(workload, callers, WINDOW, 1, |_| ()).await
     }
 
-    /// Tells of each of some windows in one run, and returns the last.
+    /// Measures consecutive windows of one run, reports each, and returns the last.
     pub(crate) async fn measure_over(
         &self,
         workload: Workload,
@@ -79,20 +79,20 @@ impl Rig {
         windows: usize,
         tell: impl Fn(&Figures),
     ) -> Figures {
-        let (tally, goes_on, nodes) =
-            (RefCell::new(Tally::default()), Cell::new(true), self.addresses());
+        let (samples, goes_on, nodes) =
+            (RefCell::new(Samples::default()), Cell::new(true), self.addresses());
         let watch = async {
             cluster_tests::eventually("the first workflow", async || {
-                tally.borrow().latencies.first().copied()
+                samples.borrow().latencies.first().copied()
             })
             .await;
             sleep(WARM_UP).await;
             let mut last = None;
             for _ in 0..windows {
-                tally.take();
+                samples.take();
                 let (started, cpu) = (Instant::now(), self.cpu_time());
                 sleep(window).await;
-                let Tally { mut latencies, overloads } = tally.take();
+                let Samples { mut latencies, overloads } = samples.take();
                 let (count, cpu) = (latencies.len(), self.cpu_time() - cpu);
                 let per_second = count as f64 / started.elapsed().as_secs_f64();
                 latencies.sort_unstable();
@@ -110,6 +110,6 @@ impl Rig {
             goes_on.set(false);
             last.unwrap()
         };
-        tokio::join!(watch, drive(&nodes, workload, callers, &tally, || goes_on.get())).0
+        tokio::join!(watch, drive(&nodes, workload, callers, &samples, || goes_on.get())).0
     }
 }

@@ -1,4 +1,4 @@
-//! What splitting a batch costs, and what other work feels of it.
+//! What splitting a batch costs, and how much it delays other work.
 
 use std::time::{Duration, Instant};
 

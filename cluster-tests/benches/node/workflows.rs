@@ -8,7 +8,7 @@ use cluster_tests::{eventually, files_in};
 use futures::StreamExt;
 
 use crate::load::Workload::{Correlate, Relay, Start};
-use crate::load::{Caller, Tally, drive};
+use crate::load::{Caller, Samples, drive};
 use crate::rig::Rig;
 
 const CALLERS: usize = 64;
@@ -37,9 +37,10 @@ async fn compare(what: &str, rig: &Rig) {
 
 pub(crate) async fn waiting() {
     const COUNT: usize = 1_000_000;
-    let (mut rig, tally, started) =
-        (Rig::start(1, "").await, RefCell::new(Tally::default()), Instant::now());
-    drive(&rig.addresses(), Start, 256, &tally, || tally.borrow().latencies.len() < COUNT).await;
+    let (mut rig, samples, started) =
+        (Rig::start(1, "").await, RefCell::new(Samples::default()), Instant::now());
+    drive(&rig.addresses(), Start, 256, &samples, || samples.borrow().latencies.len() < COUNT)
+        .await;
     let (resident, peak) = (rig.memory("VmRSS"), rig.memory("VmHWM"));
     println!(
         "{COUNT} waiting after {:.0?}: {resident:.0} MiB resident, {peak:.0} at most",
@@ -132,8 +133,8 @@ orchestrations:
     futures::stream::iter(0..250).for_each_concurrent(None, set).await;
     assert!(jiff::Timestamp::now() < due, "the timers were not all set in time");
     wait.await;
-    let (tally, started, rung) =
-        (RefCell::new(Tally::default()), Instant::now(), std::cell::Cell::new(None));
+    let (samples, started, rung) =
+        (RefCell::new(Samples::default()), Instant::now(), std::cell::Cell::new(None));
     let counts = async || client.list_applications().await.unwrap().remove(0).counts.unwrap();
     let all_rung = async {
         eventually("the timers", async || {
@@ -143,13 +144,13 @@ orchestrations:
         rung.set(Some(started.elapsed()));
     };
     let nodes = [address];
-    tokio::join!(all_rung, drive(&nodes, Relay, 8, &tally, || rung.get().is_none()));
+    tokio::join!(all_rung, drive(&nodes, Relay, 8, &samples, || rung.get().is_none()));
     client.await_idle().await.unwrap();
     assert_eq!(
         (counts().await.messages_delivered, counts().await.instances_completed),
         (COUNT, COUNT)
     );
-    let latencies = tally.take().latencies;
+    let latencies = samples.take().latencies;
     let (rung, count, slowest) =
         (rung.get().unwrap(), latencies.len(), latencies.iter().max().unwrap());
     println!(

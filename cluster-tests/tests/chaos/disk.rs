@@ -24,8 +24,8 @@ pub(crate) fn compile_shim(site: &Site) -> PathBuf {
     library
 }
 
-/// Takes from a killed node's logs what was not synced, or only the first sector of that. Nothing
-/// is left of sled, which syncs nothing. Returns how many logs have lost records.
+/// Simulates a power cut: erases from a killed node's logs what was not synced, or only its first
+/// sector, and deletes sled, which never syncs. Returns how many logs have lost records.
 pub(crate) fn forget_unsynced(site: &Site) -> u64 {
     let journal = fs::read_to_string(site.path(JOURNAL)).expect("the shim has seen a sync");
     let lines = journal.lines().filter_map(|line| line.split_once(' '));

@@ -197,7 +197,7 @@ impl<'a> Saboteur<'a> {
         fs::remove_file(self.cluster.sites[index].path(disk::FULL)).unwrap();
     }
 
-    /// Syncs hang for a while first, so that whatever does not wait for them has time to get out.
+    /// Syncs hang for a while first, so that a reply that wrongly skips the sync has time to leave.
     async fn cut_power(&mut self, victims: &[usize]) {
         victims.iter().for_each(|index| self.cluster.sites[*index].write(disk::STALLED, ""));
         sleep(Duration::from_millis(300)).await;

@@ -70,7 +70,7 @@ async fn faults_lose_double_and_reorder_nothing() {
     let streams = &workload.streams;
     let replies: usize = streams.iter().map(|it| it.replies.lock().len()).sum();
     let numbered: u64 = streams.iter().map(|it| it.acknowledged.load(Relaxed)).sum();
-    // Each question has had an event beside it.
+    // Each request with a reply was accompanied by one event.
     let messages = numbered + replies as u64;
     println!(
         "{} faults in {:.0?}: {injected:?}",

@@ -12,7 +12,7 @@ use crate::workload::{Kind, Stream, Workload};
 #[derive(Default)]
 pub(crate) struct Verdict {
     pub(crate) broken: Vec<String>,
-    /// Deliveries that came again under their key, as they may.
+    /// Deliveries that were repeated under the same idempotency key, which is allowed.
     pub(crate) repeats: usize,
 }
 

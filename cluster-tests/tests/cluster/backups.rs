@@ -53,7 +53,7 @@ async fn every_instance_of_a_busy_cluster_finishes_after_a_restore() {
     );
     orders.sort_unstable();
     assert!(before.iter().all(|order| orders.contains(order)));
-    // An order that a partition had taken, and passed on, is in no other twice or not at all.
+    // An order that was on its way between two partitions is in the backup exactly once.
     let received = client.list_applications().await.unwrap()[0].counts.unwrap().messages_received;
     assert_eq!(received, orders.len() as u64);
 
@@ -94,7 +94,7 @@ async fn a_damaged_backup_or_an_unfit_cluster_is_refused_and_half_a_restore_runs
     }
     assert_eq!(listed(site, "apps").len(), 0);
 
-    // From a pipe, all the rows arrive before it is known to lack its end.
+    // From a pipe, all the rows arrive before the missing end can be noticed.
     let piped = site.fermata("restore -").stdin(File::open(site.path("damaged")).unwrap()).output();
     assert_holds(&String::from_utf8_lossy(&piped.unwrap().stderr), "cut short");
     reaches(&new, 0, NodeState::Restoring).await;

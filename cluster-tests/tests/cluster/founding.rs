@@ -1,4 +1,4 @@
-//! How a cluster comes to be, and when it does not.
+//! Founding a cluster, and the cases in which that must not happen.
 
 use std::collections::BTreeSet;
 
@@ -48,7 +48,7 @@ async fn two_wiped_nodes_found_nothing_beside_a_survivor() {
         assert_eq!(cluster.status(index).await.unwrap().members, []);
     }
 
-    // Nor may they vote with it: they have forgotten what they promised.
+    // Nor may the wiped nodes form a quorum with the survivor: they have lost their votes and logs.
     cluster.start(2).await;
     logs(&cluster.sites[0], "rejoining as n0").await;
     logs(&cluster.sites[1], "rejoining as n1").await;

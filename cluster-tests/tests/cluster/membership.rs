@@ -89,7 +89,7 @@ async fn a_wiped_node_rejoins_by_a_snapshot() {
     cluster.start(0).await;
     cluster.settled().await;
 
-    // What it was sent is all there is.
+    // From here on, the data must come from the snapshot that it was sent.
     cluster.kill(1);
     publish_each(&client, "paid", 0..1).await;
     until_idle(&client).await;

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::{command_with, listed, unstarted};
 
-/// No lease runs out, so none can be what moves a task on.
+/// The leases are long, so a task that moves to another worker has not merely timed out.
 const JOBS: &str = "
 application: jobs
 messages:

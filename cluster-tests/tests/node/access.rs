@@ -22,7 +22,7 @@ local: { token: local-0123456789, roles: [admin], applications: [own] }
 const EVERYONE: &str = "nobody stranger publisher worker monitor viewer operator admin";
 const READERS: &str = "viewer operator admin";
 
-/// Who gets past the guard.
+/// Each route, with the roles that may call it.
 const ROUTES: [(&str, &str); 37] = [
     ("GET /", EVERYONE),
     ("GET /console/main.js", EVERYONE),

@@ -1,4 +1,4 @@
-//! An orchestration that never rests harms only itself.
+//! An orchestration that loops without end harms only itself.
 
 use cluster_tests::{Site, eventually};
 

@@ -98,7 +98,7 @@ impl Held {
     }
 }
 
-/// The stream with no SDK, which would hide a breach of its credit.
+/// The raw gRPC stream. The SDK would hide it if a node sent more tasks than its credit allows.
 struct Bare {
     requests: mpsc::UnboundedSender<WorkRequest>,
     tasks: BoxStream<'static, v1::Task>,

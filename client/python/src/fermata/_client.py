@@ -76,7 +76,7 @@ class Client:
             traceparent=traceparent,
         )
         response = self._call("MessageService/Publish", request, v1.PublishResponse)
-        # Under a key made here, the earlier use can only have been this very call.
+        # With a key that was generated here, a duplicate can only be this call's own retry.
         response.duplicate &= bool(idempotency_key)
         return response
 
@@ -172,7 +172,7 @@ class Client:
                 v1.WatchInstanceResponse,
                 self._connection.patience,
             ):
-                # A new connection starts with what may have been told already.
+                # A new connection starts with the current state, which may have been yielded.
                 if change.current != told:
                     told = change.current
                     yield told
@@ -250,7 +250,7 @@ class Client:
         return list(self._call(method, request, v1.ListCausesResponse).causes)
 
     def undeploy(self, name: str) -> None:
-        """Removes an application that has no work in hand. Never sent twice."""
+        """Removes an application that has no unfinished work. Never sent twice."""
         request = v1.UndeployRequest(name=name)
         self._call_once("ApplicationService/Undeploy", request, v1.UndeployResponse)
 
@@ -292,7 +292,7 @@ class Client:
             request.page_token = page.next_page_token
 
     def backup(self, to: BinaryIO) -> None:
-        """Writes one cut across all partitions. After an error, what it wrote is no backup."""
+        """Writes a consistent snapshot of all partitions. After an error, discard the output."""
         for response in self._connection.stream(
             "ClusterService/Backup",
             lambda: iter([v1.BackupRequest()]),

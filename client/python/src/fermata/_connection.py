@@ -173,7 +173,7 @@ class Connection:
                     error = _error(failed)
                 if not error.is_transient:
                     raise error
-                # A node's refusal says more than another node's silence does.
+                # Report a node's refusal rather than that another node was unreachable.
                 if telling is None or error.code or not telling.code:
                     telling = error
                 deadline = deadline or time.monotonic() + patience

@@ -16,7 +16,7 @@ import grpc
 from . import v1
 from ._connection import Connection, Error, backoff
 
-# One request carries no more results than take this many bytes, or else one.
+# The most bytes of results in one request. A single larger result is sent alone.
 _BATCH_BYTES_MAX = 1 << 20
 
 _log = logging.getLogger("fermata")
@@ -35,7 +35,7 @@ class Failure(Exception):
     def __init__(self, reason: str, *, final: bool = False, retry_after: float = 0) -> None:
         super().__init__(reason)
         self.final, self.retry_after = bool(final), retry_after
-        # Here, so that a wrong value is an error of the handler.
+        # Converted here, so that a wrong value raises inside the handler.
         self._pause = timedelta(seconds=retry_after)
 
 
@@ -127,7 +127,7 @@ class Worker:
     def _open(self) -> Iterator[v1.WorkRequest]:
         self._requests.put(None)
         self._requests = _Requests()
-        # It may have told the queue that has just been replaced.
+        # `stop` may have signalled the queue that has just been replaced.
         if self._is_stopping:
             self.stop()
         return _batches(self._hello, self._requests)
