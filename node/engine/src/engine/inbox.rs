@@ -20,8 +20,13 @@ impl Engine {
     /// Takes another partition's [`Shipment`](crate::Shipment), and returns the cursor that
     /// confirms it once this batch has committed.
     pub fn receive(&mut self, signals: Bytes) -> Result<u64, Rejection> {
-        let records::Shipment { from, signals } = records::Shipment::decode(signals)
+        let records::Shipment { from, signals, formats } = records::Shipment::decode(signals)
             .map_err(|error| Rejection::Invalid(format!("cannot read a shipment: {error}")))?;
+        // Committed first, so that a signal that is rolled back does not take them with it.
+        for text in formats {
+            self.state.bodies.formats.add(text);
+            self.state.commit();
+        }
         let before = channel(&self.state, from).received;
         let mut received = before;
         for signal in signals.iter().filter(|signal| signal.number > before) {

@@ -3,6 +3,8 @@
 //! At most one shipment is in flight to each partition. A shipment starts at the oldest unconfirmed
 //! signal, so the receiver can apply whatever is past its cursor.
 
+use std::collections::BTreeSet;
+
 use prost::Message as _;
 
 use super::{channel, channel_row};
@@ -87,8 +89,12 @@ pub(crate) fn ship(state: &mut State) {
             continue;
         }
         let (mut signals, mut bytes) = (Vec::new(), 0);
+        let mut formats = BTreeSet::new();
         for mut signal in oldest(state, to) {
             if let Some(routed) = &mut signal.routed {
+                if !formats.contains(&routed.message.body.format) {
+                    formats.insert(routed.message.body.format.clone());
+                }
                 let document = state.bodies.load(&routed.message.body).document();
                 // A body is missing only if the disk has failed, and then nothing more commits.
                 routed.body = document.map(|it| it.bytes().clone()).unwrap_or_default();
@@ -99,7 +105,8 @@ pub(crate) fn ship(state: &mut State) {
                 break;
             }
         }
-        let shipment = records::Shipment { from: state.share.partition, signals };
+        let formats = formats.iter().filter_map(|it| state.bodies.formats.long_text(it)).collect();
+        let shipment = records::Shipment { from: state.share.partition, signals, formats };
         state.shipping.in_flight.insert(to);
         state.emit(Effect::Ship(Shipment { to, signals: shipment.encode_to_vec().into() }));
     }

@@ -3,12 +3,15 @@
 //! Invariant: a [`Body`] that holds its document is not stored yet, and one that loads it on use
 //! is. A stored body has at least one reference, and a `References` row only if it has more.
 
+mod formats;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fermata_language::{Body, BodyDigest, BodyId, Document, Format, Shelf};
 use parking_lot::Mutex;
 
+use self::formats::Formats;
 use super::{Cache, Row, Rows, State, Table};
 use crate::model::content::digest_of;
 use crate::model::{Id, records};
@@ -17,7 +20,8 @@ use crate::{Change, Store};
 const COUNTS_KEPT: usize = 4_096;
 
 pub(crate) struct Bodies {
-    shelf: Arc<StoredBodies>,
+    stored: Arc<StoredBodies>,
+    pub(crate) formats: Formats,
     /// What the open transaction does to each body. Only the net change is written.
     changes: BTreeMap<Id, Pending>,
     /// The reference counts of bodies in use. Most have no `References` row, and a lookup that
@@ -58,20 +62,21 @@ impl Shelf for StoredBodies {
 impl Bodies {
     pub(super) fn new(store: Arc<dyn Store>, cache_bytes: usize) -> Self {
         let cache = Mutex::new(Cache::new(cache_bytes));
-        let shelf = Arc::new(StoredBodies { store, cache });
-        Self { shelf, changes: BTreeMap::new(), counts: Cache::new(COUNTS_KEPT) }
+        let formats = Formats::new(store.clone());
+        let stored = Arc::new(StoredBodies { store, cache });
+        Self { stored, formats, changes: BTreeMap::new(), counts: Cache::new(COUNTS_KEPT) }
     }
 
     pub(crate) fn load(&self, body: &records::BodyRef) -> Body {
         let unstored = self.changes.get(&body.id).and_then(|pending| pending.unstored.clone());
         unstored.unwrap_or_else(|| {
-            let format = Format::from_stored(&body.format).expect("a stored body has a format");
-            let shelved =
-                Body::shelved(body.id.body(), format, body.size as usize, self.shelf.clone());
+            let format = self.formats.load(&body.format);
+            let loaded =
+                Body::stored(body.id.body(), format, body.size as usize, self.stored.clone());
             if let Some(hash) = body.digest {
-                shelved.digest_or(|| BodyDigest { hash: hash.bits(), has_ids: body.has_ids() });
+                loaded.digest_or(|| BodyDigest { hash: hash.bits(), has_ids: body.has_ids() });
             }
-            shelved
+            loaded
         })
     }
 
@@ -83,6 +88,7 @@ impl Bodies {
     }
 
     pub(super) fn commit(&mut self, rows: &mut Rows) {
+        self.formats.commit(rows);
         for (id, pending) in std::mem::take(&mut self.changes) {
             if pending.references == 0 {
                 continue;
@@ -92,8 +98,8 @@ impl Bodies {
             let before = match pending.unstored.and_then(|body| Some((body.held()?, body))) {
                 Some((document, body)) => {
                     rows.change(body_row.clone(), Change::Create(document.bytes().clone()));
-                    self.shelf.remember(id.body(), document);
-                    body.shelve(self.shelf.clone());
+                    self.stored.remember(id.body(), document);
+                    body.unload(self.stored.clone());
                     0
                 }
                 None => self.counts.take(&id).unwrap_or_else(|| {
@@ -109,7 +115,7 @@ impl Bodies {
             }
             if count == 0 {
                 rows.delete(body_row);
-                self.shelf.cache.lock().take(&id.body());
+                self.stored.cache.lock().take(&id.body());
             } else {
                 self.counts.insert(id, count, 1);
             }
@@ -117,6 +123,7 @@ impl Bodies {
     }
 
     pub(super) fn rollback(&mut self) {
+        self.formats.rollback();
         self.changes.clear();
     }
 }
@@ -134,7 +141,7 @@ impl State {
         }
         records::BodyRef {
             id,
-            format: body.format().to_stored(),
+            format: self.bodies.formats.reference(body.format()),
             size: body.size() as u64,
             digest: digest.map(|it| Id::new(it.hash)),
             has_ids: digest.and_then(|it| it.has_ids.then_some(true)),

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod cluster;
+mod formats;
 mod history;
 #[path = "../generated/program.rs"]
 mod program;

@@ -1,6 +1,6 @@
-//! A message's body, in memory or on the shelf.
+//! A message's body, in memory or in the store.
 //!
-//! Invariant: a shelved body has an id, and keeps no document between uses, so a list of any
+//! Invariant: a stored body has an id, and keeps no document between uses, so a list of any
 //! number of messages costs no memory for their bodies.
 
 use std::fmt;
@@ -14,11 +14,11 @@ use crate::{Document, EvalError, Format, NodeItems, Nodes, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BodyId(pub u128);
 
-/// What the engine notes of a body's bytes, so that it can compare bodies without loading them.
+/// A summary of a body's bytes, with which the engine compares bodies without loading them.
 #[derive(Clone, Copy, Debug)]
 pub struct BodyDigest {
     pub hash: u128,
-    /// The bytes quote the id of a message or an instance.
+    /// The bytes contain the id of a message or an instance.
     pub has_ids: bool,
 }
 
@@ -27,7 +27,7 @@ pub trait Shelf: Send + Sync {
     fn fetch(&self, id: BodyId, format: &Format) -> Option<Document>;
 }
 
-/// Clones share the id and the place.
+/// Clones share their state, so storing one stores them all.
 #[derive(Clone)]
 pub struct Body(Arc<Shared>);
 
@@ -42,7 +42,7 @@ struct Shared {
 #[derive(Clone)]
 enum Place {
     Held(Document),
-    Shelved(BodyId, Arc<dyn Shelf>),
+    Stored(BodyId, Arc<dyn Shelf>),
 }
 
 impl Body {
@@ -52,8 +52,8 @@ impl Body {
         Self(Arc::new(Shared { id: OnceLock::new(), digest: OnceLock::new(), format, size, place }))
     }
 
-    pub fn shelved(id: BodyId, format: Format, size: usize, shelf: Arc<dyn Shelf>) -> Self {
-        let place = Mutex::new(Place::Shelved(id, shelf));
+    pub fn stored(id: BodyId, format: Format, size: usize, store: Arc<dyn Shelf>) -> Self {
+        let place = Mutex::new(Place::Stored(id, store));
         Self(Arc::new(Shared { id: id.into(), digest: OnceLock::new(), format, size, place }))
     }
 
@@ -71,30 +71,30 @@ impl Body {
         *self.0.digest.get_or_init(compute)
     }
 
-    /// Its document, unless it has been shelved.
+    /// Its document, if that is in memory and not yet in the store.
     pub fn held(&self) -> Option<Document> {
         match &*self.0.place.lock() {
             Place::Held(document) => Some(document.clone()),
-            Place::Shelved(..) => None,
+            Place::Stored(..) => None,
         }
     }
 
-    /// Lets go of the document, for every clone, now that `shelf` has it.
+    /// Drops the document from memory, for every clone, now that `store` has it.
     ///
     /// # Panics
     ///
     /// If the body has no id, and so cannot have been stored.
-    pub fn shelve(&self, shelf: Arc<dyn Shelf>) {
+    pub fn unload(&self, store: Arc<dyn Shelf>) {
         let id = *self.0.id.get().expect("a body gets its id before it is stored");
-        *self.0.place.lock() = Place::Shelved(id, shelf);
+        *self.0.place.lock() = Place::Stored(id, store);
     }
 
     pub fn document(&self) -> Result<Document, EvalError> {
-        // Cloned so that the lock is not held while the shelf reads a disk.
+        // Cloned so that the lock is not held while the store reads a disk.
         let place = self.0.place.lock().clone();
         match place {
             Place::Held(document) => Ok(document),
-            Place::Shelved(id, shelf) => shelf.fetch(id, self.format()).ok_or_else(|| {
+            Place::Stored(id, store) => store.fetch(id, self.format()).ok_or_else(|| {
                 EvalError::new(format!("the message's body ({:032x}) is not in the store", id.0))
             }),
         }

@@ -116,23 +116,23 @@ fn json_nested_to_the_limit_can_be_constructed_again() {
 }
 
 #[test]
-fn a_shelved_body_is_fetched_for_each_use() {
+fn a_stored_body_is_fetched_for_each_use() {
     struct OneBody;
     impl Shelf for OneBody {
         fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
             (id == BodyId(7))
-                .then(|| Document::stored(format.clone(), "<a><b>shelved</b></a>".into()))
+                .then(|| Document::stored(format.clone(), "<a><b>stored</b></a>".into()))
         }
     }
     let m = message(Format::Xml, "<a><b>held</b></a>");
     let clone = m.body().clone();
     assert_eq!(clone.id_or(|| BodyId(7)), BodyId(7));
     assert_eq!(m.body().id_or(|| BodyId(8)), BodyId(7));
-    clone.shelve(Arc::new(OneBody));
-    assert_eq!(evaluate("m.body.b", &m), "shelved");
+    clone.unload(Arc::new(OneBody));
+    assert_eq!(evaluate("m.body.b", &m), "stored");
     assert!(m.body().held().is_none());
 
-    let lost = Body::shelved(BodyId(8), Format::Xml, 4, Arc::new(OneBody));
+    let lost = Body::stored(BodyId(8), Format::Xml, 4, Arc::new(OneBody));
     assert!(lost.value().unwrap_err().to_string().contains("not in the store"));
 }
 
