@@ -2,6 +2,13 @@
 //!
 //! Invariants: results go to standard output, and all else to standard error. The exit status is 0
 //! when done, 1 after a failure, and 2 for wrong usage. Commands reach a node only through the SDK.
+//!
+//! Layers, lowest first:
+//! 1. `output`, `signals`
+//! 2. `application`, `connection`, `input`
+//! 3. `config_file`
+//! 4. `commands`
+//! 5. `arguments`
 
 mod application;
 mod arguments;

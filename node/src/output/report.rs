@@ -14,10 +14,10 @@ use super::printable;
 
 static LOG_IS_JSON: AtomicBool = AtomicBool::new(false);
 
-/// With `narrate`, the log also tells what becomes of each message and instance.
-pub(crate) fn start_log(format: LogFormat, narrate: bool) {
+/// With `logs_events`, the log also tells what becomes of each message and instance.
+pub(crate) fn start_log(format: LogFormat, logs_events: bool) {
     LOG_IS_JSON.store(matches!(format, LogFormat::Json), Relaxed);
-    fermata_server::init_logging(format, narrate);
+    fermata_server::init_logging(format, logs_events);
 }
 
 pub(crate) fn failure(error: &anyhow::Error) {

@@ -8,34 +8,6 @@ pub const COMPENSATION: &str = "compensation";
 const POINT: &str = "persistence point";
 
 impl Step {
-    pub fn verb(&self) -> &'static str {
-        match &self.action {
-            Action::Receive(_) => "receive",
-            Action::Initialize(_) => "initialize",
-            Action::Send(SendStep { awaits: Awaits::Response(_), .. }) => "request",
-            Action::Send(_) => "send",
-            Action::Reply(_) => "reply",
-            Action::Construct(_) => "construct",
-            Action::Set(_) => "set",
-            Action::Decide(_) => "decide",
-            Action::While(_) => "while",
-            Action::ForEach(_) => "for_each",
-            Action::Listen(_) => "listen",
-            Action::Parallel(_) => "parallel",
-            Action::Delay(_) => "delay",
-            Action::Scope(_) => "scope",
-            Action::Throw(_) => "throw",
-            Action::Compensate(_) => "compensate",
-            Action::Rules(_) => "rules",
-            Action::Call(_) => "call",
-            Action::Start(_) => "start",
-            Action::Return(_) => "return",
-            Action::Suspend(_) => "suspend",
-            Action::Terminate(_) => "terminate",
-            Action::Log(_) => "log",
-        }
-    }
-
     /// The port that it sends to, unless that is computed.
     pub fn fixed_port(&self) -> Option<Name> {
         match &self.action {

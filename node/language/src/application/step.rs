@@ -15,6 +15,8 @@ pub type Block = Option<StepId>;
 #[derive(Debug)]
 pub struct Step {
     pub id: StepId,
+    /// As the source spells it, except that `if` is `decide`.
+    pub verb: &'static str,
     /// The step's `name`, or else its verb and subject, such as `receive Invoice`.
     pub label: Name,
     pub location: Location,

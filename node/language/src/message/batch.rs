@@ -71,10 +71,10 @@ impl Application {
             };
             if items.is_empty()
                 && !split.allows_empty
-                && let Some(doubt) = empty_batch::doubt(&split.items, &body)?
+                && let Some(objection) = empty_batch::objection(&split.items, &body)?
             {
                 return Err(EvalError::new(format!(
-                    "`split` selects no items, but {doubt}; correct `split`, or give the port \
+                    "`split` selects no items, but {objection}; correct `split`, or give the port \
                      `allow_empty: true` if such a batch may be dropped"
                 )));
             }

@@ -9,7 +9,7 @@ use crate::document::excerpt;
 use crate::{Body, EvalError, Expression, Name, Value};
 
 /// Why a `split` that has selected nothing may have missed something, if it may.
-pub(super) fn doubt(split: &Expression, body: &Body) -> Result<Option<String>, EvalError> {
+pub(super) fn objection(split: &Expression, body: &Body) -> Result<Option<String>, EvalError> {
     let reads = split.reads().into_iter().filter(|read| &*read.variable == "body");
     let paths: Vec<_> = reads.map(|read| read.path).collect();
     let document = body.document()?;
@@ -19,7 +19,8 @@ pub(super) fn doubt(split: &Expression, body: &Body) -> Result<Option<String>, E
             if let Some(item) = paths.iter().find_map(|path| misplaced(root, path)) {
                 return Ok(Some(format!("there is an element {}", excerpt(&path_of(item)))));
             }
-            root.children().all(is_hollow) || paths.iter().any(|it| ends_in_empty_element(root, it))
+            root.children().all(has_no_data)
+                || paths.iter().any(|it| ends_in_empty_element(root, it))
         }
         Err(_) => {
             let value = body.value()?;
@@ -44,7 +45,7 @@ fn ends_in_empty_list(body: &Value, path: &[Name]) -> bool {
 }
 
 /// Whether a node has no text and no attribute, at any depth.
-fn is_hollow(node: Node<'_, '_>) -> bool {
+fn has_no_data(node: Node<'_, '_>) -> bool {
     node.descendants().all(|it| match it.text().filter(|_| it.is_text()) {
         Some(text) => text.trim().is_empty(),
         None => it.attributes().len() == 0,
@@ -72,7 +73,7 @@ fn follow<'a>(root: Node<'a, 'a>, path: &[Name]) -> (Vec<Node<'a, 'a>>, bool) {
 /// As `Orders.Order` does in `<Batch><Id>7</Id><Orders/></Batch>`.
 fn ends_in_empty_element(root: Node<'_, '_>, path: &[Name]) -> bool {
     let (reached, is_whole) = follow(root, path);
-    let is_filler = |it: Node<'_, '_>| !it.is_element() && is_hollow(it);
+    let is_filler = |it: Node<'_, '_>| !it.is_element() && has_no_data(it);
     !is_whole && reached.iter().flat_map(Node::children).all(is_filler)
 }
 

@@ -32,7 +32,7 @@ fn orchestration(orchestration: &Orchestration) -> v1::Orchestration {
         id: step.id.0,
         label: step.label.to_string(),
         location: step.location.to_string(),
-        verb: step.verb().into(),
+        verb: step.verb.into(),
         next: step.next.map(|id| id.0),
         branches: (step.branches().into_iter())
             .map(|(title, first)| v1::Branch { title, first: first.map(|id| id.0) })

@@ -99,7 +99,7 @@ pub(super) static PARALLEL: Verb = Verb {
         keys: &[&[
             required(
                 "parallel",
-                Shape::List(&Shape::Mapping(&STRAND)),
+                Shape::List(&Shape::Mapping(&PARALLEL_BRANCH)),
                 "branches, all of which run",
             ),
             NAME,
@@ -108,7 +108,7 @@ pub(super) static PARALLEL: Verb = Verb {
     compile: parallel,
 };
 
-static STRAND: Grammar = Grammar {
+static PARALLEL_BRANCH: Grammar = Grammar {
     noun: "a `parallel` branch",
     keys: &[&[required("steps", STEPS, "what the branch does"), BRANCH_NAME]],
 };
@@ -151,7 +151,7 @@ fn decide(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let (mut branches, mut facts) = (Vec::new(), Vec::new());
     for node in fields.items("decide") {
         let case = steps.compiler.fields(node, &CASE);
-        steps.excuse(&case);
+        steps.allow_for_errors(&case);
         let condition = case.get("when").and_then(|node| steps.expression(node));
         let block = branch(steps, &case, "steps", &mut facts);
         branches.extend(condition.zip(Some(block)));
@@ -207,15 +207,15 @@ fn parallel(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let (activating, start) = (steps.activating, steps.flow.mark());
     let mut branches = Vec::new();
     for node in fields.items("parallel") {
-        let strand = steps.compiler.fields(node, &STRAND);
-        steps.excuse(&strand);
+        let branch = steps.compiler.fields(node, &PARALLEL_BRANCH);
+        steps.allow_for_errors(&branch);
         (steps.activating, steps.is_in_convoy) = (activating, fields.items("parallel").len() > 1);
-        branches.extend(steps.block(&strand, "steps"));
-        if std::mem::take(&mut steps.activating) && strand.get("steps").is_some() {
+        branches.extend(steps.block(&branch, "steps"));
+        if std::mem::take(&mut steps.activating) && branch.get("steps").is_some() {
             steps
                 .compiler
                 .report
-                .error(&strand.span, "each branch of the first step must start with a `receive`");
+                .error(&branch.span, "each branch of the first step must start with a `receive`");
         }
     }
     // Branches interleave, so each may see what any other does.

@@ -73,7 +73,7 @@ impl Flow {
     }
 
     /// `name` stood under an unknown key, which may have been meant as `as` or `initialize`.
-    pub(super) fn excuse(&mut self, name: &Name) {
+    pub(super) fn assume_assigned(&mut self, name: &Name) {
         self.facts.extend([Fact::Assigned(name.clone()), Fact::Initialized(name.clone())]);
     }
 

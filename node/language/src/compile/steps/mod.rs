@@ -212,7 +212,7 @@ impl<'c, 'a> Steps<'c, 'a> {
                  one that is called or started has `parameters`",
             );
         }
-        self.excuse(&fields);
+        self.allow_for_errors(&fields);
         let label = label(&fields, word);
         let location = fields.span.location();
         let action = (verb.compile)(self, &fields);
@@ -224,22 +224,23 @@ impl<'c, 'a> Steps<'c, 'a> {
                 .error(&fields.span, format!("an atomic scope cannot wait, but {cause} can"))
                 .help("move it out of the atomic scope, or make that one `long_running`");
         }
+        let verb = if word == "if" { "decide" } else { word };
         self.table[index] = Slot {
             dead_end: action.as_ref().and_then(|action| self.dead_end(action)),
-            step: action.map(|action| Step { id, label, location, action, next: None }),
+            step: action.map(|action| Step { id, verb, label, location, action, next: None }),
         };
         (id, Some(fields))
     }
 
     /// Suppresses follow-on errors, by assuming that a step's broken parts did whatever they may
     /// have been meant to.
-    fn excuse(&mut self, fields: &Fields) {
+    fn allow_for_errors(&mut self, fields: &Fields) {
         if fields.incomplete {
             self.lose_steps();
         }
         for stray in &fields.strays {
             match stray.value.text() {
-                Some(name) => self.flow.excuse(name),
+                Some(name) => self.flow.assume_assigned(name),
                 None => self.lose_steps(),
             }
         }

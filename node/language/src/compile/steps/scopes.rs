@@ -170,7 +170,7 @@ fn handlers(steps: &mut Steps<'_, '_>, scope: &Fields) -> Vec<Handler> {
     let (mut handlers, mut facts) = (Vec::<Handler>::new(), Vec::new());
     for node in scope.items("catch") {
         let fields = steps.compiler.fields(node, &HANDLER);
-        steps.excuse(&fields);
+        steps.allow_for_errors(&fields);
         let faults = steps.compiler.faults.expect(&fields, "fault");
         let covers = |earlier: &Handler| {
             earlier.faults.is_empty()
