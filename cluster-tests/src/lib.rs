@@ -6,6 +6,7 @@ mod collector;
 pub mod invoices;
 mod node;
 mod partner;
+mod programs;
 mod proxy;
 mod site;
 
@@ -19,6 +20,7 @@ pub use self::cluster::Cluster;
 pub use self::collector::{Collector, Refusal};
 pub use self::node::Node;
 pub use self::partner::{Answer, Partner, Request};
+pub use self::programs::{bench_worker, fermata_binary};
 pub use self::proxy::Proxy;
 pub use self::site::{Site, example, files_in};
 

@@ -21,8 +21,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// `binary` is `env!("CARGO_BIN_EXE_fermata-under-test")`, and `scratch` a folder on a real
-    /// disk, such as `env!("CARGO_TARGET_TMPDIR")`.
+    /// `binary` is usually [`fermata_binary`](crate::fermata_binary), and `scratch` a folder on a
+    /// real disk, such as `env!("CARGO_TARGET_TMPDIR")`.
     pub fn new(binary: &str, scratch: &str) -> Self {
         let (address, _reservation) = reserve_address();
         let folder = TempDir::new_in(scratch).unwrap();

@@ -14,7 +14,7 @@ use cluster_tests::Site;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 fn site() -> Site {
-    Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
+    Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
 const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle";

@@ -49,7 +49,7 @@ impl Rig {
         cluster.found().await;
         cluster.sites[0].succeeds(&format!("deploy {}", example("bench").display()));
         let servers: Vec<_> = cluster.sites.iter().map(|site| site.address.to_string()).collect();
-        let mut worker = Command::new(env!("CARGO_BIN_EXE_bench-worker-under-test"));
+        let mut worker = Command::new(cluster_tests::bench_worker());
         worker.args(["--server", &servers.join(",")]);
         Self { worker: Node::start(&cluster.sites[0], worker).await, cluster }
     }

@@ -33,7 +33,7 @@ async fn faults_lose_double_and_reorder_nothing() {
     let schedule = faults::schedule(number("FAULTS"), &mut random);
     println!("with NODES={nodes} FAULTS={}", schedule.len());
 
-    let binary = env::var("BINARY").unwrap_or(env!("CARGO_BIN_EXE_fermata-under-test").into());
+    let binary = env::var("BINARY").unwrap_or_else(|_| cluster_tests::fermata_binary().into());
     let sites = (0..nodes).map(|_| Site::new(&binary, env!("CARGO_TARGET_TMPDIR"))).collect();
     let cluster = Cluster::new(sites, nodes, &format!("--partitions {nodes}")).await;
     std::fs::create_dir(cluster.sites[0].path("files")).unwrap();

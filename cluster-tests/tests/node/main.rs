@@ -31,7 +31,7 @@ use fermata_client::v1::PublishRequest;
 use serde_json::Value;
 
 fn site() -> Site {
-    Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
+    Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
 /// A node with `definition` deployed.

@@ -135,7 +135,7 @@ async fn the_bench_worker_makes_three_hops() {
     let site = site();
     let definition = std::fs::read_to_string(example("bench/app.yaml")).unwrap();
     let _node = node_with(&site, &definition, "--partitions 2").await;
-    let mut worker = Command::new(env!("CARGO_BIN_EXE_bench-worker-under-test"));
+    let mut worker = Command::new(cluster_tests::bench_worker());
     worker.args(["--server", &site.address.to_string()]);
     let _worker = tokio::process::Command::from(worker).kill_on_drop(true).spawn().unwrap();
     let client = site.client();

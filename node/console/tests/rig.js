@@ -12,8 +12,7 @@ import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 const binary =
-  process.env.FERMATA_BINARY ??
-  join(import.meta.dirname, "../../../target/debug/fermata-under-test");
+  process.env.FERMATA_BINARY ?? join(import.meta.dirname, "../../../target/debug/fermata");
 
 const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 120_000);
 
