@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use fermata_client::v1::DeployRequest;
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{Application, Limits, Source};
 
 use crate::output::report;
@@ -42,7 +43,7 @@ impl ApplicationPath {
     /// Reports any warnings. If there are errors, it fails with all of them as `Diagnostics`.
     pub(crate) fn compile(&self, limits: &Limits) -> Result<(Application, Source)> {
         let source = self.read(limits)?;
-        let (application, warnings) = Application::compile(&source, limits)
+        let (application, warnings) = Application::compile(&source, TRANSPORTS, limits)
             .map_err(|diagnostics| diagnostics.under(self.folder()))?;
         if !warnings.is_empty() {
             report::diagnostics(&warnings.under(self.folder()));

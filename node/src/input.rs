@@ -65,7 +65,7 @@ impl Input {
                 Self::File(_) if fs::metadata(path).with_context(unreadable)?.is_dir() => {
                     for file in files_in(path).with_context(unreadable)?.into_iter().map(Self::File)
                     {
-                        if fermata_server::is_temporary(&file.file_name()) {
+                        if fermata_connectors::file::is_temporary(&file.file_name()) {
                             let label = printable(&file.label());
                             report::remark(&format!("skipped {label}, which has a temporary name"));
                         } else {

@@ -4,6 +4,7 @@
 //! blocks.
 
 mod backups;
+mod conformance;
 mod deployments;
 mod disk;
 mod files;

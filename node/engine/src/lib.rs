@@ -52,7 +52,7 @@ pub use model::{
 };
 pub use operator::{Input, Repair, Repaired, Resumed};
 pub use ports::{
-    FileClaim, FileContent, FileWatcher, Idempotency, Publication, Published, Reread, TakenFile,
-    Unread,
+    Idempotency, Ingest, IngestContent, IngestItem, Ingested, PollerId, Publication, Published,
+    Reread, Unread,
 };
 pub use state::{ACCUMULATING_TABLES, CauseId, Count, Counts, SAMPLE_MILLIS, SAMPLES};

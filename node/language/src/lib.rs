@@ -29,23 +29,23 @@ mod value;
 
 pub use application::*;
 pub use compile::{
-    Diagnostic, Diagnostics, Severity, Source, SourceError, json_schema, read_value,
+    Diagnostic, Diagnostics, Severity, Source, SourceError, json_schema, read_value, transport,
 };
 pub use document::{
     Bundle, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Payload, Schema,
-    Structure, XPath,
+    Structure, XPath, excerpt,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
 pub use limits::Limits;
-pub use message::{Admitted, BadItem, Batch, HttpCall, Refusal, Secrets, Transformation, Xslt};
+pub use message::{Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Xslt};
 pub use policy::{Policy, Verdict};
 pub use rehearsal::*;
 pub use suggest::did_you_mean;
 pub use value::{
     Body, BodyDigest, BodyId, CallerId, Decimal, DecimalMark, Draft, FAILED_MESSAGE, List, Map,
     Message, MessageId, NodeItems, Nodes, OffsetDateTime, Shelf, Value, format_duration,
-    parse_duration,
+    parse_duration, shorten,
 };
 
 /// The name of something that an application defines, or of a variable, property or map key.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Duration;
 
+use fermata_connectors::blocking::sized;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -21,14 +22,6 @@ const CALLERS_PER_NEWCOMER: usize = 8;
 const NEWCOMERS_MIN: usize = 64;
 /// One that has no reply after this long is waiting for something other than the node.
 const NEWCOMER_TIME: Duration = Duration::from_millis(500);
-
-/// Reading or making a document of up to this size takes less time than changing threads.
-pub(crate) const INLINE_BYTES_MAX: usize = 32 << 10;
-
-/// Does work that grows with `bytes` so that it holds up no other task.
-pub(crate) fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
-    if bytes <= INLINE_BYTES_MAX { work() } else { tokio::task::block_in_place(work) }
-}
 
 /// Each kind of request has room of its own, so that none locks the others out.
 pub(crate) struct Admission {

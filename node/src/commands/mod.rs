@@ -23,6 +23,7 @@ mod status;
 mod steer;
 mod test;
 
+use fermata_connectors::TRANSPORTS;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -116,7 +117,7 @@ impl Command {
             Self::Causes(command) => command.execute(output).await?,
             Self::Explain(command) => command.execute(output)?,
             Self::Schema { tests } => {
-                output.bytes(fermata_language::json_schema(tests).as_bytes())?
+                output.bytes(fermata_language::json_schema(TRANSPORTS, tests).as_bytes())?
             }
             Self::Undeploy(command) => command.execute(output).await?,
             Self::Ports(command) => command.execute(output).await?,

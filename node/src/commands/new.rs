@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{Application, Limits, Source};
 
 use crate::output::Output;
@@ -53,7 +54,8 @@ fn definition(name: &str) -> Result<String> {
     for spelling in [name.to_owned(), serde_json::to_string(name)?] {
         let text = DEFINITION.replace("application: starter", &format!("application: {spelling}"));
         let files = [("app.yaml".into(), text.clone().into())].into();
-        let compiled = Application::compile(&Source { files, ..Source::default() }, &limits);
+        let compiled =
+            Application::compile(&Source { files, ..Source::default() }, TRANSPORTS, &limits);
         if compiled.is_ok_and(|(application, _)| *application.name == *name) {
             return Ok(text);
         }

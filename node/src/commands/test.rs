@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::{self, Fixtures, TestFailure};
+use fermata_language::transport::Transports;
 use fermata_language::{Limits, Source, Test, Xslt};
 
 use super::exit_status;
@@ -34,6 +36,10 @@ impl Fixtures for Files<'_> {
             _ => Source::read(&self.folder.join(path), &Limits::default())
                 .map_err(|it| it.to_string()),
         }
+    }
+
+    fn transports(&self) -> Transports {
+        TRANSPORTS
     }
 
     fn file(&self, path: &str) -> Result<bytes::Bytes, String> {

@@ -10,6 +10,7 @@ mod recovery;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fermata_language::transport::Transports;
 use fermata_language::{Application, Body, Fault, MessageId, Source};
 use jiff::Timestamp;
 
@@ -21,13 +22,13 @@ use crate::model::records::Status;
 use crate::model::rejection::contain;
 use crate::model::{Id, records, time};
 use crate::operator::{instances, messages};
-use crate::ports::{batches, dispatch, files, intake, refused, schedules, settle, staged};
+use crate::ports::{batches, dispatch, intake, refused, schedules, settle, staged};
 use crate::state::{Cursors, Row, State, Table, Timer, salts};
 use crate::turn::lifecycle;
 use crate::{
-    Catalog, CauseId, Count, DeliveryId, Effect, Fence, FileClaim, FileWatcher, InstanceId, Limits,
-    Outcome, PortId, Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share,
-    Store, deployment, exchange, steps,
+    Catalog, CauseId, Count, DeliveryId, Effect, Fence, InstanceId, Limits, Outcome, PortId,
+    Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share, Store, deployment,
+    exchange, steps,
 };
 
 pub struct Engine {
@@ -37,9 +38,15 @@ pub struct Engine {
 
 impl Engine {
     /// Carries on from the rows in `store`. Ids and `uuid()` draw on `seed`.
-    pub fn open(store: Arc<dyn Store>, limits: Limits, share: Share, seed: [u8; 32]) -> Self {
+    pub fn open(
+        store: Arc<dyn Store>,
+        transports: Transports,
+        limits: Limits,
+        share: Share,
+        seed: [u8; 32],
+    ) -> Self {
         let actors = Actors::new(&limits);
-        let mut state = State::open(store, limits, share, seed);
+        let mut state = State::open(store, transports, limits, share, seed);
         salts::open(&mut state);
         deployment::install(&mut state, None);
         batches::recover(&mut state);
@@ -120,19 +127,6 @@ impl Engine {
 
     pub fn publish(&mut self, publication: Publication) -> Result<Published, Rejection> {
         self.transact(|state, _| intake::publish(state, publication))
-    }
-
-    /// From now on, only this watcher may publish the claims in its folder.
-    pub fn appoint(&mut self, watcher: &FileWatcher) {
-        files::appoint(&mut self.state, watcher);
-        self.state.commit();
-    }
-
-    /// Publishes the files of a claim, unless that has been done. Returns an id that is at least as
-    /// late as that of each of their messages.
-    pub fn take_files(&mut self, claim: FileClaim) -> Result<MessageId, Rejection> {
-        self.transact(|state, _| files::take_files(state, claim))?;
-        Ok(self.state.ids.last().message())
     }
 
     /// Whether any batch of a port that came no later than `last` still has items to publish.

@@ -1,11 +1,9 @@
 //! What transports tell the engine, and ask of it.
 
 use bytes::Bytes;
-use fermata_language::MessageId;
 
-use crate::model::records;
-use crate::ports::files::claims_rows;
-use crate::{DeliveryId, Engine, PortId};
+use crate::ports::ingest;
+use crate::{DeliveryId, Engine, Ingest, Ingested, PollerId, Rejection};
 
 impl Engine {
     /// Pauses the attempts of file ports for this reason, or resumes them with `None`. Returns
@@ -19,14 +17,16 @@ impl Engine {
     pub fn report_overdue(&mut self, delivery: &DeliveryId, reason: String) {
         self.state.dispatcher.report_overdue(delivery, reason);
     }
-}
 
-impl Engine {
-    /// For each file of a claim that has been taken, the message that it became, and its receipt.
-    pub fn file_receipts(&self, port: &PortId, claim: &str) -> Vec<(MessageId, Bytes)> {
-        let volumes = self.state.rows.all::<records::FileClaims>(&claims_rows(port));
-        let claims = volumes.into_iter().flat_map(|(_, it)| it.receipts);
-        let files = claims.filter(|it| it.claim == claim).flat_map(|it| it.files);
-        files.map(|it| (it.message.message(), it.receipt)).collect()
+    /// Makes this the only poller of its port whose batches are taken. Returns the stored cursor.
+    pub fn appoint(&mut self, poller: &PollerId) -> Bytes {
+        let cursor = ingest::appoint(&mut self.state, poller);
+        self.state.commit();
+        cursor
+    }
+
+    /// Publishes a batch that a port has fetched, unless that has been done.
+    pub fn ingest(&mut self, batch: Ingest) -> Result<Ingested, Rejection> {
+        self.transact(|state, _| ingest::ingest(state, batch))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use fermata_language::ReceiveTransport;
 use jiff::Timestamp;
 
 use crate::model::records::PortOutcome;
@@ -52,7 +51,7 @@ impl Engine {
     pub fn schedule_failure(&self, port: &PortId) -> Option<PortFailure> {
         let (_, definition) = self.catalog().receive_port(port).ok()?;
         let newest = self.catalog().newest(&port.application).ok()?.number;
-        let is_schedule = matches!(definition.transport, ReceiveTransport::Schedule(_));
+        let is_schedule = definition.endpoint.schedule().is_some();
         is_schedule.then(|| self.outcome(port))?.filter(|it| it.version == newest)?.into_failure()
     }
 

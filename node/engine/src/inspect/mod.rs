@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fermata_language::Source;
 
 pub use self::causes::CauseView;
 pub use self::health::PortFailure;
@@ -85,6 +86,13 @@ impl Engine {
         versions::find(&self.state, application, number).map_err(|why| {
             Rejection::NotFound(format!("cannot read version {number} of {application}: {why}"))
         })
+    }
+
+    /// The files and the settings that a version was deployed with.
+    pub fn source(&self, application: &str, number: u32) -> Option<Source> {
+        let stored: records::Version =
+            self.state.rows.get(&versions::version_row(application, number))?;
+        Some(Source { files: stored.files, settings: stored.settings })
     }
 
     /// Whether no application has ever been deployed.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use fermata_language::{Carrier, Limits, Message, SendPort, SendTransport, Xslt};
+use fermata_language::{Guarantee, Limits, Message, SendPort, TransportConfig, Xslt};
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
@@ -102,8 +102,8 @@ impl Delivery {
         &self.version.application.send_ports[&self.id.port().port]
     }
 
-    pub fn carrier(&self) -> &Carrier {
-        self.port().carrier(self.id.is_on_backup())
+    pub fn transport(&self) -> &TransportConfig {
+        self.port().transport(self.id.is_on_backup())
     }
 
     /// The same across retries, crashes, `resume` and restores, and never used for another delivery.
@@ -125,7 +125,7 @@ impl Delivery {
 
     /// The failure for an answer whose status is not a success.
     pub fn refused(&self, status: u16, body: &str) -> Failure {
-        let retry = &self.carrier().retry;
+        let retry = &self.transport().retry;
         // A gateway says 502 or 504 when it has passed the request on and heard nothing back. A
         // server may have done the work before it redirects or fails, unless the port lists that.
         let may_be_done = match status {
@@ -155,10 +155,7 @@ impl Delivery {
 
 /// Whether the port must not repeat an attempt whose outcome is unknown.
 pub(crate) fn is_guarded(port: &SendPort, is_backup: bool) -> bool {
-    // A file appears exactly once anyway.
-    let is_remote =
-        matches!(port.carrier(is_backup).transport, SendTransport::Http(_) | SendTransport::Worker);
-    port.is_at_most_once && is_remote
+    port.is_at_most_once && port.transport(is_backup).endpoint.guarantee == Guarantee::AtLeastOnce
 }
 
 impl Failure {

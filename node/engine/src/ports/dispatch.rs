@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fermata_language::{Body, Draft, SendPort, SendTransport};
+use fermata_language::{Body, Draft, SendPort};
 
 use crate::message_box::copies;
 use crate::message_box::outbound::give_up::{give_up, in_doubt};
@@ -24,7 +24,7 @@ pub(crate) fn dispatch(state: &mut State) {
         let Ok((version, port)) = catalog.send_port(&queue.port) else { continue };
         let (row, mut page) = (queue.row(), Vec::new().into_iter());
         let is_held = state.dispatcher.files_held.is_some()
-            && matches!(port.carrier(queue.is_backup).transport, SendTransport::File(_));
+            && port.transport(queue.is_backup).endpoint.writes_files();
         if state.dispatcher.files_held.is_some() {
             let has_work = is_held && !state.rows.scan(&row, &row, 1).is_empty();
             state.dispatcher.queues.entry(queue.clone()).or_default().is_held = has_work;

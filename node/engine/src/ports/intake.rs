@@ -36,6 +36,21 @@ impl Idempotency {
     pub fn partition(port: &PortId, key: &[u8], partitions: u32) -> u32 {
         record_id_of(port, key).partition(partitions)
     }
+
+    pub(super) fn first_use(&self, state: &State) -> Option<records::IdempotencyRecord> {
+        state.rows.get(&idempotency_row(self.record_id))
+    }
+
+    /// Stores that the key has been used for `message`. Returns that message's lineage.
+    pub(super) fn remember(&self, state: &mut State, message: Id, is_two_way: bool) -> Id {
+        let Self { record_id, digest } = *self;
+        let salt = Some(salts::tag(state));
+        let stored =
+            records::IdempotencyRecord { message, digest, is_two_way, salt, ..Default::default() };
+        state.rows.create(idempotency_row(record_id), &stored);
+        state.expire_idempotency_record(record_id);
+        state.salts.keys.derive(&[&record_id.to_bytes(), &digest.to_bytes()])
+    }
 }
 
 fn record_id_of(port: &PortId, key: &[u8]) -> Id {
@@ -63,8 +78,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     let is_two_way = state.catalog.receive_port(&port)?.1.is_two_way;
     let is_batch = admitted.batch.is_some();
     if let Some(key) = &idempotency
-        && let Some(first) =
-            state.rows.get::<records::IdempotencyRecord>(&idempotency_row(key.record_id))
+        && let Some(first) = key.first_use(state)
     {
         if first.digest != key.digest {
             return Err(Rejection::KeyReused);
@@ -84,20 +98,8 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     }
     let id = state.new_id();
     let caller = is_two_way.then(|| idempotency.as_ref().map_or(id, |key| key.record_id));
-    if let Some(&Idempotency { record_id, digest }) = idempotency.as_ref() {
-        let stored = records::IdempotencyRecord {
-            message: id,
-            digest,
-            is_two_way,
-            salt: Some(salts::tag(state)),
-            ..records::IdempotencyRecord::default()
-        };
-        state.rows.create(idempotency_row(record_id), &stored);
-        state.expire_idempotency_record(record_id);
-    }
+    let lineage = idempotency.as_ref().map(|key| key.remember(state, id, is_two_way));
     state.counters.add(&port.application, Count::MessagesReceived, 1);
-    let lineage = (idempotency.as_ref())
-        .map(|key| state.salts.keys.derive(&[&key.record_id.to_bytes(), &key.digest.to_bytes()]));
     let provenance = Provenance::arrived(state, &port, lineage);
     accept(state, port, id, admitted, caller, trace, provenance)?;
     exchange::admit(state)?;

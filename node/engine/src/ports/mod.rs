@@ -2,14 +2,14 @@
 
 pub(crate) mod batches;
 pub(crate) mod dispatch;
-pub(crate) mod files;
 mod health;
+pub(crate) mod ingest;
 pub(crate) mod intake;
 pub(crate) mod refused;
 pub(crate) mod schedules;
 pub(crate) mod settle;
 pub(crate) mod staged;
 
-pub use self::files::{FileClaim, FileContent, FileWatcher, TakenFile};
+pub use self::ingest::{Ingest, IngestContent, IngestItem, Ingested, PollerId};
 pub use self::intake::{Idempotency, Publication, Published};
 pub use self::refused::{Reread, Unread};

@@ -3,7 +3,7 @@
 //! Invariant: each has one `NextRun` row, in its home partition. The transaction that publishes the
 //! port's message also advances that row, so no due time fires twice, whichever node leads.
 
-use fermata_language::{Draft, Map, ReceiveTransport, Schedule, Value};
+use fermata_language::{Draft, Map, Schedule, Value};
 
 use super::{health, intake};
 use crate::model::records::{NextRun, Provenance};
@@ -15,11 +15,8 @@ fn row(port: Id) -> Row {
     Row::new(Table::NextRun).id(port)
 }
 
-fn schedule<'a>(catalog: &'a Catalog, port: &PortId) -> Option<&'a Schedule> {
-    match &catalog.receive_port(port).ok()?.1.transport {
-        ReceiveTransport::Schedule(schedule) => Some(schedule),
-        _ => None,
-    }
+fn schedule<'a>(catalog: &'a Catalog, port: &PortId) -> Option<&'a dyn Schedule> {
+    catalog.receive_port(port).ok()?.1.endpoint.schedule()
 }
 
 /// Makes the `NextRun` rows agree with the catalog. A row whose schedule is unchanged stays as it
@@ -35,7 +32,7 @@ pub(crate) fn reconcile(state: &mut State) {
     }
     for application in catalog.applications().map(|version| &version.application) {
         for port in application.receive_ports.values() {
-            let ReceiveTransport::Schedule(schedule) = &port.transport else { continue };
+            let Some(schedule) = port.endpoint.schedule() else { continue };
             let port = PortId::new(application.name.clone(), port.name.clone());
             let is_kept = state.rows.get::<NextRun>(&row(port.id())).is_some();
             if !is_kept && state.remote_home(port.id()).is_none() {
@@ -46,7 +43,7 @@ pub(crate) fn reconcile(state: &mut State) {
 }
 
 /// Sets the first due time after now, so missed runs are not made up one by one.
-fn plan_next_run(state: &mut State, port: &PortId, schedule: &Schedule, lineage: Id) {
+fn plan_next_run(state: &mut State, port: &PortId, schedule: &dyn Schedule, lineage: Id) {
     let due = schedule.next_after(time::timestamp(state.now)).map(time::at);
     state.move_timer(&Timer::Schedule(port.id()), &mut None, due);
     let (application, name) = (port.application.to_string(), port.port.to_string());
@@ -78,7 +75,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
         return;
     }
     let lineage = run.lineage.unwrap_or_else(|| state.salts.uuids.derive(&[&port.id().to_bytes()]));
-    schedule(&catalog, &port).inspect(|schedule| plan_next_run(state, &port, schedule, lineage));
+    schedule(&catalog, &port).inspect(|schedule| plan_next_run(state, &port, *schedule, lineage));
     let mut provenance =
         Provenance::arrived(state, &port, Some(lineage.derive(&[&run.due().to_be_bytes()])));
     // This run may already have fired in the time that a rewind has lost.

@@ -154,7 +154,7 @@ fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure:
     queued.failures += 1;
     queued.last_failure = format!("DeliveryFailed: {}", failure.reason);
     let (message, failures) = (copy.message.id.message(), queued.failures);
-    let retry = &port.carrier(queue.is_backup).retry;
+    let retry = &port.transport(queue.is_backup).retry;
     if failure.kind != FailureKind::Permanent && failures <= retry.count {
         let asked = failure.retry_after.unwrap_or_default().min(RETRY_AFTER_MAX);
         let due = Some(time::after(state.now, pause_after(retry, failures).max(asked)));

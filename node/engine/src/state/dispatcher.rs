@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fermata_language::{SendPort, SendTransport};
+use fermata_language::SendPort;
 
 use crate::model::{Id, QueueId};
 use crate::{Catalog, DeliveryId, PortId, Span};
@@ -107,12 +107,8 @@ impl Dispatcher {
     /// attempts ends.
     pub(crate) fn has_room(&self, queue: &QueueId, port: &SendPort, bytes_max: usize) -> bool {
         let in_flight = self.queues.get(queue).map_or(0, |it| it.attempts.len());
-        let has_taker = match port.carrier(queue.is_backup).transport {
-            SendTransport::Worker => {
-                self.workers.get(&queue.port).is_some_and(|room| in_flight < *room)
-            }
-            _ => true,
-        };
+        let has_taker = !port.transport(queue.is_backup).endpoint.is_pulled()
+            || self.workers.get(&queue.port).is_some_and(|room| in_flight < *room);
         has_taker
             && in_flight < port.concurrency.get() as usize
             && (in_flight == 0 || self.bytes < bytes_max)

@@ -28,6 +28,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use fermata_language::Name;
+use fermata_language::transport::Transports;
 
 use self::batches::Batches;
 pub(crate) use self::batches::Open;
@@ -56,6 +57,8 @@ const RETIRED_KEPT: usize = 16;
 const COPY_CACHE_BYTES: usize = 256 << 10;
 
 pub(crate) struct State {
+    /// What stored versions are compiled with.
+    pub(crate) transports: Transports,
     pub(crate) limits: Arc<Limits>,
     pub(crate) share: Share,
     pub(crate) shipping: Shipping,
@@ -112,6 +115,7 @@ struct Outputs {
 impl State {
     pub(crate) fn open(
         store: Arc<dyn Store>,
+        transports: Transports,
         limits: Limits,
         share: Share,
         seed: [u8; 32],
@@ -148,6 +152,7 @@ impl State {
             operator: String::new(),
             pending: Outputs::default(),
             outputs: Outputs::default(),
+            transports,
             limits: Arc::new(limits),
             rows,
         }

@@ -45,8 +45,8 @@ pub(crate) enum Table {
     Queue = 14,
     /// hash of a port and an idempotency key → `IdempotencyRecord`
     IdempotencyRecord = 15,
-    /// port, volume → `FileClaims`
-    FileClaims = 16,
+    /// port, volume → `Checkpoint`
+    Checkpoint = 16,
     /// instance → `Instance`
     Instance = 17,
     /// instance → nothing

@@ -35,15 +35,10 @@ pub(crate) fn load(state: &State, application: &str, number: u32) -> Compiled {
 }
 
 fn compile(state: &State, number: u32, stored: records::Version) -> Compiled {
-    // The version passed the limits when it was deployed, and must not fail if they are lower now.
-    let limits = fermata_language::Limits {
-        application_bytes: usize::MAX,
-        nesting: fermata_language::Limits::NESTING_MAX,
-        ..state.limits.language.clone()
-    };
     let source = Source { files: stored.files, settings: stored.settings };
     let application =
-        Application::compile_deployed(&source, &limits).map_err(|errors| errors.to_string())?;
+        Application::compile_deployed(&source, state.transports, &state.limits.language)
+            .map_err(|errors| errors.to_string())?;
     Ok(Arc::new(Version {
         number,
         reads_arrival_time: names_arrival_time(&source.files),

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use fermata_language::transport::Transports;
 use fermata_language::{
-    Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, SendTransport, Value, Xslt,
+    Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, Value, Xslt,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -39,6 +40,7 @@ pub struct Harness {
     /// Drop the hydrated actors after each turn.
     pub drops_caches: bool,
     pub xslt: Xslt,
+    pub transports: Transports,
     store: Arc<MemoryStore>,
     limits: Limits,
     now: Timestamp,
@@ -50,9 +52,10 @@ pub struct Harness {
 }
 
 impl Harness {
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(transports: Transports, limits: Limits) -> Self {
         let store = Arc::new(MemoryStore::default());
-        let mut engine = Engine::open(store.clone(), limits.clone(), Share::WHOLE, [0; 32]);
+        let mut engine =
+            Engine::open(store.clone(), transports, limits.clone(), Share::WHOLE, [0; 32]);
         engine.advance(START);
         let (scripts, in_flight) = Default::default();
         Self {
@@ -60,6 +63,7 @@ impl Harness {
             observed: Vec::new(),
             drops_caches: false,
             xslt: |_, _, _| Err("this harness has nothing to run XSLT with".into()),
+            transports,
             store,
             limits,
             now: START,
@@ -88,6 +92,7 @@ impl Harness {
         self.in_flight.clear();
         self.engine = Engine::open(
             self.store.clone(),
+            self.transports,
             self.limits.clone(),
             Share::WHOLE,
             [self.restarts; 32],
@@ -183,7 +188,7 @@ impl Harness {
                 return drop(self.engine.settle(&delivery.id, Outcome::Failed(failure)));
             }
         };
-        let timeout = delivery.carrier().timeout;
+        let timeout = delivery.transport().timeout;
         let outcome = match self.outcome(delivery, &message, &answer) {
             _ if answer.after > timeout => Outcome::Failed(Failure::timed_out(timeout)),
             outcome => outcome.unwrap_or_else(Outcome::Failed),
@@ -204,18 +209,11 @@ impl Harness {
 
     /// The file's name or the URL, worked out as a node would.
     fn address(&self, delivery: &Delivery, message: &Message) -> Result<String, Failure> {
-        let application = &delivery.version.application;
-        match &delivery.carrier().transport {
-            SendTransport::File(file) => {
-                application.file_name(file, message, self.limits()).map_err(Failure::permanent)
-            }
-            SendTransport::Http(http) => {
-                let mut secrets = Secrets::new(&|name| Some(format!("secret-{name}")));
-                let call = application.http_call(http, message, &mut secrets, self.limits());
-                Ok(call.map_err(Failure::permanent)?.url.into())
-            }
-            SendTransport::Worker | SendTransport::Discard => Ok(String::new()),
-        }
+        let Some(target) = delivery.transport().endpoint.target() else { return Ok(String::new()) };
+        let mut secrets = Secrets::new(&|name| Some(format!("secret-{name}")));
+        let to =
+            target.destination(&delivery.version.application, message, &mut secrets, self.limits());
+        to.map_err(Failure::permanent)
     }
 
     fn outcome(
@@ -244,8 +242,8 @@ impl Harness {
             .transpose()
             .map_err(|it| Failure::permanent(format!("the test's answer fails: {it}")))?;
         let (body, limits) = (body.unwrap_or_default(), self.limits());
-        let is_http = matches!(delivery.carrier().transport, SendTransport::Http(_));
-        Ok(match answer.status.or(is_http.then_some(200)) {
+        let success = delivery.transport().endpoint.target().and_then(|it| it.success_status());
+        Ok(match answer.status.or(success) {
             Some(status) => {
                 let secrets = Secrets::new(&|_| None);
                 delivery.answered(String::new(), status, &body, None, &secrets, limits)

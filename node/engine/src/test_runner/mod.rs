@@ -7,6 +7,7 @@ mod runner;
 use std::fmt;
 
 use bytes::Bytes;
+use fermata_language::transport::Transports;
 use fermata_language::{Location, Source, Test, Xslt};
 
 pub use self::harness::{Harness, Observed};
@@ -17,6 +18,7 @@ pub trait Fixtures {
     /// `.` is the application under test.
     fn application(&self, path: &str) -> Result<Source, String>;
     fn file(&self, path: &str) -> Result<Bytes, String>;
+    fn transports(&self) -> Transports;
     fn xslt(&self) -> Xslt;
 }
 

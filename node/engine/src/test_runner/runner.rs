@@ -33,7 +33,7 @@ fn text(error: impl ToString) -> String {
 
 impl<'a> Runner<'a> {
     pub(super) fn new(fixtures: &'a dyn Fixtures, drops_caches: bool) -> Self {
-        let mut harness = Harness::new(Limits::default());
+        let mut harness = Harness::new(fixtures.transports(), Limits::default());
         (harness.drops_caches, harness.xslt) = (drops_caches, fixtures.xslt());
         Self { harness, fixtures, application: "".into() }
     }
@@ -138,7 +138,8 @@ impl<'a> Runner<'a> {
         let unused =
             inheritance.unwrap_or_default().apply(&mut source, unset, limits).map_err(text)?;
         let (application, _warnings) =
-            Application::compile(&source, self.harness.limits()).map_err(text)?;
+            Application::compile(&source, self.harness.transports, self.harness.limits())
+                .map_err(text)?;
         if path == "." {
             self.application = application.name.clone();
         }

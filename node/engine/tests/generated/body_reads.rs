@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytes::Bytes;
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::{
     Change, Engine, InstanceQuery, Limits, MemoryStore, Paging, PortId, Publication, Share, Store,
 };
@@ -58,7 +59,7 @@ impl Store for CountingStore {
 }
 
 fn open(store: &Arc<CountingStore>, seed: u8) -> Engine {
-    Engine::open(store.clone(), Limits::default(), Share::WHOLE, [seed; 32])
+    Engine::open(store.clone(), TRANSPORTS, Limits::default(), Share::WHOLE, [seed; 32])
 }
 
 /// A store in which the port `out` is stopped, and this many messages are published.
@@ -66,7 +67,7 @@ fn published(count: usize) -> Arc<CountingStore> {
     let (store, limits) = (Arc::default(), Limits::default());
     let files = [("app.yaml".into(), APP.into())].into();
     let source = Source { files, settings: BTreeMap::new() };
-    let compile = || Application::compile(&source, &limits.language).unwrap().0;
+    let compile = || Application::compile(&source, TRANSPORTS, &limits.language).unwrap().0;
     let (application, out) = (compile(), PortId::new("app", "out"));
 
     let mut engine = open(&store, 0);

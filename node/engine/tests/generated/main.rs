@@ -3,10 +3,12 @@
 //! `SEED=n` runs one and prints its application, and `SEEDS=n` runs more than usual.
 
 mod body_reads;
+mod ingest;
 mod program;
 
 use std::collections::BTreeMap;
 
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::{Harness, Observed};
 use fermata_engine::{InstanceState, Limits, Notice, PortId, Publication, Repair, Store};
 use fermata_language::{Application, MessageId, ScriptedAnswer, Source, Template, Value};
@@ -44,9 +46,9 @@ impl Run {
         let limits = Limits { steps_per_turn: 1 + seed % 3 * 4, ..Limits::default() };
         let files = [("app.yaml".into(), text.to_owned().into())].into();
         let source = Source { files, settings: BTreeMap::new() };
-        let (application, _) =
-            Application::compile(&source, &limits.language).unwrap_or_else(|it| panic!("{it}"));
-        let mut harness = Harness::new(limits);
+        let (application, _) = Application::compile(&source, TRANSPORTS, &limits.language)
+            .unwrap_or_else(|it| panic!("{it}"));
+        let mut harness = Harness::new(TRANSPORTS, limits);
         harness.drops_caches = forgets;
         harness.engine.deploy(source, application).unwrap();
         let random = StdRng::seed_from_u64(seed);

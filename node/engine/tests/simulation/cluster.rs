@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::{
     Delivery, Effect, Engine, Limits, Notice, Publication, Published, Rejection, Reply, Share,
     Shipment, Store,
@@ -119,7 +120,7 @@ impl Partition {
         let share = Share { partition: leader.partition, partitions, epoch: 0 };
         Self {
             leader,
-            engine: Engine::open(store.clone(), limits.clone(), share, random.random()),
+            engine: Engine::open(store.clone(), TRANSPORTS, limits.clone(), share, random.random()),
             store,
             skew: random.random_range(-SKEW_MAX..=SKEW_MAX),
             answers: Vec::new(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::{
     Effect, Engine, Limits, MemoryStore, Notice, PortId, Publication, Share, Store,
 };
@@ -34,7 +35,8 @@ fn version(is_reversed: bool) -> (Source, Application) {
     let text = APP.replace("COLUMNS", &columns.join(", "));
     let source =
         Source { files: [("app.yaml".into(), text.into())].into(), settings: BTreeMap::new() };
-    let application = Application::compile(&source, &Limits::default().language).unwrap().0;
+    let application =
+        Application::compile(&source, TRANSPORTS, &Limits::default().language).unwrap().0;
     (source, application)
 }
 
@@ -67,7 +69,7 @@ fn long_options_are_stored_once_and_outlive_a_restart_a_crossing_and_a_new_versi
         [0, 1].map(|partition| {
             let share = Share { partition: partition.into(), partitions: 2, epoch: 0 };
             let store = stores[usize::from(partition)].clone();
-            Engine::open(store, Limits::default(), share, [seed + partition; 32])
+            Engine::open(store, TRANSPORTS, Limits::default(), share, [seed + partition; 32])
         })
     };
     let deploy = |engines: &mut [Engine; 2], is_reversed| {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::Harness;
 use fermata_engine::{InstanceState, Limits, PortId, Publication, Repair};
 use fermata_language::{Application, MessageId, ScriptedAnswer, Source};
@@ -23,10 +24,10 @@ orchestrations:
 
 /// An operator has terminated this message, whose attempt goes on for a few more seconds.
 fn terminated_in_flight() -> (Harness, MessageId) {
-    let mut harness = Harness::new(Limits::default());
+    let mut harness = Harness::new(TRANSPORTS, Limits::default());
     let files = [("app.yaml".into(), RELAY.into())].into();
     let source = Source { files, settings: BTreeMap::new() };
-    let (application, _) = Application::compile(&source, harness.limits()).unwrap();
+    let (application, _) = Application::compile(&source, TRANSPORTS, harness.limits()).unwrap();
     let definition = &application.receive_ports["in"];
     let admitted =
         application.admit(definition, "{}".into(), None, harness.xslt, harness.limits()).unwrap();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::{
     Delivery, DeliveryId, Idempotency, InstanceId, InstanceQuery, InstanceState, InstanceView,
     MessageQuery, MessageState, MessageView, Notice, Outcome, Paging, PortId, Publication,
@@ -327,8 +328,9 @@ impl World {
         let text = format!("{}\n# {edition}", self.workload.text.replace("edition: 1", &edition));
         let files = [("app.yaml".into(), text.into())].into();
         let source = Source { files, settings: BTreeMap::new() };
-        let (application, _) = Application::compile(&source, &self.cluster.limits.language)
-            .unwrap_or_else(|errors| panic!("{errors}"));
+        let (application, _) =
+            Application::compile(&source, TRANSPORTS, &self.cluster.limits.language)
+                .unwrap_or_else(|errors| panic!("{errors}"));
         self.cluster.engines().for_each(|it| {
             it.check_change("app", Some(&application), &[it.pending_work("app")]).unwrap()
         });

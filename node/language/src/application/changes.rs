@@ -141,7 +141,7 @@ fn port_change(port: &SendPort, next: &Application, reads_reply: bool) -> Option
         Some(new) if reads_reply && new.reply != port.reply => {
             Some(format!("changes `reply` of the port {}", port.name))
         }
-        Some(new) if new.primary.transport.name() != port.primary.transport.name() => {
+        Some(new) if new.primary.endpoint.transport != port.primary.endpoint.transport => {
             Some(format!("changes the transport of the port {}", port.name))
         }
         Some(_) => None,

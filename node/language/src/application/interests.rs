@@ -33,7 +33,7 @@ impl Application {
             })
         });
         let ports = self.send_ports.values().filter_map(|port| {
-            let effect = format!("is sent by {}", port.primary.transport.name());
+            let effect = format!("is sent by {}", port.primary.endpoint.transport);
             let selector = port.subscription.as_ref()?;
             Some(Interest { subscriber: Subscriber::Port(port), selector, effect })
         });

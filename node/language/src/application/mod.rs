@@ -4,24 +4,26 @@
 //! and a port that an expression chooses.
 
 mod changes;
+mod endpoint;
 mod interests;
 mod needs;
 mod orchestration;
 mod outline;
 mod port;
-mod schedule;
+mod secrets;
 mod step;
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use endpoint::*;
 pub use interests::{Interest, Subscriber};
 pub use needs::Need;
 pub use orchestration::*;
 pub use outline::{COMPENSATION, Line};
 pub use port::*;
-pub use schedule::Schedule;
+pub use secrets::Secrets;
 pub use step::*;
 
 use crate::{Bundle, Expression, Format, Map, Name, Namespaces, Policy, Schema, Template};

@@ -1,8 +1,8 @@
 //! What an application needs from outside itself, so that a deployment can be held to a token's
 //! limits.
 
-use super::{Action, Application, ReceiveTransport, SendTransport, Subscriber};
-use crate::{Limits, Name};
+use super::{Action, Application, Resources, Subscriber};
+use crate::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
@@ -18,7 +18,7 @@ pub enum Need {
 
 impl Application {
     /// Each need, with the port or the step that has it.
-    pub fn needs(&self, limits: &Limits) -> Vec<(String, Need)> {
+    pub fn needs(&self) -> Vec<(String, Need)> {
         let mut needs = Vec::new();
         let of_port = |name: &Name| format!("the port {name}");
         for interest in self.interests() {
@@ -35,34 +35,18 @@ impl Application {
                 needs.push((place, Need::Policy(rules.application.clone())));
             }
         }
-        for port in self.receive_ports.values() {
-            match &port.transport {
-                ReceiveTransport::File(source) => {
-                    needs.push((of_port(&port.name), Need::Folder(source.folder.clone())));
-                }
-                ReceiveTransport::Api | ReceiveTransport::Schedule(_) => {}
-            }
-        }
-        for port in self.send_ports.values() {
-            for carrier in [&port.primary].into_iter().chain(&port.backup) {
-                let own = self.transport_needs(&carrier.transport, limits);
-                needs.extend(own.into_iter().map(|need| (of_port(&port.name), need)));
-            }
+        for (port, Resources { folders, secrets }) in self.resources() {
+            needs.extend(folders.iter().map(|it| (of_port(port), Need::Folder(it.path.clone()))));
+            needs.extend(secrets.iter().map(|it| (of_port(port), Need::Secret(it.clone()))));
         }
         needs
     }
 
-    fn transport_needs(&self, transport: &SendTransport, limits: &Limits) -> Vec<Need> {
-        match transport {
-            SendTransport::File(target) => vec![Need::Folder(target.folder.clone())],
-            SendTransport::Http(target) => {
-                let mut secrets = Vec::new();
-                for template in target.headers.iter().map(|it| &it.1).chain([&target.url]) {
-                    template.visit(&mut |it| secrets.extend(it.secrets(&self.settings, limits)));
-                }
-                secrets.into_iter().map(Need::Secret).collect()
-            }
-            SendTransport::Worker | SendTransport::Discard => Vec::new(),
-        }
+    /// What each endpoint uses of its node, with the name of its port.
+    pub fn resources(&self) -> impl Iterator<Item = (&Name, &Resources)> {
+        let receiving = self.receive_ports.values().map(|it| (&it.name, &it.endpoint.resources));
+        let sending = self.send_ports.values();
+        receiving
+            .chain(sending.flat_map(|port| port.endpoints().map(|it| (&port.name, &it.resources))))
     }
 }

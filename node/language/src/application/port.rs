@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::{Decimal, Expression, Name, Schedule, Selector, Template, Unclaimed};
+use crate::{Decimal, Expression, Name, ReceiveEndpoint, Selector, SendEndpoint, Unclaimed};
 
 #[derive(Debug)]
 pub struct ReceivePort {
     pub name: Name,
-    pub transport: ReceiveTransport,
+    pub endpoint: ReceiveEndpoint,
     /// The types that may arrive here, of which exactly one must recognise a message.
     pub types: Vec<Name>,
     pub map: Option<Name>,
@@ -35,38 +35,10 @@ pub struct Split {
 }
 
 #[derive(Debug)]
-pub enum ReceiveTransport {
-    Api,
-    File(FileSource),
-    /// The port has exactly one type, and no map that is XSLT.
-    Schedule(Box<Schedule>),
-}
-
-impl ReceiveTransport {
-    /// As `receive` spells it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Api => "api",
-            Self::File(_) => "file",
-            Self::Schedule(_) => "schedule",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FileSource {
-    /// Relative to the node's files root, and never climbing out of it.
-    pub folder: String,
-    /// A valid `globset` pattern for a file's name. Letter case does not matter.
-    pub pattern: String,
-    pub settle: SignedDuration,
-}
-
-#[derive(Debug)]
 pub struct SendPort {
     pub name: Name,
-    pub primary: Carrier,
-    pub backup: Option<Carrier>,
+    pub primary: TransportConfig,
+    pub backup: Option<TransportConfig>,
     /// Present if the port has a `filter`.
     pub subscription: Option<Selector>,
     /// Attempts in flight.
@@ -83,15 +55,20 @@ pub struct SendPort {
 }
 
 impl SendPort {
-    pub fn carrier(&self, is_backup: bool) -> &Carrier {
+    pub fn transport(&self, is_backup: bool) -> &TransportConfig {
         self.backup.as_ref().filter(|_| is_backup).unwrap_or(&self.primary)
+    }
+
+    /// The primary one, and the backup's.
+    pub fn endpoints(&self) -> impl Iterator<Item = &SendEndpoint> {
+        std::iter::once(&self.primary).chain(&self.backup).map(|it| &it.endpoint)
     }
 }
 
-/// A transport, and how hard it is tried.
+/// A send port's primary or backup transport, and how its attempts are made.
 #[derive(Debug)]
-pub struct Carrier {
-    pub transport: SendTransport,
+pub struct TransportConfig {
+    pub endpoint: SendEndpoint,
     pub retry: Retry,
     /// For one attempt.
     pub timeout: SignedDuration,
@@ -104,64 +81,6 @@ pub enum Order {
     Total,
     /// One at a time for each value of this expression over `message` and `settings`.
     By(Expression),
-}
-
-#[derive(Debug)]
-pub enum SendTransport {
-    File(FileTarget),
-    Http(HttpTarget),
-    Worker,
-    Discard,
-}
-
-impl SendTransport {
-    /// As `send` spells it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::File(_) => "file",
-            Self::Http(_) => "http",
-            Self::Worker => "worker",
-            Self::Discard => "discard",
-        }
-    }
-
-    /// Where it sends, with no secret and nothing of a message filled in.
-    pub fn address(&self) -> &str {
-        match self {
-            Self::File(file) => &file.folder,
-            Self::Http(http) => &http.address,
-            Self::Worker | Self::Discard => "",
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct FileTarget {
-    /// Relative to the node's files root, and never climbing out of it.
-    pub folder: String,
-    /// Over `message` and `settings`. Absent: the message's id and the format's extension.
-    pub name: Option<Template>,
-    pub exists: Exists,
-}
-
-/// What to do when a file of the same name is already there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exists {
-    Rename,
-    Overwrite,
-    Fail,
-}
-
-#[derive(Debug)]
-pub struct HttpTarget {
-    pub method: &'static str,
-    /// This and the headers are over `message`, `settings` and secrets.
-    pub url: Template,
-    /// The URL for people to read.
-    pub address: String,
-    pub headers: Vec<(Name, Template)>,
-    /// The hosts that a message may choose among, in lower case, each with or without a port.
-    pub hosts: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

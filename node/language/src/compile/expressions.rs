@@ -36,9 +36,13 @@ pub(super) enum Place {
     Filter,
     /// The `by` of an ordered port.
     OrderKey,
-    FileName,
-    /// An `http` port's URL and headers.
-    Request,
+    /// A transport's option that is evaluated for each message.
+    Endpoint {
+        noun: &'static str,
+        may_read_secrets: bool,
+    },
+    /// A transport's option that reads secrets, but no message.
+    Credential,
     Map,
     /// A test's answer.
     Answer,
@@ -50,13 +54,12 @@ impl Place {
     /// What it is called, and what it sees.
     fn describe(self) -> (&'static str, Option<&'static str>) {
         match self {
-            Self::Option => ("this option", None),
+            Self::Option | Self::Credential => ("this option", None),
             Self::Type => ("a message type", Some("body")),
             Self::Split => ("a split", Some("body")),
             Self::Filter => ("a filter", Some("message")),
             Self::OrderKey => ("an ordering key", Some("message")),
-            Self::FileName => ("a file's name", Some("message")),
-            Self::Request => ("a URL or a header", Some("message")),
+            Self::Endpoint { noun, .. } => (noun, Some("message")),
             Self::Map => ("a map", Some("source")),
             Self::Answer => ("an answer", Some("message")),
             Self::Step => ("a step or a rule", None),
@@ -66,12 +69,14 @@ impl Place {
     /// Why it cannot call a function, if it cannot.
     fn objection_to(self, function: &str) -> Option<&'static str> {
         match (self, function) {
-            (Self::Request, "secret") => None,
+            (Self::Endpoint { may_read_secrets: true, .. } | Self::Credential, "secret") => None,
             (_, "secret") => Some(
                 "a secret is never stored, so only an http port's `url` and `headers` can read one",
             ),
-            (Self::Map | Self::Step | Self::FileName | Self::Request, _) => None,
-            (Self::Option, _) => Some("it is worked out once, when the application is deployed"),
+            (Self::Map | Self::Step | Self::Endpoint { .. }, _) => None,
+            (Self::Option | Self::Credential, _) => {
+                Some("it is worked out once, when the application is deployed")
+            }
             (Self::Type | Self::Split | Self::Filter | Self::OrderKey | Self::Answer, _) => {
                 Some("the same message must always give the same result")
             }

@@ -235,7 +235,9 @@ fn fits(node: &Node, shape: &Shape) -> bool {
         (_, Shape::Named(_) | Shape::Mapping(_)) => node.mapping().is_some() || node.is_null(),
         (_, Shape::Abbreviable(it)) => node.mapping().is_some() || fits(node, &it.first().shape),
         (_, Shape::FlagOr(_)) => node.mapping().is_some() || fits(node, &Shape::Flag),
-        (_, Shape::OneOf(_) | Shape::Step | Shape::Branch) => node.mapping().is_some(),
+        (_, Shape::OneOf(_) | Shape::Port | Shape::Backup | Shape::Step | Shape::Branch) => {
+            node.mapping().is_some()
+        }
         (_, Shape::Scalar) => node.text().is_some(),
         _ => node.text().is_some() && !node.is_null(),
     }

@@ -7,14 +7,14 @@ use super::report::either;
 use super::steps;
 
 /// One kind of mapping.
-pub(super) struct Grammar {
+pub struct Grammar {
     /// With its article: "a message type".
     pub noun: &'static str,
     /// In groups, so that tables can share some.
     pub keys: &'static [&'static [Key]],
 }
 
-pub(super) struct Key {
+pub struct Key {
     pub name: &'static str,
     pub shape: Shape,
     pub required: bool,
@@ -23,7 +23,7 @@ pub(super) struct Key {
 }
 
 /// What a value looks like. Apart from a name, any scalar may be or contain a `${…}`.
-pub(super) enum Shape {
+pub enum Shape {
     Name,
     Text,
     Expression,
@@ -46,6 +46,10 @@ pub(super) enum Shape {
     FlagOr(&'static Grammar),
     /// One of several mappings, told apart by their first key and its value.
     OneOf(&'static [&'static Grammar]),
+    /// A mapping in the grammar of one of the transports.
+    Port,
+    /// The same, of a send port's backup.
+    Backup,
     Step,
     /// A `receive` or `delay` step with its own `steps`.
     Branch,
@@ -54,11 +58,11 @@ pub(super) enum Shape {
 pub(super) const NAMES: Shape = Shape::OneOrMore(&Shape::Name);
 pub(super) const STEPS: Shape = Shape::List(&Shape::Step);
 
-pub(super) const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Key {
+pub const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Key {
     Key { name, shape, required: true, doc }
 }
 
-pub(super) const fn optional(name: &'static str, shape: Shape, doc: &'static str) -> Key {
+pub const fn optional(name: &'static str, shape: Shape, doc: &'static str) -> Key {
     Key { name, shape, required: false, doc }
 }
 
@@ -103,6 +107,8 @@ impl Shape {
                 format!("{}, or {}", grammar.first().shape.describe(), mapping_with(grammar.keys()))
             }
             Self::OneOf(grammars) => mapping_with(grammars.iter().map(|grammar| grammar.first())),
+            Self::Port => "a mapping with receive or send".into(),
+            Self::Backup => "a mapping with send".into(),
             Self::Step => mapping_with(steps::VERBS.iter().map(|verb| verb.grammar.first())),
             Self::Branch => mapping_with(steps::TRIGGERS.iter().map(|verb| verb.grammar.first())),
         }

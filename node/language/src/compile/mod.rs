@@ -5,7 +5,7 @@
 //!   error has been reported, and the compiler carries on; the result is then thrown away.
 //! - One mistake makes one error. A check stays silent about what an earlier error has hidden.
 //! - An error is certain. What only might be wrong is a warning, or is left to run time.
-//! - The result depends on the [`Source`] and the [`Limits`] alone.
+//! - The result depends on the [`Source`], the transports and the [`Limits`] alone.
 
 mod calls;
 mod diagnostics;
@@ -41,6 +41,7 @@ use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 
 pub use diagnostics::{Diagnostic, Diagnostics, Severity};
+pub use ports::transport;
 pub use schema::json_schema;
 pub use settings::read_value;
 pub use source::{Source, SourceError};
@@ -52,6 +53,7 @@ use self::filters::Filter;
 use self::grammar::{Grammar, Shape, optional, required};
 use self::names::{Declared, may_be_incomplete};
 use self::ports::Port;
+use self::ports::transport::Transports;
 use self::properties::Properties;
 use self::report::Report;
 use self::subscriptions::Follower;
@@ -68,11 +70,7 @@ static APPLICATION: Grammar = Grammar {
             Shape::Named(&Shape::Mapping(&messages::MESSAGE_TYPE)),
             "message types, by name",
         ),
-        optional(
-            "ports",
-            Shape::Named(&Shape::OneOf(&ports::PORTS)),
-            "where messages enter and leave, by name",
-        ),
+        optional("ports", Shape::Named(&Shape::Port), "where messages enter and leave, by name"),
         optional(
             "orchestrations",
             Shape::Named(&Shape::Mapping(&orchestrations::ORCHESTRATION)),
@@ -94,6 +92,8 @@ static APPLICATION: Grammar = Grammar {
 /// What the parts of a definition need to know about each other.
 struct Compiler<'a> {
     limits: &'a Limits,
+    /// Empty unless an application is being compiled.
+    transports: Transports,
     /// Empty for tests, which have no schemas.
     files: BTreeMap<String, Bytes>,
     report: Report,
@@ -129,13 +129,27 @@ struct Compiler<'a> {
 
 impl Application {
     /// The application and its warnings, or else every error and warning.
-    pub fn compile(source: &Source, limits: &Limits) -> Result<(Self, Diagnostics), Diagnostics> {
-        Compiler::new(limits).compile(source)
+    pub fn compile(
+        source: &Source,
+        transports: Transports,
+        limits: &Limits,
+    ) -> Result<(Self, Diagnostics), Diagnostics> {
+        Compiler { transports, ..Compiler::new(limits) }.compile(source)
     }
 
     /// Compiles a version that has been deployed, perhaps by a release with fewer checks.
-    pub fn compile_deployed(source: &Source, limits: &Limits) -> Result<Self, Diagnostics> {
-        let mut compiler = Compiler::new(limits);
+    pub fn compile_deployed(
+        source: &Source,
+        transports: Transports,
+        limits: &Limits,
+    ) -> Result<Self, Diagnostics> {
+        // It passed the limits when it was deployed, and must not fail if they are lower now.
+        let limits = Limits {
+            application_bytes: usize::MAX,
+            nesting: Limits::NESTING_MAX,
+            ..limits.clone()
+        };
+        let mut compiler = Compiler { transports, ..Compiler::new(&limits) };
         compiler.report.is_deployed = true;
         compiler.compile(source).map(|(application, _warnings)| application)
     }
@@ -158,6 +172,7 @@ impl<'a> Compiler<'a> {
     fn new(limits: &'a Limits) -> Self {
         Self {
             limits,
+            transports: &[],
             files: BTreeMap::new(),
             namespaces: Arc::default(),
             schemas: HashMap::new(),

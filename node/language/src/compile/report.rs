@@ -30,7 +30,7 @@ pub(super) struct Report {
 }
 
 /// The diagnostic just reported, unless it was dropped.
-pub(super) struct Reported<'a>(Option<&'a mut Diagnostic>);
+pub struct Reported<'a>(Option<&'a mut Diagnostic>);
 
 impl Report {
     pub(super) fn error(&mut self, span: &Span, message: impl AsRef<str>) -> Reported<'_> {
@@ -103,7 +103,7 @@ impl Report {
 }
 
 impl Reported<'_> {
-    pub(super) fn help(self, help: impl AsRef<str>) -> Self {
+    pub fn help(self, help: impl AsRef<str>) -> Self {
         self.maybe_help(Some(help))
     }
 

@@ -3,14 +3,15 @@
 use serde_json::{Map, Value, json};
 
 use super::grammar::{Grammar, Key, Shape};
+use super::ports::transport::Transports;
 use super::steps::{TRIGGERS, VERBS, Verb};
 use super::{APPLICATION, tests};
 
 /// The schema of an application's files, or of its `*.test.yaml`.
-pub fn json_schema(of_tests: bool) -> String {
-    let mut schema = mapping(if of_tests { &tests::SUITE } else { &APPLICATION });
+pub fn json_schema(transports: Transports, of_tests: bool) -> String {
+    let mut schema = mapping(if of_tests { &tests::SUITE } else { &APPLICATION }, transports);
     if !of_tests {
-        let any_of = |verbs: &[&Verb]| one_of(verbs.iter().map(|verb| &verb.grammar));
+        let any_of = |verbs: &[&Verb]| one_of(verbs.iter().map(|verb| &verb.grammar), transports);
         // An application may be spread over files, of which only one need name it.
         schema["required"] = json!([]);
         schema["definitions"] = json!({ "step": any_of(VERBS), "branch": any_of(TRIGGERS) });
@@ -20,13 +21,13 @@ pub fn json_schema(of_tests: bool) -> String {
     format!("{schema:#}\n")
 }
 
-fn one_of<'a>(grammars: impl Iterator<Item = &'a Grammar>) -> Value {
-    json!({ "anyOf": grammars.map(mapping).collect::<Value>() })
+fn one_of<'a>(grammars: impl Iterator<Item = &'a Grammar>, transports: Transports) -> Value {
+    json!({ "anyOf": grammars.map(|it| mapping(it, transports)).collect::<Value>() })
 }
 
-fn mapping(grammar: &Grammar) -> Value {
+fn mapping(grammar: &Grammar, transports: Transports) -> Value {
     let property = |key: &Key| {
-        let mut schema = shape(&key.shape);
+        let mut schema = shape(&key.shape, transports);
         schema["description"] = key.doc.into();
         (key.name.to_owned(), schema)
     };
@@ -39,7 +40,7 @@ fn mapping(grammar: &Grammar) -> Value {
     })
 }
 
-fn shape(of: &Shape) -> Value {
+fn shape(of: &Shape, transports: Transports) -> Value {
     let or_computed =
         |schema| json!({ "anyOf": [schema, { "type": "string", "pattern": "\\$\\{" }] });
     match of {
@@ -53,16 +54,22 @@ fn shape(of: &Shape) -> Value {
         Shape::Scalar => json!({ "type": ["string", "number", "boolean", "null"] }),
         Shape::Any => json!({}),
         Shape::OneOrMore(item) => {
-            json!({ "anyOf": [shape(item), { "type": "array", "items": shape(item), "minItems": 1 }] })
+            json!({ "anyOf": [shape(item, transports), { "type": "array", "items": shape(item, transports), "minItems": 1 }] })
         }
-        Shape::List(item) => json!({ "type": ["array", "null"], "items": shape(item) }),
+        Shape::List(item) => json!({ "type": ["array", "null"], "items": shape(item, transports) }),
         Shape::Named(item) => {
-            json!({ "type": ["object", "null"], "additionalProperties": shape(item) })
+            json!({ "type": ["object", "null"], "additionalProperties": shape(item, transports) })
         }
-        Shape::Mapping(grammar) => mapping(grammar),
-        Shape::Abbreviable(it) => json!({ "anyOf": [shape(&it.first().shape), mapping(it)] }),
-        Shape::FlagOr(grammar) => json!({ "anyOf": [shape(&Shape::Flag), mapping(grammar)] }),
-        Shape::OneOf(grammars) => one_of(grammars.iter().copied()),
+        Shape::Mapping(grammar) => mapping(grammar, transports),
+        Shape::Abbreviable(it) => {
+            json!({ "anyOf": [shape(&it.first().shape, transports), mapping(it, transports)] })
+        }
+        Shape::FlagOr(grammar) => {
+            json!({ "anyOf": [shape(&Shape::Flag, transports), mapping(grammar, transports)] })
+        }
+        Shape::OneOf(grammars) => one_of(grammars.iter().copied(), transports),
+        Shape::Port => one_of(transports.iter().map(|it| it.grammar()), transports),
+        Shape::Backup => one_of(transports.iter().filter_map(|it| it.backup()), transports),
         Shape::Step => json!({ "$ref": "#/definitions/step" }),
         Shape::Branch => json!({ "$ref": "#/definitions/branch" }),
     }

@@ -55,7 +55,7 @@ pub(super) fn position_after(utf8: &[u8]) -> (u32, u32) {
 }
 
 /// Text from a document, cut to fit in an error: a name can be megabytes long.
-pub(crate) fn excerpt(text: &str) -> Cow<'_, str> {
+pub fn excerpt(text: &str) -> Cow<'_, str> {
     match text.char_indices().nth(200) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),

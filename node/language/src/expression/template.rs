@@ -77,7 +77,7 @@ impl Template {
     }
 
     /// The constant strings and expressions that a string is made of.
-    pub(crate) fn parts(&self) -> &[Template] {
+    pub fn parts(&self) -> &[Template] {
         if let Self::Text(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 

@@ -5,14 +5,13 @@ mod admit;
 mod batch;
 mod construct;
 mod empty_batch;
-mod file_name;
-pub(crate) mod http_call;
 mod properties;
 mod recognise;
+mod render;
 mod transformation;
 
 pub use self::admit::{Admitted, Refusal};
 pub(crate) use self::batch::BATCH_PROPERTIES;
 pub use self::batch::{BadItem, Batch};
-pub use self::http_call::{HttpCall, Secrets};
+pub use self::render::{Renderer, SecretText};
 pub use self::transformation::{Transformation, Xslt};

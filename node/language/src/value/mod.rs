@@ -32,7 +32,7 @@ pub use map::Map;
 pub use mark::DecimalMark;
 pub use message::{CallerId, Draft, Message, MessageId};
 pub use nodes::{NodeItems, Nodes};
-pub(crate) use preview::shorten;
+pub use preview::shorten;
 pub(crate) use time::duration_from_nanoseconds;
 pub use time::{format_duration, parse_duration};
 pub use timestamp::OffsetDateTime;

@@ -28,7 +28,7 @@ impl Value {
 }
 
 /// At most `max_chars` characters of `text`, then "…" if it had more.
-pub(crate) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
+pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),

@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{Application, Limits, Source, Test};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -41,7 +42,8 @@ fn check(case: &Path) -> String {
         let name = case.file_name().unwrap().to_str().unwrap();
         Test::compile(name, &std::fs::read(case).unwrap(), &limits).map(|_| String::new())
     } else {
-        Application::compile(&read(case), &limits).map(|(_, warnings)| warnings.to_string())
+        Application::compile(&read(case), TRANSPORTS, &limits)
+            .map(|(_, warnings)| warnings.to_string())
     };
     match warnings {
         Ok(warnings) => format!("accepted\n\n{warnings}"),
@@ -87,7 +89,7 @@ proptest! {
             text.replace_range(start..text.ceil_char_boundary(start + length), slip);
         }
         *bytes = text.into();
-        match Application::compile(&source, &Limits::default()) {
+        match Application::compile(&source, TRANSPORTS, &Limits::default()) {
             Ok((application, _)) => {
                 for orchestration in application.orchestrations.values() {
                     let activates = orchestration.receives().next().is_some_and(|(_, it)| it.activates);

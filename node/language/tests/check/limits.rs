@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{Application, Limits};
 
 use crate::{accept, only_error, refuse, source};
@@ -35,7 +36,9 @@ fn steps_nest_as_deep_as_the_highest_limit_allows() {
     let text = format!("application: a\norchestrations:\n  o:\n    steps: [receive: '*', {steps}]");
     let compile = move || {
         let limits = Limits { nesting: Limits::NESTING_MAX, ..Limits::default() };
-        Application::compile(&source(text), &limits).unwrap().0.orchestrations["o"].steps.len()
+        Application::compile(&source(text), TRANSPORTS, &limits).unwrap().0.orchestrations["o"]
+            .steps
+            .len()
     };
     let thread = std::thread::Builder::new().stack_size(Limits::STACK_BYTES).spawn(compile);
     assert_eq!(thread.unwrap().join().unwrap(), depth + 1);
@@ -44,7 +47,7 @@ fn steps_nest_as_deep_as_the_highest_limit_allows() {
 #[test]
 fn a_deployed_source_is_held_to_the_size_limit() {
     let limits = Limits { application_bytes: 13, ..Limits::default() };
-    let errors = Application::compile(&source("application: a"), &limits).unwrap_err();
+    let errors = Application::compile(&source("application: a"), TRANSPORTS, &limits).unwrap_err();
     assert_eq!(errors.error_count(), 1);
     assert!(errors.to_string().contains("limit of 13 bytes"), "{errors}");
 }

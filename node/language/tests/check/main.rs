@@ -4,7 +4,9 @@ mod cases;
 mod files;
 mod limits;
 mod model;
+mod transports;
 
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{Application, Diagnostics, Limits, Source};
 
 fn source(definition: impl Into<Vec<u8>>) -> Source {
@@ -14,14 +16,14 @@ fn source(definition: impl Into<Vec<u8>>) -> Source {
 
 /// Compiles a definition that has nothing wrong with it.
 fn accept(source: &Source) -> Application {
-    match Application::compile(source, &Limits::default()) {
+    match Application::compile(source, TRANSPORTS, &Limits::default()) {
         Ok((application, warnings)) if warnings.is_empty() => application,
         Ok((_, diagnostics)) | Err(diagnostics) => panic!("\n{diagnostics}"),
     }
 }
 
 fn refuse(source: &Source) -> Diagnostics {
-    Application::compile(source, &Limits::default()).expect_err("it has an error")
+    Application::compile(source, TRANSPORTS, &Limits::default()).expect_err("it has an error")
 }
 
 /// The line and message of the only diagnostic.

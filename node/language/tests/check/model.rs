@@ -1,8 +1,7 @@
 //! What an accepted definition compiles to.
 
-use fermata_language::{
-    Action, Application, Exists, Limits, ReceiveTransport, SendTransport, StepId, Unclaimed, Value,
-};
+use fermata_connectors::TRANSPORTS;
+use fermata_language::{Action, Application, Limits, StepId, Unclaimed, Value};
 use jiff::SignedDuration;
 
 use crate::{accept, refuse, source};
@@ -72,15 +71,14 @@ fn overrides_keep_their_types_and_reach_the_options() {
 fn ports_have_their_options_or_the_defaults() {
     let application = everything(&[]);
     assert_eq!(application.receive_ports["api"].types, ["Order".into(), "Receipt".into()]);
-    let ReceiveTransport::File(drop) = &application.receive_ports["drop"].transport else {
-        panic!("a file port");
-    };
-    assert_eq!((&*drop.folder, &*drop.pattern), ("data/in", "*"));
-    assert_eq!(drop.settle, SignedDuration::from_secs(5));
+    let drop = &application.receive_ports["drop"].endpoint;
+    assert_eq!((drop.transport, &*drop.address), ("file", "data/in/*"));
+    assert!(format!("{:?}", fermata_connectors::source::of(drop).unwrap()).contains("settle: 5s"));
 
     let (archive, plain) = (&application.send_ports["archive"], &application.send_ports["plain"]);
-    let SendTransport::File(target) = &archive.primary.transport else { panic!("a file port") };
-    assert_eq!((&*target.folder, target.exists), ("data/out", Exists::Fail));
+    let endpoint = &archive.primary.endpoint;
+    assert_eq!((endpoint.transport, &*endpoint.address), ("file", "data/out"));
+    assert!(format!("{:?}", endpoint.target().unwrap()).contains("exists: Fail"));
     assert_eq!((archive.primary.retry.count, &archive.primary.retry.backoff), (3, &1.into()));
     assert_eq!((plain.primary.retry.count, &plain.primary.retry.backoff), (10, &2.into()));
     assert_eq!((archive.primary.timeout.as_secs(), archive.concurrency.get()), (5, 2));
@@ -155,11 +153,9 @@ ports:
 ",
     );
     assert_eq!(refuse(&source).error_count(), 3);
-    let application = Application::compile_deployed(&source, &Limits::default());
+    let application = Application::compile_deployed(&source, TRANSPORTS, &Limits::default());
     let next = Vec::from_iter(application.unwrap().receive_ports.values().map(|port| {
-        let ReceiveTransport::Schedule(schedule) = &port.transport else {
-            panic!("both ports are schedules");
-        };
+        let schedule = port.endpoint.schedule().expect("both ports are schedules");
         schedule.next_after("2030-01-02T00:00:00Z".parse().unwrap()).map(|due| due.to_string())
     }));
     assert_eq!(next, [Some("2030-01-08T12:00:00Z".into()), None]);

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use bytes::Bytes;
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{
     Action, Application, Bindings, EditKey, Limits, Message, MessageId, Source, Template, Value,
 };
@@ -31,7 +32,7 @@ const XML: &str = "<?i j?><a xmlns:p='urn:p' xml:lang='en' k='1'>é<!--c--><b>2.
 
 fn compile(yaml: &[u8], limits: &Limits) -> Result<Application, String> {
     let files = [("app.yaml".to_owned(), Bytes::copy_from_slice(yaml))].into();
-    let compiled = Application::compile(&Source { files, ..Source::default() }, limits);
+    let compiled = Application::compile(&Source { files, ..Source::default() }, TRANSPORTS, limits);
     compiled.map(|it| it.0).map_err(|errors| errors.render(false))
 }
 

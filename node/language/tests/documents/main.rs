@@ -12,6 +12,7 @@ mod round_trip;
 mod schemas;
 
 use bytes::Bytes;
+use fermata_connectors::TRANSPORTS;
 use fermata_language::{
     Action, Application, Bindings, Body, Document, Draft, Expression, Fault, Format, Limits, Map,
     Message, MessageId, Refusal, Source, Value,
@@ -24,7 +25,9 @@ fn compile(yaml: &str) -> Application {
 fn compile_files(files: &[(&str, &[u8])]) -> Result<Application, String> {
     let files = files.iter().map(|(name, bytes)| (name.to_string(), bytes.to_vec().into()));
     let source = Source { files: files.collect(), ..Source::default() };
-    Application::compile(&source, &Limits::default()).map(|it| it.0).map_err(|it| it.to_string())
+    Application::compile(&source, TRANSPORTS, &Limits::default())
+        .map(|it| it.0)
+        .map_err(|it| it.to_string())
 }
 
 /// What the first port makes of a document.

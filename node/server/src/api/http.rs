@@ -11,13 +11,14 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 use bytes::Bytes;
+use fermata_connectors::blocking::INLINE_BYTES_MAX;
+use fermata_connectors::http::content::{self, Packing};
 use fermata_language::parse_duration;
 use http_body_util::{BodyExt, Limited};
 
 use super::{Api, meter};
-use crate::admission::{INLINE_BYTES_MAX, Room};
+use crate::admission::Room;
 use crate::peer::Publish;
-use crate::ports::content::{self, Packing};
 use crate::refusal::{Kind, Refusal};
 use crate::security::Caller;
 

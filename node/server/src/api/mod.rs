@@ -21,7 +21,7 @@ use crate::cluster::Call;
 use crate::cluster::Cluster;
 use crate::listener::Listener;
 use crate::peer;
-use crate::ports::Inboxes;
+use crate::ports::Pollers;
 use crate::refusal::{Kind, Refusal};
 
 const IDLE_POLL: Duration = Duration::from_millis(20);
@@ -31,7 +31,7 @@ const LAST_CALL: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Api {
     pub(crate) cluster: Arc<Cluster>,
-    pub(crate) inboxes: Arc<Inboxes>,
+    pub(crate) pollers: Arc<Pollers>,
     /// The hash of an admin's token that only this process has.
     pub(crate) own_token: Option<blake3::Hash>,
 }
@@ -135,7 +135,7 @@ impl Api {
         if before.iter().any(|rested| rested.mark.is_none()) {
             return Ok(false);
         }
-        let are_empty = self.handle(|_| self.inboxes.are_empty()).await?;
+        let are_empty = self.handle(|_| self.pollers.are_empty()).await?;
         Ok(are_empty && self.call_all(peer::Rest {}).await? == before)
     }
 }

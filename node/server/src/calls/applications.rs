@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use fermata_engine::{Engine, PortId, Subject, Version};
-use fermata_language::{Application, Order, ReceiveTransport};
+use fermata_language::{Application, Order};
 use fermata_proto::v1::{self, PortDirection};
 
 use super::counts::counts;
@@ -69,14 +69,14 @@ pub(super) fn describe(engine: &Engine, version: &Version) -> v1::Application {
 }
 
 fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
-    let port = |name: &str, direction: PortDirection, (transport, address): (&str, _)| {
+    let port = |name: &str, direction: PortDirection, transport: &str, address: &str| {
         let id = PortId::new(application.name.clone(), name);
         let activity = engine.send_port_activity(&id);
         v1::Port {
             name: name.into(),
             direction: direction.into(),
             transport: transport.into(),
-            address,
+            address: address.into(),
             stopped: engine.catalog().is_stopped(&id),
             queued: activity.queued,
             in_flight: activity.in_flight,
@@ -85,22 +85,17 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
         }
     };
     let receiving = application.receive_ports.values().map(|it| {
-        let address = match &it.transport {
-            ReceiveTransport::Api => format!("/ports/{}/{}", application.name, it.name),
-            ReceiveTransport::File(file) => format!("{}/{}", file.folder, file.pattern),
-            ReceiveTransport::Schedule(schedule) => schedule.to_string(),
-        };
-        port(&it.name, PortDirection::Receive, (it.transport.name(), address))
+        port(&it.name, PortDirection::Receive, it.endpoint.transport, &it.endpoint.address)
     });
     let sending = application.send_ports.values().map(|it| {
-        let transport = &it.primary.transport;
+        let endpoint = &it.primary.endpoint;
         let ordered = !matches!(it.order, Order::Unordered);
         let id = PortId::new(application.name.clone(), it.name.clone());
         let blockers = if ordered { engine.blockers(&id) } else { Vec::new() };
         v1::Port {
             ordered,
             blocked_by: blockers.iter().map(ToString::to_string).collect(),
-            ..port(&it.name, PortDirection::Send, (transport.name(), transport.address().into()))
+            ..port(&it.name, PortDirection::Send, endpoint.transport, &endpoint.address)
         }
     });
     receiving.chain(sending).collect()

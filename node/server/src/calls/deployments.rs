@@ -6,6 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fermata_connectors::TRANSPORTS;
+use fermata_connectors::own_files::OwnFiles;
 use fermata_engine::{Engine, Inheritance, PendingWork, Rejection, Subject, UnusedOverrides};
 use fermata_language::{Application, Name, Source};
 use fermata_proto::v1;
@@ -17,7 +19,6 @@ use super::applications::describe;
 use super::{Action, Call, given};
 use crate::cluster::Leader;
 use crate::peer;
-use crate::ports::OwnFiles;
 use crate::ports::xslt;
 use crate::refusal::{Kind, Refusal};
 
@@ -136,14 +137,14 @@ async fn compile(
             true => "\n\nEarlier overrides still apply; `--unset NAME` ends one.",
             false => "",
         };
-        let (application, _warnings) = Application::compile(&source, limits)
+        let (application, _warnings) = Application::compile(&source, TRANSPORTS, limits)
             .map_err(|errors| invalid(format!("{errors}{advice}")))?;
         deploy
             .confinement
             .iter()
-            .try_for_each(|it| it.expect_within(&application, &cluster.files, limits))?;
+            .try_for_each(|it| it.expect_within(&application, &cluster.files))?;
         xslt::check_stylesheets(&application, limits)
-            .and_then(|()| OwnFiles::find(cluster).check(&application))
+            .and_then(|()| OwnFiles::find(&cluster.node_files()).check(&application))
             .map_err(|why| invalid(format!("on {}: {why}", cluster.config.name)))?;
         cluster.expect_shared_files(&application)?;
         Ok((source, application, unused))

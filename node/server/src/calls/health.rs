@@ -1,10 +1,10 @@
 //! Which ports are failing. `ports`, `causes`, the metrics and the console all tell from this.
 
 use fermata_engine::{CauseId, Engine, PortFailure, PortId};
-use fermata_language::{ReceiveTransport, SendTransport};
+use fermata_language::Intake;
 use fermata_proto::v1;
 
-use super::files::Leases;
+use super::polling::Leases;
 use super::timestamp;
 use crate::cluster::Leader;
 use crate::ports::Pool;
@@ -26,14 +26,15 @@ fn trouble(leader: &Leader, engine: &Engine, id: &PortId) -> Option<Trouble> {
     let catalog = engine.catalog();
     let lasting = |failure| Trouble { failure, is_failing: true, is_of_attempt: false };
     if let Ok((_, port)) = catalog.receive_port(id) {
-        return match port.transport {
+        return match port.endpoint.intake {
             _ if catalog.is_stopped(id) => None,
-            ReceiveTransport::File(_) => leader.state::<Leases>().failure(id).map(lasting),
-            _ => engine.schedule_failure(id).map(lasting),
+            Intake::Polled(_) => leader.state::<Leases>().failure(id).map(lasting),
+            Intake::Scheduled(_) => engine.schedule_failure(id).map(lasting),
+            Intake::Pushed => None,
         };
     }
     let (_, port) = catalog.send_port(id).ok()?;
-    if matches!(port.primary.transport, SendTransport::Worker)
+    if port.primary.endpoint.is_pulled()
         && !catalog.is_stopped(id)
         && engine.send_port_activity(id).queued > 0
         && leader.state::<Pool>().workers(id) == 0

@@ -7,13 +7,12 @@ mod causes;
 mod cluster;
 mod counts;
 mod deployments;
-mod file_parts;
-mod files;
 mod health;
 mod instances;
 mod messages;
 mod outline;
 mod pages;
+mod polling;
 mod publish;
 
 use std::sync::Arc;
@@ -118,10 +117,11 @@ dispatch! {
         ListMessages(v1::ListMessagesRequest),
         GetMessage(peer::GetMessage),
         GetTrail(v1::GetTrailRequest),
-        AwaitFilePorts(peer::AwaitFilePorts),
-        LeaseFolder(peer::LeaseFolder),
-        TakeFiles(peer::TakeFiles),
-        ReportFolder(peer::ReportFolder),
+        AwaitPolledPorts(peer::AwaitPolledPorts),
+        GetDefinition(peer::GetDefinition),
+        LeasePort(peer::LeasePort),
+        Ingest(peer::Ingest),
+        ReportPort(peer::ReportPort),
         ListAudit(v1::ListAuditRequest),
         AdvanceSnapshot(peer::AdvanceSnapshot),
         Restore(peer::Restore),

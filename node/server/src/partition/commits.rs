@@ -28,7 +28,7 @@ impl Commits {
         mut self,
         handle: &PartitionHandle,
         committed: impl Fn(Duration),
-        mut act: impl FnMut(Effect),
+        mut act: impl FnMut(Vec<Effect>),
     ) {
         while let Some(Batch { commit, proposed_at, effects, answers }) = self.sealed.recv().await {
             // Every later batch builds on this one, so none of them may be answered either.
@@ -38,12 +38,12 @@ impl Commits {
             handle.commands.send(Command::Released).ok();
             committed(proposed_at.elapsed());
             // Effects go first, so that whoever hears of a deployment finds its ports open.
-            for effect in effects {
-                if let Effect::Catalog(changed) = &effect {
+            for effect in &effects {
+                if let Effect::Catalog(changed) = effect {
                     self.catalog.send_replace(changed.clone());
                 }
-                act(effect);
             }
+            act(effects);
             answers.into_iter().for_each(|answer| answer());
         }
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use fermata_connectors::TRANSPORTS;
 use fermata_engine::{Engine, Limits, MemoryStore, Share, Store};
 use fermata_storage::{Leadership, StorageError};
 use jiff::Timestamp;
@@ -65,7 +66,7 @@ pub(super) fn run(
     let rows: Arc<dyn Store> =
         if restoring.is_marked() { Arc::new(MemoryStore::default()) } else { store.clone() };
     let ran = catch_unwind(AssertUnwindSafe(|| {
-        let mut engine = Engine::open(rows, limits, share, rand::random());
+        let mut engine = Engine::open(rows, TRANSPORTS, limits, share, rand::random());
         engine.take_over(Timestamp::now(), restoring.epoch);
         let runner = Runner {
             engine,

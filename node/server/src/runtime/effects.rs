@@ -17,18 +17,24 @@ const SHIP_RETRY: Duration = Duration::from_millis(100);
 /// Returns when the engine has stopped, or a batch has not committed.
 pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
     let mut log = EventLogger::default();
-    let act = |effect| match effect {
-        Effect::Deliver(delivery) => ports::deliver(&leader, delivery),
-        Effect::Unstage(place) => ports::unstage(&leader, place),
-        Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
-        Effect::Ship(shipment) => leader.spawn(ship(leader.clone(), shipment)),
-        Effect::Transform(instance, work) => {
-            leader.spawn(ports::transform(leader.clone(), instance, work));
+    let act = |effects: Vec<Effect>| {
+        let mut deliveries = Vec::new();
+        for effect in effects {
+            match effect {
+                Effect::Deliver(delivery) => deliveries.push(delivery),
+                Effect::Unstage(place) => ports::unstage(&leader, place),
+                Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
+                Effect::Ship(shipment) => leader.spawn(ship(leader.clone(), shipment)),
+                Effect::Transform(instance, work) => {
+                    leader.spawn(ports::transform(leader.clone(), instance, work));
+                }
+                Effect::Notice(notice) => log.tell(&notice),
+                Effect::Span(span) => leader.cluster.spans.add(leader.partition, *span),
+                // Whoever needs it watches `leader.catalog`.
+                Effect::Catalog(_) => {}
+            }
         }
-        Effect::Notice(notice) => log.tell(&notice),
-        Effect::Span(span) => leader.cluster.spans.add(leader.partition, *span),
-        // Whoever needs it watches `leader.catalog`.
-        Effect::Catalog(_) => {}
+        ports::deliver(&leader, deliveries);
     };
     commits.release(&leader, |latency| leader.cluster.metrics.committed(latency), act).await;
 }

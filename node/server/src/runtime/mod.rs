@@ -16,7 +16,7 @@ use self::reconciler::Reconciler;
 use crate::api::Api;
 use crate::listener::Listener;
 use crate::monitoring::Exporter;
-use crate::ports::Inboxes;
+use crate::ports::Pollers;
 use crate::security::Security;
 use crate::{Config, NodeError};
 
@@ -28,7 +28,7 @@ pub struct Node {
     reconciler: Reconciler,
     api: Api,
     serving: JoinHandle<()>,
-    inboxes: JoinHandle<()>,
+    pollers: JoinHandle<()>,
     peers: Option<JoinHandle<()>>,
     exporter: Option<Exporter>,
 }
@@ -82,14 +82,14 @@ impl Node {
         };
         let (address, exporter) = (listener.address, Exporter::start(&cluster)?);
         // Health and status are served while a long recovery runs.
-        let inboxes = Inboxes::new(cluster.clone());
-        let api = Api { cluster: cluster.clone(), inboxes: inboxes.clone(), own_token: None };
+        let pollers = Pollers::new(cluster.clone());
+        let api = Api { cluster: cluster.clone(), pollers: pollers.clone(), own_token: None };
         let serving = tokio::spawn(api.clone().serve(listener));
         reconciler.open().await?;
         let peers = peers.map(|listener| tokio::spawn(peer_service::serve(cluster, listener)));
         info!(%address, "listening");
-        let inboxes = tokio::spawn(inboxes.run());
-        Ok(Self { address, reconciler, api, serving, inboxes, peers, exporter })
+        let pollers = tokio::spawn(pollers.run());
+        Ok(Self { address, reconciler, api, serving, pollers, peers, exporter })
     }
 
     pub fn entrance(&self) -> Entrance {
@@ -105,7 +105,7 @@ impl Node {
             cluster.stopping.cancel();
             cluster.wake();
             let grace = if cluster.is_awake() { GRACE } else { Duration::ZERO };
-            let in_flight = futures::future::join(self.serving, self.inboxes);
+            let in_flight = futures::future::join(self.serving, self.pollers);
             if tokio::time::timeout(grace, in_flight).await.is_err() && cluster.is_awake() {
                 warn!("some requests did not finish in time, and were cut short");
             }

@@ -5,7 +5,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use fermata_language::{Application, Limits, Need};
+use fermata_language::{Application, Need};
 
 use crate::peer::Confinement;
 use crate::refusal::Refusal;
@@ -35,10 +35,9 @@ impl Confinement {
         &self,
         application: &Application,
         root: &Path,
-        limits: &Limits,
     ) -> Result<(), Refusal> {
         self.expect_application(&application.name)?;
-        for (place, need) in application.needs(limits) {
+        for (place, need) in application.needs() {
             if let Some((deed, list)) = self.objection(&need, root) {
                 let holder = &self.holder;
                 return Err(Refusal::forbidden(format!(

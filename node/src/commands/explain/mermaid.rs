@@ -9,7 +9,7 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
     let mut chart =
         Chart { application, lines: vec!["flowchart TD".into()], crossings: Vec::new() };
     for (index, port) in application.receive_ports.values().enumerate() {
-        let transport = port.transport.name();
+        let transport = port.endpoint.transport;
         chart
             .lines
             .push(format!("  in{index}[/{}/]", quoted(&format!("{} ({transport})", port.name))));
@@ -21,7 +21,7 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
     }
     chart.lines.push("  box[(\"message box\")]".into());
     for (index, port) in application.send_ports.values().enumerate() {
-        let label = format!("{} ({})", port.name, port.primary.transport.name());
+        let label = format!("{} ({})", port.name, port.primary.endpoint.transport);
         chart.lines.push(format!("  out{index}[/{}/]", quoted(&label)));
         if let Some(selector) = &port.subscription {
             chart.cross("box", &application.wanted(selector), &format!("out{index}"));

@@ -4,7 +4,7 @@
 //! attempt. No instance or subscriber hears of it until an operator has decided, since a handler
 //! might undo a payment that was made.
 
-use fermata_language::{SendPort, SendTransport};
+use fermata_language::{Guarantee, SendPort};
 
 use super::give_up::in_doubt;
 use super::{dequeue, remove};
@@ -16,10 +16,9 @@ use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
 use crate::state::{State, restore_pause};
 use crate::{Failure, FailureKind};
 
-/// Whether a rewind puts this port's deliveries in doubt. That includes file ports, which rely on
-/// the lost rows to write a file only once.
+/// An exactly-once transport counts too, since it relies on rows that a restore may have lost.
 pub(crate) fn applies_to(port: &SendPort) -> bool {
-    port.is_at_most_once && !matches!(port.primary.transport, SendTransport::Discard)
+    port.is_at_most_once && port.primary.endpoint.guarantee != Guarantee::NoEffect
 }
 
 pub(crate) fn is_due(state: &State, copy: &MessageCopy, queued: &Queued) -> bool {

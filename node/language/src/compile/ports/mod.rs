@@ -1,63 +1,23 @@
 //! `ports`: their directions and transports, and receive ports' options.
 
-mod file;
-mod http;
-mod schedule;
+mod keys;
 mod sending;
+pub mod transport;
 
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use self::transport::{Options, Transport, name_of};
 use super::Compiler;
 use super::expressions::Place;
 use super::fields::Fields;
-use super::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use super::span::Span;
 use super::yaml::{Entry, Node};
-use crate::{MessageType, Name, ReceivePort, ReceiveTransport, SendPort, Split};
+use crate::{Format, MapRule, MessageType, Name, ReceiveEndpoint, ReceivePort, SendPort, Split};
 
 /// A port without `type` lists them all, so a small definition could ask for a vast table.
 const PORT_TYPES_MAX: usize = 1 << 20;
-
-/// The first key of each is its direction, whose one choice is its transport.
-pub(super) static PORTS: [&Grammar; 7] = [
-    &API,
-    &file::FILE_SOURCE,
-    &schedule::SCHEDULE,
-    &sending::FILE,
-    &sending::HTTP,
-    &sending::WORKER,
-    &sending::DISCARD,
-];
-
-static API: Grammar = Grammar {
-    noun: "an api port",
-    keys: &[
-        &[
-            required("receive", Shape::Choice(&["api"]), "takes messages by gRPC and HTTP"),
-            optional("two_way", Shape::Flag, "the caller waits for a `reply`"),
-        ],
-        &RECEIVING,
-    ],
-};
-
-const MAP: Key = optional("map", Shape::Name, "a map to apply to each message");
-const ON_FAILURE: Key = optional(
-    "on_failure",
-    Shape::Choice(&["suspend", "route"]),
-    "suspend what fails, or publish it as a FailedMessage; by default, suspend",
-);
-
-static RECEIVING: [Key; 7] = [
-    optional("type", NAMES, "the types that may arrive here; by default, all"),
-    MAP,
-    ON_FAILURE,
-    optional("split", Shape::Expression, "the items of `body` that are published in its place"),
-    optional("item_type", Shape::Name, "the type of each item of a `split`"),
-    optional("recoverable", Shape::Flag, "a bad item fails alone, and not its whole batch"),
-    optional("allow_empty", Shape::Flag, "drop any batch in which `split` selects nothing"),
-];
 
 pub(super) enum Port {
     Receive(ReceivePort),
@@ -76,19 +36,18 @@ impl Compiler<'_> {
             self.send_port_names.insert(&entry.name);
         }
         let (direction, transport) = direction?;
-        let (transport, grammar) = self.transport(&PORTS, direction, transport)?;
-        let fields = self.fields(&entry.value, grammar);
-        match (direction, transport) {
-            ("receive", "api") => self.receive_port(entry, &fields, Some(ReceiveTransport::Api)),
-            ("receive", "schedule") => {
-                let transport = self.schedule(&fields).map(ReceiveTransport::Schedule);
-                self.receive_port(entry, &fields, transport)
+        let transport = self.transport(direction, transport)?;
+        let fields = self.fields(&entry.value, transport.grammar());
+        let options = Options::new(self, &entry.name, transport.grammar(), &fields);
+        match transport {
+            Transport::Receive { compile, .. } => {
+                let endpoint = compile(options);
+                self.receive_port(entry, &fields, endpoint)
             }
-            ("receive", _) => {
-                let transport = self.file_source(&fields).map(ReceiveTransport::File);
-                self.receive_port(entry, &fields, transport)
+            Transport::Send { compile, .. } => {
+                let endpoint = compile(options);
+                self.send_port(entry, &fields, endpoint).map(|port| Port::Send(Box::new(port)))
             }
-            _ => self.send_port(entry, &fields, transport).map(|port| Port::Send(Box::new(port))),
         }
     }
 
@@ -112,19 +71,13 @@ impl Compiler<'_> {
         found
     }
 
-    fn transport(
-        &mut self,
-        grammars: &[&'static Grammar],
-        direction: &str,
-        node: &Node,
-    ) -> Option<(&'static str, &'static Grammar)> {
-        let transports =
-            grammars.iter().copied().filter(|grammar| grammar.first().name == direction).flat_map(
-                |grammar| grammar.first().shape.choices().iter().map(move |it| (*it, grammar)),
-            );
+    /// The one that `node` names.
+    fn transport(&mut self, direction: &str, node: &Node) -> Option<&'static Transport> {
+        let transports = self.transports.iter().copied();
+        let transports = transports.filter(|it| it.grammar().first().name == direction);
         let written = node.text().map_or("", |text| text);
-        transports.clone().find(|(name, _)| *name == written).or_else(|| {
-            let help = self.report.suggest(written, transports.map(|(name, _)| name));
+        transports.clone().find(|it| name_of(it.grammar()) == written).or_else(|| {
+            let help = self.report.suggest(written, transports.map(|it| name_of(it.grammar())));
             let message = format!("a port cannot {direction} by \"{written}\"");
             self.report.error(&node.span, message).maybe_help(help);
             None
@@ -135,7 +88,7 @@ impl Compiler<'_> {
         &mut self,
         entry: &Entry,
         fields: &Fields,
-        transport: Option<ReceiveTransport>,
+        endpoint: Option<ReceiveEndpoint>,
     ) -> Option<Port> {
         let mut types = self.own_types(fields, "type");
         if fields.lacks("type") {
@@ -166,12 +119,36 @@ impl Compiler<'_> {
             split: self.split(fields).map(Arc::new),
             is_two_way: self.flag(fields, "two_way"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
-            transport: transport?,
+            endpoint: endpoint?,
         };
-        if let ReceiveTransport::Schedule(_) = port.transport {
+        if port.endpoint.schedule().is_some() {
             self.check_scheduled(&port, fields);
         }
         Some(Port::Receive(port))
+    }
+
+    /// The engine makes the messages of a schedule, and cannot make every kind.
+    fn check_scheduled(&mut self, port: &ReceivePort, fields: &Fields) {
+        if port.types.len() > 1 {
+            self.report
+                .error(fields.key("type").unwrap_or(&fields.span), "a schedule publishes one type")
+                .help("name it under `type`");
+        }
+        let message_type = port.types.first().and_then(|name| self.types.get(name));
+        if message_type.is_some_and(|it| it.format == Format::Xml && it.root.is_none()) {
+            self.report
+                .error(
+                    fields.key("type").unwrap_or(&fields.span),
+                    "a schedule cannot build this type",
+                )
+                .help("give the type a `root`");
+        }
+        let map = port.map.as_ref().and_then(|map| self.maps.get(map));
+        if let Some((MapRule::Xslt(_), span)) = map.map(|it| &it.rule).zip(fields.key("map")) {
+            self.report
+                .error(span, "a schedule's map cannot be XSLT")
+                .help("give the map a `body`, or apply it in a `construct` step");
+        }
     }
 
     fn split(&mut self, fields: &Fields) -> Option<Split> {

@@ -1,4 +1,4 @@
-//! The `worker` transport.
+//! Drives the send ports whose messages are pulled, by workers that connect to the API.
 //!
 //! ```text
 //! each partition's leader: pool ──feed──▶ the worker's node: session ──stream──▶ worker

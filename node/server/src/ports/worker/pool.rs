@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use fermata_connectors::worker;
 use fermata_engine::{Delivery, Failure, FailureKind, Outcome, PortId};
-use fermata_language::{Message, SendTransport};
+use fermata_language::{Message, SendEndpoint};
 use fermata_proto::v1;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt};
@@ -16,12 +17,11 @@ use tokio::sync::mpsc;
 
 use super::{BATCH_BYTES_MAX, THE_REST};
 use crate::admission::Room;
-use crate::admission::sized;
 use crate::cluster::Leader;
 use crate::peer::{FeedRequest, FeedResponse};
+use crate::ports::pause_points;
 use crate::refusal::Refusal;
 
-const REASON_CHARS_MAX: usize = 2_000;
 const OUTCOMES_PER_COMMAND: usize = 8;
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ struct Ports {
 struct Feed {
     room: usize,
     tasks: mpsc::UnboundedSender<v1::Task>,
-    /// Each with its place in its port's `concurrency`.
+    /// Each with its permit from its port's `concurrency`.
     attempts: HashMap<u64, (Delivery, Room)>,
 }
 
@@ -59,9 +59,9 @@ impl Pool {
         leader: &Leader,
         delivery: Delivery,
         outgoing: Result<Message, Failure>,
-        place: Room,
+        permit: Room,
     ) {
-        let mut task = match outgoing.and_then(|message| task(&delivery, &message)) {
+        let mut task = match outgoing.and_then(|message| worker::task(&delivery, &message)) {
             Ok(task) => task,
             Err(failure) => return settle(leader, [(delivery, Outcome::Failed(failure))]),
         };
@@ -74,29 +74,9 @@ impl Pool {
         };
         ports.last_id += 1;
         task.id = ports.last_id;
-        feed.attempts.insert(task.id, (delivery, place));
+        feed.attempts.insert(task.id, (delivery, permit));
         feed.tasks.send(task).ok();
     }
-}
-
-fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
-    let document = message.body().document().map_err(Failure::permanent)?;
-    let properties = message.properties().iter();
-    Ok(v1::Task {
-        id: 0,
-        message_id: message.id().to_string(),
-        r#type: message.type_name().to_string(),
-        content_type: document.format().content_type(document.bytes()),
-        body: document.bytes().clone(),
-        properties: properties
-            .filter_map(|(name, it)| Some((name.to_string(), it.to_text().ok()?.to_string())))
-            .collect(),
-        idempotency_key: delivery.idempotency_key(),
-        attempt: delivery.attempt,
-        sequence: delivery.sequence,
-        lease: delivery.carrier().timeout.unsigned_abs().try_into().ok(),
-        traceparent: delivery.trace.map(|it| it.to_string()).unwrap_or_default(),
-    })
 }
 
 /// One command takes several, or the partition's thread would wake for each. It takes not all, so
@@ -132,8 +112,7 @@ impl Leader {
         let (port, catalog) =
             (PortId::new(&*first.application, &*first.port), self.catalog.borrow().clone());
         let definition = catalog.send_port(&port)?.1;
-        let mut carriers = std::iter::once(&definition.primary).chain(&definition.backup);
-        if !carriers.any(|it| matches!(it.transport, SendTransport::Worker)) {
+        if !definition.endpoints().any(SendEndpoint::is_pulled) {
             return Err(Refusal::conflict(format!("the port {port} does not have `send: worker`")));
         }
         let (tasks, mut handed) = mpsc::unbounded_channel();
@@ -173,7 +152,7 @@ impl Registration {
             let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
             let feed = feeds.get_mut(&self.id).expect("it is in the pool");
             let (share, is_last) = (feed.share(), declined.contains(&THE_REST));
-            let mut end = |id| feed.attempts.remove(&id).map(|(delivery, _place)| delivery);
+            let mut end = |id| feed.attempts.remove(&id).map(|(delivery, _permit)| delivery);
             outcomes.extend(
                 declined.into_iter().filter_map(&mut end).map(|it| (it, Outcome::Declined)),
             );
@@ -198,30 +177,12 @@ impl Registration {
             }
         }
         let answered = answered.into_iter().map(|(delivery, result)| {
-            let outcome = outcome(leader, &delivery, result);
+            let outcome = worker::outcome(&delivery, result, &leader.cluster.limits);
+            pause_points::reach(&leader.cluster, "sent");
             (delivery, outcome)
         });
         settle(leader, outcomes.into_iter().chain(answered));
     }
-}
-
-fn outcome(
-    leader: &Leader,
-    delivery: &Delivery,
-    v1::TaskResult { body, failure, .. }: v1::TaskResult,
-) -> Outcome {
-    let Some(v1::TaskFailure { reason, r#final, retry_after }) = failure else {
-        // A slice would keep the stream's whole buffer alive for as long as the body is cached.
-        let read =
-            || delivery.delivered("a worker".into(), body.to_vec().into(), &leader.cluster.limits);
-        return sized(body.len(), read);
-    };
-    let reason: String = reason.chars().take(REASON_CHARS_MAX).collect();
-    let mut failure =
-        Failure::new(if r#final { FailureKind::Permanent } else { FailureKind::Transient }, reason);
-    failure.retry_after =
-        retry_after.and_then(|it| std::time::Duration::try_from(it).ok()?.try_into().ok());
-    Outcome::Failed(failure)
 }
 
 impl Drop for Registration {

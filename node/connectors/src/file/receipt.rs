@@ -1,0 +1,175 @@
+//! Decides what a claimed file becomes: a new message, or more of a file that was taken before.
+
+use bytes::Bytes;
+use fermata_engine::{IngestContent, IngestItem};
+use fermata_language::{Admitted, Document, Format, Name, Refusal, Value};
+use prost::Message;
+
+use crate::source::{Admit, Item, Receipt};
+
+/// The receipts of a claim, which are stored beside its files.
+#[derive(Clone, Message)]
+pub(super) struct FileReceipts {
+    #[prost(message, repeated, tag = "1")]
+    pub(super) files: Vec<FileReceipt>,
+}
+
+/// What has become of a file. The engine stores it too.
+#[derive(Clone, Message)]
+pub(super) struct FileReceipt {
+    #[prost(string, tag = "1")]
+    pub(super) name: String,
+    /// This and the digest are of the bytes that were read.
+    #[prost(uint64, tag = "2")]
+    pub(super) size: u64,
+    #[prost(fixed64, tag = "3")]
+    pub(super) digest: u64,
+    #[prost(bool, tag = "4")]
+    pub(super) is_set_aside: bool,
+    /// It continues the file that was taken under its name before it.
+    #[prost(bool, tag = "5")]
+    pub(super) is_rest: bool,
+    /// If the file has come in parts, this and what follows describe the first.
+    #[prost(string, tag = "6")]
+    first_message: String,
+    #[prost(uint64, tag = "7")]
+    first_size: u64,
+    #[prost(bool, tag = "8")]
+    is_published: bool,
+}
+
+impl FileReceipt {
+    pub(super) fn digest_of(bytes: &[u8]) -> u64 {
+        u64::from_le_bytes(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash is longer"))
+    }
+
+    /// What has become of the file's first part.
+    fn fate(&self) -> String {
+        let done = if self.is_published { "published" } else { "refused" };
+        format!("{} bytes were {done} as {}", self.first_size, self.first_message)
+    }
+
+    /// The message for an operator. It holds the `whole` file.
+    fn grown(&self, whole: Bytes, what_happened: &str) -> IngestContent {
+        let advice = match self.is_published {
+            true => {
+                "Check what was sent, then resume this with a body of what is missing, or terminate it"
+            }
+            false => "Resume this, and terminate that",
+        };
+        let reason = format!(
+            "FileGrew: {} {what_happened}. Its first {}, and this message holds all {}. {advice}",
+            self.name,
+            self.fate(),
+            whole.len()
+        );
+        IngestContent::Suspended { bytes: whole, reason, is_resumable: !self.is_published }
+    }
+}
+
+impl From<Receipt> for FileReceipt {
+    fn from(Receipt { message, data }: Receipt) -> Self {
+        let mut receipt = Self::decode(data).unwrap_or_default();
+        if receipt.first_message.is_empty() {
+            receipt.first_message = message;
+        }
+        receipt
+    }
+}
+
+pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
+    let Item { name, bytes, unreadable: set_aside, earlier_receipt, earlier_bytes, key } = file;
+    let earlier = earlier_receipt.map(|it| FileReceipt::decode(it).unwrap_or_default());
+    let (size, digest) = (bytes.len() as u64, FileReceipt::digest_of(&bytes));
+    let is_set_aside = set_aside.is_some();
+    let mut receipt = FileReceipt {
+        name: name.clone(),
+        size,
+        digest,
+        is_set_aside,
+        first_size: size,
+        ..Default::default()
+    };
+    let name = Name::from(name);
+    let as_new = |admitted: Result<Admitted, Refusal>, note: &str| match admitted {
+        Ok(admitted) => IngestContent::Admitted(admitted),
+        Err(refusal) => {
+            IngestContent::Refused { bytes: bytes.clone(), reason: format!("{refusal}{note}") }
+        }
+    };
+    let content = match (set_aside, earlier, earlier_bytes) {
+        (Some(reason), None, _) => IngestContent::Unreadable { reason },
+        (Some(why), Some(earlier), _) => IngestContent::Unreadable {
+            reason: format!("FileGrew: {name} {CHANGED}. Its first {}. {why}", earlier.fate()),
+        },
+        (None, None, _) => as_new(admit(Some(&name), bytes.clone()), ""),
+        (None, Some(earlier), None) => {
+            receipt = FileReceipt { size, digest, ..earlier };
+            receipt.grown(bytes.clone(), CHANGED)
+        }
+        (None, Some(earlier), Some(start)) => {
+            let (alone, whole) = (
+                admit(Some(&name), bytes.clone()),
+                Bytes::from([start.clone(), bytes.clone()].concat()),
+            );
+            if is_rest(&start, &alone, || admit(Some(&name), whole.clone()).ok()) {
+                receipt = FileReceipt { size, digest, is_rest: true, ..earlier };
+                receipt.grown(whole, "came back after it was taken, with what seems to be its rest")
+            } else if earlier.is_published {
+                let note =
+                    format!("; it may be the rest of an earlier {name}, whose {}", earlier.fate());
+                as_new(alone, &note)
+            } else {
+                as_new(alone, "")
+            }
+        }
+    };
+    receipt.is_published |= matches!(content, IngestContent::Admitted(_));
+    IngestItem { name: Some(name), key, content, receipt: receipt.encode_to_vec().into() }
+}
+
+const CHANGED: &str = "was written to after it was taken";
+
+/// Whether a file continues the `start` that was taken under its name. Many senders use one name
+/// for every file, so it does only if the two make a `whole` document, and it does not look like one
+/// `alone`.
+fn is_rest(
+    start: &[u8],
+    alone: &Result<Admitted, Refusal>,
+    whole: impl FnOnce() -> Option<Admitted>,
+) -> bool {
+    let Some(alone) = alone.as_ref().ok().and_then(document) else { return whole().is_some() };
+    // A writer ends all of its files alike, so only a cut leaves one in the middle of a line.
+    let ends_line = |bytes: &[u8]| matches!(bytes, [.., b'\n' | b'\r'] | [.., b'\n', 0]);
+    let was_cut = !ends_line(start) && ends_line(alone.0.bytes());
+    match alone.0.format() {
+        Format::Text { .. } => was_cut && whole().is_some(),
+        Format::Csv(_) => whole()
+            .as_ref()
+            .and_then(document)
+            .is_some_and(|whole| was_cut || !has_header_of(&alone, &whole.1)),
+        Format::Xml | Format::Json | Format::Bytes => false,
+    }
+}
+
+/// As it came in, before any map, with the names of its columns in lower case if it has a row.
+fn document(admitted: &Admitted) -> Option<(Document, Vec<String>)> {
+    let body = &admitted.original.as_ref().unwrap_or(&admitted.draft).body;
+    let rows = matches!(body.format(), Format::Csv(_)).then(|| body.value().ok()).flatten();
+    let mut columns = Vec::new();
+    if let Some(Value::List(rows)) = rows
+        && let Some(Value::Map(row)) = rows.iter().next()
+    {
+        columns.extend(row.iter().map(|(name, _)| name.to_lowercase()));
+    }
+    Some((body.document().ok()?, columns))
+}
+
+/// A type that declares no columns takes any row for a header.
+fn has_header_of((document, own): &(Document, Vec<String>), columns: &[String]) -> bool {
+    if own.is_empty() {
+        let header = document.text().unwrap_or_default().to_lowercase();
+        return columns.iter().all(|name| header.contains(name));
+    }
+    columns.iter().any(|name| own.contains(name))
+}

@@ -1,0 +1,194 @@
+//! The source of a file receive port. Each of its batches is a [`Claim`].
+//!
+//! A round starts with a look at the folder. It then offers the claims that were left there, the
+//! files that have settled, and last the files that have changed since they were taken.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fermata_engine::{IngestItem, PortId};
+use parking_lot::Mutex;
+
+use super::claim::{self, Claim};
+use super::inbox::{Found, Inbox, InboxConfig, Look};
+use super::receipt::{self, FileReceipts};
+use super::taken::Taken;
+use crate::blocking::on_disk;
+use crate::own_files::{NodeFiles, OwnFiles};
+use crate::source::{Admit, Batch, Fetched, Item, Labels, Poll, Receipt, Source, SourceConfig};
+
+const INTERVAL_MIN: Duration = Duration::from_millis(5);
+const INTERVAL_MAX: Duration = Duration::from_millis(250);
+
+impl SourceConfig for InboxConfig {
+    fn open(&self, port: &PortId, files: NodeFiles) -> Box<dyn Source> {
+        Box::new(FileSource(Arc::new(Mutex::new(State {
+            config: self.clone(),
+            prefix: claim::prefix(port),
+            inbox: Inbox::new(self.clone()),
+            taken: Taken::new(files.root.clone()),
+            files,
+            is_taken_loaded: false,
+            round: None,
+            offered: None,
+        }))))
+    }
+
+    fn interval(&self) -> Duration {
+        (self.settle / 2).clamp(INTERVAL_MIN, INTERVAL_MAX)
+    }
+
+    fn labels(&self) -> Labels {
+        Labels { failure_code: "FolderFailed", items: "files", place: self.folder.clone() }
+    }
+
+    fn decode(&self, item: Item, admit: Admit<'_>) -> IngestItem {
+        receipt::decode(item, admit)
+    }
+}
+
+/// The state is shared with the thread that works on the disk.
+struct FileSource(Arc<Mutex<State>>);
+
+impl FileSource {
+    async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut State) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let state = self.0.clone();
+        on_disk(move || work(&mut state.lock())).await.map_err(|error| error.to_string())
+    }
+}
+
+#[async_trait]
+impl Source for FileSource {
+    async fn fetch(&mut self, poll: &mut Poll<'_>) -> Result<Fetched, String> {
+        let (is_fresh_start, limit) = (poll.is_fresh_start, poll.limits.message_bytes as u64);
+        self.with(move |state| state.fetch(is_fresh_start, limit)).await
+    }
+
+    async fn ack(&mut self, receipts: Vec<Receipt>) -> Result<(), String> {
+        let receipts = FileReceipts { files: receipts.into_iter().map(Into::into).collect() };
+        self.with(|state| state.offered.take().map_or(Ok(()), |it| state.taken.keep(it, receipts)))
+            .await
+    }
+
+    async fn is_empty(&mut self, _: &mut Poll<'_>) -> Result<bool, String> {
+        self.with(|state| Ok(state.look()?.is_empty)).await
+    }
+
+    fn stuck(&self) -> Option<String> {
+        self.0.lock().inbox.immovable()
+    }
+
+    async fn tidy(&mut self, is_stopped: bool) {
+        let tidy = move |state: &mut State| {
+            if is_stopped {
+                state.inbox.forget();
+                state.round = None;
+            }
+            state.taken.review();
+            Ok(())
+        };
+        self.with(tidy).await.ok();
+    }
+}
+
+struct State {
+    config: InboxConfig,
+    files: NodeFiles,
+    /// What the names of this port's claims start with.
+    prefix: String,
+    inbox: Inbox,
+    taken: Taken,
+    is_taken_loaded: bool,
+    round: Option<Round>,
+    /// The claim that waits to be acknowledged.
+    offered: Option<Claim>,
+}
+
+/// What is left to offer of one look at the folder.
+struct Round {
+    folder: PathBuf,
+    claims: VecDeque<String>,
+    settled: VecDeque<Found>,
+    has_grown: bool,
+    is_empty: bool,
+}
+
+impl State {
+    fn look(&mut self) -> io::Result<Look> {
+        self.inbox.look(&OwnFiles::find(&self.files), &self.prefix)
+    }
+
+    fn fetch(&mut self, is_fresh_start: bool, limit: u64) -> io::Result<Fetched> {
+        self.is_taken_loaded &= !is_fresh_start;
+        let Some(mut round) = self.round.take().filter(|_| !is_fresh_start) else {
+            return self.begin_round();
+        };
+        let claim = if let Some(name) = round.claims.pop_front() {
+            Some(Claim::left_in(&round.folder, name))
+        } else if !round.settled.is_empty() {
+            let count = claim::group_size(&round.settled);
+            let group = Vec::from_iter(round.settled.drain(..count));
+            let (claim, unmoved) = Claim::make(&round.folder, &self.prefix, &group)?;
+            self.inbox.claimed(&group, unmoved);
+            claim
+        } else {
+            round.has_grown |= self.taken.changing().is_some();
+            let grown = self.taken.claim_grown(&round.folder, &self.prefix, self.config.settle)?;
+            if grown.is_none() {
+                return Ok(self.done(round.is_empty && !round.has_grown));
+            }
+            grown
+        };
+        let fetched = match claim {
+            Some(claim) => Fetched::Batch(self.offer(claim, round.claims.clone().into(), limit)?),
+            None => Fetched::Again,
+        };
+        self.round = Some(round);
+        Ok(fetched)
+    }
+
+    /// It moves no file, since a look can outlast the lease.
+    fn begin_round(&mut self) -> io::Result<Fetched> {
+        let Look { folder, settled, claims, is_empty } = self.look()?;
+        if !std::mem::replace(&mut self.is_taken_loaded, true) {
+            self.taken.load(&folder, &self.prefix);
+        }
+        if claims.is_empty() && settled.is_empty() && self.taken.changing().is_none() {
+            return Ok(self.done(is_empty));
+        }
+        let (claims, settled) = (claims.into(), settled.into());
+        self.round = Some(Round { folder, claims, settled, has_grown: false, is_empty });
+        Ok(Fetched::Again)
+    }
+
+    fn offer(
+        &mut self,
+        mut claim: Claim,
+        unacknowledged: Vec<String>,
+        limit: u64,
+    ) -> io::Result<Batch> {
+        let mut items = claim.read(limit)?;
+        self.taken.attach_earlier(&mut items, limit);
+        let (id, origin) = (claim.name.clone(), claim.folder().display().to_string());
+        self.offered = Some(claim);
+        Ok(Batch { id, origin, items, unacknowledged, cursor: None })
+    }
+
+    fn done(&self, is_empty: bool) -> Fetched {
+        let (inbox, taken) = (&self.inbox, &self.taken);
+        let grown =
+            |name| format!("FileGrew: {name} is still being written, though it has been taken");
+        let stuck = inbox.immovable().or_else(|| taken.undeletable.clone());
+        let problem = (stuck.map(|error| format!("FileStuck: {error}")))
+            .or_else(|| taken.changing().map(grown))
+            .or_else(|| inbox.stalled().map(|what| format!("FileOpen: {what}")));
+        Fetched::Done { is_empty, problem }
+    }
+}

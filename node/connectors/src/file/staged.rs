@@ -1,0 +1,165 @@
+//! What is done to an outgoing file on the disk. All of it blocks.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::ops::RangeInclusive;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tempfile::TempPath;
+
+use super::disk::{Cannot, create_folder, sync_folder};
+use super::staging;
+
+/// What to do when a file of the same name is already there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exists {
+    Rename,
+    Overwrite,
+    Fail,
+}
+
+#[derive(Clone)]
+pub(super) struct StagedFile {
+    pub(super) staged: PathBuf,
+    pub(super) path: PathBuf,
+    pub(super) exists: Exists,
+    pub(super) key: String,
+    /// When the same delivery may have been made before a restore or a recovery.
+    pub(super) lost_time: Option<RangeInclusive<Timestamp>>,
+}
+
+/// What has become of a staged work file.
+#[derive(PartialEq, Eq)]
+pub(super) enum WorkFile {
+    Waiting,
+    /// Where a rename cannot refuse a clash, as on NFS, it is a link and then a removal.
+    Linked,
+    Gone,
+}
+
+pub(super) fn state_of(staged: &Path) -> io::Result<WorkFile> {
+    match fs::metadata(staged) {
+        Ok(found) if found.nlink() > 1 => Ok(WorkFile::Linked),
+        Ok(_) => Ok(WorkFile::Waiting),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(WorkFile::Gone),
+        Err(error) => Err(error).cannot("read", staged),
+    }
+}
+
+impl StagedFile {
+    /// Writes and syncs the work file, but does not sync its folder. Dropping the result removes the
+    /// file, so a write that ends after its timeout leaves nothing.
+    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<TempPath> {
+        // Looking first saves staging a file that cannot be renamed.
+        if self.exists == Exists::Fail && self.path.exists() {
+            return Err(self.clash());
+        }
+        let folder = parent(&self.staged);
+        create_folder(folder).map_err(io::Error::other)?;
+        let guard = TempPath::try_from_path(&self.staged)?;
+        let written = File::create(&self.staged).and_then(|mut file| {
+            file.write_all(bytes)?;
+            file.sync_data()
+        });
+        written.cannot("write to", folder).map(|()| guard)
+    }
+
+    /// Finishes what an earlier attempt has staged, and may have renamed.
+    pub(super) fn finish(&self) -> io::Result<PathBuf> {
+        let path = match state_of(&self.staged)? {
+            WorkFile::Waiting => self.rename()?,
+            WorkFile::Linked => {
+                fs::remove_file(&self.staged).cannot("remove", &self.staged)?;
+                self.path.clone()
+            }
+            WorkFile::Gone if state_of(&staging::recalled(&self.staged))? == WorkFile::Gone => {
+                self.path.clone()
+            }
+            WorkFile::Gone => return Err(io::Error::other("the file has been recalled")),
+        };
+        self.folders(&path).try_for_each(sync_folder)?;
+        Ok(path)
+    }
+
+    /// The folders that must be synced for the rename to `path` to be durable, in order.
+    pub(super) fn folders<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let (from, to) = (parent(&self.staged), parent(path));
+        (to != from && to.exists()).then_some(to).into_iter().chain([from])
+    }
+
+    pub(super) fn rename(&self) -> io::Result<PathBuf> {
+        create_folder(parent(&self.path)).map_err(io::Error::other)?;
+        let mut path = self.path.clone();
+        let mut renamed = match self.exists {
+            Exists::Overwrite => fs::rename(&self.staged, &path),
+            Exists::Rename | Exists::Fail => rename_unless_taken(&self.staged, &path),
+        };
+        if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+            if self.exists == Exists::Fail {
+                return Err(self.clash());
+            }
+            // An earlier attempt has got as far as its link, which is the clash.
+            if state_of(&self.staged)? == WorkFile::Linked {
+                return Err(io::Error::other("an earlier attempt is renaming the file"));
+            }
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{}", self.key));
+            name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
+            path.set_file_name(name);
+            if !path.exists() && self.replace_own_copy()? {
+                return Ok(self.path.clone());
+            }
+            renamed = fs::rename(&self.staged, &path);
+        }
+        renamed.cannot("write", &path).map(|()| path)
+    }
+
+    /// Takes the place of a file of the same name and bytes that was written in the lost time, and
+    /// so by this delivery. That gives the file a later time, so that only one delivery can.
+    fn replace_own_copy(&self) -> io::Result<bool> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let Some(lost_time) = &self.lost_time else { return Ok(false) };
+        let _turn = ONE_AT_A_TIME.lock();
+        let is_same = || -> io::Result<bool> {
+            let found = fs::symlink_metadata(&self.path)?;
+            Ok(found.is_file()
+                && Timestamp::try_from(found.modified()?).is_ok_and(|it| lost_time.contains(&it))
+                && found.len() == fs::metadata(&self.staged)?.len()
+                && fs::read(&self.path)? == fs::read(&self.staged)?)
+        };
+        if !is_same().unwrap_or(false) {
+            return Ok(false);
+        }
+        fs::rename(&self.staged, &self.path).cannot("write", &self.path).map(|()| true)
+    }
+
+    fn clash(&self) -> io::Error {
+        let message = format!("{} exists, and the port has `exists: fail`", self.path.display());
+        io::Error::new(ErrorKind::AlreadyExists, message)
+    }
+}
+
+/// Takes a staged file away from a former leader that may still be about to rename it. Of the two
+/// renames only one can succeed. Returns false if the file had been delivered.
+pub(super) fn recall(staged: &Path) -> io::Result<bool> {
+    let recalled = staging::recalled(staged);
+    match fs::rename(staged, &recalled) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        renamed => renamed.cannot("rename", staged)?,
+    }
+    sync_folder(parent(staged))?;
+    Ok(state_of(&recalled)? == WorkFile::Waiting)
+}
+
+fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+    let mut from = TempPath::try_from_path(from)?;
+    from.disable_cleanup(true);
+    from.persist_noclobber(to).map_err(|failed| failed.error)
+}
+
+pub(super) fn parent(path: &Path) -> &Path {
+    path.parent().expect("a port's file is inside the root of the file ports")
+}

@@ -1,0 +1,156 @@
+//! What a send transport implements, and what the server lends it.
+//!
+//! The server applies the port's map, holds the port to its `concurrency`, forms batches, and gives
+//! the outcomes to the engine, which retries, falls back and suspends.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::pin::pin;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use fermata_engine::{Delivery, DeliveryId, Failure, Outcome};
+use fermata_language::{
+    Application, Dispatch, Limits, Message, Secrets, SendEndpoint, Target, format_duration,
+};
+use jiff::SignedDuration;
+use tokio::time::timeout;
+
+use crate::own_files::NodeFiles;
+
+/// The compiled options of a send port, which can deliver its messages.
+#[async_trait]
+pub trait Sink: Debug + Send + Sync + 'static {
+    /// Makes one attempt for each message, and returns the outcomes in the same order. The batch
+    /// is never empty, and no message in it has to follow another.
+    async fn send(&self, batch: &[Outgoing], host: &dyn Host) -> Vec<Outcome>;
+
+    /// The most messages in a batch. All of them wait for the slowest, so it is 1 unless they can
+    /// share some work.
+    fn batch_max(&self) -> usize {
+        1
+    }
+
+    /// Where a message goes, which `fermata test` shows in place of sending it.
+    fn destination(
+        &self,
+        _application: &Application,
+        _message: &Message,
+        _secrets: &mut Secrets<'_>,
+        _limits: &Limits,
+    ) -> Result<String, String> {
+        Ok(String::new())
+    }
+
+    /// The status of a plain success, if the partner answers with HTTP statuses.
+    fn success_status(&self) -> Option<u16> {
+        None
+    }
+}
+
+pub struct Outgoing {
+    pub delivery: Delivery,
+    /// After the port's map.
+    pub message: Message,
+}
+
+/// The node that leads the partition of a batch.
+#[async_trait]
+pub trait Host: Send + Sync {
+    fn limits(&self) -> &Limits;
+
+    /// For one attempt. It remembers what it has read, so as to hide that in a partner's answer.
+    fn secrets(&self) -> Secrets<'static>;
+
+    fn files(&self) -> NodeFiles;
+
+    /// The name of this node's `--files`, which is the same on the nodes that share the folder.
+    fn volume(&self) -> &str;
+
+    fn term(&self) -> Term;
+
+    /// Commits where a delivery has been staged, or with `None` that it no longer is. A later
+    /// attempt gets it as [`Delivery::staged`]. Returns whether the delivery is still wanted.
+    async fn mark_staged(&self, id: &DeliveryId, place: Option<String>) -> Result<bool, Failure>;
+
+    /// What is committed for the deliveries with these [tokens](DeliveryId::token).
+    async fn staged(&self, tokens: Vec<String>) -> Result<Vec<Option<String>>, Failure>;
+
+    /// Has the port show why an attempt goes on past its `timeout`.
+    fn report_overdue(&self, id: &DeliveryId, reason: String);
+}
+
+/// One leadership of one partition. A later leader has a higher `number`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub cluster: u64,
+    pub partition: u32,
+    pub number: u64,
+}
+
+/// The port's `timeout` for one attempt.
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    allowed: SignedDuration,
+    started: Instant,
+}
+
+impl Deadline {
+    pub fn start(delivery: &Delivery) -> Self {
+        Self { allowed: delivery.transport().timeout, started: Instant::now() }
+    }
+
+    /// Cancels `work` when the time is up.
+    pub async fn limit<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let left = self.allowed.unsigned_abs().saturating_sub(self.started.elapsed());
+        timeout(left, work).await.map_err(|_| Failure::timed_out(self.allowed))
+    }
+}
+
+/// Waits for work that cannot be cancelled, and has the port show it if that outlasts the `timeout`.
+pub async fn past_timeout<T>(
+    host: &dyn Host,
+    delivery: &Delivery,
+    doing: &str,
+    work: impl Future<Output = T>,
+) -> T {
+    let (mut work, deadline) = (pin!(work), Deadline::start(delivery));
+    if let Ok(result) = deadline.limit(&mut work).await {
+        return result;
+    }
+    let allowed = format_duration(deadline.allowed);
+    let reason = format!("{doing} has taken over {allowed}; it may yet appear, so the port waits");
+    host.report_overdue(&delivery.id, reason);
+    work.await
+}
+
+/// Makes the [`Dispatch`] of an endpoint whose messages go to `sink`.
+pub fn to(sink: impl Sink) -> Dispatch {
+    Dispatch::Pushed(Box::new(AnySink(Box::new(sink))))
+}
+
+/// The sink that was given to [`to`].
+pub fn of(endpoint: &SendEndpoint) -> Option<&dyn Sink> {
+    let target: &dyn Any = endpoint.target()?;
+    target.downcast_ref::<AnySink>().map(|it| &*it.0)
+}
+
+/// Carries a sink through the language crate, which knows nothing of I/O.
+#[derive(Debug)]
+struct AnySink(Box<dyn Sink>);
+
+impl Target for AnySink {
+    fn destination(
+        &self,
+        application: &Application,
+        message: &Message,
+        secrets: &mut Secrets<'_>,
+        limits: &Limits,
+    ) -> Result<String, String> {
+        self.0.destination(application, message, secrets, limits)
+    }
+
+    fn success_status(&self) -> Option<u16> {
+        self.0.success_status()
+    }
+}

@@ -1,0 +1,132 @@
+//! A port's transport with its options compiled: all that the engine and the server know of it.
+
+use std::any::Any;
+use std::fmt::{Debug, Display};
+
+use jiff::Timestamp;
+
+use crate::{Application, Limits, Message, Name, Secrets, Template};
+
+/// Made by [`Options::receiver`](crate::transport::Options::receiver).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ReceiveEndpoint {
+    /// As `receive` spells it.
+    pub transport: &'static str,
+    /// For people to read. It holds no secret.
+    pub address: String,
+    pub intake: Intake,
+    pub resources: Resources,
+}
+
+/// How messages reach a receive port, and so what keeps one from being published twice.
+#[derive(Debug)]
+pub enum Intake {
+    /// Callers publish through the node's API. A message counts once for each idempotency key.
+    Pushed,
+    /// One node at a time fetches batches, and acknowledges each after its commit. A batch counts
+    /// once for its id, and an item for its key. This holds the transport's own configuration.
+    Polled(Box<dyn Any + Send + Sync>),
+    /// The engine publishes once for each due time. The port has one type, and no XSLT map.
+    Scheduled(Box<dyn Schedule>),
+}
+
+/// Its text is stored, to tell whether a deployment has changed it.
+pub trait Schedule: Debug + Display + Send + Sync {
+    fn next_after(&self, time: Timestamp) -> Option<Timestamp>;
+}
+
+/// Made by [`Options::sender`](crate::transport::Options::sender).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct SendEndpoint {
+    /// As `send` spells it.
+    pub transport: &'static str,
+    /// For people to read. It holds no secret, and nothing of a message.
+    pub address: String,
+    pub guarantee: Guarantee,
+    pub dispatch: Dispatch,
+    pub resources: Resources,
+}
+
+/// What happens if an attempt whose outcome is unknown is made again. `delivery: at_most_once`
+/// follows from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guarantee {
+    /// The partner may get the message twice, so an at-most-once port suspends it instead.
+    AtLeastOnce,
+    /// The transport finds out whether the message has arrived. Only a restore or a recovery, which
+    /// loses what it had committed, makes an at-most-once port suspend the message.
+    ExactlyOnce,
+    /// Nothing leaves the node, so it does not matter.
+    NoEffect,
+}
+
+/// Who starts an attempt.
+#[derive(Debug)]
+pub enum Dispatch {
+    /// The node does, as soon as the port's `concurrency` allows.
+    Pushed(Box<dyn Target>),
+    /// Consumers connect to the node's API, and an attempt starts when one has room for it.
+    Pulled,
+}
+
+/// The part of a send transport that does no I/O, which `fermata test` runs in its place.
+pub trait Target: Any + Debug + Send + Sync {
+    /// Where this message goes, such as its URL. An error holds no secret.
+    fn destination(
+        &self,
+        application: &Application,
+        message: &Message,
+        secrets: &mut Secrets<'_>,
+        limits: &Limits,
+    ) -> Result<String, String>;
+
+    /// The status of a plain success, if the partner answers with HTTP statuses.
+    fn success_status(&self) -> Option<u16>;
+}
+
+/// What an endpoint uses of its node. It is noted as the options are read, so no transport can
+/// leave anything out.
+#[derive(Debug, Default)]
+pub struct Resources {
+    pub folders: Vec<Folder>,
+    /// `None` for a secret whose name is computed.
+    pub secrets: Vec<Option<Name>>,
+}
+
+#[derive(Debug)]
+pub struct Folder {
+    /// Relative to the node's `--files`, separated by `/`, and with no `..` in it.
+    pub path: String,
+    pub access: FolderAccess,
+}
+
+#[derive(Debug)]
+pub enum FolderAccess {
+    /// Takes the files that match a `globset` pattern, in any letter case.
+    Take { pattern: String },
+    /// Writes files. With no `name`, each is named after its message's id.
+    Write { name: Option<Template>, overwrites: bool },
+}
+
+impl ReceiveEndpoint {
+    pub fn schedule(&self) -> Option<&dyn Schedule> {
+        if let Intake::Scheduled(schedule) = &self.intake { Some(&**schedule) } else { None }
+    }
+}
+
+impl SendEndpoint {
+    pub fn is_pulled(&self) -> bool {
+        matches!(self.dispatch, Dispatch::Pulled)
+    }
+
+    pub fn target(&self) -> Option<&dyn Target> {
+        if let Dispatch::Pushed(target) = &self.dispatch { Some(&**target) } else { None }
+    }
+
+    /// Then it may run only on a node that shares its `--files` with most members.
+    pub fn writes_files(&self) -> bool {
+        self.resources.folders.iter().any(|it| matches!(it.access, FolderAccess::Write { .. }))
+    }
+}

@@ -1,0 +1,73 @@
+//! The options that ports have whatever their transport.
+
+use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
+use crate::compile::subscriptions::FROM;
+
+const MAP: Key = optional("map", Shape::Name, "a map to apply to each message");
+const ON_FAILURE: Key = optional(
+    "on_failure",
+    Shape::Choice(&["suspend", "route"]),
+    "suspend what fails, or publish it as a FailedMessage; by default, suspend",
+);
+
+/// Of every receive port.
+pub static RECEIVING: [Key; 7] = [
+    optional("type", NAMES, "the types that may arrive here; by default, all"),
+    MAP,
+    ON_FAILURE,
+    optional("split", Shape::Expression, "the items of `body` that are published in its place"),
+    optional("item_type", Shape::Name, "the type of each item of a `split`"),
+    optional("recoverable", Shape::Flag, "a bad item fails alone, and not its whole batch"),
+    optional("allow_empty", Shape::Flag, "drop any batch in which `split` selects nothing"),
+];
+
+/// Of every send port, but not of its backup.
+pub static SENDING: [Key; 8] = [
+    optional("filter", Shape::Expression, "subscribes the port to each `message` that passes"),
+    FROM,
+    optional("concurrency", Shape::Count, "attempts in flight on each node; by default, 64"),
+    optional("backup", Shape::Backup, "a second transport, tried when the first has failed"),
+    optional("ordered", Shape::FlagOr(&ORDERED), "send one message at a time, or one for each key"),
+    optional(
+        "delivery",
+        Shape::Choice(&["at_least_once", "at_most_once"]),
+        "whether an attempt whose outcome is unknown is repeated; by default, at_least_once",
+    ),
+    ON_FAILURE,
+    MAP,
+];
+
+/// Of a send port or a backup whose attempts can fail.
+pub static ATTEMPTS: [Key; 2] = [
+    optional("retry", Shape::Mapping(&RETRY), "how a failed attempt is repeated"),
+    optional("timeout", Shape::Duration, "the time for one attempt; by default, 30s"),
+];
+
+/// Of a send port whose partner can answer with a message.
+pub static REPLY: [Key; 2] = [
+    optional("reply", NAMES, "the type of the response"),
+    optional(
+        "unclaimed",
+        Shape::Choice(&["suspend", "route", "discard"]),
+        "what becomes of the response to a cancelled request; by default, suspend",
+    ),
+];
+
+pub(super) static ORDERED: Grammar = Grammar {
+    noun: "`ordered`",
+    keys: &[&[required("by", Shape::Expression, "the key, read from `message`")]],
+};
+
+pub(super) static RETRY: Grammar = Grammar {
+    noun: "`retry`",
+    keys: &[&[
+        optional("count", Shape::Count, "retries after the first attempt; by default, 10"),
+        optional("interval", Shape::Duration, "the wait before the first retry; by default, 1s"),
+        optional("backoff", Shape::Number, "what each retry multiplies the wait by; by default, 1"),
+        optional(
+            "statuses",
+            Shape::List(&Shape::Count),
+            "the HTTP statuses to retry; by default 408, 425, 429 and 5xx",
+        ),
+    ]],
+};

@@ -1,0 +1,176 @@
+//! The leader's side of the receive ports that poll: it lists them, leases each to one node at a
+//! time, takes in their batches, and keeps their reports of failures.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fermata_connectors::source::{self, Item};
+use fermata_engine::{Catalog, Engine, Ingest, PollerId, PortFailure, PortId};
+use fermata_language::Name;
+use fermata_proto::v1;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use prost::Message;
+
+use crate::cluster::{Call, Leader};
+use crate::peer;
+use crate::ports::xslt;
+use crate::refusal::Refusal;
+
+/// A node that has not renewed its lease for this long loses it to the next that asks.
+const LEASE: Duration = Duration::from_secs(2);
+const AWAIT_MAX: Duration = Duration::from_secs(30);
+/// A poller repeats its report of a failure while that lasts. One that has gone silent is forgotten.
+const REPORT_LIFE: Duration = Duration::from_secs(15);
+
+/// A port, and the volume that it is polled on.
+type Scope = (PortId, String);
+
+/// Who polls each port, and how that goes.
+#[derive(Default)]
+pub(crate) struct Leases {
+    /// A lease only keeps nodes from competing. Safety comes from the engine, which refuses the
+    /// batches of all pollers but one.
+    holders: Mutex<HashMap<Scope, (peer::LeasePort, Instant)>>,
+    failures: Mutex<BTreeMap<Scope, (PortFailure, Instant)>>,
+}
+
+impl Leases {
+    /// Why a port is failing, on the first volume where it is.
+    pub(super) fn failure(&self, port: &PortId) -> Option<PortFailure> {
+        let failures = self.failures.lock();
+        let mut own = failures.iter().filter(|((of, _), _)| of == port).map(|(_, it)| it);
+        own.find(|(_, reported)| reported.elapsed() < REPORT_LIFE).map(|(it, _)| it.clone())
+    }
+}
+
+impl peer::LeasePort {
+    fn poller_id(&self) -> PollerId {
+        let port = PortId::new(self.application.as_str(), self.port.as_str());
+        PollerId { port, volume: self.volume.clone(), id: self.poller }
+    }
+}
+
+impl Call for peer::AwaitPolledPorts {
+    type Answer = peer::PolledPorts;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<peer::PolledPorts, Refusal> {
+        let mut catalog = leader.catalog.clone();
+        let changed = catalog.wait_for(|catalog| Some(polled_ports(catalog)) != self.known);
+        if let Ok(Err(_)) = tokio::time::timeout(AWAIT_MAX, changed).await {
+            return Err(Refusal::interrupted());
+        }
+        Ok(polled_ports(&leader.catalog.borrow()))
+    }
+}
+
+fn polled_ports(catalog: &Catalog) -> peer::PolledPorts {
+    let applications = catalog.applications().filter_map(|version| {
+        let application = &version.application;
+        let is_stopped =
+            |port: &Name| catalog.is_stopped(&PortId::new(application.name.clone(), port.clone()));
+        let ports = application.receive_ports.values();
+        let ports = ports.filter(|it| source::of(&it.endpoint).is_some() && !is_stopped(&it.name));
+        let ports = Vec::from_iter(ports.map(|it| it.name.to_string()));
+        let version = Some(peer::GetDefinition {
+            application: application.name.to_string(),
+            number: version.number,
+            deployed_at_ms: version.deployed_at.as_millisecond(),
+        });
+        (!ports.is_empty()).then_some(peer::PolledApplication { version, ports })
+    });
+    peer::PolledPorts { applications: applications.collect() }
+}
+
+impl Call for peer::GetDefinition {
+    type Answer = v1::DeployRequest;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let source = leader.control(move |engine| engine.source(&self.application, self.number));
+        let source = source.await?.ok_or_else(Refusal::interrupted)?;
+        Ok(v1::DeployRequest { files: source.files, settings: source.settings, unset: Vec::new() })
+    }
+}
+
+impl Call for peer::LeasePort {
+    type Answer = peer::Lease;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<peer::Lease, Refusal> {
+        let poller = self.poller_id();
+        // A node's own list of ports may be a moment behind.
+        let catalog = leader.catalog.borrow().clone();
+        if catalog.receive_port(&poller.port).is_err() || catalog.is_stopped(&poller.port) {
+            return Ok(peer::Lease::default());
+        }
+        leader.cluster.expect_disk(leader.partition)?;
+        let is_renewed = {
+            let mut holders = leader.state::<Leases>().holders.lock();
+            let scope = (poller.port.clone(), self.volume.clone());
+            let is_taken = |(lease, at): &(Self, Instant)| {
+                lease.node_id != self.node_id && at.elapsed() < LEASE
+            };
+            if holders.get(&scope).is_some_and(is_taken) {
+                return Ok(peer::Lease::default());
+            }
+            holders
+                .insert(scope, (self.clone(), Instant::now()))
+                .is_some_and(|(old, _)| old == self)
+        };
+        let cursor = match is_renewed {
+            true => None,
+            false => Some(leader.call(move |engine| engine.appoint(&poller)).await?),
+        };
+        Ok(peer::Lease { is_granted: true, cursor })
+    }
+}
+
+impl Call for peer::Ingest {
+    type Answer = peer::Ingested;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let Self { lease, batch, items, unacknowledged, fetched_from, cursor } = self;
+        let (poller, catalog) =
+            (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
+        let (application, port) = catalog.receive_port(&poller.port)?;
+        let admit = |name: Option<&Name>, bytes| {
+            application.admit(port, bytes, name, xslt::transform, &leader.cluster.limits)
+        };
+        // A deployment may have changed the port's transport since the batch was fetched.
+        let decode = |item: Item| match source::of(&port.endpoint) {
+            Some(config) => config.decode(item, &admit),
+            None => item.decode(&admit),
+        };
+        let has_xslt = application.stylesheet(port.map.as_ref()).is_some();
+        let size = items.iter().map(Message::encoded_len).sum();
+        let decode_all = || items.into_iter().map(|it| decode(it.into())).collect();
+        let items = leader.cluster.admission.work(has_xslt, size, decode_all).await;
+
+        let id = poller.port.clone();
+        let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor };
+        let ingested = leader.spread(|engine: &mut Engine| engine.ingest(ingest)).await?;
+        // The source keeps its next items meanwhile.
+        if port.split.is_some() {
+            leader.await_items(&id, ingested.last).await?;
+        }
+        let (messages, receipts) =
+            ingested.receipts.into_iter().map(|(id, it)| (id.to_string(), it)).unzip();
+        Ok(peer::Ingested { receipts, messages })
+    }
+}
+
+impl Call for peer::ReportPort {
+    type Answer = ();
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<(), Refusal> {
+        let scope = (PortId::new(self.application, self.port), self.volume);
+        let mut failures = leader.state::<Leases>().failures.lock();
+        failures.retain(|_, (_, reported)| reported.elapsed() < REPORT_LIFE);
+        let before = failures.remove(&scope).map(|(failure, _)| failure.since);
+        if let Some(reason) = self.failure {
+            let failure = PortFailure { reason, since: before.unwrap_or(Some(Timestamp::now())) };
+            failures.insert(scope, (failure, Instant::now()));
+        }
+        Ok(())
+    }
+}
