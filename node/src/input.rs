@@ -44,7 +44,7 @@ impl std::str::FromStr for Destination {
 
 pub(crate) enum Outcome {
     Published(PublishResponse),
-    /// The fault is this input's alone, so the next may still be sent.
+    /// Only this input is at fault, so the next may still be sent.
     Refused(anyhow::Error),
     /// It is durable at a two-way port, which has given no reply.
     Unanswered(anyhow::Error),
@@ -95,8 +95,8 @@ impl Input {
         }
     }
 
-    /// An error is one that any later input would meet too, or one that leaves this input's fate
-    /// unknown, so that going on could publish out of order.
+    /// Fails only if later inputs would fail too, or if it is unknown whether this one was
+    /// published, so that going on could break their order.
     pub(crate) async fn publish(
         &self,
         client: &Client,

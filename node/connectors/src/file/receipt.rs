@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use fermata_engine::{IngestContent, IngestItem};
-use fermata_language::{Admitted, Document, Format, Name, Refusal, Value};
+use fermata_language::{Admitted, Document, Format, Name, Refusal, Structure, Value};
 use prost::Message;
 
 use crate::source::{Admit, Item, Receipt};
@@ -142,20 +142,24 @@ fn is_rest(
     // A writer ends all of its files alike, so only a cut leaves one in the middle of a line.
     let ends_line = |bytes: &[u8]| matches!(bytes, [.., b'\n' | b'\r'] | [.., b'\n', 0]);
     let was_cut = !ends_line(start) && ends_line(alone.0.bytes());
-    match alone.0.format() {
-        Format::Text { .. } => was_cut && whole().is_some(),
-        Format::Csv(_) => whole()
-            .as_ref()
-            .and_then(document)
-            .is_some_and(|whole| was_cut || !has_header_of(&alone, &whole.1)),
-        Format::Xml | Format::Json | Format::Bytes => false,
+    let format = alone.0.format();
+    if has_rows(format) {
+        let whole = whole().as_ref().and_then(document);
+        return whole.is_some_and(|whole| was_cut || !has_header_of(&alone, &whole.1));
     }
+    format.structure() == Structure::Text && was_cut && whole().is_some()
+}
+
+/// Whether the format has records but no signature, as CSV does. The rest of such a document can
+/// parse by itself.
+fn has_rows(format: &Format) -> bool {
+    format.structure().has_parts() && !format.has_signature()
 }
 
 /// As it came in, before any map, with the names of its columns in lower case if it has a row.
 fn document(admitted: &Admitted) -> Option<(Document, Vec<String>)> {
     let body = &admitted.original.as_ref().unwrap_or(&admitted.draft).body;
-    let rows = matches!(body.format(), Format::Csv(_)).then(|| body.value().ok()).flatten();
+    let rows = has_rows(body.format()).then(|| body.value().ok()).flatten();
     let mut columns = Vec::new();
     if let Some(Value::List(rows)) = rows
         && let Some(Value::Map(row)) = rows.iter().next()

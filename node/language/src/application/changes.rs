@@ -1,4 +1,4 @@
-//! What a new version would take away from work that an older one has in hand.
+//! The changes in a new version that would break an older version's unfinished work.
 
 use indexmap::IndexSet;
 
@@ -6,7 +6,8 @@ use super::{Action, Application, Awaits, Orchestration, Order, Receive, SendPort
 use crate::{Name, Template};
 
 impl Application {
-    /// Whether there is any work of this version that `next` would strand.
+    /// Whether `next` would leave some work of this version unable to finish, if there were such
+    /// work.
     pub fn is_broken_by(&self, next: &Application) -> bool {
         let breaks = |it: &Orchestration| {
             let mut correlations = it.correlations.keys();
@@ -37,7 +38,8 @@ impl Application {
             }
             let correlations = orchestration.correlations.keys();
             objections.extend(correlations.filter_map(|name| {
-                // Without the orchestration nothing new starts, so no twin can.
+                // If `next` lacks the orchestration, it starts no instance that could compete for
+                // the key.
                 next.orchestrations.get(&orchestration.name)?;
                 self.breaks_mailboxes(&orchestration.name, name, next)
             }));

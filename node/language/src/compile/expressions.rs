@@ -10,10 +10,10 @@ use crate::{Bindings, Expression, FAILED_MESSAGE, Limits, Name, SyntaxError, Tem
 
 const MESSAGE_FIELDS: [&str; 5] = ["id", "type", "application", "properties", "body"];
 
-/// What some expressions depend on, for whoever knows their scope to check.
+/// What some expressions read and call. The caller, which knows their scope, checks it.
 #[derive(Default)]
 pub(super) struct Uses {
-    /// Of everything but `settings`, which is the same everywhere and is checked at once.
+    /// Reads of every variable but `settings`, which is checked at once.
     pub reads: Vec<Use>,
     /// Each call of `now()`, `uuid()` or `secret()`, with the scalar that it is in.
     impure: Vec<(Node, &'static str)>,
@@ -51,7 +51,7 @@ pub(super) enum Place {
 }
 
 impl Place {
-    /// What it is called, and what it sees.
+    /// Its name in errors, and the variable that it offers besides `settings`.
     fn describe(self) -> (&'static str, Option<&'static str>) {
         match self {
             Self::Option | Self::Credential => ("this option", None),

@@ -1,8 +1,8 @@
-//! Holds a mapping against its table.
+//! Checks a mapping against its table of keys.
 //!
 //! Invariant: a value that [`Fields::get`] returns has its key's shape, and so has each item or
 //! entry in it that is not [`Kind::Broken`]. A misspelt key is reported and then read as the key
-//! that it stands for, so that one slip makes one error.
+//! that was meant, so that one typo makes one error.
 
 use std::rc::Rc;
 

@@ -85,7 +85,7 @@ impl Shape {
         }
     }
 
-    /// To follow "expected".
+    /// In words that complete "expected …".
     pub(super) fn describe(&self) -> String {
         match self {
             Self::Name => "a name".into(),

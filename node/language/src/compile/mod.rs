@@ -110,13 +110,13 @@ struct Compiler<'a> {
     map_names: Declared,
     policy_names: Declared,
     orchestration_names: Declared,
-    /// Each of these lacks any that has an error.
+    /// These three leave out definitions that have errors.
     types: IndexMap<Name, MessageType>,
     maps: IndexMap<Name, MessageMap>,
     policies: IndexMap<Name, Policy>,
     /// The send ports that certainly have no `reply`.
     silent_ports: IndexSet<Name>,
-    /// Pairs of types that some port has been said not to tell apart.
+    /// Pairs of types that have already been reported as impossible to tell apart.
     indistinct_types: IndexSet<(Name, Name)>,
     /// How many steps the orchestrations so far have.
     step_count: u32,

@@ -8,7 +8,7 @@ use super::diagnostics::{Diagnostic, Diagnostics, Severity};
 use super::span::Span;
 use crate::{Name, did_you_mean};
 
-/// Of errors, and again of warnings. More than anyone reads.
+/// The most errors that are reported, and the most warnings.
 const DIAGNOSTICS_MAX: usize = 1_000;
 /// Messages quote users' text, which can be of any length.
 const MESSAGE_CHARS_MAX: usize = 400;
@@ -22,7 +22,7 @@ pub(super) struct Report {
     /// The definition has been deployed before, so [`Self::deploy_error`] does not stop it.
     pub(super) is_deployed: bool,
     items: Vec<Diagnostic>,
-    /// An alias repeats its anchor's mistakes.
+    /// What has been reported, so that an alias does not repeat its anchor's errors.
     seen: HashSet<(Name, usize, String)>,
     errors: usize,
     warnings: usize,
@@ -37,8 +37,9 @@ impl Report {
         self.add(Severity::Error, span, message.as_ref())
     }
 
-    /// An error that stops a deployment, but not a version that is already stored. That was checked
-    /// by the release of its day and has work to finish, so the caller must still compile the part.
+    /// An error that stops a deployment, but is only a warning for a version that is already
+    /// stored. An earlier release accepted that version and it may have unfinished work, so the
+    /// caller must still compile the part.
     pub(super) fn deploy_error(&mut self, span: &Span, message: impl AsRef<str>) -> Reported<'_> {
         let severity = if self.is_deployed { Severity::Warning } else { Severity::Error };
         self.add(severity, span, message.as_ref())
@@ -131,7 +132,7 @@ pub(super) fn either(words: &[&str]) -> String {
     }
 }
 
-/// One short line that cannot drive a terminal.
+/// One short line, with control characters escaped.
 fn printable(text: &str) -> String {
     let mut line = String::new();
     for (index, character) in text.chars().enumerate() {

@@ -14,7 +14,7 @@ use super::expressions::Place;
 use super::fields::Fields;
 use super::span::Span;
 use super::yaml::{Entry, Node};
-use crate::{Format, MapRule, MessageType, Name, ReceiveEndpoint, ReceivePort, SendPort, Split};
+use crate::{MapRule, MessageType, Name, ReceiveEndpoint, ReceivePort, SendPort, Split, Structure};
 
 /// A port without `type` lists them all, so a small definition could ask for a vast table.
 const PORT_TYPES_MAX: usize = 1 << 20;
@@ -135,7 +135,9 @@ impl Compiler<'_> {
                 .help("name it under `type`");
         }
         let message_type = port.types.first().and_then(|name| self.types.get(name));
-        if message_type.is_some_and(|it| it.format == Format::Xml && it.root.is_none()) {
+        if message_type
+            .is_some_and(|it| it.format.structure() == Structure::Tree && it.root.is_none())
+        {
             self.report
                 .error(
                     fields.key("type").unwrap_or(&fields.span),
