@@ -22,10 +22,11 @@ use crate::own_files::WORK_PREFIX;
 use crate::source::Item;
 
 const UNSEALED: &str = ".open";
-/// In the claim of a file that has changed since it was taken, the receipt that it got then.
+/// When a file that has changed since it was taken is claimed again, this file beside it holds its
+/// first receipt.
 const EARLIER: &str = ".fermata-earlier";
 
-/// A claim is one command, so these bound how long it holds up the partition.
+/// A claim commits in one transaction, so these bound how long it holds up the partition.
 const FILES_MAX: usize = 256;
 const BYTES_MAX: u64 = 4 << 20;
 
@@ -51,7 +52,7 @@ pub(super) struct Claim {
     pub(super) inbox: PathBuf,
     /// A crash or an error has left it, so it may have been read and published before.
     pub(super) is_left_over: bool,
-    /// Each with whether it could be read.
+    /// The files, each with whether it could be read.
     files: Vec<(Found, bool)>,
 }
 
@@ -60,8 +61,8 @@ impl Claim {
         Self { name, inbox: inbox.to_owned(), is_left_over: true, files: Vec::new() }
     }
 
-    /// Moves in those of `files` that are still as they were found. Also returns any that it
-    /// cannot. There is no claim if none was moved.
+    /// Moves `files` into a new claim, except those that have changed since they were found.
+    /// Returns the claim, unless it would be empty, and the files that could not be moved.
     pub(super) fn make(
         inbox: &Path,
         prefix: &str,
@@ -150,9 +151,10 @@ impl Claim {
         Ok(taken)
     }
 
-    /// Moves the files that could not be read to where their messages say. Returns the others.
+    /// Moves the unreadable files to the folder that their suspended messages name. Returns the
+    /// others.
     ///
-    /// The receipts decide, since they tell of the reading that was published, which may have been
+    /// The receipts say which were unreadable, since the reading that was published may have been
     /// before a crash.
     pub(super) fn set_aside(&mut self, receipts: &[FileReceipt]) -> io::Result<Vec<Found>> {
         let was_unread: HashMap<_, _> =
@@ -181,7 +183,7 @@ impl Claim {
     }
 }
 
-/// Reads one byte past `limit`, for which a file that has grown is refused.
+/// Reads at most one byte past `limit`, which is enough for a file that has grown to be refused.
 pub(super) fn read_file(path: &Path, limit: u64) -> io::Result<bytes::Bytes> {
     let file = File::open(path)?;
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
@@ -199,7 +201,7 @@ pub(super) fn files_in(folder: &Path) -> io::Result<Vec<Found>> {
     Ok(files)
 }
 
-/// There are none if the file is missing, or a crash has cut it short.
+/// Returns no receipts if the file is missing, or a crash has cut it short.
 pub(super) fn receipts_in(path: &Path) -> io::Result<Vec<FileReceipt>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),

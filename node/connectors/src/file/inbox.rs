@@ -41,7 +41,7 @@ pub(super) struct Found {
     modified: Option<SystemTime>,
     pub(super) name: OsString,
     pub(super) size: u64,
-    /// It has other names too.
+    /// It has hard links.
     pub(super) has_links: bool,
 }
 
@@ -62,7 +62,7 @@ struct Seen {
 
 enum Obstacle {
     Open,
-    /// With the error.
+    /// Moving it has failed with this error.
     Immovable(String),
 }
 
@@ -76,11 +76,11 @@ pub(super) struct Inbox {
 pub(super) struct Look {
     /// The port's folder, with links resolved.
     pub(super) folder: PathBuf,
-    /// In order. None is newer than a file that is still settling.
+    /// The files to take, oldest first. None is newer than a file that is still settling.
     pub(super) settled: Vec<Found>,
     /// The names of the claims that a crash or an error has left, oldest first.
     pub(super) claims: Vec<String>,
-    /// Files that cannot be moved do not count.
+    /// There is nothing to take or wait for, apart from files that cannot be moved.
     pub(super) is_empty: bool,
 }
 

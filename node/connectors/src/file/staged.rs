@@ -35,7 +35,8 @@ pub(super) struct StagedFile {
 #[derive(PartialEq, Eq)]
 pub(super) enum WorkFile {
     Waiting,
-    /// Where a rename cannot refuse a clash, as on NFS, it is a link and then a removal.
+    /// It is delivered, but its work name is still there. Without a rename that refuses to
+    /// overwrite, as on NFS, a file is linked under its name and then unlinked.
     Linked,
     Gone,
 }
@@ -117,8 +118,9 @@ impl StagedFile {
         renamed.cannot("write", &path).map(|()| path)
     }
 
-    /// Takes the place of a file of the same name and bytes that was written in the lost time, and
-    /// so by this delivery. That gives the file a later time, so that only one delivery can.
+    /// After a restore, replaces a file that this delivery has already written: one with the same
+    /// name and bytes, from the time that was lost. The replacement has a later time, so no second
+    /// delivery can match it.
     fn replace_own_copy(&self) -> io::Result<bool> {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let Some(lost_time) = &self.lost_time else { return Ok(false) };

@@ -51,14 +51,15 @@ pub fn unstage(described: &str, root: &Path, volume: &str) {
     }
 }
 
-/// What is committed of a staged file. Nodes may have one volume at different paths.
+/// The text that is committed for a staged file. Its path is relative, since nodes may mount one
+/// volume at different places.
 pub(super) fn describe(staged: &Path, root: &Path, volume: &str) -> String {
     let relative = staged.strip_prefix(root).ok().filter(|_| !volume.is_empty());
     format!("{volume}:{}", relative.unwrap_or(staged).display())
 }
 
-/// `None` unless this node can see where the file was put. Only there does its absence prove that
-/// it was delivered.
+/// The path that [`describe`] has described, or `None` if this node cannot see that folder. A
+/// missing work file proves a delivery only on the volume where it was staged.
 pub(super) fn locate(described: &str, root: &Path, volume: &str) -> Option<PathBuf> {
     let (put_on, path) = described.split_once(':')?;
     let path = root.join(path);

@@ -19,12 +19,13 @@ use super::receipt::{FileReceipt, FileReceipts};
 use super::writers;
 use crate::source::Item;
 
-/// In the root of the file ports or, if a claim cannot be moved there, in the port's folder.
+/// Where published claims are kept: in the root of the file ports or, if they cannot be moved
+/// there, in the port's folder.
 const FOLDER: &str = ".fermata-taken";
 const RECEIPTS: &str = ".fermata-receipts";
 
 const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
-/// Of one port. Beyond these, the oldest go early.
+/// The most that is kept for one port. Beyond these, the oldest claims are deleted early.
 const FILES_MAX: usize = 10_000;
 const BYTES_MAX: u64 = 256 << 20;
 /// The claims are checked in turn, about this many files at a time, and once more before they go.
@@ -49,9 +50,9 @@ struct Kept {
 
 struct KeptFile {
     receipt: FileReceipt,
-    /// As it last looked.
+    /// Its size and time at the last check.
     found: Found,
-    /// Since when it has looked so, if it is no longer what was published.
+    /// When it last changed, if it differs from what was published.
     changed_at: Option<Instant>,
 }
 
@@ -79,11 +80,12 @@ impl Taken {
     /// Takes a claim that has been published out of the port's folder.
     pub(super) fn keep(&mut self, mut claim: Claim, receipts: FileReceipts) -> io::Result<()> {
         let (files, folder) = (claim.set_aside(&receipts.files)?, claim.folder());
-        // On a full disk the files go unwatched, which is better than that they block the port.
+        // If the disk is full, the receipts are lost and later changes go unnoticed. That is better
+        // than blocking the port.
         fs::write(folder.join(RECEIPTS), receipts.encode_to_vec()).ok();
         let move_to = |place: &Path| {
             let place = place.join(FOLDER);
-            // The port's folder may have been closed to others.
+            // Only this user may read it, since the port's folder may have been private.
             DirBuilder::new().recursive(true).mode(0o700).create(&place)?;
             fs::rename(&folder, place.join(&claim.name)).map(|()| place.join(&claim.name))
         };
@@ -198,7 +200,8 @@ impl Taken {
 }
 
 impl Kept {
-    /// Unless the files `may_have_changed`, they looked so when they were read for their receipts.
+    /// If the files `may_have_changed` since they were published, each is compared with its
+    /// receipt.
     fn new(
         folder: PathBuf,
         files: Vec<Found>,

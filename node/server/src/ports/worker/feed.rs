@@ -13,11 +13,12 @@ use crate::cluster::Cluster;
 use crate::peer::{FeedRequest, FeedResponse};
 use crate::refusal::{Kind, Refusal};
 
-/// A feed can break, or be refused, with no change of view to follow.
+/// How soon a feed is opened again if the view of the cluster has not changed meanwhile.
 const RECONNECT: Duration = Duration::from_millis(100);
 
-pub(super) enum News {
-    /// What came through an earlier feed of this partition is void.
+pub(super) enum FeedEvent {
+    /// A new feed is open. The tasks that came through an earlier feed of this partition no longer
+    /// count.
     Connected(mpsc::UnboundedSender<FeedRequest>),
     Tasks(Vec<Task>),
     Refused(Refusal),
@@ -28,9 +29,9 @@ pub(super) async fn follow(
     cluster: Arc<Cluster>,
     port: PortId,
     partition: u32,
-    session: mpsc::UnboundedSender<(u32, News)>,
+    session: mpsc::UnboundedSender<(u32, FeedEvent)>,
 ) {
-    let tell = |news| drop(session.send((partition, news)));
+    let tell = |events| drop(session.send((partition, events)));
     let (application, port) = (port.application.to_string(), port.port.to_string());
     let first = FeedRequest { partition, application, port, ..FeedRequest::default() };
     while !session.is_closed() {
@@ -38,14 +39,14 @@ pub(super) async fn follow(
         let rest = stream::poll_fn(move |context| rest.poll_recv(context));
         match cluster.feed(first.clone(), rest).await {
             Ok(mut responses) => {
-                tell(News::Connected(requests));
+                tell(FeedEvent::Connected(requests));
                 // It ends once the leader has had the session's last request.
                 while let Some(response) = responses.next().await {
-                    tell(News::Tasks(response.tasks));
+                    tell(FeedEvent::Tasks(response.tasks));
                 }
             }
             Err(refusal) if matches!(refusal.kind(), Kind::NotFound | Kind::Conflict) => {
-                tell(News::Refused(refusal));
+                tell(FeedEvent::Refused(refusal));
                 return;
             }
             Err(_) => {}

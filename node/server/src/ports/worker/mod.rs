@@ -14,7 +14,7 @@ mod session;
 pub(crate) use self::pool::Pool;
 pub(crate) use self::session::Session;
 
-/// One message of a stream carries no more tasks than take this many bytes, or else one.
+/// The most bytes of tasks in one message of a stream. A larger task is sent alone.
 const BATCH_BYTES_MAX: usize = 1 << 20;
 
 /// No task has this id. A session's last request declines it to give back every task that is still

@@ -30,7 +30,7 @@ pub(crate) struct Pool(Mutex<Ports>);
 #[derive(Default)]
 struct Ports {
     feeds: HashMap<PortId, BTreeMap<u64, Feed>>,
-    /// Numbers both feeds and tasks.
+    /// The last id that was given to a feed or a task.
     last_id: u64,
 }
 
@@ -42,7 +42,8 @@ struct Feed {
 }
 
 impl Feed {
-    /// Attempts beyond its room count too, or the engine would take them out of other feeds' room.
+    /// What this feed adds to the port's capacity. If it has more attempts than room, those count
+    /// too, or the engine would subtract them from the room of other feeds.
     fn share(&self) -> usize {
         self.room.max(self.attempts.len())
     }
@@ -79,8 +80,8 @@ impl Pool {
     }
 }
 
-/// One command takes several, or the partition's thread would wake for each. It takes not all, so
-/// that the engine has the first while the rest are still being read.
+/// Gives outcomes to the engine in small groups. One at a time would wake the partition's thread
+/// for each, and all at once would keep it idle until the last response has been parsed.
 fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
     let mut outcomes = outcomes.into_iter().map(|(it, outcome)| (it.id, outcome)).peekable();
     while outcomes.peek().is_some() {
@@ -94,7 +95,7 @@ fn tell_room(leader: &Leader, port: &PortId, feeds: &BTreeMap<u64, Feed>) {
     leader.tell(move |engine| engine.set_worker_room(&port, room));
 }
 
-/// A feed's place in the pool. Dropping it fails the attempts that it still has.
+/// Keeps a feed in the pool. Dropping it fails the feed's unfinished attempts.
 struct Registration {
     leader: Arc<Leader>,
     port: PortId,

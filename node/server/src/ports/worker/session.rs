@@ -12,7 +12,7 @@ use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::feed::{self, News};
+use super::feed::{self, FeedEvent};
 use super::{BATCH_BYTES_MAX, THE_REST};
 use crate::cluster::Cluster;
 use crate::peer::FeedRequest;
@@ -29,11 +29,11 @@ pub(crate) struct Session {
     /// One for each partition.
     feeds: Vec<Feed>,
     waiting: VecDeque<(Origin, Task, Instant)>,
-    /// The partitions whose tasks were declined, which go first, in this order. Otherwise the
-    /// nearest would win each credit of a slow worker.
+    /// The partitions whose tasks were declined. They get the next credits, in this order, or else
+    /// the nearest partition would win every credit of a slow worker.
     turns: VecDeque<usize>,
-    /// By the id that the worker knows them by. One that has no origin has lost its lease or its
-    /// feed.
+    /// The worker's tasks, by the id that it was given. A task with no origin has lost its lease or
+    /// its feed.
     out: HashMap<u64, (Option<Origin>, Instant)>,
     leases: BTreeSet<(Instant, u64)>,
     last_id: u64,
@@ -70,7 +70,7 @@ impl Session {
         }
         let (port, partitions) =
             (PortId::new(first.application, first.port), cluster.partitions().await?);
-        let ((responses, stream), (tell, news)) =
+        let ((responses, stream), (tell, events)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         for partition in 0..partitions {
             tokio::spawn(feed::follow(cluster.clone(), port.clone(), partition, tell.clone()));
@@ -87,7 +87,7 @@ impl Session {
             is_greeted: false,
         };
         tokio::spawn(async move {
-            let outcome = session.run(&cluster, requests, news).await;
+            let outcome = session.run(&cluster, requests, events).await;
             session.withdraw();
             for feed in session.feeds.iter_mut().filter(|feed| feed.out == 0) {
                 feed.next.declined.push(THE_REST);
@@ -102,9 +102,9 @@ impl Session {
         &mut self,
         cluster: &Cluster,
         mut requests: impl Stream<Item = WorkRequest> + Unpin,
-        mut news: mpsc::UnboundedReceiver<(u32, News)>,
+        mut events: mpsc::UnboundedReceiver<(u32, FeedEvent)>,
     ) -> Result<(), Refusal> {
-        let mut dismissed = std::pin::pin!(cluster.unavailable());
+        let mut unavailable = std::pin::pin!(cluster.unavailable());
         let mut timer = std::pin::pin!(sleep_until(Instant::now()));
         let mut ending = None::<(Refusal, Instant)>;
         loop {
@@ -114,14 +114,14 @@ impl Session {
                     Some(request) => self.take(request),
                     None => return Ok(()),
                 },
-                Some(first) = news.recv() => {
-                    let rest = std::iter::from_fn(|| news.try_recv().ok());
-                    for (partition, news) in std::iter::once(first).chain(rest) {
-                        self.hear(partition as usize, news)?;
+                Some(first) = events.recv() => {
+                    let rest = std::iter::from_fn(|| events.try_recv().ok());
+                    for (partition, events) in std::iter::once(first).chain(rest) {
+                        self.hear(partition as usize, events)?;
                     }
                 }
                 () = &mut timer => timer.as_mut().reset(Instant::now() + LEASE_MAX),
-                refusal = &mut dismissed, if ending.is_none() => {
+                refusal = &mut unavailable, if ending.is_none() => {
                     ending = Some((refusal, Instant::now() + GRACE));
                 }
             }
@@ -144,8 +144,7 @@ impl Session {
             let patience = self.waiting.front().map(|(.., since)| *since + WAIT_MAX);
             let due =
                 [self.leases.first().map(|it| it.0), patience, ending.as_ref().map(|it| it.1)];
-            // A timer that is early costs one idle round, and moving it for each task would cost
-            // more.
+            // The timer is not moved for each task, since firing early only costs one idle round.
             if let Some(due) = due.into_iter().flatten().min().filter(|due| *due < timer.deadline())
             {
                 timer.as_mut().reset(due);
@@ -153,9 +152,9 @@ impl Session {
         }
     }
 
-    fn hear(&mut self, partition: usize, news: News) -> Result<(), Refusal> {
-        match news {
-            News::Connected(requests) => {
+    fn hear(&mut self, partition: usize, events: FeedEvent) -> Result<(), Refusal> {
+        match events {
+            FeedEvent::Connected(requests) => {
                 self.waiting.retain(|(origin, ..)| origin.partition != partition);
                 for (id, (origin, until)) in &mut self.out {
                     if origin.take_if(|origin| origin.partition == partition).is_some() {
@@ -167,13 +166,13 @@ impl Session {
                     self.responses.send(Ok(WorkResponse::default())).ok();
                 }
             }
-            News::Tasks(tasks) => {
+            FeedEvent::Tasks(tasks) => {
                 let now = Instant::now();
                 self.waiting.extend(
                     tasks.into_iter().map(|task| (Origin { partition, id: task.id }, task, now)),
                 );
             }
-            News::Refused(refusal) => return Err(refusal),
+            FeedEvent::Refused(refusal) => return Err(refusal),
         }
         Ok(())
     }
@@ -232,8 +231,8 @@ impl Session {
         self.feeds.iter_mut().for_each(|feed| feed.next.room = 0);
     }
 
-    /// A feed's room is all that the worker could take from it. It shrinks only when that has
-    /// proved too much, so a steady flow needs no message of its own.
+    /// Tells each feed how many tasks the worker could take from it. That number shrinks only after
+    /// a task had to be declined, so a steady flow needs no extra messages.
     ///
     /// Credit is offered before waiting tasks take it, or busy partitions would shut out the
     /// others.
