@@ -1,6 +1,5 @@
 # docker build -f deploy/Dockerfile -t fermata .
 FROM docker.io/library/rust:1.95-bookworm AS build
-RUN apt-get update && apt-get install -y --no-install-recommends xsltproc
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked && deploy/rootfs.sh target/release/fermata /rootfs

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # image.sh TAG ARCHIVE: builds the image on this Linux machine with buildah, and pulls nothing.
-# It needs xsltproc. $FERMATA_BINARY names a build to use in place of a new release build.
+# $FERMATA_BINARY names a build to use in place of a new release build.
 set -euo pipefail
 [[ $# == 2 ]] || { echo "usage: $0 TAG ARCHIVE, such as localhost/fermata:dev fermata.tar" >&2; exit 2; }
 tag=$1 archive=$(realpath -m "$2") deploy=$(dirname "$(realpath "$0")")
-hash buildah xsltproc || { echo "install them, as with: apt install buildah xsltproc" >&2; exit 1; }
+hash buildah || { echo "install it, as with: apt install buildah" >&2; exit 1; }
 
 if [[ -z ${FERMATA_BINARY:-} ]]; then
   cd "$deploy/.."

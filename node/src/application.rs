@@ -51,13 +51,6 @@ impl ApplicationPath {
         Ok((application, source))
     }
 
-    /// The same, of an application that this machine must be able to run.
-    pub(crate) fn compile_to_run(&self, limits: &Limits) -> Result<(Application, Source)> {
-        let (application, source) = self.compile(limits)?;
-        fermata_server::check_stylesheets(&application, limits).map_err(anyhow::Error::msg)?;
-        Ok((application, source))
-    }
-
     pub(crate) fn folder(&self) -> &Path {
         self.path.parent().filter(|_| !self.path.is_dir()).unwrap_or(&self.path)
     }

@@ -7,6 +7,7 @@ mod load;
 mod rig;
 mod split;
 mod workflows;
+mod xslt;
 
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle xslt";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -48,6 +49,7 @@ async fn main() {
             "batch" => convoy::batches().await,
             "split" => split::rows().await,
             "idle" => convoy::idle().await,
+            "xslt" => xslt::beside_lxml(),
             _ => panic!("the benchmarks are: {ALL}"),
         }
     }

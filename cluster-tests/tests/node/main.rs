@@ -25,6 +25,7 @@ mod two_way;
 mod unfinished_files;
 mod versions;
 mod workers;
+mod xslt;
 
 use cluster_tests::{Node, PATIENCE, Site, eventually, files_in};
 use fermata_client::v1::PublishRequest;

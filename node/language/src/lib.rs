@@ -2,12 +2,12 @@
 //! [`Application`].
 //!
 //! Only [`Source::read`] touches the disk. Nothing here reads a clock or draws a random number;
-//! both arrive through a [`Scope`]. The caller also brings the program that runs [`Xslt`].
+//! both arrive through a [`Scope`]. XSLT's time limit is measured with the caller's [`Clock`].
 //!
 //! Layers, lowest first:
 //! 1. `limits`, `suggest`
 //! 2. `value` + `document` + `expression` + `fault`
-//! 3. `policy`
+//! 3. `policy`, `xslt`
 //! 4. `application`
 //! 5. `message`, `rehearsal`
 //! 6. `compile`
@@ -26,6 +26,7 @@ mod policy;
 mod rehearsal;
 mod suggest;
 mod value;
+mod xslt;
 
 pub use application::*;
 pub use compile::{
@@ -37,8 +38,8 @@ pub use document::{
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
-pub use limits::Limits;
-pub use message::{Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Xslt};
+pub use limits::{Clock, Limits};
+pub use message::{Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Trial};
 pub use policy::{Policy, Verdict};
 pub use rehearsal::*;
 pub use suggest::did_you_mean;
@@ -47,6 +48,7 @@ pub use value::{
     Message, MessageId, NodeItems, Nodes, OffsetDateTime, Shelf, Value, format_duration,
     parse_duration, shorten,
 };
+pub use xslt::Stylesheet;
 
 /// The name of something that an application defines, or of a variable, property or map key.
 pub type Name = std::sync::Arc<str>;

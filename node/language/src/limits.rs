@@ -1,6 +1,8 @@
 //! Bounds on what users' documents, definitions and expressions may cost.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
 
 /// Past any of these comes a quick error that names the limit.
 #[derive(Clone, Debug)]
@@ -17,6 +19,16 @@ pub struct Limits {
     pub value_bytes: usize,
     /// How long one XSLT map may run.
     pub xslt_time: Duration,
+    /// What that is measured with. With none, a map's time is not limited.
+    pub clock: Option<Clock>,
+}
+
+/// The host's clocks, since this crate reads none of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    pub instant: fn() -> Instant,
+    /// For a map that asks for the date, where no instance or message supplies it.
+    pub now: fn() -> Timestamp,
 }
 
 impl Limits {
@@ -37,6 +49,7 @@ impl Default for Limits {
             expression_cost: 10_000_000,
             value_bytes: 64 << 20,
             xslt_time: Duration::from_secs(30),
+            clock: None,
         }
     }
 }

@@ -34,7 +34,7 @@ pub(crate) struct Admission {
     newcomers: Semaphore,
     /// Operators' commands.
     pub(crate) commands: Space,
-    /// One for each XSLT process that may run.
+    /// One for each XSLT map that may run at once.
     transformers: Semaphore,
     /// When the refusals so far would have left, one at each interval.
     paced_until: Mutex<Instant>,
@@ -71,7 +71,7 @@ impl Admission {
         work.await
     }
 
-    /// Does work that may wait for an XSLT process, when it is its turn.
+    /// Does work that may run an XSLT map, when it is its turn.
     pub(crate) async fn with_xslt<T>(&self, work: impl FnOnce() -> T) -> T {
         let _turn = self.transformers.acquire().await;
         tokio::task::block_in_place(work)

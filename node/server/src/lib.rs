@@ -37,8 +37,7 @@ mod telemetry;
 
 pub use backup::check_backup;
 pub use cluster::{Recovery, recover};
-pub use config::{Config, LogFormat, peer_address};
+pub use config::{CLOCK, Config, LogFormat, peer_address};
 pub use error::NodeError;
-pub use ports::xslt::{check_stylesheets, transform};
 pub use runtime::{Entrance, Node};
 pub use telemetry::{discreet, init_logging};

@@ -14,7 +14,7 @@ pub(crate) struct Check {
 
 impl Check {
     pub(super) fn execute(self, output: &mut Output) -> Result<()> {
-        let (application, _) = self.application.compile_to_run(&Limits::default())?;
+        let (application, _) = self.application.compile(&Limits::default())?;
         output.line(&format!(
             "{} is valid: {}, {}, {}",
             application.name,

@@ -11,6 +11,7 @@ mod explain;
 mod instance;
 mod instances;
 mod list;
+mod map;
 mod message;
 mod messages;
 mod new;
@@ -41,6 +42,8 @@ pub(crate) enum Command {
     Check(check::Check),
     /// Run an application's *.test.yaml in virtual time, without a node
     Test(test::RunTests),
+    /// Print what one of an application's maps makes of files, without a node
+    Map(map::TryMap),
     /// Show an application's subscriptions and persistence points, or draw its flow
     Explain(explain::Explain),
     /// Print the language's JSON Schema, for editors
@@ -115,6 +118,7 @@ impl Command {
             Self::New(command) => command.execute(output)?,
             Self::Completions { shell } => output.bytes(&crate::arguments::completions(shell))?,
             Self::Causes(command) => command.execute(output).await?,
+            Self::Map(command) => command.execute(output)?,
             Self::Explain(command) => command.execute(output)?,
             Self::Schema { tests } => {
                 output.bytes(fermata_language::json_schema(TRANSPORTS, tests).as_bytes())?

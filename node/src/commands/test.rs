@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::{self, Fixtures, TestFailure};
 use fermata_language::transport::Transports;
-use fermata_language::{Limits, Source, Test, Xslt};
+use fermata_language::{Clock, Limits, Source, Test};
 
 use super::exit_status;
 use crate::application::ApplicationPath;
@@ -48,15 +48,15 @@ impl Fixtures for Files<'_> {
             .map_err(|error| format!("cannot read {path}: {error}"))
     }
 
-    fn xslt(&self) -> Xslt {
-        fermata_server::transform
+    fn clock(&self) -> Clock {
+        fermata_server::CLOCK
     }
 }
 
 impl RunTests {
     pub(super) fn execute(self, output: &mut Output) -> Result<ExitCode> {
         let (limits, folder) = (Limits::default(), self.application.folder());
-        let files = Files { folder, under_test: self.application.compile_to_run(&limits)?.1 };
+        let files = Files { folder, under_test: self.application.compile(&limits)?.1 };
         let paths = test_files(folder)?;
         ensure!(!paths.is_empty(), "{} has no *.test.yaml", folder.display());
         let (mut passed, mut failed) = (0, 0);

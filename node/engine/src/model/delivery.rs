@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use fermata_language::{Guarantee, Limits, Message, SendPort, TransportConfig, Xslt};
+use fermata_language::{Guarantee, Limits, Message, SendPort, TransportConfig};
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
@@ -117,9 +117,9 @@ impl Delivery {
     }
 
     /// What is to be sent: the message, through the port's map if it has one.
-    pub fn outgoing(&self, xslt: Xslt, limits: &Limits) -> Result<Message, Failure> {
+    pub fn outgoing(&self, limits: &Limits) -> Result<Message, Failure> {
         let Some(map) = &self.port().map else { return Ok(self.message.clone()) };
-        let mapped = self.version.application.map_at_port(map, &self.message, xslt, limits);
+        let mapped = self.version.application.map_at_port(map, &self.message, limits);
         Ok(self.message.recast(mapped.map_err(|fault| Failure::permanent(fault.message))?))
     }
 

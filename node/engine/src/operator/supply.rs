@@ -119,6 +119,7 @@ impl Supplier<'_> {
             from: source.into_iter().cloned().collect(),
             body: None,
             map: step.map.clone(),
+            with: Vec::new(),
             edit: Vec::new(),
             properties,
         };

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Admitted, Limits, Name, Xslt};
+use fermata_language::{Admitted, Limits, Name};
 
 use super::intake;
 use crate::message_box::{copies, suspension};
@@ -49,11 +49,11 @@ impl Unread {
         })
     }
 
-    pub fn read(self, xslt: Xslt, limits: &Limits) -> Reread {
+    pub fn read(self, limits: &Limits) -> Reread {
         let Self { port, catalog, bytes, file, .. } = &self;
         let admitted = match (catalog.receive_port(port), catalog.send_port(port)) {
             (Ok((application, it)), _) => application
-                .admit(it, bytes.clone(), file.as_ref(), xslt, limits)
+                .admit(it, bytes.clone(), file.as_ref(), limits)
                 .map_err(|refusal| refusal.to_string()),
             (_, Ok((version, it))) => {
                 (version.application.admit_as(&it.reply, bytes.clone(), limits))

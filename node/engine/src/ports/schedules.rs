@@ -94,10 +94,7 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     let document = application.document(type_name, &content.into(), limits);
     let bytes = document.as_ref().map(|it| it.bytes().clone()).unwrap_or_default();
     let admitted = document.map_err(|fault| fault.to_string()).and_then(|_| {
-        let xslt = |_: &_, _, _: &_| unreachable!("a schedule's map is not XSLT");
-        application
-            .admit(definition, bytes.clone(), None, xslt, limits)
-            .map_err(|it| it.to_string())
+        application.admit(definition, bytes.clone(), None, limits).map_err(|it| it.to_string())
     });
     state.counters.add(&port.application, Count::MessagesReceived, 1);
     health::note(state, &port, admitted.as_ref().err().map(String::as_str), false);

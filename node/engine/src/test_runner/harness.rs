@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fermata_language::transport::Transports;
-use fermata_language::{
-    Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, Value, Xslt,
-};
+use fermata_language::{Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, Value};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -39,7 +37,6 @@ pub struct Harness {
     pub observed: Vec<Observed>,
     /// Drop the hydrated actors after each turn.
     pub drops_caches: bool,
-    pub xslt: Xslt,
     pub transports: Transports,
     store: Arc<MemoryStore>,
     limits: Limits,
@@ -62,7 +59,6 @@ impl Harness {
             engine,
             observed: Vec::new(),
             drops_caches: false,
-            xslt: |_, _, _| Err("this harness has nothing to run XSLT with".into()),
             transports,
             store,
             limits,
@@ -154,7 +150,7 @@ impl Harness {
                 }
                 Effect::Notice(notice) => self.observed.push(Observed::Notice(notice)),
                 Effect::Transform(instance, it) => {
-                    self.engine.transformed(instance, it.run(self.xslt, &self.limits.language));
+                    self.engine.transformed(instance, it.run(&self.limits.language));
                 }
                 Effect::Span(_) => unreachable!("no spans are made"),
                 Effect::Unstage(_) => unreachable!("no file is written"),
@@ -179,9 +175,8 @@ impl Harness {
         let script = self.scripts.entry((port.clone(), is_backup)).or_default();
         let answer = if script.len() > 1 { script.pop_front() } else { script.front().cloned() }
             .unwrap_or_default();
-        let prepared = delivery
-            .outgoing(self.xslt, self.limits())
-            .and_then(|it| Ok((self.address(delivery, &it)?, it)));
+        let prepared =
+            delivery.outgoing(self.limits()).and_then(|it| Ok((self.address(delivery, &it)?, it)));
         let (to, message) = match prepared {
             Ok(prepared) => prepared,
             Err(failure) => {

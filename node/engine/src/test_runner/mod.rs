@@ -8,7 +8,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use fermata_language::transport::Transports;
-use fermata_language::{Location, Source, Test, Xslt};
+use fermata_language::{Clock, Location, Source, Test};
 
 pub use self::harness::{Harness, Observed};
 use self::runner::Runner;
@@ -19,7 +19,8 @@ pub trait Fixtures {
     fn application(&self, path: &str) -> Result<Source, String>;
     fn file(&self, path: &str) -> Result<Bytes, String>;
     fn transports(&self) -> Transports;
-    fn xslt(&self) -> Xslt;
+    /// The real one, which limits the time of XSLT maps.
+    fn clock(&self) -> Clock;
 }
 
 /// Why a test has failed.

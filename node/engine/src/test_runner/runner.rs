@@ -33,8 +33,10 @@ fn text(error: impl ToString) -> String {
 
 impl<'a> Runner<'a> {
     pub(super) fn new(fixtures: &'a dyn Fixtures, drops_caches: bool) -> Self {
-        let mut harness = Harness::new(fixtures.transports(), Limits::default());
-        (harness.drops_caches, harness.xslt) = (drops_caches, fixtures.xslt());
+        let mut limits = Limits::default();
+        limits.language.clock = Some(fixtures.clock());
+        let mut harness = Harness::new(fixtures.transports(), limits);
+        harness.drops_caches = drops_caches;
         Self { harness, fixtures, application: "".into() }
     }
 
@@ -193,13 +195,7 @@ impl<'a> Runner<'a> {
         };
         let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &payload.bytes));
         let admitted = application
-            .admit_payload(
-                definition,
-                &payload,
-                file.as_ref(),
-                self.harness.xslt,
-                self.harness.limits(),
-            )
+            .admit_payload(definition, &payload, file.as_ref(), self.harness.limits())
             .map_err(text)?;
         let published = self
             .harness
@@ -230,7 +226,7 @@ impl<'a> Runner<'a> {
                 match self.harness.engine.resume_message(id, body.as_ref(), None).map_err(text)? {
                     Resumed::Done(reason) => Ok(reason),
                     Resumed::Unread(it) => {
-                        let reread = it.read(self.harness.xslt, self.harness.limits());
+                        let reread = it.read(self.harness.limits());
                         self.harness.engine.readmit(reread)
                     }
                 }

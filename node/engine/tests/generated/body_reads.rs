@@ -74,8 +74,8 @@ fn published(count: usize) -> Arc<CountingStore> {
     engine.deploy(source.clone(), compile()).unwrap();
     engine.set_port_stopped(&out, true).unwrap();
     for _ in 0..count {
-        let (port, xslt) = (&application.receive_ports["in"], |_: &_, _, _: &_| unreachable!());
-        let admitted = application.admit(port, BODY.into(), None, xslt, &limits.language).unwrap();
+        let port = &application.receive_ports["in"];
+        let admitted = application.admit(port, BODY.into(), None, &limits.language).unwrap();
         let port = PortId::new("app", "in");
         engine.publish(Publication { port, admitted, idempotency: None, trace: None }).unwrap();
     }

@@ -45,7 +45,7 @@ fn ingest(
         name: None,
         key: Some(key.to_string()),
         content: IngestContent::Admitted(
-            application.admit(port, "1".into(), None, |_, _, _| unreachable!(), &limits).unwrap(),
+            application.admit(port, "1".into(), None, &limits).unwrap(),
         ),
         receipt: Bytes::from(key.to_string()),
     };

@@ -102,13 +102,7 @@ impl Run {
         let body = format!(r#"{{"t":"{kind}","k":{},"n":{n}}}"#, self.random.random_range(0..3));
         let (port, catalog) = (PortId::new("app", "in"), self.harness.engine.catalog().clone());
         let (application, definition) = catalog.receive_port(&port).unwrap();
-        let admitted = application.admit(
-            definition,
-            body.into(),
-            None,
-            self.harness.xslt,
-            self.harness.limits(),
-        );
+        let admitted = application.admit(definition, body.into(), None, self.harness.limits());
         let publication =
             Publication { port, admitted: admitted.unwrap(), idempotency: None, trace: None };
         self.published.insert(n, self.harness.engine.publish(publication).unwrap().id);

@@ -29,8 +29,7 @@ fn terminated_in_flight() -> (Harness, MessageId) {
     let source = Source { files, settings: BTreeMap::new() };
     let (application, _) = Application::compile(&source, TRANSPORTS, harness.limits()).unwrap();
     let definition = &application.receive_ports["in"];
-    let admitted =
-        application.admit(definition, "{}".into(), None, harness.xslt, harness.limits()).unwrap();
+    let admitted = application.admit(definition, "{}".into(), None, harness.limits()).unwrap();
     harness.engine.deploy(source, application).unwrap();
     let slow = ScriptedAnswer { after: SignedDuration::from_secs(5), ..ScriptedAnswer::default() };
     harness.script(PortId::new("app", "partner"), false, vec![slow]);

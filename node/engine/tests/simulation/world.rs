@@ -18,7 +18,6 @@ use crate::agenda::{Agenda, Millis};
 use crate::cluster::{Cluster, Leader, Output};
 use crate::history::{Attempt, History, Sent, number_in};
 
-const NO_XSLT: fermata_language::Xslt = |_, _, _| unreachable!("no map is XSLT");
 const PUBLISHERS: usize = 4;
 /// Few keys, so that instances contend for them.
 const KEYS: u32 = 3;
@@ -288,7 +287,7 @@ impl World {
         let catalog = self.cluster.engines().nth(reader as usize).unwrap().catalog().clone();
         let Ok((application, definition)) = catalog.receive_port(port) else { return };
         let limits = &self.cluster.limits.language;
-        let admitted = application.admit(definition, body.into(), None, NO_XSLT, limits).unwrap();
+        let admitted = application.admit(definition, body.into(), None, limits).unwrap();
         let publication = Publication { port: port.clone(), admitted, idempotency, trace: None };
         self.cluster.publish(*partition, n, publication);
     }
@@ -296,7 +295,7 @@ impl World {
     /// The partner answers with what it is sent.
     fn attempt(&mut self, leader: Leader, delivery: &Delivery) {
         let limits = &self.cluster.limits.language;
-        let message = delivery.outgoing(NO_XSLT, limits).unwrap();
+        let message = delivery.outgoing(limits).unwrap();
         let body: Bytes = message.body().document().unwrap().bytes().clone();
         let port = delivery.id.port().port.to_string();
         self.history.attempts.push(Attempt {

@@ -26,7 +26,7 @@ pub use port::*;
 pub use secrets::Secrets;
 pub use step::*;
 
-use crate::{Bundle, Expression, Format, Map, Name, Namespaces, Policy, Schema, Template};
+use crate::{Expression, Format, Map, Name, Namespaces, Policy, Schema, Stylesheet, Template};
 
 /// Made only by [`Application::compile`].
 #[derive(Debug)]
@@ -55,8 +55,8 @@ impl Application {
     }
 
     /// That of a step's or a port's `map`, if it has one that is XSLT.
-    pub fn stylesheet(&self, map: Option<&Name>) -> Option<&Arc<Bundle>> {
-        if let MapRule::Xslt(stylesheet) = &self.maps[map?].rule { Some(stylesheet) } else { None }
+    pub fn stylesheet(&self, map: Option<&Name>) -> Option<&Stylesheet> {
+        if let MapRule::Xslt(xslt) = &self.maps[map?].rule { Some(&xslt.stylesheet) } else { None }
     }
 }
 
@@ -70,7 +70,14 @@ pub struct MessageMap {
 pub enum MapRule {
     /// Over `source` and `settings`.
     Body(Template),
-    Xslt(Arc<Bundle>),
+    Xslt(XsltMap),
+}
+
+#[derive(Debug)]
+pub struct XsltMap {
+    pub stylesheet: Arc<Stylesheet>,
+    /// Values for its parameters, over `source` and `settings`.
+    pub with: Vec<(Name, Template)>,
 }
 
 #[derive(Debug)]

@@ -122,6 +122,8 @@ pub struct Construct {
     pub from: Vec<Expression>,
     pub body: Option<Template>,
     pub map: Option<Name>,
+    /// Values for the parameters of an XSLT map, which override the map's own.
+    pub with: Vec<(Name, Template)>,
     pub edit: Vec<(EditKey, Template)>,
     pub properties: Vec<(Name, Template)>,
 }

@@ -4,9 +4,8 @@ use super::Compiler;
 use super::expressions::{Place, Uses};
 use super::fields::Fields;
 use super::grammar::{Grammar, Shape, optional, required};
-use super::yaml::Entry;
-use crate::document::check_stylesheet;
-use crate::{Bundle, MapRule, MessageMap, Name};
+use super::yaml::{Entry, Node};
+use crate::{Bundle, MapRule, MessageMap, Name, Stylesheet, Template, XsltMap, did_you_mean};
 
 pub(super) static MAP: Grammar = Grammar {
     noun: "a map",
@@ -14,6 +13,16 @@ pub(super) static MAP: Grammar = Grammar {
         required("type", Shape::Name, "the type of the message that it makes"),
         optional("body", Shape::Any, "that message's body, which may read `source`"),
         optional("xslt", Shape::Name, "or else the path of a stylesheet in the application"),
+        optional(
+            "with",
+            Shape::Named(&Shape::Scalar),
+            "values for the stylesheet's parameters, which may read `source`",
+        ),
+        optional(
+            "documents",
+            Shape::OneOrMore(&Shape::Name),
+            "files or folders for `document()`, where the stylesheet computes their paths",
+        ),
     ]],
 };
 
@@ -39,21 +48,79 @@ impl Compiler<'_> {
                 .help("`body` is the new message's body, and `xslt` the path of a stylesheet");
         }
         let Some((path, span)) = fields.names("xslt").next() else {
-            let mut uses = Uses::default();
-            let body = self.template(fields.get("body")?, &mut uses);
-            self.confine(uses, Place::Map);
-            return body.map(MapRule::Body);
+            for (key, span) in
+                ["with", "documents"].iter().filter_map(|it| Some((it, fields.key(it)?)))
+            {
+                self.report.error(span, format!("only a map with `xslt` takes `{key}`"));
+            }
+            return self.map_template(fields.get("body")?).map(MapRule::Body);
         };
-        let files = &self.files;
-        let check = |path: &str, file: &_| {
-            check_stylesheet(path, file, |it| Bundle::find(files, it).is_some())
-        };
-        let stylesheet =
-            Bundle::gather(path, |it| Bundle::find(files, it).cloned(), check, self.limits);
-        stylesheet
-            .map(|it| MapRule::Xslt(it.into()))
-            .map_err(|it| _ = self.report.error(span, it))
-            .ok()
+        let compiled = Stylesheet::compile(path, &self.files, self.limits);
+        let (stylesheet, problems) = compiled.map_err(|it| _ = self.report.error(span, it)).ok()?;
+        for problem in &problems {
+            match problem.is_error {
+                true => self.report.deploy_error(span, &problem.message),
+                false => self.report.warning(span, &problem.message),
+            };
+        }
+        if problems.iter().all(|problem| !problem.is_error) {
+            self.check_parameters(&stylesheet, fields);
+        }
+        self.check_documents(fields);
+        let with = fields.entries("with");
+        let with = with.filter_map(|it| Some((it.name.clone(), self.map_template(&it.value)?)));
+        Some(MapRule::Xslt(XsltMap { with: with.collect(), stylesheet: stylesheet.into() }))
+    }
+
+    fn map_template(&mut self, node: &Node) -> Option<Template> {
+        let mut uses = Uses::default();
+        let template = self.template(node, &mut uses);
+        self.confine(uses, Place::Map);
+        template
+    }
+
+    /// Checks the `with` of a `construct` step.
+    pub(super) fn check_with(&mut self, map: Option<&Name>, fields: &Fields) {
+        let Some(span) = fields.key("with") else { return };
+        match map.and_then(|map| self.maps.get(map)).map(|map| &map.rule) {
+            Some(MapRule::Xslt(xslt)) => self.check_parameters(&xslt.stylesheet.clone(), fields),
+            // What is wrong with the map has been reported.
+            None if !fields.lacks("map") => {}
+            _ => {
+                self.report
+                    .error(span, "`with` needs a `map` that has `xslt`")
+                    .help("it gives values to the stylesheet's top-level xsl:param elements");
+            }
+        }
+    }
+
+    fn check_parameters(&mut self, stylesheet: &Stylesheet, fields: &Fields) {
+        let is_unknown = |entry: &&Entry| stylesheet.parameters().all(|it| *it != *entry.name);
+        for Entry { name, key, .. } in fields.entries("with").filter(is_unknown) {
+            let help = match did_you_mean(name, stylesheet.parameters()) {
+                Some(near) => format!("did you mean \"{near}\"?"),
+                None => format!(
+                    "declare it at the stylesheet's top level: <xsl:param name=\"{name}\"/>"
+                ),
+            };
+            self.report
+                .error(key, format!("the stylesheet has no parameter \"{name}\""))
+                .help(help);
+        }
+    }
+
+    fn check_documents(&mut self, fields: &Fields) {
+        for (written, span) in fields.names("documents") {
+            let found = Bundle::path_inside(written.trim_end_matches(['/', '\\'])).and_then(|path| {
+                let folder = format!("{}/", path.to_lowercase());
+                let is_folder = self.files.keys().any(|it| it.to_lowercase().starts_with(&folder));
+                let is_there = is_folder || Bundle::find(&self.files, &path).is_some();
+                is_there.then_some(()).ok_or_else(|| {
+                    format!("the application has no file {path}, and no such folder with *.xml files")
+                })
+            });
+            found.map_err(|message| _ = self.report.error(span, message)).ok();
+        }
     }
 
     /// The map under the key `map`.
@@ -64,7 +131,11 @@ impl Compiler<'_> {
 
     pub(super) fn inbound_map(&mut self, fields: &Fields) -> Option<Name> {
         let name = self.map_name(fields)?;
-        if matches!(&self.maps.get(&name)?.rule, MapRule::Body(body) if !body.is_pure()) {
+        let is_pure = match &self.maps.get(&name)?.rule {
+            MapRule::Body(body) => body.is_pure(),
+            MapRule::Xslt(xslt) => xslt.with.iter().all(|(_, value)| value.is_pure()),
+        };
+        if !is_pure {
             self.report
                 .error(&fields.get("map")?.span, "a receive port's map cannot use now() or uuid()")
                 .help(

@@ -13,6 +13,7 @@ use bytes::Bytes;
 use super::merge;
 use super::report::Report;
 use super::yaml::Node;
+use crate::xslt::{Reference, references};
 use crate::{Bundle, Limits};
 
 /// All that [`Application::compile`](crate::Application::compile) depends on.
@@ -40,7 +41,7 @@ pub enum SourceError {
 
 impl Source {
     /// Reads the definitions at the top level of a folder, or a single file that is not of tests,
-    /// and the schemas and stylesheets that they name.
+    /// and the schemas, stylesheets and documents that they name.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, SourceError> {
         let paths = if path.is_dir() {
             definitions_in(path)?
@@ -54,16 +55,40 @@ impl Source {
             source.add(file_name(path), path, limits)?;
         }
         let folder = Path::new(".").join(paths[0].parent().unwrap_or(path));
-        for name in source.named_files(limits) {
-            let mut failure = None;
-            let read = |name: &str| {
-                source.attach(&folder, name, limits).map_err(|error| failure = Some(error)).ok()?
-            };
-            // What is missing or wrong in them is for the compiler to report, with its place.
-            Bundle::gather(&name, read, |_, _| Ok(()), limits).ok();
-            failure.map_or(Ok(()), Err)?;
+        let definition = merge::definition(&source, limits, &mut Report::default());
+        for name in named_files(&definition, "messages", "schema") {
+            source.gather(&folder, &name, limits)?;
+        }
+        let mut documents = Vec::new();
+        for name in named_files(&definition, "maps", "xslt") {
+            documents.extend(source.gather(&folder, &name, limits)?.iter().flat_map(references));
+        }
+        let listed = named_files(&definition, "maps", "documents");
+        for path in
+            listed.iter().flat_map(|it| Bundle::path_inside(it.trim_end_matches(['/', '\\'])))
+        {
+            documents.extend([Reference::StartOfPath(format!("{path}/")), Reference::File(path)]);
+        }
+        for name in documents.into_iter().flat_map(|reference| paths_of(reference, &folder)) {
+            source.attach(&folder, &name, limits)?;
         }
         Ok(source)
+    }
+
+    /// Attaches a file with those that it includes. What is missing or wrong in them is for the
+    /// compiler to report, with its place.
+    fn gather(
+        &mut self,
+        folder: &Path,
+        name: &str,
+        limits: &Limits,
+    ) -> Result<Option<Bundle>, SourceError> {
+        let mut failure = None;
+        let read = |name: &str| {
+            self.attach(folder, name, limits).map_err(|error| failure = Some(error)).ok()?
+        };
+        let bundle = Bundle::gather(name, read, |_, _| Ok(()), limits).ok();
+        failure.map_or(Ok(bundle), Err)
     }
 
     fn add(&mut self, name: String, path: &Path, limits: &Limits) -> Result<Bytes, SourceError> {
@@ -93,20 +118,6 @@ impl Source {
         self.add(name.into(), &path, limits).map(Some)
     }
 
-    /// The paths that the definitions give under `schema` and `xslt`.
-    fn named_files(&self, limits: &Limits) -> BTreeSet<String> {
-        fn under<'a>(node: &'a Node, key: &'a str) -> impl Iterator<Item = &'a Node> {
-            node.entries().filter(move |entry| *entry.name == *key).map(|entry| &entry.value)
-        }
-        let definition = merge::definition(self, limits, &mut Report::default());
-        let paths =
-            [("messages", "schema"), ("maps", "xslt")].into_iter().flat_map(|(section, key)| {
-                let entries = under(&definition, section).flat_map(Node::entries);
-                entries.flat_map(move |entry| under(&entry.value, key)).filter_map(Node::text)
-            });
-        paths.map(ToString::to_string).collect()
-    }
-
     /// Whether it is named like `*.test.yaml`.
     pub fn is_test_file(path: &Path) -> bool {
         yaml_stem(&file_name(path)).is_some_and(|stem| stem.ends_with(".test"))
@@ -116,6 +127,38 @@ impl Source {
     pub(super) fn definitions(&self) -> impl Iterator<Item = (&String, &Bytes)> {
         self.files.iter().filter(|(name, _)| self.files.len() == 1 || is_definition(name))
     }
+}
+
+/// The paths that the entries of a section give under `key`.
+fn named_files(definition: &Node, section: &str, key: &str) -> BTreeSet<String> {
+    fn under<'a>(node: &'a Node, key: &'a str) -> impl Iterator<Item = &'a Node> {
+        node.entries().filter(move |entry| *entry.name == *key).map(|entry| &entry.value)
+    }
+    let entries = under(definition, section).flat_map(Node::entries);
+    let values = entries.flat_map(|entry| under(&entry.value, key));
+    let paths = values.flat_map(|value| [value].into_iter().chain(value.items()));
+    paths.filter_map(Node::text).map(ToString::to_string).collect()
+}
+
+/// The files of the application in `folder` that a reference may mean.
+fn paths_of(reference: Reference, folder: &Path) -> Vec<String> {
+    let start = match reference {
+        Reference::File(path) => return vec![path],
+        Reference::StartOfPath(start) => start,
+    };
+    let (parent, stem) = start.split_at(start.rfind('/').map_or(0, |at| at + 1));
+    let inner =
+        parent.split_terminator('/').try_fold(folder.to_owned(), |path, part| entry(&path, part));
+    let entries = inner.and_then(|it| fs::read_dir(it).ok()).into_iter().flatten().flatten();
+    let fits = |name: &String| {
+        let name = name.to_lowercase();
+        name.starts_with(&stem.to_lowercase()) && name.ends_with(".xml") && !name.starts_with('.')
+    };
+    entries
+        .map(|it| file_name(&it.path()))
+        .filter(fits)
+        .map(|name| format!("{parent}{name}"))
+        .collect()
 }
 
 /// What `name` means in a folder: itself, or else the only entry that differs from it just in letter

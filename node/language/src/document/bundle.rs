@@ -40,19 +40,18 @@ impl Bundle {
         check: impl Fn(&str, &Document) -> Result<(), DocumentError>,
         limits: &Limits,
     ) -> Result<Self, String> {
-        let main = url_of(main).and_then(path_at).ok_or_else(|| {
-            format!("{main} is outside the application; copy it into the application's folder")
-        })?;
+        let main = Self::path_inside(main)?;
         let mut finder = Finder { read, found: HashMap::new(), unvisited: Vec::new() };
         finder.find(&main).ok_or_else(|| format!("the application has no file {main}"))?;
         let limits = Limits { message_bytes: usize::MAX, ..limits.clone() };
         let mut files = BTreeMap::new();
         while let Some((path, bytes)) = finder.unvisited.pop() {
             let format = looks_like(&bytes).unwrap_or(Format::Json);
-            let text = Document::read(format, without_dtd(bytes), &limits).and_then(|document| {
-                let text = with_plain_references(&document, &path, |it| finder.find(it))?;
-                check(&path, &document).map(|()| text)
-            });
+            let text =
+                Document::read(format, Self::without_dtd(bytes), &limits).and_then(|document| {
+                    let text = with_plain_references(&document, &path, |it| finder.find(it))?;
+                    check(&path, &document).map(|()| text)
+                });
             files.insert(path.clone(), text.map_err(|error| format!("{path}, {error}"))?);
         }
         Ok(Self { main, files })
@@ -65,6 +64,40 @@ impl Bundle {
             let mut alike = files.iter().filter(|(name, _)| name.to_lowercase() == folded);
             alike.next().filter(|_| alike.next().is_none()).map(|(_, bytes)| bytes)
         })
+    }
+
+    /// The plain spelling of a path that a definition gives.
+    pub(crate) fn path_inside(path: &str) -> Result<String, String> {
+        url_of(path).and_then(path_at).ok_or_else(|| {
+            format!("{path} is outside the application; copy it into the application's folder")
+        })
+    }
+
+    /// The path of the file that `reference` names from the file at `from`.
+    pub(crate) fn resolve(from: &str, reference: &str) -> Option<String> {
+        path_at(url_of(from)?.join(&reference.replace('\\', "/")).ok()?)
+    }
+
+    /// Blanks out a file's DTD, and keeps its lines. The W3C's schemas have one that they do not use,
+    /// and a file that does use an entity is then refused for that.
+    pub(crate) fn without_dtd(file: Bytes) -> Bytes {
+        static PROLOG: LazyLock<Regex> = LazyLock::new(|| {
+            let before = r"[^<]|<\?(?:[^?]|\?[^>])*\?>|<!--(?:[^-]|-[^-])*-->";
+            let pattern = format!(r"(?s-u)\A(?:{before})*(<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)");
+            Regex::builder()
+                .syntax(syntax::Config::new().utf8(false))
+                .build(&pattern)
+                .expect("valid")
+        });
+        let mut found = PROLOG.create_captures();
+        PROLOG.captures(&file[..], &mut found);
+        let Some(dtd) = found.get_group(1) else { return file };
+        let mut file = Vec::from(file);
+        file[dtd.range()]
+            .iter_mut()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .for_each(|byte| *byte = b' ');
+        file.into()
     }
 
     /// The file at a URL that has been resolved against [`url_of`] another.
@@ -102,34 +135,10 @@ pub(super) fn url_of(path: &str) -> Option<Url> {
     Url::parse(FOLDER).ok()?.join(&utf8_percent_encode(&path, ESCAPED).to_string()).ok()
 }
 
-/// The path of the file that `reference` names from the file at `from`.
-pub(super) fn resolve(from: &str, reference: &str) -> Option<String> {
-    path_at(url_of(from)?.join(&reference.replace('\\', "/")).ok()?)
-}
-
 fn path_at(url: Url) -> Option<String> {
     let inside = url.as_str().strip_prefix(FOLDER)?.split(['#', '?']).next()?;
     let path = percent_decode_str(inside).decode_utf8().ok()?.replace('\\', "/");
     path.split('/').all(|part| !matches!(part, "" | "." | "..")).then_some(path)
-}
-
-/// Blanks out a file's DTD, and keeps its lines. The W3C's schemas have one that they do not use,
-/// and a file that does use an entity is then refused for that.
-fn without_dtd(file: Bytes) -> Bytes {
-    static PROLOG: LazyLock<Regex> = LazyLock::new(|| {
-        let before = r"[^<]|<\?(?:[^?]|\?[^>])*\?>|<!--(?:[^-]|-[^-])*-->";
-        let pattern = format!(r"(?s-u)\A(?:{before})*(<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)");
-        Regex::builder().syntax(syntax::Config::new().utf8(false)).build(&pattern).expect("valid")
-    });
-    let mut found = PROLOG.create_captures();
-    PROLOG.captures(&file[..], &mut found);
-    let Some(dtd) = found.get_group(1) else { return file };
-    let mut file = Vec::from(file);
-    file[dtd.range()]
-        .iter_mut()
-        .filter(|byte| !byte.is_ascii_whitespace())
-        .for_each(|byte| *byte = b' ');
-    file.into()
 }
 
 /// The text of the file at `path`. Each file that it refers to is given to `find`.
@@ -139,7 +148,7 @@ fn with_plain_references(
     mut find: impl FnMut(&str) -> Option<String>,
 ) -> Result<Bytes, DocumentError> {
     let text = document.plain_utf8()?;
-    let mut find = |reference: &str| find(&resolve(path, reference)?);
+    let mut find = |reference: &str| find(&Bundle::resolve(path, reference)?);
     match document.parsed() {
         Ok(Parsed::Xml(xml)) => {
             let declaration = xml.node(0).document().input_text().len() - text.len();

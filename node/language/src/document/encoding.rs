@@ -59,7 +59,7 @@ enum Repertoire {
 }
 
 impl Charset {
-    pub(super) const UTF_8: Self = Self::unicode(&encoding_rs::UTF_8_INIT);
+    pub(crate) const UTF_8: Self = Self::unicode(&encoding_rs::UTF_8_INIT);
 
     const fn unicode(encoding: &'static Encoding) -> Self {
         Self { encoding, repertoire: Repertoire::Unicode, is_marked: false }
@@ -109,7 +109,7 @@ impl Charset {
         is_utf16 || Encoding::for_label(label.as_bytes()) == Some(self.encoding)
     }
 
-    pub(super) fn is_utf8(self) -> bool {
+    pub(crate) fn is_utf8(self) -> bool {
         self.encoding == UTF_8
     }
 
@@ -143,7 +143,7 @@ impl Charset {
     }
 
     /// Whether `character` can be written as itself, and be read back the same.
-    pub(super) fn holds(self, character: char) -> bool {
+    pub(crate) fn holds(self, character: char) -> bool {
         if character.is_ascii() || self.repertoire == Repertoire::Unicode {
             return true;
         }
@@ -157,7 +157,7 @@ impl Charset {
     }
 
     /// A whole new document.
-    pub(super) fn document(self, text: &str) -> Result<Bytes, WriteError> {
+    pub(crate) fn document(self, text: &str) -> Result<Bytes, WriteError> {
         self.check(text)?;
         let mark = self.encode(if self.is_marked { "\u{FEFF}" } else { "" });
         Ok([mark, self.encode(text)].concat().into())

@@ -14,7 +14,6 @@ mod output;
 mod path;
 mod payload;
 mod schema;
-mod stylesheet;
 mod xml;
 
 use std::fmt;
@@ -27,7 +26,8 @@ pub use self::bundle::Bundle;
 use self::codec::EncodingRule;
 pub use self::codec::Structure;
 pub(crate) use self::codec::{Edit, FormatInfo, FormatOption, OptionShape, Options, Target};
-use self::encoding::{Charset, Decoded};
+pub(crate) use self::encoding::Charset;
+use self::encoding::Decoded;
 pub(crate) use self::error::WriteError;
 pub use self::error::{DocumentError, excerpt};
 pub use self::formats::Format;
@@ -38,9 +38,8 @@ pub(crate) use self::path::Step;
 pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
 pub use self::schema::Schema;
-pub(crate) use self::stylesheet::{check as check_stylesheet, output_encoding};
 pub use self::xml::XPath;
-pub(crate) use self::xml::{Host, Xml, reserved_binding};
+pub(crate) use self::xml::{Host, Xml, reserved_binding, xpath};
 use crate::{EvalError, Limits, Name, Value};
 
 /// From prefix to URI.
@@ -252,7 +251,7 @@ pub(crate) fn locate(document: &Document, tokens: &[String]) -> Option<(u32, u32
 }
 
 /// The format of a schema or a stylesheet, if its first character tells.
-fn looks_like(bytes: &[u8]) -> Option<Format> {
+pub(crate) fn looks_like(bytes: &[u8]) -> Option<Format> {
     Format::from_stored(FormatInfo::sniff(bytes)?.name)
 }
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use crate::document::{Xml, excerpt};
 use crate::{
     Application, Batch, Body, Document, DocumentError, Draft, Limits, Map, Message, MessageId,
-    MessageType, Name, Payload, ReceivePort, Xslt,
+    MessageType, Name, Payload, ReceivePort,
 };
 
 /// What a receive port makes of a document.
@@ -71,10 +71,9 @@ impl Application {
         port: &ReceivePort,
         bytes: Bytes,
         file: Option<&Name>,
-        xslt: Xslt,
         limits: &Limits,
     ) -> Result<Admitted, Refusal> {
-        self.admit_payload(port, &bytes.into(), file, xslt, limits)
+        self.admit_payload(port, &bytes.into(), file, limits)
     }
 
     /// The same, for bytes whose sender may have named their encoding.
@@ -83,14 +82,13 @@ impl Application {
         port: &ReceivePort,
         payload: &Payload,
         file: Option<&Name>,
-        xslt: Xslt,
         limits: &Limits,
     ) -> Result<Admitted, Refusal> {
         let draft = self.admit_payload_as(&port.types, payload, limits)?.arrived(&port.name, file);
         let mut admitted = Admitted::from(draft.clone());
         if let Some(map) = &port.map {
             let source = Message::new(MessageId(0), self.name.clone(), draft.clone());
-            let mapped = self.map_at_port(map, &source, xslt, limits);
+            let mapped = self.map_at_port(map, &source, limits);
             admitted.draft =
                 mapped.map_err(|it| Refusal::of(&draft.body, "InvalidMessage", &it.message))?;
             admitted.original = Some(draft);

@@ -1,14 +1,13 @@
 //! Makes messages from others: the `construct` step's work, and maps.
 
-use std::sync::Arc;
-
 use super::properties::set_property;
+use super::transformation::present_id;
 use crate::document::{Edit, Target, WriteError};
 use crate::expression::{Nested, Repeatable};
 use crate::value::FAILURE_PROPERTIES;
 use crate::{
-    Application, Body, Bundle, Construct, Document, Draft, Expression, Fault, Limits, Map, MapRule,
-    Message, MessageType, Name, Scope, Structure, Template, Transformation, Value, Xslt,
+    Application, Body, Construct, Document, Draft, Expression, Fault, Limits, Map, MapRule,
+    Message, MessageId, MessageType, Name, Scope, Structure, Template, Transformation, Value,
 };
 
 impl Application {
@@ -19,8 +18,13 @@ impl Application {
         scope: &dyn Scope,
         limits: &Limits,
     ) -> Result<Option<Transformation>, Fault> {
-        let xslt = step.map.as_ref().zip(self.stylesheet(step.map.as_ref()));
-        xslt.map(|(map, it)| Ok(self.use_of(map, it, sources(step, scope, limits)?))).transpose()
+        match step.map.as_ref().map(|map| (map, &self.maps[map].rule)) {
+            Some((map, MapRule::Xslt(xslt))) => {
+                let source = sources(step, scope, limits)?;
+                self.use_of((map, xslt), source, &step.with, scope, limits).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Builds the body, or takes the `transformed` one, and then applies the edits and sets the
@@ -77,28 +81,21 @@ impl Application {
         &self,
         map: &Name,
         source: &Message,
-        xslt: Xslt,
         limits: &Limits,
     ) -> Result<Draft, Fault> {
         let (message_type, value) = (&self.types[&self.maps[map].type_name], source.clone().into());
+        // What a receive port maps has no id yet.
+        let id = if source.id() == MessageId(0) { present_id(limits) } else { source.id() };
+        let scope = Repeatable::new(&[], id);
         let body = match &self.maps[map].rule {
-            MapRule::Xslt(stylesheet) => self.use_of(map, stylesheet, value).run(xslt, limits)?,
+            MapRule::Xslt(xslt) => {
+                self.use_of((map, xslt), value, &[], &scope, limits)?.run(limits)?
+            }
             MapRule::Body(template) => self
-                .mapped_body(
-                    message_type,
-                    template,
-                    value,
-                    &Repeatable::new(&[], source.id()),
-                    limits,
-                )
+                .mapped_body(message_type, template, value, &scope, limits)
                 .map_err(|error| error.into_fault(format_args!("apply the map {map}")))?,
         };
         self.draft(message_type, body, source.properties().clone(), limits)
-    }
-
-    fn use_of(&self, map: &Name, stylesheet: &Arc<Bundle>, source: Value) -> Transformation {
-        let format = self.types[&self.maps[map].type_name].format.clone();
-        Transformation { map: map.clone(), stylesheet: stylesheet.clone(), format, source }
     }
 
     /// `content` as a document of one of its types.
@@ -124,7 +121,7 @@ impl Application {
         Document::build(message_type.format.clone(), content, &target)
     }
 
-    fn draft(
+    pub(super) fn draft(
         &self,
         message_type: &MessageType,
         body: Body,
@@ -140,7 +137,7 @@ impl Application {
         Ok(Draft { type_name: name.clone(), properties, body })
     }
 
-    fn mapped_body(
+    pub(super) fn mapped_body(
         &self,
         message_type: &MessageType,
         template: &Template,

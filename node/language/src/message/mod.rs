@@ -9,9 +9,11 @@ mod properties;
 mod recognise;
 mod render;
 mod transformation;
+mod trial;
 
 pub use self::admit::{Admitted, Refusal};
 pub(crate) use self::batch::BATCH_PROPERTIES;
 pub use self::batch::{BadItem, Batch};
 pub use self::render::{Renderer, SecretText};
-pub use self::transformation::{Transformation, Xslt};
+pub use self::transformation::Transformation;
+pub use self::trial::Trial;

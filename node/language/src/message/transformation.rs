@@ -1,58 +1,140 @@
-//! XSLT maps. They take long and need another program, so they are work that can be handed on.
+//! XSLT maps. They may take long, so each use of one is work that can be handed to another thread.
 
 use std::sync::Arc;
 
-use bytes::Bytes;
+use jiff::Timestamp;
+use ulid::Ulid;
 
-use crate::document::{Payload, WriteError, output_encoding};
-use crate::{Body, Bundle, Document, Fault, Format, Limits, Name, Value};
+use crate::document::WriteError;
+use crate::expression::Nested;
+use crate::xslt::{Input, Sources};
+use crate::{
+    Application, Body, Document, Fault, Format, Limits, Map, MessageId, Name, Scope, Stylesheet,
+    Template, Value, XsltMap,
+};
 
-/// What BizTalk puts around the sources of a map that has several.
-const WRAPPER: &str = "http://schemas.microsoft.com/BizTalk/2003/aggschema";
-
-/// Applies a stylesheet to XML in UTF-8, and blocks until that is done.
-pub type Xslt = fn(&Bundle, Bytes, &Limits) -> Result<Bytes, String>;
-
-/// One use of an XSLT map. Two are equal if they are sure to give the same.
-#[derive(Clone, Debug, PartialEq)]
+/// One use of an XSLT map.
+#[derive(Clone, Debug)]
 pub struct Transformation {
-    pub(super) map: Name,
-    pub(super) stylesheet: Arc<Bundle>,
-    pub(super) format: Format,
+    map: Name,
+    stylesheet: Arc<Stylesheet>,
+    format: Format,
     /// A message, or a list of them.
-    pub(super) source: Value,
+    source: Value,
+    parameters: Map,
+    /// The same, as they are when `now()` and `uuid()` always give the same.
+    steady_parameters: Map,
+    now: Timestamp,
+    seed: u128,
+}
+
+/// Two are equal if one's result will do for the other. A step asks once to have its map run and
+/// again for the result, and the time has moved on between the two.
+impl PartialEq for Transformation {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.map, &self.source, &self.steady_parameters)
+            == (&other.map, &other.source, &other.steady_parameters)
+    }
+}
+
+impl Application {
+    /// `with` is the step's, and overrides the map's own.
+    pub(super) fn use_of(
+        &self,
+        (map, xslt): (&Name, &XsltMap),
+        source: Value,
+        with: &[(Name, Template)],
+        scope: &dyn Scope,
+        limits: &Limits,
+    ) -> Result<Transformation, Fault> {
+        let evaluate = |scope: &dyn Scope| {
+            let mut map_scope = Nested::new(scope, &self.settings);
+            map_scope.variables.insert("source".into(), source.clone());
+            let defaults = xslt.with.iter().filter(|(name, _)| with.iter().all(|it| it.0 != *name));
+            let all = defaults
+                .map(|it| (it, &map_scope as &dyn Scope))
+                .chain(with.iter().map(|it| (it, scope)));
+            all.map(|((name, template), scope)| {
+                let value = template.evaluate(scope, limits).map_err(|error| {
+                    Fault::expression(format!(
+                        "cannot apply the map {map}: its parameter {name}: {error}"
+                    ))
+                })?;
+                Ok((name.clone(), value))
+            })
+            .collect::<Result<Map, Fault>>()
+        };
+        let parameters = evaluate(scope)?;
+        let is_steady = xslt.with.iter().chain(with).all(|(_, template)| template.is_pure());
+        Ok(Transformation {
+            map: map.clone(),
+            stylesheet: xslt.stylesheet.clone(),
+            format: self.types[&self.maps[map].type_name].format.clone(),
+            steady_parameters: if is_steady {
+                parameters.clone()
+            } else {
+                evaluate(&Steady(scope)).unwrap_or_default()
+            },
+            parameters,
+            now: scope.now().unwrap_or_default(),
+            seed: scope.random().unwrap_or_default(),
+            source,
+        })
+    }
+}
+
+/// An id that stands for the present, for a map whose source has no id yet to take the time from.
+pub(super) fn present_id(limits: &Limits) -> MessageId {
+    let now = limits.clock.map_or(Timestamp::UNIX_EPOCH, |clock| (clock.now)());
+    MessageId(Ulid::from_parts(now.as_millisecond() as u64, now.as_nanosecond() as u128).0)
+}
+
+/// A scope whose clock stands still, and whose random bits are always the same.
+struct Steady<'a>(&'a dyn Scope);
+
+impl Scope for Steady<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        self.0.variable(name)
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        Some(Timestamp::UNIX_EPOCH)
+    }
+
+    fn random(&self) -> Option<u128> {
+        Some(0)
+    }
 }
 
 impl Transformation {
-    pub fn run(&self, xslt: Xslt, limits: &Limits) -> Result<Body, Fault> {
-        let run = || {
-            let output = xslt(&self.stylesheet, self.input(limits)?, limits);
-            let bytes = output.map_err(WriteError::Document)?;
-            let output = Payload { bytes, charset: Some(output_encoding(&self.stylesheet)) };
-            let document = Document::from_output(self.format.clone(), &output, limits)?;
-            document.without_formulas(limits).map(Body::new)
-        };
-        run().map_err(|error| error.into_fault(format_args!("apply the map {}", self.map)))
+    /// It blocks for up to [`Limits::xslt_time`].
+    pub fn run(&self, limits: &Limits) -> Result<Body, Fault> {
+        self.body(limits)
+            .map_err(|error| error.into_fault(format_args!("apply the map {}", self.map)))
     }
 
-    fn input(&self, limits: &Limits) -> Result<Bytes, WriteError> {
-        let Value::List(parts) = &self.source else { return text(&self.source) };
-        let mut whole = format!("<ns0:Root xmlns:ns0=\"{WRAPPER}\">").into_bytes();
-        for (index, part) in parts.iter().enumerate() {
-            whole.extend(format!("<InputMessagePart_{index}>").bytes());
-            whole.extend(text(part)?.trim_ascii());
-            whole.extend(format!("</InputMessagePart_{index}>").bytes());
-            Document::check_size(&whole, limits)?;
-        }
-        whole.extend(b"</ns0:Root>");
-        Ok(whole.into())
+    fn body(&self, limits: &Limits) -> Result<Body, WriteError> {
+        let documents: Vec<_> = match &self.source {
+            Value::List(parts) => parts.iter().map(xml_of).collect::<Result<_, _>>()?,
+            only => vec![xml_of(only)?],
+        };
+        let sources = match &self.source {
+            Value::List(_) => {
+                Sources::Several(documents.iter().map(Document::xml).collect::<Result<_, _>>()?)
+            }
+            _ => Sources::One(documents[0].xml()?),
+        };
+        let input = Input { sources, parameters: &self.parameters, now: self.now, seed: self.seed };
+        let output = self.stylesheet.apply(&input, limits).map_err(WriteError::Document)?;
+        let document = Document::from_output(self.format.clone(), &output, limits)?;
+        document.without_formulas(limits).map(Body::new)
     }
 }
 
-fn text(source: &Value) -> Result<Bytes, WriteError> {
+fn xml_of(source: &Value) -> Result<Document, WriteError> {
     let message = source.as_message().ok_or_else(|| source.mismatch("a message"))?;
     match message.body().format() {
-        Format::Xml => Ok(message.body().document()?.plain_utf8()?),
+        Format::Xml => Ok(message.body().document()?),
         other => Err(WriteError::Document(format!(
             "XSLT reads XML, and {} is {other}; first `construct` an XML type from it",
             message.type_name()

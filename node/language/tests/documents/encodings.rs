@@ -77,13 +77,14 @@ fn the_output_of_xslt_is_read_in_the_encoding_that_it_names() {
         )
     };
     let main = stylesheet(r"<import href='.\Parts\OUT.xsl'/>");
-    let part = stylesheet("<output encoding='ISO-8859-2' omit-xml-declaration='yes'/>");
+    let part = stylesheet(
+        "<output encoding='ISO-8859-2' omit-xml-declaration='yes' indent='no'/><template match='/'><a xmlns=''>Ł</a></template>",
+    );
     let definition = "{ application: test, messages: { A: { format: xml } }, \
         maps: { m: { type: A, xslt: main.xsl } }, ports: { in: { receive: api, map: m } } }";
     let files = [("app.yaml", definition), ("main.xsl", &main), ("parts/out.xsl", &part)];
     let application = compile_files(&files.map(|(name, text)| (name, text.as_bytes()))).unwrap();
-    let xslt = |_: &_, _, _: &_| Ok(b"<a>\xA3</a>"[..].into());
     let port = &application.receive_ports[0];
-    let admitted = application.admit(port, "<a/>".into(), None, xslt, &Default::default());
+    let admitted = application.admit(port, "<a/>".into(), None, &Default::default());
     assert_eq!(bytes_of(&admitted.unwrap().draft), "<a>Ł</a>".as_bytes());
 }

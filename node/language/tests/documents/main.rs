@@ -10,6 +10,7 @@ mod mutations;
 mod read;
 mod round_trip;
 mod schemas;
+mod xslt;
 
 use bytes::Bytes;
 use fermata_connectors::TRANSPORTS;
@@ -32,8 +33,8 @@ fn compile_files(files: &[(&str, &[u8])]) -> Result<Application, String> {
 
 /// What the first port makes of a document.
 fn admit(application: &Application, bytes: &[u8], limits: &Limits) -> Result<Message, Refusal> {
-    let (port, xslt) = (&application.receive_ports[0], |_: &_, _, _: &_| unreachable!());
-    let admitted = application.admit(port, Bytes::copy_from_slice(bytes), None, xslt, limits)?;
+    let port = &application.receive_ports[0];
+    let admitted = application.admit(port, Bytes::copy_from_slice(bytes), None, limits)?;
     Ok(Message::new(MessageId(1), "test".into(), admitted.draft))
 }
 

@@ -19,7 +19,6 @@ use super::applications::describe;
 use super::{Action, Call, given};
 use crate::cluster::Leader;
 use crate::peer;
-use crate::ports::xslt;
 use crate::refusal::{Kind, Refusal};
 
 /// A hold takes a few commits, and the time in which each partition compiles the version.
@@ -143,8 +142,8 @@ async fn compile(
             .confinement
             .iter()
             .try_for_each(|it| it.expect_within(&application, &cluster.files))?;
-        xslt::check_stylesheets(&application, limits)
-            .and_then(|()| OwnFiles::find(&cluster.node_files()).check(&application))
+        OwnFiles::find(&cluster.node_files())
+            .check(&application)
             .map_err(|why| invalid(format!("on {}: {why}", cluster.config.name)))?;
         cluster.expect_shared_files(&application)?;
         Ok((source, application, unused))

@@ -9,7 +9,6 @@ use super::pages::{pack, paging};
 use super::{Action, Call, given, parse_cause, parse_id, timestamp};
 use crate::cluster::Leader;
 use crate::peer;
-use crate::ports::xslt;
 use crate::refusal::Refusal;
 
 const STATES: [(MessageState, v1::MessageState); 4] = [
@@ -105,7 +104,7 @@ impl Action for v1::ResumeMessageRequest {
         let reason = match leader.act(by, action, Subject::Message(id), resume).await? {
             Resumed::Done(reason) => reason,
             Resumed::Unread(unread) => {
-                let read = || unread.read(xslt::transform, &leader.cluster.limits);
+                let read = || unread.read(&leader.cluster.limits);
                 let reread = leader.cluster.admission.with_xslt(read).await;
                 leader.command(|engine| engine.readmit(reread)).await?
             }

@@ -15,7 +15,6 @@ use prost::Message;
 
 use crate::cluster::{Call, Leader};
 use crate::peer;
-use crate::ports::xslt;
 use crate::refusal::Refusal;
 
 /// A node that has not renewed its lease for this long loses it to the next that asks.
@@ -134,7 +133,7 @@ impl Call for peer::Ingest {
             (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
         let (application, port) = catalog.receive_port(&poller.port)?;
         let admit = |name: Option<&Name>, bytes| {
-            application.admit(port, bytes, name, xslt::transform, &leader.cluster.limits)
+            application.admit(port, bytes, name, &leader.cluster.limits)
         };
         // A deployment may have changed the port's transport since the batch was fetched.
         let decode = |item: Item| match source::of(&port.endpoint) {

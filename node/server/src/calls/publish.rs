@@ -13,7 +13,6 @@ use super::Call;
 use crate::cluster::Leader;
 use crate::partition::Waiting;
 use crate::peer::Publish;
-use crate::ports::xslt;
 use crate::refusal::{Kind, Refusal};
 use crate::telemetry::Refusals;
 
@@ -130,13 +129,7 @@ impl Publish {
         let read = || {
             let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
             let payload = Payload { bytes: body, charset };
-            let admitted = application.admit_payload(
-                definition,
-                &payload,
-                file.as_ref(),
-                xslt::transform,
-                limits,
-            );
+            let admitted = application.admit_payload(definition, &payload, file.as_ref(), limits);
             let admitted = admitted
                 .inspect_err(|it| leader.state::<Refusals>().note(&port, &it.to_string()))?;
             Ok(Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) })

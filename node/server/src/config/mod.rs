@@ -4,17 +4,20 @@ mod otlp;
 mod security;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::http::uri::Authority;
 use bytesize::ByteSize;
 use clap::ArgAction;
 use clap::builder::RangedU64ValueParser;
-use fermata_language::{Limits, format_duration, parse_duration};
-use jiff::SignedDuration;
+use fermata_language::{Clock, Limits, format_duration, parse_duration};
+use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::otlp::{OtlpFlags, Protocol};
 pub(crate) use self::security::SecurityFlags;
+
+/// This machine's clocks.
+pub const CLOCK: Clock = Clock { instant: Instant::now, now: Timestamp::now };
 
 /// The most that a log entry or a protobuf message can carry, with room for what surrounds it.
 const SIZE_MAX: ByteSize = ByteSize::gib(1);
@@ -243,6 +246,7 @@ impl Config {
             expression_cost: flags.max_cost,
             value_bytes: flags.max_state,
             xslt_time: flags.max_xslt_time,
+            clock: Some(CLOCK),
         }
     }
 

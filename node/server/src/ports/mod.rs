@@ -6,7 +6,6 @@ mod resources;
 mod sending;
 mod volume;
 mod worker;
-pub(crate) mod xslt;
 
 use std::sync::Arc;
 
@@ -21,7 +20,7 @@ use crate::cluster::Leader;
 
 /// Runs an instance's XSLT map, whose result goes to the engine.
 pub(crate) async fn transform(leader: Arc<Leader>, instance: InstanceId, work: Transformation) {
-    let run = || work.run(xslt::transform, &leader.cluster.limits);
+    let run = || work.run(&leader.cluster.limits);
     let result = leader.cluster.admission.with_xslt(run).await;
     leader.tell(move |engine| engine.transformed(instance, result));
 }

@@ -18,7 +18,7 @@ use tracing::warn;
 
 use super::volume::Volume;
 use super::worker::Pool;
-use super::{pause_points, resources, xslt};
+use super::{pause_points, resources};
 use crate::cluster::Leader;
 
 /// Small messages do not wait for more than this to be sent with them.
@@ -48,7 +48,7 @@ pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item =
             && let Ok(permit) = limiter.clone().try_acquire_owned()
         {
             pause_points::reach(&leader.cluster, "dispatched");
-            let message = first.outgoing(xslt::transform, &leader.cluster.limits);
+            let message = first.outgoing(&leader.cluster.limits);
             leader.state::<Pool>().hand_out(leader, first, message, permit);
             continue;
         }
@@ -118,7 +118,7 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
 }
 
 async fn mapped(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
-    let map = || delivery.outgoing(xslt::transform, &leader.cluster.limits);
+    let map = || delivery.outgoing(&leader.cluster.limits);
     leader.cluster.admission.work(has_xslt(delivery), delivery.size(), map).await
 }
 

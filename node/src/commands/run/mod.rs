@@ -63,7 +63,7 @@ impl Run {
         let config = &self.node.config;
         report::start_log(config.log, true);
         let limits = config.language_limits();
-        let (application, source) = self.application.compile_to_run(&limits)?;
+        let (application, source) = self.application.compile(&limits)?;
         let inputs = Input::expand(&self.paths)?;
         let destination = self.destination(&application)?;
 

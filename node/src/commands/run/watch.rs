@@ -37,7 +37,7 @@ pub(super) async fn redeploy_on_save(
 }
 
 async fn deploy(path: &ApplicationPath, client: &Client, limits: &Limits) -> Result<()> {
-    let (_, source) = path.compile_to_run(limits)?;
+    let (_, source) = path.compile(limits)?;
     if !client.deploy(source.files, source.settings).await?.changed {
         info!("the application is again as it was deployed");
     }

@@ -20,6 +20,7 @@ pub(super) static CONSTRUCT: Verb = Verb {
                 "a message to copy, or what `map` is applied to",
             ),
             optional("map", Shape::Name, "a map that makes the body"),
+            optional("with", Shape::Named(&Shape::Scalar), "values for an XSLT map's parameters"),
             optional("body", Shape::Any, "the body; for XML, the content of the root"),
             optional("edit", Shape::Named(&Shape::Any), "values to set in the body, by path"),
             optional("properties", Shape::Named(&Shape::Scalar), "properties to set, by name"),
@@ -59,6 +60,7 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     });
     let map = compiler.map_name(fields);
     check_sources(compiler, fields, type_name.as_ref(), map.as_ref());
+    compiler.check_with(map.as_ref(), fields);
     compiler.properties.incomplete |= fields.is_damaged("properties");
 
     let from = fields.items("from").iter().filter_map(|node| steps.expression(node)).collect();
@@ -66,6 +68,7 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     if let Some((type_name, body)) = type_name.as_ref().zip(body.as_ref()) {
         steps.compiler.check_columns(type_name, body, fields);
     }
+    let with = steps.values(fields, "with");
     let edit = fields.entries("edit").filter_map(|entry| edit(steps, entry)).collect();
     fields.entries("properties").for_each(|it| steps.compiler.properties.note_given(&it.name));
     let properties = steps.values(fields, "properties");
@@ -79,6 +82,7 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         from,
         body,
         map,
+        with,
         edit,
         properties,
     }))

@@ -10,7 +10,7 @@ mod rename;
 mod scan;
 mod structure;
 mod write;
-mod xpath;
+pub(crate) mod xpath;
 
 use std::borrow::Cow;
 
@@ -67,6 +67,11 @@ impl Xml {
 
     pub(crate) fn namespace(&self, element: u32) -> Option<&str> {
         self.node(element).tag_name().namespace().filter(|uri| !uri.is_empty())
+    }
+
+    /// An element's name as the document spells it.
+    pub(crate) fn written_name<'a>(element: Node<'a, 'a>) -> &'a str {
+        scan::StartTag::of(element).name
     }
 
     /// The line and column where a node starts.

@@ -1,291 +1,279 @@
 //! Walks an XPath's tree.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use super::Outcome;
 use super::functions::Call;
+use super::node::Node;
 use super::number::Number;
-use super::object::Object;
-use super::point::Point;
-use super::tree::{Axis, Expr, Operator, Start, Step, Test};
-use super::{Host, Outcome};
-use crate::value::shorten;
-use crate::{EvalError, Value};
+use super::object::{NodeList, NodeSet, Object, put_in_order};
+use super::operators::apply;
+use super::text::Text;
+use super::tree::{Axis, Expr, Start, Step, Test, Variable};
+use crate::EvalError;
 
 /// Dearer than in an expression, since this is also what bounds the memory that text takes.
-const BYTES_PER_UNIT: usize = 16;
+pub(crate) const BYTES_PER_UNIT: usize = 16;
 
-pub(super) struct Evaluator<'h> {
-    pub(super) host: Host<'h>,
+/// How many nodes a step may gather, beyond twice those known to differ, before it drops repeats.
+const REPEATS_MAX: usize = 1 << 16;
+
+/// What an XPath is evaluated in.
+pub(crate) trait Environment<'a>: Sized {
+    type Node: Node<'a>;
+    type Number: Number;
+
+    /// Hears of work that has been done, and fails if there may be no more.
+    fn spend(&mut self, units: usize) -> Outcome<()>;
+
+    fn variable(&mut self, variable: &'a Variable) -> Outcome<ObjectIn<'a, Self>>;
+
+    /// Fails if there is no room for a new string of that many bytes.
+    fn reserve(&mut self, _bytes: usize) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// Calls the function of an [`Expr::Extension`].
+    fn extension(_call: &mut Call<'a, '_, Self>, _number: usize) -> Outcome<ObjectIn<'a, Self>> {
+        unreachable!("the parser has refused the call")
+    }
+
+    /// A root node for an [`Object::Fragment`] that holds nothing but `text`.
+    fn fragment_root(&mut self, _text: &str) -> Outcome<Self::Node> {
+        unreachable!("only XSLT makes fragments")
+    }
 }
+
+pub(super) type ObjectIn<'a, E> =
+    Object<'a, <E as Environment<'a>>::Node, <E as Environment<'a>>::Number>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
-    pub(super) point: Point<'a>,
+pub(crate) struct Context<N> {
+    pub(crate) node: N,
     /// From 1.
-    pub(super) position: usize,
-    pub(super) size: usize,
+    pub(crate) position: usize,
+    pub(crate) size: usize,
 }
 
-impl<'a> From<Point<'a>> for Context<'a> {
-    fn from(point: Point<'a>) -> Self {
-        Self { point, position: 1, size: 1 }
+impl<N> From<N> for Context<N> {
+    fn from(node: N) -> Self {
+        Self { node, position: 1, size: 1 }
     }
 }
 
-impl Evaluator<'_> {
-    pub(super) fn start<'a>(&mut self, expr: &'a Expr, point: Point<'a>) -> Outcome<Object<'a>> {
-        self.evaluate(expr, point.into())
-    }
+impl<'a, E: Environment<'a>> Evaluator<'a> for E {}
 
-    pub(super) fn spend(&mut self, units: usize) -> Outcome<()> {
-        (self.host.spend)(units)
-    }
-
-    fn evaluate<'a>(&mut self, expr: &'a Expr, context: Context<'a>) -> Outcome<Object<'a>> {
+pub(crate) trait Evaluator<'a>: Environment<'a> {
+    fn evaluate(
+        &mut self,
+        expr: &'a Expr,
+        context: Context<Self::Node>,
+    ) -> Outcome<ObjectIn<'a, Self>> {
         self.spend(1)?;
-        Ok(match expr {
-            Expr::Literal(text) => Object::Text((**text).into()),
-            Expr::Number(number) => {
-                self.spend(number.cost())?;
-                Object::Number(number.clone())
+        match expr {
+            Expr::Literal(text) => Ok(Object::Text((**text).into())),
+            Expr::Number(numeral) => {
+                let number = Self::Number::literal(numeral);
+                self.spend(number.cost()).map(|()| Object::Number(number))
             }
-            Expr::Variable(name) => self.variable(name)?,
+            Expr::Variable(variable) => self.variable(variable),
             Expr::Call(function, arguments) => {
-                let arguments = arguments.iter().map(|it| self.evaluate(it, context));
-                let arguments = arguments.collect::<Outcome<_>>()?;
-                (function.body)(&mut Call { evaluator: self, context, arguments })?
+                Call { environment: self, context, arguments }.core(*function)
+            }
+            Expr::Extension(number, arguments) => {
+                Self::extension(&mut Call { environment: self, context, arguments }, *number)
             }
             Expr::Signed(is_negated, operand) => {
                 let operand = self.evaluate(operand, context)?;
                 let number = self.number(&operand)?;
-                Object::Number(if *is_negated { number.negated() } else { number })
+                Ok(Object::Number(if *is_negated { number.negated() } else { number }))
             }
             Expr::Chain(first, rest) => {
                 let mut left = self.evaluate(first, context)?;
                 for (operator, right) in rest {
-                    left = self.apply(left, *operator, right, context)?;
+                    left = apply(self, left, *operator, right, context)?;
                 }
-                left
+                Ok(left)
             }
-            Expr::Union(paths) => {
-                let mut all = Vec::new();
-                for path in paths {
-                    all.extend(nodes(self.evaluate(path, context)?)?);
-                }
-                Object::Nodes(in_order(all))
-            }
-            Expr::Path(start, steps) => Object::Nodes(self.path(start, steps, context)?),
-        })
+            Expr::Union(paths) => self.union(paths, context).map(Object::Nodes),
+            Expr::Path(start, steps) => self.path(start, steps, context).map(Object::Nodes),
+        }
     }
 
-    fn variable<'a>(&mut self, name: &str) -> Outcome<Object<'a>> {
-        let value = (self.host.variable)(name).ok_or_else(|| {
-            EvalError::new(format!("the XPath's variable ${} has no value", shorten(name, 60)))
-        })?;
-        let text = value.to_text()?;
-        self.spend(text.len() / BYTES_PER_UNIT)?;
-        Ok(match value {
-            Value::Bool(bool) => Object::Bool(bool),
-            _ if value.is_number() => Object::Number(Number::parse(&text)),
-            _ => Object::Text(text.to_string().into()),
-        })
+    /// Evaluates what must give nodes.
+    fn select(
+        &mut self,
+        expr: &'a Expr,
+        context: Context<Self::Node>,
+    ) -> Outcome<NodeSet<Self::Node>> {
+        let object = self.evaluate(expr, context)?;
+        self.nodes(object)
     }
 
-    pub(super) fn path<'a>(
+    /// Evaluates, and converts to a string.
+    fn string(&mut self, expr: &'a Expr, context: Context<Self::Node>) -> Outcome<Text<'a>> {
+        let object = self.evaluate(expr, context)?;
+        self.text(&object)
+    }
+
+    fn union(
+        &mut self,
+        paths: &'a [Expr],
+        context: Context<Self::Node>,
+    ) -> Outcome<NodeSet<Self::Node>> {
+        let (mut all, mut distinct) = (NodeList::new(), 0);
+        for path in paths {
+            all.extend_from_slice(&self.select(path, context)?);
+            drop_repeats(&mut all, &mut distinct);
+        }
+        Ok(NodeSet::sorted(all))
+    }
+
+    fn path(
         &mut self,
         start: &'a Start,
         steps: &'a [Step],
-        context: Context<'a>,
-    ) -> Outcome<Vec<Point<'a>>> {
-        let mut points = match start {
-            Start::Root => vec![context.point.owner.document().root().into()],
-            Start::Context => vec![context.point],
+        context: Context<Self::Node>,
+    ) -> Outcome<NodeSet<Self::Node>> {
+        let mut nodes = match start {
+            Start::Root => NodeSet::One(context.node.root()),
+            Start::Context => NodeSet::One(context.node),
             Start::Filter(set, predicates) => {
-                let set = nodes(self.evaluate(set, context)?)?;
+                let set = self.select(set, context)?;
                 self.filter(set, predicates)?
             }
         };
-        for Step { axis, test, predicates } in steps {
-            let mut next = Vec::new();
-            self.spend(points.len().max(1))?;
-            for point in points {
-                next.extend(self.step(point, *axis, test, predicates)?);
+        let mut steps = steps.iter().peekable();
+        while let Some(step) = steps.next() {
+            // `//name` needs no set of all the nodes.
+            let is_plain_child = |it: &&Step| it.axis == Axis::Child && it.predicates.is_empty();
+            let (axis, step) = match steps.next_if(|it| step.is_any_depth() && is_plain_child(it)) {
+                Some(child) => (Axis::Descendant, child),
+                None => (step.axis, step),
+            };
+            let (mut next, mut distinct) = (NodeList::new(), 0);
+            self.spend(nodes.len().max(1))?;
+            for node in nodes.iter() {
+                self.step(*node, axis, &step.test, &step.predicates, &mut next)?;
+                drop_repeats(&mut next, &mut distinct);
             }
-            points = in_order(next);
+            nodes = NodeSet::sorted(next);
         }
-        Ok(points)
+        Ok(nodes)
     }
 
-    /// In the order of the axis.
-    pub(super) fn step<'a>(
+    /// Adds what a step selects from one node to `found`, in document order.
+    fn step(
         &mut self,
-        from: Point<'a>,
+        from: Self::Node,
         axis: Axis,
         test: &Test,
         predicates: &'a [Expr],
-    ) -> Outcome<Vec<Point<'a>>> {
+        found: &mut NodeList<Self::Node>,
+    ) -> Outcome<()> {
         // Or `preceding-sibling::Line[1]` of every line would take quadratic time.
         let needed = match predicates.first() {
-            Some(Expr::Number(Number::Float(position))) => *position as usize,
+            Some(Expr::Number(position)) => position.float as usize,
             _ => usize::MAX,
         };
-        let mut visited = 0;
-        let all = from.along(axis).inspect(|_| visited += 1);
-        let found = all.filter(|point| point.passes(test, axis)).take(needed).collect();
+        let (start, mut visited) = (found.len(), 0);
+        from.walk(axis, |node| {
+            visited += 1;
+            if node.passes(test, axis) {
+                found.push(node);
+            }
+            found.len() - start < needed
+        });
         self.spend(visited)?;
-        self.filter(found, predicates)
+        if !predicates.is_empty() {
+            let kept = self.filter(found.drain(start..).collect(), predicates)?;
+            found.extend_from_slice(&kept);
+        }
+        if axis.is_reverse() {
+            found[start..].reverse();
+        }
+        Ok(())
     }
 
-    fn filter<'a>(
+    fn filter(
         &mut self,
-        mut points: Vec<Point<'a>>,
+        mut nodes: NodeSet<Self::Node>,
         predicates: &'a [Expr],
-    ) -> Outcome<Vec<Point<'a>>> {
+    ) -> Outcome<NodeSet<Self::Node>> {
+        let is_at = |number: &Self::Number, position| {
+            number.compare(&Number::count(position)) == Some(Ordering::Equal)
+        };
         for predicate in predicates {
-            let (size, mut kept) = (points.len(), Vec::new());
+            let (size, mut kept) = (nodes.len(), NodeList::new());
             self.spend(1)?;
-            for (point, position) in points.into_iter().zip(1..) {
-                let holds = match self.evaluate(predicate, Context { point, position, size })? {
-                    Object::Number(number) => {
-                        number.compare(&position.into()) == Some(Ordering::Equal)
-                    }
+            // `[1]` and `[$index]` are the same for every node, so they pick one without a search.
+            if let (Expr::Number(_) | Expr::Variable(_), Some(first)) = (predicate, nodes.first())
+                && let Object::Number(number) = self.evaluate(predicate, (*first).into())?
+            {
+                let position = number.to_f64() as usize;
+                let picked =
+                    nodes.get(position.wrapping_sub(1)).filter(|_| is_at(&number, position));
+                nodes = picked.map_or(NodeSet::Empty, |node| NodeSet::One(*node));
+                continue;
+            }
+            for (&node, position) in nodes.iter().zip(1..) {
+                let holds = match self.evaluate(predicate, Context { node, position, size })? {
+                    Object::Number(number) => is_at(&number, position),
                     other => other.to_bool(),
                 };
-                kept.extend(holds.then_some(point));
+                if holds {
+                    kept.push(node);
+                }
             }
-            points = kept;
+            nodes = kept.into();
         }
-        Ok(points)
+        Ok(nodes)
     }
 
-    fn apply<'a>(
-        &mut self,
-        left: Object<'a>,
-        operator: Operator,
-        right: &'a Expr,
-        context: Context<'a>,
-    ) -> Outcome<Object<'a>> {
-        if matches!(operator, Operator::Or | Operator::And) {
-            let is_settled = left.to_bool() == (operator == Operator::Or);
-            let last = if is_settled { left } else { self.evaluate(right, context)? };
-            return self.spend(1).map(|()| Object::Bool(last.to_bool()));
-        }
-        let right = self.evaluate(right, context)?;
-        if !operator.is_arithmetic() {
-            return self.compare(&left, operator, &right).map(Object::Bool);
-        }
-        let (left, right) = (self.number(&left)?, self.number(&right)?);
-        self.calculate(&left, operator, &right).map(Object::Number)
+    fn nodes(&mut self, object: ObjectIn<'a, Self>) -> Outcome<NodeSet<Self::Node>> {
+        let found = match object {
+            Object::Nodes(nodes) => return Ok(nodes),
+            Object::Fragment(_, Some(root)) => return Ok(NodeSet::One(root)),
+            Object::Fragment(text, None) => return self.fragment_root(&text).map(NodeSet::One),
+            Object::Bool(_) => "a boolean",
+            Object::Number(_) => "a number",
+            Object::Text(_) => "a string",
+        };
+        Err(EvalError::new(format!("the XPath has {found} where it needs nodes")))
     }
 
-    pub(super) fn calculate(
-        &mut self,
-        left: &Number,
-        operator: Operator,
-        right: &Number,
-    ) -> Outcome<Number> {
-        self.spend(left.cost() + right.cost())?;
-        left.calculate(operator, right)
-    }
-
-    /// A comparison with a node-set holds if it does for any of its nodes.
-    fn compare<'a>(
-        &mut self,
-        left: &Object<'a>,
-        operator: Operator,
-        right: &Object<'a>,
-    ) -> Outcome<bool> {
-        let (lefts, rights) = (self.atoms(left, right)?, self.atoms(right, left)?);
-        for (left, right) in lefts.iter().flat_map(|left| rights.iter().map(move |it| (left, it))) {
-            self.spend(1)?;
-            let holds = match operator {
-                Operator::Less => self.order(left, right)?.is_some_and(Ordering::is_lt),
-                Operator::LessOrEqual => self.order(left, right)?.is_some_and(Ordering::is_le),
-                Operator::Greater => self.order(left, right)?.is_some_and(Ordering::is_gt),
-                Operator::GreaterOrEqual => self.order(left, right)?.is_some_and(Ordering::is_ge),
-                _ => self.equal(left, right)? == (operator == Operator::Equal),
-            };
-            if holds {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// What stands for `object` in a comparison with `other`.
-    fn atoms<'a>(&mut self, object: &Object<'a>, other: &Object<'a>) -> Outcome<Vec<Object<'a>>> {
-        match (object, other) {
-            (Object::Nodes(_), Object::Bool(_)) => Ok(vec![Object::Bool(object.to_bool())]),
-            (Object::Nodes(points), _) => {
-                points.iter().map(|point| self.text_of(*point).map(Object::Text)).collect()
-            }
-            _ => Ok(vec![object.clone()]),
-        }
-    }
-
-    fn equal(&mut self, left: &Object<'_>, right: &Object<'_>) -> Outcome<bool> {
-        Ok(match (left, right) {
-            (Object::Bool(_), _) | (_, Object::Bool(_)) => left.to_bool() == right.to_bool(),
-            (Object::Text(left), Object::Text(right)) => {
-                self.spend(left.len().min(right.len()) / BYTES_PER_UNIT)?;
-                left == right
-            }
-            _ => self.order(left, right)? == Some(Ordering::Equal),
-        })
-    }
-
-    fn order(&mut self, left: &Object<'_>, right: &Object<'_>) -> Outcome<Option<Ordering>> {
-        Ok(self.number(left)?.compare(&self.number(right)?))
-    }
-
-    pub(super) fn number(&mut self, object: &Object<'_>) -> Outcome<Number> {
+    fn number(&mut self, object: &ObjectIn<'a, Self>) -> Outcome<Self::Number> {
         let number = match object {
             Object::Number(number) => number.clone(),
-            Object::Bool(bool) => usize::from(*bool).into(),
+            Object::Bool(bool) => Number::count(usize::from(*bool)),
             _ => Number::parse(&self.text(object)?),
         };
         self.spend(number.cost()).map(|()| number)
     }
 
-    pub(super) fn text<'a>(&mut self, object: &Object<'a>) -> Outcome<Cow<'a, str>> {
-        Ok(match object {
-            Object::Nodes(points) => {
-                points.first().map_or(Ok("".into()), |it| self.text_of(*it))?
+    fn text(&mut self, object: &ObjectIn<'a, Self>) -> Outcome<Text<'a>> {
+        match object {
+            Object::Nodes(nodes) => nodes.first().map_or(Ok("".into()), |it| self.text_of(*it)),
+            Object::Bool(bool) => Ok(if *bool { "true" } else { "false" }.into()),
+            Object::Number(number) => Ok(number.to_text().into()),
+            Object::Text(text) | Object::Fragment(text, _) => {
+                self.spend(text.len() / BYTES_PER_UNIT).map(|()| text.clone())
             }
-            Object::Bool(bool) => bool.to_string().into(),
-            Object::Number(number) => number.to_string().into(),
-            Object::Text(text) => self.spend(text.len() / BYTES_PER_UNIT).map(|()| text.clone())?,
-        })
+        }
     }
 
     /// A node's string-value.
-    pub(super) fn text_of<'a>(&mut self, point: Point<'a>) -> Outcome<Cow<'a, str>> {
-        let text = match point.own_text() {
-            Some(text) => text.into(),
-            None => {
-                let nodes = point.owner.descendants();
-                self.spend(nodes.len())?;
-                let texts = nodes.filter(|node| node.is_text()).filter_map(|node| node.text());
-                texts.fold(Cow::from(""), |whole, text| whole + text)
-            }
-        };
-        self.spend(text.len() / BYTES_PER_UNIT).map(|()| text)
+    fn text_of(&mut self, node: Self::Node) -> Outcome<Text<'a>> {
+        let (text, visited) = node.string_value();
+        self.spend(visited + text.len() / BYTES_PER_UNIT).map(|()| text)
     }
 }
 
-pub(super) fn nodes(object: Object<'_>) -> Outcome<Vec<Point<'_>>> {
-    let found = match object {
-        Object::Nodes(points) => return Ok(points),
-        Object::Bool(_) => "a boolean",
-        Object::Number(_) => "a number",
-        Object::Text(_) => "a string",
-    };
-    Err(EvalError::new(format!("the XPath has {found} where it needs nodes")))
-}
-
-fn in_order(mut points: Vec<Point<'_>>) -> Vec<Point<'_>> {
-    points.sort_by_key(Point::order);
-    points.dedup_by_key(|point| point.order());
-    points
+/// Keeps the memory of a path such as `//a/following::*` linear. `distinct` is how many nodes were
+/// left the last time.
+fn drop_repeats<'a, N: Node<'a>>(nodes: &mut NodeList<N>, distinct: &mut usize) {
+    if nodes.len() > 2 * *distinct + REPEATS_MAX {
+        put_in_order(nodes);
+        *distinct = nodes.len();
+    }
 }

@@ -1,172 +1,268 @@
 //! XPath's core function library. The parser has checked the number of arguments.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::ops::RangeInclusive;
 
 use roxmltree::NS_XML_URI;
+use smallvec::SmallVec;
 
 use super::Outcome;
-use super::evaluate::{Context, Evaluator, nodes};
+use super::evaluate::{Context, Environment, Evaluator, ObjectIn};
+use super::node::Node;
 use super::number::Number;
-use super::object::Object;
-use super::point::Point;
-use super::tree::Operator;
+use super::object::{NodeSet, Object};
+use super::operators::calculate;
+use super::text::Text;
+use super::tree::{Expr, Operator};
 
-type Body = for<'a> fn(&mut Call<'a, '_, '_>) -> Outcome<Object<'a>>;
-
-pub(super) struct Function {
-    pub(super) name: &'static str,
-    pub(super) arity: RangeInclusive<usize>,
-    pub(super) body: Body,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Function {
+    Last,
+    Position,
+    Count,
+    Id,
+    LocalName,
+    NamespaceUri,
+    Name,
+    String,
+    Concat,
+    StartsWith,
+    Contains,
+    SubstringBefore,
+    SubstringAfter,
+    Substring,
+    StringLength,
+    NormalizeSpace,
+    Translate,
+    Boolean,
+    Not,
+    True,
+    False,
+    Lang,
+    Number,
+    Sum,
+    Floor,
+    Ceiling,
+    Round,
 }
 
-impl fmt::Debug for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
-    }
-}
-
-const fn function(name: &'static str, arity: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, arity, body }
-}
-
-pub(super) static FUNCTIONS: [Function; 27] = [
-    function("last", 0..=0, |it| count(it.context.size)),
-    function("position", 0..=0, |it| count(it.context.position)),
-    function("count", 1..=1, |it| count(it.nodes()?.len())),
-    function("id", 1..=1, id),
-    function("local-name", 0..=1, |it| it.name(|point| point.expanded_name().1)),
-    function("namespace-uri", 0..=1, |it| it.name(|point| point.expanded_name().0)),
-    function("name", 0..=1, |it| it.name(Point::written_name)),
-    function("string", 0..=1, |it| it.text(0).map(Object::Text)),
-    function("concat", 2..=usize::MAX, |it| {
-        text((0..it.arguments.len()).map(|index| it.text(index)).collect::<Outcome<String>>()?)
-    }),
-    function("starts-with", 2..=2, |it| bool(it.text(0)?.starts_with(&*it.text(1)?))),
-    function("contains", 2..=2, |it| bool(it.text(0)?.contains(&*it.text(1)?))),
-    function("substring-before", 2..=2, |it| {
-        text(it.text(0)?.split_once(&*it.text(1)?).unwrap_or_default().0.to_owned())
-    }),
-    function("substring-after", 2..=2, |it| {
-        text(it.text(0)?.split_once(&*it.text(1)?).unwrap_or_default().1.to_owned())
-    }),
-    function("substring", 2..=3, substring),
-    function("string-length", 0..=1, |it| count(it.text(0)?.chars().count())),
-    function("normalize-space", 0..=1, |it| {
-        text(Vec::from_iter(it.text(0)?.split_ascii_whitespace()).join(" "))
-    }),
-    function("translate", 3..=3, translate),
-    function("boolean", 1..=1, |it| bool(it.arguments[0].to_bool())),
-    function("not", 1..=1, |it| bool(!it.arguments[0].to_bool())),
-    function("true", 0..=0, |_| bool(true)),
-    function("false", 0..=0, |_| bool(false)),
-    function("lang", 1..=1, lang),
-    function("number", 0..=1, |it| it.number(0).map(Object::Number)),
-    function("sum", 1..=1, sum),
-    function("floor", 1..=1, |it| it.number(0)?.floor().map(Object::Number)),
-    function("ceiling", 1..=1, |it| it.number(0)?.ceiling().map(Object::Number)),
-    function("round", 1..=1, |it| it.number(0)?.round().map(Object::Number)),
+/// Each with its name, and how many arguments it takes.
+pub(super) static FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 27] = [
+    ("last", Function::Last, 0..=0),
+    ("position", Function::Position, 0..=0),
+    ("count", Function::Count, 1..=1),
+    ("id", Function::Id, 1..=1),
+    ("local-name", Function::LocalName, 0..=1),
+    ("namespace-uri", Function::NamespaceUri, 0..=1),
+    ("name", Function::Name, 0..=1),
+    ("string", Function::String, 0..=1),
+    ("concat", Function::Concat, 2..=usize::MAX),
+    ("starts-with", Function::StartsWith, 2..=2),
+    ("contains", Function::Contains, 2..=2),
+    ("substring-before", Function::SubstringBefore, 2..=2),
+    ("substring-after", Function::SubstringAfter, 2..=2),
+    ("substring", Function::Substring, 2..=3),
+    ("string-length", Function::StringLength, 0..=1),
+    ("normalize-space", Function::NormalizeSpace, 0..=1),
+    ("translate", Function::Translate, 3..=3),
+    ("boolean", Function::Boolean, 1..=1),
+    ("not", Function::Not, 1..=1),
+    ("true", Function::True, 0..=0),
+    ("false", Function::False, 0..=0),
+    ("lang", Function::Lang, 1..=1),
+    ("number", Function::Number, 0..=1),
+    ("sum", Function::Sum, 1..=1),
+    ("floor", Function::Floor, 1..=1),
+    ("ceiling", Function::Ceiling, 1..=1),
+    ("round", Function::Round, 1..=1),
 ];
 
-pub(super) struct Call<'a, 'e, 'h> {
-    pub(super) evaluator: &'e mut Evaluator<'h>,
-    pub(super) context: Context<'a>,
-    pub(super) arguments: Vec<Object<'a>>,
+pub(crate) fn is_core_function(name: &str) -> bool {
+    FUNCTIONS.iter().any(|it| it.0 == name)
 }
 
-impl<'a> Call<'a, '_, '_> {
-    /// Takes an argument. One that is left out is the context node.
-    fn take(&mut self, index: usize) -> Object<'a> {
-        match self.arguments.get_mut(index) {
-            Some(argument) => std::mem::replace(argument, Object::Bool(false)),
-            None => Object::Nodes(vec![self.context.point]),
+/// A call in progress. An argument is evaluated when it is asked for.
+pub(crate) struct Call<'a, 'e, E: Environment<'a>> {
+    pub(crate) environment: &'e mut E,
+    pub(crate) context: Context<E::Node>,
+    pub(crate) arguments: &'a [Expr],
+}
+
+impl<'a, E: Environment<'a>> Call<'a, '_, E> {
+    /// An argument that is left out is the context node.
+    pub(crate) fn object(&mut self, index: usize) -> Outcome<ObjectIn<'a, E>> {
+        match self.arguments.get(index) {
+            Some(argument) => self.environment.evaluate(argument, self.context),
+            None => Ok(Object::Nodes(NodeSet::One(self.context.node))),
         }
     }
 
-    fn text(&mut self, index: usize) -> Outcome<Cow<'a, str>> {
-        let argument = self.take(index);
-        self.evaluator.text(&argument)
+    pub(crate) fn text(&mut self, index: usize) -> Outcome<Text<'a>> {
+        let argument = self.object(index)?;
+        self.environment.text(&argument)
     }
 
-    fn number(&mut self, index: usize) -> Outcome<Number> {
-        let argument = self.take(index);
-        self.evaluator.number(&argument)
+    /// The text of an argument that may be left out.
+    pub(crate) fn text_or(&mut self, index: usize, default: &'a str) -> Outcome<Text<'a>> {
+        if index < self.arguments.len() { self.text(index) } else { Ok(default.into()) }
     }
 
-    fn nodes(&mut self) -> Outcome<Vec<Point<'a>>> {
-        nodes(self.take(0))
+    /// The text of each node if the argument is a node-set, or else its own.
+    pub(crate) fn texts(&mut self, index: usize) -> Outcome<SmallVec<[Text<'a>; 1]>> {
+        let argument = self.object(index)?;
+        self.texts_of(&argument)
     }
 
-    fn name(&mut self, of: fn(Point<'a>) -> &'a str) -> Outcome<Object<'a>> {
-        Ok(Object::Text(self.nodes()?.first().copied().map_or("", of).into()))
-    }
-}
-
-fn count<'a>(count: usize) -> Outcome<Object<'a>> {
-    Ok(Object::Number(count.into()))
-}
-
-fn bool<'a>(bool: bool) -> Outcome<Object<'a>> {
-    Ok(Object::Bool(bool))
-}
-
-fn text<'a>(text: String) -> Outcome<Object<'a>> {
-    Ok(Object::Text(text.into()))
-}
-
-/// With no DTD, only `xml:id` is an ID.
-fn id<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let texts = match call.take(0) {
-        Object::Nodes(points) => {
-            points.into_iter().map(|it| call.evaluator.text_of(it)).collect::<Outcome<_>>()?
+    pub(crate) fn texts_of(
+        &mut self,
+        object: &ObjectIn<'a, E>,
+    ) -> Outcome<SmallVec<[Text<'a>; 1]>> {
+        match object {
+            Object::Nodes(nodes) => nodes.iter().map(|it| self.environment.text_of(*it)).collect(),
+            other => Ok([self.environment.text(other)?].into()),
         }
-        other => vec![call.evaluator.text(&other)?],
-    };
-    let mut wanted: HashSet<_> = texts.iter().flat_map(|it| it.split_ascii_whitespace()).collect();
-    let all = call.context.point.owner.document().descendants();
-    call.evaluator.spend(all.len())?;
-    let found =
-        all.filter(|it| it.attribute((NS_XML_URI, "id")).is_some_and(|id| wanted.remove(id)));
-    Ok(Object::Nodes(found.map(Point::from).collect()))
-}
-
-fn substring<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let (whole, first) = (call.text(0)?, call.number(1)?.round()?.to_f64());
-    let end = if call.arguments.len() == 3 {
-        first + call.number(2)?.round()?.to_f64()
-    } else {
-        f64::INFINITY
-    };
-    let inside = whole.chars().zip(1..).filter(|(_, at)| (first..end).contains(&f64::from(*at)));
-    text(inside.map(|(character, _)| character).collect())
-}
-
-fn translate<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let (whole, from, to) = (call.text(0)?, call.text(1)?, call.text(2)?);
-    call.evaluator.spend((whole.len() + from.len()) / 4)?;
-    let (mut table, mut to) = (HashMap::new(), to.chars());
-    for character in from.chars() {
-        table.entry(character).or_insert(to.next());
     }
-    text(whole.chars().filter_map(|it| table.get(&it).copied().unwrap_or(Some(it))).collect())
+
+    pub(crate) fn number(&mut self, index: usize) -> Outcome<E::Number> {
+        let argument = self.object(index)?;
+        self.environment.number(&argument)
+    }
+
+    pub(crate) fn nodes(&mut self, index: usize) -> Outcome<NodeSet<E::Node>> {
+        let argument = self.object(index)?;
+        self.environment.nodes(argument)
+    }
+
+    pub(crate) fn join(&mut self, parts: &[Text<'a>]) -> Outcome<Text<'a>> {
+        self.environment.reserve(parts.iter().map(|it| it.len()).sum())?;
+        Ok(parts.concat().into())
+    }
+
+    pub(super) fn core(&mut self, function: Function) -> Outcome<ObjectIn<'a, E>> {
+        let count = |count| Ok(Object::Number(Number::count(count)));
+        let bool = |bool| Ok(Object::Bool(bool));
+        match function {
+            Function::Last => count(self.context.size),
+            Function::Position => count(self.context.position),
+            Function::Count => count(self.nodes(0)?.len()),
+            Function::Id => self.id().map(Object::Nodes),
+            Function::LocalName => self.name(|node| node.expanded_name().1),
+            Function::NamespaceUri => self.name(|node| node.expanded_name().0),
+            Function::Name => self.name(Node::written_name),
+            Function::String => self.text(0).map(Object::Text),
+            Function::Concat => self.concat().map(Object::Text),
+            Function::StartsWith => self.pair().map(|(a, b)| Object::Bool(a.starts_with(&*b))),
+            Function::Contains => self.pair().map(|(a, b)| Object::Bool(a.contains(&*b))),
+            Function::SubstringBefore => self.beside(false).map(Object::Text),
+            Function::SubstringAfter => self.beside(true).map(Object::Text),
+            Function::Substring => self.substring().map(Object::Text),
+            Function::StringLength => count(self.text(0)?.chars().count()),
+            Function::NormalizeSpace => self.text(0).map(normalize_space).map(Object::Text),
+            Function::Translate => self.translate().map(Object::Text),
+            Function::Boolean => bool(self.object(0)?.to_bool()),
+            Function::Not => bool(!self.object(0)?.to_bool()),
+            Function::True => bool(true),
+            Function::False => bool(false),
+            Function::Lang => self.lang().map(Object::Bool),
+            Function::Number => self.number(0).map(Object::Number),
+            Function::Sum => self.sum().map(Object::Number),
+            Function::Floor => self.number(0)?.floor().map(Object::Number),
+            Function::Ceiling => self.number(0)?.ceiling().map(Object::Number),
+            Function::Round => self.number(0)?.round().map(Object::Number),
+        }
+    }
+
+    fn name(&mut self, of: fn(E::Node) -> &'a str) -> Outcome<ObjectIn<'a, E>> {
+        Ok(Object::Text(self.nodes(0)?.first().copied().map_or("", of).into()))
+    }
+
+    fn pair(&mut self) -> Outcome<(Text<'a>, Text<'a>)> {
+        Ok((self.text(0)?, self.text(1)?))
+    }
+
+    /// With no DTD, only `xml:id` is an ID.
+    fn id(&mut self) -> Outcome<NodeSet<E::Node>> {
+        let (texts, mut visited) = (self.texts(0)?, 1);
+        let mut ids: HashSet<_> = texts.iter().flat_map(|it| it.split_ascii_whitespace()).collect();
+        let all = self.context.node.root().descendants().inspect(|_| visited += 1);
+        let id_of = |node: &E::Node| node.attribute_value(NS_XML_URI, "id");
+        let found = all.filter(|it| id_of(it).is_some_and(|id| ids.remove(&*id))).collect();
+        self.environment.spend(visited).map(|()| found)
+    }
+
+    fn concat(&mut self) -> Outcome<Text<'a>> {
+        let parts = (0..self.arguments.len()).map(|index| self.text(index));
+        let parts: SmallVec<[_; 8]> = parts.collect::<Outcome<_>>()?;
+        self.join(&parts)
+    }
+
+    /// What is before or after the second argument in the first.
+    fn beside(&mut self, is_after: bool) -> Outcome<Text<'a>> {
+        let (whole, part) = self.pair()?;
+        let range = match whole.find(&*part) {
+            Some(at) if is_after => at + part.len()..whole.len(),
+            at => 0..at.unwrap_or(0),
+        };
+        Ok(whole.slice(range))
+    }
+
+    fn substring(&mut self) -> Outcome<Text<'a>> {
+        let (whole, first) = (self.text(0)?, self.number(1)?.round()?.to_f64());
+        let end = match self.arguments.len() {
+            3 => first + self.number(2)?.round()?.to_f64(),
+            _ => f64::INFINITY,
+        };
+        if first.partial_cmp(&end).is_none_or(|order| order.is_ge()) {
+            return Ok("".into());
+        }
+        let offset = |position: f64| match (position - 1.0) as usize {
+            before if before >= whole.len() => whole.len(),
+            before => whole.char_indices().nth(before).map_or(whole.len(), |(at, _)| at),
+        };
+        let range = offset(first)..offset(end);
+        Ok(whole.slice(range))
+    }
+
+    fn translate(&mut self) -> Outcome<Text<'a>> {
+        let (whole, from, to) = (self.text(0)?, self.text(1)?, self.text(2)?);
+        self.environment.spend((whole.len() + from.len()) / 4)?;
+        self.environment.reserve(whole.len())?;
+        // An entry is `Some(None)` for a character that is removed.
+        let (mut ascii, mut others, mut to) = ([None; 128], HashMap::new(), to.chars());
+        for character in from.chars() {
+            match ascii.get_mut(character as usize) {
+                Some(entry) => entry.get_or_insert(to.next()),
+                None => others.entry(character).or_insert(to.next()),
+            };
+        }
+        let entry =
+            |it: char| ascii.get(it as usize).map_or_else(|| others.get(&it).copied(), |it| *it);
+        Ok(String::from_iter(whole.chars().filter_map(|it| entry(it).unwrap_or(Some(it)))).into())
+    }
+
+    fn lang(&mut self) -> Outcome<bool> {
+        let (wanted, node) = (self.text(0)?, self.context.node);
+        self.environment.spend(node.lineage().count())?;
+        let language = node.lineage().find_map(|it| it.attribute_value(NS_XML_URI, "lang"));
+        let parts = language.as_ref().and_then(|it| it.split_at_checked(wanted.len()));
+        Ok(parts.is_some_and(|(start, rest)| {
+            start.eq_ignore_ascii_case(&wanted) && (rest.is_empty() || rest.starts_with('-'))
+        }))
+    }
+
+    fn sum(&mut self) -> Outcome<E::Number> {
+        self.nodes(0)?.iter().try_fold(Number::count(0), |sum, node| {
+            let term = Number::parse(&self.environment.text_of(*node)?);
+            calculate(self.environment, &sum, Operator::Add, &term)
+        })
+    }
 }
 
-fn lang<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let (wanted, mut around) = (call.text(0)?, call.context.point.owner.ancestors());
-    call.evaluator.spend(around.clone().count())?;
-    let language = around.find_map(|node| node.attribute((NS_XML_URI, "lang")));
-    bool(language.and_then(|it| it.split_at_checked(wanted.len())).is_some_and(|(start, rest)| {
-        start.eq_ignore_ascii_case(&wanted) && (rest.is_empty() || rest.starts_with('-'))
-    }))
-}
-
-fn sum<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<Object<'a>> {
-    let points = nodes(call.arguments.remove(0))?;
-    let add = |sum: Number, point| {
-        let term = Number::parse(&call.evaluator.text_of(point)?);
-        call.evaluator.calculate(&sum, Operator::Add, &term)
-    };
-    points.into_iter().try_fold(Number::from(0), add).map(Object::Number)
+fn normalize_space(text: Text<'_>) -> Text<'_> {
+    let (start, inner) = (text.len() - text.trim_ascii_start().len(), text.trim_ascii());
+    if inner.contains(['\t', '\n', '\r']) || inner.contains("  ") {
+        return Vec::from_iter(inner.split_ascii_whitespace()).join(" ").into();
+    }
+    let range = start..start + inner.len();
+    text.slice(range)
 }

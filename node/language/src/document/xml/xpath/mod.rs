@@ -1,28 +1,44 @@
-//! XPath 1.0, with exact numbers.
+//! XPath 1.0, for `xpath()`, `edit` and XSLT.
+//!
+//! One evaluator serves them all. Its [`Environment`] says which nodes it walks and which numbers it
+//! computes with. [`Host`] is that of expressions: a parsed document, and exact decimals.
 //!
 //! Invariant: an evaluation pays for every node that it visits and all the text that it reads.
 
 mod evaluate;
+mod exact;
 mod functions;
+mod memory;
+mod node;
 mod number;
 mod object;
+mod operators;
 mod parser;
 mod point;
 mod target;
+mod text;
 mod tree;
 
 use std::sync::Arc;
 
-use self::evaluate::Evaluator;
-use self::object::Object;
+pub(crate) use self::evaluate::{BYTES_PER_UNIT, Context, Environment, Evaluator};
+use self::exact::Exact;
+pub(crate) use self::functions::{Call, Function, is_core_function};
+pub(crate) use self::memory::Held;
+pub(crate) use self::node::{Kind, Node};
+pub(crate) use self::number::{Number, float_text};
+pub(crate) use self::object::{NodeList, NodeSet, Object};
+pub(crate) use self::parser::{Names, no_function, parse, qualified_length};
 use self::point::Point;
 pub(super) use self::target::{NewName, Target};
-use self::tree::Expr;
+pub(crate) use self::text::Text;
+pub(crate) use self::tree::{Axis, Expr, Start, Step, Test, Variable};
 use super::Xml;
 use crate::document::excerpt;
+use crate::value::shorten;
 use crate::{Body, EvalError, Limits, Name, Namespaces, NodeItems, Nodes, Value};
 
-type Outcome<T> = Result<T, EvalError>;
+pub(crate) type Outcome<T> = Result<T, EvalError>;
 
 #[derive(Debug)]
 pub struct XPath {
@@ -37,9 +53,53 @@ pub(crate) struct Host<'h> {
     pub(crate) spend: &'h mut dyn FnMut(usize) -> Result<(), EvalError>,
 }
 
+impl<'a> Environment<'a> for Host<'_> {
+    type Node = Point<'a>;
+    type Number = Exact;
+
+    fn spend(&mut self, units: usize) -> Outcome<()> {
+        (self.spend)(units)
+    }
+
+    fn variable(&mut self, variable: &'a Variable) -> Outcome<Object<'a, Point<'a>, Exact>> {
+        let Variable::Named(name) = variable else { unreachable!("only XSLT numbers them") };
+        let value = (self.variable)(name).ok_or_else(|| {
+            EvalError::new(format!("the XPath's variable ${} has no value", shorten(name, 60)))
+        })?;
+        let text = value.to_text()?;
+        self.spend(text.len() / BYTES_PER_UNIT)?;
+        Ok(match value {
+            Value::Bool(bool) => Object::Bool(bool),
+            _ if value.is_number() => Object::Number(Exact::parse(&text)),
+            _ => Object::Text(text.to_string().into()),
+        })
+    }
+}
+
+impl Names for &Namespaces {
+    const IS_XSLT: bool = false;
+
+    fn namespace(&self, prefix: &str) -> Result<Name, String> {
+        self.get(prefix).cloned().ok_or_else(|| {
+            format!("the prefix {:?} is not in the application's `namespaces`", shorten(prefix, 60))
+        })
+    }
+
+    fn variable(&mut self, name: &str) -> Result<Variable, String> {
+        Ok(Variable::Named(name.into()))
+    }
+
+    fn function(&mut self, name: &str, _: &[Expr]) -> Result<usize, String> {
+        Err(match name.contains(':') {
+            true => format!("it has no function {}()", shorten(name, 120)),
+            false => no_function(name, std::iter::empty()),
+        })
+    }
+}
+
 impl XPath {
-    pub fn parse(source: &str, prefixes: &Namespaces, limits: &Limits) -> Result<Self, String> {
-        Ok(Self { root: parser::parse(source, prefixes, limits.nesting)?, source: source.into() })
+    pub fn parse(source: &str, mut prefixes: &Namespaces, limits: &Limits) -> Result<Self, String> {
+        Ok(Self { root: parse(source, &mut prefixes, limits.nesting)?, source: source.into() })
     }
 
     pub fn source(&self) -> &str {
@@ -52,18 +112,17 @@ impl XPath {
         &self,
         body: &Body,
         element: Option<u32>,
-        host: Host<'_>,
+        mut host: Host<'_>,
     ) -> Result<Value, EvalError> {
         let document = body.document()?;
         let xml = document.xml()?;
         let start = element.map_or_else(|| root_of(xml), |element| xml.node(element).into());
-        let mut evaluator = Evaluator { host };
-        let points = match evaluator.start(&self.root, start)? {
+        let points = match host.evaluate(&self.root, start.into())? {
             Object::Nodes(points) => points,
             Object::Bool(bool) => return Ok(bool.into()),
-            Object::Text(text) => return Ok(Value::text(text)),
+            Object::Text(text) | Object::Fragment(text, _) => return Ok(Value::text(&*text)),
             Object::Number(number) => {
-                let text = number.to_string();
+                let text = number.to_text();
                 return Value::text(&*text).to_number().map_err(|_| {
                     EvalError::new(format!("the XPath gives {text}, which is not a number"))
                 });
@@ -76,8 +135,7 @@ impl XPath {
         let items = match points.iter().map(ordinal).collect() {
             Some(ordinals) => NodeItems::Elements { body: body.clone(), ordinals },
             None => {
-                let text =
-                    |point: &Point<'_>| Ok(Arc::from(evaluator.text_of(*point)?.trim_ascii()));
+                let text = |point: &Point<'_>| Ok(Arc::from(host.text_of(*point)?.trim_ascii()));
                 NodeItems::Attributes(points.iter().map(text).collect::<Result<_, EvalError>>()?)
             }
         };

@@ -1,161 +1,115 @@
-//! XPath's numbers. They are exact decimals, where the specification has binary floats, so that a
-//! long id or an amount is never changed. Infinity and NaN are as it says.
+//! What XPath needs of a number, and the binary floats that its specification has.
 
 use std::cmp::Ordering;
-use std::fmt;
 
 use super::Outcome;
-use super::tree::Operator;
-use crate::Decimal;
-use crate::value::Rounding;
+use super::tree::{Numeral, Operator};
 
-/// A float holds every whole number below this.
-const WHOLE_MAX: f64 = (1_u64 << 53) as f64;
+pub(crate) trait Number: Clone {
+    fn literal(numeral: &Numeral) -> Self;
 
-#[derive(Clone, Debug)]
-pub(super) enum Number {
-    /// Infinity, NaN, or a whole number below [`WHOLE_MAX`], so that counting allocates nothing.
-    Float(f64),
-    /// Any other.
-    Exact(Decimal),
-}
+    fn count(count: usize) -> Self;
 
-impl Number {
-    /// An exponent is read too, as libxml2 does.
-    pub(super) fn parse(text: &str) -> Self {
-        let text = text.trim_ascii();
-        let decimal = text.parse::<Decimal>().ok().filter(|_| !text.starts_with('+'));
-        decimal.map_or(Self::Float(f64::NAN), Self::from)
-    }
+    /// NaN unless `text` is a number. An exponent is read too, as libxml2 does.
+    fn parse(text: &str) -> Self;
 
     /// The nearest float, for a position or a length.
-    pub(super) fn to_f64(&self) -> f64 {
-        match self {
-            Self::Float(float) => *float,
-            Self::Exact(decimal) => decimal.to_f64(),
-        }
-    }
+    fn to_f64(&self) -> f64;
 
-    pub(super) fn to_bool(&self) -> bool {
-        !matches!(self, Self::Float(float) if *float == 0.0 || float.is_nan())
-    }
+    fn to_bool(&self) -> bool;
+
+    /// Never with an exponent.
+    fn to_text(&self) -> String;
 
     /// The units of cost that arithmetic on it takes.
-    pub(super) fn cost(&self) -> usize {
-        match self {
-            Self::Float(_) => 0,
-            Self::Exact(decimal) => 2 + decimal.width() / 2 + decimal.as_str().len() / 16,
-        }
-    }
+    fn cost(&self) -> usize;
 
-    pub(super) fn negated(&self) -> Self {
-        match self {
-            Self::Float(float) => Self::Float(-float),
-            Self::Exact(decimal) => Self::Exact(decimal.negated()),
-        }
-    }
+    fn negated(&self) -> Self;
 
-    pub(super) fn calculate(&self, operator: Operator, other: &Self) -> Outcome<Self> {
-        let (a, b) = (self.stand_in(), other.stand_in());
-        let float = match operator {
-            Operator::Add => a + b,
-            Operator::Subtract => a - b,
-            Operator::Multiply => a * b,
-            Operator::Divide => a / b,
-            _ => a % b,
-        };
-        let is_exact = matches!((self, other), (Self::Float(_), Self::Float(_)))
-            && float.abs() < WHOLE_MAX
-            && (operator != Operator::Divide || a % b == 0.0);
-        if is_exact || !float.is_finite() {
-            return Ok(Self::Float(float));
-        }
-        let (Some(a), Some(b)) = (self.decimal(), other.decimal()) else {
-            // Only dividing by infinity gives something finite.
-            return Ok(if operator == Operator::Divide {
-                Self::Float(float)
-            } else {
-                self.clone()
-            });
-        };
-        Ok(Self::from(match operator {
-            Operator::Add => a.add(&b),
-            Operator::Subtract => a.add(&b.negated()),
-            Operator::Multiply => a.multiply(&b),
-            Operator::Divide => a.divide(&b),
-            _ => a.remainder(&b),
-        }?))
-    }
+    fn calculate(&self, operator: Operator, other: &Self) -> Outcome<Self>;
 
-    pub(super) fn floor(&self) -> Outcome<Self> {
-        self.whole(Rounding::Floor)
-    }
+    fn floor(&self) -> Outcome<Self>;
 
-    pub(super) fn ceiling(&self) -> Outcome<Self> {
-        self.whole(Rounding::Ceiling)
-    }
+    fn ceiling(&self) -> Outcome<Self>;
 
     /// A half goes toward positive infinity.
-    pub(super) fn round(&self) -> Outcome<Self> {
-        self.whole(if self.stand_in() < 0.0 { Rounding::HalfDown } else { Rounding::HalfUp })
-    }
-
-    fn whole(&self, rounding: Rounding) -> Outcome<Self> {
-        match self {
-            Self::Float(_) => Ok(self.clone()),
-            Self::Exact(decimal) => decimal.round(0, rounding).map(Self::from),
-        }
-    }
+    fn round(&self) -> Outcome<Self>;
 
     /// `None` if either is NaN.
-    pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
-        if let (Self::Float(a), Self::Float(b)) = (self, other) {
-            return a.partial_cmp(b);
-        }
-        match (self.decimal(), other.decimal()) {
-            (Some(a), Some(b)) => Some(a.cmp(&b)),
-            _ => self.stand_in().partial_cmp(&other.stand_in()),
-        }
+    fn compare(&self, other: &Self) -> Option<Ordering>;
+}
+
+impl Number for f64 {
+    fn literal(numeral: &Numeral) -> Self {
+        numeral.float
     }
 
-    /// A float that behaves as it does beside zero, infinity and NaN.
-    fn stand_in(&self) -> f64 {
-        match self {
-            Self::Float(float) => *float,
-            Self::Exact(decimal) if decimal.is_negative() => -1.0,
-            Self::Exact(_) => 1.0,
-        }
+    fn count(count: usize) -> Self {
+        count as f64
     }
 
-    fn decimal(&self) -> Option<Decimal> {
-        match self {
-            Self::Float(float) => float.is_finite().then(|| Decimal::from(*float as i64)),
-            Self::Exact(decimal) => Some(decimal.clone()),
-        }
+    fn parse(text: &str) -> Self {
+        // Rust also reads `+1`, `inf` and `NaN`.
+        let text = text.trim_ascii();
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let is_numeral = unsigned.starts_with(|it: char| it.is_ascii_digit() || it == '.');
+        text.parse().ok().filter(|_| is_numeral).unwrap_or(f64::NAN)
+    }
+
+    fn to_f64(&self) -> f64 {
+        *self
+    }
+
+    fn to_bool(&self) -> bool {
+        *self != 0.0 && !self.is_nan()
+    }
+
+    fn to_text(&self) -> String {
+        float_text(*self)
+    }
+
+    fn cost(&self) -> usize {
+        0
+    }
+
+    fn negated(&self) -> Self {
+        -self
+    }
+
+    fn calculate(&self, operator: Operator, other: &Self) -> Outcome<Self> {
+        Ok(match operator {
+            Operator::Add => self + other,
+            Operator::Subtract => self - other,
+            Operator::Multiply => self * other,
+            Operator::Divide => self / other,
+            _ => self % other,
+        })
+    }
+
+    fn floor(&self) -> Outcome<Self> {
+        Ok(f64::floor(*self))
+    }
+
+    fn ceiling(&self) -> Outcome<Self> {
+        Ok(self.ceil())
+    }
+
+    fn round(&self) -> Outcome<Self> {
+        let below = f64::floor(*self);
+        Ok(if self - below >= 0.5 { below + 1.0 } else { below }.copysign(*self))
+    }
+
+    fn compare(&self, other: &Self) -> Option<Ordering> {
+        self.partial_cmp(other)
     }
 }
 
-impl From<Decimal> for Number {
-    fn from(decimal: Decimal) -> Self {
-        let whole = decimal.to_i64().map(|int| int as f64).filter(|it| it.abs() < WHOLE_MAX);
-        whole.map_or(Self::Exact(decimal), Self::Float)
-    }
-}
-
-impl From<usize> for Number {
-    fn from(count: usize) -> Self {
-        Self::Float(count as f64)
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Float(0.0) => f.write_str("0"),
-            Self::Float(f64::INFINITY) => f.write_str("Infinity"),
-            Self::Float(f64::NEG_INFINITY) => f.write_str("-Infinity"),
-            Self::Float(float) => write!(f, "{float}"),
-            Self::Exact(decimal) => f.write_str(&decimal.normalized()),
-        }
+/// With as few digits as tell it from every other float, and no exponent.
+pub(crate) fn float_text(float: f64) -> String {
+    match float {
+        0.0 => "0".into(),
+        f64::INFINITY => "Infinity".into(),
+        f64::NEG_INFINITY => "-Infinity".into(),
+        _ => float.to_string(),
     }
 }

@@ -4,18 +4,39 @@
 use roxmltree::NS_XML_URI;
 
 use super::super::name::name_length;
+use super::exact::Exact;
 use super::functions::FUNCTIONS;
 use super::number::Number;
-use super::tree::{AXES, Axis, Expr, PRECEDENCE, Start, Step, Test};
+use super::tree::{AXES, Axis, Expr, Numeral, PRECEDENCE, Start, Step, Test, Variable};
 use crate::value::shorten;
-use crate::{Name, Namespaces, did_you_mean};
+use crate::{Name, did_you_mean};
 
 type Parsed<T = Expr> = Result<T, String>;
 
 const NODE_TYPES: [&str; 4] = ["node", "text", "comment", "processing-instruction"];
 
-pub(super) fn parse(source: &str, prefixes: &Namespaces, nesting: usize) -> Parsed {
-    let mut parser = Parser { rest: source.trim_ascii(), prefixes, depth: 0, nesting };
+/// What the names in an XPath mean where it is written.
+pub(crate) trait Names {
+    /// Whether a number may have an exponent and a variable a prefix, as in a stylesheet.
+    const IS_XSLT: bool;
+
+    fn namespace(&self, prefix: &str) -> Parsed<Name>;
+
+    fn variable(&mut self, name: &str) -> Parsed<Variable>;
+
+    /// The number of a call to a function that is not XPath's own.
+    fn function(&mut self, name: &str, arguments: &[Expr]) -> Parsed<usize>;
+}
+
+/// Says that there is no function `name`, and which of XPath's or of `others` may be meant.
+pub(crate) fn no_function<'a>(name: &str, others: impl Iterator<Item = &'a str>) -> String {
+    let near = did_you_mean(name, others.chain(FUNCTIONS.iter().map(|it| it.0)));
+    let hint = near.map(|name| format!("; did you mean {name}()?")).unwrap_or_default();
+    format!("it has no function {}(){hint}", shorten(name, 60))
+}
+
+pub(crate) fn parse(source: &str, names: &mut impl Names, nesting: usize) -> Parsed {
+    let mut parser = Parser { rest: source.trim_ascii(), names, depth: 0, nesting };
     let parsed = parser.expression().and_then(|expression| match parser.rest {
         "" => Ok(expression),
         _ => Err(parser.expected("an operator")),
@@ -23,15 +44,15 @@ pub(super) fn parse(source: &str, prefixes: &Namespaces, nesting: usize) -> Pars
     parsed.map_err(|cause| format!("not valid XPath 1.0: {cause}"))
 }
 
-struct Parser<'a> {
+struct Parser<'a, N> {
     /// It never starts with a blank.
     rest: &'a str,
-    prefixes: &'a Namespaces,
+    names: &'a mut N,
     depth: usize,
     nesting: usize,
 }
 
-impl<'a> Parser<'a> {
+impl<'a, N: Names> Parser<'a, N> {
     fn expression(&mut self) -> Parsed {
         if self.depth == self.nesting {
             return Err(format!("the nesting is deeper than the limit of {}", self.nesting));
@@ -97,16 +118,17 @@ impl<'a> Parser<'a> {
     }
 
     fn primary(&mut self) -> Parsed<Option<Expr>> {
-        let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
-        let whole = digits(self.rest);
-        let fraction = self.rest[whole..].strip_prefix('.').map(digits);
-        Ok(Some(if whole + fraction.unwrap_or(0) > 0 {
-            let number = self.advance(whole + fraction.map_or(0, |length| 1 + length));
-            Expr::Number(Number::parse(number))
+        Ok(Some(if let Some(text) = self.numeral() {
+            Expr::Number(Numeral { exact: Exact::parse(text), float: f64::parse(text) })
         } else if let Some(text) = self.literal()? {
             Expr::Literal(text)
         } else if self.take("$") {
-            Expr::Variable(self.name().ok_or_else(|| self.expected("a variable's name"))?.into())
+            let length = if N::IS_XSLT { qualified_length } else { name_length }(self.rest);
+            if length == 0 {
+                return Err(self.expected("a variable's name"));
+            }
+            let name = self.advance(length);
+            Expr::Variable(self.names.variable(name)?)
         } else if self.take("(") {
             let inner = self.expression()?;
             self.expect(")")?;
@@ -119,12 +141,24 @@ impl<'a> Parser<'a> {
         }))
     }
 
+    fn numeral(&mut self) -> Option<&'a str> {
+        let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+        let whole = digits(self.rest);
+        let fraction = self.rest[whole..].strip_prefix('.').map(digits);
+        if whole + fraction.unwrap_or(0) == 0 {
+            return None;
+        }
+        let mut length = whole + fraction.map_or(0, |length| 1 + length);
+        if let Some(signed) = self.rest[length..].strip_prefix(['e', 'E']).filter(|_| N::IS_XSLT) {
+            let exponent = signed.strip_prefix(['+', '-']).unwrap_or(signed);
+            if digits(exponent) > 0 {
+                length = self.rest.len() - exponent.len() + digits(exponent);
+            }
+        }
+        Some(self.advance(length))
+    }
+
     fn call(&mut self, name: &str) -> Parsed {
-        let Some(function) = FUNCTIONS.iter().find(|function| function.name == name) else {
-            let near = did_you_mean(name, FUNCTIONS.iter().map(|function| function.name));
-            let hint = near.map(|name| format!("; did you mean {name}()?")).unwrap_or_default();
-            return Err(format!("it has no function {}(){hint}", shorten(name, 60)));
-        };
         self.advance(name.len());
         self.expect("(")?;
         let mut arguments = Vec::new();
@@ -134,10 +168,13 @@ impl<'a> Parser<'a> {
             }
             arguments.push(self.expression()?);
         }
-        if !function.arity.contains(&arguments.len()) {
+        let Some((_, function, arity)) = FUNCTIONS.iter().find(|it| it.0 == name) else {
+            return Ok(Expr::Extension(self.names.function(name, &arguments)?, arguments));
+        };
+        if !arity.contains(&arguments.len()) {
             return Err(format!("{name}() has the wrong number of arguments"));
         }
-        Ok(Expr::Call(function, arguments))
+        Ok(Expr::Call(*function, arguments))
     }
 
     fn step(&mut self) -> Parsed<Step> {
@@ -183,17 +220,10 @@ impl<'a> Parser<'a> {
             false => Some(self.name().ok_or_else(|| self.expected("a name"))?),
         };
         if self.rest.starts_with('(') {
-            let local = local.unwrap_or_default();
-            return Err(format!(
-                "it has no function {}:{}()",
-                shorten(name, 60),
-                shorten(local, 60)
-            ));
+            let name = format!("{name}:{}", local.unwrap_or_default());
+            return Err(format!("{}() cannot be a step", shorten(&name, 60)));
         }
-        let uri = self.prefixes.get(name).cloned().or((name == "xml").then(|| NS_XML_URI.into()));
-        let uri = uri.ok_or_else(|| {
-            format!("the prefix {:?} is not in the application's `namespaces`", shorten(name, 60))
-        })?;
+        let uri = if name == "xml" { NS_XML_URI.into() } else { self.names.namespace(name)? };
         Ok(Test::Name { uri: Some(uri), local: local.map(Name::from) })
     }
 
@@ -218,7 +248,7 @@ impl<'a> Parser<'a> {
 
     /// The name that comes next, if `symbol` follows it. Neither is taken.
     fn name_before(&self, symbol: &str) -> Option<&'a str> {
-        let (name, after) = self.rest.split_at(name_length(self.rest));
+        let (name, after) = self.rest.split_at(qualified_length(self.rest));
         (!name.is_empty() && after.trim_ascii_start().starts_with(symbol)).then_some(name)
     }
 
@@ -250,4 +280,13 @@ impl<'a> Parser<'a> {
 
 fn any_node(axis: Axis) -> Step {
     Step { axis, test: Test::Node, predicates: Vec::new() }
+}
+
+/// The bytes of the name, with any prefix, that `text` starts with.
+pub(crate) fn qualified_length(text: &str) -> usize {
+    let first = name_length(text);
+    match text[first..].strip_prefix(':').map_or(0, name_length) {
+        second if first > 0 && second > 0 => first + 1 + second,
+        _ => first,
+    }
 }

@@ -1,15 +1,17 @@
-//! XPath's nodes, which unlike the tree's include attributes and namespaces, and its axes.
+//! XPath's nodes in a parsed document, which unlike the tree's include attributes and namespaces.
 
-use std::iter::{empty, once};
+use std::borrow::Cow;
+use std::iter::once;
 
-use roxmltree::{Attribute, NS_XML_URI, Node};
+use roxmltree::{Attribute, NS_XML_URI, Node, NodeType};
 
 use super::super::attribute_name;
 use super::super::scan::StartTag;
-use super::tree::{Axis, Test};
+use super::node::{self, Kind};
+use super::text::Text;
 
 #[derive(Clone, Copy)]
-pub(super) struct Point<'a> {
+pub(crate) struct Point<'a> {
     /// The node, or the element that has it.
     pub(super) owner: Node<'a, 'a>,
     part: Part,
@@ -30,11 +32,6 @@ impl<'a> From<Node<'a, 'a>> for Point<'a> {
 }
 
 impl<'a> Point<'a> {
-    /// Sorts in document order.
-    pub(super) fn order(&self) -> impl Ord + use<> {
-        (self.owner.id().get(), self.part)
-    }
-
     pub(super) fn node(self) -> Option<Node<'a, 'a>> {
         (self.part == Part::Whole).then_some(self.owner)
     }
@@ -49,8 +46,30 @@ impl<'a> Point<'a> {
         namespaces(self.owner).nth(index.into())
     }
 
-    /// Its namespace URI and local name, each empty if it has none.
-    pub(super) fn expanded_name(self) -> (&'a str, &'a str) {
+    fn parts(self, count: usize, part: fn(u16) -> Part) -> impl Iterator<Item = Self> {
+        let count = if self.node().is_some_and(|it| it.is_element()) { count as u16 } else { 0 };
+        (0..count).map(move |index| Self { owner: self.owner, part: part(index) })
+    }
+}
+
+impl<'a> node::Node<'a> for Point<'a> {
+    fn order(self) -> impl Ord {
+        (self.owner.id().get(), self.part)
+    }
+
+    fn kind(self) -> Kind {
+        match (self.part, self.owner.node_type()) {
+            (Part::Namespace(_), _) => Kind::Namespace,
+            (Part::Attribute(_), _) => Kind::Attribute,
+            (_, NodeType::Root) => Kind::Root,
+            (_, NodeType::Element) => Kind::Element,
+            (_, NodeType::PI) => Kind::Instruction,
+            (_, NodeType::Comment) => Kind::Comment,
+            (_, NodeType::Text) => Kind::Text,
+        }
+    }
+
+    fn expanded_name(self) -> (&'a str, &'a str) {
         if let Some(attribute) = self.attribute() {
             (attribute.namespace().unwrap_or_default(), attribute.name())
         } else if let Some((prefix, _)) = self.namespace() {
@@ -63,8 +82,7 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// Its name as the document spells it.
-    pub(super) fn written_name(self) -> &'a str {
+    fn written_name(self) -> &'a str {
         match (self.attribute(), self.node()) {
             (Some(attribute), _) => attribute_name(self.owner, &attribute),
             (_, Some(node)) if node.is_element() => StartTag::of(node).name,
@@ -72,74 +90,52 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// Its string-value, unless that is made of its descendants' text.
-    pub(super) fn own_text(self) -> Option<&'a str> {
-        match self.part {
-            Part::Attribute(_) => self.attribute().map(|attribute| attribute.value()),
-            Part::Namespace(_) => self.namespace().map(|(_, uri)| uri),
-            Part::Whole if self.owner.is_element() || self.owner.is_root() => None,
-            Part::Whole => {
-                Some(self.owner.pi().map_or(self.owner.text(), |it| it.value).unwrap_or_default())
+    fn string_value(self) -> (Text<'a>, usize) {
+        let own = match self.kind() {
+            Kind::Root | Kind::Element => {
+                let nodes = self.owner.descendants();
+                let visited = nodes.len();
+                let texts = nodes.filter(Node::is_text).filter_map(|node| node.text());
+                return (texts.fold(Cow::from(""), |whole, text| whole + text).into(), visited);
             }
-        }
+            Kind::Attribute => self.attribute().map(|attribute| attribute.value()),
+            Kind::Namespace => self.namespace().map(|(_, uri)| uri),
+            Kind::Instruction => self.owner.pi().and_then(|it| it.value),
+            Kind::Text | Kind::Comment => self.owner.text(),
+        };
+        (own.unwrap_or_default().into(), 0)
     }
 
-    pub(super) fn passes(self, test: &Test, axis: Axis) -> bool {
-        let is = |kind: fn(&Node<'a, 'a>) -> bool| self.node().as_ref().is_some_and(kind);
-        let fits = |wanted: &Option<_>, found: &str| {
-            Option::<crate::Name>::as_deref(wanted).is_none_or(|wanted| wanted == found)
-        };
-        match test {
-            Test::Node => true,
-            Test::Text => is(Node::is_text),
-            Test::Comment => is(Node::is_comment),
-            Test::Instruction(target) => is(Node::is_pi) && fits(target, self.expanded_name().1),
-            Test::Name { uri, local } => {
-                let name = self.expanded_name();
-                (matches!(axis, Axis::Attribute | Axis::Namespace) || is(Node::is_element))
-                    && fits(local, name.1)
-                    && fits(uri, name.0)
-            }
-        }
+    fn root(self) -> Self {
+        self.owner.document().root().into()
     }
 
-    /// Nearest first.
-    pub(super) fn along(self, axis: Axis) -> Box<dyn Iterator<Item = Self> + 'a> {
-        fn points<'a>(
-            nodes: impl Iterator<Item = Node<'a, 'a>> + 'a,
-        ) -> Box<dyn Iterator<Item = Point<'a>> + 'a> {
-            Box::new(nodes.map(Point::from))
-        }
-        let (owner, is_whole) = (self.owner, self.part == Part::Whole);
-        let parts = |count: usize, part: fn(u16) -> Part| {
-            Box::new((0..count as u16).map(move |index| Self { owner, part: part(index) }))
-        };
-        match axis {
-            Axis::Own => Box::new(once(self)),
-            Axis::Parent => Box::new(self.along(Axis::Ancestor).take(1)),
-            Axis::Ancestor => points(owner.ancestors().skip(is_whole.into())),
-            Axis::AncestorOrSelf => Box::new(once(self).chain(self.along(Axis::Ancestor))),
-            Axis::DescendantOrSelf => Box::new(once(self).chain(self.along(Axis::Descendant))),
-            Axis::Following => {
-                let inside = owner.descendants().skip(1).take_while(move |_| !is_whole);
-                let after = owner.ancestors().flat_map(|node| node.next_siblings().skip(1));
-                points(inside.chain(after.flat_map(|node| node.descendants())))
-            }
-            Axis::Preceding => {
-                let before = owner.ancestors().flat_map(|node| node.prev_siblings().skip(1));
-                points(before.flat_map(|node| node.descendants().rev()))
-            }
-            _ if !is_whole => Box::new(empty()),
-            Axis::Child => points(owner.children()),
-            Axis::Descendant => points(owner.descendants().skip(1)),
-            Axis::FollowingSibling => points(owner.next_siblings().skip(1)),
-            Axis::PrecedingSibling => points(owner.prev_siblings().skip(1)),
-            Axis::Attribute => parts(owner.attributes().len(), Part::Attribute),
-            Axis::Namespace if owner.is_element() => {
-                parts(namespaces(owner).count(), Part::Namespace)
-            }
-            Axis::Namespace => Box::new(empty()),
-        }
+    fn parent(self) -> Option<Self> {
+        self.node().map_or(Some(self.owner), |node| node.parent()).map(Self::from)
+    }
+
+    fn first_child(self) -> Option<Self> {
+        self.node()?.first_child().map(Self::from)
+    }
+
+    fn next_sibling(self) -> Option<Self> {
+        self.node()?.next_sibling().map(Self::from)
+    }
+
+    fn previous_sibling(self) -> Option<Self> {
+        self.node()?.prev_sibling().map(Self::from)
+    }
+
+    fn descendants(self) -> impl DoubleEndedIterator<Item = Self> {
+        self.node().into_iter().flat_map(|node| node.descendants().skip(1)).map(Self::from)
+    }
+
+    fn attributes(self) -> impl Iterator<Item = Self> {
+        self.parts(self.owner.attributes().len(), Part::Attribute)
+    }
+
+    fn namespaces(self) -> impl Iterator<Item = Self> {
+        self.parts(namespaces(self.owner).count(), Part::Namespace)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use roxmltree::{Attribute, Node};
 
-use super::evaluate::{Evaluator, nodes};
+use super::evaluate::Evaluator;
+use super::functions::Function;
+use super::node::Node as _;
 use super::point::Point;
 use super::tree::{Axis, Expr, Operator, Start, Step, Test};
 use super::{Host, XPath, Xml, root_of};
@@ -41,15 +43,15 @@ impl XPath {
     pub(in crate::document::xml) fn target<'a>(
         &'a self,
         xml: &'a Xml,
-        host: Host<'_>,
+        mut host: Host<'_>,
     ) -> Result<Target<'a>, WriteError> {
-        let (mut evaluator, root) = (Evaluator { host }, root_of(xml));
-        match (&nodes(evaluator.start(&self.root, root)?)?[..], &self.root) {
+        let root = root_of(xml).into();
+        match (&host.select(&self.root, root)?[..], &self.root) {
             ([only], _) => existing(*only),
             ([], Expr::Path(start, steps)) if let Some((last, way)) = steps.split_last() => {
-                match evaluator.path(start, way, root.into())?[..] {
+                match host.path(start, way, root)?[..] {
                     [parent] if parent.node().is_some_and(|it| it.is_element()) => {
-                        missing(&mut evaluator, parent, last)
+                        missing(&mut host, parent, last)
                     }
                     _ => fail(
                         "it selects nothing, and the path before its last step does not select one \
@@ -80,12 +82,12 @@ fn existing(point: Point<'_>) -> Result<Target<'_>, WriteError> {
 }
 
 fn missing<'a>(
-    evaluator: &mut Evaluator<'_>,
+    host: &mut Host<'_>,
     parent: Point<'a>,
     step: &'a Step,
 ) -> Result<Target<'a>, WriteError> {
     let (conditions, position) = match &step.predicates[..] {
-        [conditions @ .., Expr::Number(position)] => (conditions, position.to_f64()),
+        [conditions @ .., Expr::Number(position)] => (conditions, position.float),
         conditions => (conditions, 1.0),
     };
     let name = match (&step.test, step.axis) {
@@ -103,12 +105,17 @@ fn missing<'a>(
         return fail("it selects nothing, and its last step is not just a name that can be made");
     };
 
-    let namesakes = evaluator.step(parent, step.axis, &step.test, conditions)?;
+    let mut namesakes = Default::default();
+    host.step(parent, step.axis, &step.test, conditions, &mut namesakes)?;
     if position != (namesakes.len() + 1) as f64 {
         return fail(format!("it selects nothing, as there are only {}", namesakes.len()));
     }
-    let mut names = parent.along(step.axis).map(Point::expanded_name);
-    if let Some((uri, local)) = names.find(|it| namesakes.is_empty() && it.1 == &*name.local) {
+    let mut alike = None;
+    parent.walk(step.axis, |it| {
+        alike = Some(it.expanded_name()).filter(|it| it.1 == &*name.local);
+        alike.is_none()
+    });
+    if let Some((uri, local)) = alike.filter(|_| namesakes.is_empty()) {
         return fail(format!(
             "it selects nothing, as {local} is in the namespace {uri:?}; give it a prefix from \
              `namespaces`, or write *[local-name()='{local}']"
@@ -134,9 +141,9 @@ impl NewName {
             (Expr::Call(function, arguments), [(Operator::Equal, Expr::Literal(text))])
                 if arguments.iter().all(is_context) =>
             {
-                match function.name {
-                    "local-name" => self.local = text.clone(),
-                    "namespace-uri" => self.uri = Some(text.clone()),
+                match function {
+                    Function::LocalName => self.local = text.clone(),
+                    Function::NamespaceUri => self.uri = Some(text.clone()),
                     _ => return false,
                 }
                 true

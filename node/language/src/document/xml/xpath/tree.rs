@@ -1,15 +1,17 @@
 //! The parsed form of an XPath. Its depth follows the nesting of its text, which the parser limits.
 
+use super::exact::Exact;
 use super::functions::Function;
-use super::number::Number;
 use crate::Name;
 
 #[derive(Debug)]
-pub(super) enum Expr {
+pub(crate) enum Expr {
     Literal(Name),
-    Number(Number),
-    Variable(Name),
-    Call(&'static Function, Vec<Expr>),
+    Number(Numeral),
+    Variable(Variable),
+    Call(Function, Vec<Expr>),
+    /// A function that is not XPath's own, by the number that the parser's caller gave it.
+    Extension(usize, Vec<Expr>),
     /// An operand as a number, and whether it is negated.
     Signed(bool, Box<Expr>),
     /// Operators of one precedence, applied from the left.
@@ -18,8 +20,63 @@ pub(super) enum Expr {
     Path(Start, Vec<Step>),
 }
 
+impl Expr {
+    /// False if it is sure to give something else.
+    pub(crate) fn may_be_number(&self) -> bool {
+        use Function::*;
+        match self {
+            Self::Literal(_) | Self::Union(_) | Self::Path(..) => false,
+            Self::Number(_) | Self::Variable(_) | Self::Extension(..) | Self::Signed(..) => true,
+            Self::Chain(_, rest) => rest.iter().any(|(operator, _)| operator.is_arithmetic()),
+            Self::Call(function, _) => {
+                matches!(
+                    function,
+                    Last | Position | Count | StringLength | Number | Sum | Floor | Ceiling | Round
+                )
+            }
+        }
+    }
+
+    /// Whether `is_wanted` holds for it or for any part of it. Predicates, which have a context of
+    /// their own, are looked into only if `in_predicates`.
+    pub(crate) fn any(&self, in_predicates: bool, is_wanted: &impl Fn(&Self) -> bool) -> bool {
+        let look = |part: &Self| part.any(in_predicates, is_wanted);
+        let look_in = |predicates: &[Self]| in_predicates && predicates.iter().any(look);
+        is_wanted(self)
+            || match self {
+                Self::Literal(_) | Self::Number(_) | Self::Variable(_) => false,
+                Self::Call(_, parts) | Self::Extension(_, parts) | Self::Union(parts) => {
+                    parts.iter().any(look)
+                }
+                Self::Signed(_, operand) => look(operand),
+                Self::Chain(first, rest) => look(first) || rest.iter().any(|(_, it)| look(it)),
+                Self::Path(start, steps) => {
+                    matches!(start, Start::Filter(set, its) if look(set) || look_in(its))
+                        || steps.iter().any(|step| look_in(&step.predicates))
+                }
+            }
+    }
+}
+
+/// A number that is written in the XPath, ready for either kind of arithmetic.
 #[derive(Debug)]
-pub(super) enum Start {
+pub(crate) struct Numeral {
+    pub(super) exact: Exact,
+    pub(crate) float: f64,
+}
+
+#[derive(Debug)]
+pub(crate) enum Variable {
+    /// Looked up at each evaluation.
+    Named(Name),
+    /// By its place among the variables in scope in an XSLT template.
+    Local(usize),
+    /// By its place among those of a stylesheet.
+    Global(usize),
+}
+
+#[derive(Debug)]
+pub(crate) enum Start {
     Root,
     Context,
     /// A node-set, and its predicates.
@@ -27,14 +84,23 @@ pub(super) enum Start {
 }
 
 #[derive(Debug)]
-pub(super) struct Step {
-    pub(super) axis: Axis,
-    pub(super) test: Test,
-    pub(super) predicates: Vec<Expr>,
+pub(crate) struct Step {
+    pub(crate) axis: Axis,
+    pub(crate) test: Test,
+    pub(crate) predicates: Vec<Expr>,
+}
+
+impl Step {
+    /// Whether it is what `//` stands for.
+    pub(crate) fn is_any_depth(&self) -> bool {
+        self.axis == Axis::DescendantOrSelf
+            && matches!(self.test, Test::Node)
+            && self.predicates.is_empty()
+    }
 }
 
 #[derive(Debug)]
-pub(super) enum Test {
+pub(crate) enum Test {
     /// `*`, `p:*`, `name` or `p:name`. No namespace has an empty URI.
     Name {
         uri: Option<Name>,
@@ -47,7 +113,7 @@ pub(super) enum Test {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Axis {
+pub(crate) enum Axis {
     Ancestor,
     AncestorOrSelf,
     Attribute,
@@ -61,6 +127,16 @@ pub(super) enum Axis {
     Preceding,
     PrecedingSibling,
     Own,
+}
+
+impl Axis {
+    /// Whether it runs against document order.
+    pub(super) fn is_reverse(self) -> bool {
+        matches!(
+            self,
+            Self::Ancestor | Self::AncestorOrSelf | Self::Preceding | Self::PrecedingSibling
+        )
+    }
 }
 
 pub(super) const AXES: [(&str, Axis); 13] = [
@@ -80,7 +156,7 @@ pub(super) const AXES: [(&str, Axis); 13] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Operator {
+pub(crate) enum Operator {
     Or,
     And,
     Equal,

@@ -1,0 +1,90 @@
+//! Tries a map on documents that have come through no port, for `fermata map`.
+
+use bytes::Bytes;
+
+use super::transformation::present_id;
+use crate::document::looks_like;
+use crate::expression::Repeatable;
+use crate::{
+    Application, Body, Document, Draft, Format, Limits, Map, MapRule, Message, MessageId, Name,
+    Template, Value, did_you_mean,
+};
+
+/// What a map has made.
+pub struct Trial {
+    pub document: Document,
+    /// Why a node would refuse it as a message of the map's type.
+    pub objection: Option<String>,
+}
+
+impl Application {
+    /// A document as a message of `type_name`. With none, it is of the type that recognises it, or
+    /// else just XML or JSON.
+    pub fn trial_source(
+        &self,
+        bytes: Bytes,
+        type_name: Option<&str>,
+        limits: &Limits,
+    ) -> Result<Message, String> {
+        let types =
+            type_name.map_or_else(|| self.types.keys().cloned().collect(), |it| vec![it.into()]);
+        let draft = self.admit_as(&types, bytes.clone(), limits).or_else(|refusal| {
+            let format = looks_like(&bytes)
+                .filter(|_| type_name.is_none())
+                .ok_or_else(|| refusal.to_string())?;
+            let type_name = if format == Format::Xml { "the XML" } else { "the file" }.into();
+            let document =
+                Document::read(format, bytes, limits).map_err(|error| error.to_string())?;
+            Ok::<_, String>(Draft {
+                type_name,
+                properties: Map::default(),
+                body: Body::new(document),
+            })
+        })?;
+        Ok(Message::new(MessageId(0), self.name.clone(), draft))
+    }
+
+    /// `with` gives text to the parameters of an XSLT map.
+    pub fn try_map(
+        &self,
+        map: &str,
+        sources: Vec<Message>,
+        with: &[(String, String)],
+        limits: &Limits,
+    ) -> Result<Trial, String> {
+        let Some((name, definition)) = self.maps.get_key_value(map) else {
+            return Err(lacks(&self.name, "map", map, self.maps.keys().map(|it| &**it)));
+        };
+        let known =
+            Vec::from_iter(self.stylesheet(Some(name)).into_iter().flat_map(|it| it.parameters()));
+        if let Some((unknown, _)) = with.iter().find(|it| !known.contains(&&*it.0)) {
+            return Err(lacks(&format!("the map {map}"), "parameter", unknown, known.into_iter()));
+        }
+        let with = with.iter().map(|(name, text)| {
+            (Name::from(&**name), Template::Constant(Value::from(text.clone())))
+        });
+        let source = match &sources[..] {
+            [only] => only.clone().into(),
+            _ => Value::List(sources.iter().cloned().map(Value::from).collect()),
+        };
+        let (message_type, scope) =
+            (&self.types[&definition.type_name], Repeatable::new(&[], present_id(limits)));
+        let body = match &definition.rule {
+            MapRule::Xslt(xslt) => self
+                .use_of((name, xslt), source, &Vec::from_iter(with), &scope, limits)
+                .and_then(|it| it.run(limits)),
+            MapRule::Body(template) => self
+                .mapped_body(message_type, template, source, &scope, limits)
+                .map_err(|error| error.into_fault(format_args!("apply the map {map}"))),
+        };
+        let body = body.map_err(|fault| fault.message.to_string())?;
+        let document = body.document().map_err(|error| error.to_string())?;
+        let objection = self.draft(message_type, body, Map::default(), limits).err();
+        Ok(Trial { document, objection: objection.map(|fault| fault.message.to_string()) })
+    }
+}
+
+fn lacks<'a>(owner: &str, what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let hint = did_you_mean(name, known).map(|near| format!("; did you mean {near}?"));
+    format!("{owner} has no {what} {name}{}", hint.unwrap_or_default())
+}

@@ -1,0 +1,1 @@
+<Names><Name>beside the units</Name></Names>

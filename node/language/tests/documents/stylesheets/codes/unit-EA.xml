@@ -1,0 +1,1 @@
+<Unit>piece</Unit>

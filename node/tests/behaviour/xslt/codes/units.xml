@@ -1,0 +1,1 @@
+<Units><Unit code="KG">kilogram</Unit></Units>
