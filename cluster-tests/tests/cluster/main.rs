@@ -30,12 +30,13 @@ use serde_json::{Value, json};
 
 const SHOP: &str = include_str!("shop.yaml");
 
-/// One is slow to make. It keeps no connections, since each test has a runtime of its own.
+/// Shared, since a client is slow to build. It keeps no connections, since each test has a
+/// runtime of its own.
 static HTTP: LazyLock<reqwest::Client> =
     LazyLock::new(|| reqwest::Client::builder().pool_max_idle_per_host(0).build().unwrap());
 
 fn site() -> Site {
-    Site::new(env!("CARGO_BIN_EXE_fermata-under-test"), env!("CARGO_TARGET_TMPDIR"))
+    Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
 /// Several founders share three partitions, unless `flags` gives a number.
