@@ -9,7 +9,7 @@
 //! 2. `value` + `document` + `expression` + `fault`
 //! 3. `policy`, `xslt`
 //! 4. `application`
-//! 5. `message`, `rehearsal`
+//! 5. `message`, `test_script`
 //! 6. `compile`
 //!
 //! The second layer is recursive by nature: a value can be a message, whose body is a document,
@@ -23,8 +23,8 @@ mod fault;
 mod limits;
 mod message;
 mod policy;
-mod rehearsal;
 mod suggest;
+mod test_script;
 mod value;
 mod xslt;
 
@@ -41,11 +41,11 @@ pub use fault::Fault;
 pub use limits::{Clock, Limits};
 pub use message::{Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Trial};
 pub use policy::{Policy, Verdict};
-pub use rehearsal::*;
 pub use suggest::did_you_mean;
+pub use test_script::*;
 pub use value::{
-    Body, BodyDigest, BodyId, CallerId, Decimal, DecimalMark, Draft, FAILED_MESSAGE, List, Map,
-    Message, MessageId, NodeItems, Nodes, OffsetDateTime, Shelf, Value, format_duration,
+    Body, BodyDigest, BodyId, BodyStore, CallerId, Decimal, DecimalMark, Draft, FAILED_MESSAGE,
+    List, Map, Message, MessageId, NodeItems, Nodes, OffsetDateTime, Value, format_duration,
     parse_duration, shorten,
 };
 pub use xslt::Stylesheet;

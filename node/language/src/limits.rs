@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-/// Past any of these comes a quick error that names the limit.
+/// Exceeding one gives an error that names it.
 #[derive(Clone, Debug)]
 pub struct Limits {
     /// The size of a message's body, received or constructed.

@@ -16,12 +16,12 @@ mod message;
 mod messages;
 mod new;
 mod node;
+mod operator;
 mod port;
 mod ports;
 mod publish;
 mod run;
 mod status;
-mod steer;
 mod test;
 
 use fermata_connectors::TRANSPORTS;
@@ -71,11 +71,11 @@ pub(crate) enum Command {
     /// List what work is suspended for, with how much there is
     Causes(causes::Causes),
     /// Try suspended instances or messages again
-    Resume(steer::Resume),
+    Resume(operator::Resume),
     /// Hold instances or messages until they are resumed
-    Suspend(steer::Targets),
+    Suspend(operator::Targets),
     /// End instances, or discard messages
-    Terminate(steer::Terminate),
+    Terminate(operator::Terminate),
     /// List ports, with what waits at each
     Ports(ports::Ports),
     /// Stop or start a port

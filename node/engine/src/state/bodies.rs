@@ -8,7 +8,7 @@ mod formats;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fermata_language::{Body, BodyDigest, BodyId, Document, Format, Shelf};
+use fermata_language::{Body, BodyDigest, BodyId, BodyStore, Document, Format};
 use parking_lot::Mutex;
 
 use self::formats::Formats;
@@ -47,7 +47,7 @@ impl StoredBodies {
     }
 }
 
-impl Shelf for StoredBodies {
+impl BodyStore for StoredBodies {
     fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
         if let Some(document) = self.cache.lock().get(&id) {
             return Some(document.clone());

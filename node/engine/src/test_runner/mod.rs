@@ -43,7 +43,9 @@ impl fmt::Display for TestFailure {
 pub fn run(test: &Test, fixtures: &dyn Fixtures, drops_caches: bool) -> Result<(), TestFailure> {
     let mut runner = Runner::new(fixtures, drops_caches);
     runner.begin(test).map_err(|message| TestFailure { location: None, message })?;
-    test.cues.iter().try_for_each(|(location, cue)| {
-        runner.run(cue).map_err(|message| TestFailure { location: Some(location.clone()), message })
+    test.steps.iter().try_for_each(|(location, step)| {
+        runner
+            .run(step)
+            .map_err(|message| TestFailure { location: Some(location.clone()), message })
     })
 }

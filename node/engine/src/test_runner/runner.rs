@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use fermata_language::{
-    Application, Content, Cue, CueAction, MessageId, Name, Payload, Test, Value,
+    Application, Content, MessageId, Name, Payload, Test, TestAction, TestStep, Value,
 };
 use jiff::SignedDuration;
 
@@ -42,14 +42,14 @@ impl<'a> Runner<'a> {
 
     /// Deploys the application under test, unless the test starts by doing so itself.
     pub(super) fn begin(&mut self, test: &Test) -> Result<(), String> {
-        match test.cues.first().map(|(_, cue)| &cue.action) {
-            Some(CueAction::Deploy { path, .. }) if &**path == "." => Ok(()),
+        match test.steps.first().map(|(_, step)| &step.action) {
+            Some(TestAction::Deploy { path, .. }) if &**path == "." => Ok(()),
             _ => self.deploy(".", &BTreeMap::new(), &[]),
         }
     }
 
-    pub(super) fn run(&mut self, cue: &Cue) -> Result<(), String> {
-        match (self.act(&cue.action), &cue.refused) {
+    pub(super) fn run(&mut self, step: &TestStep) -> Result<(), String> {
+        match (self.act(&step.action), &step.refused) {
             (Err(reason), Some(part)) if reason.contains(&**part) => {}
             (Err(reason), Some(part)) => {
                 return Err(format!("expected a refusal with {part:?}, but it was: {reason}"));
@@ -62,14 +62,14 @@ impl<'a> Runner<'a> {
         self.harness.advance(SignedDuration::ZERO)
     }
 
-    fn act(&mut self, action: &CueAction) -> Result<(), String> {
+    fn act(&mut self, action: &TestAction) -> Result<(), String> {
         match action {
-            CueAction::Deploy { path, settings, unset } => self.deploy(path, settings, unset),
-            CueAction::Undeploy(name) => self.harness.engine.undeploy(name).map_err(text),
-            CueAction::Publish { port, content, type_name, key } => {
+            TestAction::Deploy { path, settings, unset } => self.deploy(path, settings, unset),
+            TestAction::Undeploy(name) => self.harness.engine.undeploy(name).map_err(text),
+            TestAction::Publish { port, content, type_name, key } => {
                 self.publish(port, content, type_name.as_ref(), key.as_ref())
             }
-            CueAction::Answer { port, answers } => {
+            TestAction::Answer { port, answers } => {
                 let (name, is_backup) =
                     port.strip_suffix(".backup").map_or((&**port, false), |it| (it, true));
                 let port = self.port(name);
@@ -77,12 +77,12 @@ impl<'a> Runner<'a> {
                 self.harness.script(port, is_backup, answers.clone());
                 Ok(())
             }
-            CueAction::Advance(duration) => self.harness.advance(*duration),
-            CueAction::Restart => {
+            TestAction::Advance(duration) => self.harness.advance(*duration),
+            TestAction::Restart => {
                 self.harness.restart();
                 Ok(())
             }
-            CueAction::Resume { target, variables, skip, content } => {
+            TestAction::Resume { target, variables, skip, content } => {
                 let given = |(name, value): (&Name, &Value)| {
                     (name.to_string(), Input::Value(value.clone()))
                 };
@@ -92,13 +92,13 @@ impl<'a> Runner<'a> {
                     .into_iter()
                     .try_for_each(|it| self.resume(it, &repair, content.as_ref()))
             }
-            CueAction::Suspend(target) => {
+            TestAction::Suspend(target) => {
                 self.targets(target, &[false])?.into_iter().try_for_each(|it| match it {
                     Target::Instance(id) => self.harness.engine.suspend_instance(id).map_err(text),
                     Target::Message(id, _) => self.harness.engine.suspend_message(id).map_err(text),
                 })
             }
-            CueAction::Terminate { target, compensate } => {
+            TestAction::Terminate { target, compensate } => {
                 self.targets(target, &[true, false])?.into_iter().try_for_each(|it| match it {
                     Target::Instance(id) => {
                         self.harness.engine.terminate_instance(id, *compensate).map_err(text)
@@ -108,14 +108,14 @@ impl<'a> Runner<'a> {
                     }
                 })
             }
-            CueAction::Stop(port) | CueAction::Start(port) => {
+            TestAction::Stop(port) | TestAction::Start(port) => {
                 let port = self.port(port);
                 self.harness
                     .engine
-                    .set_port_stopped(&port, matches!(action, CueAction::Stop(_)))
+                    .set_port_stopped(&port, matches!(action, TestAction::Stop(_)))
                     .map_err(text)
             }
-            CueAction::Expect(expected) => {
+            TestAction::Expect(expected) => {
                 pattern::check(&self.harness, &self.application, expected)
             }
         }

@@ -54,7 +54,7 @@ impl Application {
         &self.orchestration_of(id)[id]
     }
 
-    /// That of a step's or a port's `map`, if it has one that is XSLT.
+    /// The stylesheet of a step's or a port's `map`, if that is XSLT.
     pub fn stylesheet(&self, map: Option<&Name>) -> Option<&Stylesheet> {
         if let MapRule::Xslt(xslt) = &self.maps[map?].rule { Some(&xslt.stylesheet) } else { None }
     }
@@ -68,7 +68,7 @@ pub struct MessageMap {
 
 #[derive(Debug)]
 pub enum MapRule {
-    /// Over `source` and `settings`.
+    /// A template that reads `source` and `settings`.
     Body(Template),
     Xslt(XsltMap),
 }
@@ -102,7 +102,7 @@ pub struct Selector {
     pub types: Vec<TypePattern>,
     /// The receive port that it came in by.
     pub port: Option<Name>,
-    /// Over `message` and `settings`.
+    /// A condition that reads `message` and `settings`.
     pub filter: Option<Expression>,
     /// It names `FailedMessage` or `ErrorType`, without which no failed message matches.
     pub takes_failures: bool,

@@ -5,18 +5,20 @@ use super::fields::Fields;
 use super::grammar::{Grammar, Key, Shape, optional, required};
 use super::yaml::{Entry, Kind, Node};
 use super::{Compiler, Diagnostics, Source, merge};
-use crate::{Content, Cue, CueAction, Limits, Location, Map, Name, ScriptedAnswer, Test, Value};
+use crate::{
+    Content, Limits, Location, Map, Name, ScriptedAnswer, Test, TestAction, TestStep, Value,
+};
 
 pub(super) static SUITE: Grammar = Grammar {
     noun: "a test file",
     keys: &[&[required(
         "tests",
-        Shape::Named(&Shape::List(&CUE)),
+        Shape::Named(&Shape::List(&TEST_STEP)),
         "each test's steps, by its name",
     )]],
 };
 
-static CUE: Shape = Shape::OneOf(&CUES);
+static TEST_STEP: Shape = Shape::OneOf(&TEST_STEPS);
 
 const REFUSED: Key =
     optional("refused", Shape::Text, "part of the reason for which it must be refused");
@@ -24,7 +26,7 @@ const BODY: Key = optional("body", Shape::Any, "the document, as a string or as 
 const FILE: Key = optional("file", Shape::Text, "the document's path, from this file");
 const TARGET: &str = "an orchestration for its instances, a type for its messages, or all";
 
-macro_rules! cue {
+macro_rules! test_step {
     ($verb:literal, $shape:expr, $doc:expr $(, $option:expr)* $(,)?) => {
         &Grammar {
             noun: concat!("`", $verb, "`"),
@@ -33,8 +35,8 @@ macro_rules! cue {
     };
 }
 
-static CUES: [&Grammar; 12] = [
-    cue!(
+static TEST_STEPS: [&Grammar; 12] = [
+    test_step!(
         "deploy",
         Shape::Text,
         "an application's path from this file, where . is the one under test",
@@ -42,8 +44,8 @@ static CUES: [&Grammar; 12] = [
         optional("unset", super::grammar::NAMES, "settings whose earlier overrides end"),
         REFUSED,
     ),
-    cue!("undeploy", Shape::Name, "an application", REFUSED),
-    cue!(
+    test_step!("undeploy", Shape::Name, "an application", REFUSED),
+    test_step!(
         "publish",
         Shape::Text,
         "a receive port",
@@ -57,7 +59,7 @@ static CUES: [&Grammar; 12] = [
         optional("key", Shape::Text, "an idempotency key"),
         REFUSED,
     ),
-    cue!(
+    test_step!(
         "answer",
         Shape::Text,
         "a send port, or PORT.backup",
@@ -67,9 +69,9 @@ static CUES: [&Grammar; 12] = [
             "an answer for each attempt; the last is repeated"
         ),
     ),
-    cue!("advance", Shape::Duration, "how far to move the clock"),
-    cue!("restart", Shape::Flag, "loses what is in memory and in flight, as a crash does"),
-    cue!(
+    test_step!("advance", Shape::Duration, "how far to move the clock"),
+    test_step!("restart", Shape::Flag, "loses what is in memory and in flight, as a crash does"),
+    test_step!(
         "resume",
         Shape::Text,
         TARGET,
@@ -79,17 +81,17 @@ static CUES: [&Grammar; 12] = [
         FILE,
         REFUSED,
     ),
-    cue!("suspend", Shape::Text, TARGET, REFUSED),
-    cue!(
+    test_step!("suspend", Shape::Text, TARGET, REFUSED),
+    test_step!(
         "terminate",
         Shape::Text,
         TARGET,
         optional("compensate", Shape::Flag, "undo the completed scopes first"),
         REFUSED,
     ),
-    cue!("stop", Shape::Text, "a port"),
-    cue!("start", Shape::Text, "a port"),
-    cue!("expect", Shape::Mapping(&EXPECT), "what must hold by now"),
+    test_step!("stop", Shape::Text, "a port"),
+    test_step!("start", Shape::Text, "a port"),
+    test_step!("expect", Shape::Mapping(&EXPECT), "what must hold by now"),
 ];
 
 static ANSWER: Grammar = Grammar {
@@ -135,23 +137,23 @@ impl Compiler<'_> {
                 .error(&entry.key, "this test has no steps, so it cannot fail")
                 .help("`publish` a message, and `expect` what follows");
         }
-        let cues = steps.iter().filter_map(|node| self.cue(node)).collect();
-        Test { name: entry.name.clone(), cues }
+        let steps = steps.iter().filter_map(|node| self.test_step(node)).collect();
+        Test { name: entry.name.clone(), steps }
     }
 
-    fn cue(&mut self, node: &Node) -> Option<(Location, Cue)> {
-        let grammar = CUES[self.verb(node, CUES.iter().copied())?];
+    fn test_step(&mut self, node: &Node) -> Option<(Location, TestStep)> {
+        let grammar = TEST_STEPS[self.verb(node, TEST_STEPS.iter().copied())?];
         let (verb, fields) = (grammar.first().name, self.fields(node, grammar));
         let refused = self.text_of(&fields, "refused");
         let subject = fields.get(verb)?;
         let action = match verb {
-            "advance" => CueAction::Advance(self.duration(subject)?),
+            "advance" => TestAction::Advance(self.duration(subject)?),
             "restart" => {
                 let value = self.constant(subject)?;
                 if value != Value::Bool(true) {
                     return self.mismatch(subject, "true", &value);
                 }
-                CueAction::Restart
+                TestAction::Restart
             }
             "expect" => {
                 let expected = self.fields(subject, &EXPECT);
@@ -162,14 +164,14 @@ impl Compiler<'_> {
                 }
                 let part =
                     |key: &Key| Some((key.name.into(), self.constant(expected.get(key.name)?)?));
-                CueAction::Expect(EXPECT.keys().filter_map(part).collect())
+                TestAction::Expect(EXPECT.keys().filter_map(part).collect())
             }
-            _ => self.named_cue(verb, &fields)?,
+            _ => self.named_test_step(verb, &fields)?,
         };
-        Some((fields.span.location(), Cue { action, refused }))
+        Some((fields.span.location(), TestStep { action, refused }))
     }
 
-    fn named_cue(&mut self, verb: &str, fields: &Fields) -> Option<CueAction> {
+    fn named_test_step(&mut self, verb: &str, fields: &Fields) -> Option<TestAction> {
         let name = self.text_of(fields, verb)?;
         let set = fields.entries("set");
         let set: Map =
@@ -183,34 +185,34 @@ impl Compiler<'_> {
                     Some((name.to_string(), value.to_text().ok()?.to_string()))
                 };
                 let unset = fields.names("unset").map(|(name, _)| name.to_string()).collect();
-                CueAction::Deploy {
+                TestAction::Deploy {
                     path: name,
                     settings: set.iter().filter_map(text).collect(),
                     unset,
                 }
             }
-            "undeploy" => CueAction::Undeploy(name),
+            "undeploy" => TestAction::Undeploy(name),
             "publish" => {
                 if fields.lacks("body") && fields.lacks("file") && fields.strays.is_empty() {
                     self.report.error(&fields.span, "`publish` needs `body` or `file`");
                 }
                 let (type_name, key) = (self.text_of(fields, "type"), self.text_of(fields, "key"));
-                CueAction::Publish { port: name, content: content?, type_name, key }
+                TestAction::Publish { port: name, content: content?, type_name, key }
             }
             "answer" => {
                 let answers = fields.items("with").iter().map(|node| self.answer(node)).collect();
-                CueAction::Answer { port: name, answers }
+                TestAction::Answer { port: name, answers }
             }
             "resume" => {
                 let skip = self.flag(fields, "skip");
-                CueAction::Resume { target: name, variables: set, skip, content }
+                TestAction::Resume { target: name, variables: set, skip, content }
             }
-            "suspend" => CueAction::Suspend(name),
+            "suspend" => TestAction::Suspend(name),
             "terminate" => {
-                CueAction::Terminate { target: name, compensate: self.flag(fields, "compensate") }
+                TestAction::Terminate { target: name, compensate: self.flag(fields, "compensate") }
             }
-            "stop" => CueAction::Stop(name),
-            _ => CueAction::Start(name),
+            "stop" => TestAction::Stop(name),
+            _ => TestAction::Start(name),
         })
     }
 

@@ -23,7 +23,7 @@ pub struct BodyDigest {
 }
 
 /// Where stored bodies are fetched from.
-pub trait Shelf: Send + Sync {
+pub trait BodyStore: Send + Sync {
     fn fetch(&self, id: BodyId, format: &Format) -> Option<Document>;
 }
 
@@ -42,7 +42,7 @@ struct Shared {
 #[derive(Clone)]
 enum Place {
     Held(Document),
-    Stored(BodyId, Arc<dyn Shelf>),
+    Stored(BodyId, Arc<dyn BodyStore>),
 }
 
 impl Body {
@@ -52,7 +52,7 @@ impl Body {
         Self(Arc::new(Shared { id: OnceLock::new(), digest: OnceLock::new(), format, size, place }))
     }
 
-    pub fn stored(id: BodyId, format: Format, size: usize, store: Arc<dyn Shelf>) -> Self {
+    pub fn stored(id: BodyId, format: Format, size: usize, store: Arc<dyn BodyStore>) -> Self {
         let place = Mutex::new(Place::Stored(id, store));
         Self(Arc::new(Shared { id: id.into(), digest: OnceLock::new(), format, size, place }))
     }
@@ -84,7 +84,7 @@ impl Body {
     /// # Panics
     ///
     /// If the body has no id, and so cannot have been stored.
-    pub fn unload(&self, store: Arc<dyn Shelf>) {
+    pub fn unload(&self, store: Arc<dyn BodyStore>) {
         let id = *self.0.id.get().expect("a body gets its id before it is stored");
         *self.0.place.lock() = Place::Stored(id, store);
     }

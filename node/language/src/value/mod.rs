@@ -22,7 +22,7 @@ use bytes::Bytes;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
-pub use body::{Body, BodyDigest, BodyId, Shelf};
+pub use body::{Body, BodyDigest, BodyId, BodyStore};
 pub use decimal::Decimal;
 pub(crate) use decimal::Rounding;
 pub use failed_message::FAILED_MESSAGE;

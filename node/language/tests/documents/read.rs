@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Body, BodyId, Document, Format, Limits, MessageId, Shelf};
+use fermata_language::{Body, BodyId, BodyStore, Document, Format, Limits, MessageId};
 
 use crate::{Constructor, evaluate, latin1, message, utf16};
 
@@ -118,7 +118,7 @@ fn json_nested_to_the_limit_can_be_constructed_again() {
 #[test]
 fn a_stored_body_is_fetched_for_each_use() {
     struct OneBody;
-    impl Shelf for OneBody {
+    impl BodyStore for OneBody {
         fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
             (id == BodyId(7))
                 .then(|| Document::stored(format.clone(), "<a><b>stored</b></a>".into()))

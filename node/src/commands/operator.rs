@@ -113,24 +113,24 @@ impl Resume {
             ..Default::default()
         };
         let verb = Verb::Resume { request, body };
-        self.targets.steer(&verb, ("resume", "resumed"), output).await
+        self.targets.apply_to_each(&verb, ("resume", "resumed"), output).await
     }
 }
 
 impl Terminate {
     pub(super) async fn execute(self, output: &mut Output) -> Result<ExitCode> {
         let verb = Verb::Terminate { compensate: self.compensate, live: self.live };
-        self.targets.steer(&verb, ("terminate", "terminated"), output).await
+        self.targets.apply_to_each(&verb, ("terminate", "terminated"), output).await
     }
 }
 
 impl Targets {
     pub(super) async fn suspend(self, output: &mut Output) -> Result<ExitCode> {
-        self.steer(&Verb::Suspend, ("suspend", "suspended"), output).await
+        self.apply_to_each(&Verb::Suspend, ("suspend", "suspended"), output).await
     }
 
     /// Each waits for the commit of the one before, which keeps their order and paces the work.
-    async fn steer(
+    async fn apply_to_each(
         self,
         verb: &Verb,
         (action, result): (&str, &str),

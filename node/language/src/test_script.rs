@@ -1,4 +1,4 @@
-//! What a `*.test.yaml` holds: tests that the engine plays in virtual time.
+//! What a `*.test.yaml` holds: tests that the engine runs in virtual time.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,19 @@ use crate::{Location, Map, Name, Template, Value};
 #[derive(Debug)]
 pub struct Test {
     pub name: Name,
-    pub cues: Vec<(Location, Cue)>,
+    pub steps: Vec<(Location, TestStep)>,
 }
 
 /// One step of a test.
 #[derive(Debug)]
-pub struct Cue {
-    pub action: CueAction,
+pub struct TestStep {
+    pub action: TestAction,
     /// It must be refused, for a reason that holds this text.
     pub refused: Option<Name>,
 }
 
 #[derive(Debug)]
-pub enum CueAction {
+pub enum TestAction {
     /// `path` is from the test's file.
     Deploy {
         path: Name,
