@@ -1,6 +1,6 @@
 //! What a node says of itself. It needs no quorum for any of it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fermata_proto::v1::{self, MemberState, NodeState};
 use jiff::Timestamp;
@@ -10,7 +10,20 @@ use crate::partition::restoring::RESTORING;
 use crate::peer::timestamp;
 use crate::refusal::{Kind, Refusal};
 
+/// A node that runs alone is usually ready within a few milliseconds of listening.
+const START_WAIT: Duration = Duration::from_millis(500);
+
 impl Cluster {
+    /// Gives a node that is starting alone a moment to finish, so that a script which asks for its
+    /// status at once hears that it runs.
+    pub(crate) async fn await_start(&self) {
+        let mut views = self.view.subscribe();
+        if !self.has_peers() {
+            let started = views.wait_for(|view| view.state() != NodeState::Starting);
+            tokio::time::timeout(START_WAIT, started).await.ok();
+        }
+    }
+
     pub(crate) fn status(&self) -> v1::GetStatusResponse {
         let view = self.view();
         let (condition, membership) =

@@ -32,6 +32,7 @@ impl ClusterService for Api {
             roles: Role::ALL.into_iter().filter(|it| caller.has(*it)).map(Role::name).collect(),
             applications: caller.applications.clone().unwrap_or_default(),
         };
+        self.cluster.await_start().await;
         answer(v1::GetStatusResponse { caller: Some(caller), ..self.cluster.status() })
     }
 
