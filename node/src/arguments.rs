@@ -5,16 +5,8 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::commands::Command;
+use crate::commands::{Arguments, Command};
 use crate::config_file;
-
-/// A durable orchestration cluster in one binary
-#[derive(Parser)]
-#[command(name = "fermata", version, max_term_width = 100)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
 
 pub(crate) fn parse() -> Result<Command, clap::Error> {
     let command = Arguments::try_parse()?.command;
@@ -32,12 +24,6 @@ pub(crate) fn parse() -> Result<Command, clap::Error> {
         })
     });
     Ok(Arguments::from_arg_matches(&parser.try_get_matches()?)?.command)
-}
-
-pub(crate) fn completions(shell: clap_complete::Shell) -> Vec<u8> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "fermata", &mut script);
-    script
 }
 
 #[cfg(test)]

@@ -30,6 +30,14 @@ use std::process::ExitCode;
 
 use crate::output::Output;
 
+/// A durable orchestration cluster in one binary
+#[derive(clap::Parser)]
+#[command(name = "fermata", version, max_term_width = 100)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Write a small application, with its tests
@@ -116,7 +124,7 @@ impl Command {
             Self::Terminate(command) => return command.execute(output).await,
             Self::Test(command) => return command.execute(output),
             Self::New(command) => command.execute(output)?,
-            Self::Completions { shell } => output.bytes(&crate::arguments::completions(shell))?,
+            Self::Completions { shell } => output.bytes(&completions(shell))?,
             Self::Causes(command) => command.execute(output).await?,
             Self::Map(command) => command.execute(output)?,
             Self::Explain(command) => command.execute(output)?,
@@ -145,4 +153,15 @@ impl Command {
 
 fn exit_status(failures: usize) -> ExitCode {
     if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut <Arguments as clap::CommandFactory>::command(),
+        "fermata",
+        &mut script,
+    );
+    script
 }
