@@ -27,7 +27,7 @@ pub(crate) enum Table {
     Ready = 5,
     /// due time, kind, id → what the kind needs
     Timer = 6,
-    /// body → its bytes
+    /// body → its bytes; the hash of a format's long options → those options
     Body = 7,
     /// body → `References`
     References = 8,

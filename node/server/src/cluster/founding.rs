@@ -121,7 +121,7 @@ pub(crate) fn found(
 }
 
 /// What the log should say of a node's place in a membership.
-pub(crate) fn standing(cluster: &Cluster, membership: &Membership) -> Option<String> {
+pub(crate) fn describe_place(cluster: &Cluster, membership: &Membership) -> Option<String> {
     let (name, names) =
         (&cluster.config.name, Vec::from_iter(membership.members.keys().cloned()).join(", "));
     Some(match (membership.name_of(cluster.node_id), cluster.peer_listen()) {

@@ -160,7 +160,7 @@ impl Reconciler {
                 )));
             }
             Ok(membership) => {
-                let remark = founding::standing(cluster, &membership);
+                let remark = founding::describe_place(cluster, &membership);
                 self.saved.membership = Some(membership);
                 self.save()?;
                 remark
@@ -300,21 +300,21 @@ impl Reconciler {
     fn report(&self) -> Report {
         let (cluster, replicas) = (&self.cluster, self.cluster.replicas.read());
         let reports = replicas.iter().map(|(&ReplicaId { partition, id }, replica)| {
-            let (standing, leader) =
+            let (status, leader) =
                 (replica.status(), cluster.leaders.read().get(&partition).cloned());
             ReplicaReport {
                 partition,
                 replica_id: id,
-                term: standing.term,
-                leads: standing.leads,
+                term: status.term,
+                leads: status.leads,
                 is_serving: leader.is_some(),
                 is_restoring: leader.is_some_and(|it| it.restoring.is_marked()),
                 is_settled: self
                     .saved
                     .membership
                     .iter()
-                    .any(|it| it.voters(partition) == standing.voters),
-                is_current: standing.is_current,
+                    .any(|it| it.voters(partition) == status.voters),
+                is_current: status.is_current,
             }
         });
         let is_awake = self.supervisor.condition.is_awake();
