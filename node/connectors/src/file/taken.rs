@@ -89,7 +89,11 @@ impl Taken {
             DirBuilder::new().recursive(true).mode(0o700).create(&place)?;
             fs::rename(&folder, place.join(&claim.name)).map(|()| place.join(&claim.name))
         };
-        let kept = move_to(&self.root).or_else(|_| move_to(&claim.inbox)).cannot("remove", &folder);
+        let kept = match move_to(&self.root) {
+            // This node has been away, and the one that took over the port has moved the claim.
+            Err(_) if !folder.exists() => return Ok(()),
+            moved => moved.or_else(|_| move_to(&claim.inbox)).cannot("remove", &folder),
+        };
         let may_have_changed = claim.is_left_over;
         self.claims.push_back(Kept::new(kept?, files, receipts.files, may_have_changed));
         Ok(())
