@@ -136,15 +136,10 @@ impl std::fmt::Display for TypePattern {
 }
 
 /// Where a definition was written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{file}:{line}")]
 pub struct Location {
     /// Relative to the application's folder.
     pub file: Name,
     pub line: u32,
-}
-
-impl std::fmt::Display for Location {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
 }

@@ -69,7 +69,7 @@ fn spellings(secret: &str) -> Vec<String> {
         let whole = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
         whole[(before * 4).div_ceil(3)..].to_owned()
     });
-    let hex = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
+    let hex = hex::encode(secret);
     all.extend(base64.into_iter().chain([hex]).filter(|it| it.len() >= FRAGMENT_BYTES));
     all
 }

@@ -159,7 +159,8 @@ pub struct ScopeStep {
     pub retry: Option<ScopeRetry>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum ScopeKind {
     None,
     Atomic,

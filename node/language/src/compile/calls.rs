@@ -38,20 +38,20 @@ impl Calls {
 
     /// Works out which orchestrations reply, and reports an atomic scope's call that may wait.
     pub(super) fn resolve(&self, all: &mut IndexMap<Name, Orchestration>, report: &mut Report) {
-        let waiting = spread(all, Action::can_wait, false);
+        let waiting = leading_to(all, Action::can_wait, false);
         for (callee, span) in self.atomic.iter().filter(|(callee, _)| waiting.contains(callee)) {
             report
                 .error(span, format!("an atomic scope cannot wait, but \"{callee}\" can"))
                 .help("`start` it instead, or move the call out of the scope");
         }
-        for name in spread(all, |action| matches!(action, Action::Reply(_)), true) {
+        for name in leading_to(all, |action| matches!(action, Action::Reply(_)), true) {
             all[&name].replies = true;
         }
     }
 }
 
-/// The orchestrations with a step that passes `test`, and all that lead to those.
-fn spread(
+/// The orchestrations with a step that passes `test`, and all that call those at any depth.
+fn leading_to(
     all: &IndexMap<Name, Orchestration>,
     test: impl Fn(&Action) -> bool,
     through_starts: bool,

@@ -1,6 +1,5 @@
 //! Errors and warnings about a definition, and how they are shown.
 
-use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
@@ -12,7 +11,8 @@ use super::span::{File, Span};
 const SNIPPET_BYTES_MAX: usize = 2_000;
 
 /// What is wrong with a definition, in the order of its files and lines.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.render(false))]
 pub struct Diagnostics(pub(super) Vec<Diagnostic>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,14 +64,6 @@ impl Diagnostics {
         rendered.join("\n\n")
     }
 }
-
-impl fmt::Display for Diagnostics {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(false))
-    }
-}
-
-impl std::error::Error for Diagnostics {}
 
 impl Diagnostic {
     pub(super) fn new(severity: Severity, span: &Span, message: String) -> Self {

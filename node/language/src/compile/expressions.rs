@@ -219,13 +219,11 @@ impl Compiler<'_> {
                 break;
             }
             let name = &used.read.variable;
-            let help =
-                match (self.report.closest(name, subject.into_iter().chain(["settings"])), subject)
-                {
-                    (Some(closest), _) => format!("did you mean \"{closest}\"?"),
-                    (None, Some(subject)) => format!("it sees only `{subject}` and `settings`"),
-                    (None, None) => "it sees only `settings`".into(),
-                };
+            let hint = self.report.hint(name, subject.into_iter().chain(["settings"]));
+            let help = hint.unwrap_or_else(|| match subject {
+                Some(subject) => format!("it sees only `{subject}` and `settings`"),
+                None => "it sees only `settings`".into(),
+            });
             self.report.error(&used.span(), format!("{noun} cannot read \"{name}\"")).help(help);
         }
         offered
@@ -235,16 +233,13 @@ impl Compiler<'_> {
     pub(super) fn check_message_read(&mut self, used: &Use, foreign: bool) {
         let Some(field) = used.read.path.first().filter(|_| !self.report.is_full()) else { return };
         if !MESSAGE_FIELDS.contains(&&**field) {
-            let help = match self.report.closest(field, MESSAGE_FIELDS) {
-                Some(closest) => format!("did you mean \"{closest}\"?"),
-                None => {
-                    format!("it has {}; its content is under `body`", MESSAGE_FIELDS.join(", "))
-                }
-            };
+            let help = self.report.hint(field, MESSAGE_FIELDS).unwrap_or_else(|| {
+                format!("it has {}; its content is under `body`", MESSAGE_FIELDS.join(", "))
+            });
             let message = format!("a message has no field \"{field}\"");
             self.report.error(&used.span_of(field), message).help(help);
         } else if &**field == "properties" && !foreign {
-            self.properties.note_read(used);
+            self.properties.reads.push(used.clone());
         } else if &**field == "type" && !foreign {
             let names = match used.compared_with(self.limits) {
                 Some(Value::List(names)) => names,
@@ -259,6 +254,14 @@ impl Compiler<'_> {
                 }
             }
         }
+    }
+
+    /// A template outside a step, which may use only what `place` offers.
+    pub(super) fn template_at(&mut self, node: &Node, place: Place) -> Option<Template> {
+        let mut uses = Uses::default();
+        let template = self.template(node, &mut uses);
+        self.confine(uses, place);
+        template
     }
 
     /// A send port's option that reads the message.

@@ -50,6 +50,11 @@ impl Fields {
         self.field(name).is_none() && !self.incomplete
     }
 
+    /// The key is absent, and no unknown key may have been meant as it.
+    pub(super) fn surely_lacks(&self, name: &str) -> bool {
+        self.lacks(name) && self.strays.is_empty()
+    }
+
     /// Some of what was written under the key has been lost to an error.
     pub(super) fn is_damaged(&self, name: &str) -> bool {
         self.field(name).is_some_and(|field| match &field.value.kind {
@@ -114,8 +119,8 @@ impl Compiler<'_> {
         grammar: &Grammar,
         mut free: impl Iterator<Item = &'static Key> + Clone,
     ) -> Option<&'static Key> {
-        let is_verb = |word: &str| VERBS.iter().any(|verb| verb.grammar.first().name == word);
-        let is_step = VERBS.iter().any(|verb| std::ptr::eq(&verb.grammar, grammar));
+        let is_verb = |word: &str| VERBS.iter().any(|verb| verb.word() == word);
+        let is_step = VERBS.iter().any(|verb| verb.noun == grammar.noun);
         let help = if is_step && is_verb(&entry.name) {
             Some("a step has one verb; start the next step with `- `".into())
         } else if is_step && &*entry.name == "timeout" {
@@ -169,16 +174,15 @@ impl Compiler<'_> {
         Node { span: node.span.clone(), kind }
     }
 
-    /// Which of `grammars` a step is: the first whose verb is one of its keys, or else a
+    /// The index in `words` of a step's verb: the first of its keys that is one of them, or else a
     /// misspelling of one.
-    pub(super) fn verb<'g>(
+    pub(super) fn verb(
         &mut self,
         node: &Node,
-        grammars: impl Iterator<Item = &'g Grammar> + Clone,
+        words: impl Iterator<Item = &'static str> + Clone,
     ) -> Option<usize> {
         let mapping = node.mapping()?;
         let report = &mut self.report;
-        let words = grammars.map(|grammar| grammar.first().name);
         let named = |word: &str| words.clone().position(|it| it == word);
         let mut keys = node.entries().filter(|entry| &*entry.name != "name");
         // `initialize` is a verb, and also an option of others.

@@ -109,8 +109,8 @@ impl Shape {
             Self::OneOf(grammars) => mapping_with(grammars.iter().map(|grammar| grammar.first())),
             Self::Port => "a mapping with receive or send".into(),
             Self::Backup => "a mapping with send".into(),
-            Self::Step => mapping_with(steps::VERBS.iter().map(|verb| verb.grammar.first())),
-            Self::Branch => mapping_with(steps::TRIGGERS.iter().map(|verb| verb.grammar.first())),
+            Self::Step => mapping_with(steps::VERBS.iter().map(|verb| verb.grammar().first())),
+            Self::Branch => mapping_with(steps::TRIGGERS.iter().map(|verb| verb.grammar().first())),
         }
     }
 }

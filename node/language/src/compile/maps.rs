@@ -1,11 +1,11 @@
 //! `maps`, and the places that name one.
 
 use super::Compiler;
-use super::expressions::{Place, Uses};
+use super::expressions::Place;
 use super::fields::Fields;
 use super::grammar::{Grammar, Shape, optional, required};
-use super::yaml::{Entry, Node};
-use crate::{Bundle, MapRule, MessageMap, Name, Stylesheet, Template, XsltMap, did_you_mean};
+use super::yaml::Entry;
+use crate::{Bundle, MapRule, MessageMap, Name, Stylesheet, XsltMap, did_you_mean};
 
 pub(super) static MAP: Grammar = Grammar {
     noun: "a map",
@@ -53,7 +53,7 @@ impl Compiler<'_> {
             {
                 self.report.error(span, format!("only a map with `xslt` takes `{key}`"));
             }
-            return self.map_template(fields.get("body")?).map(MapRule::Body);
+            return self.template_at(fields.get("body")?, Place::Map).map(MapRule::Body);
         };
         let compiled = Stylesheet::compile(path, &self.files, self.limits);
         let (stylesheet, problems) = compiled.map_err(|it| _ = self.report.error(span, it)).ok()?;
@@ -67,16 +67,10 @@ impl Compiler<'_> {
             self.check_parameters(&stylesheet, fields);
         }
         self.check_documents(fields);
-        let with = fields.entries("with");
-        let with = with.filter_map(|it| Some((it.name.clone(), self.map_template(&it.value)?)));
-        Some(MapRule::Xslt(XsltMap { with: with.collect(), stylesheet: stylesheet.into() }))
-    }
-
-    fn map_template(&mut self, node: &Node) -> Option<Template> {
-        let mut uses = Uses::default();
-        let template = self.template(node, &mut uses);
-        self.confine(uses, Place::Map);
-        template
+        let parameter =
+            |it: &Entry| Some((it.name.clone(), self.template_at(&it.value, Place::Map)?));
+        let with = fields.entries("with").filter_map(parameter).collect();
+        Some(MapRule::Xslt(XsltMap { with, stylesheet: stylesheet.into() }))
     }
 
     /// Checks the `with` of a `construct` step.
@@ -111,16 +105,21 @@ impl Compiler<'_> {
 
     fn check_documents(&mut self, fields: &Fields) {
         for (written, span) in fields.names("documents") {
-            let found = Bundle::path_inside(written.trim_end_matches(['/', '\\'])).and_then(|path| {
-                let folder = format!("{}/", path.to_lowercase());
-                let is_folder = self.files.keys().any(|it| it.to_lowercase().starts_with(&folder));
-                let is_there = is_folder || Bundle::find(&self.files, &path).is_some();
-                is_there.then_some(()).ok_or_else(|| {
-                    format!("the application has no file {path}, and no such folder with *.xml files")
-                })
-            });
-            found.map_err(|message| _ = self.report.error(span, message)).ok();
+            let message = match Bundle::path_inside(written.trim_end_matches(['/', '\\'])) {
+                Ok(path) if self.has_file_or_folder(&path) => continue,
+                Ok(path) => format!(
+                    "the application has no file {path}, and no such folder with *.xml files"
+                ),
+                Err(message) => message,
+            };
+            self.report.error(span, message);
         }
+    }
+
+    fn has_file_or_folder(&self, path: &str) -> bool {
+        let folder = format!("{}/", path.to_lowercase());
+        Bundle::find(&self.files, path).is_some()
+            || self.files.keys().any(|it| it.to_lowercase().starts_with(&folder))
     }
 
     /// The map under the key `map`.

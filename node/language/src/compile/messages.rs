@@ -74,7 +74,7 @@ impl Compiler<'_> {
 
         self.properties.incomplete |= may_be_incomplete(&fields, "promote");
         let promote = fields.entries("promote").filter_map(|property| {
-            self.properties.note_given(&property.name);
+            self.properties.given.insert(property.name.clone());
             Some((property.name.clone(), self.over_body(&property.value, Place::Type)?))
         });
         let promote = promote.collect();
@@ -91,17 +91,10 @@ impl Compiler<'_> {
 
     fn schema(&mut self, fields: &Fields, format: &Format) -> Option<Arc<Schema>> {
         let (path, span) = fields.names("schema").next()?;
-        let compile = || match Schema::compile(
-            path,
-            format,
-            |it| Bundle::find(&self.files, it).cloned(),
-            self.limits,
-        ) {
-            Ok(schema) => Some(Arc::new(schema)),
-            Err(cause) => {
-                self.report.error(span, cause);
-                None
-            }
+        let compile = || {
+            let read = |path: &str| Bundle::find(&self.files, path).cloned();
+            let schema = Schema::compile(path, format, read, self.limits);
+            schema.map(Arc::new).map_err(|cause| _ = self.report.error(span, cause)).ok()
         };
         let is_xsd = format.structure() == Structure::Tree;
         self.schemas.entry((path.clone(), is_xsd)).or_insert_with(compile).clone()

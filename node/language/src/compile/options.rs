@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::Compiler;
-use super::expressions::{Place, Uses};
+use super::expressions::Place;
 use super::fields::Fields;
 use super::yaml::{Kind, Node};
 use crate::{Bindings, Limits, Name, Template, Value, parse_duration};
@@ -32,15 +32,8 @@ impl Compiler<'_> {
         value.ok()
     }
 
-    pub(super) fn option_template(&mut self, node: &Node) -> Option<Template> {
-        let mut uses = Uses::default();
-        let template = self.template(node, &mut uses);
-        self.confine(uses, Place::Option);
-        template
-    }
-
     pub(super) fn constant(&mut self, node: &Node) -> Option<Value> {
-        let template = self.option_template(node)?;
+        let template = self.template_at(node, Place::Option)?;
         self.fold(&template, node)
     }
 

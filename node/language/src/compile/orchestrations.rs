@@ -89,23 +89,15 @@ impl Compiler<'_> {
 
     fn correlation(&mut self, entry: &Entry) -> Correlation {
         let fields = entry.value.mapping().map(|_| self.fields(&entry.value, &CORRELATION));
-        let mut correlation = Correlation {
-            name: entry.name.clone(),
-            by: Vec::new(),
-            hold: DEFAULT_HOLD,
-            unclaimed: Unclaimed::Suspend,
-        };
+        let mut by = Vec::new();
         for property in fields.as_ref().map_or(entry.value.items(), |fields| fields.items("by")) {
             if let Some(name) = property.text() {
-                self.properties.note_correlated(name, &property.span);
-                correlation.by.push(name.clone());
+                self.properties.correlated.push((name.clone(), property.span.clone()));
+                by.push(name.clone());
             }
         }
-        if let Some(fields) = &fields {
-            let hold = fields.get("hold").and_then(|node| self.duration(node));
-            correlation.hold = hold.unwrap_or(DEFAULT_HOLD);
-            correlation.unclaimed = self.unclaimed(fields);
-        }
-        correlation
+        let hold = fields.as_ref().and_then(|it| self.duration(it.get("hold")?));
+        let unclaimed = fields.map_or(Unclaimed::Suspend, |it| self.unclaimed(&it));
+        Correlation { name: entry.name.clone(), by, hold: hold.unwrap_or(DEFAULT_HOLD), unclaimed }
     }
 }

@@ -129,14 +129,10 @@ impl Compiler<'_> {
             }
             Ok([Step::Key(_), ..]) if each.is_none_or(|each| each.path.is_some()) => {}
             Ok([Step::Key(_), ..]) => {
-                self.report
-                    .error(
-                        &entry.key,
-                        "the items of a computed list are in no fact, so they cannot be set",
-                    )
-                    .help(
-                        "give `for_each` a path such as order.lines, and choose items with `when`",
-                    );
+                let message = "the items of a computed list are in no fact, so they cannot be set";
+                let help =
+                    "give `for_each` a path such as order.lines, and choose items with `when`";
+                self.report.error(&entry.key, message).help(help);
             }
             _ => {
                 self.report.error(&entry.key, "expected a path such as order.lines[0].price");

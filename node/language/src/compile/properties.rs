@@ -15,12 +15,15 @@ const OF_ARRIVAL: [&str; 3] = ["Port", "ReceivedAt", "FileName"];
 
 #[derive(Default)]
 pub(super) struct Properties {
-    given: IndexSet<Name>,
+    /// Those that a type promotes, or a `construct` sets.
+    pub given: IndexSet<Name>,
     constructed: IndexSet<Name>,
-    /// Properties that a `receive` correlates by, but that one of its types does not promote.
-    unpromoted: Vec<(Name, Name, Span)>,
-    reads: Vec<Use>,
-    correlated: Vec<(Name, Span)>,
+    /// A type, and a property that it does not promote but that a `receive` correlates it by.
+    pub unpromoted: Vec<(Name, Name, Span)>,
+    /// Reads of a message's `properties`.
+    pub reads: Vec<Use>,
+    /// Those that a correlation's `by` names.
+    pub correlated: Vec<(Name, Span)>,
     /// Messages come in from another application, and a `construct` can copy their properties.
     pub foreign: bool,
     /// A `promote` or `properties` was lost to an error.
@@ -28,31 +31,9 @@ pub(super) struct Properties {
 }
 
 impl Properties {
-    /// A type promotes it, or a `construct` sets it.
-    pub(super) fn note_given(&mut self, name: &Name) {
-        self.given.insert(name.clone());
-    }
-
-    pub(super) fn is_given(&self, name: &str) -> bool {
-        self.given.contains(name)
-    }
-
     /// A `construct` or a map makes this type, and may give it any property.
     pub(super) fn note_constructed(&mut self, type_name: &Name) {
         self.constructed.insert(type_name.clone());
-    }
-
-    pub(super) fn note_unpromoted(&mut self, type_name: &Name, property: &Name, span: &Span) {
-        self.unpromoted.push((type_name.clone(), property.clone(), span.clone()));
-    }
-
-    /// `used` reads a message's `properties`.
-    pub(super) fn note_read(&mut self, used: &Use) {
-        self.reads.push(used.clone());
-    }
-
-    pub(super) fn note_correlated(&mut self, name: &Name, span: &Span) {
-        self.correlated.push((name.clone(), span.clone()));
     }
 
     pub(super) fn check(&self, report: &mut Report) {
@@ -68,15 +49,10 @@ impl Properties {
             self.expect(name, || span.clone(), report);
         }
         for (type_name, property, span) in &self.unpromoted {
-            if self.is_given(property) && !self.constructed.contains(type_name) {
-                report
-                    .warning(
-                        span,
-                        format!(
-                            "{type_name} does not promote {property}, so it cannot be correlated"
-                        ),
-                    )
-                    .help(format!("add {property} to its `promote`"));
+            if self.given.contains(property) && !self.constructed.contains(type_name) {
+                let message =
+                    format!("{type_name} does not promote {property}, so it cannot be correlated");
+                report.warning(span, message).help(format!("add {property} to its `promote`"));
             }
         }
     }
@@ -85,13 +61,11 @@ impl Properties {
         if self.given.contains(name) || built_in().any(|it| it == name) || report.is_full() {
             return;
         }
-        let help = match report.closest(name, self.given.iter().map(|it| &**it).chain(built_in())) {
-            Some(closest) => format!("did you mean \"{closest}\"?"),
-            None => "add it to a message type's `promote`, or to a construct's `properties`".into(),
-        };
+        let hint = report.hint(name, self.given.iter().map(|it| &**it).chain(built_in()));
+        let help = "add it to a message type's `promote`, or to a construct's `properties`";
         report
             .error(&span(), format!("nothing promotes or sets a property named \"{name}\""))
-            .help(help);
+            .help(hint.as_deref().unwrap_or(help));
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::diagnostics::{Diagnostic, Diagnostics, Severity};
 use super::span::Span;
-use crate::{Name, did_you_mean};
+use crate::{Name, did_you_mean, shorten};
 
 /// The most errors that are reported, and the most warnings.
 const DIAGNOSTICS_MAX: usize = 1_000;
@@ -84,14 +84,23 @@ impl Report {
         did_you_mean(word, allowed.inspect(|_| self.comparisons += 1))
     }
 
+    /// Advice that names the closest of the `candidates`, if any is close.
+    pub(super) fn hint<'a>(
+        &mut self,
+        word: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Option<String> {
+        self.closest(word, candidates).map(|closest| format!("did you mean \"{closest}\"?"))
+    }
+
     /// Advice for a `word` that is none of the `candidates`: the closest, or else all of a few.
     pub(super) fn suggest<'a>(
         &mut self,
         word: &str,
         candidates: impl Iterator<Item = &'a str> + Clone,
     ) -> Option<String> {
-        if let Some(closest) = self.closest(word, candidates.clone()) {
-            return Some(format!("did you mean \"{closest}\"?"));
+        if let Some(hint) = self.hint(word, candidates.clone()) {
+            return Some(hint);
         }
         let listed: Vec<_> = candidates.take(LISTED_MAX + 1).collect();
         (1..=LISTED_MAX).contains(&listed.len()).then(|| format!("expected {}", either(&listed)))
@@ -135,14 +144,10 @@ pub(super) fn either(words: &[&str]) -> String {
 /// One short line, with control characters escaped.
 fn printable(text: &str) -> String {
     let mut line = String::new();
-    for (index, character) in text.chars().enumerate() {
-        if index == MESSAGE_CHARS_MAX {
-            line.push('…');
-            break;
-        } else if character.is_control() {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
+    for character in shorten(text, MESSAGE_CHARS_MAX).chars() {
+        match character.is_control() {
+            true => line.extend(character.escape_default()),
+            false => line.push(character),
         }
     }
     line

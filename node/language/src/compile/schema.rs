@@ -11,7 +11,9 @@ use super::{APPLICATION, tests};
 pub fn json_schema(transports: Transports, of_tests: bool) -> String {
     let mut schema = mapping(if of_tests { &tests::SUITE } else { &APPLICATION }, transports);
     if !of_tests {
-        let any_of = |verbs: &[&Verb]| one_of(verbs.iter().map(|verb| &verb.grammar), transports);
+        let any_of = |verbs: &[&Verb]| {
+            one_of(Vec::from_iter(verbs.iter().map(|verb| verb.grammar())).iter(), transports)
+        };
         // An application may be spread over files, of which only one need name it.
         schema["required"] = json!([]);
         schema["definitions"] = json!({ "step": any_of(VERBS), "branch": any_of(TRIGGERS) });

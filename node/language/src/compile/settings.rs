@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::expressions::Place;
 use super::fields::Fields;
 use super::span::File;
 use super::yaml::{self, Entry, Kind, Loader, Node};
@@ -35,14 +36,10 @@ impl Compiler<'_> {
     }
 
     fn default(&mut self, entry: &Entry, index: usize) -> Option<Value> {
-        let template = self.option_template(&entry.value)?;
-        for name in template
-            .reads()
-            .iter()
-            .filter(|it| &*it.variable == "settings")
-            .filter_map(|it| it.path.first())
-        {
-            if self.setting_names.position(name).is_some_and(|position| position >= index) {
+        let template = self.template_at(&entry.value, Place::Option)?;
+        let reads = template.reads().into_iter().filter(|it| &*it.variable == "settings");
+        for name in reads.filter_map(|it| it.path.into_iter().next()) {
+            if self.setting_names.position(&name).is_some_and(|position| position >= index) {
                 self.report
                     .error(&entry.value.span, format!("the setting \"{name}\" has no value yet"))
                     .help("a setting can read only those above it");

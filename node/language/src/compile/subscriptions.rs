@@ -101,16 +101,14 @@ impl Compiler<'_> {
                 [FAILED_MESSAGE, "ErrorType"].iter().any(|word| it.source().contains(word))
             });
         let is_of_failure = |name: &&Name| {
-            FAILURE_PROPERTIES.contains(&&***name) && !self.properties.is_given(name)
+            FAILURE_PROPERTIES.contains(&&***name) && !self.properties.given.contains(*name)
         };
         if let Some(property) = properties.iter().find(is_of_failure).filter(|_| !takes_failures)
             && let Some(node) = fields.get("filter")
         {
+            let message = format!("only a failed message has {property}, and none will match this");
             self.report
-                .warning(
-                    &node.span,
-                    format!("only a failed message has {property}, and none will match this"),
-                )
+                .warning(&node.span, message)
                 .help("add `message.properties.ErrorType == 'FailedMessage'` to the filter");
         }
         (Selector { types, port: None, filter, takes_failures }, foreign)
@@ -128,16 +126,11 @@ impl Compiler<'_> {
         let mut earlier = self.followers.iter().take(FOLLOWERS_COMPARED_MAX);
         if let Some(rival) = earlier.find(|earlier| earlier.competes_with(&follower)) {
             let other = &rival.orchestration;
-            self.report
-                .warning(
-                    span,
-                    format!("\"{orchestration}\" and \"{other}\" follow the same messages"),
-                )
-                .also(&rival.span, "also followed here")
-                .help(
-                    "each gets a copy, and one that no instance takes ends up unclaimed; \
+            let message = format!("\"{orchestration}\" and \"{other}\" follow the same messages");
+            self.report.warning(span, message).also(&rival.span, "also followed here").help(
+                "each gets a copy, and one that no instance takes ends up unclaimed; \
                      tell them apart with `port` or `filter`",
-                );
+            );
         }
         self.followers.push(follower);
     }

@@ -1,6 +1,6 @@
 //! `*.test.yaml`.
 
-use super::expressions::{Place, Uses};
+use super::expressions::Place;
 use super::fields::Fields;
 use super::grammar::{Grammar, Key, Shape, optional, required};
 use super::yaml::{Entry, Kind, Node};
@@ -142,7 +142,7 @@ impl Compiler<'_> {
     }
 
     fn test_step(&mut self, node: &Node) -> Option<(Location, TestStep)> {
-        let grammar = TEST_STEPS[self.verb(node, TEST_STEPS.iter().copied())?];
+        let grammar = TEST_STEPS[self.verb(node, TEST_STEPS.iter().map(|it| it.first().name))?];
         let (verb, fields) = (grammar.first().name, self.fields(node, grammar));
         let refused = self.text_of(&fields, "refused");
         let subject = fields.get(verb)?;
@@ -193,7 +193,7 @@ impl Compiler<'_> {
             }
             "undeploy" => TestAction::Undeploy(name),
             "publish" => {
-                if fields.lacks("body") && fields.lacks("file") && fields.strays.is_empty() {
+                if fields.lacks("body") && fields.surely_lacks("file") {
                     self.report.error(&fields.span, "`publish` needs `body` or `file`");
                 }
                 let (type_name, key) = (self.text_of(fields, "type"), self.text_of(fields, "key"));
@@ -226,9 +226,7 @@ impl Compiler<'_> {
         let fields = self.fields(node, &ANSWER);
         self.forbid_both(&fields, "fail", "status");
         self.forbid_both(&fields, "fail", "body");
-        let mut uses = Uses::default();
-        let body = fields.get("body").and_then(|node| self.template(node, &mut uses));
-        self.confine(uses, Place::Answer);
+        let body = fields.get("body").and_then(|node| self.template_at(node, Place::Answer));
         ScriptedAnswer {
             status: fields.get("status").and_then(|node| self.status(node)),
             body,

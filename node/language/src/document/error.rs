@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::{EvalError, Fault};
+use crate::{EvalError, Fault, shorten};
 
 /// Why some bytes are not a document.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,10 +56,7 @@ pub(super) fn position_after(utf8: &[u8]) -> (u32, u32) {
 
 /// Text from a document, cut to fit in an error: a name can be megabytes long.
 pub fn excerpt(text: &str) -> Cow<'_, str> {
-    match text.char_indices().nth(200) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
-    }
+    shorten(text, 200)
 }
 
 /// Why a value cannot be put into a document.

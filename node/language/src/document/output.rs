@@ -61,9 +61,8 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
         Value::Text(text, mark) if *mark != DecimalMark::Point => csv_field(text, *mark),
         Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),
         Value::List(_) | Value::Map(_) | Value::Message(_) => Err(WriteError::Document(format!(
-            "only a single value fits here, not the {} {}",
-            value.type_name(),
-            value.preview(60)
+            "only a single value fits here, not {}",
+            value.describe()
         ))),
         _ => Ok(value.to_text()?),
     }

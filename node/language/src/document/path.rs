@@ -1,12 +1,12 @@
 //! The keys of `edit`: `A.B[1].C`, `A.@id`, `A['@id']`, `a['key.with.dots']`, or an XPath.
 
-use std::fmt;
-
 use crate::{Limits, Name, Namespaces, XPath};
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
 pub enum EditKey {
+    #[display("{}", _0.source)]
     Path(EditPath),
+    #[display("{}", _0.source())]
     XPath(XPath),
 }
 
@@ -16,15 +16,6 @@ impl EditKey {
             true => XPath::parse(source, prefixes, limits).map(Self::XPath),
             false => EditPath::parse(source).map(Self::Path),
         }
-    }
-}
-
-impl fmt::Display for EditKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Path(path) => &path.source,
-            Self::XPath(path) => path.source(),
-        })
     }
 }
 

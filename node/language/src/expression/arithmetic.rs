@@ -2,10 +2,10 @@
 
 use jiff::SignedDuration;
 
-use super::EvalError;
 use super::budget::Budget;
 use super::tree::Arithmetic::{self, Add, Divide, Multiply, Remainder, Subtract};
 use super::tree::Operator;
+use super::{EvalError, Outcome};
 use crate::value::{OffsetDateTime, Rounding, duration_from_nanoseconds};
 use crate::{Decimal, Map, Value};
 
@@ -14,7 +14,7 @@ pub(super) fn apply(
     left: &Value,
     right: &Value,
     budget: &mut Budget,
-) -> Result<Value, EvalError> {
+) -> Outcome {
     match (operator, left, right) {
         (_, Value::Int(a), Value::Int(b)) => ints(operator, *a, *b),
         (Add, Value::List(_), Value::List(_) | Value::Nodes(_))
@@ -32,7 +32,7 @@ pub(super) fn apply(
     }
 }
 
-pub(super) fn negate(value: &Value, budget: &mut Budget) -> Result<Value, EvalError> {
+pub(super) fn negate(value: &Value, budget: &mut Budget) -> Outcome {
     match &*budget.read(value)? {
         Value::Duration(duration) => nanoseconds(-duration.as_nanos()),
         other => match other.to_number()? {
@@ -47,7 +47,7 @@ pub(super) fn negate(value: &Value, budget: &mut Budget) -> Result<Value, EvalEr
 }
 
 /// The entries of both; where they share a key, the value is `right`'s.
-pub(super) fn merge(left: &Map, right: &Map, budget: &mut Budget) -> Result<Value, EvalError> {
+pub(super) fn merge(left: &Map, right: &Map, budget: &mut Budget) -> Outcome {
     let entries = || left.iter().chain(right.iter());
     budget.allocate_items(2 * (left.len() + right.len()))?;
     budget.scan(entries().map(|(key, _)| key.len()).sum())?;
@@ -59,18 +59,13 @@ pub(super) fn round(
     places: i64,
     rounding: Rounding,
     budget: &mut Budget,
-) -> Result<Decimal, EvalError> {
+) -> Outcome<Decimal> {
     let rounded = number.round(places, rounding)?;
     pay_for_digits(number.width() + rounded.width(), budget)?;
     Ok(rounded)
 }
 
-fn scalars(
-    operator: Arithmetic,
-    left: &Value,
-    right: &Value,
-    budget: &mut Budget,
-) -> Result<Value, EvalError> {
+fn scalars(operator: Arithmetic, left: &Value, right: &Value, budget: &mut Budget) -> Outcome {
     use Value::{Bytes, Duration, String, Text, Timestamp};
     let is_numeric = |value: &Value| value.is_number() || matches!(value, Text(..));
     match (operator, left, right) {
@@ -109,12 +104,7 @@ fn scalars(
 
 /// Two numbers, of which at least one is a decimal or comes from a document. Whether a sender
 /// writes 7 or 7.00 must not decide whether a result is truncated or overflows.
-fn numbers(
-    operator: Arithmetic,
-    left: &Value,
-    right: &Value,
-    budget: &mut Budget,
-) -> Result<Value, EvalError> {
+fn numbers(operator: Arithmetic, left: &Value, right: &Value, budget: &mut Budget) -> Outcome {
     let exact = left.as_int().zip(right.as_int()).and_then(|(a, b)| {
         let has_remainder = operator == Divide && a.checked_rem(b) != Some(0);
         checked(operator, a, b).filter(|_| !has_remainder)
@@ -135,9 +125,9 @@ fn checked(operator: Arithmetic, a: i64, b: i64) -> Option<i64> {
     }
 }
 
-fn ints(operator: Arithmetic, a: i64, b: i64) -> Result<Value, EvalError> {
+fn ints(operator: Arithmetic, a: i64, b: i64) -> Outcome {
     if matches!(operator, Divide | Remainder) && b == 0 {
-        return Err(EvalError::new("division by zero".to_owned()));
+        return Err(EvalError::new("division by zero"));
     }
     checked(operator, a, b).map(Value::Int).ok_or_else(|| {
         EvalError::new(format!(
@@ -147,12 +137,7 @@ fn ints(operator: Arithmetic, a: i64, b: i64) -> Result<Value, EvalError> {
     })
 }
 
-fn decimals(
-    operator: Arithmetic,
-    a: &Decimal,
-    b: &Decimal,
-    budget: &mut Budget,
-) -> Result<Value, EvalError> {
+fn decimals(operator: Arithmetic, a: &Decimal, b: &Decimal, budget: &mut Budget) -> Outcome {
     // A division is carried on for up to a few times the divisor's digits.
     let extra = if operator == Divide { 100 + 4 * b.width() } else { 0 };
     pay_for_digits(a.width() + b.width() + extra, budget)?;
@@ -166,7 +151,7 @@ fn decimals(
     .map(Value::Decimal)
 }
 
-fn pay_for_digits(digits: usize, budget: &mut Budget) -> Result<(), EvalError> {
+fn pay_for_digits(digits: usize, budget: &mut Budget) -> Outcome<()> {
     budget.allocate(digits)?;
     budget.spend(4 + digits / 4)
 }
@@ -177,13 +162,13 @@ fn scale(
     duration: SignedDuration,
     number: &Decimal,
     budget: &mut Budget,
-) -> Result<Value, EvalError> {
+) -> Outcome {
     let exact = decimals(operator, &duration.as_nanos().to_string().parse()?, number, budget)?;
     let whole = round(&exact.to_decimal()?, 0, Rounding::HalfUp, budget)?;
     nanoseconds(whole.as_str().parse().unwrap_or(i128::MAX))
 }
 
-fn as_time(text: &Value) -> Result<Value, EvalError> {
+fn as_time(text: &Value) -> Outcome {
     (text.to_duration().map(Value::Duration))
         .or_else(|_| text.to_timestamp().map(Value::Timestamp))
         .map_err(|_| {
@@ -194,7 +179,7 @@ fn as_time(text: &Value) -> Result<Value, EvalError> {
         })
 }
 
-fn times(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, EvalError> {
+fn times(operator: Arithmetic, left: &Value, right: &Value) -> Outcome {
     use Value::{Duration, Timestamp};
     match (operator, left, right) {
         (Add, Timestamp(at), Duration(by)) | (Add, Duration(by), Timestamp(at)) => {
@@ -210,16 +195,16 @@ fn times(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, Eva
     }
 }
 
-pub(super) fn timestamp(result: Option<OffsetDateTime>) -> Result<Value, EvalError> {
+pub(super) fn timestamp(result: Option<OffsetDateTime>) -> Outcome {
     result.map(Value::Timestamp).ok_or_else(|| {
-        EvalError::new("timestamp overflow: the year would be outside -9999 to 9999".to_owned())
+        EvalError::new("timestamp overflow: the year would be outside -9999 to 9999")
     })
 }
 
-fn nanoseconds(count: i128) -> Result<Value, EvalError> {
-    duration_from_nanoseconds(count).map(Value::Duration).ok_or_else(|| {
-        EvalError::new("duration overflow: the longest is about 20,000 years".to_owned())
-    })
+fn nanoseconds(count: i128) -> Outcome {
+    duration_from_nanoseconds(count)
+        .map(Value::Duration)
+        .ok_or_else(|| EvalError::new("duration overflow: the longest is about 20,000 years"))
 }
 
 fn unsupported(operator: Arithmetic, left: &Value, right: &Value) -> EvalError {

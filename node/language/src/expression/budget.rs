@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::pattern::Pattern;
-use super::{EvalError, Scope};
+use super::{EvalError, Outcome, Scope};
 use crate::{Body, Limits, List, NodeItems, Nodes, Value};
 
 const BYTES_PER_UNIT: usize = 64;
@@ -50,7 +50,7 @@ impl<'a> Budget<'a> {
         result
     }
 
-    pub(super) fn spend(&mut self, units: usize) -> Result<(), EvalError> {
+    pub(super) fn spend(&mut self, units: usize) -> Outcome<()> {
         self.spent = self.spent.saturating_add(units as u64);
         if self.spent > self.limits.expression_cost { Err(self.too_costly()) } else { Ok(()) }
     }
@@ -65,12 +65,12 @@ impl<'a> Budget<'a> {
     }
 
     /// Pays for reading this much text.
-    pub(super) fn scan(&mut self, bytes: usize) -> Result<(), EvalError> {
+    pub(super) fn scan(&mut self, bytes: usize) -> Outcome<()> {
         self.spend(bytes / BYTES_PER_UNIT)
     }
 
     /// Pays for writing this much text.
-    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), EvalError> {
+    pub(super) fn allocate(&mut self, bytes: usize) -> Outcome<()> {
         self.allocated = self.allocated.saturating_add(bytes);
         if self.allocated > self.limits.value_bytes {
             return Err(self.too_large());
@@ -79,7 +79,7 @@ impl<'a> Budget<'a> {
     }
 
     /// Pays for this many new items of a list or map.
-    pub(super) fn allocate_items(&mut self, count: usize) -> Result<(), EvalError> {
+    pub(super) fn allocate_items(&mut self, count: usize) -> Outcome<()> {
         self.allocate(count.saturating_mul(SLOT_BYTES))?;
         self.spend(count)
     }
@@ -112,7 +112,7 @@ impl<'a> Budget<'a> {
 
     /// Checks a new list or map against the limits on weight and depth. Sharing makes a huge or
     /// deep value cheap to build, so counting allocations is not enough.
-    pub(super) fn admit(&self, value: impl Into<Value>) -> Result<Value, EvalError> {
+    pub(super) fn admit(&self, value: impl Into<Value>) -> Outcome {
         let value = value.into();
         if value.depth() > self.limits.nesting {
             return Err(EvalError::limit(format!(
@@ -124,12 +124,12 @@ impl<'a> Budget<'a> {
     }
 
     /// Pays for making an error that `&&`, `||`, `has` or a macro may drop.
-    pub(super) fn tolerate(&mut self, error: EvalError) -> Result<EvalError, EvalError> {
+    pub(super) fn tolerate(&mut self, error: EvalError) -> Outcome<EvalError> {
         if error.is_limit() { Err(error) } else { self.spend(8).map(|()| error) }
     }
 
     /// [`Value::field`], paid for.
-    pub(super) fn field(&mut self, value: &Value, name: &str) -> Result<Value, EvalError> {
+    pub(super) fn field(&mut self, value: &Value, name: &str) -> Outcome {
         self.scan(name.len())?;
         match value {
             Value::Nodes(nodes) => {
@@ -147,7 +147,7 @@ impl<'a> Budget<'a> {
     }
 
     /// [`Value::single`], paid for.
-    pub(super) fn single<'v>(&mut self, value: &'v Value) -> Result<Cow<'v, Value>, EvalError> {
+    pub(super) fn single<'v>(&mut self, value: &'v Value) -> Outcome<Cow<'v, Value>> {
         let Value::Nodes(nodes) = value else { return Ok(Cow::Borrowed(value)) };
         self.load_nodes(nodes)?;
         let (single, visited) = nodes.value()?;
@@ -159,7 +159,7 @@ impl<'a> Budget<'a> {
     }
 
     /// As [`Self::single`], and also pays for reading all of a scalar's text.
-    pub(super) fn read<'v>(&mut self, value: &'v Value) -> Result<Cow<'v, Value>, EvalError> {
+    pub(super) fn read<'v>(&mut self, value: &'v Value) -> Outcome<Cow<'v, Value>> {
         let value = self.single(value)?;
         if value.depth() == 0 {
             self.scan(value.weight())?;
@@ -168,7 +168,7 @@ impl<'a> Budget<'a> {
     }
 
     /// [`Value::items`], paid for. The caller pays for visiting them.
-    pub(super) fn items(&mut self, value: &Value) -> Result<List, EvalError> {
+    pub(super) fn items(&mut self, value: &Value) -> Outcome<List> {
         if let Value::Nodes(nodes) = value {
             self.allocate(nodes.len().saturating_mul(nodes.path.len() + SLOT_BYTES))?;
             self.allocate_items(nodes.len())?;
@@ -177,7 +177,7 @@ impl<'a> Budget<'a> {
     }
 
     /// [`Value::to_text`], paid for.
-    pub(super) fn text(&mut self, value: &Value) -> Result<Arc<str>, EvalError> {
+    pub(super) fn text(&mut self, value: &Value) -> Outcome<Arc<str>> {
         let value = self.read(value)?;
         if let Value::String(text) | Value::Text(text, _) = &*value {
             return Ok(text.clone());
@@ -191,7 +191,7 @@ impl<'a> Budget<'a> {
     }
 
     /// Compiles a regular expression that was not known when the expression was parsed.
-    pub(super) fn pattern(&mut self, source: Arc<str>) -> Result<Arc<Pattern>, EvalError> {
+    pub(super) fn pattern(&mut self, source: Arc<str>) -> Outcome<Arc<Pattern>> {
         if let Some((_, pattern)) = self.pattern.as_ref().filter(|(last, _)| *last == source) {
             return Ok(pattern.clone());
         }
@@ -202,7 +202,7 @@ impl<'a> Budget<'a> {
         Ok(pattern)
     }
 
-    fn load_nodes(&mut self, nodes: &Nodes) -> Result<(), EvalError> {
+    fn load_nodes(&mut self, nodes: &Nodes) -> Outcome<()> {
         match &nodes.items {
             NodeItems::Elements { body, .. } => self.load(body),
             NodeItems::Attributes(_) => Ok(()),
@@ -210,7 +210,7 @@ impl<'a> Budget<'a> {
     }
 
     /// Pays for fetching a body that is stored.
-    pub(super) fn load(&mut self, body: &Body) -> Result<(), EvalError> {
+    pub(super) fn load(&mut self, body: &Body) -> Outcome<()> {
         if self.loaded.iter().any(|loaded| loaded.ptr_eq(body)) || body.held().is_some() {
             return Ok(());
         }

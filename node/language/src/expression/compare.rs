@@ -11,10 +11,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::SignedDuration;
 
-use super::EvalError;
 use super::budget::Budget;
 use super::evaluate::map_key;
 use super::tree::Comparison;
+use super::{EvalError, Outcome};
 use crate::value::OffsetDateTime;
 use crate::{Decimal, List, MessageId, Value};
 
@@ -23,7 +23,7 @@ pub(super) fn holds(
     left: &Value,
     right: &Value,
     budget: &mut Budget,
-) -> Result<bool, EvalError> {
+) -> Outcome<bool> {
     match comparison {
         Comparison::Equal => equal(left, right, Unconvertible::Fault, budget),
         Comparison::NotEqual => equal(left, right, Unconvertible::Fault, budget).map(|it| !it),
@@ -46,7 +46,7 @@ pub(super) fn position<'v>(
     items: impl Iterator<Item = &'v Value>,
     wanted: &Value,
     budget: &mut Budget,
-) -> Result<Option<usize>, EvalError> {
+) -> Outcome<Option<usize>> {
     let wanted = budget.single(wanted)?;
     for (index, item) in items.enumerate() {
         if equal(&wanted, item, Unconvertible::Unequal, budget)? {
@@ -71,7 +71,7 @@ fn equal(
     right: &Value,
     unconvertible: Unconvertible,
     budget: &mut Budget,
-) -> Result<bool, EvalError> {
+) -> Outcome<bool> {
     budget.spend(1)?;
     match (left, right) {
         (Value::List(_), Value::List(_) | Value::Nodes(_)) | (Value::Nodes(_), Value::List(_)) => {
@@ -104,7 +104,7 @@ fn equal(
 fn all_equal<'v>(
     pairs: impl Iterator<Item = (&'v Value, Option<&'v Value>)>,
     budget: &mut Budget,
-) -> Result<bool, EvalError> {
+) -> Outcome<bool> {
     for pair in pairs {
         let (left, Some(right)) = pair else { return Ok(false) };
         if !equal(left, right, Unconvertible::Unequal, budget)? {
@@ -114,7 +114,7 @@ fn all_equal<'v>(
     Ok(true)
 }
 
-fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, EvalError> {
+fn order(left: &Value, right: &Value, budget: &mut Budget) -> Outcome<Ordering> {
     let (left, right) = (budget.read(left)?, budget.read(right)?);
     let (left, right) = match (&*left, &*right) {
         (Value::Text(..), Value::Text(..)) => (numeric(&left)?, numeric(&right)?),
@@ -128,7 +128,7 @@ fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, E
 
 /// Orders a document's text against a string. If both spell numbers, as in `Amount >= '10000'`, the
 /// author may have meant a number, so it is an error unless both orders agree.
-fn order_as_text(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
+fn order_as_text(left: &Value, right: &Value) -> Outcome<Ordering> {
     let order = scalar_order(left, right).ok_or_else(|| unordered(left, right))?;
     let number = |value: &Value| match value {
         Value::String(text) => text.parse::<Decimal>().ok(),
@@ -146,7 +146,7 @@ fn order_as_text(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
 }
 
 /// `value`, converted if it is text and `other` has a type that such text converts to.
-fn beside<'v>(value: &'v Value, other: &Value) -> Result<Cow<'v, Value>, EvalError> {
+fn beside<'v>(value: &'v Value, other: &Value) -> Outcome<Cow<'v, Value>> {
     Ok(Cow::Owned(match (value, other) {
         (Value::Text(..), _) if other.is_number() => value.to_number()?,
         (Value::Text(..), Value::Bool(_)) => value.to_bool()?.into(),
@@ -158,7 +158,7 @@ fn beside<'v>(value: &'v Value, other: &Value) -> Result<Cow<'v, Value>, EvalErr
 
 /// Converts document text to a number, to order it against other document text. As strings, "9"
 /// would come after "10".
-fn numeric(text: &Value) -> Result<Cow<'static, Value>, EvalError> {
+fn numeric(text: &Value) -> Outcome<Cow<'static, Value>> {
     text.to_number().map(Cow::Owned).map_err(|_| {
         text.mismatch(
             "a number, and two values from a document are ordered as numbers; say what they are \
@@ -194,7 +194,7 @@ fn unordered(left: &Value, right: &Value) -> EvalError {
 }
 
 /// The values converted to one type, so that their order is total.
-fn comparable(values: &List, budget: &mut Budget) -> Result<Vec<Value>, EvalError> {
+fn comparable(values: &List, budget: &mut Budget) -> Outcome<Vec<Value>> {
     budget.allocate_items(values.len())?;
     let typed = values.iter().find(|value| !matches!(value, Value::Text(..) | Value::Nodes(_)));
     let convert = |value: &Value| {
@@ -213,7 +213,7 @@ pub(super) fn extreme(
     values: &List,
     wanted: Ordering,
     budget: &mut Budget,
-) -> Result<Option<Value>, EvalError> {
+) -> Outcome<Option<Value>> {
     let mut values = comparable(values, budget)?.into_iter();
     let Some(mut best) = values.next() else { return Ok(None) };
     for value in values {
@@ -225,7 +225,7 @@ pub(super) fn extreme(
 }
 
 /// `items` in the order of their `keys`; items with equal keys keep their order.
-pub(super) fn sorted(items: &List, keys: &List, budget: &mut Budget) -> Result<List, EvalError> {
+pub(super) fn sorted(items: &List, keys: &List, budget: &mut Budget) -> Outcome<List> {
     let keys = comparable(keys, budget)?;
     pay_for_sorting(keys.len(), keys.iter().map(Value::weight).max().unwrap_or(0), budget)?;
     let mut pairs: Vec<(Value, &Value)> = keys.into_iter().zip(items.iter()).collect();
@@ -234,7 +234,7 @@ pub(super) fn sorted(items: &List, keys: &List, budget: &mut Budget) -> Result<L
 }
 
 /// The first of each set of equal items.
-pub(super) fn distinct(items: &List, budget: &mut Budget) -> Result<List, EvalError> {
+pub(super) fn distinct(items: &List, budget: &mut Budget) -> Outcome<List> {
     let (mut seen, mut kept, mut heaviest) = (BTreeSet::new(), Vec::new(), 0);
     let mut identities = Vec::new();
     for item in items.iter() {
@@ -251,7 +251,7 @@ pub(super) fn distinct(items: &List, budget: &mut Budget) -> Result<List, EvalEr
     Ok(kept.into_iter().collect())
 }
 
-fn pay_for_sorting(count: usize, heaviest: usize, budget: &mut Budget) -> Result<(), EvalError> {
+fn pay_for_sorting(count: usize, heaviest: usize, budget: &mut Budget) -> Outcome<()> {
     let comparisons = count.saturating_mul(count.max(1).ilog2() as usize);
     budget.allocate_items(count)?;
     budget.scan(comparisons.saturating_mul(heaviest.saturating_add(16)))
@@ -274,7 +274,7 @@ enum Identity {
 }
 
 impl Identity {
-    fn of(value: &Value, budget: &mut Budget) -> Result<Self, EvalError> {
+    fn of(value: &Value, budget: &mut Budget) -> Outcome<Self> {
         budget.allocate_items(1)?;
         Ok(match value {
             Value::Null => Self::Null,
@@ -294,7 +294,7 @@ impl Identity {
             Value::Map(map) => Self::Map(
                 map.iter()
                     .map(|(key, value)| Ok((key.clone(), Self::of(value, budget)?)))
-                    .collect::<Result<_, EvalError>>()?,
+                    .collect::<Outcome<_>>()?,
             ),
             Value::Message(message) => Self::Message(message.id()),
         })

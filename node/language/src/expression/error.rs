@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::value::shorten;
-use crate::{Map, Name, Nodes, did_you_mean};
+use crate::{Map, Name, Nodes, Value, did_you_mean};
 
 /// A mistake that shows without running anything.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +26,9 @@ impl SyntaxError {
         Self { help: Some(help.into()), ..self }
     }
 }
+
+/// The result of evaluating an expression or a part of one.
+pub(crate) type Outcome<T = Value> = Result<T, EvalError>;
 
 /// Why an expression has no value.
 #[derive(Clone, Debug)]
@@ -58,8 +61,8 @@ enum Searched {
 }
 
 impl EvalError {
-    pub fn new(message: String) -> Self {
-        Self::of(Kind::Other, message, None)
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::of(Kind::Other, message.into(), None)
     }
 
     pub fn absent(message: String) -> Self {

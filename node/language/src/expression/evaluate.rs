@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::budget::Budget;
 use super::functions::Call;
 use super::tree::{Invocation, Kind, Node, Operator, Step, StepKind};
-use super::{EvalError, Scope, arithmetic, compare};
+use super::{EvalError, Outcome, Scope, arithmetic, compare};
 use crate::value::shorten;
 use crate::{List, Map, Name, Value};
 
@@ -27,11 +27,11 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         Self { text, scope, budget, locals: Vec::new() }
     }
 
-    pub(super) fn evaluate(&mut self, node: &Node) -> Result<Value, EvalError> {
+    pub(super) fn evaluate(&mut self, node: &Node) -> Outcome {
         self.value(node).map_err(|error| self.blame(error, node.range.clone()))
     }
 
-    pub(super) fn test(&mut self, node: &Node) -> Result<bool, EvalError> {
+    pub(super) fn test(&mut self, node: &Node) -> Outcome<bool> {
         match self.evaluate(node)? {
             Value::Bool(bool) => Ok(bool),
             other => (self.budget.single(&other).and_then(|value| value.to_bool()))
@@ -49,8 +49,8 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         &mut self,
         decisive: bool,
         terms: impl IntoIterator<Item = T>,
-        test: impl Fn(&mut Self, T) -> Result<bool, EvalError>,
-    ) -> Result<Value, EvalError> {
+        test: impl Fn(&mut Self, T) -> Outcome<bool>,
+    ) -> Outcome {
         let mut failure = None::<EvalError>;
         for term in terms {
             match test(self, term) {
@@ -66,7 +66,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         failure.map_or(Ok((!decisive).into()), Err)
     }
 
-    fn value(&mut self, node: &Node) -> Result<Value, EvalError> {
+    fn value(&mut self, node: &Node) -> Outcome {
         self.budget.spend(1)?;
         match &node.kind {
             Kind::Constant(value) => Ok(value.clone()),
@@ -88,20 +88,20 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         }
     }
 
-    fn variable(&mut self, name: &str) -> Result<Value, EvalError> {
+    fn variable(&mut self, name: &str) -> Outcome {
         self.budget.scan(name.len())?;
         self.scope.variable(name).ok_or_else(|| {
             EvalError::absent(format!("the variable `{}` has no value here", shorten(name, 60)))
         })
     }
 
-    fn list(&mut self, items: &[Node]) -> Result<Value, EvalError> {
+    fn list(&mut self, items: &[Node]) -> Outcome {
         self.budget.allocate_items(items.len() + 2)?;
         let list: List = items.iter().map(|item| self.evaluate(item)).collect::<Result<_, _>>()?;
         self.budget.admit(list)
     }
 
-    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Value, EvalError> {
+    fn map(&mut self, entries: &[(Node, Node)]) -> Outcome {
         self.budget.allocate_items(entries.len() + 2)?;
         let mut map = Map::default();
         for (key, value) in entries {
@@ -114,7 +114,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         self.budget.admit(map)
     }
 
-    fn chain(&mut self, first: &Node, rest: &[(Operator, Node)]) -> Result<Value, EvalError> {
+    fn chain(&mut self, first: &Node, rest: &[(Operator, Node)]) -> Outcome {
         let mark = self.budget.mark();
         let mut left = self.evaluate(first)?;
         for (operator, operand) in rest {
@@ -128,7 +128,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         Ok(left)
     }
 
-    fn choice(&mut self, branches: &[(Node, Node)], otherwise: &Node) -> Result<Value, EvalError> {
+    fn choice(&mut self, branches: &[(Node, Node)], otherwise: &Node) -> Outcome {
         for (condition, result) in branches {
             if self.test(condition)? {
                 return self.evaluate(result);
@@ -137,7 +137,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         self.evaluate(otherwise)
     }
 
-    fn has(&mut self, operand: &Node) -> Result<bool, EvalError> {
+    fn has(&mut self, operand: &Node) -> Outcome<bool> {
         match self.evaluate(operand) {
             Ok(Value::Nodes(nodes)) => Ok(!nodes.is_empty()),
             Ok(_) => Ok(true),
@@ -146,7 +146,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         }
     }
 
-    fn call(&mut self, receiver: Option<Value>, call: &Invocation) -> Result<Value, EvalError> {
+    fn call(&mut self, receiver: Option<Value>, call: &Invocation) -> Outcome {
         let mark = self.budget.mark();
         let mut arguments = Vec::with_capacity(call.arguments.len() + 1);
         arguments.extend(receiver);
@@ -163,7 +163,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         Ok(result)
     }
 
-    fn path(&mut self, start: usize, base: &Node, steps: &[Step]) -> Result<Value, EvalError> {
+    fn path(&mut self, start: usize, base: &Node, steps: &[Step]) -> Outcome {
         let mark = self.budget.mark();
         let mut value = self.evaluate(base)?;
         let mut is_body = matches!(&base.kind, Kind::Variable(name) if &**name == "body");
@@ -178,7 +178,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         Ok(value)
     }
 
-    fn step(&mut self, value: Value, step: &StepKind) -> Result<Value, EvalError> {
+    fn step(&mut self, value: Value, step: &StepKind) -> Outcome {
         self.budget.spend(1)?;
         match step {
             StepKind::Field(name) => self.budget.field(&value, name),
@@ -190,7 +190,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         }
     }
 
-    fn index(&mut self, value: &Value, index: &Value) -> Result<Value, EvalError> {
+    fn index(&mut self, value: &Value, index: &Value) -> Outcome {
         let index = self.budget.read(index)?;
         match (value, &*index) {
             (Value::List(_), _) => item(value, index.to_int()?),
@@ -227,7 +227,7 @@ fn has_no_key(body: &Value, key: &str) -> bool {
 }
 
 /// One item of a list, or one node of a selection.
-pub(super) fn item(value: &Value, index: i64) -> Result<Value, EvalError> {
+pub(super) fn item(value: &Value, index: i64) -> Outcome {
     let position = usize::try_from(index).unwrap_or(usize::MAX);
     let (found, name, count) = match value {
         Value::List(list) => (list.get(position).cloned(), "the list", list.len()),
@@ -244,7 +244,7 @@ pub(super) fn item(value: &Value, index: i64) -> Result<Value, EvalError> {
 }
 
 /// Keys are text, as in JSON, so `1` and `'1'` are the same key.
-pub(super) fn map_key(key: &Value, budget: &mut Budget) -> Result<Name, EvalError> {
+pub(super) fn map_key(key: &Value, budget: &mut Budget) -> Outcome<Name> {
     match key {
         Value::Decimal(decimal) => budget.text(&decimal.normalized().into()),
         Value::String(_) | Value::Text(..) | Value::Nodes(_) => budget.text(key),

@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 
 use super::evaluate::{Evaluator, map_key};
 use super::tree::{Macro, MacroKind, Node};
-use super::{EvalError, compare};
+use super::{EvalError, Outcome, compare};
 use crate::{List, Map, Value};
 
 impl Evaluator<'_, '_> {
-    pub(super) fn run_macro(&mut self, target: &Value, call: &Macro) -> Result<Value, EvalError> {
+    pub(super) fn run_macro(&mut self, target: &Value, call: &Macro) -> Outcome {
         let items = match target {
             Value::Map(map) => {
                 self.budget.allocate_items(map.len())?;
@@ -39,7 +39,7 @@ impl Evaluator<'_, '_> {
                 let end =
                     if call.kind == MacroKind::MinBy { sorted.next() } else { sorted.next_back() };
                 end.ok_or_else(|| {
-                    EvalError::new("the list is empty, so no item is least or greatest".into())
+                    EvalError::new("the list is empty, so no item is least or greatest")
                 })
             }
             MacroKind::GroupBy => {
@@ -60,7 +60,7 @@ impl Evaluator<'_, '_> {
         items: &List,
         condition: Option<&Node>,
         result: Option<&Node>,
-    ) -> Result<List, EvalError> {
+    ) -> Outcome<List> {
         let mut gather_one = |item: &Value| {
             if let Some(condition) = condition
                 && !self.holds(condition, item)?
@@ -76,7 +76,7 @@ impl Evaluator<'_, '_> {
         items.iter().filter_map(|item| gather_one(item).transpose()).collect()
     }
 
-    fn holds(&mut self, condition: &Node, item: &Value) -> Result<bool, EvalError> {
+    fn holds(&mut self, condition: &Node, item: &Value) -> Outcome<bool> {
         let mark = self.budget.mark();
         let outcome = self.with_item(item, |evaluator| evaluator.test(condition));
         self.budget.release(mark);

@@ -11,9 +11,9 @@ mod functions;
 mod lexer;
 mod literal;
 mod macros;
-mod outline;
 mod parser;
 mod pattern;
+mod row_keys;
 mod scope;
 mod template;
 mod tree;
@@ -23,6 +23,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::budget::Budget;
+pub(crate) use self::error::Outcome;
 pub use self::error::{EvalError, SyntaxError};
 use self::evaluate::Evaluator;
 use self::parser::Parser;
@@ -31,7 +32,7 @@ pub(crate) use self::scope::{Nested, Repeatable};
 pub use self::template::Template;
 use self::tree::{Kind, Node, Operator, StepKind};
 pub(crate) use self::typing::{Finding, Type, Typing};
-use crate::{Limits, Name, Namespaces, Value};
+use crate::{Limits, Name, Namespaces};
 
 /// One use of a variable from the scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,12 +68,12 @@ impl Expression {
         Ok(Self { text: text.into(), root: parser.finish(root)?.into() })
     }
 
-    pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Result<Value, EvalError> {
+    pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Outcome {
         Budget::run(scope, limits, |budget| self.evaluate_within(scope, budget))
     }
 
     /// Evaluates a condition.
-    pub fn test(&self, scope: &dyn Scope, limits: &Limits) -> Result<bool, EvalError> {
+    pub fn test(&self, scope: &dyn Scope, limits: &Limits) -> Outcome<bool> {
         Budget::run(scope, limits, |it| Evaluator::new(&self.text, scope, it).test(&self.root))
     }
 
@@ -142,7 +143,7 @@ impl Expression {
         self.impure_calls().is_empty()
     }
 
-    fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
+    fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Outcome {
         Evaluator::new(&self.text, scope, budget).evaluate(&self.root)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::parser::Parser;
-use super::{EvalError, Expression, Read, Scope, SyntaxError};
+use super::{Expression, Outcome, Read, Scope, SyntaxError};
 use crate::{Limits, List, Map, Name, Namespaces, Value};
 
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Template {
     }
 
     /// Evaluates all of it on one budget.
-    pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Result<Value, EvalError> {
+    pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Outcome {
         Budget::run(scope, limits, |budget| {
             let value = self.evaluate_within(scope, budget)?;
             budget.admit(value)
@@ -54,7 +54,7 @@ impl Template {
         scope: &dyn Scope,
         limits: &Limits,
         mut take: impl FnMut(&Template, &str),
-    ) -> Result<(), EvalError> {
+    ) -> Outcome<()> {
         Budget::run(scope, limits, |budget| self.pieces_within(scope, budget, &mut take))
     }
 
@@ -81,7 +81,7 @@ impl Template {
         if let Self::Text(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 
-    fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
+    fn evaluate_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Outcome {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Expression(expression) => expression.evaluate_within(scope, budget),
@@ -105,7 +105,7 @@ impl Template {
         scope: &dyn Scope,
         budget: &mut Budget,
         take: &mut dyn FnMut(&Template, &str),
-    ) -> Result<(), EvalError> {
+    ) -> Outcome<()> {
         for part in self.parts() {
             let mark = budget.mark();
             let value = part.evaluate_within(scope, budget)?;

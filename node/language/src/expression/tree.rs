@@ -129,42 +129,30 @@ pub(super) enum Arithmetic {
     Remainder,
 }
 
-/// The binary operators below `&&`, from the loosest to the tightest.
-pub(super) const PRECEDENCE: [&[Operator]; 3] = {
+/// The binary operators below `&&` with their symbols, from the loosest to the tightest.
+pub(super) const PRECEDENCE: [&[(&str, Operator)]; 3] = {
     use Arithmetic::*;
     use Comparison::*;
     use Operator::*;
     [
         &[
-            Compare(Equal),
-            Compare(NotEqual),
-            Compare(Less),
-            Compare(LessOrEqual),
-            Compare(Greater),
-            Compare(GreaterOrEqual),
-            Compare(In),
+            ("==", Compare(Equal)),
+            ("!=", Compare(NotEqual)),
+            ("<", Compare(Less)),
+            ("<=", Compare(LessOrEqual)),
+            (">", Compare(Greater)),
+            (">=", Compare(GreaterOrEqual)),
+            ("in", Compare(In)),
         ],
-        &[Calculate(Add), Calculate(Subtract)],
-        &[Calculate(Multiply), Calculate(Divide), Calculate(Remainder)],
+        &[("+", Calculate(Add)), ("-", Calculate(Subtract))],
+        &[("*", Calculate(Multiply)), ("/", Calculate(Divide)), ("%", Calculate(Remainder))],
     ]
 };
 
 impl Operator {
     pub(super) fn symbol(self) -> &'static str {
-        match self {
-            Self::Compare(Comparison::Equal) => "==",
-            Self::Compare(Comparison::NotEqual) => "!=",
-            Self::Compare(Comparison::Less) => "<",
-            Self::Compare(Comparison::LessOrEqual) => "<=",
-            Self::Compare(Comparison::Greater) => ">",
-            Self::Compare(Comparison::GreaterOrEqual) => ">=",
-            Self::Compare(Comparison::In) => "in",
-            Self::Calculate(Arithmetic::Add) => "+",
-            Self::Calculate(Arithmetic::Subtract) => "-",
-            Self::Calculate(Arithmetic::Multiply) => "*",
-            Self::Calculate(Arithmetic::Divide) => "/",
-            Self::Calculate(Arithmetic::Remainder) => "%",
-        }
+        let mut all = PRECEDENCE.into_iter().flatten();
+        all.find(|(_, operator)| *operator == self).expect("every operator has a precedence").0
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Expression;
 use super::tree::{Comparison, Kind, Node, Operator, StepKind};
-use crate::{Bindings, Decimal, EvalError, Limits, Map, Name, Value};
+use super::{Expression, Outcome};
+use crate::{Bindings, Decimal, Limits, Map, Name, Value};
 
 /// The types that `check` can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,7 +155,7 @@ impl Typing<'_> {
 
 impl Expression {
     /// Its value, if the settings alone decide that.
-    pub(crate) fn fold(&self, settings: &Map, limits: &Limits) -> Option<Result<Value, EvalError>> {
+    pub(crate) fn fold(&self, settings: &Map, limits: &Limits) -> Option<Outcome> {
         let mut is_constant = self.is_pure();
         self.root.visit(&mut |node| match &node.kind {
             Kind::Variable(name) => is_constant &= &**name == "settings",

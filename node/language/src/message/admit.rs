@@ -57,9 +57,7 @@ impl Refusal {
     pub(super) fn of(body: &Body, code: &'static str, message: &str) -> Self {
         let root =
             body.held().and_then(|document| Some(Xml::position(document.xml().ok()?.node(0))));
-        let (line, column) = root.unwrap_or((1, 1));
-        let message = format!("line {line}, column {column}: {message}");
-        Self { code, message, position: Some((line, column)) }
+        Self::at(code, &DocumentError::new(message).at(root.unwrap_or((1, 1))))
     }
 }
 

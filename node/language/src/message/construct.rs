@@ -21,7 +21,7 @@ impl Application {
         match step.map.as_ref().map(|map| (map, &self.maps[map].rule)) {
             Some((map, MapRule::Xslt(xslt))) => {
                 let source = sources(step, scope, limits)?;
-                self.use_of((map, xslt), source, &step.with, scope, limits).map(Some)
+                self.prepare_xslt((map, xslt), source, &step.with, scope, limits).map(Some)
             }
             _ => Ok(None),
         }
@@ -83,19 +83,31 @@ impl Application {
         source: &Message,
         limits: &Limits,
     ) -> Result<Draft, Fault> {
-        let (message_type, value) = (&self.types[&self.maps[map].type_name], source.clone().into());
         // What a receive port maps has no id yet.
         let id = if source.id() == MessageId(0) { present_id(limits) } else { source.id() };
-        let scope = Repeatable::new(&[], id);
-        let body = match &self.maps[map].rule {
+        let body = self.apply_map(map, source.clone().into(), &[], id, limits)?;
+        let message_type = &self.types[&self.maps[map].type_name];
+        self.draft(message_type, body, source.properties().clone(), limits)
+    }
+
+    /// Applies a map outside any instance, so `now()` and `uuid()` are derived from `id`.
+    pub(super) fn apply_map(
+        &self,
+        name: &Name,
+        source: Value,
+        with: &[(Name, Template)],
+        id: MessageId,
+        limits: &Limits,
+    ) -> Result<Body, Fault> {
+        let (map, scope) = (&self.maps[name], Repeatable::new(&[], id));
+        match &map.rule {
             MapRule::Xslt(xslt) => {
-                self.use_of((map, xslt), value, &[], &scope, limits)?.run(limits)?
+                self.prepare_xslt((name, xslt), source, with, &scope, limits)?.run(limits)
             }
             MapRule::Body(template) => self
-                .mapped_body(message_type, template, value, &scope, limits)
-                .map_err(|error| error.into_fault(format_args!("apply the map {map}")))?,
-        };
-        self.draft(message_type, body, source.properties().clone(), limits)
+                .mapped_body(&self.types[&map.type_name], template, source, &scope, limits)
+                .map_err(|error| error.into_fault(format_args!("apply the map {name}"))),
+        }
     }
 
     /// `content` as a document of one of its types.
@@ -137,7 +149,7 @@ impl Application {
         Ok(Draft { type_name: name.clone(), properties, body })
     }
 
-    pub(super) fn mapped_body(
+    fn mapped_body(
         &self,
         message_type: &MessageType,
         template: &Template,
@@ -204,10 +216,9 @@ fn source(
         message @ Value::Message(_) => Ok(message),
         list @ Value::List(_) if may_be_list => Ok(list),
         other => Err(Fault::expression(format!(
-            "`from` takes a message, but `{}` is the {} {}",
+            "`from` takes a message, but `{}` is {}",
             from.source(),
-            other.type_name(),
-            other.preview(60)
+            other.describe()
         ))),
     }
 }

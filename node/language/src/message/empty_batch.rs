@@ -1,4 +1,4 @@
-//! Tells a batch that has no items from one whose items a `split` has missed.
+//! Checks whether a batch is really empty when its `split` selects nothing.
 //!
 //! A split that selects nothing publishes nothing, and its document is gone. So that is allowed
 //! only when the document itself shows that there was nothing to select.
@@ -6,9 +6,10 @@
 use roxmltree::Node;
 
 use crate::document::excerpt;
+use crate::value::local_name;
 use crate::{Body, EvalError, Expression, Name, Value};
 
-/// Why a `split` that has selected nothing may have missed something, if it may.
+/// The reason to think that `split` has missed items, or `None` if the batch is really empty.
 pub(super) fn objection(split: &Expression, body: &Body) -> Result<Option<String>, EvalError> {
     let reads = split.reads().into_iter().filter(|read| &*read.variable == "body");
     let paths: Vec<_> = reads.map(|read| read.path).collect();
@@ -53,7 +54,7 @@ fn has_no_data(node: Node<'_, '_>) -> bool {
 }
 
 fn is_named(node: Node<'_, '_>, name: &str) -> bool {
-    node.is_element() && Some(node.tag_name().name()) == name.rsplit(':').next()
+    node.is_element() && node.tag_name().name() == local_name(name)
 }
 
 /// The last elements that a path reaches, and whether those are at its end.

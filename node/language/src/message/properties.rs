@@ -1,15 +1,13 @@
 //! Promotion: from a body to the properties that filters and correlations see.
 
+use crate::expression::Outcome;
 use crate::{
     Application, Bindings, Body, EvalError, Limits, Map, Message, MessageType, Name, Value,
 };
 
 impl Application {
     /// What a type's `when` and `promote` can read.
-    pub(super) fn body_variables(
-        &self,
-        body: &Body,
-    ) -> Result<[(&'static str, Value); 2], EvalError> {
+    pub(super) fn body_variables(&self, body: &Body) -> Outcome<[(&'static str, Value); 2]> {
         Ok([("body", body.value()?), ("settings", self.settings.clone().into())])
     }
 
@@ -45,19 +43,12 @@ impl Application {
 }
 
 /// Null makes the property absent.
-pub(super) fn set_property(
-    properties: &mut Map,
-    name: &Name,
-    value: &Value,
-) -> Result<(), EvalError> {
+pub(super) fn set_property(properties: &mut Map, name: &Name, value: &Value) -> Outcome<()> {
     match value.single()? {
         Value::Null => properties.remove(name),
         Value::List(_) | Value::Map(_) | Value::Message(_) => {
-            return Err(EvalError::new(format!(
-                "a property is a single value, not the {} {}",
-                value.type_name(),
-                value.preview(60)
-            )));
+            let message = format!("a property is a single value, not {}", value.describe());
+            return Err(EvalError::new(message));
         }
         single => properties.insert(name.clone(), single),
     };

@@ -1,7 +1,6 @@
 //! Which one of a port's types a document is of.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use super::Refusal;
 use crate::document::{FORMATS, FormatInfo, excerpt};
@@ -11,37 +10,22 @@ use crate::{
 };
 
 /// Why a type does not recognise a document. It is put into words only if no other type does.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Mismatch<'a> {
+    #[error("the document is not {0}")]
     Format(&'a Format),
+    #[error(transparent)]
     Unreadable(DocumentError),
+    #[error("the root is {found}, not {wanted}")]
     Root { found: String, wanted: &'a str },
-    Namespace { found: Option<String>, wanted: &'a str },
+    #[error("the root's namespace is {found:?}, not {wanted:?}")]
+    Namespace { found: String, wanted: &'a str },
+    #[error("the root is in no namespace, not in {wanted:?}")]
+    NoNamespace { wanted: &'a str },
+    #[error("`{}` is false", .0.source())]
     When(&'a Expression),
-    Error(EvalError),
-}
-
-impl From<EvalError> for Mismatch<'_> {
-    fn from(error: EvalError) -> Self {
-        Self::Error(error)
-    }
-}
-
-impl fmt::Display for Mismatch<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Format(wanted) => write!(f, "the document is not {wanted}"),
-            Self::Unreadable(error) => error.fmt(f),
-            Self::Root { found, wanted } => write!(f, "the root is {found}, not {wanted}"),
-            Self::Namespace { found: Some(found), wanted } => {
-                write!(f, "the root's namespace is {found:?}, not {wanted:?}")
-            }
-            Self::Namespace { found: None, wanted } => {
-                write!(f, "the root is in no namespace, not in {wanted:?}")
-            }
-            Self::When(when) => write!(f, "`{}` is false", when.source()),
-            Self::Error(error) => error.fmt(f),
-        }
-    }
+    #[error(transparent)]
+    Error(#[from] EvalError),
 }
 
 impl MessageType {
@@ -60,9 +44,10 @@ impl MessageType {
             (Some(wanted), _) if wanted != name => {
                 Err(Mismatch::Root { found: excerpt(name).into(), wanted })
             }
-            (_, Some(wanted)) if wanted != namespace.unwrap_or_default() => {
-                Err(Mismatch::Namespace { found: namespace.map(|n| excerpt(n).into()), wanted })
-            }
+            (_, Some(wanted)) if wanted != namespace.unwrap_or_default() => Err(match namespace {
+                Some(found) => Mismatch::Namespace { found: excerpt(found).into(), wanted },
+                None => Mismatch::NoNamespace { wanted },
+            }),
             _ => Ok(()),
         }
     }

@@ -22,14 +22,14 @@ pub struct Transformation {
     /// A message, or a list of them.
     source: Value,
     parameters: Map,
-    /// The same, as they are when `now()` and `uuid()` always give the same.
+    /// The parameters with `now()` and `uuid()` held constant, for comparing two transformations.
     steady_parameters: Map,
     now: Timestamp,
     seed: u128,
 }
 
-/// Two are equal if one's result will do for the other. A step asks once to have its map run and
-/// again for the result, and the time has moved on between the two.
+/// Two are equal if they give the same result, apart from time and randomness. A step makes one to
+/// have its map run and another to look up the result, and the clock moves on between the two.
 impl PartialEq for Transformation {
     fn eq(&self, other: &Self) -> bool {
         (&self.map, &self.source, &self.steady_parameters)
@@ -39,7 +39,7 @@ impl PartialEq for Transformation {
 
 impl Application {
     /// `with` is the step's, and overrides the map's own.
-    pub(super) fn use_of(
+    pub(super) fn prepare_xslt(
         &self,
         (map, xslt): (&Name, &XsltMap),
         source: Value,
@@ -83,13 +83,14 @@ impl Application {
     }
 }
 
-/// An id that stands for the present, for a map whose source has no id yet to take the time from.
+/// An id with the current time in it. A map takes `now()` from its source's id, and uses this if the
+/// source has none yet.
 pub(super) fn present_id(limits: &Limits) -> MessageId {
     let now = limits.clock.map_or(Timestamp::UNIX_EPOCH, |clock| (clock.now)());
     MessageId(Ulid::from_parts(now.as_millisecond() as u64, now.as_nanosecond() as u128).0)
 }
 
-/// A scope whose clock stands still, and whose random bits are always the same.
+/// A scope in which `now()` and `uuid()` are constants.
 struct Steady<'a>(&'a dyn Scope);
 
 impl Scope for Steady<'_> {

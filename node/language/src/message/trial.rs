@@ -4,10 +4,9 @@ use bytes::Bytes;
 
 use super::transformation::present_id;
 use crate::document::looks_like;
-use crate::expression::Repeatable;
 use crate::{
-    Application, Body, Document, Draft, Format, Limits, Map, MapRule, Message, MessageId, Name,
-    Template, Value, did_you_mean,
+    Application, Body, Document, Draft, Format, Limits, Map, Message, MessageId, Name, Template,
+    Value, did_you_mean,
 };
 
 /// What a map has made.
@@ -28,19 +27,16 @@ impl Application {
     ) -> Result<Message, String> {
         let types =
             type_name.map_or_else(|| self.types.keys().cloned().collect(), |it| vec![it.into()]);
-        let draft = self.admit_as(&types, bytes.clone(), limits).or_else(|refusal| {
-            let format = looks_like(&bytes)
-                .filter(|_| type_name.is_none())
-                .ok_or_else(|| refusal.to_string())?;
-            let type_name = if format == Format::Xml { "the XML" } else { "the file" }.into();
-            let document =
-                Document::read(format, bytes, limits).map_err(|error| error.to_string())?;
-            Ok::<_, String>(Draft {
-                type_name,
-                properties: Map::default(),
-                body: Body::new(document),
-            })
-        })?;
+        let draft = match self.admit_as(&types, bytes.clone(), limits) {
+            Ok(draft) => draft,
+            Err(_) if let (None, Some(format)) = (type_name, looks_like(&bytes)) => {
+                let type_name = if format == Format::Xml { "the XML" } else { "the file" }.into();
+                let document =
+                    Document::read(format, bytes, limits).map_err(|it| it.to_string())?;
+                Draft { type_name, properties: Map::default(), body: Body::new(document) }
+            }
+            Err(refusal) => return Err(refusal.to_string()),
+        };
         Ok(Message::new(MessageId(0), self.name.clone(), draft))
     }
 
@@ -67,20 +63,12 @@ impl Application {
             [only] => only.clone().into(),
             _ => Value::List(sources.iter().cloned().map(Value::from).collect()),
         };
-        let (message_type, scope) =
-            (&self.types[&definition.type_name], Repeatable::new(&[], present_id(limits)));
-        let body = match &definition.rule {
-            MapRule::Xslt(xslt) => self
-                .use_of((name, xslt), source, &Vec::from_iter(with), &scope, limits)
-                .and_then(|it| it.run(limits)),
-            MapRule::Body(template) => self
-                .mapped_body(message_type, template, source, &scope, limits)
-                .map_err(|error| error.into_fault(format_args!("apply the map {map}"))),
-        };
-        let body = body.map_err(|fault| fault.message.to_string())?;
+        let body = self.apply_map(name, source, &Vec::from_iter(with), present_id(limits), limits);
+        let (body, message_type) =
+            (body.map_err(|it| it.message)?, &self.types[&definition.type_name]);
         let document = body.document().map_err(|error| error.to_string())?;
         let objection = self.draft(message_type, body, Map::default(), limits).err();
-        Ok(Trial { document, objection: objection.map(|fault| fault.message.to_string()) })
+        Ok(Trial { document, objection: objection.map(|fault| fault.message) })
     }
 }
 

@@ -1,7 +1,8 @@
 //! Reads and changes facts by path.
 
 use crate::document::Step;
-use crate::{EvalError, Limits, Map, NodeItems, Value};
+use crate::expression::Outcome;
+use crate::{EvalError, Limits, Map, Value};
 
 pub(crate) type Path = Vec<Step>;
 
@@ -24,18 +25,13 @@ fn child(value: &Value, step: &Step) -> Option<Value> {
 }
 
 /// Returns whether the path had a different value. Missing maps on the way to it are made.
-pub(super) fn set(
-    facts: &mut Map,
-    path: &[Step],
-    value: Value,
-    limits: &Limits,
-) -> Result<bool, EvalError> {
+pub(super) fn set(facts: &mut Map, path: &[Step], value: Value, limits: &Limits) -> Outcome<bool> {
     if get(facts, path).is_some_and(|old| is_same(&old, &value)) {
         return Ok(false);
     }
     let changed = with(Value::Map(facts.clone()), path, value)?;
     if changed.weight() > limits.value_bytes || changed.depth() > limits.nesting {
-        return Err(EvalError::new("the facts would grow past the limits on a value".into()));
+        return Err(EvalError::new("the facts would grow past the limits on a value"));
     }
     if let Value::Map(changed) = changed {
         *facts = changed;
@@ -50,7 +46,7 @@ fn is_same(a: &Value, b: &Value) -> bool {
     }
 }
 
-fn with(whole: Value, path: &[Step], value: Value) -> Result<Value, EvalError> {
+fn with(whole: Value, path: &[Step], value: Value) -> Outcome {
     let Some((step, rest)) = path.split_first() else { return Ok(value) };
     let part = with(child(&whole, step).unwrap_or(Value::Null), rest, value)?;
     match (whole, step) {
@@ -64,12 +60,12 @@ fn with(whole: Value, path: &[Step], value: Value) -> Result<Value, EvalError> {
         }
         (nodes @ Value::Nodes(_), Step::Index(_)) => with(nodes.items()?.into(), &path[..1], part),
         (Value::Nodes(nodes), Step::Key(key)) => {
-            let mut map = opened(&nodes)?.into_element();
+            let mut map = element_as_map(&nodes)?.into_element();
             map.insert(key.clone(), part);
             Ok(map.into())
         }
         (Value::Message(_), _) => {
-            Err(EvalError::new("a message never changes; give its `body` as the fact".into()))
+            Err(EvalError::new("a message never changes; give its `body` as the fact"))
         }
         (whole, Step::Key(key)) => Err(whole.mismatch(&format!("a map, in which to set {key}"))),
         (whole, Step::Index(index)) => {
@@ -79,17 +75,17 @@ fn with(whole: Value, path: &[Step], value: Value) -> Result<Value, EvalError> {
 }
 
 /// An element as a map of its attributes and children, whose values stay selections.
-fn opened(nodes: &crate::Nodes) -> Result<Map, EvalError> {
+fn element_as_map(nodes: &crate::Nodes) -> Outcome<Map> {
     if nodes.is_empty() {
         return Ok(Map::default());
     }
-    let (NodeItems::Elements { body, ordinals }, 1) = (&nodes.items, nodes.len()) else {
+    let Some((body, element)) = nodes.only_element() else {
         return Err(Value::Nodes(nodes.clone()).mismatch("one element"));
     };
     let document = body.document()?;
     let xml = document.xml()?;
-    let mut map: Map = xml.own_values(ordinals[0]).collect();
-    for name in xml.child_names(ordinals[0]) {
+    let mut map: Map = xml.own_values(element).collect();
+    for name in xml.child_names(element) {
         if map.get(name).is_none() {
             map.insert(name.into(), Value::Nodes(nodes.select(name)?.0));
         }

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use self::facts::{Path, overlaps};
 use crate::document::Step;
-use crate::expression::Nested;
+use crate::expression::{Nested, Outcome};
 use crate::{EvalError, Expression, Fault, Limits, Map, Name, Scope, Template, Value};
 
 const FIRINGS_MAX: usize = 65_536;
@@ -54,7 +54,8 @@ struct Agenda {
     /// `None` until they are needed, and after the list has been replaced.
     items: Option<crate::List>,
     untested: BTreeSet<usize>,
-    resting: BTreeSet<usize>,
+    /// Tested, and their `when` was false.
+    unmatched: BTreeSet<usize>,
     fired: BTreeSet<usize>,
 }
 
@@ -117,7 +118,7 @@ impl Run<'_> {
         Ok(None)
     }
 
-    fn ready_item(&mut self, index: usize) -> Result<Option<usize>, EvalError> {
+    fn ready_item(&mut self, index: usize) -> Outcome<Option<usize>> {
         let rule = &self.rules[index];
         self.scope.charge(1);
         if self.agendas[index].items.is_none() {
@@ -134,13 +135,13 @@ impl Run<'_> {
             if rule.when.as_ref().map_or(Ok(true), |when| when.test(&self.scope, self.limits))? {
                 return Ok(Some(item));
             }
-            self.agendas[index].resting.insert(item);
+            self.agendas[index].unmatched.insert(item);
         }
         Ok(None)
     }
 
     /// Puts the facts in scope, and an activation's item as it is now.
-    fn bind(&mut self, index: usize, item: usize) -> Result<(), EvalError> {
+    fn bind(&mut self, index: usize, item: usize) -> Outcome<()> {
         let limit = self.limits.expression_cost;
         if self.scope.spent() > limit {
             let why = format!("the policy needs more work than the cost limit of {limit}");
@@ -156,7 +157,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn fire(&mut self, index: usize, item: usize) -> Result<(), EvalError> {
+    fn fire(&mut self, index: usize, item: usize) -> Outcome<()> {
         let rule = &self.rules[index];
         self.agendas[index].fired.insert(item);
         for (path, template) in &rule.set {
@@ -196,7 +197,7 @@ impl Rule {
 impl Agenda {
     fn replace_items(&mut self, items: crate::List) {
         self.fired.split_off(&items.len());
-        self.resting.clear();
+        self.unmatched.clear();
         self.untested = (0..items.len()).filter(|item| !self.fired.contains(item)).collect();
         self.items = Some(items);
     }
@@ -208,7 +209,7 @@ impl Agenda {
         let is_read = rule.reads.iter().any(|read| overlaps(read, changed));
         let is_replaced = list.map_or(is_read, |list| list.starts_with(changed));
         if is_read || is_replaced {
-            self.untested.append(&mut self.resting);
+            self.untested.append(&mut self.unmatched);
             if rearms {
                 self.untested.append(&mut self.fired);
             }
@@ -218,7 +219,7 @@ impl Agenda {
         } else if let Some([Step::Index(item), rest @ ..]) =
             list.and_then(|list| changed.strip_prefix(list))
             && rule.reads.iter().filter_map(|it| rule.within_item(it)).any(|it| overlaps(it, rest))
-            && (self.resting.remove(item) || rearms && self.fired.remove(item))
+            && (self.unmatched.remove(item) || rearms && self.fired.remove(item))
         {
             self.untested.insert(*item);
         }

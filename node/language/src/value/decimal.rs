@@ -5,7 +5,6 @@
 //! a big integer, and that refuses more than [`DIGITS_MAX`] digits instead of rounding.
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -30,7 +29,7 @@ const QUOTIENT_PLACES_MIN: i64 = 18;
 const EXPONENT_MAX: u64 = 1 << 62;
 
 /// An exact number that keeps its scale. Equality and order are numeric: 1.0 equals 1.00.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub struct Decimal(Arc<str>);
 
 impl Decimal {
@@ -151,7 +150,7 @@ impl Decimal {
 
     fn divisor(&self) -> Result<BigDecimal, EvalError> {
         match self.parts().sign() {
-            Ordering::Equal => Err(EvalError::new("division by zero".to_owned())),
+            Ordering::Equal => Err(EvalError::new("division by zero")),
             _ => self.big(),
         }
     }
@@ -259,12 +258,6 @@ impl FromStr for Decimal {
 impl From<i64> for Decimal {
     fn from(int: i64) -> Self {
         Self(int.to_string().into())
-    }
-}
-
-impl fmt::Display for Decimal {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
     }
 }
 

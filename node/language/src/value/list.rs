@@ -1,6 +1,6 @@
 //! Lists that are cheap to append to, however long they are.
 //!
-//! A list made by appending to another shares its lineage. Of two lists that share one, the shorter
+//! A list made by appending to another shares its [`Lineage`]. Of two lists that share one, the shorter
 //! is a prefix of the longer, which lets the engine store only the new items.
 
 use std::fmt;

@@ -31,6 +31,7 @@ pub use list::List;
 pub use map::Map;
 pub use mark::DecimalMark;
 pub use message::{CallerId, Draft, Message, MessageId};
+pub(crate) use nodes::local_name;
 pub use nodes::{NodeItems, Nodes};
 pub use preview::shorten;
 pub(crate) use time::duration_from_nanoseconds;
@@ -45,25 +46,35 @@ const BASE_WEIGHT: usize = 8;
 
 /// A value. Rust's `==` asks whether two are written alike (1.0 is not 1.00); the language's
 /// own `==` converts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::From)]
 pub enum Value {
     Null,
+    #[from]
     Bool(bool),
+    #[from]
     Int(i64),
     /// An int that a document held, or that was computed from one. `/` keeps its remainder, so
     /// that it does not matter whether the sender wrote 7 or 7.0.
     DocumentInt(i64),
+    #[from]
     Decimal(Decimal),
+    #[from(&str, String, Arc<str>)]
     String(Arc<str>),
     /// Text from a document that has no types of its own. It is a string, except that it converts
     /// beside a number, bool, timestamp or duration.
     Text(Arc<str>, DecimalMark),
+    #[from]
     Bytes(Bytes),
+    #[from(Timestamp, OffsetDateTime)]
     Timestamp(OffsetDateTime),
+    #[from]
     Duration(SignedDuration),
+    #[from]
     List(List),
+    #[from]
     Map(Map),
     Nodes(Nodes),
+    #[from]
     Message(Message),
 }
 
@@ -135,6 +146,11 @@ impl Value {
 
     pub fn as_message(&self) -> Option<&Message> {
         if let Self::Message(message) = self { Some(message) } else { None }
+    }
+
+    /// The body and the ordinal of the element, if it is a selection of exactly one.
+    pub(crate) fn as_element(&self) -> Option<(&Body, u32)> {
+        if let Self::Nodes(nodes) = self { nodes.only_element() } else { None }
     }
 
     /// What `.name` does.
@@ -219,30 +235,4 @@ impl Size {
             depth: self.depth.max(other.depth),
         }
     }
-}
-
-macro_rules! value_from {
-    ($($source:ty => $variant:ident),* $(,)?) => {$(
-        impl From<$source> for Value {
-            fn from(value: $source) -> Self {
-                Self::$variant(value.into())
-            }
-        }
-    )*};
-}
-
-value_from! {
-    bool => Bool,
-    i64 => Int,
-    Decimal => Decimal,
-    &str => String,
-    String => String,
-    Arc<str> => String,
-    Bytes => Bytes,
-    Timestamp => Timestamp,
-    OffsetDateTime => Timestamp,
-    SignedDuration => Duration,
-    List => List,
-    Map => Map,
-    Message => Message,
 }

@@ -90,10 +90,15 @@ impl Nodes {
         Ok((Nodes { path, items }, visited))
     }
 
+    /// The body and the ordinal of its one node, if that is an element.
+    pub(crate) fn only_element(&self) -> Option<(&Body, u32)> {
+        let NodeItems::Elements { body, ordinals } = &self.items else { return None };
+        if let [only] = **ordinals { Some((body, only)) } else { None }
+    }
+
     /// Whether it is one element with `xsi:nil`.
     pub(crate) fn is_nil(&self) -> bool {
-        let NodeItems::Elements { body, ordinals } = &self.items else { return false };
-        let [only] = **ordinals else { return false };
+        let Some((body, only)) = self.only_element() else { return false };
         body.document().is_ok_and(|document| document.xml().is_ok_and(|xml| xml.is_nil(only)))
     }
 
@@ -160,7 +165,7 @@ impl Nodes {
 }
 
 /// Names match in any namespace, so a prefix copied from the document is ignored.
-fn local_name(name: &str) -> &str {
+pub(crate) fn local_name(name: &str) -> &str {
     name.split_once(':').map_or(name, |(_, local)| local)
 }
 

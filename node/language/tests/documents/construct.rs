@@ -46,3 +46,15 @@ fn a_body_stops_at_the_limit() {
         assert!(fault.message.contains(&(size - 1).to_string()), "{fault}");
     }
 }
+
+#[test]
+fn an_error_calls_null_just_null() {
+    let m = message(Format::Json, "{}");
+    for (type_name, options, ending) in [
+        ("Json", "from: v", "`from` takes a message, but `v` is null"),
+        ("Listed", "body: '${[v]}'", "`columns`, and not null"),
+    ] {
+        let fault = Constructor::new(type_name, options).run(&m, Value::Null).unwrap_err();
+        assert!(fault.message.ends_with(ending), "{fault}");
+    }
+}

@@ -3,22 +3,20 @@
 use super::flow::Holds;
 use super::{NAME, Steps, Verb};
 use crate::compile::fields::Fields;
-use crate::compile::grammar::{Grammar, Key, Shape, optional, required};
+use crate::compile::grammar::{Key, Shape, optional, required};
 use crate::compile::names::Declared;
 use crate::{Action, Invocation, Name, Rules, Template, Value};
 
 const WITH: Key = optional("with", Shape::Named(&Shape::Any), "a value for each of its parameters");
 
 pub(super) static CALL: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `call` step",
-        keys: &[&[
-            required("call", Shape::Name, "an orchestration to run as part of this instance"),
-            WITH,
-            optional("as", Shape::Name, "the variable that gets what it returns"),
-            NAME,
-        ]],
-    },
+    noun: "a `call` step",
+    keys: &[&[
+        required("call", Shape::Name, "an orchestration to run as part of this instance"),
+        WITH,
+        optional("as", Shape::Name, "the variable that gets what it returns"),
+        NAME,
+    ]],
     compile: |steps, fields| {
         // The callee may complete scopes that can be compensated.
         steps.compensable += 1;
@@ -31,67 +29,46 @@ pub(super) static CALL: Verb = Verb {
 };
 
 pub(super) static START: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `start` step",
-        keys: &[&[
-            required("start", Shape::Name, "an orchestration to run as an instance of its own"),
-            WITH,
-            optional("as", Shape::Name, "the variable that gets that instance's id"),
-            NAME,
-        ]],
-    },
+    noun: "a `start` step",
+    keys: &[&[
+        required("start", Shape::Name, "an orchestration to run as an instance of its own"),
+        WITH,
+        optional("as", Shape::Name, "the variable that gets that instance's id"),
+        NAME,
+    ]],
     compile: |steps, fields| invocation(steps, fields, "start").map(Action::Start),
 };
 
 pub(super) static RULES: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `rules` step",
-        keys: &[&[
-            required("rules", Shape::Name, "a policy, or other-app.policy"),
-            required("facts", Shape::Named(&Shape::Any), "a value for each of its facts"),
-            optional("as", Shape::Name, "the variable that gets every fact afterwards"),
-            optional(
-                "version",
-                Shape::Count,
-                "a version of its application; by default, the newest",
-            ),
-            NAME,
-        ]],
-    },
+    noun: "a `rules` step",
+    keys: &[&[
+        required("rules", Shape::Name, "a policy, or other-app.policy"),
+        required("facts", Shape::Named(&Shape::Any), "a value for each of its facts"),
+        optional("as", Shape::Name, "the variable that gets every fact afterwards"),
+        optional("version", Shape::Count, "a version of its application; by default, the newest"),
+        NAME,
+    ]],
     compile: rules,
 };
 
 pub(super) static RETURN: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `return` step",
-        keys: &[&[
-            required(
-                "return",
-                Shape::Any,
-                "ends the orchestration, with this value for its caller",
-            ),
-            NAME,
-        ]],
-    },
+    noun: "a `return` step",
+    keys: &[&[
+        required("return", Shape::Any, "ends the orchestration, with this value for its caller"),
+        NAME,
+    ]],
     compile: |steps, fields| steps.template(fields.get("return")?).map(Action::Return),
 };
 
 pub(super) static SUSPEND: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `suspend` step",
-        keys: &[&[
-            required("suspend", Shape::Scalar, "why the instance waits for an operator"),
-            NAME,
-        ]],
-    },
+    noun: "a `suspend` step",
+    keys: &[&[required("suspend", Shape::Scalar, "why the instance waits for an operator"), NAME]],
     compile: |steps, fields| steps.template(fields.get("suspend")?).map(Action::Suspend),
 };
 
 pub(super) static TERMINATE: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `terminate` step",
-        keys: &[&[required("terminate", Shape::Scalar, "why the instance ends here"), NAME]],
-    },
+    noun: "a `terminate` step",
+    keys: &[&[required("terminate", Shape::Scalar, "why the instance ends here"), NAME]],
     compile: |steps, fields| steps.template(fields.get("terminate")?).map(Action::Terminate),
 };
 

@@ -15,31 +15,27 @@ const DELAYING: [Key; 2] =
     [required("delay", Shape::Duration, "how long to wait, or until when"), NAME];
 
 pub(super) static IF: Verb = Verb {
-    grammar: Grammar {
-        noun: "an `if` step",
-        keys: &[&[
-            required("if", Shape::Expression, "the condition"),
-            optional("then", STEPS, "what to do if it holds"),
-            ELSE,
-            NAME,
-        ]],
-    },
+    noun: "an `if` step",
+    keys: &[&[
+        required("if", Shape::Expression, "the condition"),
+        optional("then", STEPS, "what to do if it holds"),
+        ELSE,
+        NAME,
+    ]],
     compile: if_then,
 };
 
 pub(super) static DECIDE: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `decide` step",
-        keys: &[&[
-            required(
-                "decide",
-                Shape::List(&Shape::Mapping(&CASE)),
-                "branches; the first that holds is taken",
-            ),
-            ELSE,
-            NAME,
-        ]],
-    },
+    noun: "a `decide` step",
+    keys: &[&[
+        required(
+            "decide",
+            Shape::List(&Shape::Mapping(&CASE)),
+            "branches; the first that holds is taken",
+        ),
+        ELSE,
+        NAME,
+    ]],
     compile: decide,
 };
 
@@ -49,62 +45,50 @@ static CASE: Grammar = Grammar {
 };
 
 pub(super) static WHILE: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `while` step",
-        keys: &[&[
-            required("while", Shape::Expression, "the condition, tested before each round"),
-            required("steps", STEPS, "what to repeat"),
-            NAME,
-        ]],
-    },
+    noun: "a `while` step",
+    keys: &[&[
+        required("while", Shape::Expression, "the condition, tested before each round"),
+        required("steps", STEPS, "what to repeat"),
+        NAME,
+    ]],
     compile: repeat,
 };
 
 pub(super) static LISTEN: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `listen` step",
-        keys: &[&[
-            required(
-                "listen",
-                Shape::List(&Shape::Branch),
-                "branches; the first to be ready is taken",
-            ),
-            NAME,
-        ]],
-    },
+    noun: "a `listen` step",
+    keys: &[&[
+        required("listen", Shape::List(&Shape::Branch), "branches; the first to be ready is taken"),
+        NAME,
+    ]],
     compile: listen,
 };
 
 pub(super) static FOR_EACH: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `for_each` step",
-        keys: &[&[
-            required("for_each", Shape::Any, "a list"),
-            optional("as", Shape::Name, "the variable that gets each item"),
-            required("steps", STEPS, "what to do for each"),
-            optional(
-                "concurrency",
-                Shape::Count,
-                "how many items may be in hand at once; by default, 1",
-            ),
-            NAME,
-        ]],
-    },
+    noun: "a `for_each` step",
+    keys: &[&[
+        required("for_each", Shape::Any, "a list"),
+        optional("as", Shape::Name, "the variable that gets each item"),
+        required("steps", STEPS, "what to do for each"),
+        optional(
+            "concurrency",
+            Shape::Count,
+            "how many items may be in hand at once; by default, 1",
+        ),
+        NAME,
+    ]],
     compile: for_each,
 };
 
 pub(super) static PARALLEL: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `parallel` step",
-        keys: &[&[
-            required(
-                "parallel",
-                Shape::List(&Shape::Mapping(&PARALLEL_BRANCH)),
-                "branches, all of which run",
-            ),
-            NAME,
-        ]],
-    },
+    noun: "a `parallel` step",
+    keys: &[&[
+        required(
+            "parallel",
+            Shape::List(&Shape::Mapping(&PARALLEL_BRANCH)),
+            "branches, all of which run",
+        ),
+        NAME,
+    ]],
     compile: parallel,
 };
 
@@ -113,13 +97,10 @@ static PARALLEL_BRANCH: Grammar = Grammar {
     keys: &[&[required("steps", STEPS, "what the branch does"), BRANCH_NAME]],
 };
 
-pub(super) static DELAY: Verb =
-    Verb { grammar: Grammar { noun: "a `delay` step", keys: &[&DELAYING] }, compile: delay };
+pub(super) static DELAY: Verb = Verb { noun: "a `delay` step", keys: &[&DELAYING], compile: delay };
 
-pub(super) static DELAY_BRANCH: Verb = Verb {
-    grammar: Grammar { noun: "a `delay` branch", keys: &[&DELAYING, &[BRANCH_STEPS]] },
-    compile: delay,
-};
+pub(super) static DELAY_BRANCH: Verb =
+    Verb { noun: "a `delay` branch", keys: &[&DELAYING, &[BRANCH_STEPS]], compile: delay };
 
 /// Compiles one of several alternatives. What it assigns goes to `facts`, and is hidden from the
 /// other branches.
@@ -131,7 +112,7 @@ fn branch(steps: &mut Steps<'_, '_>, fields: &Fields, key: &str, facts: &mut Vec
 }
 
 fn if_then(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
-    if fields.lacks("then") && fields.lacks("else") && fields.strays.is_empty() {
+    if fields.lacks("then") && fields.surely_lacks("else") {
         steps
             .compiler
             .report

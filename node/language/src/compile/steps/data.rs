@@ -4,48 +4,42 @@ use super::flow::Holds;
 use super::{NAME, Steps, Verb};
 use crate::compile::Compiler;
 use crate::compile::fields::Fields;
-use crate::compile::grammar::{Grammar, Shape, optional, required};
+use crate::compile::grammar::{Shape, optional, required};
 use crate::compile::yaml::Entry;
 use crate::{Action, Construct, EditKey, Name, Template};
 
 pub(super) static CONSTRUCT: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `construct` step",
-        keys: &[&[
-            required("construct", Shape::Name, "the type of the new message"),
-            required("as", Shape::Name, "the variable that gets the new message"),
-            optional(
-                "from",
-                Shape::OneOrMore(&Shape::Expression),
-                "a message to copy, or what `map` is applied to",
-            ),
-            optional("map", Shape::Name, "a map that makes the body"),
-            optional("with", Shape::Named(&Shape::Scalar), "values for an XSLT map's parameters"),
-            optional("body", Shape::Any, "the body; for XML, the content of the root"),
-            optional("edit", Shape::Named(&Shape::Any), "values to set in the body, by path"),
-            optional("properties", Shape::Named(&Shape::Scalar), "properties to set, by name"),
-            NAME,
-        ]],
-    },
+    noun: "a `construct` step",
+    keys: &[&[
+        required("construct", Shape::Name, "the type of the new message"),
+        required("as", Shape::Name, "the variable that gets the new message"),
+        optional(
+            "from",
+            Shape::OneOrMore(&Shape::Expression),
+            "a message to copy, or what `map` is applied to",
+        ),
+        optional("map", Shape::Name, "a map that makes the body"),
+        optional("with", Shape::Named(&Shape::Scalar), "values for an XSLT map's parameters"),
+        optional("body", Shape::Any, "the body; for XML, the content of the root"),
+        optional("edit", Shape::Named(&Shape::Any), "values to set in the body, by path"),
+        optional("properties", Shape::Named(&Shape::Scalar), "properties to set, by name"),
+        NAME,
+    ]],
     compile: construct,
 };
 
 pub(super) static SET: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `set` step",
-        keys: &[&[
-            required("set", Shape::Named(&Shape::Any), "values by variable, assigned in order"),
-            NAME,
-        ]],
-    },
+    noun: "a `set` step",
+    keys: &[&[
+        required("set", Shape::Named(&Shape::Any), "values by variable, assigned in order"),
+        NAME,
+    ]],
     compile: set,
 };
 
 pub(super) static LOG: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `log` step",
-        keys: &[&[required("log", Shape::Any, "what to write to the instance's history"), NAME]],
-    },
+    noun: "a `log` step",
+    keys: &[&[required("log", Shape::Any, "what to write to the instance's history"), NAME]],
     compile: log,
 };
 
@@ -70,7 +64,7 @@ fn construct(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     }
     let with = steps.values(fields, "with");
     let edit = fields.entries("edit").filter_map(|entry| edit(steps, entry)).collect();
-    fields.entries("properties").for_each(|it| steps.compiler.properties.note_given(&it.name));
+    steps.compiler.properties.given.extend(fields.entries("properties").map(|it| it.name.clone()));
     let properties = steps.values(fields, "properties");
     let Some(variable) = steps.target(fields, Holds::OwnMessage) else {
         steps.lose_track();

@@ -153,12 +153,11 @@ impl Flow {
                 }
                 Need::Variable(_) => {}
                 Need::Correlation(name, span) => {
+                    let message =
+                        format!("nothing initializes \"{name}\" before this step follows it");
                     compiler
                         .report
-                        .error(
-                            span,
-                            format!("nothing initializes \"{name}\" before this step follows it"),
-                        )
+                        .error(span, message)
                         .help(format!("add `initialize: {name}` to an earlier step"));
                 }
             }
@@ -189,14 +188,11 @@ impl Flow {
                 Fact::Assigned(name) => Some(&**name),
                 _ => None,
             });
-            let help = match compiler.report.closest(name, assigned.chain(["settings", "instance"]))
-            {
-                Some(closest) => format!("did you mean \"{closest}\"?"),
-                None if compiler.setting_names.contains(name) => {
-                    format!("did you mean \"settings.{name}\"?")
-                }
-                None => "create it with `as`, `set` or `variables`".into(),
-            };
+            let hint = compiler.report.hint(name, assigned.chain(["settings", "instance"]));
+            let help = hint.unwrap_or_else(|| match compiler.setting_names.contains(name) {
+                true => format!("did you mean \"settings.{name}\"?"),
+                false => "create it with `as`, `set` or `variables`".into(),
+            });
             (format!("no variable named \"{name}\""), help)
         };
         compiler.report.error(&used.span(), message).help(help);

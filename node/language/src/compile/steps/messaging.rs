@@ -5,8 +5,9 @@ use indexmap::IndexSet;
 use super::control::BRANCH_STEPS;
 use super::flow::Holds;
 use super::{NAME, Steps, Verb};
+use crate::compile::Compiler;
 use crate::compile::fields::Fields;
-use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
+use crate::compile::grammar::{Key, NAMES, Shape, optional, required};
 use crate::compile::names::Declared;
 use crate::compile::subscriptions::FROM;
 use crate::compile::yaml::Node;
@@ -27,75 +28,56 @@ static RECEIVING: [Key; 8] = [
 ];
 
 pub(super) static RECEIVE: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `receive` step",
-        keys: &[
-            &RECEIVING,
-            &[optional("timeout", Shape::Duration, "how long to wait, or until when")],
-        ],
-    },
+    noun: "a `receive` step",
+    keys: &[&RECEIVING, &[optional("timeout", Shape::Duration, "how long to wait, or until when")]],
     compile: receive,
 };
 
-pub(super) static RECEIVE_BRANCH: Verb = Verb {
-    grammar: Grammar { noun: "a `receive` branch", keys: &[&RECEIVING, &[BRANCH_STEPS]] },
-    compile: receive,
-};
+pub(super) static RECEIVE_BRANCH: Verb =
+    Verb { noun: "a `receive` branch", keys: &[&RECEIVING, &[BRANCH_STEPS]], compile: receive };
 
 pub(super) static SEND: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `send` step",
-        keys: &[&[
-            required("send", Shape::Expression, "the message to publish"),
-            optional("port", Shape::Text, "the one send port that gets it"),
-            INITIALIZE,
-            optional("await", Shape::Choice(&["delivery"]), "wait until it has been delivered"),
-            NAME,
-        ]],
-    },
+    noun: "a `send` step",
+    keys: &[&[
+        required("send", Shape::Expression, "the message to publish"),
+        optional("port", Shape::Text, "the one send port that gets it"),
+        INITIALIZE,
+        optional("await", Shape::Choice(&["delivery"]), "wait until it has been delivered"),
+        NAME,
+    ]],
     compile: send,
 };
 
 pub(super) static REQUEST: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `request` step",
-        keys: &[&[
-            required("request", Shape::Expression, "the message to send"),
-            optional("port", Shape::Text, "the send port that gets it, if not one that subscribes"),
-            optional("as", Shape::Name, "the variable that gets the response"),
-            INITIALIZE,
-            NAME,
-        ]],
-    },
+    noun: "a `request` step",
+    keys: &[&[
+        required("request", Shape::Expression, "the message to send"),
+        optional("port", Shape::Text, "the send port that gets it, if not one that subscribes"),
+        optional("as", Shape::Name, "the variable that gets the response"),
+        INITIALIZE,
+        NAME,
+    ]],
     compile: request,
 };
 
 pub(super) static REPLY: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `reply` step",
-        keys: &[&[
-            required("reply", Shape::Expression, "the message to answer with"),
-            optional(
-                "to",
-                Shape::Expression,
-                "the two-way message, unless only one has been received",
-            ),
-            optional("status", Shape::Count, "the HTTP status; by default, 200"),
-            NAME,
-        ]],
-    },
+    noun: "a `reply` step",
+    keys: &[&[
+        required("reply", Shape::Expression, "the message to answer with"),
+        optional("to", Shape::Expression, "the two-way message, unless only one has been received"),
+        optional("status", Shape::Count, "the HTTP status; by default, 200"),
+        NAME,
+    ]],
     compile: reply,
 };
 
 pub(super) static INITIALIZE_STEP: Verb = Verb {
-    grammar: Grammar {
-        noun: "an `initialize` step",
-        keys: &[&[
-            required("initialize", Shape::Name, "the correlation whose key to claim"),
-            required("with", Shape::Named(&Shape::Scalar), "a value for each of its properties"),
-            NAME,
-        ]],
-    },
+    noun: "an `initialize` step",
+    keys: &[&[
+        required("initialize", Shape::Name, "the correlation whose key to claim"),
+        required("with", Shape::Named(&Shape::Scalar), "a value for each of its properties"),
+        NAME,
+    ]],
     compile: initialize_step,
 };
 
@@ -112,20 +94,14 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
                 .help("did you mean `initialize`?");
         }
         if let Some(key) = fields.key("timeout") {
-            report
-                .warning(
-                    key,
-                    "this timeout has no effect: no instance exists until the message comes",
-                )
-                .help("remove it");
+            let message = "this timeout has no effect: no instance exists until the message comes";
+            report.warning(key, message).help("remove it");
         }
     } else {
-        if fields.lacks("follow") && fields.strays.is_empty() && steps.has_received {
+        if fields.surely_lacks("follow") && steps.has_received {
+            let message = "this `receive` starts no instance, so it must `follow` a correlation";
             report
-                .error(
-                    &fields.span,
-                    "this `receive` starts no instance, so it must `follow` a correlation",
-                )
+                .error(&fields.span, message)
                 .help("add `follow`, naming a correlation that an earlier step initializes");
         }
         for (name, span) in fields.names("follow") {
@@ -141,7 +117,7 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     steps.has_received = true;
     steps.received.extend(fields.get("as").cloned());
     let initialize = initialize(steps, fields);
-    note_unpromoted(steps, fields, follow.iter().chain(&initialize));
+    follow.iter().chain(&initialize).for_each(|name| note_unpromoted(steps, fields, name));
     Some(Action::Receive(Receive {
         selector,
         variable: steps.target(fields, holds),
@@ -153,22 +129,12 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     }))
 }
 
-fn note_unpromoted<'n>(
-    steps: &mut Steps<'_, '_>,
-    fields: &Fields,
-    correlations: impl Iterator<Item = &'n Name>,
-) {
-    let compiler = &mut *steps.compiler;
-    for property in
-        correlations.filter_map(|name| steps.correlations.get(name)).flat_map(|it| &it.by)
-    {
+fn note_unpromoted(steps: &mut Steps<'_, '_>, fields: &Fields, correlation: &Name) {
+    let Compiler { types, properties, .. } = &mut *steps.compiler;
+    for property in steps.correlations.get(correlation).into_iter().flat_map(|it| &it.by) {
         for (name, span) in fields.names("receive") {
-            if compiler
-                .types
-                .get(name)
-                .is_some_and(|it| it.promote.iter().all(|it| it.0 != *property))
-            {
-                compiler.properties.note_unpromoted(name, property, span);
+            if types.get(name).is_some_and(|it| it.promote.iter().all(|it| it.0 != *property)) {
+                properties.unpromoted.push((name.clone(), property.clone(), span.clone()));
             }
         }
     }
@@ -231,13 +197,12 @@ fn request(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         && let Some((port, key)) = port.to_text().ok().zip(fields.key("as"))
         && steps.compiler.silent_ports.contains(&port)
     {
+        let message =
+            format!("the port \"{port}\" has no `reply`, so there is no response to keep");
         steps
             .compiler
             .report
-            .error(
-                key,
-                format!("the port \"{port}\" has no `reply`, so there is no response to keep"),
-            )
+            .error(key, message)
             .help("give the port `reply`: the type of its response");
     }
     Some(Action::Send(SendStep { awaits: Awaits::Response(variable), ..send? }))
@@ -253,7 +218,7 @@ fn sending(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) -> Option<Sen
 fn reply(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let message = fields.get("reply").and_then(|node| steps.expression(node));
     let only = if let [only] = &steps.received[..] { Some(only.clone()) } else { None };
-    if only.is_none() && fields.lacks("to") && fields.strays.is_empty() {
+    if only.is_none() && fields.surely_lacks("to") {
         let error = steps.compiler.report.error(&fields.span, "this `reply` needs `to`");
         error.help("add `to`: the variable that holds the two-way message");
     }

@@ -1,4 +1,4 @@
-//! An orchestration's steps. A verb is a [`Verb`], listed in [`VERBS`], and its function.
+//! An orchestration's steps. Each kind of step is a [`Verb`] that is listed in [`VERBS`].
 //!
 //! Invariant: a step takes its id before the steps inside it do, so ids follow the source.
 
@@ -22,15 +22,28 @@ use super::grammar::{Grammar, Key, Shape, optional};
 use super::names::Declared;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
+use crate::value::shorten;
 use crate::{Action, Awaits, Block, Correlation, Expression, Name, Step, StepId, Template, Value};
 
 /// A label that is made from a step's subject is cut here.
 const SUBJECT_CHARS_MAX: usize = 60;
 
+/// A kind of step: its [`Grammar`], and the function that compiles it.
 pub(super) struct Verb {
-    /// Its first key is the verb.
-    pub grammar: Grammar,
+    pub noun: &'static str,
+    /// The first is the verb itself.
+    keys: &'static [&'static [Key]],
     compile: fn(&mut Steps<'_, '_>, &Fields) -> Option<Action>,
+}
+
+impl Verb {
+    pub(super) fn grammar(&self) -> Grammar {
+        Grammar { noun: self.noun, keys: self.keys }
+    }
+
+    pub(super) fn word(&self) -> &'static str {
+        self.grammar().first().name
+    }
 }
 
 pub(super) static VERBS: &[&Verb] = &[
@@ -193,14 +206,14 @@ impl<'c, 'a> Steps<'c, 'a> {
         let index = self.table.len();
         let id = StepId(self.compiler.step_count + index as u32);
         self.table.push(Slot::default());
-        let Some(verb) = self.compiler.verb(node, verbs.iter().map(|verb| &verb.grammar)) else {
+        let Some(verb) = self.compiler.verb(node, verbs.iter().map(|verb| verb.word())) else {
             self.activating = false;
             self.lose_steps();
             return (id, None);
         };
         let verb = verbs[verb];
-        let fields = self.compiler.fields(node, &verb.grammar);
-        let word = verb.grammar.first().name;
+        let fields = self.compiler.fields(node, &verb.grammar());
+        let word = verb.word();
         if self.activating
             && word != "receive"
             && (index > 0 || !matches!(word, "listen" | "parallel"))
@@ -278,10 +291,8 @@ impl<'c, 'a> Steps<'c, 'a> {
 
     /// The values under `key`, by name.
     fn values(&mut self, fields: &Fields, key: &str) -> Vec<(Name, Template)> {
-        fields
-            .entries(key)
-            .filter_map(|it| Some((it.name.clone(), self.template(&it.value)?)))
-            .collect()
+        let value = |entry: &Entry| Some((entry.name.clone(), self.template(&entry.value)?));
+        fields.entries(key).filter_map(value).collect()
     }
 
     /// The entries under `key` must be exactly those that are `declared`.
@@ -369,8 +380,5 @@ fn label(fields: &Fields, verb: &str) -> Name {
         _ => fields.names(verb).map(|(name, _)| &**name).collect(),
     };
     let subject = parts.join(", ").split_whitespace().collect::<Vec<_>>().join(" ");
-    match subject.char_indices().nth(SUBJECT_CHARS_MAX) {
-        Some((cut, _)) => format!("{verb} {}…", &subject[..cut]).into(),
-        None => format!("{verb} {subject}").trim_end().into(),
-    }
+    format!("{verb} {}", shorten(&subject, SUBJECT_CHARS_MAX)).trim_end().into()
 }

@@ -4,11 +4,12 @@ use super::Steps;
 use crate::compile::span::Span;
 use crate::{Action, Block, StepId};
 
-/// Why the step after this one does not run. The variants are ordered from the least certain.
+/// Why the step after this one does not run. Of several branches, the least variant applies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum DeadEnd {
     /// A fault or an endless loop, which `resume --skip` can get past.
     Stuck,
+    /// A `return` or a `terminate`.
     Ended,
 }
 

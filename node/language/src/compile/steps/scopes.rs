@@ -15,22 +15,20 @@ const DEFAULT_RETRIES: u32 = 21;
 const DEFAULT_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 
 pub(super) static SCOPE: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `scope` step",
-        keys: &[&[
-            required("scope", Shape::Choice(&["none", "atomic", "long_running"]), "its kind"),
-            required("steps", STEPS, "what it does"),
-            optional(
-                "catch",
-                Shape::List(&Shape::Mapping(&HANDLER)),
-                "handlers; the first that fits takes a fault",
-            ),
-            optional("compensation", STEPS, "what undoes it once it has completed"),
-            optional("timeout", Shape::Duration, "how long its steps may take, or until when"),
-            optional("retry", Shape::FlagOr(&RETRY), "run its steps again after some faults"),
-            NAME,
-        ]],
-    },
+    noun: "a `scope` step",
+    keys: &[&[
+        required("scope", Shape::Choice(&["none", "atomic", "long_running"]), "its kind"),
+        required("steps", STEPS, "what it does"),
+        optional(
+            "catch",
+            Shape::List(&Shape::Mapping(&HANDLER)),
+            "handlers; the first that fits takes a fault",
+        ),
+        optional("compensation", STEPS, "what undoes it once it has completed"),
+        optional("timeout", Shape::Duration, "how long its steps may take, or until when"),
+        optional("retry", Shape::FlagOr(&RETRY), "run its steps again after some faults"),
+        NAME,
+    ]],
     compile: scope,
 };
 
@@ -53,23 +51,19 @@ static RETRY: Grammar = Grammar {
 };
 
 pub(super) static THROW: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `throw` step",
-        keys: &[&[
-            required("throw", Shape::Text, "the fault's type, or ${error} for one that was caught"),
-            optional("message", Shape::Any, "what went wrong"),
-            optional("delay_for", Shape::Duration, "how long a scope waits before it retries"),
-            NAME,
-        ]],
-    },
+    noun: "a `throw` step",
+    keys: &[&[
+        required("throw", Shape::Text, "the fault's type, or ${error} for one that was caught"),
+        optional("message", Shape::Any, "what went wrong"),
+        optional("delay_for", Shape::Duration, "how long a scope waits before it retries"),
+        NAME,
+    ]],
     compile: throw,
 };
 
 pub(super) static COMPENSATE: Verb = Verb {
-    grammar: Grammar {
-        noun: "a `compensate` step",
-        keys: &[&[required("compensate", Shape::Text, "a completed scope's name, or all"), NAME]],
-    },
+    noun: "a `compensate` step",
+    keys: &[&[required("compensate", Shape::Text, "a completed scope's name, or all"), NAME]],
     compile: compensate,
 };
 
@@ -83,11 +77,7 @@ pub(super) struct Handling {
 }
 
 fn scope(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
-    let kind = steps.compiler.choice(fields, "scope").map(|kind| match kind {
-        "atomic" => ScopeKind::Atomic,
-        "long_running" => ScopeKind::LongRunning,
-        _ => ScopeKind::None,
-    });
+    let kind = steps.compiler.choice(fields, "scope").and_then(|kind| kind.parse().ok());
     let timeout = fields.get("timeout").and_then(|node| steps.deadline(node));
     let retry = retry(steps, fields);
     let (start, compensable) = (steps.flow.mark(), steps.compensable);
@@ -177,13 +167,11 @@ fn handlers(steps: &mut Steps<'_, '_>, scope: &Fields) -> Vec<Handler> {
                 || !faults.is_empty() && faults.iter().all(|it| earlier.faults.contains(it))
         };
         if handlers.iter().any(covers) {
+            let message = "this handler is unreachable: an earlier one takes its faults";
             steps
                 .compiler
                 .report
-                .warning(
-                    &fields.span,
-                    "this handler is unreachable: an earlier one takes its faults",
-                )
+                .warning(&fields.span, message)
                 .help("put the narrower handler first");
         }
         let start = steps.flow.mark();
@@ -237,11 +225,9 @@ fn compensate(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         return Some(Action::Compensate(which(name.clone())));
     }
     if !handling.has_inner {
+        let message = "this compensates nothing: no scope inside this one has a `compensation`";
         report
-            .warning(
-                span,
-                "this compensates nothing: no scope inside this one has a `compensation`",
-            )
+            .warning(span, message)
             .help("to compensate a scope that came before this one, write its name");
     }
     Some(Action::Compensate(Compensate::All))

@@ -58,12 +58,8 @@ impl<'a> Loader<'a> {
         // UTF-16 without its byte order mark decodes cleanly, but full of NULs.
         let undecodable = if malformed { char::REPLACEMENT_CHARACTER } else { '\0' };
         if let Some(at) = file.text.find(undecodable) {
-            self.report
-                .error(
-                    &file.span(at..at + 1),
-                    "this is not UTF-8, or UTF-16 with a byte order mark",
-                )
-                .help("save the file as UTF-8");
+            let message = "this is not UTF-8, or UTF-16 with a byte order mark";
+            self.report.error(&file.span(at..at + 1), message).help("save the file as UTF-8");
             return None;
         }
         self.parse(&file, 0)
@@ -191,12 +187,8 @@ impl<'a> Loader<'a> {
         self.expansion += anchored.weight;
         let limit = self.limits.application_bytes;
         if self.expansion > limit {
-            self.report
-                .error(
-                    span,
-                    format!("aliases expand the application past its limit of {limit} bytes"),
-                )
-                .help("repeat less through aliases");
+            let message = format!("aliases expand the application past its limit of {limit} bytes");
+            self.report.error(span, message).help("repeat less through aliases");
             return Err(Stop::Reported);
         }
         Ok(anchored.clone())

@@ -12,20 +12,14 @@ use super::{Xml, attribute_name, child_elements, is_leaf, nil};
 use crate::document::encoding::Charset;
 use crate::document::output::{Splice, text_of};
 use crate::document::path::Step;
-use crate::document::{EditKey, EditPath, Namespaces, WriteError};
+use crate::document::{Edit, EditKey, EditPath, Namespaces, WriteError};
 use crate::{EvalError, Limits, NodeItems, Nodes, Scope, Value, did_you_mean};
 
 type Edited = Result<Splice, WriteError>;
 
-pub(in crate::document) fn edit(
-    xml: &Xml,
-    charset: Charset,
-    key: &EditKey,
-    value: &Value,
-    scope: &dyn Scope,
-    prefixes: &Namespaces,
-    limits: &Limits,
-) -> Edited {
+pub(in crate::document) fn edit(edit: &Edit<'_>, charset: Charset) -> Edited {
+    let Edit { document, key, value, scope, prefixes, limits } = *edit;
+    let xml = document.xml()?;
     let (text, value) = (xml.node(0).document().input_text(), &unwrap_message(value)?);
     let editor = Editor { text, charset, value, prefixes, limits };
     match key {

@@ -1,7 +1,9 @@
 //! Scans XML text for what the tree does not record: the positions of a tag's parts, and the cost
-//! of parsing.||`roxmltree` does not recurse, but it has no limit on depth, compares each of an
-//! element's attributes with all the others, and searches and copies the namespaces in scope for
-//! each element. Bounding those in one pass beforehand keeps parsing linear in the document's size.
+//! of parsing.
+//!
+//! `roxmltree` does not recurse, but it has no limit on depth, compares each of an element's
+//! attributes with all the others, and searches and copies the namespaces in scope for each element.
+//! Bounding those in one pass beforehand keeps parsing linear in the document's size.
 
 use std::ops::Range;
 

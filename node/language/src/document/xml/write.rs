@@ -30,9 +30,7 @@ pub(in crate::document) fn build(
         value => value,
     };
 
-    if let Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) = value
-        && let [only] = **ordinals
-    {
+    if let Some((body, only)) = value.as_element() {
         let document = body.document()?;
         let element = document.xml()?.node(only);
         if root.is_none_or(|root| root == element.tag_name().name()) {

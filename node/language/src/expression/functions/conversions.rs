@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Call, Function, Outcome, function};
 use crate::expression::arithmetic;
-use crate::value::Rounding;
+use crate::value::{Rounding, shorten};
 use crate::{DecimalMark, EvalError, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -115,16 +115,17 @@ fn decode(call: &mut Call) -> Outcome {
 }
 
 fn uuid(call: &mut Call) -> Outcome {
-    let bits = call.scope.random().ok_or_else(|| {
-        EvalError::new("uuid() is not available here; call it in a step".to_owned())
-    })?;
+    let bits = call
+        .scope
+        .random()
+        .ok_or_else(|| EvalError::new("uuid() is not available here; call it in a step"))?;
     call.new_string(&uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string())
 }
 
 fn secret(call: &mut Call) -> Outcome {
     let name = call.string(0)?;
     let secret = call.scope.secret(&name).ok_or_else(|| {
-        let name = crate::value::shorten(&name, 60);
+        let name = shorten(&name, 60);
         EvalError::new(format!("the node has no variable FERMATA_SECRET_{name}; set it and resume"))
     })?;
     call.new_string(&secret)

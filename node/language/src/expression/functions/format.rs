@@ -68,8 +68,7 @@ impl Clause {
         clause().ok_or_else(|| {
             EvalError::new(
                 "a `%` must start %s, %d, %f, %.2f, %e, %x, %X, %o or %b; write %% for a percent \
-                 sign"
-                    .to_owned(),
+                 sign",
             )
         })
     }
@@ -132,6 +131,5 @@ fn scientific(number: &Decimal, places: i64, call: &mut Call) -> Outcome<String>
 
 fn hex(bytes: &[u8], call: &mut Call) -> Outcome<String> {
     call.budget.allocate(2 * bytes.len())?;
-    let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    Ok(nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect())
+    Ok(hex::encode(bytes))
 }

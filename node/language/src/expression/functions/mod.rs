@@ -18,11 +18,9 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::tree::Prepared;
-use super::{EvalError, Scope};
+use super::{Outcome, Scope};
 use crate::value::OffsetDateTime;
 use crate::{List, Value};
-
-type Outcome<T = Value> = Result<T, EvalError>;
 
 const TOPICS: [&[Function]; 8] = [
     collections::FUNCTIONS,

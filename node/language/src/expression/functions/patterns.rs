@@ -90,8 +90,7 @@ fn replace(call: &mut Call) -> Outcome {
                 }
                 _ => {
                     return Err(EvalError::new(
-                        r"in a replacement, `\` goes before the number of a group or another `\`"
-                            .to_owned(),
+                        r"in a replacement, `\` goes before the number of a group or another `\`",
                     ));
                 }
             };

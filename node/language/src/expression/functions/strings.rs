@@ -96,9 +96,7 @@ fn substring(call: &mut Call) -> Outcome {
     let start = offset(&text, call.int(1)?)?;
     let end = call.optional(2, Call::int)?.map_or(Ok(text.len()), |end| offset(&text, end))?;
     call.new_string(text.get(start..end).ok_or_else(|| {
-        EvalError::new(
-            "the end is before the start; substring() takes an end index, not a length".to_owned(),
-        )
+        EvalError::new("the end is before the start; substring() takes an end index, not a length")
     })?)
 }
 

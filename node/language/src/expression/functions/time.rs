@@ -55,8 +55,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 fn now(call: &mut Call) -> Outcome {
     call.scope.now().map(Value::from).ok_or_else(|| {
         EvalError::new(
-            "now() is not available here; call it in a step, or use the property ReceivedAt"
-                .to_owned(),
+            "now() is not available here; call it in a step, or use the property ReceivedAt",
         )
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Call, Function, Outcome, function};
 use crate::document::Host;
 use crate::expression::tree::Prepared;
-use crate::{Map, NodeItems, Nodes, Value, XPath};
+use crate::{Map, Value, XPath};
 
 pub(super) const FUNCTIONS: &[Function] =
     &[function("xpath", 2..=3, "xpath(node, path) or xpath(node, path, {'name': value})", xpath)];
@@ -28,11 +28,7 @@ fn xpath(call: &mut Call) -> Outcome {
     };
     let (body, element) = match &call.arguments[0] {
         Value::Message(message) => (message.body(), None),
-        Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. })
-            if let [only] = **ordinals =>
-        {
-            (body, Some(only))
-        }
+        nodes if let Some((body, only)) = nodes.as_element() => (body, Some(only)),
         other => return Err(other.single()?.mismatch("an XML element or message")),
     };
     call.budget.load(body)?;

@@ -134,7 +134,7 @@ impl<'a> Parser<'a> {
         let first = self.chain(level + 1)?;
         let mut rest = Vec::new();
         while let Token::Symbol(symbol) | Token::Word(symbol) = self.token
-            && let Some(operator) = operators.iter().find(|it| it.symbol() == symbol)
+            && let Some((_, operator)) = operators.iter().find(|(known, _)| *known == symbol)
         {
             self.advance()?;
             let mut operand = self.chain(level + 1)?;

@@ -128,7 +128,7 @@ pub(super) fn run(
 }
 
 pub(super) fn fail<T>(message: impl Into<String>) -> Outcome<T> {
-    Err(EvalError::new(message.into()))
+    Err(EvalError::new(message))
 }
 
 impl<'a> Run<'a> {

@@ -40,10 +40,9 @@ impl<'a> Columns<'a> {
             other => {
                 return Err(WriteError::Document(format!(
                     "a row is a map, or a list with a value for each of the type's {} `columns`, \
-                     and not the {} {}",
+                     and not {}",
                     self.listed.len(),
-                    other.type_name(),
-                    other.preview(60)
+                    other.describe()
                 )));
             }
         };

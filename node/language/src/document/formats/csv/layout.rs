@@ -10,8 +10,8 @@ use crate::document::{DocumentError, excerpt};
 use crate::{DecimalMark, Name, did_you_mean};
 
 pub(super) const DELIMITERS: [u8; 3] = *b",;\t";
-/// What two files may have between them once they are joined: Ctrl-Z, and a byte order mark.
-const SEAM: [char; 2] = ['\u{1A}', '\u{FEFF}'];
+/// What may be left where two files were concatenated: Ctrl-Z, and a byte order mark.
+const FILE_MARKS: [char; 2] = ['\u{1A}', '\u{FEFF}'];
 /// How many lines that are not blank may stand above the header.
 const TITLE_LINES_MAX: usize = 100;
 
@@ -120,11 +120,11 @@ impl Layout {
         // Where exports have been joined, the header comes again, with all that goes before it.
         let is_header = move |row: &[Field<'_>]| {
             let is_named = |(name, place): &(Name, usize)| {
-                let field = row.get(*place).map(|field| field.text.trim_start_matches(SEAM));
+                let field = row.get(*place).map(|field| field.text.trim_start_matches(FILE_MARKS));
                 field.is_some_and(|field| field.trim_matches('"').eq_ignore_ascii_case(name))
             };
-            let line =
-                text[row[0].range.start..row[row.len() - 1].range.end].trim_start_matches(SEAM);
+            let line = text[row[0].range.start..row[row.len() - 1].range.end]
+                .trim_start_matches(FILE_MARKS);
             (self.columns.len() > 1 && self.columns.iter().all(is_named))
                 || line.is_empty()
                 || sep_line::named_by(line).is_some()

@@ -11,7 +11,7 @@ use super::formulas::is_formula;
 use super::layout::DELIMITERS;
 use crate::document::WriteError;
 use crate::document::output::{Output, ambiguous, text_of};
-use crate::{Decimal, DecimalMark, Limits, List, NodeItems, Nodes, Value};
+use crate::{Decimal, DecimalMark, Limits, List, Value};
 
 pub(super) fn write(
     value: &Value,
@@ -58,11 +58,7 @@ pub(super) fn table<'d>(
 fn content(value: &Value) -> Result<Value, WriteError> {
     Ok(match value {
         Value::Message(message) => message.body().content()?,
-        Value::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. })
-            if let [only] = **ordinals =>
-        {
-            body.document()?.xml()?.structure(only)
-        }
+        _ if let Some((body, only)) = value.as_element() => body.document()?.xml()?.structure(only),
         _ => value.clone(),
     })
 }

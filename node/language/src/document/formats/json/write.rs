@@ -36,11 +36,11 @@ impl Writer {
     fn value(&mut self, value: &Value) -> Result<(), WriteError> {
         match value {
             Value::Null => self.out.push("null"),
-            Value::Bool(value) => write!(self.out, "{value}").map_err(too_large),
+            Value::Bool(value) => self.out.push(if *value { "true" } else { "false" }),
             Value::Int(value) | Value::DocumentInt(value) => {
                 write!(self.out, "{value}").map_err(too_large)
             }
-            Value::Decimal(value) => write!(self.out, "{value}").map_err(too_large),
+            Value::Decimal(value) => self.out.push(value.as_str()),
             Value::String(text) => self.string(text),
             Value::Text(..) | Value::Bytes(_) | Value::Timestamp(_) | Value::Duration(_) => {
                 self.string(&text_of(value)?)

@@ -54,10 +54,7 @@ impl Codec for XmlCodec {
     }
 
     fn edit(&self, edit: &Edit<'_>) -> Result<Bytes, WriteError> {
-        let Edit { document, key, value, scope, prefixes, limits } = *edit;
-        document.splice(|it| {
-            xml::edit(document.xml()?, it.charset, key, value, scope, prefixes, limits)
-        })
+        edit.document.splice(|decoded| xml::edit(edit, decoded.charset))
     }
 
     fn accepts_anything(&self) -> bool {

@@ -12,7 +12,7 @@ use super::text::Text;
 use super::tree::{Axis, Expr, Start, Step, Test, Variable};
 use crate::EvalError;
 
-/// Dearer than in an expression, since this is also what bounds the memory that text takes.
+/// Text costs more here than in an expression, since the cost limit also bounds its memory.
 pub(crate) const BYTES_PER_UNIT: usize = 16;
 
 /// How many nodes a step may gather, beyond twice those known to differ, before it drops repeats.
@@ -23,7 +23,7 @@ pub(crate) trait Environment<'a>: Sized {
     type Node: Node<'a>;
     type Number: Number;
 
-    /// Hears of work that has been done, and fails if there may be no more.
+    /// Charges for work that has been done, and fails once the limit is passed.
     fn spend(&mut self, units: usize) -> Outcome<()>;
 
     fn variable(&mut self, variable: &'a Variable) -> Outcome<ObjectIn<'a, Self>>;
@@ -171,7 +171,8 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
         predicates: &'a [Expr],
         found: &mut NodeList<Self::Node>,
     ) -> Outcome<()> {
-        // Or `preceding-sibling::Line[1]` of every line would take quadratic time.
+        // The walk stops at a constant position. Otherwise `preceding-sibling::Line[1]` of every
+        // line would take quadratic time.
         let needed = match predicates.first() {
             Some(Expr::Number(position)) => position.float as usize,
             _ => usize::MAX,

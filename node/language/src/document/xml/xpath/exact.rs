@@ -61,7 +61,7 @@ impl Number for Exact {
     }
 
     fn calculate(&self, operator: Operator, other: &Self) -> Outcome<Self> {
-        let (a, b) = (self.stand_in(), other.stand_in());
+        let (a, b) = (self.float_or_sign(), other.float_or_sign());
         let float = a.calculate(operator, &b)?;
         let is_exact = matches!((self, other), (Self::Float(_), Self::Float(_)))
             && float.abs() < WHOLE_MAX
@@ -95,7 +95,7 @@ impl Number for Exact {
     }
 
     fn round(&self) -> Outcome<Self> {
-        self.whole(if self.stand_in() < 0.0 { Rounding::HalfDown } else { Rounding::HalfUp })
+        self.whole(if self.float_or_sign() < 0.0 { Rounding::HalfDown } else { Rounding::HalfUp })
     }
 
     fn compare(&self, other: &Self) -> Option<Ordering> {
@@ -104,7 +104,7 @@ impl Number for Exact {
         }
         match (self.decimal(), other.decimal()) {
             (Some(a), Some(b)) => Some(a.cmp(&b)),
-            _ => self.stand_in().partial_cmp(&other.stand_in()),
+            _ => self.float_or_sign().partial_cmp(&other.float_or_sign()),
         }
     }
 
@@ -124,8 +124,8 @@ impl Exact {
         }
     }
 
-    /// A float that behaves as it does beside zero, infinity and NaN.
-    fn stand_in(&self) -> f64 {
+    /// Itself, or 1 or -1 for a decimal: only its sign matters beside zero, infinity and NaN.
+    fn float_or_sign(&self) -> f64 {
         match self {
             Self::Float(float) => *float,
             Self::Decimal(decimal) if decimal.is_negative() => -1.0,

@@ -15,7 +15,8 @@ use super::operators::calculate;
 use super::text::Text;
 use super::tree::{Expr, Operator};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Function {
     Last,
     Position,
@@ -46,39 +47,25 @@ pub(crate) enum Function {
     Round,
 }
 
-/// Each with its name, and how many arguments it takes.
-pub(super) static FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 27] = [
-    ("last", Function::Last, 0..=0),
-    ("position", Function::Position, 0..=0),
-    ("count", Function::Count, 1..=1),
-    ("id", Function::Id, 1..=1),
-    ("local-name", Function::LocalName, 0..=1),
-    ("namespace-uri", Function::NamespaceUri, 0..=1),
-    ("name", Function::Name, 0..=1),
-    ("string", Function::String, 0..=1),
-    ("concat", Function::Concat, 2..=usize::MAX),
-    ("starts-with", Function::StartsWith, 2..=2),
-    ("contains", Function::Contains, 2..=2),
-    ("substring-before", Function::SubstringBefore, 2..=2),
-    ("substring-after", Function::SubstringAfter, 2..=2),
-    ("substring", Function::Substring, 2..=3),
-    ("string-length", Function::StringLength, 0..=1),
-    ("normalize-space", Function::NormalizeSpace, 0..=1),
-    ("translate", Function::Translate, 3..=3),
-    ("boolean", Function::Boolean, 1..=1),
-    ("not", Function::Not, 1..=1),
-    ("true", Function::True, 0..=0),
-    ("false", Function::False, 0..=0),
-    ("lang", Function::Lang, 1..=1),
-    ("number", Function::Number, 0..=1),
-    ("sum", Function::Sum, 1..=1),
-    ("floor", Function::Floor, 1..=1),
-    ("ceiling", Function::Ceiling, 1..=1),
-    ("round", Function::Round, 1..=1),
-];
+impl Function {
+    /// How many arguments it takes.
+    pub(super) fn arity(self) -> RangeInclusive<usize> {
+        use Function::*;
+        match self {
+            Last | Position | True | False => 0..=0,
+            LocalName | NamespaceUri | Name => 0..=1,
+            String | StringLength | NormalizeSpace | Number => 0..=1,
+            Count | Id | Boolean | Not | Lang | Sum | Floor | Ceiling | Round => 1..=1,
+            StartsWith | Contains | SubstringBefore | SubstringAfter => 2..=2,
+            Substring => 2..=3,
+            Translate => 3..=3,
+            Concat => 2..=usize::MAX,
+        }
+    }
+}
 
 pub(crate) fn is_core_function(name: &str) -> bool {
-    FUNCTIONS.iter().any(|it| it.0 == name)
+    name.parse::<Function>().is_ok()
 }
 
 /// A call in progress. An argument is evaluated when it is asked for.

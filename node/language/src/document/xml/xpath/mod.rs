@@ -35,10 +35,9 @@ pub(crate) use self::text::Text;
 pub(crate) use self::tree::{Axis, Expr, Start, Step, Test, Variable};
 use super::Xml;
 use crate::document::excerpt;
+pub(crate) use crate::expression::Outcome;
 use crate::value::shorten;
 use crate::{Body, EvalError, Limits, Name, Namespaces, NodeItems, Nodes, Value};
-
-pub(crate) type Outcome<T> = Result<T, EvalError>;
 
 #[derive(Debug)]
 pub struct XPath {
@@ -50,7 +49,7 @@ pub struct XPath {
 pub(crate) struct Host<'h> {
     pub(crate) variable: &'h dyn Fn(&str) -> Option<Value>,
     /// Takes units of [`Limits::expression_cost`], and fails when there are none left.
-    pub(crate) spend: &'h mut dyn FnMut(usize) -> Result<(), EvalError>,
+    pub(crate) spend: &'h mut dyn FnMut(usize) -> Outcome<()>,
 }
 
 impl<'a> Environment<'a> for Host<'_> {
@@ -113,7 +112,7 @@ impl XPath {
         body: &Body,
         element: Option<u32>,
         mut host: Host<'_>,
-    ) -> Result<Value, EvalError> {
+    ) -> Outcome {
         let document = body.document()?;
         let xml = document.xml()?;
         let start = element.map_or_else(|| root_of(xml), |element| xml.node(element).into());
@@ -136,7 +135,7 @@ impl XPath {
             Some(ordinals) => NodeItems::Elements { body: body.clone(), ordinals },
             None => {
                 let text = |point: &Point<'_>| Ok(Arc::from(host.text_of(*point)?.trim_ascii()));
-                NodeItems::Attributes(points.iter().map(text).collect::<Result<_, EvalError>>()?)
+                NodeItems::Attributes(points.iter().map(text).collect::<Outcome<_>>()?)
             }
         };
         Ok(Value::Nodes(Nodes { path: excerpt(&self.source).into(), items }))

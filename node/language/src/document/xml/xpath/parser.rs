@@ -2,12 +2,13 @@
 //! or `div` is a name or an operator.
 
 use roxmltree::NS_XML_URI;
+use strum::VariantNames as _;
 
 use super::super::name::name_length;
 use super::exact::Exact;
-use super::functions::FUNCTIONS;
+use super::functions::Function;
 use super::number::Number;
-use super::tree::{AXES, Axis, Expr, Numeral, PRECEDENCE, Start, Step, Test, Variable};
+use super::tree::{Axis, Expr, Numeral, PRECEDENCE, Start, Step, Test, Variable};
 use crate::value::shorten;
 use crate::{Name, did_you_mean};
 
@@ -30,7 +31,7 @@ pub(crate) trait Names {
 
 /// Says that there is no function `name`, and which of XPath's or of `others` may be meant.
 pub(crate) fn no_function<'a>(name: &str, others: impl Iterator<Item = &'a str>) -> String {
-    let near = did_you_mean(name, others.chain(FUNCTIONS.iter().map(|it| it.0)));
+    let near = did_you_mean(name, others.chain(Function::VARIANTS.iter().copied()));
     let hint = near.map(|name| format!("; did you mean {name}()?")).unwrap_or_default();
     format!("it has no function {}(){hint}", shorten(name, 60))
 }
@@ -168,13 +169,13 @@ impl<'a, N: Names> Parser<'a, N> {
             }
             arguments.push(self.expression()?);
         }
-        let Some((_, function, arity)) = FUNCTIONS.iter().find(|it| it.0 == name) else {
+        let Ok(function) = name.parse::<Function>() else {
             return Ok(Expr::Extension(self.names.function(name, &arguments)?, arguments));
         };
-        if !arity.contains(&arguments.len()) {
+        if !function.arity().contains(&arguments.len()) {
             return Err(format!("{name}() has the wrong number of arguments"));
         }
-        Ok(Expr::Call(*function, arguments))
+        Ok(Expr::Call(function, arguments))
     }
 
     fn step(&mut self) -> Parsed<Step> {
@@ -185,11 +186,11 @@ impl<'a, N: Names> Parser<'a, N> {
         }
         let axis = match self.name_before("::") {
             Some(name) => {
-                let axis = AXES.iter().find(|(known, _)| *known == name);
-                let (_, axis) = axis.ok_or(format!("it has no axis {}", shorten(name, 60)))?;
+                let axis =
+                    name.parse().map_err(|_| format!("it has no axis {}", shorten(name, 60)))?;
                 self.advance(name.len());
                 self.expect("::")?;
-                *axis
+                axis
             }
             None if self.take("@") => Axis::Attribute,
             None => Axis::Child,

@@ -96,7 +96,7 @@ fn missing<'a>(
         }
         (Test::Name { uri, local }, Axis::Child | Axis::Attribute) => {
             let mut name = NewName { uri: uri.clone(), local: local.clone().unwrap_or_default() };
-            let is_plain = conditions.iter().all(|condition| name.learn(condition));
+            let is_plain = conditions.iter().all(|condition| name.fill_from(condition));
             Some(name).filter(|name| is_plain && !name.local.is_empty())
         }
         _ => None,
@@ -131,12 +131,12 @@ fn missing<'a>(
 }
 
 impl NewName {
-    /// Takes in `local-name()='A' and namespace-uri()='B'`. False for any other condition.
-    fn learn(&mut self, condition: &Expr) -> bool {
+    /// Takes the name from `local-name()='A' and namespace-uri()='B'`. False for any other condition.
+    fn fill_from(&mut self, condition: &Expr) -> bool {
         let Expr::Chain(first, rest) = condition else { return false };
         match (&**first, &rest[..]) {
             (_, [(Operator::And, _), ..]) => {
-                self.learn(first) && rest.iter().all(|(_, next)| self.learn(next))
+                self.fill_from(first) && rest.iter().all(|(_, next)| self.fill_from(next))
             }
             (Expr::Call(function, arguments), [(Operator::Equal, Expr::Literal(text))])
                 if arguments.iter().all(is_context) =>

@@ -112,7 +112,8 @@ pub(crate) enum Test {
     Instruction(Option<Name>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Axis {
     Ancestor,
     AncestorOrSelf,
@@ -126,6 +127,7 @@ pub(crate) enum Axis {
     Parent,
     Preceding,
     PrecedingSibling,
+    #[strum(serialize = "self")]
     Own,
 }
 
@@ -138,22 +140,6 @@ impl Axis {
         )
     }
 }
-
-pub(super) const AXES: [(&str, Axis); 13] = [
-    ("ancestor", Axis::Ancestor),
-    ("ancestor-or-self", Axis::AncestorOrSelf),
-    ("attribute", Axis::Attribute),
-    ("child", Axis::Child),
-    ("descendant", Axis::Descendant),
-    ("descendant-or-self", Axis::DescendantOrSelf),
-    ("following", Axis::Following),
-    ("following-sibling", Axis::FollowingSibling),
-    ("namespace", Axis::Namespace),
-    ("parent", Axis::Parent),
-    ("preceding", Axis::Preceding),
-    ("preceding-sibling", Axis::PrecedingSibling),
-    ("self", Axis::Own),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operator {
