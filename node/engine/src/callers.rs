@@ -3,7 +3,7 @@
 //! Invariant: the first reply stands. A caller with an idempotency key can ask again, so the key's
 //! record keeps the reply, or else the reason why none is to be expected for now.
 
-use fermata_language::Message;
+use fermata_language::{Document, Message};
 
 use crate::model::records::{Caller, signal::Kind, signal::Replied, signal::Stalled};
 use crate::model::{Id, RoutedMessage, records};
@@ -15,12 +15,14 @@ impl Caller {
         Some(Self { message: message.id().into(), idempotency_id: Id::new(message.caller()?.0) })
     }
 
+    fn row(&self) -> Row {
+        idempotency_row(self.idempotency_id)
+    }
+
     fn record(&self, state: &State) -> Option<records::IdempotencyRecord> {
         // The key may have expired, and been used for another message since.
-        state
-            .rows
-            .get(&idempotency_row(self.idempotency_id))
-            .filter(|it: &records::IdempotencyRecord| it.message == self.message)
+        let record: records::IdempotencyRecord = state.rows.get(&self.row())?;
+        (record.message == self.message).then_some(record)
     }
 }
 
@@ -44,34 +46,23 @@ pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Me
         let body = state.retain_body(reply.body());
         (record.reply, record.stall_reason) =
             (Some(records::Reply { status: status.into(), body }), None);
-        state.rows.put(idempotency_row(caller.idempotency_id), &record);
+        state.rows.put(caller.row(), &record);
     }
-    let reply = Reply::Answered {
-        status,
-        format: document.format().clone(),
-        body: document.bytes().clone(),
-    };
-    state.emit(Effect::Reply(caller.message.message(), reply));
+    state.emit(Effect::Reply(caller.message.message(), answered(status, &document)));
 }
 
 /// Tells a caller why no reply is to be expected for now. `None` clears that reason.
 pub(crate) fn set_stall_reason(state: &mut State, caller: &Caller, stall_reason: Option<String>) {
     if let Some(home) = state.remote_home(caller.idempotency_id) {
-        return exchange::send(
-            state,
-            home,
-            Kind::Stalled(Stalled { caller: *caller, stall_reason }),
-            None,
-        );
+        let stalled = Kind::Stalled(Stalled { caller: *caller, stall_reason });
+        return exchange::send(state, home, stalled, None);
     }
-    if let Some(record) = caller.record(state) {
+    if let Some(mut record) = caller.record(state) {
         if record.reply.is_some() {
             return;
         }
-        state.rows.put(
-            idempotency_row(caller.idempotency_id),
-            &records::IdempotencyRecord { stall_reason: stall_reason.clone(), ..record },
-        );
+        record.stall_reason.clone_from(&stall_reason);
+        state.rows.put(caller.row(), &record);
     }
     if let Some(stall_reason) = stall_reason {
         state.emit(Effect::Reply(caller.message.message(), Reply::Stalled(stall_reason)));
@@ -92,8 +83,11 @@ pub(crate) fn stored_reply(
 ) -> Result<Option<Reply>, Rejection> {
     let Some(reply) = record.reply else { return Ok(record.stall_reason.map(Reply::Stalled)) };
     let document = state.bodies.load(&reply.body).document()?;
-    let (format, body) = (document.format().clone(), document.bytes().clone());
-    Ok(Some(Reply::Answered { status: reply.status as u16, format, body }))
+    Ok(Some(answered(reply.status as u16, &document)))
+}
+
+fn answered(status: u16, body: &Document) -> Reply {
+    Reply::Answered { status, format: body.format().clone(), body: body.bytes().clone() }
 }
 
 pub(crate) fn idempotency_row(id: Id) -> Row {

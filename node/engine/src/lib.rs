@@ -40,15 +40,15 @@ pub use deployment::{Inheritance, PendingWork, UnusedOverrides};
 pub use engine::{Engine, Subject};
 pub use exchange::Fence;
 pub use inspect::{
-    CauseView, EventView, HeldView, HopView, InstanceDetail, InstanceQuery, InstanceState,
-    InstanceView, MessageQuery, MessageState, MessageView, Page, Paging, PortActivity, PortFailure,
-    StepView, WaitView, body_revision,
+    CauseView, EventView, HeldView, HopView, InstanceDetail, InstanceQuery, InstanceView,
+    MessageQuery, MessageState, MessageView, Page, Paging, PortActivity, PortFailure, StepView,
+    WaitView, body_revision,
 };
 pub use message_box::without_unseen;
 pub use model::{
     AuditEntry, Catalog, Change, Delivery, DeliveryId, Effect, Failure, FailureKind, InstanceId,
-    KeyId, Limits, MemoryStore, Notice, Outcome, PortId, Rejection, Reply, SLOTS, Share, Shipment,
-    Span, SpanKind, Store, Trace, VariableView, Version,
+    InstanceState, KeyId, Limits, MemoryStore, Notice, Outcome, PortId, Rejection, Reply, Share,
+    Shipment, Span, SpanKind, Store, Trace, VariableView, Version,
 };
 pub use operator::{Input, Repair, Repaired, Resumed};
 pub use ports::{

@@ -5,7 +5,7 @@ use fermata_language::{Application, Source};
 use super::{rollout, stranding};
 use crate::model::records::{self, signal::Kind, signal::PortSwitch, signal::Rollout};
 use crate::state::State;
-use crate::state::versions::{record, version_row};
+use crate::state::versions::{self, record};
 use crate::{PortId, Rejection, exchange};
 
 /// Starts to make `application` the newest version. Returns false if it already was.
@@ -16,10 +16,8 @@ pub(crate) fn deploy(
 ) -> Result<bool, Rejection> {
     let before = record(state, &application.name);
     let latest = before.upcoming.or(before.is_deployed.then_some(before.newest));
-    let stored = latest.and_then(|it| state.rows.get(&version_row(&before.name, it)));
-    if stored.is_some_and(|it: records::Version| {
-        (&it.files, &it.settings) == (&source.files, &source.settings)
-    }) {
+    let stored = latest.and_then(|it| versions::source(state, &before.name, it));
+    if stored.is_some_and(|it| (&it.files, &it.settings) == (&source.files, &source.settings)) {
         return Ok(false);
     }
     expect_settled(&before)?;
@@ -56,8 +54,7 @@ pub(crate) fn set_port_stopped(
     if !names().any(|name| *name == port.port) {
         return Err(Rejection::unknown("port", &port.port, names().map(|it| &**it)));
     }
-    let (application, port) = (port.application.to_string(), port.port.to_string());
-    let switch = PortSwitch { application, port, is_stopped };
+    let switch = PortSwitch::new(port, is_stopped);
     rollout::switch_port(state, &switch);
     exchange::broadcast(state, &Kind::Switch(switch));
     Ok(())

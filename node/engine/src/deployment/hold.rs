@@ -4,16 +4,16 @@
 //! change. Invariant: a held partition takes signals, but the host gives it no other command that
 //! could start work, and does not call [`Engine::work`](crate::Engine::work).
 
-use super::install;
+use super::rebuild_catalog;
 use crate::exchange;
 use crate::model::records::{self, signal::Kind, signal::Rollout};
-use crate::state::versions::{application_row, record, version_row};
-use crate::state::{Row, State, Table};
+use crate::state::State;
+use crate::state::versions::{self, record, version_row};
 
 pub(crate) fn begin(state: &mut State, application: &str) {
     let stored = records::Application { is_held: Some(true), ..record(state, application) };
-    state.rows.put(application_row(application), &stored);
-    install(state, None);
+    versions::put(state, &stored);
+    rebuild_catalog(state, None);
 }
 
 pub(crate) fn end_everywhere(state: &mut State) {
@@ -22,13 +22,12 @@ pub(crate) fn end_everywhere(state: &mut State) {
 }
 
 pub(crate) fn end(state: &mut State) {
-    let all = state.rows.all::<records::Application>(&Row::new(Table::Application));
-    for (_, mut stored) in all.into_iter().filter(|(_, it)| it.is_held()) {
+    for mut stored in versions::applications(state).filter(|it| it.is_held()) {
         if let Some(withdrawn) = stored.upcoming.take() {
             state.rows.delete(version_row(&stored.name, withdrawn));
         }
         (stored.is_held, stored.awaited) = (None, Vec::new());
-        state.rows.put(application_row(&stored.name), &stored);
+        versions::put(state, &stored);
     }
-    install(state, None);
+    rebuild_catalog(state, None);
 }

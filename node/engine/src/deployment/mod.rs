@@ -16,17 +16,15 @@ use fermata_language::Name;
 
 pub use self::overrides::{Inheritance, UnusedOverrides};
 pub use self::stranding::PendingWork;
-use crate::model::records;
 use crate::model::subscriptions::Subscriptions;
 use crate::ports::schedules;
-use crate::state::versions::load;
-use crate::state::{Row, State, Table};
+use crate::state::{Row, State, Table, versions};
 use crate::{Catalog, Effect, Notice, PortId, Version};
 
 /// Rebuilds the catalog from the rows. `compiled` is a new version that need not be compiled again.
-pub(crate) fn install(state: &mut State, compiled: Option<Arc<Version>>) {
+pub(crate) fn rebuild_catalog(state: &mut State, compiled: Option<Arc<Version>>) {
     let (before, mut catalog) = (state.catalog.clone(), Catalog::default());
-    for (_, stored) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {
+    for stored in versions::applications(state) {
         catalog.is_held |= stored.is_held();
         let name = Name::from(stored.name);
         let mut get = |number| {
@@ -55,12 +53,8 @@ pub(crate) fn install(state: &mut State, compiled: Option<Arc<Version>>) {
 }
 
 fn load_or_report(state: &mut State, application: &Name, version: u32) -> Option<Arc<Version>> {
-    let loaded = load(state, application, version).map_err(|reason| {
-        state.notice(Notice::VersionUnreadable {
-            application: application.clone(),
-            version,
-            reason,
-        })
-    });
-    loaded.ok()
+    let loaded = versions::load(state, application, version);
+    let notice =
+        |reason| Notice::VersionUnreadable { application: application.clone(), version, reason };
+    loaded.map_err(|reason| state.notice(notice(reason))).ok()
 }

@@ -2,37 +2,37 @@
 
 use std::sync::Arc;
 
-use crate::model::records::{self, RestorePause, signal::Kind, signal::PortSwitch};
+use crate::model::records::{RestorePause, signal::Kind, signal::PortSwitch};
 use crate::ports::schedules;
 use crate::state::restore_pause::{is_live, ports_of};
-use crate::state::{Row, State, Table, rewind};
+use crate::state::{Row, State, Table, rewind, versions};
 use crate::{PortId, deployment, exchange};
 
+/// Stops every port, and begins the restore pause of each application.
 pub(crate) fn begin(state: &mut State) {
     let catalog = state.catalog.clone();
     let earlier = std::mem::take(&mut state.rewind.stored.pauses);
-    for (_, stored) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {
+    for stored in versions::applications(state) {
         let (name, mut ports) = (stored.name, Vec::new());
         // The backup may be of a cluster that had been restored, and not started.
         let unended = earlier.get(&name).filter(|it| it.until.is_none());
         let from = unended.map_or(state.rewind.stored.lost_from, |it| it.from);
         for port in ports_of(&catalog, &name) {
-            let (application, port_name) = (name.clone(), port.port.to_string());
+            let port_name = port.port.to_string();
             if !catalog.is_stopped(&port) {
                 state.rows.mark(Row::new(Table::StoppedPort).port(&port), true);
-                ports.push(port_name.clone());
+                ports.push(port_name);
             } else if earlier.get(&name).is_some_and(|it| it.ports.contains(&port_name)) {
-                ports.push(port_name.clone());
+                ports.push(port_name);
             }
             // Another partition may not have heard of the port yet.
             if state.share.partition == 0 {
-                let switch = PortSwitch { application, port: port_name, is_stopped: true };
-                exchange::broadcast(state, &Kind::Switch(switch));
+                exchange::broadcast(state, &Kind::Switch(PortSwitch::new(&port, true)));
             }
         }
         state.rewind.stored.pauses.insert(name, RestorePause { from, until: None, ports });
     }
-    deployment::install(state, None);
+    deployment::rebuild_catalog(state, None);
 }
 
 /// Whether a signal was sent before the last restore, so that it must not start a port.

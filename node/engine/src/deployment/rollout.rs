@@ -6,19 +6,18 @@
 
 use std::sync::Arc;
 
-use fermata_language::Application;
+use fermata_language::{Application, Source};
 
-use super::install;
-use crate::model::content::names_arrival_time;
+use super::rebuild_catalog;
+use crate::model::records;
 use crate::model::records::{signal::Kind, signal::PortSwitch, signal::Rollout};
-use crate::model::{records, time};
-use crate::state::versions::{application_row, record, version_row};
+use crate::state::versions::{self, record, version_row};
 use crate::state::{Row, State, Table};
 use crate::{Fence, PortId, Version, exchange};
 
 fn save(state: &mut State, stored: &records::Application, compiled: Option<Version>) {
-    state.rows.put(application_row(&stored.name), stored);
-    install(state, compiled.map(Arc::new));
+    versions::put(state, stored);
+    rebuild_catalog(state, compiled.map(Arc::new));
 }
 
 /// Stores a version as upcoming. It is activated once the signals of the open transaction are
@@ -30,26 +29,19 @@ pub(crate) fn prepare(state: &mut State, next: Rollout, application: Option<Appl
         return;
     }
     state.rows.put(version_row(&name, number), &source);
-    let deployed_at = time::timestamp(source.deployed_at);
-    let reads_arrival_time = names_arrival_time(&source.files);
-    let overridden = source.settings.into_keys().collect();
-    let compiled = application.map(|application| Version {
-        number,
-        deployed_at,
-        application,
-        overridden,
-        reads_arrival_time,
-    });
+    let records::Version { files, settings, deployed_at } = source;
+    let source = Source { files, settings };
+    let compiled = application.map(|it| Version::new(number, deployed_at, &source, it));
     let awaited = state.sent_signals.clone();
     save(state, &records::Application { upcoming: Some(number), awaited, ..stored }, compiled);
 }
 
 /// In the first partition: activates the versions that every other has confirmed.
 pub(crate) fn activate_prepared(state: &mut State) {
-    let catalog = state.catalog.clone();
-    for (name, version) in
-        catalog.upcoming.iter().filter(|_| state.share.partition == 0).collect::<Vec<_>>()
-    {
+    if state.share.partition != 0 {
+        return;
+    }
+    for (name, version) in &state.catalog.clone().upcoming {
         if Fence::of(state, &record(state, name).awaited).is_empty() {
             let (application, version) = (name.to_string(), version.number);
             activate(state, &application, version);
@@ -83,11 +75,17 @@ fn superseded(mut stored: records::Application) -> records::Application {
     stored
 }
 
+impl PortSwitch {
+    pub(super) fn new(port: &PortId, is_stopped: bool) -> Self {
+        Self { application: port.application.to_string(), port: port.port.to_string(), is_stopped }
+    }
+}
+
 pub(crate) fn switch_port(state: &mut State, switch: &PortSwitch) {
     let port = PortId::new(switch.application.as_str(), switch.port.as_str());
     if state.catalog.is_stopped(&port) != switch.is_stopped {
         state.rows.mark(Row::new(Table::StoppedPort).port(&port), switch.is_stopped);
-        install(state, None);
+        rebuild_catalog(state, None);
     }
 }
 
@@ -113,7 +111,7 @@ pub(crate) fn drained(state: &mut State, name: &str, version: u32, partition: u3
     done.retain(|id| *id != partition);
     done.push(partition);
     if done.len() < state.share.partitions as usize {
-        return state.rows.put(application_row(name), &stored);
+        return versions::put(state, &stored);
     }
     stored.draining.remove(&version);
     save(state, &stored, None);
@@ -130,11 +128,7 @@ pub(crate) fn resend(state: &mut State) {
         exchange::broadcast(state, &Kind::Prepare(rollout.clone()));
         exchange::broadcast(state, &Kind::Activate(Rollout { source: None, ..rollout }));
     }
-    for PortId { application, port } in &catalog.stopped {
-        let (application, port) = (application.to_string(), port.to_string());
-        exchange::broadcast(
-            state,
-            &Kind::Switch(PortSwitch { application, port, is_stopped: true }),
-        );
+    for port in &catalog.stopped {
+        exchange::broadcast(state, &Kind::Switch(PortSwitch::new(port, true)));
     }
 }

@@ -56,7 +56,7 @@ impl Engine {
             let entry = records::AuditEntry { at, by, action, application, subject };
             state.rows.create(Row::new(Table::Audit).id(id), &entry);
             state.notice(Notice::Audited(entry.into()));
-            state.expire_audit_entry(id);
+            state.expiry().audit.push(id);
             state.commit();
         }
         result

@@ -7,7 +7,7 @@ use crate::deployment::hold::{begin, end_everywhere};
 use crate::deployment::stranding::{Uses, check};
 use crate::model::records::{self, signal::Kind, signal::Rollout};
 use crate::state::Use;
-use crate::state::versions::{application_row, find, record, version_row};
+use crate::state::versions::{self, find, record};
 use crate::{Engine, Inheritance, PendingWork, Rejection, UnusedOverrides, exchange};
 
 impl Engine {
@@ -32,9 +32,7 @@ impl Engine {
             self.state.commit();
         }
     }
-}
 
-impl Engine {
     pub fn pending_work(&self, application: &str) -> PendingWork {
         let uses = self.state.counters.uses(application).map(|(of, count)| of.write(count));
         let counters = records::Counters { uses: uses.collect(), ..records::Counters::default() };
@@ -66,16 +64,14 @@ impl Engine {
         }
         check(&self.state, application, next, uses)
     }
-}
 
-impl Engine {
     /// In the first partition: the overrides that the next deployment inherits. They outlast an
     /// undeployment.
     pub fn inheritance(&self, application: &str) -> Inheritance {
         let stored = record(&self.state, application);
         let number = stored.upcoming.unwrap_or(stored.newest);
         let mut overrides = stored.inherited_overrides;
-        let version = self.state.rows.get::<records::Version>(&version_row(application, number));
+        let version = versions::source(&self.state, application, number);
         overrides.extend(version.into_iter().flat_map(|it| it.settings));
         let latest = find(&self.state, application, stored.newest).ok();
         let settings = latest.iter().flat_map(|it| it.application.settings.iter());
@@ -87,7 +83,7 @@ impl Engine {
         let mut stored = record(&self.state, application);
         if stored.inherited_overrides != unused.inherited {
             stored.inherited_overrides = unused.inherited;
-            self.state.rows.put(application_row(application), &stored);
+            versions::put(&mut self.state, &stored);
             self.state.commit();
         }
     }

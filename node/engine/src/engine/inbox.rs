@@ -8,7 +8,7 @@ use prost::Message as _;
 use crate::deployment::{hold, restore, rollout};
 use crate::exchange::{channel, channel_row};
 use crate::message_box::keys::Key;
-use crate::message_box::outbound::answers;
+use crate::message_box::outbound::{Entry, answers};
 use crate::message_box::{mailbox, outbound, remote_claims, suspension};
 use crate::model::records::{Channel, Signal, signal::Kind};
 use crate::model::{RoutedMessage, records};
@@ -33,7 +33,7 @@ impl Engine {
             let applied = self.transact(|state, _| apply(state, from, signal));
             if let Err(error) = applied {
                 // Only a bug can make this fail too, and its panic has been logged.
-                let _ = self.transact(|state, _| set_aside(state, signal, &error));
+                let _ = self.transact(|state, _| suspend_message(state, signal, &error));
             }
             received = signal.number;
         }
@@ -71,7 +71,8 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Enqueue(it) => {
             rollout::activate(state, &it.application, it.version);
             let port = PortId::new(it.application, it.port);
-            outbound::enqueue_here(state, &routed?, &port, it.copy, it.awaiter, it.suspended);
+            let entry = Entry { copy: it.copy, awaiter: it.awaiter, suspended: it.suspended };
+            outbound::enqueue_here(state, &routed?, &port, entry);
         }
         Kind::Answered(it) => answers::arrive(state, it, routed.ok().map(|it| it.message)),
         Kind::Withdraw(request) => answers::withdraw(state, &request),
@@ -96,7 +97,7 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
     Ok(())
 }
 
-fn set_aside(state: &mut State, signal: &Signal, error: &Rejection) -> Result<(), Rejection> {
+fn suspend_message(state: &mut State, signal: &Signal, error: &Rejection) -> Result<(), Rejection> {
     let routed = read_message(state, signal)?;
     let reason = format!("InternalError: {error}");
     suspension::suspend(state, &routed, routed.message.application(), reason, None);

@@ -23,7 +23,7 @@ use crate::model::rejection::contain;
 use crate::model::{Id, records, time};
 use crate::operator::{instances, messages};
 use crate::ports::{batches, dispatch, intake, refused, schedules, settle, staged};
-use crate::state::{Cursors, Row, State, Table, Timer, salts};
+use crate::state::{Row, State, Table, Timer, salts};
 use crate::turn::lifecycle;
 use crate::{
     Catalog, CauseId, Count, DeliveryId, Effect, Fence, InstanceId, Limits, Outcome, PortId,
@@ -48,7 +48,7 @@ impl Engine {
         let actors = Actors::new(&limits);
         let mut state = State::open(store, transports, limits, share, seed);
         salts::open(&mut state);
-        deployment::install(&mut state, None);
+        deployment::rebuild_catalog(&mut state, None);
         batches::recover(&mut state);
         let clock: Option<records::Clock> = state.rows.get(&Row::new(Table::Clock));
         if share.partition == 0 && clock.is_some_and(|clock| clock.epoch < share.epoch) {
@@ -233,10 +233,8 @@ impl Engine {
 
     /// When [`Self::work`] may next have something to do, if no command comes first.
     pub fn next_due(&self) -> Option<Timestamp> {
-        let is_idle = self.state.ready.is_empty()
-            && self.state.batches.is_empty()
-            && !self.state.rewind.needs_sweep();
-        (!is_idle).then_some(self.state.now).or(self.state.timers.next_due()).map(time::timestamp)
+        let due = if self.has_work() { Some(self.state.now) } else { self.state.timers.next_due() };
+        due.map(time::timestamp)
     }
 
     /// `None` while an instance is running or delayed, or a delivery or a signal is pending.
@@ -244,10 +242,7 @@ impl Engine {
     pub fn idle_marker(&self) -> Option<u64> {
         let state = &self.state;
         let busy = [Count::InstancesRunning, Count::InstancesDelayed, Count::MessagesQueued];
-        let is_idle = state.ready.is_empty()
-            && state.batches.is_empty()
-            && !state.rewind.needs_sweep()
-            && busy.iter().all(|it| state.counters.total(*it) == 0);
+        let is_idle = !self.has_work() && busy.iter().all(|it| state.counters.total(*it) == 0);
         (is_idle && self.fence().is_empty())
             .then(|| exchange::sent_marker(state).wrapping_add(state.ids.last().bits() as u64))
     }
@@ -265,7 +260,13 @@ impl Engine {
     pub(crate) fn drop_caches(&mut self) {
         self.actors = Actors::new(&self.state.limits);
         self.state.copy_cache.clear();
-        self.state.cursors = Cursors::default();
+        self.state.cursors.clear();
+    }
+
+    /// Whether [`Self::work`] has anything to do, apart from timers.
+    fn has_work(&self) -> bool {
+        let State { ready, batches, rewind, .. } = &self.state;
+        !ready.is_empty() || !batches.is_empty() || rewind.needs_sweep()
     }
 
     fn give_turn(&mut self, id: InstanceId) {
@@ -274,7 +275,7 @@ impl Engine {
         {
             // The cursors may have passed messages that the rollback has put back in their
             // mailboxes.
-            self.state.cursors = Cursors::default();
+            self.state.cursors.clear();
             // If even this fails, the instance stays as it was stored, where an operator sees it.
             let _ = self.transact(|state, _| status::suspend_as_stored(state, id, &error));
         }
@@ -287,43 +288,34 @@ impl Engine {
     fn split_item(&mut self) -> bool {
         let Some(port) = batches::next_port(&mut self.state) else { return false };
         if let Err(cause) = self.transact(|state, _| batches::advance(state, &port)) {
-            let _ = self.transact(|state, _| {
-                batches::abandon(state, &port, &cause);
-                Ok(())
-            });
+            self.transact_or_skip(|state| batches::abandon(state, &port, &cause));
         }
         true
     }
 
     fn fire_timer(&mut self) -> bool {
         let Some(timer) = self.state.pop_timer() else { return false };
-        // Only a bug can make this fail, and its panic has been logged. The other timers must go
-        // on.
-        let _ = self.transact(|state, _| {
-            match timer {
-                Timer::Instance(id) => state.ready.wake(id),
-                Timer::Hold(key) => mailbox::end_hold(state, key),
-                Timer::Schedule(port) => schedules::fire(state, port),
-                Timer::Retry(copy) => outbound::retry(state, &copy),
-                Timer::Expiry(_, expiry) => {
-                    expiry
-                        .idempotency_records
-                        .into_iter()
-                        .for_each(|it| intake::purge_idempotency_record(state, it));
-                    expiry.instances.into_iter().for_each(|it| status::purge(state, it));
-                    for entry in expiry.audit {
-                        state.rows.delete(Row::new(Table::Audit).id(entry));
-                    }
-                    expiry.hops.iter().for_each(|hop| state.rows.delete(hop.row(Table::Hop)));
-                }
-            }
-            Ok(())
+        self.transact_or_skip(|state| match timer {
+            Timer::Instance(id) => state.ready.wake(id),
+            Timer::Hold(key) => mailbox::end_hold(state, key),
+            Timer::Schedule(port) => schedules::fire(state, port),
+            Timer::Retry(copy) => outbound::retry(state, &copy),
+            Timer::Expiry(_, expiry) => purge(state, expiry),
         });
         true
     }
 
+    /// Runs background work that only a bug can make fail. Its panic has then been logged, and the
+    /// other work must go on.
+    fn transact_or_skip(&mut self, run: impl FnOnce(&mut State)) {
+        let _ = self.transact(|state, _| {
+            run(state);
+            Ok(())
+        });
+    }
+
     /// Runs a command or a turn whole or not at all, even if it panics.
-    pub(crate) fn transact<T>(
+    fn transact<T>(
         &mut self,
         run: impl FnOnce(&mut State, &mut Actors) -> Result<T, Rejection>,
     ) -> Result<T, Rejection> {
@@ -334,4 +326,13 @@ impl Engine {
         }
         result
     }
+}
+
+/// Removes what has been kept for long enough.
+fn purge(state: &mut State, expiry: records::Expiry) {
+    let records::Expiry { idempotency_records, instances, audit, hops } = expiry;
+    idempotency_records.into_iter().for_each(|it| intake::purge_idempotency_record(state, it));
+    instances.into_iter().for_each(|it| status::purge(state, it));
+    audit.into_iter().for_each(|it| state.rows.delete(Row::new(Table::Audit).id(it)));
+    hops.iter().for_each(|it| state.rows.delete(it.row(Table::Hop)));
 }

@@ -6,7 +6,6 @@ use crate::Engine;
 use crate::deployment::restore;
 use crate::message_box::outbound::doubt;
 use crate::model::records::{Clock, CopyRef};
-use crate::state::rewind::save;
 use crate::state::{Row, Table, rewind, salts};
 
 const COPIES_PER_TURN: usize = 64;
@@ -36,17 +35,12 @@ impl Engine {
         };
         state.rewind.cursor = Row::from(last).bytes(&[0]);
         for (key, _) in page {
-            // Only a bug can make this fail, and the port checks again before it sends.
-            let _ = self.transact(|state, _| {
-                doubt::review(state, &CopyRef::from_tail(&key));
-                Ok(())
-            });
+            // If this fails, the port still checks again before it sends.
+            self.transact_or_skip(|state| doubt::review(state, &CopyRef::from_tail(&key)));
         }
         true
     }
-}
 
-impl Engine {
     /// Records a rewind if the rows are from an earlier epoch than the engine. Call it right after
     /// [`Self::open`]. `restored_epoch` is the epoch that a restore has begun, or 0.
     pub fn take_over(&mut self, now: Timestamp, restored_epoch: u32) {
@@ -67,7 +61,7 @@ impl Engine {
             stored.restored_epoch = restored_epoch;
             restore::begin(state);
         }
-        save(state);
+        rewind::save(state);
         state.commit();
     }
 

@@ -63,19 +63,17 @@ fn view(state: &State, cause: Cause) -> Option<CauseView> {
         let Some(Place::Suspended(suspended)) = copy.place else { return None };
         (copy.message.id.message().to_string(), suspended.reason, copy.since)
     };
-    let Cause { application, is_of_instances, code, place, subject, count, latest } = cause;
-    let (since, latest) = (time::timestamp(since), time::timestamp(latest));
     Some(CauseView {
         id,
-        application,
-        is_of_instances,
-        code,
-        place,
-        subject,
-        count,
-        latest,
+        application: cause.application,
+        is_of_instances: cause.is_of_instances,
+        code: cause.code,
+        place: cause.place,
+        subject: cause.subject,
+        count: cause.count,
+        latest: time::timestamp(cause.latest),
         oldest,
         reason,
-        since,
+        since: time::timestamp(since),
     })
 }

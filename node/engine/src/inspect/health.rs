@@ -1,12 +1,10 @@
 //! Reports the ports and the versions that do not work.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use crate::model::records::PortOutcome;
-use crate::model::{Id, records, time};
-use crate::state::{Row, Table, Use, versions};
+use crate::model::{Id, time};
+use crate::state::versions;
 use crate::{CauseId, Engine, PortId};
 
 /// A port that passes its failed messages on counts as failing for this long, unless it succeeds.
@@ -21,9 +19,7 @@ pub struct PortFailure {
 
 impl Engine {
     fn outcome(&self, port: &PortId) -> Option<PortOutcome> {
-        let mut stored: records::Application =
-            self.state.rows.get(&versions::application_row(&port.application))?;
-        stored.port_outcomes.remove(&*port.port)
+        versions::get(&self.state, &port.application)?.port_outcomes.remove(&*port.port)
     }
 
     /// Why a send port's latest attempt failed, if it did, and whether that still matters.
@@ -58,12 +54,10 @@ impl Engine {
     /// The versions that are in use and no longer compile: each one's application, number and error.
     pub fn unreadable_versions(&self) -> Vec<(String, u32, String)> {
         let (state, mut unreadable) = (&self.state, Vec::new());
-        for (_, it) in state.rows.all::<records::Application>(&Row::new(Table::Application)) {
-            let running = state.counters.uses(&it.name).filter_map(|(of, _)| match of {
-                Use::Instances { version, .. } => Some(*version),
-                _ => None,
-            });
-            for number in BTreeSet::from_iter(running.chain(it.is_deployed.then_some(it.newest))) {
+        for it in versions::applications(state) {
+            let mut in_use = state.counters.live_versions(&it.name);
+            in_use.extend(it.is_deployed.then_some(it.newest));
+            for number in in_use {
                 if let Err(error) = versions::find(state, &it.name, number) {
                     unreadable.push((it.name.clone(), number, error));
                 }

@@ -8,24 +8,17 @@ use crate::instance::record::by_key;
 use crate::instance::{Actor, Frame, Phase, Progress, Record, history};
 use crate::message_box::keys::Key;
 use crate::message_box::{copies, keys};
-use crate::model::records::{MessageCopy, Status};
+use crate::model::records::MessageCopy;
 use crate::model::rejection::contain;
 use crate::model::{Id, records, time, variables};
 use crate::operator::repair;
-use crate::state::{Row, Rows, State, Table};
-use crate::{CauseId, Engine, InstanceId, KeyId, Page, Paging, Rejection, VariableView};
+use crate::state::{Row, Rows, State, Table, versions};
+use crate::{
+    CauseId, Engine, InstanceId, InstanceState, KeyId, Page, Paging, Rejection, VariableView,
+};
 
 const MESSAGES_SHOWN_MAX: usize = 1_000;
 const WAITS_SHOWN_MAX: usize = 1_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InstanceState {
-    Running,
-    Waiting,
-    Suspended,
-    Completed,
-    Terminated,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct InstanceQuery {
@@ -110,7 +103,7 @@ impl Engine {
         let state = &self.state;
         expect_known(state, query.application.as_deref())?;
         let index = match (&query.key, query.cause, query.state) {
-            (Some(key), ..) => Some(by_key(&keys::shown(key))),
+            (Some(key), ..) => Some(by_key(&keys::normalized_value(key))),
             (_, Some(cause), _) => Some(cause.members()),
             (.., Some(InstanceState::Suspended)) => Some(Row::new(Table::SuspendedInstance)),
             _ => None,
@@ -133,12 +126,12 @@ impl Engine {
     }
 
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
-        self.detail(id, |name, value| Ok(variables::shown(name, value)))
+        contain(|| detail(&self.state, id, &|name, value| Ok(variables::shown(name, value))))
     }
 
     /// Like [`Self::instance`], but loads no message's body, so it is cheap enough to poll.
     pub fn instance_without_bodies(&self, id: InstanceId) -> Result<InstanceDetail, Rejection> {
-        self.detail(id, |name, value| Ok(variables::without_body(name, value)))
+        contain(|| detail(&self.state, id, &|name, value| Ok(variables::without_body(name, value))))
     }
 
     /// Like [`Self::instance`], but shows one variable in full.
@@ -147,23 +140,16 @@ impl Engine {
         id: InstanceId,
         variable: &str,
     ) -> Result<InstanceDetail, Rejection> {
-        let found = self.detail(id, |name, value| match name == variable {
+        let show = |name: &str, value: &Value| match name == variable {
             true => variables::whole(name, value),
             false => Ok(variables::shown(name, value)),
-        })?;
+        };
+        let found = contain(|| detail(&self.state, id, &show))?;
         let names = || found.variables.iter().map(|it| it.name.as_str());
         if !names().any(|name| name == variable) {
             return Err(Rejection::unknown("variable with a value named", variable, names()));
         }
         Ok(found)
-    }
-
-    fn detail(
-        &self,
-        id: InstanceId,
-        show: impl Fn(&str, &Value) -> Result<VariableView, Rejection>,
-    ) -> Result<InstanceDetail, Rejection> {
-        contain(|| detail(self, Record::get(&self.state, id)?, show))
     }
 
     /// Describes a key and its holder, for an instance that waits for that key.
@@ -178,13 +164,7 @@ fn view(record: &records::Instance) -> InstanceView {
         application: record.application.clone(),
         orchestration: record.orchestration.clone(),
         version: record.version,
-        state: match record.status() {
-            Status::Running => InstanceState::Running,
-            Status::Waiting => InstanceState::Waiting,
-            Status::Suspended => InstanceState::Suspended,
-            Status::Completed => InstanceState::Completed,
-            Status::Terminated => InstanceState::Terminated,
-        },
+        state: record.status(),
         reason: record.reason.clone(),
         persistence_points: record.persistence_points,
         commits: record.commits,
@@ -195,21 +175,18 @@ fn view(record: &records::Instance) -> InstanceView {
     }
 }
 
-fn detail(
-    engine: &Engine,
-    record: Record,
-    show: impl Fn(&str, &Value) -> Result<VariableView, Rejection>,
-) -> Result<InstanceDetail, Rejection> {
-    let (state, version) =
-        (&engine.state, engine.version(&record.application, record.version).ok());
+/// Makes the view of one variable.
+type Show<'a> = &'a dyn Fn(&str, &Value) -> Result<VariableView, Rejection>;
+
+fn detail(state: &State, id: InstanceId, show: Show<'_>) -> Result<InstanceDetail, Rejection> {
+    let record = Record::get(state, id)?;
+    let version = versions::find(state, &record.application, record.version).ok();
+    let step = |id| Some(step_view(&version.as_ref()?.application, StepId(id)));
     let history = history::read(state, &record).into_iter().map(|(number, event)| EventView {
         number,
         at: time::timestamp(event.at),
         kind: event.kind().as_str_name().to_lowercase(),
-        step: version
-            .as_ref()
-            .zip(event.step)
-            .map(|(it, step)| step_view(&it.application, StepId(step))),
+        step: event.step.and_then(step),
         detail: event.detail,
     });
     let mut detail = InstanceDetail {
@@ -223,7 +200,7 @@ fn detail(
         history: history.collect(),
     };
     if !record.status().has_ended()
-        && let Ok(mut actor) = contain(|| Actor::hydrate(state, record))
+        && let Ok(mut actor) = contain(|| Actor::load(state, record))
     {
         // The variables of iterations and calls are shown too, and hide outer ones of the same
         // name. Those around a failed step come last, so they win.

@@ -118,11 +118,8 @@ impl Engine {
             let mut copies = messages::find(state, id)?;
             messages::narrow(&mut copies, cause)?;
             copies.sort_by_key(|copy| (!applications.contains(&copy.owner), !copy.is_suspended()));
-            let own = copies.iter().filter(|it| it.original().is_none());
-            Ok((
-                own.map(|it| view(state, it)).collect(),
-                state.bodies.load(&copies[0].message.body),
-            ))
+            let own = copies.iter().filter(|it| it.original().is_none()).map(|it| view(state, it));
+            Ok((own.collect(), state.bodies.load(&copies[0].message.body)))
         })
     }
 
@@ -138,7 +135,7 @@ impl Engine {
             let record = Record::get(state, instance).ok().filter(|it| !it.status().has_ended());
             let record = record
                 .filter(|it| applications.is_empty() || applications.contains(&it.application))?;
-            let Actor { record, snapshot, .. } = contain(|| Actor::hydrate(state, record)).ok()?;
+            let Actor { record, snapshot, .. } = contain(|| Actor::load(state, record)).ok()?;
             let (message, holding) = snapshot.messages().into_iter().find(|it| it.0.id() == id)?;
             let view = MessageView {
                 id,
@@ -182,9 +179,8 @@ impl Engine {
     pub fn blockers(&self, port: &PortId) -> Vec<MessageId> {
         let state = &self.state;
         let is_first = |copy: &MessageCopy| {
-            copy.delivery()
-                .and_then(|it| it.ordered_queue)
-                .is_some_and(|ordered_queue| ordered_queues::is_first(state, &ordered_queue))
+            let entry = copy.delivery().and_then(|it| it.ordered_queue);
+            entry.is_some_and(|entry| ordered_queues::is_first(state, &entry))
         };
         let failed = listed(state, &copies::blockers(port), 4 * BLOCKERS_MAX);
         failed.filter(is_first).take(BLOCKERS_MAX).map(|it| it.message.id.message()).collect()

@@ -1,7 +1,7 @@
 //! What operators see. Nothing here writes, and every answer costs a bounded amount of work.
 
 mod causes;
-pub(crate) mod health;
+mod health;
 mod instances;
 mod messages;
 mod revisions;
@@ -15,8 +15,7 @@ use fermata_language::Source;
 pub use self::causes::CauseView;
 pub use self::health::PortFailure;
 pub use self::instances::{
-    EventView, HeldView, InstanceDetail, InstanceQuery, InstanceState, InstanceView, StepView,
-    WaitView,
+    EventView, HeldView, InstanceDetail, InstanceQuery, InstanceView, StepView, WaitView,
 };
 pub use self::messages::{HopView, MessageQuery, MessageState, MessageView};
 pub use self::revisions::body_revision;
@@ -90,15 +89,20 @@ impl Engine {
 
     /// The files and the settings that a version was deployed with.
     pub fn source(&self, application: &str, number: u32) -> Option<Source> {
-        let stored: records::Version =
-            self.state.rows.get(&versions::version_row(application, number))?;
-        Some(Source { files: stored.files, settings: stored.settings })
+        versions::source(&self.state, application, number)
     }
 
     /// Whether no application has ever been deployed.
     pub fn is_unused(&self) -> bool {
         let applications = Row::new(Table::Application);
         self.state.rows.scan(&applications, &applications, 1).is_empty()
+    }
+
+    /// A page of the audit log, oldest first.
+    pub fn audit(&self, paging: &Paging) -> Result<Page<AuditEntry>, Rejection> {
+        page(&self.state, &Row::new(Table::Audit), paging, |_, value| {
+            Some(Rows::decode::<records::AuditEntry>(value).into())
+        })
     }
 
     pub fn send_port_activity(&self, port: &PortId) -> PortActivity {
@@ -132,7 +136,7 @@ fn expect_known(state: &State, application: Option<&str>) -> Result<(), Rejectio
 }
 
 /// One page of the rows under `prefix` that `view` turns into items.
-pub(crate) fn page<T>(
+fn page<T>(
     state: &State,
     prefix: &Row,
     paging: &Paging,
@@ -158,13 +162,4 @@ pub(crate) fn page<T>(
         }
         Ok(Page { items, next: Some(from) })
     })
-}
-
-impl Engine {
-    /// A page of the audit log, oldest first.
-    pub fn audit(&self, paging: &Paging) -> Result<Page<AuditEntry>, Rejection> {
-        page(&self.state, &Row::new(Table::Audit), paging, |_, value| {
-            Some(Rows::decode::<records::AuditEntry>(value).into())
-        })
-    }
 }

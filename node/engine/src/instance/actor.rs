@@ -43,24 +43,19 @@ impl Snapshot {
 
     /// Roughly how many bytes the snapshot takes to store.
     pub(crate) fn weight(&self) -> usize {
-        let locals = self.root.walk().filter_map(|frame| frame.locals.as_deref());
-        locals.map(Locals::weight).fold(0, usize::saturating_add)
+        self.root.all_locals().map(Locals::weight).fold(0, usize::saturating_add)
     }
 }
 
 impl Actor {
-    pub(crate) fn new(record: Record, version: Arc<Version>, snapshot: Snapshot) -> Self {
-        Self { record, version, snapshot, parts: Parts::default() }
-    }
-
     /// Loads an instance that has not ended.
-    pub(crate) fn hydrate(state: &State, record: Record) -> Result<Self, Rejection> {
+    pub(crate) fn load(state: &State, record: Record) -> Result<Self, Rejection> {
         let version = state.catalog.version(&record.application, record.version);
         let version =
             version.ok_or_else(|| Rejection::Internal("its version is unreadable".into()))?;
         let parts = Parts::load(state, &record.parts);
         let snapshot = snapshot::read(state, &parts, &Rows::decode(record.snapshot.clone()));
-        Ok(Self { parts, ..Self::new(record, version.clone(), snapshot) })
+        Ok(Self { record, version: version.clone(), snapshot, parts })
     }
 
     /// Writes what has changed: the record, and the large values that are new or have grown.

@@ -106,6 +106,11 @@ impl Frame {
         })
     }
 
+    /// The locals of this frame and of all below it.
+    pub(crate) fn all_locals(&self) -> impl Iterator<Item = &Locals> {
+        self.walk().filter_map(|frame| frame.locals.as_deref())
+    }
+
     /// When this frame's own wait ends at the latest.
     pub(crate) fn due(&self) -> Option<Millis> {
         match self.progress {
@@ -123,10 +128,9 @@ impl Frame {
 
     /// The deliveries that this frame waits for.
     pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
-        let all = if let Progress::Awaiting { requests, .. } = &self.progress {
-            &requests[..]
-        } else {
-            &[]
+        let all = match &self.progress {
+            Progress::Awaiting { requests, .. } => &requests[..],
+            _ => &[],
         };
         all.iter().filter(|request| request.is_sent)
     }

@@ -4,12 +4,11 @@
 //! of its parts. It shares a table with the index by correlation value.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
-use fermata_language::{Message, MessageId, Value};
+use fermata_language::{Message, MessageId, Name, Value};
 
+use super::Progress;
 use super::actor::Snapshot;
-use super::{Outgoing, Progress};
 use crate::InstanceId;
 use crate::model::records::{Token, frame::Progress as Stored, token::Kind};
 use crate::model::{Id, records};
@@ -70,65 +69,40 @@ pub(crate) fn of(state: &State, message: MessageId) -> BTreeSet<InstanceId> {
     holder.map(InstanceId).collect()
 }
 
-/// Where in an instance a message is.
-#[derive(Clone, Copy)]
-pub(crate) enum Holding<'a> {
-    Variable(&'a str),
-    Activation,
-    FailedSend,
-    Atomic,
-    Items,
-    Compensation,
-}
-
-impl fmt::Display for Holding<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Variable(name) => write!(f, "variable {name}"),
-            Self::Activation => f.write_str("what started it"),
-            Self::FailedSend => f.write_str("a send that failed"),
-            Self::Atomic => f.write_str("held back by an atomic scope"),
-            Self::Items => f.write_str("the items of a for_each"),
-            Self::Compensation => f.write_str("kept for a compensation"),
-        }
-    }
-}
-
 impl Snapshot {
-    /// Each message that the instance holds, once, with the first place that has it. Variables come
-    /// first.
-    pub(crate) fn messages(&self) -> Vec<(Message, Holding<'_>)> {
-        let locals = || self.root.walk().filter_map(|frame| frame.locals.as_deref());
-        let variables = locals().flat_map(|it| it.variables.iter());
-        let mut values =
-            Vec::from_iter(variables.map(|it| (it.1.clone(), Holding::Variable(it.0))));
-        values.extend(
-            self.activation.iter().map(|it| (it.message.clone().into(), Holding::Activation)),
-        );
-        values.extend(self.root.walk().filter_map(|frame| match &frame.progress {
-            Progress::Awaiting { failed, .. } => {
-                Some((failed.clone()?.into(), Holding::FailedSend))
-            }
-            Progress::Iterating { items, .. } => Some((items.clone().into(), Holding::Items)),
-            Progress::Undoing { scopes, .. } => {
-                Some((scopes.clone().into(), Holding::Compensation))
-            }
-            _ => None,
-        }));
-        values.extend(locals().flat_map(|it| &it.held).map(|outgoing| match outgoing {
-            Outgoing::Send { message, .. } | Outgoing::Reply { message, .. } => {
-                (message.clone().into(), Holding::Atomic)
-            }
-            Outgoing::Start { arguments, .. } => (arguments.clone().into(), Holding::Atomic),
-        }));
-        values.extend(locals().map(|it| (it.completed.clone().into(), Holding::Compensation)));
-
+    /// Each message that the instance holds, once, with a description of the first place that has
+    /// it. Variables come first.
+    pub(crate) fn messages(&self) -> Vec<(Message, Name)> {
+        const COMPENSATION: &str = "kept for a compensation";
         let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-        for (value, holding) in values {
+        let mut add = |value: Value, place: &str| {
+            let place = Name::from(place);
             each_message(&value, &mut |message| {
-                found.extend(seen.insert(message.id()).then(|| (message.clone(), holding)));
+                found.extend(seen.insert(message.id()).then(|| (message.clone(), place.clone())));
             });
+        };
+        for (name, value) in self.root.all_locals().flat_map(|it| it.variables.iter()) {
+            add(value.clone(), &format!("variable {name}"));
         }
+        if let Some(activation) = &self.activation {
+            add(activation.message.clone().into(), "what started it");
+        }
+        for frame in self.root.walk() {
+            match &frame.progress {
+                Progress::Awaiting { failed: Some(message), .. } => {
+                    add(message.clone().into(), "a send that failed")
+                }
+                Progress::Iterating { items, .. } => {
+                    add(items.clone().into(), "the items of a for_each")
+                }
+                Progress::Undoing { scopes, .. } => add(scopes.clone().into(), COMPENSATION),
+                _ => {}
+            }
+        }
+        for outgoing in self.root.all_locals().flat_map(|it| &it.held) {
+            add(outgoing.subject(), "held back by an atomic scope");
+        }
+        self.root.all_locals().for_each(|it| add(it.completed.clone().into(), COMPENSATION));
         found
     }
 }

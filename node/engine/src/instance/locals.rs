@@ -7,13 +7,15 @@ use fermata_language::{List, Map, Message, Name, StepId, Value};
 
 use crate::InstanceId;
 use crate::model::Id;
-use crate::model::records::{Caller, locals::Owner};
+use crate::model::records::Caller;
+use crate::model::records::locals::{Key, Owner};
 
 pub(crate) struct Locals {
     pub(crate) owner: Owner,
     /// An atomic scope's variables hide the outer ones until it commits. Other scopes have none.
     pub(crate) variables: Map,
-    pub(crate) keys: Vec<HeldKey>,
+    /// The key that each correlation has been initialized with.
+    pub(crate) keys: Vec<Key>,
     /// The scopes that have completed here and can be compensated, oldest first. As values, they
     /// are stored like any list that grows.
     pub(crate) completed: List,
@@ -21,17 +23,15 @@ pub(crate) struct Locals {
     pub(crate) held: Vec<Outgoing>,
 }
 
-/// The key that a correlation has been initialized with.
-pub(crate) struct HeldKey {
-    /// The first step of the orchestration that has the correlation.
-    pub(crate) orchestration: StepId,
-    pub(crate) correlation: Name,
-    pub(crate) id: Id,
-}
-
 impl Locals {
     pub(crate) fn new(owner: Owner, variables: Map) -> Self {
         Self { owner, variables, keys: Vec::new(), completed: List::default(), held: Vec::new() }
+    }
+
+    /// `orchestration` is the first step of the orchestration that has the correlation.
+    pub(crate) fn set_key(&mut self, orchestration: StepId, correlation: &str, id: Id) {
+        self.keys.retain(|it| it.orchestration != orchestration.0 || it.correlation != correlation);
+        self.keys.push(Key { orchestration: orchestration.0, correlation: correlation.into(), id });
     }
 
     /// Roughly how many bytes these locals take to store.
@@ -82,6 +82,15 @@ impl Stack {
         self.visible().find_map(|(_, layer)| layer.variables.get(name))
     }
 
+    /// What a name stands for in an expression of this instance.
+    pub(crate) fn resolve(&self, name: &str, settings: &Map, id: InstanceId) -> Option<Value> {
+        match name {
+            "settings" => Some(settings.clone().into()),
+            "instance" => Some(Map::from_iter([("id".into(), id.to_string().into())]).into()),
+            _ => self.get(name).cloned(),
+        }
+    }
+
     /// Assigns a variable in the layer that has it, or in the atomic scope inside that layer. A new
     /// variable goes in the innermost layer. Returns the layer's index and the old value, for
     /// [`Self::restore`].
@@ -107,24 +116,17 @@ impl Stack {
 
     pub(crate) fn key(&self, orchestration: StepId, correlation: &str) -> Option<Id> {
         let mut keys = self.0.iter().rev().flat_map(|layer| &layer.keys);
-        keys.find(|key| key.orchestration == orchestration && &*key.correlation == correlation)
+        keys.find(|key| key.orchestration == orchestration.0 && key.correlation == correlation)
             .map(|key| key.id)
     }
 
-    pub(crate) fn set_key(&mut self, key: HeldKey) {
-        let layer = self
-            .0
-            .iter_mut()
-            .rfind(|layer| layer.owner.has_keys())
-            .expect("an instance has locals");
-        layer.keys.retain(|old| {
-            (old.orchestration, &old.correlation) != (key.orchestration, &key.correlation)
-        });
-        layer.keys.push(key);
+    pub(crate) fn set_key(&mut self, orchestration: StepId, correlation: &str, id: Id) {
+        let layer = self.0.iter_mut().rfind(|layer| layer.owner.has_keys());
+        layer.expect("an instance has locals").set_key(orchestration, correlation, id);
     }
 
     /// Adds completed scopes to the innermost layer.
-    pub(crate) fn keep(&mut self, completed: &List) {
+    pub(crate) fn keep_completed(&mut self, completed: &List) {
         let top = self.top();
         top.completed = top.completed.concat(completed);
     }
@@ -139,4 +141,14 @@ pub(crate) enum Outgoing {
     Send { message: Message, port: Option<Name> },
     Reply { message: Message, caller: Caller, status: u16 },
     Start { instance: InstanceId, orchestration: Name, arguments: Map },
+}
+
+impl Outgoing {
+    /// The message, or the map of arguments.
+    pub(super) fn subject(&self) -> Value {
+        match self {
+            Self::Send { message, .. } | Self::Reply { message, .. } => message.clone().into(),
+            Self::Start { arguments, .. } => arguments.clone().into(),
+        }
+    }
 }

@@ -17,5 +17,5 @@ pub(crate) mod status;
 
 pub(crate) use self::actor::{Activation, Actor, Actors};
 pub(crate) use self::frame::{Frame, Phase, Progress};
-pub(crate) use self::locals::{HeldKey, Locals, Outgoing, Stack};
+pub(crate) use self::locals::{Locals, Outgoing, Stack};
 pub(crate) use self::record::Record;

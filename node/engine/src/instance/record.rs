@@ -6,7 +6,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::Frame;
-use crate::model::records::{Descent, Provenance, Status};
+use crate::model::records::{Descent, Status};
 use crate::model::{Id, Millis, records};
 use crate::state::{Row, State, Table, Timer, Use, restore_pause};
 use crate::{Count, InstanceId, Rejection};
@@ -135,16 +135,6 @@ impl Record {
 }
 
 impl Descent {
-    /// The descent of an instance that a message activates.
-    pub(crate) fn activated(by: Provenance, lineage: Id) -> Self {
-        Self {
-            lineage: Some(lineage),
-            epoch: by.epoch,
-            is_volatile: by.is_volatile,
-            ..Self::default()
-        }
-    }
-
     /// Adds an input that may change what the instance sends to the hash of its inputs.
     pub(crate) fn absorb(&mut self, input: u64) {
         // SplitMix64's finalizer, so that no two small sets of inputs have the same sum.

@@ -4,7 +4,7 @@ use fermata_language::{List, Message, StepId, Value};
 
 use super::actor::Snapshot;
 use super::parts::{PartWriter, Parts};
-use super::{Activation, Frame, HeldKey, Locals, Outgoing, Phase, Progress};
+use super::{Activation, Frame, Locals, Outgoing, Phase, Progress};
 use crate::InstanceId;
 use crate::model::records::frame::{Plain, Progress as Stored};
 use crate::model::records::outgoing::Destination;
@@ -80,36 +80,27 @@ fn write_list(writer: &mut PartWriter<'_>, list: &List) -> Vec<Token> {
 }
 
 fn write_locals(writer: &mut PartWriter<'_>, locals: &Locals) -> records::Locals {
-    let key = |it: &HeldKey| records::locals::Key {
-        orchestration: it.orchestration.0,
-        correlation: it.correlation.to_string(),
-        id: it.id,
-    };
     records::Locals {
         owner: locals.owner.into(),
         variables: writer.entries(&locals.variables),
-        keys: locals.keys.iter().map(key).collect(),
+        keys: locals.keys.clone(),
         completed: write_list(writer, &locals.completed),
         held: locals.held.iter().map(|it| write_outgoing(writer, it)).collect(),
     }
 }
 
 fn write_outgoing(writer: &mut PartWriter<'_>, outgoing: &Outgoing) -> records::Outgoing {
-    let (subject, destination) = match outgoing {
-        Outgoing::Send { message, port } => {
-            (message.clone().into(), port.as_ref().map(|it| Destination::Port(it.to_string())))
+    let destination = match outgoing {
+        Outgoing::Send { port, .. } => port.as_ref().map(|it| Destination::Port(it.to_string())),
+        &Outgoing::Reply { caller, status, .. } => {
+            Some(Destination::Reply(outgoing::Reply { caller, status: status.into() }))
         }
-        Outgoing::Reply { message, caller, status } => {
-            let reply = outgoing::Reply { caller: *caller, status: (*status).into() };
-            (message.clone().into(), Some(Destination::Reply(reply)))
-        }
-        Outgoing::Start { instance, orchestration, arguments } => {
-            let start =
-                outgoing::Start { instance: instance.0, orchestration: orchestration.to_string() };
-            (arguments.clone().into(), Some(Destination::Start(start)))
+        Outgoing::Start { instance, orchestration, .. } => {
+            let orchestration = orchestration.to_string();
+            Some(Destination::Start(outgoing::Start { instance: instance.0, orchestration }))
         }
     };
-    records::Outgoing { subject: writer.value(&subject), destination }
+    records::Outgoing { subject: writer.value(&outgoing.subject()), destination }
 }
 
 pub(super) fn read(state: &State, parts: &Parts, stored: &records::Snapshot) -> Snapshot {
@@ -183,15 +174,10 @@ fn read_message(reader: Reader<'_>, tokens: &[Token]) -> Message {
 }
 
 fn read_locals(reader: Reader<'_>, stored: &records::Locals) -> Locals {
-    let key = |it: &records::locals::Key| HeldKey {
-        orchestration: StepId(it.orchestration),
-        correlation: it.correlation.as_str().into(),
-        id: it.id,
-    };
     Locals {
         owner: stored.owner(),
         variables: reader.entries(&stored.variables),
-        keys: stored.keys.iter().map(key).collect(),
+        keys: stored.keys.clone(),
         completed: read_list(reader, &stored.completed),
         held: stored.held.iter().map(|it| read_outgoing(reader, it)).collect(),
     }

@@ -2,28 +2,17 @@
 
 use std::sync::Arc;
 
-use fermata_language::{Map, Orchestration, StepId};
+use fermata_language::{Orchestration, StepId};
 
 use super::actor::Snapshot;
 use super::record::Record;
 use super::{Activation, Actor, Frame, Locals, history};
-use crate::model::records::{Status, event::Kind, locals::Owner};
+use crate::model::records::{Status, event::Kind};
 use crate::model::{Id, records};
 use crate::state::State;
 use crate::{InstanceId, Notice, Rejection, Version, callers};
 
-/// Starts an instance for a `start` step.
-pub(crate) fn spawn(
-    state: &mut State,
-    version: &Arc<Version>,
-    orchestration: &str,
-    arguments: Map,
-    row: records::Instance,
-) {
-    let locals = Locals::new(Owner::Orchestration, arguments);
-    start(state, version, &version.application.orchestrations[orchestration], row, locals, None);
-}
-
+/// Creates an instance, and makes it ready for its first turn.
 pub(crate) fn start(
     state: &mut State,
     version: &Arc<Version>,
@@ -52,8 +41,8 @@ pub(crate) fn start(
         Err(reason) => suspend(state, &mut record, None, reason),
     }
     let root = Frame::layer(orchestration.first(), locals, Some(orchestration.first()));
-    Actor::new(record, version.clone(), Snapshot { root, has_begun: false, activation })
-        .save(state);
+    let snapshot = Snapshot { root, has_begun: false, activation };
+    Actor { record, version: version.clone(), snapshot, parts: Default::default() }.save(state);
     instance
 }
 
@@ -72,11 +61,8 @@ pub(crate) fn suspend(
     history::add(state, record, Kind::Suspended, step, reason.clone());
     state.notice(Notice::InstanceSuspended { instance, reason: reason.clone() });
     for caller in &record.callers {
-        callers::set_stall_reason(
-            state,
-            caller,
-            Some(format!("{instance} was suspended: {reason}")),
-        );
+        let why = format!("{instance} was suspended: {reason}");
+        callers::set_stall_reason(state, caller, Some(why));
     }
     record.reason = reason;
 }

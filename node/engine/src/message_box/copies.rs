@@ -83,7 +83,7 @@ impl CopyRef {
 
 /// Where the suspended copies that have a property of this value are listed.
 pub(crate) fn by_value(value: &str) -> Row {
-    Row::new(Table::CopyByValue).id(Id::hash([keys::shown(value)]))
+    Row::new(Table::CopyByValue).id(Id::hash([keys::normalized_value(value)]))
 }
 
 /// Where the copies that may hold up an ordered queue of this port are listed.

@@ -1,21 +1,20 @@
 //! Failed-message routing, and the `unclaimed` policy for a message that nothing takes.
 
-use fermata_language::{Draft, Message, Name, Unclaimed};
+use fermata_language::{Message, Name, Unclaimed};
 
 use super::routing::Audience;
 use super::{routing, suspension, trail};
 use crate::model::RoutedMessage;
-use crate::model::message::came_by;
+use crate::model::message::arrival_port;
 use crate::model::records::{Provenance, hop::Kind, suspended::Resume};
 use crate::state::State;
 use crate::{Notice, callers, without_unseen};
 
-/// Publishes `draft`, which is how `failed` looked before any map, as a failed message. `occasion`
-/// and the port tell this failure from the others that the same message may have.
+/// Publishes a failed message in the place of `failed`. `occasion` and the port tell this failure
+/// from the others that the same message may have.
 pub(crate) fn route(
     state: &mut State,
     failed: &RoutedMessage,
-    draft: Draft,
     owner: &str,
     port: Option<Name>,
     reason: &str,
@@ -27,27 +26,16 @@ pub(crate) fn route(
     let provenance = Provenance { is_volatile: Some(true), ..failed.provenance.descend(lineage) };
     // The owner's ports and steps will read the reason, so it must not describe other applications.
     let reason = without_unseen(reason, |it| it == owner);
-    let message =
-        Message::new(state.new_id().message(), owner.into(), draft.into_failed(port, reason));
-    let notice = Notice::FailureRouted {
-        message: failed.message.id(),
-        routed_as: message.id(),
-        reason: reason.into(),
-    };
-    state.notice(notice);
-    trail::note(state, failed, Kind::Failed, owner, || {
-        format!("{reason}; routed as {}", message.id())
-    });
-    let routed = RoutedMessage { provenance, ..RoutedMessage::new(message, failed.trace) };
+    let draft = failed.message.draft().clone().into_failed(port, reason);
+    let message = Message::new(state.new_id().message(), owner.into(), draft);
+    let (id, routed_as) = (failed.message.id(), message.id());
+    state.notice(Notice::FailureRouted { message: id, routed_as, reason: reason.into() });
+    trail::note(state, failed, Kind::Failed, owner, || format!("{reason}; routed as {routed_as}"));
+    let routed = RoutedMessage::new(message, failed.trace, provenance);
     if let Err(unrouted) = routing::place(state, &routed, Audience::All) {
         let unrouted = without_unseen(&unrouted, |it| it == owner);
-        suspension::suspend(
-            state,
-            &routed,
-            owner,
-            format!("{unrouted}; it stands for {reason}"),
-            None,
-        );
+        let reason = format!("{unrouted}; it stands for {reason}");
+        suspension::suspend(state, &routed, owner, reason, None);
     }
 }
 
@@ -64,15 +52,7 @@ pub(super) fn unclaimed(
     match policy {
         Unclaimed::Route if !message.is_failed() => {
             callers::fail_caller(state, routed, "failed", &reason);
-            route(
-                state,
-                routed,
-                message.draft().clone(),
-                owner,
-                came_by(message),
-                &reason,
-                &reason,
-            );
+            route(state, routed, owner, arrival_port(message), &reason, &reason);
         }
         Unclaimed::Suspend | Unclaimed::Route => {
             suspension::suspend(state, routed, owner, reason, resume);

@@ -8,6 +8,7 @@
 
 use fermata_language::EvalError;
 
+use super::outbound::Entry;
 use super::routing::Audience;
 use super::{copies, outbound, routing, suspension, trail};
 use crate::PortId;
@@ -52,7 +53,10 @@ pub(crate) fn suspend(
 ) {
     let mut suspended = Suspended { reason, filter_fault: Some(fault.into()), resume: None };
     match subscriber {
-        SubscriberId::Port(port) => outbound::enqueue_suspended(state, routed, &port, suspended),
+        SubscriberId::Port(port) => {
+            let entry = Entry { suspended: Some(suspended), ..Entry::new(state, routed) };
+            outbound::enqueue_as(state, routed, &port, entry);
+        }
         SubscriberId::Orchestration { application, name } => {
             suspended.resume = Some(Resume::Orchestration(name.to_string()));
             suspension::suspend_as(state, routed, &application, suspended);
@@ -122,7 +126,12 @@ pub(crate) fn retest(
         ),
         (None, fault) => {
             let is_last = fault == FilterFault::Untaken && siblings(state, &copy).is_empty();
-            discard(state, &copy, routed, &own);
+            let why = || format!("at {own}, whose filter does not match it");
+            trail::note(state, routed, Kind::Discarded, &copy.owner, why);
+            match copy.delivery() {
+                Some(queued) => outbound::terminate(state, &copy, queued.clone()),
+                None => copies::remove(state, &copy),
+            }
             if is_last {
                 routing::route(state, routed, Audience::All);
             }
@@ -131,19 +140,4 @@ pub(crate) fn retest(
     };
     suspension::suspend_copy_as(state, copy, Suspended { reason, ..suspended });
     None
-}
-
-fn discard(
-    state: &mut State,
-    copy: &MessageCopy,
-    routed: &RoutedMessage,
-    subscriber: &SubscriberId,
-) {
-    trail::note(state, routed, Kind::Discarded, &copy.owner, || {
-        format!("at {subscriber}, whose filter does not match it")
-    });
-    match copy.delivery() {
-        Some(queued) => outbound::terminate(state, copy, queued.clone()),
-        None => copies::remove(state, copy),
-    }
 }

@@ -45,7 +45,7 @@ impl<'a> Address<'a> {
             application: &application.name,
             orchestration: &orchestration.name,
             correlation,
-            values: values.iter().map(|value| shown(value)).collect(),
+            values: values.iter().map(|value| normalized_value(value)).collect(),
         })
     }
 
@@ -67,7 +67,7 @@ pub(crate) fn id<'a>(parts: impl IntoIterator<Item = &'a str>) -> Id {
 }
 
 /// A correlation value as it is stored, shown and searched for.
-pub(crate) fn shown(value: &str) -> String {
+pub(crate) fn normalized_value(value: &str) -> String {
     value.trim().chars().take(SHOWN_CHARS_MAX).collect()
 }
 
@@ -170,7 +170,7 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
     }
     let mut key = Key::get(state, claim.key).expect("a claimed key exists");
     if key.holder() != Some(instance) {
-        let position = claim.position.expect("a claimant that does not hold a key is in line");
+        let position = claim.position.expect("a claimant that does not hold a key is queued");
         state.rows.delete(key.claimants().id(position));
         key.record.claimants -= 1;
         return key.save(state);
@@ -188,7 +188,7 @@ pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: Insta
             state.ready.wake(InstanceId(next));
         }
     } else {
-        mailbox::offer_leftovers(state, &mut key);
+        mailbox::activate_from_mailbox(state, &mut key);
     }
     key.save(state);
 }

@@ -4,14 +4,10 @@
 //! Invariant: while a key has no holder, nothing in its mailbox can activate the orchestration, and
 //! a hold timer is set unless the mailbox is empty.
 
-use std::sync::Arc;
-
 use fermata_language::{Correlation, EvalError, Message, Name, StepId, Unclaimed, format_duration};
 
-use super::activation;
 use super::keys::{Address, Key};
-use super::{copies, failures, filter_faults, remote_claims, suspension};
-use crate::instance::Activation;
+use super::{activation, copies, failures, filter_faults, remote_claims, suspension};
 use crate::model::records::message_copy::Place;
 use crate::model::records::signal::{Join, Kind};
 use crate::model::records::suspended::Resume;
@@ -80,7 +76,7 @@ pub(crate) fn find<T>(
     reader: CursorKey,
     wants: impl Fn(&State, &Message) -> Option<T>,
 ) -> Option<(MessageCopy, RoutedMessage, T)> {
-    let mut from = state.cursors.0.take(&reader).unwrap_or_default();
+    let mut from = state.cursors.take(&reader).unwrap_or_default();
     let mut found = None;
     while found.is_none()
         && let Some(copy) = next(state, key, from)
@@ -91,7 +87,7 @@ pub(crate) fn find<T>(
         found = wanted.map(|wanted| (copy, routed, wanted));
     }
     if key.record.messages > 1 {
-        state.cursors.0.insert(reader, from, 1);
+        state.cursors.insert(reader, from, 1);
     }
     found
 }
@@ -123,16 +119,16 @@ pub(super) fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
 }
 
 /// After a key is released: starts an instance from the oldest message that can start one.
-pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
+pub(super) fn activate_from_mailbox(state: &mut State, key: &mut Key) {
     let catalog = state.catalog.clone();
     if let Ok(version) = catalog.newest(&key.record.application) {
         let reader =
             CursorKey { key: key.id, version: version.number, step: None, others: Id::default() };
         let found = find(state, key, reader, |state, message| {
-            activator(state, version, key, message).ok()?
+            activating_step(state, version, key, message).ok()?
         });
         if let Some((copy, routed, step)) = found {
-            start(state, version, key, step, &routed);
+            activation::activate(state, version, step, &routed, Some(key));
             return remove(state, key, &copy);
         }
     }
@@ -143,12 +139,12 @@ pub(super) fn offer_leftovers(state: &mut State, key: &mut Key) {
 fn activate(state: &mut State, key: &mut Key, routed: &RoutedMessage) -> bool {
     let catalog = state.catalog.clone();
     let Ok(version) = catalog.newest(&key.record.application) else { return false };
-    let step = activator(state, version, key, &routed.message).unwrap_or_default();
-    step.inspect(|step| start(state, version, key, *step, routed)).is_some()
+    let step = activating_step(state, version, key, &routed.message).unwrap_or_default();
+    step.inspect(|step| activation::activate(state, version, *step, routed, Some(key))).is_some()
 }
 
 /// The `receive` by which a message can start an instance under this key.
-fn activator(
+fn activating_step(
     state: &State,
     version: &Version,
     key: &Key,
@@ -172,18 +168,6 @@ fn activator(
     Ok(None)
 }
 
-fn start(
-    state: &mut State,
-    version: &Arc<Version>,
-    key: &mut Key,
-    step: StepId,
-    routed: &RoutedMessage,
-) {
-    let activation = Activation { step, message: routed.message.clone() };
-    let instance = activation::activate(state, version, activation, routed, Some(key));
-    key.grant(state, instance);
-}
-
 /// Handles a key's hold timer.
 pub(crate) fn end_hold(state: &mut State, key: Id) {
     if let Some(mut key) = Key::get(state, key).filter(|key| key.holder().is_none()) {
@@ -200,13 +184,13 @@ fn expire(state: &mut State, key: &mut Key) {
     // A correlation that is no longer deployed will never be claimed.
     let (hold, unclaimed) = definition(&catalog, &key.record)
         .map_or((jiff::SignedDuration::ZERO, Unclaimed::Suspend), |it| (it.hold, it.unclaimed));
-    let mut given_up = 0;
+    let mut expired = 0;
     while let Some(copy) = next(state, key, Id::default()) {
         key.record.floor = copy.id;
         let due = time::after(copy.since.max(key.record.released_at), hold);
         let due =
             restore_pause::next_check(state, &key.record.application, copy.provenance.epoch, due);
-        if due > state.now || given_up == UNCLAIMED_AT_ONCE_MAX {
+        if due > state.now || expired == UNCLAIMED_AT_ONCE_MAX {
             return key.set_hold_timer(state, Some(due));
         }
         let routed = copy.to_routed(state);
@@ -218,7 +202,7 @@ fn expire(state: &mut State, key: &mut Key) {
         let records::Key { application, orchestration, .. } = &key.record;
         let resume = Some(Resume::Orchestration(orchestration.clone()));
         let newest = catalog.newest(application).ok();
-        if let Some(error) = newest.and_then(|it| activator(state, it, key, &routed.message).err())
+        if let Some(Err(error)) = newest.map(|it| activating_step(state, it, key, &routed.message))
         {
             let reason = filter_faults::reason(format!("{application}/{orchestration}"), &error);
             suspension::suspend(state, &routed, application, reason, resume);
@@ -229,7 +213,7 @@ fn expire(state: &mut State, key: &mut Key) {
             );
             failures::unclaimed(state, &routed, application, reason, unclaimed, resume);
         }
-        given_up += 1;
+        expired += 1;
     }
 }
 

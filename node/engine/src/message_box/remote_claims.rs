@@ -102,7 +102,7 @@ pub(super) fn consume(state: &mut State, key: &Key, copy: &MessageCopy) {
 /// Whether every message that reached a key's mailbox by `time` has been offered here. If not, asks
 /// the key's home and wakes the holder on its answer, so that a slow partition cannot make a
 /// message miss its deadline.
-pub(crate) fn is_current(state: &mut State, key: Id, time: Millis) -> bool {
+pub(crate) fn has_all_offers(state: &mut State, key: Id, time: Millis) -> bool {
     let mirror = state.remote_home(key).and_then(|_| Key::get(state, key));
     let Some(mut key) = mirror.filter(|key| key.record.known_until < Some(time)) else {
         return true;
@@ -167,10 +167,7 @@ pub(crate) fn on_release(state: &mut State, claim: &RemoteClaim) {
     let row = claimant_row(claim.key, claim.instance);
     if let Some(RemoteClaimant { position, .. }) = state.rows.get(&row) {
         state.rows.delete(row);
-        keys::release(
-            state,
-            &records::Claim { key: claim.key, position },
-            InstanceId(claim.instance),
-        );
+        let instance = InstanceId(claim.instance);
+        keys::release(state, &records::Claim { key: claim.key, position }, instance);
     }
 }

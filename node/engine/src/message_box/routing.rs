@@ -7,7 +7,6 @@ use fermata_language::{Message, Name};
 use super::activation::activate;
 use super::keys::Address;
 use super::{filter_faults, mailbox, near_misses, outbound, suspension};
-use crate::instance::Activation;
 use crate::model::records::suspended::Resume;
 use crate::model::subscriptions::{Matches, Subscriber, Subscription};
 use crate::model::{Id, RoutedMessage};
@@ -89,9 +88,10 @@ fn place_copies(state: &mut State, routed: &RoutedMessage, audience: Audience<'_
     failed.retain(|(it, _)| audience.includes(it));
     // If some subscriber can reply, the caller is told only what becomes of that subscriber's copy.
     let has_replier = routed.owes_reply && matching.iter().any(|it| it.can_reply());
-    let is_shared =
-        !failed.is_empty() || matching.windows(2).any(|pair| !pair[0].has_subscriber_of(pair[1]));
+    let has_several = matching.windows(2).any(|pair| !pair[0].is_same_orchestration(pair[1]));
+    let is_shared = has_several || !failed.is_empty();
     let provenance = if is_shared { routed.provenance.followed() } else { routed.provenance };
+    let copy = |owes_reply| RoutedMessage { owes_reply, provenance, ..routed.clone() };
     let mut placer = Placer::default();
     let (mut is_placed, mut is_owed) = (false, false);
     for subscription in matching {
@@ -100,30 +100,22 @@ fn place_copies(state: &mut State, routed: &RoutedMessage, audience: Audience<'_
         } else {
             routed.owes_reply && subscription.port().is_none()
         };
-        if placer.place(
-            state,
-            subscription,
-            &RoutedMessage { owes_reply, provenance, ..routed.clone() },
-        ) {
+        if placer.place(state, subscription, &copy(owes_reply)) {
             (is_placed, is_owed) = (true, is_owed || owes_reply);
         }
     }
     if !failed.is_empty() {
         let failed = Vec::from_iter(failed.into_iter().map(|(subscription, error)| {
             let owes_reply = routed.owes_reply && !has_replier && subscription.can_reply();
-            (subscription, error, RoutedMessage { owes_reply, provenance, ..routed.clone() })
+            (subscription, error, copy(owes_reply))
         }));
         // With a narrower audience, the other subscribers have already been offered the message.
         filter_faults::suspend_all(state, &failed, is_placed || !matches!(audience, Audience::All));
         (is_placed, is_owed) = (true, is_owed || failed.iter().any(|(.., it)| it.owes_reply));
     }
     if is_placed && !is_owed {
-        callers::fail_caller(
-            state,
-            routed,
-            "was published",
-            "nothing that subscribes to it replies",
-        );
+        let why = "nothing that subscribes to it replies";
+        callers::fail_caller(state, routed, "was published", why);
     }
     is_placed
 }
@@ -170,10 +162,7 @@ impl<'a> Placer<'a> {
             .map(|name| Address::of(application, orchestration, name, routed.message.properties()))
             .collect();
         match addresses.as_deref() {
-            Ok([]) => {
-                let activation = Activation { step, message: routed.message.clone() };
-                activate(state, version, activation, routed, None);
-            }
+            Ok([]) => activate(state, version, step, routed, None),
             Ok([address, ..]) if self.joined.insert(address.id) => {
                 mailbox::join(state, address, routed)
             }

@@ -27,7 +27,7 @@ pub(super) fn suspend_as(
     how: records::Suspended,
 ) {
     let routed = &routed.followed();
-    let (id, place) = (state.new_id(), announce(state, routed, owner, how));
+    let (id, place) = (state.new_id(), report(state, routed, owner, how));
     copies::create(state, id, routed, owner, place, state.now);
 }
 
@@ -39,12 +39,12 @@ pub(crate) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String,
 
 pub(super) fn suspend_copy_as(state: &mut State, mut copy: MessageCopy, how: records::Suspended) {
     copy.provenance = copy.provenance.followed();
-    let place = announce(state, &copy.to_routed(state), &copy.owner, how);
+    let place = report(state, &copy.to_routed(state), &copy.owner, how);
     copies::relocate(state, copy, place);
 }
 
 /// Reports a suspension to the trail, the log and any caller.
-fn announce(
+fn report(
     state: &mut State,
     routed: &RoutedMessage,
     owner: &str,

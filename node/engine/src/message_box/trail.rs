@@ -54,7 +54,7 @@ fn add(state: &mut State, message: Id, kind: Kind, application: &str, detail: St
     let (application, detail) = (application.into(), history::cut(detail));
     let hop = Hop { at: state.now, kind: kind.into(), application, detail };
     state.rows.create(id.row(Table::Hop), &hop);
-    state.expire_hop(id);
+    state.expiry().hops.push(id);
 }
 
 pub(crate) fn taken(

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fermata_language::{Application, Name, ReceivePort, SendPort};
+use fermata_language::{Application, Name, ReceivePort, SendPort, Source};
 use jiff::Timestamp;
 
 use super::subscriptions::Subscriptions;
+use super::time::{self, Millis};
 use crate::{PortId, Rejection};
 
 #[derive(Debug)]
@@ -14,11 +15,25 @@ pub struct Version {
     /// Counts from 1.
     pub number: u32,
     pub deployed_at: Timestamp,
-    /// The version's instances may put `ReceivedAt` in the messages that they send.
+    /// The version's instances may put `ReceivedAt` in the messages that they send: one of its
+    /// files names it. A false positive does little harm.
     pub(crate) reads_arrival_time: bool,
     pub application: Application,
     /// The settings that do not have their defaults.
     pub overridden: Vec<String>,
+}
+
+impl Version {
+    pub(crate) fn new(number: u32, at: Millis, source: &Source, application: Application) -> Self {
+        let mut files = source.files.values();
+        Self {
+            number,
+            deployed_at: time::timestamp(at),
+            reads_arrival_time: files.any(|it| memchr::memmem::find(it, b"ReceivedAt").is_some()),
+            application,
+            overridden: source.settings.keys().cloned().collect(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -63,6 +78,13 @@ impl Catalog {
         let ports = &version.application.send_ports;
         let unknown = || Rejection::unknown("send port", &id.port, ports.keys().map(|it| &**it));
         Ok((version, ports.get(&id.port).ok_or_else(unknown)?))
+    }
+
+    pub(crate) fn send_ports(&self) -> impl Iterator<Item = PortId> {
+        self.applications().map(|it| &it.application).flat_map(|application| {
+            let names = application.send_ports.keys();
+            names.map(|name| PortId::new(application.name.clone(), name.clone()))
+        })
     }
 
     pub fn is_stopped(&self, port: &PortId) -> bool {

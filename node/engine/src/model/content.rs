@@ -1,8 +1,5 @@
 //! Hashes of the content of messages and values, for lineages.
 
-use std::collections::BTreeMap;
-
-use bytes::Bytes;
 use fermata_language::{Body, BodyDigest, Map, Message, Name, NodeItems, Value};
 
 use super::ids::Id;
@@ -10,6 +7,7 @@ use super::ids::Id;
 /// The properties that tell when a message came, and so differ if it is published again.
 const OF_ARRIVAL: [&str; 2] = ["ReceivedAt", "BatchId"];
 
+#[derive(Default)]
 pub(crate) struct Content {
     pub(crate) digest: Id,
     /// The content may quote the id of a message or an instance, which differs each time the work
@@ -28,7 +26,7 @@ impl Content {
     }
 
     pub(crate) fn of_map(map: &Map) -> Self {
-        let mut content = Self::empty();
+        let mut content = Self::default();
         content.add_entries(map.iter());
         content
     }
@@ -51,15 +49,11 @@ impl Content {
                 })
             }
             _ => {
-                let mut content = Self::empty();
+                let mut content = Self::default();
                 content.add_value(after);
                 if content.has_ids { Id::default() } else { content.digest }
             }
         }
-    }
-
-    fn empty() -> Self {
-        Self { digest: Id::default(), has_ids: false }
     }
 
     fn of_body(body: &Body) -> Self {
@@ -85,7 +79,7 @@ impl Content {
     }
 
     fn add_value(&mut self, value: &Value) {
-        let mut inner = Self::empty();
+        let mut inner = Self::default();
         match value {
             Value::Null => {}
             Value::Bytes(bytes) => inner.add(bytes),
@@ -113,11 +107,6 @@ pub(crate) fn digest_of(body: &Body) -> BodyDigest {
         let bytes = body.document().map(|it| it.bytes().clone()).unwrap_or_default();
         BodyDigest { hash: Id::hash([&bytes]).bits(), has_ids: has_id(&bytes) }
     })
-}
-
-/// Whether an application's files name `ReceivedAt` anywhere. A false positive does little harm.
-pub(crate) fn names_arrival_time(files: &BTreeMap<String, Bytes>) -> bool {
-    files.values().any(|file| memchr::memmem::find(file, b"ReceivedAt").is_some())
 }
 
 /// Looks for `msg_` or `inst_` and a whole ULID, so a name such as `msg_type` is none.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use fermata_language::{Guarantee, Limits, Message, SendPort, TransportConfig};
+use fermata_language::{Guarantee, Limits, Message, SendPort, TransportConfig, format_duration};
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
@@ -135,26 +135,22 @@ impl Delivery {
             _ => false,
         };
         let kind = match status {
-            _ if may_be_done && is_guarded(self.port(), self.id.is_on_backup()) => {
+            _ if may_be_done && must_not_repeat(self.port(), self.id.is_on_backup()) => {
                 FailureKind::Unknown
             }
             _ if retry.covers_status(status) => FailureKind::Transient,
             _ => FailureKind::Permanent,
         };
-        let quote: String = body
-            .split_whitespace()
-            .flat_map(|word| [" ", word])
-            .flat_map(str::chars)
-            .take(BODY_CHARS_QUOTED)
-            .collect();
+        let words = body.split_whitespace().flat_map(|word| [" ", word]);
+        let quote: String = words.flat_map(str::chars).take(BODY_CHARS_QUOTED).collect();
         let reason =
             format!("the answer was {status}{}{quote}", if quote.is_empty() { "" } else { ":" });
         Failure::new(kind, reason).with_status(Some(status)).with_body(body)
     }
 }
 
-/// Whether the port must not repeat an attempt whose outcome is unknown.
-pub(crate) fn is_guarded(port: &SendPort, is_backup: bool) -> bool {
+/// Whether a second attempt, after one whose outcome is unknown, could break `at_most_once`.
+pub(crate) fn must_not_repeat(port: &SendPort, is_backup: bool) -> bool {
     port.is_at_most_once && port.transport(is_backup).endpoint.guarantee == Guarantee::AtLeastOnce
 }
 
@@ -169,10 +165,7 @@ impl Failure {
     }
 
     pub fn timed_out(timeout: SignedDuration) -> Self {
-        Self::new(
-            FailureKind::Unknown,
-            format!("it took over {}", fermata_language::format_duration(timeout)),
-        )
+        Self::new(FailureKind::Unknown, format!("it took over {}", format_duration(timeout)))
     }
 
     /// Adds the status of the HTTP answer that led to this failure.

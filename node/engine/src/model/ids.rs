@@ -15,7 +15,7 @@ use ulid::Ulid;
 use super::time::Millis;
 
 /// Every id has one of this many slots, and a slot belongs to one partition.
-pub const SLOTS: u32 = 4_096;
+const SLOTS: u32 = 4_096;
 const SLOT_SHIFT: u32 = 48;
 
 /// A ULID (48 bits of time, 20 of sequence, 12 of slot, 48 at random), or a hash.
@@ -70,6 +70,20 @@ impl Id {
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
         Ulid::from_string(text).ok().map(|ulid| Self::new(ulid.0))
+    }
+
+    /// Derives the lineage of something that this lineage has caused. `parts` make it unique.
+    pub(crate) fn derive(self, parts: &[&[u8]]) -> Self {
+        Self::hash([&self.to_bytes()[..]].iter().chain(parts))
+    }
+
+    pub(crate) fn to_bytes(self) -> [u8; 16] {
+        self.bits().to_be_bytes()
+    }
+
+    /// The idempotency key of the delivery that a message of this lineage has at a port.
+    pub(crate) fn key_at(self, port: &PortId) -> Self {
+        self.derive(&[b"port", port.application.as_bytes(), port.port.as_bytes()])
     }
 
     pub(crate) const fn message(self) -> MessageId {
@@ -195,7 +209,7 @@ impl fmt::Display for PortId {
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
     pub partition: u32,
-    /// From 1 to [`SLOTS`](crate::SLOTS).
+    /// From 1 to 4,096, the number of slots.
     pub partitions: u32,
     /// The recovery epoch: how often a restore or a recovery has put the partitions back.
     pub epoch: u32,
@@ -206,21 +220,5 @@ impl Share {
 
     pub(crate) fn others(self) -> impl Iterator<Item = u32> {
         (0..self.partitions).filter(move |other| *other != self.partition)
-    }
-}
-
-impl Id {
-    /// Derives the lineage of something that this lineage has caused. `parts` make it unique.
-    pub(crate) fn derive(self, parts: &[&[u8]]) -> Self {
-        Self::hash([&self.to_bytes()[..]].iter().chain(parts))
-    }
-
-    pub(crate) fn to_bytes(self) -> [u8; 16] {
-        self.bits().to_be_bytes()
-    }
-
-    /// The idempotency key of the delivery that a message of this lineage has at a port.
-    pub(crate) fn key_at(self, port: &PortId) -> Self {
-        self.derive(&[b"port", port.application.as_bytes(), port.port.as_bytes()])
     }
 }

@@ -19,15 +19,15 @@ pub(crate) struct RoutedMessage {
 
 impl RoutedMessage {
     /// A message that starts a new chain.
-    pub(crate) fn new(message: Message, trace: Option<Trace>) -> Self {
-        let (chain, provenance) = (Chain::starting_at(message.id().into()), Provenance::default());
+    pub(crate) fn new(message: Message, trace: Option<Trace>, provenance: Provenance) -> Self {
+        let chain = Chain::starting_at(message.id().into());
         Self { chain, message, owes_reply: false, trace, provenance }
     }
 }
 
 impl From<Message> for RoutedMessage {
     fn from(message: Message) -> Self {
-        Self::new(message, None)
+        Self::new(message, None, Provenance::default())
     }
 }
 
@@ -45,6 +45,7 @@ pub(crate) fn file_name(message: &Message) -> Option<Name> {
     message.properties().get("FileName")?.to_text().ok()
 }
 
-pub(crate) fn came_by(message: &Message) -> Option<Name> {
+/// The port that a message came in by.
+pub(crate) fn arrival_port(message: &Message) -> Option<Name> {
     message.properties().get("Port")?.to_text().ok()
 }

@@ -1,5 +1,6 @@
 //! Why a command was refused. A refused command has changed nothing.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,9 +54,11 @@ impl Rejection {
 
 /// Turns a panic into a rejection, so that one bad instance or message cannot stop a partition.
 pub(crate) fn contain<T>(run: impl FnOnce() -> Result<T, Rejection>) -> Result<T, Rejection> {
-    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        Err(Rejection::Internal(text.into()))
-    })
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(from_panic(&*panic)))
+}
+
+fn from_panic(panic: &(dyn Any + Send)) -> Rejection {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    Rejection::Internal(text.into())
 }

@@ -98,7 +98,7 @@ impl Subscription {
     }
 
     /// Whether both are steps of one orchestration, in whatever version.
-    pub(crate) fn has_subscriber_of(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_orchestration(&self, other: &Self) -> bool {
         self.version.application.name == other.version.application.name
             && matches!(
                 (self.subscriber(), other.subscriber()),
@@ -212,7 +212,7 @@ impl Subscriptions {
                 Err(error) => matches.failed.push((it, error)),
             }
         }
-        matches.separate();
+        matches.resolve_conflicts();
         matches
     }
 }
@@ -221,9 +221,9 @@ impl Matches<'_> {
     /// Resolves an orchestration in which one step matches and another step's filter fails. If the
     /// failed step could start an instance, the message must start none. Otherwise the message goes
     /// to the mailbox, where the filter is tested again if an instance reaches that step.
-    fn separate(&mut self) {
+    fn resolve_conflicts(&mut self) {
         for (failed, error) in std::mem::take(&mut self.failed) {
-            let is_same = |other: &Subscription| other.has_subscriber_of(failed);
+            let is_same = |other: &Subscription| other.is_same_orchestration(failed);
             if failed.activates() {
                 self.matching.retain(|it| !is_same(it));
             }

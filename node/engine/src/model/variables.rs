@@ -46,6 +46,7 @@ pub(crate) fn without_body(name: &str, value: &Value) -> VariableView {
     brief(name, value, SHOWN_MAX)
 }
 
+/// A view that has a message's body, unless that is large.
 pub(crate) fn shown(name: &str, value: &Value) -> VariableView {
     let body = value.as_message().map(|it| it.body()).filter(|it| it.size() <= SHOWN_MAX);
     VariableView { body: body.and_then(|it| it.document().ok()), ..without_body(name, value) }

@@ -3,7 +3,7 @@
 use fermata_language::Map;
 
 use super::repair;
-use crate::instance::{Actor, Actors, Frame, Record, history, status};
+use crate::instance::{Actor, Actors, Frame, Locals, Record, history, status};
 use crate::model::records::{Chain, Status, event::Kind, locals::Owner};
 use crate::model::rejection::contain;
 use crate::state::State;
@@ -38,7 +38,7 @@ pub(crate) fn resume(
         return Err(in_wrong_state(&record, "only a suspended instance can be resumed"));
     }
     if repair.skip || !repair.variables.is_empty() {
-        let mut actor = Actor::hydrate(state, record)?;
+        let mut actor = Actor::load(state, record)?;
         repaired = repair::apply(state, &mut actor, repair)?;
         release_unused(state, &mut actor);
         actor.save(state);
@@ -75,18 +75,15 @@ pub(crate) fn terminate(
         return Err(in_wrong_state(&record, "it has already ended"));
     }
     if compensate && record.ending.is_some() {
-        return Err(in_wrong_state(
-            &record,
-            "it is already compensating; resume it, or terminate it outright",
-        ));
+        let why = "it is already compensating; resume it, or terminate it outright";
+        return Err(in_wrong_state(&record, why));
     }
     let reason = format!("Terminated: {}", state.by_operator());
-    let hydrate = || contain(|| Actor::hydrate(state, Record::get(state, id)?));
-    let actor = actors.take(id).map_or_else(hydrate, Ok);
+    let load = || contain(|| Actor::load(state, Record::get(state, id)?));
+    let actor = actors.take(id).map_or_else(load, Ok);
     // Nothing is compensated twice, so a compensation that is cancelled would never be finished.
-    let is_undoing =
-        |it: &Frame| it.locals.as_ref().is_some_and(|it| it.owner == Owner::Compensation);
-    if compensate && actor.as_ref().is_ok_and(|it| it.snapshot.root.walk().any(is_undoing)) {
+    let is_undoing = |it: &Locals| it.owner == Owner::Compensation;
+    if compensate && actor.as_ref().is_ok_and(|it| it.snapshot.root.all_locals().any(is_undoing)) {
         let why = "a compensation has not finished; resume or skip it, or terminate it outright";
         return Err(in_wrong_state(&record, why));
     }

@@ -7,7 +7,7 @@ use crate::message_box::keys::Key;
 use crate::message_box::routing::Audience;
 use crate::message_box::suspension::{reason, suspend, suspend_copy};
 use crate::message_box::{copies, filter_faults, mailbox, outbound, routing, trail};
-use crate::model::message::came_by;
+use crate::model::message::arrival_port;
 use crate::model::records::hop::Kind;
 use crate::model::records::message_copy::Place;
 use crate::model::records::suspended::Resume;
@@ -81,7 +81,7 @@ pub(crate) fn resume(
         // What a port has refused never reached a subscription, so this is its only copy.
         let refused_by = match &suspended.resume {
             Some(Resume::RefusedBy(port)) => Some(port.as_str().into()),
-            Some(Resume::Nowhere(_)) if body.is_some() => came_by(&routed.message),
+            Some(Resume::Nowhere(_)) if body.is_some() => arrival_port(&routed.message),
             _ => None,
         };
         match refused_by {
@@ -152,11 +152,8 @@ pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<
         return Ok(Draft { body: Draft::untyped(body).body, ..message.draft().clone() });
     }
     let application = &state.catalog.newest(message.application())?.application;
-    let admitted = application.admit_as(
-        std::slice::from_ref(message.type_name()),
-        body,
-        &state.limits.language,
-    );
+    let own_type = std::slice::from_ref(message.type_name());
+    let admitted = application.admit_as(own_type, body, &state.limits.language);
     let mut draft = admitted.map_err(|refusal| Rejection::Invalid(refusal.to_string()))?;
     let promoted = &application.types[&draft.type_name].promote;
     for (name, value) in

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use fermata_language::{
-    Action, Application, Document, Format, Limits, Map, Message, Name, Scope, Step, Value,
-    read_value,
+    Action, Application, Document, Format, Limits, Message, Name, Scope, Step, Value, read_value,
 };
 use jiff::Timestamp;
 
@@ -107,21 +106,13 @@ pub(super) fn apply(
     let messages =
         messages.map(|(it, _)| (format!("{} {}", it.type_name(), it.id()), it)).collect();
     let (application, activation) = (&version.application, &mut snapshot.activation);
-    let id = frame_at(&snapshot.root, path.as_deref().unwrap_or_default()).step;
-    let is_only_frame =
-        snapshot.root.walk().filter(|it| it.step == id && it.inner.is_empty()).count() == 1;
-    at(&mut snapshot.root, &path.unwrap_or_default(), &mut Stack::default(), |frame, stack| {
-        let step = application.step(id);
-        let mut repairer = Repairer {
-            state,
-            record,
-            application,
-            step,
-            skip: repair.skip,
-            stack,
-            messages,
-            done: Repaired::default(),
-        };
+    let (root, path) = (&mut snapshot.root, path.unwrap_or_default());
+    let id = path.iter().fold(&*root, |frame, index| &frame.inner[*index]).step;
+    let is_only_frame = root.walk().filter(|it| it.step == id && it.inner.is_empty()).count() == 1;
+    with_frame_at(root, &path, &mut Stack::default(), |frame, stack| {
+        let (step, skip, done) = (application.step(id), repair.skip, Repaired::default());
+        let mut repairer =
+            Repairer { state, record, application, step, skip, stack, messages, done };
         // A message that is supplied gets its properties from the other variables' new values.
         let mut inputs = Vec::from_iter(&repair.variables);
         inputs.sort_by_cached_key(|(name, _)| !repairer.producers(name).is_empty());
@@ -134,7 +125,7 @@ pub(super) fn apply(
         if repair.skip {
             let received = repairer.received(repair)?;
             history::add(repairer.state, repairer.record, Kind::Skipped, Some(id), String::new());
-            repairer.stack.keep(&Unwound::of(std::slice::from_ref(frame)).all());
+            repairer.stack.keep_completed(&Unwound::of(std::slice::from_ref(frame)).all());
             let mut progress = Progress::Done;
             // The step takes the message as if it had started the instance, and so claims its keys.
             if let Some(message) = received {
@@ -192,7 +183,8 @@ impl<'a> Repairer<'a> {
                 Supplier { state: self.state, application: self.application, scope: self, input };
             let supplied = supplier.supply(&producers)?;
             self.done.remarks.extend(supplied.lacks.iter().map(|it| format!("{name} lacks {it}")));
-            return Ok(supplied.into_message(self.state).into());
+            let id = self.state.new_id().message();
+            return Ok(Message::new(id, supplied.application, supplied.draft).into());
         }
         let reader = typed::Reader {
             limits: &limits.language,
@@ -208,11 +200,9 @@ impl<'a> Repairer<'a> {
             _ => {
                 let text = input.text(&limits.language)?;
                 if old.as_ref().is_some_and(|old| variables::is_from_cut(&text, old)) {
-                    return Err(
-                        "this is the value as it was cut for showing; start from the whole \
-                                of it, which `fermata instance --variable` prints"
-                            .into(),
-                    );
+                    let why = "this is the value as it was cut for showing; start from the whole \
+                               of it, which `fermata instance --variable` prints";
+                    return Err(why.into());
                 }
                 // A selection of one node stands for its text.
                 let old = old.map(|old| old.single().unwrap_or(old));
@@ -281,14 +271,7 @@ impl<'a> Repairer<'a> {
 /// Expressions see the variables that the step's own would have seen.
 impl Scope for Repairer<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
-        match name {
-            "settings" => Some(self.application.settings.clone().into()),
-            "instance" => {
-                let id = (Name::from("id"), Value::from(self.record.instance().to_string()));
-                Some(Map::from_iter([id]).into())
-            }
-            _ => self.stack.get(name).cloned(),
-        }
+        self.stack.resolve(name, &self.application.settings, self.record.instance())
     }
 
     fn now(&self) -> Option<Timestamp> {
@@ -304,7 +287,7 @@ impl Scope for Repairer<'_> {
 pub(crate) fn unset_variables(actor: &mut Actor) -> Vec<String> {
     let (application, root) = (&actor.version.application, &mut actor.snapshot.root);
     let path = path_to_stop(root).unwrap_or_default();
-    at(root, &path, &mut Stack::default(), |frame, stack| {
+    with_frame_at(root, &path, &mut Stack::default(), |frame, stack| {
         let names = application.orchestration_of(frame.step).variable_names.iter();
         names.filter(|name| stack.get(name).is_none()).map(ToString::to_string).collect()
     })
@@ -313,10 +296,6 @@ pub(crate) fn unset_variables(actor: &mut Actor) -> Vec<String> {
 /// The indexes that lead down to the one step at which the instance has stopped.
 fn path_to_stop(root: &Frame) -> Option<Vec<usize>> {
     path_to(root, &|frame| frame.is_failed).or_else(|| path_to_only_wait(root))
-}
-
-fn frame_at<'a>(root: &'a Frame, path: &[usize]) -> &'a Frame {
-    path.iter().fold(root, |frame, index| &frame.inner[*index])
 }
 
 /// The indexes that lead down to the first frame that passes `test`.
@@ -338,7 +317,7 @@ fn path_to_only_wait(root: &Frame) -> Option<Vec<usize>> {
 
 /// Calls `change` with the frame at `path`, and the locals around it. The root's locals are always
 /// on the stack.
-fn at<T>(
+fn with_frame_at<T>(
     frame: &mut Frame,
     path: &[usize],
     stack: &mut Stack,
@@ -350,7 +329,7 @@ fn at<T>(
     let depth = stack.0.len();
     stack.0.extend(frame.locals.take());
     let result = match path.split_first() {
-        Some((index, rest)) => at(&mut frame.inner[*index], rest, stack, change),
+        Some((index, rest)) => with_frame_at(&mut frame.inner[*index], rest, stack, change),
         None => change(frame, stack),
     };
     frame.locals = stack.0.drain(depth..).next();

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use fermata_language::{
-    Action, Application, Awaits, Bindings, Body, Construct, Document, Draft, Message, Name,
-    Receive, Scope, SendStep, Step, Template, Value,
+    Action, Application, Awaits, Bindings, Body, Construct, Document, Draft, Name, Receive, Scope,
+    SendStep, Step, Template, Value,
 };
 
 use crate::model::time;
@@ -64,16 +64,10 @@ pub(super) struct Supplier<'a> {
 
 /// A message that has no id yet.
 pub(super) struct Supplied {
-    application: Name,
-    draft: Draft,
+    pub(super) application: Name,
+    pub(super) draft: Draft,
     /// Describes the properties that the step would have set, and that the message lacks.
     pub(super) lacks: Vec<String>,
-}
-
-impl Supplied {
-    pub(super) fn into_message(self, state: &mut State) -> Message {
-        Message::new(state.new_id().message(), self.application, self.draft)
-    }
 }
 
 impl Supplier<'_> {
@@ -184,9 +178,8 @@ fn first_success(
             Err(_) => {}
         }
     }
-    Err(if reasons.is_empty() {
-        "its step names no message type".into()
-    } else {
-        reasons.join("; ")
-    })
+    if reasons.is_empty() {
+        return Err("its step names no message type".into());
+    }
+    Err(reasons.join("; "))
 }

@@ -156,11 +156,8 @@ fn is_code(text: &str) -> bool {
 pub(super) fn remark(name: &str, text: &str, old: Option<&Value>, new: &Value) -> Option<String> {
     let (old, text) = (old.filter(|it| **it != Value::Null)?, text.trim());
     if old.type_name() != new.type_name() && !(old.is_number() && new.is_number()) {
-        return Some(format!(
-            "{name} has changed type, from {} to {}",
-            old.type_name(),
-            new.type_name()
-        ));
+        let (from, to) = (old.type_name(), new.type_name());
+        return Some(format!("{name} has changed type, from {from} to {to}"));
     }
     let is_number = text.parse::<i64>().is_ok_and(|it| it.to_string() == text);
     let function = if is_number { "int" } else { "decimal" };

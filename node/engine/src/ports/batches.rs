@@ -14,11 +14,11 @@ use crate::message_box::suspension;
 use crate::model::records::{Provenance, suspended::Resume};
 use crate::model::{Id, RoutedMessage, records};
 use crate::state::values::{Reader, Writer};
-use crate::state::{Open, Row, State, Table, versions};
+use crate::state::{ParsedBatch, Row, State, Table, versions};
 use crate::{PortId, Rejection, Trace};
 
 /// How many of a port's batches stay parsed in memory. Any others are parsed again.
-const OPEN_MAX: usize = 16;
+const PARSED_MAX: usize = 16;
 
 fn rows(port: &PortId) -> Row {
     Row::new(Table::Batch).port(port)
@@ -28,7 +28,7 @@ fn rows(port: &PortId) -> Row {
 pub(crate) fn recover(state: &mut State) {
     for (key, _) in state.rows.all::<records::Batch>(&Row::new(Table::Batch)) {
         let port = PortId::in_key(&key[..key.len() - size_of::<u128>()]);
-        state.batches.0.extend(port.map(|port| (port, BTreeMap::new())));
+        state.batches.extend(port.map(|port| (port, BTreeMap::new())));
     }
 }
 
@@ -56,32 +56,30 @@ pub(super) fn begin(
         return Err(Rejection::Redeployed);
     }
     let message = Writer::new(state).envelope(&whole);
-    let (id, stored) = (
-        message.id,
-        records::Batch { message, version: version.number, next: 0, trace, provenance },
-    );
+    let id = message.id;
+    let stored = records::Batch { message, version: version.number, next: 0, trace, provenance };
     state.rows.create(rows(&port).id(id), &stored);
-    let open = state.batches.0.entry(port).or_insert_with(BTreeMap::new);
-    if open.len() < OPEN_MAX {
-        open.insert(id, Open { version, whole, batch });
+    let parsed = state.batches.entry(port).or_insert_with(BTreeMap::new);
+    if parsed.len() < PARSED_MAX {
+        parsed.insert(id, ParsedBatch { version, whole, batch });
     }
     Ok(())
 }
 
 /// The port whose turn it is.
 pub(crate) fn next_port(state: &mut State) -> Option<PortId> {
-    let port = state.batches.0.front()?.0.clone();
-    state.batches.0.to_back(&port);
+    let port = state.batches.front()?.0.clone();
+    state.batches.to_back(&port);
     Some(port)
 }
 
 /// Publishes the next item of a port's oldest batch.
 pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection> {
     let Some((id, mut stored)) = oldest(state, port) else {
-        state.batches.0.remove(port);
+        state.batches.remove(port);
         return Ok(());
     };
-    let Open { version, whole, batch } = open(state, port, &stored)?;
+    let ParsedBatch { version, whole, batch } = parse(state, port, &stored)?;
     let index = stored.next as usize;
     if index < batch.size() {
         let item = version.application.item(&whole, &batch, index, &state.limits.language);
@@ -89,12 +87,10 @@ pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection>
         let provenance =
             stored.provenance.descend(lineage.derive(&[b"item", &stored.next.to_be_bytes()]));
         let id = state.new_id().message();
-        let routed = |draft| RoutedMessage {
-            provenance,
-            ..RoutedMessage::new(Message::new(id, port.application.clone(), draft), stored.trace)
-        };
+        let message = |draft| Message::new(id, port.application.clone(), draft);
+        let routed = |draft| RoutedMessage::new(message(draft), stored.trace, provenance);
         match item.map_err(|bad| *bad) {
-            Ok(draft) => intake::announce(state, port, routed(draft), None),
+            Ok(draft) => intake::route(state, port, routed(draft), None),
             Err(BadItem { draft, reason }) => {
                 intake::refuse(state, port, &routed(draft), reason, Some(Resume::Item(true)));
             }
@@ -109,10 +105,15 @@ pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection>
     Ok(())
 }
 
-fn open(state: &mut State, port: &PortId, stored: &records::Batch) -> Result<Open, Rejection> {
+/// Parses a stored batch, unless it is still in memory.
+fn parse(
+    state: &mut State,
+    port: &PortId,
+    stored: &records::Batch,
+) -> Result<ParsedBatch, Rejection> {
     let id = stored.message.id;
-    if let Some(open) = state.batches.0.get(port).and_then(|open| open.get(&id)) {
-        return Ok(open.clone());
+    if let Some(parsed) = state.batches.get(port).and_then(|parsed| parsed.get(&id)) {
+        return Ok(parsed.clone());
     }
     let gone = || Rejection::Conflict("its application is no longer deployed".into());
     let version =
@@ -121,24 +122,22 @@ fn open(state: &mut State, port: &PortId, stored: &records::Batch) -> Result<Ope
     let split = application.receive_ports[&port.port].split.as_ref().expect("it has made a batch");
     let batch = application.split(split, whole.body(), &state.limits.language);
     let batch = batch.map_err(|refusal| Rejection::Invalid(refusal.message))?;
-    let open = Open { version, whole, batch };
-    state.batches.0.entry(port.clone()).or_insert_with(BTreeMap::new).insert(id, open.clone());
-    Ok(open)
+    let parsed = ParsedBatch { version, whole, batch };
+    state.batches.entry(port.clone()).or_insert_with(BTreeMap::new).insert(id, parsed.clone());
+    Ok(parsed)
 }
 
 fn end(state: &mut State, port: &PortId, stored: &records::Batch) {
     state.rows.delete(rows(port).id(stored.message.id));
     state.bodies.release([stored.message.body.id]);
-    state.batches.0.get_mut(port).and_then(|open| open.remove(&stored.message.id));
+    state.batches.get_mut(port).and_then(|parsed| parsed.remove(&stored.message.id));
 }
 
 /// Suspends a port's oldest batch, which cannot go on.
 pub(crate) fn abandon(state: &mut State, port: &PortId, cause: &Rejection) {
     let Some((_, stored)) = oldest(state, port) else { return };
-    let routed = RoutedMessage {
-        provenance: stored.provenance,
-        ..Reader::new(state).message(&stored.message).into()
-    };
+    let whole = Reader::new(state).message(&stored.message);
+    let routed = RoutedMessage::new(whole, None, stored.provenance);
     let reason = format!("Unsplit: its items from {} on are not published: {cause}", stored.next);
     suspension::suspend(state, &routed, &port.application, reason, None);
     end(state, port, &stored);

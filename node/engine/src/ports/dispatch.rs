@@ -7,7 +7,7 @@ use fermata_language::{Body, Draft, SendPort};
 use crate::message_box::copies;
 use crate::message_box::outbound::give_up::{give_up, in_doubt};
 use crate::message_box::outbound::{doubt, get_queued, remove};
-use crate::model::delivery::is_guarded;
+use crate::model::delivery::must_not_repeat;
 use crate::model::records::{CopyRef, Queued, message_copy::Place};
 use crate::model::{Id, QueueId};
 use crate::state::{Attempt, Rows, State, spans};
@@ -81,22 +81,15 @@ fn begin(
         staged: queued.staged.clone(),
         was_in_doubt: queued.was_in_doubt(),
         attempt: queued.failures + 1,
-        sequence: queued.ordered_queue.map(|ordered_queue| ordered_queue.sequence),
+        sequence: queued.ordered_queue.map(|entry| entry.sequence),
         lost_time: state.rewind.may_repeat(copy.provenance.epoch).then(|| state.rewind.lost_time()),
         key: copy.key(&queued, &queue.port),
     };
-    if is_guarded(port, queue.is_backup) {
+    if must_not_repeat(port, queue.is_backup) {
         copies::relocate(state, copy, Place::Queued(Queued { is_attempted: true, ..queued }));
     } else {
         copies::cache(state, copy);
     }
-    let dispatcher = &mut state.dispatcher;
-    dispatcher
-        .queues
-        .entry(queue.clone())
-        .or_default()
-        .attempts
-        .insert(entry.copy, Attempt { body_bytes: delivery.size(), span });
-    dispatcher.bytes += delivery.size();
+    state.dispatcher.begin_attempt(&delivery.id, Attempt { body_bytes: delivery.size(), span });
     state.emit(Effect::Deliver(delivery));
 }

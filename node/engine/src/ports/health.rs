@@ -4,9 +4,8 @@
 //! only when it changes.
 
 use crate::PortId;
-use crate::model::records::{self, PortOutcome};
-use crate::state::State;
-use crate::state::versions::application_row;
+use crate::model::records::PortOutcome;
+use crate::state::{State, versions};
 
 /// The time of a failure that repeats is updated at most this often.
 const REFRESH_MILLIS: i64 = 60_000;
@@ -14,8 +13,7 @@ const REFRESH_MILLIS: i64 = 60_000;
 /// Records an outcome. With `is_passed_on`, the message may leave the port undelivered: to an
 /// instance as a fault, as a failed message, or by the backup.
 pub(crate) fn note(state: &mut State, port: &PortId, failure: Option<&str>, is_passed_on: bool) {
-    let row = application_row(&port.application);
-    let Some(mut stored) = state.rows.get::<records::Application>(&row) else { return };
+    let Some(mut stored) = versions::get(state, &port.application) else { return };
     let before = stored.port_outcomes.get(&*port.port);
     let outcome = PortOutcome {
         failure: failure.map(Into::into),
@@ -33,6 +31,6 @@ pub(crate) fn note(state: &mut State, port: &PortId, failure: Option<&str>, is_p
     });
     if !is_known {
         stored.port_outcomes.insert(port.port.to_string(), outcome);
-        state.rows.put(row, &stored);
+        versions::put(state, &stored);
     }
 }

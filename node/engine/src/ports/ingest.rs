@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use fermata_language::{Admitted, Draft, MessageId, Name};
 
-use super::intake::{Idempotency, accept, refuse, stamp};
+use super::intake::{Idempotency, accept, new_message, refuse};
 use crate::message_box::suspension;
 use crate::model::records::{
     BatchReceipts, Checkpoint, ItemReceipt, Provenance, suspended::Resume,
@@ -155,11 +155,10 @@ fn publish(
             (bytes, reason, Some(Resume::RefusedBy(port.port.to_string())))
         }
     };
-    let message = stamp(state, port, Draft::untyped(bytes).arrived(&port.port, name));
+    let message = new_message(state, port, Draft::untyped(bytes).arrived(&port.port, name));
     let id = message.id().into();
     let lineage = key.map(|key| key.remember(state, id, false));
-    let routed =
-        RoutedMessage { provenance: Provenance::arrived(state, port, lineage), ..message.into() };
+    let routed = RoutedMessage::new(message, None, Provenance::arrived(state, port, lineage));
     match suspend_as {
         None => refuse(state, port, &routed, reason, None),
         resume => suspension::suspend(state, &routed, &port.application, reason, resume),

@@ -48,7 +48,7 @@ impl Idempotency {
         let stored =
             records::IdempotencyRecord { message, digest, is_two_way, salt, ..Default::default() };
         state.rows.create(idempotency_row(record_id), &stored);
-        state.expire_idempotency_record(record_id);
+        state.expiry().idempotency_records.push(record_id);
         state.salts.keys.derive(&[&record_id.to_bytes(), &digest.to_bytes()])
     }
 }
@@ -108,15 +108,8 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
         let stored = state.rows.get(&row).unwrap_or_default();
         state.rows.put(row, &records::IdempotencyRecord { sent_signals, ..stored });
     }
-    let fence = Fence::of(state, &state.sent_signals);
-    Ok(Published {
-        id: id.message(),
-        is_duplicate: false,
-        is_two_way,
-        reply: None,
-        fence,
-        is_batch,
-    })
+    let (id, fence) = (id.message(), Fence::of(state, &state.sent_signals));
+    Ok(Published { id, is_duplicate: false, is_two_way, reply: None, fence, is_batch })
 }
 
 pub(crate) fn purge_idempotency_record(state: &mut State, record_id: Id) {
@@ -127,11 +120,11 @@ pub(crate) fn purge_idempotency_record(state: &mut State, record_id: Id) {
 }
 
 /// Gives an id and `ReceivedAt` to what has just come in by a port.
-pub(super) fn stamp(state: &mut State, port: &PortId, draft: Draft) -> Message {
-    Message::new(state.new_id().message(), port.application.clone(), dated(state, draft))
+pub(super) fn new_message(state: &mut State, port: &PortId, draft: Draft) -> Message {
+    Message::new(state.new_id().message(), port.application.clone(), with_received_at(state, draft))
 }
 
-fn dated(state: &State, mut draft: Draft) -> Draft {
+fn with_received_at(state: &State, mut draft: Draft) -> Draft {
     draft.properties.insert("ReceivedAt".into(), Value::from(time::timestamp(state.now)));
     draft
 }
@@ -145,17 +138,16 @@ pub(super) fn refuse(
     reason: String,
     resume: Option<Resume>,
 ) {
-    let message = &routed.message;
     if state.catalog.routes_failures(port) {
         let name = Some(port.port.clone());
-        let draft = message.draft().clone();
-        failures::route(state, routed, draft, &port.application, name, &reason, "refused");
+        failures::route(state, routed, &port.application, name, &reason, "refused");
     } else {
         let resume = resume.or_else(|| Some(Resume::RefusedBy(port.port.to_string())));
         suspension::suspend(state, routed, &port.application, reason, resume);
     }
 }
 
+/// Makes a message of what a port has read, and routes it or, if it is a batch, begins to split it.
 pub(super) fn accept(
     state: &mut State,
     port: PortId,
@@ -167,21 +159,14 @@ pub(super) fn accept(
 ) -> Result<(), Rejection> {
     let Admitted { draft, original, batch } = admitted;
     let caller = caller.map(|caller| CallerId(caller.bits()));
-    let message =
-        Message::with_caller(id.message(), port.application.clone(), dated(state, draft), caller);
+    let draft = with_received_at(state, draft);
+    let message = Message::with_caller(id.message(), port.application.clone(), draft, caller);
     let trace = spans::arrival(state, &port, message.id(), trace);
-    match batch {
-        Some(batch) => {
-            log_received(state, &port, &message);
-            return batches::begin(state, port, message, batch, trace, provenance);
-        }
-        None => announce(
-            state,
-            &port,
-            RoutedMessage { provenance, ..RoutedMessage::new(message, trace) },
-            original,
-        ),
+    if let Some(batch) = batch {
+        log_received(state, &port, &message);
+        return batches::begin(state, port, message, batch, trace, provenance);
     }
+    route(state, &port, RoutedMessage::new(message, trace, provenance), original);
     Ok(())
 }
 
@@ -191,7 +176,7 @@ fn log_received(state: &mut State, port: &PortId, message: &Message) {
 }
 
 /// Routes what has come in by a port. `original` is how it looked before the port's map.
-pub(super) fn announce(
+pub(super) fn route(
     state: &mut State,
     port: &PortId,
     routed: RoutedMessage,
@@ -208,14 +193,8 @@ pub(super) fn announce(
         let message = &routed.message;
         let properties = message.properties().clone();
         let draft = Draft { properties, ..original.unwrap_or_else(|| message.draft().clone()) };
-        failures::route(
-            state,
-            &routed,
-            draft,
-            &port.application,
-            Some(port.port.clone()),
-            &reason,
-            "unrouted",
-        );
+        let failed = RoutedMessage { message: message.recast(draft), ..routed };
+        let name = Some(port.port.clone());
+        failures::route(state, &failed, &port.application, name, &reason, "unrouted");
     }
 }

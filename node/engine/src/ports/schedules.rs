@@ -46,10 +46,9 @@ pub(crate) fn reconcile(state: &mut State) {
 fn plan_next_run(state: &mut State, port: &PortId, schedule: &dyn Schedule, lineage: Id) {
     let due = schedule.next_after(time::timestamp(state.now)).map(time::at);
     state.move_timer(&Timer::Schedule(port.id()), &mut None, due);
-    let (application, name) = (port.application.to_string(), port.port.to_string());
     let next_run = NextRun {
-        application,
-        port: name,
+        application: port.application.to_string(),
+        port: port.port.to_string(),
         schedule: schedule.to_string(),
         due,
         lineage: Some(lineage),
@@ -106,7 +105,8 @@ pub(crate) fn fire(state: &mut State, port: Id) {
         }
         Err(reason) => {
             let draft = Draft::untyped(bytes).arrived(&port.port, None);
-            let routed = RoutedMessage { provenance, ..intake::stamp(state, &port, draft).into() };
+            let message = intake::new_message(state, &port, draft);
+            let routed = RoutedMessage::new(message, None, provenance);
             intake::refuse(state, &port, &routed, reason, None);
         }
     }

@@ -8,7 +8,7 @@ use crate::message_box::outbound::give_up::{give_up, in_doubt};
 use crate::message_box::outbound::{answers, dequeue, get_queued, queue_again, remove};
 use crate::message_box::routing::Audience;
 use crate::message_box::{copies, routing, trail};
-use crate::model::delivery::is_guarded;
+use crate::model::delivery::must_not_repeat;
 use crate::model::records::{MessageCopy, Queued, awaiter::Wants, hop::Kind, message_copy::Place};
 use crate::model::{QueueId, Response, RoutedMessage, time};
 use crate::state::{State, Timer};
@@ -85,15 +85,12 @@ fn delivered(
     remove(state, &copy, &mut queued);
     state.counters.add(&copy.owner, Count::MessagesDelivered, 1);
     trail::note_copy(state, &copy, Kind::Delivered, || {
-        format!("by port {port}{}", answers::attempt(queued.failures))
+        format!("by port {port}{}", answers::attempt_suffix(queued.failures))
     });
-    state.notice(Notice::Delivered {
-        message: copy.message.id.message(),
-        port: port.clone(),
-        detail,
-    });
+    let message = copy.message.id.message();
+    state.notice(Notice::Delivered { message, port: port.clone(), detail });
 
-    let mut arrive = |draft| intake::stamp(state, &port, draft);
+    let mut arrive = |draft| intake::new_message(state, &port, draft);
     let (response, empty_status) = match response {
         Some(Response::Read(draft)) => (Some(Ok(arrive(draft))), None),
         Some(Response::Unreadable(it)) => {
@@ -112,9 +109,9 @@ fn delivered(
         }
     }
     let sent = copy.to_routed(state);
-    let routed = |response: Message| RoutedMessage {
-        provenance: copy.provenance_of(&response, copy.key(&queued, &port)),
-        ..RoutedMessage::new(response, sent.trace)
+    let routed = |response: Message| {
+        let provenance = copy.provenance_of(&response, copy.key(&queued, &port));
+        RoutedMessage::new(response, sent.trace, provenance)
     };
     match response {
         Some(Ok(response) | Err((response, _))) if is_request => {
@@ -147,7 +144,7 @@ fn failed(state: &mut State, copy: MessageCopy, mut queued: Queued, mut failure:
     else {
         return give_up(state, copy, queued, &failure);
     };
-    if failure.kind == FailureKind::Unknown && is_guarded(port, queue.is_backup) {
+    if failure.kind == FailureKind::Unknown && must_not_repeat(port, queue.is_backup) {
         return give_up(state, copy, queued, &in_doubt(failure));
     }
     dequeue(state, &copy, &mut queued);

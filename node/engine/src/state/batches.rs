@@ -10,18 +10,12 @@ use crate::model::Id;
 use crate::{PortId, Version};
 
 /// The ports that may have batches, in the order in which they get a turn.
-#[derive(Default)]
-pub(crate) struct Batches(pub(crate) LinkedHashMap<PortId, BTreeMap<Id, Open>>);
+pub(crate) type Batches = LinkedHashMap<PortId, BTreeMap<Id, ParsedBatch>>;
 
+/// A batch that has been parsed, so that its items can be made.
 #[derive(Clone)]
-pub(crate) struct Open {
+pub(crate) struct ParsedBatch {
     pub(crate) version: Arc<Version>,
     pub(crate) whole: Message,
     pub(crate) batch: Batch,
-}
-
-impl Batches {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
 }

@@ -157,12 +157,8 @@ impl Counters {
     fn index(&mut self, application: &str) -> usize {
         self.by_application.get(application).copied().unwrap_or_else(|| {
             self.by_application.insert(application.into(), self.all.len());
-            let past = [(i64::MIN, Vec::new())].into();
-            self.all.push(ApplicationCounters {
-                application: application.into(),
-                past,
-                ..ApplicationCounters::default()
-            });
+            let (application, past) = (application.into(), [(i64::MIN, Vec::new())].into());
+            self.all.push(ApplicationCounters { application, past, ..Default::default() });
             self.all.len() - 1
         })
     }

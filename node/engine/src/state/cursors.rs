@@ -3,10 +3,9 @@
 
 use fermata_language::StepId;
 
-use super::Cache;
 use crate::model::Id;
 
-const CURSORS_KEPT: usize = 32_768;
+pub(super) const CURSORS_KEPT: usize = 32_768;
 
 /// Identifies a reader. These fields alone decide whether it wants a message, so a key's successive
 /// holders can share a cursor.
@@ -18,13 +17,4 @@ pub(crate) struct CursorKey {
     pub(crate) step: Option<StepId>,
     /// A hash of the other keys that the step follows.
     pub(crate) others: Id,
-}
-
-/// For each reader, the first position that it has not rejected.
-pub(crate) struct Cursors(pub(crate) Cache<CursorKey, Id>);
-
-impl Default for Cursors {
-    fn default() -> Self {
-        Self(Cache::new(CURSORS_KEPT))
-    }
 }

@@ -14,7 +14,8 @@ pub(crate) struct Dispatcher {
     pub(crate) to_check: BTreeSet<QueueId>,
     /// For each port, how many attempts its workers have room for, including those in flight.
     workers: BTreeMap<PortId, usize>,
-    pub(crate) bytes: usize,
+    /// The size of the bodies in flight.
+    bytes: usize,
     pub(crate) is_draining: bool,
     /// Why no file may be written for now.
     pub(crate) files_held: Option<String>,
@@ -40,12 +41,9 @@ pub(crate) struct Attempt {
 }
 
 impl Dispatcher {
+    /// Has the next dispatch look at every queue.
     pub(crate) fn check_all(&mut self, catalog: &Catalog) {
-        for application in catalog.applications().map(|version| &version.application) {
-            for port in application.send_ports.keys() {
-                self.check_port(&PortId::new(application.name.clone(), port.clone()));
-            }
-        }
+        catalog.send_ports().for_each(|port| self.check_port(&port));
     }
 
     pub(crate) fn check(&mut self, queue: QueueId) {
@@ -80,6 +78,11 @@ impl Dispatcher {
 
     pub(crate) fn is_in_flight(&self, queue: &QueueId, copy: Id) -> bool {
         self.queues.get(queue).is_some_and(|it| it.attempts.contains_key(&copy))
+    }
+
+    pub(crate) fn begin_attempt(&mut self, id: &DeliveryId, attempt: Attempt) {
+        self.bytes += attempt.body_bytes;
+        self.queues.entry(id.queue.clone()).or_default().attempts.insert(id.copy, attempt);
     }
 
     /// Removes an attempt. `None` if it was not in flight.

@@ -31,14 +31,15 @@ use fermata_language::Name;
 use fermata_language::transport::Transports;
 
 use self::batches::Batches;
-pub(crate) use self::batches::Open;
+pub(crate) use self::batches::ParsedBatch;
 use self::bodies::Bodies;
 pub(crate) use self::cache::Cache;
 pub use self::causes::CauseId;
 use self::counters::Counters;
 pub(crate) use self::counters::Use;
 pub use self::counters::{Count, Counts, SAMPLE_MILLIS, SAMPLES};
-pub(crate) use self::cursors::{CursorKey, Cursors};
+use self::cursors::CURSORS_KEPT;
+pub(crate) use self::cursors::CursorKey;
 pub(crate) use self::dispatcher::Attempt;
 use self::dispatcher::Dispatcher;
 use self::ready::Ready;
@@ -70,7 +71,7 @@ pub(crate) struct State {
     pub(crate) turned: HashSet<InstanceId>,
     pub(crate) ids: Ids,
     /// The last id from before the open transaction.
-    settled_id: Id,
+    last_committed_id: Id,
     /// Counts the messages that have come to ordered ports.
     pub(crate) last_sequence: u64,
     pub(crate) salts: records::Salts,
@@ -85,7 +86,8 @@ pub(crate) struct State {
     pub(crate) ready: Ready,
     pub(crate) timers: Timers,
     pub(crate) dispatcher: Dispatcher,
-    pub(crate) cursors: Cursors,
+    /// For each reader of a mailbox, the first position that it has not rejected.
+    pub(crate) cursors: Cache<CursorKey, Id>,
     pub(crate) batches: Batches,
     pub(crate) transforms: Transforms,
     /// For each chain of messages, how many instances it has started that descend from their own
@@ -106,10 +108,7 @@ pub(crate) struct State {
 #[derive(Default)]
 struct Outputs {
     effects: Vec<Effect>,
-    idempotency_records: Vec<Id>,
-    finished: Vec<Id>,
-    audit: Vec<Id>,
-    hops: Vec<records::CopyRef>,
+    expiry: records::Expiry,
 }
 
 impl State {
@@ -134,7 +133,7 @@ impl State {
             last_sequence: clock.last_sequence,
             unindexed,
             ids: Ids::new(clock.last_id, seed),
-            settled_id: clock.last_id,
+            last_committed_id: clock.last_id,
             salts: records::Salts::default(),
             rewind: Rewind::open(&rows),
             bodies: Bodies::new(store, limits.body_cache_bytes),
@@ -143,7 +142,7 @@ impl State {
             ready: Ready::open(&rows),
             timers: Timers::open(),
             dispatcher: Dispatcher::default(),
-            cursors: Cursors::default(),
+            cursors: Cache::new(CURSORS_KEPT),
             batches: Batches::default(),
             transforms: Transforms::default(),
             reentries: Cache::new(REENTRY_COUNTS_KEPT),
@@ -169,7 +168,7 @@ impl State {
 
     /// Whether the open transaction has made this id, so that no earlier row can have it.
     pub(crate) fn has_just_made(&self, id: Id) -> bool {
-        id > self.settled_id && self.remote_home(id).is_none()
+        id > self.last_committed_id && self.remote_home(id).is_none()
     }
 
     /// The partition that is an id's home, unless it is this one.
@@ -185,35 +184,28 @@ impl State {
         self.emit(Effect::Notice(notice));
     }
 
-    /// Schedules an idempotency record to be removed after its retention period.
-    pub(crate) fn expire_idempotency_record(&mut self, record: Id) {
-        self.pending.idempotency_records.push(record);
+    /// Whatever is added to this is removed after its retention period.
+    pub(crate) fn expiry(&mut self) -> &mut records::Expiry {
+        &mut self.pending.expiry
     }
 
-    /// Schedules a finished instance to be removed after its retention period.
-    pub(crate) fn expire_instance(&mut self, instance: Id) {
-        self.pending.finished.push(instance);
-    }
-
-    pub(crate) fn expire_audit_entry(&mut self, entry: Id) {
-        self.pending.audit.push(entry);
-    }
-
-    pub(crate) fn expire_hop(&mut self, hop: records::CopyRef) {
-        self.pending.hops.push(hop);
+    /// Names the operator who gave the current command, for reasons and history.
+    pub(crate) fn by_operator(&self) -> String {
+        format!("by {}", if self.operator.is_empty() { "an operator" } else { &self.operator })
     }
 
     pub(crate) fn commit(&mut self) {
         self.bodies.commit(&mut self.rows);
         self.rows.commit();
         self.counters.commit();
-        self.settled_id = self.ids.last();
+        self.last_committed_id = self.ids.last();
         self.sent_signals.clear();
         self.outputs.effects.append(&mut self.pending.effects);
-        self.outputs.idempotency_records.append(&mut self.pending.idempotency_records);
-        self.outputs.finished.append(&mut self.pending.finished);
-        self.outputs.audit.append(&mut self.pending.audit);
-        self.outputs.hops.append(&mut self.pending.hops);
+        let (all, new) = (&mut self.outputs.expiry, &mut self.pending.expiry);
+        all.idempotency_records.append(&mut new.idempotency_records);
+        all.instances.append(&mut new.instances);
+        all.audit.append(&mut new.audit);
+        all.hops.append(&mut new.hops);
     }
 
     pub(crate) fn rollback(&mut self) {
@@ -228,19 +220,14 @@ impl State {
     /// Writes what is kept once for a whole batch, and returns the batch's effects.
     pub(crate) fn seal(&mut self) -> Vec<Effect> {
         self.commit();
-        let Outputs { mut effects, idempotency_records, finished, audit, hops } =
-            std::mem::take(&mut self.outputs);
+        let Outputs { mut effects, expiry } = std::mem::take(&mut self.outputs);
         effects.extend(self.transforms.seal());
-        let (limits, none) = (self.limits.clone(), records::Expiry::default);
-        self.retain_for(
-            limits.keep_idempotency_keys,
-            &records::Expiry { idempotency_records, ..none() },
-        );
-        self.retain_for(
-            limits.keep_finished,
-            &records::Expiry { instances: finished, hops, ..none() },
-        );
-        self.retain_for(limits.keep_audit, &records::Expiry { audit, ..none() });
+        let records::Expiry { idempotency_records, instances, audit, hops } = expiry;
+        let Limits { keep_idempotency_keys, keep_finished, keep_audit, .. } = *self.limits;
+        let none = records::Expiry::default;
+        self.retain_for(keep_idempotency_keys, records::Expiry { idempotency_records, ..none() });
+        self.retain_for(keep_finished, records::Expiry { instances, hops, ..none() });
+        self.retain_for(keep_audit, records::Expiry { audit, ..none() });
         self.ready.seal(&mut self.rows);
         self.counters.seal(&mut self.rows, self.now);
         if self.rows.has_written() {
@@ -259,17 +246,10 @@ impl State {
     }
 
     /// Sets one timer for all that a batch leaves to expire, which keeps finished work cheap.
-    fn retain_for(&mut self, keep: jiff::SignedDuration, expiry: &records::Expiry) {
-        if *expiry != records::Expiry::default() {
-            let timer = Timer::Expiry(self.new_id(), expiry.clone());
+    fn retain_for(&mut self, keep: jiff::SignedDuration, expiry: records::Expiry) {
+        if expiry != records::Expiry::default() {
+            let timer = Timer::Expiry(self.new_id(), expiry);
             self.set_timer(time::after(self.now, keep), &timer);
         }
-    }
-}
-
-impl State {
-    /// Names the operator who gave the current command, for reasons and history.
-    pub(crate) fn by_operator(&self) -> String {
-        format!("by {}", if self.operator.is_empty() { "an operator" } else { &self.operator })
     }
 }

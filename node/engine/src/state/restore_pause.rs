@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{State, Table};
+use super::{Rewind, State, Table};
 use crate::model::Millis;
 use crate::model::records::RestorePause;
 use crate::{Catalog, PortId};
@@ -52,24 +52,20 @@ pub(crate) fn has_stopped(state: &State, port: &PortId) -> bool {
     pause.is_some_and(|it| it.ports.iter().any(|name| **name == *port.port))
 }
 
-/// When a wait for a message or a response times out, given that it would at `due` without a
-/// restore. `epoch` is that of the waiting work. Returns `Millis::MAX` while the application is
-/// paused.
-pub(crate) fn deadline(
-    state: &State,
-    application: &str,
-    epoch: Option<u32>,
-    due: Millis,
-) -> Millis {
-    let stored = &state.rewind.stored;
-    if epoch.unwrap_or(0) >= stored.restored_epoch {
-        return due;
-    }
-    match stored.pauses.get(application).filter(|it| it.from < due) {
-        None => due,
-        Some(RestorePause { until: None, .. }) => Millis::MAX,
-        Some(&RestorePause { from, until: Some(until), .. }) => {
-            due.max(until + (due - from).min(GRACE_MAX))
+impl Rewind {
+    /// When a wait for a message or a response times out, given that it would at `due` without a
+    /// restore. `epoch` is that of the waiting work. Returns `Millis::MAX` while the application is
+    /// paused.
+    pub(crate) fn deadline(&self, application: &str, epoch: Option<u32>, due: Millis) -> Millis {
+        if epoch.unwrap_or(0) >= self.stored.restored_epoch {
+            return due;
+        }
+        match self.stored.pauses.get(application).filter(|it| it.from < due) {
+            None => due,
+            Some(RestorePause { until: None, .. }) => Millis::MAX,
+            Some(&RestorePause { from, until: Some(until), .. }) => {
+                due.max(until + (due - from).min(GRACE_MAX))
+            }
         }
     }
 }
@@ -84,7 +80,7 @@ pub(crate) fn next_check(
     if due > state.now {
         return due;
     }
-    match deadline(state, application, epoch, due) {
+    match state.rewind.deadline(application, epoch, due) {
         Millis::MAX => {
             let paused_for = state.now - state.rewind.stored.lost_until;
             state.now + (paused_for / CHECK_DIVISOR).clamp(1_000, GRACE_MAX)

@@ -42,6 +42,7 @@ impl Rewind {
         time::timestamp(self.stored.lost_from)..=time::timestamp(self.stored.lost_until)
     }
 
+    /// Whether stored deliveries have yet to be checked for doubt. See `Engine::sweep`.
     pub(crate) fn needs_sweep(&self) -> bool {
         self.stored.needs_sweep
     }

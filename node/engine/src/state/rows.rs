@@ -123,7 +123,7 @@ impl Row {
     }
 
     pub(crate) fn id(self, id: Id) -> Self {
-        self.bytes(&id.bits().to_be_bytes())
+        self.bytes(&id.to_bytes())
     }
 
     pub(crate) fn number(self, number: u64) -> Self {
@@ -174,11 +174,14 @@ impl Rows {
     }
 
     pub(crate) fn get<R: Message + Default>(&self, row: &Row) -> Option<R> {
-        let bytes = match self.writes.get(row) {
+        self.get_bytes(row).map(Self::decode)
+    }
+
+    fn get_bytes(&self, row: &Row) -> Option<Bytes> {
+        match self.writes.get(row) {
             Some(change) => value(change).cloned(),
             None => self.store.get(row.as_bytes()),
-        };
-        bytes.map(Self::decode)
+        }
     }
 
     pub(crate) fn decode<R: Message + Default>(bytes: Bytes) -> R {
@@ -236,7 +239,7 @@ impl Rows {
         self.change(row, Change::Delete);
     }
 
-    /// Adds an entry that is not in an index, or removes one that is.
+    /// Adds an entry to an index, or removes it. The entry must not be in that state already.
     pub(crate) fn mark(&mut self, row: Row, is_present: bool) {
         self.change(row, if is_present { Change::Create(Bytes::new()) } else { Change::Delete });
     }

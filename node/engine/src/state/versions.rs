@@ -6,27 +6,41 @@ use fermata_language::{Application, Source};
 
 use super::{Row, State, Table};
 use crate::Version;
-use crate::model::content::names_arrival_time;
-use crate::model::{records, time};
+use crate::model::records;
 
 /// A version, or why it does not compile.
 pub(crate) type Compiled = Result<Arc<Version>, String>;
 
-pub(crate) fn application_row(name: &str) -> Row {
+fn application_row(name: &str) -> Row {
     Row::new(Table::Application).name(name)
 }
 
+pub(crate) fn applications(state: &State) -> impl Iterator<Item = records::Application> + use<> {
+    state.rows.all(&Row::new(Table::Application)).into_iter().map(|(_, it)| it)
+}
+
+pub(crate) fn get(state: &State, name: &str) -> Option<records::Application> {
+    state.rows.get(&application_row(name))
+}
+
+/// An application's record, which is blank if it has never been deployed.
 pub(crate) fn record(state: &State, name: &str) -> records::Application {
     let blank = || records::Application { name: name.into(), ..Default::default() };
-    state.rows.get(&application_row(name)).unwrap_or_else(blank)
+    get(state, name).unwrap_or_else(blank)
+}
+
+pub(crate) fn put(state: &mut State, application: &records::Application) {
+    state.rows.put(application_row(&application.name), application);
 }
 
 pub(crate) fn version_row(application: &str, number: u32) -> Row {
     Row::new(Table::Version).name(application).number(number.into())
 }
 
-fn stored(state: &State, application: &str, number: u32) -> Result<records::Version, String> {
-    state.rows.get(&version_row(application, number)).ok_or_else(|| "it is not stored".into())
+/// The files and the settings of a stored version.
+pub(crate) fn source(state: &State, application: &str, number: u32) -> Option<Source> {
+    let stored: records::Version = state.rows.get(&version_row(application, number))?;
+    Some(Source { files: stored.files, settings: stored.settings })
 }
 
 /// Compiles a stored version.
@@ -34,18 +48,15 @@ pub(crate) fn load(state: &State, application: &str, number: u32) -> Compiled {
     compile(state, number, stored(state, application, number)?)
 }
 
+fn stored(state: &State, application: &str, number: u32) -> Result<records::Version, String> {
+    state.rows.get(&version_row(application, number)).ok_or_else(|| "it is not stored".into())
+}
+
 fn compile(state: &State, number: u32, stored: records::Version) -> Compiled {
     let source = Source { files: stored.files, settings: stored.settings };
-    let application =
-        Application::compile_deployed(&source, state.transports, &state.limits.language)
-            .map_err(|errors| errors.to_string())?;
-    Ok(Arc::new(Version {
-        number,
-        reads_arrival_time: names_arrival_time(&source.files),
-        deployed_at: time::timestamp(stored.deployed_at),
-        application,
-        overridden: source.settings.into_keys().collect(),
-    }))
+    let compiled = Application::compile_deployed(&source, state.transports, &state.limits.language);
+    let application = compiled.map_err(|errors| errors.to_string())?;
+    Ok(Arc::new(Version::new(number, stored.deployed_at, &source, application)))
 }
 
 /// Any stored version, in the catalog or not. One that is not is compiled once, and the result is

@@ -27,7 +27,7 @@ pub(super) fn run(turn: &mut Turn<'_>, call: &Invocation, frame: &mut Frame) -> 
         let locals = Locals::new(Owner::Orchestration, turn.evaluate_all(&call.arguments)?);
         turn.orchestration = &turn.application().orchestrations[&call.orchestration];
         let mut callee = Frame::layer(frame.step, locals, Some(turn.orchestration.first()));
-        turn.within(&mut callee, |turn, _| turn.declare_variables())?;
+        turn.with_locals(&mut callee, |turn, _| turn.declare_variables())?;
         turn.note(Kind::Called, frame.step, "");
         frame.inner.push(callee);
         frame.progress = Progress::Inside;
@@ -52,7 +52,7 @@ pub(super) fn start(turn: &mut Turn<'_>, step: StepId, start: &Invocation) -> Fl
         turn.stack.set(variable, instance.to_string().into());
     }
     turn.note(Kind::Spawned, step, instance.to_string());
-    turn.pass_point();
+    turn.count_persistence_point();
     Ok(())
 }
 

@@ -2,17 +2,13 @@
 
 use fermata_language::{Fault, Initialize, Map, Name, StepId, Value};
 
-use crate::instance::Progress;
+use crate::instance::{Frame, Progress};
 use crate::message_box::keys::Address;
 use crate::model::records::event::Kind;
 use crate::turn::{Flow, Halt, Turn};
 
-pub(super) fn run(
-    turn: &mut Turn<'_>,
-    step: StepId,
-    initialize: &Initialize,
-    progress: &mut Progress,
-) -> Flow {
+pub(super) fn run(turn: &mut Turn<'_>, initialize: &Initialize, frame: &mut Frame) -> Flow {
+    let (step, progress) = (frame.step, &mut frame.progress);
     if matches!(progress, Progress::Ready) {
         let mut properties = Map::default();
         for (name, template) in &initialize.properties {
@@ -55,6 +51,6 @@ pub(super) fn wait(turn: &mut Turn<'_>, progress: &Progress) -> Flow {
     {
         return Err(Halt::Wait);
     }
-    turn.progress();
+    turn.mark_step_run();
     Ok(())
 }

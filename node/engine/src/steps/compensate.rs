@@ -82,7 +82,7 @@ pub(super) fn run(turn: &mut Turn<'_>, which: &Compensate, frame: &mut Frame) ->
     if matches!(frame.progress, Progress::Ready) {
         frame.inner.push(Frame::undoing(frame.step, take(turn, which)));
         frame.progress = Progress::Inside;
-        turn.progress();
+        turn.mark_step_run();
     }
     run_inner(turn, frame)
 }

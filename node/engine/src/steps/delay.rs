@@ -1,28 +1,23 @@
 //! The `delay` step.
 
-use fermata_language::{Fault, StepId, Template};
+use fermata_language::{Fault, Template};
 
-use crate::instance::Progress;
+use crate::instance::{Frame, Progress};
 use crate::model::records::event::Kind;
 use crate::model::{Millis, time};
 use crate::turn::{Flow, Halt, Turn};
 
-pub(super) fn run(
-    turn: &mut Turn<'_>,
-    step: StepId,
-    length: &Template,
-    progress: &mut Progress,
-) -> Flow {
-    let until = match *progress {
+pub(super) fn run(turn: &mut Turn<'_>, length: &Template, frame: &mut Frame) -> Flow {
+    let until = match frame.progress {
         Progress::Delayed(until) => until,
         _ => due(turn, length)?,
     };
     if !turn.has_come(until) {
-        *progress = Progress::Delayed(until);
+        frame.progress = Progress::Delayed(until);
         return Err(Halt::Wait);
     }
     turn.time_passed(until);
-    turn.note(Kind::Delayed, step, format!("until {}", time::timestamp(until)));
+    turn.note(Kind::Delayed, frame.step, format!("until {}", time::timestamp(until)));
     Ok(())
 }
 

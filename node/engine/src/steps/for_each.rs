@@ -11,14 +11,14 @@ pub(super) fn run(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flo
     if matches!(frame.progress, Progress::Ready) {
         frame.progress =
             Progress::Iterating { items: turn.evaluate(&each.items)?.items()?, next: 0 };
-        turn.progress();
+        turn.mark_step_run();
     }
     if each.concurrency.get() == 1 {
         return iterate(turn, each, frame);
     }
     turn.in_time_order(|turn| iterate(turn, each, frame))?;
     // Iterations that ran side by side have a join, as the branches of a `parallel` do.
-    turn.progress();
+    turn.mark_step_run();
     Ok(())
 }
 
@@ -31,7 +31,7 @@ fn iterate(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flow {
         && let Some(item) = items.get(*next)
     {
         turn.spend_step()?;
-        turn.progress();
+        turn.mark_step_run();
         *next += 1;
         let variables: Map =
             each.variable.iter().map(|name| (name.clone(), item.clone())).collect();

@@ -44,7 +44,7 @@ fn winner(turn: &mut Turn<'_>, branches: &mut [Frame]) -> Option<usize> {
         (Some(((arrived, _), at)), delay) if delay.is_none_or(|(due, _)| arrived <= due) => {
             Some(at)
         }
-        (_, Some((due, at))) if turn.has_run_out(due, branches.iter().map(|it| &it.progress)) => {
+        (_, Some((due, at))) if turn.has_timed_out(due, branches.iter().map(|it| &it.progress)) => {
             Some(at)
         }
         _ => None,

@@ -42,7 +42,7 @@ pub(crate) fn run_inner(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
 
 fn run(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
     turn.depth += 1;
-    let flow = turn.at(frame, |turn, frame| match frame.progress {
+    let flow = turn.at_position_of(frame, |turn, frame| match frame.progress {
         Progress::Layer => run_layer(turn, frame),
         Progress::Undoing { .. } => compensate::undo(turn, frame),
         _ => run_list(turn, frame),
@@ -52,14 +52,14 @@ fn run(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
 }
 
 fn run_layer(turn: &mut Turn<'_>, frame: &mut Frame) -> Flow {
-    let flow = turn.within(frame, run_inner);
+    let flow = turn.with_locals(frame, run_inner);
     if matches!(flow, Ok(()) | Err(Halt::Return(_)))
         && let Some(locals) = frame.locals.take()
         // A scope's own compensation decides about its inner scopes, so those that it left are
         // dropped.
         && locals.owner != Owner::Compensation
     {
-        turn.stack.keep(&locals.completed);
+        turn.stack.keep_completed(&locals.completed);
     }
     flow
 }
@@ -92,16 +92,16 @@ fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
     match frame.progress {
         Progress::Ready => turn.spend_step()?,
         Progress::Done => {
-            turn.progress();
+            turn.mark_step_run();
             return Ok(());
         }
         _ => {}
     }
     let id = step.id;
     match &step.action {
-        Action::Receive(it) => receive::run(turn, id, it, &mut frame.progress),
-        Action::Initialize(it) => claim::run(turn, id, it, &mut frame.progress),
-        Action::Send(it) => send::run(turn, id, it, &mut frame.progress),
+        Action::Receive(it) => receive::run(turn, it, frame),
+        Action::Initialize(it) => claim::run(turn, it, frame),
+        Action::Send(it) => send::run(turn, it, frame),
         Action::Reply(it) => reply::run(turn, id, it),
         Action::Construct(it) => construct::run(turn, id, it),
         Action::Set(it) => set::run(turn, id, it),
@@ -110,7 +110,7 @@ fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
         Action::ForEach(it) => for_each::run(turn, it, frame),
         Action::Listen(it) => listen::run(turn, it, frame),
         Action::Parallel(it) => parallel::run(turn, it, frame),
-        Action::Delay(it) => delay::run(turn, id, it, &mut frame.progress),
+        Action::Delay(it) => delay::run(turn, it, frame),
         Action::Scope(it) => scope::run(turn, it, frame),
         Action::Throw(it) => throw::run(turn, it),
         Action::Compensate(it) => compensate::run(turn, it, frame),

@@ -16,7 +16,7 @@ pub(super) fn run(turn: &mut Turn<'_>, branches: &[StepId], frame: &mut Frame) -
         run_branches(turn, &mut frame.inner, 0)?;
         if frame.inner.is_empty() { Ok(()) } else { Err(Halt::Wait) }
     })?;
-    turn.progress();
+    turn.mark_step_run();
     Ok(())
 }
 
@@ -32,7 +32,7 @@ pub(super) fn run_branches(
             Ok(()) => drop(branches.remove(next)),
             Err(Halt::Wait) => next += 1,
             Err(halt @ Halt::Return(_)) => {
-                turn.stack.keep(&Unwound::of(&std::mem::take(branches)).all());
+                turn.stack.keep_completed(&Unwound::of(&std::mem::take(branches)).all());
                 return Err(halt);
             }
             Err(halt) => {

@@ -4,10 +4,10 @@ use fermata_language::{Fault, Name, Receive, StepId, Value};
 
 use super::{claim, delay};
 use crate::Notice;
-use crate::instance::Progress;
+use crate::instance::{Frame, Progress};
 use crate::message_box::keys::Address;
 use crate::message_box::{filter_faults, mailbox, trail};
-use crate::model::records::{MessageCopy, Provenance, event::Kind, suspended::FilterFault};
+use crate::model::records::{MessageCopy, event::Kind, suspended::FilterFault};
 use crate::model::subscriptions::{SubscriberId, selects};
 use crate::model::{Id, Millis, RoutedMessage, time};
 use crate::state::{CursorKey, spans};
@@ -27,12 +27,8 @@ impl Offer {
     }
 }
 
-pub(super) fn run(
-    turn: &mut Turn<'_>,
-    step: StepId,
-    receive: &Receive,
-    progress: &mut Progress,
-) -> Flow {
+pub(super) fn run(turn: &mut Turn<'_>, receive: &Receive, frame: &mut Frame) -> Flow {
+    let (step, progress) = (frame.step, &mut frame.progress);
     if matches!(progress, Progress::Ready) {
         let deadline = receive.timeout.as_ref().map(|it| delay::due(turn, it)).transpose()?;
         *progress = Progress::Receiving { key: None, deadline };
@@ -42,7 +38,7 @@ pub(super) fn run(
         let offer = offer(turn, step, receive, progress);
         match (offer.filter(|it| deadline.is_none_or(|due| it.arrival().0 <= due)), deadline) {
             (Some(offer), _) => *progress = take(turn, step, receive, &offer)?,
-            (None, Some(due)) if turn.has_run_out(due, [&*progress]) => {
+            (None, Some(due)) if turn.has_timed_out(due, [&*progress]) => {
                 turn.time_passed(due);
                 let message = format!("no message arrived by {}", time::timestamp(due));
                 return Err(Fault::new("Timeout", message).into());
@@ -62,13 +58,8 @@ pub(super) fn offer(
 ) -> Option<Offer> {
     if let Some(activation) = turn.activation.as_ref().filter(|it| it.step == step) {
         // The instance has had this message's chain, caller and trace from its start.
-        let routed = RoutedMessage {
-            message: activation.message.clone(),
-            chain: turn.record.chain,
-            owes_reply: false,
-            trace: None,
-            provenance: Provenance::default(),
-        };
+        let routed =
+            RoutedMessage { chain: turn.record.chain, ..activation.message.clone().into() };
         return Some(Offer { routed, held: None });
     }
     let id = turn.key(receive.mailbox()?)?;
@@ -130,7 +121,7 @@ fn take(
     }
     turn.record.callers.extend(offer.routed.waiting_caller());
     match offer.routed.chain {
-        chain if chain.length == 0 => turn.refresh(chain),
+        chain if chain.length == 0 => turn.reset_loop_limits(chain),
         chain => turn.record.chain = chain,
     }
     spans::consumption(turn.state, turn.record, offer.routed.trace);

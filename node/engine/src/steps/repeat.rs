@@ -10,7 +10,7 @@ pub(super) fn run(turn: &mut Turn<'_>, repeat: &While, frame: &mut Frame) -> Flo
     loop {
         if matches!(frame.progress, Progress::Ready) {
             let holds = turn.test(&repeat.condition)?;
-            turn.progress();
+            turn.mark_step_run();
             if !holds {
                 return Ok(());
             }

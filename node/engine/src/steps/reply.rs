@@ -21,6 +21,6 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, reply: &Reply) -> Flow {
     let detail = format!("{} to {}", message.id(), caller.message.message());
     turn.emit(Outgoing::Reply { message, caller, status })?;
     turn.note(Kind::Replied, step, detail);
-    turn.pass_point();
+    turn.count_persistence_point();
     Ok(())
 }

@@ -17,11 +17,8 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
     let Some((version, definition)) = found else {
         let which =
             if rules.version.is_some() { "that version of the policy" } else { "the policy" };
-        return Err(Fault::new(
-            "RuleError",
-            format!("{which} {application}.{policy} is not deployed"),
-        )
-        .into());
+        let why = format!("{which} {application}.{policy} is not deployed");
+        return Err(Fault::new("RuleError", why).into());
     };
     let facts = turn.evaluate_all(&rules.facts)?;
     let verdict =
@@ -43,11 +40,8 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
     } else {
         fired.collect::<Vec<_>>().join(", ")
     };
-    turn.note(
-        Kind::Rules,
-        step,
-        format!("{application}.{policy} version {} fired {fired}", version.number),
-    );
+    let detail = format!("{application}.{policy} version {} fired {fired}", version.number);
+    turn.note(Kind::Rules, step, detail);
     Ok(())
 }
 

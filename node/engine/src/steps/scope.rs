@@ -21,7 +21,7 @@ pub(super) fn run(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> 
         };
         frame.locals = Some(Box::new(Locals::new(owner, Map::default())));
     }
-    let flow = turn.within(frame, |turn, frame| advance(turn, scope, frame));
+    let flow = turn.with_locals(frame, |turn, frame| advance(turn, scope, frame));
     let is_atomic = frame.locals.as_ref().is_some_and(|locals| locals.owner == Owner::Atomic);
     match &flow {
         Ok(()) | Err(Halt::Return(_)) => end(turn, scope, frame),
@@ -40,9 +40,8 @@ fn begin(turn: &Turn<'_>, scope: &ScopeStep, frame: &mut Frame, retries: u32) ->
 }
 
 fn running(turn: &Turn<'_>, scope: &ScopeStep) -> Result<Phase, Fault> {
-    Ok(Phase::Running {
-        deadline: scope.timeout.as_ref().map(|it| delay::due(turn, it)).transpose()?,
-    })
+    let deadline = scope.timeout.as_ref().map(|it| delay::due(turn, it)).transpose()?;
+    Ok(Phase::Running { deadline })
 }
 
 fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
@@ -84,17 +83,14 @@ fn run_until(turn: &mut Turn<'_>, frame: &mut Frame, deadline: Option<Millis>) -
     let flow = turn.until(deadline.unwrap_or(Millis::MAX), |turn| run_inner(turn, frame));
     match (flow, deadline) {
         (Err(Halt::Wait | Halt::Yield), Some(due))
-            if turn.has_run_out(due, frame.walk().map(|it| &it.progress)) =>
+            if turn.has_timed_out(due, frame.walk().map(|it| &it.progress)) =>
         {
             turn.time_passed(due);
             if let Progress::Scoped { phase, .. } = &mut frame.progress {
                 *phase = Phase::Overdue;
             }
-            Err(Fault::new(
-                "Timeout",
-                format!("the scope had not ended by {}", time::timestamp(due)),
-            )
-            .into())
+            let why = format!("the scope had not ended by {}", time::timestamp(due));
+            Err(Fault::new("Timeout", why).into())
         }
         (flow, _) => flow,
     }
@@ -154,6 +150,7 @@ fn unwind(turn: &mut Turn<'_>, frame: &mut Frame, is_retried: bool) {
     }
 }
 
+/// Starts the wait before a retry, or suspends the instance if no retries are left.
 fn pause(
     turn: &mut Turn<'_>,
     retry: &ScopeRetry,
@@ -172,11 +169,8 @@ fn pause(
     }
     let until = raised.retry_at.unwrap_or_else(|| time::after(turn.now(), retry.interval));
     frame.progress = Progress::Scoped { retries: retries + 1, phase: Phase::Pausing { until } };
-    turn.note(
-        Kind::Retried,
-        frame.step,
-        format!("{} of {}: {}", retries + 1, retry.count, raised.fault),
-    );
+    let detail = format!("{} of {}: {}", retries + 1, retry.count, raised.fault);
+    turn.note(Kind::Retried, frame.step, detail);
     Ok(())
 }
 
@@ -195,14 +189,14 @@ fn end(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) {
     let has_completed = matches!(owner, Owner::Atomic | Owner::LongRunning);
     if has_completed && (scope.compensation.is_some() || !completed.is_empty()) {
         let record = compensate::completed(turn, frame.step, scope, completed);
-        turn.stack.keep(&List::from_iter([record]));
+        turn.stack.keep_completed(&List::from_iter([record]));
     } else {
-        turn.stack.keep(&completed);
+        turn.stack.keep_completed(&completed);
     }
     if has_completed {
         turn.note(Kind::Committed, frame.step, "");
     }
     if scope.kind != ScopeKind::None {
-        turn.pass_point();
+        turn.count_persistence_point();
     }
 }

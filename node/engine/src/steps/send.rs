@@ -4,19 +4,15 @@ use fermata_language::{Awaits, Fault, Message, Name, SendStep, StepId};
 
 use super::claim;
 use crate::PortId;
-use crate::instance::{Outgoing, Progress};
+use crate::instance::{Frame, Outgoing, Progress};
 use crate::message_box::outbound::answers;
 use crate::message_box::routing;
-use crate::model::Id;
 use crate::model::records::{Chain, CopyRef, Request, awaiter::Wants, event::Kind};
+use crate::model::{Content, Id};
 use crate::turn::{Departure, Flow, Halt, Turn};
 
-pub(super) fn run(
-    turn: &mut Turn<'_>,
-    step: StepId,
-    send: &SendStep,
-    progress: &mut Progress,
-) -> Flow {
+pub(super) fn run(turn: &mut Turn<'_>, send: &SendStep, frame: &mut Frame) -> Flow {
+    let (step, progress) = (frame.step, &mut frame.progress);
     if !matches!(progress, Progress::Awaiting { .. }) {
         begin(turn, step, send, progress)?;
     }
@@ -33,11 +29,8 @@ pub(crate) fn repair(send: &SendStep, variable: &str, progress: &mut Progress) {
     let Progress::Awaiting { requests, failed } = progress else { return };
 
     failed.take_if(|_| send.message.reads().iter().any(|it| &*it.variable == variable));
-    if send
-        .port
-        .as_ref()
-        .is_some_and(|port| port.reads().iter().any(|it| &*it.variable == variable))
-    {
+    let mut port_reads = send.port.iter().flat_map(|port| port.reads());
+    if port_reads.any(|it| &*it.variable == variable) {
         requests.iter_mut().filter(|it| !it.is_sent).for_each(|it| it.port.clear());
     }
 }
@@ -65,7 +58,7 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
         let detail = detail(&message, port.as_deref());
         turn.emit(Outgoing::Send { message, port })?;
         turn.note(Kind::Sent, step, detail);
-        turn.pass_point();
+        turn.count_persistence_point();
         return Ok(());
     }
     let lineage = turn.draw_lineage(&message);
@@ -115,7 +108,7 @@ fn dispatch(
             wants,
         });
     }
-    turn.pass_point();
+    turn.count_persistence_point();
     Err(Halt::Wait)
 }
 
@@ -137,7 +130,7 @@ fn collect(
         let copy = requests[index].copy;
         let response = answers::take(turn.state, &copy, &answer);
         turn.record.requests.retain(|awaited| *awaited != copy);
-        turn.refresh(Chain::starting_at(copy.copy));
+        turn.reset_loop_limits(Chain::starting_at(copy.copy));
         if let Some(failure) = answer.failure {
             // Only an operator can have this sent again, and knows of the doubt, so it is not
             // raised twice.
@@ -149,12 +142,12 @@ fn collect(
             (requests[index].is_sent, *failed, flow) = (false, response, Err(failure.into()));
             continue;
         }
-        let port = requests.remove(index).port;
+        let (port, retries) = (requests.remove(index).port, answer.retries.unwrap_or(0));
         let detail = (response.as_ref())
             .map_or_else(|| format!("delivered by {port}"), |it| it.id().to_string());
-        turn.note(Kind::Answered, step, detail + &answers::attempt(answer.retries.unwrap_or(0)));
+        turn.note(Kind::Answered, step, detail + &answers::attempt_suffix(retries));
         if let (Awaits::Response(Some(variable)), Some(response)) = (&send.awaits, response) {
-            turn.absorb_response(&response);
+            turn.absorb(Content::of(&response).digest);
             turn.stack.set(variable, response.into());
         }
     }
@@ -168,9 +161,6 @@ fn detail(message: &Message, port: Option<&str>) -> String {
 fn port(turn: &Turn<'_>, send: &SendStep) -> Result<Option<Name>, Fault> {
     let Some(name) = &send.port else { return Ok(None) };
     let port = PortId::new(turn.application().name.clone(), turn.evaluate(name)?.to_text()?);
-    turn.state
-        .catalog
-        .send_port(&port)
-        .map_err(|unknown| Fault::expression(unknown.to_string()))?;
+    turn.state.catalog.send_port(&port).map_err(|it| Fault::expression(it.to_string()))?;
     Ok(Some(port.port))
 }

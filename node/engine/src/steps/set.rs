@@ -11,10 +11,9 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, assignments: &[(Name, Templ
         match turn.evaluate(template).and_then(|value| turn.assign(name, value)) {
             Ok(before) => replaced.push((name, before)),
             Err(fault) => {
-                replaced
-                    .into_iter()
-                    .rev()
-                    .for_each(|(name, before)| turn.stack.restore(name, before));
+                for (name, before) in replaced.into_iter().rev() {
+                    turn.stack.restore(name, before);
+                }
                 return Err(fault.into());
             }
         }

@@ -13,6 +13,6 @@ pub(super) fn suspend(turn: &mut Turn<'_>, reason: &Template, progress: &mut Pro
 
 pub(super) fn terminate(turn: &mut Turn<'_>, reason: &Template) -> Flow {
     let reason = Fault::new("Terminated", turn.text(reason)?).to_string();
-    turn.progress();
+    turn.mark_step_run();
     Err(Halt::Terminate(reason))
 }

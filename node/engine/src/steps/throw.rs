@@ -22,11 +22,7 @@ pub(super) fn run(turn: &mut Turn<'_>, throw: &Throw) -> Flow {
         (None, None) => String::new(),
     };
     let retry_at = throw.delay_for.as_ref().map(|it| delay::due(turn, it)).transpose()?;
-    turn.progress();
-    Err(Halt::Fault(Box::new(Raised {
-        fault: Fault { kind, message },
-        step: None,
-        details,
-        retry_at,
-    })))
+    turn.mark_step_run();
+    let fault = Fault { kind, message };
+    Err(Halt::Fault(Box::new(Raised { fault, step: None, details, retry_at })))
 }

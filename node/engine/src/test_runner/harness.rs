@@ -35,7 +35,7 @@ pub enum Observed {
 pub struct Harness {
     pub engine: Engine,
     pub observed: Vec<Observed>,
-    /// Drop the hydrated actors after each turn.
+    /// Drop the cached instances after each turn.
     pub drops_caches: bool,
     pub transports: Transports,
     store: Arc<MemoryStore>,
@@ -86,13 +86,8 @@ impl Harness {
         self.seal();
         self.restarts = self.restarts.wrapping_add(1);
         self.in_flight.clear();
-        self.engine = Engine::open(
-            self.store.clone(),
-            self.transports,
-            self.limits.clone(),
-            Share::WHOLE,
-            [self.restarts; 32],
-        );
+        let (store, limits, seed) = (self.store.clone(), self.limits.clone(), [self.restarts; 32]);
+        self.engine = Engine::open(store, self.transports, limits, Share::WHOLE, seed);
         self.engine.advance(self.now);
     }
 
@@ -156,13 +151,8 @@ impl Harness {
                 Effect::Unstage(_) => unreachable!("no file is written"),
                 Effect::Ship(_) => unreachable!("there is one partition"),
                 Effect::Catalog(catalog) => {
-                    for application in catalog.applications().map(|it| &it.application) {
-                        for port in application.send_ports.keys() {
-                            self.engine.set_worker_room(
-                                &PortId::new(application.name.clone(), port.clone()),
-                                usize::MAX,
-                            );
-                        }
+                    for port in catalog.send_ports() {
+                        self.engine.set_worker_room(&port, usize::MAX);
                     }
                     self.seal();
                 }
@@ -191,15 +181,9 @@ impl Harness {
         let end = self.now.saturating_add(answer.after.min(timeout)).unwrap_or(Timestamp::MAX);
         self.in_flight.insert((end, self.observed.len()), (delivery.id.clone(), outcome));
         let (key, at) = (delivery.idempotency_key(), self.now.duration_since(START));
-        self.observed.push(Observed::Attempt {
-            port,
-            is_backup,
-            message,
-            to,
-            key,
-            at,
-            is_delivered: false,
-        });
+        let attempt =
+            Observed::Attempt { port, is_backup, message, to, key, at, is_delivered: false };
+        self.observed.push(attempt);
     }
 
     /// The file's name or the URL, worked out as a node would.

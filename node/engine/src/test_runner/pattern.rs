@@ -9,8 +9,8 @@ use fermata_language::{
 
 use super::harness::{Harness, Observed};
 use crate::{
-    InstanceQuery, InstanceView, MessageQuery, MessageView, Notice, Page, Paging, PortId,
-    Rejection, Reply,
+    InstanceQuery, InstanceState, InstanceView, MessageQuery, MessageState, MessageView, Notice,
+    Page, Paging, PortId, Rejection, Reply,
 };
 
 const PREVIEW_CHARS_MAX: usize = 400;
@@ -27,19 +27,14 @@ pub(super) fn check(harness: &Harness, application: &str, expected: &Map) -> Res
         compare(part, expected, &found)
     });
     result.map_err(|mismatch| {
-        let instances = harness
-            .instances()
-            .into_iter()
-            .filter(|it| it.state == crate::InstanceState::Suspended);
-        let instances =
-            instances.map(|it| (format!("an instance of {}", it.orchestration), it.reason));
-        let messages =
-            harness.messages().into_iter().filter(|it| it.state == crate::MessageState::Suspended);
-        let suspended = instances
-            .chain(messages.map(|it| ("a message".into(), it.reason)))
-            .take(SUSPENSIONS_SHOWN_MAX);
-        suspended
-            .fold(mismatch, |text, (what, reason)| format!("{text}\n{what} is suspended: {reason}"))
+        let instances = harness.instances().into_iter();
+        let instances = instances.filter(|it| it.state == InstanceState::Suspended);
+        let messages = harness.messages().into_iter();
+        let messages = messages.filter(|it| it.state == MessageState::Suspended);
+        let notes = instances
+            .map(|it| format!("\nan instance of {} is suspended: {}", it.orchestration, it.reason))
+            .chain(messages.map(|it| format!("\na message is suspended: {}", it.reason)));
+        mismatch + &notes.take(SUSPENSIONS_SHOWN_MAX).collect::<String>()
     })
 }
 
@@ -49,15 +44,11 @@ fn compare(path: &str, expected: &Value, found: &Value) -> Result<(), String> {
         (Value::Map(expected), Value::Map(found)) => {
             return expected.iter().try_for_each(|(key, expected)| match found.get(key) {
                 None if *expected != Value::Null => {
-                    let hint = did_you_mean(key, found.iter().map(|(key, _)| &**key))
-                        .map(|it| format!("; did you mean {it:?}?"));
-                    Err(format!(
-                        "{path} has no {key:?}{}",
-                        hint.unwrap_or_else(|| format!(
-                            ": it is {}",
-                            preview(&found.clone().into())
-                        ))
-                    ))
+                    let hint = match did_you_mean(key, found.iter().map(|(key, _)| &**key)) {
+                        Some(near) => format!("; did you mean {near:?}?"),
+                        None => format!(": it is {}", preview(&found.clone().into())),
+                    };
+                    Err(format!("{path} has no {key:?}{hint}"))
                 }
                 found => compare(&format!("{path}.{key}"), expected, found.unwrap_or(&Value::Null)),
             });
@@ -171,12 +162,8 @@ impl Harness {
     fn by_orchestration(&self) -> Value {
         let (instances, applications) = (self.instances(), self.engine.catalog().applications());
         let of = |name: &Name| {
-            list(
-                instances
-                    .iter()
-                    .filter(|it| *it.orchestration == **name)
-                    .map(|it| self.instance(it)),
-            )
+            let own = instances.iter().filter(|it| *it.orchestration == **name);
+            list(own.map(|it| self.instance(it)))
         };
         let names = applications.flat_map(|it| it.application.orchestrations.keys());
         Value::Map(names.map(|name| (name.clone(), of(name))).collect())
@@ -201,10 +188,7 @@ impl Harness {
                 _ => None,
             }))
         };
-        let applications = self.engine.catalog().applications().map(|it| &it.application);
-        let ports = applications.flat_map(|it| {
-            it.send_ports.keys().map(|port| PortId::new(it.name.clone(), port.clone()))
-        });
+        let ports = self.engine.catalog().send_ports();
         let name = |port: &PortId| {
             if &*port.application == own { port.port.clone() } else { port.to_string().into() }
         };
@@ -213,24 +197,21 @@ impl Harness {
 
     /// Whether an earlier attempt had the same idempotency key.
     fn is_repeat(&self, attempt: &Observed, own: &str) -> bool {
-        let first = self
-            .observed
-            .iter()
-            .find(|it| matches!(it, Observed::Attempt { key, .. } if key == own));
+        let has_key = |it: &&Observed| matches!(it, Observed::Attempt { key, .. } if key == own);
+        let first = self.observed.iter().find(has_key);
         first.is_some_and(|first| !std::ptr::eq(first, attempt))
     }
 
     fn instance(&self, view: &InstanceView) -> Value {
-        let (variables, history) = self
-            .engine
-            .instance_without_bodies(view.id)
-            .map(|it| (it.variables, it.history))
-            .unwrap_or_default();
+        let detail = self.engine.instance_without_bodies(view.id);
+        let (variables, history) = detail.map(|it| (it.variables, it.history)).unwrap_or_default();
         let mut events = std::collections::BTreeMap::<Name, Vec<Value>>::new();
         for event in history {
             let label = event.step.map(|step| step.label).filter(|_| event.detail.is_empty());
             events.entry(event.kind.into()).or_default().push(label.unwrap_or(event.detail).into());
         }
+        let events = events.into_iter().map(|(kind, all)| (kind, list(all.into_iter())));
+        let variables = variables.iter().map(|it| (it.name.as_str().into(), parsed(&it.value)));
         map([
             ("orchestration", view.orchestration.as_str().into()),
             ("state", lower_case(view.state)),
@@ -239,21 +220,8 @@ impl Harness {
             ("persistence_points", (view.persistence_points as i64).into()),
             ("commits", (view.commits as i64).into()),
             ("keys", list(view.keys.iter().map(|key| key.as_str().into()))),
-            (
-                "variables",
-                Value::Map(
-                    variables
-                        .iter()
-                        .map(|it| (it.name.as_str().into(), parsed(&it.value)))
-                        .collect(),
-                ),
-            ),
-            (
-                "history",
-                Value::Map(
-                    events.into_iter().map(|(kind, all)| (kind, list(all.into_iter()))).collect(),
-                ),
-            ),
+            ("variables", Value::Map(variables.collect())),
+            ("history", Value::Map(events.collect())),
         ])
     }
 }

@@ -12,7 +12,7 @@ use super::harness::{Harness, Observed};
 use super::{Fixtures, pattern};
 use crate::{
     Idempotency, Input, InstanceId, InstanceState, Limits, MessageState, PortId, Publication,
-    Repair, Resumed,
+    Published, Repair, Resumed,
 };
 
 pub(super) struct Runner<'a> {
@@ -109,11 +109,8 @@ impl<'a> Runner<'a> {
                 })
             }
             TestAction::Stop(port) | TestAction::Start(port) => {
-                let port = self.port(port);
-                self.harness
-                    .engine
-                    .set_port_stopped(&port, matches!(action, TestAction::Stop(_)))
-                    .map_err(text)
+                let (port, is_stopped) = (self.port(port), matches!(action, TestAction::Stop(_)));
+                self.harness.engine.set_port_stopped(&port, is_stopped).map_err(text)
             }
             TestAction::Expect(expected) => {
                 pattern::check(&self.harness, &self.application, expected)
@@ -164,18 +161,18 @@ impl<'a> Runner<'a> {
             (Content::Inline(value @ Value::String(_)), _) | (Content::Inline(value), None) => {
                 Ok(Payload::text(&value.to_text().map_err(text)?))
             }
-            (Content::Inline(value), Some(name)) => Ok(application
-                .document(name, value, self.harness.limits())
-                .map_err(text)?
-                .bytes()
-                .clone()
-                .into()),
+            (Content::Inline(value), Some(name)) => {
+                let document = application.document(name, value, self.harness.limits());
+                Ok(document.map_err(text)?.bytes().clone().into())
+            }
         }
     }
 
-    fn unlabelled(&self, payload: &Payload, type_name: &Name) -> Result<Bytes, String> {
+    /// The body that an operator would give to a suspended message of this type.
+    fn new_body(&self, content: &Content, type_name: &Name) -> Result<Bytes, String> {
+        let payload = self.payload(content, &self.application, Some(type_name))?;
         let version = self.harness.engine.catalog().newest(&self.application).map_err(text)?;
-        Ok(version.application.unlabelled(std::slice::from_ref(type_name), payload))
+        Ok(version.application.unlabelled(std::slice::from_ref(type_name), &payload))
     }
 
     fn publish(
@@ -197,14 +194,9 @@ impl<'a> Runner<'a> {
         let admitted = application
             .admit_payload(definition, &payload, file.as_ref(), self.harness.limits())
             .map_err(text)?;
-        let published = self
-            .harness
-            .engine
-            .publish(Publication { port, admitted, idempotency, trace: None })
-            .map_err(text)?;
-        self.harness
-            .observed
-            .extend(published.reply.map(|reply| Observed::Reply(published.id, reply)));
+        let publication = Publication { port, admitted, idempotency, trace: None };
+        let Published { id, reply, .. } = self.harness.engine.publish(publication).map_err(text)?;
+        self.harness.observed.extend(reply.map(|reply| Observed::Reply(id, reply)));
         Ok(())
     }
 
@@ -216,24 +208,18 @@ impl<'a> Runner<'a> {
     ) -> Result<(), String> {
         match target {
             Target::Instance(id) => {
-                self.harness.engine.resume_instance(id, repair).map(|it| it.reason)
+                self.harness.engine.resume_instance(id, repair).map_err(text)?;
             }
             Target::Message(id, type_name) => {
-                let body = content
-                    .map(|it| self.payload(it, &self.application, Some(&type_name)))
-                    .transpose()?;
-                let body = body.map(|it| self.unlabelled(&it, &type_name)).transpose()?;
-                match self.harness.engine.resume_message(id, body.as_ref(), None).map_err(text)? {
-                    Resumed::Done(reason) => Ok(reason),
-                    Resumed::Unread(it) => {
-                        let reread = it.read(self.harness.limits());
-                        self.harness.engine.readmit(reread)
-                    }
+                let body = content.map(|it| self.new_body(it, &type_name)).transpose()?;
+                let resumed = self.harness.engine.resume_message(id, body.as_ref(), None);
+                if let Resumed::Unread(unread) = resumed.map_err(text)? {
+                    let reread = unread.read(self.harness.limits());
+                    self.harness.engine.readmit(reread).map_err(text)?;
                 }
             }
         }
-        .map(drop)
-        .map_err(text)
+        Ok(())
     }
 
     /// The instances and messages that `name` matches. Each of `choices` says whether to look for

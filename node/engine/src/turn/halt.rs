@@ -44,9 +44,8 @@ impl Raised {
             ("step", step),
         ];
         let details = self.details.iter().map(|(name, value)| (name.clone(), value.clone()));
-        Value::Map(
-            own.into_iter().map(|(name, value)| (name.into(), value)).chain(details).collect(),
-        )
+        let own = own.into_iter().map(|(name, value)| (name.into(), value));
+        Value::Map(own.chain(details).collect())
     }
 }
 
@@ -72,10 +71,8 @@ impl From<records::Failure> for Halt {
     fn from(failure: records::Failure) -> Self {
         let mut raised = Raised::new(Fault::new(&failure.r#type, failure.message));
         let status = failure.status.map(|status| ("status".into(), Value::Int(status.into())));
-        raised.details = status
-            .into_iter()
-            .chain(failure.body.map(|body| ("body".into(), body.into())))
-            .collect();
+        let body = failure.body.map(|body| ("body".into(), body.into()));
+        raised.details = status.into_iter().chain(body).collect();
         Self::Fault(raised)
     }
 }

@@ -27,54 +27,46 @@ pub(crate) fn take_turn(
         Some(actor) => actor,
         None => match Record::get(state, id) {
             Ok(record) if matches!(record.status(), Status::Running | Status::Waiting) => {
-                Actor::hydrate(state, record)?
+                Actor::load(state, record)?
             }
             // The instance has ended since it was woken, or is suspended and will get a turn on
             // `resume`.
             _ => return Ok(()),
         },
     };
-    if let Some(flow) = Turn::take(state, &mut actor, run) {
-        if state.turned.insert(id) {
-            actor.record.commits += 1;
-        }
-        let ending = match flow {
-            Ok(()) | Err(Halt::Return(_)) => actor.record.ending.take(),
-            Err(Halt::Terminate(reason)) => Some(reason),
-            Err(halt) => {
-                pause(state, &mut actor, halt);
-                park(actors, actor);
-                return Ok(());
-            }
-        };
-        finish(state, &mut actor.record, ending, actor.snapshot.variables());
+    let Some(flow) = Turn::take(state, &mut actor, run) else {
+        actors.insert(actor);
         return Ok(());
+    };
+    if state.turned.insert(id) {
+        actor.record.commits += 1;
     }
-    park(actors, actor);
+    let ending = match flow {
+        Ok(()) | Err(Halt::Return(_)) => actor.record.ending.take(),
+        Err(Halt::Terminate(reason)) => Some(reason),
+        Err(halt) => {
+            save_unfinished(state, &mut actor, halt);
+            // A suspension may last for days, so it is not worth a place in the cache.
+            if actor.record.status() != Status::Suspended {
+                actors.insert(actor);
+            }
+            return Ok(());
+        }
+    };
+    finish(state, &mut actor.record, ending, actor.snapshot.variables());
     Ok(())
 }
 
-/// Puts an actor back in the cache, unless it is suspended, which may last for days.
-fn park(actors: &mut Actors, actor: Actor) {
-    if actor.record.status() != Status::Suspended {
-        actors.insert(actor);
-    }
-}
-
 /// Saves an instance that has not ended after its turn.
-fn pause(state: &mut State, actor: &mut Actor, halt: Halt) {
+fn save_unfinished(state: &mut State, actor: &mut Actor, halt: Halt) {
     release_unused(state, actor);
     let (record, limit) = (&mut actor.record, state.limits.state_bytes);
     match halt {
         Halt::Fault(raised) | Halt::Suspend(raised) => {
             let step = raised.step.map(|step| actor.version.application.step(step));
             let place = step.map(|it| format!(" (at {}, {})", it.label, it.location));
-            suspend(
-                state,
-                record,
-                raised.step,
-                history::cut(raised.fault.to_string()) + &place.unwrap_or_default(),
-            );
+            let reason = history::cut(raised.fault.to_string()) + &place.unwrap_or_default();
+            suspend(state, record, raised.step, reason);
         }
         // An assignment checks only its own branch's size, so the total is checked here.
         _ if actor.snapshot.weight() > limit => {
@@ -108,9 +100,9 @@ pub(crate) fn release_unused(state: &mut State, actor: &mut Actor) {
         }
     }
     if !record.claims.is_empty() {
-        let (instance, locals) =
-            (record.instance(), root.walk().filter_map(|frame| frame.locals.as_ref()));
-        let used: BTreeSet<_> = locals.flat_map(|it| &it.keys).map(|key| key.id).collect();
+        let instance = record.instance();
+        let used: BTreeSet<_> =
+            root.all_locals().flat_map(|it| &it.keys).map(|key| key.id).collect();
         for claim in record.claims.extract_if(.., |claim| !used.contains(&claim.key)) {
             keys::release(state, &claim, instance);
         }
@@ -126,12 +118,11 @@ pub(crate) fn finish(
     variables: Map,
 ) {
     let instance = record.instance();
-    let preview =
-        |(name, value): (&fermata_language::Name, &fermata_language::Value)| records::Variable {
-            name: name.to_string(),
-            preview: value.preview(FINAL_PREVIEW_CHARS_MAX),
-        };
-    record.final_variables = variables.iter().map(preview).collect();
+    let previews = variables.iter().map(|(name, value)| records::Variable {
+        name: name.to_string(),
+        preview: value.preview(FINAL_PREVIEW_CHARS_MAX),
+    });
+    record.final_variables = previews.collect();
     let (status, kind, notice) = match reason.clone() {
         None => (Status::Completed, Kind::Completed, Notice::Completed { instance }),
         Some(reason) => {
@@ -141,11 +132,8 @@ pub(crate) fn finish(
     state.notice(notice);
     for caller in std::mem::take(&mut record.callers) {
         let why = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        callers::set_stall_reason(
-            state,
-            &caller,
-            Some(format!("{instance} ended without replying{why}")),
-        );
+        let why = format!("{instance} ended without replying{why}");
+        callers::set_stall_reason(state, &caller, Some(why));
     }
     record.reason = reason.unwrap_or_default();
     history::add(state, record, kind, None, record.reason.clone());
@@ -165,5 +153,5 @@ pub(crate) fn finish(
     (record.wake_at, record.ending) = (None, None);
     record.set_status(status);
     record.save(state);
-    state.expire_instance(instance.0);
+    state.expiry().instances.push(instance.0);
 }

@@ -47,7 +47,7 @@ impl Draws {
 
 impl Turn<'_> {
     /// Runs `inside` at a frame's position, which is drawn when the frame first runs.
-    pub(crate) fn at(
+    pub(crate) fn at_position_of(
         &mut self,
         frame: &mut Frame,
         inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
@@ -188,10 +188,6 @@ impl Turn<'_> {
         };
         let placed = self.absorb(identity);
         self.add_taken(placed);
-    }
-
-    pub(crate) fn absorb_response(&mut self, message: &Message) {
-        self.absorb(Content::of(message).digest);
     }
 
     /// Adds an input together with its position, since the same inputs in another order may give

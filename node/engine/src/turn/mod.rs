@@ -21,7 +21,7 @@ pub(crate) use self::halt::{Flow, Halt, Raised};
 use self::lineage::Draws;
 pub(crate) use self::outgoing::Departure;
 use self::watermark::Watermark;
-use crate::instance::{Activation, Actor, Frame, HeldKey, Outgoing, Record, Stack, history};
+use crate::instance::{Activation, Actor, Frame, Outgoing, Record, Stack, history};
 use crate::message_box::keys::{self, Address, Key};
 use crate::model::records::{Chain, Descent, Status, event::Kind};
 use crate::model::{Id, Millis, time};
@@ -58,10 +58,10 @@ pub(crate) struct Turn<'a> {
     /// There is something to save.
     has_changed: bool,
     /// A step has run since the last persistence point.
-    is_past_point: bool,
+    has_run_since_point: bool,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
     /// Runs a turn, and returns how it ended, or `None` if the instance still waits and nothing has
     /// changed.
     pub(crate) fn take(state: &mut State, actor: &mut Actor, run: RunSteps) -> Option<Flow> {
@@ -86,10 +86,10 @@ impl Turn<'_> {
             depth: 0,
             departures: Vec::new(),
             bytes: 0,
-            is_past_point: false,
+            has_run_since_point: false,
         };
-        let flow = turn.at(&mut snapshot.root, |turn, root| {
-            turn.within(root, |turn, root| {
+        let flow = turn.at_position_of(&mut snapshot.root, |turn, root| {
+            turn.with_locals(root, |turn, root| {
                 if !snapshot.has_begun {
                     turn.declare_variables()?;
                     snapshot.has_begun = true;
@@ -98,30 +98,28 @@ impl Turn<'_> {
             })
         });
         // A restore may have postponed the deadline whose timer has woken the instance.
-        let is_put_off = || {
+        let is_postponed = || {
             turn.state.rewind.may_repeat(turn.record.descent.epoch)
                 && turn.record.wake_at.is_some_and(|wake_at| wake_at <= turn.now())
                 && turn.record.next_wake(turn.state, &snapshot.root) != turn.record.wake_at
         };
-        if !turn.has_changed && matches!(flow, Err(Halt::Wait)) && !is_put_off() {
+        if !turn.has_changed && matches!(flow, Err(Halt::Wait)) && !is_postponed() {
             return None;
         }
         turn.record.descent.is_volatile = turn.draws.is_volatile.get().then_some(true);
         match flow {
             Err(Halt::Yield) => {}
-            Err(Halt::Fault(_) | Halt::Suspend(_)) => turn.pass_point(),
-            _ if turn.is_past_point => turn.pass_point(),
+            Err(Halt::Fault(_) | Halt::Suspend(_)) => turn.count_persistence_point(),
+            _ if turn.has_run_since_point => turn.count_persistence_point(),
             _ => {}
         }
         turn.record.effort = if matches!(flow, Err(Halt::Wait)) { 0 } else { turn.effort.get() };
         for (departure, descent) in turn.departures {
-            outgoing::release(turn.state, turn.record, version, departure, descent);
+            outgoing::carry_out(turn.state, turn.record, version, departure, descent);
         }
         Some(flow)
     }
-}
 
-impl<'a> Turn<'a> {
     pub(crate) fn id(&self) -> InstanceId {
         self.record.instance()
     }
@@ -172,7 +170,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Runs `inside` with a frame's locals on the stack.
-    pub(crate) fn within(
+    pub(crate) fn with_locals(
         &mut self,
         frame: &mut Frame,
         inside: impl FnOnce(&mut Self, &mut Frame) -> Flow,
@@ -235,21 +233,21 @@ impl<'a> Turn<'a> {
     }
 
     /// Notes that a step has run, without adding to the history.
-    pub(crate) fn progress(&mut self) {
-        (self.has_changed, self.is_past_point) = (true, true);
+    pub(crate) fn mark_step_run(&mut self) {
+        (self.has_changed, self.has_run_since_point) = (true, true);
     }
 
     /// Notes in the history what a step has done.
     pub(crate) fn note(&mut self, kind: Kind, step: StepId, detail: impl Into<String>) {
         history::add(self.state, self.record, kind, Some(step), detail.into());
-        self.progress();
+        self.mark_step_run();
     }
 
     /// Counts a persistence point, except inside an atomic scope, which has none.
-    pub(crate) fn pass_point(&mut self) {
+    pub(crate) fn count_persistence_point(&mut self) {
         if self.stack.atomic().is_none() {
             self.record.persistence_points += 1;
-            (self.has_changed, self.is_past_point) = (true, false);
+            (self.has_changed, self.has_run_since_point) = (true, false);
         }
     }
 
@@ -269,6 +267,7 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
+    /// Queues a departure for the end of the turn, even inside an atomic scope.
     pub(crate) fn depart(&mut self, departure: Departure) {
         self.bytes += OUTGOING_BYTES;
         let descent = self.draw_descent(&departure);
@@ -277,7 +276,7 @@ impl<'a> Turn<'a> {
 
     /// Resets the step count and the chain. Call it when input has come from outside the engine,
     /// which shows that the instance is not in an endless loop.
-    pub(crate) fn refresh(&mut self, chain: Chain) {
+    pub(crate) fn reset_loop_limits(&mut self, chain: Chain) {
         self.yields_at = self.yields_at.saturating_sub(self.effort.replace(0));
         self.record.chain = chain;
     }
@@ -285,12 +284,7 @@ impl<'a> Turn<'a> {
     /// When a wait for a message or a response that is due at `due` times out, allowing for a
     /// restore.
     pub(crate) fn deadline(&self, due: Millis) -> Millis {
-        restore_pause::deadline(
-            self.state,
-            &self.record.application,
-            self.record.descent.epoch,
-            due,
-        )
+        self.state.rewind.deadline(&self.record.application, self.record.descent.epoch, due)
     }
 
     /// Notes that a wait until `due` is over. If it took a timer, a new chain of messages starts.
@@ -315,12 +309,7 @@ impl<'a> Turn<'a> {
 
     /// Initializes a correlation. Its old key is released when the turn ends.
     pub(crate) fn claim(&mut self, address: &Address<'_>) {
-        let correlation = address.correlation.name.clone();
-        self.stack.set_key(HeldKey {
-            orchestration: self.orchestration.first(),
-            correlation,
-            id: address.id,
-        });
+        self.stack.set_key(self.orchestration.first(), &address.correlation.name, address.id);
         if !self.record.claims.iter().any(|claim| claim.key == address.id) {
             let claim = keys::claim(self.state, address, self.id());
             self.record.claims.push(claim);
@@ -342,14 +331,7 @@ pub(crate) fn limit_exceeded(message: String) -> Fault {
 
 impl Scope for Turn<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
-        match name {
-            "settings" => Some(Value::Map(self.application().settings.clone())),
-            "instance" => {
-                let id = (Name::from("id"), Value::from(self.id().to_string()));
-                Some(Value::Map([id].into_iter().collect()))
-            }
-            _ => self.stack.get(name).cloned(),
-        }
+        self.stack.resolve(name, &self.application().settings, self.id())
     }
 
     fn now(&self) -> Option<Timestamp> {

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use fermata_language::{Message, Name, Value};
 
-use crate::instance::{Outgoing, Record, status};
-use crate::message_box::routing::Audience;
-use crate::message_box::{outbound, routing};
+use crate::instance::{Locals, Outgoing, Record, status};
+use crate::message_box::outbound::{self, Entry};
+use crate::message_box::routing::{self, Audience};
 use crate::model::RoutedMessage;
-use crate::model::records::awaiter::Wants;
 use crate::model::records::{Awaiter, Caller, Descent, Instance, Provenance, Request};
+use crate::model::records::{awaiter::Wants, locals::Owner};
 use crate::state::State;
 use crate::{PortId, Version, callers};
 
+/// Something that leaves the instance when its turn ends.
 pub(crate) enum Departure {
     Plain(Outgoing),
+    /// A delivery whose outcome the instance waits for.
     Awaited {
         message: Message,
         request: Request,
@@ -25,7 +27,7 @@ pub(crate) enum Departure {
     ToOrchestrations(Message),
 }
 
-pub(super) fn release(
+pub(super) fn carry_out(
     state: &mut State,
     record: &mut Record,
     version: &Arc<Version>,
@@ -60,15 +62,14 @@ pub(super) fn release(
         }
         Departure::Plain(Outgoing::Start { instance, orchestration, arguments }) => {
             let version = newest_with(state, version, &orchestration);
-            let replies = version.application.orchestrations[&orchestration].replies;
+            let orchestration = &version.application.orchestrations[&orchestration];
             let messages = arguments.iter().filter_map(|(_, value)| Value::as_message(value));
-            let callers = messages
-                .filter(|it| replies && record.pass_on(it))
-                .filter_map(Caller::of)
-                .collect();
+            let passed_on = messages.filter(|it| orchestration.replies && record.pass_on(it));
+            let callers = passed_on.filter_map(Caller::of).collect();
             let row =
                 Instance { id: instance.0, chain, callers, trace, descent, ..Instance::default() };
-            status::spawn(state, &version, &orchestration, arguments, row);
+            let locals = Locals::new(Owner::Orchestration, arguments);
+            status::start(state, &version, orchestration, row, locals, None);
         }
         Departure::Awaited { message, request, wants } => {
             let port = PortId::new(request.application, request.port);
@@ -82,7 +83,8 @@ pub(super) fn release(
                 key: request.key.or(Some(request.copy.copy)),
                 doubted_in: request.doubted_in,
             };
-            outbound::enqueue_as(state, &routed(message, owes), &port, request.copy, Some(awaiter));
+            let entry = Entry { copy: request.copy, awaiter: Some(awaiter), suspended: None };
+            outbound::enqueue_as(state, &routed(message, owes), &port, entry);
         }
         Departure::ToOrchestrations(message) => {
             routing::route(state, &routed(message, false), Audience::Orchestrations)

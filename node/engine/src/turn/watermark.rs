@@ -34,7 +34,7 @@ impl Turn<'_> {
 
     /// Whether `deadline` has come, and no earlier message for `waits` is still on its way from
     /// another partition.
-    pub(crate) fn has_run_out<'a>(
+    pub(crate) fn has_timed_out<'a>(
         &mut self,
         deadline: Millis,
         waits: impl IntoIterator<Item = &'a Progress>,
@@ -44,7 +44,7 @@ impl Turn<'_> {
             _ => None,
         });
         self.has_come(deadline)
-            && keys.all(|key| remote_claims::is_current(self.state, key, deadline))
+            && keys.all(|key| remote_claims::has_all_offers(self.state, key, deadline))
     }
 
     /// Runs steps as far as they had got by `deadline`.

@@ -7,7 +7,7 @@ use fermata_language::{Message, Unclaimed};
 
 use super::cancel;
 use crate::message_box::{copies, failures};
-use crate::model::message::came_by;
+use crate::model::message::arrival_port;
 use crate::model::records::signal::{Answered, Kind};
 use crate::model::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
 use crate::state::values::{Reader, Writer};
@@ -30,22 +30,14 @@ pub(crate) fn succeed(
 }
 
 /// The suffix that describes a delivery which took more than one attempt.
-pub(crate) fn attempt(retries: u32) -> String {
+pub(crate) fn attempt_suffix(retries: u32) -> String {
     if retries == 0 { String::new() } else { format!(", at attempt {}", retries + 1) }
 }
 
-pub(super) fn fail(state: &mut State, copy: &MessageCopy, awaiter: &Awaiter, failure: Failure) {
-    leave(state, copy.reference(), awaiter, Some(&copy.to_routed(state).message), Some(failure));
-}
-
-pub(super) fn leave(
-    state: &mut State,
-    copy: CopyRef,
-    awaiter: &Awaiter,
-    message: Option<&Message>,
-    failure: Option<Failure>,
-) {
-    send(state, Answered { copy, instance: awaiter.instance, failure, retries: None }, message);
+/// Gives the instance a failure, with the message that it has sent.
+pub(super) fn fail(state: &mut State, copy: CopyRef, to: &Awaiter, sent: &Message, why: Failure) {
+    let answered = Answered { copy, instance: to.instance, failure: Some(why), retries: None };
+    send(state, answered, Some(sent));
 }
 
 fn send(state: &mut State, answered: Answered, message: Option<&Message>) {
@@ -110,8 +102,9 @@ pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
     copy.delivery().cloned().into_iter().for_each(|queued| cancel(state, &copy, queued));
 }
 
+/// Applies the port's `unclaimed` policy to a response that its instance no longer waits for.
 pub(crate) fn unclaimed(state: &mut State, response: Message) {
-    let (owner, port) = (response.application().clone(), came_by(&response));
+    let (owner, port) = (response.application().clone(), arrival_port(&response));
     let id = PortId::new(owner.clone(), port.unwrap_or_default());
     let policy = state.catalog.send_port(&id).map_or(Unclaimed::Suspend, |(_, it)| it.unclaimed);
     let reason = format!("Unclaimed: port {id} got this response to a request that was cancelled");

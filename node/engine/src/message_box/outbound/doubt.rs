@@ -16,11 +16,13 @@ use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
 use crate::state::{State, restore_pause};
 use crate::{Failure, FailureKind};
 
-/// An exactly-once transport counts too, since it relies on rows that a restore may have lost.
+/// Whether a rewind can put this port's deliveries in doubt. An exactly-once transport counts too,
+/// since it relies on rows that a restore may have lost.
 pub(crate) fn applies_to(port: &SendPort) -> bool {
     port.is_at_most_once && port.primary.endpoint.guarantee != Guarantee::NoEffect
 }
 
+/// Whether a delivery has yet to be put in doubt for the last rewind.
 pub(crate) fn is_due(state: &State, copy: &MessageCopy, queued: &Queued) -> bool {
     let doubted = queued.doubted_in.max(queued.awaiter.and_then(|it| it.doubted_in));
     if !state.rewind.may_repeat(doubted) {
@@ -37,17 +39,14 @@ pub(crate) fn is_due(state: &State, copy: &MessageCopy, queued: &Queued) -> bool
         && (state.rewind.may_repeat(copy.provenance.epoch) || is_early())
 }
 
-fn failure(state: &State) -> Failure {
+fn reason(state: &State, copy: &MessageCopy, queued: &Queued) -> String {
     let lost_from = *state.rewind.lost_time().start();
     let reason = format!(
         "a restore or a recovery has put the cluster back, and it does not know what it did after \
          {lost_from}"
     );
-    in_doubt(Failure::new(FailureKind::Unknown, reason))
-}
-
-fn reason(state: &State, copy: &MessageCopy, queued: &Queued) -> String {
-    let failure = failure(state).record(&QueueId::of(copy, queued).port);
+    let failure = in_doubt(Failure::new(FailureKind::Unknown, reason));
+    let failure = failure.record(&QueueId::of(copy, queued).port);
     format!("{}: {}", failure.r#type, failure.message)
 }
 

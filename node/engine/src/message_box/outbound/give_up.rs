@@ -7,6 +7,7 @@ use crate::model::records::{MessageCopy, Queued, hop::Kind, suspended::Resume};
 use crate::state::State;
 use crate::{Failure, callers};
 
+/// Turns a failure into `DeliveryInDoubt`.
 pub(crate) fn in_doubt(mut failure: Failure) -> Failure {
     if failure.code != "DeliveryInDoubt" {
         failure.reason += "; the message may have arrived, and is not sent again";
@@ -35,20 +36,11 @@ pub(crate) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
     }
     remove(state, &copy, &mut queued);
     if let Some(awaiter) = &queued.awaiter {
-        answers::fail(state, &copy, awaiter, record);
+        answers::fail(state, copy.reference(), awaiter, &routed.message, record);
         trail::note(state, &routed, Kind::Failed, &copy.owner, || reason.clone());
     }
     if routes {
         callers::fail_caller(state, &routed, "failed", &reason);
-        let message = &routed.message;
-        failures::route(
-            state,
-            &routed,
-            message.draft().clone(),
-            &copy.owner,
-            Some(port.port),
-            &reason,
-            &code,
-        );
+        failures::route(state, &routed, &copy.owner, Some(port.port), &reason, &code);
     }
 }

@@ -25,67 +25,48 @@ impl QueueId {
     }
 }
 
+/// How a message enters a port's queue.
+pub(crate) struct Entry {
+    pub(crate) copy: CopyRef,
+    pub(crate) awaiter: Option<Awaiter>,
+    /// The copy is suspended as soon as it has its position in the port's order.
+    pub(crate) suspended: Option<Suspended>,
+}
+
+impl Entry {
+    pub(super) fn new(state: &mut State, routed: &RoutedMessage) -> Self {
+        let copy = CopyRef { message: routed.message.id().into(), copy: state.new_id() };
+        Self { copy, awaiter: None, suspended: None }
+    }
+}
+
 pub(crate) fn enqueue(state: &mut State, routed: &RoutedMessage, port: &PortId) {
-    let copy = CopyRef { message: routed.message.id().into(), copy: state.new_id() };
-    enqueue_as(state, routed, port, copy, None);
+    let entry = Entry::new(state, routed);
+    enqueue_as(state, routed, port, entry);
 }
 
-/// Like [`enqueue`], but suspends the copy as soon as it has its position in the port's order.
-pub(super) fn enqueue_suspended(
-    state: &mut State,
-    routed: &RoutedMessage,
-    port: &PortId,
-    how: Suspended,
-) {
-    let copy = CopyRef { message: routed.message.id().into(), copy: state.new_id() };
-    enqueue_at_home(state, routed, port, copy, None, Some(how));
-}
-
-/// Like [`enqueue`], under an id that the caller has chosen, and perhaps for an instance to wait for.
-pub(crate) fn enqueue_as(
-    state: &mut State,
-    routed: &RoutedMessage,
-    port: &PortId,
-    id: CopyRef,
-    awaiter: Option<Awaiter>,
-) {
-    enqueue_at_home(state, routed, port, id, awaiter, None);
-}
-
-fn enqueue_at_home(
-    state: &mut State,
-    routed: &RoutedMessage,
-    port: &PortId,
-    id: CopyRef,
-    awaiter: Option<Awaiter>,
-    suspended: Option<Suspended>,
-) {
+/// Queues a copy here or, at an ordered port, in the partition that has its ordered queue.
+pub(crate) fn enqueue_as(state: &mut State, routed: &RoutedMessage, port: &PortId, entry: Entry) {
     let home = || {
         let (version, definition) = state.catalog.send_port(port).ok()?;
-        let ordered_queue =
-            ordered_queues::of(state, &version.application, definition, &routed.message).ok()??;
-        Some((state.remote_home(ordered_queue)?, version.number))
+        let queue = ordered_queues::of(state, &version.application, definition, &routed.message);
+        Some((state.remote_home(queue.ok()??)?, version.number))
     };
     let Some((home, version)) = (state.share.partitions > 1).then(home).flatten() else {
-        return enqueue_here(state, routed, port, id, awaiter, suspended);
+        return enqueue_here(state, routed, port, entry);
     };
+    let Entry { copy, awaiter, suspended } = entry;
     if awaiter.is_some() {
-        answers::expect_from(state, &id, home);
+        answers::expect_from(state, &copy, home);
     }
     let (application, port) = (port.application.to_string(), port.port.to_string());
-    let enqueue = Enqueue { application, port, version, copy: id, awaiter, suspended };
+    let enqueue = Enqueue { application, port, version, copy, awaiter, suspended };
     exchange::send(state, home, Kind::Enqueue(enqueue), Some(routed));
 }
 
 /// Queues a copy in this partition: the port is not ordered, or this is the ordered queue's home.
-pub(crate) fn enqueue_here(
-    state: &mut State,
-    routed: &RoutedMessage,
-    port: &PortId,
-    id: CopyRef,
-    awaiter: Option<Awaiter>,
-    suspended: Option<Suspended>,
-) {
+pub(crate) fn enqueue_here(state: &mut State, routed: &RoutedMessage, port: &PortId, entry: Entry) {
+    let Entry { copy: id, awaiter, suspended } = entry;
     // A resumed step sends under the same id, which a terminated copy keeps until its attempt ends.
     if let Some(awaiter) = awaiter
         && !state.has_just_made(id.copy)
@@ -93,18 +74,12 @@ pub(crate) fn enqueue_here(
     {
         let why = "the attempt that an operator terminated has yet to end; resume once it has";
         let failure = Failure::permanent(why).record(port);
-        return answers::leave(state, id, &awaiter, Some(&routed.message), Some(failure));
+        return answers::fail(state, id, &awaiter, &routed.message, failure);
     }
     let mut queued = Queued { port: port.port.to_string(), awaiter, ..Queued::default() };
-    let refusal = take_place(state, routed, port, &id, &mut queued).err();
-    let copy = copies::create(
-        state,
-        id.copy,
-        routed,
-        &port.application,
-        Place::Queued(queued.clone()),
-        state.now,
-    );
+    let refusal = assign_position(state, routed, port, &id, &mut queued).err();
+    let place = Place::Queued(queued.clone());
+    let copy = copies::create(state, id.copy, routed, &port.application, place, state.now);
     match (suspended, refusal) {
         (Some(how), _) => {
             dequeue(state, &copy, &mut queued);
@@ -134,7 +109,7 @@ pub(crate) fn retry(state: &mut State, copy: &CopyRef) {
 
 pub(crate) fn queue_again(state: &mut State, copy: MessageCopy, mut queued: Queued) {
     let (routed, port) = (copy.to_routed(state), QueueId::of(&copy, &queued).port);
-    match take_place(state, &routed, &port, &copy.reference(), &mut queued) {
+    match assign_position(state, &routed, &port, &copy.reference(), &mut queued) {
         Ok(()) => copies::relocate(state, copy, Place::Queued(queued)),
         Err(why) => give_up(state, copy, queued, &Failure::permanent(why)),
     }
@@ -142,7 +117,7 @@ pub(crate) fn queue_again(state: &mut State, copy: MessageCopy, mut queued: Queu
 
 /// Adds a copy to its ordered queue if the port is ordered, and to the port's queue unless another
 /// copy is ahead of it.
-fn take_place(
+fn assign_position(
     state: &mut State,
     routed: &RoutedMessage,
     port: &PortId,
@@ -152,18 +127,13 @@ fn take_place(
     let catalog = state.catalog.clone();
     let (version, definition) = catalog.send_port(port).map_err(|gone| gone.to_string())?;
     if queued.ordered_queue.is_none() {
-        let ordered_queue =
-            ordered_queues::of(state, &version.application, definition, &routed.message)?;
-        queued.ordered_queue =
-            ordered_queue.map(|ordered_queue| ordered_queues::join(state, ordered_queue, copy));
+        let queue = ordered_queues::of(state, &version.application, definition, &routed.message)?;
+        queued.ordered_queue = queue.map(|queue| ordered_queues::join(state, queue, copy));
     }
     queued.is_on_backup &= definition.backup.is_some();
-    if queued
-        .ordered_queue
-        .is_none_or(|ordered_queue| ordered_queues::is_first(state, &ordered_queue))
-    {
-        let (queue, position) =
-            (QueueId { port: port.clone(), is_backup: queued.is_on_backup }, state.new_id());
+    if queued.ordered_queue.is_none_or(|entry| ordered_queues::is_first(state, &entry)) {
+        let queue = QueueId { port: port.clone(), is_backup: queued.is_on_backup };
+        let position = state.new_id();
         state.rows.create(queue.row().id(position), copy);
         queued.position = Some(position);
         state.dispatcher.check(queue);
@@ -183,10 +153,9 @@ pub(crate) fn dequeue(state: &mut State, copy: &MessageCopy, queued: &mut Queued
 /// Removes a delivery for good, and lets the next in its ordered queue go.
 pub(crate) fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued) {
     dequeue(state, copy, queued);
-    abandon(state, queued);
+    unstage(state, queued);
     copies::remove(state, copy);
-    let next =
-        queued.ordered_queue.and_then(|ordered_queue| ordered_queues::leave(state, &ordered_queue));
+    let next = queued.ordered_queue.and_then(|entry| ordered_queues::leave(state, &entry));
     if let Some((copy, queued)) = next.and_then(|next| get_queued(state, &next)) {
         queue_again(state, copy, queued);
     }
@@ -196,12 +165,9 @@ pub(crate) fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued)
 /// until the attempt ends.
 fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
     if state.dispatcher.is_in_flight(&QueueId::of(copy, &queued), copy.id) {
-        abandon(state, &mut queued);
-        copies::relocate(
-            state,
-            copy.clone(),
-            Place::Queued(Queued { is_withdrawn: true, ..queued }),
-        );
+        unstage(state, &mut queued);
+        queued.is_withdrawn = true;
+        copies::relocate(state, copy.clone(), Place::Queued(queued));
     } else {
         remove(state, copy, &mut queued);
     }
@@ -215,7 +181,8 @@ pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
         if queued.staged.is_some() || queued.is_attempted {
             failure = in_doubt(failure);
         }
-        answers::fail(state, copy, &awaiter, failure.record(&QueueId::of(copy, &queued).port));
+        let failure = failure.record(&QueueId::of(copy, &queued).port);
+        answers::fail(state, copy.reference(), &awaiter, &copy.to_routed(state).message, failure);
     }
 }
 
@@ -248,7 +215,7 @@ pub(crate) fn get_queued(state: &mut State, copy: &CopyRef) -> Option<(MessageCo
 }
 
 /// Asks the host to remove the staged file of a delivery that is no longer wanted.
-pub(super) fn abandon(state: &mut State, queued: &mut Queued) {
+fn unstage(state: &mut State, queued: &mut Queued) {
     if let Some(place) = queued.staged.take() {
         state.emit(Effect::Unstage(place));
     }

@@ -10,8 +10,8 @@ use crate::model::Id;
 use crate::model::records::{CopyRef, OrderedEntry};
 use crate::state::{Row, State, Table};
 
-fn entries(ordered_queue: Id) -> Row {
-    Row::new(Table::OrderedQueue).id(ordered_queue)
+fn entries(queue: Id) -> Row {
+    Row::new(Table::OrderedQueue).id(queue)
 }
 
 /// The id of a message's ordered queue, or `None` at a port that is not ordered.
@@ -34,22 +34,19 @@ pub(super) fn of(
 
 pub(super) fn join(state: &mut State, id: Id, copy: &CopyRef) -> OrderedEntry {
     state.last_sequence += 1;
-    let ordered_queue =
-        OrderedEntry { id, position: state.new_id(), sequence: state.last_sequence };
-    state.rows.create(entries(id).id(ordered_queue.position), copy);
-    ordered_queue
+    let entry = OrderedEntry { id, position: state.new_id(), sequence: state.last_sequence };
+    state.rows.create(entries(id).id(entry.position), copy);
+    entry
 }
 
-pub(crate) fn is_first(state: &State, ordered_queue: &OrderedEntry) -> bool {
-    let first = state.rows.first::<CopyRef>(&entries(ordered_queue.id), Id::default());
-    first.is_some_and(|(position, _)| position == ordered_queue.position)
+pub(crate) fn is_first(state: &State, entry: &OrderedEntry) -> bool {
+    let first = state.rows.first::<CopyRef>(&entries(entry.id), Id::default());
+    first.is_some_and(|(position, _)| position == entry.position)
 }
 
 /// Removes an entry. If it was first, returns the copy that is first now.
-pub(super) fn leave(state: &mut State, ordered_queue: &OrderedEntry) -> Option<CopyRef> {
-    let was_first = is_first(state, ordered_queue);
-    state.rows.delete(entries(ordered_queue.id).id(ordered_queue.position));
-    was_first
-        .then(|| state.rows.first(&entries(ordered_queue.id), ordered_queue.position))?
-        .map(|(_, next)| next)
+pub(super) fn leave(state: &mut State, entry: &OrderedEntry) -> Option<CopyRef> {
+    let was_first = is_first(state, entry);
+    state.rows.delete(entries(entry.id).id(entry.position));
+    was_first.then(|| state.rows.first(&entries(entry.id), entry.position))?.map(|(_, next)| next)
 }
