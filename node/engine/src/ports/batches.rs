@@ -139,6 +139,8 @@ pub(crate) fn abandon(state: &mut State, port: &PortId, cause: &Rejection) {
     let whole = Reader::new(state).message(&stored.message);
     let routed = RoutedMessage::new(whole, None, stored.provenance);
     let reason = format!("Unsplit: its items from {} on are not published: {cause}", stored.next);
-    suspension::suspend(state, &routed, &port.application, reason, None);
+    // Resuming it as it is would publish the whole batch as one message, with the items that have
+    // already gone.
+    suspension::suspend(state, &routed, &port.application, reason, Some(Resume::Nowhere(true)));
     end(state, port, &stored);
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use fermata_connectors::TRANSPORTS;
-use fermata_engine::test_runner::Harness;
-use fermata_engine::{InstanceState, Limits, PortId, Publication, Repair};
+use fermata_engine::test_runner::{Harness, Observed};
+use fermata_engine::{
+    Effect, InstanceState, Limits, Outcome, PortId, Publication, Repair, Resumed,
+};
 use fermata_language::{Application, MessageId, ScriptedAnswer, Source};
 use jiff::SignedDuration;
 
@@ -22,20 +24,37 @@ orchestrations:
       - { send: m, port: partner, await: delivery }
 "#;
 
+const SPLITTER: &str = r#"
+application: app
+messages:
+  Payment: { format: json }
+ports:
+  in: { receive: api, type: Payment, split: body.items, item_type: Payment }
+  bank: { send: discard, filter: "message.type == 'Payment'" }
+"#;
+
+fn deploy(harness: &mut Harness, definition: &'static str) {
+    let files = [("app.yaml".into(), definition.into())].into();
+    let source = Source { files, settings: BTreeMap::new() };
+    let (application, _) = Application::compile(&source, TRANSPORTS, harness.limits()).unwrap();
+    harness.engine.deploy(source, application).unwrap();
+}
+
+fn publish(harness: &mut Harness, body: &'static str) -> MessageId {
+    let port = PortId::new("app", "in");
+    let (application, definition) = harness.engine.catalog().receive_port(&port).unwrap();
+    let admitted = application.admit(definition, body.into(), None, harness.limits()).unwrap();
+    let publication = Publication { port, admitted, idempotency: None, trace: None };
+    harness.engine.publish(publication).unwrap().id
+}
+
 /// An operator has terminated this message, whose attempt goes on for a few more seconds.
 fn terminated_in_flight() -> (Harness, MessageId) {
     let mut harness = Harness::new(TRANSPORTS, Limits::default());
-    let files = [("app.yaml".into(), RELAY.into())].into();
-    let source = Source { files, settings: BTreeMap::new() };
-    let (application, _) = Application::compile(&source, TRANSPORTS, harness.limits()).unwrap();
-    let definition = &application.receive_ports["in"];
-    let admitted = application.admit(definition, "{}".into(), None, harness.limits()).unwrap();
-    harness.engine.deploy(source, application).unwrap();
+    deploy(&mut harness, RELAY);
     let slow = ScriptedAnswer { after: SignedDuration::from_secs(5), ..ScriptedAnswer::default() };
     harness.script(PortId::new("app", "partner"), false, vec![slow]);
-    let publication =
-        Publication { port: PortId::new("app", "in"), admitted, idempotency: None, trace: None };
-    let message = harness.engine.publish(publication).unwrap().id;
+    let message = publish(&mut harness, "{}");
     harness.advance(SignedDuration::from_secs(1)).unwrap();
     harness.engine.terminate_message(message, None).unwrap();
     harness.advance(SignedDuration::from_secs(1)).unwrap();
@@ -63,4 +82,40 @@ fn a_terminated_message_does_not_come_back_as_a_suspended_one() {
     harness.engine.suspend_message(message).unwrap();
     harness.advance(SignedDuration::from_secs(1)).unwrap();
     assert!(harness.messages().is_empty(), "{:?}", harness.messages());
+}
+
+#[test]
+fn a_batch_that_is_published_in_part_is_not_resumed_whole() {
+    let mut harness = Harness::new(TRANSPORTS, Limits::default());
+    deploy(&mut harness, SPLITTER);
+    let batch = publish(&mut harness, r#"{"items": [{"n": 1}, {"n": 2}]}"#);
+    // Only the first item is published and delivered.
+    harness.engine.work();
+    for effect in harness.engine.seal() {
+        if let Effect::Deliver(delivery) = effect {
+            let outcome = Outcome::Delivered { detail: String::new(), response: None };
+            harness.engine.settle(&delivery.id, outcome).unwrap();
+        }
+    }
+    harness.engine.undeploy("app").unwrap();
+    harness.restart();
+    harness.advance(SignedDuration::ZERO).unwrap();
+    deploy(&mut harness, SPLITTER);
+
+    let refusal = harness.engine.resume_message(batch, None, None).err().unwrap().to_string();
+    assert!(refusal.contains("its items from 1 on are not published"), "{refusal}");
+
+    let rest = r#"{"items": [{"n": 2}]}"#.into();
+    let Ok(Resumed::Unread(unread)) = harness.engine.resume_message(batch, Some(&rest), None)
+    else {
+        panic!("the port must read the new body");
+    };
+    let reread = unread.read(harness.limits());
+    harness.engine.readmit(reread).unwrap();
+    harness.advance(SignedDuration::ZERO).unwrap();
+    let sent = harness.observed.iter().filter_map(|it| match it {
+        Observed::Attempt { message, .. } => message.body().content().ok()?.to_text().ok(),
+        _ => None,
+    });
+    assert_eq!(sent.map(|it| it.replace(' ', "")).collect::<Vec<_>>(), [r#"{"n":2}"#]);
 }
