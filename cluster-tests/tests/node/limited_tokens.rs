@@ -82,6 +82,33 @@ async fn it_deploys_only_what_stays_within_its_lists() {
 }
 
 #[tokio::test]
+async fn no_link_leads_it_out_of_its_folders() {
+    let (mut site, _node) = guarded().await;
+    site.write("shop/order.json", "{}");
+    let link = |name: &str, target: &str| {
+        std::os::unix::fs::symlink(target, site.path(&format!("shop/{name}"))).unwrap();
+    };
+    link("dangling", "../hr/later");
+    link("own", "later");
+    // More links in a row than the system follows in one path.
+    (0..41).for_each(|number| link(&format!("hop{number}"), &format!("hop{}", number + 1)));
+    link("hop41", "../hr");
+
+    site.token = Some("shop-01234567890".into());
+    for (options, folder) in [
+        ("receive: file, folder: shop/dangling", "shop/dangling"),
+        ("send: file, folder: shop/dangling/out", "shop/dangling/out"),
+        ("send: file, folder: shop, name: 'dangling/${message.id}'", "shop/dangling"),
+        ("receive: file, folder: shop/hop0", "shop/hop0"),
+    ] {
+        write_shop(&site, &format!("ports: {{ p: {{ {options} }} }}"));
+        assert_holds(&site.fails("deploy shop.yaml"), &format!("uses the folder {folder:?}"));
+    }
+    write_shop(&site, "ports: { p: { send: file, folder: shop/own, name: 'a/${message.id}' } }");
+    site.succeeds("deploy shop.yaml");
+}
+
+#[tokio::test]
 async fn it_sees_neither_the_copies_nor_the_near_misses_of_others() {
     let (mut site, _node) = guarded().await;
     write_shop(

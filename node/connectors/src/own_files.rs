@@ -17,14 +17,13 @@ use globset::{GlobBuilder, GlobMatcher};
 /// since another node may serve a port beside them.
 const LISTS: &str = ".fermata-nodes";
 /// What the names of work files and folders start with.
-pub const WORK_PREFIX: &str = ".fermata-";
+pub(crate) const WORK_PREFIX: &str = ".fermata-";
 const DATA_ENTRIES: [&str; 4] = ["lock", "node", "cluster", "partitions"];
 const DATA: &str = "the node's data folder (--data)";
-/// The system gives up at this many too.
+/// The most links that are followed in one path. Linux gives up at this many too.
 const LINKS_MAX: usize = 40;
 
 /// The paths that a node has been configured with.
-#[derive(Clone)]
 pub struct NodeFiles {
     /// Its `--files`: the root of the file ports.
     pub root: PathBuf,
@@ -90,7 +89,7 @@ impl OwnFiles {
 
     /// Where a port's `folder` really is, unless no port may use that.
     pub(crate) fn resolve_folder(&self, folder: &Path) -> io::Result<PathBuf> {
-        let folder = resolve(self.root.clone(), folder, &mut Vec::new());
+        let folder = follow_links(&self.root, folder)?;
         for above in folder.ancestors() {
             let is_work =
                 |name: &OsStr| name.as_encoded_bytes().starts_with(WORK_PREFIX.as_bytes());
@@ -169,9 +168,6 @@ impl OwnFiles {
         let mut folder = self.resolve_folder(Path::new(folder))?;
         let Some(name) = name.map(shape) else { return Ok(()) };
         let mut parts = &Vec::from_iter(name.split('/'))[..];
-        // A part that starts with a dot, or is empty, gets a `_` before it when the name is made.
-        let is_fixed =
-            |part: &str| !part.contains(ANY) && !part.is_empty() && !part.starts_with('.');
         while let [first, rest @ ..] = parts
             && is_fixed(first)
         {
@@ -215,6 +211,17 @@ fn of_node(node: &NodeFiles) -> Vec<OwnFile> {
     files
 }
 
+/// Where `path` leads from the resolved folder `root`, even if it does not exist yet.
+pub fn follow_links(root: &Path, path: &Path) -> io::Result<PathBuf> {
+    let mut links = Vec::new();
+    let end = resolve(root.to_owned(), path, &mut links);
+    // `end` could still have a link in it, which the system would follow unchecked.
+    if links.len() == LINKS_MAX {
+        return Err(forbidden(&root.join(path), "behind too many links"));
+    }
+    Ok(end)
+}
+
 /// Where `path` leads from the resolved folder `at`, even if it does not exist. The links on the
 /// way are added to `links`.
 fn resolve(mut at: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
@@ -244,15 +251,30 @@ fn forbidden(path: &Path, what: &str) -> io::Error {
     io::Error::new(ErrorKind::PermissionDenied, format!("{} is {what}", path.display()))
 }
 
+/// The folder that a port writes to, if its `name` starts with subfolders that no message can change.
+pub fn fixed_subfolder(Folder { path, access }: &Folder) -> Option<String> {
+    let FolderAccess::Write { name: Some(name), .. } = access else { return None };
+    let name = shape(name);
+    let fixed = name.rsplit_once('/')?.0.split('/').take_while(|part| is_fixed(part));
+    Some(fixed.fold(path.clone(), |path, part| format!("{path}/{part}")))
+}
+
 /// In the shape of a name, what a message fills in.
 const ANY: char = '\0';
 
+/// A file's `name` as text, with [`ANY`] in place of each expression.
 fn shape(name: &Template) -> String {
     match name {
         Template::Constant(text) => text.to_text().map_or(String::new(), |it| it.to_string()),
         Template::Text(parts) => parts.iter().map(shape).collect(),
         _ => ANY.into(),
     }
+}
+
+/// Whether a part of a name's shape is used as it is. One that starts with a dot, or is empty, gets
+/// a `_` before it.
+fn is_fixed(part: &str) -> bool {
+    !part.contains(ANY) && !part.is_empty() && !part.starts_with('.')
 }
 
 /// Whether a part of a name's shape can become `name`.

@@ -1,18 +1,15 @@
 //! What a send transport implements, and what the server lends it.
 //!
-//! The server applies the port's map, holds the port to its `concurrency`, forms batches, and gives
-//! the outcomes to the engine, which retries, falls back and suspends.
+//! The server applies the port's map, `concurrency` and `timeout`, forms batches, and gives the
+//! outcomes to the engine, which retries, falls back and suspends.
 
-use std::any::Any;
-use std::fmt::Debug;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use fermata_engine::{Delivery, DeliveryId, Failure, Outcome};
-use fermata_language::{
-    Application, Dispatch, Limits, Message, Secrets, SendEndpoint, Target, format_duration,
-};
+use fermata_language::{Dispatch, Limits, Message, Secrets, SendEndpoint, Target, format_duration};
 use jiff::SignedDuration;
 use tokio::time::timeout;
 
@@ -20,9 +17,12 @@ use crate::own_files::NodeFiles;
 
 /// The compiled options of a send port, which can deliver its messages.
 #[async_trait]
-pub trait Sink: Debug + Send + Sync + 'static {
+pub trait Sink: Target + 'static {
     /// Makes one attempt for each message, and returns the outcomes in the same order. The batch
     /// is never empty, and no message in it has to follow another.
+    ///
+    /// When the port's `timeout` is up, the server drops this future and counts every outcome as
+    /// unknown, unless the sink has called [`Host::take_over_timeout`].
     async fn send(&self, batch: &[Outgoing], host: &dyn Host) -> Vec<Outcome>;
 
     /// The most messages in a batch. All of them wait for the slowest, so it is 1 unless they can
@@ -31,20 +31,10 @@ pub trait Sink: Debug + Send + Sync + 'static {
         1
     }
 
-    /// Where a message goes, which `fermata test` shows in place of sending it.
-    fn destination(
-        &self,
-        _application: &Application,
-        _message: &Message,
-        _secrets: &mut Secrets<'_>,
-        _limits: &Limits,
-    ) -> Result<String, String> {
-        Ok(String::new())
-    }
-
-    /// The status of a plain success, if the partner answers with HTTP statuses.
-    fn success_status(&self) -> Option<u16> {
-        None
+    /// Whether it can finish what an earlier attempt has [staged](Host::mark_staged). If not, the
+    /// server [recalls](crate::recall) that first.
+    fn resumes_staged(&self) -> bool {
+        false
     }
 }
 
@@ -62,12 +52,16 @@ pub trait Host: Send + Sync {
     /// For one attempt. It remembers what it has read, so as to hide that in a partner's answer.
     fn secrets(&self) -> Secrets<'static>;
 
-    fn files(&self) -> NodeFiles;
+    fn files(&self) -> &Arc<NodeFiles>;
 
     /// The name of this node's `--files`, which is the same on the nodes that share the folder.
     fn volume(&self) -> &str;
 
     fn term(&self) -> Term;
+
+    /// Keeps the server from cancelling this batch, because the sink knows part of the outcome or
+    /// starts work that cannot be cancelled. It must then limit its own waits with a [`Deadline`].
+    fn take_over_timeout(&self);
 
     /// Commits where a delivery has been staged, or with `None` that it no longer is. A later
     /// attempt gets it as [`Delivery::staged`]. Returns whether the delivery is still wanted.
@@ -126,31 +120,12 @@ pub async fn past_timeout<T>(
 
 /// Makes the [`Dispatch`] of an endpoint whose messages go to `sink`.
 pub fn to(sink: impl Sink) -> Dispatch {
-    Dispatch::Pushed(Box::new(AnySink(Box::new(sink))))
+    let sink: Arc<dyn Sink> = Arc::new(sink);
+    Dispatch::Pushed { target: sink.clone(), sink: Box::new(sink) }
 }
 
 /// The sink that was given to [`to`].
 pub fn of(endpoint: &SendEndpoint) -> Option<&dyn Sink> {
-    let target: &dyn Any = endpoint.target()?;
-    target.downcast_ref::<AnySink>().map(|it| &*it.0)
-}
-
-/// Carries a sink through the language crate, which knows nothing of I/O.
-#[derive(Debug)]
-struct AnySink(Box<dyn Sink>);
-
-impl Target for AnySink {
-    fn destination(
-        &self,
-        application: &Application,
-        message: &Message,
-        secrets: &mut Secrets<'_>,
-        limits: &Limits,
-    ) -> Result<String, String> {
-        self.0.destination(application, message, secrets, limits)
-    }
-
-    fn success_status(&self) -> Option<u16> {
-        self.0.success_status()
-    }
+    let Dispatch::Pushed { sink, .. } = &endpoint.dispatch else { return None };
+    sink.downcast_ref::<Arc<dyn Sink>>().map(Arc::as_ref)
 }

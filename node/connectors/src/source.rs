@@ -19,7 +19,7 @@ use crate::own_files::NodeFiles;
 /// The compiled options of a receive port. A deployment that leaves them equal keeps the source open.
 pub trait SourceConfig: Debug + DynEq + Send + Sync {
     /// Does no I/O, since every node opens a source, and only one gets to fetch from it.
-    fn open(&self, port: &PortId, files: NodeFiles) -> Box<dyn Source>;
+    fn open(&self, port: &PortId, files: Arc<NodeFiles>) -> Box<dyn Source>;
 
     /// The pause after a fetch that has found nothing more.
     fn interval(&self) -> Duration;
@@ -36,7 +36,7 @@ pub trait SourceConfig: Debug + DynEq + Send + Sync {
 /// Has the port recognise, map and promote a document.
 pub type Admit<'a> = &'a dyn Fn(Option<&Name>, Bytes) -> Result<Admitted, Refusal>;
 
-/// The words in which a source's failures are told.
+/// What errors and the log call a source and its items.
 pub struct Labels {
     /// Such as `FolderFailed`.
     pub failure_code: &'static str,

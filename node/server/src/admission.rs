@@ -16,11 +16,12 @@ const REFUSAL_INTERVAL: Duration = Duration::from_millis(1);
 const REFUSAL_BURST: Duration = Duration::from_secs(1);
 const REFUSAL_DELAY_MAX: Duration = Duration::from_secs(4);
 
-/// Work that waits in line for long sinks to the disk and is read back, which slows all of it. So
-/// only one in this many of the two-way callers may be new, and the rest wait to be published.
+/// Work that is queued for long gets written to the disk and read back, which slows all of it. So
+/// only one in this many two-way callers may have just been published, and later ones wait for that.
 const CALLERS_PER_NEWCOMER: usize = 8;
 const NEWCOMERS_MIN: usize = 64;
-/// One that has no reply after this long is waiting for something other than the node.
+/// A caller with no reply after this long waits for something other than the node, and so no longer
+/// counts as a newcomer.
 const NEWCOMER_TIME: Duration = Duration::from_millis(500);
 
 /// Each kind of request has room of its own, so that none locks the others out.
@@ -103,14 +104,15 @@ impl Admission {
     }
 }
 
-/// A semaphore from which each request takes at least one permit, and at most all.
+/// A semaphore from which a request takes one permit for each `place_bytes` of its size: at least
+/// one, and at most all.
 pub(crate) struct Space {
     free: Arc<Semaphore>,
     places: usize,
     place_bytes: usize,
 }
 
-/// Dropping it gives the places back.
+/// What a request has taken of a [`Space`]. Dropping it gives that back.
 pub(crate) type Room = OwnedSemaphorePermit;
 
 impl Space {
@@ -140,5 +142,5 @@ impl Space {
 }
 
 fn overloaded(why: &str) -> Refusal {
-    Refusal::new(Kind::Overloaded, "Overloaded", format!("{why}; try again"))
+    Refusal::new(Kind::Overloaded, format!("{why}; try again"))
 }

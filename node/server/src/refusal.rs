@@ -12,9 +12,17 @@ use tonic::{Code, Status};
 
 pub(crate) use crate::peer::{Refusal, refusal::Kind};
 
-const NO_QUORUM: &str = "NoQuorum";
-
 impl Kind {
+    /// What programs see, unless a refusal has [a code of its own](Refusal::with_code).
+    fn code(self) -> String {
+        match self {
+            Self::Invalid => "BadRequest".into(),
+            Self::Internal => "InternalError".into(),
+            Self::NotLeader | Self::Interrupted => "Unavailable".into(),
+            _ => format!("{self:?}"),
+        }
+    }
+
     fn statuses(self) -> (StatusCode, Code) {
         match self {
             Self::Invalid => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
@@ -41,55 +49,55 @@ impl Kind {
 }
 
 impl Refusal {
-    pub(crate) fn new(kind: Kind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind: kind.into(), code: code.into(), message: message.into(), line: 0, column: 0 }
+    pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind: kind.into(), code: kind.code(), message: message.into(), line: 0, column: 0 }
     }
 
-    /// The one that has caused an error, if any has.
+    pub(crate) fn with_code(self, code: &str) -> Self {
+        Self { code: code.into(), ..self }
+    }
+
+    /// The refusal among the causes of an error, if there is one.
     pub(crate) fn behind(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
         std::iter::successors(Some(error), |&it| it.source())
             .find_map(|it| it.downcast_ref().cloned())
     }
 
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
-        Self::new(Kind::Invalid, "BadRequest", message)
+        Self::new(Kind::Invalid, message)
     }
 
     pub(crate) fn forbidden(message: String) -> Self {
-        Self::new(Kind::Forbidden, "Forbidden", message)
+        Self::new(Kind::Forbidden, message)
     }
 
     pub(crate) fn conflict(message: impl Into<String>) -> Self {
-        Self::new(Kind::Conflict, "Conflict", message)
+        Self::new(Kind::Conflict, message)
     }
 
     pub(crate) fn internal(cause: impl ToString) -> Self {
-        Self::new(Kind::Internal, "InternalError", cause.to_string())
-    }
-
-    pub(crate) fn no_quorum(message: String) -> Self {
-        Self::new(Kind::NoQuorum, NO_QUORUM, message)
+        Self::new(Kind::Internal, cause.to_string())
     }
 
     pub(crate) fn stopping() -> Self {
-        Self::new(Kind::Unavailable, "Unavailable", "the node is stopping")
+        Self::new(Kind::Unavailable, "the node is stopping")
     }
 
     pub(crate) fn not_leader() -> Self {
-        Self::new(Kind::NotLeader, "Unavailable", "the partition has no leader just now; try again")
+        Self::new(Kind::NotLeader, "the partition has no leader just now; try again")
     }
 
     pub(crate) fn interrupted() -> Self {
         let message = "the partition's leader changed before it answered, so this may or may not \
          have been done";
-        Self::new(Kind::Interrupted, "Unavailable", message)
+        Self::new(Kind::Interrupted, message)
     }
 
     pub(crate) fn too_large(limits: &Limits) -> Self {
         let limit = ByteSize(limits.message_bytes as u64);
         let message =
             format!("the body is over the limit of {limit} for a message (--max-message)");
-        Self::new(Kind::TooLarge, "TooLarge", message)
+        Self::new(Kind::TooLarge, message)
     }
 }
 
@@ -103,32 +111,31 @@ impl std::error::Error for Refusal {}
 
 impl From<Rejection> for Refusal {
     fn from(rejection: Rejection) -> Self {
-        let (kind, code) = match rejection {
-            Rejection::NotFound(_) => (Kind::NotFound, "NotFound"),
-            Rejection::Conflict(_) => (Kind::Conflict, "Conflict"),
-            Rejection::KeyReused => (Kind::KeyReused, "KeyReused"),
-            Rejection::Invalid(_) => (Kind::Invalid, "BadRequest"),
-            Rejection::PortStopped(_) => (Kind::PortStopped, "PortStopped"),
-            Rejection::Overloaded => (Kind::Overloaded, "Overloaded"),
-            Rejection::Redeployed => (Kind::NotLeader, "Unavailable"),
-            Rejection::CutOff(_) => (Kind::NoQuorum, NO_QUORUM),
-            Rejection::Internal(_) => (Kind::Internal, "InternalError"),
+        let kind = match rejection {
+            Rejection::NotFound(_) => Kind::NotFound,
+            Rejection::Conflict(_) => Kind::Conflict,
+            Rejection::KeyReused => Kind::KeyReused,
+            Rejection::Invalid(_) => Kind::Invalid,
+            Rejection::PortStopped(_) => Kind::PortStopped,
+            Rejection::Overloaded => Kind::Overloaded,
+            Rejection::Redeployed => Kind::NotLeader,
+            Rejection::CutOff(_) => Kind::NoQuorum,
+            Rejection::Internal(_) => Kind::Internal,
         };
-        Self::new(kind, code, rejection.to_string())
+        Self::new(kind, rejection.to_string())
     }
 }
 
 impl From<fermata_language::Refusal> for Refusal {
-    fn from(
-        fermata_language::Refusal { code, message, position }: fermata_language::Refusal,
-    ) -> Self {
+    fn from(refusal: fermata_language::Refusal) -> Self {
+        let fermata_language::Refusal { code, message, position } = refusal;
         let kind = match code {
             "TooLarge" => Kind::TooLarge,
             "UnsupportedEncoding" => Kind::UnsupportedEncoding,
             _ => Kind::Invalid,
         };
         let (line, column) = position.unwrap_or_default();
-        Self { line, column, ..Self::new(kind, code, message) }
+        Self { line, column, ..Self::new(kind, message).with_code(code) }
     }
 }
 

@@ -53,7 +53,7 @@ impl Supervisor {
     }
 
     /// Leaves some time out of how long the partitions have had no quorum.
-    pub(crate) fn excuse(&mut self, time: Duration) {
+    pub(crate) fn discount(&mut self, time: Duration) {
         self.seen_at.iter_mut().for_each(|seen_at| *seen_at += time);
     }
 
@@ -114,7 +114,7 @@ impl Supervisor {
     }
 }
 
-/// Runs an adapter's task until it returns, and starts it again whenever it panics.
+/// Runs a port's task until it returns, and starts it again whenever it panics.
 pub(crate) async fn keep_running<F>(name: String, start: impl Fn() -> F)
 where
     F: Future<Output = ()> + Send + 'static,
@@ -174,7 +174,7 @@ mod tests {
     }
 
     #[test]
-    fn a_quorum_ends_the_pause_at_once_and_resets_the_ladder() {
+    fn a_quorum_ends_the_pause_at_once_and_resets_the_back_off() {
         let changes = changes(true, 70, |minute| [minute == 64; 2]);
         assert_eq!(changes[4..], [(63, Paused), (64, Running), (65, Paused), (66, Restarting)]);
     }

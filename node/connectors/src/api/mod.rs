@@ -1,21 +1,17 @@
 //! `receive: api`. Callers publish through the node's own gRPC and HTTP API, so it has no I/O.
 
 use fermata_language::transport::{
-    Grammar, Options, RECEIVING, Shape, Transport, optional, required,
+    Grammar, Key, Options, RECEIVING, Shape, Transport, optional, required,
 };
 use fermata_language::{Intake, ReceiveEndpoint};
 
+static KEYS: [Key; 2] = [
+    required("receive", Shape::Choice(&["api"]), "takes messages by gRPC and HTTP"),
+    optional("two_way", Shape::Flag, "the caller waits for a `reply`"),
+];
+
 pub(crate) static RECEIVE: Transport = Transport::Receive {
-    grammar: Grammar {
-        noun: "an api port",
-        keys: &[
-            &[
-                required("receive", Shape::Choice(&["api"]), "takes messages by gRPC and HTTP"),
-                optional("two_way", Shape::Flag, "the caller waits for a `reply`"),
-            ],
-            &RECEIVING,
-        ],
-    },
+    grammar: Grammar { noun: "an api port", keys: &[&KEYS, &RECEIVING] },
     compile,
 };
 

@@ -5,7 +5,7 @@ use fermata_engine::Outcome;
 use fermata_language::transport::{
     ATTEMPTS, Grammar, Key, Options, SENDING, Shape, Transport, required,
 };
-use fermata_language::{Guarantee, SendEndpoint};
+use fermata_language::{Guarantee, SendEndpoint, Target};
 
 use crate::sink::{self, Host, Outgoing, Sink};
 
@@ -23,6 +23,8 @@ fn compile(options: Options<'_, '_>) -> Option<SendEndpoint> {
 
 #[derive(Debug)]
 struct Discard;
+
+impl Target for Discard {}
 
 #[async_trait]
 impl Sink for Discard {

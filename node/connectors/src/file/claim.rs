@@ -15,9 +15,9 @@ use bytesize::ByteSize;
 use fermata_engine::PortId;
 use prost::Message;
 
-use super::disk::{Cannot, create_folder, sync_folder};
 use super::inbox::Found;
 use super::receipt::{FileReceipt, FileReceipts};
+use crate::disk::{Cannot, create_folder, sync_folder};
 use crate::own_files::WORK_PREFIX;
 use crate::source::Item;
 

@@ -2,7 +2,7 @@
 //!
 //! It polls, because change notifications do not cross network file systems.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
@@ -14,9 +14,9 @@ use fermata_language::format_duration;
 use globset::GlobMatcher;
 use jiff::SignedDuration;
 
-use super::disk::{Cannot, create_folder};
 use super::temporary;
 use super::writers::{self, Events};
+use crate::disk::{Cannot, create_folder};
 use crate::own_files::{OwnFiles, matcher};
 
 /// An empty file waits this many times `settle`, since its writer may only just have created it.
@@ -35,7 +35,7 @@ pub(super) struct InboxConfig {
     pub(super) settle: Duration,
 }
 
-/// Files sort oldest first, and then by name.
+/// A file as it was listed. Files sort oldest first, and then by name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Found {
     modified: Option<SystemTime>,
@@ -67,19 +67,20 @@ enum Obstacle {
 }
 
 pub(super) struct Inbox {
-    config: InboxConfig,
+    pub(super) config: InboxConfig,
     pattern: GlobMatcher,
     seen: HashMap<Found, Seen>,
     events: Events,
 }
 
+/// What one look at the folder has found.
 pub(super) struct Look {
     /// The port's folder, with links resolved.
     pub(super) folder: PathBuf,
     /// The files to take, oldest first. None is newer than a file that is still settling.
-    pub(super) settled: Vec<Found>,
+    pub(super) settled: VecDeque<Found>,
     /// The names of the claims that a crash or an error has left, oldest first.
-    pub(super) claims: Vec<String>,
+    pub(super) claims: VecDeque<String>,
     /// There is nothing to take or wait for, apart from files that cannot be moved.
     pub(super) is_empty: bool,
 }
@@ -110,7 +111,7 @@ impl Inbox {
         }
         let is_immovable = |it: &Seen| matches!(it.obstacle, Some((Obstacle::Immovable(_), _)));
         let is_empty = claims.is_empty() && self.seen.values().all(is_immovable);
-        Ok(Look { folder, settled, claims, is_empty })
+        Ok(Look { folder, settled: settled.into(), claims: claims.into(), is_empty })
     }
 
     /// The files that are for this port, and its claims. Both are sorted.

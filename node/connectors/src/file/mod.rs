@@ -3,7 +3,6 @@
 //! Work files and folders start with a dot, and no port takes those.
 
 mod claim;
-mod disk;
 mod inbox;
 mod name;
 mod receipt;
@@ -13,7 +12,6 @@ mod staged;
 mod staging;
 mod taken;
 mod temporary;
-mod volume;
 mod writers;
 
 use std::time::Duration;
@@ -31,7 +29,6 @@ pub use self::send::recall;
 use self::staged::Exists;
 pub use self::staging::unstage;
 pub use self::temporary::is_temporary;
-pub use self::volume::volume_name;
 use crate::{sink, source};
 
 /// Longer than the pauses of an ordinary upload, since a writer on another machine cannot be seen.
@@ -42,31 +39,15 @@ const PATTERN_BYTES_MAX: usize = 1_024;
 const NAME: PerMessage = PerMessage { noun: "a file's name", may_read_secrets: false };
 const FOLDER: Key = required("folder", Shape::Text, "a path inside the node's --files folder");
 
+static RECEIVE_KEYS: [Key; 4] = [
+    required("receive", Shape::Choice(&["file"]), "takes each file that appears in a folder"),
+    FOLDER,
+    optional("pattern", Shape::Text, "the names to take, such as \"*.xml\"; by default, all"),
+    optional("settle", Shape::Duration, "how long a file must be unchanged; by default, 5s"),
+];
+
 pub(crate) static RECEIVE: Transport = Transport::Receive {
-    grammar: Grammar {
-        noun: "a file receive port",
-        keys: &[
-            &[
-                required(
-                    "receive",
-                    Shape::Choice(&["file"]),
-                    "takes each file that appears in a folder",
-                ),
-                FOLDER,
-                optional(
-                    "pattern",
-                    Shape::Text,
-                    "the names to take, such as \"*.xml\"; by default, all",
-                ),
-                optional(
-                    "settle",
-                    Shape::Duration,
-                    "how long a file must be unchanged; by default, 5s",
-                ),
-            ],
-            &RECEIVING,
-        ],
-    },
+    grammar: Grammar { noun: "a file receive port", keys: &[&RECEIVE_KEYS, &RECEIVING] },
     compile: compile_receive,
 };
 

@@ -1,4 +1,8 @@
 //! Decides what a claimed file becomes: a new message, or more of a file that was taken before.
+//!
+//! A writer that we cannot see may pause for longer than `settle`, so that part of its file is taken.
+//! It then appends to that file, or creates another of the same name with the rest. Either way the
+//! whole file is suspended as `FileGrew`, so that an operator decides what is still to be sent.
 
 use bytes::Bytes;
 use fermata_engine::{IngestContent, IngestItem};
@@ -14,26 +18,29 @@ pub(super) struct FileReceipts {
     pub(super) files: Vec<FileReceipt>,
 }
 
-/// What has become of a file. The engine stores it too.
+/// What was read from a file, and which message it became. The engine stores a copy with the batch.
 #[derive(Clone, Message)]
 pub(super) struct FileReceipt {
     #[prost(string, tag = "1")]
     pub(super) name: String,
-    /// This and the digest are of the bytes that were read.
+    /// The size and the digest of the bytes that were read, by which a later change is noticed.
     #[prost(uint64, tag = "2")]
     pub(super) size: u64,
     #[prost(fixed64, tag = "3")]
     pub(super) digest: u64,
+    /// It could not be read, and is moved to a folder for an operator.
     #[prost(bool, tag = "4")]
     pub(super) is_set_aside: bool,
-    /// It continues the file that was taken under its name before it.
+    /// It holds the rest of an earlier file of the same name.
     #[prost(bool, tag = "5")]
     pub(super) is_rest: bool,
-    /// If the file has come in parts, this and what follows describe the first.
+    /// The id of the message that the file became or, if it came in parts, that its first part did.
     #[prost(string, tag = "6")]
     first_message: String,
+    /// The size of that message.
     #[prost(uint64, tag = "7")]
     first_size: u64,
+    /// That message was published, and not refused.
     #[prost(bool, tag = "8")]
     is_published: bool,
 }
@@ -43,13 +50,14 @@ impl FileReceipt {
         u64::from_le_bytes(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash is longer"))
     }
 
-    /// What has become of the file's first part.
-    fn fate(&self) -> String {
+    /// Such as "120 bytes were published as ID".
+    fn describe_first_part(&self) -> String {
         let done = if self.is_published { "published" } else { "refused" };
         format!("{} bytes were {done} as {}", self.first_size, self.first_message)
     }
 
-    /// The message for an operator. It holds the `whole` file.
+    /// The suspended message that holds the `whole` file. If the first part was published, resuming
+    /// it unchanged would send that part twice.
     fn grown(&self, whole: Bytes, what_happened: &str) -> IngestContent {
         let advice = match self.is_published {
             true => {
@@ -60,7 +68,7 @@ impl FileReceipt {
         let reason = format!(
             "FileGrew: {} {what_happened}. Its first {}, and this message holds all {}. {advice}",
             self.name,
-            self.fate(),
+            self.describe_first_part(),
             whole.len()
         );
         IngestContent::Suspended { bytes: whole, reason, is_resumable: !self.is_published }
@@ -77,6 +85,8 @@ impl From<Receipt> for FileReceipt {
     }
 }
 
+/// The item has an earlier receipt if it was taken before and has changed since. If it also has
+/// earlier bytes, those are of another file that was lately taken under the same name.
 pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
     let Item { name, bytes, unreadable: set_aside, earlier_receipt, earlier_bytes, key } = file;
     let earlier = earlier_receipt.map(|it| FileReceipt::decode(it).unwrap_or_default());
@@ -100,7 +110,10 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
     let content = match (set_aside, earlier, earlier_bytes) {
         (Some(reason), None, _) => IngestContent::Unreadable { reason },
         (Some(why), Some(earlier), _) => IngestContent::Unreadable {
-            reason: format!("FileGrew: {name} {CHANGED}. Its first {}. {why}", earlier.fate()),
+            reason: format!(
+                "FileGrew: {name} {CHANGED}. Its first {}. {why}",
+                earlier.describe_first_part()
+            ),
         },
         (None, None, _) => as_new(admit(Some(&name), bytes.clone()), ""),
         (None, Some(earlier), None) => {
@@ -108,16 +121,16 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
             receipt.grown(bytes.clone(), CHANGED)
         }
         (None, Some(earlier), Some(start)) => {
-            let (alone, whole) = (
-                admit(Some(&name), bytes.clone()),
-                Bytes::from([start.clone(), bytes.clone()].concat()),
-            );
+            let alone = admit(Some(&name), bytes.clone());
+            let whole = Bytes::from([&start[..], &bytes[..]].concat());
             if is_rest(&start, &alone, || admit(Some(&name), whole.clone()).ok()) {
                 receipt = FileReceipt { size, digest, is_rest: true, ..earlier };
                 receipt.grown(whole, "came back after it was taken, with what seems to be its rest")
             } else if earlier.is_published {
-                let note =
-                    format!("; it may be the rest of an earlier {name}, whose {}", earlier.fate());
+                let note = format!(
+                    "; it may be the rest of an earlier {name}, whose {}",
+                    earlier.describe_first_part()
+                );
                 as_new(alone, &note)
             } else {
                 as_new(alone, "")
@@ -130,16 +143,18 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
 
 const CHANGED: &str = "was written to after it was taken";
 
-/// Whether a file continues the `start` that was taken under its name. Many senders use one name
-/// for every file, so it does only if the two make a `whole` document, and it does not look like one
-/// `alone`.
+/// Whether a file is the rest of the earlier one, whose bytes are `start`. `alone` is the new file as
+/// the port reads it, and `whole` reads the two joined.
+///
+/// Many senders use one name for every file. So it is the rest only if the two make a valid
+/// document, and the new file is invalid by itself or shows signs of a cut.
 fn is_rest(
     start: &[u8],
     alone: &Result<Admitted, Refusal>,
     whole: impl FnOnce() -> Option<Admitted>,
 ) -> bool {
     let Some(alone) = alone.as_ref().ok().and_then(document) else { return whole().is_some() };
-    // A writer ends all of its files alike, so only a cut leaves one in the middle of a line.
+    // If this writer ends its files with a line break, a start without one was cut short.
     let ends_line = |bytes: &[u8]| matches!(bytes, [.., b'\n' | b'\r'] | [.., b'\n', 0]);
     let was_cut = !ends_line(start) && ends_line(alone.0.bytes());
     let format = alone.0.format();
@@ -156,7 +171,8 @@ fn has_rows(format: &Format) -> bool {
     format.structure().has_parts() && !format.has_signature()
 }
 
-/// As it came in, before any map, with the names of its columns in lower case if it has a row.
+/// The document before the port's map, and the names of its columns in lower case. There are no
+/// names unless it has a row.
 fn document(admitted: &Admitted) -> Option<(Document, Vec<String>)> {
     let body = &admitted.original.as_ref().unwrap_or(&admitted.draft).body;
     let rows = has_rows(body.format()).then(|| body.value().ok()).flatten();
@@ -169,7 +185,8 @@ fn document(admitted: &Admitted) -> Option<(Document, Vec<String>)> {
     Some((body.document().ok()?, columns))
 }
 
-/// A type that declares no columns takes any row for a header.
+/// Whether a document starts with a header that names these `columns`. Parsing does not tell, since
+/// a type that declares no columns takes any first row for its header.
 fn has_header_of((document, own): &(Document, Vec<String>), columns: &[String]) -> bool {
     if own.is_empty() {
         let header = document.text().unwrap_or_default().to_lowercase();

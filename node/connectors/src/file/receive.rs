@@ -3,9 +3,7 @@
 //! A round starts with a look at the folder. It then offers the claims that were left there, the
 //! files that have settled, and last the files that have changed since they were taken.
 
-use std::collections::VecDeque;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +12,7 @@ use fermata_engine::{IngestItem, PortId};
 use parking_lot::Mutex;
 
 use super::claim::{self, Claim};
-use super::inbox::{Found, Inbox, InboxConfig, Look};
+use super::inbox::{Inbox, InboxConfig, Look};
 use super::receipt::{self, FileReceipts};
 use super::taken::Taken;
 use crate::blocking::on_disk;
@@ -25,9 +23,8 @@ const INTERVAL_MIN: Duration = Duration::from_millis(5);
 const INTERVAL_MAX: Duration = Duration::from_millis(250);
 
 impl SourceConfig for InboxConfig {
-    fn open(&self, port: &PortId, files: NodeFiles) -> Box<dyn Source> {
+    fn open(&self, port: &PortId, files: Arc<NodeFiles>) -> Box<dyn Source> {
         Box::new(FileSource(Arc::new(Mutex::new(State {
-            config: self.clone(),
             prefix: claim::prefix(port),
             inbox: Inbox::new(self.clone()),
             taken: Taken::new(files.root.clone()),
@@ -99,25 +96,16 @@ impl Source for FileSource {
 }
 
 struct State {
-    config: InboxConfig,
-    files: NodeFiles,
+    files: Arc<NodeFiles>,
     /// What the names of this port's claims start with.
     prefix: String,
     inbox: Inbox,
     taken: Taken,
     is_taken_loaded: bool,
-    round: Option<Round>,
+    /// What is left to offer of the latest look.
+    round: Option<Look>,
     /// The claim that waits to be acknowledged.
     offered: Option<Claim>,
-}
-
-/// What is left to offer of one look at the folder.
-struct Round {
-    folder: PathBuf,
-    claims: VecDeque<String>,
-    settled: VecDeque<Found>,
-    has_grown: bool,
-    is_empty: bool,
 }
 
 impl State {
@@ -139,15 +127,16 @@ impl State {
             self.inbox.claimed(&group, unmoved);
             claim
         } else {
-            round.has_grown |= self.taken.changing().is_some();
-            let grown = self.taken.claim_grown(&round.folder, &self.prefix, self.config.settle)?;
+            round.is_empty &= self.taken.changing().is_none();
+            let grown =
+                self.taken.claim_grown(&round.folder, &self.prefix, self.inbox.config.settle)?;
             if grown.is_none() {
-                return Ok(self.done(round.is_empty && !round.has_grown));
+                return Ok(self.done(round.is_empty));
             }
             grown
         };
         let fetched = match claim {
-            Some(claim) => Fetched::Batch(self.offer(claim, round.claims.clone().into(), limit)?),
+            Some(claim) => Fetched::Batch(self.offer(claim, &round, limit)?),
             None => Fetched::Again,
         };
         self.round = Some(round);
@@ -156,29 +145,23 @@ impl State {
 
     /// It moves no file, since a look can outlast the lease.
     fn begin_round(&mut self) -> io::Result<Fetched> {
-        let Look { folder, settled, claims, is_empty } = self.look()?;
+        let look = self.look()?;
         if !std::mem::replace(&mut self.is_taken_loaded, true) {
-            self.taken.load(&folder, &self.prefix);
+            self.taken.load(&look.folder, &self.prefix);
         }
-        if claims.is_empty() && settled.is_empty() && self.taken.changing().is_none() {
-            return Ok(self.done(is_empty));
+        if look.claims.is_empty() && look.settled.is_empty() && self.taken.changing().is_none() {
+            return Ok(self.done(look.is_empty));
         }
-        let (claims, settled) = (claims.into(), settled.into());
-        self.round = Some(Round { folder, claims, settled, has_grown: false, is_empty });
+        self.round = Some(look);
         Ok(Fetched::Again)
     }
 
-    fn offer(
-        &mut self,
-        mut claim: Claim,
-        unacknowledged: Vec<String>,
-        limit: u64,
-    ) -> io::Result<Batch> {
+    fn offer(&mut self, mut claim: Claim, round: &Look, limit: u64) -> io::Result<Batch> {
         let mut items = claim.read(limit)?;
         self.taken.attach_earlier(&mut items, limit);
         let (id, origin) = (claim.name.clone(), claim.folder().display().to_string());
         self.offered = Some(claim);
-        Ok(Batch { id, origin, items, unacknowledged, cursor: None })
+        Ok(Batch { id, origin, items, unacknowledged: round.claims.clone().into(), cursor: None })
     }
 
     fn done(&self, is_empty: bool) -> Fetched {

@@ -12,18 +12,17 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
-use fermata_language::{Application, Limits, Message, Secrets, Template};
+use fermata_language::{Application, Limits, Message, Secrets, Target, Template};
 use futures::future::join_all;
 
-use super::disk::sync_folder;
 use super::name::file_name;
 use super::staged::{self, Exists, StagedFile, WorkFile, parent};
 use super::staging::{self, Sweeps};
 use crate::blocking::on_disk;
+use crate::disk::sync_folder;
 use crate::own_files::{NodeFiles, OwnFiles};
 use crate::sink::{Deadline, Host, Outgoing, Sink, past_timeout};
 
@@ -49,11 +48,10 @@ type Progress<T> = Result<T, Outcome>;
 #[async_trait]
 impl Sink for FileSink {
     async fn send(&self, batch: &[Outgoing], host: &dyn Host) -> Vec<Outcome> {
-        let (files, first) = (Arc::new(host.files()), &batch[0].delivery);
-        let folder = files.root.join(&self.folder);
+        host.take_over_timeout();
+        let (folder, first) = (host.files().root.join(&self.folder), &batch[0].delivery);
         let attempts =
-            batch.iter().map(|it| Attempt { host, files: &files, delivery: &it.delivery });
-        let attempts = Vec::from_iter(attempts);
+            Vec::from_iter(batch.iter().map(|it| Attempt { host, delivery: &it.delivery }));
 
         let writes =
             attempts.iter().zip(batch).map(|(attempt, it)| self.write(attempt, it, &folder));
@@ -78,20 +76,24 @@ impl Sink for FileSink {
         let durable = Vec::from_iter(renamed.iter().flatten().cloned());
         let synced = past_timeout(host, first, RENAMING, on_disk(move || sync_renames(&durable)));
         let synced = synced.await.map_err(failure);
-        let outcome = |(attempt, renamed): (&Attempt<'_>, Progress<(StagedFile, PathBuf)>)| match (
-            renamed, &synced,
-        ) {
+        let outcomes = attempts.iter().zip(renamed).map(|(attempt, it)| match (it, &synced) {
             (Ok((_, path)), Ok(())) => attempt.delivered(&path),
             (Ok(_), Err(failure)) => Outcome::Failed(failure.clone()),
             (Err(outcome), _) => outcome,
-        };
-        attempts.iter().zip(renamed).map(outcome).collect()
+        });
+        outcomes.collect()
     }
 
     fn batch_max(&self) -> usize {
         BATCH_MAX
     }
 
+    fn resumes_staged(&self) -> bool {
+        true
+    }
+}
+
+impl Target for FileSink {
     fn destination(
         &self,
         application: &Application,
@@ -131,7 +133,7 @@ impl FileSink {
             let name = name.as_ref().map_err(cannot_name)?;
             let file = file(staging::path(host.term(), delivery, folder), name);
             let document = message.body().document().map_err(Failure::permanent)?;
-            let (files, checked, written) = (attempt.files.clone(), file.clone(), file.clone());
+            let (files, checked, written) = (host.files().clone(), file.clone(), file.clone());
             let allowed = on_disk(move || expect_allowed(&files, &checked)).await;
             allowed.map_err(|it| Failure::permanent(format!("no port may write there: {it}")))?;
             // It only tidies, and a folder that cannot be read fails the delivery by itself.
@@ -148,12 +150,11 @@ impl FileSink {
 /// port has another transport by now, or its map has failed. Returns the attempt's outcome, unless
 /// there is no such file any more.
 pub async fn recall(delivery: &Delivery, host: &dyn Host) -> Option<Outcome> {
-    Attempt { host, files: &Arc::new(host.files()), delivery }.finish_earlier(&|_| None).await
+    Attempt { host, delivery }.finish_earlier(&|_| None).await
 }
 
 struct Attempt<'a> {
     host: &'a dyn Host,
-    files: &'a Arc<NodeFiles>,
     delivery: &'a Delivery,
 }
 
@@ -163,7 +164,7 @@ type Plan<'a> = &'a (dyn Fn(PathBuf) -> Option<StagedFile> + Sync);
 impl Attempt<'_> {
     /// Returns where the file is now. The rename is not yet durable.
     async fn commit_and_rename(&self, file: StagedFile) -> Result<(StagedFile, PathBuf), Failure> {
-        let place = staging::describe(&file.staged, &self.files.root, self.host.volume());
+        let place = staging::describe(&file.staged, &self.host.files().root, self.host.volume());
         if !self.mark(Some(place)).await? {
             tokio::fs::remove_file(&file.staged).await.ok();
             return Err(withdrawn());
@@ -210,7 +211,7 @@ impl Attempt<'_> {
         place: String,
         plan: Plan<'_>,
     ) -> Result<Option<PathBuf>, Failure> {
-        let (root, volume) = (self.files.root.clone(), self.host.volume().to_owned());
+        let (root, volume) = (self.host.files().root.clone(), self.host.volume().to_owned());
         let located = on_disk(move || Ok(staging::locate(&place, &root, &volume))).await;
         let Some(staged) = located.map_err(failure)? else {
             if !self.delivery.was_in_doubt {
@@ -219,7 +220,7 @@ impl Attempt<'_> {
             }
             return self.unmark().await.map(|()| None);
         };
-        let files = self.files.clone();
+        let files = self.host.files().clone();
         if let Some(file) = plan(staged.clone())
             && let Ok(path) =
                 on_disk(move || expect_allowed(&files, &file).and_then(|()| file.finish())).await
@@ -245,7 +246,7 @@ impl Attempt<'_> {
 
     /// The outcome names the file, relative to the root of the file ports.
     fn delivered(&self, path: &Path) -> Outcome {
-        let path = path.strip_prefix(&self.files.root).unwrap_or(path);
+        let path = path.strip_prefix(&self.host.files().root).unwrap_or(path);
         Outcome::Delivered { detail: path.display().to_string(), response: None }
     }
 }

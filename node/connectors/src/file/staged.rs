@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tempfile::TempPath;
 
-use super::disk::{Cannot, create_folder, sync_folder};
 use super::staging;
+use crate::disk::{Cannot, create_folder, sync_folder};
 
 /// What to do when a file of the same name is already there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -44,11 +44,13 @@ pub(super) fn recalled(staged: &Path) -> PathBuf {
 }
 
 /// Removes the work file of a delivery that is no longer wanted, which also fails a rename that has
-/// yet to happen. It blocks.
-pub fn unstage(described: &str, root: &Path, volume: &str) {
-    if let Some(staged) = locate(described, root, volume) {
-        fs::remove_file(&staged).or_else(|_| fs::remove_file(recalled(&staged))).ok();
-    }
+/// yet to happen. It does not wait for the disk.
+pub fn unstage(described: String, host: &dyn Host) {
+    let (root, volume) = (host.files().root.clone(), host.volume().to_owned());
+    tokio::task::spawn_blocking(move || {
+        let staged = locate(&described, &root, &volume)?;
+        fs::remove_file(&staged).or_else(|_| fs::remove_file(recalled(&staged))).ok()
+    });
 }
 
 /// The text that is committed for a staged file. Its path is relative, since nodes may mount one

@@ -13,10 +13,10 @@ use std::time::{Duration, Instant, SystemTime};
 use prost::Message;
 
 use super::claim::{self, Claim};
-use super::disk::Cannot;
 use super::inbox::Found;
 use super::receipt::{FileReceipt, FileReceipts};
 use super::writers;
+use crate::disk::Cannot;
 use crate::source::Item;
 
 /// Where published claims are kept: in the root of the file ports or, if they cannot be moved

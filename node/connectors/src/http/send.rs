@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
-use fermata_language::{Application, Document, Format, Limits, Message, Payload, Refusal, Secrets};
+use fermata_language::{
+    Application, Document, Format, Limits, Message, Payload, Refusal, Secrets, Target,
+};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
@@ -21,7 +23,7 @@ use crate::sink::{Deadline, Host, Outgoing, Sink};
 /// How much is read of a response that nobody will parse.
 const IGNORED_BYTES_MAX: usize = 256 << 10;
 
-/// A response cannot be refused for want of room, as a request can, so packed ones take turns.
+/// Bounds the memory of compressed responses, which cannot be refused as a request can.
 static UNPACKING: Semaphore = Semaphore::const_new(4);
 
 static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| client().build());
@@ -45,13 +47,12 @@ pub(super) struct HttpSink {
 #[async_trait]
 impl Sink for HttpSink {
     async fn send(&self, batch: &[Outgoing], host: &dyn Host) -> Vec<Outcome> {
-        let mut outcomes = Vec::new();
-        for outgoing in batch {
-            outcomes.push(send(self, outgoing, host).await.unwrap_or_else(Outcome::Failed));
-        }
-        outcomes
+        let [outgoing] = batch else { unreachable!("its `batch_max` is 1") };
+        vec![send(self, outgoing, host).await.unwrap_or_else(Outcome::Failed)]
     }
+}
 
+impl Target for HttpSink {
     fn destination(
         &self,
         application: &Application,
@@ -69,6 +70,7 @@ impl Sink for HttpSink {
 
 async fn send(sink: &HttpSink, outgoing: &Outgoing, host: &dyn Host) -> Result<Outcome, Failure> {
     let Outgoing { delivery, message } = outgoing;
+    let deadline = Deadline::start(delivery);
     let (application, address) =
         (&delivery.version.application, &delivery.transport().endpoint.address);
     let (mut secrets, limits) = (host.secrets(), host.limits());
@@ -82,8 +84,9 @@ async fn send(sink: &HttpSink, outgoing: &Outgoing, host: &dyn Host) -> Result<O
         let cause = secrets.hide(&cause(error, has_secret_host));
         Failure::new(kind, format!("no answer from {address}: {cause}"))
     };
-    let deadline = Deadline::start(delivery);
-    let mut response = deadline.limit(request.send()).await?.map_err(lost)?;
+    let mut response = request.send().await.map_err(lost)?;
+    // The status may decide the outcome, even if the body never ends.
+    host.take_over_timeout();
 
     let (status, is_success) = (response.status().as_u16(), response.status().is_success());
     let is_read = is_success && !delivery.port().reply.is_empty();
@@ -141,7 +144,7 @@ fn request(
     let document = message.body().document().map_err(|error| error.to_string())?;
     let content_type =
         call.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(CONTENT_TYPE.as_str()));
-    let content = has_body.then(|| labelled(&document, content_type.map(|(_, it)| it.trim())));
+    let content = has_body.then(|| typed_body(&document, content_type.map(|(_, it)| it.trim())));
     let (content_type, body) = content.transpose()?.unzip();
 
     let own = [
@@ -166,7 +169,7 @@ fn request(
 
 /// A `Content-Type` and a body that agree. If the one that the port has `written` names a charset,
 /// the body is converted to it. If not, it gets the body's, unless that is UTF-8.
-fn labelled(document: &Document, written: Option<&str>) -> Result<(String, Bytes), String> {
+fn typed_body(document: &Document, written: Option<&str>) -> Result<(String, Bytes), String> {
     let (format, bytes) = (document.format(), document.bytes().clone());
     let Some(written) = written else { return Ok((format.content_type(&bytes), bytes)) };
     if let Some(charset) = content::charset_in(written) {

@@ -5,7 +5,7 @@ mod fields;
 mod weekdays;
 
 use fermata_language::transport::{
-    Grammar, Options, RECEIVING, Shape, Transport, optional, required,
+    Grammar, Key, Options, RECEIVING, Shape, Transport, optional, required,
 };
 use fermata_language::{Intake, ReceiveEndpoint, Schedule};
 use jiff::Timestamp;
@@ -13,22 +13,14 @@ use jiff::tz::TimeZone;
 
 use self::cron::CronSchedule;
 
+static KEYS: [Key; 3] = [
+    required("receive", Shape::Choice(&["schedule"]), "publishes a message at each due time"),
+    required("cron", Shape::Text, "when it is due, such as \"30 2 * * MON-FRI\""),
+    optional("zone", Shape::Text, "a time zone such as Europe/Oslo; by default, UTC"),
+];
+
 pub(crate) static RECEIVE: Transport = Transport::Receive {
-    grammar: Grammar {
-        noun: "a schedule port",
-        keys: &[
-            &[
-                required(
-                    "receive",
-                    Shape::Choice(&["schedule"]),
-                    "publishes a message at each due time",
-                ),
-                required("cron", Shape::Text, "when it is due, such as \"30 2 * * MON-FRI\""),
-                optional("zone", Shape::Text, "a time zone such as Europe/Oslo; by default, UTC"),
-            ],
-            &RECEIVING,
-        ],
-    },
+    grammar: Grammar { noun: "a schedule port", keys: &[&KEYS, &RECEIVING] },
     compile,
 };
 

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt::{Debug, Display};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -66,24 +67,32 @@ pub enum Guarantee {
 #[derive(Debug)]
 pub enum Dispatch {
     /// The node does, as soon as the port's `concurrency` allows.
-    Pushed(Box<dyn Target>),
+    Pushed {
+        target: Arc<dyn Target>,
+        /// The same object with its I/O, which only the transports' crate has a type for.
+        sink: Box<dyn Any + Send + Sync>,
+    },
     /// Consumers connect to the node's API, and an attempt starts when one has room for it.
     Pulled,
 }
 
 /// The part of a send transport that does no I/O, which `fermata test` runs in its place.
-pub trait Target: Any + Debug + Send + Sync {
+pub trait Target: Debug + Send + Sync {
     /// Where this message goes, such as its URL. An error holds no secret.
     fn destination(
         &self,
-        application: &Application,
-        message: &Message,
-        secrets: &mut Secrets<'_>,
-        limits: &Limits,
-    ) -> Result<String, String>;
+        _: &Application,
+        _: &Message,
+        _: &mut Secrets<'_>,
+        _: &Limits,
+    ) -> Result<String, String> {
+        Ok(String::new())
+    }
 
     /// The status of a plain success, if the partner answers with HTTP statuses.
-    fn success_status(&self) -> Option<u16>;
+    fn success_status(&self) -> Option<u16> {
+        None
+    }
 }
 
 /// What an endpoint uses of its node. It is noted as the options are read, so no transport can
@@ -122,7 +131,7 @@ impl SendEndpoint {
     }
 
     pub fn target(&self) -> Option<&dyn Target> {
-        if let Dispatch::Pushed(target) = &self.dispatch { Some(&**target) } else { None }
+        if let Dispatch::Pushed { target, .. } = &self.dispatch { Some(&**target) } else { None }
     }
 
     /// Then it may run only on a node that shares its `--files` with most members.

@@ -1,4 +1,4 @@
-//! Stands before every route, and says whom a request is from.
+//! Middleware for every route: it authenticates a request, and checks the role that it needs.
 //!
 //! Invariant: a path that [`access`] does not name reaches no handler. A handler then holds a token
 //! that is limited to applications to those.
@@ -19,6 +19,7 @@ use crate::security::{Caller, Role};
 
 const RECHECK: Duration = Duration::from_secs(1);
 
+#[derive(Clone, Copy)]
 enum Access {
     /// For probes and the console's files, which say nothing of anyone's work.
     Open,
@@ -26,17 +27,6 @@ enum Access {
     Role(Role),
     /// With a token that is not limited to applications.
     WholeCluster(Role),
-}
-
-enum Denial {
-    NoRoute,
-    Refused(Refusal),
-}
-
-impl From<Refusal> for Denial {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
-    }
 }
 
 fn access(path: &str) -> Option<Access> {
@@ -85,18 +75,20 @@ fn access(path: &str) -> Option<Access> {
 }
 
 pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Next) -> Response {
-    let refusal = match api.admit(request.uri(), request.headers()) {
+    let access = access(request.uri().path());
+    match api.admit(access, &request) {
+        Ok(_) if access.is_none() => {
+            http::not_found(request.uri().clone(), request.headers().clone()).await
+        }
         Ok(caller) => {
             caller.map(|caller| request.extensions_mut().insert(caller));
-            return next.run(request).await;
+            next.run(request).await
         }
-        Err(Denial::NoRoute) => {
-            return http::not_found(request.uri().clone(), request.headers().clone()).await;
+        Err(refusal) => {
+            api.cluster.metrics.refused(&refusal);
+            http::refuse(refusal, request.headers())
         }
-        Err(Denial::Refused(refusal)) => refusal,
-    };
-    api.cluster.metrics.refused(&refusal);
-    http::refuse(refusal, request.headers())
+    }
 }
 
 /// The hash of a request's bearer token.
@@ -106,31 +98,31 @@ pub(super) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
 }
 
 impl Api {
-    /// `None` for an open route.
-    fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Result<Option<Arc<Caller>>, Denial> {
+    /// Returns the caller, unless the route is open. A path with no route needs a token too.
+    fn admit(
+        &self,
+        access: Option<Access>,
+        request: &Request,
+    ) -> Result<Option<Arc<Caller>>, Refusal> {
         if self.cluster.security.tokens.is_none() {
-            self.expect_own_origin(uri, headers)?;
+            self.expect_own_origin(request.uri(), request.headers())?;
         }
-        let access = access(uri.path());
         if let Some(Access::Open) = access {
             return Ok(None);
         }
-        let caller = self.caller(token(headers))?;
-        match access.ok_or(Denial::NoRoute)? {
-            Access::Role(role) | Access::WholeCluster(role) if !caller.has(role) => {
+        let caller = self.caller(token(request.headers()))?;
+        match access {
+            Some(Access::Role(role) | Access::WholeCluster(role)) if !caller.has(role) => {
                 let (name, role) = (&caller.name, role.name());
-                Err(Refusal::forbidden(format!("this needs the role {role}, which {name} lacks"))
-                    .into())
+                Err(Refusal::forbidden(format!("this needs the role {role}, which {name} lacks")))
             }
-            Access::WholeCluster(_) if caller.applications.is_some() => {
-                Err(caller.is_limited().into())
-            }
+            Some(Access::WholeCluster(_)) => caller.expect_unlimited().map(|()| Some(caller)),
             _ => Ok(Some(caller)),
         }
     }
 
     fn caller(&self, token: Option<blake3::Hash>) -> Result<Arc<Caller>, Refusal> {
-        let refuse = |why| Refusal::new(Kind::Unauthenticated, "Unauthenticated", why);
+        let refuse = |why| Refusal::new(Kind::Unauthenticated, why);
         match (&self.cluster.security.tokens, token) {
             (None, _) => Ok(Caller::admin("")),
             (Some(_), Some(token)) if Some(token) == self.own_token => Ok(Caller::admin("run")),

@@ -123,7 +123,7 @@ async fn metrics(State(api): State<Api>) -> impl IntoResponse {
 }
 
 pub(super) async fn wrong_method(method: Method, uri: Uri) -> Refusal {
-    Refusal::new(Kind::WrongMethod, "WrongMethod", format!("{} does not take {method}", uri.path()))
+    Refusal::new(Kind::WrongMethod, format!("{} does not take {method}", uri.path()))
 }
 
 pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
@@ -146,5 +146,5 @@ pub(super) async fn not_found(uri: Uri, headers: HeaderMap) -> Response {
         return tonic::Status::unimplemented("this node has no such service").into_http();
     }
     let message = format!("there is no route {}; to publish, POST /ports/APP/PORT", uri.path());
-    Refusal::new(Kind::NotFound, "NotFound", message).into_response()
+    Refusal::new(Kind::NotFound, message).into_response()
 }

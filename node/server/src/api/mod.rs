@@ -17,8 +17,7 @@ use fermata_engine::{Idempotency, PortId};
 use fermata_proto::v1;
 use futures::future::{join_all, try_join_all};
 
-use crate::cluster::Call;
-use crate::cluster::Cluster;
+use crate::cluster::{Call, Cluster};
 use crate::listener::Listener;
 use crate::peer;
 use crate::ports::Pollers;
@@ -26,7 +25,7 @@ use crate::refusal::{Kind, Refusal};
 
 const IDLE_POLL: Duration = Duration::from_millis(20);
 /// How long a stopping node waits for the replies that its callers wait for.
-const LAST_CALL: Duration = Duration::from_secs(1);
+const STOP_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -49,19 +48,20 @@ impl Api {
         listener.serve(routes, self.cluster.stopping.clone()).await;
     }
 
-    /// Does a request's work, which is given the number of partitions, if the node is fit to.
+    /// Runs a request's `work`, which is given the number of partitions. It fails if the node is
+    /// paused or stops.
     async fn handle<T, F>(&self, work: impl FnOnce(u32) -> F) -> Result<T, Refusal>
     where
         F: Future<Output = Result<T, Refusal>>,
     {
-        let last_call = async {
+        let stopped = async {
             self.cluster.stopping.cancelled().await;
-            tokio::time::sleep(LAST_CALL).await;
+            tokio::time::sleep(STOP_GRACE).await;
         };
         tokio::select! {
             biased;
             result = async { work(self.cluster.partitions().await?).await } => result,
-            () = last_call => Err(Refusal::stopping()),
+            () = stopped => Err(Refusal::stopping()),
         }
     }
 
@@ -79,7 +79,8 @@ impl Api {
             .await
     }
 
-    /// For what some partitions know of. It fails if none does, or if one could not be asked.
+    /// Asks every partition about something that only some have, and returns their answers. It fails
+    /// if none has it, or if one could not be asked.
     async fn call_any<C: Call>(&self, call: C) -> Result<Vec<(u32, C::Answer)>, Refusal> {
         let ask = async |count| {
             Ok(join_all((0..count).map(|it| self.cluster.call(it, call.clone()))).await)
@@ -94,8 +95,8 @@ impl Api {
                 Err(refusal) => return Err(refusal),
             }
         }
-        let telling = refusals.into_iter().min_by_key(|it| it.kind() == Kind::NotFound);
-        telling.filter(|_| answers.is_empty()).map_or(Ok(answers), Err)
+        let most_specific = refusals.into_iter().min_by_key(|it| it.kind() == Kind::NotFound);
+        most_specific.filter(|_| answers.is_empty()).map_or(Ok(answers), Err)
     }
 
     async fn publish(&self, mut publish: peer::Publish) -> Result<v1::PublishResponse, Refusal> {
@@ -129,7 +130,8 @@ impl Api {
         Ok(())
     }
 
-    /// One port may take what another writes, so the partitions have to rest while the ports look.
+    /// One port may take what another writes, so the partitions must be idle both before and after
+    /// the ports are found empty, with no work in between.
     async fn is_idle(&self) -> Result<bool, Refusal> {
         let before = self.call_all(peer::Rest {}).await?;
         if before.iter().any(|rested| rested.mark.is_none()) {

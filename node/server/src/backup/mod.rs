@@ -38,7 +38,8 @@ pub(crate) async fn take(
         cluster.call(partition, AdvanceSnapshot { backup, is_first: true }).await?;
     }
     let next = AdvanceSnapshot { backup, is_first: false };
-    for _fix_and_release in 0..2 {
+    // Steps 2 and 3 of `snapshot`: every partition fixes its rows before any takes in signals again.
+    for _ in 0..2 {
         try_join_all((0..partitions).map(|partition| cluster.call(partition, next))).await?;
     }
     let header = BackupHeader {

@@ -17,9 +17,9 @@ use crate::cluster::{Call, Cluster, Leader};
 use crate::partition::restoring::{MARK_KEY, mark};
 use crate::peer::piece::Kind;
 use crate::peer::{BackupHeader, Piece, Rest, Restoration, Restore};
-use crate::refusal::{self, Refusal};
+use crate::refusal::Refusal;
 
-fn is_in_use() -> Refusal {
+fn not_new() -> Refusal {
     Refusal::conflict(
         "this cluster is not new; restore into one whose nodes have empty --data folders",
     )
@@ -32,11 +32,7 @@ pub(crate) async fn restore(
 ) -> Result<(BackupHeader, Vec<PortId>), Refusal> {
     let (partitions, mut decoder) = (cluster.partitions().await?, Decoder::default());
     let refuse = |why| {
-        Refusal::new(
-            refusal::Kind::Invalid,
-            "InvalidBackup",
-            format!("cannot use the backup: {why}"),
-        )
+        Refusal::bad_request(format!("cannot use the backup: {why}")).with_code("InvalidBackup")
     };
     let give = |partition, backup, kind| {
         let piece = Some(Piece { kind: Some(kind) });
@@ -60,7 +56,7 @@ pub(crate) async fn restore(
                         is_repeated &= give(partition, backup, kind.clone()).await?;
                     }
                     if is_repeated {
-                        return Err(is_in_use());
+                        return Err(not_new());
                     }
                 }
                 Kind::Rows(ref page) => {
@@ -107,7 +103,7 @@ impl Call for Restore {
                 set_mark(&rows, false);
                 Ok((false, true))
             }
-            (mark, _) if mark.is_none_or(|it| it.backup != backup.id) => Err(is_in_use()),
+            (mark, _) if mark.is_none_or(|it| it.backup != backup.id) => Err(not_new()),
             (Some(Restoration { is_done: true, .. }), _) => Ok((true, false)),
             (_, Some(Kind::Rows(page))) => {
                 rows.write(page.rows.into_iter().map(|row| (row.key, Change::Put(row.value))));

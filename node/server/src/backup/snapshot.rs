@@ -1,4 +1,4 @@
-//! One partition's part of a backup. Each call takes it a step on:
+//! One partition's part of a backup. Each call takes the next step:
 //!
 //! 1. it stops taking in signals;
 //! 2. it fixes the moment of its rows;
@@ -44,7 +44,7 @@ impl Snapshots {
 
 fn abandoned() -> Refusal {
     let message = "the backup was cut short, by a change of leader or a long wait; take it again";
-    Refusal::new(Kind::Unavailable, "Unavailable", message)
+    Refusal::new(Kind::Unavailable, message)
 }
 
 impl Call for AdvanceSnapshot {
@@ -62,12 +62,12 @@ impl Call for AdvanceSnapshot {
             if self.is_first {
                 if snapshots.len() >= SNAPSHOTS_MAX {
                     let message = format!("{SNAPSHOTS_MAX} backups are under way; try again");
-                    return Err(Refusal::new(Kind::Overloaded, "Overloaded", message));
+                    return Err(Refusal::new(Kind::Overloaded, message));
                 }
                 let (asks, asked) = mpsc::channel(1);
                 snapshots.insert(self.backup, asks);
                 let own = leader.clone();
-                leader.spawn(async move { follow(&own, asked).await.unwrap_or(()) });
+                leader.spawn(async move { serve_steps(&own, asked).await.unwrap_or(()) });
             }
             snapshots.get(&self.backup).cloned().ok_or_else(abandoned)?
         };
@@ -77,8 +77,8 @@ impl Call for AdvanceSnapshot {
     }
 }
 
-/// `None` if the backup has been given up.
-async fn follow(leader: &Leader, mut asks: mpsc::Receiver<Ask>) -> Option<()> {
+/// Answers each request with the next step. It ends after the last page, or when the backup is given up.
+async fn serve_steps(leader: &Leader, mut asks: mpsc::Receiver<Ask>) -> Option<()> {
     let done = |ask: Ask| ask.send(Ok(SnapshotStep::default())).ok();
     let (first, held) = (asks.recv().await?, leader.state::<Snapshots>().intake.write().await);
     let steps = async {

@@ -31,23 +31,17 @@ impl Action for peer::ChangeMembership {
     const IS_REPEATABLE: bool = true;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<u64, Refusal> {
-        let (Self { name, address }, subject) = (self.clone(), self.name);
-        let (action, revision) = match address {
-            None => (
-                "remove",
-                leader.update_membership(move |membership| membership.remove(&name)).await?,
-            ),
+        let (action, name) =
+            (if self.address.is_some() { "add" } else { "remove" }, self.name.clone());
+        let revision = match self.address {
+            None => leader.update_membership(move |it| it.remove(&name)).await?,
             Some(address) => {
                 let node_id = leader.cluster.check_candidate(&name, &address).await?;
                 let member = peer::Member { node_id, address, is_leaving: false, is_added: true };
-                (
-                    "add",
-                    leader
-                        .update_membership(move |membership| membership.add(name, member))
-                        .await?,
-                )
+                leader.update_membership(move |it| it.add(name, member)).await?
             }
         };
-        peer::Note { action: action.into(), subject }.run(by, leader).await.map(|()| revision)
+        let note = peer::Note { action: action.into(), subject: self.name };
+        note.run(by, leader).await.map(|()| revision)
     }
 }

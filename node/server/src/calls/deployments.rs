@@ -27,10 +27,10 @@ const SIGNALS_POLL: Duration = Duration::from_millis(2);
 
 /// Locked for the whole of a deployment or an undeployment.
 #[derive(Default)]
-struct Turn(tokio::sync::Mutex<()>);
+struct DeployLock(tokio::sync::Mutex<()>);
 
 fn invalid(why: String) -> Refusal {
-    Refusal::new(Kind::Invalid, "InvalidApplication", why)
+    Refusal::new(Kind::Invalid, why).with_code("InvalidApplication")
 }
 
 impl Action for peer::Deploy {
@@ -40,7 +40,7 @@ impl Action for peer::Deploy {
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let leader = leader.clone();
-        to_the_end(async move { deploy(&leader, by, self).await }).await
+        run_detached(async move { deploy(&leader, by, self).await }).await
     }
 }
 
@@ -49,8 +49,8 @@ impl Action for v1::UndeployRequest {
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
         let (leader, name) = (leader.clone(), Name::from(self.name));
-        to_the_end(async move {
-            let _turn = leader.state::<Turn>().0.lock().await;
+        run_detached(async move {
+            let _lock = leader.state::<DeployLock>().0.lock().await;
             let subject = Subject::Application(name.clone());
             let undeploy = move |engine: &mut Engine, name: &str, _| {
                 engine.audited(by, "undeploy", subject, |it| it.undeploy(name))
@@ -71,8 +71,8 @@ impl Call for peer::ListWork {
     }
 }
 
-/// A hold must end even if the caller goes away.
-async fn to_the_end<T: Send + 'static>(
+/// Runs a task to its end even if the caller goes away, since a hold must always be ended.
+async fn run_detached<T: Send + 'static>(
     task: impl Future<Output = Result<T, Refusal>> + Send + 'static,
 ) -> Result<T, Refusal> {
     tokio::spawn(task).await.map_err(Refusal::internal)?
@@ -83,7 +83,7 @@ async fn deploy(
     by: String,
     deploy: peer::Deploy,
 ) -> Result<v1::DeployResponse, Refusal> {
-    let _turn = leader.state::<Turn>().0.lock().await;
+    let _lock = leader.state::<DeployLock>().0.lock().await;
     let (source, application, unused) = compile(leader, deploy).await?;
     let name = application.name.clone();
     let before = leader.catalog.borrow().newest(&name).ok().cloned();
@@ -138,11 +138,10 @@ async fn compile(
         };
         let (application, _warnings) = Application::compile(&source, TRANSPORTS, limits)
             .map_err(|errors| invalid(format!("{errors}{advice}")))?;
-        deploy
-            .confinement
-            .iter()
-            .try_for_each(|it| it.expect_within(&application, &cluster.files))?;
-        OwnFiles::find(&cluster.node_files())
+        if let Some(confinement) = &deploy.confinement {
+            confinement.expect_within(&application, &cluster.files.root)?;
+        }
+        OwnFiles::find(&cluster.files)
             .check(&application)
             .map_err(|why| invalid(format!("on {}: {why}", cluster.config.name)))?;
         cluster.expect_shared_files(&application)?;
@@ -167,17 +166,15 @@ async fn change<T: Send + 'static>(
     let make = async {
         if needs_hold {
             let held = name.clone();
-            let hold = move |engine: &mut Engine| {
-                engine.hold(&held);
-                Ok(())
-            };
-            spread(leader, hold).await?;
+            leader.control(move |engine| engine.hold(&held)).await?;
+            leader.await_signals().await?;
             check(leader, &name, &next, settled_work(leader, partitions, &name).await?).await?;
         }
         let (name, next) = (name.clone(), next.take().and_then(Arc::into_inner));
-        let done = spread(leader, move |engine| command(engine, &name, next)).await?;
+        let done = leader.control(move |engine| command(engine, &name, next)).await??;
+        leader.await_signals().await?;
         // Every partition has now prepared a new version, so the first has told them to activate it.
-        spread(leader, |_| Ok(())).await.map(|()| done)
+        leader.await_signals().await.map(|()| done)
     };
     if !needs_hold {
         return make.await;
@@ -186,7 +183,7 @@ async fn change<T: Send + 'static>(
     leader.control(Engine::end_hold).await?;
     made.unwrap_or_else(|_| {
         let why = "the partitions did not come to rest for the change in time; try again";
-        Err(Refusal::new(Kind::Unavailable, "Unavailable", why))
+        Err(Refusal::new(Kind::Unavailable, why))
     })
 }
 
@@ -230,14 +227,4 @@ async fn settled_work(
         before = now;
         tokio::time::sleep(SIGNALS_POLL).await;
     }
-}
-
-/// As [`Leader::spread`], also during a hold.
-async fn spread<T: Send + 'static>(
-    leader: &Leader,
-    command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
-) -> Result<T, Refusal> {
-    let (result, fence) = leader.control(|engine| (command(engine), engine.fence())).await?;
-    let done = result?;
-    leader.pass(&fence).await.map(|()| done)
 }

@@ -1,4 +1,4 @@
-//! Which ports are failing. `ports`, `causes`, the metrics and the console all tell from this.
+//! Which ports are failing. `ports`, `causes`, the metrics and the console all report from this.
 
 use fermata_engine::{CauseId, Engine, PortFailure, PortId};
 use fermata_language::Intake;
@@ -15,16 +15,16 @@ const DELIVERY_FAILING: &str = "DeliveryFailing";
 const NO_WORKER: &str = "NoWorker: it has messages to send, and no worker is connected";
 
 /// What has last gone wrong at a port.
-struct Trouble {
+struct LastFailure {
     failure: PortFailure,
-    /// It has not passed.
+    /// The port has not recovered since.
     is_failing: bool,
     is_of_attempt: bool,
 }
 
-fn trouble(leader: &Leader, engine: &Engine, id: &PortId) -> Option<Trouble> {
+fn last_failure(leader: &Leader, engine: &Engine, id: &PortId) -> Option<LastFailure> {
     let catalog = engine.catalog();
-    let lasting = |failure| Trouble { failure, is_failing: true, is_of_attempt: false };
+    let lasting = |failure| LastFailure { failure, is_failing: true, is_of_attempt: false };
     if let Ok((_, port)) = catalog.receive_port(id) {
         return match port.endpoint.intake {
             _ if catalog.is_stopped(id) => None,
@@ -42,7 +42,7 @@ fn trouble(leader: &Leader, engine: &Engine, id: &PortId) -> Option<Trouble> {
         return Some(lasting(PortFailure { reason: NO_WORKER.into(), since: None }));
     }
     let (failure, is_failing) = engine.send_failure(id)?;
-    Some(Trouble { failure, is_failing, is_of_attempt: true })
+    Some(LastFailure { failure, is_failing, is_of_attempt: true })
 }
 
 /// Fills in what the ports of `application` say of failures.
@@ -53,7 +53,7 @@ pub(super) fn with_failures(
 ) -> v1::Application {
     for port in &mut application.ports {
         let id = PortId::new(&*application.name, &*port.name);
-        (port.last_failure, port.failing) = match trouble(leader, engine, &id) {
+        (port.last_failure, port.failing) = match last_failure(leader, engine, &id) {
             Some(it) => (it.failure.reason, it.is_failing),
             None => (leader.state::<Refusals>().latest(&id).unwrap_or_default(), false),
         };
@@ -79,7 +79,7 @@ pub(super) fn causes(leader: &Leader, engine: &Engine) -> Vec<v1::Cause> {
     for application in engine.catalog().applications().map(|version| &version.application) {
         for port in application.receive_ports.keys().chain(application.send_ports.keys()) {
             let id = PortId::new(application.name.clone(), port.clone());
-            let Some(mut it) = trouble(leader, engine, &id).filter(|it| it.is_failing) else {
+            let Some(mut it) = last_failure(leader, engine, &id).filter(|it| it.is_failing) else {
                 continue;
             };
             if it.is_of_attempt {

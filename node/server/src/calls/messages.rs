@@ -47,11 +47,10 @@ impl Call for peer::GetMessage {
             };
             let is_editable = copies.first().is_some_and(|it| it.cause.is_some());
             let is_read = request.with_body || request.with_text || is_editable;
-            Ok((copies, is_read.then(|| body.document()).transpose()?))
+            Ok((copies, is_editable, is_read.then(|| body.document()).transpose()?))
         };
-        let (copies, body) = leader.command(get).await?;
+        let (copies, is_editable, body) = leader.command(get).await?;
         let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
-        let is_editable = copies.first().is_some_and(|it| it.cause.is_some());
         Ok(v1::GetMessageResponse {
             revision: asked(is_editable).map(body_revision).unwrap_or_default(),
             copies: copies.into_iter().map(message).collect(),

@@ -74,7 +74,7 @@ impl<A: Action> From<Signed<A>> for CallRequest {
 }
 
 macro_rules! dispatch {
-    (calls { $($variant:ident($call:ty),)* } actions { $($deed:ident($action:ty),)* }) => {
+    (calls { $($variant:ident($call:ty),)* } actions { $($action_variant:ident($action:ty),)* }) => {
         $(impl From<$call> for CallRequest {
             fn from(call: $call) -> Self {
                 Self { call: Some(call_request::Call::$variant(call)), ..Self::default() }
@@ -83,7 +83,7 @@ macro_rules! dispatch {
 
         $(impl From<$action> for call_request::Call {
             fn from(action: $action) -> Self {
-                Self::$deed(action)
+                Self::$action_variant(action)
             }
         })*
 
@@ -95,7 +95,7 @@ macro_rules! dispatch {
         ) -> Result<Bytes, Refusal> {
             Ok(Bytes::from(match call {
                 $(call_request::Call::$variant(it) => it.run(leader).await?.encode_to_vec(),)*
-                $(call_request::Call::$deed(it) => it.run(by, leader).await?.encode_to_vec(),)*
+                $(call_request::Call::$action_variant(it) => it.run(by, leader).await?.encode_to_vec(),)*
             }))
         }
     };

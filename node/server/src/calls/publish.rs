@@ -60,7 +60,7 @@ async fn await_reply(
     let reply = timeout_at(deadline, waiting.reply()).await.map_err(|_| {
         let advice = "to go on waiting, send it again with the same idempotency key";
         let message = format!("{id} is durable, but has no reply yet; {advice}");
-        Refusal::new(Kind::ReplyTimeout, "ReplyTimeout", message)
+        Refusal::new(Kind::ReplyTimeout, message)
     });
     reply?.ok_or_else(Refusal::interrupted)
 }
@@ -107,7 +107,7 @@ impl Publish {
             None => published.reply,
         };
         let reply = reply.map(|reply| match reply {
-            Reply::Stalled(why) => Err(Refusal::new(Kind::NoReply, "NoReply", why)),
+            Reply::Stalled(why) => Err(Refusal::new(Kind::NoReply, why)),
             Reply::Answered { status, format, body } => Ok(v1::Reply {
                 status: status.into(),
                 content_type: format.content_type(&body),

@@ -28,13 +28,10 @@ pub(crate) fn check(
     if flags.peers.iter().cloned().collect::<BTreeMap<_, _>>().len() < flags.peers.len() {
         return refuse("--peers names a node twice".into());
     }
-    let Some(folder) = folder else {
-        return if flags.peers.is_empty() {
-            refuse("a --gateway needs --peers".into())
-        } else {
-            Ok(())
-        };
-    };
+    if flags.gateway && flags.peers.is_empty() {
+        return refuse("a --gateway needs --peers".into());
+    }
+    let Some(folder) = folder else { return Ok(()) };
     let Some(membership) = &saved.membership else {
         if !flags.peers.is_empty() && flags.address_of(name).or(flags.peer_listen.clone()).is_none()
         {
@@ -45,14 +42,10 @@ pub(crate) fn check(
         }
         return Ok(());
     };
-    if let Some(own) = membership
-        .name_of(folder.node_id())
-        .filter(|own| *own != name && membership.members.len() > 1)
-    {
-        return refuse(format!(
-            "{} belongs to the node {own}; start it with --name {own}",
-            folder.path().display()
-        ));
+    let own_name = membership.name_of(folder.node_id());
+    if let Some(own) = own_name.filter(|own| *own != name && membership.members.len() > 1) {
+        let path = folder.path().display();
+        return refuse(format!("{path} belongs to the node {own}; start it with --name {own}"));
     }
     // An empty replica in its place would vote as if it had promised nothing.
     let mut taken = saved.taken.iter().map(|(&partition, &id)| ReplicaId { partition, id });
@@ -75,7 +68,7 @@ pub(crate) fn check(
     Ok(())
 }
 
-/// The error says what the node waits for.
+/// The membership of a new cluster, if this node is to found one now. The error says what it waits for.
 pub(crate) fn found(
     cluster: &Cluster,
     reports: &BTreeMap<String, Arc<Report>>,

@@ -22,7 +22,7 @@ pub(crate) trait Call: Into<CallRequest> + Clone + Send + Sync + 'static {
         true
     }
 
-    /// The call as it is when this much time has gone on earlier attempts.
+    /// The call for another attempt, with the time spent so far taken off any timeout in it.
     fn after(self, _: Duration) -> Self {
         self
     }

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fermata_storage::{Frames, Network, ReplicaId, Traffic};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, RwLock};
 use tokio::net::TcpStream;
@@ -38,10 +38,11 @@ const SILENCE_MAX: Duration = Duration::from_secs(2);
 
 /// A link, and the task that reads its reports.
 type Watched = (Arc<Link>, AbortOnDropHandle<()>);
+type SharedMembership = Arc<RwLock<Option<Arc<Membership>>>>;
 
 pub(crate) struct Links {
     by_name: RwLock<BTreeMap<String, Watched>>,
-    membership: Arc<RwLock<Option<Arc<Membership>>>>,
+    membership: SharedMembership,
     wake_up: Arc<Notify>,
     tls: Calling,
 }
@@ -75,11 +76,8 @@ impl Links {
             if !links.contains_key(name)
                 && let Ok(link) = Link::new(address, &self.tls).map(Arc::new)
             {
-                let watching = tokio::spawn(link.clone().watch(
-                    name.clone(),
-                    self.membership.clone(),
-                    self.wake_up.clone(),
-                ));
+                let (membership, wake_up) = (self.membership.clone(), self.wake_up.clone());
+                let watching = tokio::spawn(link.clone().watch(name.clone(), membership, wake_up));
                 links.insert(name.clone(), (link, AbortOnDropHandle::new(watching)));
             }
         }
@@ -134,7 +132,7 @@ impl Network for Links {
 /// object.
 fn exchange(
     mut client: PeerClient<Channel>,
-    frames: impl futures::Stream<Item = Frame> + Send + 'static,
+    frames: impl Stream<Item = Frame> + Send + 'static,
 ) -> BoxFuture<'static, Result<Streaming<Frame>, Status>> {
     Box::pin(async move { Ok(client.exchange(frames).await?.into_inner()) })
 }
@@ -171,43 +169,40 @@ impl Link {
     /// Opens a stream of a worker port's tasks, which ends at the first error.
     pub(crate) fn feed(
         &self,
-        requests: impl futures::Stream<Item = FeedRequest> + Send + 'static,
+        requests: impl Stream<Item = FeedRequest> + Send + 'static,
     ) -> BoxStream<'static, FeedResponse> {
         let mut client = self.feeds.clone();
-        let responses =
-            stream::once(
-                async move { client.feed(requests).await.map(tonic::Response::into_inner) },
-            );
-        responses.try_flatten().scan((), |(), response| std::future::ready(response.ok())).boxed()
+        let open = async move { client.feed(requests).await.map(tonic::Response::into_inner) };
+        until_error(stream::once(open).try_flatten()).boxed()
     }
 
     async fn watch(
         self: Arc<Self>,
         name: String,
-        membership: Arc<RwLock<Option<Arc<Membership>>>>,
+        membership: SharedMembership,
         wake_up: Arc<Notify>,
     ) {
-        let mut told = None;
+        let mut logged_as_up = None;
         loop {
             let membership = membership.read().as_deref().cloned();
-            let Err(cause) = self.listen(&name, membership, &wake_up, &mut told).await;
+            let Err(cause) = self.listen(&name, membership, &wake_up, &mut logged_as_up).await;
             if self.latest.lock().take().is_some() {
                 wake_up.notify_one();
             }
-            if told.replace(false) != Some(false) {
+            if logged_as_up.replace(false) != Some(false) {
                 warn!(peer = name, address = self.address, cause, "cannot reach a peer");
             }
             tokio::time::sleep(RECONNECT).await;
         }
     }
 
-    /// `told` is whether the log last said that the peer answers.
+    /// Reads the peer's reports until the connection fails.
     async fn listen(
         &self,
         name: &str,
         membership: Option<Membership>,
         wake_up: &Notify,
-        told: &mut Option<bool>,
+        logged_as_up: &mut Option<bool>,
     ) -> Result<std::convert::Infallible, String> {
         let mut reports = self.reports(membership).await.map_err(|it| cause(&it))?;
         loop {
@@ -215,7 +210,7 @@ impl Link {
             if report.name != name {
                 return Err(format!("the node there is named {:?}", report.name));
             }
-            if told.replace(true) != Some(true) {
+            if logged_as_up.replace(true) != Some(true) {
                 info!(peer = name, "a peer answers");
             }
             let report = Arc::new(report);
@@ -234,6 +229,13 @@ async fn connect(uri: Uri, tls: Arc<ClientConfig>) -> io::Result<TokioIo<TlsStre
     stream.set_nodelay(true)?;
     let name = host.to_owned().try_into().map_err(io::Error::other)?;
     TlsConnector::from(tls).connect(name, stream).await.map(TokioIo::new)
+}
+
+/// The messages of a gRPC stream, which ends when its connection fails.
+pub(crate) fn until_error<T>(
+    messages: impl Stream<Item = Result<T, Status>>,
+) -> impl Stream<Item = T> {
+    messages.scan((), |(), message| std::future::ready(message.ok()))
 }
 
 pub(crate) fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {

@@ -75,11 +75,7 @@ impl Membership {
         }
         let names = Vec::from_iter(self.members.keys().cloned()).join(", ");
         let member = self.members.get_mut(name).ok_or_else(|| {
-            Refusal::new(
-                Kind::NotFound,
-                "NotFound",
-                format!("there is no member {name:?}, only {names}"),
-            )
+            Refusal::new(Kind::NotFound, format!("there is no member {name:?}, only {names}"))
         })?;
         member.is_leaving = true;
         self.place();

@@ -16,10 +16,11 @@ mod router;
 mod status;
 pub(crate) mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use fermata_connectors::own_files::NodeFiles;
 use fermata_language::Limits;
 use fermata_storage::{Options, Replica, ReplicaId};
 use parking_lot::RwLock;
@@ -45,8 +46,7 @@ pub(crate) fn storage_options() -> Options {
 pub(crate) struct Cluster {
     pub(crate) config: Config,
     pub(crate) limits: Limits,
-    /// The root of all file ports. It is absolute.
-    pub(crate) files: PathBuf,
+    pub(crate) files: Arc<NodeFiles>,
     /// Stored in the data folder. A gateway, which has none, gets a random one at each start.
     pub(crate) node_id: u64,
     pub(crate) security: Security,
@@ -74,11 +74,11 @@ impl Cluster {
         let wake_up = Arc::new(Notify::new());
         Self {
             limits: config.language_limits(),
-            files,
+            files: Arc::new(config.node_files(files)),
             node_id,
             metrics: Metrics::default(),
             spans: Default::default(),
-            admission: Admission::new(config.max_callers()),
+            admission: Admission::new(config.limits.max_callers),
             extensions: Default::default(),
             stopping: CancellationToken::new(),
             links: Arc::new(Links::new(wake_up.clone(), security.calling_peers.clone())),
@@ -103,7 +103,7 @@ impl Cluster {
         self.view.borrow().clone()
     }
 
-    /// Waits for the reconciler's next look at the cluster.
+    /// Waits until the reconciler next publishes a view, which may be unchanged.
     pub(crate) async fn next_view(&self) {
         self.view.subscribe().changed().await.ok();
     }
@@ -150,29 +150,13 @@ impl Cluster {
         self.wake();
     }
 
+    /// `None` unless this node leads the partition.
+    pub(crate) fn leader(&self, partition: u32) -> Option<Arc<Leader>> {
+        self.leaders.read().get(&partition).cloned()
+    }
+
     /// The partitions that this node leads.
     pub(crate) fn leaders(&self) -> Vec<Arc<Leader>> {
         self.leaders.read().values().cloned().collect()
-    }
-
-    /// Which of `candidates` should lead in place of `own`, if any.
-    pub(crate) fn successor(
-        &self,
-        own: ReplicaId,
-        candidates: &BTreeSet<u64>,
-        must_go: bool,
-        may_balance: bool,
-    ) -> Option<u64> {
-        let view = self.view();
-        let replica_ids = &view.membership.as_ref()?.groups[own.partition as usize].placements;
-        let must_go = must_go || self.is_low_on_disk();
-        let is_fit = |report: &Arc<Report>| {
-            report.is_active && !report.is_low_on_disk && (must_go || report.is_steady)
-        };
-        let considered = if must_go { replica_ids.len() } else { may_balance.into() };
-        let mut fit = replica_ids[..considered]
-            .iter()
-            .filter(|it| view.reports.get(&it.member).is_some_and(is_fit));
-        fit.find(|replica_id| candidates.contains(&replica_id.id)).map(|replica_id| replica_id.id)
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use fermata_storage::{DataFolder, ReplicaId};
 
 use crate::NodeError;
-use crate::peer::{self, Group, Membership, Saved};
+use crate::peer::{Group, Membership, Placement, Saved};
 
 /// What a recovery would do. It holds the data folder's lock.
 pub struct Recovery {
@@ -70,16 +70,12 @@ impl Recovery {
         membership.predecessors.push(membership.cluster);
         (membership.cluster, membership.epoch, membership.revision) =
             (rand::random(), membership.epoch + 1, 1);
-        let replica_id = |id| peer::Placement { id, member: name.clone() };
-        let group = |held: &Option<ReplicaId>| Group {
-            placements: vec![replica_id(held.map_or_else(rand::random, |it| it.id))],
+        let group = |held: &Option<ReplicaId>| {
+            let id = held.map_or_else(rand::random, |it| it.id);
+            Group { placements: vec![Placement { id, member: name.clone() }] }
         };
         membership.groups = replica_ids.iter().map(group).collect();
-        let taken = replica_ids
-            .iter()
-            .flatten()
-            .map(|replica_id| (replica_id.partition, replica_id.id))
-            .collect();
+        let taken = replica_ids.iter().flatten().map(|it| (it.partition, it.id)).collect();
         folder.save_cluster(&Saved { membership: Some(membership), taken })?;
         for replica_id in folder.replicas()? {
             if replica_ids.contains(&Some(replica_id)) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use fermata_engine::Rejection;
 use fermata_proto::v1::NodeState;
 use prost::Message;
@@ -22,18 +23,14 @@ impl View {
     fn expect_awake(&self) -> Result<(), Refusal> {
         let message = match (self.condition.state, self.condition.until) {
             (NodeState::Paused, Some(until)) => {
-                let left = Duration::from_secs(
-                    until.saturating_duration_since(Instant::now()).as_secs() + 1,
-                );
-                format!(
-                    "the node is paused for want of a quorum, and restarts within {}",
-                    show(left)
-                )
+                let seconds = until.saturating_duration_since(Instant::now()).as_secs() + 1;
+                let left = show(Duration::from_secs(seconds));
+                format!("the node is paused for want of a quorum, and restarts within {left}")
             }
             (NodeState::Restarting, _) => "the node is waiting for a quorum".into(),
             _ => return Ok(()),
         };
-        Err(Refusal::no_quorum(message))
+        Err(Refusal::new(Kind::NoQuorum, message))
     }
 
     /// The node that serves a partition, and in which term.
@@ -72,7 +69,7 @@ impl Cluster {
     pub(crate) fn expect_disk(&self, partition: u32) -> Result<(), Refusal> {
         if self.view.borrow().partitions[partition as usize].is_full {
             let message = "too little disk is free to take new messages (--min-free-disk)";
-            return Err(Refusal::new(Kind::Unavailable, "LowDisk", message));
+            return Err(Refusal::new(Kind::Unavailable, message).with_code("LowDisk"));
         }
         Ok(())
     }
@@ -90,42 +87,55 @@ impl Cluster {
             let mut views = self.view.subscribe();
             let view = views.borrow().clone();
             view.expect_awake()?;
-            let own = self.leaders.read().get(&partition).cloned();
-            let result = match own {
+            let result = match self.leader(partition) {
                 Some(leader) => attempt.run(&leader).await,
-                None if view.partitions[partition as usize].is_lost => {
-                    Err(Rejection::CutOff(partition).into())
-                }
-                None => Box::pin(self.forward(partition, attempt)).await,
+                None => Box::pin(self.forward(&view, partition, attempt.into()))
+                    .await
+                    .and_then(|answer| Message::decode(answer).map_err(Refusal::internal)),
             };
             let Err(refusal) = &result else { return result };
-            match refusal.kind() {
-                Kind::NotLeader => {}
-                Kind::Interrupted if call.is_repeatable() => {}
-                // A leader learns a moment after its node that another partition is back.
-                Kind::NoQuorum
-                    if call.is_repeatable()
-                        && !self.view().partitions.iter().any(|it| it.is_lost) => {}
-                _ => return result,
-            }
-            // Time that a call spent waiting for a two-way reply does not count as failing.
-            failing_since.take_if(|_| tried_at.elapsed() > PATIENCE / 3);
-            let patience = PATIENCE.max(self.config.backoff.quorum_timeout);
-            if failing_since.get_or_insert_with(Instant::now).elapsed() > patience {
+            if !self.may_retry(refusal, call.is_repeatable())
+                || self.has_failed_too_long(&mut failing_since, tried_at)
+            {
                 return result;
             }
             views.changed().await.ok();
         }
     }
 
-    async fn forward<C: Call>(&self, partition: u32, call: C) -> Result<C::Answer, Refusal> {
+    fn may_retry(&self, refusal: &Refusal, is_repeatable: bool) -> bool {
+        match refusal.kind() {
+            Kind::NotLeader => true,
+            Kind::Interrupted => is_repeatable,
+            // A leader learns a moment after its node that another partition is back.
+            Kind::NoQuorum => is_repeatable && !self.view().partitions.iter().any(|it| it.is_lost),
+            _ => false,
+        }
+    }
+
+    fn has_failed_too_long(&self, since: &mut Option<Instant>, tried_at: Instant) -> bool {
+        // Time that a call spent waiting for a two-way reply does not count as failing.
+        since.take_if(|_| tried_at.elapsed() > PATIENCE / 3);
+        let patience = PATIENCE.max(self.config.backoff.quorum_timeout);
+        since.get_or_insert_with(Instant::now).elapsed() > patience
+    }
+
+    /// Sends a call to the node that leads. It is not generic, so it is compiled only once.
+    async fn forward(
+        &self,
+        view: &View,
+        partition: u32,
+        call: CallRequest,
+    ) -> Result<Bytes, Refusal> {
+        if view.partitions[partition as usize].is_lost {
+            return Err(Rejection::CutOff(partition).into());
+        }
         let (link, cluster, moved) = self.route(partition)?;
-        let answer = tokio::select! {
+        tokio::select! {
             biased;
-            answer = link.calls.call(CallRequest { cluster, partition, ..call.into() }) => answer?,
-            () = moved => return Err(Refusal::interrupted()),
-        };
-        Message::decode(answer).map_err(Refusal::internal)
+            answer = link.calls.call(CallRequest { cluster, partition, ..call }) => answer,
+            () = moved => Err(Refusal::interrupted()),
+        }
     }
 
     /// The link to a partition's leader, the cluster's id, and a future that resolves when that

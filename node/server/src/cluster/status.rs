@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Cluster;
 use crate::partition::restoring::RESTORING;
-use crate::peer::timestamp;
+use crate::peer::{Report, timestamp};
 use crate::refusal::{Kind, Refusal};
 
 /// A node that runs alone is usually ready within a few milliseconds of listening.
@@ -40,24 +40,21 @@ impl Cluster {
             settled: partition.is_settled,
         });
         let members = membership.members.iter().map(|(name, member)| {
-            let state = match view
-                .reports
-                .get(name)
-                .filter(|it| it.cluster() == Some(membership.cluster))
-            {
+            let report =
+                view.reports.get(name).filter(|it| it.cluster() == Some(membership.cluster));
+            let is_current = |it: &Report| {
+                it.node_id == member.node_id && it.replicas.iter().all(|it| it.is_current)
+            };
+            let state = match report {
                 _ if member.is_leaving => MemberState::Leaving,
                 None => MemberState::Unreachable,
                 Some(it) if it.is_low_on_disk => MemberState::LowOnDisk,
-                Some(it)
-                    if it.node_id != member.node_id
-                        || it.replicas.iter().any(|it| !it.is_current) =>
-                {
-                    MemberState::CatchingUp
-                }
+                Some(it) if !is_current(it) => MemberState::CatchingUp,
                 Some(_) => MemberState::Up,
             };
             v1::Member { name: name.clone(), address: member.address.clone(), state: state.into() }
         });
+        let cause = if state == NodeState::Restoring { RESTORING } else { &condition.cause };
         v1::GetStatusResponse {
             node: self.config.name.clone(),
             state: state.into(),
@@ -70,11 +67,7 @@ impl Cluster {
             members: members.collect(),
             revision: membership.revision,
             caller: None,
-            cause: if state == NodeState::Restoring {
-                RESTORING.into()
-            } else {
-                condition.cause.clone()
-            },
+            cause: cause.into(),
         }
     }
 
@@ -91,9 +84,7 @@ impl Cluster {
         let why = match view.state() {
             _ if self.stopping.is_cancelled() => return Err(Refusal::stopping()),
             NodeState::Starting => "is starting",
-            NodeState::Restoring => {
-                return Err(Refusal::new(Kind::Unavailable, "NotReady", RESTORING));
-            }
+            NodeState::Restoring => return Err(not_ready(RESTORING)),
             NodeState::Paused | NodeState::Restarting => "has no quorum",
             _ if needs_disk && view.partitions.iter().all(|it| it.is_full) => "is low on disk",
             _ if !has_replicas
@@ -103,6 +94,10 @@ impl Cluster {
             }
             _ => return Ok(()),
         };
-        Err(Refusal::new(Kind::Unavailable, "NotReady", format!("the node {why}")))
+        Err(not_ready(&format!("the node {why}")))
     }
+}
+
+fn not_ready(why: &str) -> Refusal {
+    Refusal::new(Kind::Unavailable, why).with_code("NotReady")
 }

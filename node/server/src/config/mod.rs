@@ -10,6 +10,7 @@ use axum::http::uri::Authority;
 use bytesize::ByteSize;
 use clap::ArgAction;
 use clap::builder::RangedU64ValueParser;
+use fermata_connectors::own_files::NodeFiles;
 use fermata_language::{Clock, Limits, format_duration, parse_duration};
 use jiff::{SignedDuration, Timestamp};
 
@@ -46,7 +47,7 @@ pub struct Config {
     #[arg(long, env = "FERMATA_LOG", value_name = "FORMAT", default_value = "text")]
     pub log: LogFormat,
 
-    /// More files that no port may touch, each after what it is.
+    /// More files that no port may touch, each with what an error calls it.
     #[arg(skip)]
     pub own_files: Vec<(&'static str, PathBuf)>,
 
@@ -63,7 +64,7 @@ pub struct Config {
     pub(crate) otlp: OtlpFlags,
 
     #[command(flatten)]
-    limits: LimitFlags,
+    pub(crate) limits: LimitFlags,
 }
 
 #[derive(clap::Args, Clone, Debug)]
@@ -155,7 +156,7 @@ pub enum LogFormat {
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Limits")]
-struct LimitFlags {
+pub(crate) struct LimitFlags {
     /// The size of a message
     #[arg(long, env = "FERMATA_MAX_MESSAGE", value_name = "SIZE", default_value = "32MiB")]
     #[arg(value_parser = size)]
@@ -209,11 +210,11 @@ struct LimitFlags {
     /// Callers that wait for a reply at the partitions which this node leads
     #[arg(long, env = "FERMATA_MAX_CALLERS", value_name = "N", default_value = "4096")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=50_000))]
-    max_callers: usize,
+    pub(crate) max_callers: usize,
 
     /// Free disk, beside room for a snapshot, below which new messages are refused
     #[arg(long, env = "FERMATA_MIN_FREE_DISK", value_name = "SIZE", default_value = "256MiB")]
-    min_free_disk: ByteSize,
+    pub(crate) min_free_disk: ByteSize,
 
     /// How many of an instance's first events are kept, and how many of its latest
     #[arg(long, env = "FERMATA_KEEP_EVENTS", value_name = "N", default_value = "1000")]
@@ -250,12 +251,16 @@ impl Config {
         }
     }
 
-    pub(crate) fn max_callers(&self) -> usize {
-        self.limits.max_callers
-    }
-
-    pub(crate) fn min_free_disk(&self) -> u64 {
-        self.limits.min_free_disk.as_u64()
+    /// `root` is `--files`, with links resolved.
+    pub(crate) fn node_files(&self, root: PathBuf) -> NodeFiles {
+        let keys =
+            self.security.files().map(|(flag, path)| (format!("the node's {flag} file"), path));
+        let others = self.own_files.iter().map(|(what, path)| (what.to_string(), path));
+        NodeFiles {
+            root,
+            data: (!self.cluster.gateway).then(|| self.data.clone()),
+            others: keys.chain(others).map(|(what, path)| (what, path.clone())).collect(),
+        }
     }
 
     pub(crate) fn engine_limits(&self) -> fermata_engine::Limits {

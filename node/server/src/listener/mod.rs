@@ -79,13 +79,13 @@ impl Listener {
     /// Returns once `stopping` is cancelled, and the requests in flight have been answered.
     pub(crate) async fn serve(self, routes: Router, stopping: CancellationToken) {
         let Self { http, socket, tls, idle_timeout, connections_max, .. } = self;
-        let terms =
-            Arc::new(Terms { http, routes: routes.with_state(()), tls, idle_timeout, stopping });
+        let server =
+            Arc::new(Server { http, routes: routes.with_state(()), tls, idle_timeout, stopping });
         let connections = TaskTracker::new();
-        while let Some(accepted) = terms.stopping.run_until_cancelled(socket.accept()).await {
+        while let Some(accepted) = server.stopping.run_until_cancelled(socket.accept()).await {
             match accepted {
                 Ok((stream, _)) if connections.len() < connections_max => {
-                    connections.spawn(terms.clone().admit(stream));
+                    connections.spawn(server.clone().serve_connection(stream));
                 }
                 Ok(_over_the_limit) => {}
                 Err(_) => sleep(RETRY).await,
@@ -97,8 +97,8 @@ impl Listener {
     }
 }
 
-/// What each connection is served under.
-struct Terms {
+/// What a listener's connections share.
+struct Server {
     http: Builder<TokioExecutor>,
     routes: Router,
     tls: Serving,
@@ -106,8 +106,8 @@ struct Terms {
     stopping: CancellationToken,
 }
 
-impl Terms {
-    async fn admit(self: Arc<Self>, stream: TcpStream) {
+impl Server {
+    async fn serve_connection(self: Arc<Self>, stream: TcpStream) {
         stream.set_nodelay(true).ok();
         // This ends a connection whose other side has stopped reading.
         #[cfg(target_os = "linux")]
@@ -116,18 +116,18 @@ impl Terms {
             self.idle_timeout.as_millis().min(i32::MAX as u128) as u32,
         )
         .ok();
-        let Some(tls) = &self.tls else { return self.converse(stream).await };
+        let Some(tls) = &self.tls else { return self.serve_http(stream).await };
         let handshake = timeout(self.idle_timeout, TlsAcceptor::from(tls.current()).accept(stream));
         // Boxed, or every connection would take the memory of one with TLS.
         let secured = async {
             if let Some(Ok(Ok(stream))) = self.stopping.run_until_cancelled(handshake).await {
-                self.converse(stream).await;
+                self.serve_http(stream).await;
             }
         };
         Box::pin(secured).await;
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn serve_http(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let activity = Arc::new(Activity::new());
         let (routes, own) = (self.routes.clone(), activity.clone());
         let service = tower::service_fn(move |request: Request<_>| {

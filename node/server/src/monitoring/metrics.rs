@@ -3,18 +3,19 @@
 
 use std::time::Duration;
 
-use fermata_proto::v1::{self, MemberState, NodeState, PortDirection};
+use fermata_engine::{Catalog, PortId};
+use fermata_proto::v1::{self, MemberState, NodeState};
 use futures::future::{join_all, try_join};
 use tokio::time::timeout;
 
 use crate::cluster::{Call, Cluster};
-use crate::telemetry::Latencies;
 
 /// A partition that has just lost its quorum must not hold up a scrape.
 const COUNTS_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) type Labels = Vec<(&'static str, String)>;
 
+#[derive(Debug)]
 pub(super) struct Metric {
     pub(super) name: &'static str,
     pub(super) help: &'static str,
@@ -53,7 +54,7 @@ fn state_label(name: &str) -> Labels {
     vec![("state", name.split_once("_STATE_").unwrap_or_default().1.to_lowercase())]
 }
 
-pub(super) async fn read(cluster: &Cluster) -> (Vec<Metric>, Latencies) {
+pub(super) async fn read(cluster: &Cluster) -> Vec<Metric> {
     let (mut reading, leaders) = (Reading::default(), cluster.leaders());
     read_node(&mut reading, cluster);
     reading.gauge("partitions_led", "Partitions that the node leads", vec![], leaders.len() as u64);
@@ -66,15 +67,18 @@ pub(super) async fn read(cluster: &Cluster) -> (Vec<Metric>, Latencies) {
         let labels = |name: &str| {
             vec![("application", name.into()), ("partition", leader.partition.to_string())]
         };
+        let catalog = leader.catalog.borrow().clone();
         for application in list.applications {
-            read_application(&mut reading, &application, &labels(&application.name));
+            let labels = labels(&application.name);
+            read_counts(&mut reading, application.counts.unwrap_or_default(), &labels);
+            read_ports(&mut reading, &application, &catalog, &labels);
         }
         for (name, number, _) in unreadable {
             let labels = with(&labels(&name), "version", &number.to_string());
             reading.gauge("version_unreadable", "1 if it no longer compiles", labels, 1);
         }
     }
-    (reading.0, cluster.metrics.commits.lock().clone())
+    reading.0
 }
 
 fn read_node(reading: &mut Reading, cluster: &Cluster) {
@@ -95,18 +99,12 @@ fn read_node(reading: &mut Reading, cluster: &Cluster) {
     reading.gauge("disk_low", "1 below --min-free-disk", vec![], cluster.is_low_on_disk().into());
     reading.total("spans_dropped", "Spans that were not sent", vec![], cluster.spans.dropped());
     for (code, count) in metrics.refusals.lock().iter() {
-        let labels = vec![("code", code.clone())];
-        reading.total(
-            "requests_refused",
-            "Publications refused, and requests denied",
-            labels,
-            *count,
-        );
+        let help = "Publications refused, and requests denied";
+        reading.total("requests_refused", help, vec![("code", code.clone())], *count);
     }
 }
 
-fn read_application(reading: &mut Reading, application: &v1::Application, labels: &Labels) {
-    let it = application.counts.unwrap_or_default();
+fn read_counts(reading: &mut Reading, it: v1::Counts, labels: &Labels) {
     for (state, count) in [
         ("running", it.instances_running),
         ("waiting", it.instances_waiting),
@@ -131,26 +129,19 @@ fn read_application(reading: &mut Reading, application: &v1::Application, labels
     ] {
         reading.total(name, help, labels.clone(), count);
     }
-    for port in &application.ports {
+}
+
+fn read_ports(reading: &mut Reading, of: &v1::Application, catalog: &Catalog, labels: &Labels) {
+    for port in &of.ports {
         let labels = with(labels, "port", &port.name);
-        reading.gauge("port_failing", "1 while a port fails", labels.clone(), port.failing.into());
-        if port.direction() != PortDirection::Send {
-            continue;
-        }
-        reading.gauge(
-            "port_queued",
-            "Messages that a port has to send",
-            labels.clone(),
-            port.queued,
-        );
-        reading.gauge("port_in_flight", "Attempts under way", labels.clone(), port.in_flight);
-        if port.transport == "worker" {
-            reading.gauge(
-                "port_workers",
-                "Workers that are connected",
-                labels,
-                port.workers.into(),
-            );
+        let mut gauge = |name, help, value| reading.gauge(name, help, labels.clone(), value);
+        gauge("port_failing", "1 while a port fails", port.failing.into());
+        let id = PortId::new(&*of.name, &*port.name);
+        let Ok((_, sending)) = catalog.send_port(&id) else { continue };
+        gauge("port_queued", "Messages that a port has to send", port.queued);
+        gauge("port_in_flight", "Attempts under way", port.in_flight);
+        if sending.primary.endpoint.is_pulled() {
+            gauge("port_workers", "Workers that are connected", port.workers.into());
         }
     }
 }

@@ -105,7 +105,7 @@ impl Runner {
 
     /// Waits until there is something to do, and takes all that has been sent.
     fn receive(&mut self) {
-        let first = self.commands.recv_timeout(self.patience()).ok();
+        let first = self.commands.recv_timeout(self.time_to_wait()).ok();
         for command in first.into_iter().chain(self.commands.try_iter()) {
             match command {
                 Command::Run(job) => self.jobs.push_back((job, false)),
@@ -116,7 +116,7 @@ impl Runner {
         }
     }
 
-    fn patience(&self) -> Duration {
+    fn time_to_wait(&self) -> Duration {
         if !self.has_room() {
             return SLEEP_MAX;
         }

@@ -28,7 +28,13 @@ impl PartitionHandle {
         }
     }
 
-    /// Waits until other partitions have committed some signals, unless one of them is lost.
+    /// Waits until the other partitions have committed every signal so far. It works during a hold.
+    pub(crate) async fn await_signals(&self) -> Result<(), Refusal> {
+        self.pass(&self.control(|engine| engine.fence()).await?).await
+    }
+
+    /// Waits until other partitions have committed the signals up to `fence`. Fails if one of
+    /// them cannot be reached.
     pub(crate) async fn pass(&self, fence: &Fence) -> Result<(), Refusal> {
         if fence.is_empty() {
             return Ok(());

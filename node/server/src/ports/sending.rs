@@ -1,15 +1,16 @@
-//! Drives every send port: limits its concurrency, applies its map, hands batches to its sink, and
+//! Drives every send port: applies its concurrency, map and timeout, hands batches to its sink, and
 //! gives their outcomes to the engine.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use fermata_connectors::blocking::INLINE_BYTES_MAX;
-use fermata_connectors::file;
 use fermata_connectors::own_files::NodeFiles;
-use fermata_connectors::sink::{self, Host, Outgoing, Term};
+use fermata_connectors::sink::{self, Deadline, Host, Outgoing, Sink, Term};
+use fermata_connectors::{recall, unstage};
 use fermata_engine::{Delivery, DeliveryId, Failure, FailureKind, Outcome, PortId};
 use fermata_language::{Limits, Message, Secrets};
 use parking_lot::Mutex;
@@ -18,7 +19,7 @@ use tracing::warn;
 
 use super::volume::Volume;
 use super::worker::Pool;
-use super::{pause_points, resources};
+use super::{pause_points, secrets};
 use crate::cluster::Leader;
 
 /// Small messages do not wait for more than this to be sent with them.
@@ -35,7 +36,7 @@ fn limiter(leader: &Leader, delivery: &Delivery) -> Arc<Semaphore> {
     entry.or_insert_with(|| Arc::new(Semaphore::new(concurrency.get() as usize))).clone()
 }
 
-/// Starts the attempts that one commit has let out. Each port's come one after another.
+/// Starts the attempts of one commit. Those of one port are adjacent, and can share a batch.
 pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item = Delivery>) {
     let mut deliveries = deliveries.into_iter().peekable();
     while let Some(first) = deliveries.next() {
@@ -92,12 +93,13 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
         }
         volume => volume.and_then(Result::ok).unwrap_or_default(),
     };
-    let (host, mut ready) = (Sender { leader: &leader, volume }, Vec::new());
+    let (host, mut ready) = (SinkHost::new(&leader, volume), Vec::new());
     for delivery in batch {
         let message = mapped(&leader, &delivery).await;
+        let sink = sink::of(&delivery.transport().endpoint);
         if delivery.staged.is_some()
-            && (!writes_files || message.is_err())
-            && let Some(outcome) = file::recall(&delivery, &host).await
+            && (message.is_err() || !sink.is_some_and(Sink::resumes_staged))
+            && let Some(outcome) = recall(&delivery, &host).await
         {
             settle(&leader, [(delivery.id, outcome)]);
         } else if delivery.transport().endpoint.is_pulled() {
@@ -111,10 +113,19 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
     }
     let Some(first) = ready.first() else { return };
     let sink = sink::of(&first.delivery.transport().endpoint).expect("`sink::to` has made it");
-    let outcomes = sink.send(&ready, &host).await;
+    let outcomes = send_in_time(sink, &ready, &host).await;
     assert_eq!(outcomes.len(), ready.len(), "a sink gives an outcome for each message");
     pause_points::reach(&leader.cluster, "sent");
     settle(&leader, ready.into_iter().map(|it| it.delivery.id).zip(outcomes));
+}
+
+async fn send_in_time(sink: &dyn Sink, batch: &[Outgoing], host: &SinkHost<'_>) -> Vec<Outcome> {
+    let mut send = sink.send(batch, host);
+    match Deadline::start(&batch[0].delivery).limit(&mut send).await {
+        Ok(outcomes) => outcomes,
+        Err(_) if host.has_sink_taken_timeout.load(Relaxed) => send.await,
+        Err(timed_out) => vec![Outcome::Failed(timed_out); batch.len()],
+    }
 }
 
 async fn mapped(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
@@ -149,28 +160,35 @@ fn hold_files(leader: &Arc<Leader>, mut reason: String) {
 }
 
 /// Removes what has been staged for a delivery that is no longer wanted.
-pub(crate) fn unstage(leader: &Leader, place: String) {
-    let (root, volume) = (leader.cluster.files.clone(), leader.cluster.state::<Volume>().latest());
-    tokio::task::spawn_blocking(move || file::unstage(&place, &root, &volume));
+pub(crate) fn discard_staged(leader: &Leader, place: String) {
+    unstage(place, &SinkHost::new(leader, leader.cluster.state::<Volume>().latest()));
 }
 
-struct Sender<'a> {
+/// What a sink may use for one batch.
+struct SinkHost<'a> {
     leader: &'a Leader,
     volume: String,
+    has_sink_taken_timeout: AtomicBool,
+}
+
+impl<'a> SinkHost<'a> {
+    fn new(leader: &'a Leader, volume: String) -> Self {
+        Self { leader, volume, has_sink_taken_timeout: false.into() }
+    }
 }
 
 #[async_trait]
-impl Host for Sender<'_> {
+impl Host for SinkHost<'_> {
     fn limits(&self) -> &Limits {
         &self.leader.cluster.limits
     }
 
     fn secrets(&self) -> Secrets<'static> {
-        resources::secrets()
+        secrets()
     }
 
-    fn files(&self) -> NodeFiles {
-        self.leader.cluster.node_files()
+    fn files(&self) -> &Arc<NodeFiles> {
+        &self.leader.cluster.files
     }
 
     fn volume(&self) -> &str {
@@ -180,6 +198,10 @@ impl Host for Sender<'_> {
     fn term(&self) -> Term {
         let cluster = self.leader.cluster.membership().map_or(0, |it| it.cluster);
         Term { cluster, partition: self.leader.partition, number: self.leader.leadership.term() }
+    }
+
+    fn take_over_timeout(&self) {
+        self.has_sink_taken_timeout.store(true, Relaxed);
     }
 
     async fn mark_staged(&self, id: &DeliveryId, place: Option<String>) -> Result<bool, Failure> {

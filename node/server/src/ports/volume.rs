@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fermata_connectors::blocking::on_disk;
-use fermata_connectors::file::volume_name;
+use fermata_connectors::volume::volume_name;
 use fermata_language::{Application, SendEndpoint};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -29,8 +29,8 @@ pub(crate) struct Volume {
     first: OnceCell<String>,
     /// As it was last read. Empty if it never could be.
     latest: Mutex<String>,
-    /// What each node last reported, by its id. `None` from a release that does not say.
-    reported: Mutex<HashMap<u64, Option<String>>>,
+    /// What each node last reported, by its id.
+    reported: Mutex<HashMap<u64, String>>,
 }
 
 impl Volume {
@@ -38,8 +38,8 @@ impl Volume {
         self.latest.lock().clone()
     }
 
-    pub(crate) fn hear(&self, report: &Report) {
-        self.reported.lock().insert(report.node_id, report.volume.clone());
+    pub(crate) fn record(&self, report: &Report) {
+        self.reported.lock().extend(report.volume.clone().map(|name| (report.node_id, name)));
     }
 }
 
@@ -49,12 +49,7 @@ impl Cluster {
         if !self.has_peers() {
             return Ok(String::new());
         }
-        let root = self.files.clone();
-        self.state::<Volume>()
-            .first
-            .get_or_try_init(|| on_disk(move || volume_name(&root)))
-            .await
-            .cloned()
+        self.state::<Volume>().first.get_or_try_init(|| self.read_volume()).await.cloned()
     }
 
     /// Reads the name of a member's volume, and goes on reading it until the node stops.
@@ -62,18 +57,22 @@ impl Cluster {
         if self.peer_listen().is_none() {
             return;
         }
-        self.read_volume().await;
+        self.refresh_volume().await;
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
             loop {
                 tokio::time::sleep(READ_INTERVAL).await;
-                self.read_volume().await;
+                self.refresh_volume().await;
             }
         }));
     }
 
-    async fn read_volume(&self) {
-        let root = self.files.clone();
-        if let Ok(name) = on_disk(move || volume_name(&root)).await {
+    async fn read_volume(&self) -> io::Result<String> {
+        let root = self.files.root.clone();
+        on_disk(move || volume_name(&root)).await
+    }
+
+    async fn refresh_volume(&self) {
+        if let Ok(name) = self.read_volume().await {
             *self.state::<Volume>().latest.lock() = name;
         }
     }
@@ -84,14 +83,9 @@ impl Cluster {
             return Ok(String::new());
         }
         let (own, members) = (self.state::<Volume>().latest(), self.members_by_volume());
-        let is_own = |volume: &Known| match volume {
-            Known::Volume(name) => *name == own,
-            Known::OlderRelease => true,
-            Known::Unwritable | Known::Unheard => false,
-        };
         let all: usize = members.values().map(Vec::len).sum();
-        let sharing: usize = members.iter().filter(|it| is_own(it.0)).map(|it| it.1.len()).sum();
-        if !own.is_empty() && 2 * sharing > all {
+        let sharing = members.get(&Known::Volume(own.clone())).map_or(0, Vec::len);
+        if 2 * sharing > all {
             return Ok(own);
         }
         Err(format!(
@@ -108,7 +102,7 @@ impl Cluster {
             return Ok(());
         };
         let members = self.members_by_volume();
-        let known = members.keys().filter(|it| matches!(it, Known::Volume(_) | Known::Unwritable));
+        let known = members.keys().filter(|it| **it != Known::Unheard);
         if !self.has_peers() || (known.count() <= 1 && !members.contains_key(&Known::Unwritable)) {
             return Ok(());
         }
@@ -128,9 +122,8 @@ impl Cluster {
         let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (name, member) in membership.members.iter().filter(|(_, it)| !it.is_leaving) {
             let known = match reported.get(&member.node_id) {
-                Some(Some(volume)) if volume.is_empty() => Known::Unwritable,
-                Some(Some(volume)) => Known::Volume(volume.clone()),
-                Some(None) => Known::OlderRelease,
+                Some(volume) if volume.is_empty() => Known::Unwritable,
+                Some(volume) => Known::Volume(volume.clone()),
                 None => Known::Unheard,
             };
             members.entry(known).or_default().push(name.clone());
@@ -144,8 +137,6 @@ impl Cluster {
 enum Known {
     Volume(String),
     Unwritable,
-    /// It runs an older release, and is taken to share the folder so that an upgrade stops nothing.
-    OlderRelease,
     Unheard,
 }
 
@@ -155,7 +146,6 @@ fn describe(members: &BTreeMap<Known, Vec<String>>) -> String {
             Known::Volume(_) if names.len() == 1 => "a folder of its own",
             Known::Volume(_) => "one folder",
             Known::Unwritable => "cannot write to it",
-            Known::OlderRelease => "an older release",
             Known::Unheard => "not heard from",
         };
         format!("{}: {what}", names.join(", "))

@@ -22,7 +22,7 @@ pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
         for effect in effects {
             match effect {
                 Effect::Deliver(delivery) => deliveries.push(delivery),
-                Effect::Unstage(place) => ports::unstage(&leader, place),
+                Effect::Unstage(place) => ports::discard_staged(&leader, place),
                 Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
                 Effect::Ship(shipment) => leader.spawn(ship(leader.clone(), shipment)),
                 Effect::Transform(instance, work) => {
@@ -36,7 +36,7 @@ pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
         }
         ports::deliver(&leader, deliveries);
     };
-    commits.release(&leader, |latency| leader.cluster.metrics.committed(latency), act).await;
+    commits.release(&leader, |latency| leader.cluster.metrics.commits.record(latency), act).await;
 }
 
 /// Carries signals to another partition, however long that takes.

@@ -15,6 +15,7 @@ use crate::NodeError;
 use crate::cluster::{Cluster, Leader};
 use crate::partition::PartitionHandle;
 use crate::partition::restoring::Restoring;
+use crate::peer::Report;
 
 /// How long a leader that steps down waits for its deliveries. The next leader repeats the rest.
 const GRACE: Duration = Duration::from_secs(10);
@@ -38,17 +39,18 @@ impl Host {
             biased;
             error = self.replica.failed() => Err(error.into()),
             outcome = self.lead_when_elected() => outcome,
-            () = self.found() => unreachable!("it never returns"),
+            () = self.initialize_group() => unreachable!("it never returns"),
         };
         self.replica.shutdown().await?;
         outcome
     }
 
-    async fn found(&self) {
+    /// Initializes the Raft group of a new cluster. It never returns.
+    async fn initialize_group(&self) {
         let membership = self.cluster.membership();
         if let Some(membership) = membership.filter(|membership| membership.revision == 1) {
-            let replica_ids = &membership.groups[self.replica_id.partition as usize].placements;
-            if replica_ids[0].id != self.replica_id.id {
+            let placements = &membership.groups[self.replica_id.partition as usize].placements;
+            if placements[0].id != self.replica_id.id {
                 sleep(FOUNDING_PATIENCE).await;
             }
             self.replica.initialize(membership.voters(self.replica_id.partition)).await;
@@ -83,14 +85,21 @@ impl Host {
         Ok(())
     }
 
+    /// The replica that should lead in place of this one, if any. For balance alone, only the
+    /// preferred leader is considered.
     fn successor(&self, may_balance: bool) -> Option<u64> {
-        let must_go = self.closing.is_cancelled() || !self.cluster.is_awake();
-        self.cluster.successor(
-            self.replica_id,
-            &self.replica.status().successors,
-            must_go,
-            may_balance,
-        )
+        let (cluster, view) = (&self.cluster, self.cluster.view());
+        let must_go =
+            self.closing.is_cancelled() || !cluster.is_awake() || cluster.is_low_on_disk();
+        let group = &view.membership.as_ref()?.groups[self.replica_id.partition as usize];
+        let considered = if must_go { group.placements.len() } else { may_balance.into() };
+        let is_fit = |report: &Arc<Report>| {
+            report.is_active && !report.is_low_on_disk && (must_go || report.is_steady)
+        };
+        let placements = group.placements[..considered].iter();
+        let fit = placements.filter(|it| view.reports.get(&it.member).is_some_and(is_fit));
+        let candidates = self.replica.status().successors;
+        fit.map(|it| it.id).find(|id| candidates.contains(id))
     }
 
     /// Runs the engine until the leadership ends, or it is time to give way.
@@ -114,7 +123,7 @@ impl Host {
         let is_released = tokio::select! {
             _ = &mut released => true,
             () = leadership.ended() => false,
-            () = self.govern(&leader, may_balance) => false,
+            () = self.lead(&leader, may_balance) => false,
         };
         cluster.set_leader(partition, None);
         leader.stop();
@@ -127,7 +136,7 @@ impl Host {
     }
 
     /// Returns when this node should no longer lead, and its deliveries have ended.
-    async fn govern(&self, leader: &Arc<Leader>, may_balance: impl Fn() -> bool) {
+    async fn lead(&self, leader: &Arc<Leader>, may_balance: impl Fn() -> bool) {
         // The first commit gives the leader its catalog.
         if leader.control(|_| ()).await.is_err() {
             return;

@@ -24,9 +24,8 @@ use crate::{Config, NodeError};
 const GRACE: Duration = Duration::from_secs(10);
 
 pub struct Node {
-    address: SocketAddr,
+    entrance: Entrance,
     reconciler: Reconciler,
-    api: Api,
     serving: JoinHandle<()>,
     pollers: JoinHandle<()>,
     peers: Option<JoinHandle<()>>,
@@ -34,6 +33,7 @@ pub struct Node {
 }
 
 /// Gives `fermata run` access to its own node, without the TLS and tokens that others need.
+#[derive(Clone)]
 pub struct Entrance {
     api: Api,
     address: SocketAddr,
@@ -64,7 +64,7 @@ impl Entrance {
 impl Node {
     /// Returns once the node has recovered its data. It takes requests when it has a quorum.
     pub async fn start(config: Config) -> Result<Self, NodeError> {
-        // Each connection takes a file descriptor, and many systems start a process with room for only 1,024.
+        // Each connection takes a file descriptor, and many systems allow only 1,024 by default.
         let files = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
         let security = Security::read(&config.security)?;
@@ -89,11 +89,18 @@ impl Node {
         let peers = peers.map(|listener| tokio::spawn(peer_service::serve(cluster, listener)));
         info!(%address, "listening");
         let pollers = tokio::spawn(pollers.run());
-        Ok(Self { address, reconciler, api, serving, pollers, peers, exporter })
+        Ok(Self {
+            entrance: Entrance { api, address },
+            reconciler,
+            serving,
+            pollers,
+            peers,
+            exporter,
+        })
     }
 
     pub fn entrance(&self) -> Entrance {
-        Entrance { api: self.api.clone(), address: self.address }
+        self.entrance.clone()
     }
 
     /// Runs until `stop` resolves or the disk fails, and then shuts down.

@@ -12,9 +12,8 @@ use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::calls;
-use crate::cluster::Leader;
-use crate::cluster::links::{PING_INTERVAL, PING_TIMEOUT, WINDOW_BYTES};
-use crate::cluster::{Cluster, call_stream};
+use crate::cluster::links::{PING_INTERVAL, PING_TIMEOUT, WINDOW_BYTES, until_error};
+use crate::cluster::{Cluster, Leader, call_stream};
 use crate::listener::Listener;
 use crate::peer::peer_server::{Peer, PeerServer};
 use crate::peer::{
@@ -44,9 +43,8 @@ impl Cluster {
         self.membership().is_some_and(|membership| membership.cluster == cluster)
     }
 
-    fn leader(&self, cluster: u64, partition: u32) -> Result<Arc<Leader>, Refusal> {
-        let leader = self.leaders.read().get(&partition).cloned();
-        leader.filter(|_| self.is_own(cluster)).ok_or_else(Refusal::not_leader)
+    fn leader_in(&self, cluster: u64, partition: u32) -> Result<Arc<Leader>, Refusal> {
+        self.leader(partition).filter(|_| self.is_own(cluster)).ok_or_else(Refusal::not_leader)
     }
 }
 
@@ -80,11 +78,8 @@ impl Peer for Arc<Cluster> {
         let Some(first) = frames.message().await? else {
             return Ok(Response::new(stream::empty().boxed()));
         };
-        let replica = self
-            .replicas
-            .read()
-            .get(&ReplicaId { partition: first.partition, id: first.replica_id })
-            .cloned();
+        let id = ReplicaId { partition: first.partition, id: first.replica_id };
+        let replica = self.replicas.read().get(&id).cloned();
         let replica = (replica.filter(|_| self.is_own(first.cluster)))
             .ok_or_else(|| Status::not_found("this node has no such replica"))?;
         let requests = stream::iter([Ok(first)]).chain(frames).map_ok(|frame| frame.payload);
@@ -97,9 +92,10 @@ impl Peer for Arc<Cluster> {
     async fn feed(&self, request: Request<Streaming<FeedRequest>>) -> Answer<Self::FeedStream> {
         let mut requests = request.into_inner();
         let first = requests.message().await?.unwrap_or_default();
-        let rest = requests.scan((), |(), request| std::future::ready(request.ok()));
-        let responses =
-            self.leader(first.cluster, first.partition).and_then(|leader| leader.feed(first, rest));
+        let rest = until_error(requests);
+        let responses = self
+            .leader_in(first.cluster, first.partition)
+            .and_then(|leader| leader.feed(first, rest));
         let refuse = |refusal| {
             stream::iter([FeedResponse { tasks: Vec::new(), refusal: Some(refusal) }]).boxed()
         };
@@ -109,7 +105,7 @@ impl Peer for Arc<Cluster> {
     async fn calls(&self, request: Request<Streaming<CallRequest>>) -> Answer<Self::CallsStream> {
         let own = self.clone();
         let run = move |CallRequest { cluster, partition, call, by, .. }| {
-            let leader = own.leader(cluster, partition);
+            let leader = own.leader_in(cluster, partition);
             let unknown = || Refusal::internal("no such call");
             async move { calls::dispatch(call.ok_or_else(unknown)?, by, &leader?).await }
         };

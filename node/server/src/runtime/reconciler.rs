@@ -19,10 +19,10 @@ use crate::security::Security;
 use crate::supervisor::Supervisor;
 use crate::{Config, NodeError};
 
-/// How often it looks when nothing wakes it. A node that is alone has less to look for.
+/// How often it reconciles when nothing wakes it. Little changes for a node that is alone.
 const INTERVAL: Duration = Duration::from_millis(200);
 const INTERVAL_ALONE: Duration = Duration::from_secs(1);
-/// A node is given the lead for balance only when it has been well for this long.
+/// A node is given the lead for balance only when it has seen every quorum for this long.
 const STEADY_AFTER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Reconciler {
@@ -38,7 +38,7 @@ pub(crate) struct Reconciler {
     is_closing: bool,
     started: Instant,
     looked_at: Instant,
-    well_since: Option<Instant>,
+    steady_since: Option<Instant>,
     /// What has last been logged of why the node is not a member.
     remark: Option<String>,
 }
@@ -57,7 +57,7 @@ impl Reconciler {
         let node_id = folder.as_ref().map_or_else(rand::random, DataFolder::node_id);
         let cluster = Cluster::new(config, security, files, node_id);
         let mut reconciler = Self {
-            disk_budget: Arc::new(DiskBudget::new(cluster.config.min_free_disk())),
+            disk_budget: Arc::new(DiskBudget::new(cluster.config.limits.min_free_disk.0)),
             cluster: Arc::new(cluster),
             folder,
             saved,
@@ -67,7 +67,7 @@ impl Reconciler {
             is_closing: false,
             started: Instant::now(),
             looked_at: Instant::now(),
-            well_since: None,
+            steady_since: None,
             remark: None,
         };
         reconciler.publish();
@@ -77,7 +77,7 @@ impl Reconciler {
     /// Recovers the node's replicas.
     pub(crate) async fn open(&mut self) -> Result<(), NodeError> {
         self.cluster.clone().follow_volume().await;
-        self.look().await
+        self.reconcile().await
     }
 
     /// Closes the replicas when `stopped` resolves, or when one has failed.
@@ -87,7 +87,7 @@ impl Reconciler {
     ) -> Result<(), NodeError> {
         let (mut stopped, mut outcome) = (std::pin::pin!(stopped), Ok(()));
         while !self.is_closing || !self.hosts.is_empty() {
-            outcome = outcome.and(self.look().await);
+            outcome = outcome.and(self.reconcile().await);
             let is_alone = self.saved.membership.is_some() && !self.cluster.has_peers();
             let interval = if is_alone { INTERVAL_ALONE } else { INTERVAL };
             let deadline = self.supervisor.condition.until.filter(|until| *until > Instant::now());
@@ -111,7 +111,7 @@ impl Reconciler {
         outcome
     }
 
-    async fn look(&mut self) -> Result<(), NodeError> {
+    async fn reconcile(&mut self) -> Result<(), NodeError> {
         if !self.is_closing {
             self.adopt()?;
         }
@@ -175,10 +175,8 @@ impl Reconciler {
     }
 
     fn save(&self) -> Result<(), NodeError> {
-        Ok(self
-            .folder
-            .iter()
-            .try_for_each(|folder| block_in_place(|| folder.save_cluster(&self.saved)))?)
+        let Some(folder) = &self.folder else { return Ok(()) };
+        Ok(block_in_place(|| folder.save_cluster(&self.saved))?)
     }
 
     async fn open_replicas(&mut self) -> Result<(), NodeError> {
@@ -214,21 +212,15 @@ impl Reconciler {
         Ok(())
     }
 
-    /// Whether a replica's group has gone on without it, as the membership wants.
-    fn is_retired(&self, replica_id: ReplicaId) -> bool {
-        let view = self.cluster.view();
-        view.partitions[replica_id.partition as usize].is_settled
-            && view
-                .membership
-                .iter()
-                .any(|membership| !membership.voters(replica_id.partition).contains(&replica_id.id))
-    }
-
+    /// Closes each replica whose group has gone on without it, as the membership wants.
     fn retire_replicas(&self) {
-        self.closers
-            .iter()
-            .filter(|(replica_id, _)| self.is_retired(**replica_id))
-            .for_each(|(_, closer)| closer.cancel());
+        let view = self.cluster.view();
+        for (ReplicaId { partition, id }, closer) in &self.closers {
+            let has_moved = view.membership.iter().any(|it| !it.voters(*partition).contains(id));
+            if has_moved && view.partitions[*partition as usize].is_settled {
+                closer.cancel();
+            }
+        }
     }
 
     /// A host has closed its replica, because the replica is retired or the node is stopping.
@@ -260,7 +252,7 @@ impl Reconciler {
         let (report, mut reports) = (self.report(), cluster.links.reports());
         reports
             .extend(self.folder.as_ref().map(|_| (report.name.clone(), Arc::new(report.clone()))));
-        reports.values().for_each(|report| cluster.state::<Volume>().hear(report));
+        reports.values().for_each(|report| cluster.state::<Volume>().record(report));
         let mut partitions: Vec<_> = match &membership {
             Some(membership) => (0..membership.partitions())
                 .map(|it| PartitionView::of(it, membership, &reports))
@@ -275,7 +267,7 @@ impl Reconciler {
         let quorums: Vec<_> = partitions.iter().zip(0..).map(has_quorum).collect();
         // Time in which this node was frozen, or recovering a replica, says nothing of the others.
         let away = now - std::mem::replace(&mut self.looked_at, now);
-        self.supervisor.excuse(away.saturating_sub(INTERVAL_ALONE));
+        self.supervisor.discount(away.saturating_sub(INTERVAL_ALONE));
         if self.supervisor.observe(now, &quorums) {
             cluster.metrics.changed_to(self.supervisor.condition.state);
             cluster.wake();
@@ -285,7 +277,7 @@ impl Reconciler {
             let known = before.partitions.get(index).and_then(|it| it.is_restoring);
             partition.is_restoring = partition.is_restoring.or(known);
         }
-        self.well_since = self.well_since.or(Some(now)).filter(|_| !quorums.contains(&false));
+        self.steady_since = self.steady_since.or(Some(now)).filter(|_| !quorums.contains(&false));
 
         let route = |it: &PartitionView| {
             (it.leader.clone().map(|(name, it)| (name, it.term, it.is_serving)), it.is_lost)
@@ -299,9 +291,9 @@ impl Reconciler {
 
     fn report(&self) -> Report {
         let (cluster, replicas) = (&self.cluster, self.cluster.replicas.read());
+        let membership = &self.saved.membership;
         let reports = replicas.iter().map(|(&ReplicaId { partition, id }, replica)| {
-            let (status, leader) =
-                (replica.status(), cluster.leaders.read().get(&partition).cloned());
+            let (status, leader) = (replica.status(), cluster.leader(partition));
             ReplicaReport {
                 partition,
                 replica_id: id,
@@ -309,11 +301,7 @@ impl Reconciler {
                 leads: status.leads,
                 is_serving: leader.is_some(),
                 is_restoring: leader.is_some_and(|it| it.restoring.is_marked()),
-                is_settled: self
-                    .saved
-                    .membership
-                    .iter()
-                    .any(|it| it.voters(partition) == status.voters),
+                is_settled: membership.iter().any(|it| it.voters(partition) == status.voters),
                 is_current: status.is_current,
             }
         });
@@ -327,7 +315,7 @@ impl Reconciler {
             replicas: reports.collect(),
             volume: Some(cluster.state::<Volume>().latest()),
             is_active: is_awake && !cluster.stopping.is_cancelled(),
-            is_steady: self.well_since.is_some_and(|since| since.elapsed() >= STEADY_AFTER),
+            is_steady: self.steady_since.is_some_and(|since| since.elapsed() >= STEADY_AFTER),
             is_low_on_disk: self.is_low_on_disk(replicas.values().map(Replica::live_bytes).sum()),
         }
     }
@@ -338,7 +326,7 @@ impl Reconciler {
         };
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         let snapshot_bytes = snapshot_bytes.saturating_add(self.disk_budget.awaited_bytes());
-        let needed = self.cluster.config.min_free_disk().saturating_add(snapshot_bytes);
+        let needed = self.cluster.config.limits.min_free_disk.0.saturating_add(snapshot_bytes);
         match (self.cluster.report.borrow().is_low_on_disk, free < needed) {
             (false, true) => {
                 warn!(event = "low_disk", free, needed, "too little disk is free for new messages")

@@ -3,18 +3,18 @@
 //! Invariant: such an application reaches no other's messages or policies, and only the secrets and
 //! folders that the token lists.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
+use fermata_connectors::own_files::{fixed_subfolder, follow_links};
 use fermata_language::{Application, Need};
 
 use crate::peer::Confinement;
 use crate::refusal::Refusal;
 
-/// The names along a folder's path, unless it could leave `--files`.
-pub(super) fn folder_names(folder: &str) -> Option<Vec<&std::ffi::OsStr>> {
-    let parts = Path::new(folder).components().filter(|it| *it != Component::CurDir);
-    let name = |it| if let Component::Normal(name) = it { Some(name) } else { None };
-    parts.map(name).collect::<Option<_>>().filter(|_| !folder.is_empty())
+/// Whether a path, as it is written, stays inside `--files`.
+pub(super) fn is_inside_root(folder: &str) -> bool {
+    let mut parts = Path::new(folder).components();
+    !folder.is_empty() && parts.all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
 }
 
 impl Confinement {
@@ -22,7 +22,7 @@ impl Confinement {
         if self.has_application(name) { Ok(()) } else { Err(self.refusal()) }
     }
 
-    fn has_application(&self, name: &str) -> bool {
+    pub(super) fn has_application(&self, name: &str) -> bool {
         self.applications.iter().any(|it| it == name)
     }
 
@@ -37,11 +37,16 @@ impl Confinement {
         root: &Path,
     ) -> Result<(), Refusal> {
         self.expect_application(&application.name)?;
-        for (place, need) in application.needs() {
-            if let Some((deed, list)) = self.objection(&need, root) {
+        // A subfolder in a port's `name` may be a link too.
+        let subfolders = application.resources().flat_map(|(port, resources)| {
+            let folders = resources.folders.iter().filter_map(fixed_subfolder);
+            folders.map(move |folder| (format!("the port {port}"), Need::Folder(folder)))
+        });
+        for (place, need) in application.needs().into_iter().chain(subfolders) {
+            if let Some((what, list)) = self.violation(&need, root) {
                 let holder = &self.holder;
                 return Err(Refusal::forbidden(format!(
-                    "{place} {deed}, which is beyond the `{list}` of the token of {holder}; \
+                    "{place} {what}, which is beyond the `{list}` of the token of {holder}; \
                      change that, or have the token's `{list}` widened in the --tokens file"
                 )));
             }
@@ -50,7 +55,7 @@ impl Confinement {
     }
 
     /// What is done that the token does not allow, and the token's list that would allow it.
-    fn objection(&self, need: &Need, root: &Path) -> Option<(String, &'static str)> {
+    fn violation(&self, need: &Need, root: &Path) -> Option<(String, &'static str)> {
         Some(match need {
             Need::Messages(Some(name)) | Need::Policy(name) if self.has_application(name) => {
                 return None;
@@ -68,16 +73,8 @@ impl Confinement {
 
     /// A link may lead from one of the token's folders to another, but not out of them.
     fn has_folder(&self, folder: &str, root: &Path) -> bool {
-        let real = |folder: &str| {
-            Some(follow_links(&root.join(PathBuf::from_iter(folder_names(folder)?))))
-        };
+        let real = |folder: &str| follow_links(root, Path::new(folder)).ok();
         let mut allowed = self.folders.iter().filter_map(|it| real(it));
         real(folder).is_some_and(|folder| allowed.any(|it| folder.starts_with(it)))
     }
-}
-
-/// Where a path leads, as far as it exists.
-fn follow_links(path: &Path) -> PathBuf {
-    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
 }

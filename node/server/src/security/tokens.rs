@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::confinement::folder_names;
+use super::confinement::is_inside_root;
 use crate::peer::Confinement;
 use crate::refusal::Refusal;
 
@@ -46,23 +46,22 @@ pub(crate) struct Caller {
     /// Empty if the node has no tokens.
     pub(crate) name: String,
     roles: Vec<Role>,
-    /// Those that it is limited to, if any.
-    pub(crate) applications: Option<Vec<String>>,
-    /// What the applications that a limited token deploys may use.
-    secrets: Vec<String>,
-    folders: Vec<String>,
+    /// Present if the token is limited to applications.
+    pub(crate) confinement: Option<Confinement>,
 }
 
 impl Caller {
     pub(crate) fn admin(name: &str) -> Arc<Self> {
-        let (secrets, folders) = Default::default();
-        Arc::new(Self {
-            name: name.into(),
-            roles: vec![Role::Admin],
-            applications: None,
-            secrets,
-            folders,
-        })
+        Arc::new(Self { name: name.into(), roles: vec![Role::Admin], confinement: None })
+    }
+
+    pub(crate) fn is_limited(&self) -> bool {
+        self.confinement.is_some()
+    }
+
+    /// Those that the token is limited to. Empty if it is not limited.
+    pub(crate) fn applications(&self) -> Vec<String> {
+        self.confinement.as_ref().map_or(Vec::new(), |it| it.applications.clone())
     }
 
     pub(crate) fn has(&self, role: Role) -> bool {
@@ -70,11 +69,11 @@ impl Caller {
     }
 
     pub(crate) fn sees(&self, application: &str) -> bool {
-        self.applications.as_ref().is_none_or(|own| own.iter().any(|it| it == application))
+        self.confinement.as_ref().is_none_or(|it| it.has_application(application))
     }
 
     pub(crate) fn expect(&self, application: &str) -> Result<(), Refusal> {
-        if self.sees(application) { Ok(()) } else { Err(self.is_limited()) }
+        self.confinement.iter().try_for_each(|it| it.expect_application(application))
     }
 
     /// For the application that a list is narrowed to, which may be none.
@@ -82,17 +81,8 @@ impl Caller {
         if application.is_empty() { Ok(()) } else { self.expect(application) }
     }
 
-    pub(crate) fn is_limited(&self) -> Refusal {
-        self.confinement().unwrap_or_default().refusal()
-    }
-
-    pub(crate) fn confinement(&self) -> Option<Confinement> {
-        Some(Confinement {
-            holder: self.name.clone(),
-            applications: self.applications.clone()?,
-            secrets: self.secrets.clone(),
-            folders: self.folders.clone(),
-        })
+    pub(crate) fn expect_unlimited(&self) -> Result<(), Refusal> {
+        self.confinement.as_ref().map_or(Ok(()), |it| Err(it.refusal()))
     }
 
     /// Removes from a message's reason what it tells of other applications' subscriptions.
@@ -146,14 +136,20 @@ impl Tokens {
                 ));
             }
             let (secrets, folders) = (secrets.unwrap_or_default(), folders.unwrap_or_default());
-            if let Some(folder) = folders.iter().find(|it| folder_names(it).is_none()) {
+            if let Some(folder) = folders.iter().find(|it| !is_inside_root(it)) {
                 return Err(format!(
                     "the folder {folder:?} of {name} must be a path inside --files, such as \
                      shop/inbox"
                 ));
             }
-            let caller =
-                Arc::new(Caller { name: name.clone(), roles, applications, secrets, folders });
+            let holder = name.clone();
+            let confinement = applications.map(|applications| Confinement {
+                holder,
+                applications,
+                secrets,
+                folders,
+            });
+            let caller = Arc::new(Caller { name: name.clone(), roles, confinement });
             if let Some(other) = tokens.insert(blake3::hash(token.as_bytes()), caller) {
                 return Err(format!("{} and {name} have the same token", other.name));
             }

@@ -5,18 +5,16 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use fermata_proto::v1::NodeState;
-use opentelemetry::metrics::Histogram;
 use parking_lot::Mutex;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use crate::refusal::Refusal;
 
-const BUCKETS: usize = 16;
-
-#[derive(Clone, Debug, Default)]
+/// How long batches take to commit. Neither library can read the other's histogram, so there are two.
 pub(crate) struct Latencies {
-    /// One for each bound, and one for what is above them.
-    pub(crate) counts: [u64; BUCKETS + 1],
-    pub(crate) seconds: f64,
+    pub(crate) prometheus: Histogram,
+    /// Set if there is a collector.
+    pub(crate) otlp: OnceLock<opentelemetry::metrics::Histogram<f64>>,
 }
 
 impl Latencies {
@@ -25,29 +23,29 @@ impl Latencies {
 
     /// In seconds.
     pub(crate) fn bounds() -> impl Iterator<Item = f64> {
-        (0..BUCKETS).map(|bucket| 0.000_25 * f64::from(1 << bucket))
+        exponential_buckets(0.000_25, 2.0, 16)
+    }
+
+    pub(crate) fn record(&self, latency: Duration) {
+        self.prometheus.observe(latency.as_secs_f64());
+        self.otlp.get().inspect(|it| it.record(latency.as_secs_f64(), &[]));
+    }
+}
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self { prometheus: Histogram::new(Self::bounds()), otlp: OnceLock::new() }
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Metrics {
-    pub(crate) commits: Mutex<Latencies>,
-    /// The same for a collector, if there is one. OpenTelemetry cannot observe a histogram.
-    pub(crate) exported_commits: OnceLock<Histogram<f64>>,
+    pub(crate) commits: Latencies,
     pub(crate) changes: Mutex<BTreeMap<NodeState, u64>>,
     pub(crate) refusals: Mutex<BTreeMap<String, u64>>,
 }
 
 impl Metrics {
-    pub(crate) fn committed(&self, latency: Duration) {
-        let (seconds, mut commits) = (latency.as_secs_f64(), self.commits.lock());
-        commits.counts[Latencies::bounds().take_while(|bound| *bound < seconds).count()] += 1;
-        commits.seconds += seconds;
-        if let Some(histogram) = self.exported_commits.get() {
-            histogram.record(seconds, &[]);
-        }
-    }
-
     pub(crate) fn changed_to(&self, state: NodeState) {
         *self.changes.lock().entry(state).or_default() += 1;
     }

@@ -25,7 +25,8 @@ impl Api {
 impl ApplicationService for Api {
     async fn deploy(&self, request: Request<v1::DeployRequest>) -> Answer<v1::DeployResponse> {
         let (caller, request) = open(request);
-        let deploy = peer::Deploy { request: Some(request), confinement: caller.confinement() };
+        let deploy =
+            peer::Deploy { request: Some(request), confinement: caller.confinement.clone() };
         let mut deployed = self.call(|_| 0, caller.sign(deploy)).await?;
         let is_it =
             |it: &v1::Application| deployed.application.iter().any(|own| own.name == it.name);
@@ -58,9 +59,9 @@ impl ApplicationService for Api {
     ) -> Answer<v1::GetActivityResponse> {
         let (caller, v1::GetActivityRequest { application }) = open(request);
         caller.expect_filter(&application)?;
-        let applications = given(application).map(|it| vec![it]).or(caller.applications.clone());
+        let applications = given(application).map_or_else(|| caller.applications(), |it| vec![it]);
         let until = jiff::Timestamp::now().as_millisecond() / SAMPLE_MILLIS;
-        let ask = peer::Activity { applications: applications.unwrap_or_default(), until };
+        let ask = peer::Activity { applications, until };
         answer(add_up_samples(self.call_all(ask).await?))
     }
 

@@ -30,7 +30,7 @@ impl ClusterService for Api {
         let caller = v1::Caller {
             name: caller.name.clone(),
             roles: Role::ALL.into_iter().filter(|it| caller.has(*it)).map(Role::name).collect(),
-            applications: caller.applications.clone().unwrap_or_default(),
+            applications: caller.applications(),
         };
         self.cluster.await_start().await;
         answer(v1::GetStatusResponse { caller: Some(caller), ..self.cluster.status() })

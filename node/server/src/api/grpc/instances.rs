@@ -25,7 +25,7 @@ impl Api {
         answer(self.call(|partitions| id.partition(partitions), call).await?)
     }
 
-    async fn look(
+    async fn read(
         &self,
         caller: &Caller,
         call: peer::GetInstance,
@@ -36,15 +36,20 @@ impl Api {
     }
 
     /// Reads an instance without loading its messages' bodies.
-    async fn peek(&self, caller: &Caller, id: &str) -> Result<v1::GetInstanceResponse, Status> {
+    async fn read_summary(
+        &self,
+        caller: &Caller,
+        id: &str,
+    ) -> Result<v1::GetInstanceResponse, Status> {
         let call = peer::GetInstance { id: id.into(), without_bodies: true, ..Default::default() };
-        Ok(without_bodies(self.look(caller, call).await?.into_inner()))
+        Ok(without_bodies(self.read(caller, call).await?.into_inner()))
     }
 
-    async fn steer<A: Action>(&self, id: &str, request: Request<A>) -> Answer<A::Answer> {
+    /// A limited token must be able to see the instance.
+    async fn act_on<A: Action>(&self, id: &str, request: Request<A>) -> Answer<A::Answer> {
         let (caller, action) = open(request);
-        if caller.applications.is_some() {
-            self.peek(&caller, id).await?;
+        if caller.is_limited() {
+            self.read_summary(&caller, id).await?;
         }
         self.call_instance(id, caller.sign(action)).await
     }
@@ -61,28 +66,28 @@ struct Watch {
     id: String,
     /// What was last sent, without bodies. A body changes only together with its message's id or
     /// the history, so the polls in between need not load any.
-    told: Option<v1::GetInstanceResponse>,
+    sent: Option<v1::GetInstanceResponse>,
 }
 
 impl Watch {
     async fn next(self) -> Result<Option<(v1::WatchInstanceResponse, Self)>, Status> {
         use v1::InstanceState::{Completed, Terminated};
-        let state = self.told.as_ref().and_then(|it| it.instance.as_ref()).map(|it| it.state());
+        let state = self.sent.as_ref().and_then(|it| it.instance.as_ref()).map(|it| it.state());
         if matches!(state, Some(Completed | Terminated)) {
             return Ok(None);
         }
         let mut pause = WATCH_PAUSE_MIN;
-        while let Some(told) = &self.told {
+        while let Some(sent) = &self.sent {
             tokio::time::sleep(pause).await;
-            if self.api.peek(&self.caller, &self.id).await? != *told {
+            if self.api.read_summary(&self.caller, &self.id).await? != *sent {
                 break;
             }
             pause = (2 * pause).min(WATCH_PAUSE_MAX);
         }
         let call = peer::GetInstance { id: self.id.clone(), ..Default::default() };
-        let current = self.api.look(&self.caller, call).await?.into_inner();
-        let told = Some(without_bodies(current.clone()));
-        Ok(Some((v1::WatchInstanceResponse { current: Some(current) }, Self { told, ..self })))
+        let current = self.api.read(&self.caller, call).await?.into_inner();
+        let sent = Some(without_bodies(current.clone()));
+        Ok(Some((v1::WatchInstanceResponse { current: Some(current) }, Self { sent, ..self })))
     }
 }
 
@@ -96,10 +101,11 @@ impl InstanceService for Api {
     ) -> Answer<Self::WatchInstanceStream> {
         let token = guard::token(request.metadata().as_ref());
         let (caller, v1::WatchInstanceRequest { id }) = open(request);
-        let applications = caller.applications.clone();
-        let may_watch = move |it: &Caller| it.has(Role::Viewer) && it.applications == applications;
+        let applications = caller.applications();
+        let may_watch =
+            move |it: &Caller| it.has(Role::Viewer) && it.applications() == applications;
         let revoked = self.clone().revocation(token, may_watch);
-        let watch = Watch { api: self.clone(), caller, id, told: None };
+        let watch = Watch { api: self.clone(), caller, id, sent: None };
         let changes = stream::try_unfold(watch, Watch::next);
         answer(changes.take_until(revoked).boxed())
     }
@@ -122,30 +128,30 @@ impl InstanceService for Api {
     ) -> Answer<v1::GetInstanceResponse> {
         let (caller, v1::GetInstanceRequest { id, variable }) = open(request);
         // The refusal of a misspelt variable names another.
-        if !variable.is_empty() && caller.applications.is_some() {
-            self.peek(&caller, &id).await?;
+        if !variable.is_empty() && caller.is_limited() {
+            self.read_summary(&caller, &id).await?;
         }
-        self.look(&caller, peer::GetInstance { id, variable, without_bodies: false }).await
+        self.read(&caller, peer::GetInstance { id, variable, without_bodies: false }).await
     }
 
     async fn resume_instance(
         &self,
         request: Request<v1::ResumeInstanceRequest>,
     ) -> Answer<v1::ResumeInstanceResponse> {
-        self.steer(&request.get_ref().id.clone(), request).await
+        self.act_on(&request.get_ref().id.clone(), request).await
     }
 
     async fn suspend_instance(
         &self,
         request: Request<v1::SuspendInstanceRequest>,
     ) -> Answer<v1::SuspendInstanceResponse> {
-        self.steer(&request.get_ref().id.clone(), request).await
+        self.act_on(&request.get_ref().id.clone(), request).await
     }
 
     async fn terminate_instance(
         &self,
         request: Request<v1::TerminateInstanceRequest>,
     ) -> Answer<v1::TerminateInstanceResponse> {
-        self.steer(&request.get_ref().id.clone(), request).await
+        self.act_on(&request.get_ref().id.clone(), request).await
     }
 }

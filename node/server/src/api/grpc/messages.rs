@@ -20,13 +20,13 @@ fn keep_own(caller: &Caller, copies: &mut Vec<v1::Message>) {
 }
 
 fn ask(caller: &Caller, request: v1::GetMessageRequest) -> peer::GetMessage {
-    let applications = caller.applications.clone().unwrap_or_default();
+    let applications = caller.applications();
     peer::GetMessage { request: Some(request), applications, in_instances: false }
 }
 
 impl Api {
-    /// Each partition that has copies, with those. An action reaches all of them, so all must be
-    /// the caller's.
+    /// The copies of a message, by partition. An action reaches all of them, so this fails unless
+    /// all are the caller's.
     async fn own_copies(
         &self,
         caller: &Caller,
@@ -45,29 +45,29 @@ impl Api {
         ask: peer::GetMessage,
     ) -> Result<v1::GetMessageResponse, Refusal> {
         let (mut parts, mut whole) = (self.call_any(ask).await?, v1::GetMessageResponse::default());
-        if caller.applications.is_some() {
+        if caller.is_limited() {
             parts.iter_mut().for_each(|(_, part)| keep_own(caller, &mut part.copies));
             parts.retain(|(_, part)| !part.copies.is_empty());
         }
-        // The last one's body is kept.
+        // The answer has the body of the last part, so those with a suspended copy go last.
         parts.sort_by_key(|(_, part)| part.copies.iter().any(|copy| !copy.cause.is_empty()));
         for (_, part) in parts {
             whole.copies.extend(part.copies);
             whole = v1::GetMessageResponse { copies: whole.copies, ..part };
         }
-        if whole.copies.is_empty() && caller.applications.is_some() {
-            return Err(caller.is_limited());
+        if whole.copies.is_empty() {
+            caller.expect_unlimited()?;
         }
         Ok(whole)
     }
 
-    async fn steer_copies<A: Action>(
+    async fn act_on_copies<A: Action>(
         &self,
         caller: &Caller,
         id: &str,
         action: A,
     ) -> Result<Vec<(u32, A::Answer)>, Refusal> {
-        if caller.applications.is_some() {
+        if caller.is_limited() {
             self.own_copies(caller, id).await?;
         }
         self.call_any(caller.sign(action)).await
@@ -144,7 +144,7 @@ impl MessageService for Api {
         request: Request<v1::ResumeMessageRequest>,
     ) -> Answer<v1::ResumeMessageResponse> {
         let (caller, request) = open(request);
-        let answers = self.steer_copies(&caller, &request.id.clone(), request).await?;
+        let answers = self.act_on_copies(&caller, &request.id.clone(), request).await?;
         let mut reason = answers.into_iter().map(|(_, it)| it.reason).max().unwrap_or_default();
         caller.redact(&mut reason);
         answer(v1::ResumeMessageResponse { reason })
@@ -155,7 +155,7 @@ impl MessageService for Api {
         request: Request<v1::SuspendMessageRequest>,
     ) -> Answer<v1::SuspendMessageResponse> {
         let (caller, request) = open(request);
-        self.steer_copies(&caller, &request.id.clone(), request).await?;
+        self.act_on_copies(&caller, &request.id.clone(), request).await?;
         answer(v1::SuspendMessageResponse {})
     }
 

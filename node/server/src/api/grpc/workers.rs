@@ -1,5 +1,3 @@
-use std::future::ready;
-
 use fermata_proto::v1;
 use fermata_proto::v1::worker_service_server::WorkerService;
 use futures::stream::{self, BoxStream};
@@ -9,6 +7,7 @@ use tonic::{Request, Status, Streaming};
 
 use super::{Answer, answer, open};
 use crate::api::{Api, guard};
+use crate::cluster::links::until_error;
 use crate::ports::Session;
 use crate::security::{Caller, Role};
 
@@ -25,7 +24,7 @@ impl WorkerService for Api {
         let application = first.application.clone();
         let may_work = move |it: &Caller| it.has(Role::Worker) && it.sees(&application);
         let revoked = Box::pin(self.clone().revocation(token, may_work));
-        let rest = requests.scan((), |(), request| ready(request.ok())).take_until(revoked);
+        let rest = until_error(requests).take_until(revoked);
         let mut responses = Session::start(self.cluster.clone(), first, rest).await?;
         answer(stream::poll_fn(move |context| responses.poll_recv(context)).err_into().boxed())
     }

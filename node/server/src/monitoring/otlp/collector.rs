@@ -122,24 +122,20 @@ fn exporters(
     headers: HeaderMap,
 ) -> Result<(SpanExporter, MetricExporter), Box<dyn Error>> {
     let (spans, metrics) = (SpanExporter::builder(), MetricExporter::builder());
-    Ok(match protocol {
+    match protocol {
         Protocol::Http => {
             let client = reqwest::Client::builder().redirect(redirect::Policy::none()).build()?;
             let (client, base) = (Http { client, headers }, url.as_str().trim_end_matches('/'));
-            (
-                over_http(spans.with_http(), client.clone(), format!("{base}/v1/traces"))
-                    .build()?,
-                over_http(metrics.with_http(), client, format!("{base}/v1/metrics")).build()?,
-            )
+            let spans = over_http(spans.with_http(), client.clone(), format!("{base}/v1/traces"));
+            let metrics = over_http(metrics.with_http(), client, format!("{base}/v1/metrics"));
+            Ok((spans.build()?, metrics.build()?))
         }
         Protocol::Grpc => {
             let channel = Endpoint::new(String::from(url))?.connect_lazy();
-            (
-                over_grpc(spans.with_tonic(), channel.clone(), headers.clone()).build()?,
-                over_grpc(metrics.with_tonic(), channel, headers).build()?,
-            )
+            let spans = over_grpc(spans.with_tonic(), channel.clone(), headers.clone());
+            Ok((spans.build()?, over_grpc(metrics.with_tonic(), channel, headers).build()?))
         }
-    })
+    }
 }
 
 fn over_http<B: WithExportConfig + WithHttpConfig>(builder: B, client: Http, url: String) -> B {

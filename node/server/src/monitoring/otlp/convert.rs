@@ -50,13 +50,8 @@ fn attributes(labels: Labels) -> Vec<KeyValue> {
 /// already ended.
 pub(super) fn span((partition, mut span): (u32, Span)) -> SpanData {
     let context = |it: Trace| {
-        SpanContext::new(
-            it.id().into(),
-            it.span.into(),
-            TraceFlags::SAMPLED,
-            false,
-            TraceState::NONE,
-        )
+        let (trace, span) = (it.id().into(), it.span.into());
+        SpanContext::new(trace, span, TraceFlags::SAMPLED, false, TraceState::NONE)
     };
     let time = |it: Timestamp| it.try_into().unwrap_or(UNIX_EPOCH);
     span.attributes.push(("fermata.partition", partition.to_string()));

@@ -28,7 +28,7 @@ const BATCH_MAX: usize = 2_048;
 const GATHER: Duration = Duration::from_millis(100);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// How long a stopping node waits for its last spans to leave.
-const LAST_CALL: Duration = Duration::from_secs(1);
+const FLUSH_MAX: Duration = Duration::from_secs(1);
 
 pub(crate) struct Exporter {
     finishing: CancellationToken,
@@ -45,7 +45,7 @@ impl Exporter {
         let collector = Collector::new(endpoint, flags.otlp_protocol, headers, &resource)
             .map_err(NodeError::Setup)?;
         let instruments = Instruments::new(resource);
-        cluster.metrics.exported_commits.set(instruments.commit_seconds()).ok();
+        cluster.metrics.commits.otlp.set(instruments.commit_seconds()).ok();
         let ((queue, spans), finishing) = (mpsc::channel(QUEUE_MAX), CancellationToken::new());
         cluster.spans.queue.set(queue).ok();
         let (cluster, finished) = (cluster.clone(), finishing.clone());
@@ -59,14 +59,14 @@ impl Exporter {
 
     pub(crate) async fn finish(self) {
         self.finishing.cancel();
-        timeout(LAST_CALL, self.task).await.ok();
+        timeout(FLUSH_MAX, self.task).await.ok();
     }
 }
 
 async fn send_metrics(cluster: &Cluster, collector: &Collector, mut instruments: Instruments) {
     loop {
         sleep(cluster.config.otlp.otlp_interval).await;
-        let (metrics, _) = metrics::read(cluster).await;
+        let metrics = metrics::read(cluster).await;
         collector.send_metrics(&instruments.collect(metrics)).await;
     }
 }

@@ -57,7 +57,7 @@ impl Pollers {
     pub(crate) async fn run(self: Arc<Self>) {
         let (config, has_peers) = (&self.cluster.config, self.cluster.has_peers());
         let (files, identity) =
-            (self.cluster.node_files(), format!("{} {}", config.name, config.listen));
+            (self.cluster.files.clone(), format!("{} {}", config.name, config.listen));
         if let Err(error) = on_disk(move || OwnFiles::announce(&files, &identity, has_peers)).await
         {
             warn!(cause = error.to_string(), "cannot tell other nodes which files are this one's");
@@ -84,7 +84,9 @@ impl Pollers {
             let poll =
                 poll.wait_for(|it| it.as_ref().is_some_and(|(began, _)| *began >= now)).await;
             let found = poll.ok().and_then(|it| it.clone()).map_or(Ok(false), |(_, found)| found);
-            if !found.map_err(|cause| Refusal::new(Kind::Conflict, "PortFailed", cause))? {
+            if !found
+                .map_err(|cause| Refusal::new(Kind::Conflict, cause).with_code("PortFailed"))?
+            {
                 return Ok(false);
             }
         }

@@ -19,7 +19,7 @@ use tracing::{info, warn};
 
 use crate::cluster::Cluster;
 use crate::peer::{Ingest, LeasePort, ReportPort, ingest};
-use crate::ports::{pause_points, resources};
+use crate::ports::{pause_points, secrets};
 use crate::refusal::Kind;
 
 /// How soon a port that has been started is noticed, and the first pause after an error.
@@ -70,7 +70,7 @@ impl Poller {
                 open.take_if(|(known, _)| **known != **config);
                 let (_, source) = open.get_or_insert_with(|| {
                     self.id = rand::random();
-                    (config.clone(), config.open(&self.port, self.cluster.node_files()))
+                    (config.clone(), config.open(&self.port, self.cluster.files.clone()))
                 });
                 found = self.poll(definition, &mut **source, last_poll.receiver_count() > 0).await;
                 pause = match &found {
@@ -110,7 +110,7 @@ impl Poller {
         let poll = |is_fresh_start, cursor| Poll {
             is_fresh_start,
             cursor,
-            secrets: resources::secrets(),
+            secrets: secrets(),
             limits: &cluster.limits,
         };
         while let Some(lease) = self.lease(definition).await? {

@@ -62,8 +62,7 @@ impl Cluster {
         first: FeedRequest,
         rest: impl Stream<Item = FeedRequest> + Send + 'static,
     ) -> Result<BoxStream<'static, FeedResponse>, Refusal> {
-        let own = self.leaders.read().get(&first.partition).cloned();
-        if let Some(leader) = own {
+        if let Some(leader) = self.leader(first.partition) {
             return leader.feed(first, rest);
         }
         let (link, cluster, moved) = self.route(first.partition)?;

@@ -19,4 +19,4 @@ const BATCH_BYTES_MAX: usize = 1 << 20;
 
 /// No task has this id. A session's last request declines it to give back every task that is still
 /// on its way, which would otherwise fail with the feed.
-const THE_REST: u64 = 0;
+const ALL_TASKS: u64 = 0;

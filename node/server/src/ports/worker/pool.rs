@@ -15,7 +15,7 @@ use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::{BATCH_BYTES_MAX, THE_REST};
+use super::{ALL_TASKS, BATCH_BYTES_MAX};
 use crate::admission::Room;
 use crate::cluster::Leader;
 use crate::peer::{FeedRequest, FeedResponse};
@@ -126,7 +126,7 @@ impl Leader {
         };
         let requests = stream::iter([first]).chain(rest);
         self.spawn(requests.for_each(move |request| {
-            registration.take(request);
+            registration.on_request(request);
             std::future::ready(())
         }));
         let batches = stream::poll_fn(move |context| {
@@ -146,29 +146,19 @@ impl Leader {
 }
 
 impl Registration {
-    fn take(&self, FeedRequest { room, results, declined, expired, .. }: FeedRequest) {
+    fn on_request(&self, FeedRequest { room, results, declined, expired, .. }: FeedRequest) {
         let (leader, mut outcomes, mut answered) = (&self.leader, Vec::new(), Vec::new());
         {
             let mut ports = leader.state::<Pool>().0.lock();
             let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
             let feed = feeds.get_mut(&self.id).expect("it is in the pool");
-            let (share, is_last) = (feed.share(), declined.contains(&THE_REST));
+            let (share, is_last) = (feed.share(), declined.contains(&ALL_TASKS));
             let mut end = |id| feed.attempts.remove(&id).map(|(delivery, _permit)| delivery);
-            outcomes.extend(
-                declined.into_iter().filter_map(&mut end).map(|it| (it, Outcome::Declined)),
-            );
-            let late = Failure::new(
-                FailureKind::Unknown,
-                "the worker did not answer before its lease ran out",
-            );
-            outcomes.extend(
-                expired
-                    .into_iter()
-                    .filter_map(&mut end)
-                    .map(|it| (it, Outcome::Failed(late.clone()))),
-            );
-            answered
-                .extend(results.into_iter().filter_map(|result| Some((end(result.id)?, result))));
+            let declined = declined.into_iter().filter_map(&mut end);
+            outcomes.extend(declined.map(|it| (it, Outcome::Declined)));
+            let late = || unknown("the worker did not answer before its lease ran out");
+            outcomes.extend(expired.into_iter().filter_map(&mut end).map(|it| (it, late())));
+            answered.extend(results.into_iter().filter_map(|it| Some((end(it.id)?, it))));
             if is_last {
                 outcomes.extend(feed.attempts.drain().map(|(_, (it, _))| (it, Outcome::Declined)));
             }
@@ -193,7 +183,11 @@ impl Drop for Registration {
         let attempts =
             feeds.remove(&self.id).into_iter().flat_map(|feed| feed.attempts.into_values());
         tell_room(&self.leader, &self.port, feeds);
-        let lost = Failure::new(FailureKind::Unknown, "the worker went away before it answered");
-        settle(&self.leader, attempts.map(|(it, _)| (it, Outcome::Failed(lost.clone()))));
+        let lost = || unknown("the worker went away before it answered");
+        settle(&self.leader, attempts.map(|(it, _)| (it, lost())));
     }
+}
+
+fn unknown(reason: &str) -> Outcome {
+    Outcome::Failed(Failure::new(FailureKind::Unknown, reason))
 }

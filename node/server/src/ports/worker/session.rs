@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::feed::{self, FeedEvent};
-use super::{BATCH_BYTES_MAX, THE_REST};
+use super::{ALL_TASKS, BATCH_BYTES_MAX};
 use crate::cluster::Cluster;
 use crate::peer::FeedRequest;
 use crate::refusal::Refusal;
@@ -90,7 +90,7 @@ impl Session {
             let outcome = session.run(&cluster, requests, events).await;
             session.withdraw();
             for feed in session.feeds.iter_mut().filter(|feed| feed.out == 0) {
-                feed.next.declined.push(THE_REST);
+                feed.next.declined.push(ALL_TASKS);
             }
             session.flush();
             outcome.map_err(|refusal| session.responses.send(Err(refusal))).ok();
@@ -111,13 +111,13 @@ impl Session {
             tokio::select! {
                 biased;
                 request = requests.next() => match request {
-                    Some(request) => self.take(request),
+                    Some(request) => self.on_request(request),
                     None => return Ok(()),
                 },
                 Some(first) = events.recv() => {
                     let rest = std::iter::from_fn(|| events.try_recv().ok());
                     for (partition, events) in std::iter::once(first).chain(rest) {
-                        self.hear(partition as usize, events)?;
+                        self.on_feed_event(partition as usize, events)?;
                     }
                 }
                 () = &mut timer => timer.as_mut().reset(Instant::now() + LEASE_MAX),
@@ -152,7 +152,7 @@ impl Session {
         }
     }
 
-    fn hear(&mut self, partition: usize, events: FeedEvent) -> Result<(), Refusal> {
+    fn on_feed_event(&mut self, partition: usize, events: FeedEvent) -> Result<(), Refusal> {
         match events {
             FeedEvent::Connected(requests) => {
                 self.waiting.retain(|(origin, ..)| origin.partition != partition);
@@ -177,14 +177,14 @@ impl Session {
         Ok(())
     }
 
-    fn take(&mut self, request: WorkRequest) {
+    fn on_request(&mut self, request: WorkRequest) {
         if request.leaving {
             self.withdraw();
         }
         for extension in request.extensions {
             if let Some((Some(_), until)) = self.out.get_mut(&extension.id) {
                 self.leases.remove(&(*until, extension.id));
-                *until = (*until).max(Instant::now() + length(extension.lease));
+                *until = (*until).max(Instant::now() + lease_length(extension.lease));
                 self.leases.insert((*until, extension.id));
             }
         }
@@ -261,7 +261,7 @@ impl Session {
         {
             self.last_id += 1;
             task.id = self.last_id;
-            let until = now + length(task.lease);
+            let until = now + lease_length(task.lease);
             self.out.insert(task.id, (Some(origin), until));
             self.leases.insert((until, task.id));
             self.feeds[origin.partition].out += 1;
@@ -293,6 +293,6 @@ impl Session {
     }
 }
 
-fn length(lease: Option<prost_types::Duration>) -> Duration {
+fn lease_length(lease: Option<prost_types::Duration>) -> Duration {
     lease.and_then(|it| Duration::try_from(it).ok()).unwrap_or_default().min(LEASE_MAX)
 }

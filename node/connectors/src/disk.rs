@@ -5,12 +5,12 @@ use std::io;
 use std::path::Path;
 
 /// Makes the names in a folder durable.
-pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync", folder)
 }
 
 /// Creates a folder and those above it, durably.
-pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
+pub(crate) fn create_folder(folder: &Path) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
     if fs::metadata(folder).is_ok_and(|it| !it.is_dir()) {
         let message = format!("{} is not a folder", folder.display());
@@ -21,7 +21,7 @@ pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
     sync_folder(parent)
 }
 
-pub(super) trait Cannot<T> {
+pub(crate) trait Cannot<T> {
     /// Names the action and the path in an error.
     fn cannot(self, action: &str, path: &Path) -> io::Result<T>;
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::disk::Cannot;
+use crate::disk::Cannot;
 use crate::own_files::WORK_PREFIX;
 
 /// The first node to ask makes it. It blocks.
