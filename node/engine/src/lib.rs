@@ -36,7 +36,7 @@ mod steps;
 pub mod test_runner;
 mod turn;
 
-pub use deployment::{Inheritance, PendingWork, UnusedOverrides};
+pub use deployment::{Inheritance, KeptOverrides, PendingWork};
 pub use engine::{Engine, Subject};
 pub use exchange::Fence;
 pub use inspect::{

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use fermata_language::Name;
 
-pub use self::overrides::{Inheritance, UnusedOverrides};
+pub use self::overrides::{Inheritance, KeptOverrides};
 pub use self::stranding::PendingWork;
 use crate::model::subscriptions::Subscriptions;
 use crate::ports::schedules;

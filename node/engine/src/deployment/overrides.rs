@@ -17,19 +17,12 @@ pub struct Inheritance {
     pub(crate) settings: Vec<Name>,
 }
 
-/// The overrides that a deployment has inherited, and the names of those that it has no setting
-/// for.
-#[derive(Clone, Default)]
-pub struct UnusedOverrides {
-    /// All inherited overrides are kept, since a version can be withdrawn before it is activated.
-    pub(crate) inherited: BTreeMap<String, String>,
-    names: Vec<String>,
-}
-
-impl UnusedOverrides {
-    pub fn names(&self) -> Vec<String> {
-        self.names.clone()
-    }
+/// The overrides that a deployment has inherited, and not unset.
+pub struct KeptOverrides {
+    /// Those in use are kept too, since a version can be withdrawn before it is activated.
+    pub(crate) all: BTreeMap<String, String>,
+    /// The names of those that the new version has no setting for.
+    pub unused: Vec<String>,
 }
 
 impl Inheritance {
@@ -39,10 +32,10 @@ impl Inheritance {
         source: &mut Source,
         unset: &[String],
         limits: &Limits,
-    ) -> Result<UnusedOverrides, Rejection> {
+    ) -> Result<KeptOverrides, Rejection> {
         // The source is invalid, which the compiler will report.
         let Some((_, declared)) = source.declarations(limits) else {
-            return Ok(UnusedOverrides { inherited: self.overrides, names: Vec::new() });
+            return Ok(KeptOverrides { all: self.overrides, unused: Vec::new() });
         };
         let is_declared = |name: &str| declared.iter().any(|it| &**it == name);
         for name in unset {
@@ -67,10 +60,7 @@ impl Inheritance {
         let is_new =
             |name: &&Name| !self.settings.contains(name) && !source.settings.contains_key(&***name);
         match removed.zip(declared.iter().find(is_new)) {
-            None => Ok(UnusedOverrides {
-                inherited: self.overrides,
-                names: unused.into_keys().collect(),
-            }),
+            None => Ok(KeptOverrides { all: self.overrides, unused: unused.into_keys().collect() }),
             Some((removed, added)) => Err(Rejection::Invalid(format!(
                 "this version drops the setting {removed}, which is overridden, and adds {added}, \
                  which is not; if that is its new name, give --set {added}=VALUE, and otherwise \

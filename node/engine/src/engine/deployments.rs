@@ -8,7 +8,7 @@ use crate::deployment::stranding::{Uses, check};
 use crate::model::records::{self, signal::Kind, signal::Rollout};
 use crate::state::Use;
 use crate::state::versions::{self, find, record};
-use crate::{Engine, Inheritance, PendingWork, Rejection, UnusedOverrides, exchange};
+use crate::{Engine, Inheritance, KeptOverrides, PendingWork, Rejection, exchange};
 
 impl Engine {
     pub fn is_held(&self) -> bool {
@@ -79,10 +79,10 @@ impl Engine {
     }
 
     /// In the first partition: stores the overrides that a deployment has inherited.
-    pub fn keep_unused_overrides(&mut self, application: &str, unused: UnusedOverrides) {
+    pub fn keep_overrides(&mut self, application: &str, kept: KeptOverrides) {
         let mut stored = record(&self.state, application);
-        if stored.inherited_overrides != unused.inherited {
-            stored.inherited_overrides = unused.inherited;
+        if stored.inherited_overrides != kept.all {
+            stored.inherited_overrides = kept.all;
             versions::put(&mut self.state, &stored);
             self.state.commit();
         }

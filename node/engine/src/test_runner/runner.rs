@@ -134,7 +134,7 @@ impl<'a> Runner<'a> {
         source.settings.extend(settings.clone());
         let (engine, limits) = (&self.harness.engine, self.harness.limits());
         let inheritance = source.declarations(limits).map(|(name, _)| engine.inheritance(&name));
-        let unused =
+        let kept =
             inheritance.unwrap_or_default().apply(&mut source, unset, limits).map_err(text)?;
         let (application, _warnings) =
             Application::compile(&source, self.harness.transports, self.harness.limits())
@@ -144,7 +144,7 @@ impl<'a> Runner<'a> {
         }
         let name = application.name.clone();
         self.harness.engine.deploy(source, application).map_err(text)?;
-        self.harness.engine.keep_unused_overrides(&name, unused);
+        self.harness.engine.keep_overrides(&name, kept);
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fermata_connectors::TRANSPORTS;
 use fermata_connectors::own_files::OwnFiles;
-use fermata_engine::{Engine, Inheritance, PendingWork, Rejection, Subject, UnusedOverrides};
+use fermata_engine::{Engine, Inheritance, KeptOverrides, PendingWork, Rejection, Subject};
 use fermata_language::{Application, Name, Source};
 use fermata_proto::v1;
 use futures::future::try_join_all;
@@ -84,7 +84,7 @@ async fn deploy(
     deploy: peer::Deploy,
 ) -> Result<v1::DeployResponse, Refusal> {
     let _lock = leader.state::<DeployLock>().0.lock().await;
-    let (source, application, unused) = compile(leader, deploy).await?;
+    let (source, application, kept) = compile(leader, deploy).await?;
     let name = application.name.clone();
     let before = leader.catalog.borrow().newest(&name).ok().cloned();
     let changed_settings: Vec<_> = (application.settings.iter())
@@ -94,12 +94,12 @@ async fn deploy(
         })
         .map(|(name, _)| name.to_string())
         .collect();
-    let unused_overrides = unused.names();
+    let unused_overrides = kept.unused.clone();
     let deploy = move |engine: &mut Engine, name: &str, application: Option<Application>| {
         let application = application.expect("a deployment has one");
         let subject = Subject::Application(name.into());
         let changed = engine.audited(by, "deploy", subject, |it| it.deploy(source, application))?;
-        engine.keep_unused_overrides(name, unused);
+        engine.keep_overrides(name, kept);
         Ok(changed)
     };
     let changed = change(leader, name.clone(), Some(application), deploy).await?;
@@ -118,7 +118,7 @@ async fn deploy(
 async fn compile(
     leader: &Leader,
     deploy: peer::Deploy,
-) -> Result<(Source, Application, UnusedOverrides), Refusal> {
+) -> Result<(Source, Application, KeptOverrides), Refusal> {
     let (cluster, request) = (&leader.cluster, deploy.request.unwrap_or_default());
     let mut source = Source { files: request.files, settings: request.settings };
     let limits = &cluster.limits;
@@ -131,7 +131,7 @@ async fn compile(
     };
     block_in_place(|| {
         let given = source.settings.len();
-        let unused = inheritance.apply(&mut source, &request.unset, limits)?;
+        let kept = inheritance.apply(&mut source, &request.unset, limits)?;
         let advice = match source.settings.len() > given {
             true => "\n\nEarlier overrides still apply; `--unset NAME` ends one.",
             false => "",
@@ -145,7 +145,7 @@ async fn compile(
             .check(&application)
             .map_err(|why| invalid(format!("on {}: {why}", cluster.config.name)))?;
         cluster.expect_shared_files(&application)?;
-        Ok((source, application, unused))
+        Ok((source, application, kept))
     })
 }
 
