@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{Limits, Name, Source};
+use fermata_language::{Name, Source};
 
 use crate::Rejection;
 
@@ -18,6 +18,7 @@ pub struct Inheritance {
 }
 
 /// The overrides that a deployment has inherited, and not unset.
+#[derive(Default)]
 pub struct KeptOverrides {
     /// Those in use are kept too, since a version can be withdrawn before it is activated.
     pub(crate) all: BTreeMap<String, String>,
@@ -26,17 +27,14 @@ pub struct KeptOverrides {
 }
 
 impl Inheritance {
-    /// Adds to `source` the earlier overrides that it neither replaces nor unsets.
+    /// Adds to `source` the earlier overrides that it neither replaces nor unsets. `declared` are
+    /// the names of its settings, from [`Source::declarations`].
     pub fn apply(
         mut self,
         source: &mut Source,
+        declared: &[Name],
         unset: &[String],
-        limits: &Limits,
     ) -> Result<KeptOverrides, Rejection> {
-        // The source is invalid, which the compiler will report.
-        let Some((_, declared)) = source.declarations(limits) else {
-            return Ok(KeptOverrides { all: self.overrides, unused: Vec::new() });
-        };
         let is_declared = |name: &str| declared.iter().any(|it| &**it == name);
         for name in unset {
             if source.settings.contains_key(name) {

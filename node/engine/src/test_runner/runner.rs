@@ -133,9 +133,13 @@ impl<'a> Runner<'a> {
         source.settings.retain(|name, _| !unset.contains(name));
         source.settings.extend(settings.clone());
         let (engine, limits) = (&self.harness.engine, self.harness.limits());
-        let inheritance = source.declarations(limits).map(|(name, _)| engine.inheritance(&name));
-        let kept =
-            inheritance.unwrap_or_default().apply(&mut source, unset, limits).map_err(text)?;
+        let kept = match source.declarations(limits) {
+            Some((name, declared)) => {
+                engine.inheritance(&name).apply(&mut source, &declared, unset).map_err(text)?
+            }
+            // The source is invalid, which the compiler will report.
+            None => Default::default(),
+        };
         let (application, _warnings) =
             Application::compile(&source, self.harness.transports, self.harness.limits())
                 .map_err(text)?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fermata_connectors::TRANSPORTS;
 use fermata_connectors::own_files::OwnFiles;
-use fermata_engine::{Engine, Inheritance, KeptOverrides, PendingWork, Rejection, Subject};
+use fermata_engine::{Engine, KeptOverrides, PendingWork, Rejection, Subject};
 use fermata_language::{Application, Name, Source};
 use fermata_proto::v1;
 use futures::future::try_join_all;
@@ -122,16 +122,17 @@ async fn compile(
     let (cluster, request) = (&leader.cluster, deploy.request.unwrap_or_default());
     let mut source = Source { files: request.files, settings: request.settings };
     let limits = &cluster.limits;
-    let inheritance = match block_in_place(|| source.declarations(limits)) {
-        Some((name, _)) => {
+    let given = source.settings.len();
+    let kept = match block_in_place(|| source.declarations(limits)) {
+        Some((name, declared)) => {
             deploy.confinement.iter().try_for_each(|it| it.expect_application(&name))?;
-            leader.command(move |engine| Ok(engine.inheritance(&name))).await?
+            let inheritance = leader.command(move |engine| Ok(engine.inheritance(&name))).await?;
+            inheritance.apply(&mut source, &declared, &request.unset)?
         }
-        None => Inheritance::default(),
+        // The source is invalid, which the compiler will report.
+        None => KeptOverrides::default(),
     };
     block_in_place(|| {
-        let given = source.settings.len();
-        let kept = inheritance.apply(&mut source, &request.unset, limits)?;
         let advice = match source.settings.len() > given {
             true => "\n\nEarlier overrides still apply; `--unset NAME` ends one.",
             false => "",
