@@ -9,9 +9,10 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-/// The path of `fermata`, up to date.
+/// The path of `fermata`, up to date. `$FERMATA_BINARY` names another, to compare two builds.
 pub fn fermata_binary() -> &'static str {
-    static PATH: LazyLock<String> = LazyLock::new(|| build("--bin", "fermata"));
+    static PATH: LazyLock<String> =
+        LazyLock::new(|| env::var("FERMATA_BINARY").unwrap_or_else(|_| build("--bin", "fermata")));
     &PATH
 }
 
