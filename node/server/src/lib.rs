@@ -8,7 +8,7 @@
 //! leaves the node before it has committed. `partition` is the one place that sees to that.
 //!
 //! Layers, lowest first:
-//! 1. `error`, `peer`, `config`
+//! 1. `error`, `opaque`, `peer`, `config`
 //! 2. `refusal`, `supervisor`
 //! 3. `admission`, `security`, `telemetry`, `partition`
 //! 4. `listener`, `cluster`
@@ -26,6 +26,7 @@ mod config;
 mod error;
 mod listener;
 mod monitoring;
+mod opaque;
 mod partition;
 mod peer;
 mod ports;

@@ -34,6 +34,7 @@ pub use self::recovery::{Recovery, recover};
 use self::view::View;
 use crate::Config;
 use crate::admission::Admission;
+use crate::opaque::Opaque;
 use crate::peer::{Membership, Report};
 use crate::security::Security;
 use crate::telemetry::{Metrics, Spans};
@@ -49,14 +50,14 @@ pub(crate) struct Cluster {
     pub(crate) files: Arc<NodeFiles>,
     /// Stored in the data folder. A gateway, which has none, gets a random one at each start.
     pub(crate) node_id: u64,
-    pub(crate) security: Security,
+    pub(crate) security: Opaque<Security>,
     pub(crate) metrics: Metrics,
     pub(crate) spans: Spans,
     pub(crate) admission: Admission,
     pub(crate) stopping: CancellationToken,
-    pub(crate) links: Arc<Links>,
-    pub(crate) replicas: RwLock<BTreeMap<ReplicaId, Replica>>,
-    pub(crate) leaders: RwLock<BTreeMap<u32, Arc<Leader>>>,
+    pub(crate) links: Opaque<Arc<Links>>,
+    pub(crate) replicas: Opaque<RwLock<BTreeMap<ReplicaId, Replica>>>,
+    pub(crate) leaders: Opaque<RwLock<BTreeMap<u32, Arc<Leader>>>>,
     /// The newest membership that has committed here or that a caller has brought, for the reconciler to
     /// adopt.
     pub(crate) newest_membership: RwLock<Option<Membership>>,
@@ -81,15 +82,15 @@ impl Cluster {
             admission: Admission::new(config.limits.max_callers),
             extensions: Default::default(),
             stopping: CancellationToken::new(),
-            links: Arc::new(Links::new(wake_up.clone(), security.calling_peers.clone())),
-            replicas: Default::default(),
-            leaders: Default::default(),
+            links: Opaque::new(Links::new(wake_up.clone(), security.calling_peers.clone()).into()),
+            replicas: Opaque::new(RwLock::default()),
+            leaders: Opaque::new(RwLock::default()),
             newest_membership: Default::default(),
             report: watch::Sender::default(),
             view: watch::Sender::default(),
             routes: watch::Sender::default(),
             wake_up,
-            security,
+            security: Opaque::new(security),
             config,
         }
     }

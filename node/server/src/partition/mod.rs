@@ -30,6 +30,7 @@ pub(crate) use self::commits::Commits;
 use self::restoring::Restoring;
 use self::shipping::Progress;
 use crate::NodeError;
+use crate::opaque::Opaque;
 use crate::refusal::Refusal;
 
 const SPLIT_POLL_MAX: Duration = Duration::from_millis(100);
@@ -51,9 +52,9 @@ enum Command {
 /// The way to a partition's engine, for as long as one leadership lasts.
 pub(crate) struct PartitionHandle {
     pub(crate) partition: u32,
-    pub(crate) leadership: Leadership,
+    pub(crate) leadership: Opaque<Leadership>,
     /// The applications as of the last commit. It closes when the engine stops.
-    pub(crate) catalog: watch::Receiver<Arc<Catalog>>,
+    pub(crate) catalog: Opaque<watch::Receiver<Arc<Catalog>>>,
     pub(crate) callers: Arc<Callers>,
     pub(crate) restoring: Restoring,
     /// Its callers bound it: the node admits only so many requests, and a port so many attempts.
@@ -84,8 +85,8 @@ impl PartitionHandle {
         let commits = Commits { sealed, catalog: catalog_updates };
         let handle = Self {
             partition: share.partition,
-            leadership: leadership.clone(),
-            catalog,
+            leadership: Opaque::new(leadership.clone()),
+            catalog: Opaque::new(catalog),
             callers: Arc::default(),
             restoring,
             commands,
