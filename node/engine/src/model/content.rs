@@ -1,6 +1,7 @@
 //! Hashes of the content of messages and values, for lineages.
 
 use fermata_language::{Body, BodyDigest, Map, Message, Name, NodeItems, Value};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::ids::Id;
 
@@ -39,13 +40,13 @@ impl Content {
             Value::Map(map) => map.iter().fold(Id::default(), |all, (name, value)| {
                 let old = if let Value::Map(old) = before { old.get(name) } else { None };
                 let change = Self::of_changes(old.unwrap_or(&Value::Null), value);
-                all.derive(&[name.as_bytes(), &change.to_bytes()])
+                chain(chain(all, hash(name.as_bytes())), change)
             }),
             Value::List(list) => {
                 let old = if let Value::List(old) = before { Some(old) } else { None };
                 list.iter().enumerate().fold(Id::default(), |all, (index, value)| {
                     let old = old.and_then(|old| old.get(index)).unwrap_or(&Value::Null);
-                    all.derive(&[&Self::of_changes(old, value).to_bytes()])
+                    chain(all, Self::of_changes(old, value))
                 })
             }
             _ => {
@@ -62,12 +63,12 @@ impl Content {
     }
 
     fn add(&mut self, bytes: &[u8]) {
-        self.digest = self.digest.derive(&[bytes]);
+        self.digest = chain(self.digest, hash(bytes));
         self.has_ids |= has_id(bytes);
     }
 
     fn merge(&mut self, other: &Self) {
-        self.digest = self.digest.derive(&[&other.digest.to_bytes()]);
+        self.digest = chain(self.digest, other.digest);
         self.has_ids |= other.has_ids;
     }
 
@@ -99,13 +100,23 @@ impl Content {
     }
 }
 
+/// XXH3, since every message is hashed several times. A digest only has to tell one content from
+/// another at the same place in the same work: the keys themselves are derived with BLAKE3.
+fn hash(bytes: &[u8]) -> Id {
+    Id::new(xxh3_128(bytes))
+}
+
+fn chain(first: Id, second: Id) -> Id {
+    hash([first, second].map(Id::to_bytes).as_flattened())
+}
+
 /// A body is hashed once, and the digest is stored with each reference to it. Only a body that an
 /// earlier release has stored is loaded for this.
 pub(crate) fn digest_of(body: &Body) -> BodyDigest {
     body.digest_or(|| {
         // A body is missing only if the disk has failed, and then nothing more commits.
         let bytes = body.document().map(|it| it.bytes().clone()).unwrap_or_default();
-        BodyDigest { hash: Id::hash([&bytes]).bits(), has_ids: has_id(&bytes) }
+        BodyDigest { hash: xxh3_128(&bytes), has_ids: has_id(&bytes) }
     })
 }
 
