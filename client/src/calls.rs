@@ -37,7 +37,7 @@ impl Client {
         files: BTreeMap<String, Bytes>,
         settings: BTreeMap<String, String>,
     ) -> Result<v1::DeployResponse, Error> {
-        self.deploy_with(v1::DeployRequest { files, settings, unset: Vec::new() }).await
+        self.deploy_with(v1::DeployRequest { files, settings, ..Default::default() }).await
     }
 
     /// Like [`Self::deploy`], with every field of the request, such as the overrides to `unset`.
@@ -46,6 +46,15 @@ impl Client {
         request: v1::DeployRequest,
     ) -> Result<v1::DeployResponse, Error> {
         self.call(Repeat::Safe, request, rpc!(Applications::deploy)).await
+    }
+
+    /// What [`Self::deploy_with`] would change. It fails as that would, and changes nothing.
+    pub async fn preview_deployment(
+        &self,
+        request: v1::DeployRequest,
+    ) -> Result<v1::PreviewDeploymentResponse, Error> {
+        let request = v1::PreviewDeploymentRequest { deployment: Some(request) };
+        self.call(Repeat::Safe, request, rpc!(Applications::preview_deployment)).await
     }
 
     /// The newest version of each application, with its counts.

@@ -49,6 +49,8 @@ interface Port {
   suspended: Count;
   lastFailure: string;
   failing: boolean;
+  waitingFor: string;
+  waitingUntil?: Time;
   workers: number;
   ordered: boolean;
   blockedBy: string[];

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use fermata_client::v1::DeployRequest;
 use fermata_connectors::TRANSPORTS;
 use fermata_language::{Application, Limits, Source};
@@ -15,7 +16,11 @@ pub(crate) struct ApplicationPath {
     #[arg(value_name = "APP")]
     path: PathBuf,
 
-    /// Override one of its settings; may be repeated
+    /// Take its settings from environments/NAME.yaml
+    #[arg(long = "env", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    environment: Option<String>,
+
+    /// Override one of its settings, or with a.b a key in one; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
 }
@@ -25,11 +30,17 @@ pub(crate) struct Unset {
     /// End an override of an earlier deployment, which otherwise lasts; may be repeated
     #[arg(long = "unset", value_name = "NAME")]
     names: Vec<String>,
+
+    /// End the --env of an earlier deployment, which otherwise lasts
+    #[arg(long, conflicts_with = "environment")]
+    no_env: bool,
 }
 
 impl Unset {
     pub(crate) fn request(&self, source: Source) -> DeployRequest {
-        DeployRequest { files: source.files, settings: source.settings, unset: self.names.clone() }
+        let Source { files, settings, environment } = source;
+        let environment = environment.or(self.no_env.then(String::new));
+        DeployRequest { files, settings, environment, unset: self.names.clone() }
     }
 }
 
@@ -37,6 +48,7 @@ impl ApplicationPath {
     pub(crate) fn read(&self, limits: &Limits) -> Result<Source> {
         let mut source = Source::read(&self.path, limits)?;
         source.settings.extend(self.settings.iter().cloned());
+        source.environment.clone_from(&self.environment);
         Ok(source)
     }
 

@@ -10,6 +10,7 @@ mod disk;
 mod files;
 mod founding;
 mod membership;
+mod partners;
 mod peer_tls;
 mod requests;
 mod restores;

@@ -5,16 +5,19 @@ mod causes;
 mod connections;
 mod convoy;
 mod documents;
+mod environments;
 mod examples;
 #[cfg(feature = "external")]
 mod external;
 mod failing_ports;
 mod file_ports;
 mod http;
+mod http_logins;
 mod http_ports;
 mod limited_tokens;
 mod overrides;
 mod own_files;
+mod partners;
 mod recovery;
 mod repairs;
 mod runaways;
@@ -90,4 +93,17 @@ fn delivered(site: &Site, folder: &str) -> Vec<String> {
     let mut contents: Vec<_> = whole.map(|path| std::fs::read_to_string(path).unwrap()).collect();
     contents.sort();
     contents
+}
+
+/// Whether any file that the node has written holds this text. Small rows are stored as they are.
+fn is_stored(site: &Site, text: &str) -> bool {
+    fn holds(path: &std::path::Path, text: &[u8]) -> bool {
+        match std::fs::read_dir(path) {
+            Ok(entries) => entries.flatten().any(|entry| holds(&entry.path(), text)),
+            Err(_) => {
+                std::fs::read(path).is_ok_and(|it| it.windows(text.len()).any(|it| it == text))
+            }
+        }
+    }
+    holds(&site.path("fermata-data"), text.as_bytes()) || site.log().contains(text)
 }

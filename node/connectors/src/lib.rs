@@ -5,7 +5,7 @@
 //! [`sink::Sink`]. The server drives both, so a transport knows nothing of the cluster.
 //!
 //! Layers, lowest first:
-//! 1. `blocking`, `disk`, `own_files`
+//! 1. `blocking`, `disk`, `own_files`, `tls`
 //! 2. `sink`, `source`, `volume`
 //! 3. `api`, `discard`, `file`, `http`, `schedule`, `worker`
 
@@ -19,6 +19,7 @@ pub mod own_files;
 mod schedule;
 pub mod sink;
 pub mod source;
+mod tls;
 pub mod volume;
 pub mod worker;
 
@@ -31,6 +32,7 @@ pub use self::file::{recall, unstage};
 /// In the order in which errors and the JSON Schema list them.
 pub static TRANSPORTS: Transports = &[
     &api::RECEIVE,
+    &http::RECEIVE,
     &file::RECEIVE,
     &schedule::RECEIVE,
     &file::SEND,

@@ -1,5 +1,5 @@
 //! Keeps file ports away from what nodes need for themselves: data folders, keys, certificates,
-//! tokens and configuration.
+//! tokens, secrets and configuration.
 //!
 //! Paths are resolved at each use, since a link can be made or moved at any time. A data folder is
 //! known by what it holds, so those of other nodes are safe too.
@@ -95,6 +95,10 @@ impl OwnFiles {
                 |name: &OsStr| name.as_encoded_bytes().starts_with(WORK_PREFIX.as_bytes());
             if !self.root.starts_with(above) && above.file_name().is_some_and(is_work) {
                 return Err(forbidden(above, "a work folder of the file ports"));
+            }
+            // Such as that of --secrets.
+            if let Some(own) = self.files.iter().find(|it| it.path == above && it.what != DATA) {
+                return Err(own.refusal());
             }
             if is_data_folder(above) && !self.is_beside_data(&folder, above) {
                 return Err(forbidden(above, "a node's data folder"));

@@ -50,7 +50,7 @@ pub trait Host: Send + Sync {
     fn limits(&self) -> &Limits;
 
     /// For one attempt. It remembers what it has read, so as to hide that in a partner's answer.
-    fn secrets(&self) -> Secrets<'static>;
+    fn secrets(&self) -> Secrets<'_>;
 
     fn files(&self) -> &Arc<NodeFiles>;
 

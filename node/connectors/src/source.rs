@@ -73,7 +73,7 @@ pub struct Poll<'a> {
     /// The last [`Batch::cursor`] that has committed, or nothing.
     pub cursor: Bytes,
     /// Those that are read from it are hidden in the call's error.
-    pub secrets: Secrets<'static>,
+    pub secrets: Secrets<'a>,
     pub limits: &'a Limits,
 }
 

@@ -5,7 +5,7 @@
 
 use fermata_language::{Document, Message};
 
-use crate::model::records::{Caller, signal::Kind, signal::Replied, signal::Stalled};
+use crate::model::records::{Caller, Header, signal::Kind, signal::Replied, signal::Stalled};
 use crate::model::{Id, RoutedMessage, records};
 use crate::state::{Row, State, Table};
 use crate::{Effect, Rejection, Reply, exchange};
@@ -33,9 +33,15 @@ impl RoutedMessage {
     }
 }
 
-pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Message) {
+pub(crate) fn answer(
+    state: &mut State,
+    caller: &Caller,
+    status: u16,
+    headers: Vec<Header>,
+    reply: &Message,
+) {
     if let Some(home) = state.remote_home(caller.idempotency_id) {
-        let replied = Kind::Replied(Replied { caller: *caller, status: status.into() });
+        let replied = Kind::Replied(Replied { caller: *caller, status: status.into(), headers });
         return exchange::send(state, home, replied, Some(&reply.clone().into()));
     }
     let Ok(document) = reply.body().document() else { return };
@@ -45,10 +51,10 @@ pub(crate) fn answer(state: &mut State, caller: &Caller, status: u16, reply: &Me
         }
         let body = state.retain_body(reply.body());
         (record.reply, record.stall_reason) =
-            (Some(records::Reply { status: status.into(), body }), None);
+            (Some(records::Reply { status: status.into(), body, headers: headers.clone() }), None);
         state.rows.put(caller.row(), &record);
     }
-    state.emit(Effect::Reply(caller.message.message(), answered(status, &document)));
+    state.emit(Effect::Reply(caller.message.message(), answered(status, headers, &document)));
 }
 
 /// Tells a caller why no reply is to be expected for now. `None` clears that reason.
@@ -83,11 +89,12 @@ pub(crate) fn stored_reply(
 ) -> Result<Option<Reply>, Rejection> {
     let Some(reply) = record.reply else { return Ok(record.stall_reason.map(Reply::Stalled)) };
     let document = state.bodies.load(&reply.body).document()?;
-    Ok(Some(answered(reply.status as u16, &document)))
+    Ok(Some(answered(reply.status as u16, reply.headers, &document)))
 }
 
-fn answered(status: u16, body: &Document) -> Reply {
-    Reply::Answered { status, format: body.format().clone(), body: body.bytes().clone() }
+fn answered(status: u16, headers: Vec<Header>, body: &Document) -> Reply {
+    let headers = headers.into_iter().map(|it| (it.name, it.value)).collect();
+    Reply::Answered { status, headers, format: body.format().clone(), body: body.bytes().clone() }
 }
 
 pub(crate) fn idempotency_row(id: Id) -> Row {

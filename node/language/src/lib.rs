@@ -30,11 +30,12 @@ mod xslt;
 
 pub use application::*;
 pub use compile::{
-    Diagnostic, Diagnostics, Severity, Source, SourceError, json_schema, read_value, transport,
+    Diagnostic, Diagnostics, Severity, Source, SourceError, differences, json_schema, read_value,
+    setting_path, transport,
 };
 pub use document::{
     Bundle, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Payload, Schema,
-    Structure, XPath, excerpt,
+    Structure, XPath, envelope, excerpt,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
@@ -44,9 +45,9 @@ pub use policy::{Policy, Verdict};
 pub use suggest::did_you_mean;
 pub use test_script::*;
 pub use value::{
-    Body, BodyDigest, BodyId, BodyStore, CallerId, Decimal, DecimalMark, Draft, FAILED_MESSAGE,
-    List, Map, Message, MessageId, NodeItems, Nodes, OffsetDateTime, Value, format_duration,
-    parse_duration, shorten,
+    Body, BodyDigest, BodyId, BodyStore, CONTEXT_FIELDS, CallerId, Decimal, DecimalMark, Draft,
+    FAILED_MESSAGE, List, Map, Message, MessageId, NodeItems, Nodes, OffsetDateTime, Value,
+    format_duration, parse_duration, shorten,
 };
 pub use xslt::Stylesheet;
 

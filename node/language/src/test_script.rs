@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use crate::{Location, Map, Name, Template, Value};
+use crate::{Location, Map, Name, Request, Template, Value};
 
 #[derive(Debug)]
 pub struct Test {
@@ -27,6 +27,7 @@ pub enum TestAction {
         path: Name,
         settings: BTreeMap<String, String>,
         unset: Vec<String>,
+        environment: Option<Name>,
     },
     Undeploy(Name),
     Publish {
@@ -34,6 +35,10 @@ pub enum TestAction {
         content: Content,
         type_name: Option<Name>,
         key: Option<Name>,
+        /// For a port that takes requests. Its body is left empty.
+        request: Request,
+        /// Whether the request must pass the port's `verify`.
+        is_verified: bool,
     },
     /// One answer for each attempt from now on. The last is repeated.
     Answer {
@@ -71,6 +76,9 @@ pub struct ScriptedAnswer {
     pub status: Option<u16>,
     /// Over `message`.
     pub body: Option<Template>,
+    pub headers: Vec<(Name, Name)>,
+    /// A SOAP fault: its `code`, `message` and `detail`.
+    pub fault: Option<Map>,
     /// The attempt does not get through, for this reason.
     pub failure: Option<Name>,
     /// How long the answer takes.

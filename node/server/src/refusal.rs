@@ -23,7 +23,7 @@ impl Kind {
         }
     }
 
-    fn statuses(self) -> (StatusCode, Code) {
+    pub(crate) fn statuses(self) -> (StatusCode, Code) {
         match self {
             Self::Invalid => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, Code::Unauthenticated),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::list::List;
 use crate::connection::Connection;
-use crate::output::{Output, clock_time, rfc3339};
+use crate::output::{Output, clock_time, non_empty, rfc3339};
 
 #[derive(clap::Args)]
 pub(crate) struct Apps {
@@ -67,6 +67,7 @@ pub(super) fn to_json(application: &v1::Application) -> Value {
         "deployed_at": rfc3339(application.deployed_at),
         "draining_versions": application.draining_versions,
         "settings": application.settings,
+        "environment": non_empty(&application.environment),
         "overridden": application.overridden,
         "orchestrations": application.orchestrations,
         "ports": ports.collect::<Value>(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::list::{List, gist};
 use crate::connection::Connection;
-use crate::output::{Output, non_empty, printable, report};
+use crate::output::{Output, clock_time, non_empty, printable, report, rfc3339};
 
 #[derive(clap::Args)]
 pub(crate) struct Ports {
@@ -66,6 +66,17 @@ fn state(is_stopped: bool) -> &'static str {
     if is_stopped { "stopped" } else { "started" }
 }
 
+fn condition(port: &v1::Port) -> String {
+    let wait =
+        format!("waits for its {} until {}", port.waiting_for, clock_time(port.waiting_until));
+    match (port.stopped, port.failing, port.waiting_until) {
+        (false, true, Some(_)) => format!("failing, and {wait}"),
+        (false, true, None) => "failing".into(),
+        (false, false, Some(_)) => wait,
+        (is_stopped, ..) => state(is_stopped).into(),
+    }
+}
+
 fn direction(port: &v1::Port) -> &'static str {
     if port.direction() == PortDirection::Send { "send" } else { "receive" }
 }
@@ -83,7 +94,7 @@ fn to_row((application, port): &(String, v1::Port)) -> [String; 9] {
         format!("{application}/{}", port.name),
         direction(port).into(),
         port.transport.clone(),
-        if port.failing && !port.stopped { "failing" } else { state(port.stopped) }.into(),
+        condition(port),
         count(port.queued),
         count(port.suspended),
         workers(port).map(|it| it.to_string()).unwrap_or_default(),
@@ -104,6 +115,8 @@ pub(super) fn to_json(port: &v1::Port) -> Value {
         "suspended": port.suspended,
         "workers": workers(port),
         "failing": port.failing,
+        "waiting_for": non_empty(&port.waiting_for),
+        "waiting_until": rfc3339(port.waiting_until),
         "last_failure": non_empty(&port.last_failure),
     })
 }

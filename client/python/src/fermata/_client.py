@@ -218,14 +218,29 @@ class Client:
         *,
         settings: Mapping[str, str] | None = None,
         unset: Sequence[str] = (),
+        environment: str | None = None,
     ) -> v1.DeployResponse:
         """Makes an application the newest version. `files` are by their path inside its folder.
 
-        An override in `settings` lasts until a later deployment names it in `unset`.
+        An override in `settings` lasts until a later deployment names it in `unset`, and the
+        `environment` until one names another, or the empty string.
         """
-        encoded = {path: encode(contents) for path, contents in files.items()}
-        request = v1.DeployRequest(files=encoded, settings=settings, unset=unset)
+        request = _deployment(files, settings, unset, environment)
         return self._call("ApplicationService/Deploy", request, v1.DeployResponse)
+
+    def preview_deployment(
+        self,
+        files: Mapping[str, bytes | str],
+        *,
+        settings: Mapping[str, str] | None = None,
+        unset: Sequence[str] = (),
+        environment: str | None = None,
+    ) -> v1.PreviewDeploymentResponse:
+        """What `deploy` would change. It fails as that would, and changes nothing."""
+        deployment = _deployment(files, settings, unset, environment)
+        request = v1.PreviewDeploymentRequest(deployment=deployment)
+        method = "ApplicationService/PreviewDeployment"
+        return self._call(method, request, v1.PreviewDeploymentResponse)
 
     def list_applications(self) -> list[v1.Application]:
         """The newest version of each application, with its ports and counts."""
@@ -310,3 +325,13 @@ class Client:
     def await_idle(self) -> None:
         """Returns once no file waits, no instance is running or delayed, and all is delivered."""
         self._call("ClusterService/AwaitIdle", v1.AwaitIdleRequest(), v1.AwaitIdleResponse)
+
+
+def _deployment(
+    files: Mapping[str, bytes | str],
+    settings: Mapping[str, str] | None,
+    unset: Sequence[str],
+    environment: str | None,
+) -> v1.DeployRequest:
+    encoded = {path: encode(contents) for path, contents in files.items()}
+    return v1.DeployRequest(files=encoded, settings=settings, unset=unset, environment=environment)

@@ -17,8 +17,8 @@ mod writers;
 use std::time::Duration;
 
 use fermata_language::transport::{
-    ATTEMPTS, Grammar, Key, Options, PerMessage, RECEIVING, SENDING, Shape, Transport, optional,
-    required,
+    ATTEMPTS, Grammar, Key, Options, POLLING, PerMessage, RECEIVING, SENDING, Shape, Transport,
+    optional, required,
 };
 use fermata_language::{FolderAccess, Guarantee, ReceiveEndpoint, SendEndpoint};
 use globset::{Glob, GlobSet};
@@ -47,7 +47,7 @@ static RECEIVE_KEYS: [Key; 4] = [
 ];
 
 pub(crate) static RECEIVE: Transport = Transport::Receive {
-    grammar: Grammar { noun: "a file receive port", keys: &[&RECEIVE_KEYS, &RECEIVING] },
+    grammar: Grammar { noun: "a file receive port", keys: &[&RECEIVE_KEYS, &POLLING, &RECEIVING] },
     compile: compile_receive,
 };
 

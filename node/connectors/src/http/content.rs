@@ -17,15 +17,22 @@ pub fn charset(headers: &HeaderMap) -> Option<String> {
     charset_in(&String::from_utf8_lossy(headers.get(CONTENT_TYPE)?.as_bytes())).map(str::to_owned)
 }
 
-/// The parameter of a `Content-Type`. A strict parser would lose it to a slip in another parameter.
 pub(super) fn charset_in(content_type: &str) -> Option<&str> {
+    parameter(content_type, "charset")
+}
+
+pub(super) fn split_outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut is_quoted = false;
-    let parameters = content_type.split(|character| {
+    text.split(move |character| {
         is_quoted ^= character == '"';
-        character == ';' && !is_quoted
-    });
-    let mut parameters = parameters.filter_map(|parameter| parameter.split_once('='));
-    let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+        character == separator && !is_quoted
+    })
+}
+
+/// A parameter of a header's value. A strict parser would lose it to a slip in another parameter.
+pub(super) fn parameter<'a>(value: &'a str, wanted: &str) -> Option<&'a str> {
+    let mut parameters = split_outside_quotes(value, ';').filter_map(|it| it.split_once('='));
+    let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
     Some(value.trim().trim_matches(['"', '\''])).filter(|value| !value.is_empty())
 }
 

@@ -73,7 +73,7 @@ const clusterProblems = ({ members, partitions }) => [
 function workProblems(applications, causes) {
   const ports = applications.flatMap(({ name: app, ports }) =>
     ports
-      .filter((it) => conditionOf(it) !== "ready")
+      .filter((it) => !["ready", "waiting"].includes(conditionOf(it)))
       .map((it) => [
         h("a", { href: href("ports", "", { app }) }, `${app}/${it.name}`),
         ` ${conditionOf(it) === "no workers" ? "has" : "is"} ${conditionOf(it)}`,

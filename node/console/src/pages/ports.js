@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { ask, attempt, notify } from "../dialogs.js";
 import { h } from "../dom.js";
 import { badge, button, card, empty, heading, table, tally } from "../parts.js";
-import { applicationLink, counted, figure, href, idLink } from "../words.js";
+import { applicationLink, clock, counted, figure, href, idLink } from "../words.js";
 
 /** @type {(port: Port) => boolean} */
 export const isSending = (port) => port.direction === "PORT_DIRECTION_SEND";
@@ -15,7 +15,8 @@ export function conditionOf(port) {
   if (port.stopped) return "stopped";
   if (port.blockedBy.length) return "blocked";
   if (hasWork && port.transport === "worker" && !port.workers) return "no workers";
-  return port.failing ? "failing" : "ready";
+  if (port.failing) return "failing";
+  return port.waitingFor ? "waiting" : "ready";
 }
 
 /** @typedef {Port & {app: string}} Row */
@@ -61,7 +62,7 @@ export async function ports({ query, applications, mayAct }) {
 }
 
 /** @type {(port: Port) => Content} */
-const details = ({ transport, address, ordered, workers, blockedBy, lastFailure }) => [
+const details = ({ transport, address, ordered, workers, blockedBy, lastFailure, ...port }) => [
   [
     transport,
     ordered && ", ordered",
@@ -75,6 +76,7 @@ const details = ({ transport, address, ordered, workers, blockedBy, lastFailure 
       "Blocked by ",
       blockedBy.map((id) => [idLink(id), " "]),
     ),
+  port.waitingUntil && h("p", `Waits for its ${port.waitingFor} until `, clock(port.waitingUntil)),
   lastFailure && h("p.reason", `Last error: ${lastFailure}`),
 ];
 

@@ -17,14 +17,14 @@ pub(crate) fn deploy(
     let before = record(state, &application.name);
     let latest = before.upcoming.or(before.is_deployed.then_some(before.newest));
     let stored = latest.and_then(|it| versions::source(state, &before.name, it));
-    if stored.is_some_and(|it| (&it.files, &it.settings) == (&source.files, &source.settings)) {
+    if stored.as_ref() == Some(&source) {
         return Ok(false);
     }
     expect_settled(&before)?;
     stranding::check_here(state, &application.name, Some(&application))?;
 
-    let Source { files, settings } = source;
-    let source = Some(records::Version { files, settings, deployed_at: state.now });
+    let Source { files, settings, environment } = source;
+    let source = Some(records::Version { files, settings, environment, deployed_at: state.now });
     let next = Rollout { application: before.name, version: before.newest + 1, source };
     exchange::broadcast(state, &Kind::Prepare(next.clone()));
     rollout::prepare(state, next, Some(application));

@@ -29,8 +29,7 @@ pub(crate) fn prepare(state: &mut State, next: Rollout, application: Option<Appl
         return;
     }
     state.rows.put(version_row(&name, number), &source);
-    let records::Version { files, settings, deployed_at } = source;
-    let source = Source { files, settings };
+    let (deployed_at, source) = (source.deployed_at, Source::from(source));
     let compiled = application.map(|it| Version::new(number, deployed_at, &source, it));
     let awaited = state.sent_signals.clone();
     save(state, &records::Application { upcoming: Some(number), awaited, ..stored }, compiled);

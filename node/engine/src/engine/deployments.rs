@@ -1,6 +1,6 @@
 //! The commands and queries that a deployment needs, apart from deploying itself.
 
-use fermata_language::Application;
+use fermata_language::{Application, Source};
 use prost::Message as _;
 
 use crate::deployment::hold::{begin, end_everywhere};
@@ -72,10 +72,21 @@ impl Engine {
         let number = stored.upcoming.unwrap_or(stored.newest);
         let mut overrides = stored.inherited_overrides;
         let version = versions::source(&self.state, application, number);
+        let environment = version.as_ref().and_then(|it| it.environment.clone());
         overrides.extend(version.into_iter().flat_map(|it| it.settings));
         let latest = find(&self.state, application, stored.newest).ok();
         let settings = latest.iter().flat_map(|it| it.application.settings.iter());
-        Inheritance { overrides, settings: settings.map(|(name, _)| name.clone()).collect() }
+        Inheritance {
+            overrides,
+            environment,
+            settings: settings.map(|(name, _)| name.clone()).collect(),
+        }
+    }
+
+    /// The number of an application's latest version, or 0, and its source.
+    pub fn latest_source(&self, application: &str) -> (u32, Option<Source>) {
+        let number = record(&self.state, application).newest;
+        (number, versions::source(&self.state, application, number))
     }
 
     /// In the first partition: stores the overrides that a deployment has inherited.

@@ -12,6 +12,7 @@ use crate::message_box::outbound::{Entry, answers};
 use crate::message_box::{mailbox, outbound, remote_claims, suspension};
 use crate::model::records::{Channel, Signal, signal::Kind};
 use crate::model::{RoutedMessage, records};
+use crate::ports::pace;
 use crate::state::State;
 use crate::state::values::Reader;
 use crate::{Engine, PortId, Rejection, callers, exchange};
@@ -76,7 +77,9 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         }
         Kind::Answered(it) => answers::arrive(state, it, routed.ok().map(|it| it.message)),
         Kind::Withdraw(request) => answers::withdraw(state, &request),
-        Kind::Replied(it) => callers::answer(state, &it.caller, it.status as u16, &routed?.message),
+        Kind::Replied(it) => {
+            callers::answer(state, &it.caller, it.status as u16, it.headers, &routed?.message)
+        }
         Kind::Stalled(it) => callers::set_stall_reason(state, &it.caller, it.stall_reason),
         Kind::Claim(claim) => remote_claims::on_claim(state, claim),
         Kind::Consumed(claim) => remote_claims::on_consumed(state, &claim),
@@ -92,6 +95,8 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Undeploy(it) => rollout::undeploy(state, &it.application),
         Kind::Switch(_) if restore::is_outdated(state, signal.number) => {}
         Kind::Switch(it) => rollout::switch_port(state, &it),
+        Kind::AskTurn(it) => pace::enlist(state, &PortId::new(it.application, it.port), from),
+        Kind::GiveTurn(it) => pace::receive_turn(state, PortId::new(it.application, it.port)),
         Kind::Drained(it) => rollout::drained(state, &it.application, it.version, from),
     }
     Ok(())

@@ -225,7 +225,8 @@ impl Engine {
     /// Alternating like this means that a burst of timers or items neither fills memory with ready
     /// instances nor keeps new messages waiting.
     pub fn work(&mut self) -> bool {
-        let fired = self.sweep() | self.fire_timer() | self.split_item();
+        let is_paced = self.state.dispatcher.check_due(self.state.now);
+        let fired = is_paced | self.sweep() | self.fire_timer() | self.split_item();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
         self.give_turn(id);
         true
@@ -234,7 +235,7 @@ impl Engine {
     /// When [`Self::work`] may next have something to do, if no command comes first.
     pub fn next_due(&self) -> Option<Timestamp> {
         let due = if self.has_work() { Some(self.state.now) } else { self.state.timers.next_due() };
-        due.map(time::timestamp)
+        due.into_iter().chain(self.state.dispatcher.next_check(None)).min().map(time::timestamp)
     }
 
     /// `None` while an instance is running or delayed, or a delivery or a signal is pending.

@@ -19,8 +19,11 @@ pub use self::instances::{
 };
 pub use self::messages::{HopView, MessageQuery, MessageState, MessageView};
 pub use self::revisions::body_revision;
+use jiff::Timestamp;
+
 use crate::model::records;
 use crate::model::rejection::contain;
+use crate::model::time;
 use crate::state::{Row, Rows, State, Table, Use, versions};
 use crate::{AuditEntry, Counts, Engine, PortId, Rejection, Version};
 
@@ -162,4 +165,21 @@ fn page<T>(
         }
         Ok(Page { items, next: Some(from) })
     })
+}
+
+impl Engine {
+    /// Until when a port of either direction waits, and whether for its `window` or its `rate`. Only
+    /// the port's home partition knows of its rate.
+    pub fn port_wait(&self, id: &PortId) -> Option<(&'static str, Timestamp)> {
+        let catalog = self.catalog();
+        let (window, rate) = match (catalog.receive_port(id), catalog.send_port(id)) {
+            (Ok((_, port)), _) => (port.window.as_ref(), None),
+            (_, Ok((_, port))) => (port.window.as_ref(), port.rate),
+            _ => return None,
+        };
+        let turn = || {
+            Some(("rate", time::timestamp(rate.and(self.state.dispatcher.next_check(Some(id)))?)))
+        };
+        window.and_then(|it| Some(("window", it.closed_until(self.now())?))).or_else(turn)
+    }
 }

@@ -8,6 +8,7 @@ use fermata_language::{List, Map, Message, Name, StepId, Value};
 use crate::InstanceId;
 use crate::model::Id;
 use crate::model::records::Caller;
+use crate::model::records::Header;
 use crate::model::records::locals::{Key, Owner};
 
 pub(crate) struct Locals {
@@ -139,7 +140,7 @@ impl Stack {
 /// A send, reply or start, which an atomic scope can hold back until it commits.
 pub(crate) enum Outgoing {
     Send { message: Message, port: Option<Name> },
-    Reply { message: Message, caller: Caller, status: u16 },
+    Reply { message: Message, caller: Caller, status: u16, headers: Vec<Header> },
     Start { instance: InstanceId, orchestration: Name, arguments: Map },
 }
 

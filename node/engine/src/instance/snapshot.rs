@@ -92,8 +92,9 @@ fn write_locals(writer: &mut PartWriter<'_>, locals: &Locals) -> records::Locals
 fn write_outgoing(writer: &mut PartWriter<'_>, outgoing: &Outgoing) -> records::Outgoing {
     let destination = match outgoing {
         Outgoing::Send { port, .. } => port.as_ref().map(|it| Destination::Port(it.to_string())),
-        &Outgoing::Reply { caller, status, .. } => {
-            Some(Destination::Reply(outgoing::Reply { caller, status: status.into() }))
+        &Outgoing::Reply { caller, status, ref headers, .. } => {
+            let headers = headers.clone();
+            Some(Destination::Reply(outgoing::Reply { caller, status: status.into(), headers }))
         }
         Outgoing::Start { instance, orchestration, .. } => {
             let orchestration = orchestration.to_string();
@@ -190,9 +191,12 @@ fn read_outgoing(reader: Reader<'_>, stored: &records::Outgoing) -> Outgoing {
         Some(Destination::Port(port)) => {
             Outgoing::Send { message: message(), port: Some(port.as_str().into()) }
         }
-        Some(Destination::Reply(it)) => {
-            Outgoing::Reply { message: message(), caller: it.caller, status: it.status as u16 }
-        }
+        Some(Destination::Reply(it)) => Outgoing::Reply {
+            message: message(),
+            caller: it.caller,
+            status: it.status as u16,
+            headers: it.headers.clone(),
+        },
         Some(Destination::Start(it)) => {
             let Value::Map(arguments) = reader.value(&stored.subject) else {
                 unreachable!("a map was stored")

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fermata_language::{Application, Name, ReceivePort, SendPort, Source};
+use fermata_language::{Application, Name, ReceivePort, SendPort, Source, setting_path};
 use jiff::Timestamp;
 
 use super::subscriptions::Subscriptions;
@@ -19,19 +19,24 @@ pub struct Version {
     /// files names it. A false positive does little harm.
     pub(crate) reads_arrival_time: bool,
     pub application: Application,
-    /// The settings that do not have their defaults.
+    /// The settings that `--set` has changed, whole or in part.
     pub overridden: Vec<String>,
+    pub environment: Option<String>,
 }
 
 impl Version {
     pub(crate) fn new(number: u32, at: Millis, source: &Source, application: Application) -> Self {
         let mut files = source.files.values();
+        let declared = Vec::from_iter(application.settings.iter().map(|(name, _)| name.clone()));
+        let overridden = source.settings.keys().filter_map(|name| setting_path(name, &declared));
+        let overridden = BTreeSet::from_iter(overridden.map(|(setting, _)| setting.to_owned()));
         Self {
             number,
             deployed_at: time::timestamp(at),
             reads_arrival_time: files.any(|it| memchr::memmem::find(it, b"ReceivedAt").is_some()),
             application,
-            overridden: source.settings.keys().cloned().collect(),
+            overridden: overridden.into_iter().collect(),
+            environment: source.environment.clone(),
         }
     }
 }

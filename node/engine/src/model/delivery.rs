@@ -3,11 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use fermata_language::{Guarantee, Limits, Message, SendPort, TransportConfig, format_duration};
+use fermata_language::{
+    Guarantee, Limits, Message, SendPort, TransportConfig, format_duration, shorten,
+};
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
-use super::records::{self, CopyRef, MessageCopy, Queued};
+use super::records::{self, CopyRef, MessageCopy, Queued, failure::Detail};
 use super::response::Response;
 use crate::{PortId, Trace, Version};
 
@@ -85,6 +87,7 @@ pub struct Failure {
     status: Option<u16>,
     body: Option<String>,
     pub(crate) code: &'static str,
+    details: Vec<Detail>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,11 +119,10 @@ impl Delivery {
         self.message.body().size()
     }
 
-    /// What is to be sent: the message, through the port's map if it has one.
+    /// What is to be sent: the message, through the port's maps.
     pub fn outgoing(&self, limits: &Limits) -> Result<Message, Failure> {
-        let Some(map) = &self.port().map else { return Ok(self.message.clone()) };
-        let mapped = self.version.application.map_at_port(map, &self.message, limits);
-        Ok(self.message.recast(mapped.map_err(|fault| Failure::permanent(fault.message))?))
+        let mapped = self.version.application.map_at_port(&self.port().maps, &self.message, limits);
+        mapped.map_err(|fault| Failure::permanent(fault.message))
     }
 
     /// The failure for an answer whose status is not a success.
@@ -157,7 +159,8 @@ pub(crate) fn must_not_repeat(port: &SendPort, is_backup: bool) -> bool {
 impl Failure {
     pub fn new(kind: FailureKind, reason: impl ToString) -> Self {
         let reason = reason.to_string();
-        Self { reason, kind, retry_after: None, status: None, body: None, code: "DeliveryFailed" }
+        let (code, details) = ("DeliveryFailed", Vec::new());
+        Self { reason, kind, retry_after: None, status: None, body: None, code, details }
     }
 
     pub fn permanent(reason: impl ToString) -> Self {
@@ -174,12 +177,28 @@ impl Failure {
         Self { status, ..self }
     }
 
-    pub(crate) fn with_body(self, body: &str) -> Self {
+    #[must_use]
+    pub fn with_body(self, body: &str) -> Self {
         Self { body: Some(body[..body.floor_char_boundary(BODY_BYTES_KEPT)].into()), ..self }
     }
 
     pub(crate) fn with_code(self, code: &'static str) -> Self {
         Self { code, ..self }
+    }
+
+    /// The fault `SoapFault`, which is not retried. `detail` is an XML element.
+    pub fn soap_fault((code, subcode): (&str, &str), message: &str, detail: &str) -> Self {
+        let field = |(name, text): (&str, &str)| Detail {
+            name: name.into(),
+            text: text[..text.floor_char_boundary(BODY_BYTES_KEPT)].into(),
+            is_xml: (name == "detail").then_some(true),
+        };
+        let fields =
+            [("code", code), ("subcode", subcode), ("message", message), ("detail", detail)];
+        let (code, message) =
+            (shorten(code, BODY_CHARS_QUOTED), shorten(message, BODY_CHARS_QUOTED));
+        let failure = Self::permanent(format!("the answer was the fault {code}: {message}"));
+        Self { code: "SoapFault", details: fields.map(field).into(), ..failure }
     }
 
     pub(crate) fn record(&self, port: &PortId) -> records::Failure {
@@ -188,6 +207,7 @@ impl Failure {
             message: format!("port {port}: {}", self.reason),
             status: self.status.map(u32::from),
             body: self.body.clone(),
+            details: self.details.clone(),
         }
     }
 }

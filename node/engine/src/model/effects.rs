@@ -100,6 +100,7 @@ pub enum Notice {
 pub enum Reply {
     Answered {
         status: u16,
+        headers: Vec<(String, String)>,
         format: Format,
         body: Bytes,
     },

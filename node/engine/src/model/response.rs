@@ -123,5 +123,5 @@ impl Delivery {
 
 fn start_of(body: &Payload) -> String {
     let bytes = body.bytes.slice(..body.bytes.len().min(BYTES_QUOTED_MAX));
-    Payload { bytes, charset: body.charset.clone() }.to_text_lossy()
+    Payload { bytes, ..body.clone() }.to_text_lossy()
 }

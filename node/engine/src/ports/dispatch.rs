@@ -1,9 +1,10 @@
-//! Starts attempts, as many as each port's `concurrency` and the bound on memory allow.
+//! Starts attempts, as many as each port's `concurrency` and pace, and the bound on memory, allow.
 
 use std::sync::Arc;
 
 use fermata_language::{Body, Draft, SendPort};
 
+use super::pace;
 use crate::message_box::copies;
 use crate::message_box::outbound::give_up::{give_up, in_doubt};
 use crate::message_box::outbound::{doubt, get_queued, remove};
@@ -22,6 +23,11 @@ pub(crate) fn dispatch(state: &mut State) {
         && let Some(queue) = state.dispatcher.to_check.pop_first()
     {
         let Ok((version, port)) = catalog.send_port(&queue.port) else { continue };
+        // Other partitions may be waiting, whatever this one has to send.
+        if let Some(rate) = port.rate.filter(|_| !queue.is_backup) {
+            pace::give_turn(state, &queue.port, rate);
+            state.commit();
+        }
         let (row, mut page) = (queue.row(), Vec::new().into_iter());
         let is_held = state.dispatcher.files_held.is_some()
             && port.transport(queue.is_backup).endpoint.writes_files();
@@ -30,7 +36,11 @@ pub(crate) fn dispatch(state: &mut State) {
             state.dispatcher.queues.entry(queue.clone()).or_default().is_held = has_work;
         }
         let awaits_sweep = state.rewind.needs_sweep() && doubt::applies_to(port);
-        if is_held || awaits_sweep || catalog.is_stopped(&queue.port) {
+        if is_held
+            || awaits_sweep
+            || catalog.is_stopped(&queue.port)
+            || !pace::is_open(state, &queue, port)
+        {
             continue;
         }
         while state.dispatcher.has_room(&queue, port, state.limits.delivery_bytes)
@@ -40,7 +50,9 @@ pub(crate) fn dispatch(state: &mut State) {
                 page = state.rows.scan(&row, &row.clone().id(in_flight.cursor), room).into_iter();
                 page.next()
             })
+            && pace::take_attempt(state, &queue, port)
         {
+            let in_flight = state.dispatcher.queues.entry(queue.clone()).or_default();
             in_flight.cursor = Id::from_tail(&key).successor();
             begin(state, &queue, &Rows::decode(entry), version, port);
             state.commit();

@@ -32,6 +32,17 @@ impl Idempotency {
         Self { record_id: record_id_of(port, key), digest: Id::hash([body]) }
     }
 
+    /// Has a repeat share this too, such as a request's path. Empty for nothing more.
+    #[must_use]
+    pub fn of_subject(self, subject: &str) -> Self {
+        let digest = if subject.is_empty() {
+            self.digest
+        } else {
+            self.digest.derive(&[subject.as_bytes()])
+        };
+        Self { digest, ..self }
+    }
+
     /// Which of this many partitions a message with this key must be published in.
     pub fn partition(port: &PortId, key: &[u8], partitions: u32) -> u32 {
         record_id_of(port, key).partition(partitions)

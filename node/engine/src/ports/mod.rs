@@ -5,6 +5,7 @@ pub(crate) mod dispatch;
 mod health;
 pub(crate) mod ingest;
 pub(crate) mod intake;
+pub(crate) mod pace;
 pub(crate) mod refused;
 pub(crate) mod schedules;
 pub(crate) mod settle;

@@ -124,7 +124,7 @@ fn delivered(
         }
         None if let Some((status, caller)) = empty_status.zip(sent.waiting_caller()) => {
             let nothing = sent.message.recast(Draft::untyped(Default::default()));
-            callers::answer(state, &caller, status, &nothing);
+            callers::answer(state, &caller, status, Vec::new(), &nothing);
         }
         None => callers::fail_caller(state, &sent, "was delivered", "there was no response"),
     }
@@ -133,7 +133,7 @@ fn delivered(
 /// Gives a response that no instance waits for to the caller, or else publishes it.
 fn pass_on(state: &mut State, sent: &RoutedMessage, response: &RoutedMessage) {
     match sent.waiting_caller() {
-        Some(caller) => callers::answer(state, &caller, 200, &response.message),
+        Some(caller) => callers::answer(state, &caller, 200, Vec::new(), &response.message),
         None => routing::route(state, response, Audience::All),
     }
 }

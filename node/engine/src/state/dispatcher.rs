@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fermata_language::SendPort;
 
-use crate::model::{Id, QueueId};
+use crate::model::{Id, Millis, QueueId};
 use crate::{Catalog, DeliveryId, PortId, Span};
 
 /// Which deliveries are in flight, and which queues may have more.
@@ -14,6 +14,12 @@ pub(crate) struct Dispatcher {
     pub(crate) to_check: BTreeSet<QueueId>,
     /// For each port, how many attempts its workers have room for, including those in flight.
     workers: BTreeMap<PortId, usize>,
+    /// When to check each port that waits for its `window` or its `rate`.
+    due: BTreeMap<PortId, Millis>,
+    /// What is left of each port's turn: how many attempts, and until when.
+    allowances: BTreeMap<PortId, (u32, Millis)>,
+    /// The ports whose home partitions owe this one a turn.
+    pub(crate) asked_turns: BTreeSet<PortId>,
     /// The size of the bodies in flight.
     bytes: usize,
     pub(crate) is_draining: bool,
@@ -48,6 +54,31 @@ impl Dispatcher {
 
     pub(crate) fn check(&mut self, queue: QueueId) {
         self.to_check.insert(queue);
+    }
+
+    pub(crate) fn check_at(&mut self, port: &PortId, at: Millis) {
+        self.due.insert(port.clone(), at);
+    }
+
+    /// When this port, or with `None` any, is next to be checked.
+    pub(crate) fn next_check(&self, port: Option<&PortId>) -> Option<Millis> {
+        port.map_or_else(|| self.due.values().min(), |port| self.due.get(port)).copied()
+    }
+
+    /// Has the next dispatch look at the ports that are due. Returns whether there are any.
+    pub(crate) fn check_due(&mut self, now: Millis) -> bool {
+        let due = Vec::from_iter(self.due.extract_if(.., |_, at| *at <= now));
+        due.iter().for_each(|(port, _)| self.check_port(port));
+        !due.is_empty()
+    }
+
+    pub(crate) fn allow(&mut self, port: &PortId, attempts: u32, until: Millis) {
+        self.allowances.insert(port.clone(), (attempts, until));
+    }
+
+    pub(crate) fn take_allowance(&mut self, port: &PortId, now: Millis) -> bool {
+        let left = self.allowances.get_mut(port).filter(|(left, until)| *left > 0 && now < *until);
+        left.map(|(left, _)| *left -= 1).is_some()
     }
 
     pub(crate) fn set_worker_room(&mut self, port: &PortId, room: usize) {

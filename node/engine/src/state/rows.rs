@@ -90,6 +90,8 @@ pub(crate) enum Table {
     Blocker = 36,
     /// message, id → `Hop`
     Hop = 37,
+    /// port → `Turns`
+    Turns = 38,
     /// → `Salts`
     Salts = 50,
     /// → `Rewind`

@@ -13,7 +13,11 @@ use crate::model::{Id, records};
 impl Kind {
     /// The token that a map's entries follow.
     pub(crate) fn opening(map: &Map) -> Self {
-        if map.is_element() { Self::Element(map.len() as u64) } else { Self::Map(map.len() as u64) }
+        match map.len() as u64 {
+            len if map.is_element() => Self::Element(len),
+            len if map.is_caseless() => Self::Caseless(len),
+            len => Self::Map(len),
+        }
     }
 }
 
@@ -40,18 +44,21 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) fn envelope(&mut self, message: &Message) -> records::Envelope {
-        let mut properties = Vec::with_capacity(message.properties().len());
-        for (name, value) in message.properties().iter() {
-            self.write(Some(name), value, &mut properties);
-        }
         records::Envelope {
             id: message.id().into(),
             application: message.application().to_string(),
             r#type: message.type_name().to_string(),
-            properties,
+            properties: self.entries(message.properties()),
+            context: message.context().map_or_else(Vec::new, |it| self.entries(it)),
             body: self.body(message.body()),
             caller: message.caller().map(|caller| Id::new(caller.0)),
         }
+    }
+
+    fn entries(&mut self, map: &Map) -> Vec<Token> {
+        let mut tokens = Vec::with_capacity(map.len());
+        map.iter().for_each(|(name, value)| self.write(Some(name), value, &mut tokens));
+        tokens
     }
 
     fn body(&mut self, body: &fermata_language::Body) -> records::BodyRef {
@@ -131,6 +138,7 @@ impl<'a> Reader<'a> {
             type_name: envelope.r#type.as_str().into(),
             properties: self.entries(&envelope.properties),
             body: self.state.bodies.load(&envelope.body),
+            context: (!envelope.context.is_empty()).then(|| self.entries(&envelope.context)),
         };
         let caller = envelope.caller.map(|id| CallerId(id.bits()));
         Message::with_caller(
@@ -181,6 +189,9 @@ impl<'a> Reader<'a> {
             Kind::Map(len) => Value::Map((0..*len).map(|_| self.entry(rest)).collect()),
             Kind::Element(len) => {
                 Value::Map((0..*len).map(|_| self.entry(rest)).collect::<Map>().into_element())
+            }
+            Kind::Caseless(len) => {
+                Value::Map((0..*len).map(|_| self.entry(rest)).collect::<Map>().into_caseless())
             }
             Kind::Message(it) => Value::Message(self.message(it)),
             Kind::Elements(it) => {

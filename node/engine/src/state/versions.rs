@@ -11,6 +11,12 @@ use crate::model::records;
 /// A version, or why it does not compile.
 pub(crate) type Compiled = Result<Arc<Version>, String>;
 
+impl From<records::Version> for Source {
+    fn from(records::Version { files, settings, environment, .. }: records::Version) -> Self {
+        Self { files, settings, environment }
+    }
+}
+
 fn application_row(name: &str) -> Row {
     Row::new(Table::Application).name(name)
 }
@@ -40,7 +46,7 @@ pub(crate) fn version_row(application: &str, number: u32) -> Row {
 /// The files and the settings of a stored version.
 pub(crate) fn source(state: &State, application: &str, number: u32) -> Option<Source> {
     let stored: records::Version = state.rows.get(&version_row(application, number))?;
-    Some(Source { files: stored.files, settings: stored.settings })
+    Some(stored.into())
 }
 
 /// Compiles a stored version.
@@ -53,10 +59,10 @@ fn stored(state: &State, application: &str, number: u32) -> Result<records::Vers
 }
 
 fn compile(state: &State, number: u32, stored: records::Version) -> Compiled {
-    let source = Source { files: stored.files, settings: stored.settings };
+    let (deployed_at, source) = (stored.deployed_at, stored.into());
     let compiled = Application::compile_deployed(&source, state.transports, &state.limits.language);
     let application = compiled.map_err(|errors| errors.to_string())?;
-    Ok(Arc::new(Version::new(number, stored.deployed_at, &source, application)))
+    Ok(Arc::new(Version::new(number, deployed_at, &source, application)))
 }
 
 /// Any stored version, in the catalog or not. One that is not is compiled once, and the result is

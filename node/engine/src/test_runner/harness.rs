@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fermata_language::transport::Transports;
-use fermata_language::{Bindings, Message, MessageId, Payload, ScriptedAnswer, Secrets, Value};
+use fermata_language::{
+    Application, Bindings, Map, Message, MessageId, Payload, ScriptedAnswer, Secrets, Value,
+    envelope,
+};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Delivery, DeliveryId, Effect, Engine, Failure, FailureKind, Limits, MemoryStore, Notice,
-    Outcome, PortId, Reply, Share,
+    Outcome, PortId, Publication, Published, Reply, Share,
 };
 
 /// 2030-01-01T00:00:00Z
@@ -46,6 +49,12 @@ pub struct Harness {
     scripts: BTreeMap<(PortId, bool), VecDeque<ScriptedAnswer>>,
     /// The attempts in flight, by their end time and their index in `observed`.
     in_flight: BTreeMap<(Timestamp, usize), (DeliveryId, Outcome)>,
+    /// What waits outside a polling port until its window opens, in order.
+    outside: Vec<(Timestamp, Publication)>,
+}
+
+pub(super) fn scripted_secrets() -> Secrets<'static> {
+    Secrets::new(&|name| Some(format!("secret-{name}")))
 }
 
 impl Harness {
@@ -66,6 +75,7 @@ impl Harness {
             restarts: 0,
             scripts,
             in_flight,
+            outside: Vec::new(),
         }
     }
 
@@ -79,6 +89,17 @@ impl Harness {
 
     pub fn script(&mut self, port: PortId, is_backup: bool, answers: Vec<ScriptedAnswer>) {
         self.scripts.insert((port, is_backup), answers.into());
+    }
+
+    pub(super) fn publish(&mut self, publication: Publication) -> Result<(), String> {
+        if let Some((_, opens)) = self.engine.port_wait(&publication.port) {
+            self.outside.push((opens, publication));
+            return Ok(());
+        }
+        let Published { id, reply, .. } =
+            self.engine.publish(publication).map_err(|it| it.to_string())?;
+        self.observed.extend(reply.map(|reply| Observed::Reply(id, reply)));
+        Ok(())
     }
 
     /// Reopens the engine, which loses all that is in memory or in flight.
@@ -106,11 +127,16 @@ impl Harness {
     }
 
     fn next_event(&self) -> Option<Timestamp> {
-        self.in_flight.keys().map(|(at, _)| *at).take(1).chain(self.engine.next_due()).min()
+        let openings = self.outside.iter().map(|(at, _)| *at);
+        let ends = self.in_flight.keys().map(|(at, _)| *at).take(1);
+        ends.chain(openings).chain(self.engine.next_due()).min()
     }
 
     /// Does all that is due now.
     fn settle(&mut self) -> Result<(), String> {
+        for (_, publication) in Vec::from_iter(self.outside.extract_if(.., |it| it.0 <= self.now)) {
+            self.publish(publication)?;
+        }
         for _ in 0..ROUNDS_AT_ONCE_MAX {
             while let Some(attempt) =
                 self.in_flight.first_entry().filter(|it| it.key().0 <= self.now)
@@ -174,7 +200,7 @@ impl Harness {
             }
         };
         let timeout = delivery.transport().timeout;
-        let outcome = match self.outcome(delivery, &message, &answer) {
+        let outcome = match self.outcome(delivery, &message, &to, &answer) {
             _ if answer.after > timeout => Outcome::Failed(Failure::timed_out(timeout)),
             outcome => outcome.unwrap_or_else(Outcome::Failed),
         };
@@ -189,7 +215,7 @@ impl Harness {
     /// The file's name or the URL, worked out as a node would.
     fn address(&self, delivery: &Delivery, message: &Message) -> Result<String, Failure> {
         let Some(target) = delivery.transport().endpoint.target() else { return Ok(String::new()) };
-        let mut secrets = Secrets::new(&|name| Some(format!("secret-{name}")));
+        let mut secrets = scripted_secrets();
         let to =
             target.destination(&delivery.version.application, message, &mut secrets, self.limits());
         to.map_err(Failure::permanent)
@@ -199,12 +225,18 @@ impl Harness {
         &self,
         delivery: &Delivery,
         message: &Message,
+        to: &str,
         answer: &ScriptedAnswer,
     ) -> Result<Outcome, Failure> {
         if let Some(reason) = &answer.failure {
             return Err(Failure::new(FailureKind::Transient, reason));
         }
         let application = &delivery.version.application;
+        if let Some(fault) = &answer.fault {
+            return Err(self
+                .soap_fault(application, fault)
+                .with_status(answer.status.or(Some(500))));
+        }
         let body = answer.body.as_ref().map(|body| {
             let value =
                 body.evaluate(&Bindings(&application.message_variables(message)), self.limits())?;
@@ -220,10 +252,12 @@ impl Harness {
         let body = body
             .transpose()
             .map_err(|it| Failure::permanent(format!("the test's answer fails: {it}")))?;
-        let (body, limits) = (body.unwrap_or_default(), self.limits());
-        let success = delivery.transport().endpoint.target().and_then(|it| it.success_status());
-        Ok(match answer.status.or(success) {
+        let (mut body, limits) = (body.unwrap_or_default(), self.limits());
+        let target = delivery.transport().endpoint.target();
+        Ok(match answer.status.or(target.and_then(|it| it.success_status())) {
             Some(status) => {
+                body.context =
+                    target.and_then(|it| it.scripted_context(to, status, &answer.headers));
                 let secrets = Secrets::new(&|_| None);
                 delivery.answered(String::new(), status, &body, None, &secrets, limits)
             }
@@ -232,5 +266,18 @@ impl Harness {
                 delivery.delivered(String::new(), bytes, limits)
             }
         })
+    }
+
+    fn soap_fault(&self, application: &Application, fault: &Map) -> Failure {
+        let text = |key| fault.get(key).and_then(|it| it.to_text().ok());
+        let (code, message) =
+            (text("code").unwrap_or("Server".into()), text("message").unwrap_or_default());
+        let content = fault.get("detail").cloned().unwrap_or("".into());
+        let detail =
+            envelope::element((None, "detail"), &content, &application.namespaces, self.limits());
+        match detail {
+            Ok(detail) => Failure::soap_fault((&code, ""), &message, &detail),
+            Err(why) => Failure::permanent(format!("the test's answer fails: {why}")),
+        }
     }
 }

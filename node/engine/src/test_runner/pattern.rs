@@ -147,10 +147,18 @@ impl Harness {
                 ("replies", Observed::Reply(_, Reply::Stalled(reason))) => {
                     Some(map([("status", 502.into()), ("reason", reason.as_str().into())]))
                 }
-                ("replies", Observed::Reply(_, Reply::Answered { status, format, body })) => {
+                (
+                    "replies",
+                    Observed::Reply(_, Reply::Answered { status, headers, format, body }),
+                ) => {
+                    let header = |(name, value): &(String, String)| {
+                        (name.to_ascii_lowercase().into(), value.as_str().into())
+                    };
+                    let headers = Map::from_iter(headers.iter().map(header)).into_caseless();
                     let body = Body::new(Document::stored(format.clone(), body.clone())).content();
                     Some(map([
                         ("status", i64::from(*status).into()),
+                        ("headers", headers.into()),
                         ("body", body.unwrap_or(Value::Null)),
                     ]))
                 }

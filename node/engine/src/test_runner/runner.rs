@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use fermata_language::{
-    Application, Content, MessageId, Name, Payload, Test, TestAction, TestStep, Value,
+    Application, Arrival, Content, MessageId, Name, Payload, Request, Test, TestAction, TestStep,
+    Value,
 };
 use jiff::SignedDuration;
 
-use super::harness::{Harness, Observed};
+use super::harness::{Harness, scripted_secrets};
 use super::{Fixtures, pattern};
 use crate::{
     Idempotency, Input, InstanceId, InstanceState, Limits, MessageState, PortId, Publication,
-    Published, Repair, Resumed,
+    Repair, Resumed,
 };
 
 pub(super) struct Runner<'a> {
@@ -44,7 +45,7 @@ impl<'a> Runner<'a> {
     pub(super) fn begin(&mut self, test: &Test) -> Result<(), String> {
         match test.steps.first().map(|(_, step)| &step.action) {
             Some(TestAction::Deploy { path, .. }) if &**path == "." => Ok(()),
-            _ => self.deploy(".", &BTreeMap::new(), &[]),
+            _ => self.deploy(".", &BTreeMap::new(), &[], None),
         }
     }
 
@@ -64,10 +65,16 @@ impl<'a> Runner<'a> {
 
     fn act(&mut self, action: &TestAction) -> Result<(), String> {
         match action {
-            TestAction::Deploy { path, settings, unset } => self.deploy(path, settings, unset),
+            TestAction::Deploy { path, settings, unset, environment } => {
+                self.deploy(path, settings, unset, environment.as_deref())
+            }
             TestAction::Undeploy(name) => self.harness.engine.undeploy(name).map_err(text),
-            TestAction::Publish { port, content, type_name, key } => {
-                self.publish(port, content, type_name.as_ref(), key.as_ref())
+            TestAction::Publish { port, content, type_name, key, request, is_verified } => {
+                let port = self.port(port);
+                let (mut arrival, file) = self.arrival(&port, content, type_name.as_ref())?;
+                arrival.key.clone_from(key);
+                let arrival = self.serve(&port, arrival, request, *is_verified)?;
+                self.publish(port, arrival, file)
             }
             TestAction::Answer { port, answers } => {
                 let (name, is_backup) =
@@ -128,8 +135,10 @@ impl<'a> Runner<'a> {
         path: &str,
         settings: &BTreeMap<String, String>,
         unset: &[String],
+        environment: Option<&str>,
     ) -> Result<(), String> {
         let mut source = self.fixtures.application(path)?;
+        source.environment = environment.map(String::from).or(source.environment);
         source.settings.retain(|name, _| !unset.contains(name));
         source.settings.extend(settings.clone());
         let (engine, limits) = (&self.harness.engine, self.harness.limits());
@@ -179,29 +188,65 @@ impl<'a> Runner<'a> {
         Ok(version.application.unlabelled(std::slice::from_ref(type_name), &payload))
     }
 
-    fn publish(
-        &mut self,
-        port: &str,
+    /// What is to be published, and the name of its file.
+    fn arrival(
+        &self,
+        port: &PortId,
         content: &Content,
         type_name: Option<&Name>,
-        key: Option<&Name>,
-    ) -> Result<(), String> {
-        let (port, catalog) = (self.port(port), self.harness.engine.catalog().clone());
-        let (application, definition) = catalog.receive_port(&port).map_err(text)?;
+    ) -> Result<(Arrival, Option<Name>), String> {
+        let (_, definition) = self.harness.engine.catalog().receive_port(port).map_err(text)?;
         let payload =
             self.payload(content, &port.application, type_name.or(definition.types.first()))?;
         let file = match content {
             Content::File(path) => path.rsplit('/').next().map(Name::from),
             Content::Inline(_) => None,
         };
-        let idempotency = key.map(|key| Idempotency::new(&port, key.as_bytes(), &payload.bytes));
+        Ok((Arrival { payload, ..Arrival::default() }, file))
+    }
+
+    /// Has a port that takes requests read one with this body and key.
+    fn serve(
+        &self,
+        port: &PortId,
+        given: Arrival,
+        request: &Request,
+        is_verified: bool,
+    ) -> Result<Arrival, String> {
+        let engine = &self.harness.engine;
+        let (application, definition) = engine.catalog().receive_port(port).map_err(text)?;
+        let Some(service) = definition.endpoint.service() else {
+            let is_plain = request.method.is_empty()
+                && request.target.is_empty()
+                && request.headers.is_empty();
+            return match is_plain && !is_verified {
+                true => Ok(given),
+                false => Err(format!("{port} has no `method`, `path`, `headers` or `verify`")),
+            };
+        };
+        let mut request = Request { body: given.payload, ..request.clone() };
+        request.headers.extend(given.key.map(|key| ("Idempotency-Key".into(), key)));
+        let mut secrets = scripted_secrets();
+        let verify = is_verified.then(|| (&mut secrets, engine.now()));
+        service.script((application, definition), request, verify, self.harness.limits())
+    }
+
+    fn publish(
+        &mut self,
+        port: PortId,
+        arrival: Arrival,
+        file: Option<Name>,
+    ) -> Result<(), String> {
+        let catalog = self.harness.engine.catalog().clone();
+        let (application, definition) = catalog.receive_port(&port).map_err(text)?;
+        let Arrival { payload, key, subject } = arrival;
+        let idempotency = key.map(|key| {
+            Idempotency::new(&port, key.as_bytes(), &payload.bytes).of_subject(&subject)
+        });
         let admitted = application
             .admit_payload(definition, &payload, file.as_ref(), self.harness.limits())
             .map_err(text)?;
-        let publication = Publication { port, admitted, idempotency, trace: None };
-        let Published { id, reply, .. } = self.harness.engine.publish(publication).map_err(text)?;
-        self.harness.observed.extend(reply.map(|reply| Observed::Reply(id, reply)));
-        Ok(())
+        self.harness.publish(Publication { port, admitted, idempotency, trace: None })
     }
 
     fn resume(

@@ -1,6 +1,8 @@
 //! Why a step is not done.
 
-use fermata_language::{Application, EvalError, Fault, Map, StepId, Value};
+use fermata_language::{
+    Application, Body, Document, EvalError, Fault, Format, Limits, Map, StepId, Value,
+};
 
 use crate::model::{Millis, records};
 
@@ -72,7 +74,18 @@ impl From<records::Failure> for Halt {
         let mut raised = Raised::new(Fault::new(&failure.r#type, failure.message));
         let status = failure.status.map(|status| ("status".into(), Value::Int(status.into())));
         let body = failure.body.map(|body| ("body".into(), body.into()));
-        raised.details = status.into_iter().chain(body).collect();
+        let details = failure.details.iter().map(|it| (it.name.as_str().into(), it.value()));
+        raised.details = status.into_iter().chain(body).chain(details).collect();
         Self::Fault(raised)
+    }
+}
+
+impl records::failure::Detail {
+    /// XML that has been cut short, or had a secret hidden in its markup, stays text.
+    fn value(&self) -> Value {
+        let read =
+            || Document::read(Format::Xml, self.text.clone().into(), &Limits::default()).ok();
+        let element = self.is_xml().then(read).flatten().and_then(|it| Body::new(it).value().ok());
+        element.unwrap_or_else(|| self.text.as_str().into())
     }
 }

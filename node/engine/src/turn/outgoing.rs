@@ -56,9 +56,9 @@ pub(super) fn carry_out(
             let owes = delegates && port_replies(state, &port) && record.pass_on(&message);
             outbound::enqueue(state, &routed(message, owes), &port);
         }
-        Departure::Plain(Outgoing::Reply { message, caller, status }) => {
+        Departure::Plain(Outgoing::Reply { message, caller, status, headers }) => {
             record.callers.retain(|owed| *owed != caller);
-            callers::answer(state, &caller, status, &message);
+            callers::answer(state, &caller, status, headers, &message);
         }
         Departure::Plain(Outgoing::Start { instance, orchestration, arguments }) => {
             let version = newest_with(state, version, &orchestration);

@@ -1,6 +1,5 @@
 //! Bodies and stored versions are read only when they are needed.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -66,7 +65,7 @@ fn open(store: &Arc<CountingStore>, seed: u8) -> Engine {
 fn published(count: usize) -> Arc<CountingStore> {
     let (store, limits) = (Arc::default(), Limits::default());
     let files = [("app.yaml".into(), APP.into())].into();
-    let source = Source { files, settings: BTreeMap::new() };
+    let source = Source { files, ..Source::default() };
     let compile = || Application::compile(&source, TRANSPORTS, &limits.language).unwrap().0;
     let (application, out) = (compile(), PortId::new("app", "out"));
 

@@ -45,7 +45,7 @@ impl Run {
         // Short turns put a commit between any two steps.
         let limits = Limits { steps_per_turn: 1 + seed % 3 * 4, ..Limits::default() };
         let files = [("app.yaml".into(), text.to_owned().into())].into();
-        let source = Source { files, settings: BTreeMap::new() };
+        let source = Source { files, ..Source::default() };
         let (application, _) = Application::compile(&source, TRANSPORTS, &limits.language)
             .unwrap_or_else(|it| panic!("{it}"));
         let mut harness = Harness::new(TRANSPORTS, limits);
@@ -74,7 +74,7 @@ impl Run {
     fn script(&mut self, port: &str) {
         let answers = (0..50).map(|_| ScriptedAnswer {
             status: Some([200, 200, 200, 200, 400, 503][self.random.random_range(0..6)]),
-            body: Some(Template::Constant(Value::from("{}"))),
+            body: Some(Template::Constant(Value::from("{, ..ScriptedAnswer::default() }"))),
             failure: None,
             after: SignedDuration::from_secs(self.random.random_range(0..3)),
         });

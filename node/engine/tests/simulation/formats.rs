@@ -1,6 +1,5 @@
 //! A format with long options is stored once in each partition, and its bodies keep their meaning.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fermata_connectors::TRANSPORTS;
@@ -33,8 +32,7 @@ fn version(is_reversed: bool) -> (Source, Application) {
         columns[1..].reverse();
     }
     let text = APP.replace("COLUMNS", &columns.join(", "));
-    let source =
-        Source { files: [("app.yaml".into(), text.into())].into(), settings: BTreeMap::new() };
+    let source = Source { files: [("app.yaml".into(), text.into())].into(), ..Source::default() };
     let application =
         Application::compile(&source, TRANSPORTS, &Limits::default().language).unwrap().0;
     (source, application)

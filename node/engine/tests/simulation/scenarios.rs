@@ -1,7 +1,5 @@
 //! Schedules that have failed, cut down to what mattered.
 
-use std::collections::BTreeMap;
-
 use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::{Harness, Observed};
 use fermata_engine::{
@@ -35,7 +33,7 @@ ports:
 
 fn deploy(harness: &mut Harness, definition: &'static str) {
     let files = [("app.yaml".into(), definition.into())].into();
-    let source = Source { files, settings: BTreeMap::new() };
+    let source = Source { files, ..Source::default() };
     let (application, _) = Application::compile(&source, TRANSPORTS, harness.limits()).unwrap();
     harness.engine.deploy(source, application).unwrap();
 }

@@ -1,7 +1,5 @@
 //! What is outside the cluster: publishers, the partner at each port, operators and faults.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use fermata_connectors::TRANSPORTS;
 use fermata_engine::{
@@ -326,7 +324,7 @@ impl World {
         let edition = format!("edition: {}", self.edition);
         let text = format!("{}\n# {edition}", self.workload.text.replace("edition: 1", &edition));
         let files = [("app.yaml".into(), text.into())].into();
-        let source = Source { files, settings: BTreeMap::new() };
+        let source = Source { files, ..Source::default() };
         let (application, _) =
             Application::compile(&source, TRANSPORTS, &self.cluster.limits.language)
                 .unwrap_or_else(|errors| panic!("{errors}"));

@@ -80,7 +80,7 @@ impl Application {
     }
 
     /// An orchestration, and all that it calls at any depth.
-    fn with_callees(&self, name: &str) -> Vec<&Orchestration> {
+    pub(super) fn with_callees(&self, name: &str) -> Vec<&Orchestration> {
         let mut found: IndexSet<&str> = IndexSet::from([name]);
         let mut all = Vec::new();
         while let Some(next) =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::{Application, Limits, Message, Name, Secrets, Template};
+use crate::{Application, Limits, Map, Message, Name, Secrets, Service, Template};
 
 /// Made by [`Options::receiver`](crate::transport::Options::receiver).
 #[derive(Debug)]
@@ -25,6 +25,9 @@ pub struct ReceiveEndpoint {
 pub enum Intake {
     /// Callers publish through the node's API. A message counts once for each idempotency key.
     Pushed,
+    /// Every node takes requests at a path of the port's own. A message counts once for each
+    /// idempotency key.
+    Served(Box<dyn Service>),
     /// One node at a time fetches batches, and acknowledges each after its commit. A batch counts
     /// once for its id, and an item for its key. This holds the transport's own configuration.
     Polled(Box<dyn Any + Send + Sync>),
@@ -93,6 +96,12 @@ pub trait Target: Debug + Send + Sync {
     fn success_status(&self) -> Option<u16> {
         None
     }
+
+    /// The [context](crate::Draft::context) of a response that a test scripts, to a request that
+    /// went `to` a destination.
+    fn scripted_context(&self, _to: &str, _status: u16, _headers: &[(Name, Name)]) -> Option<Map> {
+        None
+    }
 }
 
 /// What an endpoint uses of its node. It is noted as the options are read, so no transport can
@@ -120,6 +129,10 @@ pub enum FolderAccess {
 }
 
 impl ReceiveEndpoint {
+    pub fn service(&self) -> Option<&dyn Service> {
+        if let Intake::Served(service) = &self.intake { Some(&**service) } else { None }
+    }
+
     pub fn schedule(&self) -> Option<&dyn Schedule> {
         if let Intake::Scheduled(schedule) = &self.intake { Some(&**schedule) } else { None }
     }

@@ -58,17 +58,25 @@ impl Application {
 
     /// Whether a port publishes a type that a selector may take, as far as the type alone tells.
     pub fn feeds(&self, port: &ReceivePort, selector: &Selector) -> bool {
-        let mapped = port.map.as_ref().map(|map| &self.maps[map].type_name);
-        let made = port.split.as_ref().map(|it| &it.item_type).or(mapped);
-        let types = made.map_or(&port.types[..], std::slice::from_ref);
+        port.types.iter().any(|name| self.feeds_with(port, name, selector))
+    }
+
+    /// The same, for what arrives there as one type.
+    pub(super) fn feeds_with(
+        &self,
+        port: &ReceivePort,
+        arrived: &Name,
+        selector: &Selector,
+    ) -> bool {
+        let item = port.split.as_ref().map(|it| &it.item_type);
+        let name = item.unwrap_or_else(|| self.type_after(&port.maps, arrived));
         let clauses = selector.filter.iter().flat_map(Expression::conjuncts);
         let named = clauses.filter_map(|it| it.comparison()).find_map(|(left, operator, right)| {
             let constant = || right.evaluate(&Bindings(&[]), &Limits::default()).ok();
             ((left.source(), operator) == ("message.type", "==")).then(constant)??.to_text().ok()
         });
-        let is_taken = |name: &Name| {
-            selector.takes_type(&self.name, name) && named.as_ref().is_none_or(|it| it == name)
-        };
-        selector.port.as_ref().is_none_or(|name| *name == port.name) && types.iter().any(is_taken)
+        selector.port.as_ref().is_none_or(|it| *it == port.name)
+            && selector.takes_type(&self.name, name)
+            && named.is_none_or(|it| it == *name)
     }
 }

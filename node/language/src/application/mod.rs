@@ -9,8 +9,11 @@ mod interests;
 mod needs;
 mod orchestration;
 mod outline;
+mod pace;
 mod port;
+mod replies;
 mod secrets;
+mod service;
 mod step;
 
 use std::sync::Arc;
@@ -22,8 +25,10 @@ pub use interests::{Interest, Subscriber};
 pub use needs::Need;
 pub use orchestration::*;
 pub use outline::{COMPENSATION, Line};
+pub use pace::{Rate, Window};
 pub use port::*;
 pub use secrets::Secrets;
+pub use service::{Arrival, Request, Service};
 pub use step::*;
 
 use crate::{Expression, Format, Map, Name, Namespaces, Policy, Schema, Stylesheet, Template};
@@ -54,16 +59,34 @@ impl Application {
         &self.orchestration_of(id)[id]
     }
 
-    /// The stylesheet of a step's or a port's `map`, if that is XSLT.
-    pub fn stylesheet(&self, map: Option<&Name>) -> Option<&Stylesheet> {
-        if let MapRule::Xslt(xslt) = &self.maps[map?].rule { Some(&xslt.stylesheet) } else { None }
+    /// The stylesheet of a map, if that is XSLT.
+    pub fn stylesheet(&self, map: &str) -> Option<&Stylesheet> {
+        if let MapRule::Xslt(xslt) = &self.maps[map].rule { Some(&xslt.stylesheet) } else { None }
+    }
+
+    pub fn has_xslt(&self, maps: &[Name]) -> bool {
+        maps.iter().any(|map| self.stylesheet(map).is_some())
+    }
+
+    /// The type that a port's `maps` make of one of the application's own.
+    pub fn type_after<'a>(&'a self, maps: &[Name], type_name: &'a Name) -> &'a Name {
+        let maps = maps.iter().map(|name| &self.maps[name]);
+        maps.fold(type_name, |it, map| if map.takes(&self.name, it) { &map.type_name } else { it })
     }
 }
 
 #[derive(Debug)]
 pub struct MessageMap {
     pub type_name: Name,
+    /// The types that a port applies it to. Empty for all.
+    pub from: Vec<TypePattern>,
     pub rule: MapRule,
+}
+
+impl MessageMap {
+    pub fn takes(&self, application: &str, type_name: &str) -> bool {
+        self.from.is_empty() || self.from.iter().any(|it| it.fits(application, type_name))
+    }
 }
 
 #[derive(Debug)]
@@ -110,13 +133,8 @@ pub struct Selector {
 
 impl Selector {
     pub fn takes_type(&self, application: &str, name: &str) -> bool {
-        let fits =
-            |pattern: &Option<Name>, actual| pattern.as_deref().is_none_or(|it| it == actual);
         (self.takes_failures || name != crate::FAILED_MESSAGE)
-            && self
-                .types
-                .iter()
-                .any(|it| fits(&it.application, application) && fits(&it.name, name))
+            && self.types.iter().any(|it| it.fits(application, name))
     }
 }
 
@@ -125,6 +143,13 @@ impl Selector {
 pub struct TypePattern {
     pub application: Option<Name>,
     pub name: Option<Name>,
+}
+
+impl TypePattern {
+    fn fits(&self, application: &str, name: &str) -> bool {
+        let fits = |own: &Option<Name>, actual| own.as_deref().is_none_or(|it| it == actual);
+        fits(&self.application, application) && fits(&self.name, name)
+    }
 }
 
 impl std::fmt::Display for TypePattern {

@@ -1,6 +1,8 @@
 //! What an application needs from outside itself, so that a deployment can be held to a token's
 //! limits.
 
+use std::collections::BTreeSet;
+
 use super::{Action, Application, Resources, Subscriber};
 use crate::Name;
 
@@ -40,6 +42,12 @@ impl Application {
             needs.extend(secrets.iter().map(|it| (of_port(port), Need::Secret(it.clone()))));
         }
         needs
+    }
+
+    /// The names of the secrets that its ports read, apart from names that are computed.
+    pub fn secrets(&self) -> Vec<String> {
+        let names = self.resources().flat_map(|(_, it)| it.secrets.iter().flatten());
+        BTreeSet::from_iter(names.map(ToString::to_string)).into_iter().collect()
     }
 
     /// What each endpoint uses of its node, with the name of its port.

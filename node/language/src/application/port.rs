@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::{Decimal, Expression, Name, ReceiveEndpoint, Selector, SendEndpoint, Unclaimed};
+use crate::{
+    Decimal, Expression, Name, Rate, ReceiveEndpoint, Selector, SendEndpoint, Template, Unclaimed,
+    Window,
+};
 
 #[derive(Debug)]
 pub struct ReceivePort {
@@ -13,9 +16,13 @@ pub struct ReceivePort {
     pub endpoint: ReceiveEndpoint,
     /// The types that may arrive here, of which exactly one must recognise a message.
     pub types: Vec<Name>,
-    pub map: Option<Name>,
-    /// Applied after the map.
+    pub maps: Vec<Name>,
+    /// Applied after the maps.
     pub split: Option<Arc<Split>>,
+    /// A request's idempotency key, over `message`, `body` and `settings`.
+    pub id: Option<Template>,
+    /// When it polls.
+    pub window: Option<Window>,
     /// The caller waits for a reply.
     pub is_two_way: bool,
     /// What it would suspend is published as a failed message.
@@ -43,11 +50,14 @@ pub struct SendPort {
     pub subscription: Option<Selector>,
     /// Attempts in flight.
     pub concurrency: NonZeroU32,
+    /// These two hold back attempts by the primary transport, in the whole cluster.
+    pub rate: Option<Rate>,
+    pub window: Option<Window>,
     pub order: Order,
     pub is_at_most_once: bool,
     /// What it would suspend is published as a failed message.
     pub routes_failures: bool,
-    pub map: Option<Name>,
+    pub maps: Vec<Name>,
     /// The types that a response may have. Empty if responses are ignored.
     pub reply: Vec<Name>,
     /// What becomes of the response to a request that has been cancelled.

@@ -28,10 +28,25 @@ impl<'a> Secrets<'a> {
         (self.look_up)(name).inspect(|secret| self.remember(secret))
     }
 
-    pub(crate) fn remember(&mut self, text: &str) {
+    /// Treats this as a secret too, as a token that one has been exchanged for.
+    pub fn remember(&mut self, text: &str) {
         if !self.known.iter().any(|known| known == text) {
             self.known.push(text.into());
         }
+    }
+
+    /// `text` with `***` for each whole secret, as it is or percent-encoded. This is for text that
+    /// must otherwise stay exact.
+    pub fn hide_whole(&self, text: &str) -> String {
+        let (plain, mut is_hidden) = (unescaped(text), vec![false; text.len()]);
+        let bytes = folded(&plain);
+        for secret in self.known.iter().filter(|it| it.len() >= FRAGMENT_BYTES) {
+            let secret = folded(&unescaped(secret));
+            for start in memchr::memmem::find_iter(&bytes, &secret) {
+                is_hidden[plain[start].start..plain[start + secret.len() - 1].end].fill(true);
+            }
+        }
+        masked(text, &is_hidden)
     }
 
     /// `text` with `***` for each secret or part of one: in any letter case, under any escapes of

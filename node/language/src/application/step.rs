@@ -111,6 +111,7 @@ pub struct Reply {
     pub message: Expression,
     pub to: Expression,
     pub status: Option<Template>,
+    pub headers: Vec<(Name, Template)>,
 }
 
 #[derive(Debug)]

@@ -6,7 +6,10 @@ use super::Compiler;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
 use crate::expression::Read;
-use crate::{Bindings, Expression, FAILED_MESSAGE, Limits, Name, SyntaxError, Template, Value};
+use crate::{
+    Bindings, CONTEXT_FIELDS, Expression, FAILED_MESSAGE, Limits, Name, SyntaxError, Template,
+    Value,
+};
 
 const MESSAGE_FIELDS: [&str; 5] = ["id", "type", "application", "properties", "body"];
 
@@ -43,6 +46,8 @@ pub(super) enum Place {
     },
     /// A transport's option that reads secrets, but no message.
     Credential,
+    /// The `id` of a receive port.
+    RequestKey,
     Map,
     /// A test's answer.
     Answer,
@@ -60,6 +65,7 @@ impl Place {
             Self::Filter => ("a filter", Some("message")),
             Self::OrderKey => ("an ordering key", Some("message")),
             Self::Endpoint { noun, .. } => (noun, Some("message")),
+            Self::RequestKey => ("a port's `id`", Some("message")),
             Self::Map => ("a map", Some("source")),
             Self::Answer => ("an answer", Some("message")),
             Self::Step => ("a step or a rule", None),
@@ -71,15 +77,21 @@ impl Place {
         match (self, function) {
             (Self::Endpoint { may_read_secrets: true, .. } | Self::Credential, "secret") => None,
             (_, "secret") => Some(
-                "a secret is never stored, so only an http port's `url` and `headers` can read one",
+                "a secret is never stored, so only a port's own options, such as `headers`, can read one",
             ),
             (Self::Map | Self::Step | Self::Endpoint { .. }, _) => None,
             (Self::Option | Self::Credential, _) => {
                 Some("it is worked out once, when the application is deployed")
             }
-            (Self::Type | Self::Split | Self::Filter | Self::OrderKey | Self::Answer, _) => {
-                Some("the same message must always give the same result")
-            }
+            (
+                Self::Type
+                | Self::Split
+                | Self::Filter
+                | Self::OrderKey
+                | Self::RequestKey
+                | Self::Answer,
+                _,
+            ) => Some("the same message must always give the same result"),
         }
     }
 }
@@ -232,8 +244,9 @@ impl Compiler<'_> {
     /// Checks a read of what is known to be a message; a `foreign` one may be of any type.
     pub(super) fn check_message_read(&mut self, used: &Use, foreign: bool) {
         let Some(field) = used.read.path.first().filter(|_| !self.report.is_full()) else { return };
-        if !MESSAGE_FIELDS.contains(&&**field) {
-            let help = self.report.hint(field, MESSAGE_FIELDS).unwrap_or_else(|| {
+        let fields = MESSAGE_FIELDS.into_iter().chain(CONTEXT_FIELDS);
+        if !fields.clone().any(|it| it == &**field) {
+            let help = self.report.hint(field, fields).unwrap_or_else(|| {
                 format!("it has {}; its content is under `body`", MESSAGE_FIELDS.join(", "))
             });
             let message = format!("a message has no field \"{field}\"");
@@ -272,6 +285,42 @@ impl Compiler<'_> {
             self.check_message_read(&used, false);
         }
         template
+    }
+
+    /// An expression of a type's `promote`, over `body` and the context of `message`.
+    pub(super) fn promotion(&mut self, node: &Node) -> Option<Expression> {
+        let mut uses = Uses::default();
+        let expression = self.expression(node, &mut uses);
+        let is_of_context = |field: &Name| CONTEXT_FIELDS.contains(&&**field);
+        uses.reads.retain(|Use { read, .. }| {
+            &*read.variable != "message" || !read.path.first().is_some_and(is_of_context)
+        });
+        self.confine(uses, Place::Type);
+        expression
+    }
+
+    /// A port's `id`: an expression, or text with expressions in it, over `message` and `body`.
+    pub(super) fn request_key(&mut self, node: &Node) -> Option<Template> {
+        let mut uses = Uses::default();
+        let template = match node.text()?.contains("${") {
+            true => self.template(node, &mut uses)?,
+            false => Template::Expression(self.expression(node, &mut uses)?),
+        };
+        if uses.reads.is_empty() {
+            self.report
+                .error(&node.span, "this `id` is the same for every request")
+                .help("read the request, as in message.body.id");
+        }
+        uses.reads.retain(|it| &*it.read.variable != "body");
+        for used in self.confine(uses, Place::RequestKey) {
+            if used.read.path.first().is_some_and(|field| &**field == "id") {
+                self.report
+                    .error(&used.span(), "a request has no message id until it is published")
+                    .help("did you mean message.body.id?");
+            }
+            self.check_message_read(&used, false);
+        }
+        Some(template)
     }
 
     /// An expression that sees only `message`, such as a `filter`.

@@ -7,9 +7,10 @@ use super::report::Report;
 use super::span::Span;
 use crate::Name;
 
-const BUILT_IN: [&str; 8] = [
+const BUILT_IN: [&str; 9] = [
     "DeliveryFailed",
     "DeliveryInDoubt",
+    "SoapFault",
     "Timeout",
     "RuleError",
     "ExpressionError",

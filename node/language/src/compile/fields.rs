@@ -40,6 +40,14 @@ impl Fields {
         self.field(name).map(|it| &it.value).filter(|value| !matches!(value.kind, Kind::Broken))
     }
 
+    /// The grammar of a key whose value may be a mapping with keys of its own.
+    pub(super) fn grammar(&self, name: &str) -> Option<&'static Grammar> {
+        match self.field(name)?.key.shape {
+            Shape::Mapping(it) | Shape::Abbreviable(it) | Shape::FlagOr(it) => Some(it),
+            _ => None,
+        }
+    }
+
     /// Where the key was written, whatever became of its value.
     pub(super) fn key(&self, name: &str) -> Option<&Span> {
         self.field(name).map(|field| &field.span)

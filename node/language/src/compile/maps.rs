@@ -3,7 +3,7 @@
 use super::Compiler;
 use super::expressions::Place;
 use super::fields::Fields;
-use super::grammar::{Grammar, Shape, optional, required};
+use super::grammar::{Grammar, NAMES, Shape, optional, required};
 use super::yaml::Entry;
 use crate::{Bundle, MapRule, MessageMap, Name, Stylesheet, XsltMap, did_you_mean};
 
@@ -11,6 +11,7 @@ pub(super) static MAP: Grammar = Grammar {
     noun: "a map",
     keys: &[&[
         required("type", Shape::Name, "the type of the message that it makes"),
+        optional("from", NAMES, "the types that a port applies it to; by default, all"),
         optional("body", Shape::Any, "that message's body, which may read `source`"),
         optional("xslt", Shape::Name, "or else the path of a stylesheet in the application"),
         optional(
@@ -31,13 +32,17 @@ impl Compiler<'_> {
         self.check_name("a map", &entry.name, &entry.key);
         let fields = self.fields(&entry.value, &MAP);
         let rule = self.map_rule(&fields);
+        let own = [Some(self.name.clone())].into();
+        let from =
+            fields.names("from").flat_map(|(name, span)| self.type_patterns(name, span, &own));
+        let from = from.collect();
         let (type_name, span) = fields.names("type").next()?;
         self.type_names.expect(type_name, span, &mut self.report).then_some(())?;
         self.properties.note_constructed(type_name);
         if let Some(MapRule::Body(body)) = &rule {
             self.check_columns(type_name, body, &fields);
         }
-        Some(MessageMap { type_name: type_name.clone(), rule: rule? })
+        Some(MessageMap { type_name: type_name.clone(), from, rule: rule? })
     }
 
     fn map_rule(&mut self, fields: &Fields) -> Option<MapRule> {
@@ -128,20 +133,27 @@ impl Compiler<'_> {
         self.map_names.expect(name, span, &mut self.report).then(|| name.clone())
     }
 
-    pub(super) fn inbound_map(&mut self, fields: &Fields) -> Option<Name> {
-        let name = self.map_name(fields)?;
-        let is_pure = match &self.maps.get(&name)?.rule {
-            MapRule::Body(body) => body.is_pure(),
-            MapRule::Xslt(xslt) => xslt.with.iter().all(|(_, value)| value.is_pure()),
-        };
-        if !is_pure {
-            self.report
-                .error(&fields.get("map")?.span, "a receive port's map cannot use now() or uuid()")
-                .help(
+    /// The maps under a port's `map`.
+    pub(super) fn port_maps(&mut self, fields: &Fields) -> Vec<Name> {
+        let names = fields.names("map");
+        let known =
+            names.filter(|(name, span)| self.map_names.expect(name, span, &mut self.report));
+        known.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(super) fn inbound_maps(&mut self, fields: &Fields) -> Vec<Name> {
+        for (name, span) in fields.names("map") {
+            let is_pure = self.maps.get(name).is_none_or(|map| match &map.rule {
+                MapRule::Body(body) => body.is_pure(),
+                MapRule::Xslt(xslt) => xslt.with.iter().all(|(_, value)| value.is_pure()),
+            });
+            if !is_pure {
+                self.report.error(span, "a receive port's map cannot use now() or uuid()").help(
                     "the same document must give the same message; use the map in a `construct` \
-                 step",
+                     step",
                 );
+            }
         }
-        Some(name)
+        self.port_maps(fields)
     }
 }

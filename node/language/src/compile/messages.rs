@@ -75,7 +75,7 @@ impl Compiler<'_> {
         self.properties.incomplete |= may_be_incomplete(&fields, "promote");
         let promote = fields.entries("promote").filter_map(|property| {
             self.properties.given.insert(property.name.clone());
-            Some((property.name.clone(), self.over_body(&property.value, Place::Type)?))
+            Some((property.name.clone(), self.promotion(&property.value)?))
         });
         let promote = promote.collect();
         Some(MessageType {

@@ -9,12 +9,15 @@
 
 mod calls;
 mod diagnostics;
+mod differences;
+mod environments;
 mod expressions;
 mod faults;
 mod fields;
 mod filters;
 mod formats;
 mod grammar;
+mod headers;
 mod maps;
 mod merge;
 mod messages;
@@ -41,9 +44,10 @@ use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 
 pub use diagnostics::{Diagnostic, Diagnostics, Severity};
+pub use differences::differences;
 pub use ports::transport;
 pub use schema::json_schema;
-pub use settings::read_value;
+pub use settings::{read_value, setting_path};
 pub use source::{Source, SourceError};
 
 use self::calls::Calls;
@@ -100,6 +104,8 @@ struct Compiler<'a> {
     name: Name,
     /// Lacks any setting whose value has an error.
     settings: Map,
+    /// The maps in settings that are empty by default, and so take any key.
+    open_maps: Vec<Map>,
     namespaces: Arc<Namespaces>,
     /// By path, and whether they are for XML. Types often share one.
     schemas: HashMap<(Name, bool), Option<Arc<Schema>>>,
@@ -116,6 +122,8 @@ struct Compiler<'a> {
     policies: IndexMap<Name, Policy>,
     /// The send ports that certainly have no `reply`.
     silent_ports: IndexSet<Name>,
+    /// The ports that take requests, by their routes.
+    routes: HashMap<String, Name>,
     /// Pairs of types that have already been reported as impossible to tell apart.
     indistinct_types: IndexSet<(Name, Name)>,
     /// How many steps the orchestrations so far have.
@@ -174,6 +182,7 @@ impl<'a> Compiler<'a> {
             limits,
             transports: &[],
             files: BTreeMap::new(),
+            open_maps: Vec::new(),
             namespaces: Arc::default(),
             schemas: HashMap::new(),
             report: Report::default(),
@@ -190,6 +199,7 @@ impl<'a> Compiler<'a> {
             maps: IndexMap::new(),
             policies: IndexMap::new(),
             silent_ports: IndexSet::new(),
+            routes: HashMap::new(),
             indistinct_types: IndexSet::new(),
             step_count: 0,
             calls: Calls::default(),
@@ -221,7 +231,8 @@ impl<'a> Compiler<'a> {
             self.name = name.clone();
         }
         self.setting_names.declare_section(root);
-        self.settings(root, &source.settings);
+        let environment = self.environment(source);
+        self.settings(root, &environment, &source.settings);
         self.namespaces = self.namespaces(root).into();
 
         self.type_names.declare_section(root);
@@ -242,7 +253,7 @@ impl<'a> Compiler<'a> {
         let (mut receive_ports, mut send_ports) = (IndexMap::new(), IndexMap::new());
         for port in root.entries("ports").filter_map(|entry| self.port(entry)) {
             match port {
-                Port::Receive(port) => _ = receive_ports.insert(port.name.clone(), port),
+                Port::Receive(port) => _ = receive_ports.insert(port.name.clone(), *port),
                 Port::Send(port) => _ = send_ports.insert(port.name.clone(), *port),
             }
         }

@@ -12,9 +12,11 @@ use bytes::Bytes;
 
 use super::merge;
 use super::report::Report;
-use super::yaml::Node;
+use super::yaml::{Loader, Node};
 use crate::xslt::{Reference, references};
 use crate::{Bundle, Limits};
+
+const ENVIRONMENTS: &str = "environments/";
 
 /// All that [`Application::compile`](crate::Application::compile) depends on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub struct Source {
     pub files: BTreeMap<String, Bytes>,
     /// Overrides of `settings`, as given to `--set`.
     pub settings: BTreeMap<String, String>,
+    /// The name of the file in `environments` whose settings apply.
+    pub environment: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,13 +39,15 @@ pub enum SourceError {
     Tests(PathBuf),
     #[error("{} is a link that leads out of the application; put a copy there", .0.display())]
     Outside(PathBuf),
+    #[error("{} holds a private key, which is never deployed; give that as a secret", .0.display())]
+    PrivateKey(PathBuf),
     #[error("{} takes the application past its limit of {limit} bytes", path.display())]
     TooLarge { path: PathBuf, limit: usize },
 }
 
 impl Source {
     /// Reads the definitions at the top level of a folder, or a single file that is not of tests,
-    /// and the schemas, stylesheets and documents that they name.
+    /// with its environments, and the schemas, stylesheets, documents and certificates that they name.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, SourceError> {
         let paths = if path.is_dir() {
             definitions_in(path)?
@@ -72,7 +78,56 @@ impl Source {
         for name in documents.into_iter().flat_map(|reference| paths_of(reference, &folder)) {
             source.attach(&folder, &name, limits)?;
         }
+        let mut certificates = BTreeSet::new();
+        named_certificates(&definition, false, &mut certificates);
+        for name in environments_in(&folder) {
+            let Some(bytes) = source.attach(&folder, &name, limits)? else { continue };
+            let documents = Loader::new(limits, &mut Report::default()).load(&name, &bytes);
+            documents
+                .iter()
+                .flatten()
+                .for_each(|it| named_certificates(it, false, &mut certificates));
+        }
+        for (name, is_certain) in certificates {
+            source.attach_certificate(&folder, &name, is_certain, limits)?;
+        }
         Ok(source)
+    }
+
+    /// Each environment's name, and the path of its file.
+    pub fn environments(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.keys().filter_map(|path| {
+            let file = path.strip_prefix(ENVIRONMENTS)?;
+            Some((&file[..yaml_stem(file)?.len()], &**path))
+        })
+    }
+
+    /// Drops the files of the environments that do not apply, so that a cluster stores only its own.
+    /// They all stay if none has the name, for the error to list.
+    pub fn drop_other_environments(&mut self) {
+        let is_own = |name: &str| self.environment.iter().any(|it| it.eq_ignore_ascii_case(name));
+        let others = self.environments().filter(|it| !is_own(it.0)).map(|it| it.1.to_owned());
+        let others = Vec::from_iter(others);
+        if self.environment.is_none() || others.len() < self.environments().count() {
+            self.files.retain(|path, _| !others.contains(path));
+        }
+    }
+
+    /// A file that holds a private key is left behind. That is an error if a port `is_certain` to
+    /// need the file.
+    fn attach_certificate(
+        &mut self,
+        folder: &Path,
+        name: &str,
+        is_certain: bool,
+        limits: &Limits,
+    ) -> Result<(), SourceError> {
+        let Some(bytes) = self.attach(folder, name, limits)? else { return Ok(()) };
+        if !encoding_rs::UTF_8.decode(&bytes).0.contains("PRIVATE KEY-----") {
+            return Ok(());
+        }
+        self.files.remove(name);
+        if is_certain { Err(SourceError::PrivateKey(folder.join(name))) } else { Ok(()) }
     }
 
     /// Attaches a file with those that it includes. What is missing or wrong in them is for the
@@ -125,7 +180,12 @@ impl Source {
 
     /// The files that are merged into the definition.
     pub(super) fn definitions(&self) -> impl Iterator<Item = (&String, &Bytes)> {
-        self.files.iter().filter(|(name, _)| self.files.len() == 1 || is_definition(name))
+        // An application of one file may have any name.
+        let has_named = self.files.keys().any(|name| is_definition(name));
+        let is_lone = move |name: &str| !has_named && !name.contains('/');
+        self.files
+            .iter()
+            .filter(move |(name, _)| self.files.len() == 1 || is_definition(name) || is_lone(name))
     }
 }
 
@@ -138,6 +198,29 @@ fn named_files(definition: &Node, section: &str, key: &str) -> BTreeSet<String> 
     let values = entries.flat_map(|entry| under(&entry.value, key));
     let paths = values.flat_map(|value| [value].into_iter().chain(value.items()));
     paths.filter_map(Node::text).map(ToString::to_string).collect()
+}
+
+/// The paths under a `ca` or a `cert` of a `tls`, and any text that ends as a certificate's name
+/// does, since a setting may supply one. The former are marked as certain.
+fn named_certificates(node: &Node, is_in_tls: bool, found: &mut BTreeSet<(String, bool)>) {
+    for entry in node.entries() {
+        let Some(text) = entry.value.text() else {
+            named_certificates(&entry.value, &*entry.name == "tls", found);
+            continue;
+        };
+        let is_certain = is_in_tls && matches!(&*entry.name, "ca" | "cert");
+        let name = text.to_ascii_lowercase();
+        if is_certain || [".pem", ".crt", ".cer"].iter().any(|it| name.ends_with(it)) {
+            found.extend(Bundle::path_inside(text).map(|path| (path, is_certain)));
+        }
+    }
+}
+
+fn environments_in(folder: &Path) -> Vec<String> {
+    let inner = entry(folder, ENVIRONMENTS.trim_end_matches('/'));
+    let entries = inner.and_then(|it| fs::read_dir(it).ok()).into_iter().flatten().flatten();
+    let names = entries.map(|it| file_name(&it.path())).filter(|it| is_definition(it));
+    names.map(|name| format!("{ENVIRONMENTS}{name}")).collect()
 }
 
 /// The files of the application in `folder` that a reference may mean.

@@ -6,7 +6,8 @@ use super::grammar::{Grammar, Key, Shape, optional, required};
 use super::yaml::{Entry, Kind, Node};
 use super::{Compiler, Diagnostics, Source, merge};
 use crate::{
-    Content, Limits, Location, Map, Name, ScriptedAnswer, Test, TestAction, TestStep, Value,
+    Content, Limits, Location, Map, Name, Request, ScriptedAnswer, Test, TestAction, TestStep,
+    Value,
 };
 
 pub(super) static SUITE: Grammar = Grammar {
@@ -24,6 +25,7 @@ const REFUSED: Key =
     optional("refused", Shape::Text, "part of the reason for which it must be refused");
 const BODY: Key = optional("body", Shape::Any, "the document, as a string or as a structure");
 const FILE: Key = optional("file", Shape::Text, "the document's path, from this file");
+const HEADERS: Key = optional("headers", Shape::Named(&Shape::Text), "its HTTP headers, by name");
 const TARGET: &str = "an orchestration for its instances, a type for its messages, or all";
 
 macro_rules! test_step {
@@ -41,6 +43,7 @@ static TEST_STEPS: [&Grammar; 12] = [
         Shape::Text,
         "an application's path from this file, where . is the one under test",
         optional("set", Shape::Named(&Shape::Any), "overrides of its settings"),
+        optional("env", Shape::Text, "the environment whose settings it gets"),
         optional("unset", super::grammar::NAMES, "settings whose earlier overrides end"),
         REFUSED,
     ),
@@ -57,6 +60,10 @@ static TEST_STEPS: [&Grammar; 12] = [
             "the type to write a structure as; by default, the port's first"
         ),
         optional("key", Shape::Text, "an idempotency key"),
+        optional("method", Shape::Text, "a request's method; by default, the port's"),
+        optional("path", Shape::Text, "its path and query, such as /orders/7?page=2"),
+        HEADERS,
+        optional("verify", Shape::Flag, "check its credentials, as a node does; by default, false"),
         REFUSED,
     ),
     test_step!(
@@ -99,8 +106,19 @@ static ANSWER: Grammar = Grammar {
     keys: &[&[
         optional("body", Shape::Any, "the response, which may read `message`"),
         optional("status", Shape::Count, "an HTTP status; by default, 200"),
+        HEADERS,
+        optional("fault", Shape::Mapping(&FAULT), "a SOAP fault"),
         optional("fail", Shape::Text, "why the attempt does not get through"),
         optional("after", Shape::Duration, "how long the answer takes; by default, 0s"),
+    ]],
+};
+
+static FAULT: Grammar = Grammar {
+    noun: "a SOAP fault",
+    keys: &[&[
+        optional("code", Shape::Text, "such as Client; by default, Server"),
+        optional("message", Shape::Text, "the fault's string, or its reason"),
+        optional("detail", Shape::Any, "text, or the structure of the elements in it"),
     ]],
 };
 
@@ -189,15 +207,27 @@ impl Compiler<'_> {
                     path: name,
                     settings: set.iter().filter_map(text).collect(),
                     unset,
+                    environment: self.text_of(fields, "env"),
                 }
             }
             "undeploy" => TestAction::Undeploy(name),
             "publish" => {
-                if fields.lacks("body") && fields.surely_lacks("file") {
+                let is_request =
+                    ["method", "path", "headers"].iter().any(|it| fields.key(it).is_some());
+                if fields.lacks("body") && fields.surely_lacks("file") && !is_request {
                     self.report.error(&fields.span, "`publish` needs `body` or `file`");
                 }
-                let (type_name, key) = (self.text_of(fields, "type"), self.text_of(fields, "key"));
-                TestAction::Publish { port: name, content: content?, type_name, key }
+                let [type_name, key, method, path] =
+                    ["type", "key", "method", "path"].map(|key| self.text_of(fields, key));
+                let request = Request {
+                    method: method.unwrap_or_default(),
+                    target: path.unwrap_or_default(),
+                    headers: self.scripted_headers(fields),
+                    ..Request::default()
+                };
+                let content = content.or_else(|| is_request.then(|| Content::Inline("".into())))?;
+                let is_verified = self.flag(fields, "verify");
+                TestAction::Publish { port: name, content, type_name, key, request, is_verified }
             }
             "answer" => {
                 let answers = fields.items("with").iter().map(|node| self.answer(node)).collect();
@@ -222,14 +252,30 @@ impl Compiler<'_> {
         }
     }
 
+    fn scripted_headers(&mut self, fields: &Fields) -> Vec<(Name, Name)> {
+        fields
+            .entries("headers")
+            .filter_map(|it| Some((it.name.clone(), self.text(&it.value)?)))
+            .collect()
+    }
+
     fn answer(&mut self, node: &Node) -> ScriptedAnswer {
         let fields = self.fields(node, &ANSWER);
         self.forbid_both(&fields, "fail", "status");
         self.forbid_both(&fields, "fail", "body");
+        self.forbid_both(&fields, "fail", "fault");
+        self.forbid_both(&fields, "fault", "body");
+        let fault = fields.get("fault").map(|node| {
+            let fault = self.fields(node, &FAULT);
+            let part = |key: &Key| Some((key.name.into(), self.constant(fault.get(key.name)?)?));
+            FAULT.keys().filter_map(part).collect()
+        });
         let body = fields.get("body").and_then(|node| self.template_at(node, Place::Answer));
         ScriptedAnswer {
             status: fields.get("status").and_then(|node| self.status(node)),
             body,
+            fault,
+            headers: self.scripted_headers(&fields),
             failure: self.text_of(&fields, "fail"),
             after: fields.get("after").and_then(|node| self.duration(node)).unwrap_or_default(),
         }

@@ -25,7 +25,7 @@ pub(super) const FOLDER: &str = "application:///folder/";
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundle {
     pub main: String,
     /// By path, each in UTF-8 and without an XML declaration.
@@ -74,7 +74,7 @@ impl Bundle {
     }
 
     /// The path of the file that `reference` names from the file at `from`.
-    pub(crate) fn resolve(from: &str, reference: &str) -> Option<String> {
+    pub fn resolve(from: &str, reference: &str) -> Option<String> {
         path_at(url_of(from)?.join(&reference.replace('\\', "/")).ok()?)
     }
 

@@ -38,8 +38,8 @@ pub(crate) use self::path::Step;
 pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
 pub use self::schema::Schema;
-pub use self::xml::XPath;
 pub(crate) use self::xml::{Host, Xml, reserved_binding, xpath};
+pub use self::xml::{XPath, envelope};
 use crate::{EvalError, Limits, Name, Value};
 
 /// From prefix to URI.
@@ -88,7 +88,7 @@ impl Document {
     }
 
     /// The same, for bytes whose sender may have named their encoding.
-    pub(crate) fn received(
+    pub fn received(
         format: Format,
         payload: &Payload,
         limits: &Limits,
@@ -141,7 +141,7 @@ impl Document {
     }
 
     /// Its text in UTF-8, without a byte order mark or a declaration that could say otherwise.
-    pub(crate) fn plain_utf8(&self) -> Result<Bytes, DocumentError> {
+    pub fn plain_utf8(&self) -> Result<Bytes, DocumentError> {
         let utf8 = Decoded::new(self.format(), self.bytes())?.utf8;
         let may_declare = self.format().encoding() == EncodingRule::Declared;
         Ok(utf8.slice(if may_declare { declaration::length(&utf8) } else { 0 }..))

@@ -18,18 +18,20 @@ pub struct Payload {
     pub bytes: Bytes,
     /// The name of its encoding, if the sender gave one.
     pub charset: Option<String>,
+    /// Becomes the message's [context](crate::Draft::context).
+    pub context: Option<crate::Map>,
 }
 
 impl From<Bytes> for Payload {
     fn from(bytes: Bytes) -> Self {
-        Self { bytes, charset: None }
+        Self { bytes, ..Self::default() }
     }
 }
 
 impl Payload {
     /// Text that has been decoded already, whatever it declares.
     pub fn text(text: &str) -> Self {
-        Self { bytes: text.to_owned().into(), charset: Some("utf-8".into()) }
+        Self { bytes: text.to_owned().into(), charset: Some("utf-8".into()), context: None }
     }
 
     /// Bytes that `format` decodes to the payload's text without its label. They are the payload's

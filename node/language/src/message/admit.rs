@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use crate::document::{Xml, excerpt};
 use crate::{
-    Application, Batch, Body, Document, DocumentError, Draft, Limits, Map, Message, MessageId,
-    MessageType, Name, Payload, ReceivePort,
+    Application, Batch, Bindings, Body, CONTEXT_FIELDS, Document, DocumentError, Draft, Limits,
+    Map, Message, MessageId, MessageType, Name, Payload, ReceivePort, Value,
 };
 
 /// What a receive port makes of a document.
@@ -49,7 +49,11 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn at(code: &'static str, error: &DocumentError) -> Self {
+    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), position: None }
+    }
+
+    pub fn at(code: &'static str, error: &DocumentError) -> Self {
         Self { code, message: error.to_string(), position: error.position() }
     }
 
@@ -84,11 +88,12 @@ impl Application {
     ) -> Result<Admitted, Refusal> {
         let draft = self.admit_payload_as(&port.types, payload, limits)?.arrived(&port.name, file);
         let mut admitted = Admitted::from(draft.clone());
-        if let Some(map) = &port.map {
+        if !port.maps.is_empty() {
             let source = Message::new(MessageId(0), self.name.clone(), draft.clone());
-            let mapped = self.map_at_port(map, &source, limits);
-            admitted.draft =
+            let mapped = self.map_at_port(&port.maps, &source, limits);
+            let mapped =
                 mapped.map_err(|it| Refusal::of(&draft.body, "InvalidMessage", &it.message))?;
+            admitted.draft = mapped.draft().clone();
             admitted.original = Some(draft);
         }
         if let Some(split) = &port.split {
@@ -99,6 +104,40 @@ impl Application {
             admitted.batch = Some(batch);
         }
         Ok(admitted)
+    }
+
+    /// The value of the port's `id` for a request, if it has one.
+    pub fn request_key(
+        &self,
+        port: &ReceivePort,
+        payload: &Payload,
+        limits: &Limits,
+    ) -> Result<Option<Name>, Refusal> {
+        let Some(id) = &port.id else { return Ok(None) };
+        let is_of_context = |field: &Name| CONTEXT_FIELDS.contains(&&**field);
+        let needs_body = id.reads().iter().any(|read| match &*read.variable {
+            "message" => !read.path.first().is_some_and(is_of_context),
+            other => other == "body",
+        });
+        let draft = match needs_body {
+            true => self.admit_payload_as(&port.types, payload, limits)?,
+            false => Draft { context: payload.context.clone(), ..Draft::untyped(Bytes::new()) },
+        };
+        let message = Message::new(MessageId(0), self.name.clone(), draft);
+        let body = message.body().value().unwrap_or(Value::Null);
+        let [message, settings] = self.message_variables(&message);
+        let value = id.evaluate(&Bindings(&[message, settings, ("body", body)]), limits);
+        let key = value.and_then(|it| it.single()).and_then(|value| match value {
+            Value::Null => Ok("".into()),
+            value => value.to_text(),
+        });
+        let why = match key {
+            Ok(key) if !key.trim().is_empty() => return Ok(Some(key)),
+            Ok(_) => "it is empty".into(),
+            Err(error) => error.to_string(),
+        };
+        let message = format!("the request has no value for the port's `id`: {why}");
+        Err(Refusal::new("InvalidMessage", message))
     }
 
     /// Admits `bytes` as the one of `types` that recognises them.
@@ -123,9 +162,10 @@ impl Application {
         let (message_type, body) = self.recognise(&self.types_named(types)?, payload, limits)?;
         message_type.validate(&body).map_err(|error| Refusal::at("InvalidMessage", &error))?;
         let mut properties = Map::default();
-        self.promote(message_type, &body, &mut properties, limits)
+        self.promote(message_type, (&body, payload.context.as_ref()), &mut properties, limits)
             .map_err(|message| Refusal::of(&body, "InvalidMessage", &message))?;
-        Ok(Draft { type_name: message_type.name.clone(), properties, body })
+        let context = payload.context.clone();
+        Ok(Draft { type_name: message_type.name.clone(), properties, body, context })
     }
 
     /// A payload's bytes, converted so that any of `types` decodes them correctly without the
@@ -137,7 +177,7 @@ impl Application {
 
     /// At least one type.
     fn types_named(&self, names: &[Name]) -> Result<Vec<&MessageType>, Refusal> {
-        let refuse = |message| Refusal { code: "Unrecognised", message, position: None };
+        let refuse = |message: String| Refusal::new("Unrecognised", message);
         if names.is_empty() {
             return Err(refuse(format!("{} has no message type to recognise", self.name)));
         }

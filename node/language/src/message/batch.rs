@@ -103,11 +103,15 @@ impl Application {
             properties.insert(name.into(), value);
         }
         let type_name = batch.split.item_type.clone();
+        let context = whole.context().cloned();
         match self.item_body(batch, index, &mut properties, limits) {
-            Ok(body) => Ok(Draft { type_name, properties, body }),
+            Ok(body) => Ok(Draft { type_name, properties, body, context }),
             Err((body, cause)) => {
                 let reason = format!("InvalidMessage: item {index} of its batch: {cause}");
-                Err(Box::new(BadItem { draft: Draft { type_name, properties, body }, reason }))
+                Err(Box::new(BadItem {
+                    draft: Draft { type_name, properties, body, context },
+                    reason,
+                }))
             }
         }
     }
@@ -149,7 +153,7 @@ impl Application {
         let checked = (self.test(item_type, &body, limits))
             .map_err(|why| format!("it is not a {}: {why}", item_type.name))
             .and_then(|()| item_type.validate(&body).map_err(|error| error.message().into()))
-            .and_then(|()| self.promote(item_type, &body, &mut own, limits));
+            .and_then(|()| self.promote(item_type, (&body, None), &mut own, limits));
         // The item's properties override the batch's, and it inherits the rest.
         own.iter().for_each(|(name, value)| drop(properties.insert(name.clone(), value.clone())));
         checked.map(|()| body.clone()).map_err(|cause| (body, cause))

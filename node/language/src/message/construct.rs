@@ -66,7 +66,7 @@ impl Application {
         let copied =
             first.iter().flat_map(|it| it.properties().iter()).filter(|it| is_copied(it.0));
         let copied = copied.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let mut draft = self.draft(message_type, body, copied, limits)?;
+        let mut draft = self.draft(message_type, body, copied, None, limits)?;
         for (name, template) in &step.properties {
             let value = template.evaluate(scope, limits);
             value.and_then(|value| set_property(&mut draft.properties, name, &value)).map_err(
@@ -76,18 +76,27 @@ impl Application {
         Ok(draft)
     }
 
-    /// What a port's `map` makes of a message. It keeps all of its properties.
+    /// What a port's `maps` make of a message. Each is applied in turn, if it takes the type that the
+    /// message has by then. The message keeps all of its properties, and its context.
     pub fn map_at_port(
         &self,
-        map: &Name,
+        maps: &[Name],
         source: &Message,
         limits: &Limits,
-    ) -> Result<Draft, Fault> {
+    ) -> Result<Message, Fault> {
         // What a receive port maps has no id yet.
         let id = if source.id() == MessageId(0) { present_id(limits) } else { source.id() };
-        let body = self.apply_map(map, source.clone().into(), &[], id, limits)?;
-        let message_type = &self.types[&self.maps[map].type_name];
-        self.draft(message_type, body, source.properties().clone(), limits)
+        let (mut message, mut owner) = (source.clone(), source.application());
+        for (name, map) in maps.iter().map(|name| (name, &self.maps[name])) {
+            if map.takes(owner, message.type_name()) {
+                let body = self.apply_map(name, message.clone().into(), &[], id, limits)?;
+                let (made, properties) =
+                    (&self.types[&map.type_name], message.properties().clone());
+                let draft = self.draft(made, body, properties, message.context(), limits)?;
+                (message, owner) = (message.recast(draft), &self.name);
+            }
+        }
+        Ok(message)
     }
 
     /// Applies a map outside any instance, so `now()` and `uuid()` are derived from `id`.
@@ -138,15 +147,16 @@ impl Application {
         message_type: &MessageType,
         body: Body,
         mut properties: Map,
+        context: Option<&Map>,
         limits: &Limits,
     ) -> Result<Draft, Fault> {
         let name = &message_type.name;
         let refuse = |why: &str| Fault::invalid_message(format!("cannot construct {name}: {why}"));
         message_type.check_root(&body).map_err(|why| refuse(&why.to_string()))?;
         message_type.validate(&body).map_err(|error| refuse(&error.to_string()))?;
-        self.promote(message_type, &body, &mut properties, limits)
+        self.promote(message_type, (&body, context), &mut properties, limits)
             .map_err(Fault::invalid_message)?;
-        Ok(Draft { type_name: name.clone(), properties, body })
+        Ok(Draft { type_name: name.clone(), properties, body, context: context.cloned() })
     }
 
     fn mapped_body(

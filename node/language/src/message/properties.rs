@@ -2,7 +2,8 @@
 
 use crate::expression::Outcome;
 use crate::{
-    Application, Bindings, Body, EvalError, Limits, Map, Message, MessageType, Name, Value,
+    Application, Bindings, Body, EvalError, Expression, Limits, Map, Message, MessageType, Name,
+    Value,
 };
 
 impl Application {
@@ -20,18 +21,24 @@ impl Application {
     pub(super) fn promote(
         &self,
         message_type: &MessageType,
-        body: &Body,
+        (body, context): (&Body, Option<&Map>),
         properties: &mut Map,
         limits: &Limits,
     ) -> Result<(), String> {
         if message_type.promote.is_empty() {
             return Ok(());
         }
-        let variables = self.body_variables(body).map_err(|error| error.to_string())?;
+        let [body, settings] = self.body_variables(body).map_err(|error| error.to_string())?;
+        // Of `message`, the compiler lets it read only the context.
+        let variables =
+            [body, settings, ("message", context.cloned().map_or(Value::Null, Value::Map))];
         for (name, expression) in &message_type.promote {
             let value = expression.evaluate(&Bindings(&variables), limits);
             match value.and_then(|value| set_property(properties, name, &value)) {
                 Ok(()) => {}
+                // A constructed message keeps what its source has promoted from its context.
+                Err(error)
+                    if error.is_absent() && context.is_none() && reads_context(expression) => {}
                 Err(error) if error.is_absent() => drop(properties.remove(name)),
                 Err(error) => {
                     return Err(format!("cannot promote {name} of {}: {error}", message_type.name));
@@ -40,6 +47,10 @@ impl Application {
         }
         Ok(())
     }
+}
+
+fn reads_context(expression: &Expression) -> bool {
+    expression.reads().iter().any(|it| &*it.variable == "message")
 }
 
 /// Null makes the property absent.

@@ -4,9 +4,12 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::document::excerpt;
+use crate::document::{Edit, excerpt};
 use crate::expression::Repeatable;
-use crate::{Application, Bindings, Limits, Map, Message, Name, Scope, Secrets, Template, Value};
+use crate::{
+    Application, Bindings, Document, EditKey, Limits, Map, Message, Name, Namespaces, Scope,
+    Secrets, Template, Value,
+};
 
 /// Turns templates into text, for one attempt.
 pub struct Renderer<'a, 's> {
@@ -65,6 +68,47 @@ impl<'a, 's> Renderer<'a, 's> {
         self.pieces(template, |_, piece, _| text += piece).map(|()| text)
     }
 
+    /// For an option that reads secrets but no message.
+    pub fn with_secrets<T>(&self, read: impl FnOnce(&mut Secrets<'s>, &Limits) -> T) -> T {
+        read(&mut self.secrets.borrow_mut(), self.limits)
+    }
+
+    /// A template that may be a list or a map.
+    pub fn value(&self, template: &Template) -> Result<Value, String> {
+        let entry = |(key, it): &(Name, Template)| Ok::<_, String>((key.clone(), self.value(it)?));
+        match template {
+            Template::Map(entries) => {
+                entries.iter().map(entry).collect::<Result<_, _>>().map(Value::Map)
+            }
+            Template::List(items) => {
+                items.iter().map(|it| self.value(it)).collect::<Result<_, _>>().map(Value::List)
+            }
+            _ if template.impure_calls().contains(&"secret") => {
+                self.text(template).map(Value::from)
+            }
+            _ => template.evaluate(self, self.limits).map_err(|error| error.to_string()),
+        }
+    }
+
+    /// A copy of `document` with the `edit` of a port applied.
+    pub fn edit(
+        &self,
+        mut document: Document,
+        edits: &[(EditKey, Template)],
+        prefixes: &Namespaces,
+    ) -> Result<Document, String> {
+        for (key, template) in edits {
+            let value =
+                &self.value(template).map_err(|why| format!("cannot edit `{key}`: {why}"))?;
+            let (scope, limits) = (self.variables, self.limits);
+            let edit = Edit { document: &document, key, value, scope, prefixes, limits };
+            let edited =
+                Document::edit(&edit).map_err(|it| self.secrets.borrow().hide(&it.to_string()));
+            document = edited.map_err(|why| format!("cannot edit `{key}`: {why}"))?;
+        }
+        Ok(document)
+    }
+
     /// Hands `take` each part of a template, its text, and whether that was made from a secret.
     pub fn pieces(
         &self,
@@ -89,7 +133,10 @@ impl<'a, 's> Renderer<'a, 's> {
             };
             let why = match self.lacks.take().filter(|name| source.contains(name)) {
                 Some(name) => {
-                    format!("the node has no variable FERMATA_SECRET_{name}; set it and resume")
+                    format!(
+                        "the node has no variable FERMATA_SECRET_{name}, and no such file in \
+                         --secrets; set it and resume"
+                    )
                 }
                 None => {
                     "it fails, and the cause could show a secret; try it in `fermata test`".into()

@@ -33,7 +33,7 @@ impl Application {
                 let type_name = if format == Format::Xml { "the XML" } else { "the file" }.into();
                 let document =
                     Document::read(format, bytes, limits).map_err(|it| it.to_string())?;
-                Draft { type_name, properties: Map::default(), body: Body::new(document) }
+                Draft::new(type_name, Map::default(), Body::new(document))
             }
             Err(refusal) => return Err(refusal.to_string()),
         };
@@ -52,7 +52,7 @@ impl Application {
             return Err(lacks(&self.name, "map", map, self.maps.keys().map(|it| &**it)));
         };
         let known =
-            Vec::from_iter(self.stylesheet(Some(name)).into_iter().flat_map(|it| it.parameters()));
+            Vec::from_iter(self.stylesheet(name).into_iter().flat_map(|it| it.parameters()));
         if let Some((unknown, _)) = with.iter().find(|it| !known.contains(&&*it.0)) {
             return Err(lacks(&format!("the map {map}"), "parameter", unknown, known.into_iter()));
         }
@@ -67,7 +67,7 @@ impl Application {
         let (body, message_type) =
             (body.map_err(|it| it.message)?, &self.types[&definition.type_name]);
         let document = body.document().map_err(|error| error.to_string())?;
-        let objection = self.draft(message_type, body, Map::default(), limits).err();
+        let objection = self.draft(message_type, body, Map::default(), None, limits).err();
         Ok(Trial { document, objection: objection.map(|fault| fault.message) })
     }
 }

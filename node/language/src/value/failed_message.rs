@@ -30,6 +30,6 @@ impl Draft {
                 properties.insert(name.into(), Value::String(value));
             }
         }
-        Self { type_name: FAILED_MESSAGE.into(), properties, body: self.body }
+        Self { type_name: FAILED_MESSAGE.into(), properties, ..self }
     }
 }

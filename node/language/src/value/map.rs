@@ -20,6 +20,7 @@ struct Contents {
     index: Option<Arc<HashMap<Name, usize>>>,
     size: Size,
     is_element: bool,
+    is_caseless: bool,
 }
 
 impl Map {
@@ -32,10 +33,13 @@ impl Map {
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.position(key).map(|position| &self.0.entries[position].1)
+        let folded = || self.0.is_caseless.then(|| self.0.position(&key.to_ascii_lowercase()))?;
+        self.0.position(key).or_else(folded).map(|position| &self.0.entries[position].1)
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Name, &Value)> + ExactSizeIterator {
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (&Name, &Value)> + ExactSizeIterator + Clone {
         self.0.entries.iter().map(|(key, value)| (key, value))
     }
 
@@ -70,6 +74,16 @@ impl Map {
 
     pub fn is_element(&self) -> bool {
         self.0.is_element
+    }
+
+    /// Has its keys, which are in lower case, found in any letter case, as HTTP's headers are.
+    pub fn into_caseless(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_caseless = true;
+        self
+    }
+
+    pub fn is_caseless(&self) -> bool {
+        self.0.is_caseless
     }
 
     /// Whether one is an unchanged clone of the other.

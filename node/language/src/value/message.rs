@@ -41,6 +41,9 @@ impl FromStr for MessageId {
     }
 }
 
+/// The keys that a message's [context](Draft::context) may have. Each is read as a field of it.
+pub const CONTEXT_FIELDS: [&str; 2] = ["http", "soap"];
+
 /// A message that has no id yet.
 #[derive(Clone, Debug)]
 pub struct Draft {
@@ -48,13 +51,20 @@ pub struct Draft {
     /// Single values only. Text from XML is a [`Value::Text`](crate::Value::Text).
     pub properties: Map,
     pub body: Body,
+    /// What the protocol that it came by says of it, such as `message.http`. A port's map and a
+    /// `split` keep it, and `construct` does not.
+    pub context: Option<Map>,
 }
 
 impl Draft {
+    pub fn new(type_name: Name, properties: Map, body: Body) -> Self {
+        Self { type_name, properties, body, context: None }
+    }
+
     /// Bytes that no type has recognised.
     pub fn untyped(bytes: bytes::Bytes) -> Self {
         let body = Body::new(crate::Document::stored(crate::Format::Bytes, bytes));
-        Self { type_name: "".into(), properties: Map::default(), body }
+        Self::new("".into(), Map::default(), body)
     }
 }
 
@@ -116,6 +126,10 @@ impl Message {
 
     pub fn properties(&self) -> &Map {
         &self.0.draft.properties
+    }
+
+    pub fn context(&self) -> Option<&Map> {
+        self.0.draft.context.as_ref()
     }
 
     pub fn body(&self) -> &Body {

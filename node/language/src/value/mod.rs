@@ -30,7 +30,7 @@ pub(crate) use failed_message::FAILURE_PROPERTIES;
 pub use list::List;
 pub use map::Map;
 pub use mark::DecimalMark;
-pub use message::{CallerId, Draft, Message, MessageId};
+pub use message::{CONTEXT_FIELDS, CallerId, Draft, Message, MessageId};
 pub(crate) use nodes::local_name;
 pub use nodes::{NodeItems, Nodes};
 pub use preview::shorten;
@@ -121,7 +121,8 @@ impl Value {
             Self::Nodes(nodes) => nodes.weight(),
             Self::Message(message) => {
                 let names = message.application().len() + message.type_name().len();
-                message.properties().size().weight.saturating_add(names + 32)
+                let context = message.context().map_or(0, |it| it.size().weight);
+                message.properties().size().weight.saturating_add(context + names + 32)
             }
         })
     }
@@ -208,9 +209,13 @@ fn message_field(message: &Message, name: &str) -> Result<Value, EvalError> {
         "application" => Ok(message.application().clone().into()),
         "properties" => Ok(message.properties().clone().into()),
         "body" => message.body().value(),
+        _ if CONTEXT_FIELDS.contains(&name) => {
+            let found = message.context().and_then(|context| context.get(name)).cloned();
+            found.ok_or_else(|| EvalError::absent(format!("this message did not come by {name}")))
+        }
         _ => Err(EvalError::new(format!(
-            "a message has only id, type, application, properties and body; did you mean \
-             `.{}.{}`?",
+            "a message has only id, type, application, properties, body, http and soap; did you \
+             mean `.{}.{}`?",
             if message.properties().get(name).is_some() { "properties" } else { "body" },
             shorten(name, 60)
         ))),

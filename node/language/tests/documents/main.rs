@@ -45,7 +45,7 @@ fn message(format: Format, bytes: impl AsRef<[u8]>) -> Message {
 fn message_with(format: Format, bytes: impl AsRef<[u8]>, properties: Map) -> Message {
     let bytes = Bytes::copy_from_slice(bytes.as_ref());
     let body = Body::new(Document::read(format, bytes, &Limits::default()).unwrap());
-    Message::new(MessageId(1), "test".into(), Draft { type_name: "Any".into(), properties, body })
+    Message::new(MessageId(1), "test".into(), Draft::new("Any".into(), properties, body))
 }
 
 /// The text of an expression over the message `m`.

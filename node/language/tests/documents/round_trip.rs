@@ -107,8 +107,7 @@ fn broken_markup_is_refused_or_editable() {
             Err(error) => prop_assert!(error.position().is_some()),
             Ok(document) => {
                 let body = Body::new(document);
-                let m =
-                    message_of(Draft { type_name: "Xml".into(), properties: Map::default(), body });
+                let m = message_of(Draft::new("Xml".into(), Map::default(), body));
                 prop_assert_eq!(constructor.outcome(&m), format!("<a><b e=\"1\"/>{}</a>", text));
             }
         }

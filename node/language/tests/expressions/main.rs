@@ -20,7 +20,7 @@ impl Sample {
         let xml = body(Format::Xml, include_str!("invoice.xml"));
         let json = body(Format::Json, include_str!("order.json"));
         let properties = [("Year".into(), Value::text("2025"))].into_iter().collect();
-        let draft = Draft { type_name: "Invoice".into(), properties, body: xml.clone() };
+        let draft = Draft::new("Invoice".into(), properties, xml.clone());
         let message = Message::new(MessageId(1), "billing".into(), draft);
         Self(vec![("m", message.into()), ("x", xml.value().unwrap()), ("j", json.value().unwrap())])
     }

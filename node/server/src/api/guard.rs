@@ -12,8 +12,9 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use fermata_connectors::http::receive::PREFIX;
 
-use super::{Api, http};
+use super::{Api, http, partners};
 use crate::refusal::{Kind, Refusal};
 use crate::security::{Caller, Role};
 
@@ -23,6 +24,8 @@ const RECHECK: Duration = Duration::from_secs(1);
 enum Access {
     /// For probes and the console's files, which say nothing of anyone's work.
     Open,
+    /// The request's port decides.
+    ByPort,
     AnyToken,
     Role(Role),
     /// With a token that is not limited to applications.
@@ -36,6 +39,7 @@ fn access(path: &str) -> Option<Access> {
             _ if path.starts_with("/console/") => Some(Access::Open),
             "/metrics" => Some(Access::WholeCluster(Role::Monitor)),
             _ if path.starts_with("/ports/") => Some(Access::Role(Role::Publisher)),
+            _ if path.starts_with(PREFIX) => Some(Access::ByPort),
             _ if path.starts_with("/grpc.health.") => Some(Access::Open),
             _ if path.starts_with("/grpc.reflection.") => Some(Access::AnyToken),
             _ => None,
@@ -64,7 +68,9 @@ fn access(path: &str) -> Option<Access> {
         | "MessageService/ResumeMessage"
         | "MessageService/SuspendMessage"
         | "MessageService/TerminateMessage" => Access::Role(Role::Operator),
-        "ApplicationService/Deploy" | "ApplicationService/Undeploy" => Access::Role(Role::Admin),
+        "ApplicationService/Deploy"
+        | "ApplicationService/PreviewDeployment"
+        | "ApplicationService/Undeploy" => Access::Role(Role::Admin),
         "ClusterService/AwaitIdle" => Access::WholeCluster(Role::Viewer),
         "ClusterService/AddMember"
         | "ClusterService/Backup"
@@ -76,7 +82,10 @@ fn access(path: &str) -> Option<Access> {
 
 pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Next) -> Response {
     let access = access(request.uri().path());
-    match api.admit(access, &request) {
+    if let Some(Access::ByPort) = access {
+        return partners::serve(api, request, false).await;
+    }
+    match api.admit(access, request.uri(), request.headers()) {
         Ok(_) if access.is_none() => {
             http::not_found(request.uri().clone(), request.headers().clone()).await
         }
@@ -98,19 +107,31 @@ pub(super) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
 }
 
 impl Api {
+    /// For a port with no `verify` of its own.
+    pub(super) fn admit_publisher(
+        &self,
+        application: &str,
+        uri: &Uri,
+        headers: &HeaderMap,
+    ) -> Result<(), Refusal> {
+        let caller = self.admit(Some(Access::Role(Role::Publisher)), uri, headers)?;
+        caller.iter().try_for_each(|it| it.expect(application))
+    }
+
     /// Returns the caller, unless the route is open. A path with no route needs a token too.
     fn admit(
         &self,
         access: Option<Access>,
-        request: &Request,
+        uri: &Uri,
+        headers: &HeaderMap,
     ) -> Result<Option<Arc<Caller>>, Refusal> {
         if self.cluster.security.tokens.is_none() {
-            self.expect_own_origin(request.uri(), request.headers())?;
+            self.expect_own_origin(uri, headers)?;
         }
         if let Some(Access::Open) = access {
             return Ok(None);
         }
-        let caller = self.caller(token(request.headers()))?;
+        let caller = self.caller(token(headers))?;
         match access {
             Some(Access::Role(role) | Access::WholeCluster(role)) if !caller.has(role) => {
                 let (name, role) = (&caller.name, role.name());

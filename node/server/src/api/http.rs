@@ -1,19 +1,22 @@
 //! The HTTP routes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 use bytes::Bytes;
 use fermata_connectors::blocking::INLINE_BYTES_MAX;
 use fermata_connectors::http::content::{self, Packing};
+use fermata_connectors::http::receive::Answer;
 use fermata_language::parse_duration;
+use fermata_proto::v1;
 use http_body_util::{BodyExt, Limited};
 
 use super::{Api, meter};
@@ -53,25 +56,50 @@ async fn publish(
         body,
         charset: content::charset(&headers),
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
-        file_name: None,
         traceparent: traceparent(&headers),
+        ..Publish::default()
     };
-    let published = api.publish(incoming).await?;
-    let (status, content_type, body) = match published.reply {
-        Some(reply) => (reply.status as u16, reply.content_type, reply.body),
-        None => {
-            (202, "application/json".into(), format!("{{\"id\":\"{}\"}}\n", published.id).into())
+    let (answer, headers) = answer(api.publish(incoming).await?);
+    Ok(respond(answer, headers))
+}
+
+/// The reply with its headers, or else the acknowledgement.
+pub(super) fn answer(published: v1::PublishResponse) -> (Answer, BTreeMap<String, String>) {
+    let Some(v1::Reply { status, content_type, body, headers }) = published.reply else {
+        let body = format!("{{\"id\":\"{}\"}}\n", published.id).into();
+        return (
+            Answer { status: 202, content_type: "application/json".into(), body },
+            BTreeMap::new(),
+        );
+    };
+    (Answer { status: status as u16, content_type, body }, headers)
+}
+
+/// A reply's own `headers` replace the node's.
+pub(super) fn respond(answer: Answer, headers: BTreeMap<String, String>) -> Response {
+    let status = StatusCode::from_u16(answer.status).unwrap_or(StatusCode::OK);
+    let mut response = match answer.body.is_empty() {
+        true => status.into_response(),
+        false => {
+            (status, [(header::CONTENT_TYPE, answer.content_type)], answer.body).into_response()
         }
     };
-    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::OK);
-    Ok(match body.is_empty() {
-        true => status.into_response(),
-        false => (status, [(header::CONTENT_TYPE, content_type)], body).into_response(),
-    })
+    for (name, value) in headers {
+        if let (Ok(name), Ok(value)) =
+            (HeaderName::try_from(name), HeaderValue::from_bytes(value.trim().as_bytes()))
+        {
+            response.headers_mut().insert(name, value);
+        }
+    }
+    response
 }
 
 /// What is unpacked takes room among the bodies in flight as it grows.
-fn unpack(api: &Api, headers: &HeaderMap, body: Bytes) -> Result<(Bytes, Option<Room>), Refusal> {
+pub(super) fn unpack(
+    api: &Api,
+    headers: &HeaderMap,
+    body: Bytes,
+) -> Result<(Bytes, Option<Room>), Refusal> {
     let Some(packing) = Packing::of(headers)? else { return Ok((body, None)) };
     let (bodies, limit) = (&api.cluster.admission.bodies, api.cluster.limits.message_bytes);
     let mut room = bodies.take(0)?;

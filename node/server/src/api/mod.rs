@@ -7,11 +7,12 @@ mod guard;
 mod http;
 mod json;
 mod meter;
+mod partners;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::middleware;
+use axum::{Router, middleware};
 use bytes::Bytes;
 use fermata_engine::{Idempotency, PortId};
 use fermata_proto::v1;
@@ -46,6 +47,14 @@ impl Api {
             )
             .layer(middleware::from_fn_with_state(self.clone(), guard::guard));
         listener.serve(routes, self.cluster.stopping.clone()).await;
+    }
+
+    /// The same, for the `receive: http` ports and nothing else.
+    pub(crate) async fn serve_partners(self, listener: Listener) {
+        let stopping = self.cluster.stopping.clone();
+        let routes =
+            Router::new().fallback(move |request| partners::serve(self.clone(), request, true));
+        listener.serve(routes, stopping).await;
     }
 
     /// Runs a request's `work`, which is given the number of partitions. It fails if the node is

@@ -61,6 +61,7 @@ pub(super) fn describe(engine: &Engine, version: &Version) -> v1::Application {
         counts: Some(counts(&engine.counts(&application.name))),
         live_instances,
         held_messages,
+        environment: version.environment.clone().unwrap_or_default(),
         overridden: version.overridden.clone(),
         settings: (application.settings.iter())
             .map(|(name, value)| (name.to_string(), value.preview(SETTING_CHARS_MAX)))
@@ -71,7 +72,7 @@ pub(super) fn describe(engine: &Engine, version: &Version) -> v1::Application {
 fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
     let port = |name: &str, direction: PortDirection, transport: &str, address: &str| {
         let id = PortId::new(application.name.clone(), name);
-        let activity = engine.send_port_activity(&id);
+        let (activity, wait) = (engine.send_port_activity(&id), engine.port_wait(&id));
         v1::Port {
             name: name.into(),
             direction: direction.into(),
@@ -81,6 +82,8 @@ fn ports(engine: &Engine, application: &Application) -> Vec<v1::Port> {
             queued: activity.queued,
             in_flight: activity.in_flight,
             suspended: activity.suspended,
+            waiting_for: wait.map_or("", |(cause, _)| cause).into(),
+            waiting_until: wait.and_then(|(_, until)| timestamp(until)),
             ..v1::Port::default()
         }
     };

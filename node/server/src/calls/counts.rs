@@ -57,6 +57,9 @@ pub(crate) fn add_up(lists: Vec<v1::ListApplicationsResponse>) -> Vec<v1::Applic
             all.queued += more.queued;
             all.in_flight += more.in_flight;
             all.suspended += more.suspended;
+            if all.waiting_until.is_none() {
+                (all.waiting_for, all.waiting_until) = (more.waiting_for, more.waiting_until);
+            }
             all.blocked_by.extend(more.blocked_by);
             let own = (all.failing, std::mem::take(&mut all.last_failure));
             (all.failing, all.last_failure) = own.max((more.failing, more.last_failure));

@@ -9,15 +9,15 @@ use std::time::Duration;
 use fermata_connectors::TRANSPORTS;
 use fermata_connectors::own_files::OwnFiles;
 use fermata_engine::{Engine, KeptOverrides, PendingWork, Rejection, Subject};
-use fermata_language::{Application, Name, Source};
+use fermata_language::{Application, Name, Source, differences};
 use fermata_proto::v1;
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use tokio::task::block_in_place;
 use tracing::info;
 
 use super::applications::describe;
 use super::{Action, Call, given};
-use crate::cluster::Leader;
+use crate::cluster::{Cluster, Leader};
 use crate::peer;
 use crate::refusal::{Kind, Refusal};
 
@@ -94,7 +94,7 @@ async fn deploy(
         })
         .map(|(name, _)| name.to_string())
         .collect();
-    let unused_overrides = kept.unused.clone();
+    let (unused_overrides, secrets) = (kept.unused.clone(), application.secrets());
     let deploy = move |engine: &mut Engine, name: &str, application: Option<Application>| {
         let application = application.expect("a deployment has one");
         let subject = Subject::Application(name.into());
@@ -111,7 +111,66 @@ async fn deploy(
         info!(application = %name, version, changed_settings, "deployed");
     }
     let application = Some(application);
-    Ok(v1::DeployResponse { application, changed, changed_settings, unused_overrides })
+    let missing_secrets = missing_secrets(&leader.cluster, secrets).await;
+    Ok(v1::DeployResponse {
+        application,
+        changed,
+        changed_settings,
+        unused_overrides,
+        missing_secrets,
+    })
+}
+
+impl Call for peer::Preview {
+    type Answer = v1::PreviewDeploymentResponse;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
+        let (source, application, kept) = compile(leader, self.deploy.unwrap_or_default()).await?;
+        let (name, secrets) = (application.name.clone(), application.secrets());
+        let before = leader.catalog.borrow().newest(&name).ok().cloned();
+        let own = name.clone();
+        let (number, stored) = leader.command(move |engine| Ok(engine.latest_source(&own))).await?;
+        let before = stored.as_ref().zip(before.as_ref().map(|it| &it.application));
+        let changed = before.is_none_or(|(stored, _)| *stored != source);
+        let changes =
+            block_in_place(|| differences(before, (&source, &application), &leader.cluster.limits));
+        if changed {
+            let work = list_work(leader, leader.cluster.partitions().await?, &name).await?;
+            check(leader, &name, &Some(Arc::new(application)), work).await?;
+        }
+        Ok(v1::PreviewDeploymentResponse {
+            name: name.to_string(),
+            version: number + u32::from(changed),
+            changed,
+            changes,
+            unused_overrides: kept.unused,
+            missing_secrets: missing_secrets(&leader.cluster, secrets).await,
+        })
+    }
+}
+
+/// Asks each member that answers.
+async fn missing_secrets(cluster: &Cluster, names: Vec<String>) -> Vec<v1::MissingSecret> {
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let (view, names) = (cluster.view(), &names);
+    let ask = |node: String| async move {
+        let missing = match node == cluster.config.name {
+            true => cluster.secrets.missing(names.clone()),
+            false => cluster.links.get(&node)?.missing_secrets(names.clone()).await?,
+        };
+        Some((node, missing))
+    };
+    let answers = join_all(view.reports.keys().cloned().map(ask)).await;
+    let missing = names.iter().map(|name| {
+        let lacking = answers.iter().flatten().filter(|(_, missing)| missing.contains(name));
+        v1::MissingSecret {
+            name: name.clone(),
+            nodes: lacking.map(|(node, _)| node.clone()).collect(),
+        }
+    });
+    missing.filter(|it| !it.nodes.is_empty()).collect()
 }
 
 /// Compiles an application with the overrides that it inherits, and holds it to the token's limits.
@@ -120,23 +179,27 @@ async fn compile(
     deploy: peer::Deploy,
 ) -> Result<(Source, Application, KeptOverrides), Refusal> {
     let (cluster, request) = (&leader.cluster, deploy.request.unwrap_or_default());
-    let mut source = Source { files: request.files, settings: request.settings };
+    let v1::DeployRequest { files, settings, unset, environment } = request;
+    let mut source = Source { files, settings, environment };
     let limits = &cluster.limits;
-    let given = source.settings.len();
+    let (given, names_environment) = (source.settings.len(), source.environment.is_some());
     let kept = match block_in_place(|| source.declarations(limits)) {
         Some((name, declared)) => {
             deploy.confinement.iter().try_for_each(|it| it.expect_application(&name))?;
             let inheritance = leader.command(move |engine| Ok(engine.inheritance(&name))).await?;
-            inheritance.apply(&mut source, &declared, &request.unset)?
+            inheritance.apply(&mut source, &declared, &unset)?
         }
         // The source is invalid, which the compiler will report.
         None => KeptOverrides::default(),
     };
     block_in_place(|| {
-        let advice = match source.settings.len() > given {
-            true => "\n\nEarlier overrides still apply; `--unset NAME` ends one.",
-            false => "",
-        };
+        let mut advice = String::new();
+        if source.settings.len() > given {
+            advice += "\n\nEarlier overrides still apply; `--unset NAME` ends one.";
+        }
+        if let Some(name) = source.environment.as_ref().filter(|_| !names_environment) {
+            advice += &format!("\n\nThe environment {name} still applies; `--no-env` ends that.");
+        }
         let (application, _warnings) = Application::compile(&source, TRANSPORTS, limits)
             .map_err(|errors| invalid(format!("{errors}{advice}")))?;
         if let Some(confinement) = &deploy.confinement {

@@ -30,7 +30,7 @@ fn last_failure(leader: &Leader, engine: &Engine, id: &PortId) -> Option<LastFai
             _ if catalog.is_stopped(id) => None,
             Intake::Polled(_) => leader.state::<Leases>().failure(id).map(lasting),
             Intake::Scheduled(_) => engine.schedule_failure(id).map(lasting),
-            Intake::Pushed => None,
+            Intake::Pushed | Intake::Served(_) => None,
         };
     }
     let (_, port) = catalog.send_port(id).ok()?;
@@ -55,7 +55,7 @@ pub(super) fn with_failures(
         let id = PortId::new(&*application.name, &*port.name);
         (port.last_failure, port.failing) = match last_failure(leader, engine, &id) {
             Some(it) => (it.failure.reason, it.is_failing),
-            None => (leader.state::<Refusals>().latest(&id).unwrap_or_default(), false),
+            None => (leader.cluster.state::<Refusals>().latest(&id).unwrap_or_default(), false),
         };
     }
     application
@@ -101,7 +101,8 @@ pub(super) fn causes(leader: &Leader, engine: &Engine) -> Vec<v1::Cause> {
 
 /// A send port needs no cause of its own beside that of the messages which it has suspended.
 pub(super) fn drop_repeated(causes: &mut Vec<v1::Cause>) {
-    let failed = causes.iter().filter(|it| it.messages > 0 && it.code.starts_with("Delivery"));
+    let is_of_delivery = |code: &str| code.starts_with("Delivery") || code == "SoapFault";
+    let failed = causes.iter().filter(|it| it.messages > 0 && is_of_delivery(&it.code));
     let places = Vec::from_iter(failed.map(|it| it.place.clone()));
     causes.retain(|it| it.code != DELIVERY_FAILING || !places.contains(&it.place));
 }

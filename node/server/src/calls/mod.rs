@@ -6,6 +6,7 @@ mod audit;
 mod causes;
 mod cluster;
 mod counts;
+mod definitions;
 mod deployments;
 mod health;
 mod instances;
@@ -119,6 +120,8 @@ dispatch! {
         GetTrail(v1::GetTrailRequest),
         AwaitPolledPorts(peer::AwaitPolledPorts),
         GetDefinition(peer::GetDefinition),
+        FindVersion(peer::FindVersion),
+        Preview(peer::Preview),
         LeasePort(peer::LeasePort),
         Ingest(peer::Ingest),
         ReportPort(peer::ReportPort),

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use fermata_connectors::source::{self, Item};
 use fermata_engine::{Catalog, Engine, Ingest, PollerId, PortFailure, PortId};
-use fermata_language::Name;
-use fermata_proto::v1;
+use fermata_language::{Name, ReceivePort};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prost::Message;
@@ -72,24 +71,10 @@ fn polled_ports(catalog: &Catalog) -> peer::PolledPorts {
         let ports = application.receive_ports.values();
         let ports = ports.filter(|it| source::of(&it.endpoint).is_some() && !is_stopped(&it.name));
         let ports = Vec::from_iter(ports.map(|it| it.name.to_string()));
-        let version = Some(peer::GetDefinition {
-            application: application.name.to_string(),
-            number: version.number,
-            deployed_at_ms: version.deployed_at.as_millisecond(),
-        });
+        let version = Some(peer::GetDefinition::of(version));
         (!ports.is_empty()).then_some(peer::PolledApplication { version, ports })
     });
     peer::PolledPorts { applications: applications.collect() }
-}
-
-impl Call for peer::GetDefinition {
-    type Answer = v1::DeployRequest;
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let source = leader.control(move |engine| engine.source(&self.application, self.number));
-        let source = source.await?.ok_or_else(Refusal::interrupted)?;
-        Ok(v1::DeployRequest { files: source.files, settings: source.settings, unset: Vec::new() })
-    }
 }
 
 impl Call for peer::LeasePort {
@@ -99,7 +84,11 @@ impl Call for peer::LeasePort {
         let poller = self.poller_id();
         // A node's own list of ports may be a moment behind.
         let catalog = leader.catalog.borrow().clone();
-        if catalog.receive_port(&poller.port).is_err() || catalog.is_stopped(&poller.port) {
+        let is_open =
+            |port: &ReceivePort| port.window.iter().all(|it| it.is_open(Timestamp::now()));
+        if !catalog.receive_port(&poller.port).is_ok_and(|it| is_open(it.1))
+            || catalog.is_stopped(&poller.port)
+        {
             return Ok(peer::Lease::default());
         }
         leader.cluster.expect_disk(leader.partition)?;
@@ -140,7 +129,7 @@ impl Call for peer::Ingest {
             Some(config) => config.decode(item, &admit),
             None => item.decode(&admit),
         };
-        let has_xslt = application.stylesheet(port.map.as_ref()).is_some();
+        let has_xslt = application.has_xslt(&port.maps);
         let size = items.iter().map(Message::encoded_len).sum();
         let decode_all = || items.into_iter().map(|it| decode(it.into())).collect();
         let items = leader.cluster.admission.work(has_xslt, size, decode_all).await;

@@ -13,6 +13,7 @@ use super::Call;
 use crate::cluster::Leader;
 use crate::partition::Waiting;
 use crate::peer::Publish;
+use crate::ports::context;
 use crate::refusal::{Kind, Refusal};
 use crate::telemetry::Refusals;
 
@@ -108,7 +109,8 @@ impl Publish {
         };
         let reply = reply.map(|reply| match reply {
             Reply::Stalled(why) => Err(Refusal::new(Kind::NoReply, why)),
-            Reply::Answered { status, format, body } => Ok(v1::Reply {
+            Reply::Answered { status, headers, format, body } => Ok(v1::Reply {
+                headers: headers.into_iter().collect(),
                 status: status.into(),
                 content_type: format.content_type(&body),
                 body,
@@ -122,19 +124,23 @@ impl Publish {
     }
 
     async fn read(self, leader: &Leader, port: PortId) -> Result<Publication, Refusal> {
-        let Self { body, charset, idempotency_key, file_name, traceparent, .. } = self;
+        let Self {
+            body, charset, idempotency_key, file_name, traceparent, context, subject, ..
+        } = self;
         let (catalog, limits) = (leader.catalog.borrow().clone(), &leader.cluster.limits);
         let (application, definition) = catalog.receive_port(&port)?;
         let (size, file) = (body.len(), file_name.map(Name::from));
         let read = || {
-            let idempotency = idempotency_key.map(|key| Idempotency::new(&port, &key, &body));
-            let payload = Payload { bytes: body, charset };
+            let idempotency = idempotency_key
+                .map(|key| Idempotency::new(&port, &key, &body).of_subject(&subject));
+            let payload = Payload { bytes: body, charset, context: context::decode(context) };
             let admitted = application.admit_payload(definition, &payload, file.as_ref(), limits);
-            let admitted = admitted
-                .inspect_err(|it| leader.state::<Refusals>().note(&port, &it.to_string()))?;
+            let admitted = admitted.inspect_err(|it| {
+                leader.cluster.state::<Refusals>().note(&port, &it.to_string())
+            })?;
             Ok(Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) })
         };
-        let has_xslt = application.stylesheet(definition.map.as_ref()).is_some();
+        let has_xslt = application.has_xslt(&definition.maps);
         leader.cluster.admission.work(has_xslt, size, read).await
     }
 }

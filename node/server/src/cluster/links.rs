@@ -25,7 +25,9 @@ use tracing::{info, warn};
 
 use super::call_stream::CallStream;
 use crate::peer::peer_client::PeerClient;
-use crate::peer::{FeedRequest, FeedResponse, Frame, Membership, Report, WatchRequest};
+use crate::peer::{
+    FeedRequest, FeedResponse, Frame, Membership, Report, SecretNames, WatchRequest,
+};
 use crate::security::Calling;
 
 pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(1);
@@ -164,6 +166,14 @@ impl Link {
         membership: Option<Membership>,
     ) -> Result<Streaming<Report>, Status> {
         Ok(self.control.clone().watch(WatchRequest { membership }).await?.into_inner())
+    }
+
+    /// Those of these secrets that the node does not have. `None` if it does not say.
+    pub(crate) async fn missing_secrets(&self, names: Vec<String>) -> Option<Vec<String>> {
+        let mut client = self.control.clone();
+        let answer =
+            tokio::time::timeout(SILENCE_MAX, client.find_missing(SecretNames { names })).await;
+        Some(answer.ok()?.ok()?.into_inner().names)
     }
 
     /// Opens a stream of a worker port's tasks, which ends at the first error.

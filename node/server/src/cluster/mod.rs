@@ -36,7 +36,7 @@ use crate::Config;
 use crate::admission::Admission;
 use crate::opaque::Opaque;
 use crate::peer::{Membership, Report};
-use crate::security::Security;
+use crate::security::{SecretStore, Security};
 use crate::telemetry::{Metrics, Spans};
 
 pub(crate) fn storage_options() -> Options {
@@ -51,6 +51,7 @@ pub(crate) struct Cluster {
     /// Stored in the data folder. A gateway, which has none, gets a random one at each start.
     pub(crate) node_id: u64,
     pub(crate) security: Opaque<Security>,
+    pub(crate) secrets: SecretStore,
     pub(crate) metrics: Metrics,
     pub(crate) spans: Spans,
     pub(crate) admission: Admission,
@@ -77,6 +78,7 @@ impl Cluster {
             limits: config.language_limits(),
             files: Arc::new(config.node_files(files)),
             node_id,
+            secrets: SecretStore::new(config.security.secrets.clone()),
             metrics: Metrics::default(),
             spans: Default::default(),
             admission: Admission::new(config.limits.max_callers),

@@ -39,6 +39,10 @@ pub struct Config {
     #[arg(long, env = "FERMATA_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7700")]
     pub listen: String,
 
+    /// Where the `receive: http` ports are also served, and nothing else
+    #[arg(long, env = "FERMATA_PARTNER_LISTEN", value_name = "ADDR")]
+    pub partner_listen: Option<String>,
+
     /// The node's name
     #[arg(long, env = "FERMATA_NAME", default_value = "node")]
     pub name: String,
@@ -253,8 +257,11 @@ impl Config {
 
     /// `root` is `--files`, with links resolved.
     pub(crate) fn node_files(&self, root: PathBuf) -> NodeFiles {
-        let keys =
-            self.security.files().map(|(flag, path)| (format!("the node's {flag} file"), path));
+        let kind = |flag| if flag == "--secrets" { "folder" } else { "file" };
+        let keys = self
+            .security
+            .files()
+            .map(|(flag, path)| (format!("the node's {flag} {}", kind(flag)), path));
         let others = self.own_files.iter().map(|(what, path)| (what.to_string(), path));
         NodeFiles {
             root,

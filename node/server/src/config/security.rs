@@ -18,6 +18,14 @@ pub(crate) struct SecurityFlags {
     #[arg(long, env = "FERMATA_TLS_KEY", value_name = "FILE")]
     pub(crate) tls_key: Option<PathBuf>,
 
+    /// The certificate chain for --partner-listen [default: that of --tls-cert]
+    #[arg(long, env = "FERMATA_PARTNER_CERT", value_name = "FILE")]
+    pub(crate) partner_cert: Option<PathBuf>,
+
+    /// Its private key
+    #[arg(long, env = "FERMATA_PARTNER_KEY", value_name = "FILE")]
+    pub(crate) partner_key: Option<PathBuf>,
+
     /// The certificate chain that this node shows its peers, as a server and as a client
     #[arg(long, env = "FERMATA_PEER_CERT", value_name = "FILE")]
     pub(crate) peer_cert: Option<PathBuf>,
@@ -33,6 +41,11 @@ pub(crate) struct SecurityFlags {
     /// A YAML file of bearer tokens and their roles [default: anyone may do anything]
     #[arg(long, env = "FERMATA_TOKENS", value_name = "FILE")]
     pub(crate) tokens: Option<PathBuf>,
+
+    /// A folder with a file for each secret, read at each use; one that is not there is the variable
+    /// FERMATA_SECRET_NAME
+    #[arg(long, env = "FERMATA_SECRETS", value_name = "DIR")]
+    pub(crate) secrets: Option<PathBuf>,
 
     /// Without tokens, the names by which requests may address this node, beside localhost and IP
     /// addresses; * is any
@@ -50,7 +63,7 @@ pub(crate) struct SecurityFlags {
     #[arg(value_parser = wait)]
     pub(crate) idle_timeout: Duration,
 
-    /// Connections to each of --listen and --peer-listen; further ones are closed at once
+    /// Connections to each address that the node listens on; further ones are closed at once
     #[arg(long, env = "FERMATA_MAX_CONNECTIONS", value_name = "N", default_value = "20000")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub(crate) max_connections: u32,
@@ -62,10 +75,13 @@ impl SecurityFlags {
         let files = [
             ("--tls-cert", &self.tls_cert),
             ("--tls-key", &self.tls_key),
+            ("--partner-cert", &self.partner_cert),
+            ("--partner-key", &self.partner_key),
             ("--peer-cert", &self.peer_cert),
             ("--peer-key", &self.peer_key),
             ("--peer-ca", &self.peer_ca),
             ("--tokens", &self.tokens),
+            ("--secrets", &self.secrets),
         ];
         files.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
     }

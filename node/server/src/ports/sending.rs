@@ -17,9 +17,9 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tracing::warn;
 
+use super::pause_points;
 use super::volume::Volume;
 use super::worker::Pool;
-use super::{pause_points, secrets};
 use crate::cluster::Leader;
 
 /// Small messages do not wait for more than this to be sent with them.
@@ -43,7 +43,7 @@ pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item =
         let limiter = limiter(leader, &first);
         // The usual task for a worker takes less time to hand out than to spawn.
         if first.transport().endpoint.is_pulled()
-            && first.port().map.is_none()
+            && first.port().maps.is_empty()
             && first.size() <= INLINE_BYTES_MAX
             && first.staged.is_none()
             && let Ok(permit) = limiter.clone().try_acquire_owned()
@@ -78,7 +78,7 @@ fn is_same_queue(one: &Delivery, other: &Delivery) -> bool {
 }
 
 fn has_xslt(delivery: &Delivery) -> bool {
-    delivery.version.application.stylesheet(delivery.port().map.as_ref()).is_some()
+    delivery.version.application.has_xslt(&delivery.port().maps)
 }
 
 async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semaphore>) {
@@ -183,8 +183,8 @@ impl Host for SinkHost<'_> {
         &self.leader.cluster.limits
     }
 
-    fn secrets(&self) -> Secrets<'static> {
-        secrets()
+    fn secrets(&self) -> Secrets<'_> {
+        self.leader.cluster.secrets.reader()
     }
 
     fn files(&self) -> &Arc<NodeFiles> {

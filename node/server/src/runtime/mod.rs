@@ -8,6 +8,8 @@ mod reconciler;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::{OptionFuture, join};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
@@ -71,8 +73,15 @@ impl Node {
         let mut reconciler = Reconciler::new(config, security)?;
         let cluster = reconciler.cluster.clone();
         let (security, flags) = (&cluster.security, &cluster.config.security);
-        let guards = (security.api_tls.clone(), security.api_lacks());
+        let guards = (security.api_tls.clone(), security.lacks(&security.api_tls));
         let listener = Listener::bind(("--listen", &cluster.config.listen), guards, flags).await?;
+        let guards = (security.partner_tls.clone(), security.lacks(&security.partner_tls));
+        let partners = match &cluster.config.partner_listen {
+            Some(address) => {
+                Some(Listener::bind(("--partner-listen", address), guards, flags).await?)
+            }
+            None => None,
+        };
         let guards = (security.peer_tls.clone(), security.peers_lack());
         let peers = match cluster.peer_listen() {
             Some(address) => {
@@ -84,9 +93,12 @@ impl Node {
         // Health and status are served while a long recovery runs.
         let pollers = Pollers::new(cluster.clone());
         let api = Api { cluster: cluster.clone(), pollers: pollers.clone(), own_token: None };
-        let serving = tokio::spawn(api.clone().serve(listener));
+        let partner_address = partners.as_ref().map(|it| it.address);
+        let partners = OptionFuture::from(partners.map(|it| api.clone().serve_partners(it)));
+        let serving = tokio::spawn(join(api.clone().serve(listener), partners).map(drop));
         reconciler.open().await?;
         let peers = peers.map(|listener| tokio::spawn(peer_service::serve(cluster, listener)));
+        partner_address.inspect(|address| info!(%address, "serving partners"));
         info!(%address, "listening");
         let pollers = tokio::spawn(pollers.run());
         Ok(Self {
@@ -112,7 +124,7 @@ impl Node {
             cluster.stopping.cancel();
             cluster.wake();
             let grace = if cluster.is_awake() { GRACE } else { Duration::ZERO };
-            let in_flight = futures::future::join(self.serving, self.pollers);
+            let in_flight = join(self.serving, self.pollers);
             if tokio::time::timeout(grace, in_flight).await.is_err() && cluster.is_awake() {
                 warn!("some requests did not finish in time, and were cut short");
             }

@@ -17,7 +17,7 @@ use crate::cluster::{Cluster, Leader, call_stream};
 use crate::listener::Listener;
 use crate::peer::peer_server::{Peer, PeerServer};
 use crate::peer::{
-    CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, WatchRequest,
+    CallRequest, CallResponse, FeedRequest, FeedResponse, Frame, Report, SecretNames, WatchRequest,
 };
 use crate::refusal::Refusal;
 
@@ -54,6 +54,10 @@ impl Peer for Arc<Cluster> {
     type WatchStream = BoxStream<'static, Result<Report, Status>>;
     type FeedStream = BoxStream<'static, Result<FeedResponse, Status>>;
     type ExchangeStream = BoxStream<'static, Result<Frame, Status>>;
+
+    async fn find_missing(&self, request: Request<SecretNames>) -> Answer<SecretNames> {
+        Ok(Response::new(SecretNames { names: self.secrets.missing(request.into_inner().names) }))
+    }
 
     async fn watch(&self, request: Request<WatchRequest>) -> Answer<Self::WatchStream> {
         if let Some(membership) = request.into_inner().membership

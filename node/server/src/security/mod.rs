@@ -5,6 +5,7 @@
 
 mod confinement;
 mod reloading;
+mod secrets;
 mod tls;
 mod tokens;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use tokio_rustls::rustls::{ClientConfig, ServerConfig};
 
 pub(crate) use self::reloading::Reloading;
+pub(crate) use self::secrets::SecretStore;
 pub(crate) use self::tokens::{Caller, Role, Tokens};
 use crate::NodeError;
 use crate::config::SecurityFlags;
@@ -22,6 +24,7 @@ pub(crate) type Calling = Option<Arc<Reloading<ClientConfig>>>;
 
 pub(crate) struct Security {
     pub(crate) api_tls: Serving,
+    pub(crate) partner_tls: Serving,
     pub(crate) peer_tls: Serving,
     pub(crate) calling_peers: Calling,
     pub(crate) tokens: Option<Arc<Reloading<Tokens>>>,
@@ -36,8 +39,18 @@ impl Security {
             ("--peer-key", &flags.peer_key),
             ("--peer-ca", &flags.peer_ca),
         ];
+        if let Some(folder) = flags.secrets.as_ref().filter(|it| !it.is_dir()) {
+            return Err(NodeError::Setup(format!(
+                "--secrets {} is not a folder",
+                folder.display()
+            )));
+        }
+        let partner =
+            [("--partner-cert", &flags.partner_cert), ("--partner-key", &flags.partner_key)];
+        let api_tls = Reloading::open(&api, tls::server)?;
         Ok(Self {
-            api_tls: Reloading::open(&api, tls::server)?,
+            partner_tls: Reloading::open(&partner, tls::server)?.or(api_tls.clone()),
+            api_tls,
             peer_tls: Reloading::open(&peer, tls::server)?,
             calling_peers: Reloading::open(&peer, tls::client)?,
             tokens: Reloading::open(&[("--tokens", &flags.tokens)], Tokens::read)?,
@@ -45,9 +58,9 @@ impl Security {
         })
     }
 
-    /// What the API lacks to be served beyond loopback.
-    pub(crate) fn api_lacks(&self) -> Option<&'static str> {
-        match (&self.api_tls, &self.tokens) {
+    /// What the API, or the partners' ports, lack to be served beyond loopback with this `tls`.
+    pub(crate) fn lacks(&self, tls: &Serving) -> Option<&'static str> {
+        match (tls, &self.tokens) {
             _ if self.is_insecure => None,
             (None, None) => Some("--tls-cert, --tls-key and --tokens"),
             (None, Some(_)) => Some("--tls-cert and --tls-key"),

@@ -3,6 +3,7 @@
 mod mermaid;
 
 use anyhow::Result;
+use fermata_connectors::http::receive::openapi;
 use fermata_language::{Application, Limits, Line, Subscriber};
 
 use crate::application::ApplicationPath;
@@ -16,11 +17,18 @@ pub(crate) struct Explain {
     /// Draw the flow as a Mermaid chart
     #[arg(long)]
     mermaid: bool,
+
+    /// Describe its `receive: http` ports in OpenAPI 3.1, as JSON
+    #[arg(long, conflicts_with = "mermaid")]
+    openapi: bool,
 }
 
 impl Explain {
     pub(super) fn execute(self, output: &mut Output) -> Result<()> {
         let (application, _) = self.application.compile(&Limits::default())?;
+        if self.openapi {
+            return output.json(&openapi(&application));
+        }
         if self.mermaid {
             return mermaid::chart(&application).iter().try_for_each(|line| output.line(line));
         }

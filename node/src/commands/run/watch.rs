@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use fermata_client::Client;
+use fermata_client::v1::DeployRequest;
 use fermata_language::{Limits, Source};
 use tracing::info;
 
@@ -37,8 +38,9 @@ pub(super) async fn redeploy_on_save(
 }
 
 async fn deploy(path: &ApplicationPath, client: &Client, limits: &Limits) -> Result<()> {
-    let (_, source) = path.compile(limits)?;
-    if !client.deploy(source.files, source.settings).await?.changed {
+    let (_, Source { files, settings, environment }) = path.compile(limits)?;
+    let request = DeployRequest { files, settings, environment, unset: Vec::new() };
+    if !client.deploy_with(request).await?.changed {
         info!("the application is again as it was deployed");
     }
     Ok(())

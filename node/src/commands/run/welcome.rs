@@ -20,6 +20,7 @@ pub(super) fn explain_ports(application: &v1::Application, files_root: &Path) {
         match (port.direction(), port.transport.as_str()) {
             (PortDirection::Receive, "file") => info!("port {name} watches {place}"),
             (_, "schedule") => info!("port {name} is due at {place}"),
+            (PortDirection::Receive, "http") => info!("port {name} takes {place}"),
             (PortDirection::Receive, _) => {
                 info!("port {name} takes POST /ports/{}/{name}", application.name);
             }

@@ -1,9 +1,10 @@
 //! The options that ports have whatever their transport.
 
+use super::pace::WINDOW;
 use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use crate::compile::subscriptions::FROM;
 
-const MAP: Key = optional("map", Shape::Name, "a map to apply to each message");
+const MAP: Key = optional("map", NAMES, "maps to apply in order, each to the types in its `from`");
 const ON_FAILURE: Key = optional(
     "on_failure",
     Shape::Choice(&["suspend", "route"]),
@@ -21,11 +22,23 @@ pub static RECEIVING: [Key; 7] = [
     optional("allow_empty", Shape::Flag, "drop any batch in which `split` selects nothing"),
 ];
 
+/// Of a receive port that polls.
+pub static POLLING: [Key; 1] =
+    [optional("window", Shape::Mapping(&WINDOW), "the hours in which it takes messages")];
+
+/// Of a receive port that takes requests.
+pub static SERVING: [Key; 2] = [
+    optional("two_way", Shape::Flag, "the caller waits for a `reply`"),
+    optional("id", Shape::Expression, "the request's idempotency key, read from `message`"),
+];
+
 /// Of every send port, but not of its backup.
-pub static SENDING: [Key; 8] = [
+pub static SENDING: [Key; 10] = [
     optional("filter", Shape::Expression, "subscribes the port to each `message` that passes"),
     FROM,
     optional("concurrency", Shape::Count, "attempts in flight on each node; by default, 64"),
+    optional("rate", Shape::Text, "the most attempts in the whole cluster, such as 5/s or 100/10m"),
+    optional("window", Shape::Mapping(&WINDOW), "the hours in which it sends"),
     optional("backup", Shape::Backup, "a second transport, tried when the first has failed"),
     optional("ordered", Shape::FlagOr(&ORDERED), "send one message at a time, or one for each key"),
     optional(

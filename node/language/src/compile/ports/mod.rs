@@ -1,6 +1,7 @@
 //! `ports`: their directions and transports, and receive ports' options.
 
 mod keys;
+mod pace;
 mod sending;
 pub mod transport;
 
@@ -20,7 +21,7 @@ use crate::{MapRule, MessageType, Name, ReceiveEndpoint, ReceivePort, SendPort, 
 const PORT_TYPES_MAX: usize = 1 << 20;
 
 pub(super) enum Port {
-    Receive(ReceivePort),
+    Receive(Box<ReceivePort>),
     Send(Box<SendPort>),
 }
 
@@ -115,7 +116,9 @@ impl Compiler<'_> {
         let port = ReceivePort {
             name: entry.name.clone(),
             types,
-            map: self.inbound_map(fields),
+            maps: self.inbound_maps(fields),
+            id: fields.get("id").and_then(|node| self.request_key(node)),
+            window: self.window(fields),
             split: self.split(fields).map(Arc::new),
             is_two_way: self.flag(fields, "two_way"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
@@ -124,7 +127,16 @@ impl Compiler<'_> {
         if port.endpoint.schedule().is_some() {
             self.check_scheduled(&port, fields);
         }
-        Some(Port::Receive(port))
+        if let Some(route) = port.endpoint.service().map(|it| it.route())
+            && let Some(other) = self.routes.insert(route, entry.name.clone())
+        {
+            self.report
+                .error(&entry.key, format!("the port {other} already takes these requests"))
+                .help(
+                    "give one of them another `path` or `method`, or list both types on one port",
+                );
+        }
+        Some(Port::Receive(port.into()))
     }
 
     /// The engine makes the messages of a schedule, and cannot make every kind.
@@ -145,8 +157,9 @@ impl Compiler<'_> {
                 )
                 .help("give the type a `root`");
         }
-        let map = port.map.as_ref().and_then(|map| self.maps.get(map));
-        if let Some((MapRule::Xslt(_), span)) = map.map(|it| &it.rule).zip(fields.key("map")) {
+        let mut maps = port.maps.iter().filter_map(|map| self.maps.get(map));
+        let has_xslt = maps.any(|it| matches!(it.rule, MapRule::Xslt(_)));
+        if let Some(span) = fields.key("map").filter(|_| has_xslt) {
             self.report
                 .error(span, "a schedule's map cannot be XSLT")
                 .help("give the map a `body`, or apply it in a `construct` step");

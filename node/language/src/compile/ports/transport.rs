@@ -4,19 +4,24 @@
 //! all ports share are its own, and a transport's grammar includes them as [`RECEIVING`], or as
 //! [`SENDING`], [`ATTEMPTS`] and perhaps [`REPLY`].
 
+use std::mem::take;
+
+use bytes::Bytes;
 use jiff::SignedDuration;
 
-pub use super::keys::{ATTEMPTS, RECEIVING, REPLY, SENDING};
+pub use super::keys::{ATTEMPTS, POLLING, RECEIVING, REPLY, SENDING, SERVING};
 use crate::compile::Compiler;
 use crate::compile::expressions::{Place, Uses};
 use crate::compile::fields::Fields;
 pub use crate::compile::grammar::{Grammar, Key, Shape, optional, required};
+pub use crate::compile::headers::is_header_name;
 pub use crate::compile::report::Reported;
+use crate::compile::report::either;
 use crate::compile::span::Span;
 use crate::compile::yaml::Node;
 use crate::{
-    Dispatch, Folder, FolderAccess, Guarantee, Intake, Name, ReceiveEndpoint, Resources,
-    SecretText, SendEndpoint, Template,
+    Bundle, Dispatch, EditKey, Folder, FolderAccess, Guarantee, Intake, MessageType, Name,
+    Namespaces, ReceiveEndpoint, Resources, SecretText, SendEndpoint, Template,
 };
 
 pub type Transports = &'static [&'static Transport];
@@ -90,6 +95,60 @@ impl<'a, 'c> Options<'a, 'c> {
         self.fields.lacks(key)
     }
 
+    /// Reads the options of the mapping under `key`. `None` if something else is written there.
+    pub fn within<T>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&mut Options<'_, 'c>) -> Option<T>,
+    ) -> Option<T> {
+        let node = self.fields.get(key).filter(|it| it.mapping().is_some() || it.is_null())?;
+        let fields = self.compiler.fields(node, self.fields.grammar(key)?);
+        let (port, transport, resources) = (self.port, self.transport, take(&mut self.resources));
+        let mut inner =
+            Options { compiler: self.compiler, fields: &fields, port, transport, resources };
+        let result = read(&mut inner);
+        self.resources = inner.resources;
+        result
+    }
+
+    /// The key is written, whatever became of its value.
+    pub fn has(&self, key: &str) -> bool {
+        self.fields.key(key).is_some()
+    }
+
+    pub fn is_mapping(&self, key: &str) -> bool {
+        self.fields.get(key).is_some_and(|it| it.mapping().is_some())
+    }
+
+    /// Reports it unless exactly one of `keys` is written.
+    pub fn expect_one_of(&mut self, keys: &[&str]) {
+        match Vec::from_iter(keys.iter().filter(|key| self.has(key)))[..] {
+            [] if keys.iter().all(|key| self.fields.surely_lacks(key)) => {
+                self.error(keys[0], format!("expected one of {}", either(keys)));
+            }
+            [first, second, ..] => {
+                _ = self.error(second, format!("write `{first}` or `{second}`, not both"))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn flag(&mut self, key: &str) -> bool {
+        self.compiler.flag(self.fields, key)
+    }
+
+    /// Reads a [`Shape::FlagOr`], for which `true` is the default of `T`.
+    pub fn flag_or<T: Default>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&mut Options<'_, 'c>) -> Option<T>,
+    ) -> Option<T> {
+        match self.fields.get(key)?.mapping() {
+            Some(_) => self.within(key, read),
+            None => self.flag(key).then(T::default),
+        }
+    }
+
     pub fn text(&mut self, key: &str) -> Option<Name> {
         self.compiler.text_of(self.fields, key)
     }
@@ -143,22 +202,49 @@ impl<'a, 'c> Options<'a, 'c> {
             .collect()
     }
 
+    /// The entries of `headers`, whose names are checked.
+    pub fn headers(&mut self, kind: PerMessage) -> Vec<(Name, Template)> {
+        self.compiler.check_header_names(self.fields);
+        self.templates("headers", kind)
+    }
+
+    /// The entries of `edit`, which are as those of a `construct` step.
+    pub fn edits(&mut self, kind: PerMessage) -> Vec<(EditKey, Template)> {
+        let entries = self.fields.entries("edit");
+        entries
+            .filter_map(|it| self.compiler.edit_key(it).zip(self.per_message(&it.value, kind)))
+            .collect()
+    }
+
+    /// A file of the application. [`Source::read`](crate::Source::read) must know to bring it.
+    pub fn file(&mut self, key: &str) -> Option<Bytes> {
+        let written = self.text(key)?;
+        let found = Bundle::path_inside(&written).and_then(|path| {
+            let file = Bundle::find(&self.compiler.files, &path).cloned();
+            file.ok_or_else(|| format!("the application has no file {path}"))
+        });
+        found.map_err(|why| _ = self.error(key, why)).ok()
+    }
+
+    /// Whether the key's text calls `secret()`.
+    pub fn reads_secret(&self, key: &str) -> bool {
+        let text = self.fields.get(key).and_then(Node::text);
+        let template = text.and_then(|it| Template::parse(it, self.compiler.limits).ok());
+        template.is_some_and(|it| it.impure_calls().contains(&"secret"))
+    }
+
+    /// The types that are named under `key`.
+    pub fn types(&self, key: &str) -> impl Iterator<Item = &MessageType> {
+        self.fields.names(key).filter_map(|(name, _)| self.compiler.types.get(name))
+    }
+
+    pub fn namespaces(&self) -> &Namespaces {
+        &self.compiler.namespaces
+    }
+
     /// The text of a part of the template under `key`, if the settings alone decide it.
     pub fn constant(&mut self, key: &str, part: &Template) -> Option<Name> {
         self.compiler.fold(part, self.fields.get(key)?)?.to_text().ok()
-    }
-
-    /// Reports each name of a [`Shape::Named`] for which `check` gives an error and its help.
-    pub fn check_names(
-        &mut self,
-        key: &str,
-        check: impl Fn(&str) -> Option<(String, &'static str)>,
-    ) {
-        for entry in self.fields.entries(key) {
-            if let Some((message, help)) = check(&entry.name) {
-                self.compiler.report.error(&entry.key, message).help(help);
-            }
-        }
     }
 
     pub fn error(&mut self, key: &str, message: impl AsRef<str>) -> Reported<'_> {

@@ -118,15 +118,15 @@ fn check_sources(
 }
 
 fn edit(steps: &mut Steps<'_, '_>, entry: &Entry) -> Option<(EditKey, Template)> {
-    let Compiler { namespaces, limits, .. } = &*steps.compiler;
-    let path = EditKey::parse(&entry.name, namespaces, limits).inspect_err(|error| {
-        steps
-            .compiler
-            .report
-            .error(&entry.key, error)
-            .help("a path looks like Order.Line[0].Price, Order.@id or /*/Line[1]/Price");
-    });
-    path.ok().zip(steps.template(&entry.value))
+    steps.compiler.edit_key(entry).zip(steps.template(&entry.value))
+}
+
+impl Compiler<'_> {
+    pub(in crate::compile) fn edit_key(&mut self, entry: &Entry) -> Option<EditKey> {
+        let key = EditKey::parse(&entry.name, &self.namespaces, self.limits);
+        let help = "a path looks like Order.Line[0].Price, Order.@id or /*/Line[1]/Price";
+        key.map_err(|error| _ = self.report.error(&entry.key, error).help(help)).ok()
+    }
 }
 
 fn set(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {

@@ -66,6 +66,7 @@ pub(super) static REPLY: Verb = Verb {
         required("reply", Shape::Expression, "the message to answer with"),
         optional("to", Shape::Expression, "the two-way message, unless only one has been received"),
         optional("status", Shape::Count, "the HTTP status; by default, 200"),
+        optional("headers", Shape::Named(&Shape::Scalar), "HTTP headers, by name"),
         NAME,
     ]],
     compile: reply,
@@ -227,7 +228,9 @@ fn reply(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
         constant @ Template::Constant(_) => steps.compiler.status(node).map(|_| constant),
         computed => Some(computed),
     });
-    Some(Action::Reply(Reply { message: message?, to: to?, status }))
+    steps.compiler.check_header_names(fields);
+    let headers = steps.values(fields, "headers");
+    Some(Action::Reply(Reply { message: message?, to: to?, status, headers }))
 }
 
 /// A port that the step names is checked now, and one that it computes when it runs.

@@ -21,7 +21,7 @@ const VIOLATIONS_SHOWN_MAX: usize = 3;
 const VIOLATION_CHARS_MAX: usize = 400;
 
 pub struct Schema {
-    path: String,
+    files: Bundle,
     kind: Kind,
 }
 
@@ -57,14 +57,18 @@ impl Schema {
             }
         };
         let bundle = Bundle::gather(path, read, check, limits)?;
-        let path = bundle.main.clone();
+        let (files, path) = (bundle.clone(), bundle.main.clone());
         let kind = match is_xsd {
             true => Xsd::compile(bundle).map(Kind::Xsd),
             false => JsonSchema::compile(bundle).map(Box::new).map(Kind::Json),
         };
         let kind =
             kind.map_err(|cause| format!("cannot use {path}: {}", cause.replace(FOLDER, "")))?;
-        Ok(Self { path, kind })
+        Ok(Self { files, kind })
+    }
+
+    pub fn files(&self) -> &Bundle {
+        &self.files
     }
 
     pub(crate) fn validate(&self, document: &Document) -> Result<(), DocumentError> {
@@ -73,11 +77,12 @@ impl Schema {
             Kind::Json(schema) => schema.violations(document),
         };
         let violations = violations.map_err(|cause| {
-            DocumentError::new(format!("cannot check it against {}: {cause}", self.path))
+            DocumentError::new(format!("cannot check it against {}: {cause}", self.files.main))
         })?;
         let Some((first, rest)) = violations.split_first() else { return Ok(()) };
         let more = rest.iter().map(|it| format!("; line {}: {it}", it.position.0));
-        let message = format!("not valid by {}: {first}{}", self.path, more.collect::<String>());
+        let message =
+            format!("not valid by {}: {first}{}", self.files.main, more.collect::<String>());
         Err(DocumentError::new(message).at(first.position))
     }
 }
@@ -92,6 +97,6 @@ impl fmt::Display for Violation {
 
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Schema({})", self.path)
+        write!(f, "Schema({})", self.files.main)
     }
 }

@@ -4,6 +4,7 @@
 //! store ordinals, so they must never depend on the parser's own ids.
 
 mod edit;
+pub mod envelope;
 mod name;
 mod nil;
 mod rename;

@@ -259,7 +259,7 @@ impl<'a> Writer<'a> {
 
     /// Writes a node of another document. The `outermost` brings every namespace that it inherits,
     /// since text such as the value of `xsi:type` can depend on any of them.
-    fn copy(&mut self, node: Node<'_, '_>, outermost: bool) -> Written {
+    pub(super) fn copy(&mut self, node: Node<'_, '_>, outermost: bool) -> Written {
         match node.node_type() {
             NodeType::Element => {}
             NodeType::Text => return self.text(node.text().unwrap_or_default(), None),

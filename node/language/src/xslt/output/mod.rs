@@ -61,7 +61,7 @@ impl Output {
         } else {
             charset.document(&writer.text).map_err(|error| error.to_string())?
         };
-        Ok(Payload { bytes, charset: Some(label.into()) })
+        Ok(Payload { bytes, charset: Some(label.into()), context: None })
     }
 }
 

@@ -35,6 +35,16 @@ impl ApplicationService for Api {
         answer(deployed)
     }
 
+    async fn preview_deployment(
+        &self,
+        request: Request<v1::PreviewDeploymentRequest>,
+    ) -> Answer<v1::PreviewDeploymentResponse> {
+        let (caller, request) = open(request);
+        let deploy =
+            peer::Deploy { request: request.deployment, confinement: caller.confinement.clone() };
+        answer(self.call(|_| 0, peer::Preview { deploy: Some(deploy) }).await?)
+    }
+
     async fn list_applications(
         &self,
         request: Request<v1::ListApplicationsRequest>,

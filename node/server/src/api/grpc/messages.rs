@@ -86,11 +86,11 @@ impl MessageService for Api {
             application: request.application,
             port: request.port,
             body: request.body,
-            charset: None,
             idempotency_key: given(request.idempotency_key).map(Into::into),
             file_name: given(request.file_name),
             reply_timeout_ms: timeout.map(|it| it.as_millis() as u64),
             traceparent: given(request.traceparent).unwrap_or(traceparent),
+            ..peer::Publish::default()
         };
         answer(Api::publish(self, publish).await?)
     }

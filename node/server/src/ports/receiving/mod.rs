@@ -1,7 +1,5 @@
 //! Drives every receive port that polls. Each node keeps a [`Poller`] for each such port.
-//!
-//! A gateway or a follower has no catalog. So a node learns from partition 0 which ports there are,
-//! and compiles their applications to get at their options.
+//! It learns from partition 0 which there are.
 
 mod poller;
 
@@ -9,15 +7,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_connectors::TRANSPORTS;
 use fermata_connectors::blocking::on_disk;
 use fermata_connectors::own_files::OwnFiles;
 use fermata_connectors::source;
 use fermata_engine::PortId;
-use fermata_language::{Application, Source};
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::task::block_in_place;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
@@ -114,21 +109,21 @@ impl Pollers {
     }
 
     async fn compile(&self, version: GetDefinition) -> Result<Definitions, Refusal> {
-        let stored = self.cluster.call(0, version).await?;
-        let source = Source { files: stored.files, settings: stored.settings };
-        let compile = || Application::compile_deployed(&source, TRANSPORTS, &self.cluster.limits);
-        let Application { name, receive_ports, .. } = match block_in_place(compile) {
+        let application = match self.cluster.definition(0, version).await? {
             Ok(application) => application,
             // Other applications' ports go on, and other nodes may serve these.
             Err(errors) => {
-                warn!(cause = errors.to_string(), "cannot read an application's receive ports");
+                warn!(cause = errors, "cannot read an application's receive ports");
                 return Ok(Definitions::new());
             }
         };
-        let definitions = receive_ports.into_iter().filter_map(|(port, it)| {
-            let config = source::of(&it.endpoint)?.clone();
+        let definitions = application.receive_ports.iter().filter_map(|(port, it)| {
+            let (config, window) = (source::of(&it.endpoint)?.clone(), it.window.clone());
             let is_per_volume = !it.endpoint.resources.folders.is_empty();
-            Some((PortId::new(name.clone(), port), Definition { config, is_per_volume }))
+            Some((
+                PortId::new(application.name.clone(), port.clone()),
+                Definition { config, window, is_per_volume },
+            ))
         });
         Ok(definitions.collect())
     }

@@ -13,13 +13,15 @@ use fermata_connectors::source::{
     Batch, Fetched, Item, Labels, Poll, Receipt, Source, SourceConfig,
 };
 use fermata_engine::PortId;
+use fermata_language::Window;
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use crate::cluster::Cluster;
 use crate::peer::{Ingest, LeasePort, ReportPort, ingest};
-use crate::ports::{pause_points, secrets};
+use crate::ports::pause_points;
 use crate::refusal::Kind;
 
 /// How soon a port that has been started is noticed, and the first pause after an error.
@@ -32,6 +34,7 @@ const FETCH_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub(super) struct Definition {
     pub(super) config: Arc<dyn SourceConfig>,
+    pub(super) window: Option<Window>,
     /// It reads a node's `--files`, so one node polls on each volume and not just one in all.
     pub(super) is_per_volume: bool,
 }
@@ -65,6 +68,9 @@ impl Poller {
         let mut open: Option<(Arc<dyn SourceConfig>, Box<dyn Source>)> = None;
         while !stopping.is_cancelled() {
             let (began, definition) = (Instant::now(), definition.borrow().clone());
+            // Outside its window, a port is as if it were stopped.
+            let definition =
+                definition.filter(|it| it.window.iter().all(|it| it.is_open(Timestamp::now())));
             let mut found = Ok(true);
             if let Some(definition @ Definition { config, .. }) = &definition {
                 open.take_if(|(known, _)| **known != **config);
@@ -110,7 +116,7 @@ impl Poller {
         let poll = |is_fresh_start, cursor| Poll {
             is_fresh_start,
             cursor,
-            secrets: secrets(),
+            secrets: cluster.secrets.reader(),
             limits: &cluster.limits,
         };
         while let Some(lease) = self.lease(definition).await? {

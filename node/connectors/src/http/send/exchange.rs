@@ -1,0 +1,253 @@
+//! Sends a message in an HTTP request, and reads the answer.
+
+use std::error::Error;
+use std::io;
+
+use async_trait::async_trait;
+use bytes::{Bytes, BytesMut};
+use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
+use fermata_language::{
+    Application, EditKey, Limits, Map, Message, Name, Payload, Refusal, Secrets, Target, Template,
+};
+use jiff::{SignedDuration, Timestamp};
+use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
+use reqwest::{Method, Response, StatusCode};
+use tokio::sync::Semaphore;
+
+use super::address::{HttpCall, RequestTemplate};
+use super::auth::Auth;
+use super::client::{Connection, Purpose};
+use super::request::{self, Content};
+use super::soap;
+use crate::blocking::sized;
+use crate::http::content::{self, Packing};
+use crate::http::context;
+use crate::http::soap::Envelope;
+use crate::sink::{Deadline, Host, Outgoing, Sink};
+
+/// How much is read of a response that nobody will parse.
+const IGNORED_BYTES_MAX: usize = 256 << 10;
+
+/// Bounds the memory of compressed responses, which cannot be refused as a request can.
+static UNPACKING: Semaphore = Semaphore::const_new(4);
+
+#[derive(Debug)]
+pub(super) struct HttpSink {
+    pub(super) method: &'static str,
+    pub(super) request: RequestTemplate,
+    pub(super) auth: Option<Auth>,
+    pub(super) connection: Connection,
+    pub(super) edits: Vec<(EditKey, Template)>,
+    pub(super) content: Content,
+}
+
+#[async_trait]
+impl Sink for HttpSink {
+    async fn send(&self, batch: &[Outgoing], host: &dyn Host) -> Vec<Outcome> {
+        let [outgoing] = batch else { unreachable!("its `batch_max` is 1") };
+        // Only the sink knows whether the message has left when the time is up, and the status may
+        // decide the outcome even if the body never ends.
+        host.take_over_timeout();
+        let Outgoing { delivery, message } = outgoing;
+        let (deadline, secrets, limits) =
+            (Deadline::start(delivery), host.secrets(), host.limits());
+        let attempt = Attempt { sink: self, delivery, deadline, secrets, limits };
+        vec![attempt.make(message).await.unwrap_or_else(Outcome::Failed)]
+    }
+}
+
+impl Target for HttpSink {
+    fn destination(
+        &self,
+        application: &Application,
+        message: &Message,
+        secrets: &mut Secrets<'_>,
+        limits: &Limits,
+    ) -> Result<String, String> {
+        let prepared = application
+            .render(message, secrets, limits, |it| self.prepare(application, message, it, limits));
+        Ok(prepared.map_err(|why| secrets.hide(&why))?.0.url.into())
+    }
+
+    fn success_status(&self) -> Option<u16> {
+        Some(200)
+    }
+
+    fn scripted_context(&self, to: &str, status: u16, headers: &[(Name, Name)]) -> Option<Map> {
+        Some(context::of_response(&to.parse().ok()?, status, headers, &Secrets::new(&|_| None)))
+    }
+}
+
+struct Attempt<'a> {
+    sink: &'a HttpSink,
+    delivery: &'a Delivery,
+    deadline: Deadline,
+    secrets: Secrets<'a>,
+    limits: &'a Limits,
+}
+
+impl Attempt<'_> {
+    async fn make(mut self, message: &Message) -> Result<Outcome, Failure> {
+        let Self { sink, delivery, limits, .. } = self;
+        let application = &delivery.version.application;
+        let prepare = || {
+            application.render(message, &mut self.secrets, limits, |it| {
+                sink.prepare(application, message, it, limits)
+            })
+        };
+        let prepared = sized(delivery.size(), prepare);
+        let (call, body) = prepared.map_err(|why| Failure::permanent(self.secrets.hide(&why)))?;
+
+        let authorization = self.authorization(None).await?;
+        let mut response = self.request(&call, &body, authorization.as_deref()).await?;
+        // A token can be revoked before its time. The partner has done nothing, so one more try is safe.
+        if response.status() == StatusCode::UNAUTHORIZED
+            && matches!(sink.auth, Some(Auth::Tokens(_)))
+        {
+            let renewed = self.authorization(authorization.as_deref()).await?;
+            response = self.request(&call, &body, renewed.as_deref()).await?;
+        }
+        let asked_pause = retry_after(&response);
+        let mut outcome = self.read(response, &call).await?;
+        if let Outcome::Failed(failure) = &mut outcome {
+            failure.retry_after = asked_pause;
+        }
+        Ok(outcome)
+    }
+
+    async fn authorization(&mut self, refused: Option<&str>) -> Result<Option<String>, Failure> {
+        let Some(auth) = &self.sink.auth else { return Ok(None) };
+        let header = auth.header(&self.sink.connection, refused, &mut self.secrets, self.limits);
+        let late = |it: Failure| {
+            Failure::new(FailureKind::Transient, format!("no token came: {}", it.reason))
+        };
+        self.deadline.limit(header).await.map_err(late)?.map(Some)
+    }
+
+    async fn request(
+        &mut self,
+        call: &HttpCall,
+        body: &Option<Bytes>,
+        authorization: Option<&str>,
+    ) -> Result<Response, Failure> {
+        let is_at_most_once = self.delivery.port().is_at_most_once;
+        let purpose = if is_at_most_once { Purpose::MessagesAtMostOnce } else { Purpose::Messages };
+        let (client, _) = self.sink.connection.client(purpose, &mut self.secrets, self.limits)?;
+        let mut headers =
+            request::headers(self.delivery, &call.headers).map_err(Failure::permanent)?;
+        if let Some(authorization) = authorization {
+            let unfit =
+                |_| Failure::permanent("the port's `auth` has a character that no header can hold");
+            headers.insert(
+                AUTHORIZATION,
+                HeaderValue::from_bytes(authorization.as_bytes()).map_err(unfit)?,
+            );
+        }
+        let method =
+            Method::from_bytes(self.sink.method.as_bytes()).expect("it is one of the choices");
+        let mut request = client.request(method, call.url.clone()).headers(headers);
+        if let Some(body) = body {
+            request = request.body(body.clone());
+        }
+        self.deadline.limit(request.send()).await?.map_err(|error| self.lost(error, call))
+    }
+
+    fn lost(&self, error: reqwest::Error, call: &HttpCall) -> Failure {
+        let kind = if error.is_connect() { FailureKind::Transient } else { FailureKind::Unknown };
+        let cause = self.secrets.hide(&cause(error, call.has_secret_host));
+        Failure::new(
+            kind,
+            format!("no answer from {}: {cause}", self.delivery.transport().endpoint.address),
+        )
+    }
+
+    async fn read(&self, mut response: Response, call: &HttpCall) -> Result<Outcome, Failure> {
+        let Self { delivery, limits, secrets, .. } = self;
+        let (status, is_success) = (response.status().as_u16(), response.status().is_success());
+        let is_read = is_success && !delivery.port().reply.is_empty();
+        // A SOAP fault can come with any status.
+        let is_soap = matches!(self.sink.content, Content::Soap(_));
+        let limit = if is_read || is_soap { limits.message_bytes } else { IGNORED_BYTES_MAX };
+        let mut body = BytesMut::new();
+        // One byte over the limit is enough for the response to be refused.
+        while body.len() <= limit {
+            let chunk = self.deadline.limit(response.chunk()).await;
+            match chunk.and_then(|chunk| chunk.map_err(|error| self.lost(error, call))) {
+                Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+                Err(failure) if is_read => return Err(failure.with_status(Some(status))),
+                Ok(None) | Err(_) => break,
+            }
+        }
+        let headers = response.headers();
+        let context = is_read.then(|| {
+            context::of_response(&call.url, status, &context::header_list(headers), secrets)
+        });
+        let mut body =
+            Payload { bytes: body.freeze(), charset: content::charset(headers), context };
+        let is_used = !body.bytes.is_empty() && (is_read || is_soap || !is_success);
+        let (_turn, damage) = match Packing::of(headers) {
+            Ok(Some(packing)) if is_used => {
+                (UNPACKING.acquire().await.ok(), unpack(&packing, &mut body, limits).err())
+            }
+            Err(unsupported) if is_used => (None, Some(unsupported)),
+            _ => (None, None),
+        };
+        sized(body.bytes.len(), || {
+            let damage = match damage {
+                None if is_soap && is_used => self.open_envelope(status, &mut body)?,
+                damage => damage,
+            };
+            let detail = format!("{} ({status})", delivery.transport().endpoint.address);
+            Ok(delivery.answered(detail, status, &body, damage, secrets, limits))
+        })
+    }
+
+    /// Puts what the envelope of a success holds in the place of `body`, or else returns why it cannot.
+    fn open_envelope(&self, status: u16, body: &mut Payload) -> Result<Option<Refusal>, Failure> {
+        let envelope = Envelope::read(body, self.limits);
+        let fault = envelope
+            .as_ref()
+            .ok()
+            .and_then(|it| soap::failure(it, body, &self.secrets, self.limits));
+        match (fault, body.context.clone()) {
+            (Some(fault), _) => Err(fault.with_status(Some(status))),
+            (None, Some(context)) => {
+                Ok(envelope.and_then(|it| it.open(context, self.limits)).map(|it| *body = it).err())
+            }
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+/// A body that cannot be unpacked stays as it came.
+fn unpack(packing: &Packing, body: &mut Payload, limits: &Limits) -> Result<(), Refusal> {
+    let limit = limits.message_bytes;
+    if body.bytes.len() > limit {
+        return Err(content::too_large(limit));
+    }
+    let unpack = || packing.unpack(body.bytes.clone(), limit, |_| Ok::<_, Refusal>(()));
+    body.bytes = tokio::task::block_in_place(unpack)?;
+    Ok(())
+}
+
+/// The innermost cause, which says most. It has no URL in it, but one from TLS names the host.
+pub(super) fn cause(error: reqwest::Error, has_secret_host: bool) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    let is_from_system = |it: &&(dyn Error + 'static)| {
+        it.downcast_ref::<io::Error>().is_some_and(|it| it.raw_os_error().is_some())
+    };
+    let cause = causes.last().filter(|it| !has_secret_host || is_from_system(it));
+    cause
+        .map_or_else(|| "the name lookup, TLS or the connection failed".into(), ToString::to_string)
+}
+
+/// The header holds seconds, or a date.
+pub(super) fn retry_after(response: &Response) -> Option<SignedDuration> {
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let date = || Timestamp::try_from(httpdate::parse_http_date(text).ok()?).ok();
+    text.parse()
+        .ok()
+        .map(SignedDuration::from_secs)
+        .or_else(|| Some(Timestamp::now().duration_until(date()?)))
+}
