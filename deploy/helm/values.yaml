@@ -19,7 +19,10 @@ cluster:
 
 # Further node flags, by name, such as {max-message: 64MiB, keep-finished: 30d}.
 flags: {}
-# Further variables, as in a container; for example FERMATA_SECRET_ERP from a Secret.
+# A Secret whose keys are the names that ports give to secret(). A change needs no restart.
+secrets:
+  existingSecret: ""
+# Further variables, as in a container.
 env: []
 
 persistence:
@@ -38,6 +41,7 @@ files:
 # Deployed after each install and upgrade. For example:
 #   shop:
 #     files: {app.yaml: "application: shop ..."}
+#     env: prod  # the file environments/prod.yaml
 #     settings: {limit: 500}
 #     unset: [region]  # an override lasts until it is named here
 applications: {}
@@ -61,6 +65,16 @@ service:
   type: ClusterIP
   port: 7700
   annotations: {}
+
+# The Service RELEASE-partners, which serves the `receive: http` ports and nothing else. It leads to
+# the gateways if there are any.
+partners:
+  enabled: false
+  type: ClusterIP
+  port: 443
+  annotations: {}
+  # A Secret with tls.crt and tls.key for the name that partners call. By default, that of `tls`.
+  existingSecret: ""
 
 # Pods that serve the API and hold no data, behind the Service RELEASE-gateway.
 gateways:

@@ -109,11 +109,21 @@ spec:
         - --peer-key=/etc/fermata/peer/tls.key
         - --peer-ca=/etc/fermata/peer/ca.crt
         - --tokens=/etc/fermata/tokens/tokens.yaml
+        {{- if .Values.secrets.existingSecret }}
+        - --secrets=/etc/fermata/secrets
+        {{- end }}
+        {{- if .Values.partners.enabled }}
+        - --partner-listen=0.0.0.0:7702
+        {{- end }}
+        {{- if .Values.partners.existingSecret }}
+        - --partner-cert=/etc/fermata/partners/tls.crt
+        - --partner-key=/etc/fermata/partners/tls.key
+        {{- end }}
         {{- with .Values.telemetry.otlpEndpoint }}
         - {{ printf "--otlp-endpoint=%s" . | quote }}
         {{- end }}
         {{- range $flag, $value := merge (deepCopy .Values.flags) (dict "log" "json") }}
-        {{- if regexMatch "^(name|listen|gateway|data|files|partitions|replicas|tokens|otlp-endpoint|peers|(peer|tls)-.*)$" $flag }}
+        {{- if regexMatch "^(name|listen|gateway|data|files|partitions|replicas|tokens|otlp-endpoint|peers|(partner|peer|tls)-.*)$" $flag }}
         {{- fail (printf "the chart sets --%s from its other values; take it out of flags" $flag) }}
         {{- end }}
         - {{ printf "--%s=%s" $flag (include "fermata.scalar" $value) | quote }}
@@ -122,6 +132,9 @@ spec:
         - { name: api, containerPort: 7700 }
         {{- if not $isGateway }}
         - { name: peer, containerPort: 7701 }
+        {{- end }}
+        {{- if .Values.partners.enabled }}
+        - { name: partners, containerPort: 7702 }
         {{- end }}
       # It answers while it recovers and while it has no quorum, which no restart would mend.
       livenessProbe:
@@ -142,6 +155,11 @@ spec:
         - { name: tls, mountPath: /etc/fermata/tls, readOnly: true }
         - { name: peer, mountPath: /etc/fermata/peer, readOnly: true }
         - { name: tokens, mountPath: /etc/fermata/tokens, readOnly: true }
+        {{- range $volume := list "secrets" "partners" }}
+        {{- if (get $root.Values $volume).existingSecret }}
+        - { name: {{ $volume }}, mountPath: /etc/fermata/{{ $volume }}, readOnly: true }
+        {{- end }}
+        {{- end }}
         {{- if $isShared }}
         - { name: files, mountPath: /files }
         {{- end }}
@@ -163,6 +181,11 @@ spec:
       secret:
         secretName: {{ include "fermata.tokensSecret" . }}
         items: [{ key: tokens.yaml, path: tokens.yaml }]
+    {{- range $volume := list "secrets" "partners" }}
+    {{- with (get $root.Values $volume).existingSecret }}
+    - { name: {{ $volume }}, secret: { secretName: {{ quote . }} } }
+    {{- end }}
+    {{- end }}
     {{- if $isGateway }}
     - { name: data, emptyDir: {} }
     {{- end }}

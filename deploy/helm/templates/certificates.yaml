@@ -2,7 +2,7 @@
 {{- $name := include "fermata.name" . }}
 {{- $domain := include "fermata.domain" . }}
 {{- $names := concat (list "localhost") .Values.tls.names }}
-{{- range list $name (printf "%s-gateway" $name) }}
+{{- range list $name (printf "%s-gateway" $name) (printf "%s-partners" $name) }}
 {{- $short := printf "%s.%s" . $.Release.Namespace }}
 {{- $names = concat $names (list . $short (printf "%s.svc" $short) (printf "%s.%s" . $domain)) }}
 {{- end }}

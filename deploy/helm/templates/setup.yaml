@@ -38,6 +38,9 @@ spec:
         {{- end }}
         {{- range $index, $application := keys (.Values.applications | default dict) | sortAlpha }}
         {{- $arguments := list "deploy" (printf "/applications/%s" $application) }}
+        {{- with (get $.Values.applications $application).env }}
+        {{- $arguments = append $arguments (printf "--env=%s" .) }}
+        {{- end }}
         {{- range $setting, $value := (get $.Values.applications $application).settings }}
         {{- $arguments = append $arguments (printf "--set=%s=%s" $setting (include "fermata.scalar" $value | replace "$" "$$")) }}
         {{- end }}

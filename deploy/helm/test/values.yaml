@@ -1,6 +1,7 @@
 # What test.sh installs: each message starts an instance that runs XSLT, and waits a moment.
 cluster: { partitions: 3 }
 gateways: { replicaCount: 1, resources: { requests: { cpu: 10m } } }
+partners: { enabled: true }
 resources: { requests: { cpu: 10m, memory: 64Mi } }
 persistence: { size: 1Gi }
 tokens:
