@@ -23,7 +23,7 @@ const EVERYONE: &str = "nobody stranger publisher worker monitor viewer operator
 const READERS: &str = "viewer operator admin";
 
 /// Each route, with the roles that may call it.
-const ROUTES: [(&str, &str); 37] = [
+const ROUTES: [(&str, &str); 38] = [
     ("GET /", EVERYONE),
     ("GET /console/main.js", EVERYONE),
     ("GET /healthz", EVERYONE),
@@ -36,6 +36,7 @@ const ROUTES: [(&str, &str); 37] = [
         "publisher worker monitor viewer operator admin",
     ),
     ("fermata.v1.ApplicationService/Deploy", "admin"),
+    ("fermata.v1.ApplicationService/PreviewDeployment", "admin"),
     ("fermata.v1.ApplicationService/ListApplications", READERS),
     ("fermata.v1.ApplicationService/GetActivity", READERS),
     ("fermata.v1.ApplicationService/GetOutline", READERS),

@@ -6,6 +6,7 @@ use cluster_tests::Answer::{Hang, Status, WithBody};
 use cluster_tests::{Authority, Node, Partner, Site};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
@@ -136,9 +137,15 @@ async fn guard(site: &Site, partner: &Partner) -> u16 {
     let read = |name| CertificateDer::from_pem_file(site.path(name)).unwrap();
     let mut authorities = RootCertStore::empty();
     authorities.add(read("clients.ca")).unwrap();
-    let verifier = WebPkiClientVerifier::builder(authorities.into()).build().unwrap();
+    let provider = Arc::new(ring::default_provider());
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(authorities.into(), provider.clone())
+            .build()
+            .unwrap();
     let key = PrivateKeyDer::from_pem_file(site.path("server.key")).unwrap();
-    let config = ServerConfig::builder()
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_client_cert_verifier(verifier)
         .with_single_cert(vec![read("server.crt")], key);
     let (acceptor, inner) = (TlsAcceptor::from(Arc::new(config.unwrap())), partner.address);

@@ -74,9 +74,9 @@ impl Run {
     fn script(&mut self, port: &str) {
         let answers = (0..50).map(|_| ScriptedAnswer {
             status: Some([200, 200, 200, 200, 400, 503][self.random.random_range(0..6)]),
-            body: Some(Template::Constant(Value::from("{, ..ScriptedAnswer::default() }"))),
-            failure: None,
+            body: Some(Template::Constant(Value::from("{}"))),
             after: SignedDuration::from_secs(self.random.random_range(0..3)),
+            ..ScriptedAnswer::default()
         });
         self.harness.script(PortId::new("app", port), false, answers.collect());
     }
