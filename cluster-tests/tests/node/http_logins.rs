@@ -89,7 +89,13 @@ async fn a_token_that_has_ended_is_not_used_and_waiting_for_one_is_no_doubt() {
         [r#"{"access_token":"a","expires_in":0}"#, r#"{"access_token":"b","expires_in":0}"#];
     partner
         .script(GRANT, [Hang, Status(503)].into_iter().chain(tokens.map(|it| WithBody(200, it))));
-    partner.script(GRANT, [WithBody(400, r#"{"error":"invalid_client"}"#)]);
+    partner.script(
+        GRANT,
+        [WithBody(
+            400,
+            r#"{"error":"invalid_client","error_description":"c2hvcDpwJTNDc3MlMjZ3b3JkKzQ3MTE="}"#,
+        )],
+    );
     for number in 1..=3 {
         send(&site, [number]).await;
     }
@@ -99,7 +105,7 @@ async fn a_token_that_has_ended_is_not_used_and_waiting_for_one_is_no_doubt() {
     );
     assert_holds(
         text(&listed(&site, "messages")[0], "reason"),
-        "/token: the answer was 400: invalid_client",
+        "/token: the answer was 400: invalid_client: ***",
     );
 }
 
@@ -107,7 +113,7 @@ async fn a_token_that_has_ended_is_not_used_and_waiting_for_one_is_no_doubt() {
 async fn a_form_keeps_text_as_text_and_goes_through_the_proxy() {
     let (site, proxy) = (site(), Partner::start().await);
     let options = r#"url: 'http://127.0.0.1:9/pay', form: true, auth: { basic: { username: ann, password: b } },
-        proxy: { url: 'http://HOST', username: bob, password: c }"#;
+        proxy: { url: 'http://HOST', username: bob, password: 'c%41' }"#;
     let _node = relaying(&site, &proxy, options).await;
     send(&site, [r#"{"a": "1&b=2 ü", "no": null, "tags": [1, 2], "to": {"name": "x"}}"#]).await;
     let [request] = &proxy.requests()[..] else { panic!("{:?}", proxy.requests()) };
@@ -115,7 +121,10 @@ async fn a_form_keeps_text_as_text_and_goes_through_the_proxy() {
     assert_eq!(request.body, "a=1%26b%3D2+%C3%BC&tags=1&tags=2&to%5Bname%5D=x");
     let headers =
         ["content-type", "authorization", "proxy-authorization"].map(|it| request.header(it));
-    assert_eq!(headers, ["application/x-www-form-urlencoded", "Basic YW5uOmI=", "Basic Ym9iOmM="]);
+    assert_eq!(
+        headers,
+        ["application/x-www-form-urlencoded", "Basic YW5uOmI=", "Basic Ym9iOmMlNDE="]
+    );
 }
 
 #[tokio::test]
@@ -137,6 +146,7 @@ async fn guard(site: &Site, partner: &Partner) -> u16 {
     let read = |name| CertificateDer::from_pem_file(site.path(name)).unwrap();
     let mut authorities = RootCertStore::empty();
     authorities.add(read("clients.ca")).unwrap();
+    #[expect(deprecated, reason = "it builds with a C compiler alone")]
     let provider = Arc::new(ring::default_provider());
     let verifier =
         WebPkiClientVerifier::builder_with_provider(authorities.into(), provider.clone())
@@ -185,4 +195,27 @@ async fn a_client_certificate_is_shown_to_a_server_of_the_ports_own_authority() 
 
     site.write("certs/own.pem", pem("clients.crt") + &pem("clients.key"));
     assert_holds(&site.fails("check app.yaml"), "holds a private key");
+}
+
+#[tokio::test]
+async fn a_self_signed_server_is_trusted_by_its_own_certificate_name_and_dates() {
+    let (site, partner) = (site(), Partner::start().await);
+    Authority::new("clients").issue(&site, "clients");
+    site.write("secrets/TLS", std::fs::read(site.path("clients.key")).unwrap());
+    let servers = [
+        ("127.0.0.1", 2999, "clients.crt"),
+        ("other.example", 2999, "server.crt"),
+        ("127.0.0.1", 2001, "server.crt"),
+        ("127.0.0.1", 2999, "server.crt"),
+    ];
+    for (number, (name, last_year, ca)) in servers.into_iter().enumerate() {
+        Authority::sign_itself(&site, "server", name, last_year);
+        let port = guard(&site, &partner).await;
+        let tls = format!(r#"ca: {ca}, cert: clients.crt, key: "${{secret('TLS')}}""#);
+        let options =
+            format!("url: 'https://127.0.0.1:{port}/', retry: {{ count: 0 }}, tls: {{ {tls} }}");
+        let _node = relaying(&site, &partner, &options).await;
+        send(&site, [number]).await;
+    }
+    assert_eq!(Vec::from_iter(partner.requests().into_iter().map(|it| it.body)), ["3"]);
 }

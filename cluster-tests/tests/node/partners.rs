@@ -100,6 +100,8 @@ async fn a_signed_webhook_counts_once_and_follows_its_secret() {
     };
     let body = br#"{ "id": 1 }"#;
     assert_eq!([status(hook(SECRET, body)).await, status(hook(SECRET, body)).await], [202, 202]);
+    assert_eq!(status(hook(SECRET, br#"{"id":1,"attempt":2}"#)).await, 202);
+    assert_holds(&site.succeeds("ports"), "another body");
     assert_eq!(status(hook("guess", body)).await, 401);
     assert_eq!(
         status(Client::new().post(format!("{url}/hook")).bearer_auth(ADMIN).body("{}")).await,
@@ -202,4 +204,21 @@ fn openapi_describes_the_ports() {
         "#/components/schemas/Query"
     );
     assert_eq!(document["components"]["securitySchemes"]["hook-verify"]["name"], "X-Proof");
+}
+
+#[tokio::test]
+async fn a_credential_in_a_repeated_url_is_not_stored_and_a_query_is_not_misread() {
+    let (_node, site, _outside, url) = shop().await;
+    let post = |query| {
+        let request = Client::new().post(format!("{url}/keyed?{query}")).header("x-door", SECRET);
+        request
+            .header("referer", "https://shop.example/?page=second&api_key=hidden-4712")
+            .body("{}")
+    };
+    assert_eq!(status(post("secretary=miss-marple&passwd=hidden-4713")).await, 202);
+    assert_eq!(status(post("name=M%FCller")).await, 400);
+    until_idle(&site).await;
+    let stored =
+        ["page=second&api_key=***", "miss-marple", "hidden-471"].map(|it| is_stored(&site, it));
+    assert_eq!(stored, [true, true, false]);
 }

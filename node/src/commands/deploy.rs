@@ -56,7 +56,14 @@ impl Deploy {
         if self.dry_run {
             return self.show(verdict(client.preview_deployment(request).await, checked)?, output);
         }
-        let deployment = verdict(client.deploy_with(request).await, checked)?;
+        let deploy = async {
+            // A node that knows no environments would deploy the defaults. It knows no previews either.
+            if request.environment.as_ref().is_some_and(|it| !it.is_empty()) {
+                client.preview_deployment(request.clone()).await?;
+            }
+            client.deploy_with(request).await
+        };
+        let deployment = verdict(deploy.await, checked)?;
         let application = deployment.application.clone().unwrap_or_default();
         if self.connection.json {
             let mut object = apps::to_json(&application);

@@ -9,7 +9,7 @@ use url::{Url, form_urlencoded};
 use super::content::{parameter, split_outside_quotes};
 
 /// A name with one of these in it, whatever its punctuation, is taken for a credential's.
-const CREDENTIAL_MARKS: [&str; 14] = [
+const CREDENTIAL_MARKS: [&str; 20] = [
     "authorization",
     "authentication",
     "cookie",
@@ -19,7 +19,13 @@ const CREDENTIAL_MARKS: [&str; 14] = [
     "subscriptionkey",
     "functionskey",
     "secret",
-    "password",
+    "passw",
+    "passphrase",
+    "sessionid",
+    "oidc",
+    "accesstoken",
+    "authtoken",
+    "refreshtoken",
     "credential",
     "signature",
     "hmac",
@@ -27,13 +33,16 @@ const CREDENTIAL_MARKS: [&str; 14] = [
 ];
 /// Any other token is a credential too.
 const PAGING_MARKS: [&str; 6] = ["page", "next", "continuation", "cursor", "skip", "delta"];
+/// These only look like a mark, as in `secretary` and `tokenized`.
+const OTHER_WORDS: [&str; 3] = ["secretar", "tokeniz", "tokenis"];
 
 pub(super) fn is_credential(name: &str, own: &[&str]) -> bool {
     let letters = name.to_ascii_lowercase().replace(|it: char| !it.is_ascii_alphanumeric(), "");
+    let letters = OTHER_WORDS.iter().fold(letters, |letters, word| letters.replace(word, "-"));
     let has = |marks: &[&str]| marks.iter().any(|mark| letters.contains(mark));
     has(&CREDENTIAL_MARKS)
         || (letters.contains("token") && !has(&PAGING_MARKS))
-        || matches!(&*letters, "auth" | "xauth" | "sig" | "pwd")
+        || matches!(&*letters, "auth" | "xauth" | "sig" | "pwd" | "pass")
         || own.iter().any(|it| it.eq_ignore_ascii_case(name))
 }
 
@@ -46,7 +55,7 @@ pub fn header_list(headers: &HeaderMap) -> Vec<(Name, Name)> {
 
 /// By their names in lower case. A repeated header's values are joined by commas, as HTTP allows.
 /// `credentials` are the names under which the port itself has any.
-pub(super) fn headers(all: &[(Name, Name)], credentials: &[&str]) -> Map {
+fn headers(all: &[(Name, Name)], credentials: &[&str]) -> Map {
     let mut headers = Map::default();
     for (name, value) in all.iter().filter(|(name, _)| !is_credential(name, credentials)) {
         let name = name.to_ascii_lowercase();
@@ -57,6 +66,24 @@ pub(super) fn headers(all: &[(Name, Name)], credentials: &[&str]) -> Map {
         headers.insert(name.into(), Value::text(joined));
     }
     headers.into_caseless()
+}
+
+/// The same for a request. A header such as `Referer`, or one from a proxy, may repeat a URL's query.
+pub(super) fn request_headers(all: &[(Name, Name)], credentials: &[&str]) -> Map {
+    let masked = |pair: &str| match form_urlencoded::parse(pair.as_bytes()).next() {
+        Some((name, value)) if !value.is_empty() && is_credential(&name, credentials) => {
+            format!("{}=***", pair.split('=').next().unwrap_or_default())
+        }
+        _ => pair.into(),
+    };
+    let all = all.iter().map(|(name, value)| match value.split_once('?') {
+        Some((url, query)) => {
+            let query = Vec::from_iter(query.split('&').map(masked)).join("&");
+            (name.clone(), format!("{url}?{query}").into())
+        }
+        None => (name.clone(), value.clone()),
+    });
+    headers(&Vec::from_iter(all), credentials)
 }
 
 /// A parameter that is repeated is a list.

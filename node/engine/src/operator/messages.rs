@@ -1,7 +1,7 @@
 //! Resumes, suspends and terminates messages for an operator.
 
 use bytes::Bytes;
-use fermata_language::{Draft, Message, MessageId};
+use fermata_language::{Draft, Message, MessageId, Payload};
 
 use crate::message_box::keys::Key;
 use crate::message_box::routing::Audience;
@@ -153,7 +153,8 @@ pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<
     }
     let application = &state.catalog.newest(message.application())?.application;
     let own_type = std::slice::from_ref(message.type_name());
-    let admitted = application.admit_as(own_type, body, &state.limits.language);
+    let payload = Payload { context: message.context().cloned(), ..body.into() };
+    let admitted = application.admit_payload_as(own_type, &payload, &state.limits.language);
     let mut draft = admitted.map_err(|refusal| Rejection::Invalid(refusal.to_string()))?;
     let promoted = &application.types[&draft.type_name].promote;
     for (name, value) in

@@ -25,11 +25,19 @@ pub struct Publication {
 pub struct Idempotency {
     record_id: Id,
     digest: Id,
+    is_of_event: bool,
 }
 
 impl Idempotency {
     pub fn new(port: &PortId, key: &[u8], body: &[u8]) -> Self {
-        Self { record_id: record_id_of(port, key), digest: Id::hash([body]) }
+        Self { record_id: record_id_of(port, key), digest: Id::hash([body]), is_of_event: false }
+    }
+
+    /// Whether the key is an event's id. If so, a repeat at a one-way port may have another body, as
+    /// senders of webhooks count their attempts in it.
+    #[must_use]
+    pub fn of_event(self, is_of_event: bool) -> Self {
+        Self { is_of_event, ..self }
     }
 
     /// Has a repeat share this too, such as a request's path. Empty for nothing more.
@@ -54,7 +62,7 @@ impl Idempotency {
 
     /// Stores that the key has been used for `message`. Returns that message's lineage.
     pub(super) fn remember(&self, state: &mut State, message: Id, is_two_way: bool) -> Id {
-        let Self { record_id, digest } = *self;
+        let Self { record_id, digest, .. } = *self;
         let salt = Some(salts::tag(state));
         let stored =
             records::IdempotencyRecord { message, digest, is_two_way, salt, ..Default::default() };
@@ -73,6 +81,8 @@ pub struct Published {
     pub id: MessageId,
     /// The key had been used, so this is the first message's id.
     pub is_duplicate: bool,
+    /// It is a duplicate by [its id](Idempotency::of_event), and has another body.
+    pub is_reworded: bool,
     /// Unless `reply` has it already, an [`Effect::Reply`](crate::Effect::Reply) is to come.
     pub is_two_way: bool,
     pub reply: Option<Reply>,
@@ -91,13 +101,15 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     if let Some(key) = &idempotency
         && let Some(first) = key.first_use(state)
     {
-        if first.digest != key.digest {
+        let is_reworded = first.digest != key.digest;
+        if is_reworded && (is_two_way || !key.is_of_event) {
             return Err(Rejection::KeyReused);
         }
         let (id, is_two_way) = (first.message.message(), first.is_two_way);
         return Ok(Published {
             id,
             is_duplicate: true,
+            is_reworded,
             is_two_way,
             is_batch,
             fence: Fence::of(state, &first.sent_signals),
@@ -120,7 +132,15 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
         state.rows.put(row, &records::IdempotencyRecord { sent_signals, ..stored });
     }
     let (id, fence) = (id.message(), Fence::of(state, &state.sent_signals));
-    Ok(Published { id, is_duplicate: false, is_two_way, reply: None, fence, is_batch })
+    Ok(Published {
+        id,
+        is_duplicate: false,
+        is_reworded: false,
+        is_two_way,
+        reply: None,
+        fence,
+        is_batch,
+    })
 }
 
 pub(crate) fn purge_idempotency_record(state: &mut State, record_id: Id) {

@@ -69,7 +69,9 @@ pub(super) fn give_turn(state: &mut State, port: &PortId, rate: Rate) {
     if turns.waiting.is_empty() {
         return;
     }
-    let next = |turns: &Turns| turns.at.saturating_add(time_for(rate, turns.attempts));
+    // The last turn may have been given at a higher rate, which this one need not pay for.
+    let owed = |turns: &Turns| time_for(rate, turns.attempts.min(attempts_in_turn(rate)));
+    let next = |turns: &Turns| turns.at.saturating_add(owed(turns));
     if next(&turns) <= state.now {
         (turns.at, turns.attempts) = (state.now, attempts_in_turn(rate));
         let partition = turns.waiting.remove(0);

@@ -239,9 +239,11 @@ impl<'a> Runner<'a> {
     ) -> Result<(), String> {
         let catalog = self.harness.engine.catalog().clone();
         let (application, definition) = catalog.receive_port(&port).map_err(text)?;
-        let Arrival { payload, key, subject } = arrival;
+        let Arrival { payload, key, subject, is_key_an_id } = arrival;
         let idempotency = key.map(|key| {
-            Idempotency::new(&port, key.as_bytes(), &payload.bytes).of_subject(&subject)
+            Idempotency::new(&port, key.as_bytes(), &payload.bytes)
+                .of_subject(&subject)
+                .of_event(is_key_an_id)
         });
         let admitted = application
             .admit_payload(definition, &payload, file.as_ref(), self.harness.limits())

@@ -39,4 +39,6 @@ pub struct Arrival {
     pub key: Option<Name>,
     /// What a repeat under the same key must share with it, beside its body.
     pub subject: String,
+    /// The key names an event, which its sender may word differently each time.
+    pub is_key_an_id: bool,
 }

@@ -98,9 +98,7 @@ impl Application {
         }
         if let Some(split) = &port.split {
             let batch = self.split(split, &admitted.draft.body, limits)?;
-            if !split.is_recoverable {
-                self.check_items(&batch, limits)?;
-            }
+            self.check_items(&batch, admitted.draft.context.as_ref(), limits)?;
             admitted.batch = Some(batch);
         }
         Ok(admitted)

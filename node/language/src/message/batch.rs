@@ -16,6 +16,10 @@ use crate::{
 
 pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchSize"];
 
+/// Each item keeps the context of its batch. One that is larger than usual may take this much in all.
+const CONTEXT_BYTES_MAX: usize = 256 << 20;
+const CONTEXT_BYTES_USUAL: usize = 4 << 10;
+
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub split: Arc<Split>,
@@ -104,7 +108,7 @@ impl Application {
         }
         let type_name = batch.split.item_type.clone();
         let context = whole.context().cloned();
-        match self.item_body(batch, index, &mut properties, limits) {
+        match self.item_body(batch, (index, context.as_ref()), &mut properties, limits) {
             Ok(body) => Ok(Draft { type_name, properties, body, context }),
             Err((body, cause)) => {
                 let reason = format!("InvalidMessage: item {index} of its batch: {cause}");
@@ -116,10 +120,28 @@ impl Application {
         }
     }
 
-    /// Refuses a batch for its first bad item.
-    pub(super) fn check_items(&self, batch: &Batch, limits: &Limits) -> Result<(), Refusal> {
+    /// Refuses a batch for its first bad item, unless that is recoverable.
+    pub(super) fn check_items(
+        &self,
+        batch: &Batch,
+        context: Option<&Map>,
+        limits: &Limits,
+    ) -> Result<(), Refusal> {
+        let weight = context.map_or(0, |it| Value::Map(it.clone()).weight());
+        if weight > CONTEXT_BYTES_USUAL && weight.saturating_mul(batch.size()) > CONTEXT_BYTES_MAX {
+            let message = format!(
+                "each of {} items would keep {weight} bytes of headers; send fewer of either",
+                batch.size()
+            );
+            return Err(Refusal::new("TooLarge", message));
+        }
+        if batch.split.is_recoverable {
+            return Ok(());
+        }
         (0..batch.size()).try_for_each(|index| {
-            let Err((_, cause)) = self.item_body(batch, index, &mut Map::default(), limits) else {
+            let Err((_, cause)) =
+                self.item_body(batch, (index, context), &mut Map::default(), limits)
+            else {
                 return Ok(());
             };
             let position = batch.position(index);
@@ -132,7 +154,7 @@ impl Application {
     fn item_body(
         &self,
         batch: &Batch,
-        index: usize,
+        (index, context): (usize, Option<&Map>),
         properties: &mut Map,
         limits: &Limits,
     ) -> Result<Body, (Body, String)> {
@@ -153,7 +175,7 @@ impl Application {
         let checked = (self.test(item_type, &body, limits))
             .map_err(|why| format!("it is not a {}: {why}", item_type.name))
             .and_then(|()| item_type.validate(&body).map_err(|error| error.message().into()))
-            .and_then(|()| self.promote(item_type, (&body, None), &mut own, limits));
+            .and_then(|()| self.promote(item_type, (&body, context), &mut own, limits));
         // The item's properties override the batch's, and it inherits the rest.
         own.iter().for_each(|(name, value)| drop(properties.insert(name.clone(), value.clone())));
         checked.map(|()| body.clone()).map_err(|cause| (body, cause))

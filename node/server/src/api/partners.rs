@@ -169,7 +169,7 @@ impl Call<'_> {
 
         let read = || self.http.read((self.application, self.port), &request, limits);
         let arrival = sized(request.body.bytes.len(), read);
-        let Arrival { payload, key, subject } =
+        let Arrival { payload, key, subject, is_key_an_id } =
             arrival.map_err(|it| self.note(it.clone().into(), &it.message))?;
         let mut publish = Publish {
             application: self.application.name.to_string(),
@@ -179,6 +179,7 @@ impl Call<'_> {
             idempotency_key: key.map(|it| it.to_string().into()),
             traceparent: http::traceparent(headers),
             subject,
+            is_key_an_id,
             ..Publish::default()
         };
         payload

@@ -98,6 +98,11 @@ impl Publish {
             Ok::<_, Rejection>((waits.then(|| callers.wait_for(published.id)), published, room))
         };
         let (waiting, published, room) = leader.call(publish).await??;
+        if published.is_reworded {
+            let note =
+                format!("Duplicate: a request has the id of {}, and another body", published.id);
+            leader.cluster.state::<Refusals>().note(&port, &note);
+        }
         leader.pass(&published.fence).await?;
         if published.is_batch {
             leader.await_items(&port, published.id).await?;
@@ -125,14 +130,23 @@ impl Publish {
 
     async fn read(self, leader: &Leader, port: PortId) -> Result<Publication, Refusal> {
         let Self {
-            body, charset, idempotency_key, file_name, traceparent, context, subject, ..
+            body,
+            charset,
+            idempotency_key,
+            file_name,
+            traceparent,
+            context,
+            subject,
+            is_key_an_id,
+            ..
         } = self;
         let (catalog, limits) = (leader.catalog.borrow().clone(), &leader.cluster.limits);
         let (application, definition) = catalog.receive_port(&port)?;
         let (size, file) = (body.len(), file_name.map(Name::from));
         let read = || {
-            let idempotency = idempotency_key
-                .map(|key| Idempotency::new(&port, &key, &body).of_subject(&subject));
+            let idempotency = idempotency_key.map(|key| {
+                Idempotency::new(&port, &key, &body).of_subject(&subject).of_event(is_key_an_id)
+            });
             let payload = Payload { bytes: body, charset, context: context::decode(context) };
             let admitted = application.admit_payload(definition, &payload, file.as_ref(), limits);
             let admitted = admitted.inspect_err(|it| {

@@ -11,7 +11,10 @@ pub(crate) struct SecretStore(Box<LookUp>);
 impl SecretStore {
     pub(crate) fn new(folder: Option<PathBuf>) -> Self {
         Self(Box::new(move |name| {
-            let filed = folder.as_deref().and_then(|folder| read(folder, name));
+            let filed = folder
+                .as_deref()
+                .and_then(|folder| read(folder, name))
+                .filter(|it| !it.trim().is_empty());
             // One that came from a file often ends in a line break. A header would drop that, and a
             // partner's echo of the rest would then not be recognised and hidden.
             Some(

@@ -77,3 +77,12 @@ tests:
     - { publish: nightly, body: {} }
     - advance: 1d
     - expect: { sent: { taken: [at: 22h] } }
+
+  a lower rate does not pay for the turns of a higher one:
+    - { deploy: ., set: { rate: 1000/s } }
+    - &slow { publish: in, body: { to: slow } }
+    - { deploy: ., set: { rate: 1/m } }
+    - advance: 1s
+    - *slow
+    - advance: 2m
+    - expect: { sent: { slow: [at: 0s, at: 1m] } }

@@ -20,6 +20,7 @@ use fermata_language::{
     Refusal, Request, Secrets, Service, Value,
 };
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 
 pub use self::answer::Answer;
 pub use self::openapi::openapi;
@@ -148,17 +149,18 @@ impl HttpPort {
             .into_iter()
             .map(|(name, value)| Ok((name, Value::text(path::decode(value)?))));
         let parameters = Value::Map(parameters.collect::<Result<_, Refusal>>()?);
+        if percent_decode_str(query).decode_utf8().is_err() {
+            return Err(Refusal::new("Malformed", "the query is not UTF-8; escape it as that"));
+        }
         let query = Value::Map(context::query(query, own.as_slice()));
         let text = |value: &Value| value.to_text().unwrap_or_default();
-        let mut subject = text(&parameters).to_string();
-        if port.id.is_none() {
-            subject += &text(&query);
-        }
+        let in_path = self.path.names().next().map(|_| text(&parameters));
+        let subject = format!("{}{}", text(&parameters), text(&query));
         let http = [
             ("method".into(), self.method.into()),
             ("path".into(), parameters),
             ("query".into(), query),
-            ("headers".into(), context::headers(&request.headers, own.as_slice()).into()),
+            ("headers".into(), context::request_headers(&request.headers, own.as_slice()).into()),
         ];
         let context = Map::from_iter([("http".into(), Map::from_iter(http).into())]);
         let payload = match &self.soap {
@@ -168,13 +170,15 @@ impl HttpPort {
             }
             None => Payload { context: Some(context), ..request.body.clone() },
         };
-        let key_header = self.verify.as_ref().map_or("idempotency-key", Verify::key_header);
-        let key = application.request_key(port, &payload, limits)?;
-        Ok(Arrival {
-            key: key.or_else(|| header(request, key_header).map(Name::from)),
-            payload,
-            subject,
-        })
+        let id_header = self.verify.as_ref().and_then(Verify::id_header);
+        let id = application.request_key(port, &payload, limits)?;
+        let Some(id) = id.or_else(|| header(request, id_header?).map(Name::from)) else {
+            let key = header(request, "idempotency-key").map(Name::from);
+            return Ok(Arrival { payload, key, subject, is_key_an_id: false });
+        };
+        // Two shops at `/hooks/{shop}` may well number their events alike.
+        let key = in_path.map_or(id.clone(), |in_path| format!("{in_path}{id}").into());
+        Ok(Arrival { payload, key: Some(key), subject: String::new(), is_key_an_id: true })
     }
 }
 

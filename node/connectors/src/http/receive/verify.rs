@@ -155,12 +155,10 @@ impl Verify {
         }
     }
 
-    /// The header that has the idempotency key, at a port with no `id`.
-    pub(super) fn key_header(&self) -> &'static str {
-        match self {
-            Self::Hmac(Hmac { scheme: Scheme::StandardWebhooks, .. }) => "webhook-id",
-            _ => "idempotency-key",
-        }
+    /// The header that has the event's id, at a port with no `id`.
+    pub(super) fn id_header(&self) -> Option<&'static str> {
+        matches!(self, Self::Hmac(Hmac { scheme: Scheme::StandardWebhooks, .. }))
+            .then_some("webhook-id")
     }
 
     pub(super) fn challenge(&self) -> &'static str {

@@ -2,6 +2,7 @@
 //!
 //! The types' own schemas are in it. The files that they include or import are served as `?xsd=PATH`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
@@ -15,12 +16,16 @@ use crate::http::soap::Version;
 /// A request's type, and its reply's if that is known.
 type Operation<'a> = (&'a MessageType, Option<&'a MessageType>);
 
+/// The parameter `wsdl` or `xsd`, which may come after an API key.
+fn asked_for(request: &Request) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
+    form_urlencoded::parse(path_and_query(request).1.as_bytes())
+        .find(|(name, _)| ["wsdl", "xsd"].iter().any(|it| name.eq_ignore_ascii_case(it)))
+}
+
 impl HttpPort {
     /// Whether a request asks for the port's WSDL, or for a schema of it.
     pub fn is_describing(&self, request: &Request) -> bool {
-        let query = path_and_query(request).1.to_ascii_lowercase();
-        let name = query.split(['=', '&']).next().unwrap_or_default();
-        self.soap.is_some() && &*request.method == "GET" && matches!(name, "wsdl" | "xsd")
+        self.soap.is_some() && &*request.method == "GET" && asked_for(request).is_some()
     }
 
     /// `url` is where the caller reaches the port. `None` for a schema that the WSDL does not use.
@@ -41,7 +46,7 @@ impl HttpPort {
         };
         let requests = port.types.iter().map(|name| &application.types[name]).filter(is_xml);
         let operations = Vec::from_iter(requests.map(|it| (it, operation(it))));
-        let text = match form_urlencoded::parse(path_and_query(request).1.as_bytes()).next() {
+        let text = match asked_for(request) {
             Some((name, path)) if name.eq_ignore_ascii_case("xsd") => {
                 schema(&path, bundles(&operations).find_map(|it| it.files.get(&*path))?, url)
             }

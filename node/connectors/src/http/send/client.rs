@@ -7,7 +7,7 @@ use fermata_engine::Failure;
 use fermata_language::transport::{Grammar, Options, Shape, optional, required};
 use fermata_language::{Limits, SecretText, Secrets};
 use parking_lot::Mutex;
-use reqwest::{Certificate, Client, Identity, Proxy, redirect};
+use reqwest::{Client, Proxy, redirect};
 
 use super::address::parse_url;
 use crate::tls::{Tls, TlsKeys};
@@ -116,15 +116,8 @@ fn build(purpose: Purpose, keys: TlsKeys, proxy: [Option<String>; 3]) -> Result<
     if purpose == Purpose::MessagesAtMostOnce {
         client = client.pool_max_idle_per_host(0);
     }
-    if let Some(ca) = &keys.ca {
-        let authorities =
-            Certificate::from_pem_bundle(ca.as_bytes()).map_err(|_| "cannot read `tls.ca`")?;
-        client = authorities.into_iter().fold(client, |client, it| client.add_root_certificate(it));
-        client = client.tls_built_in_root_certs(purpose == Purpose::Tokens);
-    }
-    if let Some(identity) = &keys.identity {
-        let identity = Identity::from_pem(identity.as_bytes());
-        client = client.identity(identity.map_err(|_| "cannot read `tls.cert` and `tls.key`")?);
+    if keys.ca.is_some() || keys.identity.is_some() {
+        client = client.use_preconfigured_tls(keys.client_config(purpose == Purpose::Tokens)?);
     }
     client = match proxy {
         [None, ..] => client,
@@ -132,17 +125,14 @@ fn build(purpose: Purpose, keys: TlsKeys, proxy: [Option<String>; 3]) -> Result<
         [Some(url), username, password] => {
             let proxy = Proxy::all(url).map_err(|_| "the port's `proxy` is not a URL")?;
             client.proxy(match username {
-                Some(username) => proxy.basic_auth(&username, &password.unwrap_or_default()),
+                Some(username) => {
+                    // The library keeps both in a URL, and so decodes them again.
+                    let escaped = |text: String| text.replace('%', "%25");
+                    proxy.basic_auth(&escaped(username), &escaped(password.unwrap_or_default()))
+                }
                 None => proxy,
             })
         }
     };
-    client.build().map_err(|error| match (keys.identity, keys.ca) {
-        (Some(_), _) => {
-            "cannot use `tls`: is `key` the private key of `cert`, and of a kind that TLS takes?"
-                .into()
-        }
-        (None, Some(_)) => "cannot use `tls.ca`: it holds no valid certificate".into(),
-        (None, None) => format!("cannot make an HTTP client: {error}"),
-    })
+    client.build().map_err(|error| format!("cannot make an HTTP client: {error}"))
 }

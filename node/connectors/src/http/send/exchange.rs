@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
@@ -10,9 +11,11 @@ use fermata_language::{
     Application, EditKey, Limits, Map, Message, Name, Payload, Refusal, Secrets, Target, Template,
 };
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, Response, StatusCode};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use super::address::{HttpCall, RequestTemplate};
 use super::auth::Auth;
@@ -27,6 +30,8 @@ use crate::sink::{Deadline, Host, Outgoing, Sink};
 
 /// How much is read of a response that nobody will parse.
 const IGNORED_BYTES_MAX: usize = 256 << 10;
+/// At a slower rate, a token takes too little time to matter.
+const GAP_MAX: Duration = Duration::from_secs(1);
 
 /// Bounds the memory of compressed responses, which cannot be refused as a request can.
 static UNPACKING: Semaphore = Semaphore::const_new(4);
@@ -39,6 +44,8 @@ pub(super) struct HttpSink {
     pub(super) connection: Connection,
     pub(super) edits: Vec<(EditKey, Template)>,
     pub(super) content: Content,
+    /// When the last attempt that had to have a token was let out.
+    pub(super) let_out_at: Mutex<Option<Instant>>,
 }
 
 #[async_trait]
@@ -121,7 +128,28 @@ impl Attempt<'_> {
         let late = |it: Failure| {
             Failure::new(FailureKind::Transient, format!("no token came: {}", it.reason))
         };
-        self.deadline.limit(header).await.map_err(late)?.map(Some)
+        let header = self.deadline.limit(header).await.map_err(late)??;
+        if matches!(auth, Auth::Tokens(_)) {
+            self.keep_distance().await;
+        }
+        Ok(Some(header))
+    }
+
+    /// Attempts that have waited for one token would leave together, above the port's `rate`.
+    async fn keep_distance(&mut self) {
+        let Some(rate) = self.delivery.port().rate.filter(|_| !self.delivery.id.is_on_backup())
+        else {
+            return;
+        };
+        // A little less than the rate's own, so that those which were held up catch up.
+        let gap = rate.period.unsigned_abs().div_f64(rate.count.into()).mul_f64(0.9).min(GAP_MAX);
+        let at = {
+            let (mut last, now) = (self.sink.let_out_at.lock(), Instant::now());
+            let at = last.map_or(now, |it| now.max(it + gap));
+            *last.insert(at)
+        };
+        tokio::time::sleep_until(at).await;
+        self.deadline = Deadline::start(self.delivery);
     }
 
     async fn request(
@@ -194,7 +222,10 @@ impl Attempt<'_> {
         };
         sized(body.bytes.len(), || {
             let damage = match damage {
-                None if is_soap && is_used => self.open_envelope(status, &mut body)?,
+                // A busy server may put that in a fault too, and is still to be tried again.
+                None if is_soap && is_used && !matches!(status, 429 | 503) => {
+                    self.open_envelope(status, &mut body)?
+                }
                 damage => damage,
             };
             let detail = format!("{} ({status})", delivery.transport().endpoint.address);

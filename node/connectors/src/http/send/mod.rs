@@ -74,7 +74,15 @@ fn compile(mut options: Options<'_, '_>) -> Option<SendEndpoint> {
     let url = options.template("url", URL_OR_HEADER)?;
     let address = address(&mut options, &url);
     let request = RequestTemplate { url, headers, hosts };
-    let sink = HttpSink { method, request, auth, connection, edits, content };
+    let sink = HttpSink {
+        let_out_at: Default::default(),
+        method,
+        request,
+        auth,
+        connection,
+        edits,
+        content,
+    };
     Some(options.sender(address, Guarantee::AtLeastOnce, sink::to(sink)))
 }
 

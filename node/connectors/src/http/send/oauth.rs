@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fermata_engine::{Failure, FailureKind};
 use fermata_language::transport::{Grammar, Options, Shape, optional, required};
 use fermata_language::{Limits, Name, SecretText, Secrets, shorten};
@@ -110,7 +111,7 @@ impl OAuth {
             }
             Some(Latest::Failure(failure, at)) if asked_at < *at => return Err(failure.clone()),
             _ => {
-                let request = self.request(client.post(self.url.clone()), &id, &secret);
+                let request = self.request(client.post(self.url.clone()), (&id, &secret), secrets);
                 let fetched = self.fetch(request, secrets).await;
                 *latest = Some(match &fetched {
                     Ok((token, renew_at)) => Latest::Token(token.clone(), *renew_at),
@@ -123,7 +124,12 @@ impl OAuth {
         Ok(token)
     }
 
-    fn request(&self, mut request: RequestBuilder, id: &str, secret: &str) -> RequestBuilder {
+    fn request(
+        &self,
+        mut request: RequestBuilder,
+        (id, secret): (&str, &str),
+        secrets: &mut Secrets<'_>,
+    ) -> RequestBuilder {
         let mut form = form_urlencoded::Serializer::new(String::new());
         form.extend_pairs(self.parameters.iter().map(|(name, value)| (name, &**value)));
         if self.is_in_body {
@@ -132,6 +138,11 @@ impl OAuth {
             // Section 2.3.1 has both encoded as in a form first.
             let encoded =
                 |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
+            secrets.remember(&BASE64_STANDARD.encode(format!(
+                "{}:{}",
+                encoded(id),
+                encoded(secret)
+            )));
             request = request.basic_auth(encoded(id), Some(encoded(secret)));
         }
         request

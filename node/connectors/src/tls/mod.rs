@@ -1,5 +1,7 @@
 //! A port's `tls`: the authority that it trusts, and the certificate that it shows.
 
+mod config;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fermata_language::transport::{Grammar, Options, Shape, optional};
 use fermata_language::{Limits, SecretText, Secrets};
