@@ -196,6 +196,8 @@ impl Attempt<'_> {
         // A SOAP fault can come with any status.
         let is_soap = matches!(self.sink.content, Content::Soap(_));
         let limit = if is_read || is_soap { limits.message_bytes } else { IGNORED_BYTES_MAX };
+        // Such a server may say so in a fault, and is still to be tried again.
+        let is_busy = matches!(status, 429 | 503) && retry_after(&response).is_some();
         let mut body = BytesMut::new();
         // One byte over the limit is enough for the response to be refused.
         while body.len() <= limit {
@@ -222,10 +224,7 @@ impl Attempt<'_> {
         };
         sized(body.bytes.len(), || {
             let damage = match damage {
-                // A busy server may put that in a fault too, and is still to be tried again.
-                None if is_soap && is_used && !matches!(status, 429 | 503) => {
-                    self.open_envelope(status, &mut body)?
-                }
+                None if is_soap && is_used && !is_busy => self.open_envelope(status, &mut body)?,
                 damage => damage,
             };
             let detail = format!("{} ({status})", delivery.transport().endpoint.address);
