@@ -149,6 +149,7 @@ interface Message {
   reason: string;
   place: string;
   properties: Record<string, string>;
+  context: Record<string, string>;
   size: Count;
   since: Time;
   sender: string;

@@ -128,3 +128,14 @@ def test_ports_applications_and_members(client):
         client.add_member("other", free_address())
     with pytest.raises(fermata.Error, match="NotFound"):
         client.remove_member("other")
+
+
+def test_a_preview_changes_nothing(client):
+    files = {
+        "app.yaml": "application: other\nsettings: { size: 1 }\nports: { in: { receive: api } }",
+        "environments/prod.yaml": "size: 2",
+    }
+    preview = client.preview_deployment(files, environment="prod")
+    assert (preview.name, preview.version, preview.changed) == ("other", 1, True)
+    assert [it.name for it in client.list_applications()] == ["shop"]
+    assert client.deploy(files, environment="prod").application.environment == "prod"

@@ -222,3 +222,21 @@ async fn a_credential_in_a_repeated_url_is_not_stored_and_a_query_is_not_misread
         ["page=second&api_key=***", "miss-marple", "hidden-471"].map(|it| is_stored(&site, it));
     assert_eq!(stored, [true, true, false]);
 }
+
+#[tokio::test]
+async fn an_operator_sees_which_request_a_message_was() {
+    let (_node, site, _outside, url) = shop().await;
+    site.succeeds("port stop shop/out");
+    assert_eq!(
+        status(Client::new().get(format!("{url}/orders/newest?shop=oslo")).bearer_auth(ADMIN))
+            .await,
+        202
+    );
+    let id = text(&listed(&site, "messages")[0], "id").to_owned();
+    let shown = site.succeeds(&format!("message {id}"));
+    assert!(
+        shown.lines().any(|it| it.split_whitespace().eq(["http.query.shop", "oslo"])),
+        "{shown}"
+    );
+    assert_holds(&site.succeeds(&format!("message {id} --json")), r#""http.method""#);
+}

@@ -31,6 +31,9 @@ impl Message {
                 let mut object = messages::to_json(copy);
                 object["instance"] = non_empty(&copy.instance).into();
                 object["revision"] = non_empty(&found.revision).into();
+                if !copy.context.is_empty() {
+                    object["context"] = serde_json::json!(copy.context);
+                }
                 output.json(&object)
             })
         } else {
@@ -58,9 +61,12 @@ fn print(found: &v1::GetMessageResponse, output: &mut Output) -> Result<()> {
             ("Reason", &copy.reason),
         ])?;
     }
-    let mut properties = Table::indented(2);
-    for (name, value) in &message.properties {
-        properties.row([name, value]);
+    for (title, values) in [("Properties", &message.properties), ("Context", &message.context)] {
+        let mut table = Table::indented(2);
+        for (name, value) in values {
+            table.row([name, value]);
+        }
+        output.section(title, table)?;
     }
-    output.section("Properties", properties)
+    Ok(())
 }

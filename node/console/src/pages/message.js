@@ -68,21 +68,26 @@ export async function message({ subject: id, query, mayAct }) {
       h(
         "div.stack",
         card("Origin", origin(it, format)),
-        Object.keys(it.properties).length > 0 &&
-          card(
-            "Properties",
-            facts(
-              Object.entries(it.properties)
-                .sort()
-                .map(([name, value]) => [name, h("code", value)]),
-            ),
-          ),
+        values("Properties", it.properties),
+        values("Context", it.context),
         trail,
       ),
     ),
   ];
   return { title, view };
 }
+
+/** @type {(title: string, all: Record<string, string>) => ReturnType<typeof card> | false} */
+const values = (title, all) =>
+  Object.keys(all).length > 0 &&
+  card(
+    title,
+    facts(
+      Object.entries(all)
+        .sort()
+        .map(([name, value]) => [name, h("code", value)]),
+    ),
+  );
 
 /**
  * The page is about one copy, `it`, since an edit gives a suspended one a body of its own.

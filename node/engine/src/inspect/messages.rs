@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{Body, Message, MessageId};
+use fermata_language::{Body, Map, Message, MessageId, Value};
 use jiff::Timestamp;
 
 use super::{expect_known, page};
@@ -52,6 +52,8 @@ pub struct MessageView {
     pub reason: String,
     pub place: String,
     pub properties: Vec<(String, String)>,
+    /// By paths such as `http.path.id`. Empty in a list.
+    pub context: Vec<(String, String)>,
     pub size: u64,
     pub since: Timestamp,
     pub sender: Option<InstanceId>,
@@ -84,7 +86,11 @@ impl Engine {
             let fits = query.application.as_ref().is_none_or(|name| applications.contains(&name))
                 && query.cause.is_none_or(|id| copy.cause().is_some_and(|it| it.id() == id));
             let message = (fits && copy.original().is_none()).then(|| view(state, &copy))?;
-            let message = MessageView { properties: shortened(message.properties), ..message };
+            let message = MessageView {
+                properties: shortened(message.properties),
+                context: Vec::new(),
+                ..message
+            };
             query.state.is_none_or(|state| state == message.state).then_some(message)
         };
         if let Some(key) = &query.key {
@@ -146,6 +152,7 @@ impl Engine {
                 reason: String::new(),
                 place: format!("instance {instance}, {holding}"),
                 properties: properties(&message),
+                context: context(&message),
                 size: message.body().size() as u64,
                 since: time::timestamp(record.updated_at),
                 sender: None,
@@ -233,6 +240,7 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         reason: reason.into(),
         place: copy.place_name(state),
         properties: properties(&message),
+        context: context(&message),
         size: copy.message.body.size,
         since: time::timestamp(copy.since),
         sender: copy.provenance.sender.map(InstanceId),
@@ -241,6 +249,23 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         next_attempt_at: copy.delivery().and_then(|it| it.retry_at).map(time::timestamp),
         instance: None,
     }
+}
+
+fn context(message: &Message) -> Vec<(String, String)> {
+    fn flatten(prefix: &str, map: &Map, all: &mut Vec<(String, String)>) {
+        for (name, value) in map.iter() {
+            match value {
+                Value::Map(inner) => flatten(&format!("{prefix}{name}."), inner, all),
+                _ => all.push((
+                    format!("{prefix}{name}"),
+                    value.to_text().unwrap_or_default().to_string(),
+                )),
+            }
+        }
+    }
+    let mut all = Vec::new();
+    message.context().into_iter().for_each(|it| flatten("", it, &mut all));
+    all
 }
 
 fn properties(message: &Message) -> Vec<(String, String)> {

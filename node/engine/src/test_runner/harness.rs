@@ -256,8 +256,9 @@ impl Harness {
         let target = delivery.transport().endpoint.target();
         Ok(match answer.status.or(target.and_then(|it| it.success_status())) {
             Some(status) => {
-                body.context =
-                    target.and_then(|it| it.scripted_context(to, status, &answer.headers));
+                if let Some(target) = target {
+                    target.script_response(to, (status, &answer.headers), &mut body, limits);
+                }
                 let secrets = Secrets::new(&|_| None);
                 delivery.answered(String::new(), status, &body, None, &secrets, limits)
             }

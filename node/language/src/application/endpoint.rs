@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::{Application, Limits, Map, Message, Name, Secrets, Service, Template};
+use crate::{Application, Limits, Message, Name, Payload, Secrets, Service, Template};
 
 /// Made by [`Options::receiver`](crate::transport::Options::receiver).
 #[derive(Debug)]
@@ -97,10 +97,15 @@ pub trait Target: Debug + Send + Sync {
         None
     }
 
-    /// The [context](crate::Draft::context) of a response that a test scripts, to a request that
-    /// went `to` a destination.
-    fn scripted_context(&self, _to: &str, _status: u16, _headers: &[(Name, Name)]) -> Option<Map> {
-        None
+    /// Gives its [context](crate::Draft::context) to a response that a test scripts, to a request
+    /// that went `to` a destination.
+    fn script_response(
+        &self,
+        _to: &str,
+        _head: (u16, &[(Name, Name)]),
+        _: &mut Payload,
+        _: &Limits,
+    ) {
     }
 }
 

@@ -144,6 +144,7 @@ fn message(view: MessageView) -> v1::Message {
         reason: view.reason,
         place: view.place,
         properties: view.properties.into_iter().collect(),
+        context: view.context.into_iter().collect(),
         size: view.size,
         since: timestamp(view.since),
         sender: view.sender.map(|id| id.to_string()).unwrap_or_default(),

@@ -41,6 +41,15 @@ tests:
     - { publish: soap, body: <Ping/> }
     - expect: { log: [untraced, 201 7] }
 
+  a response may be a whole envelope:
+    - answer: partner
+      with:
+        body: >
+          <e:Envelope xmlns:e="http://schemas.xmlsoap.org/soap/envelope/">
+          <e:Header><Left>8</Left></e:Header><e:Body><Ping/></e:Body></e:Envelope>
+    - { publish: soap, body: <Ping/> }
+    - expect: { log: [untraced, 200 8] }
+
   a fault has its code, message and detail:
     - { answer: partner, with: { fault: { code: Client, message: "a < b", detail: { Field: Name } } } }
     - publish: soap

@@ -39,6 +39,6 @@ orchestrations:
       - scope: none
         steps:
           - { request: ping, port: partner, as: pong }
-          - log: ${pong.http.status} ${pong.http.headers['x-left']}
+          - log: "${pong.http.status} ${has(pong.soap.headers.Left) ? pong.soap.headers.Left : pong.http.headers['x-left']}"
         catch:
           - { fault: SoapFault, as: it, steps: [log: "${it.code}: ${it.message} (${it.detail.Field})"] }

@@ -80,8 +80,28 @@ impl Target for HttpSink {
         Some(200)
     }
 
-    fn scripted_context(&self, to: &str, status: u16, headers: &[(Name, Name)]) -> Option<Map> {
-        Some(context::of_response(&to.parse().ok()?, status, headers, &Secrets::new(&|_| None)))
+    fn script_response(
+        &self,
+        to: &str,
+        (status, headers): (u16, &[(Name, Name)]),
+        body: &mut Payload,
+        limits: &Limits,
+    ) {
+        let Ok(url) = to.parse() else { return };
+        let mut context = context::of_response(&url, status, headers, &Secrets::new(&|_| None));
+        if matches!(self.content, Content::Soap(_)) {
+            // A test may give an envelope, or just what goes in one.
+            if let Ok(opened) =
+                Envelope::read(body, limits).and_then(|it| it.open(context.clone(), limits))
+            {
+                return *body = opened;
+            }
+            context.insert(
+                "soap".into(),
+                Map::from_iter([("headers".into(), Map::default().into())]).into(),
+            );
+        }
+        body.context = Some(context);
     }
 }
 
