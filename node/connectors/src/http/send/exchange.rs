@@ -161,8 +161,7 @@ impl Attempt<'_> {
         else {
             return;
         };
-        // A little less than the rate's own, so that those which were held up catch up.
-        let gap = rate.period.unsigned_abs().div_f64(rate.count.into()).mul_f64(0.9).min(GAP_MAX);
+        let gap = rate.period.unsigned_abs().div_f64(rate.count.into()).min(GAP_MAX);
         let at = {
             let (mut last, now) = (self.sink.let_out_at.lock(), Instant::now());
             let at = last.map_or(now, |it| now.max(it + gap));
