@@ -1,8 +1,8 @@
-//! The `auth`, `tls`, `proxy`, `form` and `edit` of an `http` send port.
+//! The `auth`, `tls`, `proxy`, `form`, `edit` and `soap` of an `http` send port.
 
 use std::sync::Arc;
 
-use cluster_tests::Answer::{Hang, Status, WithBody};
+use cluster_tests::Answer::{Hang, Raw, Status, WithBody};
 use cluster_tests::{Authority, Node, Partner, Site};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -139,6 +139,22 @@ async fn a_secret_goes_into_a_body_and_nowhere_else() {
     assert_eq!(partner.requests_with(SENT).len(), 1);
     assert_holds(text(&listed(&site, "messages")[0], "reason"), "<SharedSecret>***</SharedSecret>");
     assert!(!is_stored(&site, "word 4711"));
+}
+
+#[tokio::test]
+async fn a_soap_fault_is_tried_again_only_if_it_asks_for_that() {
+    const FAULT: &[u8] = br#"<e:Envelope xmlns:e="http://schemas.xmlsoap.org/soap/envelope/"><e:Body>
+        <e:Fault><faultcode>e:Server</faultcode><faultstring>busy</faultstring></e:Fault></e:Body></e:Envelope>"#;
+    const SENT: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<soap:Envelope \
+        xmlns:soap=\"http://schemas.xmlsoap.org/soap/envelope/\"><soap:Body><Ping/></soap:Body></soap:Envelope>";
+    let (site, partner) = (site(), Partner::start().await);
+    let _node =
+        relaying(&site, &partner, "url: 'http://HOST/', soap: true, retry: { interval: 1ms }")
+            .await;
+    partner.script(SENT, [Raw(503, &[("retry-after", "0")], FAULT), Raw(503, &[], FAULT)]);
+    send(&site, ["<Ping/>"]).await;
+    assert_eq!(partner.requests_with(SENT).len(), 2, "{:?}", partner.requests());
+    assert_holds(text(&listed(&site, "messages")[0], "reason"), "SoapFault");
 }
 
 /// Takes only clients with a certificate from `clients.ca`, and passes them on to the partner.

@@ -65,3 +65,7 @@ tests:
         <e:Envelope xmlns:e="http://schemas.xmlsoap.org/soap/envelope/">
         <e:Header><Pay e:mustUnderstand="1"/></e:Header><e:Body><Ping/></e:Body></e:Envelope>
       refused: MustUnderstand
+
+  each item of a batch promotes from the request:
+    - { publish: batch, path: /lines/oslo, body: { lines: [line: 1, line: 2] } }
+    - expect: { sent: { lines: [properties: { Shop: oslo }, properties: { Shop: oslo }] } }

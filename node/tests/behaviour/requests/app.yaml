@@ -2,6 +2,7 @@ application: requests
 messages:
   Query: { format: json, promote: { Id: message.http.path.id } }
   Echo: { format: json }
+  Line: { format: json, when: has(body.line), promote: { Shop: message.http.path.shop } }
   Ping: { format: xml, root: Ping }
   Old: { format: json, when: has(body.old) }
   Middle: { format: json, when: has(body.middle) }
@@ -13,6 +14,8 @@ ports:
   one: { receive: http, method: GET, path: "/orders/{id}", type: Query, two_way: true }
   keyed: { receive: http, type: Echo, id: "${message.http.headers['x-shop']}/${body.id}" }
   soap: { receive: http, type: Ping, soap: { understands: Trace } }
+  batch: { receive: http, path: "/lines/{shop}", type: Echo, split: body.lines, item_type: Line }
+  lines: { send: discard, filter: message.type == 'Line' }
   any: { receive: api, type: [Old, Middle, New] }
   upgraded: { send: discard, filter: message.properties.Port == 'any', map: [up, up-again] }
   kept: { send: discard, filter: message.properties.Port == 'keyed' }
