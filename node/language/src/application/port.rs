@@ -105,10 +105,15 @@ pub struct Retry {
 }
 
 impl Retry {
+    /// Whether an HTTP status is retried where no list says otherwise.
+    pub fn is_transient(status: u16) -> bool {
+        matches!(status, 408 | 425 | 429 | 500..)
+    }
+
     pub fn covers_status(&self, status: u16) -> bool {
         match &self.statuses {
             Some(statuses) => statuses.contains(&status),
-            None => matches!(status, 408 | 425 | 429 | 500..),
+            None => Self::is_transient(status),
         }
     }
 }

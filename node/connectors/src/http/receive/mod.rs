@@ -153,9 +153,7 @@ impl HttpPort {
             return Err(Refusal::new("Malformed", "the query is not UTF-8; escape it as that"));
         }
         let query = Value::Map(context::query(query, own.as_slice()));
-        let text = |value: &Value| value.to_text().unwrap_or_default();
-        let in_path = self.path.names().next().map(|_| text(&parameters));
-        let subject = format!("{}{}", text(&parameters), text(&query));
+        let [in_path, in_query] = [&parameters, &query].map(|it| it.to_text().unwrap_or_default());
         let http = [
             ("method".into(), self.method.into()),
             ("path".into(), parameters),
@@ -174,10 +172,14 @@ impl HttpPort {
         let id = application.request_key(port, &payload, limits)?;
         let Some(id) = id.or_else(|| header(request, id_header?).map(Name::from)) else {
             let key = header(request, "idempotency-key").map(Name::from);
+            let subject = format!("{in_path}{in_query}");
             return Ok(Arrival { payload, key, subject, is_key_an_id: false });
         };
         // Two shops at `/hooks/{shop}` may well number their events alike.
-        let key = in_path.map_or(id.clone(), |in_path| format!("{in_path}{id}").into());
+        let key = match self.path.names().next() {
+            Some(_) => format!("{in_path}{id}").into(),
+            None => id,
+        };
         Ok(Arrival { payload, key: Some(key), subject: String::new(), is_key_an_id: true })
     }
 }

@@ -1,11 +1,11 @@
 //! `auth`: the `Authorization` with which a port logs in.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use fermata_engine::Failure;
 use fermata_language::transport::{Grammar, Options, Shape, optional};
 use fermata_language::{Limits, SecretText, Secrets};
 
 use super::client::Connection;
+use super::credentials::{basic, unmade};
 use super::oauth::{OAUTH2, OAuth};
 use crate::http::login::{LOGIN, Login};
 
@@ -45,13 +45,10 @@ impl Auth {
         secrets: &mut Secrets<'_>,
         limits: &Limits,
     ) -> Result<String, Failure> {
-        let unmade = |why| Failure::permanent(format!("cannot make the port's `auth`: {why}"));
         Ok(match self {
             Self::Basic(login) => {
                 let (username, password) = login.reveal(secrets, limits).map_err(unmade)?;
-                let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
-                secrets.remember(&encoded);
-                format!("Basic {encoded}")
+                basic(&username, &password, secrets)
             }
             Self::Bearer(token) => {
                 format!("Bearer {}", token.reveal(secrets, limits).map_err(unmade)?)

@@ -12,8 +12,6 @@ use reqwest::{Client, Proxy, redirect};
 use super::address::parse_url;
 use crate::tls::{Tls, TlsKeys};
 
-pub(super) use crate::tls::TLS;
-
 pub(super) static PROXY: Grammar = Grammar {
     noun: "a proxy",
     keys: &[&[

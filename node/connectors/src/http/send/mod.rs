@@ -3,6 +3,7 @@
 mod address;
 mod auth;
 mod client;
+mod credentials;
 mod exchange;
 mod form;
 mod oauth;
@@ -17,11 +18,12 @@ use fermata_language::{Guarantee, SendEndpoint, Template, Value};
 
 use self::address::{RequestTemplate, is_before_path, parse_url, reads_message};
 use self::auth::{AUTH, Auth};
-use self::client::{Connection, PROXY, TLS};
+use self::client::{Connection, PROXY};
 use self::exchange::HttpSink;
 use self::request::Content;
 use self::soap::{SOAP, Soap};
 use crate::sink;
+use crate::tls::TLS;
 
 const METHODS: [&str; 6] = ["POST", "PUT", "PATCH", "DELETE", "GET", "HEAD"];
 const URL_OR_HEADER: PerMessage = PerMessage { noun: "a URL or a header", may_read_secrets: true };

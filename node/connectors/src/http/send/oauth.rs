@@ -6,18 +6,18 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use fermata_engine::{Failure, FailureKind};
 use fermata_language::transport::{Grammar, Options, Shape, optional, required};
-use fermata_language::{Limits, Name, SecretText, Secrets, shorten};
+use fermata_language::{Limits, Name, Retry, SecretText, Secrets, shorten};
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::address::parse_url;
 use super::client::{Connection, Purpose};
+use super::credentials::{basic, unmade};
 use super::exchange::{cause, retry_after};
 use super::form::MEDIA_TYPE;
 
@@ -90,7 +90,6 @@ impl OAuth {
         secrets: &mut Secrets<'_>,
         limits: &Limits,
     ) -> Result<String, Failure> {
-        let unmade = |why| Failure::permanent(format!("cannot make the port's `auth`: {why}"));
         let id = self.id.reveal(secrets, limits).map_err(unmade)?;
         let secret = self.secret.reveal(secrets, limits).map_err(unmade)?;
         let (client, client_key) = connection.client(Purpose::Tokens, secrets, limits)?;
@@ -138,12 +137,7 @@ impl OAuth {
             // Section 2.3.1 has both encoded as in a form first.
             let encoded =
                 |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
-            secrets.remember(&BASE64_STANDARD.encode(format!(
-                "{}:{}",
-                encoded(id),
-                encoded(secret)
-            )));
-            request = request.basic_auth(encoded(id), Some(encoded(secret)));
+            request = request.header(AUTHORIZATION, basic(&encoded(id), &encoded(secret), secrets));
         }
         request
             .header(CONTENT_TYPE, MEDIA_TYPE)
@@ -176,7 +170,7 @@ impl OAuth {
             let told = ["error", "error_description"].map(|key| answer[key].as_str());
             let told = secrets
                 .hide(&String::from_iter(told.into_iter().flatten().flat_map(|it| [": ", it])));
-            let is_transient = matches!(status, 408 | 425 | 429 | 500..);
+            let is_transient = Retry::is_transient(status);
             let kind = if is_transient { FailureKind::Transient } else { FailureKind::Permanent };
             let mut failure =
                 failure(kind, &format!("the answer was {status}{}", shorten(&told, 300)));
