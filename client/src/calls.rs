@@ -98,6 +98,16 @@ impl Client {
         self.call(Repeat::Safe, request, rpc!(Applications::stop_port)).await.map(drop)
     }
 
+    /// Has a node connect to a port's partner. It takes and sends no message.
+    pub async fn test_port(
+        &self,
+        application: &str,
+        port: &str,
+    ) -> Result<v1::TestPortResponse, Error> {
+        let request = v1::TestPortRequest { application: application.into(), port: port.into() };
+        self.call(Repeat::Safe, request, rpc!(Applications::test_port)).await
+    }
+
     /// Starts a port that is stopped.
     pub async fn start_port(&self, application: &str, port: &str) -> Result<(), Error> {
         let request = v1::StartPortRequest { application: application.into(), port: port.into() };

@@ -23,7 +23,7 @@ const EVERYONE: &str = "nobody stranger publisher worker monitor viewer operator
 const READERS: &str = "viewer operator admin";
 
 /// Each route, with the roles that may call it.
-const ROUTES: [(&str, &str); 38] = [
+const ROUTES: [(&str, &str); 39] = [
     ("GET /", EVERYONE),
     ("GET /console/main.js", EVERYONE),
     ("GET /healthz", EVERYONE),
@@ -43,6 +43,7 @@ const ROUTES: [(&str, &str); 38] = [
     ("fermata.v1.ApplicationService/ListCauses", READERS),
     ("fermata.v1.ApplicationService/StartPort", "operator admin"),
     ("fermata.v1.ApplicationService/StopPort", "operator admin"),
+    ("fermata.v1.ApplicationService/TestPort", "operator admin"),
     ("fermata.v1.ApplicationService/Undeploy", "admin"),
     ("fermata.v1.ClusterService/AddMember", "admin"),
     ("fermata.v1.ClusterService/AwaitIdle", READERS),

@@ -6,19 +6,28 @@
 //!
 //! Layers, lowest first:
 //! 1. `blocking`, `disk`, `own_files`, `tls`
-//! 2. `sink`, `source`, `volume`
-//! 3. `api`, `discard`, `file`, `http`, `schedule`, `worker`
+//! 2. `probe`
+//! 3. `sink`, `source`, `volume`
+//! 4. `net`
+//! 5. `amqp`, `api`, `discard`, `file`, `http`, `schedule`, `smtp`, `sql`, `worker`
+//! 6. `remote`
 
+mod amqp;
 mod api;
 pub mod blocking;
 mod discard;
 mod disk;
 pub mod file;
 pub mod http;
+mod net;
 pub mod own_files;
+pub mod probe;
+mod remote;
 mod schedule;
 pub mod sink;
+mod smtp;
 pub mod source;
+mod sql;
 mod tls;
 pub mod volume;
 pub mod worker;
@@ -26,7 +35,7 @@ pub mod worker;
 use fermata_language::transport::Transports;
 
 // What an attempt has staged can outlive its port, so these work from the committed place alone.
-// Only `file` stages. A second such transport must make its places tell the two apart.
+// They can reach only what `file` has staged. A delivery to any other place is put in doubt.
 pub use self::file::{recall, unstage};
 
 /// In the order in which errors and the JSON Schema list them.
@@ -34,9 +43,18 @@ pub static TRANSPORTS: Transports = &[
     &api::RECEIVE,
     &http::RECEIVE,
     &file::RECEIVE,
+    &remote::SFTP_RECEIVE,
+    &remote::FTP_RECEIVE,
+    &sql::RECEIVE,
+    &amqp::RECEIVE,
     &schedule::RECEIVE,
     &file::SEND,
+    &remote::SFTP_SEND,
+    &remote::FTP_SEND,
     &http::SEND,
+    &sql::SEND,
+    &amqp::SEND,
+    &smtp::SEND,
     &worker::SEND,
     &discard::SEND,
 ];

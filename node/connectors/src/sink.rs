@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use fermata_engine::{Delivery, DeliveryId, Failure, Outcome};
+use fermata_engine::{Delivery, DeliveryId, Failure, FailureKind, Outcome};
 use fermata_language::{Dispatch, Limits, Message, Secrets, SendEndpoint, Target, format_duration};
 use jiff::SignedDuration;
 use tokio::time::timeout;
 
 use crate::own_files::NodeFiles;
+use crate::probe::Probe;
 
 /// The compiled options of a send port, which can deliver its messages.
 #[async_trait]
@@ -31,12 +32,19 @@ pub trait Sink: Target + 'static {
         1
     }
 
-    /// Whether it can finish what an earlier attempt has [staged](Host::mark_staged). If not, the
-    /// server [recalls](crate::recall) that first.
-    fn resumes_staged(&self) -> bool {
+    /// Whether it can finish what an earlier attempt has [staged](Host::mark_staged) at this place.
+    /// If not, the server [recalls](crate::recall) that first.
+    fn resumes_staged(&self, _place: &str) -> bool {
         false
     }
+
+    /// Reaches the partner without sending a message, and says what it has found to work.
+    async fn probe(&self, _: &mut Probe<'_>) -> Result<String, String> {
+        Ok(NOTHING_TO_PROBE.into())
+    }
 }
+
+pub const NOTHING_TO_PROBE: &str = "it connects to nothing";
 
 pub struct Outgoing {
     pub delivery: Delivery,
@@ -70,6 +78,9 @@ pub trait Host: Send + Sync {
     /// What is committed for the deliveries with these [tokens](DeliveryId::token).
     async fn staged(&self, tokens: Vec<String>) -> Result<Vec<Option<String>>, Failure>;
 
+    /// Whether each of the deliveries with these tokens may yet be attempted.
+    async fn are_pending(&self, tokens: Vec<String>) -> Result<Vec<bool>, Failure>;
+
     /// Has the port show why an attempt goes on past its `timeout`.
     fn report_overdue(&self, id: &DeliveryId, reason: String);
 }
@@ -99,6 +110,34 @@ impl Deadline {
         let left = self.allowed.unsigned_abs().saturating_sub(self.started.elapsed());
         timeout(left, work).await.map_err(|_| Failure::timed_out(self.allowed))
     }
+}
+
+/// The failure of an attempt whose message has certainly not arrived.
+pub(crate) fn transient(reason: impl ToString) -> Failure {
+    Failure::new(FailureKind::Transient, reason)
+}
+
+/// The outcome of an attempt that gets no response, with its secrets hidden.
+pub(crate) fn outcome(detail: Result<String, Failure>, secrets: &Secrets<'_>) -> Outcome {
+    match detail {
+        Ok(detail) => Outcome::Delivered { detail, response: None },
+        Err(mut failure) => {
+            failure.reason = secrets.hide(&failure.reason);
+            Outcome::Failed(failure)
+        }
+    }
+}
+
+pub(crate) fn withdrawn() -> Failure {
+    Failure::permanent("the delivery has been withdrawn")
+}
+
+/// Limits work during which the message cannot have arrived, such as connecting.
+pub(crate) async fn before_sending<T>(
+    deadline: Deadline,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    deadline.limit(work).await.map_err(|late| transient(late.reason))?
 }
 
 /// Waits for work that cannot be cancelled, and has the port show it if that outlasts the `timeout`.

@@ -1,30 +1,45 @@
 //! What a receive transport that polls implements, and what the server lends it.
 //!
-//! The server chooses the node that polls, calls [`Source::fetch`], commits the batch, and only then
-//! calls [`Source::ack`]. It also backs off after an error, and shows the error at the port. A node
-//! can stop between any two of these, so a source must be ready to offer a batch again.
+//! The server chooses the node that polls, and calls [`Source::poll`] there. The source fetches a
+//! batch, has [`Poll::commit`] publish it, and only then acknowledges it to its partner. A node can
+//! stop between any two of these, so a source must be ready to meet a published item again. The
+//! server backs off after an error, and shows it at the port.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::fmt::Debug;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use fermata_engine::{IngestContent, IngestItem, PortId};
-use fermata_language::{Admitted, Intake, Limits, Name, ReceiveEndpoint, Refusal, Secrets};
+use fermata_engine::{Failure, IngestContent, IngestItem, PortId};
+use fermata_language::{
+    Admitted, Document, Format, Intake, Limits, Map, Name, ReceiveEndpoint, Refusal, Secrets, Value,
+};
 
 use crate::own_files::NodeFiles;
+use crate::probe::Probe;
+
+/// A batch commits in one transaction, so these bound how long it holds up the partition.
+const ITEMS_MAX: usize = 512;
+const BYTES_MAX: usize = 4 << 20;
+const MARKS_MAX: usize = 4_096;
 
 /// The compiled options of a receive port. A deployment that leaves them equal keeps the source open.
+#[async_trait]
 pub trait SourceConfig: Debug + DynEq + Send + Sync {
-    /// Does no I/O, since every node opens a source, and only one gets to fetch from it.
+    /// Does no I/O, since every node opens a source, and only one gets to poll it.
     fn open(&self, port: &PortId, files: Arc<NodeFiles>) -> Box<dyn Source>;
 
-    /// The pause after a fetch that has found nothing more.
+    /// The pause between polls.
     fn interval(&self) -> Duration;
 
     fn labels(&self) -> Labels;
+
+    /// Reaches the partner without taking anything, and says what it has found to work.
+    async fn probe(&self, probe: &mut Probe<'_>) -> Result<String, String>;
 
     /// Says what an item becomes. This runs on the leader of the port's partition, which need not be
     /// the node that has fetched it.
@@ -48,13 +63,18 @@ pub struct Labels {
 
 #[async_trait]
 pub trait Source: Send {
-    async fn fetch(&mut self, poll: &mut Poll<'_>) -> Result<Fetched, String>;
+    /// Takes what is waiting. Unless the port reads a node's own folders, the server may drop this
+    /// future, and then calls [`Self::release`].
+    async fn poll(&mut self, poll: &mut Poll<'_>) -> Result<Polled, Stop>;
 
-    /// The latest batch has committed, now or earlier. There is a receipt for each of its items.
-    async fn ack(&mut self, receipts: Vec<Receipt>) -> Result<(), String>;
+    /// This node does not poll for now, or its poll has failed. The source lets go of its partner.
+    async fn release(&mut self) {}
 
-    /// Whether there is nothing to take. It takes nothing, as another node is the one that polls.
-    async fn is_empty(&mut self, poll: &mut Poll<'_>) -> Result<bool, String>;
+    /// Whether there is nothing to take, while another node is the one that polls. A source that
+    /// cannot look without taking leaves the answer to that node.
+    async fn is_empty(&mut self) -> Result<bool, String> {
+        Ok(true)
+    }
 
     /// Why some item will stay where it is until an operator acts.
     fn stuck(&self) -> Option<String> {
@@ -65,29 +85,106 @@ pub trait Source: Send {
     async fn tidy(&mut self, _is_stopped: bool) {}
 }
 
-/// What one call of a source may use.
+/// A source's notes on items that it has published and that are still at its partner. They commit
+/// with their batch, never expire, and pass to whichever node polls next.
+pub type Marks = HashMap<u128, Bytes>;
+
+/// The key of a mark.
+pub(crate) fn mark_key(hasher: &blake3::Hasher) -> u128 {
+    u128::from_be_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash is longer"))
+}
+
+/// What one poll may use.
 pub struct Poll<'a> {
     /// Another node may have polled since the last call, or the last batch may not have been
     /// acknowledged. So whatever the source remembers of its partner is out of date.
     pub is_fresh_start: bool,
-    /// The last [`Batch::cursor`] that has committed, or nothing.
-    pub cursor: Bytes,
-    /// Those that are read from it are hidden in the call's error.
+    /// As they are committed.
+    pub marks: &'a mut Marks,
+    /// Those that are read from it are hidden in the poll's error.
     pub secrets: Secrets<'a>,
     pub limits: &'a Limits,
+    pub lease: &'a mut dyn Lease,
 }
 
-pub enum Fetched {
-    Batch(Batch),
-    /// There may be more. The server renews this node's lease and asks again at once.
-    Again,
-    /// There is no more for now.
-    Done {
-        /// Nor is there anything to wait for.
-        is_empty: bool,
-        /// What is wrong with single items while the others go on. It starts with its code.
-        problem: Option<String>,
-    },
+/// This node's right to poll a port.
+#[async_trait]
+pub trait Lease: Send + Sync {
+    /// Fails if the port has been stopped, or has passed to another node. It also shows that the
+    /// poll is making progress.
+    async fn renew(&mut self) -> Result<(), Stop>;
+
+    async fn commit(&mut self, batch: Batch) -> Result<Vec<Receipt>, Stop>;
+}
+
+impl Poll<'_> {
+    /// Returns once the batch has committed, now or earlier, with a receipt for each item.
+    pub(crate) async fn commit(&mut self, batch: Batch) -> Result<Vec<Receipt>, Stop> {
+        let marks = batch.marks.clone();
+        let receipts = self.lease.commit(batch).await?;
+        for (key, note) in marks {
+            match note {
+                Some(note) => self.marks.insert(key, note),
+                None => self.marks.remove(&key),
+            };
+        }
+        Ok(receipts)
+    }
+
+    /// Commits what a batch has gathered, if anything, and leaves a new one in its place.
+    pub(crate) async fn flush(&mut self, batch: &mut Batch) -> Result<(), Stop> {
+        if !batch.items.is_empty() || !batch.marks.is_empty() {
+            self.commit(std::mem::replace(batch, Batch::new(&batch.origin.clone()))).await?;
+        }
+        Ok(())
+    }
+
+    /// Commits any number of changes to the marks.
+    pub(crate) async fn change_marks(
+        &mut self,
+        changes: Vec<(u128, Option<Bytes>)>,
+    ) -> Result<(), Stop> {
+        for marks in changes.chunks(MARKS_MAX) {
+            self.commit(Batch { marks: marks.into(), ..Batch::new("what it has taken") }).await?;
+        }
+        self.marks.shrink_to(2 * self.marks.len());
+        Ok(())
+    }
+}
+
+/// Why a poll has ended early.
+pub enum Stop {
+    Failed(String),
+    /// This node no longer polls, or does not know whether its last batch has committed.
+    Interrupted,
+}
+
+impl From<String> for Stop {
+    fn from(reason: String) -> Self {
+        Self::Failed(reason)
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.reason)
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+#[derive(Default)]
+pub struct Polled {
+    /// There is nothing more to take, or to wait for.
+    pub is_empty: bool,
+    /// What is wrong with single items while the others go on. It starts with its code.
+    pub problem: Option<String>,
+    /// The pause before the next poll, in place of the port's interval.
+    pub pause: Option<Duration>,
 }
 
 /// Items that commit together.
@@ -100,8 +197,30 @@ pub struct Batch {
     pub items: Vec<Item>,
     /// The ids of the other batches that may yet be offered again. The engine forgets the rest.
     pub unacknowledged: Vec<String>,
-    /// Where the next fetch goes on, for a source that reads from a position.
+    /// The engine takes the next batch only as the successor of this one.
     pub cursor: Option<Bytes>,
+    /// New [`Marks`], and with `None` those that are no longer needed.
+    pub marks: Vec<(u128, Option<Bytes>)>,
+    pub(crate) bytes: usize,
+}
+
+impl Batch {
+    /// One that is never offered again under its id.
+    pub(crate) fn new(origin: &str) -> Self {
+        let (id, (items, unacknowledged, marks)) =
+            (ulid::Ulid::new().to_string(), Default::default());
+        let cursor = Some(id.clone().into());
+        Self { id, origin: origin.into(), items, unacknowledged, cursor, marks, bytes: 0 }
+    }
+
+    pub(crate) fn push(&mut self, item: Item) {
+        self.bytes += item.bytes.len() + item.properties.len();
+        self.items.push(item);
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.items.len() >= ITEMS_MAX || self.bytes >= BYTES_MAX || self.marks.len() >= MARKS_MAX
+    }
 }
 
 #[derive(Default)]
@@ -109,10 +228,14 @@ pub struct Item {
     /// Its file name, or nothing.
     pub name: String,
     pub bytes: Bytes,
+    /// What the sender has put beside the bytes: a JSON object of single values, or nothing.
+    pub properties: Bytes,
     /// The partner's id for it. An item whose key the port has lately seen is skipped.
     pub key: Option<String>,
     /// Why it has no bytes, and where an operator finds them.
     pub unreadable: Option<String>,
+    /// Why it is suspended, for an operator to give the body that is to be published.
+    pub needs_repair: Option<String>,
     /// The receipt and the bytes of an earlier item, for [`SourceConfig::decode`] to compare with.
     pub earlier_receipt: Option<Bytes>,
     pub earlier_bytes: Option<Bytes>,
@@ -130,15 +253,25 @@ impl Item {
     /// It becomes a message, which is suspended if the port refuses it.
     pub fn decode(self, admit: Admit<'_>) -> IngestItem {
         let name = (!self.name.is_empty()).then(|| Name::from(self.name));
-        let content = match self.unreadable {
-            Some(reason) => IngestContent::Unreadable { reason },
-            None => match admit(name.as_ref(), self.bytes.clone()) {
+        let content = match (self.unreadable, self.needs_repair) {
+            (Some(reason), _) => IngestContent::Unreadable { reason },
+            (_, Some(reason)) => {
+                IngestContent::Suspended { bytes: self.bytes, reason, is_resumable: false }
+            }
+            _ => match admit(name.as_ref(), self.bytes.clone()) {
                 Ok(admitted) => IngestContent::Admitted(admitted),
                 Err(why) => IngestContent::Refused { bytes: self.bytes, reason: why.to_string() },
             },
         };
-        IngestItem { name, key: self.key, content, receipt: Bytes::new() }
+        let properties = Some(self.properties).filter(|it| !it.is_empty()).and_then(object);
+        let properties = properties.unwrap_or_default();
+        IngestItem { name, key: self.key, content, properties, receipt: Bytes::new() }
     }
+}
+
+fn object(json: Bytes) -> Option<Map> {
+    let body = fermata_language::Body::new(Document::stored(Format::Json, json));
+    if let Value::Map(map) = body.value().ok()? { Some(map) } else { None }
 }
 
 /// Makes the [`Intake`] of an endpoint whose messages come from a source.

@@ -40,7 +40,10 @@ pub use document::{
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
 pub use limits::{Clock, Limits};
-pub use message::{Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Trial};
+pub use message::{
+    Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Trial,
+    built_in_properties,
+};
 pub use policy::{Policy, Verdict};
 pub use suggest::did_you_mean;
 pub use test_script::*;

@@ -35,6 +35,8 @@ pub enum TestAction {
         content: Content,
         type_name: Option<Name>,
         key: Option<Name>,
+        /// What a broker would deliver with it.
+        properties: Map,
         /// For a port that takes requests. Its body is left empty.
         request: Request,
         /// Whether the request must pass the port's `verify`.
@@ -81,6 +83,8 @@ pub struct ScriptedAnswer {
     pub fault: Option<Map>,
     /// The attempt does not get through, for this reason.
     pub failure: Option<Name>,
+    /// The partner refuses the message for good, for this reason.
+    pub refusal: Option<Name>,
     /// How long the answer takes.
     pub after: SignedDuration,
 }

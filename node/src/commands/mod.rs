@@ -86,7 +86,7 @@ pub(crate) enum Command {
     Terminate(operator::Terminate),
     /// List ports, with what waits at each
     Ports(ports::Ports),
-    /// Stop or start a port
+    /// Stop, start or test a port
     #[command(subcommand)]
     Port(port::Port),
     /// Show the state of a node and its partitions

@@ -1,8 +1,8 @@
-//! `fermata port start` and `fermata port stop`.
+//! `fermata port start`, `stop` and `test`.
 
 use anyhow::{Context, Result, ensure};
 use fermata_client::Client;
-use fermata_client::v1::PortDirection;
+use fermata_client::v1::{PortDirection, PortTest};
 use serde_json::json;
 
 use crate::connection::Connection;
@@ -15,6 +15,17 @@ pub(crate) enum Port {
     Stop(Selection),
     /// Start a stopped port
     Start(Selection),
+    /// Connect to a port's partner from a node, and say what is wrong. No message is taken or sent
+    Test(Test),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Test {
+    #[arg(value_name = "APP/PORT")]
+    port: Destination,
+
+    #[command(flatten)]
+    connection: Connection,
 }
 
 #[derive(clap::Args)]
@@ -36,9 +47,40 @@ pub(crate) struct Selection {
 
 impl Port {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
-        let stops = matches!(self, Self::Stop(_));
-        let (Self::Stop(selection) | Self::Start(selection)) = self;
-        let Selection { port, all, app, connection } = selection;
+        match self {
+            Self::Stop(selection) => selection.switch(true, output).await,
+            Self::Start(selection) => selection.switch(false, output).await,
+            Self::Test(test) => test.execute(output).await,
+        }
+    }
+}
+
+impl Test {
+    async fn execute(self, output: &mut Output) -> Result<()> {
+        let Destination { application, port } = self.port;
+        let tested = self.connection.client()?.test_port(&application, &port).await?;
+        for PortTest { transport, address, backup, works, finding } in &tested.tests {
+            if self.connection.json {
+                output.json(&json!({
+                    "application": application, "name": port, "node": tested.node,
+                    "transport": transport, "address": address, "backup": backup,
+                    "works": works, "finding": finding,
+                }))?;
+            } else {
+                let what = if *backup { "its backup" } else { &format!("{application}/{port}") };
+                let state = if *works { "works" } else { "fails" };
+                output.line(&format!("{what} {state}: {finding}"))?;
+            }
+        }
+        let works = tested.tests.iter().all(|it| it.works);
+        ensure!(works, "{application}/{port} does not work from the node {}", tested.node);
+        Ok(())
+    }
+}
+
+impl Selection {
+    async fn switch(self, stops: bool, output: &mut Output) -> Result<()> {
+        let Self { port, all, app, connection } = self;
         let (client, state) = (connection.client()?, if stops { "stopped" } else { "started" });
         let ports = match port {
             Some(port) => vec![port],

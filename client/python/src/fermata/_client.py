@@ -274,6 +274,11 @@ class Client:
         request = v1.StopPortRequest(application=application, port=port)
         self._call("ApplicationService/StopPort", request, v1.StopPortResponse)
 
+    def test_port(self, application: str, port: str) -> v1.TestPortResponse:
+        """Has a node connect to a port's partner. It takes and sends no message."""
+        request = v1.TestPortRequest(application=application, port=port)
+        return self._call("ApplicationService/TestPort", request, v1.TestPortResponse)
+
     def start_port(self, application: str, port: str) -> None:
         """Starts a port that is stopped."""
         request = v1.StartPortRequest(application=application, port=port)

@@ -177,9 +177,13 @@ impl Claim {
         self.inbox.join(&self.name)
     }
 
+    /// The part of its name that no other claim has.
+    pub(super) fn unique(&self) -> &str {
+        self.name.rsplit('-').next().unwrap_or_default()
+    }
+
     fn aside(&self) -> PathBuf {
-        let unique = self.name.rsplit('-').next().unwrap_or_default();
-        self.inbox.join(format!("{WORK_PREFIX}refused-{unique}"))
+        self.inbox.join(format!("{WORK_PREFIX}refused-{}", self.unique()))
     }
 }
 

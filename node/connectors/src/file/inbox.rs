@@ -14,13 +14,12 @@ use fermata_language::format_duration;
 use globset::GlobMatcher;
 use jiff::SignedDuration;
 
+use super::options::EMPTY_SETTLES;
 use super::temporary;
 use super::writers::{self, Events};
 use crate::disk::{Cannot, create_folder};
 use crate::own_files::{OwnFiles, matcher};
 
-/// An empty file waits this many times `settle`, since its writer may only just have created it.
-const EMPTY_SETTLES: u32 = 3;
 /// The port fails when a file has been open and unchanged for this many times `settle`.
 const OPEN_SETTLES_MAX: u32 = 6;
 const OPEN_PATIENCE_MIN: Duration = Duration::from_secs(5);
@@ -33,12 +32,15 @@ pub(super) struct InboxConfig {
     pub(super) folder: String,
     pub(super) pattern: String,
     pub(super) settle: Duration,
+    /// Also relative to that root.
+    pub(super) archive: Option<String>,
+    pub(super) keeps: bool,
 }
 
 /// A file as it was listed. Files sort oldest first, and then by name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Found {
-    modified: Option<SystemTime>,
+    pub(super) modified: Option<SystemTime>,
     pub(super) name: OsString,
     pub(super) size: u64,
     /// It has hard links.
@@ -96,11 +98,18 @@ impl Inbox {
         (self.seen, self.events) = Default::default();
     }
 
-    pub(super) fn look(&mut self, own: &OwnFiles, claim_prefix: &str) -> io::Result<Look> {
+    /// It passes over the files that are not `wanted`.
+    pub(super) fn look(
+        &mut self,
+        own: &OwnFiles,
+        claim_prefix: &str,
+        wanted: impl FnMut(&Found) -> bool,
+    ) -> io::Result<Look> {
         let folder = own.resolve_folder(Path::new(&self.config.folder))?;
         create_folder(&folder)?;
         let started = Instant::now();
-        let (files, claims) = self.list(&folder, own, claim_prefix)?;
+        let (mut files, claims) = self.list(&folder, own, claim_prefix)?;
+        files.retain(wanted);
         self.events.catch_up(&folder);
         let settled = self.without_open(self.settled(&files, started), &folder);
 

@@ -2,6 +2,8 @@
 //!
 //! Invariant: whatever a message holds, the name stays inside the port's folder, and is not hidden.
 
+use std::path::{Path, PathBuf};
+
 use fermata_language::{Application, Limits, Message, Secrets, Template};
 
 /// File systems allow 255. The rest is room for what settles a clash.
@@ -9,7 +11,7 @@ const NAME_BYTES_MAX: usize = 220;
 const EXTENSION_BYTES_MAX: usize = 16;
 
 /// A relative path. Only a `/` that the definition itself has in `name` makes a subfolder.
-pub(super) fn file_name(
+pub(crate) fn file_name(
     name: Option<&Template>,
     application: &Application,
     message: &Message,
@@ -26,6 +28,14 @@ pub(super) fn file_name(
         })
     })?;
     Ok(path.split('/').map(harmless).collect::<Vec<_>>().join("/"))
+}
+
+/// Such as `order-SUFFIX.xml`, for when a name is taken.
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{suffix}"));
+    name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
+    path.with_file_name(name)
 }
 
 /// Also replaces what Windows forbids, since the folder is often a share.

@@ -88,7 +88,7 @@ impl From<Receipt> for FileReceipt {
 /// The item has an earlier receipt if it was taken before and has changed since. If it also has
 /// earlier bytes, those are of another file that was lately taken under the same name.
 pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
-    let Item { name, bytes, unreadable: set_aside, earlier_receipt, earlier_bytes, key } = file;
+    let Item { name, bytes, unreadable: set_aside, earlier_receipt, earlier_bytes, key, .. } = file;
     let earlier = earlier_receipt.map(|it| FileReceipt::decode(it).unwrap_or_default());
     let (size, digest) = (bytes.len() as u64, FileReceipt::digest_of(&bytes));
     let is_set_aside = set_aside.is_some();
@@ -138,7 +138,8 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
         }
     };
     receipt.is_published |= matches!(content, IngestContent::Admitted(_));
-    IngestItem { name: Some(name), key, content, receipt: receipt.encode_to_vec().into() }
+    let (properties, receipt) = (Default::default(), receipt.encode_to_vec().into());
+    IngestItem { name: Some(name), key, content, properties, receipt }
 }
 
 const CHANGED: &str = "was written to after it was taken";

@@ -11,19 +11,26 @@ use async_trait::async_trait;
 use fermata_engine::{IngestItem, PortId};
 use parking_lot::Mutex;
 
+use super::archive::archive;
 use super::claim::{self, Claim};
 use super::inbox::{Inbox, InboxConfig, Look};
+use super::keep::KeepingSource;
 use super::receipt::{self, FileReceipts};
 use super::taken::Taken;
 use crate::blocking::on_disk;
 use crate::own_files::{NodeFiles, OwnFiles};
-use crate::source::{Admit, Batch, Fetched, Item, Labels, Poll, Receipt, Source, SourceConfig};
+use crate::probe::Probe;
+use crate::source::{Admit, Batch, Item, Labels, Poll, Polled, Source, SourceConfig, Stop};
 
 const INTERVAL_MIN: Duration = Duration::from_millis(5);
 const INTERVAL_MAX: Duration = Duration::from_millis(250);
 
+#[async_trait]
 impl SourceConfig for InboxConfig {
     fn open(&self, port: &PortId, files: Arc<NodeFiles>) -> Box<dyn Source> {
+        if self.keeps {
+            return Box::new(KeepingSource::new(self.clone(), files));
+        }
         Box::new(FileSource(Arc::new(Mutex::new(State {
             prefix: claim::prefix(port),
             inbox: Inbox::new(self.clone()),
@@ -43,9 +50,28 @@ impl SourceConfig for InboxConfig {
         Labels { failure_code: "FolderFailed", items: "files", place: self.folder.clone() }
     }
 
-    fn decode(&self, item: Item, admit: Admit<'_>) -> IngestItem {
-        receipt::decode(item, admit)
+    async fn probe(&self, probe: &mut Probe<'_>) -> Result<String, String> {
+        let (mut inbox, files, mut count) = (Inbox::new(self.clone()), probe.files.clone(), 0);
+        let look = move || {
+            let look = inbox.look(&OwnFiles::find(&files), "/", |_| {
+                count += 1;
+                false
+            })?;
+            Ok(format!("may read {}, where {count} files match", look.folder.display()))
+        };
+        on_disk(look).await.map_err(|it| it.to_string())
     }
+
+    fn decode(&self, item: Item, admit: Admit<'_>) -> IngestItem {
+        if self.keeps { item.decode(admit) } else { receipt::decode(item, admit) }
+    }
+}
+
+enum Fetched {
+    Batch(Batch),
+    /// There may be more.
+    Again,
+    Done(Polled),
 }
 
 /// The state is shared with the thread that works on the disk.
@@ -63,18 +89,23 @@ impl FileSource {
 
 #[async_trait]
 impl Source for FileSource {
-    async fn fetch(&mut self, poll: &mut Poll<'_>) -> Result<Fetched, String> {
-        let (is_fresh_start, limit) = (poll.is_fresh_start, poll.limits.message_bytes as u64);
-        self.with(move |state| state.fetch(is_fresh_start, limit)).await
+    async fn poll(&mut self, poll: &mut Poll<'_>) -> Result<Polled, Stop> {
+        let (mut is_fresh_start, limit) = (poll.is_fresh_start, poll.limits.message_bytes as u64);
+        loop {
+            match self.with(move |state| state.fetch(is_fresh_start, limit)).await? {
+                Fetched::Done(polled) => return Ok(polled),
+                Fetched::Again => {}
+                Fetched::Batch(batch) => {
+                    let files = poll.commit(batch).await?.into_iter().map(Into::into).collect();
+                    self.with(|state| state.acknowledge(FileReceipts { files })).await?;
+                }
+            }
+            is_fresh_start = false;
+            poll.lease.renew().await?;
+        }
     }
 
-    async fn ack(&mut self, receipts: Vec<Receipt>) -> Result<(), String> {
-        let receipts = FileReceipts { files: receipts.into_iter().map(Into::into).collect() };
-        self.with(|state| state.offered.take().map_or(Ok(()), |it| state.taken.keep(it, receipts)))
-            .await
-    }
-
-    async fn is_empty(&mut self, _: &mut Poll<'_>) -> Result<bool, String> {
+    async fn is_empty(&mut self) -> Result<bool, String> {
         self.with(|state| Ok(state.look()?.is_empty)).await
     }
 
@@ -110,7 +141,7 @@ struct State {
 
 impl State {
     fn look(&mut self) -> io::Result<Look> {
-        self.inbox.look(&OwnFiles::find(&self.files), &self.prefix)
+        self.inbox.look(&OwnFiles::find(&self.files), &self.prefix, |_| true)
     }
 
     fn fetch(&mut self, is_fresh_start: bool, limit: u64) -> io::Result<Fetched> {
@@ -161,7 +192,24 @@ impl State {
         self.taken.attach_earlier(&mut items, limit);
         let (id, origin) = (claim.name.clone(), claim.folder().display().to_string());
         self.offered = Some(claim);
-        Ok(Batch { id, origin, items, unacknowledged: round.claims.clone().into(), cursor: None })
+        Ok(Batch {
+            id,
+            items,
+            unacknowledged: round.claims.clone().into(),
+            cursor: None,
+            ..Batch::new(&origin)
+        })
+    }
+
+    fn acknowledge(&mut self, receipts: FileReceipts) -> io::Result<()> {
+        let Some(mut claim) = self.offered.take() else { return Ok(()) };
+        let files = claim.set_aside(&receipts.files)?;
+        // The claim is gone if this node has been away, and another has done all this.
+        if let Some(folder) = self.inbox.config.archive.as_ref().filter(|_| claim.folder().exists())
+        {
+            archive(&claim, &files, folder, &OwnFiles::find(&self.files))?;
+        }
+        self.taken.keep(claim, files, receipts)
     }
 
     fn done(&self, is_empty: bool) -> Fetched {
@@ -172,6 +220,6 @@ impl State {
         let problem = (stuck.map(|error| format!("FileStuck: {error}")))
             .or_else(|| taken.changing().map(grown))
             .or_else(|| inbox.stalled().map(|what| format!("FileOpen: {what}")));
-        Fetched::Done { is_empty, problem }
+        Fetched::Done(Polled { is_empty, problem, pause: None })
     }
 }

@@ -18,18 +18,19 @@ use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
 use fermata_language::{Application, Limits, Message, Secrets, Target, Template};
 use futures::future::join_all;
 
+use super::append;
 use super::name::file_name;
-use super::staged::{self, Exists, StagedFile, WorkFile, parent};
-use super::staging::{self, Sweeps};
+use super::options::Exists;
+use super::staged::{self, StagedFile, WorkFile, parent};
+use super::staging::{self, NOWHERE, Sweeps};
 use crate::blocking::on_disk;
-use crate::disk::sync_folder;
-use crate::own_files::{NodeFiles, OwnFiles};
-use crate::sink::{Deadline, Host, Outgoing, Sink, past_timeout};
+use crate::disk::{Cannot, create_folder, sync_folder};
+use crate::own_files::{NodeFiles, OwnFiles, WORK_PREFIX};
+use crate::probe::Probe;
+use crate::sink::{Deadline, Host, Outgoing, Sink, past_timeout, transient, withdrawn};
 
 /// Half the default `concurrency`, so that one batch can write while another commits.
 const BATCH_MAX: usize = 32;
-/// Marks a delivery whose work file was lost. No node finds a file there, so it stays in doubt.
-const NOWHERE: &str = "nowhere";
 const RENAMING: &str = "renaming a file";
 
 #[derive(Debug)]
@@ -88,8 +89,22 @@ impl Sink for FileSink {
         BATCH_MAX
     }
 
-    fn resumes_staged(&self) -> bool {
+    fn resumes_staged(&self, _: &str) -> bool {
         true
+    }
+
+    async fn probe(&self, probe: &mut Probe<'_>) -> Result<String, String> {
+        let (files, folder) = (probe.files.clone(), PathBuf::from(&self.folder));
+        let write = move || {
+            let folder = OwnFiles::find(&files).resolve_folder(&folder)?;
+            create_folder(&folder)?;
+            tempfile::Builder::new()
+                .prefix(WORK_PREFIX)
+                .tempfile_in(&folder)
+                .cannot("write to", &folder)?;
+            Ok(format!("may write to {}", folder.display()))
+        };
+        on_disk(write).await.map_err(|it| it.to_string())
     }
 }
 
@@ -188,7 +203,8 @@ impl Attempt<'_> {
                 tokio::fs::remove_file(&staged).await.ok();
                 Err(failure(error))
             }
-            Err((error, WorkFile::Linked)) => Err(Failure::new(FailureKind::Transient, error)),
+            Err((error, WorkFile::Linked)) => Err(transient(error)),
+            Err((error, WorkFile::Gone)) if append::is_unfinished(&error) => Err(transient(error)),
             // Something has removed it, or a file server has renamed it and then lost the answer.
             Err((error, WorkFile::Gone)) => {
                 self.mark(Some(NOWHERE.into())).await?;
@@ -215,17 +231,19 @@ impl Attempt<'_> {
         let located = on_disk(move || Ok(staging::locate(&place, &root, &volume))).await;
         let Some(staged) = located.map_err(failure)? else {
             if !self.delivery.was_in_doubt {
-                let why = "an earlier attempt put its file in a folder that this node cannot see";
+                let why = "an earlier attempt has left it in a folder that this node cannot see, or at a partner that it cannot ask";
                 return Err(Failure::permanent(why));
             }
             return self.unmark().await.map(|()| None);
         };
         let files = self.host.files().clone();
-        if let Some(file) = plan(staged.clone())
-            && let Ok(path) =
-                on_disk(move || expect_allowed(&files, &file).and_then(|()| file.finish())).await
-        {
-            return Ok(Some(path));
+        if let Some(file) = plan(staged.clone()) {
+            match on_disk(move || expect_allowed(&files, &file).and_then(|()| file.finish())).await
+            {
+                Ok(path) => return Ok(Some(path)),
+                Err(error) if append::is_unfinished(&error) => return Err(transient(error)),
+                Err(_) => {}
+            }
         }
         let (folder, recalled) = (parent(&staged).to_owned(), staging::recalled(&staged));
         if !on_disk(move || staged::recall(&staged)).await.map_err(failure)? {
@@ -266,10 +284,6 @@ fn expect_allowed(files: &NodeFiles, file: &StagedFile) -> io::Result<()> {
         own.resolve_folder(parent(&file.staged))?;
     }
     own.expect_writable(&file.path)
-}
-
-fn withdrawn() -> Failure {
-    Failure::permanent("the delivery has been withdrawn")
 }
 
 fn failure(error: io::Error) -> Failure {

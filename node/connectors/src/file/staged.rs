@@ -10,16 +10,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tempfile::TempPath;
 
-use super::staging;
+use super::name::with_suffix;
+use super::options::Exists;
+use super::{append, staging};
 use crate::disk::{Cannot, create_folder, sync_folder};
-
-/// What to do when a file of the same name is already there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Exists {
-    Rename,
-    Overwrite,
-    Fail,
-}
 
 #[derive(Clone)]
 pub(super) struct StagedFile {
@@ -77,6 +71,9 @@ impl StagedFile {
                 self.path.clone()
             }
             WorkFile::Gone if state_of(&staging::recalled(&self.staged))? == WorkFile::Gone => {
+                if self.exists == Exists::Append {
+                    append::finish(parent(&self.path))?;
+                }
                 self.path.clone()
             }
             WorkFile::Gone => return Err(io::Error::other("the file has been recalled")),
@@ -96,6 +93,7 @@ impl StagedFile {
         let mut path = self.path.clone();
         let mut renamed = match self.exists {
             Exists::Overwrite => fs::rename(&self.staged, &path),
+            Exists::Append => return append::append(&self.staged, &path).map(|()| path),
             Exists::Rename | Exists::Fail => rename_unless_taken(&self.staged, &path),
         };
         if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
@@ -106,10 +104,7 @@ impl StagedFile {
             if state_of(&self.staged)? == WorkFile::Linked {
                 return Err(io::Error::other("an earlier attempt is renaming the file"));
             }
-            let mut name = path.file_stem().unwrap_or_default().to_owned();
-            name.push(format!("-{}", self.key));
-            name.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
-            path.set_file_name(name);
+            path = with_suffix(&path, &self.key);
             if !path.exists() && self.replace_own_copy()? {
                 return Ok(self.path.clone());
             }

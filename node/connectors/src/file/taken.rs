@@ -78,8 +78,13 @@ impl Taken {
     }
 
     /// Takes a claim that has been published out of the port's folder.
-    pub(super) fn keep(&mut self, mut claim: Claim, receipts: FileReceipts) -> io::Result<()> {
-        let (files, folder) = (claim.set_aside(&receipts.files)?, claim.folder());
+    pub(super) fn keep(
+        &mut self,
+        claim: Claim,
+        files: Vec<Found>,
+        receipts: FileReceipts,
+    ) -> io::Result<()> {
+        let folder = claim.folder();
         // If the disk is full, the receipts are lost and later changes go unnoticed. That is better
         // than blocking the port.
         fs::write(folder.join(RECEIPTS), receipts.encode_to_vec()).ok();

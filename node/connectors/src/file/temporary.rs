@@ -40,7 +40,7 @@ pub fn is_temporary(name: &str) -> bool {
 
 /// Whether a name that `pattern` matches is temporary, and only a wildcard lets it in. `*.tmp` and
 /// `*.{csv,tmp}` ask for `a.tmp`, but `*`, `*.*` and `*.t*` do not.
-pub(super) fn is_unasked(name: &str, pattern: &GlobMatcher) -> bool {
+pub(crate) fn is_unasked(name: &str, pattern: &GlobMatcher) -> bool {
     mark(name).is_some_and(|mut mark| {
         mark.any(|at| pattern.is_match(format!("{}\u{1}{}", &name[..at], &name[at + 1..])))
     })

@@ -25,20 +25,21 @@ pub(crate) static TLS: Grammar = Grammar {
     ]],
 };
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Tls {
     ca: Option<Certificates>,
     identity: Option<(Certificates, SecretText)>,
 }
 
 /// In PEM.
+#[derive(Clone)]
 pub(crate) struct TlsKeys {
     pub(crate) ca: Option<String>,
     /// The certificate chain, and then its key.
     pub(crate) identity: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Certificates {
     Pem(String),
     Secret(SecretText),

@@ -153,9 +153,18 @@ impl Engine {
     /// Where the delivery with this [token](DeliveryId::token) is staged, if it exists and is
     /// staged.
     pub fn staged(&self, token: &str) -> Option<String> {
+        self.copy_of(token)?.delivery()?.staged.clone()
+    }
+
+    /// Whether the delivery with this [token](DeliveryId::token) may yet be attempted.
+    pub fn is_pending(&self, token: &str) -> bool {
+        self.copy_of(token).is_some()
+    }
+
+    fn copy_of(&self, token: &str) -> Option<records::MessageCopy> {
         let (message, copy) = token.split_once('-')?;
         let copy = records::CopyRef { message: Id::parse(message)?, copy: Id::parse(copy)? };
-        copies::get(&self.state, &copy)?.delivery()?.staged.clone()
+        copies::get(&self.state, &copy)
     }
 
     /// Ends the attempt that an [`Effect::Deliver`] began.

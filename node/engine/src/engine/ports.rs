@@ -25,6 +25,11 @@ impl Engine {
         cursor
     }
 
+    /// What the batches of a port have [noted](Ingest::marks) on this poller's volume.
+    pub fn marks(&self, poller: &PollerId) -> Vec<(u128, Bytes)> {
+        ingest::marks(&self.state, poller)
+    }
+
     /// Publishes a batch that a port has fetched, unless that has been done.
     pub fn ingest(&mut self, batch: Ingest) -> Result<Ingested, Rejection> {
         self.transact(|state, _| ingest::ingest(state, batch))

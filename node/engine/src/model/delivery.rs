@@ -28,6 +28,8 @@ pub struct Delivery {
     pub staged: Option<String>,
     /// An operator has resumed the delivery, knowing that the staged file may have arrived.
     pub was_in_doubt: bool,
+    /// An instance waits for it, and gets a fault if it fails.
+    pub is_awaited: bool,
     /// Counts from 1.
     pub attempt: u32,
     /// At an ordered port, a number that grows from each message of a key to the next.

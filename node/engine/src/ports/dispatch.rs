@@ -92,6 +92,7 @@ fn begin(
         version: version.clone(),
         staged: queued.staged.clone(),
         was_in_doubt: queued.was_in_doubt(),
+        is_awaited: queued.awaiter.is_some(),
         attempt: queued.failures + 1,
         sequence: queued.ordered_queue.map(|entry| entry.sequence),
         lost_time: state.rewind.may_repeat(copy.provenance.epoch).then(|| state.rewind.lost_time()),

@@ -1,10 +1,10 @@
 //! Takes in the batches that receive ports have fetched.
 //!
 //! Invariant: one transaction checks that the poller is the appointed one, skips what has been seen,
-//! publishes the rest and stores the cursor. So a batch that is offered again changes nothing.
+//! publishes the rest and stores the cursor and the marks. So a batch that is offered again changes nothing.
 
 use bytes::Bytes;
-use fermata_language::{Admitted, Draft, MessageId, Name};
+use fermata_language::{Admitted, Draft, Map, MessageId, Name};
 
 use super::intake::{Idempotency, accept, new_message, refuse};
 use crate::message_box::suspension;
@@ -38,6 +38,9 @@ pub struct Ingest {
     pub fetched_from: Bytes,
     /// Replaces the stored one.
     pub cursor: Option<Bytes>,
+    /// The source's notes on items that are still at its partner, by a key of its choice. `None`
+    /// deletes one. They never expire.
+    pub marks: Vec<(u128, Option<Bytes>)>,
 }
 
 pub struct IngestItem {
@@ -46,6 +49,8 @@ pub struct IngestItem {
     /// An idempotency key. An item whose key the port has seen is skipped.
     pub key: Option<String>,
     pub content: IngestContent,
+    /// What came with it, beside its bytes.
+    pub properties: Map,
     /// Returned to the source, also if it offers the batch again after a crash.
     pub receipt: Bytes,
 }
@@ -80,6 +85,16 @@ fn checkpoints(port: &PortId) -> Row {
     Row::new(Table::Checkpoint).port(port)
 }
 
+fn marks_of(poller: &PollerId) -> Row {
+    Row::new(Table::Mark).port(&poller.port).name(&poller.volume)
+}
+
+pub(crate) fn marks(state: &State, poller: &PollerId) -> Vec<(u128, Bytes)> {
+    let rows = state.rows.all::<Bytes>(&marks_of(poller)).into_iter();
+    let key = |row: Bytes| u128::from_be_bytes(*row.last_chunk().expect("a key has 16 bytes"));
+    rows.map(|(row, note)| (key(row), note)).collect()
+}
+
 /// Returns the stored cursor.
 pub(crate) fn appoint(state: &mut State, poller: &PollerId) -> Bytes {
     let row = checkpoints(&poller.port).name(&poller.volume);
@@ -89,7 +104,7 @@ pub(crate) fn appoint(state: &mut State, poller: &PollerId) -> Bytes {
 }
 
 pub(crate) fn ingest(state: &mut State, ingest: Ingest) -> Result<Ingested, Rejection> {
-    let Ingest { poller, batch, items, unacknowledged, fetched_from, cursor } = ingest;
+    let Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks } = ingest;
     let port = &poller.port;
     state.catalog.receive_port(port)?;
     let row = checkpoints(port).name(&poller.volume);
@@ -107,13 +122,20 @@ pub(crate) fn ingest(state: &mut State, ingest: Ingest) -> Result<Ingested, Reje
     }
 
     let mut receipts = BatchReceipts { batch: batch.clone(), items: Vec::new() };
-    for IngestItem { name, key, content, receipt } in items {
+    for IngestItem { name, key, content, properties, receipt } in items {
         let key = key.map(|key| Idempotency::new(port, key.as_bytes(), &[]));
         let message = match key.as_ref().and_then(|key| key.first_use(state)) {
             Some(first) => first.message,
-            None => publish(state, port, name.as_ref(), key.as_ref(), content)?,
+            None => publish(state, port, name.as_ref(), key.as_ref(), content, &properties)?,
         };
         receipts.items.push(ItemReceipt { message, receipt });
+    }
+    for (key, note) in marks {
+        let row = marks_of(&poller).bytes(&key.to_be_bytes());
+        match note {
+            Some(note) => state.rows.put(row, &note),
+            None => state.rows.delete(row),
+        }
     }
     let ingested = ingested(state, &receipts);
     checkpoint.batches.retain(|it| unacknowledged.contains(it));
@@ -137,10 +159,12 @@ fn publish(
     name: Option<&Name>,
     key: Option<&Idempotency>,
     content: IngestContent,
+    properties: &Map,
 ) -> Result<Id, Rejection> {
     state.counters.add(&port.application, Count::MessagesReceived, 1);
     let (bytes, reason, suspend_as) = match content {
-        IngestContent::Admitted(admitted) => {
+        IngestContent::Admitted(mut admitted) => {
+            admitted.draft = admitted.draft.with_carried(properties);
             let id = state.new_id();
             let lineage = key.map(|key| key.remember(state, id, false));
             let provenance = Provenance::arrived(state, port, lineage);
@@ -155,7 +179,8 @@ fn publish(
             (bytes, reason, Some(Resume::RefusedBy(port.port.to_string())))
         }
     };
-    let message = new_message(state, port, Draft::untyped(bytes).arrived(&port.port, name));
+    let draft = Draft::untyped(bytes).arrived(&port.port, name).with_carried(properties);
+    let message = new_message(state, port, draft);
     let id = message.id().into();
     let lineage = key.map(|key| key.remember(state, id, false));
     let routed = RoutedMessage::new(message, None, Provenance::arrived(state, port, lineage));

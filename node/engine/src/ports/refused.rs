@@ -73,7 +73,9 @@ pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String
     let copy = copies::get(state, &copy)
         .ok_or_else(|| Rejection::Conflict(format!("{} is not suspended", id.message())))?;
     match admitted {
-        Ok(admitted) => {
+        Ok(mut admitted) => {
+            let refused = copy.to_routed(state).message;
+            admitted.draft = admitted.draft.with_carried(refused.properties());
             copies::remove(state, &copy);
             let lineage = copy.provenance.lineage.unwrap_or(id).derive(&[b"reread", &bytes]);
             let provenance = Provenance { lineage: Some(lineage), ..copy.provenance };

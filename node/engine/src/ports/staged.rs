@@ -1,4 +1,4 @@
-//! Staged deliveries: those that the `file` transport has prepared, and has yet to put in place.
+//! Staged deliveries: those that a transport has prepared, and is about to make final.
 //!
 //! Invariant: a delivery that is marked as staged may have arrived. So until an attempt clears the
 //! mark, it goes to no backup, raises no fault, routes no failed message, and keeps its position in

@@ -92,6 +92,8 @@ pub(crate) enum Table {
     Hop = 37,
     /// port → `Turns`
     Turns = 38,
+    /// port, volume, a source's key for an item → the source's note on it
+    Mark = 39,
     /// → `Salts`
     Salts = 50,
     /// → `Rewind`

@@ -27,6 +27,7 @@ pub enum Observed {
         is_backup: bool,
         message: Message,
         to: String,
+        details: Map,
         key: String,
         at: SignedDuration,
         is_delivered: bool,
@@ -193,7 +194,7 @@ impl Harness {
             .unwrap_or_default();
         let prepared =
             delivery.outgoing(self.limits()).and_then(|it| Ok((self.address(delivery, &it)?, it)));
-        let (to, message) = match prepared {
+        let ((to, details), message) = match prepared {
             Ok(prepared) => prepared,
             Err(failure) => {
                 return drop(self.engine.settle(&delivery.id, Outcome::Failed(failure)));
@@ -207,18 +208,28 @@ impl Harness {
         let end = self.now.saturating_add(answer.after.min(timeout)).unwrap_or(Timestamp::MAX);
         self.in_flight.insert((end, self.observed.len()), (delivery.id.clone(), outcome));
         let (key, at) = (delivery.idempotency_key(), self.now.duration_since(START));
-        let attempt =
-            Observed::Attempt { port, is_backup, message, to, key, at, is_delivered: false };
+        let attempt = Observed::Attempt {
+            port,
+            is_backup,
+            message,
+            to,
+            details,
+            key,
+            at,
+            is_delivered: false,
+        };
         self.observed.push(attempt);
     }
 
-    /// The file's name or the URL, worked out as a node would.
-    fn address(&self, delivery: &Delivery, message: &Message) -> Result<String, Failure> {
-        let Some(target) = delivery.transport().endpoint.target() else { return Ok(String::new()) };
-        let mut secrets = scripted_secrets();
-        let to =
-            target.destination(&delivery.version.application, message, &mut secrets, self.limits());
-        to.map_err(Failure::permanent)
+    /// The file's name or the URL, and the transport's other options, worked out as a node would.
+    fn address(&self, delivery: &Delivery, message: &Message) -> Result<(String, Map), Failure> {
+        let Some(target) = delivery.transport().endpoint.target() else {
+            return Ok(Default::default());
+        };
+        let (application, limits) = (&delivery.version.application, self.limits());
+        let to = target.destination(application, message, &mut scripted_secrets(), limits);
+        let details = target.details(application, message, &mut scripted_secrets(), limits);
+        to.and_then(|to| Ok((to, details?))).map_err(Failure::permanent)
     }
 
     fn outcome(
@@ -230,6 +241,9 @@ impl Harness {
     ) -> Result<Outcome, Failure> {
         if let Some(reason) = &answer.failure {
             return Err(Failure::new(FailureKind::Transient, reason));
+        }
+        if let Some(reason) = &answer.refusal {
+            return Err(Failure::permanent(reason));
         }
         let application = &delivery.version.application;
         if let Some(fault) = &answer.fault {

@@ -180,10 +180,17 @@ impl Harness {
     fn by_port(&self, own: &str, only_delivered: bool) -> Value {
         let attempts = |at_port: &PortId| {
             list(self.observed.iter().filter_map(|observed| match observed {
-                Observed::Attempt { port, is_backup, message, to, key, at, is_delivered }
-                    if port == at_port && (*is_delivered || !only_delivered) =>
-                {
-                    Some(map([
+                Observed::Attempt {
+                    port,
+                    is_backup,
+                    message,
+                    to,
+                    details,
+                    key,
+                    at,
+                    is_delivered,
+                } if port == at_port && (*is_delivered || !only_delivered) => {
+                    let fields = [
                         ("body", message.body().content().unwrap_or(Value::Null)),
                         ("type", message.type_name().clone().into()),
                         ("properties", message.properties().clone().into()),
@@ -191,7 +198,12 @@ impl Harness {
                         ("at", (*at).into()),
                         ("backup", (*is_backup).into()),
                         ("repeat", self.is_repeat(observed, key).into()),
-                    ]))
+                    ];
+                    let mut fields = Map::from_iter(fields.map(|(name, it)| (name.into(), it)));
+                    for (name, value) in details.iter() {
+                        fields.insert(name.clone(), value.clone());
+                    }
+                    Some(fields.into())
                 }
                 _ => None,
             }))

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use fermata_language::{
-    Application, Arrival, Content, MessageId, Name, Payload, Request, Test, TestAction, TestStep,
-    Value,
+    Application, Arrival, Content, Map, MessageId, Name, Payload, Request, Test, TestAction,
+    TestStep, Value,
 };
 use jiff::SignedDuration;
 
@@ -69,12 +69,20 @@ impl<'a> Runner<'a> {
                 self.deploy(path, settings, unset, environment.as_deref())
             }
             TestAction::Undeploy(name) => self.harness.engine.undeploy(name).map_err(text),
-            TestAction::Publish { port, content, type_name, key, request, is_verified } => {
+            TestAction::Publish {
+                port,
+                content,
+                type_name,
+                key,
+                properties,
+                request,
+                is_verified,
+            } => {
                 let port = self.port(port);
                 let (mut arrival, file) = self.arrival(&port, content, type_name.as_ref())?;
                 arrival.key.clone_from(key);
                 let arrival = self.serve(&port, arrival, request, *is_verified)?;
-                self.publish(port, arrival, file)
+                self.publish(port, arrival, file, properties)
             }
             TestAction::Answer { port, answers } => {
                 let (name, is_backup) =
@@ -236,6 +244,7 @@ impl<'a> Runner<'a> {
         port: PortId,
         arrival: Arrival,
         file: Option<Name>,
+        properties: &Map,
     ) -> Result<(), String> {
         let catalog = self.harness.engine.catalog().clone();
         let (application, definition) = catalog.receive_port(&port).map_err(text)?;
@@ -245,9 +254,10 @@ impl<'a> Runner<'a> {
                 .of_subject(&subject)
                 .of_event(is_key_an_id)
         });
-        let admitted = application
+        let mut admitted = application
             .admit_payload(definition, &payload, file.as_ref(), self.harness.limits())
             .map_err(text)?;
+        admitted.draft = admitted.draft.with_carried(properties);
         self.harness.publish(Publication { port, admitted, idempotency, trace: None })
     }
 

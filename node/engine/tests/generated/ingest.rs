@@ -47,12 +47,14 @@ fn ingest(
         content: IngestContent::Admitted(
             application.admit(port, "1".into(), None, &limits).unwrap(),
         ),
+        properties: Default::default(),
         receipt: Bytes::from(key.to_string()),
     };
     let items = keys.iter().map(item).collect();
     let (fetched_from, cursor) = (from.into(), Some(to.into()));
     let (poller, batch, unacknowledged) = (poller(id), batch.into(), Vec::new());
-    engine.ingest(Ingest { poller, batch, items, unacknowledged, fetched_from, cursor })
+    let marks = Vec::new();
+    engine.ingest(Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks })
 }
 
 fn published(engine: &Engine) -> u64 {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::{Application, Limits, Message, Name, Payload, Secrets, Service, Template};
+use crate::{Application, Limits, Map, Message, Name, Payload, Secrets, Service, Template};
 
 /// Made by [`Options::receiver`](crate::transport::Options::receiver).
 #[derive(Debug)]
@@ -50,6 +50,8 @@ pub struct SendEndpoint {
     pub address: String,
     pub guarantee: Guarantee,
     pub dispatch: Dispatch,
+    /// One partition makes all of the port's deliveries, so that they can take turns in memory.
+    pub has_one_sender: bool,
     pub resources: Resources,
 }
 
@@ -90,6 +92,17 @@ pub trait Target: Debug + Send + Sync {
         _: &Limits,
     ) -> Result<String, String> {
         Ok(String::new())
+    }
+
+    /// What else it makes of this message, for a test to check, such as a mail's `subject`.
+    fn details(
+        &self,
+        _: &Application,
+        _: &Message,
+        _: &mut Secrets<'_>,
+        _: &Limits,
+    ) -> Result<Map, String> {
+        Ok(Map::default())
     }
 
     /// The status of a plain success, if the partner answers with HTTP statuses.

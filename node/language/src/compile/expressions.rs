@@ -277,10 +277,16 @@ impl Compiler<'_> {
         template
     }
 
-    /// A send port's option that reads the message.
-    pub(super) fn over_message(&mut self, node: &Node, place: Place) -> Option<Template> {
+    /// A send port's option that reads the message, and perhaps a variable of its `own`.
+    pub(super) fn over_message(
+        &mut self,
+        node: &Node,
+        place: Place,
+        own: &str,
+    ) -> Option<Template> {
         let mut uses = Uses::default();
         let template = self.template(node, &mut uses);
+        uses.reads.retain(|it| &*it.read.variable != own);
         for used in self.confine(uses, place) {
             self.check_message_read(&used, false);
         }

@@ -8,10 +8,7 @@ use super::expressions::Use;
 use super::report::Report;
 use super::span::Span;
 use crate::Name;
-use crate::message::BATCH_PROPERTIES;
-use crate::value::FAILURE_PROPERTIES;
-
-const OF_ARRIVAL: [&str; 3] = ["Port", "ReceivedAt", "FileName"];
+use crate::message::built_in_properties as built_in;
 
 #[derive(Default)]
 pub(super) struct Properties {
@@ -24,7 +21,7 @@ pub(super) struct Properties {
     pub reads: Vec<Use>,
     /// Those that a correlation's `by` names.
     pub correlated: Vec<(Name, Span)>,
-    /// Messages come in from another application, and a `construct` can copy their properties.
+    /// Messages come in from another application or a broker, and a `construct` can copy their properties.
     pub foreign: bool,
     /// A `promote` or `properties` was lost to an error.
     pub incomplete: bool,
@@ -67,8 +64,4 @@ impl Properties {
             .error(&span(), format!("nothing promotes or sets a property named \"{name}\""))
             .help(hint.as_deref().unwrap_or(help));
     }
-}
-
-fn built_in<'a>() -> impl Iterator<Item = &'a str> {
-    OF_ARRIVAL.into_iter().chain(BATCH_PROPERTIES).chain(FAILURE_PROPERTIES)
 }

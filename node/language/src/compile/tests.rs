@@ -60,6 +60,7 @@ static TEST_STEPS: [&Grammar; 12] = [
             "the type to write a structure as; by default, the port's first"
         ),
         optional("key", Shape::Text, "an idempotency key"),
+        optional("properties", Shape::Named(&Shape::Scalar), "what a broker delivers with it"),
         optional("method", Shape::Text, "a request's method; by default, the port's"),
         optional("path", Shape::Text, "its path and query, such as /orders/7?page=2"),
         HEADERS,
@@ -109,6 +110,7 @@ static ANSWER: Grammar = Grammar {
         HEADERS,
         optional("fault", Shape::Mapping(&FAULT), "a SOAP fault"),
         optional("fail", Shape::Text, "why the attempt does not get through"),
+        optional("refuse", Shape::Text, "why the partner refuses it for good"),
         optional("after", Shape::Duration, "how long the answer takes; by default, 0s"),
     ]],
 };
@@ -191,9 +193,7 @@ impl Compiler<'_> {
 
     fn named_test_step(&mut self, verb: &str, fields: &Fields) -> Option<TestAction> {
         let name = self.text_of(fields, verb)?;
-        let set = fields.entries("set");
-        let set: Map =
-            set.filter_map(|it| Some((it.name.clone(), self.constant(&it.value)?))).collect();
+        let set = self.constants(fields, "set");
         self.forbid_both(fields, "body", "file");
         let file = self.text_of(fields, "file").map(Content::File);
         let content = file.or_else(|| self.constant(fields.get("body")?).map(Content::Inline));
@@ -227,7 +227,16 @@ impl Compiler<'_> {
                 };
                 let content = content.or_else(|| is_request.then(|| Content::Inline("".into())))?;
                 let is_verified = self.flag(fields, "verify");
-                TestAction::Publish { port: name, content, type_name, key, request, is_verified }
+                let (port, properties) = (name, self.constants(fields, "properties"));
+                TestAction::Publish {
+                    port,
+                    content,
+                    type_name,
+                    key,
+                    properties,
+                    request,
+                    is_verified,
+                }
             }
             "answer" => {
                 let answers = fields.items("with").iter().map(|node| self.answer(node)).collect();
@@ -244,6 +253,11 @@ impl Compiler<'_> {
             "stop" => TestAction::Stop(name),
             _ => TestAction::Start(name),
         })
+    }
+
+    fn constants(&mut self, fields: &Fields, key: &str) -> Map {
+        let entries = fields.entries(key);
+        entries.filter_map(|it| Some((it.name.clone(), self.constant(&it.value)?))).collect()
     }
 
     fn forbid_both(&mut self, fields: &Fields, first: &str, second: &str) {
@@ -265,6 +279,9 @@ impl Compiler<'_> {
         self.forbid_both(&fields, "fail", "body");
         self.forbid_both(&fields, "fail", "fault");
         self.forbid_both(&fields, "fault", "body");
+        for other in ["fail", "status", "body", "fault"] {
+            self.forbid_both(&fields, "refuse", other);
+        }
         let fault = fields.get("fault").map(|node| {
             let fault = self.fields(node, &FAULT);
             let part = |key: &Key| Some((key.name.into(), self.constant(fault.get(key.name)?)?));
@@ -277,6 +294,7 @@ impl Compiler<'_> {
             fault,
             headers: self.scripted_headers(&fields),
             failure: self.text_of(&fields, "fail"),
+            refusal: self.text_of(&fields, "refuse"),
             after: fields.get("after").and_then(|node| self.duration(node)).unwrap_or_default(),
         }
     }

@@ -14,6 +14,7 @@ mod trial;
 pub use self::admit::{Admitted, Refusal};
 pub(crate) use self::batch::BATCH_PROPERTIES;
 pub use self::batch::{BadItem, Batch};
+pub use self::properties::built_in_properties;
 pub use self::render::{Renderer, SecretText};
 pub use self::transformation::Transformation;
 pub use self::trial::Trial;

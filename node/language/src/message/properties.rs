@@ -1,10 +1,32 @@
 //! Promotion: from a body to the properties that filters and correlations see.
 
+use super::BATCH_PROPERTIES;
 use crate::expression::Outcome;
+use crate::value::FAILURE_PROPERTIES;
 use crate::{
-    Application, Bindings, Body, EvalError, Expression, Limits, Map, Message, MessageType, Name,
-    Value,
+    Application, Bindings, Body, Draft, EvalError, Expression, Limits, Map, Message, MessageType,
+    Name, Value,
 };
+
+/// The properties that the engine sets.
+pub fn built_in_properties<'a>() -> impl Iterator<Item = &'a str> {
+    ["Port", "ReceivedAt", "FileName"].into_iter().chain(BATCH_PROPERTIES).chain(FAILURE_PROPERTIES)
+}
+
+impl Draft {
+    /// With the properties that a sender has given it. They replace none that it has, and cannot
+    /// pass for the engine's.
+    #[must_use]
+    pub fn with_carried(mut self, properties: &Map) -> Self {
+        for (name, value) in properties.iter() {
+            if self.properties.get(name).is_none() && !built_in_properties().any(|it| it == &**name)
+            {
+                self.properties.insert(name.clone(), value.clone());
+            }
+        }
+        self
+    }
+}
 
 impl Application {
     /// What a type's `when` and `promote` can read.

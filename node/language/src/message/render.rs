@@ -90,6 +90,12 @@ impl<'a, 's> Renderer<'a, 's> {
         }
     }
 
+    /// The same, for one that may also read `item`.
+    pub fn value_for(&self, item: &Value, template: &Template) -> Result<Value, String> {
+        let scope = WithItem { outer: self.variables, item };
+        self.with_secrets(|secrets, limits| Renderer::new(&scope, secrets, limits).value(template))
+    }
+
     /// A copy of `document` with the `edit` of a port applied.
     pub fn edit(
         &self,
@@ -167,5 +173,24 @@ impl Scope for Renderer<'_, '_> {
             None => self.lacks.set(Some(name.into())),
         }
         secret
+    }
+}
+
+struct WithItem<'a> {
+    outer: &'a dyn Scope,
+    item: &'a Value,
+}
+
+impl Scope for WithItem<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        if name == "item" { Some(self.item.clone()) } else { self.outer.variable(name) }
+    }
+
+    fn now(&self) -> Option<jiff::Timestamp> {
+        self.outer.now()
+    }
+
+    fn random(&self) -> Option<u128> {
+        self.outer.random()
     }
 }

@@ -62,6 +62,7 @@ fn access(path: &str) -> Option<Access> {
         | "MessageService/ListMessages" => Access::Role(Role::Viewer),
         "ApplicationService/StartPort"
         | "ApplicationService/StopPort"
+        | "ApplicationService/TestPort"
         | "InstanceService/ResumeInstance"
         | "InstanceService/SuspendInstance"
         | "InstanceService/TerminateInstance"

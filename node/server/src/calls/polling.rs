@@ -95,21 +95,24 @@ impl Call for peer::LeasePort {
         let is_renewed = {
             let mut holders = leader.state::<Leases>().holders.lock();
             let scope = (poller.port.clone(), self.volume.clone());
-            let is_taken = |(lease, at): &(Self, Instant)| {
-                lease.node_id != self.node_id && at.elapsed() < LEASE
-            };
-            if holders.get(&scope).is_some_and(is_taken) {
+            let holder = holders.get(&scope);
+            let is_renewed = holder
+                .is_some_and(|(it, _)| (it.node_id, it.poller) == (self.node_id, self.poller));
+            let is_taken =
+                holder.is_some_and(|(it, at)| it.node_id != self.node_id && at.elapsed() < LEASE);
+            if is_taken || (self.only_renews && !is_renewed) {
                 return Ok(peer::Lease::default());
             }
-            holders
-                .insert(scope, (self.clone(), Instant::now()))
-                .is_some_and(|(old, _)| old == self)
+            holders.insert(scope, (self, Instant::now()));
+            is_renewed
         };
-        let cursor = match is_renewed {
-            true => None,
-            false => Some(leader.call(move |engine| engine.appoint(&poller)).await?),
-        };
-        Ok(peer::Lease { is_granted: true, cursor })
+        if is_renewed {
+            return Ok(peer::Lease { is_granted: true, ..peer::Lease::default() });
+        }
+        let appoint = move |engine: &mut Engine| (engine.appoint(&poller), engine.marks(&poller));
+        let (cursor, marks) = leader.call(appoint).await?;
+        let marks = marks.into_iter().map(|(key, note)| (key, Some(note)).into()).collect();
+        Ok(peer::Lease { is_granted: true, cursor: Some(cursor), marks })
     }
 }
 
@@ -117,7 +120,7 @@ impl Call for peer::Ingest {
     type Answer = peer::Ingested;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let Self { lease, batch, items, unacknowledged, fetched_from, cursor } = self;
+        let Self { lease, batch, items, unacknowledged, fetched_from, cursor, marks } = self;
         let (poller, catalog) =
             (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
         let (application, port) = catalog.receive_port(&poller.port)?;
@@ -134,8 +137,8 @@ impl Call for peer::Ingest {
         let decode_all = || items.into_iter().map(|it| decode(it.into())).collect();
         let items = leader.cluster.admission.work(has_xslt, size, decode_all).await;
 
-        let id = poller.port.clone();
-        let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor };
+        let (id, marks) = (poller.port.clone(), marks.into_iter().map(Into::into).collect());
+        let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks };
         let ingested = leader.spread(|engine: &mut Engine| engine.ingest(ingest)).await?;
         // The source keeps its next items meanwhile.
         if port.split.is_some() {

@@ -3,6 +3,7 @@
 pub(crate) mod context;
 mod definitions;
 mod pause_points;
+mod probing;
 mod receiving;
 mod sending;
 mod volume;

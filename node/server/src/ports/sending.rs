@@ -97,8 +97,8 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
     for delivery in batch {
         let message = mapped(&leader, &delivery).await;
         let sink = sink::of(&delivery.transport().endpoint);
-        if delivery.staged.is_some()
-            && (message.is_err() || !sink.is_some_and(Sink::resumes_staged))
+        if let Some(place) = &delivery.staged
+            && (message.is_err() || !sink.is_some_and(|it| it.resumes_staged(place)))
             && let Some(outcome) = recall(&delivery, &host).await
         {
             settle(&leader, [(delivery.id, outcome)]);
@@ -215,6 +215,12 @@ impl Host for SinkHost<'_> {
         let places =
             self.leader.call(move |engine| tokens.iter().map(|it| engine.staged(it)).collect());
         places.await.map_err(|error| Failure::new(FailureKind::Transient, error))
+    }
+
+    async fn are_pending(&self, tokens: Vec<String>) -> Result<Vec<bool>, Failure> {
+        let found =
+            self.leader.call(move |engine| tokens.iter().map(|it| engine.is_pending(it)).collect());
+        found.await.map_err(|error| Failure::new(FailureKind::Transient, error))
     }
 
     fn report_overdue(&self, id: &DeliveryId, reason: String) {

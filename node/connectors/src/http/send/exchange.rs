@@ -26,6 +26,7 @@ use crate::blocking::sized;
 use crate::http::content::{self, Packing};
 use crate::http::context;
 use crate::http::soap::Envelope;
+use crate::probe::Probe;
 use crate::sink::{Deadline, Host, Outgoing, Sink};
 
 /// How much is read of a response that nobody will parse.
@@ -40,6 +41,8 @@ static UNPACKING: Semaphore = Semaphore::const_new(4);
 pub(super) struct HttpSink {
     pub(super) method: &'static str,
     pub(super) request: RequestTemplate,
+    /// The URL's scheme, host and port, if the settings alone decide them.
+    pub(super) origin: Option<String>,
     pub(super) auth: Option<Auth>,
     pub(super) connection: Connection,
     pub(super) edits: Vec<(EditKey, Template)>,
@@ -60,6 +63,21 @@ impl Sink for HttpSink {
             (Deadline::start(delivery), host.secrets(), host.limits());
         let attempt = Attempt { sink: self, delivery, deadline, secrets, limits };
         vec![attempt.make(message).await.unwrap_or_else(Outcome::Failed)]
+    }
+
+    /// Asks for the server's root with no credentials, since the port's own URL may have an effect.
+    async fn probe(&self, Probe { secrets, limits, .. }: &mut Probe<'_>) -> Result<String, String> {
+        let (client, _) =
+            self.connection.client(Purpose::Messages, secrets, limits).map_err(|it| it.reason)?;
+        if let Some(auth) = &self.auth {
+            auth.header(&self.connection, None, secrets, limits).await.map_err(|it| it.reason)?;
+        }
+        let Some(origin) = &self.origin else {
+            return Ok("its host depends on the message or a secret, and has not been tried".into());
+        };
+        let answered = client.head(origin).send().await;
+        answered.map_err(|error| format!("no answer from {origin}: {}", cause(error, false)))?;
+        Ok(format!("{origin} answers"))
     }
 }
 

@@ -75,11 +75,16 @@ fn compile(mut options: Options<'_, '_>) -> Option<SendEndpoint> {
     let (edits, content) = (options.edits(BODY), content(&mut options, method));
     let url = options.template("url", URL_OR_HEADER)?;
     let address = address(&mut options, &url);
+    let origin =
+        Some(&address).filter(|it| it.split_once('…').is_none_or(|it| !is_before_path(it.0)));
+    let origin =
+        origin.and_then(|it| parse_url(it).ok()).map(|it| it.origin().ascii_serialization());
     let request = RequestTemplate { url, headers, hosts };
     let sink = HttpSink {
         let_out_at: Default::default(),
         method,
         request,
+        origin,
         auth,
         connection,
         edits,

@@ -15,7 +15,7 @@ use crate::model::records::message_copy::Place;
 use crate::model::records::signal::{Enqueue, Kind};
 use crate::model::records::suspended::Resume;
 use crate::model::records::{Awaiter, CopyRef, MessageCopy, Queued, Suspended};
-use crate::model::{QueueId, RoutedMessage};
+use crate::model::{Id, QueueId, RoutedMessage};
 use crate::state::{Row, State, Table, Timer};
 use crate::{Effect, Failure, PortId, Rejection, exchange};
 
@@ -45,12 +45,14 @@ pub(crate) fn enqueue(state: &mut State, routed: &RoutedMessage, port: &PortId) 
     enqueue_as(state, routed, port, entry);
 }
 
-/// Queues a copy here or, at an ordered port, in the partition that has its ordered queue.
+/// Queues a copy here, or in the partition that has its ordered queue or all of its port's work.
 pub(crate) fn enqueue_as(state: &mut State, routed: &RoutedMessage, port: &PortId, entry: Entry) {
     let home = || {
         let (version, definition) = state.catalog.send_port(port).ok()?;
         let queue = ordered_queues::of(state, &version.application, definition, &routed.message);
-        Some((state.remote_home(queue.ok()??)?, version.number))
+        let needs_one_home = definition.endpoints().any(|it| it.has_one_sender);
+        let one_home = || needs_one_home.then(|| Id::hash([&*port.application, &port.port, ""]));
+        Some((state.remote_home(queue.ok()?.or_else(one_home)?)?, version.number))
     };
     let Some((home, version)) = (state.share.partitions > 1).then(home).flatten() else {
         return enqueue_here(state, routed, port, entry);

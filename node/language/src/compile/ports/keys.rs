@@ -43,8 +43,8 @@ pub static SENDING: [Key; 10] = [
     optional("ordered", Shape::FlagOr(&ORDERED), "send one message at a time, or one for each key"),
     optional(
         "delivery",
-        Shape::Choice(&["at_least_once", "at_most_once"]),
-        "whether an attempt whose outcome is unknown is repeated; by default, at_least_once",
+        Shape::Choice(&["exactly_once", "at_least_once", "at_most_once"]),
+        "what an attempt whose outcome is unknown may lead to; by default, exactly_once where the transport can, and else at_least_once",
     ),
     ON_FAILURE,
     MAP,

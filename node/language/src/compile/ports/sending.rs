@@ -10,7 +10,9 @@ use crate::compile::Compiler;
 use crate::compile::expressions::Place;
 use crate::compile::fields::Fields;
 use crate::compile::yaml::{Entry, Node};
-use crate::{Decimal, Name, Order, Retry, SendEndpoint, SendPort, TransportConfig, TypePattern};
+use crate::{
+    Decimal, Guarantee, Name, Order, Retry, SendEndpoint, SendPort, TransportConfig, TypePattern,
+};
 
 const DEFAULT_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 const DEFAULT_CONCURRENCY: u32 = 64;
@@ -51,6 +53,19 @@ impl Compiler<'_> {
             None if self.flag(fields, "ordered") => Order::Total,
             None => Order::Unordered,
         };
+        let delivery = self.choice(fields, "delivery");
+        if let Some((span, endpoint)) =
+            fields.key("delivery").zip(primary.as_ref().map(|it| &it.endpoint))
+            && delivery == Some("exactly_once")
+            && endpoint.guarantee == Guarantee::AtLeastOnce
+        {
+            self.report
+                .error(
+                    span,
+                    format!("{} cannot find out whether a message has arrived", endpoint.transport),
+                )
+                .help("choose at_least_once or at_most_once");
+        }
         if fields.lacks("reply") && fields.strays.is_empty() {
             self.silent_ports.insert(entry.name.clone());
         }
@@ -59,7 +74,7 @@ impl Compiler<'_> {
             backup,
             subscription: Some(subscription).filter(|it| it.filter.is_some()),
             order,
-            is_at_most_once: self.choice(fields, "delivery") == Some("at_most_once"),
+            is_at_most_once: delivery == Some("at_most_once"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
             maps: self.port_maps(fields),
             rate: self.rate(fields),

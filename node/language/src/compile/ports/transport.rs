@@ -18,7 +18,7 @@ pub use crate::compile::headers::is_header_name;
 pub use crate::compile::report::Reported;
 use crate::compile::report::either;
 use crate::compile::span::Span;
-use crate::compile::yaml::Node;
+use crate::compile::yaml::{Entry, Node};
 use crate::{
     Bundle, Dispatch, EditKey, Folder, FolderAccess, Guarantee, Intake, MessageType, Name,
     Namespaces, ReceiveEndpoint, Resources, SecretText, SendEndpoint, Template,
@@ -82,7 +82,7 @@ impl<'a, 'c> Options<'a, 'c> {
 
     pub fn sender(self, address: String, guarantee: Guarantee, dispatch: Dispatch) -> SendEndpoint {
         let Self { transport, resources, .. } = self;
-        SendEndpoint { transport, address, guarantee, dispatch, resources }
+        SendEndpoint { transport, address, guarantee, dispatch, has_one_sender: false, resources }
     }
 
     /// The names of the application and of the port.
@@ -202,6 +202,40 @@ impl<'a, 'c> Options<'a, 'c> {
             .collect()
     }
 
+    /// The same, for a key that takes one value or a list.
+    pub fn template_list(&mut self, key: &str, kind: PerMessage) -> Vec<Template> {
+        self.fields.items(key).iter().filter_map(|node| self.per_message(node, kind)).collect()
+    }
+
+    /// The entries of a [`Shape::Named`] that may also read `item`.
+    pub fn item_templates(&mut self, key: &str, kind: PerMessage) -> Vec<(Name, Template)> {
+        let entries = self.fields.entries(key);
+        let entry = |it: &Entry| Some((it.name.clone(), self.reading(&it.value, kind, "item")?));
+        entries.filter_map(entry).collect()
+    }
+
+    /// A [`Shape::Expression`] over `message`.
+    pub fn expression(&mut self, key: &str, noun: &'static str) -> Option<Template> {
+        let place = Place::Endpoint { noun, may_read_secrets: false };
+        self.compiler.on_message(self.fields.get(key)?, place, false).map(Template::Expression)
+    }
+
+    /// The entries of a [`Shape::Named`] of plain text.
+    pub fn named_texts(&mut self, key: &str) -> Vec<(Name, Name)> {
+        let entries = self.fields.entries(key);
+        entries.filter_map(|it| Some((it.name.clone(), self.compiler.text(&it.value)?))).collect()
+    }
+
+    /// The names in a [`Shape::Named`], whatever became of their values.
+    pub fn entry_names(&self, key: &str) -> Vec<Name> {
+        self.fields.entries(key).map(|it| it.name.clone()).collect()
+    }
+
+    /// Its messages come with properties whose names only the sender knows.
+    pub fn carries_properties(&mut self) {
+        self.compiler.properties.foreign = true;
+    }
+
     /// The entries of `headers`, whose names are checked.
     pub fn headers(&mut self, kind: PerMessage) -> Vec<(Name, Template)> {
         self.compiler.check_header_names(self.fields);
@@ -228,14 +262,25 @@ impl<'a, 'c> Options<'a, 'c> {
 
     /// Whether the key's text calls `secret()`.
     pub fn reads_secret(&self, key: &str) -> bool {
-        let text = self.fields.get(key).and_then(Node::text);
-        let template = text.and_then(|it| Template::parse(it, self.compiler.limits).ok());
-        template.is_some_and(|it| it.impure_calls().contains(&"secret"))
+        self.parsed(key).is_some_and(|it| it.impure_calls().contains(&"secret"))
+    }
+
+    pub fn reads_message(&self, key: &str) -> bool {
+        self.parsed(key).is_some_and(|it| it.reads().iter().any(|it| &*it.variable == "message"))
+    }
+
+    fn parsed(&self, key: &str) -> Option<Template> {
+        Template::parse(self.fields.get(key)?.text()?, self.compiler.limits).ok()
     }
 
     /// The types that are named under `key`.
     pub fn types(&self, key: &str) -> impl Iterator<Item = &MessageType> {
         self.fields.names(key).filter_map(|(name, _)| self.compiler.types.get(name))
+    }
+
+    /// All of the application's types.
+    pub fn all_types(&self) -> impl Iterator<Item = &MessageType> {
+        self.compiler.types.values()
     }
 
     pub fn namespaces(&self) -> &Namespaces {
@@ -258,9 +303,14 @@ impl<'a, 'c> Options<'a, 'c> {
     }
 
     fn per_message(&mut self, node: &Node, kind: PerMessage) -> Option<Template> {
+        self.reading(node, kind, "")
+    }
+
+    /// `own` names a variable that the transport offers beside `message`.
+    fn reading(&mut self, node: &Node, kind: PerMessage, own: &str) -> Option<Template> {
         let PerMessage { noun, may_read_secrets } = kind;
-        let template =
-            self.compiler.over_message(node, Place::Endpoint { noun, may_read_secrets })?;
+        let place = Place::Endpoint { noun, may_read_secrets };
+        let template = self.compiler.over_message(node, place, own)?;
         Some(self.note_secrets(template))
     }
 

@@ -26,6 +26,15 @@ pub fn detach(element: Node<'_, '_>, limits: &Limits) -> Result<Vec<u8>, String>
     Ok(writer.out.utf8)
 }
 
+/// A selection of one element with elements in it, as it is written.
+pub fn markup(value: &Value, limits: &Limits) -> Option<Result<String, String>> {
+    let (body, ordinal) = value.as_element()?;
+    let document = body.document().ok()?;
+    let element = document.xml().ok()?.node(ordinal);
+    (ordinal == 0 || !super::is_leaf(element))
+        .then(|| detach(element, limits).map(|it| String::from_utf8_lossy(&it).into()))
+}
+
 /// An element as maps, lists and text.
 pub fn content(element: Node<'_, '_>) -> Value {
     super::structure::structure(element, false)

@@ -1,4 +1,4 @@
-use fermata_engine::SAMPLE_MILLIS;
+use fermata_engine::{PortId, SAMPLE_MILLIS};
 use fermata_proto::v1;
 use fermata_proto::v1::application_service_server::ApplicationService;
 use tonic::Request;
@@ -112,5 +112,14 @@ impl ApplicationService for Api {
         let (caller, v1::StartPortRequest { application, port }) = open(request);
         self.switch(&caller, peer::SwitchPort { application, port, is_stopped: false }).await?;
         answer(v1::StartPortResponse {})
+    }
+
+    async fn test_port(
+        &self,
+        request: Request<v1::TestPortRequest>,
+    ) -> Answer<v1::TestPortResponse> {
+        let (caller, v1::TestPortRequest { application, port }) = open(request);
+        caller.expect(&application)?;
+        answer(self.cluster.test_port(&PortId::new(application, port)).await?)
     }
 }

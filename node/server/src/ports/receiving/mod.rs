@@ -1,6 +1,7 @@
 //! Drives every receive port that polls. Each node keeps a [`Poller`] for each such port.
 //! It learns from partition 0 which there are.
 
+mod lease;
 mod poller;
 
 use std::collections::HashMap;

@@ -1,0 +1,110 @@
+//! A message's properties, to and from AMQP's.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use fe2o3_amqp::types::messaging::{ApplicationProperties, MessageId, Properties};
+use fe2o3_amqp::types::primitives::{SimpleValue, Timestamp, Value as AmqpValue};
+use fermata_language::{Map, Value};
+use serde_json::Value as Json;
+
+/// The properties that hold AMQP's own fields. They are not sent on as application properties.
+pub(super) const FIELDS: [&str; 5] =
+    ["AmqpMessageId", "AmqpCorrelationId", "AmqpSubject", "AmqpReplyTo", "AmqpGroup"];
+
+/// As [`Item::properties`](crate::source::Item::properties).
+pub(super) fn received(
+    own: Option<&Properties>,
+    application: Option<&ApplicationProperties>,
+) -> Bytes {
+    let entries = application.into_iter().flat_map(|it| it.iter());
+    let mut all: serde_json::Map<_, _> =
+        entries.filter_map(|(name, value)| Some((name.clone(), json(value)?))).collect();
+    if let Some(Properties { message_id, correlation_id, subject, reply_to, group_id, .. }) = own {
+        let [id, correlation] = [message_id, correlation_id].map(|it| it.as_ref().map(id_text));
+        let fields = [id, correlation, subject.clone(), reply_to.clone(), group_id.clone()];
+        all.extend(
+            FIELDS.into_iter().zip(fields).filter_map(|(name, it)| Some((name.into(), it?.into()))),
+        );
+    }
+    if all.is_empty() { Bytes::new() } else { Json::Object(all).to_string().into() }
+}
+
+pub(super) fn id_text(id: &MessageId) -> String {
+    match id {
+        MessageId::Ulong(number) => number.to_string(),
+        MessageId::Uuid(uuid) => uuid::Uuid::from_bytes(*uuid.as_inner()).to_string(),
+        MessageId::Binary(bytes) => hex::encode(bytes),
+        MessageId::String(text) => text.clone(),
+    }
+}
+
+/// A body that is a map or a list, as JSON.
+pub(super) fn structure(value: &AmqpValue) -> Json {
+    let key = |key| match structure(key) {
+        Json::String(text) => text,
+        other => other.to_string(),
+    };
+    match value {
+        AmqpValue::Described(it) => structure(&it.value),
+        AmqpValue::List(items) => items.iter().map(structure).collect(),
+        AmqpValue::Array(items) => items.iter().map(structure).collect(),
+        AmqpValue::Map(entries) => {
+            entries.iter().map(|(name, it)| (key(name), structure(it))).collect()
+        }
+        simple => simple.clone().try_into().ok().as_ref().and_then(json).unwrap_or_default(),
+    }
+}
+
+fn json(value: &SimpleValue) -> Option<Json> {
+    let float = |text: String| text.parse().map_or(Json::String(text), Json::Number);
+    Some(match value {
+        SimpleValue::Null => return None,
+        SimpleValue::Bool(it) => (*it).into(),
+        SimpleValue::Ubyte(it) => (*it).into(),
+        SimpleValue::Ushort(it) => (*it).into(),
+        SimpleValue::Uint(it) => (*it).into(),
+        SimpleValue::Ulong(it) => (*it).into(),
+        SimpleValue::Byte(it) => (*it).into(),
+        SimpleValue::Short(it) => (*it).into(),
+        SimpleValue::Int(it) => (*it).into(),
+        SimpleValue::Long(it) => (*it).into(),
+        SimpleValue::Float(it) => float(format!("{:?}", it.0)),
+        SimpleValue::Double(it) => float(format!("{:?}", it.0)),
+        SimpleValue::Char(it) => it.to_string().into(),
+        SimpleValue::String(it) => it.as_str().into(),
+        SimpleValue::Symbol(it) => it.as_str().into(),
+        SimpleValue::Uuid(it) => uuid::Uuid::from_bytes(*it.as_inner()).to_string().into(),
+        SimpleValue::Timestamp(it) => match jiff::Timestamp::from_millisecond(it.milliseconds()) {
+            Ok(time) => time.to_string().into(),
+            Err(_) => it.milliseconds().into(),
+        },
+        SimpleValue::Binary(it) => BASE64_STANDARD.encode(it).into(),
+        SimpleValue::Decimal32(it) => BASE64_STANDARD.encode(it.clone().into_inner()).into(),
+        SimpleValue::Decimal64(it) => BASE64_STANDARD.encode(it.clone().into_inner()).into(),
+        SimpleValue::Decimal128(it) => BASE64_STANDARD.encode(it.clone().into_inner()).into(),
+        SimpleValue::Described(it) => {
+            Some(structure(&it.value)).filter(|it| !it.is_array() && !it.is_object())?
+        }
+    })
+}
+
+/// A decimal goes as text, since few clients read AMQP's decimals and a double would round it.
+pub(super) fn to_send(properties: &Map) -> Result<ApplicationProperties, String> {
+    let mut sent = ApplicationProperties::default();
+    for (name, value) in properties.iter() {
+        let cannot =
+            |why: fermata_language::EvalError| format!("cannot make the property {name}: {why}");
+        let value = match value.single().map_err(cannot)? {
+            Value::Null => continue,
+            Value::Bool(it) => SimpleValue::Bool(it),
+            Value::Int(it) | Value::DocumentInt(it) => SimpleValue::Long(it),
+            Value::Bytes(it) => SimpleValue::Binary(it.to_vec().into()),
+            Value::Timestamp(it) => SimpleValue::Timestamp(Timestamp::from_milliseconds(
+                it.since_epoch().as_millis() as i64,
+            )),
+            other => SimpleValue::String(other.to_text().map_err(cannot)?.to_string()),
+        };
+        sent.insert(name.to_string(), value);
+    }
+    Ok(sent)
+}

@@ -1,0 +1,9 @@
+//! What the transports that hold connections to a server have in common.
+
+mod login;
+mod pool;
+mod server;
+
+pub(crate) use self::login::{Login, Stream, explain};
+pub(crate) use self::pool::{Pool, Reusable};
+pub(crate) use self::server::{EVERY, LOGIN, Scheme, Security, Server, WITH_TLS, every};

@@ -1,0 +1,211 @@
+//! `host_key` and `private_key`, and the SSH connection that they make.
+//!
+//! Invariant: no password or signature goes to a server before it has shown one of the port's keys.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fermata_language::transport::{Key, Options, Shape, optional, required};
+use fermata_language::{Limits, SecretText, Secrets};
+use parking_lot::Mutex;
+use russh::client::{self, Config, Handle, KeyboardInteractiveAuthResponse as Challenge};
+use russh::keys::{
+    Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key,
+};
+use russh::{Error, MethodKind, Preferred};
+
+use crate::net::{Login, explain};
+
+/// The length of `SHA256:` and a digest in Base64.
+const FINGERPRINT_BYTES: usize = 50;
+const PROMPTS_MAX: usize = 4;
+
+pub(super) static SSH: [Key; 3] = [
+    required(
+        "host_key",
+        Shape::OneOrMore(&Shape::Text),
+        "the server's public key or its SHA256 fingerprint, or a list of them",
+    ),
+    optional("private_key", Shape::Text, "the user's key, as ${secret('NAME')}"),
+    optional("passphrase", Shape::Text, "of that key, as ${secret('NAME')}"),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Ssh {
+    fingerprints: Vec<String>,
+    /// Of the host keys that are given whole.
+    algorithms: Vec<Algorithm>,
+    private_key: Option<SecretText>,
+    passphrase: Option<SecretText>,
+}
+
+pub(super) struct SshLogin<'a> {
+    ssh: &'a Ssh,
+    private_key: Option<String>,
+    passphrase: Option<String>,
+}
+
+impl Ssh {
+    pub(super) fn compile(options: &mut Options<'_, '_>) -> Self {
+        let (mut fingerprints, mut algorithms) = (Vec::new(), Vec::new());
+        for text in options.texts("host_key") {
+            let lines =
+                text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+            let keys: Option<Vec<_>> = lines.map(host_key).collect();
+            if keys.as_ref().is_none_or(Vec::is_empty) {
+                options
+                    .error("host_key", "this is no public key, and no SHA256 fingerprint")
+                    .help("ask the partner for it; it looks like \"ssh-ed25519 AAAA…\", or SHA256: and 43 characters");
+            }
+            for (fingerprint, algorithm) in keys.into_iter().flatten() {
+                fingerprints.push(fingerprint);
+                algorithms.extend(algorithm);
+            }
+        }
+        if options.has("private_key") && !options.reads_secret("private_key") {
+            options
+                .error("private_key", "a private key is never stored with the application")
+                .help("write private_key: \"${secret('NAME')}\", and give the nodes that secret");
+        } else if options.lacks("private_key") && options.lacks("password") {
+            options.error("url", "the port needs a `password` or a `private_key`");
+        }
+        let (private_key, passphrase) =
+            (options.secret_text("private_key"), options.secret_text("passphrase"));
+        Self { fingerprints, algorithms, private_key, passphrase }
+    }
+
+    pub(super) fn reveal(
+        &self,
+        secrets: &mut Secrets<'_>,
+        limits: &Limits,
+    ) -> Result<SshLogin<'_>, String> {
+        let mut reveal = |key: &str, text: &Option<SecretText>| {
+            text.as_ref()
+                .map(|it| it.reveal(secrets, limits))
+                .transpose()
+                .map_err(|why| format!("cannot make `{key}`: {why}"))
+        };
+        Ok(SshLogin {
+            ssh: self,
+            private_key: reveal("private_key", &self.private_key)?,
+            passphrase: reveal("passphrase", &self.passphrase)?,
+        })
+    }
+}
+
+/// Reads a line of `ssh-keyscan`, of a `.pub` file, or of `ssh-keygen -l`.
+fn host_key(line: &str) -> Option<(String, Option<Algorithm>)> {
+    let words = Vec::from_iter(line.split_whitespace());
+    let key = words.windows(2).find_map(|it| PublicKey::from_openssh(&it.join(" ")).ok());
+    key.map(|it| (fingerprint(&it), Some(it.algorithm()))).or_else(|| {
+        let mut words = words.iter().map(|it| it.trim_end_matches('='));
+        words
+            .find(|it| it.starts_with("SHA256:") && it.len() == FINGERPRINT_BYTES)
+            .map(|it| (it.into(), None))
+    })
+}
+
+fn fingerprint(key: &PublicKey) -> String {
+    key.fingerprint(HashAlg::Sha256).to_string()
+}
+
+/// One RSA key goes by several algorithms.
+fn is_same_kind(one: &Algorithm, other: &Algorithm) -> bool {
+    one == other || matches!((one, other), (Algorithm::Rsa { .. }, Algorithm::Rsa { .. }))
+}
+
+pub(super) struct Verifier {
+    fingerprints: Vec<String>,
+    refused: Arc<Mutex<Option<PublicKey>>>,
+}
+
+impl client::Handler for Verifier {
+    type Error = Error;
+
+    async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, Error> {
+        let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
+        let is_known = self.fingerprints.contains(&fingerprint(key));
+        *self.refused.lock() = (!is_known).then(|| key.clone());
+        Ok(is_known)
+    }
+}
+
+impl SshLogin<'_> {
+    pub(super) async fn connect(&self, login: &Login) -> Result<Handle<Verifier>, String> {
+        let mut session = self.verify(login).await?;
+        match self.log_in(&mut session, login).await? {
+            true => Ok(session),
+            false => Err(format!("the login of {} was refused", login.user)),
+        }
+    }
+
+    /// A server shows one of its keys to each connection. A fingerprint does not say which kind it
+    /// is of, so each kind is asked for in turn.
+    async fn verify(&self, login: &Login) -> Result<Handle<Verifier>, String> {
+        let Ssh { fingerprints, algorithms: known, .. } = self.ssh;
+        let (mut algorithms, mut shown) = (Preferred::DEFAULT.key.to_vec(), Vec::new());
+        algorithms.sort_by_key(|it| !known.iter().any(|known| is_same_kind(known, it)));
+        while shown.is_empty() || (known.len() < fingerprints.len() && !algorithms.is_empty()) {
+            let mut config = Config::default();
+            config.preferred.key = algorithms.clone().into();
+            config.keepalive_interval = Some(Duration::from_secs(30));
+            let refused = Arc::new(Mutex::new(None));
+            let verifier =
+                Verifier { fingerprints: fingerprints.clone(), refused: refused.clone() };
+            let error =
+                match client::connect_stream(config.into(), login.tcp().await?, verifier).await {
+                    Ok(session) => return Ok(session),
+                    Err(error) => error,
+                };
+            let Some(key) = refused.lock().take() else {
+                if shown.is_empty() {
+                    return Err(explain(&error));
+                }
+                break;
+            };
+            algorithms.retain(|it| !is_same_kind(it, &key.algorithm()));
+            shown.push(format!("{} ({})", fingerprint(&key), key.algorithm()));
+        }
+        Err(format!(
+            "the server's host key is {}, which is not the port's `host_key`; ask the partner whether it has changed",
+            shown.join(" or ")
+        ))
+    }
+
+    /// A server may want both the key and the password.
+    async fn log_in(&self, session: &mut Handle<Verifier>, login: &Login) -> Result<bool, String> {
+        let (user, failed) = (&login.user, |error: Error| explain(&error));
+        if let Some(text) = &self.private_key {
+            let key = tokio::task::block_in_place(|| {
+                decode_secret_key(text.trim_start_matches('\u{FEFF}'), self.passphrase.as_deref())
+            });
+            let key = key.map_err(|_| "`private_key` is no key of OpenSSH, PEM or PuTTY, or needs another `passphrase`")?;
+            let hash = match key.algorithm() {
+                Algorithm::Rsa { .. } => {
+                    session.best_supported_rsa_hash().await.map_err(failed)?.flatten()
+                }
+                _ => None,
+            };
+            let key = PrivateKeyWithHashAlg::new(key.into(), hash);
+            if session.authenticate_publickey(user, key).await.map_err(failed)?.success() {
+                return Ok(true);
+            }
+        }
+        let Some(password) = &login.password else { return Ok(false) };
+        match session.authenticate_password(user, password).await.map_err(failed)? {
+            client::AuthResult::Success => return Ok(true),
+            client::AuthResult::Failure { remaining_methods, .. }
+                if remaining_methods.contains(&MethodKind::KeyboardInteractive) => {}
+            client::AuthResult::Failure { .. } => return Ok(false),
+        }
+        let mut challenge =
+            session.authenticate_keyboard_interactive_start(user, None).await.map_err(failed)?;
+        for _ in 0..PROMPTS_MAX {
+            let Challenge::InfoRequest { prompts, .. } = &challenge else { break };
+            let answers = vec![password.clone(); prompts.len()];
+            challenge =
+                session.authenticate_keyboard_interactive_respond(answers).await.map_err(failed)?;
+        }
+        Ok(matches!(challenge, Challenge::Success))
+    }
+}

@@ -1,0 +1,186 @@
+//! Makes a mail of a message.
+
+use bytes::Bytes;
+use fermata_language::{Map, Message, Name, Renderer, Template, Value, envelope};
+use mail_builder::MessageBuilder;
+use mail_builder::headers::address::Address;
+use mail_builder::headers::content_type::ContentType;
+use mail_builder::mime::MimePart;
+
+use super::mailbox::{Mailbox, one_line};
+
+#[derive(Debug)]
+pub(super) struct MailTemplate {
+    pub(super) sender: Template,
+    pub(super) to: Vec<Template>,
+    pub(super) cc: Vec<Template>,
+    pub(super) bcc: Vec<Template>,
+    pub(super) reply_to: Vec<Template>,
+    pub(super) subject: Option<Template>,
+    pub(super) text: Option<Template>,
+    pub(super) html: Option<Template>,
+    pub(super) attach: Option<Template>,
+    pub(super) attachments: Vec<(Name, Template)>,
+}
+
+pub(super) struct Mail {
+    pub(super) sender: Mailbox,
+    pub(super) to: Vec<Mailbox>,
+    cc: Vec<Mailbox>,
+    bcc: Vec<Mailbox>,
+    reply_to: Vec<Mailbox>,
+    subject: String,
+    text: Option<String>,
+    html: Option<String>,
+    attachments: Vec<Attachment>,
+}
+
+struct Attachment {
+    name: String,
+    content_type: String,
+    content: Bytes,
+}
+
+impl MailTemplate {
+    pub(super) fn render(
+        &self,
+        message: &Message,
+        renderer: &Renderer<'_, '_>,
+    ) -> Result<Mail, String> {
+        let cannot = |key: &str, why: String| format!("cannot make `{key}`: {why}");
+        let text = |key, template: &Option<Template>| {
+            template
+                .as_ref()
+                .map(|it| renderer.text(it))
+                .transpose()
+                .map_err(|why| cannot(key, why))
+        };
+        let mailboxes = |key, templates: &[Template]| {
+            let each = templates.iter().filter_map(|it| mailbox(renderer, it).transpose());
+            each.collect::<Result<Vec<_>, _>>().map_err(|why| cannot(key, why))
+        };
+        let sender = mailboxes("sender", std::slice::from_ref(&self.sender))?.pop();
+        let html = self.html.as_ref().map(|it| html(renderer, it)).transpose();
+        let mut mail = Mail {
+            sender: sender.ok_or("`sender` is empty")?,
+            to: mailboxes("to", &self.to)?,
+            cc: mailboxes("cc", &self.cc)?,
+            bcc: mailboxes("bcc", &self.bcc)?,
+            reply_to: mailboxes("reply_to", &self.reply_to)?,
+            subject: one_line(&text("subject", &self.subject)?.unwrap_or_default()),
+            text: text("text", &self.text)?,
+            html: html.map_err(|why| cannot("html", why))?,
+            attachments: Vec::new(),
+        };
+        if mail.to.is_empty() {
+            return Err("`to` is empty".into());
+        }
+
+        let document = message.body().document().map_err(|it| it.to_string())?;
+        let (format, mut name) = (document.format(), text("attach", &self.attach)?);
+        if name.is_none()
+            && mail.text.is_none()
+            && mail.html.is_none()
+            && self.attachments.is_empty()
+        {
+            mail.text = document.text().filter(|_| format.name() != "bytes");
+            name = mail.text.is_none().then(|| format!("{}.{}", message.id(), format.extension()));
+        }
+        if let Some(name) = name {
+            let (content_type, content) =
+                (format.content_type(document.bytes()), document.bytes().clone());
+            mail.attachments.push(Attachment { name: file_name(&name), content_type, content });
+        }
+        for (name, template) in &self.attachments {
+            let content = match renderer.value(template).map_err(|why| cannot(name, why))? {
+                Value::Null => continue,
+                Value::Bytes(bytes) => bytes,
+                value => {
+                    value.to_text().map_err(|it| cannot(name, it.to_string()))?.to_string().into()
+                }
+            };
+            let content_type = "application/octet-stream".into();
+            mail.attachments.push(Attachment { name: file_name(name), content_type, content });
+        }
+        Ok(mail)
+    }
+}
+
+/// `None` for null or empty text, so that a copy can be optional.
+fn mailbox(renderer: &Renderer<'_, '_>, template: &Template) -> Result<Option<Mailbox>, String> {
+    let text = match renderer.value(template)?.single().map_err(|it| it.to_string())? {
+        Value::Null => return Ok(None),
+        value => value.to_text().map_err(|it| it.to_string())?,
+    };
+    (!text.trim().is_empty()).then(|| Mailbox::parse(&text)).transpose()
+}
+
+fn html(renderer: &Renderer<'_, '_>, template: &Template) -> Result<String, String> {
+    let mut html = String::new();
+    renderer.pieces(template, |part, text, _| match part {
+        Template::Constant(_) => html += text,
+        _ => html += &envelope::escape(text).replace('\'', "&#39;"),
+    })?;
+    Ok(html)
+}
+
+fn file_name(name: &str) -> String {
+    one_line(name).replace(['/', '\\'], "_")
+}
+
+impl Mail {
+    pub(super) fn recipients(&self) -> impl Iterator<Item = &str> {
+        self.to.iter().chain(&self.cc).chain(&self.bcc).map(|it| &*it.address)
+    }
+
+    /// `key` makes its Message-ID, which is thus the same in every attempt.
+    pub(super) fn to_bytes(&self, key: &str) -> Vec<u8> {
+        let mut mail = MessageBuilder::new()
+            .message_id(format!("{key}@{}", self.sender.domain()))
+            .from(self.sender.header())
+            .subject(&*self.subject);
+        for (header, mailboxes) in
+            [("To", &self.to), ("Cc", &self.cc), ("Reply-To", &self.reply_to)]
+        {
+            if !mailboxes.is_empty() {
+                mail = mail.header(
+                    header,
+                    Address::new_list(mailboxes.iter().map(Mailbox::header).collect()),
+                );
+            }
+        }
+        mail.text_body = self.text.as_deref().map(|it| MimePart::new("text/plain", it));
+        mail.html_body = self.html.as_deref().map(|it| MimePart::new("text/html", it));
+        for Attachment { name, content_type, content } in &self.attachments {
+            let (media_type, charset) =
+                content_type.split_once("; charset=").unwrap_or((content_type, ""));
+            let mut content_type = ContentType::new(media_type);
+            if !charset.is_empty() {
+                content_type = content_type.attribute("charset", charset);
+            }
+            mail = mail.attachment(content_type, &**name, &**content);
+        }
+        let mut bytes = Vec::new();
+        mail.serialize(&mut bytes);
+        bytes
+    }
+
+    /// For a test.
+    pub(super) fn details(&self) -> Map {
+        let list =
+            |all: &[Mailbox]| Value::List(all.iter().map(|it| (*it.address).into()).collect());
+        let text = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
+        let attachments =
+            Value::List(self.attachments.iter().map(|it| (*it.name).into()).collect());
+        let details = [
+            ("sender", (*self.sender.address).into()),
+            ("cc", list(&self.cc)),
+            ("bcc", list(&self.bcc)),
+            ("subject", (*self.subject).into()),
+            ("text", text(&self.text)),
+            ("html", text(&self.html)),
+            ("attachments", attachments),
+        ];
+        details.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
+}

@@ -1,0 +1,278 @@
+//! MySQL and MariaDB, through `mysql_async`.
+//!
+//! The session's time zone is UTC, since a TIMESTAMP comes with no offset.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::{StreamExt, stream};
+use jiff::civil::DateTime;
+use mysql_async::consts::ColumnType;
+use mysql_async::prelude::Queryable;
+use mysql_async::{
+    BinaryProtocol, ClientIdentity, Column, Conn, DriverError, Error, OptsBuilder, QueryResult,
+    SslOpts, Value,
+};
+
+use super::cell::{Cell, Row, column_names};
+use super::database::{Access, Driver, ErrorKind, Event, Events, SqlError};
+use super::statement::Statement;
+use crate::net::{Login, explain};
+use crate::tls::TlsKeys;
+
+/// The character set of columns that hold bytes.
+const BINARY: u16 = 63;
+
+struct MySql(Conn);
+
+pub(super) async fn connect(
+    login: &Login,
+    database: Option<&str>,
+) -> Result<Box<dyn Driver>, String> {
+    let options = OptsBuilder::default()
+        .ip_or_hostname(&login.host)
+        .tcp_port(login.port)
+        .user(Some(&login.user))
+        .pass(login.password.as_ref())
+        .db_name(database)
+        .prefer_socket(false)
+        .client_found_rows(true)
+        .tcp_keepalive(Some(Duration::from_secs(30)))
+        .ssl_opts(login.tls.as_ref().map(tls))
+        // Outside strict mode, the server cuts a value that does not fit. The timeout frees the
+        // locks of a node that has frozen.
+        .init(vec![
+            "SET NAMES utf8mb4, time_zone = '+00:00', wait_timeout = 60, autocommit = 1, \
+             sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')",
+        ]);
+    let connection = Conn::new(options).await.map_err(|error| match error {
+        Error::Server(error) => error.message,
+        Error::Driver(DriverError::NoClientSslFlagFromServer) => Login::lacks_tls(),
+        error => explain(&error),
+    })?;
+    Ok(Box::new(MySql(connection)))
+}
+
+/// This driver makes its own TLS client.
+fn tls(keys: &TlsKeys) -> SslOpts {
+    let authorities = match &keys.ca {
+        Some(pem) => vec![pem.clone().into_bytes().into()],
+        None => (rustls_native_certs::load_native_certs().certs.iter())
+            .filter(|it| webpki::anchor_from_trusted_cert(it).is_ok())
+            .map(|it| {
+                format!(
+                    "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+                    BASE64_STANDARD.encode(it)
+                )
+            })
+            .map(|pem| pem.into_bytes().into())
+            .collect(),
+    };
+    let identity = keys.identity.clone().map(String::into_bytes);
+    SslOpts::default()
+        .with_disable_built_in_roots(true)
+        .with_root_certs(authorities)
+        .with_client_identity(
+            identity.map(|pem| ClientIdentity::new(pem.clone().into(), pem.into())),
+        )
+}
+
+#[async_trait]
+impl Driver for MySql {
+    async fn run(&mut self, sql: &str) -> Result<(), SqlError> {
+        Ok(self.0.query_drop(sql).await?)
+    }
+
+    async fn begin(&mut self, access: Access) -> Result<(), SqlError> {
+        let (mode, rows_max) = match access {
+            Access::Write => ("READ WRITE", None),
+            Access::Read { rows_max } => ("READ ONLY", rows_max),
+        };
+        let rows_max = rows_max.map_or("DEFAULT".into(), |it| it.to_string());
+        // The session's mode also holds for a procedure that starts a transaction of its own.
+        let begin = format!(
+            "SET sql_select_limit = {rows_max}; SET SESSION TRANSACTION {mode}; START TRANSACTION"
+        );
+        let mut results = self.0.query_iter(begin).await?;
+        while !results.is_empty() {
+            results.next().await?;
+        }
+        Ok(())
+    }
+
+    async fn query<'a>(
+        &'a mut self,
+        statement: &'a Statement,
+        values: &'a [Cell],
+    ) -> Result<Events<'a>, SqlError> {
+        let prepared = self.0.prep(statement.text(|_, _| "?".into())).await?;
+        let values = Vec::from_iter(statement.slots.iter().map(|at| bound(&values[*at])));
+        let results = self.0.exec_iter(prepared, values).await?;
+        let count = results.affected_rows();
+        let rows = Rows { results, names: None, ahead: None };
+        let events = stream::try_unfold(rows, |rows| rows.into_next(!statement.outputs.is_empty()));
+        Ok(events.chain(stream::iter([Ok(Event::Count(count))])).boxed())
+    }
+
+    async fn check(&mut self, statement: &Statement) -> Result<bool, SqlError> {
+        Ok(self.0.prep(statement.text(|_, _| "?".into())).await.map(|_| true)?)
+    }
+}
+
+/// The rows of all the results of a statement.
+struct Rows<'a> {
+    results: QueryResult<'a, 'static, BinaryProtocol>,
+    /// Of the columns of the current result.
+    names: Option<Arc<[String]>>,
+    ahead: Option<Row>,
+}
+
+impl Rows<'_> {
+    /// A procedure's output parameters are its last row.
+    async fn into_next(mut self, has_outputs: bool) -> Result<Option<(Event, Self)>, SqlError> {
+        let row = match self.ahead.take() {
+            Some(row) => Some(row),
+            None => self.read().await?,
+        };
+        if has_outputs && row.is_some() {
+            self.ahead = self.read().await?;
+        }
+        let event = if has_outputs && self.ahead.is_none() { Event::Output } else { Event::Row };
+        Ok(row.map(|row| (event(row), self)))
+    }
+
+    async fn read(&mut self) -> Result<Option<Row>, SqlError> {
+        let row = loop {
+            match self.results.next().await? {
+                Some(row) => break row,
+                None if self.results.is_empty() => return Ok(None),
+                None => self.names = None,
+            }
+        };
+        let types = row.columns();
+        let columns = match self.names.take() {
+            Some(names) => names,
+            None => column_names(types.iter().map(Column::name_str)).map_err(SqlError::refused)?,
+        };
+        self.names = Some(columns.clone());
+        let cells =
+            row.unwrap().into_iter().zip(&*types).map(|(value, column)| cell(value, column));
+        Ok(Some(Row { cells: cells.collect::<Result<_, _>>()?, columns }))
+    }
+}
+
+fn bound(cell: &Cell) -> Value {
+    match cell {
+        Cell::Null => Value::NULL,
+        Cell::Bool(it) => Value::Int((*it).into()),
+        Cell::Int(it) => Value::Int(*it),
+        Cell::Number(it) if let Ok(whole) = it.parse() => Value::UInt(whole),
+        Cell::Bytes(it) => Value::Bytes(it.to_vec()),
+        Cell::Instant(utc, _) => {
+            let [month, day, hour, minute, second] =
+                [utc.month(), utc.day(), utc.hour(), utc.minute(), utc.second()].map(|it| it as u8);
+            Value::Date(
+                utc.year() as u16,
+                month,
+                day,
+                hour,
+                minute,
+                second,
+                utc.subsec_nanosecond() as u32 / 1_000,
+            )
+        }
+        other => Value::Bytes(other.text().into_owned().into()),
+    }
+}
+
+fn cell(value: Value, column: &Column) -> Result<Cell, SqlError> {
+    use ColumnType::*;
+    let fraction = |micros: u32| {
+        format!(".{micros:06}").trim_end_matches(['0']).trim_end_matches('.').to_owned()
+    };
+    Ok(match (value, column.column_type()) {
+        (Value::NULL, _) => Cell::Null,
+        (Value::Int(it), _) => Cell::Int(it),
+        (Value::UInt(it), _) => {
+            i64::try_from(it).map_or_else(|_| Cell::Number(it.to_string()), Cell::Int)
+        }
+        (Value::Float(it), _) => Cell::float(it),
+        (Value::Double(it), _) => Cell::float(it),
+        (Value::Date(year, month, day, ..), MYSQL_TYPE_DATE) => {
+            Cell::Text(format!("{year:04}-{month:02}-{day:02}"))
+        }
+        (Value::Date(year, month, day, hour, minute, second, micros), of) => {
+            let text = format!(
+                "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{}",
+                fraction(micros)
+            );
+            match text.parse::<DateTime>() {
+                Ok(utc) if of == MYSQL_TYPE_TIMESTAMP => Cell::Instant(utc, 0),
+                _ => Cell::Text(text),
+            }
+        }
+        (Value::Time(is_negative, days, hours, minutes, seconds, micros), _) => {
+            let (sign, hours) = (if is_negative { "-" } else { "" }, days * 24 + u32::from(hours));
+            Cell::Text(format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{}", fraction(micros)))
+        }
+        (Value::Bytes(bytes), MYSQL_TYPE_BIT) => {
+            return cell(
+                Value::UInt(bytes.iter().fold(0, |sum, it| sum << 8 | u64::from(*it))),
+                column,
+            );
+        }
+        (Value::Bytes(bytes), MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL) => {
+            // ZEROFILL pads a number in a way that JSON does not allow.
+            let text = String::from_utf8_lossy(&bytes);
+            let digits = text.trim_start_matches('0');
+            Cell::Number(format!(
+                "{}{digits}",
+                if digits.is_empty() || digits.starts_with('.') { "0" } else { "" }
+            ))
+        }
+        (Value::Bytes(bytes), of) if of != MYSQL_TYPE_JSON && column.character_set() == BINARY => {
+            Cell::Bytes(bytes.into())
+        }
+        (Value::Bytes(bytes), of) => {
+            let unread = |_| {
+                SqlError::refused(format!(
+                    "the column {} holds text that is not UTF-8",
+                    column.name_str()
+                ))
+            };
+            let text = String::from_utf8(bytes).map_err(unread)?;
+            if of == MYSQL_TYPE_JSON { Cell::Json(text) } else { Cell::Text(text) }
+        }
+    })
+}
+
+impl From<Error> for SqlError {
+    fn from(error: Error) -> Self {
+        let refusal = match error {
+            Error::Server(refusal) => refusal,
+            Error::Driver(DriverError::ConnectionClosed | DriverError::PacketOutOfOrder)
+            | Error::Io(_) => {
+                return Self::lost(explain(&error));
+            }
+            error => return Self::refused(explain(&error)),
+        };
+        let kind = match refusal.code {
+            // Killed, or closed for being idle.
+            1927 | 4031 => ErrorKind::Lost,
+            _ if refusal.state.starts_with("08") => ErrorKind::Lost,
+            1792 => ErrorKind::ReadOnly,
+            1062 => ErrorKind::Duplicate,
+            // Changed rows, a full disk, locks, a replica, an interruption, and limits on time.
+            1020 | 1021 | 1114 | 1205 | 1213 | 1290 | 1317 | 1615 | 1836 | 1969 | 3024 | 3572 => {
+                ErrorKind::Passing
+            }
+            _ if refusal.state.starts_with("40") => ErrorKind::Passing,
+            _ => ErrorKind::Refused,
+        };
+        let advice =
+            if refusal.code == 1292 { "; for a time with a zone, bind timestamp(…)" } else { "" };
+        Self::new(kind, format!("{} (error {}){advice}", refusal.message, refusal.code))
+    }
+}

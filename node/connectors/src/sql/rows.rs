@@ -1,0 +1,133 @@
+//! Reads the result of a receive port's query, and makes an item of each row.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use fermata_language::{Limits, Name, excerpt};
+use futures::TryStreamExt;
+
+use super::cell::{Cell, Row};
+use super::database::{Connection, Event, Events, SqlError};
+use super::document::without_declaration;
+use super::fragments::Fragments;
+use super::receive::Query;
+use crate::source::{Item, mark_key};
+
+pub(super) struct Rows<'a> {
+    config: &'a Query,
+    limits: &'a Limits,
+    events: Events<'a>,
+    fragments: Fragments,
+    /// How often each row has come, where there is no key to tell equal ones apart.
+    repeats: HashMap<u128, u64>,
+}
+
+pub(super) struct Found {
+    /// The key of its mark.
+    pub(super) mark: u128,
+    /// The values for `after`.
+    pub(super) after: Vec<Cell>,
+    pub(super) item: Item,
+    /// For errors, such as "the row with id = 7".
+    pub(super) name: String,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) async fn query(
+        config: &'a Query,
+        connection: &'a mut Connection,
+        limits: &'a Limits,
+    ) -> Result<Self, SqlError> {
+        let events = config.limit(connection.driver.query(&config.query, &[])).await?;
+        Ok(Self {
+            config,
+            limits,
+            events,
+            fragments: Fragments::default(),
+            repeats: HashMap::new(),
+        })
+    }
+
+    pub(super) async fn next(&mut self) -> Result<Option<Found>, SqlError> {
+        loop {
+            if let Some(whole) = self.fragments.next(self.limits) {
+                let found = whole
+                    .and_then(|(bytes, row)| self.found(&row, Item { bytes, ..Item::default() }));
+                return found.map(Some).map_err(SqlError::refused);
+            }
+            if self.fragments.pending() > self.limits.message_bytes {
+                return Err(SqlError::refused(
+                    "an element of its XML or JSON is over the limit for a message; leave out ROOT",
+                ));
+            }
+            match self.config.limit(self.events.try_next()).await? {
+                Some(Event::Row(row) | Event::Output(row)) => {
+                    if self.config.body.is_some() || !self.fragments.take(&row, &self.config.layout)
+                    {
+                        let found = self.item(&row).and_then(|item| self.found(&row, item));
+                        return found.map(Some).map_err(SqlError::refused);
+                    }
+                }
+                Some(Event::Count(_)) => {}
+                None if self.fragments.pending() > 0 => {
+                    return Err(SqlError::refused("its XML or JSON is not whole"));
+                }
+                None => return Ok(None),
+            }
+        }
+    }
+
+    fn item(&self, row: &Row) -> Result<Item, String> {
+        let Some(column) = &self.config.body else {
+            return Ok(match self.config.layout.row(row) {
+                Ok(text) => Item { bytes: text.into(), ..Item::default() },
+                Err((json, why)) => {
+                    let needs_repair = Some(format!(
+                        "InvalidMessage: {why}. This holds the row as JSON; resume it with a body of XML"
+                    ));
+                    Item { bytes: json.into(), needs_repair, ..Item::default() }
+                }
+            });
+        };
+        let bytes: Bytes = match row.get(column)? {
+            Cell::Bytes(bytes) => bytes.clone(),
+            // The database has decoded it, so its declaration may name the wrong encoding.
+            cell => without_declaration(&cell.text()).to_owned().into(),
+        };
+        Ok(Item { bytes, ..Item::default() })
+    }
+
+    /// A row is known by its key and by what `after` reads of it, or with neither by all that it holds.
+    fn found(&mut self, row: &Row, item: Item) -> Result<Found, String> {
+        let config = self.config;
+        let after_names = config.after.as_ref().map_or(&[][..], |it| &it.names);
+        let cells = |names: &[Name]| {
+            names.iter().map(|it| row.get(it).cloned()).collect::<Result<Vec<_>, _>>()
+        };
+        let (key, after) = (cells(&config.key)?, cells(after_names)?);
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(config.database.server.path.as_bytes());
+        for cell in key.iter().chain(&after) {
+            hasher.update(&[0]).update(cell.to_json().as_bytes());
+        }
+        if key.is_empty() && after.is_empty() {
+            let repeats = self.repeats.entry(mark_key(hasher.update(&item.bytes))).or_default();
+            *repeats += 1;
+            hasher.update(&repeats.to_be_bytes());
+        }
+        let (names, values) =
+            if key.is_empty() { (after_names, &after) } else { (&config.key[..], &key) };
+        let pairs = Vec::from_iter(
+            names
+                .iter()
+                .zip(values)
+                .map(|(name, it)| format!("{name} = {}", excerpt(&it.to_json()))),
+        );
+        let name = if pairs.is_empty() {
+            "a row".into()
+        } else {
+            format!("the row with {}", pairs.join(" and "))
+        };
+        Ok(Found { mark: mark_key(&hasher), after, item, name })
+    }
+}
