@@ -8,6 +8,7 @@ mod node;
 mod partner;
 mod programs;
 mod proxy;
+pub mod servers;
 mod site;
 
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback that can stop passing bytes, without closing any connection.
+//! A TCP proxy on loopback that can hold bytes back, or close every connection.
 
 use std::net::SocketAddr;
 
@@ -12,6 +12,7 @@ pub struct Proxy {
     pub address: SocketAddr,
     /// Whether bytes pass toward the target, and back from it.
     open: [watch::Sender<bool>; 2],
+    is_down: watch::Sender<bool>,
     task: JoinHandle<()>,
 }
 
@@ -19,21 +20,31 @@ impl Proxy {
     pub async fn start(target: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, open) = (listener.local_addr().unwrap(), [true; 2].map(watch::Sender::new));
-        let gates = open.clone();
+        let is_down = watch::Sender::new(false);
+        let (gates, switch) = (open.clone(), is_down.clone());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((near, _)) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
                 let [forth, back] = gates.each_ref().map(watch::Sender::subscribe);
-                connections.spawn(async move {
+                let relay = async move {
                     let far = TcpStream::connect(target).await.ok()?;
                     near.set_nodelay(true).and(far.set_nodelay(true)).ok()?;
                     let (near, far) = (near.into_split(), far.into_split());
                     tokio::join!(pass(near.0, far.1, forth), pass(far.0, near.1, back)).0
+                };
+                let mut is_down = switch.subscribe();
+                connections.spawn(async move {
+                    tokio::select! { biased; _ = is_down.wait_for(|it| *it) => (), _ = relay => () }
                 });
             }
         });
-        Self { address, open, task }
+        Self { address, open, is_down, task }
+    }
+
+    /// While it is down, it closes its connections and each new one.
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.send_replace(is_down);
     }
 
     /// Bytes that are held back arrive late, once they may pass again.

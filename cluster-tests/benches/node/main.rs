@@ -1,6 +1,7 @@
 //! The figures of `docs/performance.md`. Name the benchmarks to run; the default is `speed`. Linux
 //! only.
 
+mod connectors;
 mod convoy;
 mod failover;
 mod load;
@@ -18,7 +19,7 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle xslt";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle xslt sql amqp";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -50,6 +51,8 @@ async fn main() {
             "split" => split::rows().await,
             "idle" => convoy::idle().await,
             "xslt" => xslt::beside_lxml(),
+            "sql" => connectors::sql().await,
+            "amqp" => connectors::amqp().await,
             _ => panic!("the benchmarks are: {ALL}"),
         }
     }

@@ -10,6 +10,7 @@ mod examples;
 #[cfg(feature = "external")]
 mod external;
 mod failing_ports;
+mod file_archives;
 mod file_ports;
 mod http;
 mod http_logins;

@@ -15,7 +15,7 @@ use super::rig::{APPLICATION, PORT, Rig};
 use super::sinks::SinkPartner;
 use super::sources::SourcePartner;
 
-fn number(body: &[u8]) -> Option<u64> {
+pub(super) fn number(body: &[u8]) -> Option<u64> {
     serde_json::from_slice::<Value>(body).ok()?["n"].as_u64()
 }
 
@@ -27,6 +27,16 @@ pub(super) fn numbers_in(folder: &Path) -> Vec<u64> {
     numbers.sort_unstable();
     numbers
 }
+
+/// Of the documents that have been appended to a file, which must all be whole but the last.
+pub(super) fn numbers_appended_to(path: &Path) -> Vec<u64> {
+    let bytes = fs::read(path).unwrap_or_default();
+    let documents = serde_json::Deserializer::from_slice(&bytes).into_iter::<Value>();
+    documents.map_while(Result::ok).map(|it| it["n"].as_u64().unwrap()).collect()
+}
+
+/// A name to append to, which a bad message does not get.
+pub(super) const APPENDING: &str = "exists: append, name: 'all-${int(message.body.n) * 0}'";
 
 /// A link to a folder, which is away while it leads to a plain file.
 struct Share(PathBuf);
@@ -75,6 +85,66 @@ impl SourcePartner for Inbox {
 
     async fn set_away(&mut self, is_away: bool) {
         self.share.set_away(is_away);
+    }
+}
+
+/// An inbox whose files stay where they are.
+pub(super) struct KeptInbox {
+    inbox: Inbox,
+    published: PathBuf,
+    bad: usize,
+}
+
+impl SourcePartner for KeptInbox {
+    async fn start(rig: &Rig) -> Self {
+        Self {
+            inbox: Inbox::start(rig).await,
+            published: rig.site().path("files/published"),
+            bad: 0,
+        }
+    }
+
+    fn options(&self) -> String {
+        self.inbox.options() + ", keep: true"
+    }
+
+    async fn offer(&mut self, body: String) {
+        self.bad += usize::from(number(body.as_bytes()).is_none());
+        self.inbox.offer(body).await;
+    }
+
+    async fn waiting(&self) -> usize {
+        self.inbox.waiting().await - self.bad - numbers_in(&self.published).len()
+    }
+
+    async fn set_away(&mut self, is_away: bool) {
+        self.inbox.set_away(is_away).await;
+    }
+}
+
+pub(super) struct Journal(Share);
+
+impl SinkPartner for Journal {
+    const IS_EXACTLY_ONCE: bool = true;
+    const STAGES: bool = true;
+
+    async fn start(rig: &Rig) -> Self {
+        Self(Share::new(rig))
+    }
+
+    fn options(&self) -> String {
+        format!("send: file, folder: share, {APPENDING}")
+    }
+
+    fn received(&self) -> Vec<(u64, String)> {
+        numbers_appended_to(&self.0.0.join("all-0"))
+            .into_iter()
+            .map(|n| (n, String::new()))
+            .collect()
+    }
+
+    async fn set_away(&mut self, is_away: bool) {
+        self.0.set_away(is_away);
     }
 }
 

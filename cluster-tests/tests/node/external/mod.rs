@@ -1,8 +1,9 @@
-//! The tests that need `strace`, `xmllint` or `xsltproc`, or published messages in the folder
-//! `$FERMATA_MESSAGES`.
+//! The tests that need `strace`, `xmllint` or `xsltproc`, the servers of `servers/run.sh`, or
+//! published messages in the folder `$FERMATA_MESSAGES`.
 
 mod published_files;
 mod published_invoices;
+mod servers;
 mod system_calls;
 mod xmllint;
 mod xslt;

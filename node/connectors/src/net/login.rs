@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fermata_engine::Failure;
+use fermata_language::Secrets;
 use rustls::CertificateError;
 use rustls_pki_types::ServerName;
 use socket2::{SockRef, TcpKeepalive};
@@ -71,6 +72,13 @@ impl Login {
     pub(crate) async fn secure(&self, stream: TcpStream) -> Result<Box<dyn Stream>, String> {
         let Some((client, name)) = self.tls_client()? else { return Ok(Box::new(stream)) };
         Ok(Box::new(client.connect(name, stream).await.map_err(|it| explain(&it))?))
+    }
+
+    /// What the server has answered to the login, which alone can repeat the password.
+    pub(crate) fn quote(&self, answer: &str) -> String {
+        let mut secrets = Secrets::new(&|_| None);
+        self.password.iter().for_each(|it| secrets.remember(it));
+        secrets.hide(answer)
     }
 
     /// The error for a server that cannot do TLS.

@@ -139,12 +139,13 @@ impl Server {
         secrets: &mut Secrets<'_>,
         limits: &Limits,
     ) -> Result<Login, Failure> {
-        let mut reveal = |key: &str, text: &Option<SecretText>| {
+        let reveal = |key: &str, text: &Option<SecretText>, secrets: &mut Secrets<'_>| {
             let text = text.as_ref().map(|it| it.reveal(secrets, limits)).transpose();
             text.map_err(|why| Failure::permanent(format!("cannot make `{key}`: {why}")))
         };
-        let user = reveal("username", &self.username)?.unwrap_or_else(|| self.user_in_url.clone());
-        let password = reveal("password", &self.password)?;
+        let user = reveal("username", &self.username, secrets)?
+            .unwrap_or_else(|| self.user_in_url.clone());
+        let password = reveal("password", &self.password, &mut secrets.apart())?;
         let tls = self.tls.as_ref().map(|it| it.reveal(secrets, limits)).transpose();
         let (host, port) = (self.host.clone(), self.port);
         Ok(Login { host, port, user, password, tls: tls.map_err(Failure::permanent)? })

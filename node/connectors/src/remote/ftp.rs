@@ -70,7 +70,8 @@ pub(super) async fn connect(login: &Login, scheme: &Scheme) -> Result<Box<dyn Fi
     client.set_mode(if server.is_ipv6() { Mode::ExtendedPassive } else { Mode::Passive });
     let user = if login.user.is_empty() { "anonymous" } else { &login.user };
     let logged_in = client.login(user, login.password.as_deref().unwrap_or_default()).await;
-    logged_in.map_err(|it| format!("the login of {user} was refused: {}", describe(it)))?;
+    logged_in
+        .map_err(|it| format!("the login of {user} was refused: {}", login.quote(&describe(it))))?;
     client.opts("UTF8", Some("ON")).await.ok();
     client.transfer_type(FileType::Binary).await.map_err(describe)?;
     let home = client.pwd().await.map_err(describe)?;

@@ -76,9 +76,10 @@ impl Ssh {
 
     pub(super) fn reveal(
         &self,
-        secrets: &mut Secrets<'_>,
+        secrets: &Secrets<'_>,
         limits: &Limits,
     ) -> Result<SshLogin<'_>, String> {
+        let secrets = &mut secrets.apart();
         let mut reveal = |key: &str, text: &Option<SecretText>| {
             text.as_ref()
                 .map(|it| it.reveal(secrets, limits))

@@ -138,7 +138,10 @@ impl SmtpSink {
         let offered = client.ehlo(&own_name).await.map_err(describe)?;
         if let Some(password) = &login.password {
             let credentials = Credentials::new(&*login.user, password);
-            client.authenticate(credentials, offered).await.map_err(describe)?;
+            client
+                .authenticate(credentials, offered)
+                .await
+                .map_err(|it| login.quote(&describe(it)))?;
         }
         Ok(client)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use fermata_language::{Limits, Value, envelope};
+use fermata_language::{Decimal, Limits, Value, envelope};
 use jiff::civil::DateTime;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +85,17 @@ impl Cell {
                 }
             }
             Self::List(_) => self.to_json().into(),
+        }
+    }
+
+    /// A number, with no exponent.
+    pub(super) fn plain_number(&self) -> Option<String> {
+        match self {
+            Self::Number(it) if it.contains(['e', 'E']) => {
+                Some(it.parse::<Decimal>().ok()?.normalized())
+            }
+            Self::Number(it) => Some(it.clone()),
+            _ => None,
         }
     }
 

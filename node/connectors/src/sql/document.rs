@@ -136,6 +136,7 @@ pub(super) fn without_declaration(xml: &str) -> &str {
     xml.strip_prefix("<?xml ").and_then(|it| it.split_once("?>")).map_or(xml, |(_, rest)| rest)
 }
 
+/// Babelfish calls the text of FOR XML `xml`.
 pub(super) fn is_xml(row: &Row) -> bool {
-    *row.columns == [FOR_XML] || matches!(row.cells[..], [Cell::Xml(_)])
+    *row.columns == [FOR_XML] || *row.columns == ["xml"] || matches!(row.cells[..], [Cell::Xml(_)])
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use jiff::civil::DateTime;
 use mysql_async::consts::ColumnType;
 use mysql_async::prelude::Queryable;
@@ -24,6 +25,9 @@ use crate::tls::TlsKeys;
 
 /// The character set of columns that hold bytes.
 const BINARY: u16 = 63;
+/// The most digits of a DECIMAL, and the most after its point.
+const DIGITS_MAX: (usize, usize) = (65, 30);
+const ZONE_ADVICE: &str = "for a time with a zone, bind timestamp(…)";
 
 struct MySql(Conn);
 
@@ -48,7 +52,7 @@ pub(super) async fn connect(
              sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')",
         ]);
     let connection = Conn::new(options).await.map_err(|error| match error {
-        Error::Server(error) => error.message,
+        Error::Server(error) => login.quote(&error.message),
         Error::Driver(DriverError::NoClientSslFlagFromServer) => Login::lacks_tls(),
         error => explain(&error),
     })?;
@@ -107,11 +111,14 @@ impl Driver for MySql {
         statement: &'a Statement,
         values: &'a [Cell],
     ) -> Result<Events<'a>, SqlError> {
-        let prepared = self.0.prep(statement.text(|_, _| "?".into())).await?;
+        let prepared = self.0.prep(statement.text(|_, at| placeholder(&values[at]))).await?;
+        let has_zone = values
+            .iter()
+            .any(|it| matches!(it, Cell::Text(text) if text.parse::<Timestamp>().is_ok()));
         let values = Vec::from_iter(statement.slots.iter().map(|at| bound(&values[*at])));
         let results = self.0.exec_iter(prepared, values).await?;
-        let count = results.affected_rows();
-        let rows = Rows { results, names: None, ahead: None };
+        let count = if statement.is_plain_write() { results.affected_rows() } else { 0 };
+        let rows = Rows { results, names: None, ahead: None, has_zone };
         let events = stream::try_unfold(rows, |rows| rows.into_next(!statement.outputs.is_empty()));
         Ok(events.chain(stream::iter([Ok(Event::Count(count))])).boxed())
     }
@@ -127,6 +134,9 @@ struct Rows<'a> {
     /// Of the columns of the current result.
     names: Option<Arc<[String]>>,
     ahead: Option<Row>,
+    /// A parameter is text that spells a time with a zone. Where it is compared with a time, the
+    /// server drops the zone, and only warns.
+    has_zone: bool,
 }
 
 impl Rows<'_> {
@@ -147,8 +157,13 @@ impl Rows<'_> {
         let row = loop {
             match self.results.next().await? {
                 Some(row) => break row,
-                None if self.results.is_empty() => return Ok(None),
-                None => self.names = None,
+                None if !self.results.is_empty() => self.names = None,
+                None if self.has_zone && self.results.warnings() > 0 => {
+                    return Err(SqlError::refused(format!(
+                        "the server has warned of a value; {ZONE_ADVICE}"
+                    )));
+                }
+                None => return Ok(None),
             }
         };
         let types = row.columns();
@@ -163,12 +178,24 @@ impl Rows<'_> {
     }
 }
 
+/// The driver sends a decimal as text, with which the server would compute as with a float.
+fn placeholder(cell: &Cell) -> String {
+    let ((digits_max, scale_max), digits) = (DIGITS_MAX, cell.plain_number());
+    match digits.as_deref().map(|it| it.split_once('.').unwrap_or((it, ""))) {
+        Some((whole, part))
+            if whole.len() + part.len() <= digits_max && part.len() <= scale_max =>
+        {
+            format!("CAST(? AS DECIMAL({digits_max}, {}))", part.len())
+        }
+        _ => "?".into(),
+    }
+}
+
 fn bound(cell: &Cell) -> Value {
     match cell {
         Cell::Null => Value::NULL,
         Cell::Bool(it) => Value::Int((*it).into()),
         Cell::Int(it) => Value::Int(*it),
-        Cell::Number(it) if let Ok(whole) = it.parse() => Value::UInt(whole),
         Cell::Bytes(it) => Value::Bytes(it.to_vec()),
         Cell::Instant(utc, _) => {
             let [month, day, hour, minute, second] =
@@ -271,8 +298,7 @@ impl From<Error> for SqlError {
             _ if refusal.state.starts_with("40") => ErrorKind::Passing,
             _ => ErrorKind::Refused,
         };
-        let advice =
-            if refusal.code == 1292 { "; for a time with a zone, bind timestamp(…)" } else { "" };
+        let advice = if refusal.code == 1292 { format!("; {ZONE_ADVICE}") } else { String::new() };
         Self::new(kind, format!("{} (error {}){advice}", refusal.message, refusal.code))
     }
 }

@@ -61,11 +61,8 @@ impl Tls {
         Some(Self { ca: Certificates::compile(options, "ca"), identity })
     }
 
-    pub(crate) fn reveal(
-        &self,
-        secrets: &mut Secrets<'_>,
-        limits: &Limits,
-    ) -> Result<TlsKeys, String> {
+    pub(crate) fn reveal(&self, secrets: &Secrets<'_>, limits: &Limits) -> Result<TlsKeys, String> {
+        let secrets = &mut secrets.apart();
         let ca = self.ca.as_ref().map(|it| it.reveal("ca", secrets, limits)).transpose()?;
         let Some((chain, key)) = &self.identity else { return Ok(TlsKeys { ca, identity: None }) };
         let key =

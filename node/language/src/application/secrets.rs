@@ -24,6 +24,12 @@ impl<'a> Secrets<'a> {
         Self { look_up, known: Vec::new() }
     }
 
+    /// Another reader, whose secrets this one does not hide. It is for those that a partner cannot
+    /// repeat, since hiding them would only blot out ordinary words that they share.
+    pub fn apart(&self) -> Self {
+        Self::new(self.look_up)
+    }
+
     pub(crate) fn read(&mut self, name: &str) -> Option<String> {
         (self.look_up)(name).inspect(|secret| self.remember(secret))
     }

@@ -45,7 +45,7 @@ pub(super) async fn connect(
     database.map(|it| config.dbname(it));
     let connected = config.connect_raw(login.secure(stream).await?, NoTls).await;
     let (client, connection) = connected.map_err(|error| match error.as_db_error() {
-        Some(error) => error.message().into(),
+        Some(error) => login.quote(error.message()),
         None => explain(&error),
     })?;
     let _task = AbortOnDropHandle::new(tokio::spawn(connection));

@@ -33,7 +33,7 @@ pub(super) async fn connect(
         client = open(&Login { host, port, user, password, tls }, database).await?;
     }
     let mut driver = SqlServer(client.map_err(|error| match error {
-        Error::Server(error) => error.message().into(),
+        Error::Server(error) => login.quote(error.message()),
         error => error.to_string(),
     })?);
     // Without XACT_ABORT, a batch goes on after most errors.

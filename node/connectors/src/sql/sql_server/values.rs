@@ -1,6 +1,5 @@
 //! SQL Server's values.
 
-use fermata_language::Decimal;
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
 use tiberius::numeric::Numeric;
@@ -21,7 +20,9 @@ pub(super) fn bound(cell: &Cell) -> Result<ColumnData<'_>, SqlError> {
     Ok(match cell {
         Cell::Bool(it) => ColumnData::Bit(Some(*it)),
         Cell::Int(it) => ColumnData::I64(Some(*it)),
-        Cell::Number(it) if let Some(number) = numeric(it) => ColumnData::Numeric(Some(number)),
+        _ if let Some(number) = cell.plain_number().and_then(|it| numeric(&it)) => {
+            ColumnData::Numeric(Some(number))
+        }
         Cell::Bytes(it) => ColumnData::Binary(Some((**it).into())),
         Cell::Instant(utc, offset) => {
             let days = u32::try_from(utc.duration_since(YEAR_1).as_hours() / 24)
@@ -38,13 +39,8 @@ pub(super) fn bound(cell: &Cell) -> Result<ColumnData<'_>, SqlError> {
 }
 
 /// `None` if it has more digits than a `decimal` holds.
-fn numeric(text: &str) -> Option<Numeric> {
-    let plain = if text.contains(['e', 'E']) {
-        text.parse::<Decimal>().ok()?.normalized()
-    } else {
-        text.into()
-    };
-    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+fn numeric(plain: &str) -> Option<Numeric> {
+    let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
     // The driver counts a zero before the point as a digit.
     let fits = whole.trim_start_matches('-').len() + fraction.len() <= DIGITS_MAX;
     let value = format!("{whole}{fraction}").parse().ok().filter(|_| fits)?;

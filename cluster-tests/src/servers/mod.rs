@@ -1,0 +1,34 @@
+//! The real servers that `servers/run.sh` starts. Each test makes a database, a folder or a queue of
+//! its own there, and looks at it by other means than the node's.
+
+mod database;
+mod folder;
+mod mailbox;
+mod queue;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+pub use self::database::{Database, Dialect};
+pub use self::folder::{Protocol, RemoteFolder};
+pub use self::mailbox::Mailbox;
+pub use self::queue::Queue;
+
+const USER: &str = "fermata";
+const PASSWORD: &str = "Fermata-test-1";
+/// The options with which a port logs in to any of them over TLS.
+const LOGIN: &str = r#"password: "${secret('PASSWORD')}", tls: { ca: "${secret('CA')}" }"#;
+
+/// Of a file in the servers' folder.
+pub fn path(name: &str) -> PathBuf {
+    let folder = std::env::var_os("FERMATA_SERVERS");
+    PathBuf::from(folder.expect("it runs under cluster-tests/servers/run.sh")).join(name)
+}
+
+fn loopback(port: u16) -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, port).into()
+}
+
+fn unique_name() -> String {
+    format!("fermata_test_{:x}", rand::random::<u32>())
+}

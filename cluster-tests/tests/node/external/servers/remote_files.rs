@@ -1,0 +1,122 @@
+//! `sftp` and `ftp` ports.
+
+use std::fs;
+
+use cluster_tests::servers::{Protocol, RemoteFolder};
+use cluster_tests::{Node, Site, files_in};
+use rand::RngCore;
+
+use super::{JSON, fails_with, node_for, suspension, until};
+use crate::{assert_holds, delivered, publication, publish, until_idle};
+
+const BYTES: &str = "Row: { format: bytes }";
+
+fn folders() -> impl Iterator<Item = RemoteFolder> {
+    [Protocol::Sftp, Protocol::Ftp, Protocol::Ftps].into_iter().map(RemoteFolder::new)
+}
+
+async fn polling(folder: &RemoteFolder, options: &str) -> (Site, Node) {
+    node_for(BYTES, &format!("{}, every: 50ms, settle: 20ms, {options}", folder.options("receive")))
+        .await
+}
+
+#[tokio::test]
+async fn a_large_file_goes_there_and_back_unchanged() {
+    let mut bytes = vec![0; 3 << 20 | 17];
+    cluster_tests::seeded().fill_bytes(&mut bytes);
+    for folder in folders() {
+        let (sender, _node) =
+            node_for(BYTES, &format!("{}, name: 'Å b.bin'", folder.options("send"))).await;
+        let request = fermata_client::v1::PublishRequest {
+            body: bytes.clone().into(),
+            ..publication("app/in", "")
+        };
+        sender.client().publish(request).await.unwrap();
+        until_idle(&sender).await;
+        assert_eq!(folder.names(), ["Å b.bin"]);
+
+        let (receiver, _node) = polling(&folder, "").await;
+        until_idle(&receiver).await;
+        assert!(fs::read(&files_in(&receiver.path("out"))[0]).unwrap() == bytes);
+        assert!(folder.names().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn only_finished_files_that_match_are_taken_and_archived() {
+    for folder in folders() {
+        let left = [".a.xml", "a.txt", "b.xml.filepart", "~$c.xml"];
+        left.iter().for_each(|name| folder.write(name, "left"));
+        fs::create_dir(folder.path.join("folder.xml")).unwrap();
+        let (site, _node) = polling(&folder, "pattern: '*.xml*', archive: done/2030").await;
+        for body in ["first", "second"] {
+            folder.write("-l A.XML", body);
+            until_idle(&site).await;
+        }
+        assert_eq!(delivered(&site, "out"), ["first", "second"]);
+        let archived = files_in(&folder.path.join("done/2030"))
+            .into_iter()
+            .map(|it| fs::read_to_string(it).unwrap());
+        assert_eq!(Vec::from_iter(archived), ["second", "first"]);
+        assert_eq!(folder.names(), [left[0], left[1], left[2], "done", "folder.xml", left[3]]);
+    }
+}
+
+#[tokio::test]
+async fn a_kept_file_is_taken_again_only_if_it_is_replaced() {
+    for folder in folders() {
+        folder.write("a", "first");
+        folder.set_writable(false);
+        let (site, node) = polling(&folder, "keep: true").await;
+        until_idle(&site).await;
+        node.kill();
+        let _node = site.start("node").await;
+        until_idle(&site).await;
+        folder.write("a", "second");
+        until_idle(&site).await;
+        folder.write("a", "second, and its end");
+        assert_holds(&suspension(&site).await, "FileGrew");
+        assert_eq!(delivered(&site, "out"), ["first", "second"]);
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_deleted_is_published_once() {
+    for folder in folders() {
+        folder.write("a", "once");
+        folder.set_writable(false);
+        let (site, _node) = polling(&folder, "").await;
+        fails_with(&site, "`keep: true`").await;
+        folder.set_writable(true);
+        until("the file to go", || folder.names().is_empty()).await;
+        until_idle(&site).await;
+        assert_eq!(delivered(&site, "out"), ["once"]);
+    }
+}
+
+#[tokio::test]
+async fn a_name_stays_in_its_folder_and_a_clash_is_dealt_with_as_the_port_says() {
+    for folder in folders() {
+        for (exists, contents) in [
+            ("rename", &["1", "2"][..]),
+            ("overwrite", &["2"]),
+            ("append", &["12"]),
+            ("fail", &["1"]),
+        ] {
+            let port = format!(
+                "{}, exists: {exists}, name: \"{exists}/${{message.type + '/../\\\\r\\\\nDELE a'}}\"",
+                folder.options("send")
+            );
+            let (site, _node) = node_for(JSON, &port).await;
+            for body in ["1", "2"] {
+                publish(&site, "app/in", body).await;
+                until_idle(&site).await;
+            }
+            let files = files_in(&folder.path.join(exists));
+            assert!(files.iter().any(|it| it.ends_with("Row_..___DELE a")), "{files:?}");
+            let mut found = Vec::from_iter(files.iter().map(|it| fs::read_to_string(it).unwrap()));
+            found.sort();
+            assert_eq!(found, contents, "{exists}");
+        }
+    }
+}

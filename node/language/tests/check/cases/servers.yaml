@@ -1,0 +1,21 @@
+application: servers
+messages: { Row: { format: json } }
+ports:
+  password: { receive: sql, url: "postgres://app:hunter2@db.example/shop", query: SELECT 1 }
+  secret: { send: amqp, url: "amqps://shop:${secret('BUS')}@bus.example", address: jobs }
+  ado: { receive: sql, url: "Server=db;User Id=app;Password=hunter2", query: SELECT 1 }
+  scheme: { receive: sql, url: "oracle://app@db.example/shop", query: SELECT 1 }
+  options: { receive: sql, url: "postgres://app@db.example/shop?sslmode=disable", query: SELECT 1 }
+  clear: { receive: amqp, url: "amqp://shop@bus.example", address: jobs }
+  spliced: { send: sql, url: "mysql://app@db/shop", statement: "DELETE FROM t WHERE id = ${message.body.id}" }
+  misspelt: { send: sql, url: "mysql://app@db/shop", statement: "CALL book(:totl)", parameters: { total: 1 } }
+  quoted: { send: sql, url: "mysql://app@db/shop", statement: "CALL book(':id')", parameters: { id: 1 } }
+  unclosed: { send: sql, url: "sqlserver://app@db/shop", statement: "SELECT [a" }
+  two: { send: sql, url: "postgres://app@db/shop", statement: "DELETE FROM a; DELETE FROM b" }
+  all: { receive: sql, url: "postgres://app@db/shop", query: SELECT * FROM t, after: DELETE FROM t }
+  no-host-key: { send: sftp, url: "sftp://shop@bank.example/in", password: "${secret('BANK')}" }
+  bad-host-key: { send: sftp, url: "sftp://shop@bank.example/in", private_key: id_rsa, host_key: any }
+  both: { receive: ftp, url: "ftp://shop@bank.example/out", keep: true, archive: done }
+  circle: { receive: ftp, url: "ftp://shop@bank.example/out", archive: /out/ }
+  nameless: { send: file, folder: out, exists: append }
+  list: { send: smtp, url: "smtp://mail.example", sender: shop@example.com, to: "a@example.com, b@example.com" }
