@@ -34,15 +34,17 @@ impl Proxy {
                     tokio::join!(pass(near.0, far.1, forth), pass(far.0, near.1, back)).0
                 };
                 let mut is_down = switch.subscribe();
-                connections.spawn(async move {
-                    tokio::select! { biased; _ = is_down.wait_for(|it| *it) => (), _ = relay => () }
-                });
+                if !*is_down.borrow() {
+                    connections.spawn(async move {
+                        tokio::select! { _ = is_down.changed() => (), _ = relay => () }
+                    });
+                }
             }
         });
         Self { address, open, is_down, task }
     }
 
-    /// While it is down, it closes its connections and each new one.
+    /// Closes its connections, and while it is down each new one.
     pub fn set_down(&self, is_down: bool) {
         self.is_down.send_replace(is_down);
     }

@@ -37,7 +37,7 @@ const PROTOCOLS: [Protocol; 2] = [Protocol::Sftp, Protocol::Ftp];
 struct Table<const DIALECT: usize, const CLAIMS: bool = false> {
     network: Proxy,
     database: Database,
-    offered: u32,
+    offered: usize,
 }
 
 impl<const DIALECT: usize, const CLAIMS: bool> Table<DIALECT, CLAIMS> {
@@ -71,9 +71,18 @@ impl<const DIALECT: usize, const CLAIMS: bool> SourcePartner for Table<DIALECT, 
         )
     }
 
-    async fn offer(&mut self, body: String) {
-        self.offered += 1;
-        self.database.run(&format!("INSERT INTO items VALUES ({}, '{body}', 0)", self.offered));
+    /// In one statement, since a second would wait for the locks of a node that is held up.
+    async fn offer(&mut self, bodies: &[String]) {
+        let rows =
+            bodies.iter().zip(self.offered..).map(|(body, id)| format!("({id}, '{body}', 0)"));
+        self.database.run(&format!("INSERT INTO items VALUES {}", Vec::from_iter(rows).join(", ")));
+        self.offered += bodies.len();
+    }
+
+    fn give_up_on_frozen_node(&self) {
+        if CLAIMS {
+            self.network.set_down(false);
+        }
     }
 
     async fn waiting(&self) -> usize {
@@ -132,6 +141,10 @@ impl SinkPartner for Ledger {
         self.0.received()
     }
 
+    fn give_up_on_frozen_node(&self) {
+        self.0.network.set_down(false);
+    }
+
     async fn set_away(&mut self, is_away: bool) {
         self.0.network.set_down(is_away);
     }
@@ -159,9 +172,11 @@ impl<const PROTOCOL: usize> SourcePartner for Folder<PROTOCOL> {
         self.folder.options_at("receive", self.network.address) + ", every: 50ms, settle: 20ms"
     }
 
-    async fn offer(&mut self, body: String) {
-        self.offered += 1;
-        self.folder.write(&format!("{}.json", self.offered), body);
+    async fn offer(&mut self, bodies: &[String]) {
+        for body in bodies {
+            self.offered += 1;
+            self.folder.write(&format!("{}.json", self.offered), body);
+        }
     }
 
     async fn waiting(&self) -> usize {
@@ -226,13 +241,19 @@ impl SourcePartner for Broker {
         self.queue.options_at("receive", self.network.address)
     }
 
-    async fn offer(&mut self, body: String) {
-        self.offered += 1;
-        self.queue.publish(&body, json!({ "message_id": self.offered.to_string() }));
+    async fn offer(&mut self, bodies: &[String]) {
+        for body in bodies {
+            self.offered += 1;
+            self.queue.publish(&body, json!({ "message_id": self.offered.to_string() }));
+        }
     }
 
     async fn waiting(&self) -> usize {
         self.queue.count()
+    }
+
+    fn give_up_on_frozen_node(&self) {
+        self.network.set_down(false);
     }
 
     async fn set_away(&mut self, is_away: bool) {

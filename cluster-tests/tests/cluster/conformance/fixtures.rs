@@ -72,11 +72,13 @@ impl SourcePartner for Inbox {
         "receive: file, folder: share, settle: 20ms".into()
     }
 
-    async fn offer(&mut self, body: String) {
-        self.offered += 1;
-        let draft = self.share.0.with_extension("draft");
-        fs::write(&draft, body).unwrap();
-        fs::rename(draft, self.share.0.join(format!("{}.json", self.offered))).unwrap();
+    async fn offer(&mut self, bodies: &[String]) {
+        for body in bodies {
+            self.offered += 1;
+            let draft = self.share.0.with_extension("draft");
+            fs::write(&draft, body).unwrap();
+            fs::rename(draft, self.share.0.join(format!("{}.json", self.offered))).unwrap();
+        }
     }
 
     async fn waiting(&self) -> usize {
@@ -108,9 +110,9 @@ impl SourcePartner for KeptInbox {
         self.inbox.options() + ", keep: true"
     }
 
-    async fn offer(&mut self, body: String) {
-        self.bad += usize::from(number(body.as_bytes()).is_none());
-        self.inbox.offer(body).await;
+    async fn offer(&mut self, bodies: &[String]) {
+        self.bad += bodies.iter().filter(|it| number(it.as_bytes()).is_none()).count();
+        self.inbox.offer(bodies).await;
     }
 
     async fn waiting(&self) -> usize {

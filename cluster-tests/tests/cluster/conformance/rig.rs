@@ -77,7 +77,12 @@ ports:
     }
 
     /// Harms the node that waits at the armed point. Returns when the cluster is whole and idle.
-    pub(super) async fn strike(&mut self, fault: Fault, is_done: impl Fn() -> bool) {
+    pub(super) async fn strike(
+        &mut self,
+        fault: Fault,
+        on_freeze: impl Fn(),
+        is_done: impl Fn() -> bool,
+    ) {
         let marker = |index| self.site().path(&format!("points/paused-n{index}"));
         let find = async || (0..self.cluster.nodes.len()).find(|index| marker(*index).exists());
         let paused = eventually("a node to reach the point", find).await;
@@ -96,6 +101,7 @@ ports:
                 signal(leader, Signal::CONT);
             }
             signal(paused, Signal::STOP);
+            on_freeze();
             self.until_led_by_another(other, paused).await;
             eventually("the others to do the work", async || is_done().then_some(())).await;
             fs::remove_file(marker).unwrap();

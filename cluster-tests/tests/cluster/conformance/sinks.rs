@@ -20,6 +20,9 @@ pub(super) trait SinkPartner: Sized {
     /// The number of each message that it has taken, and its idempotency key if it gets one.
     fn received(&self) -> Vec<(u64, String)>;
     async fn set_away(&mut self, is_away: bool);
+
+    /// A server keeps a frozen node's locks or messages for a minute or more. This ends the wait.
+    fn give_up_on_frozen_node(&self) {}
 }
 
 async fn start<P: SinkPartner>(fault: Option<Fault>) -> (Rig, P) {
@@ -55,7 +58,7 @@ pub(super) async fn fault_at_each_point<P: SinkPartner>(fault: Fault) {
         let starter = client.clone();
         let started = tokio::spawn(async move { starter.start_port(APPLICATION, PORT).await });
         let distinct = || BTreeSet::from_iter(partner.received().into_iter().map(|it| it.0)).len();
-        rig.strike(fault, || distinct() as u64 >= count).await;
+        rig.strike(fault, || partner.give_up_on_frozen_node(), || distinct() as u64 >= count).await;
         started.await.unwrap().unwrap();
         assert_received(&rig, &partner, count).await;
     }

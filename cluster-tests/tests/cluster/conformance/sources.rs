@@ -13,10 +13,13 @@ pub(super) trait SourcePartner: Sized {
     async fn start(rig: &Rig) -> Self;
     /// Of the port, as they are written between braces.
     fn options(&self) -> String;
-    async fn offer(&mut self, body: String);
+    async fn offer(&mut self, bodies: &[String]);
     /// How many items the port has not acknowledged.
     async fn waiting(&self) -> usize;
     async fn set_away(&mut self, is_away: bool);
+
+    /// A server keeps a frozen node's locks or messages for a minute or more. This ends the wait.
+    fn give_up_on_frozen_node(&self) {}
 }
 
 async fn start<P: SourcePartner>(fault: Option<Fault>) -> (Rig, P) {
@@ -27,9 +30,7 @@ async fn start<P: SourcePartner>(fault: Option<Fault>) -> (Rig, P) {
 }
 
 async fn offer(partner: &mut impl SourcePartner, numbers: Range<u64>) {
-    for n in numbers {
-        partner.offer(json!({ "n": n }).to_string()).await;
-    }
+    partner.offer(&Vec::from_iter(numbers.map(|n| json!({ "n": n }).to_string()))).await;
 }
 
 fn published(rig: &Rig) -> Vec<u64> {
@@ -50,7 +51,12 @@ pub(super) async fn fault_at_each_point<P: SourcePartner>(fault: Fault) {
         rig.arm(point);
         offer(&mut partner, count..count + 5).await;
         count += 5;
-        rig.strike(fault, || super::fixtures::numbers_in(&folder).len() as u64 >= count).await;
+        rig.strike(
+            fault,
+            || partner.give_up_on_frozen_node(),
+            || super::fixtures::numbers_in(&folder).len() as u64 >= count,
+        )
+        .await;
         assert_published(&rig, &partner, count).await;
     }
     assert_eq!(rig.suspended(), 0);
@@ -71,7 +77,7 @@ pub(super) async fn partner_away<P: SourcePartner>() {
 pub(super) async fn bad_item<P: SourcePartner>() {
     let (rig, mut partner) = start::<P>(None).await;
     offer(&mut partner, 0..3).await;
-    partner.offer("{ not JSON".into()).await;
+    partner.offer(&["{ not JSON".into()]).await;
     offer(&mut partner, 3..6).await;
     assert_published(&rig, &partner, 6).await;
     assert_eq!(rig.suspended(), 1);
