@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cluster_tests::files_in;
+use cluster_tests::{eventually, files_in};
 
 use crate::{assert_holds, delivered, lists, node_with, site, text, until_idle};
 
@@ -45,6 +45,14 @@ async fn a_kept_file_is_taken_again_only_if_it_is_replaced() {
     let [grown] = lists(&site, "messages --state suspended").await;
     assert_holds(text(&grown, "reason"), "FileGrew");
     assert_eq!(delivered(&site, "out"), ["first\n", "second\n"]);
+
+    site.write("app.yaml", application(""));
+    site.succeeds("deploy app.yaml");
+    site.write("in/b.txt", "third\n");
+    eventually("the new file to go", async || (!site.path("in/b.txt").exists()).then_some(()))
+        .await;
+    until_idle(&site).await;
+    assert_eq!(delivered(&site, "out"), ["first\n", "second\n", "third\n"]);
     assert_eq!(files_in(&site.path("in")), [site.path("in/a.txt")]);
 }
 
@@ -54,6 +62,21 @@ async fn an_archive_is_kept_out_of_the_data_folder() {
     let _node = site.start("node").await;
     site.write("app.yaml", application("archive: fermata-data/done"));
     assert_holds(&site.fails("deploy app.yaml"), "fermata-data");
+}
+
+#[tokio::test]
+async fn an_archive_that_is_a_link_to_the_folder_publishes_nothing_twice() {
+    let site = site();
+    site.write("in/a.txt", "once");
+    std::os::unix::fs::symlink("in", site.path("done")).unwrap();
+    let _node = node_with(&site, &application("archive: done"), "").await;
+    eventually("the port to fail", async || {
+        site.succeeds("ports").contains("own folder").then_some(())
+    })
+    .await;
+    fs::remove_file(site.path("done")).unwrap();
+    until_idle(&site).await;
+    assert_eq!([delivered(&site, "out"), delivered(&site, "done")], [["once"]; 2]);
 }
 
 #[tokio::test]

@@ -228,6 +228,8 @@ pub struct Item {
     /// Its file name, or nothing.
     pub name: String,
     pub bytes: Bytes,
+    /// Their encoding, if the partner has named it.
+    pub charset: Option<String>,
     /// What the sender has put beside the bytes: a JSON object of single values, or nothing.
     pub properties: Bytes,
     /// The partner's id for it. An item whose key the port has lately seen is skipped.
@@ -250,6 +252,11 @@ pub struct Receipt {
 }
 
 impl Item {
+    /// Text that has been decoded already, whatever its XML declaration says.
+    pub(crate) fn text(text: String) -> Self {
+        Self { bytes: text.into(), charset: Some("utf-8".into()), ..Self::default() }
+    }
+
     /// It becomes a message, which is suspended if the port refuses it.
     pub fn decode(self, admit: Admit<'_>) -> IngestItem {
         let name = (!self.name.is_empty()).then(|| Name::from(self.name));

@@ -180,6 +180,7 @@ pub(super) struct HttpServer {
 }
 
 impl SinkPartner for HttpServer {
+    const TIMEOUT: &str = "1s";
     const IS_EXACTLY_ONCE: bool = false;
     const STAGES: bool = false;
 
@@ -213,6 +214,7 @@ pub(super) struct Worker {
 }
 
 impl SinkPartner for Worker {
+    const TIMEOUT: &str = "1s";
     const IS_EXACTLY_ONCE: bool = false;
     const STAGES: bool = false;
 

@@ -13,6 +13,8 @@ pub(super) trait SinkPartner: Sized {
     const IS_EXACTLY_ONCE: bool;
     /// Its transport commits a mark in the middle of an attempt.
     const STAGES: bool;
+    /// For one attempt. It must be short if the partner is silent while it is away.
+    const TIMEOUT: &str = "30s";
 
     async fn start(rig: &Rig) -> Self;
     /// Of the port, as they are written between braces.
@@ -28,7 +30,10 @@ pub(super) trait SinkPartner: Sized {
 async fn start<P: SinkPartner>(fault: Option<Fault>) -> (Rig, P) {
     let rig = Rig::start(fault).await;
     let partner = P::start(&rig).await;
-    let shared = "filter: 'true', timeout: 1s, retry: { count: 10000, interval: 50ms }";
+    let shared = format!(
+        "filter: 'true', timeout: {}, retry: {{ count: 10000, interval: 50ms }}",
+        P::TIMEOUT
+    );
     rig.deploy(&format!("{}, {shared}", partner.options()), "in: { receive: api }");
     (rig, partner)
 }

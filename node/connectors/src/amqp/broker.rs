@@ -12,11 +12,13 @@ use fe2o3_amqp::{Connection, Receiver, Sender, Session};
 use fermata_engine::Failure;
 use tokio::time::timeout;
 
-use crate::net::{Login, Server, explain};
+use crate::net::{CHECK_URL, Login, Server, explain};
 
 /// A broker that is silent for this long is taken to be gone. It sends empty frames meanwhile.
 const IDLE_MILLIS: u32 = 60_000;
-const FRAME_BYTES_MAX: u32 = 128 << 10;
+const FRAME_BYTES_MAX: u32 = 32 << 10;
+/// That a session holds, and a receiving link as many again. Then the broker has to wait.
+const FRAMES_MAX: usize = 512;
 const CLOSE_MAX: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,12 +39,13 @@ impl Broker {
     pub(super) async fn receiver(&self, login: &Login) -> Result<Attached<Receiver>, Failure> {
         let attach = async {
             let (connection, mut session) = self.open(login).await?;
-            let link = Receiver::builder()
+            let mut link = Receiver::builder()
                 .name(unique_name())
                 .source(&*self.address)
                 .sender_settle_mode(SenderSettleMode::Unsettled)
                 .credit_mode(CreditMode::Manual)
                 .auto_accept(false);
+            link.buffer_size = FRAMES_MAX;
             let link = link.attach(&mut session).await.map_err(|it| self.refused(&it))?;
             Ok(Attached { link, session, connection })
         };
@@ -89,9 +92,14 @@ impl Broker {
                 fe2o3_amqp::connection::OpenError::SaslError { .. } => {
                     "the login was refused".into()
                 }
+                fe2o3_amqp::connection::OpenError::Io(error) => format!("{error}; {CHECK_URL}"),
                 error => describe(&error),
             })?;
-        let session = Session::begin(&mut connection).await.map_err(|it| describe(&it))?;
+        let session = Session::builder()
+            .buffer_size(FRAMES_MAX)
+            .begin(&mut connection)
+            .await
+            .map_err(|it| describe(&it))?;
         Ok((connection, session))
     }
 

@@ -79,13 +79,42 @@ fn json(value: &SimpleValue) -> Option<Json> {
             Err(_) => it.milliseconds().into(),
         },
         SimpleValue::Binary(it) => BASE64_STANDARD.encode(it).into(),
-        SimpleValue::Decimal32(it) => BASE64_STANDARD.encode(it.clone().into_inner()).into(),
-        SimpleValue::Decimal64(it) => BASE64_STANDARD.encode(it.clone().into_inner()).into(),
-        SimpleValue::Decimal128(it) => BASE64_STANDARD.encode(it.clone().into_inner()).into(),
+        SimpleValue::Decimal32(it) => float(decimal(&it.clone().into_inner())),
+        SimpleValue::Decimal64(it) => float(decimal(&it.clone().into_inner())),
+        SimpleValue::Decimal128(it) => float(decimal(&it.clone().into_inner())),
         SimpleValue::Described(it) => {
             Some(structure(&it.value)).filter(|it| !it.is_array() && !it.is_object())?
         }
     })
+}
+
+/// Reads a decimal of IEEE 754, in its binary form, from 4, 8 or 16 bytes.
+fn decimal(bytes: &[u8]) -> String {
+    let (exponent_bits, bias) = match bytes.len() {
+        4 => (8, 101),
+        8 => (10, 398),
+        _ => (14, 6176),
+    };
+    let sign = if bytes[0] >> 7 == 1 { "-" } else { "" };
+    let bits = bytes.iter().fold(0, |bits, it| bits << 8 | u128::from(*it));
+    let low = |bits: u128, count: usize| bits & ((1 << count) - 1);
+    let width = 8 * bytes.len() - 1 - exponent_bits;
+    // Two ones after the sign move the exponent, and stand for the digits' first bits, 100.
+    let (width, first_bits) = match bytes[0] >> 2 & 0b11111 {
+        0b11111 => return "NaN".into(),
+        0b11110 => return format!("{sign}INF"),
+        0b11000.. => (width - 2, 0b100),
+        _ => (width, 0),
+    };
+    let digits = first_bits << width | low(bits, width);
+    match bias - low(bits >> width, exponent_bits) as i32 {
+        0 => format!("{sign}{digits}"),
+        scale @ 1..=34 => {
+            let unit = 10_u128.pow(scale as u32);
+            format!("{sign}{}.{:02$}", digits / unit, digits % unit, scale as usize)
+        }
+        scale => format!("{sign}{digits}e{}", -scale),
+    }
 }
 
 /// A decimal goes as text, since few clients read AMQP's decimals and a double would round it.
@@ -107,4 +136,19 @@ pub(super) fn to_send(properties: &Map) -> Result<ApplicationProperties, String>
         sent.insert(name.to_string(), value);
     }
     Ok(sent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decimal;
+
+    /// RabbitMQ's HTTP API, through which the other tests publish, cannot make one.
+    #[test]
+    fn decimals_keep_their_digits() {
+        assert_eq!(decimal(&0x3180_0000_0000_04E2_u64.to_be_bytes()), "12.50");
+        assert_eq!(decimal(&0xB280_0001_u32.to_be_bytes()), "-1");
+        assert_eq!(decimal(&0x77F8_967F_u32.to_be_bytes()), "9999999e90");
+        assert_eq!(decimal(&(0x303A_u128 << 112 | 5).to_be_bytes()), "0.005");
+        assert_eq!(decimal(&0x7C00_0000_u32.to_be_bytes()), "NaN");
+    }
 }

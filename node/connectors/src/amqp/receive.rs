@@ -28,7 +28,7 @@ use crate::source::{Batch, Item, Labels, Poll, Polled, Source, SourceConfig, Sto
 const SILENCE: Duration = Duration::from_millis(400);
 /// It also ends after this long, so that the port's state is told.
 const POLL_MAX: Duration = Duration::from_secs(1);
-/// The broker may send this many messages ahead, or as many of the largest lately seen as fit the bytes.
+/// The broker may send this many messages ahead, or as many of the last batch's largest as fit the bytes.
 const CREDIT_MAX: usize = 512;
 const CREDIT_BYTES: usize = 16 << 20;
 const CREDIT_AT_FIRST: u32 = 4;
@@ -127,6 +127,13 @@ fn item(delivery: Delivery<Body<Value>>, limit: usize) -> Result<(DeliveryInfo, 
     let id =
         message.properties.as_ref().and_then(|it| it.message_id.as_ref()).map(properties::id_text);
     let name = || id.as_ref().map_or("a message".into(), |id| format!("the message {id:?}"));
+    let content_type = message.properties.as_ref().and_then(|it| it.content_type.as_ref());
+    let charset = match &message.body {
+        Body::Data(_) | Body::Value(AmqpValue(Value::Binary(_))) => {
+            content_type.and_then(|it| charset(it))
+        }
+        _ => Some("utf-8".into()),
+    };
     let bytes: Bytes = match message.body {
         Body::Empty | Body::Value(AmqpValue(Value::Null)) => Bytes::new(),
         Body::Data(sections) => {
@@ -150,7 +157,13 @@ fn item(delivery: Delivery<Body<Value>>, limit: usize) -> Result<(DeliveryInfo, 
     let key = id.filter(|it| !it.is_empty()).map(|id| format!("{id} {}", blake3::hash(&bytes)));
     let properties =
         properties::received(message.properties.as_ref(), message.application_properties.as_ref());
-    Ok((info, Item { bytes, key, properties, ..Item::default() }))
+    Ok((info, Item { bytes, charset, key, properties, ..Item::default() }))
+}
+
+fn charset(content_type: &str) -> Option<String> {
+    let lower = content_type.to_lowercase();
+    let value = lower.split(';').find_map(|it| it.trim().strip_prefix("charset="))?;
+    Some(value.trim_matches('"').into())
 }
 
 fn joined(mut start: Vec<u8>, rest: Vec<u8>) -> Vec<u8> {

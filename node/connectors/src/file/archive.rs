@@ -20,6 +20,12 @@ pub(super) fn archive(
 ) -> io::Result<()> {
     let folder = own.resolve_folder(Path::new(folder))?;
     create_folder(&folder)?;
+    if Some(&*fs::canonicalize(&folder)?) == fs::canonicalize(claim.folder())?.parent() {
+        return Err(io::Error::other(format!(
+            "the archive {} is the port's own folder",
+            folder.display()
+        )));
+    }
     for file in files {
         let (from, first) = (claim.folder().join(&file.name), folder.join(&file.name));
         // A copy and not a link, since the file is watched for changes for a while yet.

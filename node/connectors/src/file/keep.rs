@@ -7,7 +7,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
@@ -17,7 +16,7 @@ use super::marks::{self, FileMark, Stamp};
 use crate::blocking::on_disk;
 use crate::disk::Cannot;
 use crate::own_files::{NodeFiles, OwnFiles};
-use crate::source::{Batch, Poll, Polled, Source, SourceConfig, Stop};
+use crate::source::{Batch, Marks, Poll, Polled, SourceConfig, Stop};
 
 /// A folder that only grows takes ever longer to list. The port pauses this many times as long.
 const PAUSE_PER_LOOK: u32 = 10;
@@ -32,19 +31,15 @@ impl KeepingSource {
     pub(super) fn new(config: InboxConfig, files: Arc<NodeFiles>) -> Self {
         Self { inbox: Arc::new(Inbox::new(config.clone()).into()), config, files }
     }
-}
 
-#[async_trait]
-impl Source for KeepingSource {
-    async fn poll(&mut self, poll: &mut Poll<'_>) -> Result<Polled, Stop> {
+    pub(super) async fn poll(&mut self, poll: &mut Poll<'_>) -> Result<Polled, Stop> {
         let (inbox, files, began) = (self.inbox.clone(), self.files.clone(), Instant::now());
         let (folder, known) = (self.config.folder.clone(), poll.marks.clone());
         let look = move || {
             let mut listed = HashSet::new();
             let is_new = |file: &Found| {
-                let key = marks::key(&folder, file.name.as_encoded_bytes());
-                listed.insert(key);
-                FileMark::get(&known, key).is_none_or(|it| it.stamp() != stamp(file))
+                listed.insert(marks::key(&folder, file.name.as_encoded_bytes()));
+                !is_kept(&known, &folder, file)
             };
             let look = inbox.lock().look(&OwnFiles::find(&files), "/", is_new)?;
             Ok((look, listed, inbox.lock().stalled()))
@@ -87,15 +82,20 @@ impl Source for KeepingSource {
         Ok(Polled { is_empty: look.is_empty, problem, pause })
     }
 
-    fn stuck(&self) -> Option<String> {
+    pub(super) fn stuck(&self) -> Option<String> {
         self.inbox.lock().immovable()
     }
 
-    async fn tidy(&mut self, is_stopped: bool) {
-        if is_stopped {
-            self.inbox.lock().forget();
-        }
+    /// For when the port stops, so that files have to settle again.
+    pub(super) fn forget(&self) {
+        self.inbox.lock().forget();
     }
+}
+
+/// Whether a file has been published as it is.
+pub(super) fn is_kept(marks: &Marks, folder: &str, file: &Found) -> bool {
+    let mark = || FileMark::get(marks, marks::key(folder, file.name.as_encoded_bytes()));
+    !marks.is_empty() && mark().is_some_and(|it| it.stamp() == stamp(file))
 }
 
 fn stamp(file: &Found) -> Stamp {

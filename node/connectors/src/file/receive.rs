@@ -13,14 +13,14 @@ use parking_lot::Mutex;
 
 use super::archive::archive;
 use super::claim::{self, Claim};
-use super::inbox::{Inbox, InboxConfig, Look};
-use super::keep::KeepingSource;
+use super::inbox::{Found, Inbox, InboxConfig, Look};
+use super::keep::{KeepingSource, is_kept};
 use super::receipt::{self, FileReceipts};
 use super::taken::Taken;
 use crate::blocking::on_disk;
 use crate::own_files::{NodeFiles, OwnFiles};
 use crate::probe::Probe;
-use crate::source::{Admit, Batch, Item, Labels, Poll, Polled, Source, SourceConfig, Stop};
+use crate::source::{Admit, Batch, Item, Labels, Marks, Poll, Polled, Source, SourceConfig, Stop};
 
 const INTERVAL_MIN: Duration = Duration::from_millis(5);
 const INTERVAL_MAX: Duration = Duration::from_millis(250);
@@ -28,10 +28,9 @@ const INTERVAL_MAX: Duration = Duration::from_millis(250);
 #[async_trait]
 impl SourceConfig for InboxConfig {
     fn open(&self, port: &PortId, files: Arc<NodeFiles>) -> Box<dyn Source> {
-        if self.keeps {
-            return Box::new(KeepingSource::new(self.clone(), files));
-        }
-        Box::new(FileSource(Arc::new(Mutex::new(State {
+        let keeping = self.keeps.then(|| KeepingSource::new(self.clone(), files.clone()));
+        let state = State {
+            kept: Marks::new(),
             prefix: claim::prefix(port),
             inbox: Inbox::new(self.clone()),
             taken: Taken::new(files.root.clone()),
@@ -39,7 +38,8 @@ impl SourceConfig for InboxConfig {
             is_taken_loaded: false,
             round: None,
             offered: None,
-        }))))
+        };
+        Box::new(FileSource { state: Arc::new(state.into()), keeping })
     }
 
     fn interval(&self) -> Duration {
@@ -63,7 +63,7 @@ impl SourceConfig for InboxConfig {
     }
 
     fn decode(&self, item: Item, admit: Admit<'_>) -> IngestItem {
-        if self.keeps { item.decode(admit) } else { receipt::decode(item, admit) }
+        if item.needs_repair.is_some() { item.decode(admit) } else { receipt::decode(item, admit) }
     }
 }
 
@@ -74,15 +74,19 @@ enum Fetched {
     Done(Polled),
 }
 
-/// The state is shared with the thread that works on the disk.
-struct FileSource(Arc<Mutex<State>>);
+struct FileSource {
+    /// It is shared with the thread that works on the disk.
+    state: Arc<Mutex<State>>,
+    /// With `keep`, this takes the files, once any claims from before have been finished.
+    keeping: Option<KeepingSource>,
+}
 
 impl FileSource {
     async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut State) -> io::Result<T> + Send + 'static,
     ) -> Result<T, String> {
-        let state = self.0.clone();
+        let state = self.state.clone();
         on_disk(move || work(&mut state.lock())).await.map_err(|error| error.to_string())
     }
 }
@@ -91,8 +95,17 @@ impl FileSource {
 impl Source for FileSource {
     async fn poll(&mut self, poll: &mut Poll<'_>) -> Result<Polled, Stop> {
         let (mut is_fresh_start, limit) = (poll.is_fresh_start, poll.limits.message_bytes as u64);
+        if is_fresh_start && self.keeping.is_none() {
+            self.state.lock().kept = poll.marks.clone();
+        }
+        if let Some(keeping) = self.keeping.as_mut().filter(|_| !is_fresh_start) {
+            return keeping.poll(poll).await;
+        }
         loop {
             match self.with(move |state| state.fetch(is_fresh_start, limit)).await? {
+                Fetched::Done(_) if let Some(keeping) = &mut self.keeping => {
+                    return keeping.poll(poll).await;
+                }
                 Fetched::Done(polled) => return Ok(polled),
                 Fetched::Again => {}
                 Fetched::Batch(batch) => {
@@ -110,10 +123,13 @@ impl Source for FileSource {
     }
 
     fn stuck(&self) -> Option<String> {
-        self.0.lock().inbox.immovable()
+        self.keeping
+            .as_ref()
+            .map_or_else(|| self.state.lock().inbox.immovable(), KeepingSource::stuck)
     }
 
     async fn tidy(&mut self, is_stopped: bool) {
+        self.keeping.iter().filter(|_| is_stopped).for_each(KeepingSource::forget);
         let tidy = move |state: &mut State| {
             if is_stopped {
                 state.inbox.forget();
@@ -130,6 +146,8 @@ struct State {
     files: Arc<NodeFiles>,
     /// What the names of this port's claims start with.
     prefix: String,
+    /// The files that were published while the port had `keep`. They stay where they are.
+    kept: Marks,
     inbox: Inbox,
     taken: Taken,
     is_taken_loaded: bool,
@@ -141,7 +159,9 @@ struct State {
 
 impl State {
     fn look(&mut self) -> io::Result<Look> {
-        self.inbox.look(&OwnFiles::find(&self.files), &self.prefix, |_| true)
+        let InboxConfig { folder, keeps, .. } = self.inbox.config.clone();
+        let is_wanted = |file: &Found| !keeps && !is_kept(&self.kept, &folder, file);
+        self.inbox.look(&OwnFiles::find(&self.files), &self.prefix, is_wanted)
     }
 
     fn fetch(&mut self, is_fresh_start: bool, limit: u64) -> io::Result<Fetched> {

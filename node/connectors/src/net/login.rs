@@ -29,6 +29,8 @@ pub(crate) trait Stream: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin> Stream for T {}
 
+pub(crate) const CHECK_URL: &str = "check the URL's scheme, host and port";
+
 /// A server, with the port's secrets for it.
 pub(crate) struct Login {
     pub(crate) host: String,
@@ -46,7 +48,8 @@ impl Login {
         &self,
         connect: impl Future<Output = Result<T, String>>,
     ) -> Result<T, Failure> {
-        let late = |_| Err(format!("there was no answer in {}s", CONNECT_MAX.as_secs()));
+        let late =
+            |_| Err(format!("there was no answer in {}s; {CHECK_URL}", CONNECT_MAX.as_secs()));
         let connected = timeout(CONNECT_MAX, connect).await.unwrap_or_else(late);
         connected.map_err(|why| {
             transient(format!("cannot connect to {}:{}: {why}", self.host, self.port))
@@ -109,7 +112,7 @@ pub(crate) fn explain(mut error: &(dyn Error + 'static)) -> String {
             "the server's certificate is from no trusted authority; name its own in `tls.ca`".into()
         }
         Some(rustls::Error::InvalidMessage(_)) => {
-            "the server does not speak TLS on this port; check the URL's scheme and port".into()
+            format!("the server does not speak TLS on this port; {CHECK_URL}")
         }
         _ => error.to_string(),
     }

@@ -4,6 +4,6 @@ mod login;
 mod pool;
 mod server;
 
-pub(crate) use self::login::{Login, Stream, explain};
+pub(crate) use self::login::{CHECK_URL, Login, Stream, explain};
 pub(crate) use self::pool::{Pool, Reusable};
 pub(crate) use self::server::{EVERY, LOGIN, Scheme, Security, Server, WITH_TLS, every};

@@ -14,6 +14,9 @@ use url::Url;
 use super::Login;
 use crate::tls::{TLS, Tls};
 
+const TO_SECRETS: &str =
+    "write password: \"${secret('NAME')}\" instead, and give the nodes that secret";
+
 pub(crate) static LOGIN: [Key; 2] = [
     optional(
         "username",
@@ -83,6 +86,11 @@ impl Server {
     ) -> Option<Self> {
         let (username, password) =
             (options.secret_text("username"), options.secret_text("password"));
+        if options.has("password") && !options.reads_secret("password") {
+            options
+                .warning("password", "this password is stored with the application")
+                .help(TO_SECRETS);
+        }
         let asked_tls = options.flag_or("tls", Tls::compile);
         let (url, scheme) = url(options, schemes, example)?;
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -158,8 +166,6 @@ fn url(
     schemes: &'static [Scheme],
     example: &str,
 ) -> Option<(Url, &'static Scheme)> {
-    const TO_SECRETS: &str =
-        "leave it out, write password: \"${secret('NAME')}\", and give the nodes that secret";
     if options.reads_secret("url") {
         options
             .error("url", "a URL is shown to operators, so it cannot hold a secret")
@@ -170,7 +176,11 @@ fn url(
     let after_scheme = text.split_once("://").map_or("", |(_, rest)| rest);
     let parsed = Url::parse(text.trim());
     let has_password = match &parsed {
-        Ok(url) => url.password().is_some(),
+        // A password that starts with digits and a slash reads as a port and a path.
+        Ok(url) => {
+            url.password().is_some()
+                || (url.username().is_empty() && url.port().is_some() && url.path().contains('@'))
+        }
         Err(_) => after_scheme.rsplit_once('@').is_some_and(|(login, _)| login.contains(':')),
     } || ["password=", "pwd="].iter().any(|it| text.to_lowercase().contains(it));
     let like = format!("write one like {example}");
@@ -178,6 +188,10 @@ fn url(
         _ if has_password => (
             "a password in this URL would be stored with the application".into(),
             TO_SECRETS.into(),
+        ),
+        Err(_) if after_scheme.contains('\\') => (
+            "a URL cannot name an instance".into(),
+            "give the instance's port, as in db.example:1444".into(),
         ),
         Err(why) => (format!("invalid URL: {why}"), like),
         Ok(url) => match schemes.iter().find(|it| it.name == url.scheme()) {

@@ -21,7 +21,7 @@ fn work_files(path: &str) -> [String; 2] {
 }
 
 /// Where a journal is put when nobody can tell whether it has been appended.
-fn doubtful(work: &str) -> String {
+pub(super) fn doubtful(work: &str) -> String {
     recalled(Path::new(work)).display().to_string()
 }
 

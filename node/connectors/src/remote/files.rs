@@ -60,7 +60,7 @@ impl Visit<'_> {
 
 /// A URL's path starts from the root, or with `/~` from the user's home. FTP's standard starts every
 /// path there, so with `may_be_in_home` that is taken if only it exists.
-async fn find_folder(
+pub(super) async fn find_folder(
     files: &mut dyn Files,
     path: &str,
     may_be_in_home: bool,
@@ -96,6 +96,9 @@ impl Reusable for Connection {
 #[async_trait]
 pub(super) trait Files: Send {
     async fn home(&mut self) -> Result<String, FileError>;
+
+    /// Of a folder, without links or `..`.
+    async fn real_path(&mut self, folder: &str) -> Result<String, FileError>;
 
     async fn is_folder(&mut self, path: &str) -> Result<bool, FileError>;
 

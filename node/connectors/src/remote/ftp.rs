@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 
 use super::files::{FileError, Files};
 use crate::file::marks::Stamp;
-use crate::net::{Login, Scheme, Security, explain};
+use crate::net::{CHECK_URL, Login, Scheme, Security, explain};
 
 const GREETING_MAX: Duration = Duration::from_secs(1);
 const UNIX_EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -90,6 +90,7 @@ fn describe(error: FtpError) -> String {
         FtpError::SecureError(why) if why.contains("UnknownIssuer") => {
             explain(&rustls::Error::from(rustls::CertificateError::UnknownIssuer))
         }
+        FtpError::BadResponse => format!("the answer is not of FTP; {CHECK_URL}"),
         error => error.to_string(),
     }
 }
@@ -114,6 +115,11 @@ fn if_there<T>(result: FtpResult<T>) -> FtpResult<Option<T>> {
 impl Files for Ftp {
     async fn home(&mut self) -> Result<String, FileError> {
         Ok(self.home.clone())
+    }
+
+    async fn real_path(&mut self, folder: &str) -> Result<String, FileError> {
+        self.client.cwd(folder).await.map_err(cannot("find", folder))?;
+        self.client.pwd().await.map_err(cannot("find", folder))
     }
 
     async fn is_folder(&mut self, path: &str) -> Result<bool, FileError> {
@@ -147,8 +153,11 @@ impl Files for Ftp {
             return Ok(None);
         };
         let modified = match self.client.mdtm(path).await {
-            // Then the size alone tells whether a file has changed.
-            Err(FtpError::UnexpectedResponse(_)) => 0,
+            // The server has no such command, so the size alone tells whether a file has changed.
+            Err(FtpError::UnexpectedResponse(it)) if matches!(it.status.code(), 500 | 502) => 0,
+            Err(FtpError::UnexpectedResponse(it)) if it.status == Status::FileUnavailable => {
+                return Ok(None);
+            }
             time => {
                 time.map_err(cannot("find", path))?.duration_since(UNIX_EPOCH).as_nanos() as i64
             }

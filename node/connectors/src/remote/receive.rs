@@ -14,7 +14,7 @@ use fermata_engine::PortId;
 use globset::GlobMatcher;
 use tokio::time::timeout;
 
-use super::files::{Connection, FileError, Site, join};
+use super::files::{Connection, FileError, Site, find_folder, join};
 use crate::file::marks::{self, FileMark, Stamp};
 use crate::file::name::with_suffix;
 use crate::file::options::{EMPTY_SETTLES, Taking};
@@ -30,6 +30,8 @@ const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
 const BATCH_TIME: Duration = Duration::from_secs(1);
 /// A connection is closed before a longer pause, since servers allow few.
 const IDLE_MAX: Duration = Duration::from_secs(60);
+/// No file has it, so one that is listed with it is never read.
+const UNKNOWN: Stamp = Stamp { modified: i64::MAX, size: 0 };
 const PAUSE_MIN: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,8 +118,14 @@ impl Source for RemoteSource {
             None => visit.connect().await?,
         };
         let place = format!("{}{}", config.site.server.host, connection.folder);
-        let mut round =
-            Round { config: &config, connection, place, seen: &mut self.seen, problem: None };
+        let mut round = Round {
+            config: &config,
+            connection,
+            place,
+            seen: &mut self.seen,
+            archive: None,
+            problem: None,
+        };
         let settling = round.take_all(&self.pattern, poll).await?;
         let pause = settling.map(|it| it.clamp(PAUSE_MIN.min(config.every), config.every));
         let polled = Polled { is_empty: settling.is_none(), problem: round.problem, pause };
@@ -143,6 +151,7 @@ struct Round<'a> {
     /// The server and the folder, for the keys of marks and for messages.
     place: String,
     seen: &'a mut HashMap<String, Seen>,
+    archive: Option<String>,
     problem: Option<String>,
 }
 
@@ -242,7 +251,13 @@ impl Round<'_> {
                 continue;
             }
             let stamp = match listed {
-                None => in_time(self.connection.files.stamp(&join(&folder, &name))).await?,
+                None => match in_time(self.connection.files.stamp(&join(&folder, &name))).await {
+                    Ok(stamp) => stamp,
+                    // As it was, so that a file which has been published keeps its mark.
+                    Err(error) => self
+                        .note(error)
+                        .map(|()| Some(self.seen.get(&name).map_or(UNKNOWN, |it| it.stamp)))?,
+                },
                 listed => listed,
             };
             files.extend(stamp.map(|it| (it, name)));
@@ -324,16 +339,35 @@ impl Round<'_> {
         poll.change_marks(spent).await
     }
 
+    /// Finds or makes the port's `archive`, once in a round.
+    async fn archive(&mut self) -> Result<Option<String>, FileError> {
+        let Connection { files, folder } = &mut self.connection;
+        if let (None, Some(given)) = (&self.archive, &self.config.archive) {
+            let path = match given.starts_with('/') || given.starts_with("~/") {
+                true => {
+                    find_folder(&mut **files, &join("/", given.trim_matches('/')), false).await?
+                }
+                false => join(folder, given.trim_end_matches('/')),
+            };
+            files.expect_folder(&path).await?;
+            if files.real_path(&path).await? == files.real_path(folder).await? {
+                return Err(FileError::new(
+                    false,
+                    ("archive to", &path),
+                    "it is the port's own folder",
+                ));
+            }
+            self.archive = Some(path);
+        }
+        Ok(self.archive.clone())
+    }
+
     /// Returns false, and leaves the file, if it has changed since it was read.
     async fn remove(&mut self, name: &str, stamp: Stamp) -> Result<bool, FileError> {
+        let archive = self.archive().await?;
         let Connection { files, folder } = &mut self.connection;
         let (path, mut archived) = (join(folder, name), None);
-        if let Some(archive) = &self.config.archive {
-            let archive = join(
-                if archive.starts_with('/') { "/" } else { folder },
-                archive.trim_matches('/'),
-            );
-            files.expect_folder(&archive).await?;
+        if let Some(archive) = archive {
             let first = join(&archive, name);
             let second = || {
                 with_suffix(Path::new(&first), &ulid::Ulid::new().to_string()).display().to_string()

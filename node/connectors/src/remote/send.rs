@@ -225,7 +225,9 @@ impl Attempt<'_> {
         if !self.delivery.was_in_doubt {
             return Err(doubt);
         }
-        self.mark(None).await?.then_some(None).ok_or_else(withdrawn)
+        let is_wanted = self.mark(None).await?;
+        self.files.remove(&append::doubtful(work)).await.ok();
+        is_wanted.then_some(None).ok_or_else(withdrawn)
     }
 
     /// Returns the path that the file has got.

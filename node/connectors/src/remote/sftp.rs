@@ -113,7 +113,11 @@ impl Sftp {
 #[async_trait]
 impl Files for Sftp {
     async fn home(&mut self) -> Result<String, FileError> {
-        let found = self.session.realpath(".").await.map_err(cannot("find", "the home folder"))?;
+        self.real_path(".").await
+    }
+
+    async fn real_path(&mut self, folder: &str) -> Result<String, FileError> {
+        let found = self.session.realpath(folder).await.map_err(cannot("find", folder))?;
         Ok(found.files.into_iter().next().map_or("/".into(), |it| it.filename))
     }
 

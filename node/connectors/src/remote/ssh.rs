@@ -12,7 +12,7 @@ use russh::client::{self, Config, Handle, KeyboardInteractiveAuthResponse as Cha
 use russh::keys::{
     Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key,
 };
-use russh::{Error, MethodKind, Preferred};
+use russh::{Error, MethodKind, Preferred, cipher, kex};
 
 use crate::net::{Login, explain};
 
@@ -149,6 +149,13 @@ impl SshLogin<'_> {
         while shown.is_empty() || (known.len() < fingerprints.len() && !algorithms.is_empty()) {
             let mut config = Config::default();
             config.preferred.key = algorithms.clone().into();
+            config.preferred.kex.to_mut().extend([
+                kex::ECDH_SHA2_NISTP256,
+                kex::ECDH_SHA2_NISTP384,
+                kex::ECDH_SHA2_NISTP521,
+                kex::DH_G16_SHA512,
+            ]);
+            config.preferred.cipher.to_mut().push(cipher::AES_128_GCM);
             config.keepalive_interval = Some(Duration::from_secs(30));
             let refused = Arc::new(Mutex::new(None));
             let verifier =
@@ -180,7 +187,7 @@ impl SshLogin<'_> {
             let key = tokio::task::block_in_place(|| {
                 decode_secret_key(text.trim_start_matches('\u{FEFF}'), self.passphrase.as_deref())
             });
-            let key = key.map_err(|_| "`private_key` is no key of OpenSSH, PEM or PuTTY, or needs another `passphrase`")?;
+            let key = key.map_err(|_| "cannot read `private_key`; it must be a whole private key file, with its `passphrase`, and `ssh-keygen -p` renews an old one")?;
             let hash = match key.algorithm() {
                 Algorithm::Rsa { .. } => {
                     session.best_supported_rsa_hash().await.map_err(failed)?.flatten()

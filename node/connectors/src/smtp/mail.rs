@@ -51,7 +51,7 @@ impl MailTemplate {
         let text = |key, template: &Option<Template>| {
             template
                 .as_ref()
-                .map(|it| renderer.text(it))
+                .map(|it| render(renderer, it, |it| it.into()))
                 .transpose()
                 .map_err(|why| cannot(key, why))
         };
@@ -60,7 +60,11 @@ impl MailTemplate {
             each.collect::<Result<Vec<_>, _>>().map_err(|why| cannot(key, why))
         };
         let sender = mailboxes("sender", std::slice::from_ref(&self.sender))?.pop();
-        let html = self.html.as_ref().map(|it| html(renderer, it)).transpose();
+        let html = self
+            .html
+            .as_ref()
+            .map(|it| render(renderer, it, |it| envelope::escape(it).replace('\'', "&#39;")))
+            .transpose();
         let mut mail = Mail {
             sender: sender.ok_or("`sender` is empty")?,
             to: mailboxes("to", &self.to)?,
@@ -115,13 +119,21 @@ fn mailbox(renderer: &Renderer<'_, '_>, template: &Template) -> Result<Option<Ma
     (!text.trim().is_empty()).then(|| Mailbox::parse(&text)).transpose()
 }
 
-fn html(renderer: &Renderer<'_, '_>, template: &Template) -> Result<String, String> {
-    let mut html = String::new();
-    renderer.pieces(template, |part, text, _| match part {
-        Template::Constant(_) => html += text,
-        _ => html += &envelope::escape(text).replace('\'', "&#39;"),
-    })?;
-    Ok(html)
+/// What it reads goes through `escape`, and is left out if it is null.
+fn render(
+    renderer: &Renderer<'_, '_>,
+    template: &Template,
+    escape: fn(&str) -> String,
+) -> Result<String, String> {
+    let piece = |part: &Template| match (
+        part,
+        renderer.value(part)?.single().map_err(|it| it.to_string())?,
+    ) {
+        (_, Value::Null) => Ok(String::new()),
+        (Template::Constant(_), _) => renderer.text(part),
+        _ => renderer.text(part).map(|it| escape(&it)),
+    };
+    template.parts().iter().map(piece).collect()
 }
 
 fn file_name(name: &str) -> String {

@@ -17,7 +17,7 @@ pub(super) struct Mailbox {
 impl Mailbox {
     /// Reads `ann@example.com` or `Ann Lee <ann@example.com>`.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let invalid = || format!("{:?} is not one mail address", excerpt(text));
+        let invalid = || format!("{:?} is not one mail address in ASCII", excerpt(text));
         let named = text.trim().strip_suffix('>').and_then(|it| it.rsplit_once('<'));
         let (name, address) = named.unwrap_or(("", text));
         let (local, domain) = address.trim().rsplit_once('@').ok_or_else(invalid)?;

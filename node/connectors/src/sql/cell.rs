@@ -37,7 +37,7 @@ impl Cell {
         if text.ends_with(|it: char| it.is_ascii_digit()) {
             Self::Number(text)
         } else {
-            Self::Text(text)
+            Self::Text(text.replace("inf", "INF"))
         }
     }
 
@@ -88,15 +88,21 @@ impl Cell {
         }
     }
 
-    /// A number, with no exponent.
+    pub(super) fn is_time(&self) -> bool {
+        matches!(self, Self::Instant(..))
+            || matches!(self, Self::Text(it) if it.contains(':') && it.parse::<DateTime>().is_ok())
+    }
+
+    /// A number, unless it is too long to be written with no exponent.
     pub(super) fn plain_number(&self) -> Option<String> {
-        match self {
-            Self::Number(it) if it.contains(['e', 'E']) => {
-                Some(it.parse::<Decimal>().ok()?.normalized())
-            }
-            Self::Number(it) => Some(it.clone()),
-            _ => None,
-        }
+        let Self::Number(text) = self else { return None };
+        let has_exponent = |it: &str| it.contains(['e', 'E']);
+        let plain = if has_exponent(text) {
+            text.parse::<Decimal>().ok()?.normalized()
+        } else {
+            text.clone()
+        };
+        Some(plain).filter(|it| !has_exponent(it))
     }
 
     pub(super) fn to_json(&self) -> String {

@@ -35,6 +35,14 @@ pub(super) struct Connection {
     pub(super) has_keys_table: bool,
 }
 
+impl Connection {
+    /// Ends a transaction of [`Access::Write`]. After an error, SQL Server has done so already.
+    pub(super) async fn roll_back(&mut self) -> Result<(), SqlError> {
+        let guard = if self.dialect == Dialect::SqlServer { "IF @@TRANCOUNT > 0 " } else { "" };
+        self.driver.run(&format!("{guard}ROLLBACK")).await
+    }
+}
+
 #[async_trait]
 impl Reusable for Connection {
     async fn is_alive(&mut self) -> bool {
@@ -44,12 +52,22 @@ impl Reusable for Connection {
 
 #[derive(Clone, Copy)]
 pub(super) enum Access {
+    /// A write fails with [`ErrorKind::ReadOnly`], except on SQL Server, which has no such transaction.
+    Read,
     Write,
-    /// A write fails with [`ErrorKind::ReadOnly`], except on SQL Server, which has no such
-    /// transaction. The server may leave out the rows past `rows_max`.
-    Read {
+    /// The same, and a procedure fails if it tries to end the transaction.
+    Call,
+    /// On SQL Server: a query locks the rows that it reads, and ends after `rows_max`.
+    Lock {
         rows_max: Option<usize>,
     },
+}
+
+impl Access {
+    /// For statements that must commit together with a key.
+    pub(super) fn of<'a>(statements: impl IntoIterator<Item = &'a Statement>) -> Self {
+        if statements.into_iter().any(Statement::is_call) { Self::Call } else { Self::Write }
+    }
 }
 
 /// What a statement gives back.
@@ -70,6 +88,10 @@ pub(super) trait Driver: Send + Sync {
     async fn run(&mut self, sql: &str) -> Result<(), SqlError>;
 
     async fn begin(&mut self, access: Access) -> Result<(), SqlError>;
+
+    async fn commit(&mut self) -> Result<(), SqlError> {
+        self.run("COMMIT").await
+    }
 
     /// Unless the stream is read to its end, the connection must be dropped.
     async fn query<'a>(

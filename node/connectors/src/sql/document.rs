@@ -7,7 +7,7 @@ use super::cell::{Cell, Row};
 
 /// SQL Server gives the result of FOR XML and FOR JSON in pieces, under these names.
 pub(super) const FOR_XML: &str = "XML_F52E2B61-18A1-11d1-B105-00805F49916B";
-pub(super) const FOR_JSON: &str = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B";
+const FOR_JSON: &str = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B";
 
 /// How a row is written.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +50,7 @@ impl Layout {
         let written = || String::from_iter(rows.iter().map(|it| it.cells[0].text()));
         let is_written = |by: &dyn Fn(&Row) -> bool| !rows.is_empty() && rows.iter().all(by);
         if *self == Self::Json {
-            let rows = match is_written(&|it| *it.columns == [FOR_JSON]).then(written) {
+            let rows = match is_written(&is_json).then(written) {
                 Some(list) if list.starts_with('[') => list,
                 Some(object) => format!("[{object}]"),
                 None => format!("[{}]", Vec::from_iter(rows.iter().map(json)).join(",")),
@@ -139,4 +139,8 @@ pub(super) fn without_declaration(xml: &str) -> &str {
 /// Babelfish calls the text of FOR XML `xml`.
 pub(super) fn is_xml(row: &Row) -> bool {
     *row.columns == [FOR_XML] || *row.columns == ["xml"] || matches!(row.cells[..], [Cell::Xml(_)])
+}
+
+pub(super) fn is_json(row: &Row) -> bool {
+    *row.columns == [FOR_JSON]
 }

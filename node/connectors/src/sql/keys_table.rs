@@ -47,7 +47,7 @@ fn ddl(dialect: Dialect) -> String {
 
 impl Connection {
     /// Whether the table is there, and may be read.
-    pub(super) async fn find_keys_table(&mut self) -> Result<(), SqlError> {
+    async fn find_keys_table(&mut self) -> Result<(), SqlError> {
         self.driver
             .run(&format!("SELECT id, owner, token, written_at, reply FROM {TABLE} WHERE 1 = 0"))
             .await
@@ -70,6 +70,20 @@ impl Connection {
         }
         self.has_keys_table = true;
         Ok(())
+    }
+
+    /// The same, and fails unless this user may add and delete keys.
+    pub(super) async fn try_keys_table(&mut self) -> Result<(), SqlError> {
+        self.expect_keys_table().await?;
+        self.try_key(&ulid::Ulid::new().to_string()).await?;
+        self.trim_all_keys("").await
+    }
+
+    /// Inserts a key, and rolls back. Unlike a search, this waits for one that is about to commit.
+    pub(super) async fn try_key(&mut self, id: &str) -> Result<(), SqlError> {
+        self.driver.begin(Access::Write).await?;
+        let inserted = self.insert_keys(&[Key { id, owner: "", token: "", reply: None }]).await;
+        inserted.and(self.roll_back().await)
     }
 
     fn advice(&self, cause: &str) -> String {
@@ -143,7 +157,7 @@ impl Connection {
                 .execute_each(&statement, &Vec::from_iter(chosen.map(|it| it.0.cells[..1].into())))
                 .await?;
         }
-        self.driver.run("COMMIT").await.map(|()| rows.len() == TRIMMED_AT_ONCE)
+        self.driver.commit().await.map(|()| rows.len() == TRIMMED_AT_ONCE)
     }
 
     /// Deletes all the old keys of an owner that needs none of them.

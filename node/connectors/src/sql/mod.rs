@@ -4,12 +4,10 @@ mod call;
 mod cell;
 mod database;
 mod document;
-mod fragments;
 mod keys_table;
 mod mysql;
 mod postgres;
 mod receive;
-mod rows;
 mod send;
 mod sql_server;
 mod statement;
@@ -20,7 +18,7 @@ use fermata_language::transport::{
     ATTEMPTS, Grammar, Key, Options, POLLING, PerMessage, RECEIVING, REPLY, SENDING, Shape,
     Transport, optional, required,
 };
-use fermata_language::{Guarantee, Name, ReceiveEndpoint, SendEndpoint, did_you_mean};
+use fermata_language::{Guarantee, MessageType, Name, ReceiveEndpoint, SendEndpoint, did_you_mean};
 
 use self::call::Call;
 use self::database::Database;
@@ -147,6 +145,21 @@ fn compile_receive(mut options: Options<'_, '_>) -> Option<ReceiveEndpoint> {
             )
             .help("name the row, as in WHERE id = :id");
     }
+    if key.is_empty() && query.is_plain_write() {
+        options
+            .warning(
+                "query",
+                "after a crash, a row that this gives a new value would be published again",
+            )
+            .help("name the columns that tell rows apart under `key`");
+    }
+    let is_of_rows =
+        |it: &MessageType| ["json", "xml", "text", "bytes"].contains(&it.format.name());
+    if body.is_none() && !options.types("type").all(is_of_rows) {
+        options
+            .error("type", "a row is JSON or XML")
+            .help("name the column that holds the document under `body`");
+    }
     let address = database.server.address.clone();
     let query = Query { database, query, key, after, body, layout, every, timeout };
     Some(options.receiver(address, source::from(query)))
@@ -158,6 +171,14 @@ fn compile_send(mut options: Options<'_, '_>) -> Option<SendEndpoint> {
         true => options.item_templates("parameters", PARAMETER),
         false => options.templates("parameters", PARAMETER),
     };
+    for (name, template) in &given {
+        let is_path = |text: &Name| text.starts_with("message.") || text.starts_with("item.");
+        if let Some(text) = options.constant("parameters", template).filter(is_path) {
+            options
+                .warning("parameters", format!("{name} is the text {text:?}"))
+                .help(format!("write \"${{{text}}}\""));
+        }
+    }
     let outputs = options.named_texts("outputs");
     let is_exactly_once = matches!(options.choice("delivery"), None | Some("exactly_once"));
     let reply = options.has("reply").then(|| Layout::of(&options, "reply"));

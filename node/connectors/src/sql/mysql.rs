@@ -29,7 +29,12 @@ const BINARY: u16 = 63;
 const DIGITS_MAX: (usize, usize) = (65, 30);
 const ZONE_ADVICE: &str = "for a time with a zone, bind timestamp(…)";
 
-struct MySql(Conn);
+struct MySql {
+    connection: Conn,
+    /// The id of the open transaction, if it is for a procedure. It is then of XA, which a procedure
+    /// cannot commit. It is never prepared, so it cannot outlast the connection.
+    call: Option<ulid::Ulid>,
+}
 
 pub(super) async fn connect(
     login: &Login,
@@ -56,7 +61,7 @@ pub(super) async fn connect(
         Error::Driver(DriverError::NoClientSslFlagFromServer) => Login::lacks_tls(),
         error => explain(&error),
     })?;
-    Ok(Box::new(MySql(connection)))
+    Ok(Box::new(MySql { connection, call: None }))
 }
 
 /// This driver makes its own TLS client.
@@ -86,24 +91,31 @@ fn tls(keys: &TlsKeys) -> SslOpts {
 #[async_trait]
 impl Driver for MySql {
     async fn run(&mut self, sql: &str) -> Result<(), SqlError> {
-        Ok(self.0.query_drop(sql).await?)
-    }
-
-    async fn begin(&mut self, access: Access) -> Result<(), SqlError> {
-        let (mode, rows_max) = match access {
-            Access::Write => ("READ WRITE", None),
-            Access::Read { rows_max } => ("READ ONLY", rows_max),
-        };
-        let rows_max = rows_max.map_or("DEFAULT".into(), |it| it.to_string());
-        // The session's mode also holds for a procedure that starts a transaction of its own.
-        let begin = format!(
-            "SET sql_select_limit = {rows_max}; SET SESSION TRANSACTION {mode}; START TRANSACTION"
-        );
-        let mut results = self.0.query_iter(begin).await?;
+        let mut results = self.connection.query_iter(sql).await?;
         while !results.is_empty() {
             results.next().await?;
         }
         Ok(())
+    }
+
+    async fn begin(&mut self, access: Access) -> Result<(), SqlError> {
+        self.call = matches!(access, Access::Call).then(ulid::Ulid::new);
+        // The session's mode also holds for a procedure that starts a transaction of its own.
+        let begin = match (access, self.call) {
+            (Access::Read, _) => {
+                "READ ONLY; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION"
+            }
+            (_, Some(id)) => &format!("READ WRITE; XA START '{id}'"),
+            _ => "READ WRITE; START TRANSACTION",
+        };
+        self.run(&format!("SET SESSION TRANSACTION {begin}")).await
+    }
+
+    async fn commit(&mut self) -> Result<(), SqlError> {
+        match self.call.take() {
+            Some(id) => self.run(&format!("XA END '{id}'; XA COMMIT '{id}' ONE PHASE")).await,
+            None => self.run("COMMIT").await,
+        }
     }
 
     async fn query<'a>(
@@ -111,20 +123,22 @@ impl Driver for MySql {
         statement: &'a Statement,
         values: &'a [Cell],
     ) -> Result<Events<'a>, SqlError> {
-        let prepared = self.0.prep(statement.text(|_, at| placeholder(&values[at]))).await?;
-        let has_zone = values
-            .iter()
-            .any(|it| matches!(it, Cell::Text(text) if text.parse::<Timestamp>().is_ok()));
+        let prepared =
+            self.connection.prep(statement.text(|_, at| placeholder(&values[at]))).await?;
+        let is_zoned =
+            |it: &Cell| matches!(it, Cell::Text(text) if text.parse::<Timestamp>().is_ok());
+        let has_zone = statement.only_reads() && values.iter().any(is_zoned);
         let values = Vec::from_iter(statement.slots.iter().map(|at| bound(&values[*at])));
-        let results = self.0.exec_iter(prepared, values).await?;
-        let count = if statement.is_plain_write() { results.affected_rows() } else { 0 };
+        let results = self.connection.exec_iter(prepared, values).await?;
+        let has_count = statement.is_plain_write() && results.columns_ref().is_empty();
+        let count = if has_count { results.affected_rows() } else { 0 };
         let rows = Rows { results, names: None, ahead: None, has_zone };
         let events = stream::try_unfold(rows, |rows| rows.into_next(!statement.outputs.is_empty()));
         Ok(events.chain(stream::iter([Ok(Event::Count(count))])).boxed())
     }
 
     async fn check(&mut self, statement: &Statement) -> Result<bool, SqlError> {
-        Ok(self.0.prep(statement.text(|_, _| "?".into())).await.map(|_| true)?)
+        Ok(self.connection.prep(statement.text(|_, _| "?".into())).await.map(|_| true)?)
     }
 }
 
@@ -298,7 +312,13 @@ impl From<Error> for SqlError {
             _ if refusal.state.starts_with("40") => ErrorKind::Passing,
             _ => ErrorKind::Refused,
         };
-        let advice = if refusal.code == 1292 { format!("; {ZONE_ADVICE}") } else { String::new() };
+        let advice = match refusal.code {
+            1292 => &format!("; {ZONE_ADVICE}"),
+            1399 => {
+                "; the port commits, so take START TRANSACTION, COMMIT and DDL out of the procedure"
+            }
+            _ => "",
+        };
         Self::new(kind, format!("{} (error {}){advice}", refusal.message, refusal.code))
     }
 }

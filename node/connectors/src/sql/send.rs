@@ -116,16 +116,10 @@ impl Sink for SqlSink {
             .await
             .map_err(|it| format!("`statement`: {}", it.text))?
         {
-            found += "; the statement is valid";
+            found += "; the statement is valid SQL";
         }
         if self.needs_keys() {
-            let key = Key { id: &ulid::Ulid::new().to_string(), owner: "", token: "", reply: None };
-            let insert = async {
-                connection.expect_keys_table().await?;
-                connection.driver.begin(Access::Write).await?;
-                connection.insert_keys(&[key]).await
-            };
-            insert.await.map_err(|it| it.text)?;
+            connection.try_keys_table().await.map_err(|it| it.text)?;
             found += &format!("; {TABLE} is ready");
         }
         Ok(found)
@@ -227,16 +221,19 @@ impl Attempt<'_> {
         }]
     }
 
-    /// A constraint may be broken only because another attempt has just made the same write.
+    /// It may have been refused only because an earlier attempt has just made the same write.
     async fn refused(&self, write: &Write<'_>, error: SqlError) -> Done {
-        if self.sink.needs_keys() && error.kind == ErrorKind::Duplicate {
+        if self.sink.needs_keys() {
             let mut connection = self.sink.pool.turn().await;
             let find = async {
                 connection.connect(self.sink.database.connect(self.login)).await?;
-                connection
-                    .find_keys(std::slice::from_ref(&write.key))
-                    .await
-                    .map_err(|it| transient(it.text))
+                let found = match connection.try_key(&write.key).await {
+                    Err(error) if error.kind == ErrorKind::Duplicate => {
+                        connection.find_keys(std::slice::from_ref(&write.key)).await
+                    }
+                    tried => tried.map(|()| HashMap::new()),
+                };
+                found.map_err(|it| transient(it.text))
             };
             let mut found = before_sending(Deadline::start(write.delivery), find).await?;
             connection.keep();
@@ -266,12 +263,12 @@ impl Attempt<'_> {
         let prepared = deadline.limit(self.up_to_commit(&mut connection, writes)).await;
         let (replies, is_open) = prepared.map_err(|late| self.unsure(late))??;
         if is_open {
-            deadline.limit(connection.driver.run("COMMIT")).await?.map_err(
-                |error| match error.kind {
+            deadline.limit(connection.driver.commit()).await?.map_err(|error| {
+                match error.kind {
                     ErrorKind::Lost => Failure::new(FailureKind::Unknown, error.text).into(),
                     _ => Failed::Statement(error),
-                },
-            )?;
+                }
+            })?;
         }
         if !self.sink.needs_keys()
             || deadline.limit(self.trim(&mut connection)).await.is_ok_and(|it| it)
@@ -306,11 +303,12 @@ impl Attempt<'_> {
         }
         let new = Vec::from_iter(writes.iter().filter(|it| !replies.contains_key(&it.key)));
         if !new.is_empty() {
-            let is_lookup = sink.is_exactly_once && !needs_keys;
-            connection
-                .driver
-                .begin(if is_lookup { Access::Read { rows_max: None } } else { Access::Write })
-                .await?;
+            let access = match (needs_keys, sink.is_exactly_once) {
+                (true, _) => Access::of([&sink.call.statement]),
+                (false, true) => Access::Read,
+                (false, false) => Access::Write,
+            };
+            connection.driver.begin(access).await?;
             if let Some(layout) = &sink.reply {
                 for write in &new {
                     replies.insert(
@@ -373,6 +371,10 @@ impl Attempt<'_> {
                     )));
                 }
             }
+        }
+        // Not every server counts the rows that a write returns.
+        if self.sink.call.statement.is_plain_write() && answer.count == 0 {
+            answer.count = answer.rows.len() as u64;
         }
         sized(bytes, || layout.answer(&answer)).map_err(SqlError::refused)
     }

@@ -11,11 +11,13 @@ pub(super) enum Dialect {
     SqlServer,
 }
 
-/// A statement with none of these words cannot change or lock rows, but through a function.
+/// A statement with none of these words cannot change rows, but through a function.
 const WRITING_WORDS: &[&str] = &[
     "INSERT", "UPDATE", "DELETE", "MERGE", "INTO", "CALL", "EXEC", "EXECUTE", "TRUNCATE", "CREATE",
-    "ALTER", "DROP", "SHARE", "UPDLOCK", "XLOCK", "HOLDLOCK", "TABLOCKX",
+    "ALTER", "DROP",
 ];
+/// Beside FOR UPDATE.
+const LOCKING_WORDS: &[&str] = &["SHARE", "UPDLOCK", "XLOCK", "HOLDLOCK", "TABLOCKX"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Statement {
@@ -27,9 +29,10 @@ pub(super) struct Statement {
     pub(super) names: Vec<Name>,
     /// The parameters that a procedure sets, with their SQL types.
     pub(super) outputs: Vec<(Name, Name)>,
-    /// Its first word, in upper case.
-    verb: String,
-    has_writing_word: bool,
+    /// In upper case, and without what is quoted. There is at least one.
+    words: Vec<String>,
+    /// The transport has written it.
+    pub(super) is_own: bool,
 }
 
 impl Statement {
@@ -68,17 +71,16 @@ impl Statement {
             };
         }
         parts.push(sql[part_start..].to_owned());
-        let verb = words.first().ok_or("there is no statement")?.clone();
+        words.first().ok_or("there is no statement")?;
         if words.iter().any(|it| it == "COMMIT") {
             return Err("the port begins and commits the transaction itself; leave that out".into());
         }
-        let has_writing_word = words.iter().any(|it| WRITING_WORDS.contains(&&**it));
-        Ok(Self { parts, slots, names, outputs: Vec::new(), verb, has_writing_word })
+        Ok(Self { parts, slots, names, outputs: Vec::new(), words, is_own: false })
     }
 
     /// One that the transport has written itself.
     pub(super) fn own(sql: &str, dialect: Dialect) -> Self {
-        Self::parse(sql, dialect).expect("it is valid")
+        Self { is_own: true, ..Self::parse(sql, dialect).expect("it is valid") }
     }
 
     /// With what the database takes for each parameter, given its place in the text and in `names`.
@@ -91,20 +93,40 @@ impl Statement {
         text
     }
 
-    /// As far as its words show.
+    /// It neither changes nor locks rows, as far as its words show.
     pub(super) fn only_reads(&self) -> bool {
-        matches!(&*self.verb, "SELECT" | "WITH" | "VALUES" | "TABLE" | "SHOW")
-            && !self.has_writing_word
+        self.is_select() && !self.has_any(WRITING_WORDS) && !self.has_any(LOCKING_WORDS)
+    }
+
+    /// It locks rows, and changes none.
+    pub(super) fn only_locks(&self) -> bool {
+        let writes = |pair: &[String]| {
+            WRITING_WORDS.contains(&&*pair[1]) && !["FOR", "KEY"].contains(&&*pair[0])
+        };
+        self.is_select() && !self.only_reads() && !self.words.windows(2).any(writes)
     }
 
     /// It changes rows itself, so the count of them can be trusted, and it cannot commit.
     pub(super) fn is_plain_write(&self) -> bool {
-        matches!(&*self.verb, "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "REPLACE" | "WITH")
-            && self.has_writing_word
+        matches!(&*self.words[0], "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "REPLACE" | "WITH")
+            && self.has_any(WRITING_WORDS)
     }
 
     pub(super) fn is_call(&self) -> bool {
-        self.verb == "CALL"
+        self.words[0] == "CALL"
+    }
+
+    /// Its rows are pieces of XML or JSON.
+    pub(super) fn writes_documents(&self) -> bool {
+        self.words.windows(2).any(|it| it == ["FOR", "XML"] || it == ["FOR", "JSON"])
+    }
+
+    fn is_select(&self) -> bool {
+        matches!(&*self.words[0], "SELECT" | "WITH" | "VALUES" | "TABLE" | "SHOW")
+    }
+
+    fn has_any(&self, words: &[&str]) -> bool {
+        self.words.iter().any(|it| words.contains(&&**it))
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_connectors::source::{self, Item};
-use fermata_engine::{Catalog, Engine, Ingest, PollerId, PortFailure, PortId};
-use fermata_language::{Name, ReceivePort};
+use fermata_engine::{Catalog, Engine, Ingest, IngestContent, PollerId, PortFailure, PortId};
+use fermata_language::{Name, Payload, ReceivePort};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prost::Message;
@@ -124,13 +124,22 @@ impl Call for peer::Ingest {
         let (poller, catalog) =
             (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
         let (application, port) = catalog.receive_port(&poller.port)?;
-        let admit = |name: Option<&Name>, bytes| {
-            application.admit(port, bytes, name, &leader.cluster.limits)
-        };
-        // A deployment may have changed the port's transport since the batch was fetched.
-        let decode = |item: Item| match source::of(&port.endpoint) {
-            Some(config) => config.decode(item, &admit),
-            None => item.decode(&admit),
+        let decode = |item: Item| {
+            let charset = item.charset.clone();
+            let payload = |bytes| Payload { bytes, charset: charset.clone(), context: None };
+            let admit = |name: Option<&Name>, bytes| {
+                application.admit_payload(port, &payload(bytes), name, &leader.cluster.limits)
+            };
+            // A deployment may have changed the port's transport since the batch was fetched.
+            let mut decoded = match source::of(&port.endpoint) {
+                Some(config) => config.decode(item, &admit),
+                None => item.decode(&admit),
+            };
+            // It must read the same when it is resumed.
+            if let IngestContent::Refused { bytes, .. } = &mut decoded.content {
+                *bytes = application.unlabelled(&port.types, &payload(bytes.clone()));
+            }
+            decoded
         };
         let has_xslt = application.has_xslt(&port.maps);
         let size = items.iter().map(Message::encoded_len).sum();

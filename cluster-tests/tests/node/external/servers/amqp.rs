@@ -66,6 +66,32 @@ async fn a_message_over_the_limit_stays_in_its_queue_and_the_others_pass() {
 }
 
 #[tokio::test]
+async fn the_charset_of_a_message_comes_before_its_xml_declaration() {
+    let queue = Queue::new(json!({}));
+    let (site, _node) = node_for(
+        "Row: { format: xml, root: a, when: body.n == 'Müller' }",
+        &queue.options("receive"),
+    )
+    .await;
+    let body = r#"<?xml version="1.0" encoding="ISO-8859-1"?><a><n>Müller</n></a>"#;
+    queue.publish(body, json!({ "content_type": "text/xml; charset=UTF-8" }));
+    until_idle(&site).await;
+    assert_eq!(cluster_tests::files_in(&site.path("out")).len(), 1);
+}
+
+#[tokio::test]
+async fn large_messages_behind_a_small_one_all_come() {
+    let queue = Queue::new(json!({}));
+    let large = format!("\"{}\"", "x".repeat(2 << 20));
+    queue.publish("1", json!({}));
+    (0..24).for_each(|_| queue.publish(&large, json!({})));
+    let (site, _node) = node_for(JSON, &queue.options("receive")).await;
+    until("the queue to empty", || queue.count() == 0).await;
+    until_idle(&site).await;
+    assert_eq!(delivered(&site, "out").len(), 25);
+}
+
+#[tokio::test]
 async fn a_full_queue_is_waited_for() {
     let queue = Queue::new(json!({ "x-max-length": 1, "x-overflow": "reject-publish" }));
     queue.publish("1", json!({}));

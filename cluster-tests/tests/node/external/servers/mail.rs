@@ -67,6 +67,16 @@ async fn an_address_from_a_message_is_one_address() {
 }
 
 #[tokio::test]
+async fn a_null_is_left_out() {
+    let options = "to: [a@b.example, '${message.body}'], subject: '${message.body}', text: 'Dear ${message.body},'";
+    let mail = &mailing(JSON, options, "null").await.0.mails()[0];
+    assert_eq!(
+        (&mail["headers"]["Subject"], mail["plain"].as_str().unwrap().trim()),
+        (&json!(""), "Dear ,")
+    );
+}
+
+#[tokio::test]
 async fn a_4xx_is_retried_with_the_same_message_id() {
     let (mailbox, ..) =
         &mailing(JSON, "to: busy@b.example, retry: { count: 1, interval: 10ms }", "1").await;

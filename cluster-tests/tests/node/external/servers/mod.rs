@@ -27,6 +27,7 @@ mod example;
 mod logins;
 mod mail;
 mod remote_files;
+mod sql_races;
 mod sql_receive;
 mod sql_send;
 

@@ -63,6 +63,19 @@ async fn only_finished_files_that_match_are_taken_and_archived() {
 }
 
 #[tokio::test]
+async fn an_archive_that_is_the_folder_itself_publishes_nothing_twice() {
+    for folder in folders() {
+        folder.write("a", "once");
+        let (site, _node) =
+            polling(&folder, &format!("archive: ~/{}", folder.path.file_name().unwrap().display()))
+                .await;
+        fails_with(&site, "it is the port's own folder").await;
+        until_idle(&site).await;
+        assert_eq!(delivered(&site, "out"), ["once"]);
+    }
+}
+
+#[tokio::test]
 async fn a_kept_file_is_taken_again_only_if_it_is_replaced() {
     for folder in folders() {
         folder.write("a", "first");

@@ -17,22 +17,22 @@ on_each_database!(
     without_after_a_row_is_taken_once
 );
 
-const NEW_ORDERS: &str =
+pub(super) const NEW_ORDERS: &str =
     "query: 'SELECT id, note FROM orders WHERE taken = 0 ORDER BY id', key: id";
-const AFTER: &str = "after: 'UPDATE orders SET taken = 1 WHERE id = :id'";
+pub(super) const AFTER: &str = "after: 'UPDATE orders SET taken = 1 WHERE id = :id'";
 
-async fn polling(database: &Database, types: &str, options: &str) -> (Site, Node) {
+pub(super) async fn polling(database: &Database, types: &str, options: &str) -> (Site, Node) {
     node_for(types, &format!("receive: sql, {}, every: 50ms, {options}", database.options())).await
 }
 
-fn make_orders(database: &Database) {
+pub(super) fn make_orders(database: &Database) {
     database.run("CREATE TABLE orders (id int PRIMARY KEY, note varchar(20) NULL, taken int)");
     database.run("INSERT INTO orders VALUES (1, 'a<b', 0), (2, NULL, 0)");
 }
 
-const ORDERS: [&str; 2] = [r#"{"id":1,"note":"a<b"}"#, r#"{"id":2,"note":null}"#];
+pub(super) const ORDERS: [&str; 2] = [r#"{"id":1,"note":"a<b"}"#, r#"{"id":2,"note":null}"#];
 
-async fn published(site: &Site) -> Vec<String> {
+pub(super) async fn published(site: &Site) -> Vec<String> {
     until_idle(site).await;
     delivered(site, "out")
 }

@@ -169,6 +169,53 @@ async fn mariadb_never_compares_a_time_without_its_zone() {
 }
 
 #[tokio::test]
+async fn a_value_is_not_cut_to_the_type_that_its_column_used_to_have() {
+    let database = Database::new(Dialect::Postgres);
+    let (site, _node) = sending(&database, &format!("{INSERT}, {VALUES}")).await;
+    database.run("ALTER TABLE t ALTER note TYPE date USING NULL");
+    send(&site, r#"{"id": 1, "note": "2030-01-01"}"#).await;
+    database.run("ALTER TABLE t ALTER note TYPE timestamp");
+    send(&site, r#"{"id": 2, "note": "2030-01-01T15:45:00"}"#).await;
+    assert_eq!(database.run("SELECT note FROM t WHERE id = 2"), ["2030-01-01 15:45:00"]);
+}
+
+#[tokio::test]
+async fn mariadb_takes_any_float_and_counts_the_rows_that_it_returns() {
+    let database = Database::new(Dialect::MariaDb);
+    database.run("CREATE TABLE floats (x double)");
+    let options = "statement: INSERT INTO floats VALUES (:x) RETURNING x, parameters: { x: '${message.body}' }, reply: Row";
+    let (site, _node) = sending(&database, options).await;
+    for x in ["1e-80", "1e308"] {
+        assert_eq!(
+            ask(&site, x).await,
+            format!(r#"{{"rows":[{{"x":{x}}}],"output":{{}},"count":1}}"#)
+        );
+    }
+}
+
+/// The second attempt waits for the first one's lock, and then finds the account empty.
+#[tokio::test]
+async fn a_write_that_its_own_late_commit_makes_fail_does_not_go_to_the_backup() {
+    let database = Database::new(Dialect::Postgres);
+    database.run(
+        "CREATE TABLE accounts (balance int CHECK (balance >= 0)); INSERT INTO accounts VALUES (100);
+         CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+           WHILE NOT EXISTS (SELECT FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)))
+           LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NULL; END $$;
+         CREATE CONSTRAINT TRIGGER wait AFTER UPDATE ON accounts INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()",
+    );
+    let options = "statement: UPDATE accounts SET balance = balance - 100, timeout: 2s, \
+        retry: { count: 100, interval: 10ms }, backup: { send: file, folder: out }";
+    let (site, _node) = sending(&database, options).await;
+    publish(&site, "app/in", "{}").await;
+    until("the delivery to end", || site.succeeds("messages --json").is_empty()).await;
+    assert_eq!(
+        (database.count("accounts WHERE balance = 0"), delivered(&site, "out").len()),
+        (1, 0)
+    );
+}
+
+#[tokio::test]
 async fn a_deadlock_is_retried() {
     let database = Database::new(Dialect::Postgres);
     database.run(

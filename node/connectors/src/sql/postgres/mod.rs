@@ -21,6 +21,8 @@ const PIPELINED_MAX: usize = 256;
 
 struct Postgres {
     client: Client,
+    /// The transport's own. A user's is prepared for each use, since it would keep the types that
+    /// its parameters had before a table was altered, and so cut their values.
     prepared: HashMap<String, tokio_postgres::Statement>,
     /// Left to itself, the task would wait for a statement that nobody wants any more.
     _task: AbortOnDropHandle<Result<(), Error>>,
@@ -63,7 +65,10 @@ impl Postgres {
             return Ok(prepared.clone());
         }
         let prepared = self.client.prepare(&text).await?;
-        Ok(self.prepared.entry(text).or_insert(prepared).clone())
+        if statement.is_own {
+            self.prepared.insert(text, prepared.clone());
+        }
+        Ok(prepared)
     }
 }
 
@@ -78,7 +83,7 @@ impl Driver for Postgres {
     }
 
     async fn begin(&mut self, access: Access) -> Result<(), SqlError> {
-        let access = if let Access::Read { .. } = access { " READ ONLY" } else { "" };
+        let access = if let Access::Read = access { " READ ONLY" } else { "" };
         // So that a node that freezes does not hold its locks for ever.
         self.run(&format!("BEGIN{access}; SET LOCAL idle_in_transaction_session_timeout = '60s'"))
             .await

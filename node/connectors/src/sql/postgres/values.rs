@@ -154,7 +154,10 @@ impl<'a> FromSql<'a> for Cell {
             }
             _ => match of.kind() {
                 Kind::Domain(base) => Self::from_sql(base, raw)?,
-                Kind::Array(_) => Self::List(Vec::from_sql(of, raw)?),
+                Kind::Array(_) => Self::List(
+                    Vec::from_sql(of, raw)
+                        .map_err(|why| format!("{why}; put to_json() around it in the query"))?,
+                ),
                 Kind::Enum(_) => Self::Text(text(raw)?),
                 _ if *of == Type::CHAR || <&str as FromSql>::accepts(of) => {
                     Self::Text(<&str>::from_sql(of, raw)?.into())

@@ -296,6 +296,10 @@ impl<'a, 'c> Options<'a, 'c> {
         self.compiler.report.error(span_of(self.fields, key), message)
     }
 
+    pub fn warning(&mut self, key: &str, message: impl AsRef<str>) -> Reported<'_> {
+        self.compiler.report.warning(span_of(self.fields, key), message)
+    }
+
     /// An error that stops a deployment, but not a version that is already stored. The endpoint
     /// must still be compiled.
     pub fn deploy_error(&mut self, key: &str, message: impl AsRef<str>) -> Reported<'_> {

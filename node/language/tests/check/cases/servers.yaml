@@ -1,5 +1,5 @@
 application: servers
-messages: { Row: { format: json } }
+messages: { Row: { format: json }, Rows: { format: csv } }
 ports:
   password: { receive: sql, url: "postgres://app:hunter2@db.example/shop", query: SELECT 1 }
   secret: { send: amqp, url: "amqps://shop:${secret('BUS')}@bus.example", address: jobs }
@@ -19,3 +19,8 @@ ports:
   circle: { receive: ftp, url: "ftp://shop@bank.example/out", archive: /out/ }
   nameless: { send: file, folder: out, exists: append }
   list: { send: smtp, url: "smtp://mail.example", sender: shop@example.com, to: "a@example.com, b@example.com" }
+  literal: { send: sql, url: "mysql://app@db/shop", password: hunter2, statement: "CALL book(:id)", parameters: { id: message.body.id } }
+  instance: { receive: sql, url: 'sqlserver://app@db\SHOP/shop', query: SELECT 1 }
+  slash: { receive: ftp, url: "ftp://shop:1234/5@bank.example/out" }
+  keyless: { receive: sql, url: "postgres://app@db/shop", query: DELETE FROM t RETURNING * }
+  rows: { receive: sql, url: "postgres://app@db/shop", query: SELECT 1, type: Rows }

@@ -96,6 +96,7 @@ impl From<Item> for ingest::Item {
         let Item {
             name,
             bytes,
+            charset,
             properties,
             key,
             unreadable,
@@ -106,6 +107,7 @@ impl From<Item> for ingest::Item {
         Self {
             name,
             bytes,
+            charset,
             properties,
             key,
             unreadable,
@@ -121,6 +123,7 @@ impl From<ingest::Item> for Item {
         let ingest::Item {
             name,
             bytes,
+            charset,
             properties,
             key,
             unreadable,
@@ -131,6 +134,7 @@ impl From<ingest::Item> for Item {
         Self {
             name,
             bytes,
+            charset,
             properties,
             key,
             unreadable,

@@ -26,8 +26,9 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// After an error the pause doubles up to the port's interval, within these bounds. The lower one
 /// outlasts the lease, so that another node gets to try.
 const BACKOFF_MAX: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(60));
-/// A source that is silent for longer shows as a failure, as when a share hangs.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// A source that is silent for longer shows as a failure, as when a share hangs. The second is for a
+/// server, whose queries and transfers may well take some time.
+const PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(5 * 60));
 /// How long a poll may go on once it is no longer wanted.
 const GRACE: Duration = Duration::from_secs(3);
 /// The leader forgets a failure that is not repeated.
@@ -241,7 +242,8 @@ async fn watch(
         if !definition.is_per_volume && is_current && request.ask(true).await.is_some() {
             wanted_at = Instant::now();
         }
-        if busy_since.lock().is_some_and(|it| it.elapsed() > PATIENCE) {
+        let patience = if definition.is_per_volume { PATIENCE.0 } else { PATIENCE.1 };
+        if busy_since.lock().is_some_and(|it| it.elapsed() > patience) {
             let Labels { failure_code, place, .. } = definition.config.labels();
             let failure = format!("{failure_code}: reading {place} does not end");
             reporter.report(definition, Some(failure)).await;

@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
 use fermata_language::{Limits, Name, excerpt};
 use futures::TryStreamExt;
 
-use super::cell::{Cell, Row};
-use super::database::{Connection, Event, Events, SqlError};
-use super::document::without_declaration;
+use super::Query;
 use super::fragments::Fragments;
-use super::receive::Query;
 use crate::source::{Item, mark_key};
+use crate::sql::cell::{Cell, Row};
+use crate::sql::database::{Connection, Event, Events, SqlError};
 
 pub(super) struct Rows<'a> {
     config: &'a Query,
@@ -20,6 +18,8 @@ pub(super) struct Rows<'a> {
     fragments: Fragments,
     /// How often each row has come, where there is no key to tell equal ones apart.
     repeats: HashMap<u128, u64>,
+    /// A query that stamps its rows gives them other times when it is run again after a rollback.
+    pub(super) ignores_times: bool,
 }
 
 pub(super) struct Found {
@@ -45,6 +45,7 @@ impl<'a> Rows<'a> {
             events,
             fragments: Fragments::default(),
             repeats: HashMap::new(),
+            ignores_times: false,
         })
     }
 
@@ -89,12 +90,10 @@ impl<'a> Rows<'a> {
                 }
             });
         };
-        let bytes: Bytes = match row.get(column)? {
-            Cell::Bytes(bytes) => bytes.clone(),
-            // The database has decoded it, so its declaration may name the wrong encoding.
-            cell => without_declaration(&cell.text()).to_owned().into(),
-        };
-        Ok(Item { bytes, ..Item::default() })
+        Ok(match row.get(column)? {
+            Cell::Bytes(bytes) => Item { bytes: bytes.clone(), ..Item::default() },
+            cell => Item::text(cell.text().into_owned()),
+        })
     }
 
     /// A row is known by its key and by what `after` reads of it, or with neither by all that it holds.
@@ -111,7 +110,14 @@ impl<'a> Rows<'a> {
             hasher.update(&[0]).update(cell.to_json().as_bytes());
         }
         if key.is_empty() && after.is_empty() {
-            let repeats = self.repeats.entry(mark_key(hasher.update(&item.bytes))).or_default();
+            if self.ignores_times && !row.cells.iter().all(Cell::is_time) {
+                for cell in row.cells.iter().filter(|it| !it.is_time()) {
+                    hasher.update(&[0]).update(cell.to_json().as_bytes());
+                }
+            } else {
+                hasher.update(&item.bytes);
+            }
+            let repeats = self.repeats.entry(mark_key(&hasher)).or_default();
             *repeats += 1;
             hasher.update(&repeats.to_be_bytes());
         }

@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use fermata_language::{Document, Format, Limits, envelope};
 
-use super::cell::{Cell, Row};
-use super::document::{FOR_JSON, FOR_XML, Layout, is_xml, without_declaration};
+use crate::sql::cell::{Cell, Row};
+use crate::sql::document::{FOR_XML, Layout, is_json, is_xml, without_declaration};
 
 /// Gathers what a database has written as XML or JSON, and gives each element or object at its top
 /// as soon as it is whole. So a result of any length takes the memory of one.
@@ -20,7 +20,7 @@ pub(super) struct Fragments {
 impl Fragments {
     /// Returns false unless the row is a piece of such text.
     pub(super) fn take(&mut self, row: &Row, layout: &Layout) -> bool {
-        self.is_json = *row.columns == [FOR_JSON];
+        self.is_json = is_json(row);
         let is_piece =
             self.is_json || *row.columns == [FOR_XML] || (is_xml(row) && *layout != Layout::Json);
         if is_piece {
