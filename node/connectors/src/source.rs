@@ -223,7 +223,7 @@ impl Batch {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Item {
     /// Its file name, or nothing.
     pub name: String,

@@ -50,17 +50,15 @@ impl Reusable for Connection {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
     /// A write fails with [`ErrorKind::ReadOnly`], except on SQL Server, which has no such transaction.
     Read,
     Write,
     /// The same, and a procedure fails if it tries to end the transaction.
     Call,
-    /// On SQL Server: a query locks the rows that it reads, and ends after `rows_max`.
-    Lock {
-        rows_max: Option<usize>,
-    },
+    /// On SQL Server: a query locks the rows that it reads.
+    Lock,
 }
 
 impl Access {

@@ -34,6 +34,8 @@ struct MySql {
     /// The id of the open transaction, if it is for a procedure. It is then of XA, which a procedure
     /// cannot commit. It is never prepared, so it cannot outlast the connection.
     call: Option<ulid::Ulid>,
+    /// As the session has it.
+    rows_max: Option<usize>,
 }
 
 pub(super) async fn connect(
@@ -61,7 +63,7 @@ pub(super) async fn connect(
         Error::Driver(DriverError::NoClientSslFlagFromServer) => Login::lacks_tls(),
         error => explain(&error),
     })?;
-    Ok(Box::new(MySql { connection, call: None }))
+    Ok(Box::new(MySql { connection, call: None, rows_max: None }))
 }
 
 /// This driver makes its own TLS client.
@@ -123,6 +125,10 @@ impl Driver for MySql {
         statement: &'a Statement,
         values: &'a [Cell],
     ) -> Result<Events<'a>, SqlError> {
+        if std::mem::replace(&mut self.rows_max, statement.rows_max) != statement.rows_max {
+            let limit = statement.rows_max.map_or("DEFAULT".into(), |it| it.to_string());
+            self.run(&format!("SET sql_select_limit = {limit}")).await?;
+        }
         let prepared =
             self.connection.prep(statement.text(|_, at| placeholder(&values[at]))).await?;
         let is_zoned =

@@ -31,6 +31,8 @@ pub(super) struct Statement {
     pub(super) outputs: Vec<(Name, Name)>,
     /// In upper case, and without what is quoted. There is at least one.
     words: Vec<String>,
+    /// For a SELECT: the server may leave out the rows past this many.
+    pub(super) rows_max: Option<usize>,
     /// The transport has written it.
     pub(super) is_own: bool,
 }
@@ -39,13 +41,14 @@ impl Statement {
     pub(super) fn parse(sql: &str, dialect: Dialect) -> Result<Self, String> {
         let (mut parts, mut slots, mut names, mut words) =
             (Vec::new(), Vec::new(), Vec::<Name>::new(), Vec::new());
-        let (mut at, mut part_start, mut has_ended) = (0, 0, false);
+        let (mut at, mut part_start, mut end) = (0, 0, None);
         while let Some(first) = sql[at..].chars().next() {
             let (before, rest) = sql.split_at(at);
             let word = &rest[..word_length(rest)];
             at += if let Some(length) = quoted_length(before, rest, dialect)? {
                 length
             } else if first == ':'
+                && end.is_none()
                 && !before.ends_with(|it: char| it == ':' || it == ']' || is_of_word(it))
                 && rest[1..].starts_with(|it: char| it.is_alphabetic() || it == '_')
             {
@@ -58,9 +61,9 @@ impl Statement {
                 part_start = at + 1 + name.len();
                 1 + name.len()
             } else if word.is_empty() {
-                has_ended |= first == ';';
+                end = end.or((first == ';' && dialect == Dialect::Postgres).then_some(at));
                 first.len_utf8()
-            } else if has_ended && dialect == Dialect::Postgres {
+            } else if end.is_some() {
                 return Err(
                     "PostgreSQL takes one statement; join them with WITH, or call a procedure"
                         .into(),
@@ -70,12 +73,12 @@ impl Statement {
                 word.len()
             };
         }
-        parts.push(sql[part_start..].to_owned());
+        parts.push(sql[part_start..end.unwrap_or(sql.len())].to_owned());
         words.first().ok_or("there is no statement")?;
         if words.iter().any(|it| it == "COMMIT") {
             return Err("the port begins and commits the transaction itself; leave that out".into());
         }
-        Ok(Self { parts, slots, names, outputs: Vec::new(), words, is_own: false })
+        Ok(Self { parts, slots, names, outputs: Vec::new(), words, rows_max: None, is_own: false })
     }
 
     /// One that the transport has written itself.

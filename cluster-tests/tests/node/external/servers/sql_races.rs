@@ -48,14 +48,31 @@ async fn no_change_is_lost_that_marks_a_row_as_new_while_it_is_being_taken() {
 
 #[tokio::test]
 async fn a_change_to_a_row_that_had_to_be_published_unlocked_is_suspended() {
-    let database = Database::new(Dialect::Postgres);
-    make_orders(&database);
-    make_gate(&database);
-    let (site, _node) = polling(&database, JSON, &format!("{NEW_ORDERS}, {AFTER}")).await;
-    until_at_gate(&database).await;
-    database.run("UPDATE orders SET note = 'new' WHERE id = 2; INSERT INTO gate VALUES (true)");
-    assert_holds(&suspension(&site).await, "RowChanged: the row with id = 2");
-    assert_eq!(published(&site).await, ORDERS);
+    // The second query has a column that changes by itself, and the change moves a row past its LIMIT.
+    let moving = NEW_ORDERS.replace("note", "note, now()").replace("BY id", "BY note DESC LIMIT 2");
+    for (query, is_killed) in [(NEW_ORDERS, false), (NEW_ORDERS, true), (&moving, false)] {
+        let database = Database::new(Dialect::Postgres);
+        make_orders(&database);
+        database
+            .run("UPDATE orders SET note = (5 - id)::text; INSERT INTO orders VALUES (3, '2', 0)");
+        make_gate(&database);
+        let (site, mut node) = polling(&database, JSON, &format!("{query}, {AFTER}")).await;
+        until_at_gate(&database).await;
+        let change = || {
+            database
+                .run("UPDATE orders SET note = '1' WHERE id = 2; INSERT INTO gate VALUES (true)")
+        };
+        if is_killed {
+            node.kill();
+            change();
+            node = site.start("node").await;
+        } else {
+            change();
+        }
+        assert_holds(&suspension(&site).await, "RowChanged: the row with id = 2");
+        assert_eq!(published(&site).await.len(), 3);
+        node.kill();
+    }
 }
 
 #[tokio::test]
@@ -77,6 +94,36 @@ async fn rows_that_one_after_marks_are_all_taken_wherever_they_are_in_the_query(
     let after = "after: 'UPDATE orders SET taken = 1 WHERE note = :note'";
     let (site, _node) = polling(&database, JSON, &format!("{NEW_ORDERS}, {after}")).await;
     assert_eq!(published(&site).await.len(), 1200);
+}
+
+#[tokio::test]
+async fn a_query_that_groups_rows_loses_none_that_come_meanwhile() {
+    let database = Database::new(Dialect::Postgres);
+    database.run("CREATE TABLE lines (id int, customer int, taken bool); INSERT INTO lines VALUES (0, 0, false)");
+    let options = "query: 'SELECT customer, json_agg(id) AS ids FROM lines WHERE NOT taken GROUP BY 1', \
+        after: 'UPDATE lines SET taken = true WHERE customer = :customer', key: customer";
+    let (site, _node) = polling(&database, JSON, options).await;
+    published(&site).await;
+    database.run(&String::from_iter((1..300).map(|id| {
+        format!("INSERT INTO lines VALUES ({id}, {id} % 3, false); SELECT pg_sleep(0.005);")
+    })));
+    until("the lines to be taken", || database.count("lines WHERE NOT taken") == 0).await;
+    let mut bodies = published(&site).await;
+    let suspended = crate::listed(&site, "messages --state suspended");
+    bodies.extend(
+        suspended
+            .iter()
+            .map(|it| site.succeeds(&format!("message {} --body", crate::text(it, "id")))),
+    );
+    let ids = |body: &String| {
+        serde_json::from_str::<serde_json::Value>(body).unwrap()["ids"].as_array().unwrap().clone()
+    };
+    let mut ids = Vec::from_iter(bodies.iter().flat_map(ids).map(|it| it.as_u64().unwrap()));
+    ids.sort_unstable();
+    if !suspended.is_empty() {
+        ids.dedup();
+    }
+    assert_eq!(ids, Vec::from_iter(0..300));
 }
 
 #[tokio::test]
@@ -138,6 +185,7 @@ async fn a_row_that_comes_to_stay_in_the_query_is_not_published_without_end() {
     assert_eq!(published(&site).await, ORDERS);
     database.run("INSERT INTO orders VALUES (3, '', 0)");
     fails_with(&site, "`after` does not take the row with id = 3 out of the query").await;
+    until("the row", || delivered(&site, "out").len() == 3).await;
     database.run("DELETE FROM orders");
     assert_eq!(published(&site).await.len(), 3);
 }

@@ -60,7 +60,11 @@ impl Postgres {
         &mut self,
         statement: &Statement,
     ) -> Result<tokio_postgres::Statement, SqlError> {
-        let text = statement.text(|place, _| format!("${}", place + 1));
+        let mut text = statement.text(|place, _| format!("${}", place + 1));
+        if let Some(rows_max) = statement.rows_max {
+            // The line break ends a comment.
+            text = format!("SELECT * FROM ({text}\n) AS query LIMIT {rows_max}");
+        }
         if let Some(prepared) = self.prepared.get(&text) {
             return Ok(prepared.clone());
         }

@@ -1,6 +1,7 @@
 //! A receive port's query: its options, and what follows from them.
 
 mod fragments;
+mod reread;
 mod rows;
 mod run;
 mod runs;
@@ -73,6 +74,13 @@ impl Query {
     fn marks_groups(&self) -> bool {
         let names = self.after.as_ref().map_or(&[][..], |it| &it.names);
         !self.key.iter().all(|key| names.iter().any(|it| it.eq_ignore_ascii_case(key)))
+    }
+
+    /// The query, which the server may end after `rows_max` unless that could cut a group or a document.
+    fn limited(&self, rows_max: Option<usize>) -> Statement {
+        let mut query = self.query.clone();
+        query.rows_max = rows_max.filter(|_| !self.marks_groups() && !query.writes_documents());
+        query
     }
 
     /// Limits a wait for the database to the port's `timeout`.

@@ -10,6 +10,7 @@ use super::fragments::Fragments;
 use crate::source::{Item, mark_key};
 use crate::sql::cell::{Cell, Row};
 use crate::sql::database::{Connection, Event, Events, SqlError};
+use crate::sql::statement::Statement;
 
 pub(super) struct Rows<'a> {
     config: &'a Query,
@@ -18,13 +19,15 @@ pub(super) struct Rows<'a> {
     fragments: Fragments,
     /// How often each row has come, where there is no key to tell equal ones apart.
     repeats: HashMap<u128, u64>,
-    /// A query that stamps its rows gives them other times when it is run again after a rollback.
+    /// For a row with no key, when the query writes and so may stamp it.
     pub(super) ignores_times: bool,
 }
 
 pub(super) struct Found {
     /// The key of its mark.
     pub(super) mark: u128,
+    /// Of what it holds, but for times, which a query may stamp anew each time that it runs.
+    pub(super) digest: u64,
     /// The values for `after`.
     pub(super) after: Vec<Cell>,
     pub(super) item: Item,
@@ -34,11 +37,11 @@ pub(super) struct Found {
 
 impl<'a> Rows<'a> {
     pub(super) async fn query(
-        config: &'a Query,
+        (config, query): (&'a Query, &'a Statement),
         connection: &'a mut Connection,
         limits: &'a Limits,
     ) -> Result<Self, SqlError> {
-        let events = config.limit(connection.driver.query(&config.query, &[])).await?;
+        let events = config.limit(connection.driver.query(query, &[])).await?;
         Ok(Self {
             config,
             limits,
@@ -52,8 +55,13 @@ impl<'a> Rows<'a> {
     pub(super) async fn next(&mut self) -> Result<Option<Found>, SqlError> {
         loop {
             if let Some(whole) = self.fragments.next(self.limits) {
-                let found = whole
-                    .and_then(|(bytes, row)| self.found(&row, Item { bytes, ..Item::default() }));
+                let found = whole.and_then(|(bytes, row)| {
+                    self.found(
+                        &row,
+                        &[Cell::Bytes(bytes.clone())],
+                        Item { bytes, ..Item::default() },
+                    )
+                });
                 return found.map(Some).map_err(SqlError::refused);
             }
             if self.fragments.pending() > self.limits.message_bytes {
@@ -65,7 +73,8 @@ impl<'a> Rows<'a> {
                 Some(Event::Row(row) | Event::Output(row)) => {
                     if self.config.body.is_some() || !self.fragments.take(&row, &self.config.layout)
                     {
-                        let found = self.item(&row).and_then(|item| self.found(&row, item));
+                        let found =
+                            self.item(&row).and_then(|item| self.found(&row, &row.cells, item));
                         return found.map(Some).map_err(SqlError::refused);
                     }
                 }
@@ -97,26 +106,22 @@ impl<'a> Rows<'a> {
     }
 
     /// A row is known by its key and by what `after` reads of it, or with neither by all that it holds.
-    fn found(&mut self, row: &Row, item: Item) -> Result<Found, String> {
+    fn found(&mut self, row: &Row, content: &[Cell], item: Item) -> Result<Found, String> {
         let config = self.config;
         let after_names = config.after.as_ref().map_or(&[][..], |it| &it.names);
         let cells = |names: &[Name]| {
             names.iter().map(|it| row.get(it).cloned()).collect::<Result<Vec<_>, _>>()
         };
         let (key, after) = (cells(&config.key)?, cells(after_names)?);
-        let mut hasher = blake3::Hasher::new();
+        let digest = mark_key(&hashed(content.iter().filter(|it| !it.is_time()))) as u64;
+        let mut hasher =
+            hashed(key.iter().chain(after.iter().filter(|it| key.is_empty() || !it.is_time())));
         hasher.update(config.database.server.path.as_bytes());
-        for cell in key.iter().chain(&after) {
-            hasher.update(&[0]).update(cell.to_json().as_bytes());
-        }
         if key.is_empty() && after.is_empty() {
-            if self.ignores_times && !row.cells.iter().all(Cell::is_time) {
-                for cell in row.cells.iter().filter(|it| !it.is_time()) {
-                    hasher.update(&[0]).update(cell.to_json().as_bytes());
-                }
-            } else {
-                hasher.update(&item.bytes);
-            }
+            match self.ignores_times && !content.iter().all(Cell::is_time) {
+                true => hasher.update(&digest.to_be_bytes()),
+                false => hasher.update(&item.bytes),
+            };
             let repeats = self.repeats.entry(mark_key(&hasher)).or_default();
             *repeats += 1;
             hasher.update(&repeats.to_be_bytes());
@@ -134,6 +139,17 @@ impl<'a> Rows<'a> {
         } else {
             format!("the row with {}", pairs.join(" and "))
         };
-        Ok(Found { mark: mark_key(&hasher), after, item, name })
+        Ok(Found { mark: mark_key(&hasher), digest, after, item, name })
     }
+}
+
+/// What it gives is stored in marks, so it never changes.
+fn hashed<'a>(cells: impl Iterator<Item = &'a Cell>) -> blake3::Hasher {
+    let mut hasher = blake3::Hasher::new();
+    for cell in cells {
+        let text = cell.text();
+        let length = if *cell == Cell::Null { u64::MAX } else { text.len() as u64 };
+        hasher.update(&length.to_be_bytes()).update(text.as_bytes());
+    }
+    hasher
 }

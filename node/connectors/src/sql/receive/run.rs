@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use bytes::Bytes;
 use bytesize::ByteSize;
 use fermata_language::Limits;
+use prost::Message;
 
 use super::Query;
 use super::rows::{Found, Rows};
-use crate::source::{Batch, Poll, Stop};
+use super::runs::Note;
+use crate::source::{Batch, Item, Marks, Poll, Stop};
 use crate::sql::cell::Cell;
 use crate::sql::database::{Connection, SqlError};
 
@@ -20,7 +21,7 @@ const AFTERS_AT_ONCE: usize = 500;
 pub(super) struct Run<'a> {
     config: &'a Query,
     limits: &'a Limits,
-    /// What its marks hold. Empty if it changes nothing in the database.
+    /// Empty if it changes nothing in the database.
     pub(super) id: String,
     /// The key of each row's mark.
     pub(super) marks: HashSet<u128>,
@@ -40,8 +41,9 @@ impl<'a> Run<'a> {
         Self { config, limits, id, marks, afters, afters_in_order, bytes: 0, batch, problem: None }
     }
 
-    pub(super) fn is_full(&self, rows_max: usize) -> bool {
-        self.marks.len() >= rows_max || self.bytes >= BYTES_MAX
+    /// Whether it takes as much memory as it may, if its rows are kept.
+    pub(super) fn is_heavy(&self) -> bool {
+        self.bytes >= BYTES_MAX
     }
 
     /// Whether its `after` marks this row.
@@ -74,41 +76,51 @@ impl<'a> Run<'a> {
         Ok(true)
     }
 
-    /// A row that has a mark has been published, and only gets this run's. The last rows wait for
+    /// Whether a row is no longer as an uncommitted run has published it.
+    pub(super) fn has_changed(&self, row: &Found, marks: &Marks) -> bool {
+        !self.id.is_empty()
+            && marks.get(&row.mark).is_some_and(|it| Note::of(it).digest != row.digest)
+    }
+
+    /// Publishes a row unless it has a mark, and gives it this run's. The last rows wait for
     /// [`Self::flush`].
-    pub(super) async fn publish(&mut self, row: Found, poll: &mut Poll<'_>) -> Result<(), Stop> {
-        match poll.marks.get(&row.mark) {
-            None => self.batch.push(row.item),
-            Some(id) if *id == self.id => return Ok(()),
-            Some(_) => {}
+    ///
+    /// With `suspends_change`, one that has changed since is suspended, since only a person can tell
+    /// whether that is news.
+    pub(super) async fn publish(
+        &mut self,
+        row: &Found,
+        suspends_change: bool,
+        poll: &mut Poll<'_>,
+    ) -> Result<(), Stop> {
+        let (earlier, mut digest) = (poll.marks.get(&row.mark).map(|it| Note::of(it)), row.digest);
+        match &earlier {
+            None => self.batch.push(row.item.clone()),
+            Some(_) if suspends_change && self.has_changed(row, poll.marks) => {
+                let needs_repair = Some(format!(
+                    "RowChanged: {} changed after it was published, and before it was marked as taken. \
+                     This holds it as it is now. To publish that too, resume this with its own body",
+                    row.name
+                ));
+                self.batch.push(Item { needs_repair, ..row.item.clone() });
+            }
+            Some(earlier) => digest = earlier.digest,
         }
-        self.batch.marks.push((row.mark, Some(Bytes::from(self.id.clone()))));
+        let note = Note { run: self.id.clone(), digest };
+        if earlier.as_ref() != Some(&note) {
+            self.batch.marks.push((row.mark, Some(note.encode_to_vec().into())));
+        }
         if self.batch.is_full() { self.flush(poll).await } else { Ok(()) }
     }
 
     pub(super) async fn publish_all(
         &mut self,
-        rows: Vec<Found>,
+        rows: &[Found],
         poll: &mut Poll<'_>,
     ) -> Result<(), Stop> {
         for row in rows {
-            self.publish(row, poll).await?;
+            self.publish(row, false, poll).await?;
         }
-        self.flush(poll).await
-    }
-
-    /// Suspends the new form of a row that has been published. Only a person can tell whether the
-    /// change is news.
-    pub(super) async fn suspend_change(
-        &mut self,
-        Found { mut item, name, .. }: Found,
-        poll: &mut Poll<'_>,
-    ) -> Result<(), Stop> {
-        item.needs_repair = Some(format!(
-            "RowChanged: {name} changed after it was published, and before `after` could mark it. \
-             This holds it as it is now. To publish that too, resume this with its own body"
-        ));
-        self.batch.push(item);
         self.flush(poll).await
     }
 
@@ -121,30 +133,29 @@ impl<'a> Run<'a> {
         std::mem::take(&mut self.afters_in_order)
     }
 
-    /// Fails if the query still has one of its rows, which would be published without end.
-    pub(super) async fn expect_gone(&self, connection: &mut Connection) -> Result<(), SqlError> {
-        let mut rows = Rows::query(self.config, connection, self.limits).await?;
+    /// The error for one of its rows that the query still has, and that would be published again.
+    pub(super) async fn find_unmarked(
+        &self,
+        connection: &mut Connection,
+        rows_max: Option<usize>,
+    ) -> Result<Option<String>, SqlError> {
+        let (query, mut unmarked) = (self.config.limited(rows_max), None);
+        let mut rows = Rows::query((self.config, &query), connection, self.limits).await?;
         while let Some(Found { mark, name, .. }) = rows.next().await? {
-            if self.marks.contains(&mark) {
-                return Err(SqlError::refused(format!(
-                    "`after` does not take {name} out of the query"
-                )));
-            }
+            unmarked = unmarked.or(self.marks.contains(&mark).then_some(name));
         }
-        Ok(())
+        Ok(unmarked.map(|name| format!("`after` does not take {name} out of the query")))
     }
 }
 
-/// Returns whether it has changed nothing for some row.
 pub(super) async fn run_after(
     config: &Query,
     connection: &mut Connection,
     values: &[Vec<Cell>],
-) -> Result<bool, SqlError> {
-    let (Some(after), mut has_missed) = (&config.after, false) else { return Ok(false) };
+) -> Result<(), SqlError> {
+    let Some(after) = &config.after else { return Ok(()) };
     for lists in values.chunks(AFTERS_AT_ONCE) {
-        let counts = config.limit(connection.driver.execute_each(after, lists)).await?;
-        has_missed |= after.is_plain_write() && counts.contains(&0);
+        config.limit(connection.driver.execute_each(after, lists)).await?;
     }
-    Ok(has_missed)
+    Ok(())
 }

@@ -8,8 +8,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use fermata_engine::PortId;
+use prost::Message;
 use ulid::Ulid;
 
 use super::{Ended, Query, in_after};
@@ -29,6 +29,23 @@ pub(super) struct Runs {
     /// Whether it may use that table. Without it, no run can be shown to have committed.
     has_table: bool,
     trimmed_at: Option<Instant>,
+}
+
+/// What a row's mark holds. It is stored, so its tags never change.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Note {
+    /// Empty if the run changes nothing in the database.
+    #[prost(string, tag = "1")]
+    pub(super) run: String,
+    /// Of the row as it was published.
+    #[prost(fixed64, tag = "2")]
+    pub(super) digest: u64,
+}
+
+impl Note {
+    pub(super) fn of(mark: &[u8]) -> Self {
+        Self::decode(mark).unwrap_or_default()
+    }
 }
 
 pub(super) fn new_id() -> String {
@@ -51,11 +68,11 @@ impl Runs {
             tried => tried.is_ok(),
         };
         let runs = Self { owner, has_table, trimmed_at: None };
-        let ids = HashSet::<Bytes>::from_iter(poll.marks.values().cloned());
+        let ids = HashSet::<_>::from_iter(poll.marks.values().map(|it| Note::of(it).run));
         for id in ids.into_iter().filter(|it| has_table && !it.is_empty()) {
-            let text = String::from_utf8_lossy(&id);
-            if config.limit(runs.settle(&mut connection, &text)).await.map_err(in_after)? {
-                let spent = poll.marks.iter().filter(|it| *it.1 == id).map(|it| (*it.0, None));
+            if config.limit(runs.settle(&mut connection, &id)).await.map_err(in_after)? {
+                let spent =
+                    poll.marks.iter().filter(|it| Note::of(it.1).run == id).map(|it| (*it.0, None));
                 poll.change_marks(spent.collect()).await?;
             }
         }
@@ -93,10 +110,10 @@ impl Runs {
         connection.driver.commit().await
     }
 
-    /// Whether a run that never committed may still lock its rows, which a query may then skip.
-    pub(super) fn may_lock(&self, id: &[u8]) -> bool {
+    /// Whether the run of a mark, which never committed, may still lock its rows, which a query may then skip.
+    pub(super) fn may_lock(&self, mark: &[u8]) -> bool {
         let began =
-            str::from_utf8(id).ok().and_then(|it| Ulid::from_string(it.strip_prefix(PREFIX)?).ok());
+            Note::of(mark).run.strip_prefix(PREFIX).and_then(|it| Ulid::from_string(it).ok());
         self.has_table
             && began.is_some_and(|it| it.datetime().elapsed().unwrap_or_default() < LOCKS_MAX)
     }

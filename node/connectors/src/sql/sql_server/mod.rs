@@ -26,11 +26,7 @@ const SETTINGS: &str = "SET XACT_ABORT ON; SET NOCOUNT ON; IF @@VERSION LIKE 'Ba
 const BEGIN_LOCKING: &str =
     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET DEADLOCK_PRIORITY LOW; BEGIN TRANSACTION";
 
-struct SqlServer {
-    client: Client<Compat<Box<dyn Stream>>>,
-    /// Of the user's query in this transaction.
-    rows_max: Option<usize>,
-}
+struct SqlServer(Client<Compat<Box<dyn Stream>>>);
 
 pub(super) async fn connect(
     login: &Login,
@@ -43,13 +39,10 @@ pub(super) async fn connect(
         let (user, password, tls) = (login.user.clone(), login.password.clone(), login.tls.clone());
         client = open(&Login { host, port, user, password, tls }, database).await?;
     }
-    let mut driver = SqlServer {
-        rows_max: None,
-        client: client.map_err(|error| match error {
-            Error::Server(error) => login.quote(error.message()),
-            error => format!("{error}; {CHECK_URL}"),
-        })?,
-    };
+    let mut driver = SqlServer(client.map_err(|error| match error {
+        Error::Server(error) => login.quote(error.message()),
+        error => format!("{error}; {CHECK_URL}"),
+    })?);
     driver.run(SETTINGS).await.map_err(|it| it.text)?;
     Ok(Box::new(driver))
 }
@@ -73,19 +66,14 @@ async fn open(
 }
 
 /// The statement, with what it needs to report its count and its outputs.
-fn query<'a>(
-    rows_max: Option<usize>,
-    statement: &Statement,
-    values: &'a [Cell],
-) -> Result<Query<'a>, SqlError> {
+fn query<'a>(statement: &Statement, values: &'a [Cell]) -> Result<Query<'a>, SqlError> {
     // A null parameter would need a type, and none converts to all others.
     let bound = Vec::from_iter((0..values.len()).filter(|at| values[*at] != Cell::Null));
     let value =
         |at| bound.binary_search(&at).map_or("NULL".into(), |place| format!("@P{}", place + 1));
     let output = |at: usize| statement.outputs.iter().find(|it| it.0 == statement.names[at]);
     // The limit ends with the query, since the driver sends that as the call of a procedure.
-    let limit =
-        rows_max.filter(|_| statement.only_reads()).map(|it| format!("SET ROWCOUNT {it}; "));
+    let limit = statement.rows_max.map(|it| format!("SET ROWCOUNT {it}; "));
     let (mut declarations, mut results) = (limit.unwrap_or_default(), String::new());
     for (at, (name, sql_type)) in (0..values.len()).filter_map(|at| Some((at, output(at)?))) {
         declarations += &format!("DECLARE @fermata_{at} {sql_type} = {}; ", value(at));
@@ -105,14 +93,11 @@ fn query<'a>(
 #[async_trait]
 impl Driver for SqlServer {
     async fn run(&mut self, sql: &str) -> Result<(), SqlError> {
-        Ok(self.client.simple_query(sql).await?.into_results().await.map(drop)?)
+        Ok(self.0.simple_query(sql).await?.into_results().await.map(drop)?)
     }
 
     async fn begin(&mut self, access: Access) -> Result<(), SqlError> {
-        self.rows_max = None;
-        let Access::Lock { rows_max } = access else { return self.run("BEGIN TRANSACTION").await };
-        self.rows_max = rows_max;
-        self.run(BEGIN_LOCKING).await
+        self.run(if access == Access::Lock { BEGIN_LOCKING } else { "BEGIN TRANSACTION" }).await
     }
 
     async fn query<'a>(
@@ -120,7 +105,7 @@ impl Driver for SqlServer {
         statement: &'a Statement,
         values: &'a [Cell],
     ) -> Result<Events<'a>, SqlError> {
-        let items = query(self.rows_max, statement, values)?.query(&mut self.client).await?;
+        let items = query(statement, values)?.query(&mut self.0).await?;
         let mut columns = Arc::<[String]>::default();
         let read = move |item: Result<QueryItem, Error>| {
             let row = match item? {
