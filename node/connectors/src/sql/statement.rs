@@ -33,8 +33,6 @@ pub(super) struct Statement {
     words: Vec<String>,
     /// For a SELECT: the server may leave out the rows past this many.
     pub(super) rows_max: Option<usize>,
-    /// The transport has written it.
-    pub(super) is_own: bool,
 }
 
 impl Statement {
@@ -78,12 +76,12 @@ impl Statement {
         if words.iter().any(|it| it == "COMMIT") {
             return Err("the port begins and commits the transaction itself; leave that out".into());
         }
-        Ok(Self { parts, slots, names, outputs: Vec::new(), words, rows_max: None, is_own: false })
+        Ok(Self { parts, slots, names, outputs: Vec::new(), words, rows_max: None })
     }
 
     /// One that the transport has written itself.
     pub(super) fn own(sql: &str, dialect: Dialect) -> Self {
-        Self { is_own: true, ..Self::parse(sql, dialect).expect("it is valid") }
+        Self::parse(sql, dialect).expect("it is valid")
     }
 
     /// With what the database takes for each parameter, given its place in the text and in `names`.

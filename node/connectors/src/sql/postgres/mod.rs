@@ -2,8 +2,6 @@
 
 mod values;
 
-use std::collections::HashMap;
-
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -21,9 +19,6 @@ const PIPELINED_MAX: usize = 256;
 
 struct Postgres {
     client: Client,
-    /// The transport's own. A user's is prepared for each use, since it would keep the types that
-    /// its parameters had before a table was altered, and so cut their values.
-    prepared: HashMap<String, tokio_postgres::Statement>,
     /// Left to itself, the task would wait for a statement that nobody wants any more.
     _task: AbortOnDropHandle<Result<(), Error>>,
 }
@@ -51,28 +46,21 @@ pub(super) async fn connect(
         None => explain(&error),
     })?;
     let _task = AbortOnDropHandle::new(tokio::spawn(connection));
-    Ok(Box::new(Postgres { client, prepared: HashMap::new(), _task }))
+    Ok(Box::new(Postgres { client, _task }))
 }
 
 impl Postgres {
     /// Each use of a parameter is bound by itself, since the server may infer another type for it.
-    async fn prepare(
-        &mut self,
-        statement: &Statement,
-    ) -> Result<tokio_postgres::Statement, SqlError> {
+    ///
+    /// No statement is kept. It would keep the types of its parameters when a table is altered, and
+    /// so cut their values. It would also keep a plan that was made for an empty table.
+    async fn prepare(&self, statement: &Statement) -> Result<tokio_postgres::Statement, SqlError> {
         let mut text = statement.text(|place, _| format!("${}", place + 1));
         if let Some(rows_max) = statement.rows_max {
             // The line break ends a comment.
             text = format!("SELECT * FROM ({text}\n) AS query LIMIT {rows_max}");
         }
-        if let Some(prepared) = self.prepared.get(&text) {
-            return Ok(prepared.clone());
-        }
-        let prepared = self.client.prepare(&text).await?;
-        if statement.is_own {
-            self.prepared.insert(text, prepared.clone());
-        }
-        Ok(prepared)
+        Ok(self.client.prepare(&text).await?)
     }
 }
 

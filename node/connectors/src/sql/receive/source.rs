@@ -21,7 +21,7 @@ use crate::sql::database::{Access, Connection, ErrorKind};
 use crate::sql::statement::Dialect;
 
 /// The rows of a run: the fewest unless they are large, at first, and the most.
-const RUN_ROWS: (usize, usize, usize) = (100, 1_000, 32_000);
+const RUN_ROWS: (usize, usize, usize) = (100, 1_000, 16_000);
 /// Their number follows the time that they are locked for, to keep that near this.
 const RUN_TIME: Duration = Duration::from_secs(1);
 
