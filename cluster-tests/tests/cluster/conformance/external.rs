@@ -244,7 +244,7 @@ impl SourcePartner for Broker {
     async fn offer(&mut self, bodies: &[String]) {
         for body in bodies {
             self.offered += 1;
-            self.queue.publish(&body, json!({ "message_id": self.offered.to_string() }));
+            self.queue.publish(body, json!({ "message_id": self.offered.to_string() }));
         }
     }
 
