@@ -73,7 +73,7 @@ impl Test {
             }
         }
         let works = tested.tests.iter().all(|it| it.works);
-        ensure!(works, "{application}/{port} does not work from the node {}", tested.node);
+        ensure!(works, "{application}/{port} does not work, as tried on {:?}", tested.node);
         Ok(())
     }
 }
