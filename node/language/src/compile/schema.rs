@@ -16,7 +16,9 @@ pub fn json_schema(transports: Transports, of_tests: bool) -> String {
         };
         // An application may be spread over files, of which only one need name it.
         schema["required"] = json!([]);
-        schema["definitions"] = json!({ "step": any_of(VERBS), "branch": any_of(TRIGGERS) });
+        let backup = one_of(transports.iter().filter_map(|it| it.backup()), transports);
+        schema["definitions"] =
+            json!({ "step": any_of(VERBS), "branch": any_of(TRIGGERS), "backup": backup });
     }
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = if of_tests { "Fermata tests" } else { "A Fermata application" }.into();
@@ -71,7 +73,7 @@ fn shape(of: &Shape, transports: Transports) -> Value {
         }
         Shape::OneOf(grammars) => one_of(grammars.iter().copied(), transports),
         Shape::Port => one_of(transports.iter().map(|it| it.grammar()), transports),
-        Shape::Backup => one_of(transports.iter().filter_map(|it| it.backup()), transports),
+        Shape::Backup => json!({ "$ref": "#/definitions/backup" }),
         Shape::Step => json!({ "$ref": "#/definitions/step" }),
         Shape::Branch => json!({ "$ref": "#/definitions/branch" }),
     }
