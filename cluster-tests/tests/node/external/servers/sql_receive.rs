@@ -11,6 +11,7 @@ on_each_database!(
     a_row_is_an_element_of_an_xml_type,
     a_row_that_is_marked_as_new_is_taken_again,
     a_procedure_is_the_query,
+    procedures_read_and_mark,
     xml_that_the_database_writes_is_the_message,
     a_backlog_is_taken_in_pieces,
     an_after_that_marks_nothing_publishes_nothing_twice,
@@ -99,6 +100,39 @@ async fn a_procedure_is_the_query(database: &Database) {
     assert_eq!(database.count("orders WHERE taken = 1"), 2);
 }
 
+async fn procedures_read_and_mark(database: &Database) {
+    make_orders(database);
+    let (read, mark) =
+        ("SELECT id, note FROM orders WHERE taken = 0", "UPDATE orders SET taken = 1 WHERE id =");
+    for ddl in match database.dialect {
+        Dialect::Postgres => [
+            format!(
+                "CREATE FUNCTION waiting() RETURNS TABLE (id int, note varchar) LANGUAGE sql AS '{read}'"
+            ),
+            format!("CREATE PROCEDURE mark(n int) LANGUAGE sql AS '{mark} n'"),
+        ],
+        Dialect::MariaDb => [
+            format!("CREATE PROCEDURE waiting() {read}"),
+            format!("CREATE PROCEDURE mark(n int) {mark} n"),
+        ],
+        Dialect::SqlServer => [
+            format!("CREATE PROCEDURE waiting AS {read}"),
+            format!("CREATE PROCEDURE mark @n int AS {mark} @n"),
+        ],
+    } {
+        database.run(&ddl);
+    }
+    let options = database.pick([
+        "query: SELECT * FROM waiting(), after: CALL mark(:id)",
+        "query: CALL waiting(), after: CALL mark(:id)",
+        "query: EXEC waiting, after: 'EXEC mark :id'",
+    ]);
+    let (site, _node) = polling(database, JSON, options).await;
+    assert_eq!(published(&site).await, ORDERS);
+    database.run("UPDATE orders SET taken = 0 WHERE id = 2");
+    assert_eq!(published(&site).await, [ORDERS[0], ORDERS[1], ORDERS[1]]);
+}
+
 async fn xml_that_the_database_writes_is_the_message(database: &Database) {
     make_orders(database);
     let query = database.pick([
@@ -155,6 +189,21 @@ async fn without_after_a_row_is_taken_once(database: &Database) {
     node.kill();
     let _node = site.start("node").await;
     assert_eq!(published(&site).await, ORDERS);
+}
+
+#[tokio::test]
+async fn any_form_of_query_can_have_an_after() {
+    for query in [
+        "UPDATE orders SET note = note WHERE taken = 0 RETURNING id, note",
+        "WITH t AS (UPDATE orders SET note = note WHERE taken = 0 RETURNING id, note) TABLE t",
+        "SELECT id, note FROM orders WHERE taken = 0; -- the new ones",
+    ] {
+        let database = Database::new(Dialect::Postgres);
+        make_orders(&database);
+        let (site, _node) = polling(&database, JSON, &format!("query: '{query}', {AFTER}")).await;
+        assert_eq!(published(&site).await, ORDERS);
+        assert_eq!(database.count("orders WHERE taken = 1"), 2);
+    }
 }
 
 #[tokio::test]

@@ -79,7 +79,9 @@ impl Query {
     /// The query, which the server may end after `rows_max` unless that could cut a group or a document.
     fn limited(&self, rows_max: Option<usize>) -> Statement {
         let mut query = self.query.clone();
-        query.rows_max = rows_max.filter(|_| !self.marks_groups() && !query.writes_documents());
+        let is_select = query.only_reads() || query.only_locks();
+        query.rows_max =
+            rows_max.filter(|_| is_select && !self.marks_groups() && !query.writes_documents());
         query
     }
 
