@@ -162,6 +162,11 @@ fn compile_receive(mut options: Options<'_, '_>) -> Option<ReceiveEndpoint> {
     }
     let address = database.server.address.clone();
     let query = Query { database, query, key, after, body, layout, every, timeout };
+    if query.after.is_some() && query.marks_groups() && query.query.has_limit {
+        options
+            .error("query", "`after` does not name the row's `key`, so it may mark rows past this limit, which would be lost")
+            .help("leave the limit out, or have `after` read each column of `key`");
+    }
     Some(options.receiver(address, source::from(query)))
 }
 

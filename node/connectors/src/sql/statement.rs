@@ -31,6 +31,8 @@ pub(super) struct Statement {
     pub(super) outputs: Vec<(Name, Name)>,
     /// In upper case, and without what is quoted. There is at least one.
     words: Vec<String>,
+    /// It has a LIMIT, TOP or FETCH outside all parentheses.
+    pub(super) has_limit: bool,
     /// For a SELECT: the server may leave out the rows past this many.
     pub(super) rows_max: Option<usize>,
 }
@@ -40,6 +42,7 @@ impl Statement {
         let (mut parts, mut slots, mut names, mut words) =
             (Vec::new(), Vec::new(), Vec::<Name>::new(), Vec::new());
         let (mut at, mut part_start, mut end) = (0, 0, None);
+        let (mut depth, mut has_limit) = (0, false);
         while let Some(first) = sql[at..].chars().next() {
             let (before, rest) = sql.split_at(at);
             let word = &rest[..word_length(rest)];
@@ -60,6 +63,7 @@ impl Statement {
                 1 + name.len()
             } else if word.is_empty() {
                 end = end.or((first == ';' && dialect == Dialect::Postgres).then_some(at));
+                depth += i32::from(first == '(') - i32::from(first == ')');
                 first.len_utf8()
             } else if end.is_some() {
                 return Err(
@@ -67,6 +71,9 @@ impl Statement {
                         .into(),
                 );
             } else {
+                let is_limit =
+                    ["LIMIT", "TOP", "FETCH"].iter().any(|it| word.eq_ignore_ascii_case(it));
+                has_limit |= is_limit && depth == 0;
                 words.push(word.to_ascii_uppercase());
                 word.len()
             };
@@ -76,7 +83,7 @@ impl Statement {
         if words.iter().any(|it| it == "COMMIT") {
             return Err("the port begins and commits the transaction itself; leave that out".into());
         }
-        Ok(Self { parts, slots, names, outputs: Vec::new(), words, rows_max: None })
+        Ok(Self { parts, slots, names, outputs: Vec::new(), words, has_limit, rows_max: None })
     }
 
     /// One that the transport has written itself.

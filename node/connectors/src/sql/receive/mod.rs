@@ -71,7 +71,7 @@ impl SourceConfig for Query {
 
 impl Query {
     /// Whether one `after` may mark several rows, as when it names an order and they are its lines.
-    fn marks_groups(&self) -> bool {
+    pub(super) fn marks_groups(&self) -> bool {
         let names = self.after.as_ref().map_or(&[][..], |it| &it.names);
         !self.key.iter().all(|key| names.iter().any(|it| it.eq_ignore_ascii_case(key)))
     }

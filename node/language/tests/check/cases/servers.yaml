@@ -24,3 +24,6 @@ ports:
   slash: { receive: ftp, url: "ftp://shop:1234/5@bank.example/out" }
   keyless: { receive: sql, url: "postgres://app@db/shop", query: DELETE FROM t RETURNING * }
   rows: { receive: sql, url: "postgres://app@db/shop", query: SELECT 1, type: Rows }
+  cut: { receive: sql, url: "mysql://app@db/shop", type: Row, key: id, query: SELECT * FROM t LIMIT 9, after: "CALL mark(:ord)" }
+  whole: { receive: sql, url: "mysql://app@db/shop", type: Row, key: id, query: SELECT * FROM t WHERE ord = (SELECT ord FROM t LIMIT 1), after: "CALL mark(:ord)" }
+  single: { receive: sql, url: "mysql://app@db/shop", type: Row, key: id, query: SELECT * FROM t LIMIT 9, after: "CALL mark(:id)" }
