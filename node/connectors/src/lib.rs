@@ -5,7 +5,7 @@
 //! [`sink::Sink`]. The server drives both, so a transport knows nothing of the cluster.
 //!
 //! Layers, lowest first:
-//! 1. `blocking`, `disk`, `own_files`, `tls`
+//! 1. `blocking`, `disk`, `header`, `own_files`, `tls`
 //! 2. `probe`
 //! 3. `sink`, `source`, `volume`
 //! 4. `net`
@@ -18,6 +18,7 @@ pub mod blocking;
 mod discard;
 mod disk;
 pub mod file;
+mod header;
 pub mod http;
 mod net;
 pub mod own_files;

@@ -20,6 +20,7 @@ use tokio::time::timeout;
 
 use super::broker::{Attached, Broker, describe};
 use super::properties;
+use crate::header::charset_in;
 use crate::own_files::NodeFiles;
 use crate::probe::Probe;
 use crate::source::{Batch, Item, Labels, Poll, Polled, Source, SourceConfig, Stop};
@@ -130,7 +131,7 @@ fn item(delivery: Delivery<Body<Value>>, limit: usize) -> Result<(DeliveryInfo, 
     let content_type = message.properties.as_ref().and_then(|it| it.content_type.as_ref());
     let charset = match &message.body {
         Body::Data(_) | Body::Value(AmqpValue(Value::Binary(_))) => {
-            content_type.and_then(|it| charset(it))
+            content_type.and_then(|it| charset_in(it)).map(String::from)
         }
         _ => Some("utf-8".into()),
     };
@@ -158,12 +159,6 @@ fn item(delivery: Delivery<Body<Value>>, limit: usize) -> Result<(DeliveryInfo, 
     let properties =
         properties::received(message.properties.as_ref(), message.application_properties.as_ref());
     Ok((info, Item { bytes, charset, key, properties, ..Item::default() }))
-}
-
-fn charset(content_type: &str) -> Option<String> {
-    let lower = content_type.to_lowercase();
-    let value = lower.split(';').find_map(|it| it.trim().strip_prefix("charset="))?;
-    Some(value.trim_matches('"').into())
 }
 
 fn joined(mut start: Vec<u8>, rest: Vec<u8>) -> Vec<u8> {

@@ -8,6 +8,8 @@ use fermata_language::Refusal;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
 
+use crate::header::charset_in;
+
 /// Each may unpack to the limit on a message. Nobody has a reason to use more than one.
 const CODINGS_MAX: usize = 3;
 /// How much is unpacked between two checks of the size.
@@ -15,25 +17,6 @@ const STEP_BYTES: u64 = 256 << 10;
 
 pub fn charset(headers: &HeaderMap) -> Option<String> {
     charset_in(&String::from_utf8_lossy(headers.get(CONTENT_TYPE)?.as_bytes())).map(str::to_owned)
-}
-
-pub(super) fn charset_in(content_type: &str) -> Option<&str> {
-    parameter(content_type, "charset")
-}
-
-pub(super) fn split_outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let mut is_quoted = false;
-    text.split(move |character| {
-        is_quoted ^= character == '"';
-        character == separator && !is_quoted
-    })
-}
-
-/// A parameter of a header's value. A strict parser would lose it to a slip in another parameter.
-pub(super) fn parameter<'a>(value: &'a str, wanted: &str) -> Option<&'a str> {
-    let mut parameters = split_outside_quotes(value, ';').filter_map(|it| it.split_once('='));
-    let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
-    Some(value.trim().trim_matches(['"', '\''])).filter(|value| !value.is_empty())
 }
 
 /// A body's `Content-Encoding`, in the order that it was applied.

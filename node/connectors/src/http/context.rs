@@ -6,7 +6,7 @@ use fermata_language::{Map, Name, Secrets, Value};
 use reqwest::header::HeaderMap;
 use url::{Url, form_urlencoded};
 
-use super::content::{parameter, split_outside_quotes};
+use crate::header::{parameter, split_outside_quotes};
 
 /// A name with one of these in it, whatever its punctuation, is taken for a credential's.
 const CREDENTIAL_MARKS: [&str; 20] = [

@@ -6,7 +6,7 @@ use fermata_language::{Document, Format, Limits, Payload};
 use reqwest::StatusCode;
 
 use super::HttpPort;
-use crate::http::content::charset_in;
+use crate::header::charset_in;
 use crate::http::soap::{Version, child, text_of};
 
 pub struct Answer {

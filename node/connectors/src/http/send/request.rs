@@ -11,7 +11,7 @@ use super::address::HttpCall;
 use super::exchange::HttpSink;
 use super::form;
 use super::soap::Soap;
-use crate::http::content;
+use crate::header::charset_in;
 
 /// What the body of a request is.
 #[derive(Debug)]
@@ -91,7 +91,7 @@ pub(super) fn headers(
 fn typed_body(document: &Document, written: Option<&str>) -> Result<(String, Bytes), String> {
     let (format, bytes) = (document.format(), document.bytes().clone());
     let Some(written) = written else { return Ok((format.content_type(&bytes), bytes)) };
-    if let Some(charset) = content::charset_in(written) {
+    if let Some(charset) = charset_in(written) {
         return Ok((written.into(), document.bytes_in(charset)?));
     }
     Ok(match format.charset_of(&bytes).filter(|it| it != "utf-8" || *format == Format::Xml) {
