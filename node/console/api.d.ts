@@ -164,6 +164,7 @@ interface MessageDetail {
   copies: Message[];
   body: string;
   text?: string;
+  xml?: string;
   format: string;
 }
 

@@ -10,7 +10,7 @@
 //! 3. `sink`, `source`, `volume`
 //! 4. `net`
 //! 5. `amqp`, `api`, `discard`, `file`, `http`, `schedule`, `smtp`, `sql`, `worker`
-//! 6. `remote`
+//! 6. `remote`, `stages`
 
 mod amqp;
 mod api;
@@ -29,6 +29,7 @@ pub mod sink;
 mod smtp;
 pub mod source;
 mod sql;
+pub mod stages;
 mod tls;
 pub mod volume;
 pub mod worker;

@@ -16,7 +16,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use fermata_engine::{Failure, IngestContent, IngestItem, PortId};
 use fermata_language::{
-    Admitted, Document, Format, Intake, Limits, Map, Name, ReceiveEndpoint, Refusal, Secrets, Value,
+    Application, Document, Format, Intake, Limits, Map, Name, ReceiveEndpoint, ReceivePort,
+    Received, Secrets, Stage, Value,
 };
 
 use crate::own_files::NodeFiles;
@@ -48,8 +49,8 @@ pub trait SourceConfig: Debug + DynEq + Send + Sync {
     }
 }
 
-/// Has the port recognise, map and promote a document.
-pub type Admit<'a> = &'a dyn Fn(Option<&Name>, Bytes) -> Result<Admitted, Refusal>;
+/// Has the port decode, recognise, map and promote a document.
+pub type Admit<'a> = &'a dyn Fn(Option<&Name>, Bytes) -> Received;
 
 /// What errors and the log call a source and its items.
 pub struct Labels {
@@ -104,6 +105,8 @@ pub struct Poll<'a> {
     /// Those that are read from it are hidden in the poll's error.
     pub secrets: Secrets<'a>,
     pub limits: &'a Limits,
+    /// The newest version of the port's application, and the port's name.
+    pub port: (&'a Arc<Application>, &'a Name),
     pub lease: &'a mut dyn Lease,
 }
 
@@ -118,6 +121,30 @@ pub trait Lease: Send + Sync {
 }
 
 impl Poll<'_> {
+    fn definition(&self) -> &ReceivePort {
+        &self.port.0.receive_ports[self.port.1]
+    }
+
+    /// How many items a batch may have. Each that is packed may grow to the size of many batches.
+    pub(crate) fn items_max(&self) -> usize {
+        if self.definition().decode.iter().all(|it| matches!(it, Stage::Base64)) {
+            ITEMS_MAX
+        } else {
+            1
+        }
+    }
+
+    pub(crate) fn is_full(&self, batch: &Batch) -> bool {
+        batch.items.len() >= self.items_max()
+            || batch.bytes >= BYTES_MAX
+            || batch.marks.len() >= MARKS_MAX
+    }
+
+    /// Whether a file that is over the limit on a message may be published in parts.
+    pub(crate) fn takes_large_files(&self) -> bool {
+        self.port.0.takes_large_files(self.definition())
+    }
+
     /// Returns once the batch has committed, now or earlier, with a receipt for each item.
     pub(crate) async fn commit(&mut self, batch: Batch) -> Result<Vec<Receipt>, Stop> {
         let marks = batch.marks.clone();
@@ -217,10 +244,6 @@ impl Batch {
         self.bytes += item.bytes.len() + item.properties.len();
         self.items.push(item);
     }
-
-    pub(crate) fn is_full(&self) -> bool {
-        self.items.len() >= ITEMS_MAX || self.bytes >= BYTES_MAX || self.marks.len() >= MARKS_MAX
-    }
 }
 
 #[derive(Clone, Default)]
@@ -232,6 +255,8 @@ pub struct Item {
     pub charset: Option<String>,
     /// What the sender has put beside the bytes: a JSON object of single values, or nothing.
     pub properties: Bytes,
+    /// Says what it is, if it is a [part](fermata_language::Part) of a large file.
+    pub part: Option<Bytes>,
     /// The partner's id for it. An item whose key the port has lately seen is skipped.
     pub key: Option<String>,
     /// Why it has no bytes, and where an operator finds them.
@@ -265,10 +290,7 @@ impl Item {
             (_, Some(reason)) => {
                 IngestContent::Suspended { bytes: self.bytes, reason, is_resumable: false }
             }
-            _ => match admit(name.as_ref(), self.bytes.clone()) {
-                Ok(admitted) => IngestContent::Admitted(admitted),
-                Err(why) => IngestContent::Refused { bytes: self.bytes, reason: why.to_string() },
-            },
+            _ => IngestContent::Received(admit(name.as_ref(), self.bytes)),
         };
         let properties = Some(self.properties).filter(|it| !it.is_empty()).and_then(object);
         let properties = properties.unwrap_or_default();

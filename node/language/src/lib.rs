@@ -34,14 +34,15 @@ pub use compile::{
     setting_path, transport,
 };
 pub use document::{
-    Bundle, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Payload, Schema,
-    Structure, XPath, envelope, excerpt,
+    Bundle, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Open, Payload, Schema,
+    Structure, XPath, envelope, excerpt, indented,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;
 pub use limits::{Clock, Limits};
 pub use message::{
-    Admitted, BadItem, Batch, Refusal, Renderer, SecretText, Transformation, Trial,
+    Admitted, BadItem, Batch, Entry, Interchange, Part, PartOfBatch, Piece, Progress, Received,
+    Refusal, Refused, Renderer, Survey, Transformation, Trial, Unpack, Unwrapped,
     built_in_properties,
 };
 pub use policy::{Policy, Verdict};
@@ -53,6 +54,15 @@ pub use value::{
     format_duration, parse_duration, shorten,
 };
 pub use xslt::Stylesheet;
+
+/// What it takes to send interchanges of X12 and EDIFACT, and to follow their acknowledgements.
+pub mod edi {
+    pub use crate::document::edi::acknowledge::Style;
+    pub use crate::document::edi::envelope::{
+        ControlNumbers, Destination, Sealed, destination, seal,
+    };
+    pub use crate::document::edi::verdict::Verdict;
+}
 
 /// The name of something that an application defines, or of a variable, property or map key.
 pub type Name = std::sync::Arc<str>;

@@ -81,11 +81,11 @@ impl Admission {
     /// Reads or maps documents of this many bytes.
     pub(crate) async fn work<T>(
         &self,
-        has_xslt: bool,
+        may_take_long: bool,
         bytes: usize,
         work: impl FnOnce() -> T,
     ) -> T {
-        if has_xslt { self.with_xslt(work).await } else { sized(bytes, work) }
+        if may_take_long { self.with_xslt(work).await } else { sized(bytes, work) }
     }
 
     /// Holds a refusal back when there are very many, or callers that come straight back would take

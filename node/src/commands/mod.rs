@@ -23,6 +23,7 @@ mod publish;
 mod run;
 mod status;
 mod test;
+mod translate;
 
 use fermata_connectors::TRANSPORTS;
 use std::path::Path;
@@ -52,6 +53,10 @@ pub(crate) enum Command {
     Test(test::RunTests),
     /// Print what one of an application's maps makes of files, without a node
     Map(map::TryMap),
+    /// Print a flat file, X12 or EDIFACT as XML, without a node
+    Parse(translate::Translate),
+    /// Turn that XML back into a flat file, X12 or EDIFACT
+    Write(translate::Translate),
     /// Show an application's subscriptions and persistence points, or draw its flow
     Explain(explain::Explain),
     /// Print the language's JSON Schema, for editors
@@ -127,6 +132,8 @@ impl Command {
             Self::Completions { shell } => output.bytes(&completions(shell))?,
             Self::Causes(command) => command.execute(output).await?,
             Self::Map(command) => command.execute(output)?,
+            Self::Parse(command) => command.parse(output)?,
+            Self::Write(command) => command.write(output)?,
             Self::Explain(command) => command.execute(output)?,
             Self::Schema { tests } => {
                 output.bytes(fermata_language::json_schema(TRANSPORTS, tests).as_bytes())?

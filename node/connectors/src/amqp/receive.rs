@@ -101,8 +101,9 @@ impl Source for AmqpSource {
                         self.problem = Some(format!("MessageStuck: {why}; it stays in {place}"))
                     }
                 }
-                next =
-                    (!batch.is_full()).then(|| unconstrained(link.recv()).now_or_never()).flatten();
+                next = (!poll.is_full(&batch))
+                    .then(|| unconstrained(link.recv()).now_or_never())
+                    .flatten();
             }
             if !is_empty {
                 // Credit is never taken back, since the broker may have used it.

@@ -147,7 +147,7 @@ impl AmqpSink {
         let application = &delivery.version.application;
         let (properties, [subject, correlation_id, group_id]) =
             application.render(message, secrets, limits, |it| self.render(message, it))?;
-        let document = message.body().document().map_err(|it| it.to_string())?;
+        let document = message.document_to_send().map_err(|it| it.to_string())?;
         let own = Properties {
             message_id: Some(delivery.idempotency_key().into()),
             content_type: Some(document.format().content_type(document.bytes()).into()),

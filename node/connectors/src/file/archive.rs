@@ -9,7 +9,7 @@ use std::path::Path;
 use super::claim::Claim;
 use super::inbox::Found;
 use super::name::with_suffix;
-use crate::disk::{Cannot, create_folder, sync_folder};
+use crate::disk::{Cannot, create_folder, hash_file, sync_folder};
 use crate::own_files::{OwnFiles, WORK_PREFIX};
 
 pub(super) fn archive(
@@ -56,6 +56,6 @@ pub(super) fn archive(
 }
 
 fn is_copy(copy: &Path, original: &Path) -> bool {
-    let read = |path: &Path| io::Result::Ok((fs::metadata(path)?.modified()?, fs::read(path)?));
+    let read = |path: &Path| io::Result::Ok((fs::metadata(path)?.modified()?, hash_file(path)?));
     read(copy).is_ok_and(|copy| read(original).is_ok_and(|it| it == copy))
 }

@@ -35,14 +35,14 @@ pub(super) fn prefix(port: &PortId) -> String {
     format!("{WORK_PREFIX}{}-", &blake3::hash(port.to_string().as_bytes()).to_hex()[..16])
 }
 
-/// How many of the first files go into one claim.
-pub(super) fn group_size(files: &VecDeque<Found>) -> usize {
+/// How many of the first files go into one claim. One that is over the `limit` has its own.
+pub(super) fn group_size(files: &VecDeque<Found>, count_max: usize, limit: u64) -> usize {
     let mut bytes = 0;
     let fits = |file: &&Found| {
         bytes += file.size;
-        bytes <= BYTES_MAX
+        bytes <= BYTES_MAX && file.size <= limit
     };
-    files.iter().take(FILES_MAX).take_while(fits).count().max(1)
+    files.iter().take(FILES_MAX.min(count_max)).take_while(fits).count().max(1)
 }
 
 pub(super) type Unmoved = Vec<(Found, io::Error)>;
@@ -151,6 +151,15 @@ impl Claim {
         Ok(taken)
     }
 
+    /// Once it has been read: its file, if that is its only one and is over the `limit`.
+    pub(super) fn large_file(&self, limit: u64) -> Option<(File, u64)> {
+        let [(file, false)] = &self.files[..] else { return None };
+        File::open(self.folder().join(&file.name))
+            .ok()
+            .filter(|_| file.size > limit)
+            .map(|it| (it, file.size))
+    }
+
     /// Moves the unreadable files to the folder that their suspended messages name. Returns the
     /// others.
     ///
@@ -182,7 +191,7 @@ impl Claim {
         self.name.rsplit('-').next().unwrap_or_default()
     }
 
-    fn aside(&self) -> PathBuf {
+    pub(super) fn aside(&self) -> PathBuf {
         self.inbox.join(format!("{WORK_PREFIX}refused-{}", self.unique()))
     }
 }

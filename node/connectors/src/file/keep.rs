@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::claim::read_file;
 use super::inbox::{Found, Inbox, InboxConfig};
+use super::large::LargeFile;
 use super::marks::{self, FileMark, Stamp};
 use crate::blocking::on_disk;
 use crate::disk::Cannot;
@@ -51,6 +52,25 @@ impl KeepingSource {
         let (mut batch, mut unreadable) = (Batch::new(folder), Vec::new());
         for file in look.settled {
             let (path, unchanged) = (look.folder.join(&file.name), file.clone());
+            let key = marks::key(folder, file.name.as_encoded_bytes());
+            if file.size > limit && poll.takes_large_files() {
+                poll.flush(&mut batch).await?;
+                match on_disk(move || fs::File::open(&path).cannot("read", &path)).await {
+                    Ok(open) => {
+                        let large = LargeFile::new(
+                            file.name.to_string_lossy().into(),
+                            open,
+                            file.size,
+                            poll,
+                        )
+                        .await?;
+                        marks::take_large(folder, key, stamp(&file), &large, poll).await?;
+                    }
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Err(error) => unreadable.push((file, error)),
+                }
+                continue;
+            }
             let bytes = match on_disk(move || read(&path, &unchanged, limit)).await {
                 Ok(bytes) => bytes,
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
@@ -59,7 +79,6 @@ impl KeepingSource {
                     continue;
                 }
             };
-            let key = marks::key(folder, file.name.as_encoded_bytes());
             let earlier = FileMark::get(poll.marks, key);
             let (item, note) = marks::take(
                 (folder, &file.name.to_string_lossy()),
@@ -70,7 +89,7 @@ impl KeepingSource {
             );
             batch.push(item);
             batch.marks.push((key, note));
-            if batch.is_full() {
+            if poll.is_full(&batch) {
                 poll.flush(&mut batch).await?;
             }
         }

@@ -10,7 +10,8 @@ use bytesize::ByteSize;
 use jiff::{SignedDuration, Timestamp};
 use prost::Message;
 
-use crate::source::{Item, Marks, mark_key};
+use super::large::{self, LargeFile};
+use crate::source::{Batch, Item, Marks, Poll, Stop, mark_key};
 
 /// A kept file is remembered for this long after it has gone, as its folder may only be unmounted.
 const MISSED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -35,6 +36,9 @@ pub(crate) struct FileMark {
     /// The Unix time since when it has not been seen.
     #[prost(int64, optional, tag = "4")]
     missed_since: Option<i64>,
+    /// In the marks of a [large file](large::keys): its survey or its progress, as JSON.
+    #[prost(bytes, tag = "5")]
+    pub(super) large: Vec<u8>,
 }
 
 /// The key of a file's mark.
@@ -56,7 +60,15 @@ impl FileMark {
     }
 
     pub(crate) fn is_of(&self, bytes: &[u8]) -> bool {
-        self.digest == digest(bytes)
+        self.has_hash(blake3::hash(bytes))
+    }
+
+    pub(crate) fn has_hash(&self, hash: blake3::Hash) -> bool {
+        self.digest == digest(hash)
+    }
+
+    pub(super) fn of_large(hash: blake3::Hash, large: Vec<u8>) -> Option<Bytes> {
+        Self { digest: digest(hash), large, ..Self::default() }.note()
     }
 
     fn note(&self) -> Option<Bytes> {
@@ -64,8 +76,8 @@ impl FileMark {
     }
 }
 
-fn digest(bytes: &[u8]) -> Vec<u8> {
-    blake3::hash(bytes).as_bytes()[..16].into()
+fn digest(hash: blake3::Hash) -> Vec<u8> {
+    hash.as_bytes()[..16].into()
 }
 
 /// A file's item, and the note for its mark. It has no `bytes` if it is over the `limit`.
@@ -79,8 +91,8 @@ pub(crate) fn take(
     let mark = FileMark {
         modified,
         size,
-        digest: bytes.as_deref().map(digest).unwrap_or_default(),
-        missed_since: None,
+        digest: bytes.as_deref().map(blake3::hash).map(digest).unwrap_or_default(),
+        ..FileMark::default()
     };
     let unreadable = bytes.is_none().then(|| {
         format!("TooLarge: the file is over the limit of {} for a message (--max-message); it stays in {folder}", ByteSize(limit))
@@ -102,6 +114,47 @@ pub(crate) fn take(
     (Item { name: name.into(), bytes, unreadable, needs_repair, ..Item::default() }, mark.note())
 }
 
+/// Publishes a large file, unless its mark shows that it or its start has been, and then commits
+/// its mark. One that is refused stays where it is.
+pub(crate) async fn take_large(
+    folder: &str,
+    key: u128,
+    stamp: Stamp,
+    file: &LargeFile,
+    poll: &mut Poll<'_>,
+) -> Result<(), Stop> {
+    let earlier =
+        FileMark::get(poll.marks, key).filter(|it| it.was_read() && it.missed_since.is_none());
+    let published = match earlier {
+        Some(it) if it.stamp() == stamp && it.has_hash(file.hash) => return Ok(()),
+        Some(it)
+            if (1..file.size).contains(&it.size)
+                && it.has_hash(file.hash_of(it.size, poll).await?) =>
+        {
+            Err(format!(
+                "FileGrew: {} was written to after its first {} bytes were taken",
+                file.name, it.size
+            ))
+        }
+        _ => file.publish(key, &[], poll).await?,
+    };
+    let digest = if published.is_ok() { digest(file.hash) } else { Vec::new() };
+    let mut batch = Batch { marks: large::forget(key), ..Batch::new(folder) };
+    batch.marks.push((
+        key,
+        FileMark { modified: stamp.modified, size: stamp.size, digest, ..FileMark::default() }
+            .note(),
+    ));
+    if let Err(why) = published {
+        batch.push(Item {
+            name: file.name.clone(),
+            unreadable: Some(format!("{why}; it stays in {folder}")),
+            ..Item::default()
+        });
+    }
+    poll.commit(batch).await.map(drop)
+}
+
 /// The changes to the marks after a look at the folder, which has found the files with these keys.
 pub(crate) fn review(
     marks: &Marks,
@@ -111,7 +164,10 @@ pub(crate) fn review(
     let now = Timestamp::now().as_second();
     let change = |key: &u128| {
         let mark = FileMark::get(marks, *key)?;
-        let missed_since = match (listed.contains(key), mark.missed_since) {
+        let missed_since = match (
+            large::keys(*key).iter().chain([key]).any(|it| listed.contains(it)),
+            mark.missed_since,
+        ) {
             (true, None) => return None,
             (true, Some(_)) => None,
             (false, None) if keeps => Some(now),

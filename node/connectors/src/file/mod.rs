@@ -7,6 +7,7 @@ mod archive;
 mod claim;
 mod inbox;
 mod keep;
+pub(crate) mod large;
 pub(crate) mod marks;
 pub(crate) mod name;
 pub(crate) mod options;

@@ -18,7 +18,7 @@ pub(crate) fn file_name(
     limits: &Limits,
 ) -> Result<String, String> {
     let Some(template) = name else {
-        return Ok(format!("{}.{}", message.id(), message.body().format().extension()));
+        return Ok(message.default_file_name());
     };
     let mut path = String::new();
     application.render(message, &mut Secrets::new(&|_| None), limits, |renderer| {

@@ -6,9 +6,10 @@
 
 use bytes::Bytes;
 use fermata_engine::{IngestContent, IngestItem};
-use fermata_language::{Admitted, Document, Format, Name, Refusal, Structure, Value};
+use fermata_language::{Document, Format, Name, Piece, Received, Structure, Value};
 use prost::Message;
 
+use super::large::LargeFile;
 use crate::source::{Admit, Item, Receipt};
 
 /// The receipts of a claim, which are stored beside its files.
@@ -46,8 +47,22 @@ pub(super) struct FileReceipt {
 }
 
 impl FileReceipt {
-    pub(super) fn digest_of(bytes: &[u8]) -> u64 {
-        u64::from_le_bytes(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash is longer"))
+    pub(super) fn digest_of(hash: blake3::Hash) -> u64 {
+        u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash is longer"))
+    }
+
+    /// Of a file that has been published in parts, as the batch with this id.
+    pub(super) fn of_large(file: &LargeFile, batch: String) -> Self {
+        let (name, size, digest) = (file.name.clone(), file.size, Self::digest_of(file.hash));
+        Self {
+            name,
+            size,
+            digest,
+            first_message: batch,
+            first_size: size,
+            is_published: true,
+            ..Self::default()
+        }
     }
 
     /// Such as "120 bytes were published as ID".
@@ -90,7 +105,7 @@ impl From<Receipt> for FileReceipt {
 pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
     let Item { name, bytes, unreadable: set_aside, earlier_receipt, earlier_bytes, key, .. } = file;
     let earlier = earlier_receipt.map(|it| FileReceipt::decode(it).unwrap_or_default());
-    let (size, digest) = (bytes.len() as u64, FileReceipt::digest_of(&bytes));
+    let (size, digest) = (bytes.len() as u64, FileReceipt::digest_of(blake3::hash(&bytes)));
     let is_set_aside = set_aside.is_some();
     let mut receipt = FileReceipt {
         name: name.clone(),
@@ -101,11 +116,11 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
         ..Default::default()
     };
     let name = Name::from(name);
-    let as_new = |admitted: Result<Admitted, Refusal>, note: &str| match admitted {
-        Ok(admitted) => IngestContent::Admitted(admitted),
-        Err(refusal) => {
-            IngestContent::Refused { bytes: bytes.clone(), reason: format!("{refusal}{note}") }
+    let as_new = |mut received: Received, note: &str| {
+        if let Some(Piece::Refused(refused)) = received.0.first_mut() {
+            refused.refusal.message += note;
         }
+        IngestContent::Received(received)
     };
     let content = match (set_aside, earlier, earlier_bytes) {
         (Some(reason), None, _) => IngestContent::Unreadable { reason },
@@ -123,7 +138,9 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
         (None, Some(earlier), Some(start)) => {
             let alone = admit(Some(&name), bytes.clone());
             let whole = Bytes::from([&start[..], &bytes[..]].concat());
-            if is_rest(&start, &alone, || admit(Some(&name), whole.clone()).ok()) {
+            if is_rest(&start, (&bytes, &alone), || {
+                Some(admit(Some(&name), whole.clone())).filter(|it| it.refused().is_none())
+            }) {
                 receipt = FileReceipt { size, digest, is_rest: true, ..earlier };
                 receipt.grown(whole, "came back after it was taken, with what seems to be its rest")
             } else if earlier.is_published {
@@ -137,7 +154,8 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
             }
         }
     };
-    receipt.is_published |= matches!(content, IngestContent::Admitted(_));
+    receipt.is_published |=
+        matches!(&content, IngestContent::Received(it) if it.refused().is_none());
     let (properties, receipt) = (Default::default(), receipt.encode_to_vec().into());
     IngestItem { name: Some(name), key, content, properties, receipt }
 }
@@ -151,10 +169,14 @@ const CHANGED: &str = "was written to after it was taken";
 /// document, and the new file is invalid by itself or shows signs of a cut.
 fn is_rest(
     start: &[u8],
-    alone: &Result<Admitted, Refusal>,
-    whole: impl FnOnce() -> Option<Admitted>,
+    (bytes, alone): (&[u8], &Received),
+    whole: impl FnOnce() -> Option<Received>,
 ) -> bool {
-    let Some(alone) = alone.as_ref().ok().and_then(document) else { return whole().is_some() };
+    if alone.refused().is_some() {
+        return whole().is_some();
+    }
+    // What has been unpacked, or cut into sets, has shown that it is whole.
+    let Some(alone) = document(alone).filter(|it| it.0.bytes() == bytes) else { return false };
     // If this writer ends its files with a line break, a start without one was cut short.
     let ends_line = |bytes: &[u8]| matches!(bytes, [.., b'\n' | b'\r'] | [.., b'\n', 0]);
     let was_cut = !ends_line(start) && ends_line(alone.0.bytes());
@@ -174,7 +196,8 @@ fn has_rows(format: &Format) -> bool {
 
 /// The document before the port's map, and the names of its columns in lower case. There are no
 /// names unless it has a row.
-fn document(admitted: &Admitted) -> Option<(Document, Vec<String>)> {
+fn document(received: &Received) -> Option<(Document, Vec<String>)> {
+    let [Piece::Message(admitted)] = &received.0[..] else { return None };
     let body = &admitted.original.as_ref().unwrap_or(&admitted.draft).body;
     let rows = has_rows(body.format()).then(|| body.value().ok()).flatten();
     let mut columns = Vec::new();

@@ -3,7 +3,9 @@
 //! A round starts with a look at the folder. It then offers the claims that were left there, the
 //! files that have settled, and last the files that have changed since they were taken.
 
+use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +17,9 @@ use super::archive::archive;
 use super::claim::{self, Claim};
 use super::inbox::{Found, Inbox, InboxConfig, Look};
 use super::keep::{KeepingSource, is_kept};
-use super::receipt::{self, FileReceipts};
+use super::large::{self, LargeFile};
+use super::marks;
+use super::receipt::{self, FileReceipt, FileReceipts};
 use super::taken::Taken;
 use crate::blocking::on_disk;
 use crate::own_files::{NodeFiles, OwnFiles};
@@ -69,6 +73,8 @@ impl SourceConfig for InboxConfig {
 
 enum Fetched {
     Batch(Batch),
+    /// A batch of one file, which is over the limit on a message. The path is where it goes if it is refused.
+    Large(Batch, (File, u64), PathBuf),
     /// There may be more.
     Again,
     Done(Polled),
@@ -89,6 +95,51 @@ impl FileSource {
         let state = self.state.clone();
         on_disk(move || work(&mut state.lock())).await.map_err(|error| error.to_string())
     }
+
+    async fn publish(&self, batch: Batch, poll: &mut Poll<'_>) -> Result<(), Stop> {
+        let files = poll.commit(batch).await?.into_iter().map(Into::into).collect();
+        Ok(self.with(|state| state.acknowledge(FileReceipts { files })).await?)
+    }
+
+    async fn publish_large(
+        &self,
+        mut batch: Batch,
+        (file, size): (File, u64),
+        aside: PathBuf,
+        poll: &mut Poll<'_>,
+    ) -> Result<(), Stop> {
+        let (key, mut unacknowledged) = (marks::key(&batch.id, &[]), batch.unacknowledged.clone());
+        let (file, marks) = (
+            LargeFile::new(batch.items[0].name.clone(), file, size, poll).await?,
+            large::forget(key),
+        );
+        unacknowledged.push(batch.id.clone());
+        match file.publish(key, &unacknowledged, poll).await? {
+            Ok(id) => {
+                let files = vec![FileReceipt::of_large(&file, id)];
+                large::with_lease(
+                    poll,
+                    self.with(|state| state.acknowledge(FileReceipts { files })),
+                )
+                .await??;
+            }
+            Err(why) => {
+                batch.items[0].unreadable =
+                    Some(format!("{why}; it is now {}", aside.join(&file.name).display()));
+                self.publish(batch, poll).await?;
+            }
+        }
+        poll.commit(Batch { marks, unacknowledged, ..Batch::new(&file.name) }).await.map(drop)
+    }
+}
+
+/// What a claim may hold.
+#[derive(Clone, Copy)]
+struct Bounds {
+    /// On a message.
+    limit: u64,
+    count_max: usize,
+    takes_large: bool,
 }
 
 #[async_trait]
@@ -102,15 +153,20 @@ impl Source for FileSource {
             return keeping.poll(poll).await;
         }
         loop {
-            match self.with(move |state| state.fetch(is_fresh_start, limit)).await? {
+            let bounds = Bounds {
+                limit,
+                count_max: poll.items_max(),
+                takes_large: poll.takes_large_files(),
+            };
+            match self.with(move |state| state.fetch(is_fresh_start, bounds)).await? {
                 Fetched::Done(_) if let Some(keeping) = &mut self.keeping => {
                     return keeping.poll(poll).await;
                 }
                 Fetched::Done(polled) => return Ok(polled),
                 Fetched::Again => {}
-                Fetched::Batch(batch) => {
-                    let files = poll.commit(batch).await?.into_iter().map(Into::into).collect();
-                    self.with(|state| state.acknowledge(FileReceipts { files })).await?;
+                Fetched::Batch(batch) => self.publish(batch, poll).await?,
+                Fetched::Large(batch, file, aside) => {
+                    self.publish_large(batch, file, aside, poll).await?
                 }
             }
             is_fresh_start = false;
@@ -164,7 +220,7 @@ impl State {
         self.inbox.look(&OwnFiles::find(&self.files), &self.prefix, is_wanted)
     }
 
-    fn fetch(&mut self, is_fresh_start: bool, limit: u64) -> io::Result<Fetched> {
+    fn fetch(&mut self, is_fresh_start: bool, bounds: Bounds) -> io::Result<Fetched> {
         self.is_taken_loaded &= !is_fresh_start;
         let Some(mut round) = self.round.take().filter(|_| !is_fresh_start) else {
             return self.begin_round();
@@ -172,7 +228,7 @@ impl State {
         let claim = if let Some(name) = round.claims.pop_front() {
             Some(Claim::left_in(&round.folder, name))
         } else if !round.settled.is_empty() {
-            let count = claim::group_size(&round.settled);
+            let count = claim::group_size(&round.settled, bounds.count_max, bounds.limit);
             let group = Vec::from_iter(round.settled.drain(..count));
             let (claim, unmoved) = Claim::make(&round.folder, &self.prefix, &group)?;
             self.inbox.claimed(&group, unmoved);
@@ -187,7 +243,7 @@ impl State {
             grown
         };
         let fetched = match claim {
-            Some(claim) => Fetched::Batch(self.offer(claim, &round, limit)?),
+            Some(claim) => self.offer(claim, &round, bounds)?,
             None => Fetched::Again,
         };
         self.round = Some(round);
@@ -207,17 +263,29 @@ impl State {
         Ok(Fetched::Again)
     }
 
-    fn offer(&mut self, mut claim: Claim, round: &Look, limit: u64) -> io::Result<Batch> {
+    fn offer(
+        &mut self,
+        mut claim: Claim,
+        round: &Look,
+        Bounds { limit, takes_large, .. }: Bounds,
+    ) -> io::Result<Fetched> {
         let mut items = claim.read(limit)?;
         self.taken.attach_earlier(&mut items, limit);
-        let (id, origin) = (claim.name.clone(), claim.folder().display().to_string());
+        let large =
+            claim.large_file(limit).filter(|_| takes_large && items[0].earlier_receipt.is_none());
+        let (id, origin, aside) =
+            (claim.name.clone(), claim.folder().display().to_string(), claim.aside());
         self.offered = Some(claim);
-        Ok(Batch {
+        let batch = Batch {
             id,
             items,
             unacknowledged: round.claims.clone().into(),
             cursor: None,
             ..Batch::new(&origin)
+        };
+        Ok(match large {
+            Some(file) => Fetched::Large(batch, file, aside),
+            None => Fetched::Batch(batch),
         })
     }
 

@@ -147,7 +147,7 @@ impl FileSink {
                 |why| Failure::permanent(format!("cannot make the file's name: {why}"));
             let name = name.as_ref().map_err(cannot_name)?;
             let file = file(staging::path(host.term(), delivery, folder), name);
-            let document = message.body().document().map_err(Failure::permanent)?;
+            let document = message.document_to_send().map_err(Failure::permanent)?;
             let (files, checked, written) = (host.files().clone(), file.clone(), file.clone());
             let allowed = on_disk(move || expect_allowed(&files, &checked)).await;
             allowed.map_err(|it| Failure::permanent(format!("no port may write there: {it}")))?;

@@ -16,7 +16,7 @@ use super::claim::{self, Claim};
 use super::inbox::Found;
 use super::receipt::{FileReceipt, FileReceipts};
 use super::writers;
-use crate::disk::Cannot;
+use crate::disk::{Cannot, hash_file};
 use crate::source::Item;
 
 /// Where published claims are kept: in the root of the file ports or, if they cannot be moved
@@ -262,6 +262,6 @@ impl Kept {
 /// A new time alone is no change: some writers set it when they have finished.
 fn differs(folder: &Path, file: &Found, receipt: &FileReceipt) -> bool {
     file.size != receipt.size
-        || claim::read_file(&folder.join(&file.name), file.size)
-            .is_ok_and(|bytes| FileReceipt::digest_of(&bytes) != receipt.digest)
+        || hash_file(&folder.join(&file.name))
+            .is_ok_and(|it| FileReceipt::digest_of(it) != receipt.digest)
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fermata_language::envelope::{self, Node, escape};
 use fermata_language::transport::{Key, Options, Shape, optional};
-use fermata_language::{Document, Format, Limits, Map, Payload, Refusal, Structure, Value};
+use fermata_language::{Document, Format, Limits, Map, Payload, Refusal, Value};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
 pub(super) const WSS: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss";
@@ -83,7 +83,7 @@ impl Version {
 
 /// Reports the types under `key` that an envelope cannot carry.
 pub(super) fn check_types(options: &mut Options<'_, '_>, key: &str) {
-    let other = options.types(key).find(|it| it.format.structure() != Structure::Tree);
+    let other = options.types(key).find(|it| it.format != Format::Xml);
     if let Some(name) = other.map(|it| it.name.clone()) {
         options
             .error(key, format!("SOAP carries XML, and {name} is not"))

@@ -1,14 +1,21 @@
 //! What SFTP and FTP have in common, and the choice between them.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use fermata_engine::{Failure, FailureKind};
 use fermata_language::{Limits, Secrets};
+use tokio::fs::File;
+use tokio::io::AsyncWriteExt;
 
 use super::ssh::{Ssh, SshLogin};
 use super::{ftp, sftp};
 use crate::file::marks::Stamp;
 use crate::net::{Login, Reusable, Server};
 use crate::source::Stop;
+
+/// For one listing, or one file.
+pub(super) const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
 
 /// A folder on a server.
 #[derive(Clone, Debug, PartialEq)]
@@ -118,6 +125,20 @@ pub(super) trait Files: Send {
     /// At most `length` bytes.
     async fn read(&mut self, path: &str, offset: u64, length: u64) -> Result<Vec<u8>, FileError>;
 
+    /// Copies a file of any size. Returns how many bytes it had.
+    async fn download(&mut self, path: &str, copy: &mut File) -> Result<u64, FileError> {
+        const CHUNK_BYTES: u64 = 8 << 20;
+        let mut size = 0;
+        loop {
+            let chunk = self.read(path, size, CHUNK_BYTES).await?;
+            if chunk.is_empty() {
+                return Ok(size);
+            }
+            copy.write_all(&chunk).await.map_err(|error| unkept(path, &error))?;
+            size += chunk.len() as u64;
+        }
+    }
+
     /// Makes or replaces a file, and syncs it if the server can.
     async fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), FileError>;
 
@@ -170,6 +191,14 @@ pub(super) struct FileError {
 }
 
 impl FileError {
+    pub(super) fn wrong_size(path: &str, stamp: Stamp) -> Self {
+        Self::new(
+            false,
+            ("read", path),
+            &format!("it is not of the {} bytes that the server says", stamp.size),
+        )
+    }
+
     pub(super) fn new(is_lost: bool, (action, path): (&str, &str), cause: &str) -> Self {
         Self { is_lost, text: format!("cannot {action} {path} on the server: {}", cause.trim()) }
     }
@@ -197,4 +226,18 @@ pub(super) fn join(folder: &str, relative: &str) -> String {
 
 pub(super) fn parent(path: &str) -> &str {
     path.rsplit_once('/').map(|it| it.0).filter(|it| !it.is_empty()).unwrap_or("/")
+}
+
+pub(super) async fn in_time<T>(
+    work: impl Future<Output = Result<T, FileError>>,
+) -> Result<T, FileError> {
+    let text = format!("the server has not answered in {} minutes", WAIT_MAX.as_secs() / 60);
+    tokio::time::timeout(WAIT_MAX, work).await.unwrap_or(Err(FileError { is_lost: true, text }))
+}
+
+pub(super) fn unkept(path: &str, error: &std::io::Error) -> FileError {
+    FileError {
+        is_lost: false,
+        text: format!("cannot keep a copy of {path} on this node: {error}"),
+    }
 }

@@ -10,10 +10,11 @@ use jiff::civil::DateTime;
 use suppaftp::tokio::{AsyncRustlsConnector, AsyncRustlsFtpStream};
 use suppaftp::types::FileType;
 use suppaftp::{FtpError, FtpResult, Mode, Status};
-use tokio::io::AsyncReadExt;
+use tokio::fs::File;
+use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::files::{FileError, Files};
+use super::files::{FileError, Files, unkept};
 use crate::file::marks::Stamp;
 use crate::net::{CHECK_URL, Login, Scheme, Security, explain};
 
@@ -111,6 +112,37 @@ fn if_there<T>(result: FtpResult<T>) -> FtpResult<Option<T>> {
     }
 }
 
+impl Ftp {
+    /// A transfer is always read to its end, since servers differ in what follows an abort.
+    async fn fetch(
+        &mut self,
+        path: &str,
+        offset: u64,
+        length: u64,
+        copy: &mut (impl AsyncWrite + Unpin),
+    ) -> Result<(), FileError> {
+        let read = async {
+            if offset > 0 {
+                self.client.resume_transfer(offset as usize).await?;
+            }
+            let mut transfer = self.client.retr_as_stream(path).await?;
+            let read = async {
+                tokio::io::copy(&mut (&mut transfer).take(length), copy).await?;
+                tokio::io::copy(&mut transfer, &mut tokio::io::sink()).await
+            };
+            // Many servers close a transfer without ending its TLS. Their answer says that it is whole.
+            if let Err(error) = read.await
+                && error.kind() != std::io::ErrorKind::UnexpectedEof
+            {
+                return Err(FtpError::ConnectionError(error));
+            }
+            copy.flush().await.map_err(FtpError::ConnectionError)?;
+            transfer.finish().await
+        };
+        read.await.map_err(cannot("read", path))
+    }
+}
+
 #[async_trait]
 impl Files for Ftp {
     async fn home(&mut self) -> Result<String, FileError> {
@@ -166,24 +198,13 @@ impl Files for Ftp {
     }
 
     async fn read(&mut self, path: &str, offset: u64, length: u64) -> Result<Vec<u8>, FileError> {
-        let read = async {
-            if offset > 0 {
-                self.client.resume_transfer(offset as usize).await?;
-            }
-            let (mut transfer, mut bytes) = (self.client.retr_as_stream(path).await?, Vec::new());
-            let read = async {
-                (&mut transfer).take(length).read_to_end(&mut bytes).await?;
-                tokio::io::copy(&mut transfer, &mut tokio::io::sink()).await
-            };
-            // Many servers close a transfer without ending its TLS. Their answer says that it is whole.
-            if let Err(error) = read.await
-                && error.kind() != std::io::ErrorKind::UnexpectedEof
-            {
-                return Err(FtpError::ConnectionError(error));
-            }
-            transfer.finish().await.map(|()| bytes)
-        };
-        read.await.map_err(cannot("read", path))
+        let mut bytes = Vec::new();
+        self.fetch(path, offset, length, &mut bytes).await.map(|()| bytes)
+    }
+
+    async fn download(&mut self, path: &str, copy: &mut File) -> Result<u64, FileError> {
+        self.fetch(path, 0, u64::MAX, copy).await?;
+        copy.stream_position().await.map_err(|error| unkept(path, &error))
     }
 
     async fn write(&mut self, path: &str, mut bytes: &[u8]) -> Result<(), FileError> {

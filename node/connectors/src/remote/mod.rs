@@ -1,6 +1,7 @@
 //! `sftp` and `ftp` ports, which are file ports on another machine: their options, and the checks of them.
 
 mod append;
+mod download;
 mod files;
 mod ftp;
 mod receive;

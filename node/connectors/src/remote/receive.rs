@@ -4,7 +4,7 @@
 //! there after a crash is known by its mark. So the port needs no right to rename, or to make folders.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,9 +12,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use fermata_engine::PortId;
 use globset::GlobMatcher;
-use tokio::time::timeout;
 
-use super::files::{Connection, FileError, Site, find_folder, join};
+use super::download::download;
+use super::files::{Connection, FileError, Site, find_folder, in_time, join};
+use crate::file::large::{LargeFile, with_lease};
 use crate::file::marks::{self, FileMark, Stamp};
 use crate::file::name::with_suffix;
 use crate::file::options::{EMPTY_SETTLES, Taking};
@@ -24,8 +25,6 @@ use crate::own_files::{NodeFiles, matcher};
 use crate::probe::Probe;
 use crate::source::{Batch, Labels, Poll, Polled, Source, SourceConfig, Stop};
 
-/// For one listing, or one file.
-const WAIT_MAX: Duration = Duration::from_secs(10 * 60);
 /// Files are published at least this often, however slowly they come.
 const BATCH_TIME: Duration = Duration::from_secs(1);
 /// A connection is closed before a longer pause, since servers allow few.
@@ -45,11 +44,12 @@ pub(super) struct RemoteInbox {
 
 #[async_trait]
 impl SourceConfig for RemoteInbox {
-    fn open(&self, _: &PortId, _: Arc<NodeFiles>) -> Box<dyn Source> {
+    fn open(&self, _: &PortId, files: Arc<NodeFiles>) -> Box<dyn Source> {
         let pattern = matcher(&self.taking.pattern);
         Box::new(RemoteSource {
             config: self.clone(),
             pattern,
+            spool: files.data.clone().unwrap_or_else(std::env::temp_dir),
             connection: None,
             seen: HashMap::new(),
         })
@@ -89,6 +89,8 @@ fn is_wanted(name: &str, pattern: &GlobMatcher) -> bool {
 struct RemoteSource {
     config: RemoteInbox,
     pattern: GlobMatcher,
+    /// Where a large file is kept while it is being published.
+    spool: PathBuf,
     connection: Option<Connection>,
     seen: HashMap<String, Seen>,
 }
@@ -120,6 +122,7 @@ impl Source for RemoteSource {
         let place = format!("{}{}", config.site.server.host, connection.folder);
         let mut round = Round {
             config: &config,
+            spool: &self.spool,
             connection,
             place,
             seen: &mut self.seen,
@@ -147,17 +150,13 @@ impl Source for RemoteSource {
 
 struct Round<'a> {
     config: &'a RemoteInbox,
+    spool: &'a Path,
     connection: Connection,
     /// The server and the folder, for the keys of marks and for messages.
     place: String,
     seen: &'a mut HashMap<String, Seen>,
     archive: Option<String>,
     problem: Option<String>,
-}
-
-async fn in_time<T>(work: impl Future<Output = Result<T, FileError>>) -> Result<T, FileError> {
-    let text = format!("the server has not answered in {} minutes", WAIT_MAX.as_secs() / 60);
-    timeout(WAIT_MAX, work).await.unwrap_or(Err(FileError { is_lost: true, text }))
 }
 
 impl Round<'_> {
@@ -187,8 +186,27 @@ impl Round<'_> {
                 settling = Some(settling.map_or(left, |it| it.min(left)));
                 if stamp.size == 0 { continue } else { break }
             }
-            if same.is_none() || !seen.is_published {
-                let limit = poll.limits.message_bytes as u64;
+            let (is_unread, limit) =
+                (same.is_none() || !seen.is_published, poll.limits.message_bytes as u64);
+            if is_unread && stamp.size > limit && poll.takes_large_files() {
+                self.publish(&mut batch, &mut taken, poll).await?;
+                match with_lease(poll, download(&mut self.connection, (&name, stamp), self.spool))
+                    .await?
+                {
+                    Ok(Some(copy)) => {
+                        let file = LargeFile::new(name.clone(), copy, stamp.size, poll).await?;
+                        marks::take_large(&self.place, key, stamp, &file, poll).await?;
+                    }
+                    Ok(None) => return Ok(Some(settle)),
+                    Err(error) => {
+                        self.note(error)?;
+                        continue;
+                    }
+                }
+                // The next round removes it, since the server may have closed this connection by now.
+                self.seen.entry(name.clone()).and_modify(|it| it.is_published = true);
+                return Ok(Some(Duration::ZERO));
+            } else if is_unread {
                 let bytes = match in_time(self.read(&name, stamp, limit)).await {
                     Ok(Some(bytes)) => bytes,
                     Ok(None) => {
@@ -207,7 +225,7 @@ impl Round<'_> {
                 }
             }
             taken.push(name);
-            if batch.is_full() || batch_began.elapsed() > BATCH_TIME {
+            if poll.is_full(&batch) || batch_began.elapsed() > BATCH_TIME {
                 self.publish(&mut batch, &mut taken, poll).await?;
                 batch_began = Instant::now();
             }
@@ -296,11 +314,7 @@ impl Round<'_> {
         }
         let bytes = read?;
         if bytes.len() as u64 != stamp.size {
-            return Err(FileError::new(
-                false,
-                ("read", &path),
-                &format!("it is not of the {} bytes that the server says", stamp.size),
-            ));
+            return Err(FileError::wrong_size(&path, stamp));
         }
         Ok(Some(Some(bytes.into())))
     }

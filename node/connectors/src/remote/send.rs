@@ -104,7 +104,7 @@ impl RemoteSink {
         let name = self.destination(&delivery.version.application, message, secrets, host.limits());
         let name =
             name.map_err(|why| Failure::permanent(format!("cannot make the file's name: {why}")))?;
-        let document = message.body().document().map_err(Failure::permanent)?;
+        let document = message.document_to_send().map_err(Failure::permanent)?;
         let visit = self.site.visit(secrets, host.limits())?;
         let mut connection = self.pool.turn().await;
         let deadline = Deadline::start(delivery);

@@ -80,7 +80,7 @@ impl MailTemplate {
             return Err("`to` is empty".into());
         }
 
-        let document = message.body().document().map_err(|it| it.to_string())?;
+        let document = message.document_to_send().map_err(|it| it.to_string())?;
         let (format, mut name) = (document.format(), text("attach", &self.attach)?);
         if name.is_none()
             && mail.text.is_none()
@@ -88,7 +88,7 @@ impl MailTemplate {
             && self.attachments.is_empty()
         {
             mail.text = document.text().filter(|_| format.name() != "bytes");
-            name = mail.text.is_none().then(|| format!("{}.{}", message.id(), format.extension()));
+            name = mail.text.is_none().then(|| message.default_file_name());
         }
         if let Some(name) = name {
             let (content_type, content) =

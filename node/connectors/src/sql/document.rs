@@ -1,7 +1,7 @@
 //! Writes rows as JSON or XML.
 
 use fermata_language::transport::Options;
-use fermata_language::{Document, Format, Limits, Name, Structure, envelope};
+use fermata_language::{Document, Format, Limits, Name, envelope};
 
 use super::cell::{Cell, Row};
 
@@ -27,7 +27,7 @@ pub(super) struct Answer {
 impl Layout {
     /// By the first of the types under `key`. If there are none, XML only if all types are.
     pub(super) fn of(options: &Options<'_, '_>, key: &str) -> Self {
-        let is_xml = |it: &&fermata_language::MessageType| it.format.structure() == Structure::Tree;
+        let is_xml = |it: &&fermata_language::MessageType| it.format == Format::Xml;
         let any =
             || options.all_types().next().filter(|_| options.all_types().all(|it| is_xml(&it)));
         match options.types(key).next().or_else(any).filter(is_xml) {

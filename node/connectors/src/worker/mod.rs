@@ -27,7 +27,7 @@ fn compile(options: Options<'_, '_>) -> Option<SendEndpoint> {
 
 /// Its `id` is left for the server to fill in.
 pub fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure> {
-    let document = message.body().document().map_err(Failure::permanent)?;
+    let document = message.document_to_send().map_err(Failure::permanent)?;
     let properties = message.properties().iter();
     Ok(v1::Task {
         id: 0,

@@ -32,26 +32,27 @@ export async function message({ subject: id, query, mayAct }) {
       ],
     };
   }
-  const { copies, it, text, format } = found;
+  const { copies, it, text, xml, format } = found;
   const title = it.type || "Refused document";
   const isRaw = query.has("raw");
+  const shown = (!isRaw && xml) || text;
   const tools = [
-    (format === "json" || format === "xml") &&
+    (format === "json" || format === "xml" || xml !== undefined) &&
       h(
         "a",
         { href: href("messages", id, { cause: it.cause, raw: isRaw ? "" : "1" }) },
-        isRaw ? "Formatted" : "As it is",
+        isRaw ? (xml ? "As XML" : "Formatted") : "As it is",
       ),
     button("Download", () => attempt(() => download(it, format))),
   ];
   const body =
-    text === undefined
+    shown === undefined
       ? empty(format ? "It is not text" : "It is too large to show", "Download it to look at it.")
       : [
-          text
-            ? h("pre.body", { tabindex: 0 }, formatted(text, isRaw ? "text" : format))
+          shown
+            ? h("pre.body", { tabindex: 0 }, formatted(shown, isRaw ? "text" : xml ? "xml" : format))
             : empty("It is empty"),
-          text.length > SHOWN_CHARS_MAX &&
+          shown.length > SHOWN_CHARS_MAX &&
             h("p.foot", "This is its start. Download it for the rest."),
         ];
   const view = [
@@ -158,7 +159,8 @@ const origin = ({ application: app, sender, properties, size }, format) =>
 /** @type {(copy: Message, format: string) => Promise<void>} */
 async function download({ id, cause }, format) {
   const { body } = await call("Message/GetMessage", { id, cause, withBody: true });
-  const extension = { text: "txt", bytes: "bin" }[format] ?? (format || "bin");
+  const extensions = { text: "txt", flat: "txt", x12: "edi", edifact: "edi", bytes: "bin" };
+  const extension = extensions[format] ?? (format || "bin");
   save(`${id}.${extension}`, fromBase64(body));
 }
 

@@ -12,7 +12,7 @@ use crate::message_box::outbound::{Entry, answers};
 use crate::message_box::{mailbox, outbound, remote_claims, suspension};
 use crate::model::records::{Channel, Signal, signal::Kind};
 use crate::model::{RoutedMessage, records};
-use crate::ports::pace;
+use crate::ports::{intake, pace};
 use crate::state::State;
 use crate::state::values::Reader;
 use crate::{Engine, PortId, Rejection, callers, exchange};
@@ -72,7 +72,12 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Enqueue(it) => {
             rollout::activate(state, &it.application, it.version);
             let port = PortId::new(it.application, it.port);
-            let entry = Entry { copy: it.copy, awaiter: it.awaiter, suspended: it.suspended };
+            let entry = Entry {
+                copy: it.copy,
+                awaiter: it.awaiter,
+                suspended: it.suspended,
+                members: Vec::new(),
+            };
             outbound::enqueue_here(state, &routed?, &port, entry);
         }
         Kind::Answered(it) => answers::arrive(state, it, routed.ok().map(|it| it.message)),
@@ -97,6 +102,15 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::Switch(it) => rollout::switch_port(state, &it),
         Kind::AskTurn(it) => pace::enlist(state, &PortId::new(it.application, it.port), from),
         Kind::GiveTurn(it) => pace::receive_turn(state, PortId::new(it.application, it.port)),
+        Kind::Acknowledged(port) => {
+            let routed = routed?;
+            intake::route(
+                state,
+                &PortId::new(routed.message.application().clone(), port),
+                routed,
+                None,
+            );
+        }
         Kind::Drained(it) => rollout::drained(state, &it.application, it.version, from),
     }
     Ok(())

@@ -22,7 +22,7 @@ use crate::model::records::Status;
 use crate::model::rejection::contain;
 use crate::model::{Id, records, time};
 use crate::operator::{instances, messages};
-use crate::ports::{batches, dispatch, intake, refused, schedules, settle, staged};
+use crate::ports::{batches, dispatch, envelopes, intake, refused, schedules, settle, staged};
 use crate::state::{Row, State, Table, Timer, salts};
 use crate::turn::lifecycle;
 use crate::{
@@ -309,6 +309,7 @@ impl Engine {
             Timer::Instance(id) => state.ready.wake(id),
             Timer::Hold(key) => mailbox::end_hold(state, key),
             Timer::Schedule(port) => schedules::fire(state, port),
+            Timer::Gathering(id) => envelopes::close(state, id),
             Timer::Retry(copy) => outbound::retry(state, &copy),
             Timer::Expiry(_, expiry) => purge(state, expiry),
         });
@@ -340,7 +341,8 @@ impl Engine {
 
 /// Removes what has been kept for long enough.
 fn purge(state: &mut State, expiry: records::Expiry) {
-    let records::Expiry { idempotency_records, instances, audit, hops } = expiry;
+    let records::Expiry { idempotency_records, instances, audit, hops, sent_sets } = expiry;
+    sent_sets.into_iter().for_each(|it| state.rows.delete(Row::new(Table::SentSets).id(it)));
     idempotency_records.into_iter().for_each(|it| intake::purge_idempotency_record(state, it));
     instances.into_iter().for_each(|it| status::purge(state, it));
     audit.into_iter().for_each(|it| state.rows.delete(Row::new(Table::Audit).id(it)));

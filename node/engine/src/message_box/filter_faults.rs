@@ -51,7 +51,8 @@ pub(crate) fn suspend(
     reason: String,
     fault: FilterFault,
 ) {
-    let mut suspended = Suspended { reason, filter_fault: Some(fault.into()), resume: None };
+    let mut suspended =
+        Suspended { reason, filter_fault: Some(fault.into()), ..Suspended::default() };
     match subscriber {
         SubscriberId::Port(port) => {
             let entry = Entry { suspended: Some(suspended), ..Entry::new(state, routed) };

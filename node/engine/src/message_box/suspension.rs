@@ -17,10 +17,10 @@ pub(crate) fn suspend(
     reason: String,
     resume: Option<Resume>,
 ) {
-    suspend_as(state, routed, owner, records::Suspended { reason, resume, filter_fault: None });
+    suspend_as(state, routed, owner, records::Suspended { reason, resume, ..Default::default() });
 }
 
-pub(super) fn suspend_as(
+pub(crate) fn suspend_as(
     state: &mut State,
     routed: &RoutedMessage,
     owner: &str,
@@ -34,10 +34,10 @@ pub(super) fn suspend_as(
 /// Suspends a copy that exists. At a port, it keeps its idempotency key.
 pub(crate) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String, resume: Resume) {
     let resume = Some(resume);
-    suspend_copy_as(state, copy, records::Suspended { reason, resume, filter_fault: None });
+    suspend_copy_as(state, copy, records::Suspended { reason, resume, ..Default::default() });
 }
 
-pub(super) fn suspend_copy_as(state: &mut State, mut copy: MessageCopy, how: records::Suspended) {
+pub(crate) fn suspend_copy_as(state: &mut State, mut copy: MessageCopy, how: records::Suspended) {
     copy.provenance = copy.provenance.followed();
     let place = report(state, &copy.to_routed(state), &copy.owner, how);
     copies::relocate(state, copy, place);

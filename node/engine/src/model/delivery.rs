@@ -9,7 +9,7 @@ use fermata_language::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
-use super::records::{self, CopyRef, MessageCopy, Queued, failure::Detail};
+use super::records::{self, CopyRef, MessageCopy, Provenance, Queued, failure::Detail};
 use super::response::Response;
 use crate::{PortId, Trace, Version};
 
@@ -40,6 +40,7 @@ pub struct Delivery {
     /// recovery.
     pub lost_time: Option<RangeInclusive<Timestamp>>,
     pub(crate) key: Id,
+    pub(crate) provenance: Provenance,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,6 +79,8 @@ pub enum Outcome {
     Failed(Failure),
     /// No worker was there to make the attempt, so it does not count.
     Declined,
+    /// From [`Delivery::address`].
+    Addressed(Message),
 }
 
 #[derive(Clone, Debug)]
@@ -123,8 +126,29 @@ impl Delivery {
 
     /// What is to be sent: the message, through the port's maps.
     pub fn outgoing(&self, limits: &Limits) -> Result<Message, Failure> {
+        if self.provenance.enveloped.is_some() {
+            return Ok(self.message.clone());
+        }
         let mapped = self.version.application.map_at_port(&self.port().maps, &self.message, limits);
         mapped.map_err(|fault| Failure::permanent(fault.message))
+    }
+
+    /// Whether this attempt sends nothing, and ends with the outcome of [`Self::address`]. The
+    /// interchange that its set then goes into is a delivery of its own.
+    pub fn awaits_envelope(&self) -> bool {
+        self.provenance.awaits_envelope(self.port())
+    }
+
+    pub fn address(&self, limits: &Limits) -> Outcome {
+        let addressed = self.outgoing(limits).and_then(|message| match &self.port().envelope {
+            Some(envelope) if self.provenance.enveloped.is_none() => self
+                .version
+                .application
+                .address(envelope, &message, limits)
+                .map_err(Failure::permanent),
+            _ => Ok(message),
+        });
+        addressed.map_or_else(Outcome::Failed, Outcome::Addressed)
     }
 
     /// The failure for an answer whose status is not a success.

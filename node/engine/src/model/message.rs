@@ -1,9 +1,9 @@
 //! A message, with the context that travels with it.
 
-use fermata_language::{Message, Name};
+use fermata_language::{Message, Name, SendPort};
 
 use super::ids::Id;
-use super::records::{Chain, Provenance};
+use super::records::{Chain, Provenance, provenance::Enveloped};
 use crate::Trace;
 
 /// A message that is being routed, with its chain, trace and provenance.
@@ -28,6 +28,17 @@ impl RoutedMessage {
 impl From<Message> for RoutedMessage {
     fn from(message: Message) -> Self {
         Self::new(message, None, Provenance::default())
+    }
+}
+
+impl Provenance {
+    pub(crate) fn is(&self, state: Enveloped) -> bool {
+        self.enveloped == Some(state.into())
+    }
+
+    /// Whether the next attempt at this port only addresses the message, for an interchange.
+    pub(crate) fn awaits_envelope(&self, port: &SendPort) -> bool {
+        self.is(Enveloped::Addressed) || (self.enveloped.is_none() && port.envelope.is_some())
     }
 }
 

@@ -85,7 +85,9 @@ pub(crate) fn resume(
             _ => None,
         };
         match refused_by {
-            Some(port) => return Unread::new(state, &copy, &port, body).map(Resumed::Unread),
+            Some(port) => {
+                return Unread::new(state, (&copy, &suspended), &port, body).map(Resumed::Unread);
+            }
             None => resume_copy(state, copy, suspended, body)?,
         }
     }

@@ -7,11 +7,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fermata_language::{BadItem, Batch, Message, MessageId};
+use fermata_language::{BadItem, Batch, Message, MessageId, PartOfBatch};
 
 use super::intake;
 use crate::message_box::suspension;
-use crate::model::records::{Provenance, suspended::Resume};
+use crate::model::records::{Provenance, batch::Part, suspended::Resume};
 use crate::model::{Id, RoutedMessage, records};
 use crate::state::values::{Reader, Writer};
 use crate::state::{ParsedBatch, Row, State, Table, versions};
@@ -57,7 +57,9 @@ pub(super) fn begin(
     }
     let message = Writer::new(state).envelope(&whole);
     let id = message.id;
-    let stored = records::Batch { message, version: version.number, next: 0, trace, provenance };
+    let part = batch.part.clone().map(|PartOfBatch { id, size, first }| Part { id, size, first });
+    let stored =
+        records::Batch { message, version: version.number, next: 0, trace, provenance, part };
     state.rows.create(rows(&port).id(id), &stored);
     let parsed = state.batches.entry(port).or_insert_with(BTreeMap::new);
     if parsed.len() < PARSED_MAX {
@@ -121,7 +123,9 @@ fn parse(
     let (application, whole) = (&version.application, Reader::new(state).message(&stored.message));
     let split = application.receive_ports[&port.port].split.as_ref().expect("it has made a batch");
     let batch = application.split(split, whole.body(), &state.limits.language);
-    let batch = batch.map_err(|refusal| Rejection::Invalid(refusal.message))?;
+    let mut batch = batch.map_err(|refusal| Rejection::Invalid(refusal.message))?;
+    batch.part =
+        stored.part.clone().map(|Part { id, size, first }| PartOfBatch { id, size, first });
     let parsed = ParsedBatch { version, whole, batch };
     state.batches.entry(port.clone()).or_insert_with(BTreeMap::new).insert(id, parsed.clone());
     Ok(parsed)

@@ -50,14 +50,21 @@ pub(crate) fn dispatch(state: &mut State) {
                 page = state.rows.scan(&row, &row.clone().id(in_flight.cursor), room).into_iter();
                 page.next()
             })
-            && pace::take_attempt(state, &queue, port)
+            && let entry = Rows::decode(entry)
+            && (is_beside_rate(state, &entry, port) || pace::take_attempt(state, &queue, port))
         {
             let in_flight = state.dispatcher.queues.entry(queue.clone()).or_default();
             in_flight.cursor = Id::from_tail(&key).successor();
-            begin(state, &queue, &Rows::decode(entry), version, port);
+            begin(state, &queue, &entry, version, port);
             state.commit();
         }
     }
+}
+
+/// An attempt that only addresses a set does not reach the partner.
+fn is_beside_rate(state: &State, entry: &CopyRef, port: &SendPort) -> bool {
+    port.rate.is_some()
+        && copies::get(state, entry).is_some_and(|it| it.provenance.awaits_envelope(port))
 }
 
 fn begin(
@@ -97,8 +104,9 @@ fn begin(
         sequence: queued.ordered_queue.map(|entry| entry.sequence),
         lost_time: state.rewind.may_repeat(copy.provenance.epoch).then(|| state.rewind.lost_time()),
         key: copy.key(&queued, &queue.port),
+        provenance: copy.provenance,
     };
-    if must_not_repeat(port, queue.is_backup) {
+    if must_not_repeat(port, queue.is_backup) && !delivery.awaits_envelope() {
         copies::relocate(state, copy, Place::Queued(Queued { is_attempted: true, ..queued }));
     } else {
         copies::cache(state, copy);

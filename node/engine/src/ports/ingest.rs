@@ -4,9 +4,10 @@
 //! publishes the rest and stores the cursor and the marks. So a batch that is offered again changes nothing.
 
 use bytes::Bytes;
-use fermata_language::{Admitted, Draft, Map, MessageId, Name};
+use fermata_language::{Draft, Map, MessageId, Name, Received};
 
-use super::intake::{Idempotency, accept, new_message, refuse};
+use super::intake::{Idempotency, new_message};
+use super::pieces::{self, Arrival};
 use crate::message_box::suspension;
 use crate::model::records::{
     BatchReceipts, Checkpoint, ItemReceipt, Provenance, suspended::Resume,
@@ -56,12 +57,7 @@ pub struct IngestItem {
 }
 
 pub enum IngestContent {
-    Admitted(Admitted),
-    /// The port cannot read it, and its `on_failure` decides.
-    Refused {
-        bytes: Bytes,
-        reason: String,
-    },
+    Received(Received),
     /// Its bytes could not be fetched. The reason says where they are.
     Unreadable {
         reason: String,
@@ -162,15 +158,16 @@ fn publish(
     properties: &Map,
 ) -> Result<Id, Rejection> {
     state.counters.add(&port.application, Count::MessagesReceived, 1);
-    let (bytes, reason, suspend_as) = match content {
-        IngestContent::Admitted(mut admitted) => {
-            admitted.draft = admitted.draft.with_carried(properties);
+    let (bytes, reason, resume) = match content {
+        IngestContent::Received(received) => {
             let id = state.new_id();
             let lineage = key.map(|key| key.remember(state, id, false));
             let provenance = Provenance::arrived(state, port, lineage);
-            return accept(state, port.clone(), id, admitted, None, None, provenance).map(|()| id);
+            let arrival =
+                Arrival { port, id, caller: None, trace: None, provenance, carried: properties };
+            let received = pieces::check_duplicates(state, port, received, false);
+            return pieces::take(state, arrival, received).map(|()| id);
         }
-        IngestContent::Refused { bytes, reason } => (bytes, reason, None),
         IngestContent::Unreadable { reason } => (Bytes::new(), reason, Some(Resume::Nowhere(true))),
         IngestContent::Suspended { bytes, reason, is_resumable: false } => {
             (bytes, reason, Some(Resume::Nowhere(true)))
@@ -184,9 +181,6 @@ fn publish(
     let id = message.id().into();
     let lineage = key.map(|key| key.remember(state, id, false));
     let routed = RoutedMessage::new(message, None, Provenance::arrived(state, port, lineage));
-    match suspend_as {
-        None => refuse(state, port, &routed, reason, None),
-        resume => suspension::suspend(state, &routed, &port.application, reason, resume),
-    }
+    suspension::suspend(state, &routed, &port.application, reason, resume);
     Ok(id)
 }

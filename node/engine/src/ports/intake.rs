@@ -1,13 +1,14 @@
 //! Takes messages in from receive ports, each exactly once.
 
-use fermata_language::{Admitted, CallerId, Draft, Message, MessageId, Value};
+use fermata_language::{Admitted, CallerId, Draft, Map, Message, MessageId, Received, Value};
 
-use super::batches;
+use super::pieces::{self, Arrival};
+use super::{acknowledgements, batches};
 use crate::callers::idempotency_row;
 use crate::message_box::routing::Audience;
 use crate::message_box::{failures, near_misses, routing, suspension};
 use crate::model::message::file_name;
-use crate::model::records::{Provenance, suspended::Resume};
+use crate::model::records::{Provenance, signal::Kind, suspended::Resume};
 use crate::model::{Id, RoutedMessage, records, time};
 use crate::state::{State, salts, spans};
 use crate::{Count, Fence, Notice, PortId, Rejection, Reply, Trace, callers, exchange};
@@ -15,7 +16,7 @@ use crate::{Count, Fence, Notice, PortId, Rejection, Reply, Trace, callers, exch
 /// A message that a receive port has recognised.
 pub struct Publication {
     pub port: PortId,
-    pub admitted: Admitted,
+    pub received: Received,
     pub idempotency: Option<Idempotency>,
     /// The publisher's trace context.
     pub trace: Option<Trace>,
@@ -95,9 +96,9 @@ pub struct Published {
 }
 
 pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Published, Rejection> {
-    let Publication { port, admitted, idempotency, trace } = publication;
-    let is_two_way = state.catalog.receive_port(&port)?.1.is_two_way;
-    let is_batch = admitted.batch.is_some();
+    let Publication { port, received, idempotency, trace } = publication;
+    let definition = state.catalog.receive_port(&port)?.1;
+    let (is_two_way, is_batch) = (definition.is_two_way, definition.split.is_some());
     if let Some(key) = &idempotency
         && let Some(first) = key.first_use(state)
     {
@@ -124,7 +125,12 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     let lineage = idempotency.as_ref().map(|key| key.remember(state, id, is_two_way));
     state.counters.add(&port.application, Count::MessagesReceived, 1);
     let provenance = Provenance::arrived(state, &port, lineage);
-    accept(state, port, id, admitted, caller, trace, provenance)?;
+    let received = pieces::check_duplicates(state, &port, received, false);
+    pieces::take(
+        state,
+        Arrival { port: &port, id, caller, trace, provenance, carried: &Map::default() },
+        received,
+    )?;
     exchange::admit(state)?;
     if let Some(key) = idempotency.filter(|_| !state.sent_signals.is_empty()) {
         let (row, sent_signals) = (idempotency_row(key.record_id), state.sent_signals.clone());
@@ -155,7 +161,7 @@ pub(super) fn new_message(state: &mut State, port: &PortId, draft: Draft) -> Mes
     Message::new(state.new_id().message(), port.application.clone(), with_received_at(state, draft))
 }
 
-fn with_received_at(state: &State, mut draft: Draft) -> Draft {
+pub(super) fn with_received_at(state: &State, mut draft: Draft) -> Draft {
     draft.properties.insert("ReceivedAt".into(), Value::from(time::timestamp(state.now)));
     draft
 }
@@ -207,12 +213,29 @@ fn log_received(state: &mut State, port: &PortId, message: &Message) {
 }
 
 /// Routes what has come in by a port. `original` is how it looked before the port's map.
-pub(super) fn route(
+pub(crate) fn route(
     state: &mut State,
     port: &PortId,
     routed: RoutedMessage,
     original: Option<Draft>,
 ) {
+    if !acknowledgements::is_one(&routed.message) {
+        return route_here(state, port, routed, original);
+    } else if let Some(first) = state.remote_home(Id::default()) {
+        return exchange::send(
+            state,
+            first,
+            Kind::Acknowledged(port.port.to_string()),
+            Some(&routed),
+        );
+    }
+    // Send ports get an acknowledgement once, and orchestrations once for each set.
+    let mut about_sets = acknowledgements::for_each_set(state, &routed).into_iter();
+    route_here(state, port, about_sets.next().unwrap_or(routed), original);
+    about_sets.for_each(|it| routing::route(state, &it, Audience::Orchestrations));
+}
+
+fn route_here(state: &mut State, port: &PortId, routed: RoutedMessage, original: Option<Draft>) {
     log_received(state, port, &routed.message);
     let routed = RoutedMessage { owes_reply: routed.message.caller().is_some(), ..routed };
     if !state.catalog.routes_failures(port) {

@@ -5,12 +5,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Admitted, Limits, Name};
+use fermata_language::{Entry, Limits, Name, Received, Unpack, Unwrapped};
 
-use super::intake;
+use super::pieces::{self, Arrival};
 use crate::message_box::{copies, suspension};
 use crate::model::message::file_name;
-use crate::model::records::{CopyRef, MessageCopy, Provenance, suspended::Resume};
+use crate::model::records::{CopyRef, MessageCopy, Provenance, Suspended, suspended::Resume};
 use crate::state::State;
 use crate::{Catalog, PortId, Rejection};
 
@@ -20,41 +20,55 @@ pub struct Unread {
     catalog: Arc<Catalog>,
     bytes: Bytes,
     file: Option<Name>,
+    origin: Option<(Name, Option<Name>)>,
     /// An operator has supplied the bytes, and gets an error if they cannot be read.
     is_replaced: bool,
+    was_duplicate: bool,
+    unwrapped: Unwrapped,
 }
 
 /// The result of reading again, for [`Engine::readmit`](crate::Engine::readmit).
 pub struct Reread {
     unread: Unread,
-    admitted: Result<Admitted, String>,
+    received: Result<Received, String>,
 }
 
 impl Unread {
     pub(crate) fn new(
         state: &State,
-        copy: &MessageCopy,
+        (copy, suspended): (&MessageCopy, &Suspended),
         port: &str,
         body: Option<&Bytes>,
     ) -> Result<Self, Rejection> {
         let message = copy.to_routed(state).message;
         let own = || message.body().document().map(|it| it.bytes().clone());
+        let text = |name| message.properties().get(name)?.to_text().ok();
         Ok(Self {
             copy: copy.reference(),
             port: PortId::new(copy.owner.as_str(), port),
             catalog: state.catalog.clone(),
             bytes: body.cloned().map_or_else(own, Ok)?,
             file: file_name(&message),
+            origin: text("EntryName").map(|it| (it, text("ArchiveName"))),
             is_replaced: body.is_some(),
+            was_duplicate: suspended.reason.starts_with("Duplicate:"),
+            unwrapped: Unwrapped { stages: suspended.stages(), is_set: suspended.is_set() },
         })
     }
 
-    pub fn read(self, limits: &Limits) -> Reread {
-        let Self { port, catalog, bytes, file, .. } = &self;
-        let admitted = match (catalog.receive_port(port), catalog.send_port(port)) {
-            (Ok((application, it)), _) => application
-                .admit(it, bytes.clone(), file.as_ref(), limits)
-                .map_err(|refusal| refusal.to_string()),
+    pub fn read(self, unpack: Unpack<'_>, limits: &Limits) -> Reread {
+        let Self { port, catalog, bytes, file, origin, unwrapped, .. } = &self;
+        let received = match (catalog.receive_port(port), catalog.send_port(port)) {
+            (Ok((application, it)), _) => {
+                let entry =
+                    Entry { name: file.clone(), origin: origin.clone(), bytes: bytes.clone() };
+                Ok(application.receive_again(
+                    it,
+                    (&entry, &bytes.clone().into()),
+                    (unpack, *unwrapped),
+                    limits,
+                ))
+            }
             (_, Ok((version, it))) => {
                 (version.application.admit_as(&it.reply, bytes.clone(), limits))
                     .map(|draft| draft.arrived(&port.port, None).into())
@@ -62,28 +76,51 @@ impl Unread {
             }
             (Err(gone), _) => Err(format!("Unrecognised: {gone}")),
         };
-        Reread { unread: self, admitted }
+        Reread { unread: self, received }
     }
 }
 
 /// Publishes what was read again. Returns the reason if the message is suspended again at once.
 pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String>, Rejection> {
-    let Reread { unread: Unread { copy, port, is_replaced, bytes, .. }, admitted } = reread;
+    let Reread {
+        unread: Unread { copy, port, is_replaced, was_duplicate, unwrapped, bytes, .. },
+        received,
+    } = reread;
     let id = copy.message;
     let copy = copies::get(state, &copy)
         .ok_or_else(|| Rejection::Conflict(format!("{} is not suspended", id.message())))?;
-    match admitted {
-        Ok(mut admitted) => {
-            let refused = copy.to_routed(state).message;
-            admitted.draft = admitted.draft.with_carried(refused.properties());
+    let received =
+        received.map(|it| pieces::check_duplicates(state, &port, it, was_duplicate && is_replaced));
+    // What has come further this time is suspended anew, with its bytes as they are by then.
+    let again = match &received {
+        Ok(received) => received
+            .refused()
+            .filter(|it| is_replaced || it.unwrapped == unwrapped)
+            .map(|it| pieces::suspension_of(&port, it)),
+        Err(reason) => Some(Suspended {
+            reason: reason.clone(),
+            resume: Some(Resume::RefusedBy(port.port.to_string())),
+            ..Suspended::default()
+        }),
+    };
+    match (again, received) {
+        (Some(how), _) if is_replaced => return Err(Rejection::Invalid(how.reason)),
+        (Some(how), _) => suspension::suspend_copy_as(state, copy, how),
+        (None, received) => {
+            let (refused, received) =
+                (copy.to_routed(state).message, received.map_err(Rejection::Invalid)?);
             copies::remove(state, &copy);
             let lineage = copy.provenance.lineage.unwrap_or(id).derive(&[b"reread", &bytes]);
             let provenance = Provenance { lineage: Some(lineage), ..copy.provenance };
-            intake::accept(state, port, id, admitted, None, copy.trace, provenance)?;
-        }
-        Err(reason) if is_replaced => return Err(Rejection::Invalid(reason)),
-        Err(reason) => {
-            suspension::suspend_copy(state, copy, reason, Resume::RefusedBy(port.port.to_string()));
+            let arrival = Arrival {
+                port: &port,
+                id,
+                caller: None,
+                trace: copy.trace,
+                provenance,
+                carried: refused.properties(),
+            };
+            pieces::take(state, arrival, received)?;
         }
     }
     Ok(suspension::reason(state, id.message()))

@@ -3,9 +3,9 @@
 use fermata_language::{Draft, Message, Retry};
 use jiff::SignedDuration;
 
-use super::{health, intake};
+use super::{envelopes, health, intake};
 use crate::message_box::outbound::give_up::{give_up, in_doubt};
-use crate::message_box::outbound::{answers, dequeue, get_queued, queue_again, remove};
+use crate::message_box::outbound::{answers, dequeue, get_queued, members, queue_again, remove};
 use crate::message_box::routing::Audience;
 use crate::message_box::{copies, routing, trail};
 use crate::model::delivery::must_not_repeat;
@@ -26,20 +26,24 @@ pub(crate) fn settle(
     let failure = if let Outcome::Failed(failure) = &outcome { Some(failure) } else { None };
     let attempt = state.dispatcher.end_attempt(id);
     let attempt = attempt.ok_or_else(|| Rejection::NotFound("no such attempt".into()))?;
-    if let Some(mut span) = attempt.span.filter(|_| !matches!(outcome, Outcome::Declined)) {
+    let was_made = !matches!(outcome, Outcome::Declined | Outcome::Addressed(_));
+    if let Some(mut span) = attempt.span.filter(|_| was_made) {
         span.end = Some(time::timestamp(state.now));
         span.failure = failure.map(|it| it.reason.clone());
         state.emit(Effect::Span(span));
     }
     let Some((copy, mut queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
-    if !matches!(outcome, Outcome::Declined) {
+    if was_made {
         note_health(state, &id.queue, &queued, failure);
     }
     match outcome {
         Outcome::Delivered { detail, response } => {
             delivered(state, copy, Queued { staged: None, ..queued }, detail, response)
         }
-        Outcome::Declined if queued.is_withdrawn => remove(state, &copy, &mut queued),
+        Outcome::Declined | Outcome::Addressed(_) if queued.is_withdrawn => {
+            remove(state, &copy, &mut queued)
+        }
+        Outcome::Addressed(message) => envelopes::gather(state, copy, queued, &message),
         Outcome::Declined => {
             dequeue(state, &copy, &mut queued);
             queue_again(state, copy, Queued { is_attempted: false, ..queued });
@@ -74,6 +78,13 @@ fn delivered(
     detail: String,
     mut response: Option<Response>,
 ) {
+    let waiting = members(state, &mut queued);
+    if !waiting.is_empty() {
+        remove(state, &copy, &mut queued);
+        return waiting.into_iter().for_each(|(copy, queued)| {
+            delivered(state, copy, queued, detail.clone(), response.take())
+        });
+    }
     let port = QueueId::of(&copy, &queued).port;
     let wants = queued.awaiter.map(|it| it.wants());
     if wants == Some(Wants::Response) && !queued.is_withdrawn {

@@ -222,7 +222,7 @@ impl State {
         self.commit();
         let Outputs { mut effects, expiry } = std::mem::take(&mut self.outputs);
         effects.extend(self.transforms.seal());
-        let records::Expiry { idempotency_records, instances, audit, hops } = expiry;
+        let records::Expiry { idempotency_records, instances, audit, hops, .. } = expiry;
         let Limits { keep_idempotency_keys, keep_finished, keep_audit, .. } = *self.limits;
         let none = records::Expiry::default;
         self.retain_for(keep_idempotency_keys, records::Expiry { idempotency_records, ..none() });

@@ -94,6 +94,14 @@ pub(crate) enum Table {
     Turns = 38,
     /// port, volume, a source's key for an item → the source's note on it
     Mark = 39,
+    /// hash of a port and an envelope → `Gathering`
+    Gathering = 40,
+    /// that hash, message, copy → nothing
+    Gathered = 41,
+    /// hash of a sender and a receiver → `ControlNumbers`
+    ControlNumbers = 42,
+    /// hash of an application and what an acknowledgement names → `SentSets`
+    SentSets = 43,
     /// → `Salts`
     Salts = 50,
     /// → `Rewind`
@@ -115,6 +123,7 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::Audit as u8,
     Table::CopyByValue as u8,
     Table::Hop as u8,
+    Table::SentSets as u8,
 ];
 
 /// A key, or the start of one. Keys sort as their fields do.

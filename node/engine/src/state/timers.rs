@@ -17,6 +17,8 @@ pub(crate) enum Timer {
     Expiry(Id, records::Expiry),
     /// The schedule port with this hash is due.
     Schedule(Id),
+    /// The sets that are gathered under this hash have waited for long enough.
+    Gathering(Id),
 }
 
 impl Timer {
@@ -27,6 +29,7 @@ impl Timer {
             Self::Retry(copy) => (3, copy.copy),
             Self::Expiry(id, _) => (4, *id),
             Self::Schedule(port) => (5, *port),
+            Self::Gathering(id) => (6, *id),
         };
         Row::new(Table::Timer).number(due.max(0) as u64).bytes(&[kind]).id(id)
     }
@@ -38,7 +41,8 @@ impl Timer {
             2 => Self::Hold(id),
             3 => Self::Retry(Rows::decode(value)),
             4 => Self::Expiry(id, Rows::decode(value)),
-            _ => Self::Schedule(id),
+            5 => Self::Schedule(id),
+            _ => Self::Gathering(id),
         }
     }
 }
@@ -71,7 +75,9 @@ impl State {
             self.timers.earliest = Some(row.clone());
         }
         match timer {
-            Timer::Instance(_) | Timer::Hold(_) | Timer::Schedule(_) => self.rows.create(row, &()),
+            Timer::Instance(_) | Timer::Hold(_) | Timer::Schedule(_) | Timer::Gathering(_) => {
+                self.rows.create(row, &())
+            }
             Timer::Retry(copy) => self.rows.create(row, copy),
             Timer::Expiry(_, expiry) => self.rows.create(row, expiry),
         }

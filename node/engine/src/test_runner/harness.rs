@@ -164,8 +164,20 @@ impl Harness {
     }
 
     fn seal(&mut self) {
+        while self.act_on_effects() {}
+    }
+
+    /// Returns whether that has led to more.
+    fn act_on_effects(&mut self) -> bool {
+        let mut has_more = false;
         for effect in self.engine.seal() {
             match effect {
+                Effect::Deliver(delivery) if delivery.awaits_envelope() => {
+                    has_more |= self
+                        .engine
+                        .settle(&delivery.id, delivery.address(&self.limits.language))
+                        .is_ok();
+                }
                 Effect::Deliver(delivery) => self.attempt(&delivery),
                 Effect::Reply(message, reply) => {
                     self.observed.push(Observed::Reply(message, reply))
@@ -185,6 +197,7 @@ impl Harness {
                 }
             }
         }
+        has_more
     }
 
     fn attempt(&mut self, delivery: &Delivery) {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use fermata_language::{
-    Application, Arrival, Content, Map, MessageId, Name, Payload, Request, Test, TestAction,
-    TestStep, Value,
+    Application, Arrival, Content, Entry, Map, MessageId, Name, Payload, Piece, Refusal, Request,
+    Stage, Test, TestAction, TestStep, Value,
 };
 use jiff::SignedDuration;
 
@@ -254,11 +254,20 @@ impl<'a> Runner<'a> {
                 .of_subject(&subject)
                 .of_event(is_key_an_id)
         });
-        let mut admitted = application
-            .admit_payload(definition, &payload, file.as_ref(), self.harness.limits())
-            .map_err(text)?;
-        admitted.draft = admitted.draft.with_carried(properties);
-        self.harness.publish(Publication { port, admitted, idempotency, trace: None })
+        let received = application.receive(
+            definition,
+            &payload,
+            file.as_ref(),
+            &as_it_is,
+            self.harness.limits(),
+        );
+        let mut received = received.for_caller(definition).map_err(text)?;
+        for piece in &mut received.0 {
+            if let Piece::Message(admitted) = piece {
+                admitted.draft = admitted.draft.clone().with_carried(properties);
+            }
+        }
+        self.harness.publish(Publication { port, received, idempotency, trace: None })
     }
 
     fn resume(
@@ -275,7 +284,7 @@ impl<'a> Runner<'a> {
                 let body = content.map(|it| self.new_body(it, &type_name)).transpose()?;
                 let resumed = self.harness.engine.resume_message(id, body.as_ref(), None);
                 if let Resumed::Unread(unread) = resumed.map_err(text)? {
-                    let reread = unread.read(self.harness.limits());
+                    let reread = unread.read(&as_it_is, self.harness.limits());
                     self.harness.engine.readmit(reread).map_err(text)?;
                 }
             }
@@ -307,4 +316,9 @@ impl<'a> Runner<'a> {
             format!("{name:?} names no instance or message that this can be done to")
         })
     }
+}
+
+/// A test gives a document as it is inside the port's `decode`.
+fn as_it_is(_: &Stage, entry: &Entry, _: usize) -> Result<Vec<Entry>, Refusal> {
+    Ok(vec![entry.clone()])
 }

@@ -36,8 +36,14 @@ pub(super) fn carry_out(
 ) {
     let (chain, trace) = (record.chain.next(), record.trace);
     let Descent { lineage, epoch, is_volatile, .. } = descent;
-    let provenance =
-        Provenance { sender: Some(record.id), is_followed: None, lineage, epoch, is_volatile };
+    let provenance = Provenance {
+        sender: Some(record.id),
+        is_followed: None,
+        lineage,
+        epoch,
+        is_volatile,
+        enveloped: None,
+    };
     let routed =
         |message, owes_reply| RoutedMessage { message, chain, owes_reply, trace, provenance };
     // An orchestration with no `reply` step passes its caller on to whichever subscriber gets the
@@ -83,7 +89,12 @@ pub(super) fn carry_out(
                 key: request.key.or(Some(request.copy.copy)),
                 doubted_in: request.doubted_in,
             };
-            let entry = Entry { copy: request.copy, awaiter: Some(awaiter), suspended: None };
+            let entry = Entry {
+                copy: request.copy,
+                awaiter: Some(awaiter),
+                suspended: None,
+                members: Vec::new(),
+            };
             outbound::enqueue_as(state, &routed(message, owes), &port, entry);
         }
         Departure::ToOrchestrations(message) => {

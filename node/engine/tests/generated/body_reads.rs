@@ -76,7 +76,14 @@ fn published(count: usize) -> Arc<CountingStore> {
         let port = &application.receive_ports["in"];
         let admitted = application.admit(port, BODY.into(), None, &limits.language).unwrap();
         let port = PortId::new("app", "in");
-        engine.publish(Publication { port, admitted, idempotency: None, trace: None }).unwrap();
+        engine
+            .publish(Publication {
+                port,
+                received: admitted.into(),
+                idempotency: None,
+                trace: None,
+            })
+            .unwrap();
     }
     engine.seal();
     store

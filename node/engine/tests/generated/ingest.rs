@@ -44,8 +44,8 @@ fn ingest(
     let item = |key: &&str| IngestItem {
         name: None,
         key: Some(key.to_string()),
-        content: IngestContent::Admitted(
-            application.admit(port, "1".into(), None, &limits).unwrap(),
+        content: IngestContent::Received(
+            application.admit(port, "1".into(), None, &limits).unwrap().into(),
         ),
         properties: Default::default(),
         receipt: Bytes::from(key.to_string()),

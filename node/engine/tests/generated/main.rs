@@ -103,8 +103,12 @@ impl Run {
         let (port, catalog) = (PortId::new("app", "in"), self.harness.engine.catalog().clone());
         let (application, definition) = catalog.receive_port(&port).unwrap();
         let admitted = application.admit(definition, body.into(), None, self.harness.limits());
-        let publication =
-            Publication { port, admitted: admitted.unwrap(), idempotency: None, trace: None };
+        let publication = Publication {
+            port,
+            received: admitted.unwrap().into(),
+            idempotency: None,
+            trace: None,
+        };
         self.published.insert(n, self.harness.engine.publish(publication).unwrap().id);
     }
 

@@ -79,8 +79,15 @@ fn long_options_are_stored_once_and_outlive_a_restart_a_crossing_and_a_new_versi
     let publish = |engine: &mut Engine, type_name: &str, body: String| {
         let limits = Limits::default().language;
         let admitted = application.admit_as(&[type_name.into()], body.into(), &limits).unwrap();
-        let (port, admitted) = (PortId::new("app", "in"), admitted.into());
-        engine.publish(Publication { port, admitted, idempotency: None, trace: None }).unwrap();
+        let port = PortId::new("app", "in");
+        engine
+            .publish(Publication {
+                port,
+                received: admitted.into(),
+                idempotency: None,
+                trace: None,
+            })
+            .unwrap();
     };
 
     let mut engines = open(0);

@@ -42,7 +42,8 @@ fn publish(harness: &mut Harness, body: &'static str) -> MessageId {
     let port = PortId::new("app", "in");
     let (application, definition) = harness.engine.catalog().receive_port(&port).unwrap();
     let admitted = application.admit(definition, body.into(), None, harness.limits()).unwrap();
-    let publication = Publication { port, admitted, idempotency: None, trace: None };
+    let publication =
+        Publication { port, received: admitted.into(), idempotency: None, trace: None };
     harness.engine.publish(publication).unwrap().id
 }
 
@@ -108,7 +109,7 @@ fn a_batch_that_is_published_in_part_is_not_resumed_whole() {
     else {
         panic!("the port must read the new body");
     };
-    let reread = unread.read(harness.limits());
+    let reread = unread.read(&|_, it, _| Ok(vec![it.clone()]), harness.limits());
     harness.engine.readmit(reread).unwrap();
     harness.advance(SignedDuration::ZERO).unwrap();
     let sent = harness.observed.iter().filter_map(|it| match it {

@@ -286,7 +286,8 @@ impl World {
         let Ok((application, definition)) = catalog.receive_port(port) else { return };
         let limits = &self.cluster.limits.language;
         let admitted = application.admit(definition, body.into(), None, limits).unwrap();
-        let publication = Publication { port: port.clone(), admitted, idempotency, trace: None };
+        let publication =
+            Publication { port: port.clone(), received: admitted.into(), idempotency, trace: None };
         self.cluster.publish(*partition, n, publication);
     }
 

@@ -75,7 +75,11 @@ impl Application {
         };
         port_change(port, next, false).or_else(|| {
             let is_reordered = order(port) != order(&next.send_ports[&port.name]);
-            is_reordered.then(|| format!("changes `ordered` of the port {}", port.name))
+            let is_enveloped = |it: &SendPort| it.envelope.is_some();
+            let is_moved = order(port).is_some()
+                && is_enveloped(port) != is_enveloped(&next.send_ports[&port.name]);
+            let key = if is_reordered { "ordered" } else { "envelope" };
+            (is_reordered || is_moved).then(|| format!("changes `{key}` of the port {}", port.name))
         })
     }
 

@@ -27,7 +27,7 @@ pub use orchestration::*;
 pub use outline::{COMPENSATION, Line};
 pub use pace::{Rate, Window};
 pub use port::*;
-pub use secrets::Secrets;
+pub use secrets::{SecretText, Secrets};
 pub use service::{Arrival, Request, Service};
 pub use step::*;
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
+use crate::document::edi::acknowledge::Style;
 use crate::{
-    Decimal, Expression, Name, Rate, ReceiveEndpoint, Selector, SendEndpoint, Template, Unclaimed,
-    Window,
+    Decimal, Expression, Name, Rate, ReceiveEndpoint, SecretText, Selector, SendEndpoint, Template,
+    Unclaimed, Window,
 };
 
 #[derive(Debug)]
@@ -16,11 +17,17 @@ pub struct ReceivePort {
     pub endpoint: ReceiveEndpoint,
     /// The types that may arrive here, of which exactly one must recognise a message.
     pub types: Vec<Name>,
+    /// Applied in order, before a document is recognised.
+    pub decode: Vec<Stage>,
     pub maps: Vec<Name>,
     /// Applied after the maps.
     pub split: Option<Arc<Split>>,
     /// A request's idempotency key, over `message`, `body` and `settings`.
     pub id: Option<Template>,
+    /// The send port for acknowledgements of EDI, and which are sent.
+    pub acknowledge: Option<(Name, Style)>,
+    /// For how long an interchange's control number is remembered. Zero allows duplicates.
+    pub remembers_for: SignedDuration,
     /// When it polls.
     pub window: Option<Window>,
     /// The caller waits for a reply.
@@ -58,10 +65,53 @@ pub struct SendPort {
     /// What it would suspend is published as a failed message.
     pub routes_failures: bool,
     pub maps: Vec<Name>,
+    pub envelope: Option<Envelope>,
+    /// Applied in order, last of all.
+    pub encode: Vec<Stage>,
     /// The types that a response may have. Empty if responses are ignored.
     pub reply: Vec<Name>,
     /// What becomes of the response to a request that has been cancelled.
     pub unclaimed: Unclaimed,
+}
+
+/// One step of a port's `decode` or `encode`.
+#[derive(Clone, Debug)]
+pub enum Stage {
+    Gzip,
+    /// `name` is that of the entry that is written.
+    Zip {
+        name: Option<Template>,
+    },
+    Base64,
+    Pgp(Box<Pgp>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Pgp {
+    /// Ours to decrypt with, or the partner's to encrypt for.
+    pub key: Option<SecretText>,
+    /// The partner's to verify with, or ours to sign with.
+    pub signer: Option<SecretText>,
+    /// Of the one that is ours.
+    pub passphrase: Option<SecretText>,
+    pub is_armored: bool,
+}
+
+/// How a send port puts sets of X12 or EDIFACT into interchanges.
+#[derive(Debug)]
+pub struct Envelope {
+    /// The options that are text over `message`, by their keys.
+    pub(crate) texts: Vec<(&'static str, Template)>,
+    /// Those that replace the standard's own, by their keys.
+    pub(crate) separators: Vec<(&'static str, char)>,
+    pub(crate) is_test: bool,
+    pub(crate) asks_receipt: bool,
+    pub(crate) has_line_breaks: bool,
+    /// No control number of an interchange or a group is lower.
+    pub start: u32,
+    /// An interchange is closed when it has this many sets, or its first has waited this long.
+    pub count: u32,
+    pub wait: SignedDuration,
 }
 
 impl SendPort {

@@ -7,10 +7,26 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
+use crate::{Map, Name, Template};
+
 /// A run of this many bytes of a secret is hidden. Shorter ones would be found in ordinary words.
 const FRAGMENT_BYTES: usize = 6;
 /// The longest escape that is undone, which is `&#x10FFFF;`.
 const ESCAPE_BYTES_MAX: usize = 10;
+
+/// An option that may read secrets but no message, such as a password.
+#[derive(Clone, Debug)]
+pub struct SecretText {
+    pub(crate) written: Name,
+    pub(crate) template: Template,
+    pub(crate) settings: Map,
+}
+
+impl PartialEq for SecretText {
+    fn eq(&self, other: &Self) -> bool {
+        self.written == other.written && self.settings == other.settings
+    }
+}
 
 /// Reads secrets for one attempt, and remembers them so that they can be kept out of what it tells.
 pub struct Secrets<'a> {

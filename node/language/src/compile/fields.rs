@@ -167,10 +167,15 @@ impl Compiler<'_> {
             (Kind::List(items), Shape::List(item) | Shape::OneOrMore(item)) => {
                 Kind::List(items.iter().map(|node| self.conform(node, item, key)).collect())
             }
-            (Kind::Mapping(mapping), Shape::Named(item)) => {
+            (Kind::List(_), Shape::NamesOr(_)) => {
+                self.conform(node, &Shape::List(&Shape::Name), key).kind
+            }
+            (Kind::Mapping(mapping), Shape::Named(item) | Shape::NamesOr(item)) => {
                 let mut mapping = (**mapping).clone();
                 for entry in mapping.entries.values_mut() {
-                    entry.value = self.conform(&entry.value, item, key);
+                    if !(entry.value.is_null() && matches!(shape, Shape::NamesOr(_))) {
+                        entry.value = self.conform(&entry.value, item, key);
+                    }
                 }
                 Kind::Mapping(Rc::new(mapping))
             }
@@ -245,8 +250,11 @@ fn fits(node: &Node, shape: &Shape) -> bool {
         (_, Shape::OneOrMore(item)) => fits(node, item),
         (kind, Shape::List(_)) => matches!(kind, Kind::List(_)) || node.is_null(),
         (_, Shape::Named(_) | Shape::Mapping(_)) => node.mapping().is_some() || node.is_null(),
+        (kind, Shape::NamesOr(_)) => matches!(kind, Kind::List(_) | Kind::Mapping(_)),
         (_, Shape::Abbreviable(it)) => node.mapping().is_some() || fits(node, &it.first().shape),
-        (_, Shape::FlagOr(_)) => node.mapping().is_some() || fits(node, &Shape::Flag),
+        (_, Shape::FlagOr(_) | Shape::ChoiceOr(..)) => {
+            node.mapping().is_some() || fits(node, &Shape::Flag)
+        }
         (_, Shape::OneOf(_) | Shape::Port | Shape::Backup | Shape::Step | Shape::Branch) => {
             node.mapping().is_some()
         }

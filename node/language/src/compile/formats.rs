@@ -1,13 +1,13 @@
 //! A message type's `format`. Each format lists and reads its own options.
 
-use super::Compiler;
 use super::fields::Fields;
 use super::grammar::{Key, Shape, optional, required};
 use super::report::either;
+use super::{Compiler, layouts};
 use crate::document::{
     FORMAT_HELP, FORMAT_NAMES, FORMATS, FormatInfo, FormatOption, OptionShape, Options,
 };
-use crate::{Format, Name, Template};
+use crate::{Name, Template};
 
 pub(super) const FORMAT: Key = required("format", Shape::Choice(FORMAT_NAMES), FORMAT_HELP);
 
@@ -21,6 +21,9 @@ pub(super) static OPTIONS: [Key; distinct_options().1] = {
             OptionShape::Texts => Shape::OneOrMore(&Shape::Text),
             OptionShape::Flag => Shape::Flag,
             OptionShape::Choice(choices) => Shape::Choice(choices),
+            OptionShape::NamedLists => Shape::Named(&Shape::List(&Shape::Name)),
+            OptionShape::Records => Shape::Named(&Shape::Mapping(&layouts::RECORD)),
+            OptionShape::Separators => Shape::Mapping(&layouts::SEPARATORS),
         };
         keys[index] = optional(option.name, shape, option.help);
         index += 1;
@@ -52,7 +55,7 @@ const fn distinct_options() -> ([Option<&'static FormatOption>; 256], usize) {
 }
 
 impl Compiler<'_> {
-    pub(super) fn format(&mut self, fields: &Fields) -> Option<Format> {
+    pub(super) fn format(&mut self, fields: &Fields) -> Option<&'static FormatInfo> {
         let info = FormatInfo::named(self.choice(fields, "format")?)?;
         let mut only_for = |key: &str, help: &str, has_key: &dyn Fn(&FormatInfo) -> bool| {
             if let Some(span) = fields.key(key).filter(|_| !has_key(info)) {
@@ -66,7 +69,15 @@ impl Compiler<'_> {
             only_for(name, elsewhere, &|it| it.options.iter().any(|own| own.name == *name));
         }
         only_for("schema", "test other bodies with `when`", &|it| it.structure.has_parts());
-        Some((info.compile)(&mut TypeOptions { compiler: self, fields }))
+        Some(info)
+    }
+
+    pub(super) fn format_options<T>(
+        &mut self,
+        fields: &Fields,
+        read: impl FnOnce(&mut dyn Options) -> T,
+    ) -> T {
+        read(&mut TypeOptions { compiler: self, fields })
     }
 
     /// Finds a misspelt column in the `body` of a table, if its keys are written out.

@@ -39,11 +39,15 @@ pub enum Shape {
     List(&'static Shape),
     /// A mapping whose keys the user chooses.
     Named(&'static Shape),
+    /// The same, or just a list of its keys.
+    NamesOr(&'static Shape),
     Mapping(&'static Grammar),
     /// A mapping, or just the value of its first key.
     Abbreviable(&'static Grammar),
     /// A mapping, or a flag that stands for its defaults.
     FlagOr(&'static Grammar),
+    /// One of some words, or a mapping.
+    ChoiceOr(&'static [&'static str], &'static Grammar),
     /// One of several mappings, told apart by their first key and its value.
     OneOf(&'static [&'static Grammar]),
     /// A mapping in the grammar of one of the transports.
@@ -97,11 +101,15 @@ impl Shape {
             Self::Flag => "true or false".into(),
             Self::FlagOr(grammar) => format!("true, false, or {}", mapping_with(grammar.keys())),
             Self::Choice(choices) => either(choices),
+            Self::ChoiceOr(choices, it) => {
+                format!("{}, or {}", choices.join(", "), mapping_with(it.keys()))
+            }
             Self::Scalar => "a single value".into(),
             Self::Any => "a value".into(),
             Self::OneOrMore(item) => format!("{}, or a list of them", item.describe()),
             Self::List(_) => "a list".into(),
             Self::Named(_) => "a mapping".into(),
+            Self::NamesOr(_) => "a mapping, or a list of names".into(),
             Self::Mapping(grammar) => mapping_with(grammar.keys()),
             Self::Abbreviable(grammar) => {
                 format!("{}, or {}", grammar.first().shape.describe(), mapping_with(grammar.keys()))

@@ -24,7 +24,7 @@ pub(super) static MESSAGE_TYPE: Grammar = Grammar {
             optional(
                 "schema",
                 Shape::Name,
-                "the path of an XSD or a JSON Schema in the application",
+                "the path of an XSD, a JSON Schema, or a flat-file or EDI schema of BizTalk",
             ),
             optional(
                 "promote",
@@ -60,7 +60,7 @@ impl Compiler<'_> {
                 .help("remove this type: a `receive` can name FailedMessage as it is");
         }
         let fields = self.fields(&entry.value, &MESSAGE_TYPE);
-        let format = self.format(&fields);
+        let info = self.format(&fields);
         let root = fields
             .get("root")
             .and_then(|node| self.text(node).inspect(|name| self.check_xml_name(name, &node.span)));
@@ -70,7 +70,17 @@ impl Compiler<'_> {
             self.check_binding("", uri, node);
         }
         let when = fields.get("when").and_then(|node| self.over_body(node, Place::Type));
-        let schema = format.as_ref().and_then(|format| self.schema(&fields, format));
+        let (format, schema) = info
+            .and_then(|info| match info.compile {
+                Some(compile) => {
+                    let format = self.format_options(&fields, compile);
+                    Some((format.clone(), self.schema(&fields, &format)))
+                }
+                None => self.layout(&entry.name, info, &fields),
+            })
+            .unzip();
+        // The root of a flat file is part of its layout.
+        let root = root.filter(|_| format == Some(Format::Xml));
 
         self.properties.incomplete |= may_be_incomplete(&fields, "promote");
         let promote = fields.entries("promote").filter_map(|property| {
@@ -84,12 +94,12 @@ impl Compiler<'_> {
             root,
             namespace,
             when,
-            schema,
+            schema: schema?,
             promote,
         })
     }
 
-    fn schema(&mut self, fields: &Fields, format: &Format) -> Option<Arc<Schema>> {
+    pub(super) fn schema(&mut self, fields: &Fields, format: &Format) -> Option<Arc<Schema>> {
         let (path, span) = fields.names("schema").next()?;
         let compile = || {
             let read = |path: &str| Bundle::find(&self.files, path).cloned();

@@ -18,6 +18,7 @@ mod filters;
 mod formats;
 mod grammar;
 mod headers;
+mod layouts;
 mod maps;
 mod merge;
 mod messages;
@@ -122,6 +123,8 @@ struct Compiler<'a> {
     policies: IndexMap<Name, Policy>,
     /// The send ports that certainly have no `reply`.
     silent_ports: IndexSet<Name>,
+    /// The send ports that `acknowledge` names, which may be defined further down.
+    acknowledging_ports: Vec<(Name, span::Span)>,
     /// The ports that take requests, by their routes.
     routes: HashMap<String, Name>,
     /// Pairs of types that have already been reported as impossible to tell apart.
@@ -199,6 +202,7 @@ impl<'a> Compiler<'a> {
             maps: IndexMap::new(),
             policies: IndexMap::new(),
             silent_ports: IndexSet::new(),
+            acknowledging_ports: Vec::new(),
             routes: HashMap::new(),
             indistinct_types: IndexSet::new(),
             step_count: 0,
@@ -256,6 +260,10 @@ impl<'a> Compiler<'a> {
                 Port::Receive(port) => _ = receive_ports.insert(port.name.clone(), *port),
                 Port::Send(port) => _ = send_ports.insert(port.name.clone(), *port),
             }
+        }
+
+        for (name, span) in std::mem::take(&mut self.acknowledging_ports) {
+            self.expect_send_port(&name, &span);
         }
 
         self.orchestration_names.declare_section(root);

@@ -64,12 +64,18 @@ fn shape(of: &Shape, transports: Transports) -> Value {
         Shape::Named(item) => {
             json!({ "type": ["object", "null"], "additionalProperties": shape(item, transports) })
         }
+        Shape::NamesOr(item) => {
+            json!({ "type": ["object", "array"], "additionalProperties": { "anyOf": [{ "type": "null" }, shape(item, transports)] } })
+        }
         Shape::Mapping(grammar) => mapping(grammar, transports),
         Shape::Abbreviable(it) => {
             json!({ "anyOf": [shape(&it.first().shape, transports), mapping(it, transports)] })
         }
         Shape::FlagOr(grammar) => {
             json!({ "anyOf": [shape(&Shape::Flag, transports), mapping(grammar, transports)] })
+        }
+        Shape::ChoiceOr(choices, it) => {
+            json!({ "anyOf": [{ "enum": choices }, mapping(it, transports)] })
         }
         Shape::OneOf(grammars) => one_of(grammars.iter().copied(), transports),
         Shape::Port => one_of(transports.iter().map(|it| it.grammar()), transports),

@@ -62,7 +62,8 @@ impl Source {
         }
         let folder = Path::new(".").join(paths[0].parent().unwrap_or(path));
         let definition = merge::definition(&source, limits, &mut Report::default());
-        for name in named_files(&definition, "messages", "schema") {
+        let keys = ["schema", "header_schema", "trailer_schema"];
+        for name in keys.into_iter().flat_map(|key| named_files(&definition, "messages", key)) {
             source.gather(&folder, &name, limits)?;
         }
         let mut documents = Vec::new();

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::translation::Translation;
 use super::{Document, DocumentError, EditKey, EditPath, Format, Namespaces, Parsed, WriteError};
 use crate::{Limits, List, Name, Scope, Value};
 
@@ -21,7 +22,9 @@ pub(crate) struct FormatInfo {
     /// The keys that it adds to a message type. Formats may share one.
     pub options: &'static [FormatOption],
     /// Reads those keys. After an error it goes on with defaults, so that all errors are reported.
-    pub compile: fn(&mut dyn Options) -> Format,
+    /// `None` for a format that has nested keys or takes its layout from a schema, which is for
+    /// `compile/layouts` to read.
+    pub compile: Option<fn(&mut dyn Options) -> Format>,
     /// The inverse of [`Codec::stored_options`].
     pub load: fn(&str) -> Option<Format>,
 }
@@ -90,6 +93,16 @@ pub(crate) trait Codec {
         None
     }
 
+    /// The label of the encoding that a document's first bytes name, if not as XML's do.
+    fn declared_encoding(&self, _bytes: &[u8]) -> Option<&'static str> {
+        None
+    }
+
+    /// For a [`Structure::Tree`] that is not XML itself.
+    fn translation(&self) -> Option<&dyn Translation> {
+        None
+    }
+
     /// The fields that each row must have, if the format is a table.
     fn columns(&self) -> &[Name] {
         &[]
@@ -108,6 +121,7 @@ pub(crate) trait Codec {
 }
 
 /// What a message type and its application say about a document that is being written.
+#[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
     /// The local name and the namespace URI of a tree's root.
     pub root: Option<&'a str>,
@@ -117,6 +131,7 @@ pub(crate) struct Target<'a> {
 }
 
 /// One key of a `construct` step's `edit`, with its new value.
+#[derive(Clone, Copy)]
 pub(crate) struct Edit<'a> {
     pub document: &'a Document,
     pub key: &'a EditKey,
@@ -163,6 +178,11 @@ pub(crate) enum OptionShape {
     Texts,
     Flag,
     Choice(&'static [&'static str]),
+    /// A mapping from names to lists of names.
+    NamedLists,
+    /// These two are mappings whose keys are in `compile/layouts`.
+    Records,
+    Separators,
 }
 
 /// A message type's keys, with settings filled in. A value is `None` if the key is absent, or has an

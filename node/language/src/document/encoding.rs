@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::codec::{EncodingRule, FormatOption, OptionShape, Options, Structure, as_text};
 use super::output::Splice;
@@ -17,12 +17,12 @@ use crate::Name;
 pub(super) const ENCODING: FormatOption = FormatOption {
     name: "encoding",
     shape: OptionShape::Text,
-    help: "of CSV or text with no byte order mark; by default, utf-8",
+    help: "of a file with no byte order mark; by default, utf-8",
     elsewhere: "XML declares its own, and JSON is in UTF-8",
 };
 
 /// The value of [`ENCODING`]: a label that [`Charset::configured`] accepts.
-pub(super) fn encoding_option(options: &mut dyn Options) -> Name {
+pub(crate) fn encoding_option(options: &mut dyn Options) -> Name {
     match options.text(ENCODING.name, 0).map(|it| it.trim().to_ascii_lowercase()) {
         Some(label) if Charset::named(&label).is_some() => return label.into(),
         Some(label) => {
@@ -88,6 +88,22 @@ impl Charset {
         Self::named(label).expect("the compiler has checked it")
     }
 
+    pub(super) fn marked(self, is_marked: bool) -> Self {
+        Self { is_marked, ..self }
+    }
+
+    pub(super) fn decoder(self) -> Decoder {
+        self.encoding.new_decoder_without_bom_handling()
+    }
+
+    /// How many bytes a character takes.
+    pub(super) fn width(self, character: char) -> usize {
+        if self.encoding.is_single_byte() {
+            return 1;
+        }
+        self.encode(character.encode_utf8(&mut [0; 4])).len()
+    }
+
     pub(super) fn name(self) -> String {
         self.encoding.name().to_ascii_lowercase()
     }
@@ -122,7 +138,10 @@ impl Charset {
         Ok(match (Encoding::for_bom(bytes), format.encoding()) {
             (Some((encoding, length)), _) => (Self::unicode(encoding), length),
             (None, EncodingRule::Declared) => (Self::of_xml(bytes)?, 0),
-            (None, _) => (format.charset(), 0),
+            (None, _) => {
+                let declared = format.codec().declared_encoding(bytes);
+                (declared.map_or_else(|| format.charset(), Self::configured), 0)
+            }
         })
     }
 
@@ -172,7 +191,7 @@ impl Charset {
     }
 
     /// `text` in UTF-8 with a byte order mark, which every format decodes the same way.
-    pub(super) fn marked_utf8(text: &str) -> Bytes {
+    pub(crate) fn marked_utf8(text: &str) -> Bytes {
         Self { is_marked: true, ..Self::UTF_8 }.xml_document(text).expect("UTF-8 holds anything")
     }
 
@@ -182,6 +201,9 @@ impl Charset {
     }
 
     pub(super) fn check(self, text: &str) -> Result<(), WriteError> {
+        if self.repertoire == Repertoire::Unicode {
+            return Ok(());
+        }
         text.chars().find(|character| !self.holds(*character)).map_or(Ok(()), |character| {
             Err(WriteError::Document(format!(
                 "the encoding has no {character:?}; replace it, or give the type `encoding: utf-8`"
@@ -217,16 +239,7 @@ pub(super) struct Decoded {
 impl Decoded {
     pub(super) fn new(format: &Format, bytes: &Bytes) -> Result<Self, DocumentError> {
         let (charset, mark_length) = Charset::of(format, bytes)?;
-        let advice = match format.encoding() {
-            EncodingRule::Declared => {
-                "declare the encoding that the document is in, or save it as UTF-8"
-            }
-            EncodingRule::Utf8 => "save the document as UTF-8",
-            _ => {
-                "give its type the `encoding` that it is in, such as windows-1252, or save it as UTF-8"
-            }
-        };
-        Self::with(charset, mark_length, bytes, advice)
+        Self::with(charset, mark_length, bytes, advice(format))
     }
 
     /// `advice` ends the error for bytes that are not valid in `charset`.
@@ -243,7 +256,7 @@ impl Decoded {
             Some(Cow::Owned(text)) => text.into(),
             None => return Err(undecodable(encoding, &encoded, advice)),
         };
-        Ok(Self { utf8: without_end_mark(utf8), charset, mark_length })
+        Ok(Self { utf8: utf8.slice(..without_end_mark(&utf8)), charset, mark_length })
     }
 
     pub(super) fn text(&self) -> &str {
@@ -254,15 +267,11 @@ impl Decoded {
     /// another encoding.
     pub(super) fn check(&self, format: &Format, bytes: &[u8]) -> Result<(), DocumentError> {
         let is_text = format.structure() == Structure::Text;
-        let is_by_type =
-            self.mark_length == 0 && matches!(format.encoding(), EncodingRule::Configured(_));
-        let reads_anything = self.charset.encoding.is_single_byte() || self.charset.is_marked;
         let message = if self.utf8.trim_ascii_start().is_empty() && !is_text {
-            "the document is empty".into()
+            "the document is empty"
         } else if self.utf8.iter().take(2).any(|&byte| byte == 0) {
             "the document starts with a zero byte, as binary files, UTF-32 and UTF-16 with no byte \
              order mark do; save it as UTF-8"
-                .into()
         } else if format.encoding() == EncodingRule::Declared
             && self.utf8[0].is_ascii_whitespace()
             && declaration::length(self.utf8.trim_ascii_start()) > 0
@@ -271,18 +280,37 @@ impl Decoded {
             let before = &self.utf8[..self.utf8.len() - self.utf8.trim_ascii_start().len()];
             let message = "not well-formed XML: nothing may come before the XML declaration, not even a space";
             return Err(DocumentError::after(before, message));
-        } else if is_by_type
+        } else {
+            return self.check_is_not_utf8(format, bytes);
+        };
+        Err(DocumentError::after(b"", message))
+    }
+
+    /// Refuses UTF-8 where an encoding is expected that would read it as other characters.
+    pub(super) fn check_is_not_utf8(
+        &self,
+        format: &Format,
+        bytes: &[u8],
+    ) -> Result<(), DocumentError> {
+        let is_by_type =
+            self.mark_length == 0 && matches!(format.encoding(), EncodingRule::Configured(_));
+        let reads_anything = self.charset.encoding.is_single_byte() || self.charset.is_marked;
+        if !(is_by_type
             && reads_anything
             && !bytes.starts_with(&self.utf8)
-            && str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0'))
+            && str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0')))
         {
-            format!(
-                "the document is in UTF-8, and its type's `encoding` is {}; change either, or save \
-                 it with a byte order mark",
-                self.charset.name()
-            )
-        } else {
             return Ok(());
+        }
+        let name = self.charset.name();
+        let message = match self.charset.encoding == format.charset().encoding {
+            true => format!(
+                "the document is in UTF-8, and its type's `encoding` is {name}; change either, or \
+                 save it with a byte order mark"
+            ),
+            false => format!(
+                "the document is in UTF-8, and says that it is in {name}; give its type `encoding: utf-8`"
+            ),
         };
         Err(DocumentError::after(b"", message))
     }
@@ -375,12 +403,25 @@ impl Decoded {
     }
 }
 
-/// DOS and some mainframe transfers end a text file with Ctrl-Z.
-fn without_end_mark(utf8: Bytes) -> Bytes {
+/// The length of a text without the Ctrl-Z that DOS and some mainframe transfers end it with.
+pub(super) fn without_end_mark(utf8: &[u8]) -> usize {
     let trimmed = utf8.trim_ascii_end();
     match trimmed.iter().rev().take_while(|byte| **byte == 0x1A).count() {
-        0 => utf8,
-        count => utf8.slice(..trimmed.len() - count),
+        0 => utf8.len(),
+        count => trimmed.len() - count,
+    }
+}
+
+/// What to do about bytes that cannot be decoded.
+pub(super) fn advice(format: &Format) -> &'static str {
+    match format.encoding() {
+        EncodingRule::Declared => {
+            "declare the encoding that the document is in, or save it as UTF-8"
+        }
+        EncodingRule::Utf8 => "save the document as UTF-8",
+        _ => {
+            "give its type the `encoding` that it is in, such as windows-1252, or save it as UTF-8"
+        }
     }
 }
 

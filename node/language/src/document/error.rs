@@ -47,11 +47,10 @@ impl fmt::Display for DocumentError {
 }
 
 pub(super) fn position_after(utf8: &[u8]) -> (u32, u32) {
-    utf8.iter().fold((1, 1), |(line, column), byte| match byte {
-        b'\n' => (line.saturating_add(1), 1),
-        0x80..=0xBF => (line, column),
-        _ => (line, column.saturating_add(1)),
-    })
+    let line = &utf8[memchr::memrchr(b'\n', utf8).map_or(0, |at| at + 1)..];
+    let characters = line.iter().filter(|byte| !matches!(byte, 0x80..=0xBF)).count();
+    let from_one = |count: usize| u32::try_from(count + 1).unwrap_or(u32::MAX);
+    (from_one(memchr::memchr_iter(b'\n', utf8).count()), from_one(characters))
 }
 
 /// Text from a document, cut to fit in an error: a name can be megabytes long.

@@ -6,14 +6,19 @@
 mod bundle;
 mod codec;
 mod declaration;
+pub(crate) mod edi;
 mod encoding;
 mod error;
 mod format;
 mod formats;
 mod output;
+mod parts;
 mod path;
 mod payload;
 mod schema;
+mod stored;
+mod stream;
+mod translation;
 mod xml;
 
 use std::fmt;
@@ -26,19 +31,25 @@ pub use self::bundle::Bundle;
 use self::codec::EncodingRule;
 pub use self::codec::Structure;
 pub(crate) use self::codec::{Edit, FormatInfo, FormatOption, OptionShape, Options, Target};
-pub(crate) use self::encoding::Charset;
 use self::encoding::Decoded;
+pub(crate) use self::encoding::{Charset, encoding_option};
 pub(crate) use self::error::WriteError;
 pub use self::error::{DocumentError, excerpt};
 pub use self::formats::Format;
 use self::formats::read_json;
-pub(crate) use self::formats::{FORMAT_HELP, FORMAT_NAMES, FORMATS, to_json};
+pub(crate) use self::formats::{FORMAT_HELP, FORMAT_NAMES, FORMATS, flat, to_json};
 use self::output::Splice;
+pub use self::parts::Open;
+pub(crate) use self::parts::{Parts, Skeleton};
 pub(crate) use self::path::Step;
 pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
 pub use self::schema::Schema;
-pub(crate) use self::xml::{Host, Xml, reserved_binding, xpath};
+pub(crate) use self::schema::declarations::Declarations;
+pub(crate) use self::stream::TextStream;
+pub use self::translation::indented;
+pub(crate) use self::translation::xml_limits;
+pub(crate) use self::xml::{Host, Xml, is_name, reserved_binding, xpath};
 pub use self::xml::{XPath, envelope};
 use crate::{EvalError, Limits, Name, Value};
 
@@ -191,6 +202,12 @@ impl Document {
     ) -> Result<Self, WriteError> {
         let unreadable =
             |error| WriteError::Document(format!("what it gives is not {format}: {error}"));
+        if format.codec().translation().is_some() && looks_like(&output.bytes) == Some(Format::Xml)
+        {
+            let xml =
+                Self::received(Format::Xml, output, &xml_limits(limits)).map_err(unreadable)?;
+            return Self::from_xml(&format, &xml, limits);
+        }
         let bytes = match format.encoding() {
             EncodingRule::Configured(_) => {
                 // JSON's rule decodes it: UTF-8, unless there is a byte order mark.

@@ -30,7 +30,7 @@ use self::parser::Parser;
 pub use self::scope::{Bindings, Scope};
 pub(crate) use self::scope::{Nested, Repeatable};
 pub use self::template::Template;
-use self::tree::{Kind, Node, Operator, StepKind};
+use self::tree::{Kind, MacroKind, Node, Operator, StepKind};
 pub(crate) use self::typing::{Finding, Type, Typing};
 use crate::{Limits, Name, Namespaces};
 
@@ -120,6 +120,23 @@ impl Expression {
             reads.push(read);
         });
         reads
+    }
+
+    /// The read that it starts with, if all else that it does is to filter and map those items one
+    /// by one.
+    pub(crate) fn item_source(&self) -> Option<Read> {
+        let (base, steps) = match &self.root.kind {
+            Kind::Path(base, steps) => (&**base, steps.as_slice()),
+            _ => (&*self.root, [].as_slice()),
+        };
+        let mut rest = steps.iter().skip_while(|it| matches!(it.kind, StepKind::Field(_)));
+        let is_itemwise = rest.all(|step| {
+            matches!(&step.kind, StepKind::Macro(it) if matches!(it.kind, MacroKind::Filter | MacroKind::Map))
+        });
+        self.reads()
+            .into_iter()
+            .next()
+            .filter(|_| is_itemwise && matches!(base.kind, Kind::Variable(_)))
     }
 
     /// The impure functions that it calls, such as `now`.

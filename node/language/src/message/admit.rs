@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::document::{Xml, excerpt};
+use crate::document::excerpt;
 use crate::{
     Application, Batch, Bindings, Body, CONTEXT_FIELDS, Document, DocumentError, Draft, Limits,
     Map, Message, MessageId, MessageType, Name, Payload, ReceivePort, Value,
@@ -40,7 +40,8 @@ impl Draft {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct Refusal {
-    /// `Malformed`, `Unrecognised`, `Ambiguous`, `InvalidMessage` or `TooLarge`.
+    /// `Malformed`, `Unrecognised`, `Ambiguous`, `InvalidMessage`, `TooLarge`, `Undecodable` or
+    /// `Duplicate`.
     pub code: &'static str,
     /// Includes the position.
     pub message: String,
@@ -60,7 +61,7 @@ impl Refusal {
     /// A refusal of a document as a whole, which points at its root.
     pub(super) fn of(body: &Body, code: &'static str, message: &str) -> Self {
         let root =
-            body.held().and_then(|document| Some(Xml::position(document.xml().ok()?.node(0))));
+            body.held().and_then(|document| document.position_of(document.xml().ok()?.node(0)));
         Self::at(code, &DocumentError::new(message).at(root.unwrap_or((1, 1))))
     }
 }
@@ -87,6 +88,15 @@ impl Application {
         limits: &Limits,
     ) -> Result<Admitted, Refusal> {
         let draft = self.admit_payload_as(&port.types, payload, limits)?.arrived(&port.name, file);
+        self.map_and_split(port, draft, limits)
+    }
+
+    pub(super) fn map_and_split(
+        &self,
+        port: &ReceivePort,
+        draft: Draft,
+        limits: &Limits,
+    ) -> Result<Admitted, Refusal> {
         let mut admitted = Admitted::from(draft.clone());
         if !port.maps.is_empty() {
             let source = Message::new(MessageId(0), self.name.clone(), draft.clone());
@@ -159,7 +169,12 @@ impl Application {
             .map_err(|error| Refusal::at("TooLarge", &error))?;
         let (message_type, body) = self.recognise(&self.types_named(types)?, payload, limits)?;
         message_type.validate(&body).map_err(|error| Refusal::at("InvalidMessage", &error))?;
-        let mut properties = Map::default();
+        let document = body.held().filter(|it| it.format().edi().is_some());
+        if document.as_ref().is_some_and(Document::has_several_sets) {
+            let message = "the interchange holds several sets, and only a one-way receive port takes those apart";
+            return Err(Refusal::new("InvalidMessage", message));
+        }
+        let mut properties: Map = document.map(|it| it.envelope_properties()).unwrap_or_default();
         self.promote(message_type, (&body, payload.context.as_ref()), &mut properties, limits)
             .map_err(|message| Refusal::of(&body, "InvalidMessage", &message))?;
         let context = payload.context.clone();
@@ -174,7 +189,7 @@ impl Application {
     }
 
     /// At least one type.
-    fn types_named(&self, names: &[Name]) -> Result<Vec<&MessageType>, Refusal> {
+    pub(super) fn types_named(&self, names: &[Name]) -> Result<Vec<&MessageType>, Refusal> {
         let refuse = |message: String| Refusal::new("Unrecognised", message);
         if names.is_empty() {
             return Err(refuse(format!("{} has no message type to recognise", self.name)));

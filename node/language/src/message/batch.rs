@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::{Refusal, empty_batch};
-use crate::document::{Xml, locate};
+use crate::document::locate;
 use crate::{
     Application, Bindings, Body, Document, Draft, EvalError, Limits, List, Map, Message, NodeItems,
     Nodes, Payload, Split, Structure, Value,
@@ -26,6 +27,17 @@ pub struct Batch {
     /// A separate copy that is never stored, so it stays in memory and is parsed only once.
     body: Body,
     items: List,
+    pub part: Option<PartOfBatch>,
+}
+
+/// Where some items belong in a batch that is too large for one message.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartOfBatch {
+    /// The `BatchId` and the `BatchSize` of the whole.
+    pub id: String,
+    pub size: u64,
+    /// The `BatchIndex` of the first item.
+    pub first: u64,
 }
 
 /// An item that is not a message of its type.
@@ -41,12 +53,17 @@ impl Batch {
         self.items.len()
     }
 
+    /// An item's index in the whole batch.
+    pub fn index_of(&self, index: usize) -> u64 {
+        self.part.as_ref().map_or(0, |it| it.first) + index as u64
+    }
+
     /// Where an item is in the batch's document, if it is an element or a row.
     fn position(&self, index: usize) -> Option<(u32, u32)> {
-        let document = self.body.held()?;
+        let document = self.body.held().filter(|_| self.part.is_none())?;
         match (self.items.get(index)?, self.body.value().ok()?) {
             (Value::Nodes(Nodes { items: NodeItems::Elements { ordinals, .. }, .. }), _) => {
-                Some(Xml::position(document.xml().ok()?.node(*ordinals.first()?)))
+                document.position_of(document.xml().ok()?.node(*ordinals.first()?))
             }
             // Rows that have been reshaped, but not filtered, are taken to have kept their order.
             (_, Value::List(rows)) if rows.len() == self.size() => {
@@ -82,7 +99,7 @@ impl Application {
                      `allow_empty: true` if such a batch may be dropped"
                 )));
             }
-            Ok(Batch { split: split.clone(), body, items })
+            Ok(Batch { split: split.clone(), body, items, part: None })
         });
         batch.map_err(|error| {
             Refusal::of(body, "InvalidMessage", &format!("cannot split it: {error}"))
@@ -98,11 +115,11 @@ impl Application {
         limits: &Limits,
     ) -> Result<Draft, Box<BadItem>> {
         let mut properties = whole.properties().clone();
-        let own = [
-            whole.id().to_string().into(),
-            Value::Int(index as i64),
-            Value::Int(batch.size() as i64),
-        ];
+        let (id, size) = match &batch.part {
+            Some(part) => (part.id.clone(), part.size),
+            None => (whole.id().to_string(), batch.size() as u64),
+        };
+        let own = [id.into(), Value::Int(batch.index_of(index) as i64), Value::Int(size as i64)];
         for (name, value) in BATCH_PROPERTIES.into_iter().zip(own) {
             properties.insert(name.into(), value);
         }
@@ -111,7 +128,8 @@ impl Application {
         match self.item_body(batch, (index, context.as_ref()), &mut properties, limits) {
             Ok(body) => Ok(Draft { type_name, properties, body, context }),
             Err((body, cause)) => {
-                let reason = format!("InvalidMessage: item {index} of its batch: {cause}");
+                let reason =
+                    format!("InvalidMessage: item {} of its batch: {cause}", batch.index_of(index));
                 Err(Box::new(BadItem {
                     draft: Draft { type_name, properties, body, context },
                     reason,
@@ -146,7 +164,8 @@ impl Application {
             };
             let position = batch.position(index);
             let place = position.map(|(line, column)| format!("line {line}, column {column}: "));
-            let message = format!("{}item {index}: {cause}", place.unwrap_or_default());
+            let message =
+                format!("{}item {}: {cause}", place.unwrap_or_default(), batch.index_of(index));
             Err(Refusal { code: "InvalidMessage", message, position })
         })
     }

@@ -195,6 +195,10 @@ impl Application {
                         let document = source.body().document()?;
                         return Ok(Body::new(document.read_as(format.clone(), limits)?));
                     }
+                    // A copy keeps the order of its elements, which maps would not.
+                    (Structure::Tree, _) if keeps_root(message_type, source.body())? => {
+                        source.clone().into()
+                    }
                     (_, true) => source.body().content()?,
                     (_, false) => source.clone().into(),
                 }
@@ -231,4 +235,14 @@ fn source(
             other.describe()
         ))),
     }
+}
+
+/// Whether a tree of another format becomes one of this type just as it is.
+fn keeps_root(message_type: &MessageType, source: &Body) -> Result<bool, WriteError> {
+    let (document, format) = (source.document()?, &message_type.format);
+    let (xml, root) = (document.xml()?, format.codec().translation().map(|it| it.root()));
+    let is_own = |wanted: Option<&str>, found: &str| wanted.is_none_or(|it| it == found);
+    Ok(format.structure() == Structure::Tree
+        && is_own(root.or(message_type.root.as_deref()), xml.local_name(0))
+        && is_own(message_type.namespace.as_deref(), xml.namespace(0).unwrap_or_default()))
 }

@@ -1,6 +1,7 @@
 //! Promotion: from a body to the properties that filters and correlations see.
 
 use super::BATCH_PROPERTIES;
+use crate::document::edi::header::PROPERTIES as EDI_PROPERTIES;
 use crate::expression::Outcome;
 use crate::value::FAILURE_PROPERTIES;
 use crate::{
@@ -10,7 +11,16 @@ use crate::{
 
 /// The properties that the engine sets.
 pub fn built_in_properties<'a>() -> impl Iterator<Item = &'a str> {
-    ["Port", "ReceivedAt", "FileName"].into_iter().chain(BATCH_PROPERTIES).chain(FAILURE_PROPERTIES)
+    let own = [
+        "Port",
+        "ReceivedAt",
+        "FileName",
+        "ArchiveName",
+        "EntryName",
+        "EdiAcknowledges",
+        "EdiAckStatus",
+    ];
+    own.into_iter().chain(BATCH_PROPERTIES).chain(FAILURE_PROPERTIES).chain(EDI_PROPERTIES)
 }
 
 impl Draft {

@@ -120,7 +120,17 @@ impl Application {
         let message = format!("no message type recognises the document ({reasons})");
         let rivals = readings.keys().filter(|it| it.structure().has_parts() && !it.has_signature());
         let rivals = rivals.count();
-        Err(match &readings[&mismatches[0].0.format] {
+        // Of several kinds of set, the one that was meant has got furthest.
+        let furthest = |it: &&Result<Body, DocumentError>| {
+            it.as_ref().map_or_else(DocumentError::position, |_| Some((u32::MAX, 0)))
+        };
+        let first = &mismatches[0].0.format;
+        let kinds = mismatches
+            .iter()
+            .rev()
+            .filter(|it| it.0.format.name() == first.name() && first.edi().is_some());
+        let reading = kinds.filter_map(|it| readings.get(&it.0.format)).max_by_key(furthest);
+        Err(match reading.unwrap_or(&readings[first]) {
             Ok(body) => Refusal::of(body, "Unrecognised", &message),
             // Several types could not read it, so the error lists them all.
             Err(error) if rivals > 1 && FormatInfo::sniff(bytes).is_none() => {
@@ -138,6 +148,15 @@ impl Application {
         limits: &Limits,
     ) -> Result<(), Mismatch<'a>> {
         message_type.check_root(body)?;
+        self.test_when(message_type, body, limits)
+    }
+
+    pub(super) fn test_when<'a>(
+        &self,
+        message_type: &'a MessageType,
+        body: &Body,
+        limits: &Limits,
+    ) -> Result<(), Mismatch<'a>> {
         match &message_type.when {
             Some(when) if !when.test(&Bindings(&self.body_variables(body)?), limits)? => {
                 Err(Mismatch::When(when))

@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use crate::document::{Edit, excerpt};
 use crate::expression::Repeatable;
 use crate::{
-    Application, Bindings, Document, EditKey, Limits, Map, Message, Name, Namespaces, Scope,
+    Application, Bindings, Document, EditKey, Limits, Message, Name, Namespaces, Scope, SecretText,
     Secrets, Template, Value,
 };
 
@@ -36,24 +36,10 @@ impl Application {
     }
 }
 
-/// An option that may read secrets but no message, such as a password.
-#[derive(Clone, Debug)]
-pub struct SecretText {
-    pub(crate) written: Name,
-    pub(crate) template: Template,
-    pub(crate) settings: Map,
-}
-
 impl SecretText {
     pub fn reveal(&self, secrets: &mut Secrets<'_>, limits: &Limits) -> Result<String, String> {
         let variables = [("settings", Value::Map(self.settings.clone()))];
         Renderer::new(&Bindings(&variables), secrets, limits).text(&self.template)
-    }
-}
-
-impl PartialEq for SecretText {
-    fn eq(&self, other: &Self) -> bool {
-        self.written == other.written && self.settings == other.settings
     }
 }
 

@@ -9,8 +9,8 @@ use crate::document::WriteError;
 use crate::expression::Nested;
 use crate::xslt::{Input, Sources};
 use crate::{
-    Application, Body, Document, Fault, Format, Limits, Map, MessageId, Name, Scope, Stylesheet,
-    Template, Value, XsltMap,
+    Application, Body, Document, Fault, Format, Limits, Map, MessageId, Name, Scope, Structure,
+    Stylesheet, Template, Value, XsltMap,
 };
 
 /// One use of an XSLT map.
@@ -135,7 +135,7 @@ impl Transformation {
 fn xml_of(source: &Value) -> Result<Document, WriteError> {
     let message = source.as_message().ok_or_else(|| source.mismatch("a message"))?;
     match message.body().format() {
-        Format::Xml => Ok(message.body().document()?),
+        format if format.structure() == Structure::Tree => Ok(message.body().document()?),
         other => Err(WriteError::Document(format!(
             "XSLT reads XML, and {} is {other}; first `construct` an XML type from it",
             message.type_name()

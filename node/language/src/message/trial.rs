@@ -1,12 +1,12 @@
-//! Tries a map on documents that have come through no port, for `fermata map`.
+//! Documents that have come through no port, for `fermata map`, `parse` and `write`.
 
 use bytes::Bytes;
 
 use super::transformation::present_id;
-use crate::document::looks_like;
+use crate::document::{looks_like, xml_limits};
 use crate::{
-    Application, Body, Document, Draft, Format, Limits, Map, Message, MessageId, Name, Template,
-    Value, did_you_mean,
+    Application, Body, Document, Draft, Format, Limits, Map, Message, MessageId, MessageType, Name,
+    Structure, Template, Value, did_you_mean,
 };
 
 /// What a map has made.
@@ -38,6 +38,53 @@ impl Application {
             Err(refusal) => return Err(refusal.to_string()),
         };
         Ok(Message::new(MessageId(0), self.name.clone(), draft))
+    }
+
+    /// A flat file or EDI as a message of `type_name` would have it, however many sets it holds.
+    pub fn read_document(
+        &self,
+        type_name: &str,
+        bytes: Bytes,
+        limits: &Limits,
+    ) -> Result<Document, String> {
+        let message_type = self.tree_type(type_name)?;
+        let document = Document::read(message_type.format.clone(), bytes, limits)
+            .map_err(|it| it.to_string())?;
+        message_type
+            .validate(&Body::new(document.clone()))
+            .map(|()| document)
+            .map_err(|it| it.to_string())
+    }
+
+    /// The document of `type_name` that some XML stands for.
+    pub fn write_document(
+        &self,
+        type_name: &str,
+        xml: Bytes,
+        limits: &Limits,
+    ) -> Result<Document, String> {
+        let message_type = self.tree_type(type_name)?;
+        let xml =
+            Document::read(Format::Xml, xml, &xml_limits(limits)).map_err(|it| it.to_string())?;
+        let document =
+            Document::from_xml(&message_type.format, &xml, limits).map_err(|it| it.to_string())?;
+        message_type
+            .validate(&Body::new(document.clone()))
+            .map(|()| document)
+            .map_err(|it| it.message().into())
+    }
+
+    fn tree_type(&self, name: &str) -> Result<&MessageType, String> {
+        let found = self.types.get(name);
+        match found.ok_or_else(|| {
+            lacks(&self.name, "message type", name, self.types.keys().map(|it| &**it))
+        })? {
+            found if found.format.structure() == Structure::Tree => Ok(found),
+            other => Err(format!(
+                "{name} is {}, and only flat files, X12 and EDIFACT are read as XML",
+                other.format
+            )),
+        }
     }
 
     /// `with` gives text to the parameters of an XSLT map.

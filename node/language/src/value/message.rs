@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use ulid::Ulid;
 
-use crate::{Body, Map, Name};
+use crate::{Body, Document, EvalError, Format, Map, Name};
 
 /// Written as `msg_` and a ULID in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,7 +63,7 @@ impl Draft {
 
     /// Bytes that no type has recognised.
     pub fn untyped(bytes: bytes::Bytes) -> Self {
-        let body = Body::new(crate::Document::stored(crate::Format::Bytes, bytes));
+        let body = Body::new(Document::stored(Format::Bytes, bytes));
         Self::new("".into(), Map::default(), body)
     }
 }
@@ -78,6 +78,8 @@ struct Shared {
     application: Name,
     draft: Draft,
     caller: Option<CallerId>,
+    /// What a send port's `encode` has made of the body, and what that adds to a file's name.
+    encoded: Option<(Document, String)>,
 }
 
 /// Where the reply to a two-way message goes.
@@ -95,7 +97,27 @@ impl Message {
         draft: Draft,
         caller: Option<CallerId>,
     ) -> Self {
-        Self(Arc::new(Shared { id, application, draft, caller }))
+        Self(Arc::new(Shared { id, application, draft, caller, encoded: None }))
+    }
+
+    /// The same message, whose transport is to carry these bytes in the place of its body.
+    #[must_use]
+    pub fn encoded(&self, bytes: bytes::Bytes, suffix: String) -> Self {
+        let Shared { id, application, draft, caller, .. } = &*self.0;
+        let (application, draft) = (application.clone(), draft.clone());
+        let encoded = Some((Document::stored(Format::Bytes, bytes), suffix));
+        Self(Arc::new(Shared { id: *id, application, draft, caller: *caller, encoded }))
+    }
+
+    /// What a transport carries.
+    pub fn document_to_send(&self) -> Result<Document, EvalError> {
+        self.0.encoded.as_ref().map_or_else(|| self.body().document(), |it| Ok(it.0.clone()))
+    }
+
+    /// For that, where a port gives no name.
+    pub fn default_file_name(&self) -> String {
+        let suffix = self.0.encoded.as_ref().map_or("", |it| &it.1);
+        format!("{}.{}{suffix}", self.id(), self.body().format().extension())
     }
 
     /// A message with the same id and caller but other content, such as a port's map makes.

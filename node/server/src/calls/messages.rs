@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use fermata_connectors::blocking::sized;
 use fermata_engine::{
     Engine, HopView, MessageQuery, MessageState, MessageView, Resumed, Subject, body_revision,
 };
@@ -9,6 +10,7 @@ use super::pages::{pack, paging};
 use super::{Action, Call, given, parse_cause, parse_id, timestamp};
 use crate::cluster::Leader;
 use crate::peer;
+use crate::ports::stages;
 use crate::refusal::Refusal;
 
 const STATES: [(MessageState, v1::MessageState); 4] = [
@@ -17,6 +19,9 @@ const STATES: [(MessageState, v1::MessageState); 4] = [
     (MessageState::Suspended, v1::MessageState::Suspended),
     (MessageState::InInstance, v1::MessageState::InInstance),
 ];
+
+/// The XML form of a body is for a person to look at.
+const XML_BYTES_MAX: usize = 4 << 20;
 
 impl Call for v1::ListMessagesRequest {
     type Answer = peer::Page;
@@ -51,7 +56,12 @@ impl Call for peer::GetMessage {
         };
         let (copies, is_editable, body) = leader.command(get).await?;
         let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
+        let small = asked(request.with_text).filter(|it| it.bytes().len() <= XML_BYTES_MAX);
+        let xml = small
+            .and_then(|it| sized(it.bytes().len(), || it.xml_form()))
+            .filter(|it| it.len() <= XML_BYTES_MAX);
         Ok(v1::GetMessageResponse {
+            xml: xml.map(|it| String::from_utf8_lossy(&it).into()),
             revision: asked(is_editable).map(body_revision).unwrap_or_default(),
             copies: copies.into_iter().map(message).collect(),
             body: asked(request.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
@@ -103,7 +113,7 @@ impl Action for v1::ResumeMessageRequest {
         let reason = match leader.act(by, action, Subject::Message(id), resume).await? {
             Resumed::Done(reason) => reason,
             Resumed::Unread(unread) => {
-                let read = || unread.read(&leader.cluster.limits);
+                let read = || unread.read(&stages::unpack(&leader.cluster), &leader.cluster.limits);
                 let reread = leader.cluster.admission.with_xslt(read).await;
                 leader.command(|engine| engine.readmit(reread)).await?
             }

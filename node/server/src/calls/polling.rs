@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_connectors::source::{self, Item};
-use fermata_engine::{Catalog, Engine, Ingest, IngestContent, PollerId, PortFailure, PortId};
+use fermata_engine::{Catalog, Engine, Ingest, PollerId, PortFailure, PortId};
 use fermata_language::{Name, Payload, ReceivePort};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use prost::Message;
 
 use crate::cluster::{Call, Leader};
 use crate::peer;
+use crate::ports::stages;
 use crate::refusal::Refusal;
 
 /// A node that has not renewed its lease for this long loses it to the next that asks.
@@ -124,27 +125,32 @@ impl Call for peer::Ingest {
         let (poller, catalog) =
             (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
         let (application, port) = catalog.receive_port(&poller.port)?;
+        let limits = &leader.cluster.limits;
         let decode = |item: Item| {
-            let charset = item.charset.clone();
-            let payload = |bytes| Payload { bytes, charset: charset.clone(), context: None };
-            let admit = |name: Option<&Name>, bytes| {
-                application.admit_payload(port, &payload(bytes), name, &leader.cluster.limits)
+            let (charset, part) = (item.charset.clone(), item.part.clone());
+            let admit = |name: Option<&Name>, bytes| match &part {
+                Some(label) => application.receive_part(port, (bytes, label), name, limits),
+                None => {
+                    let payload = Payload { bytes, charset: charset.clone(), context: None };
+                    application.receive(
+                        port,
+                        &payload,
+                        name,
+                        &stages::unpack(&leader.cluster),
+                        limits,
+                    )
+                }
             };
             // A deployment may have changed the port's transport since the batch was fetched.
-            let mut decoded = match source::of(&port.endpoint) {
+            match source::of(&port.endpoint).filter(|_| part.is_none()) {
                 Some(config) => config.decode(item, &admit),
                 None => item.decode(&admit),
-            };
-            // It must read the same when it is resumed.
-            if let IngestContent::Refused { bytes, .. } = &mut decoded.content {
-                *bytes = application.unlabelled(&port.types, &payload(bytes.clone()));
             }
-            decoded
         };
-        let has_xslt = application.has_xslt(&port.maps);
+        let may_take_long = stages::may_take_long(application, port);
         let size = items.iter().map(Message::encoded_len).sum();
         let decode_all = || items.into_iter().map(|it| decode(it.into())).collect();
-        let items = leader.cluster.admission.work(has_xslt, size, decode_all).await;
+        let items = leader.cluster.admission.work(may_take_long, size, decode_all).await;
 
         let (id, marks) = (poller.port.clone(), marks.into_iter().map(Into::into).collect());
         let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks };

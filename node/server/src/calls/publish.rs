@@ -7,13 +7,14 @@ use std::time::Duration;
 use fermata_engine::{Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace};
 use fermata_language::{Limits, MessageId, Name, Payload};
 use fermata_proto::v1;
+use futures::future::BoxFuture;
 use tokio::time::{Instant, timeout_at};
 
 use super::Call;
 use crate::cluster::Leader;
 use crate::partition::Waiting;
 use crate::peer::Publish;
-use crate::ports::context;
+use crate::ports::{context, stages};
 use crate::refusal::{Kind, Refusal};
 use crate::telemetry::Refusals;
 
@@ -43,7 +44,15 @@ impl Call for Publish {
         leader.cluster.expect_disk(leader.partition)?;
         self.check_sizes(&leader.cluster.limits)?;
         let port = PortId::new(&*self.application, &*self.port);
-        let is_two_way = leader.catalog.borrow().receive_port(&port)?.1.is_two_way;
+        let catalog = leader.catalog.borrow().clone();
+        let (application, definition) = catalog.receive_port(&port)?;
+        if application.takes_interchanges(definition) {
+            let home = port.partition(leader.cluster.partitions().await?);
+            if home != leader.partition {
+                return forward(leader, home, self).await;
+            }
+        }
+        let is_two_way = definition.is_two_way;
         let publish = pin!(self.publish(leader, port, deadline));
         if is_two_way {
             leader.cluster.admission.serve_caller(deadline, publish).await
@@ -51,6 +60,15 @@ impl Call for Publish {
             publish.await
         }
     }
+}
+
+/// Only the home of a port knows which interchanges it has seen.
+fn forward(
+    leader: &Leader,
+    home: u32,
+    publish: Publish,
+) -> BoxFuture<'_, Result<v1::PublishResponse, Refusal>> {
+    Box::pin(leader.cluster.call(home, publish))
 }
 
 async fn await_reply(
@@ -148,13 +166,22 @@ impl Publish {
                 Idempotency::new(&port, &key, &body).of_subject(&subject).of_event(is_key_an_id)
             });
             let payload = Payload { bytes: body, charset, context: context::decode(context) };
-            let admitted = application.admit_payload(definition, &payload, file.as_ref(), limits);
-            let admitted = admitted.inspect_err(|it| {
+            let received = application.receive(
+                definition,
+                &payload,
+                file.as_ref(),
+                &stages::unpack(&leader.cluster),
+                limits,
+            );
+            let received = received.for_caller(definition).inspect_err(|it| {
                 leader.cluster.state::<Refusals>().note(&port, &it.to_string())
             })?;
-            Ok(Publication { port, admitted, idempotency, trace: Trace::parse(&traceparent) })
+            Ok(Publication { port, received, idempotency, trace: Trace::parse(&traceparent) })
         };
-        let has_xslt = application.has_xslt(&definition.maps);
-        leader.cluster.admission.work(has_xslt, size, read).await
+        leader
+            .cluster
+            .admission
+            .work(stages::may_take_long(application, definition), size, read)
+            .await
     }
 }

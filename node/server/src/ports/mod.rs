@@ -6,6 +6,7 @@ mod pause_points;
 mod probing;
 mod receiving;
 mod sending;
+pub(crate) mod stages;
 mod volume;
 mod worker;
 

@@ -12,14 +12,14 @@ use fermata_connectors::own_files::NodeFiles;
 use fermata_connectors::sink::{self, Deadline, Host, Outgoing, Sink, Term};
 use fermata_connectors::{recall, unstage};
 use fermata_engine::{Delivery, DeliveryId, Failure, FailureKind, Outcome, PortId};
-use fermata_language::{Limits, Message, Secrets};
+use fermata_language::{Limits, Message, Secrets, Stage};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tracing::warn;
 
-use super::pause_points;
 use super::volume::Volume;
 use super::worker::Pool;
+use super::{pause_points, stages};
 use crate::cluster::Leader;
 
 /// Small messages do not wait for more than this to be sent with them.
@@ -40,10 +40,15 @@ fn limiter(leader: &Leader, delivery: &Delivery) -> Arc<Semaphore> {
 pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item = Delivery>) {
     let mut deliveries = deliveries.into_iter().peekable();
     while let Some(first) = deliveries.next() {
+        if first.awaits_envelope() {
+            leader.spawn(address(leader.clone(), first));
+            continue;
+        }
         let limiter = limiter(leader, &first);
         // The usual task for a worker takes less time to hand out than to spawn.
         if first.transport().endpoint.is_pulled()
             && first.port().maps.is_empty()
+            && first.port().encode.is_empty()
             && first.size() <= INLINE_BYTES_MAX
             && first.staged.is_none()
             && let Ok(permit) = limiter.clone().try_acquire_owned()
@@ -56,7 +61,9 @@ pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item =
         let (size_max, mut bytes, mut batch) = (batch_max(&first), first.size(), vec![first]);
         while batch.len() < size_max
             && let Some(next) = deliveries.next_if(|next| {
-                is_same_queue(&batch[0], next) && bytes + next.size() <= BATCH_BYTES_MAX
+                is_same_queue(&batch[0], next)
+                    && !next.awaits_envelope()
+                    && bytes + next.size() <= BATCH_BYTES_MAX
             })
         {
             bytes += next.size();
@@ -67,8 +74,8 @@ pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item =
 }
 
 fn batch_max(delivery: &Delivery) -> usize {
-    // XSLT maps can be slow, and apart they run in parallel.
-    let sink = sink::of(&delivery.transport().endpoint).filter(|_| !has_xslt(delivery));
+    // XSLT maps and keys can be slow, and apart they run in parallel.
+    let sink = sink::of(&delivery.transport().endpoint).filter(|_| !may_take_long(delivery));
     sink.map_or(1, |it| it.batch_max().min(delivery.port().concurrency.get() as usize))
 }
 
@@ -77,8 +84,17 @@ fn is_same_queue(one: &Delivery, other: &Delivery) -> bool {
         && (one.id.port(), one.id.is_on_backup()) == (other.id.port(), other.id.is_on_backup())
 }
 
-fn has_xslt(delivery: &Delivery) -> bool {
-    delivery.version.application.has_xslt(&delivery.port().maps)
+fn may_take_long(delivery: &Delivery) -> bool {
+    let port = delivery.port();
+    delivery.version.application.has_xslt(&port.maps)
+        || port.encode.iter().any(|it| matches!(it, Stage::Pgp(_)))
+}
+
+async fn address(leader: Arc<Leader>, delivery: Delivery) {
+    let address = || delivery.address(&leader.cluster.limits);
+    let outcome =
+        leader.cluster.admission.work(may_take_long(&delivery), delivery.size(), address).await;
+    settle(&leader, [(delivery.id, outcome)]);
 }
 
 async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semaphore>) {
@@ -129,8 +145,8 @@ async fn send_in_time(sink: &dyn Sink, batch: &[Outgoing], host: &SinkHost<'_>) 
 }
 
 async fn mapped(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
-    let map = || delivery.outgoing(&leader.cluster.limits);
-    leader.cluster.admission.work(has_xslt(delivery), delivery.size(), map).await
+    let map = || stages::outgoing(&leader.cluster, delivery);
+    leader.cluster.admission.work(may_take_long(delivery), delivery.size(), map).await
 }
 
 fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (DeliveryId, Outcome)>) {

@@ -33,7 +33,7 @@ impl HttpSink {
         limits: &Limits,
     ) -> Result<(HttpCall, Option<Bytes>), String> {
         let mut call = self.request.render(renderer)?;
-        let document = message.body().document().map_err(|error| error.to_string())?;
+        let document = message.document_to_send().map_err(|error| error.to_string())?;
         let document = renderer.edit(document, &self.edits, &application.namespaces)?;
         let (own, body): (Vec<(Name, String)>, Bytes) = match &self.content {
             Content::Nothing => return Ok((call, None)),

@@ -110,7 +110,7 @@ impl<'a> Run<'a> {
         if earlier.as_ref() != Some(&note) {
             self.batch.marks.push((row.mark, Some(note.encode_to_vec().into())));
         }
-        if self.batch.is_full() { self.flush(poll).await } else { Ok(()) }
+        if poll.is_full(&self.batch) { self.flush(poll).await } else { Ok(()) }
     }
 
     pub(super) async fn publish_all(

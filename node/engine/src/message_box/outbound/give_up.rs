@@ -3,7 +3,9 @@
 use super::{answers, dequeue, remove};
 use crate::message_box::{failures, suspension, trail};
 use crate::model::QueueId;
-use crate::model::records::{MessageCopy, Queued, hop::Kind, suspended::Resume};
+use crate::model::records::{
+    MessageCopy, Queued, hop::Kind, provenance::Enveloped, suspended::Resume,
+};
 use crate::state::State;
 use crate::{Failure, callers};
 
@@ -29,7 +31,10 @@ pub(crate) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
     let reason = format!("{}: {}", record.r#type, record.message);
     let code = record.r#type.clone();
     let definition = state.catalog.send_port(&port);
-    let routes = definition.is_ok_and(|(_, it)| it.routes_failures) && !routed.message.is_failed();
+    // An interchange has spent its control numbers, so only an operator may give it up.
+    let routes = definition.is_ok_and(|(_, it)| it.routes_failures)
+        && !routed.message.is_failed()
+        && !copy.provenance.is(Enveloped::Sealed);
     if is_staged || (queued.awaiter.is_none() && !routes) {
         dequeue(state, &copy, &mut queued);
         return suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));

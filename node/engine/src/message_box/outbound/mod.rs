@@ -1,7 +1,7 @@
 //! The queues of send ports. `ports` makes the attempts.
 //!
 //! Invariant: a queued copy has a position in its port's queue, or a retry timer, or waits behind
-//! another in its ordered queue. An attempt is known only in memory, unless its port is
+//! another in its ordered queue, or for an interchange. An attempt is known only in memory, unless its port is
 //! at-most-once, so it costs no commit and a new leader makes it again.
 
 pub(crate) mod answers;
@@ -12,6 +12,7 @@ pub(crate) mod ordered_queues;
 use self::give_up::{give_up, in_doubt};
 use super::{copies, suspension};
 use crate::model::records::message_copy::Place;
+use crate::model::records::provenance::Enveloped;
 use crate::model::records::signal::{Enqueue, Kind};
 use crate::model::records::suspended::Resume;
 use crate::model::records::{Awaiter, CopyRef, MessageCopy, Queued, Suspended};
@@ -31,12 +32,14 @@ pub(crate) struct Entry {
     pub(crate) awaiter: Option<Awaiter>,
     /// The copy is suspended as soon as it has its position in the port's order.
     pub(crate) suspended: Option<Suspended>,
+    /// Of an interchange: the copies that wait for its delivery, in this partition.
+    pub(crate) members: Vec<CopyRef>,
 }
 
 impl Entry {
-    pub(super) fn new(state: &mut State, routed: &RoutedMessage) -> Self {
+    pub(crate) fn new(state: &mut State, routed: &RoutedMessage) -> Self {
         let copy = CopyRef { message: routed.message.id().into(), copy: state.new_id() };
-        Self { copy, awaiter: None, suspended: None }
+        Self { copy, awaiter: None, suspended: None, members: Vec::new() }
     }
 }
 
@@ -49,6 +52,10 @@ pub(crate) fn enqueue(state: &mut State, routed: &RoutedMessage, port: &PortId) 
 pub(crate) fn enqueue_as(state: &mut State, routed: &RoutedMessage, port: &PortId, entry: Entry) {
     let home = || {
         let (version, definition) = state.catalog.send_port(port).ok()?;
+        // The first partition has all control numbers, since ports may share a partner.
+        if definition.envelope.is_some() || routed.provenance.is(Enveloped::Addressed) {
+            return Some((state.remote_home(Id::default())?, version.number));
+        }
         let queue = ordered_queues::of(state, &version.application, definition, &routed.message);
         let needs_one_home = definition.endpoints().any(|it| it.has_one_sender);
         let one_home = || needs_one_home.then(|| Id::hash([&*port.application, &port.port, ""]));
@@ -57,7 +64,7 @@ pub(crate) fn enqueue_as(state: &mut State, routed: &RoutedMessage, port: &PortI
     let Some((home, version)) = (state.share.partitions > 1).then(home).flatten() else {
         return enqueue_here(state, routed, port, entry);
     };
-    let Entry { copy, awaiter, suspended } = entry;
+    let Entry { copy, awaiter, suspended, .. } = entry;
     if awaiter.is_some() {
         answers::expect_from(state, &copy, home);
     }
@@ -68,7 +75,7 @@ pub(crate) fn enqueue_as(state: &mut State, routed: &RoutedMessage, port: &PortI
 
 /// Queues a copy in this partition: the port is not ordered, or this is the ordered queue's home.
 pub(crate) fn enqueue_here(state: &mut State, routed: &RoutedMessage, port: &PortId, entry: Entry) {
-    let Entry { copy: id, awaiter, suspended } = entry;
+    let Entry { copy: id, awaiter, suspended, members } = entry;
     // A resumed step sends under the same id, which a terminated copy keeps until its attempt ends.
     if let Some(awaiter) = awaiter
         && !state.has_just_made(id.copy)
@@ -78,7 +85,7 @@ pub(crate) fn enqueue_here(state: &mut State, routed: &RoutedMessage, port: &Por
         let failure = Failure::permanent(why).record(port);
         return answers::fail(state, id, &awaiter, &routed.message, failure);
     }
-    let mut queued = Queued { port: port.port.to_string(), awaiter, ..Queued::default() };
+    let mut queued = Queued { port: port.port.to_string(), awaiter, members, ..Queued::default() };
     let refusal = assign_position(state, routed, port, &id, &mut queued).err();
     let place = Place::Queued(queued.clone());
     let copy = copies::create(state, id.copy, routed, &port.application, place, state.now);
@@ -126,6 +133,10 @@ fn assign_position(
     copy: &CopyRef,
     queued: &mut Queued,
 ) -> Result<(), String> {
+    if queued.is_member() {
+        return Ok(());
+    }
+    queued.is_gathered = None;
     let catalog = state.catalog.clone();
     let (version, definition) = catalog.send_port(port).map_err(|gone| gone.to_string())?;
     if queued.ordered_queue.is_none() {
@@ -157,10 +168,21 @@ pub(crate) fn remove(state: &mut State, copy: &MessageCopy, queued: &mut Queued)
     dequeue(state, copy, queued);
     unstage(state, queued);
     copies::remove(state, copy);
-    let next = queued.ordered_queue.and_then(|entry| ordered_queues::leave(state, &entry));
+    leave_order(state, queued);
+}
+
+/// Takes a copy out of its ordered queue, if it has one, and lets the next go.
+pub(crate) fn leave_order(state: &mut State, queued: &mut Queued) {
+    let next = queued.ordered_queue.take().and_then(|entry| ordered_queues::leave(state, &entry));
     if let Some((copy, queued)) = next.and_then(|next| get_queued(state, &next)) {
         queue_again(state, copy, queued);
     }
+}
+
+/// Takes from an interchange the copies that still wait for its delivery.
+pub(crate) fn members(state: &State, queued: &mut Queued) -> Vec<(MessageCopy, Queued)> {
+    let copies = queued.members.drain(..).filter_map(|it| copies::get(state, &it));
+    copies.filter_map(|it| Some((it.clone(), it.delivery()?.clone()))).collect()
 }
 
 /// Stops further attempts. A delivery that is in flight keeps its position in its ordered queue
@@ -176,7 +198,10 @@ fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
 }
 
 /// Drops a queued or suspended delivery for an operator.
-pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, queued: Queued) {
+pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
+    for (member, its_own) in members(state, &mut queued) {
+        terminate(state, &member, its_own);
+    }
     cancel(state, copy, queued.clone());
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
         let mut failure = Failure::permanent("an operator terminated the message");

@@ -1,6 +1,8 @@
 //! The options that ports have whatever their transport.
 
+use super::edi::{ACKNOWLEDGE, ENVELOPE};
 use super::pace::WINDOW;
+use super::stages::{DECODE, ENCODE};
 use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use crate::compile::subscriptions::FROM;
 
@@ -12,8 +14,19 @@ const ON_FAILURE: Key = optional(
 );
 
 /// Of every receive port.
-pub static RECEIVING: [Key; 7] = [
+pub static RECEIVING: [Key; 10] = [
     optional("type", NAMES, "the types that may arrive here; by default, all"),
+    DECODE,
+    optional(
+        "acknowledge",
+        Shape::Abbreviable(&ACKNOWLEDGE),
+        "the send port for acknowledgements of X12 and EDIFACT",
+    ),
+    optional(
+        "duplicates",
+        Shape::Duration,
+        "how long an interchange's control number is remembered; by default, 365d",
+    ),
     MAP,
     ON_FAILURE,
     optional("split", Shape::Expression, "the items of `body` that are published in its place"),
@@ -33,7 +46,7 @@ pub static SERVING: [Key; 2] = [
 ];
 
 /// Of every send port, but not of its backup.
-pub static SENDING: [Key; 10] = [
+pub static SENDING: [Key; 12] = [
     optional("filter", Shape::Expression, "subscribes the port to each `message` that passes"),
     FROM,
     optional("concurrency", Shape::Count, "attempts in flight on each node; by default, 64"),
@@ -48,6 +61,12 @@ pub static SENDING: [Key; 10] = [
     ),
     ON_FAILURE,
     MAP,
+    optional(
+        "envelope",
+        Shape::Mapping(&ENVELOPE),
+        "puts X12 and EDIFACT into numbered interchanges",
+    ),
+    ENCODE,
 ];
 
 /// Of a send port or a backup whose attempts can fail.

@@ -1,8 +1,10 @@
 //! `ports`: their directions and transports, and receive ports' options.
 
+mod edi;
 mod keys;
 mod pace;
 mod sending;
+mod stages;
 pub mod transport;
 
 use std::sync::Arc;
@@ -15,7 +17,7 @@ use super::expressions::Place;
 use super::fields::Fields;
 use super::span::Span;
 use super::yaml::{Entry, Node};
-use crate::{MapRule, MessageType, Name, ReceiveEndpoint, ReceivePort, SendPort, Split, Structure};
+use crate::{Format, MapRule, MessageType, Name, ReceiveEndpoint, ReceivePort, SendPort, Split};
 
 /// A port without `type` lists them all, so a small definition could ask for a vast table.
 const PORT_TYPES_MAX: usize = 1 << 20;
@@ -39,7 +41,7 @@ impl Compiler<'_> {
         let (direction, transport) = direction?;
         let transport = self.transport(direction, transport)?;
         let fields = self.fields(&entry.value, transport.grammar());
-        let options = Options::new(self, &entry.name, transport.grammar(), &fields);
+        let options = Options::new(self, &entry.name, name_of(transport.grammar()), &fields);
         match transport {
             Transport::Receive { compile, .. } => {
                 let endpoint = compile(options);
@@ -89,7 +91,7 @@ impl Compiler<'_> {
         &mut self,
         entry: &Entry,
         fields: &Fields,
-        endpoint: Option<ReceiveEndpoint>,
+        mut endpoint: Option<ReceiveEndpoint>,
     ) -> Option<Port> {
         let mut types = self.own_types(fields, "type");
         if fields.lacks("type") {
@@ -113,8 +115,15 @@ impl Compiler<'_> {
             }
         }
         self.check_distinct(&types, &entry.key);
+        let (acknowledge, remembers_for) = self.acknowledge(&types, fields);
+        let decode = endpoint.as_mut().map(|it| {
+            self.stages("decode", (&entry.name, it.transport), fields, &mut it.resources)
+        });
         let port = ReceivePort {
             name: entry.name.clone(),
+            decode: decode.unwrap_or_default(),
+            acknowledge,
+            remembers_for,
             types,
             maps: self.inbound_maps(fields),
             id: fields.get("id").and_then(|node| self.request_key(node)),
@@ -147,9 +156,7 @@ impl Compiler<'_> {
                 .help("name it under `type`");
         }
         let message_type = port.types.first().and_then(|name| self.types.get(name));
-        if message_type
-            .is_some_and(|it| it.format.structure() == Structure::Tree && it.root.is_none())
-        {
+        if message_type.is_some_and(|it| it.format == Format::Xml && it.root.is_none()) {
             self.report
                 .error(
                     fields.key("type").unwrap_or(&fields.span),

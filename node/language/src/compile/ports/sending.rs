@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use jiff::SignedDuration;
 
 use super::keys::{ORDERED, RETRY};
-use super::transport::{Options, Transport};
+use super::transport::{Options, Transport, name_of};
 use crate::compile::Compiler;
 use crate::compile::expressions::Place;
 use crate::compile::fields::Fields;
@@ -24,8 +24,11 @@ impl Compiler<'_> {
         &mut self,
         entry: &Entry,
         fields: &Fields,
-        endpoint: Option<SendEndpoint>,
+        mut endpoint: Option<SendEndpoint>,
     ) -> Option<SendPort> {
+        let encode = endpoint.as_mut().map(|it| {
+            self.stages("encode", (&entry.name, it.transport), fields, &mut it.resources)
+        });
         let senders = self.senders(fields).into_iter();
         let types = senders.map(|application| TypePattern { application, name: None }).collect();
         let (subscription, foreign) = self.selector(types, fields);
@@ -77,6 +80,8 @@ impl Compiler<'_> {
             is_at_most_once: delivery == Some("at_most_once"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
             maps: self.port_maps(fields),
+            envelope: self.envelope(fields),
+            encode: encode.unwrap_or_default(),
             rate: self.rate(fields),
             window: self.window(fields),
             reply: self.own_types(fields, "reply"),
@@ -103,7 +108,7 @@ impl Compiler<'_> {
             unreachable!("a receive transport's grammar starts with `receive`");
         };
         let fields = self.fields(node, backup);
-        let endpoint = compile(Options::new(self, port, backup, &fields));
+        let endpoint = compile(Options::new(self, port, name_of(backup), &fields));
         self.transport_config(&fields, endpoint, inherited)
     }
 

@@ -64,16 +64,14 @@ impl<'a, 'c> Options<'a, 'c> {
     pub(super) fn new(
         compiler: &'a mut Compiler<'c>,
         port: &'a Name,
-        grammar: &Grammar,
+        transport: &'static str,
         fields: &'a Fields,
     ) -> Self {
-        Self {
-            compiler,
-            fields,
-            port,
-            transport: name_of(grammar),
-            resources: Resources::default(),
-        }
+        Self { compiler, fields, port, transport, resources: Resources::default() }
+    }
+
+    pub(super) fn into_resources(self) -> Resources {
+        self.resources
     }
 
     pub fn receiver(self, address: String, intake: Intake) -> ReceiveEndpoint {

@@ -2,15 +2,24 @@
 
 mod bytes;
 mod csv;
+mod edifact;
+pub(crate) mod flat;
 mod json;
 mod text;
+mod x12;
 mod xml;
 
 use std::sync::Arc;
 
 pub(super) use self::json::read as read_json;
 pub(crate) use self::json::to_json;
-use super::codec::{Codec, FormatInfo};
+use super::codec::{Codec, FormatInfo, FormatOption, OptionShape};
+
+const VALIDATE: FormatOption = FormatOption::new(
+    "validate",
+    OptionShape::Flag,
+    "false to take only the layout of a flat file or EDI from its `schema`, and check no values",
+);
 
 /// `a, b or c`
 macro_rules! either {
@@ -54,6 +63,9 @@ macro_rules! formats {
 formats! {
     xml: Xml = XmlCodec,
     json: Json = JsonCodec,
+    x12: X12(EdiCodec),
+    edifact: Edifact(EdiCodec),
+    flat: Flat(FlatCodec),
     csv: Csv(Dialect),
     text: Text(TextCodec),
     bytes: Bytes = BytesCodec,

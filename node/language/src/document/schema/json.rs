@@ -71,7 +71,7 @@ fn violation(error: &ValidationError<'_>, document: &Document) -> Violation {
     let tokens = pointer.split('/').skip(1).map(|it| it.replace("~1", "/").replace("~0", "~"));
     let is_single = !(error.instance().is_object() || error.instance().is_array());
     Violation {
-        position: locate(document, &Vec::from_iter(tokens)).unwrap_or((1, 1)),
+        position: locate(document, &Vec::from_iter(tokens)).or(Some((1, 1))),
         subject: if pointer.is_empty() { "the body".into() } else { pointer.into() },
         message: if is_single { error.to_string() } else { error.masked_with("it").to_string() },
         rule: format!("#{}", error.schema_path()),

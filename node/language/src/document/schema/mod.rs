@@ -2,10 +2,12 @@
 //!
 //! Invariant: nothing is loaded from outside the application, whatever a schema or a message names.
 
+pub(crate) mod declarations;
 mod json;
 mod xsd;
 
 use std::fmt;
+use std::io::BufRead;
 
 use bytes::Bytes;
 
@@ -32,7 +34,7 @@ enum Kind {
 
 /// A place that breaks a rule.
 struct Violation {
-    position: (u32, u32),
+    position: Option<(u32, u32)>,
     /// The element or the value.
     subject: String,
     message: String,
@@ -48,15 +50,7 @@ impl Schema {
         limits: &Limits,
     ) -> Result<Self, String> {
         let is_xsd = format.structure() == Structure::Tree;
-        let check = |_: &str, file: &Document| match (file.xml(), is_xsd) {
-            (Ok(_), true) | (Err(_), false) => Ok(()),
-            (_, true) => Err(DocumentError::after(b"", "the schema of an XML type is an XSD")),
-            (Ok(xml), false) => {
-                let message = format!("the schema of a {format} type is a JSON Schema");
-                Err(DocumentError::new(message).at(Xml::position(xml.node(0))))
-            }
-        };
-        let bundle = Bundle::gather(path, read, check, limits)?;
+        let bundle = Self::gather(path, format, read, limits)?;
         let (files, path) = (bundle.clone(), bundle.main.clone());
         let kind = match is_xsd {
             true => Xsd::compile(bundle).map(Kind::Xsd),
@@ -65,6 +59,25 @@ impl Schema {
         let kind =
             kind.map_err(|cause| format!("cannot use {path}: {}", cause.replace(FOLDER, "")))?;
         Ok(Self { files, kind })
+    }
+
+    /// Its files, not yet compiled.
+    pub(crate) fn gather(
+        path: &str,
+        format: &Format,
+        read: impl FnMut(&str) -> Option<Bytes>,
+        limits: &Limits,
+    ) -> Result<Bundle, String> {
+        let check =
+            |_: &str, file: &Document| match (file.xml(), format.structure() == Structure::Tree) {
+                (Ok(_), true) | (Err(_), false) => Ok(()),
+                (_, true) => Err(DocumentError::after(b"", "the schema of an XML type is an XSD")),
+                (Ok(xml), false) => {
+                    let message = format!("the schema of a {format} type is a JSON Schema");
+                    Err(DocumentError::new(message).at(Xml::position(xml.node(0))))
+                }
+            };
+        Bundle::gather(path, read, check, limits)
     }
 
     pub fn files(&self) -> &Bundle {
@@ -76,14 +89,26 @@ impl Schema {
             Kind::Xsd(xsd) => xsd.violations(document),
             Kind::Json(schema) => schema.violations(document),
         };
+        self.report(violations)
+    }
+
+    /// The same, for XML that is too large to hold. A violation then has no position.
+    pub(super) fn validate_stream(&self, xml: impl BufRead + Send) -> Result<(), DocumentError> {
+        let Kind::Xsd(xsd) = &self.kind else { return Ok(()) };
+        self.report(xsd.violations_in_stream(xml))
+    }
+
+    fn report(&self, violations: Result<Vec<Violation>, String>) -> Result<(), DocumentError> {
         let violations = violations.map_err(|cause| {
             DocumentError::new(format!("cannot check it against {}: {cause}", self.files.main))
         })?;
         let Some((first, rest)) = violations.split_first() else { return Ok(()) };
-        let more = rest.iter().map(|it| format!("; line {}: {it}", it.position.0));
-        let message =
-            format!("not valid by {}: {first}{}", self.files.main, more.collect::<String>());
-        Err(DocumentError::new(message).at(first.position))
+        let line = |it: &Violation| {
+            it.position.map(|(line, _)| format!("line {line}: ")).unwrap_or_default()
+        };
+        let more = String::from_iter(rest.iter().map(|it| format!("; {}{it}", line(it))));
+        let error = DocumentError::new(format!("not valid by {}: {first}{more}", self.files.main));
+        Err(first.position.into_iter().fold(error, DocumentError::at))
     }
 }
 

@@ -6,10 +6,10 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::io::BufRead;
 use std::sync::{Arc, LazyLock, Weak};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use roxmltree::Node;
 use xsd_schema::validation::{
     PathStep, SchemaValidator, ValidationError, ValidationFlags, ValidationSink, ValidationWarning,
     drive_quick_xml,
@@ -58,16 +58,26 @@ impl Xsd {
     }
 
     pub(super) fn violations(&self, document: &Document) -> Result<Vec<Violation>, String> {
-        let root = document.xml().map_err(|error| error.to_string())?.node(0);
-        let errors = self.with(|compiled| {
+        let xml = document.xml().map_err(|error| error.to_string())?;
+        let errors = self.errors(&xml.source()[..])?;
+        Ok(errors.into_iter().map(|error| violation(error, Some((document, xml)))).collect())
+    }
+
+    pub(super) fn violations_in_stream(
+        &self,
+        xml: impl BufRead + Send,
+    ) -> Result<Vec<Violation>, String> {
+        Ok(self.errors(xml)?.into_iter().map(|error| violation(error, None)).collect())
+    }
+
+    fn errors(&self, xml: impl BufRead + Send) -> Result<Vec<ValidationError>, String> {
+        self.with(|compiled| {
             let mut errors = Vec::new();
             let mut run = compiled.borrow_dependent().start_run(FirstErrors(&mut errors));
-            let text = root.document().input_text().as_bytes();
-            let ran = drive_quick_xml(text, &mut run, compiled.borrow_owner());
+            let ran = drive_quick_xml(xml, &mut run, compiled.borrow_owner());
             drop(run);
             ran.map(|_| errors).map_err(|error| error.to_string())
-        })??;
-        Ok(errors.into_iter().map(|error| violation(error, root)).collect())
+        })?
     }
 
     fn with<T: Send>(&self, work: impl FnOnce(&Compiled) -> T + Send) -> Result<T, String> {
@@ -142,8 +152,9 @@ impl ValidationSink for FirstErrors<'_> {
     fn on_warning(&mut self, _: ValidationWarning) {}
 }
 
-fn violation(error: ValidationError, root: Node<'_, '_>) -> Violation {
-    let (mut element, mut subject) = (root.document().root(), String::new());
+fn violation(error: ValidationError, within: Option<(&Document, &Xml)>) -> Violation {
+    let (mut element, mut subject) =
+        (within.map(|it| it.1.node(0).document().root()), String::new());
     for step in error.instance_path().iter().flat_map(|path| path.steps()) {
         let (uri, local) = (step.name().namespace_uri(), step.name().local_name());
         subject += &match step {
@@ -151,12 +162,13 @@ fn violation(error: ValidationError, root: Node<'_, '_>) -> Violation {
             PathStep::Element { position, .. } => format!("/{local}[{position}]"),
             _ => format!("/@{local}"),
         };
-        let mut namesakes = element.children().filter(|child| {
+        let mut namesakes = element.into_iter().flat_map(|it| it.children()).filter(|child| {
             (child.tag_name().namespace().unwrap_or_default(), child.tag_name().name())
                 == (uri, local)
         });
-        element = step.position().and_then(|it| namesakes.nth(it - 1)).unwrap_or(element);
+        element = step.position().and_then(|it| namesakes.nth(it - 1)).or(element);
     }
-    let (position, rule) = (Xml::position(element), error.constraint.into());
+    let position = within.zip(element).and_then(|((document, _), it)| document.position_of(it));
+    let rule = error.constraint.into();
     Violation { position, subject, message: error.message, rule }
 }

@@ -3,6 +3,7 @@
 //! Invariant: an element is named by its ordinal in document order, the root being 0. Instances
 //! store ordinals, so they must never depend on the parser's own ids.
 
+pub(crate) mod cut;
 mod edit;
 pub mod envelope;
 mod name;
@@ -14,15 +15,17 @@ mod write;
 pub(crate) mod xpath;
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use roxmltree::{Attribute, Document as Tree, Node, NodeId};
 
 pub(super) use self::edit::edit;
-pub(crate) use self::name::reserved_binding;
+pub(crate) use self::name::{is_name, reserved_binding};
 pub(super) use self::write::build;
 pub(crate) use self::xpath::Host;
 pub use self::xpath::XPath;
+use super::codec::as_text;
 use super::error::position_after;
 use super::{DocumentError, declaration, excerpt};
 use crate::{Name, Value};
@@ -36,30 +39,61 @@ self_cell::self_cell! {
 }
 
 pub(crate) struct Xml {
+    source: Bytes,
+    nodes: OnceLock<Nodes>,
+}
+
+struct Nodes {
     tree: OwnedTree,
     /// By ordinal, and so also in the order of their ids.
     elements: Box<[NodeId]>,
 }
 
+impl Nodes {
+    fn new(tree: OwnedTree) -> Self {
+        let nodes = tree.borrow_dependent().descendants();
+        let elements = nodes.filter(Node::is_element).map(|node| node.id()).collect();
+        Self { tree, elements }
+    }
+}
+
 impl Xml {
     pub(super) fn parse(utf8: Bytes, nesting: usize) -> Result<Self, DocumentError> {
-        let tree = OwnedTree::try_new(declaration::for_parser(utf8), |utf8| {
-            let text = str::from_utf8(utf8).expect("the text has been decoded");
+        let source = declaration::for_parser(utf8);
+        let tree = OwnedTree::try_new(source.clone(), |utf8| {
+            let text = as_text(utf8);
             let unclosed = scan::check_limits(text, nesting)?;
             Tree::parse(text).map_err(|error| malformed(&error, text, unclosed))
         })?;
-        let nodes = tree.borrow_dependent().descendants();
-        let elements = nodes.filter(Node::is_element).map(|node| node.id()).collect();
-        Ok(Self { tree, elements })
+        Ok(Self { source, nodes: Nodes::new(tree).into() })
+    }
+
+    /// XML that another format has been translated to. Its tree is built on first use, if ever.
+    pub(super) fn translated(text: String) -> Self {
+        Self { source: text.into(), nodes: OnceLock::new() }
+    }
+
+    /// Its text, in UTF-8.
+    pub(crate) fn source(&self) -> &Bytes {
+        &self.source
+    }
+
+    fn nodes(&self) -> &Nodes {
+        self.nodes.get_or_init(|| {
+            Nodes::new(OwnedTree::new(self.source.clone(), |utf8| {
+                Tree::parse(as_text(utf8)).expect("a translation is well formed")
+            }))
+        })
     }
 
     pub(crate) fn node(&self, element: u32) -> Node<'_, '_> {
-        let id = self.elements[element as usize];
-        self.tree.borrow_dependent().get_node(id).expect("the id came from this tree")
+        let Nodes { tree, elements } = self.nodes();
+        let id = elements[element as usize];
+        tree.borrow_dependent().get_node(id).expect("the id came from this tree")
     }
 
-    fn ordinal(&self, element: Node<'_, '_>) -> u32 {
-        self.elements.partition_point(|id| id.get() < element.id().get()) as u32
+    pub(super) fn ordinal(&self, element: Node<'_, '_>) -> u32 {
+        self.nodes().elements.partition_point(|id| id.get() < element.id().get()) as u32
     }
 
     pub(crate) fn local_name(&self, element: u32) -> &str {

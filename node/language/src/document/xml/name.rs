@@ -52,7 +52,7 @@ pub(crate) fn reserved_binding(prefix: &str, uri: &str) -> Option<String> {
     }
 }
 
-pub(super) fn is_name(name: &str) -> bool {
+pub(crate) fn is_name(name: &str) -> bool {
     !name.is_empty() && name_length(name) == name.len()
 }
 

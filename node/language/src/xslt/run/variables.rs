@@ -6,7 +6,7 @@ use super::{Context, NodeSet, Run, Value, fail};
 use crate::document::xpath::{Environment, Evaluator, Expr, Held, Number, Outcome, Text};
 use crate::xslt::program::{Action, Binding, Instruction};
 use crate::xslt::tree::{Builder, Tree};
-use crate::{Format, NodeItems, Nodes};
+use crate::{NodeItems, Nodes, Structure};
 
 /// Globals are evaluated in order, but one that is read before its turn is evaluated then.
 pub(super) enum GlobalState<'a> {
@@ -121,7 +121,7 @@ impl<'a> Run<'a> {
         use crate::Value as Given;
         Ok(match value {
             Given::Bool(bool) => Value::Bool(*bool),
-            Given::Message(message) if *message.body().format() == Format::Xml => {
+            Given::Message(message) if message.body().format().structure() == Structure::Tree => {
                 Value::Nodes(NodeSet::One(self.read_body(message.body())?))
             }
             Given::Nodes(Nodes { items: NodeItems::Elements { body, ordinals }, .. }) => {

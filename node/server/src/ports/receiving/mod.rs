@@ -123,7 +123,7 @@ impl Pollers {
             let is_per_volume = !it.endpoint.resources.folders.is_empty();
             Some((
                 PortId::new(application.name.clone(), port.clone()),
-                Definition { config, window, is_per_volume },
+                Definition { application: application.clone(), config, window, is_per_volume },
             ))
         });
         Ok(definitions.collect())

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use fermata_connectors::source::{Labels, Marks, Poll, Polled, Source, SourceConfig, Stop};
 use fermata_engine::PortId;
-use fermata_language::Window;
+use fermata_language::{Application, Window};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -36,6 +36,7 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(super) struct Definition {
+    pub(super) application: Arc<Application>,
     pub(super) config: Arc<dyn SourceConfig>,
     pub(super) window: Option<Window>,
     /// It reads a node's `--files`, so one node polls on each volume and not just one in all.
@@ -180,7 +181,8 @@ impl Poller {
         let (cluster, busy_since) = (&request.cluster, &Mutex::new(Some(Instant::now())));
         let mut held = Held { request, cursor, busy_since, has_committed: false };
         let (secrets, limits) = (cluster.secrets.reader(), &cluster.limits);
-        let mut poll = Poll { is_fresh_start, marks, secrets, limits, lease: &mut held };
+        let port = (&definition.application, &self.reporter.port.port.clone());
+        let mut poll = Poll { is_fresh_start, marks, secrets, limits, port, lease: &mut held };
         let polled = tokio::select! {
             biased;
             polled = source.poll(&mut poll) => polled,

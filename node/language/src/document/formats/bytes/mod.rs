@@ -15,7 +15,7 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     structure: Structure::Bytes,
     signatures: &[],
     options: &[],
-    compile: |_| Format::Bytes,
+    compile: Some(|_| Format::Bytes),
     load: |_| Some(Format::Bytes),
 };
 

@@ -4,6 +4,7 @@
 //! value into the wrong column is an error.
 
 mod columns;
+mod cut;
 mod dialect;
 mod formulas;
 mod layout;
@@ -30,7 +31,7 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     structure: Structure::Values,
     signatures: &[],
     options: dialect::OPTIONS,
-    compile: |options| Format::Csv(Dialect::compile(options).into()),
+    compile: Some(|options| Format::Csv(Dialect::compile(options).into())),
     load: |stored| Some(Format::Csv(Dialect::load(stored)?.into())),
 };
 

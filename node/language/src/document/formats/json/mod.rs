@@ -21,7 +21,7 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     structure: Structure::Values,
     signatures: &["{", "["],
     options: &[],
-    compile: |_| Format::Json,
+    compile: Some(|_| Format::Json),
     load: |_| Some(Format::Json),
 };
 

@@ -15,7 +15,7 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     structure: Structure::Text,
     signatures: &[],
     options: &[ENCODING],
-    compile: |options| Format::Text(TextCodec { encoding: encoding_option(options) }.into()),
+    compile: Some(|options| Format::Text(TextCodec { encoding: encoding_option(options) }.into())),
     load: |stored| Some(Format::Text(TextCodec { encoding: stored.into() }.into())),
 };
 

@@ -16,13 +16,12 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     structure: Structure::Tree,
     signatures: &["<"],
     // These tell types apart and do not change how a body is read, so the message type keeps them.
-    options: &[
-        root_option("root", "the local name of an XML body's root element"),
-        root_option("namespace", "the namespace URI of an XML body's root element"),
-    ],
-    compile: |_| Format::Xml,
+    options: &[ROOT, root_option("namespace", "the namespace URI of an XML body's root element")],
+    compile: Some(|_| Format::Xml),
     load: |_| Some(Format::Xml),
 };
+
+pub(super) const ROOT: FormatOption = root_option("root", "the local name of the root element");
 
 const fn root_option(name: &'static str, help: &'static str) -> FormatOption {
     let elsewhere = "tell other types apart with `when`";

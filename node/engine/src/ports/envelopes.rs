@@ -1,0 +1,162 @@
+//! Gathers sets of X12 and EDIFACT into interchanges, in the first partition.
+//!
+//! Invariant: control numbers are taken in the transaction that queues their interchange, and only
+//! for sets that have been mapped and addressed. So none is repeated or skipped, and each attempt to
+//! send an interchange has the same bytes.
+
+use fermata_language::edi::{self, Sealed};
+use fermata_language::{Body, Draft, Message};
+
+use super::acknowledgements;
+use crate::message_box::outbound::give_up::give_up;
+use crate::message_box::outbound::{self, Entry, dequeue, get_queued, leave_order, remove};
+use crate::message_box::{copies, trail};
+use crate::model::records::provenance::Enveloped;
+use crate::model::records::{
+    ControlNumbers, CopyRef, Gathering, MessageCopy, Provenance, Queued, hop::Kind,
+    message_copy::Place,
+};
+use crate::model::{Id, QueueId, RoutedMessage, time};
+use crate::state::{Row, State, Table, Timer};
+use crate::{Failure, PortId};
+
+fn row(id: Id) -> Row {
+    Row::new(Table::Gathering).id(id)
+}
+
+fn gathered(id: Id) -> Row {
+    Row::new(Table::Gathered).id(id)
+}
+
+/// Has a copy, whose set has been `addressed`, wait for its interchange.
+pub(super) fn gather(
+    state: &mut State,
+    mut copy: MessageCopy,
+    mut queued: Queued,
+    addressed: &Message,
+) {
+    let port = QueueId::of(&copy, &queued).port;
+    let destination = addressed
+        .body()
+        .document()
+        .map_err(|it| it.to_string())
+        .and_then(|it| edi::destination(&it));
+    let id = match destination {
+        Ok(it) => Id::hash([&*port.application, &port.port, &it.envelope]),
+        Err(why) => return give_up(state, copy, queued, &Failure::permanent(why)),
+    };
+    let (size, room) = (addressed.body().size() as u64, state.limits.language.message_bytes as u64);
+    if state.rows.get::<Gathering>(&row(id)).is_some_and(|it| it.bytes + size > room) {
+        close(state, id);
+    }
+    let catalog = state.catalog.clone();
+    // An acknowledgement has come addressed, and waits for nothing.
+    let envelope = catalog
+        .send_port(&port)
+        .ok()
+        .and_then(|it| it.1.envelope.as_ref())
+        .filter(|_| copy.provenance.enveloped.is_none());
+    dequeue(state, &copy, &mut queued);
+    leave_order(state, &mut queued);
+    copies::replace_message(state, &mut copy, addressed);
+    copy.provenance.enveloped = Some(Enveloped::Addressed.into());
+    state.rows.mark(gathered(id).id(copy.message.id).id(copy.id), true);
+    copies::relocate(state, copy, Place::Queued(Queued { is_gathered: Some(true), ..queued }));
+
+    let mut gathering: Gathering = state.rows.get(&row(id)).unwrap_or_default();
+    (gathering.count, gathering.bytes) = (gathering.count + 1, gathering.bytes + size);
+    let Some(envelope) = envelope.filter(|it| gathering.count < it.count) else {
+        return close(state, id);
+    };
+    let due = gathering.due.or(Some(time::after(state.now, envelope.wait)));
+    state.move_timer(&Timer::Gathering(id), &mut gathering.due, due);
+    state.rows.put(row(id), &gathering);
+}
+
+/// Makes an interchange of the sets that have been gathered, and are still wanted.
+pub(crate) fn close(state: &mut State, id: Id) {
+    if let Some(mut gathering) = state.rows.get::<Gathering>(&row(id)) {
+        state.move_timer(&Timer::Gathering(id), &mut gathering.due, None);
+        state.rows.delete(row(id));
+    }
+    let mut members = Vec::new();
+    for (key, ()) in state.rows.all(&gathered(id)) {
+        state.rows.delete(Row::from(&key));
+        members
+            .extend(get_queued(state, &CopyRef::from_tail(&key)).filter(|it| it.1.is_gathered()));
+    }
+    let Some((first, its_own)) = members.first() else { return };
+    let (port, sent) = (
+        QueueId::of(first, its_own).port,
+        Vec::from_iter(members.iter().map(|it| it.0.to_routed(state))),
+    );
+    let sealed = match seal(state, &port, &sent) {
+        Ok(sealed) => sealed,
+        Err(why) => {
+            return members.into_iter().for_each(|(copy, queued)| {
+                give_up(state, copy, queued, &Failure::permanent(&why))
+            });
+        }
+    };
+    acknowledgements::expect(state, &port, &sealed, &sent);
+
+    let (mut draft, envelope) =
+        (sent[0].message.draft().clone(), sealed.document.envelope_properties());
+    envelope
+        .iter()
+        .for_each(|(name, value)| drop(draft.properties.insert(name.clone(), value.clone())));
+    let message = Message::new(
+        state.new_id().message(),
+        sent[0].message.application().clone(),
+        Draft { body: Body::new(sealed.document), ..draft },
+    );
+    let provenance = Provenance {
+        enveloped: Some(Enveloped::Sealed.into()),
+        epoch: sent[0].provenance.epoch,
+        ..Provenance::default()
+    };
+    let routed = RoutedMessage::new(message, sent[0].trace, provenance);
+    let mut entry = Entry::new(state, &routed);
+    for (copy, mut queued) in members {
+        trail::note_copy(state, &copy, Kind::Taken, || {
+            format!("into the interchange {}", routed.message.id())
+        });
+        if queued.awaiter.is_some() || copy.owes_reply {
+            entry.members.push(copy.reference());
+            copies::relocate(
+                state,
+                copy,
+                Place::Queued(Queued { is_gathered: None, is_member: Some(true), ..queued }),
+            );
+        } else {
+            remove(state, &copy, &mut queued);
+        }
+    }
+    match entry.members.is_empty() {
+        true => outbound::enqueue_as(state, &routed, &port, entry),
+        false => outbound::enqueue_here(state, &routed, &port, entry),
+    }
+}
+
+fn seal(state: &mut State, port: &PortId, sent: &[RoutedMessage]) -> Result<Sealed, String> {
+    let documents = sent
+        .iter()
+        .map(|it| it.message.body().document())
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|it| it.to_string())?;
+    let row =
+        Row::new(Table::ControlNumbers).id(Id::hash([edi::destination(&documents[0])?.partners]));
+    let ControlNumbers { interchange, group, set } = state.rows.get(&row).unwrap_or_default();
+    let before = state
+        .catalog
+        .send_port(port)
+        .ok()
+        .and_then(|it| it.1.envelope.as_ref())
+        .map_or(0, |it| it.start - 1);
+    let mut numbers =
+        edi::ControlNumbers { interchange: interchange.max(before), group: group.max(before), set };
+    let sealed = edi::seal(&documents, &mut numbers, time::timestamp(state.now))?;
+    let edi::ControlNumbers { interchange, group, set } = numbers;
+    state.rows.put(row, &ControlNumbers { interchange, group, set });
+    Ok(sealed)
+}

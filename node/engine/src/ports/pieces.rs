@@ -1,0 +1,143 @@
+//! Takes in all that one arrival has become: its messages, what was refused, and acknowledgements.
+
+use fermata_language::{Interchange, Map, Message, Piece, Received, Refused};
+
+use super::intake::{accept, with_received_at};
+use crate::callers::idempotency_row;
+use crate::message_box::{failures, outbound, suspension};
+use crate::model::records::provenance::Enveloped;
+use crate::model::records::{Expiry, IdempotencyRecord, Provenance, Suspended, suspended::Resume};
+use crate::model::{Id, RoutedMessage, time};
+use crate::state::{State, Timer};
+use crate::{PortId, Rejection, Trace};
+
+/// What the pieces of an arrival share.
+pub(super) struct Arrival<'a> {
+    pub(super) port: &'a PortId,
+    /// For its first piece.
+    pub(super) id: Id,
+    pub(super) caller: Option<Id>,
+    pub(super) trace: Option<Trace>,
+    pub(super) provenance: Provenance,
+    /// What came with it, beside its bytes.
+    pub(super) carried: &'a Map,
+}
+
+/// Remembers each interchange, and puts in its place what it becomes. With `is_known_new`, none is
+/// taken for a duplicate.
+pub(super) fn check_duplicates(
+    state: &mut State,
+    port: &PortId,
+    received: Received,
+    is_known_new: bool,
+) -> Received {
+    let memory = state.catalog.receive_port(port).map(|it| it.1.remembers_for).unwrap_or_default();
+    let resolve = |piece| {
+        let Piece::Interchange(Interchange { key, token, pieces, as_duplicate }) = piece else {
+            return vec![piece];
+        };
+        let (id, digest) = (
+            Id::hash([&*port.application, &port.port, "interchange", &key]),
+            token.map(|it| Id::hash([it])),
+        );
+        match state.rows.get::<IdempotencyRecord>(&idempotency_row(id)) {
+            _ if memory.is_zero() || is_known_new => pieces,
+            Some(first) => {
+                if Some(first.digest) == digest {
+                    pieces
+                } else {
+                    as_duplicate
+                }
+            }
+            None => {
+                state.rows.create(
+                    idempotency_row(id),
+                    &IdempotencyRecord { digest: digest.unwrap_or_default(), ..Default::default() },
+                );
+                let expiry = Expiry { idempotency_records: vec![id], ..Expiry::default() };
+                state.set_timer(time::after(state.now, memory), &Timer::Expiry(id, expiry));
+                pieces
+            }
+        }
+    };
+    Received(received.0.into_iter().flat_map(resolve).collect())
+}
+
+/// Its interchanges have been [checked](check_duplicates).
+pub(super) fn take(
+    state: &mut State,
+    arrival: Arrival<'_>,
+    received: Received,
+) -> Result<(), Rejection> {
+    let Arrival { port, caller, trace, carried, .. } = arrival;
+    for (index, piece) in received.0.into_iter().enumerate() {
+        let (mut id, mut provenance) = (arrival.id, arrival.provenance);
+        if index > 0 {
+            id = state.new_id();
+            provenance.lineage =
+                provenance.lineage.map(|it| it.derive(&[b"piece", &(index as u64).to_be_bytes()]));
+        }
+        let routed = |state: &State, draft, provenance| {
+            let draft = with_received_at(state, draft).with_carried(carried);
+            RoutedMessage::new(
+                Message::new(id.message(), port.application.clone(), draft),
+                trace,
+                provenance,
+            )
+        };
+        match piece {
+            Piece::Message(mut admitted) => {
+                admitted.draft = admitted.draft.with_carried(carried);
+                accept(state, port.clone(), id, admitted, caller, trace, provenance)?;
+            }
+            Piece::Refused(refused) => {
+                let (how, routed) =
+                    (suspension_of(port, &refused), routed(state, refused.draft, provenance));
+                match state.catalog.routes_failures(port) {
+                    true => failures::route(
+                        state,
+                        &routed,
+                        &port.application,
+                        Some(port.port.clone()),
+                        &how.reason,
+                        "refused",
+                    ),
+                    false => suspension::suspend_as(state, &routed, &port.application, how),
+                }
+            }
+            Piece::Acknowledgement(draft) => {
+                let (name, _) = state
+                    .catalog
+                    .receive_port(port)?
+                    .1
+                    .acknowledge
+                    .clone()
+                    .ok_or(Rejection::Redeployed)?;
+                let routed = routed(
+                    state,
+                    draft,
+                    Provenance { enveloped: Some(Enveloped::Addressed.into()), ..provenance },
+                );
+                outbound::enqueue(state, &routed, &PortId::new(port.application.clone(), name));
+            }
+            Piece::Interchange(_) => {
+                return Err(Rejection::Internal("an interchange has not been checked".into()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Resuming it has the port read it again, from where it had come to.
+pub(super) fn suspension_of(
+    port: &PortId,
+    Refused { refusal, unwrapped, .. }: &Refused,
+) -> Suspended {
+    Suspended {
+        reason: refusal.to_string(),
+        resume: Some(Resume::RefusedBy(port.port.to_string())),
+        stages: Some(unwrapped.stages).filter(|it| *it > 0),
+        is_set: unwrapped.is_set.then_some(true),
+        filter_fault: None,
+    }
+}

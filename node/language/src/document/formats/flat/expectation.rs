@@ -1,0 +1,86 @@
+//! Says what a flat file lacks, where it stops fitting its layout.
+
+use super::delimiters::describe;
+use super::layout::Order;
+use super::program::{Operation, Program};
+use crate::shorten;
+
+/// `expected` are the operations that have failed at the start of `rest`.
+pub(super) fn mismatch(program: &Program, expected: &[usize], rest: &str) -> String {
+    let is_end = |it: &&usize| matches!(program.operations[**it], Operation::End);
+    let mut wanted: Vec<String> = Vec::new();
+    for operation in expected.iter().filter(|it| expected.len() == 1 || !is_end(it)) {
+        let text = expectation(program, *operation);
+        if !wanted.contains(&text) {
+            wanted.push(text);
+        }
+    }
+    let line = rest.split(['\r', '\n']).next().unwrap_or_default();
+    let found = match line {
+        _ if rest.trim().is_empty() && !rest.contains(['\r', '\n']) => "the file ends".into(),
+        "" => "the line ends".into(),
+        _ => format!("found {:?}", shorten(line, 40)),
+    };
+    format!("expected {}, but {found}", wanted.join(", or "))
+}
+
+fn expectation(program: &Program, operation: usize) -> String {
+    match program.operations[operation] {
+        Operation::Before { record, part, .. } => {
+            let delimiter = describe(&program.records[record].layout.delimiter);
+            format!("{delimiter} and then {}", starting_at(program, part))
+        }
+        Operation::After { record } => {
+            let layout = &program.records[record].layout;
+            debug_assert!(layout.order == Order::Postfix);
+            format!("{} after {}", describe(&layout.delimiter), ending_at(program, operation))
+        }
+        Operation::Field { field } => {
+            let (layout, name) = (&program.fields[field].layout, field_name(program, field));
+            let counts_bytes = program.records[program.fields[field].record].layout.counts_bytes;
+            match (layout.width, layout.wrap) {
+                (Some(width), _) => format!(
+                    "{width} {} for {name}",
+                    if counts_bytes { "bytes" } else { "characters" }
+                ),
+                (_, wrap) => format!(
+                    "{:?} and a delimiter to close {name}",
+                    wrap.unwrap_or_default().to_string()
+                ),
+            }
+        }
+        Operation::End => format!("the end of the file after {}", ending_at(program, operation)),
+        _ => starting_at(program, operation),
+    }
+}
+
+pub(super) fn field_name(program: &Program, field: usize) -> String {
+    let step = &program.fields[field];
+    format!("the field {} of {}", step.element.name, program.records[step.record].element.name)
+}
+
+fn starting_at(program: &Program, operation: usize) -> String {
+    let name = |it: &Operation| match *it {
+        Operation::Field { field } => Some(field_name(program, field)),
+        Operation::Enter { record } => {
+            let step = &program.records[record];
+            Some(match &*step.layout.tag {
+                "" => format!("the record {}", step.element.name),
+                tag => format!("the record {} (tag {tag:?})", step.element.name),
+            })
+        }
+        _ => None,
+    };
+    program.operations[operation..].iter().find_map(name).unwrap_or_default()
+}
+
+fn ending_at(program: &Program, operation: usize) -> String {
+    let name = |it: &Operation| match *it {
+        Operation::Field { field } => Some(field_name(program, field)),
+        Operation::Enter { record } => {
+            Some(format!("the record {}", program.records[record].element.name))
+        }
+        _ => None,
+    };
+    program.operations[..operation].iter().rev().find_map(name).unwrap_or_default()
+}
