@@ -1,8 +1,10 @@
 //! A harness that runs real `fermata` processes. It panics where a test would.
 
 mod authority;
+pub mod batches;
 mod cluster;
 mod collector;
+pub mod edi;
 pub mod invoices;
 mod node;
 mod partner;

@@ -4,7 +4,9 @@
 mod connectors;
 mod convoy;
 mod failover;
+mod large;
 mod load;
+mod parsers;
 mod rig;
 mod split;
 mod workflows;
@@ -19,7 +21,7 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split idle xslt sql amqp";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers large idle xslt sql amqp";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -49,6 +51,8 @@ async fn main() {
             "saturation" => failover::saturation().await,
             "batch" => convoy::batches().await,
             "split" => split::rows().await,
+            "parsers" => parsers::speed(),
+            "large" => large::batches().await,
             "idle" => convoy::idle().await,
             "xslt" => xslt::beside_lxml(),
             "sql" => connectors::sql().await,

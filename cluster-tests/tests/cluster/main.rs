@@ -7,6 +7,7 @@ mod backups;
 mod conformance;
 mod deployments;
 mod disk;
+mod edi;
 mod files;
 mod founding;
 mod membership;

@@ -84,6 +84,17 @@ test("from an unrouted message to its delivery, in the encoding that it came in"
   assert.deepEqual(shop.partner.taken, [Buffer.from(document("EUR"), "latin1")]);
 });
 
+test("EDI is shown as XML, or as it is", async (t) => {
+  const shop = await startShop(t);
+  const set = "ST*820*0001~BPR*<b>~SE*3*0001~";
+  await shop.publish("shop/remittances", Buffer.from(set));
+  const page = await visit(t, browser, shop, "operator");
+  await follow(card(page, "Suspended work"), /msg_/);
+  await sees(page.locator("pre.body"), "<BPR01>&lt;b&gt;</BPR01>");
+  await follow(page, "As it is");
+  await sees(page.locator("pre.body"), set);
+});
+
 test("a test message keeps every digit, and is found by its value", async (t) => {
   const shop = await startShop(t);
   const page = await visit(t, browser, shop, "operator", "#/applications/shop");

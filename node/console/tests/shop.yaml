@@ -15,7 +15,9 @@ messages:
     root: Invoice
     promote: { Currency: string(body.Currency) }
   Shipment: { format: json }
+  Remittance: { format: x12, set: "820" }
 ports:
+  remittances: { receive: api, type: Remittance }
   orders: { receive: api, type: [Order, Payment] }
   invoices: { receive: api, type: Invoice }
   carrier:

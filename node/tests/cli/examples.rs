@@ -1,4 +1,4 @@
-//! The examples, and the commands that need no node: `test`, `explain` and `schema`.
+//! The examples, and the commands that need no node: `test`, `parse`, `write`, `explain` and `schema`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -43,6 +43,21 @@ tests:
 ";
     sandbox.write("app.test.yaml", test);
     assert_holds(&sandbox.fermata("test .").exits(0).stdout, "1 passed");
+}
+
+#[test]
+fn write_turns_back_what_parse_prints() {
+    let (sandbox, example) = (Sandbox::new(), repository("examples/edi"));
+    let orders = fs::read_to_string(example.join("samples/orders.edi")).unwrap();
+    sandbox.write("app.yaml", fs::read(example.join("app.yaml")).unwrap());
+    sandbox.write("orders.edi", &orders);
+    let xml = sandbox.fermata("parse . Order orders.edi").exits(0).stdout;
+    assert_holds(&xml, "<BEG03>4712</BEG03>");
+    sandbox.write("orders.xml", xml);
+    assert_eq!(sandbox.fermata("write . Order orders.xml").exits(0).stdout, orders);
+    let refusal = |arguments| sandbox.fermata(arguments).exits(1).stderr;
+    assert_holds(&refusal("parse . Invoice orders.edi"), "orders.edi: line 3, column 1");
+    assert_holds(&refusal("parse . Ordr orders.edi"), "did you mean Order?");
 }
 
 const JOB_TESTS: &str = "\

@@ -1,9 +1,10 @@
-//! The tests that need `strace`, `xmllint` or `xsltproc`, the servers of `servers/run.sh`, or
+//! The tests that need `gpg`, `strace`, `xmllint`, `xsltproc` or `zip`, the servers of `servers/run.sh`, or
 //! published messages in the folder `$FERMATA_MESSAGES`.
 
 mod published_files;
 mod published_invoices;
 mod servers;
+mod stages;
 mod system_calls;
 mod xmllint;
 mod xslt;

@@ -159,8 +159,9 @@ const origin = ({ application: app, sender, properties, size }, format) =>
 /** @type {(copy: Message, format: string) => Promise<void>} */
 async function download({ id, cause }, format) {
   const { body } = await call("Message/GetMessage", { id, cause, withBody: true });
-  const extensions = { text: "txt", flat: "txt", x12: "edi", edifact: "edi", bytes: "bin" };
-  const extension = extensions[format] ?? (format || "bin");
+  const extension =
+    { text: "txt", flat: "txt", x12: "edi", edifact: "edi", bytes: "bin" }[format] ??
+    (format || "bin");
   save(`${id}.${extension}`, fromBase64(body));
 }
 

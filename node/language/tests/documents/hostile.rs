@@ -17,7 +17,20 @@ messages:
   Csv: { format: csv }
   Listed: { format: csv, columns: [a, b], decimal: ',', encoding: windows-1252 }
   Bare: { format: csv, columns: [a, b], header: false }
-ports: { in: { receive: api, type: Xml } }
+  Flat:
+    format: flat
+    trimmed: true
+    records:
+      H: { tag: H, optional: true, fields: { Day: { width: 6, date: '%y%m%d' }, b: 3 } }
+      e:
+        { delimiter: ',', quote: '\"', escape: '!', repeat: true, fields: { f: {}, g: { optional: true } },
+          records: { N: { tag: N, repeat: true, fields: { n: { width: 4, decimals: 2, sign: overpunch } } } } }
+  X12: { format: x12, loops: { Line: [IT1, PID, Charge], Charge: [SAC] } }
+  Edifact: { format: edifact, composites: [MOA01] }
+ports:
+  in: { receive: api, type: Xml }
+  edi: { receive: api, type: [X12, Edifact], acknowledge: out }
+  out: { send: discard }
 orchestrations:
   test:
     steps:
@@ -25,6 +38,9 @@ orchestrations:
       - { construct: Xml, as: made, from: m, edit: { '/*/p:c[1]': '<é', '@d': 1, e: { f: 1 } } }
       - { construct: Json, as: made, from: m, edit: { a: 1 } }
       - { construct: Listed, as: made, from: m, edit: { '[0].b': '\";' } }
+      - { construct: Flat, as: made, from: m, edit: { 'e[0].f': 'a,' } }
+      - { construct: X12, as: made, from: m, edit: { BIG.BIG02: a } }
+      - { construct: Edifact, as: made, from: m, edit: { BGM.BGM02: 'a+' } }
       - { construct: Json, as: made, body: '${m.body[0].a * 2}' }
 ";
 
@@ -58,6 +74,15 @@ pub(crate) fn exercise(bytes: &[u8]) -> usize {
             }
         }
     }
+    // A port also cuts interchanges, and acknowledges them.
+    let payload = Bytes::copy_from_slice(bytes).into();
+    application.receive(
+        &application.receive_ports["edi"],
+        &payload,
+        None,
+        &|_, _, _| Ok(Vec::new()),
+        limits,
+    );
     let text = &*String::from_utf8_lossy(bytes);
     let scope = [("m", read("Xml", XML.as_bytes()).unwrap()), ("path", text.into())];
     for template in [&format!("${{{text}}}"), "${xpath(m, path, {'v': 1})}"] {

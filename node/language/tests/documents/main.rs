@@ -3,8 +3,11 @@
 mod admit;
 mod construct;
 mod csv;
+mod edi;
 mod edit;
 mod encodings;
+mod flat;
+mod flat_schemas;
 mod hostile;
 mod mutations;
 mod read;
@@ -109,6 +112,44 @@ orchestrations:
             Err(fault) => fault.to_string(),
         }
     }
+}
+
+/// The content of the root of a document of the type `It`, or else why it cannot be read.
+fn tree(application: &Application, bytes: impl AsRef<[u8]>) -> String {
+    let bytes = Bytes::copy_from_slice(bytes.as_ref());
+    match application.read_document("It", bytes, &Limits::default()) {
+        Ok(document) => {
+            let xml = String::from_utf8(document.xml_form().unwrap().to_vec()).unwrap();
+            let root = if xml.starts_with("<?") { xml.split_once("?>").unwrap().1 } else { &xml };
+            root[root.find('>').unwrap() + 1..root.rfind('<').unwrap()].into()
+        }
+        Err(why) => why,
+    }
+}
+
+/// The document of the type `It` that some XML stands for, or else why there is none.
+fn written(application: &Application, xml: &str) -> String {
+    match application.write_document("It", xml.to_owned().into(), &Limits::default()) {
+        Ok(document) => String::from_utf8_lossy(document.bytes()).into(),
+        Err(why) => why,
+    }
+}
+
+/// A document of the type `It`, read and written again.
+#[track_caller]
+fn rewritten(application: &Application, bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let (bytes, limits) = (Bytes::copy_from_slice(bytes.as_ref()), &Limits::default());
+    let xml = application.read_document("It", bytes, limits).unwrap().xml_form().unwrap();
+    application.write_document("It", xml, limits).unwrap().bytes().to_vec()
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+#[track_caller]
+fn assert_holds(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|it| text.contains(it)), "expected {parts:?} in:\n{text}");
 }
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -2,12 +2,13 @@
 
 use std::fs;
 
+use cluster_tests::batches::{BATCHES, numbers};
 use cluster_tests::servers::{Protocol, RemoteFolder};
 use cluster_tests::{Node, Site, files_in};
 use rand::RngCore;
 
 use super::{JSON, fails_with, node_for, suspension, until};
-use crate::{assert_holds, delivered, publication, publish, until_idle};
+use crate::{assert_holds, delivered, node_with, publication, publish, site, until_idle};
 
 const BYTES: &str = "Row: { format: bytes }";
 
@@ -38,6 +39,22 @@ async fn a_large_file_goes_there_and_back_unchanged() {
         let (receiver, _node) = polling(&folder, "").await;
         until_idle(&receiver).await;
         assert!(fs::read(&files_in(&receiver.path("out"))[0]).unwrap() == bytes);
+        assert!(folder.names().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_batch_over_the_limit_is_taken_once_and_in_order_across_a_kill() {
+    for (folder, batch) in folders().zip([&BATCHES[0], &BATCHES[3], &BATCHES[1]]) {
+        let (site, flags) = (site(), "--max-message 512KiB");
+        let definition = batch.application(&format!("{}, every: 50ms", folder.options("receive")));
+        folder.write("batch", batch.file(150, 20_000));
+        let node = node_with(&site, &definition, flags).await;
+        until("an item", || !numbers(&site).is_empty()).await;
+        node.kill();
+        let _node = site.start(&format!("node {flags}")).await;
+        until_idle(&site).await;
+        assert_eq!(numbers(&site), Vec::from_iter(1..=150));
         assert!(folder.names().is_empty());
     }
 }
