@@ -60,16 +60,15 @@ orchestrations:
           TDS: { TDS01: "${int(round(sum(order.body.Line.PO1.map(it, decimal(it.PO102) * decimal(it.PO104))) * 100))}" }
           CTT: { CTT01: "${size(order.body.Line)}" }
       - { send: invoice, port: partners, initialize: by_invoice }
-      - listen:
-          - receive: Acknowledgement
-            as: answer
-            follow: by_invoice
-            steps:
-              - if: answer.properties.EdiAckStatus == 'rejected'
-                then:
-                  - { construct: Alert, as: alert, body: { rejected: "${invoice.properties.InvoiceNumber}" } }
-                  - { send: alert, port: alerts }
-          - delay: ${settings.patience}
+      - scope: none
+        steps:
+          - { receive: Acknowledgement, as: answer, follow: by_invoice, timeout: "${settings.patience}" }
+          - if: answer.properties.EdiAckStatus == 'rejected'
+            then:
+              - { construct: Alert, as: alert, body: { rejected: "${invoice.properties.InvoiceNumber}" } }
+              - { send: alert, port: alerts }
+        catch:
+          - fault: Timeout
             steps:
               - { construct: Alert, as: alert, body: { unacknowledged: "${invoice.properties.InvoiceNumber}" } }
               - { send: alert, port: alerts }

@@ -41,14 +41,17 @@ orchestrations:
         }
     }
     for site in &cluster.sites {
-        let refusal = site.client().publish(request(1)).await.unwrap_err();
-        assert!(refusal.to_string().contains("has come before"), "{refusal}");
+        site.client().publish(request(1)).await.unwrap();
     }
+    let suspended = cluster.sites[0].succeeds("messages --state suspended --json");
+    assert_eq!(suspended.lines().filter(|it| it.contains("has come before")).count(), 3);
 
     // An attempt may be made again, but then with the same bytes.
     let sent = eventually("every set and every 997", async || {
         let bodies = BTreeSet::from_iter(partner.requests().into_iter().map(|it| it.body));
-        Some(String::from_iter(bodies)).filter(|it| elements(it, "ST", 1).len() >= 3 * INTERCHANGES)
+        Some(String::from_iter(bodies)).filter(|it| {
+            elements(it, "ST", 1).len() + elements(it, "TA1", 1).len() >= 3 * INTERCHANGES + 3
+        })
     })
     .await;
     for (tag, position) in [("ISA", 13), ("GS", 6), ("ST", 2), ("BIG", 2)] {

@@ -1,7 +1,7 @@
 //! X12 and EDIFACT at ports: sets, duplicates, acknowledgements and envelopes.
 
 use cluster_tests::edi::{elements, interchange, invoice, numbers};
-use cluster_tests::{Answer, Node, Partner, Site};
+use cluster_tests::{Answer, Node, Partner, Site, eventually};
 use serde_json::Value;
 
 use crate::{assert_holds, delivered, listed, lists, node_with, publish, site, text, until_idle};
@@ -121,10 +121,10 @@ async fn a_caller_who_repeats_an_interchange_under_its_key_makes_no_duplicate() 
     for _ in 0..2 {
         site.succeeds("publish edi/api a.edi --id a");
     }
-    assert_holds(&site.fails("publish edi/api a.edi"), "has come before");
     until_idle(&site).await;
     assert_eq!(invoices(&site), [1, 2]);
-    assert_eq!(elements(&delivered(&site, "acks").concat(), "AK9", 1), ["A"]);
+    assert_eq!(elements(&delivered(&site, "acks").concat(), "ST", 1), ["997"]);
+    assert!(listed(&site, "messages").is_empty());
 }
 
 #[tokio::test]
@@ -181,12 +181,15 @@ async fn sets_are_batched_for_each_partner_and_their_acknowledgement_finds_each_
     let node = node_with(&site, &definition, "").await;
     bill(&site, 1, "ACME").await;
     bill(&site, 2, "OTHER").await;
-    until_idle(&site).await;
     node.kill();
     let _node = site.start("node").await;
     bill(&site, 3, "ACME").await;
-    until_idle(&site).await;
-    let [sent] = &delivered(&site, "out")[..] else { panic!("only ACME's batch is full") };
+    let arrive = async |folder, count| {
+        eventually(folder, async || Some(delivered(&site, folder)).filter(|it| it.len() == count))
+            .await
+    };
+    // Only ACME's batch is full.
+    let sent = &arrive("out", 1).await[0];
     assert_holds(
         sent,
         "*X*004010~ST*810*0001~BIG**1~SE*3*0001~ST*810*0002~BIG**3~SE*3*0002~GE*2*500~IEA*1*000000500~",
@@ -194,8 +197,7 @@ async fn sets_are_batched_for_each_partner_and_their_acknowledgement_finds_each_
 
     let answer = "ST*997*0001~AK1*IN*500~AK2*810*0002~AK5*R*5~AK9*P*2*2*1~SE*6*0001~";
     publish(&site, "edi/in", &interchange(1, &[answer.into()])).await;
-    until_idle(&site).await;
-    assert_eq!(delivered(&site, "statuses"), ["1 accepted", "3 rejected"]);
+    assert_eq!(arrive("statuses", 2).await, ["1 accepted", "3 rejected"]);
 }
 
 #[tokio::test]

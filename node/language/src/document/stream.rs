@@ -25,8 +25,9 @@ pub(crate) struct TextStream<'a> {
     position: (u32, u32),
     /// All that has been read is ASCII, which shows nothing of its encoding.
     may_be_utf8: bool,
-    /// The most that the window may hold.
+    /// The most that the window may hold of one item, and of what comes before that.
     limit: usize,
+    pub(super) behind: usize,
 }
 
 impl<'a> TextStream<'a> {
@@ -47,6 +48,7 @@ impl<'a> TextStream<'a> {
             position: (1, 1),
             may_be_utf8: mark_length == 0,
             limit,
+            behind: 0,
         };
         stream.add(&start[mark_length..], start.len() < CHUNK_BYTES)?;
         Ok(stream)
@@ -55,14 +57,15 @@ impl<'a> TextStream<'a> {
     /// Reads on. The window grows by at least its own size, so that a parser which has to begin it
     /// again stays linear.
     pub(super) fn fill(&mut self) -> Result<(), DocumentError> {
-        if self.window.len() > self.limit + CHUNK_BYTES {
+        let most = self.behind + self.limit + CHUNK_BYTES;
+        if self.window.len() > most {
             let limit = self.limit;
             return Err(self.error(
                 0,
                 format!("what starts here is over the limit of {limit} bytes on a message"),
             ));
         }
-        let wanted = (2 * self.window.len()).min(self.limit + CHUNK_BYTES);
+        let wanted = (2 * self.window.len()).min(most);
         while !self.is_last && self.window.len() <= wanted {
             let bytes = chunk(self.input)?;
             self.add(&bytes, bytes.len() < CHUNK_BYTES)?;

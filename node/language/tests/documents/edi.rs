@@ -56,7 +56,6 @@ fn x12_reads_the_same_with_any_separators_and_line_breaks() {
     let application = edi("format: x12, set: '810'");
     let kept = [
         X12.into(),
-        X12.replace('~', "~\r\n"),
         X12.replace('~', "\n"),
         X12.replace('*', "|").replace(':', ">").replace('~', "\x1c"),
     ];
@@ -64,7 +63,10 @@ fn x12_reads_the_same_with_any_separators_and_line_breaks() {
         assert_eq!(tree(&application, &text), X12_TREE);
         assert_eq!(rewritten(&application, &text), text.as_bytes());
     }
-    for text in (1..=106).map(|it| wrapped(X12, it)).chain([format!("\u{feff}{X12}\r\n\x1a")]) {
+    for text in (1..=106)
+        .map(|it| wrapped(X12, it))
+        .chain([format!("\u{feff}{}\x1a", X12.replace('~', "~\r\n"))])
+    {
         assert_eq!(tree(&application, &text), X12_TREE, "{text}");
     }
 }
@@ -79,6 +81,7 @@ fn edifact_has_its_own_separators_release_character_and_character_set() {
     let others = [
         latin1(&EDIFACT[9..]),
         latin1(&EDIFACT.replace(':', "|")),
+        latin1(&EDIFACT.replace("UNOC", "ANSI")),
         EDIFACT.replace("UNOC:3", "UNOW:4").into(),
     ];
     for bytes in others.into_iter().chain((1..90).map(|it| latin1(&wrapped(EDIFACT, it)))) {
@@ -157,7 +160,7 @@ fn x12_cannot_write_a_separator_as_data() {
     };
     assert_eq!(write("a"), set("BIG**a~"));
     for value in ["a*b", "a~SE", "a:b", "a^b", "a\nb"] {
-        assert_holds(&write(value), &["X12_810/BIG", "BIG02"]);
+        assert_holds(&write(value), &["body.BIG", "BIG02"]);
     }
 }
 

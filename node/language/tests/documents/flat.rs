@@ -61,7 +61,7 @@ fn an_error_says_where_and_what_was_expected() {
         ("00001250-", "0000125O-", &["line 2, column 8", "Payment", "Amount", "digits"]),
         ("20300101", "20301301", &["line 1, column 2", "Header", "Date", "a date"]),
         ("00000007+", "0007+", &["line 4", "Payment", "Amount"]),
-        ("00000007+", "00000007+x", &["line 4, column 17", "Payment"]),
+        ("00000007+", "00000007+x", &["line 4, column 17", "the field Amount of Payment"]),
         ("N|R1|\"a|b\"", "N|R1|a|b", &["line 3, column 7", "Note"]),
         ("P654321", "X654321", &["line 4, column 1", "Trailer"]),
         ("T 0002\r\n", "", &["Trailer"]),
@@ -88,7 +88,7 @@ fn a_value_that_does_not_fit_is_a_fault_and_is_never_cut() {
         assert_holds(&written(&application, &xml), parts);
     }
     let plain = flat("records: { Row: { delimiter: ';', fields: [A, B] } }");
-    assert_holds(&written(&plain, "<It><Row><A>a;b</A></Row></It>"), &["Row/A", "\";\""]);
+    assert_holds(&written(&plain, "<It><Row><A>a;b</A></Row></It>"), &["body.Row.A", "\";\""]);
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn positions_count_characters_or_bytes_of_the_code_page() {
     );
     let (western, file) = (lines(r#"codepage="1252""#, &row), latin1("æø  x\r\n"));
     assert_eq!((tree(&western, &file), rewritten(&western, &file)), (content.into(), file));
-    assert_holds(&written(&western, "<Root><R><A>Ж</A></R></Root>"), &["Ж", "windows-1252"]);
+    assert_holds(&written(&western, "<Root><R><A>Ж</A></R></Root>"), &["Ж", "body.R.A"]);
 }
 
 #[test]

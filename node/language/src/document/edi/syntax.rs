@@ -313,6 +313,10 @@ pub(crate) fn is_tag(text: &str) -> bool {
 
 /// The encoding of each of EDIFACT's syntax identifiers that names one beyond ASCII.
 pub(crate) fn encoding_of(syntax: &[u8]) -> Option<&'static str> {
+    // Austria's medical reports name their code page.
+    if syntax.starts_with(b"ANSI") {
+        return Some("windows-1252");
+    }
     Some(match syntax.strip_prefix(b"UNO")?.first()? {
         b'C' => "iso-8859-1",
         b'D' => "iso-8859-2",

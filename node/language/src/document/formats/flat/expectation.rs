@@ -2,15 +2,20 @@
 
 use super::delimiters::describe;
 use super::layout::Order;
+use super::matcher::Find;
 use super::program::{Operation, Program};
 use crate::shorten;
 
 /// `expected` are the operations that have failed at the start of `rest`.
-pub(super) fn mismatch(program: &Program, expected: &[usize], rest: &str) -> String {
-    let is_end = |it: &&usize| matches!(program.operations[**it], Operation::End);
+pub(super) fn mismatch(
+    program: &Program,
+    expected: &[(usize, Option<Find>)],
+    rest: &str,
+) -> String {
+    let is_end = |it: usize| matches!(program.operations[it], Operation::End);
     let mut wanted: Vec<String> = Vec::new();
-    for operation in expected.iter().filter(|it| expected.len() == 1 || !is_end(it)) {
-        let text = expectation(program, *operation);
+    for (operation, last) in expected.iter().filter(|it| expected.len() == 1 || !is_end(it.0)) {
+        let text = expectation(program, *operation, *last);
         if !wanted.contains(&text) {
             wanted.push(text);
         }
@@ -24,7 +29,7 @@ pub(super) fn mismatch(program: &Program, expected: &[usize], rest: &str) -> Str
     format!("expected {}, but {found}", wanted.join(", or "))
 }
 
-fn expectation(program: &Program, operation: usize) -> String {
+fn expectation(program: &Program, operation: usize, last: Option<Find>) -> String {
     match program.operations[operation] {
         Operation::Before { record, part, .. } => {
             let delimiter = describe(&program.records[record].layout.delimiter);
@@ -33,7 +38,7 @@ fn expectation(program: &Program, operation: usize) -> String {
         Operation::After { record } => {
             let layout = &program.records[record].layout;
             debug_assert!(layout.order == Order::Postfix);
-            format!("{} after {}", describe(&layout.delimiter), ending_at(program, operation))
+            describe(&layout.delimiter) + &after(program, last)
         }
         Operation::Field { field } => {
             let (layout, name) = (&program.fields[field].layout, field_name(program, field));
@@ -49,7 +54,7 @@ fn expectation(program: &Program, operation: usize) -> String {
                 ),
             }
         }
-        Operation::End => format!("the end of the file after {}", ending_at(program, operation)),
+        Operation::End => format!("the end of the file{}", after(program, last)),
         _ => starting_at(program, operation),
     }
 }
@@ -74,13 +79,12 @@ fn starting_at(program: &Program, operation: usize) -> String {
     program.operations[operation..].iter().find_map(name).unwrap_or_default()
 }
 
-fn ending_at(program: &Program, operation: usize) -> String {
-    let name = |it: &Operation| match *it {
-        Operation::Field { field } => Some(field_name(program, field)),
-        Operation::Enter { record } => {
-            Some(format!("the record {}", program.records[record].element.name))
+fn after(program: &Program, last: Option<Find>) -> String {
+    match last {
+        Some(Find::Field { field, .. }) => format!(" after {}", field_name(program, field)),
+        Some(Find::Open { record, .. }) => {
+            format!(" after the record {}", program.records[record].element.name)
         }
-        _ => None,
-    };
-    program.operations[..operation].iter().rev().find_map(name).unwrap_or_default()
+        _ => String::new(),
+    }
 }

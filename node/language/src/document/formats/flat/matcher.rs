@@ -12,7 +12,7 @@ use super::program::{FieldStep, Operation, Program, RecordStep};
 
 /// How many choices stay open, which is about as many lines, and how far back they may lie.
 const CHOICES_MAX: usize = 512;
-const CHOICE_BYTES_MAX: usize = 1 << 20;
+pub(super) const CHOICE_BYTES_MAX: usize = 1 << 20;
 /// How much may be read in vain before a file's error is taken as certain, beside what each record
 /// of the layout may waste of each byte.
 const WASTE_ALLOWED: usize = 2 << 20;
@@ -108,9 +108,10 @@ pub(super) struct Matcher<'p> {
     choices: Tail<Choice>,
     finds: Tail<Find>,
     wasted: usize,
-    /// The furthest offset at which something was missed, and the operations that missed it.
+    /// The furthest offset at which something was missed, and the operations that missed it, each
+    /// with the record or the field that had been found last.
     pub(super) furthest: usize,
-    pub(super) expected: Vec<usize>,
+    pub(super) expected: Vec<(usize, Option<Find>)>,
 }
 
 /// A window, as one run reads it.
@@ -194,9 +195,10 @@ impl<'p> Matcher<'p> {
         }
         if at == self.furthest
             && self.expected.len() < EXPECTATIONS_MAX
-            && !self.expected.contains(&self.operation)
+            && self.expected.iter().all(|it| it.0 != self.operation)
         {
-            self.expected.push(self.operation);
+            let last = self.finds.items.iter().rfind(|it| !matches!(it, Find::Close { .. }));
+            self.expected.push((self.operation, last.copied()));
         }
         self.go_back(at)
     }

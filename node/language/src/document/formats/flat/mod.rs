@@ -104,6 +104,8 @@ impl FlatCodec {
         &self,
         mut stream: TextStream<'_>,
     ) -> impl FnMut() -> Result<Option<String>, DocumentError> {
+        // The window also holds the records that may yet be read in another way.
+        stream.behind = matcher::CHOICE_BYTES_MAX;
         let mut reader = Reader::new(&self.program, 0);
         move || reader.next_piece(&mut stream)
     }
