@@ -1,5 +1,7 @@
 # Takes purchase orders (850) from trading partners, and answers each interchange with a 997. It then
 # sends an invoice (810) for each order, and reports one that its partner rejects or never acknowledges.
+#
+#   fermata run examples/edi examples/edi/samples --set patience=1s --until-idle
 application: edi
 
 settings:
@@ -60,15 +62,16 @@ orchestrations:
           TDS: { TDS01: "${int(round(sum(order.body.Line.PO1.map(it, decimal(it.PO102) * decimal(it.PO104))) * 100))}" }
           CTT: { CTT01: "${size(order.body.Line)}" }
       - { send: invoice, port: partners, initialize: by_invoice }
-      - scope: none
-        steps:
-          - { receive: Acknowledgement, as: answer, follow: by_invoice, timeout: "${settings.patience}" }
-          - if: answer.properties.EdiAckStatus == 'rejected'
-            then:
-              - { construct: Alert, as: alert, body: { rejected: "${invoice.properties.InvoiceNumber}" } }
-              - { send: alert, port: alerts }
-        catch:
-          - fault: Timeout
+      - listen:
+          - receive: Acknowledgement
+            as: answer
+            follow: by_invoice
+            steps:
+              - if: answer.properties.EdiAckStatus == 'rejected'
+                then:
+                  - { construct: Alert, as: alert, body: { rejected: "${invoice.properties.InvoiceNumber}" } }
+                  - { send: alert, port: alerts }
+          - delay: ${settings.patience}
             steps:
               - { construct: Alert, as: alert, body: { unacknowledged: "${invoice.properties.InvoiceNumber}" } }
               - { send: alert, port: alerts }

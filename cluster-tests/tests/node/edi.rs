@@ -233,9 +233,10 @@ async fn a_retry_has_the_same_numbers_and_a_set_that_cannot_be_addressed_takes_n
 #[tokio::test]
 async fn the_example_answers_orders_with_a_997_and_invoices() {
     let (site, example) = (site(), cluster_tests::example("edi"));
-    let run = format!("run {0} {0}/samples --until-idle", example.display());
+    let run = format!("run {0} {0}/samples --set patience=1ms --until-idle", example.display());
     site.succeeds(&run);
     let sent = delivered(&site, "outbox/partners").concat();
     assert_eq!(elements(&sent, "ST", 1), ["997", "810", "810"]);
     assert_eq!(numbers(&sent, "ISA", 13), [1, 2, 3]);
+    assert_eq!(delivered(&site, "outbox/alerts").len(), 2);
 }

@@ -43,7 +43,7 @@ async fn a_file_that_is_cut_short_publishes_nothing_and_is_kept() {
         site.write("in/batch", cut);
         let [message] = lists(&site, "messages --state suspended").await;
         let reason = text(&message, "reason");
-        assert_holds(reason, "Malformed: line ");
+        assert_holds(reason, if batch.name == "xml" { "near byte" } else { "Malformed: line " });
         assert!(std::fs::read(reason.split_once("it is now ").unwrap().1).unwrap() == cut);
         assert!(numbers(&site).is_empty());
     }

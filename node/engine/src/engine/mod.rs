@@ -122,6 +122,11 @@ impl Engine {
     /// changes. Returns how many those are.
     pub fn drain(&mut self) -> usize {
         self.state.dispatcher.is_draining = true;
+        self.attempts()
+    }
+
+    /// How many attempts to deliver are in flight.
+    pub fn attempts(&self) -> usize {
         self.state.dispatcher.attempts()
     }
 

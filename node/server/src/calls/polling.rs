@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_connectors::source::{self, Item};
-use fermata_engine::{Catalog, Engine, Ingest, PollerId, PortFailure, PortId};
+use fermata_engine::{Catalog, Count, Engine, Ingest, PollerId, PortFailure, PortId};
 use fermata_language::{Name, Payload, ReceivePort};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ const LEASE: Duration = Duration::from_secs(2);
 const AWAIT_MAX: Duration = Duration::from_secs(30);
 /// A poller repeats its report of a failure while that lasts. One that has gone silent is forgotten.
 const REPORT_LIFE: Duration = Duration::from_secs(15);
+/// A large file is read no faster than its items are worked off, beyond this many.
+const BACKLOG_MAX: u64 = 2_000;
 
 /// A port, and the volume that it is polled on.
 type Scope = (PortId, String);
@@ -148,6 +150,7 @@ impl Call for peer::Ingest {
             }
         };
         let may_take_long = stages::may_take_long(application, port);
+        let has_part = items.iter().any(|it| it.part.is_some());
         let size = items.iter().map(Message::encoded_len).sum();
         let decode_all = || items.into_iter().map(|it| decode(it.into())).collect();
         let items = leader.cluster.admission.work(may_take_long, size, decode_all).await;
@@ -159,10 +162,33 @@ impl Call for peer::Ingest {
         if port.split.is_some() {
             leader.await_items(&id, ingested.last).await?;
         }
+        if has_part {
+            await_room(leader, &id.application).await?;
+        }
         let (messages, receipts) =
             ingested.receipts.into_iter().map(|(id, it)| (id.to_string(), it)).unzip();
         Ok(peer::Ingested { receipts, messages })
     }
+}
+
+/// Waits while an application has a backlog that is shrinking. One that stands still, as behind a
+/// stopped port, holds up nothing. The wait ends before the lease does.
+async fn await_room(leader: &Leader, application: &Name) -> Result<(), Refusal> {
+    let (started, mut before) = (Instant::now(), u64::MAX);
+    while started.elapsed() < LEASE / 2 {
+        let application = application.clone();
+        let look = move |engine: &mut Engine| {
+            let counts = engine.counts(&application);
+            (counts[Count::MessagesQueued] + counts[Count::InstancesRunning], engine.attempts())
+        };
+        let (backlog, attempts) = leader.call(look).await?;
+        if backlog <= BACKLOG_MAX || (backlog >= before && attempts == 0) {
+            break;
+        }
+        before = backlog;
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    Ok(())
 }
 
 impl Call for peer::ReportPort {
