@@ -50,7 +50,11 @@ export async function message({ subject: id, query, mayAct }) {
       ? empty(format ? "It is not text" : "It is too large to show", "Download it to look at it.")
       : [
           shown
-            ? h("pre.body", { tabindex: 0 }, formatted(shown, isRaw ? "text" : xml ? "xml" : format))
+            ? h(
+                "pre.body",
+                { tabindex: 0 },
+                formatted(shown, isRaw ? "text" : xml ? "xml" : format),
+              )
             : empty("It is empty"),
           shown.length > SHOWN_CHARS_MAX &&
             h("p.foot", "This is its start. Download it for the rest."),
