@@ -1,5 +1,7 @@
 //! X12 and EDIFACT at ports: sets, duplicates, acknowledgements and envelopes.
 
+use std::fs;
+
 use cluster_tests::edi::{elements, interchange, invoice, numbers};
 use cluster_tests::{Answer, Node, Partner, Site, eventually};
 use serde_json::Value;
@@ -27,11 +29,11 @@ async fn receiver() -> (Site, Node) {
 }
 
 /// Returns the acknowledgements that the file causes.
-async fn drop_in(site: &Site, contents: &str) -> String {
+async fn drop_in(site: &Site, contents: impl AsRef<[u8]>) -> String {
     site.write("in/file.edi", contents);
     until_idle(site).await;
     let acknowledgements = delivered(site, "acks").concat();
-    std::fs::remove_dir_all(site.path("acks")).ok();
+    fs::remove_dir_all(site.path("acks")).ok();
     acknowledgements
 }
 
@@ -68,6 +70,10 @@ async fn each_set_is_a_message_and_a_bad_one_is_suspended_alone() {
     let [miscounted, unknown] = lists(&site, "messages --state suspended").await;
     assert_holds(text(&miscounted, "reason"), "set 0002 of the interchange 000000041");
     assert_holds(text(&unknown, "reason"), "Unrecognised");
+    // The others have been published.
+    site.write("all.edi", interchange(41, &[1, 2, 3].map(invoice)));
+    let resume = format!("resume {} --body all.edi", text(&miscounted, "id"));
+    assert_holds(&site.fails(&resume), "holds 3 sets in place of 1");
     site.write("mended.edi", interchange(41, &[invoice(2)]));
     site.succeeds(&format!("resume {} --body mended.edi", text(&miscounted, "id")));
     until_idle(&site).await;
@@ -115,6 +121,25 @@ async fn a_flawed_envelope_publishes_nothing_and_may_be_sent_again() {
 }
 
 #[tokio::test]
+async fn damage_holds_back_nothing_that_is_sound() {
+    let (site, _node) = receiver().await;
+    let sets = [invoice(1), invoice(2).replace("20300101", "?")];
+    let latin = interchange(41, &sets)
+        .bytes()
+        .map(|it| if it == b'?' { 0xFC } else { it })
+        .collect::<Vec<_>>();
+    assert_holds(&drop_in(&site, latin).await, "~AK9*P*2*2*1~");
+    // It has the name of the last file, and is no part of that.
+    let cut = interchange(42, &[invoice(3)]) + &interchange(43, &[invoice(4)])[..60];
+    assert_holds(&drop_in(&site, cut).await, "~AK9*A*1*1*1~");
+    assert_holds(&drop_in(&site, &interchange(44, &[invoice(5)])[..150]).await, "*R*023~");
+    assert_eq!(invoices(&site), [1, 3]);
+    let [set, rest, _] = lists(&site, "messages --state suspended").await;
+    assert_holds(text(&set, "reason"), "not valid UTF-8");
+    assert_eq!(site.succeeds(&format!("message {} --body", text(&rest, "id"))).len(), 60);
+}
+
+#[tokio::test]
 async fn a_caller_who_repeats_an_interchange_under_its_key_makes_no_duplicate() {
     let (site, _node) = receiver().await;
     site.write("a.edi", interchange(41, &[invoice(1), invoice(2)]));
@@ -156,6 +181,7 @@ messages:
 ports:
   in: {{ receive: api, type: [Note, Ack] }}
   out: {{ {port}, envelope: {{ sender: US, receiver: '${{message.properties.To}}', {envelope} }} }}
+  rejections: {{ send: file, folder: rejections, filter: \"message.properties.EdiAckStatus == 'rejected'\" }}
   statuses: {{ send: file, folder: statuses }}
 orchestrations:
   bill:
@@ -198,6 +224,7 @@ async fn sets_are_batched_for_each_partner_and_their_acknowledgement_finds_each_
     let answer = "ST*997*0001~AK1*IN*500~AK2*810*0002~AK5*R*5~AK9*P*2*2*1~SE*6*0001~";
     publish(&site, "edi/in", &interchange(1, &[answer.into()])).await;
     assert_eq!(arrive("statuses", 2).await, ["1 accepted", "3 rejected"]);
+    arrive("rejections", 1).await;
 }
 
 #[tokio::test]
@@ -228,6 +255,82 @@ async fn a_retry_has_the_same_numbers_and_a_set_that_cannot_be_addressed_takes_n
     assert_eq!(numbers(&bodies.concat(), "ISA", 13), [1, 1, 2]);
     until_idle(&site).await;
     assert_eq!(listed(&site, "instances --state waiting").len(), 2);
+}
+
+/// Sends the invoices of a note in reverse order of their making, in batches of two.
+const ORDERED: &str = "application: edi
+messages: { Note: { format: json }, Invoice: { format: x12, set: '810' } }
+ports:
+  in: { receive: api, acknowledge: acks }
+  acks: { send: file, folder: out }
+  out:
+    send: file
+    folder: out
+    name: ${message.properties.EdiControlNumber}
+    exists: fail
+    ordered: { by: message.body.BIG.BIG01 }
+    envelope: { sender: US, receiver: '${message.body.BIG.BIG03}', start: 999999998, batch: { count: 2 } }
+  taken: { send: discard, filter: message.type == 'Invoice' }
+orchestrations:
+  bill:
+    variables: { made: [] }
+    steps:
+      - { receive: Note, as: note }
+      - for_each: ${note.body}
+        as: it
+        steps:
+          - { construct: Invoice, as: invoice, body: { BIG: { BIG01: 1, BIG02: '${it[0]}', BIG03: '${it[1]}' } } }
+          - set: { made: '${[invoice] + made}' }
+      - { for_each: '${made}', as: it, steps: [{ send: it, port: out }] }";
+
+#[tokio::test]
+async fn an_ordered_port_keeps_the_order_of_sending_and_numbers_go_round() {
+    let site = site();
+    let _node = node_with(&site, ORDERED, "").await;
+    publish(&site, "edi/in", &interchange(41, &[invoice(9)])).await;
+    until_idle(&site).await;
+    let note = r#"[[7, "A NAME THAT IS TOO LONG"], [6, "ACME"], [5, "ACME"], [4, "ACME"], [3, "ACME"], [2, "ACME"], [1, "ACME"]]"#;
+    publish(&site, "edi/in", note).await;
+    lists::<1>(&site, "messages --state suspended").await;
+    until_idle(&site).await;
+    assert_holds(&delivered(&site, "out").concat(), "~IEA*1*999999998~");
+    let sent = ["999999999", "000000001", "000000002"]
+        .map(|it| fs::read_to_string(site.path(&format!("out/{it}"))).unwrap());
+    assert_eq!(numbers(&sent.concat(), "BIG", 2), [1, 2, 3, 4, 5, 6]);
+}
+
+#[tokio::test]
+async fn a_corrected_set_is_addressed_again_and_a_corrected_interchange_keeps_its_number() {
+    let site = site();
+    let port = "send: file, folder: out, name: taken, exists: fail, retry: { count: 0 }";
+    // The set that is suspended counts each time that it is gathered.
+    let _node = node_with(&site, &sender(port, "batch: { count: 3 }"), "").await;
+    site.write("out/taken", "");
+    bill(&site, 1, "ACME").await;
+    let is_gathered = async || {
+        let id = text(listed(&site, "messages").iter().find(|it| it["type"] == "Invoice")?, "id")
+            .to_owned();
+        site.succeeds(&format!("message {id} --body")).starts_with("ISA").then_some(id)
+    };
+    let set = eventually("the set to be addressed", is_gathered).await;
+    site.succeeds(&format!("suspend {set}"));
+    site.write("set", interchange(41, &[invoice(7)]));
+    site.succeeds(&format!("resume {set} --body set"));
+    bill(&site, 2, "ACME").await;
+
+    let [stuck] = lists(&site, "messages --state suspended").await;
+    let id = text(&stuck, "id");
+    assert_holds(&site.fails(&format!("terminate {set}")), &format!("is in the interchange {id}"));
+    let body = site.succeeds(&format!("message {id} --body"));
+    assert_holds(&body, "*ZZ*US             *ZZ*ACME           *");
+    assert_eq!(numbers(&body, "BIG", 2), [7, 2]);
+    fs::remove_file(site.path("out/taken")).unwrap();
+    site.write("other", body.replace("000000001", "000000077"));
+    assert_holds(&site.fails(&format!("resume {id} --body other")), "another EdiControlNumber");
+    site.write("mended", body.replace("BIG**2", "BIG**8"));
+    site.succeeds(&format!("resume {id} --body mended"));
+    until_idle(&site).await;
+    assert_eq!(delivered(&site, "out"), [body.replace("BIG**2", "BIG**8")]);
 }
 
 #[tokio::test]

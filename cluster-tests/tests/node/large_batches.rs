@@ -85,3 +85,18 @@ async fn a_split_that_needs_all_items_and_an_item_over_the_limit_are_refused() {
     }
     assert!(numbers(&site).is_empty());
 }
+
+#[tokio::test]
+async fn a_large_interchange_that_comes_again_is_rejected_once_and_no_part_is_resumed_by_mistake() {
+    let (site, x12) = (site(), &BATCHES[3]);
+    let _node = node_with(&site, &x12.application(FOLDER), LIMIT).await;
+    for name in ["in/first", "in/again"] {
+        site.write(name, x12.file(40, LENGTH));
+        until_idle(&site).await;
+    }
+    site.fermata("resume --all").output().unwrap();
+    until_idle(&site).await;
+    assert_eq!(numbers(&site), Vec::from_iter(1..=40));
+    let acknowledgements = delivered(&site, "acks").concat();
+    assert_eq!(["~AK9*", "*R*025~"].map(|it| acknowledgements.matches(it).count()), [1, 1]);
+}

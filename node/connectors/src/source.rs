@@ -140,7 +140,12 @@ impl Poll<'_> {
             || batch.marks.len() >= MARKS_MAX
     }
 
-    /// Whether a file that is over the limit on a message may be published in parts.
+    /// The size up to which a file is published whole.
+    pub(crate) fn whole_file_max(&self) -> u64 {
+        self.port.0.whole_file_max(self.definition(), self.limits) as u64
+    }
+
+    /// Whether a larger one may be published in parts.
     pub(crate) fn takes_large_files(&self) -> bool {
         self.port.0.takes_large_files(self.definition())
     }

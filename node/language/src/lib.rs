@@ -57,7 +57,7 @@ pub use xslt::Stylesheet;
 
 /// What it takes to send interchanges of X12 and EDIFACT, and to follow their acknowledgements.
 pub mod edi {
-    pub use crate::document::edi::acknowledge::Style;
+    pub use crate::document::edi::acknowledge::{ACKNOWLEDGEMENTS, Style};
     pub use crate::document::edi::envelope::{
         ControlNumbers, Destination, Sealed, destination, seal,
     };

@@ -85,6 +85,10 @@ ports:
         );
         suspended.iter().for_each(|it| _ = site.succeeds(&format!("terminate {}", text(it, "id"))));
     }
+    shell(&site, &home, "gpg -ea -r us@ -s -u bank@ -o one note; cat one one > two; mv two in");
+    let [doubled] = lists(&site, "messages --state suspended").await;
+    assert_holds(text(&doubled, "reason"), "several armored messages");
+    site.succeeds(&format!("terminate {}", text(&doubled, "id")));
     shell(&site, &home, "gpg -e -r us@ -s -u bank@ -o sealed note");
     let mut changed = fs::read(site.path("sealed")).unwrap();
     *changed.iter_mut().nth_back(30).unwrap() ^= 1;

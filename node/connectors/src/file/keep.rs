@@ -48,7 +48,7 @@ impl KeepingSource {
         let (look, listed, stalled) = on_disk(look).await?;
         let pause = Some((began.elapsed() * PAUSE_PER_LOOK).max(self.config.interval()));
 
-        let (folder, limit) = (&self.config.folder, poll.limits.message_bytes as u64);
+        let (folder, limit) = (&self.config.folder, poll.whole_file_max());
         let (mut batch, mut unreadable) = (Batch::new(folder), Vec::new());
         for file in look.settled {
             let (path, unchanged) = (look.folder.join(&file.name), file.clone());

@@ -139,7 +139,7 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
             let alone = admit(Some(&name), bytes.clone());
             let whole = Bytes::from([&start[..], &bytes[..]].concat());
             if is_rest(&start, (&bytes, &alone), || {
-                Some(admit(Some(&name), whole.clone())).filter(|it| it.refused().is_none())
+                Some(admit(Some(&name), whole.clone())).filter(Received::is_readable)
             }) {
                 receipt = FileReceipt { size, digest, is_rest: true, ..earlier };
                 receipt.grown(whole, "came back after it was taken, with what seems to be its rest")

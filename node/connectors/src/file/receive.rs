@@ -136,7 +136,7 @@ impl FileSource {
 /// What a claim may hold.
 #[derive(Clone, Copy)]
 struct Bounds {
-    /// On a message.
+    /// On a file that is taken whole.
     limit: u64,
     count_max: usize,
     takes_large: bool,
@@ -145,7 +145,7 @@ struct Bounds {
 #[async_trait]
 impl Source for FileSource {
     async fn poll(&mut self, poll: &mut Poll<'_>) -> Result<Polled, Stop> {
-        let (mut is_fresh_start, limit) = (poll.is_fresh_start, poll.limits.message_bytes as u64);
+        let (mut is_fresh_start, limit) = (poll.is_fresh_start, poll.whole_file_max());
         if is_fresh_start && self.keeping.is_none() {
             self.state.lock().kept = poll.marks.clone();
         }

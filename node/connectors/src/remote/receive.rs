@@ -186,8 +186,7 @@ impl Round<'_> {
                 settling = Some(settling.map_or(left, |it| it.min(left)));
                 if stamp.size == 0 { continue } else { break }
             }
-            let (is_unread, limit) =
-                (same.is_none() || !seen.is_published, poll.limits.message_bytes as u64);
+            let (is_unread, limit) = (same.is_none() || !seen.is_published, poll.whole_file_max());
             if is_unread && stamp.size > limit && poll.takes_large_files() {
                 self.publish(&mut batch, &mut taken, poll).await?;
                 match with_lease(poll, download(&mut self.connection, (&name, stamp), self.spool))

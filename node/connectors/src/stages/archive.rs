@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Write};
 
-use fermata_language::{Entry, Message, Refusal, excerpt};
+use fermata_language::{Entry, Message, Name, Refusal, excerpt};
 use jiff::Timestamp;
 use zip::result::ZipResult;
 use zip::write::SimpleFileOptions;
@@ -55,11 +55,10 @@ pub(super) fn unpack(
             .map_err(|error| undecodable(&stage, error))?
             .ok_or_else(|| too_large(&stage, limit))?;
         room -= bytes.len();
-        let name =
-            Some(name).filter(|it| !matches!(*it, "" | "." | "..")).map(|it| excerpt(it).into());
+        let name = Some(name).filter(|it| !matches!(*it, "" | "." | "..")).map(cut);
         entries.push(Entry {
             name,
-            origin: Some((excerpt(&path).into(), archive.name.clone())),
+            origin: Some((cut(&path), archive.name.clone())),
             bytes: bytes.into(),
         });
     }
@@ -68,6 +67,11 @@ pub(super) fn unpack(
     } else {
         Ok(entries)
     }
+}
+
+/// No file system has longer names.
+fn cut(name: &str) -> Name {
+    name[..name.floor_char_boundary(4 << 10)].into()
 }
 
 /// The entry has the time of its message, so that each attempt sends the same bytes.

@@ -126,6 +126,12 @@ fn decrypt_and_verify(keys: &Keys, bytes: &[u8], limit: usize) -> Result<Option<
         )
     };
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+    // The library would read only the first.
+    if bytes.first().is_some_and(u8::is_ascii)
+        && memchr::memmem::find_iter(bytes, b"-----BEGIN PGP MESSAGE").nth(1).is_some()
+    {
+        return Err("it holds several armored messages; send each by itself".into());
+    }
     let (mut message, _) = Message::from_reader(bytes).map_err(|it| damaged(&it))?;
     match (&keys.key, message.is_encrypted()) {
         (Some(text), true) => {

@@ -141,7 +141,7 @@ impl Delivery {
 
     pub fn address(&self, limits: &Limits) -> Outcome {
         let addressed = self.outgoing(limits).and_then(|message| match &self.port().envelope {
-            Some(envelope) if self.provenance.enveloped.is_none() => self
+            Some(envelope) if self.provenance.lacks_address() => self
                 .version
                 .application
                 .address(envelope, &message, limits)

@@ -38,7 +38,11 @@ impl Provenance {
 
     /// Whether the next attempt at this port only addresses the message, for an interchange.
     pub(crate) fn awaits_envelope(&self, port: &SendPort) -> bool {
-        self.is(Enveloped::Addressed) || (self.enveloped.is_none() && port.envelope.is_some())
+        self.is(Enveloped::Addressed) || (self.lacks_address() && port.envelope.is_some())
+    }
+
+    pub(crate) fn lacks_address(&self) -> bool {
+        !self.is(Enveloped::Addressed) && !self.is(Enveloped::Sealed)
     }
 }
 

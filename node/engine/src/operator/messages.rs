@@ -1,7 +1,7 @@
 //! Resumes, suspends and terminates messages for an operator.
 
 use bytes::Bytes;
-use fermata_language::{Draft, Message, MessageId, Payload};
+use fermata_language::{Body, Document, Draft, Message, MessageId, Payload};
 
 use crate::message_box::keys::Key;
 use crate::message_box::routing::Audience;
@@ -10,6 +10,7 @@ use crate::message_box::{copies, filter_faults, mailbox, outbound, routing, trai
 use crate::model::message::arrival_port;
 use crate::model::records::hop::Kind;
 use crate::model::records::message_copy::Place;
+use crate::model::records::provenance::Enveloped;
 use crate::model::records::suspended::Resume;
 use crate::model::records::{Chain, MessageCopy, Queued};
 use crate::model::{RoutedMessage, records};
@@ -109,7 +110,8 @@ fn resume_copy(
     let is_item = matches!(suspended.resume, Some(Resume::Item(_)));
     let own = is_item.then(|| routed.message.body().document()).transpose()?;
     if let Some(bytes) = body.or(own.as_ref().map(|document| document.bytes())) {
-        let draft = match repaired(state, &routed.message, bytes.clone()) {
+        let repair = if copy.provenance.is(Enveloped::Sealed) { resealed } else { repaired };
+        let draft = match repair(state, &routed.message, bytes.clone()) {
             Err(Rejection::Invalid(reason)) if body.is_none() => {
                 suspend_copy(state, copy, reason, Resume::Item(true));
                 return Ok(());
@@ -118,6 +120,9 @@ fn resume_copy(
         };
         routed.message = routed.message.recast(draft);
         copies::replace_message(state, &mut copy, &routed.message);
+        if copy.provenance.is(Enveloped::Addressed) {
+            copy.provenance.enveloped = Some(Enveloped::Replaced.into());
+        }
     }
     let only = matches!(suspended.resume, Some(Resume::Orchestration(_))).then_some(copy.id);
     let routed = routed.resumed(state, only);
@@ -167,12 +172,40 @@ pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<
     Ok(draft)
 }
 
+/// An interchange with another body, which must use the control number that it has spent.
+fn resealed(state: &State, message: &Message, body: Bytes) -> Result<Draft, Rejection> {
+    let document = Document::read(message.body().format().clone(), body, &state.limits.language)
+        .map_err(|error| Rejection::Invalid(format!("Malformed: {error}")))?;
+    let (envelope, own) = (document.envelope_properties(), message.properties());
+    let mut names = ["EdiSender", "EdiReceiver", "EdiControlNumber"].into_iter();
+    if let Some(name) = names.find(|it| envelope.get(it) != own.get(it)) {
+        return Err(Rejection::Invalid(format!(
+            "the body has another {name} than the interchange; edit what `fermata message {} --body` prints",
+            message.id()
+        )));
+    }
+    Ok(Draft { body: Body::new(document), ..message.draft().clone() })
+}
+
+/// A set that is in an interchange goes wherever that does.
+fn expect_no_member(copies: &[MessageCopy]) -> Result<(), Rejection> {
+    match copies.iter().find_map(|it| Some((it.message.id, it.delivery()?.member_of?))) {
+        Some((own, interchange)) => Err(Rejection::Conflict(format!(
+            "{} is in the interchange {}; act on that",
+            own.message(),
+            interchange.message()
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Suspends each copy that is in a mailbox or a queue.
 pub(crate) fn suspend_by_operator(state: &mut State, id: MessageId) -> Result<(), Rejection> {
     let copies = find_movable(state, id)?;
     if copies.iter().all(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is already suspended")));
     }
+    expect_no_member(&copies)?;
     for copy in copies {
         let reason = format!("Suspended: {}", state.by_operator());
         match copy.place.clone() {
@@ -201,6 +234,7 @@ pub(crate) fn terminate(
     if copies.iter().any(MessageCopy::is_suspended) {
         copies.retain(MessageCopy::is_suspended);
     }
+    expect_no_member(&copies)?;
     // Removing one copy may move another up its ordered queue, so each is read afresh.
     for copy in copies.iter().map(MessageCopy::reference) {
         let Some(copy) = copies::get(state, &copy) else { continue };

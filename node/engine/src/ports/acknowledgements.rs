@@ -1,6 +1,6 @@
 //! Finds the sets that a partner's acknowledgement is about, in the first partition.
 
-use fermata_language::edi::Sealed;
+use fermata_language::edi::{ACKNOWLEDGEMENTS, Sealed};
 use fermata_language::{Message, Value};
 use jiff::SignedDuration;
 
@@ -12,7 +12,6 @@ use crate::state::{Row, State, Table, Timer};
 
 /// An acknowledgement that comes later is published without the properties of what was sent.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
-const KINDS: [&str; 4] = ["997", "999", "TA1", "CONTRL"];
 
 fn row(id: Id) -> Row {
     Row::new(Table::SentSets).id(id)
@@ -20,7 +19,8 @@ fn row(id: Id) -> Row {
 
 pub(super) fn is_one(message: &Message) -> bool {
     let kind = || message.properties().get("EdiSet")?.to_text().ok();
-    message.body().format().edi_kind().is_some() && kind().is_some_and(|it| KINDS.contains(&&*it))
+    message.body().format().edi_kind().is_some()
+        && kind().is_some_and(|it| ACKNOWLEDGEMENTS.contains(&&*it))
 }
 
 /// Remembers the sets of an interchange, if its application has a type for their acknowledgement.
@@ -56,16 +56,17 @@ pub(super) fn expect(state: &mut State, port: &PortId, sealed: &Sealed, sent: &[
 }
 
 /// An acknowledgement once for each set that it is about, with that set's properties. The first has
-/// its own id. There are none if nothing is known of what it names.
+/// its own id, and is for a rejected set if there is one. There are none if nothing is known of what it names.
 pub(super) fn for_each_set(state: &mut State, routed: &RoutedMessage) -> Vec<RoutedMessage> {
     let message = &routed.message;
     let Some(verdict) = message.body().document().ok().and_then(|it| it.verdict()) else {
         return Vec::new();
     };
-    let sent: SentSets = state
+    let mut sent: SentSets = state
         .rows
         .get(&row(Id::hash([&**message.application(), &verdict.key])))
         .unwrap_or_default();
+    sent.sets.sort_by_key(|it| verdict.status(&it.control) != "rejected");
     let about = |(index, set): (usize, SentSet)| {
         let mut draft =
             message.draft().clone().with_carried(&Reader::new(state).entries(&set.properties));

@@ -5,7 +5,7 @@
 //! send an interchange has the same bytes.
 
 use fermata_language::edi::{self, Sealed};
-use fermata_language::{Body, Draft, Message};
+use fermata_language::{Body, Draft, Message, SendPort};
 
 use super::acknowledgements;
 use crate::message_box::outbound::give_up::give_up;
@@ -55,13 +55,14 @@ pub(super) fn gather(
         .send_port(&port)
         .ok()
         .and_then(|it| it.1.envelope.as_ref())
-        .filter(|_| copy.provenance.enveloped.is_none());
+        .filter(|_| copy.provenance.lacks_address());
     dequeue(state, &copy, &mut queued);
     leave_order(state, &mut queued);
     copies::replace_message(state, &mut copy, addressed);
     copy.provenance.enveloped = Some(Enveloped::Addressed.into());
-    state.rows.mark(gathered(id).id(copy.message.id).id(copy.id), true);
-    copies::relocate(state, copy, Place::Queued(Queued { is_gathered: Some(true), ..queued }));
+    let position = state.new_id();
+    state.rows.create(gathered(id).id(position), &copy.reference());
+    copies::relocate(state, copy, Place::Queued(Queued { gathered_at: Some(position), ..queued }));
 
     let mut gathering: Gathering = state.rows.get(&row(id)).unwrap_or_default();
     (gathering.count, gathering.bytes) = (gathering.count + 1, gathering.bytes + size);
@@ -80,10 +81,10 @@ pub(crate) fn close(state: &mut State, id: Id) {
         state.rows.delete(row(id));
     }
     let mut members = Vec::new();
-    for (key, ()) in state.rows.all(&gathered(id)) {
+    for (key, copy) in state.rows.all::<CopyRef>(&gathered(id)) {
         state.rows.delete(Row::from(&key));
-        members
-            .extend(get_queued(state, &CopyRef::from_tail(&key)).filter(|it| it.1.is_gathered()));
+        let position = Some(Id::from_tail(&key));
+        members.extend(get_queued(state, &copy).filter(|it| it.1.gathered_at == position));
     }
     let Some((first, its_own)) = members.first() else { return };
     let (port, sent) = (
@@ -126,7 +127,11 @@ pub(crate) fn close(state: &mut State, id: Id) {
             copies::relocate(
                 state,
                 copy,
-                Place::Queued(Queued { is_gathered: None, is_member: Some(true), ..queued }),
+                Place::Queued(Queued {
+                    gathered_at: None,
+                    member_of: Some(routed.message.id().into()),
+                    ..queued
+                }),
             );
         } else {
             remove(state, &copy, &mut queued);
@@ -146,17 +151,25 @@ fn seal(state: &mut State, port: &PortId, sent: &[RoutedMessage]) -> Result<Seal
         .map_err(|it| it.to_string())?;
     let row =
         Row::new(Table::ControlNumbers).id(Id::hash([edi::destination(&documents[0])?.partners]));
-    let ControlNumbers { interchange, group, set } = state.rows.get(&row).unwrap_or_default();
-    let before = state
-        .catalog
-        .send_port(port)
-        .ok()
-        .and_then(|it| it.1.envelope.as_ref())
-        .map_or(0, |it| it.start - 1);
-    let mut numbers =
-        edi::ControlNumbers { interchange: interchange.max(before), group: group.max(before), set };
+    let stored: ControlNumbers = state.rows.get(&row).unwrap_or_default();
+    // Each `start` counts once, since the numbers go round.
+    let start = start_of(state, port).max(stored.start);
+    let before = if start > stored.start { start - 1 } else { 0 };
+    let mut numbers = edi::ControlNumbers {
+        interchange: stored.interchange.max(before),
+        group: stored.group.max(before),
+        set: stored.set,
+    };
     let sealed = edi::seal(&documents, &mut numbers, time::timestamp(state.now))?;
     let edi::ControlNumbers { interchange, group, set } = numbers;
-    state.rows.put(row, &ControlNumbers { interchange, group, set });
+    state.rows.put(row, &ControlNumbers { interchange, group, set, start });
     Ok(sealed)
+}
+
+/// A port with no envelope sends acknowledgements, perhaps to the partner of one that has.
+fn start_of(state: &State, port: &PortId) -> u32 {
+    let Ok((version, own)) = state.catalog.send_port(port) else { return 0 };
+    let start = |it: &SendPort| Some(it.envelope.as_ref()?.start);
+    let highest = || version.application.send_ports.values().filter_map(start).max();
+    start(own).or_else(highest).unwrap_or(0)
 }

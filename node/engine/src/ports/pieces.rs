@@ -41,14 +41,9 @@ pub(super) fn check_duplicates(
             token.map(|it| Id::hash([it])),
         );
         match state.rows.get::<IdempotencyRecord>(&idempotency_row(id)) {
-            _ if memory.is_zero() || is_known_new => pieces,
-            Some(first) => {
-                if Some(first.digest) == digest {
-                    pieces
-                } else {
-                    as_duplicate
-                }
-            }
+            _ if memory.is_zero() => pieces,
+            Some(first) if is_known_new || Some(first.digest) == digest => pieces,
+            Some(_) => as_duplicate,
             None => {
                 state.rows.create(
                     idempotency_row(id),
@@ -137,7 +132,7 @@ pub(super) fn suspension_of(
         reason: refusal.to_string(),
         resume: Some(Resume::RefusedBy(port.port.to_string())),
         stages: Some(unwrapped.stages).filter(|it| *it > 0),
-        is_set: unwrapped.is_set.then_some(true),
+        sets: Some(unwrapped.sets).filter(|it| *it > 0),
         filter_fault: None,
     }
 }

@@ -43,6 +43,11 @@ impl Unread {
         let message = copy.to_routed(state).message;
         let own = || message.body().document().map(|it| it.bytes().clone());
         let text = |name| message.properties().get(name)?.to_text().ok();
+        let was_duplicate = suspended.reason.starts_with("Duplicate:");
+        // A part of a large interchange would not be noticed a second time.
+        if was_duplicate && body.is_none() && suspended.sets() > 0 {
+            return Err(Rejection::Conflict(suspended.reason.clone()));
+        }
         Ok(Self {
             copy: copy.reference(),
             port: PortId::new(copy.owner.as_str(), port),
@@ -51,8 +56,8 @@ impl Unread {
             file: file_name(&message),
             origin: text("EntryName").map(|it| (it, text("ArchiveName"))),
             is_replaced: body.is_some(),
-            was_duplicate: suspended.reason.starts_with("Duplicate:"),
-            unwrapped: Unwrapped { stages: suspended.stages(), is_set: suspended.is_set() },
+            was_duplicate,
+            unwrapped: Unwrapped { stages: suspended.stages(), sets: suspended.sets() },
         })
     }
 

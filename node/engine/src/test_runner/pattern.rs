@@ -192,6 +192,15 @@ impl Harness {
                 } if port == at_port && (*is_delivered || !only_delivered) => {
                     let fields = [
                         ("body", message.body().content().unwrap_or(Value::Null)),
+                        (
+                            "text",
+                            message
+                                .body()
+                                .document()
+                                .ok()
+                                .and_then(|it| it.text())
+                                .map_or(Value::Null, Value::from),
+                        ),
                         ("type", message.type_name().clone().into()),
                         ("properties", message.properties().clone().into()),
                         ("to", to.as_str().into()),

@@ -112,14 +112,19 @@ impl<'a> TextStream<'a> {
 
     /// From a position in the window to one in the document.
     pub(super) fn shift(&self, position: (u32, u32)) -> (u32, u32) {
-        match position {
-            (1, column) => (self.position.0, self.position.1.saturating_add(column - 1)),
-            (line, column) => (self.position.0.saturating_add(line - 1), column),
-        }
+        shift(self.position, position)
     }
 
     pub(super) fn error(&self, offset: usize, message: impl Into<String>) -> DocumentError {
         DocumentError::new(message).at(self.position_at(offset))
+    }
+}
+
+/// From a position in a text that is at `start`, to one in the document.
+pub(super) fn shift(start: (u32, u32), position: (u32, u32)) -> (u32, u32) {
+    match position {
+        (1, column) => (start.0, start.1.saturating_add(column - 1)),
+        (line, column) => (start.0.saturating_add(line - 1), column),
     }
 }
 

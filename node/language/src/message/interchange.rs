@@ -19,6 +19,8 @@ use crate::{
 
 /// The type of the acknowledgements that a port makes.
 const ACKNOWLEDGEMENT: &str = "Acknowledgement";
+/// Of the sets and envelopes that are published in one transaction.
+const CUTS_MAX: usize = 50_000;
 
 /// An interchange that is too large for a message comes in parts, each of which has one of these.
 pub(super) struct OfLarger<'a> {
@@ -69,25 +71,85 @@ impl Application {
     ) -> Option<Vec<Piece>> {
         let (format, codec) = self.edi_format(port, &payload.bytes)?;
         let bytes = payload.bytes_for(format).ok()?;
-        let (mut input, mut cuts) = (&bytes[..], Vec::new());
-        let mut cutter = Cutter::new(
-            codec,
-            TextStream::new(format, &mut input, 4 * bytes.len()).ok()?,
-            usize::MAX,
-        );
-        while let Some(cut) = cutter.next().ok()? {
-            cuts.push(cut);
-        }
-        let (context, charset) = (payload.context.as_ref(), cutter.stream.charset);
+        // Bytes that are not valid in one set must not hide the others. This encoding takes any.
+        let (cuts, charset, error) = match cut_all(codec, format, &bytes) {
+            Some(all @ (_, _, None)) => all,
+            failed => {
+                cut_all(codec, codec.bytewise(), &bytes).filter(|it| it.2.is_none()).or(failed)?
+            }
+        };
+        let context = payload.context.as_ref();
         let reader =
             Reader { application: self, port, codec, entry, context, charset, unwrapped, limits };
+        let refuse =
+            |bytes, refusal| entry.refused(port, (bytes, Map::default()), refusal, unwrapped);
+        let sets = count_sets(&cuts);
+        if (1..sets).contains(&unwrapped.sets) {
+            let why = format!(
+                "the body holds {sets} sets in place of {}, and the rest of the interchange has been taken; \
+                 edit what `fermata message ID --body` prints",
+                unwrapped.sets
+            );
+            return Some(vec![refuse(bytes, Refusal::new("InvalidMessage", why))]);
+        }
+        let is_end = |it: &Cut| it.kind == CutKind::Trailer(Level::Interchange);
+        let (cuts, rest) = match error {
+            None => (&cuts[..], None),
+            Some(refusal) if refusal.code == "TooLarge" => {
+                return Some(vec![refuse(bytes, refusal)]);
+            }
+            // The interchanges before the damage are sound.
+            Some(refusal) => {
+                let sound = &cuts[..=cuts.iter().rposition(is_end)?];
+                let rest = bytes.get(reader.encode(&joined(sound)).ok()?.len()..)?;
+                let rest = [&reader.encode("").ok()?, rest].concat();
+                (sound, Some(refuse(rest.into(), refusal)))
+            }
+        };
         let is_joined = |one: &Cut, next: &Cut| {
-            one.kind != CutKind::Trailer(Level::Interchange)
-                && next.kind != CutKind::Header(Level::Interchange)
+            !is_end(one) && next.kind != CutKind::Header(Level::Interchange)
         };
         let pieces = cuts.chunk_by(is_joined).map(|it| reader.interchange(it, larger));
-        Some(pieces.collect::<Result<Vec<_>, _>>().ok()?.concat())
+        let pieces = pieces.collect::<Result<Vec<_>, _>>().ok()?;
+        Some(pieces.into_iter().flatten().chain(rest).collect())
     }
+}
+
+/// As far as it can be cut, and why it can be cut no further. It is decoded as `format`.
+fn cut_all(
+    codec: &EdiCodec,
+    format: &Format,
+    mut bytes: &[u8],
+) -> Option<(Vec<Cut>, Charset, Option<Refusal>)> {
+    let (limit, mut cuts, mut count) = (4 * bytes.len(), Vec::<Cut>::new(), 0);
+    let mut cutter =
+        Cutter::new(codec, TextStream::new(format, &mut bytes, limit).ok()?, usize::MAX);
+    let error = loop {
+        match cutter.next() {
+            Ok(None) => break None,
+            Err(error) => break Some(Refusal::at("Malformed", &error)),
+            Ok(Some(_)) if count == CUTS_MAX => {
+                let stray = cuts.iter().find(|it| it.kind == CutKind::Stray);
+                let why = format!(
+                    "it has over {CUTS_MAX} sets and envelopes; drop it at a file, sftp or ftp port that takes only EDI"
+                );
+                break Some(
+                    stray
+                        .and_then(|it| it.flaw.as_ref())
+                        .map_or(Refusal::new("TooLarge", why), refusal),
+                );
+            }
+            Ok(Some(cut)) => {
+                count += usize::from(!matches!(cut.kind, CutKind::Trailer(_)));
+                cuts.push(cut);
+            }
+        }
+    };
+    Some((cuts, cutter.stream.charset, error))
+}
+
+fn count_sets(cuts: &[Cut]) -> u32 {
+    cuts.iter().filter(|it| it.kind == CutKind::Set).count() as u32
 }
 
 pub(super) fn joined(cuts: &[Cut]) -> String {
@@ -112,15 +174,18 @@ impl Reader<'_> {
     ) -> Result<Vec<Piece>, String> {
         let has_envelope = cuts[0].kind == CutKind::Header(Level::Interchange);
         let (header, whole) = (&*cuts[0].header, self.encode(&joined(cuts))?);
-        let is_new = has_envelope && !self.unwrapped.is_set;
+        let is_new = has_envelope && self.unwrapped.sets == 0;
         let reject = |refusal: Refusal, cause| {
             let properties = if has_envelope { header.properties(None) } else { Map::default() };
+            // A part is never acknowledged by itself.
+            let sets = larger.map_or(self.unwrapped.sets, |_| count_sets(cuts));
+            let unwrapped = Unwrapped { sets, ..self.unwrapped };
             let refused =
-                self.entry.refused(self.port, (whole.clone(), properties), refusal, self.unwrapped);
+                self.entry.refused(self.port, (whole.clone(), properties), refusal, unwrapped);
             let is_answer =
                 |it: &Cut| acknowledge::ACKNOWLEDGEMENTS.contains(&header.kind(&it.segment));
             let is_told = is_new
-                && larger.is_none()
+                && larger.is_none_or(|it| !it.acknowledgements.is_empty())
                 && self.port.acknowledge.is_some()
                 && !cuts.iter().any(|it| it.kind == CutKind::Set && is_answer(it));
             let told = is_told.then(|| {
@@ -135,7 +200,7 @@ impl Reader<'_> {
         {
             return Ok(reject(refusal(flawed), flawed.0.cause));
         }
-        let is_single = cuts.iter().filter(|it| it.kind == CutKind::Set).count() == 1;
+        let is_single = count_sets(cuts) == 1;
         let (mut pieces, mut report) = (Vec::new(), Report::default());
         let is_joined = |one: &Cut, next: &Cut| {
             one.kind != CutKind::Trailer(Level::Group) && next.kind != CutKind::Header(Level::Group)
@@ -143,7 +208,7 @@ impl Reader<'_> {
         for group in cuts.chunk_by(is_joined) {
             let (trailer, sets) =
                 (&group[group.len() - 1], group.iter().filter(|it| it.kind == CutKind::Set));
-            let of_sets = Unwrapped { is_set: true, ..self.unwrapped };
+            let of_sets = |sets| Unwrapped { sets, ..self.unwrapped };
             if let Some(flaw) = trailer.flaw.as_ref().filter(|it| it.0.level == Level::Group) {
                 sets.for_each(|it| report.note_set(it, None));
                 let bytes = self.encode(&trailer.header.around_group(&joined(group))?)?;
@@ -152,7 +217,7 @@ impl Reader<'_> {
                     self.port,
                     (bytes, trailer.header.properties(None)),
                     refusal,
-                    of_sets,
+                    of_sets(count_sets(group).max(1)),
                 ));
             } else {
                 for set in sets {
@@ -169,7 +234,7 @@ impl Reader<'_> {
                                     self.port,
                                     (bytes, properties),
                                     refusal,
-                                    of_sets,
+                                    of_sets(1),
                                 ),
                                 Some(rejection),
                             )

@@ -36,8 +36,8 @@ pub struct Refused {
 pub struct Unwrapped {
     /// How many of the port's `decode` stages they have passed.
     pub stages: u32,
-    /// They are from an interchange that has been counted and acknowledged.
-    pub is_set: bool,
+    /// How many sets they hold of an interchange that has been counted and acknowledged.
+    pub sets: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +85,11 @@ impl Received {
             }
             _ => None,
         }
+    }
+
+    /// Whether each of its documents could be read, though a set in one may have been refused.
+    pub fn is_readable(&self) -> bool {
+        !self.0.iter().any(|it| matches!(it, Piece::Refused(_)))
     }
 
     /// For a caller, who is told of a refusal. One who waits for a reply can send only one message.

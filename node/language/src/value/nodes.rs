@@ -111,6 +111,15 @@ impl Nodes {
                 let document = body.document()?;
                 let xml = document.xml()?;
                 let only = ordinals[0];
+                // Joined, the parts would lack their separators.
+                if document.format().edi().is_some()
+                    && let Some(part) = xml.child_names(only).next()
+                {
+                    let path = &self.path;
+                    return Err(EvalError::new(format!(
+                        "{path} has parts; read one, such as {path}.{part}"
+                    )));
+                }
                 let value =
                     if xml.is_nil(only) { Value::Null } else { Value::text(xml.text(only)) };
                 Ok((value, xml.child_count(only)))

@@ -1,6 +1,6 @@
 //! X12 and EDIFACT, as documents.
 
-use fermata_language::Application;
+use fermata_language::{Application, Bindings, Expression, Limits};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -182,4 +182,24 @@ fn whatever_edifact_writes_reads_back() {
         let text = written(&application, &format!("<EDIFACT_INVOIC>{content}</EDIFACT_INVOIC>"));
         assert_holds(&tree(&application, &text), &[&format!("</UNH>{content}<UNT>")]);
     });
+}
+
+#[test]
+fn a_composite_is_no_single_value() {
+    let (application, limits) = (edi("format: x12"), &Limits::default());
+    let m = crate::message(application.types["It"].format.clone(), set("PID*1:10~"));
+    let text = Expression::parse("string(m.body.PID.PID01)", limits).unwrap();
+    let fault = text.evaluate(&Bindings(&[("m", m.into())]), limits).unwrap_err();
+    assert_holds(&fault.to_string(), &["has parts", "PID01.PID01_1"]);
+}
+
+#[test]
+fn with_a_schema_an_old_separator_stays_data_in_another_envelope() {
+    let application = edi(
+        "format: x12, schema: it.xsd } }\nports: { out: { send: discard, envelope: { sender: A, receiver: B, separators: { component: '>' } }",
+    );
+    let m = crate::message(application.types["It"].format.clone(), set("BIG*1:10~"));
+    let envelope = application.send_ports["out"].envelope.as_ref().unwrap();
+    let sent = application.address(envelope, &m, &Limits::default()).unwrap();
+    assert_holds(&sent.body().document().unwrap().text().unwrap(), &["*>~GS", "~BIG*1:10~"]);
 }

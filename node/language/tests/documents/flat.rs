@@ -168,3 +168,25 @@ fn whatever_is_written_reads_back() {
         prop_assert_eq!(tree(&application, &file), content, "{}", file);
     });
 }
+
+#[test]
+fn a_record_whose_fields_are_all_empty_is_no_blank_line() {
+    let content = "<R><A>a</A><B>b</B></R><R><A></A><B></B></R><R><A>c</A><B>d</B></R>";
+    let tabs = flat("records: { R: { delimiter: \"\\t\", fields: [A, B] } }");
+    assert_eq!(tree(&tabs, "a\tb\n\n\t\nc\td\n \n"), content);
+    assert_eq!(
+        tree(&flat("records: { R: { fields: { A: 1, B: 1 } } }"), "ab\n\n  \ncd\n \n"),
+        content
+    );
+}
+
+#[test]
+fn records_may_end_in_lf_or_in_nothing() {
+    for (line_end, file) in [("lf", "Hab\nD1\nD2\n"), ("none", "HabD1D2")] {
+        let application = flat(&format!(
+            "line_end: {line_end}, records: {{ H: {{ tag: H, fields: {{ A: 2 }}, records: {{ D: {{ tag: D, repeat: true, fields: {{ B: 1 }} }} }} }} }}"
+        ));
+        assert_eq!(tree(&application, file), "<H><A>ab</A><D><B>1</B></D><D><B>2</B></D></H>");
+        assert_eq!(rewritten(&application, file), file.as_bytes());
+    }
+}

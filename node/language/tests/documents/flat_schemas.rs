@@ -161,3 +161,73 @@ fn a_header_and_a_trailer_stand_around_any_number_of_bodies() {
     );
     assert_holds(&tree(&application, "H,1\r\nB,2\r\n"), &["Tail"]);
 }
+
+fn optional(field: &str) -> String {
+    field.replacen("<element ", r#"<element minOccurs="0" "#, 1)
+}
+
+#[test]
+fn a_field_that_is_left_out_for_being_empty_keeps_its_column_unless_the_schema_suppresses_it() {
+    let fields =
+        [field("A", ""), optional(&typed("B", "int", "")), optional(&typed("C", "int", ""))];
+    for (info, file) in [("", "a,,\r\n"), (r#"suppress_trailing_delimiters="true""#, "a\r\n")] {
+        let application = lines("", &[record("R", "", &delimited(",", info), &fields)]);
+        assert_both_ways(&application, file, "<R><A>a</A></R>");
+    }
+    let row = [record("R", "", &delimited(",", ""), &[field("A", ""), typed("B", "int", "")])];
+    assert_both_ways(&lines(r#"suppress_empty_nodes="true""#, &row), "a,\r\n", "<R><A>a</A></R>");
+}
+
+#[test]
+fn a_tag_wins_over_a_record_with_none_or_a_shorter_one() {
+    let row = |name: &str, tag: &str| {
+        let info = delimited(",", &format!(r#"child_order="infix" tag_name="{tag}""#));
+        record(name, r#"minOccurs="0" maxOccurs="unbounded""#, &info, &[field("A", "")])
+    };
+    let records = [row("Bare", ""), row("Short", "1"), row("Long", "10")];
+    let (file, content) =
+        ("a\r\n1b\r\n10c\r\n", "<Bare><A>a</A></Bare><Short><A>b</A></Short><Long><A>c</A></Long>");
+    assert_both_ways(&lines("", &records), file, content);
+    let choice = format!(
+        "<choice {MANY}>{}</choice>",
+        records.concat().replace(r#"minOccurs="0" maxOccurs="unbounded""#, "")
+    );
+    assert_both_ways(&lines("", &[choice]), file, content);
+    // Nothing else fits here.
+    assert_eq!(
+        tree(&lines("", &records), "1a\r\nb\r\n"),
+        "<Bare><A>1a</A></Bare><Bare><A>b</A></Bare>"
+    );
+    assert_holds(
+        &written(&lines("", &records), "<Root><Bare><A>1a</A></Bare></Root>"),
+        &["Bare", "Short"],
+    );
+}
+
+#[test]
+fn many_optional_fields_before_required_ones_read_in_a_file_of_any_length() {
+    let fields = (0..40).map(|it| optional(&field(&format!("F{it}"), "")));
+    let fields = Vec::from_iter(fields.chain([field("Y", ""), field("Z", "")]));
+    let row = record("R", MANY, &delimited(",", ""), &fields);
+    let application = lines(r#"parser_optimization="complexity""#, &[row]);
+    let content = tree(&application, format!("{}y,z\r\n", "a,".repeat(19)).repeat(3_000));
+    assert_eq!(content.matches("<F18>a</F18><Y>y</Y><Z>z</Z>").count(), 3_000);
+}
+
+#[test]
+fn dates_are_read_and_written_as_dot_net_has_them() {
+    let application = |xsd_type, format: &str| {
+        let day = typed("D", xsd_type, &format!(r#"datetime_format="{format}""#));
+        lines("", &[record("R", "", &delimited(",", ""), &[day])])
+    };
+    let cases = [
+        ("date", "yyyyMMdd", "00010101", "0001-01-01"),
+        ("dateTime", "yyyy-MM-dd HH:mm:ss.FFF", "2030-01-02 03:04:05", "2030-01-02T03:04:05"),
+        ("dateTime", "yyyyMMddHHmmK", "203001020304Z", "2030-01-02T03:04:00+00:00"),
+    ];
+    for (xsd_type, format, field, value) in cases {
+        assert_eq!(tree(&application(xsd_type, format), field), format!("<R><D>{value}</D></R>"));
+    }
+    let zoned = "<Root><R><D>2030-01-02+01:00</D></R></Root>";
+    assert_eq!(written(&application("date", "yyyyMMdd"), zoned), "20300102\r\n");
+}

@@ -56,7 +56,7 @@ pub(crate) fn enqueue_as(state: &mut State, routed: &RoutedMessage, port: &PortI
         if definition.envelope.is_some() || routed.provenance.is(Enveloped::Addressed) {
             return Some((state.remote_home(Id::default())?, version.number));
         }
-        let queue = ordered_queues::of(state, &version.application, definition, &routed.message);
+        let queue = ordered_queues::of(state, &version.application, definition, routed);
         let needs_one_home = definition.endpoints().any(|it| it.has_one_sender);
         let one_home = || needs_one_home.then(|| Id::hash([&*port.application, &port.port, ""]));
         Some((state.remote_home(queue.ok()?.or_else(one_home)?)?, version.number))
@@ -133,14 +133,14 @@ fn assign_position(
     copy: &CopyRef,
     queued: &mut Queued,
 ) -> Result<(), String> {
-    if queued.is_member() {
+    if queued.member_of.is_some() {
         return Ok(());
     }
-    queued.is_gathered = None;
+    queued.gathered_at = None;
     let catalog = state.catalog.clone();
     let (version, definition) = catalog.send_port(port).map_err(|gone| gone.to_string())?;
     if queued.ordered_queue.is_none() {
-        let queue = ordered_queues::of(state, &version.application, definition, &routed.message)?;
+        let queue = ordered_queues::of(state, &version.application, definition, routed)?;
         queued.ordered_queue = queue.map(|queue| ordered_queues::join(state, queue, copy));
     }
     queued.is_on_backup &= definition.backup.is_some();

@@ -4,10 +4,10 @@
 //! its ordered queue until it is removed, so a suspended copy holds back only the copies behind it
 //! there.
 
-use fermata_language::{Application, Bindings, Message, Order, SendPort};
+use fermata_language::{Application, Bindings, Order, SendPort};
 
-use crate::model::Id;
 use crate::model::records::{CopyRef, OrderedEntry};
+use crate::model::{Id, RoutedMessage};
 use crate::state::{Row, State, Table};
 
 fn entries(queue: Id) -> Row {
@@ -19,10 +19,17 @@ pub(super) fn of(
     state: &State,
     application: &Application,
     port: &SendPort,
-    message: &Message,
+    RoutedMessage { message, provenance, .. }: &RoutedMessage,
 ) -> Result<Option<Id>, String> {
     let key = match &port.order {
         Order::Unordered => return Ok(None),
+        // Interchanges have an order of their own, so that none waits behind a later set.
+        order if let Some(stage) = provenance.enveloped => {
+            let partner =
+                message.properties().get("EdiReceiver").filter(|_| matches!(order, Order::By(_)));
+            format!("\0{stage} {}", partner.and_then(|it| it.to_text().ok()).unwrap_or_default())
+                .into()
+        }
         Order::Total => "".into(),
         Order::By(by) => (by
             .evaluate(&Bindings(&application.message_variables(message)), &state.limits.language))

@@ -45,8 +45,11 @@ impl Compiler<'_> {
             .map_err(|why| _ = self.report.error(span, format!("cannot use the schema: {why}")))
             .ok()?;
         let all = Vec::from_iter(header.iter().chain([&body]).chain(&trailer));
+        // One that leaves out empty fields would break its own XSD.
+        let has_holes = all.iter().any(|it| it.1.notes.is("suppress_empty_nodes", "true"));
+        let validates = self.validates(fields) && !(has_holes && fields.lacks("validate"));
         // Reading a file checks its structure, which leaves only values to an XSD.
-        if !self.validates(fields) || all.iter().all(|it| !it.1.root.constrains_values()) {
+        if !validates || all.iter().all(|it| !it.1.root.constrains_values()) {
             return Some((layout, None));
         } else if !is_wrapped {
             return Some((layout, self.schema(fields, &Format::Xml)));

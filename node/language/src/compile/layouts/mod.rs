@@ -43,7 +43,7 @@ impl Compiler<'_> {
                 return None;
             }
             _ => {
-                self.forbid_beside("schema", &["any_order", "trimmed"], fields);
+                self.forbid_beside("schema", &["any_order", "trimmed", "line_end"], fields);
                 let (layout, schema) = self.annotated(encoding, fields)?;
                 (FlatCodec::format(&layout), schema)
             }

@@ -82,6 +82,17 @@ static FIELD: Grammar = Grammar {
 struct Shared {
     is_trimmed: bool,
     keeps_extra_delimiters: bool,
+    has_lines: bool,
+}
+
+impl Shared {
+    /// A record of other records.
+    fn holder(self, name: &str, order: Order, parts: Vec<Part>) -> Part {
+        match self.has_lines {
+            true => Part::lines(name, order, parts),
+            false => Part::new(name, Content::Record(Record::default(), parts)),
+        }
+    }
 }
 
 impl Compiler<'_> {
@@ -92,7 +103,10 @@ impl Compiler<'_> {
         fields: &Fields,
     ) -> Option<Layout> {
         let keeps_extra_delimiters = self.choice(fields, "extra_delimiters") == Some("keep");
-        let shared = Shared { is_trimmed: self.flag(fields, "trimmed"), keeps_extra_delimiters };
+        let (line_end, is_trimmed) =
+            (self.choice(fields, "line_end"), self.flag(fields, "trimmed"));
+        let shared =
+            Shared { is_trimmed, keeps_extra_delimiters, has_lines: line_end != Some("none") };
         let mut parts = self.record_list(fields, shared, 0)?;
         if self.flag(fields, "any_order") {
             let choices = parts.into_iter().map(|it| Part { min: 1, max: 1, ..it }).collect();
@@ -103,8 +117,8 @@ impl Compiler<'_> {
         let encoding = encoding.as_deref().unwrap_or("utf-8").into();
         Some(Layout {
             encoding,
-            line_break: Some("\r\n".into()),
-            root: Part::lines(&root, Order::Postfix, parts),
+            line_break: Some(if line_end == Some("lf") { "\n" } else { "\r\n" }.into()),
+            root: shared.holder(&root, Order::Postfix, parts),
         })
     }
 
@@ -162,6 +176,8 @@ impl Compiler<'_> {
             fields.key("quote").or(fields.key("escape")).filter(|_| is_positional)
         {
             self.report.error(span, "this is only for a record with a `delimiter`");
+        } else if let Some(span) = fields.key("delimiter").filter(|_| !shared.has_lines) {
+            self.report.error(span, "with `line_end: none`, each field needs a width");
         } else if fields.surely_lacks("fields") && fields.lacks("tag") {
             self.report.error(&entry.key, "a record needs `fields` or a `tag`");
         }
@@ -201,7 +217,7 @@ impl Compiler<'_> {
         );
         let part = match inner? {
             inner if inner.is_empty() => Part::new(&entry.name, line),
-            inner => Part::lines(
+            inner => shared.holder(
                 &entry.name,
                 Order::Infix,
                 [Part::new("", line)].into_iter().chain(inner).collect(),

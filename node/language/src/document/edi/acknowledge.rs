@@ -14,7 +14,7 @@ use super::syntax::{Level, Segment, Standard};
 /// In a larger group, only the sets that are rejected are listed. Both standards allow that.
 const ACCEPTED_LISTED_MAX: usize = 1_000;
 /// The kinds of set that are never acknowledged.
-pub(crate) const ACKNOWLEDGEMENTS: [&str; 4] = ["997", "999", "TA1", "CONTRL"];
+pub const ACKNOWLEDGEMENTS: [&str; 4] = ["997", "999", "TA1", "CONTRL"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {

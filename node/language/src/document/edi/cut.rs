@@ -8,7 +8,8 @@ use super::nesting::{Flaw, Nesting, Role};
 use super::scan::Miss;
 use super::syntax::{Level, Segment};
 use crate::document::DocumentError;
-use crate::document::stream::TextStream;
+use crate::document::error::position_after;
+use crate::document::stream::{TextStream, shift};
 
 /// Their texts, joined, are the whole document.
 pub(crate) struct Cut {
@@ -34,13 +35,15 @@ pub(crate) struct Cutter<'a> {
     pub(crate) stream: TextStream<'a>,
     nesting: Nesting,
     at: usize,
+    /// An offset in the window and its position, from which that of the next flaw is counted.
+    located: Option<(usize, (u32, u32))>,
     /// The most that a set may take.
     limit: usize,
 }
 
 impl<'a> Cutter<'a> {
     pub(crate) fn new(codec: &EdiCodec, stream: TextStream<'a>, limit: usize) -> Self {
-        Self { stream, nesting: codec.nesting(), at: 0, limit }
+        Self { stream, nesting: codec.nesting(), at: 0, located: None, limit }
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Cut>, DocumentError> {
@@ -54,6 +57,7 @@ impl<'a> Cutter<'a> {
                 Err(Miss::Malformed(offset, why)) => return Err(self.stream.error(offset, why)),
                 Err(Miss::Starved) => {
                     self.stream.consume(std::mem::take(&mut self.at));
+                    self.located = None;
                     self.stream.fill()?;
                     continue;
                 }
@@ -78,7 +82,12 @@ impl<'a> Cutter<'a> {
                 Role::Trailer(level) => CutKind::Trailer(level),
                 Role::Stray => CutKind::Stray,
             };
-            let flaw = step.flaw.map(|it| (it, self.stream.position_at(from)));
+            let flaw = step.flaw.map(|it| {
+                let (start, position) = self.located.unwrap_or((0, self.stream.position_at(0)));
+                let position = shift(position, position_after(&window.as_bytes()[start..from]));
+                self.located = Some((from, position));
+                (it, position)
+            });
             return Ok(Some(Cut {
                 kind,
                 text,

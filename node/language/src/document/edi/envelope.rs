@@ -8,6 +8,7 @@ use super::header::{Header, Party};
 use super::nesting::Role;
 use super::syntax::{Level, Segment, Separators, Standard, encoding_of};
 use super::verdict::{key, pair};
+use super::write::segments_of;
 use crate::document::encoding::Charset;
 use crate::document::{Document, WriteError};
 
@@ -108,8 +109,21 @@ impl EdiCodec {
         header.line_end =
             if address.has_line_breaks && separators.segment != '\n' { "\r\n" } else { "" };
         let (mut sets, mut count) = (String::new(), 0);
-        for (role, segment) in self.set_segments(decoded.text()) {
-            count += usize::from(role == Role::Header(Level::Set));
+        let inner = |it: &Separators| (it.component, it.repetition);
+        let segments = match self.options.guide {
+            // Only the schema knows where the old separators are data.
+            Some(_)
+                if inner(&source.separators) != inner(&header.separators)
+                    && !document.has_several_sets() =>
+            {
+                let segments =
+                    segments_of(document.xml()?.node(0), &self.options, source.separators.decimal)?;
+                Vec::from_iter(segments.into_iter().map(|it| it.0))
+            }
+            _ => self.set_segments(decoded.text()).map(|it| it.1).collect(),
+        };
+        for segment in segments {
+            count += usize::from(segment.tag == header.standard.tags(Level::Set).header);
             header.write(&segment, &mut sets).map_err(fail)?;
         }
         let text = header.around(&sets, count).map_err(fail)?;

@@ -110,6 +110,7 @@ pub struct EdiCodec {
     root: String,
     /// The format of the acknowledgements that answer it.
     plain: Derived<OnceLock<Format>>,
+    bytewise: Derived<OnceLock<Format>>,
 }
 
 impl EdiCodec {
@@ -123,18 +124,24 @@ impl EdiCodec {
             None => options.standard.root_name(&options.kind),
         };
         let format = if options.standard == Standard::X12 { Format::X12 } else { Format::Edifact };
-        format(Self { options, root, plain: Derived::default() }.into())
+        format(
+            Self { options, root, plain: Derived::default(), bytewise: Derived::default() }.into(),
+        )
     }
 
     /// Takes any set, in the same encoding.
     pub(crate) fn plain(&self) -> &Format {
-        self.plain.get_or_init(|| {
-            let options = Options {
-                encoding: self.options.encoding.clone(),
-                ..Options::new(self.options.standard)
-            };
-            Self::format(&options).expect("it has no guide to nest")
-        })
+        self.plain.get_or_init(|| self.plain_in(self.options.encoding.clone()))
+    }
+
+    /// The same, in an encoding that has a character for every byte.
+    pub(crate) fn bytewise(&self) -> &Format {
+        self.bytewise.get_or_init(|| self.plain_in(Some("windows-1252".into())))
+    }
+
+    fn plain_in(&self, encoding: Option<String>) -> Format {
+        let options = Options { encoding, ..Options::new(self.options.standard) };
+        Self::format(&options).expect("it has no guide to nest")
     }
 
     fn nesting(&self) -> Nesting {

@@ -8,6 +8,9 @@ use super::scan::{Miss, Scanned, Scanner};
 use super::syntax::{Level, Segment, Separators, Standard};
 use crate::shorten;
 
+/// The header of an interchange or a group is copied into each of its sets.
+const HEADER_BYTES_MAX: usize = 1 << 10;
+
 /// What an acknowledgement has a code for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cause {
@@ -112,6 +115,15 @@ impl Nesting {
             return Ok(Some(Step { role: Role::Trailer(level), segment: None, flaw }));
         }
         let Some((segment, mut role)) = segment.zip(role) else { return Ok(None) };
+        if matches!(role, Role::Header(level) if level < Level::Set)
+            && segment.text.len() > HEADER_BYTES_MAX
+        {
+            let why = format!(
+                "{} is over {HEADER_BYTES_MAX} bytes long; is its terminator missing?",
+                segment.tag()
+            );
+            return Err(Miss::Malformed(segment.start, why));
+        }
         *at = segment.end;
         let is_in_place = match role {
             Role::Header(Level::Group) | Role::Receipt => innermost == Some(Level::Interchange),

@@ -161,6 +161,6 @@ fn segment(node: Node<'_, '_>, tag: &str) -> Result<Segment, WriteError> {
 fn position(node: Node<'_, '_>, start: &str, example: &str) -> Result<usize, WriteError> {
     let number = local_name(node).strip_prefix(start).and_then(|it| it.parse().ok());
     number.filter(|it| (1..=POSITIONS_MAX).contains(it)).ok_or_else(|| {
-        fault(node, format!("expected a name with a position, such as {start}{example}"))
+        fault(node, format!("expected a name with a position, such as {start}{example}; a loop needs a name unlike a tag"))
     })
 }

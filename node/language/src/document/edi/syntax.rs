@@ -177,7 +177,7 @@ impl Separators {
                 ));
             } else if self.all().any(|it| it == character) {
                 text.push(self.release.ok_or_else(|| {
-                    format!("{:?} holds the separator {character:?}, which X12 cannot escape; replace it, or choose other `separators`", excerpt(value))
+                    format!("{:?} holds the separator {character:?}, which X12 cannot escape; replace it, or give its type and its envelope other `separators`", excerpt(value))
                 })?);
             }
             text.push(character);

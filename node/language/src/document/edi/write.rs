@@ -74,21 +74,31 @@ impl Assembler {
     }
 
     fn set(&mut self, root: Node<'_, '_>, options: &Options) -> Result<(), WriteError> {
-        let mut segments = Vec::new();
-        match &options.guide {
-            Some(guide) => {
-                guided(&guide.root, root, self.header.separators.decimal, &mut segments)?
-            }
-            None => numbered::segments(root, &mut segments)?,
-        }
-        if !matches!(&segments[..], [(only, _)] if only.tag == "TA1") {
-            frame(&mut segments, root, options)?;
+        let segments = segments_of(root, options, self.header.separators.decimal)?;
+        if segments.len() > 1 {
             self.counts[usize::from(self.header.group.is_some())] += 1;
         }
         segments.iter().try_for_each(|(it, node)| {
             self.header.write(it, &mut self.text).map_err(|why| fault(*node, why))
         })
     }
+}
+
+/// Of one set, with its header and its trailer unless it is a TA1.
+pub(super) fn segments_of<'a>(
+    root: Node<'a, 'a>,
+    options: &Options,
+    decimal: char,
+) -> Result<Segments<'a>, WriteError> {
+    let mut segments = Vec::new();
+    match &options.guide {
+        Some(guide) => guided(&guide.root, root, decimal, &mut segments)?,
+        None => numbered::segments(root, &mut segments)?,
+    }
+    if !matches!(&segments[..], [(only, _)] if only.tag == "TA1") {
+        frame(&mut segments, root, options)?;
+    }
+    Ok(segments)
 }
 
 /// Gives a set its header and its trailer, or what they lack.

@@ -17,6 +17,9 @@ use crate::{
     Refusal, Unwrapped,
 };
 
+/// The sets of a whole file are published in one transaction, at many times their size in memory.
+const WHOLE_EDI_BYTES_MAX: usize = 4 << 20;
+
 /// What has been found out about a file. It is stored while the file is being published.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Survey {
@@ -123,6 +126,19 @@ impl Application {
         port.split.is_some() || self.takes_interchanges(port)
     }
 
+    /// The size up to which a port takes a file whole.
+    pub fn whole_file_max(&self, port: &ReceivePort, limits: &Limits) -> usize {
+        match port.decode.is_empty() && self.takes_only_edi(port) {
+            true => limits.message_bytes.min(WHOLE_EDI_BYTES_MAX),
+            false => limits.message_bytes,
+        }
+    }
+
+    fn takes_only_edi(&self, port: &ReceivePort) -> bool {
+        port.types.iter().all(|it| self.types[it].format.edi().is_some())
+            && self.takes_interchanges(port)
+    }
+
     /// It blocks while it reads the file, up to three times.
     pub fn survey(
         &self,
@@ -137,6 +153,12 @@ impl Application {
             }
             Some(format) => {
                 Content::Interchanges(self.survey_interchanges(port, format, open, limits)?)
+            }
+            None if self.takes_only_edi(port) => {
+                return Err(Refusal::new(
+                    "Unrecognised",
+                    "the file does not start as the port's EDI does",
+                ));
             }
             None => self.survey_batch(port, open, limits)?,
         };

@@ -57,8 +57,9 @@ impl Layout {
                 Part::new(name, Content::Record(record, parts.collect()))
             }
         };
-        let encoding =
-            encoding.map_or_else(|| code_page(&schemas.body.notes), |it| Ok(it.into()))?;
+        let named = schemas.header.filter(|_| schemas.body.notes.get("codepage").is_none());
+        let notes = &named.unwrap_or(schemas.body).notes;
+        let encoding = encoding.map_or_else(|| code_page(notes), |it| Ok(it.into()))?;
         Ok(Self { encoding, line_break: line_break.map(String::from), root })
     }
 }
@@ -238,8 +239,8 @@ impl Reader<'_> {
                 true => schema.is("allow_early_termination", "true"),
                 false => record.drops_trailing,
             },
-            hides_empty: declared.min == 0
-                && (schema.is("suppress_empty_nodes", "true") || !value.takes_anything()),
+            hides_empty: schema.is("suppress_empty_nodes", "true")
+                || (declared.min == 0 && !value.takes_anything()),
             preset: declared.preset.clone().unwrap_or_default(),
             conversion: conversion
                 .transpose()

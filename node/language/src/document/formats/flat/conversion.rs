@@ -107,7 +107,14 @@ fn read_number(text: &str, decimals: usize, sign: Sign) -> Result<String, String
             Sign::Trailing => "digits before any sign",
             Sign::Overpunch => "digits, of which the last may carry the sign",
         };
-        return Err(format!("expected {expected}, but found {:?}", excerpt(text)));
+        let advice = match sign {
+            _ if text.contains(['.', ',']) => {
+                "; a field whose point is written needs no `decimals`"
+            }
+            Sign::Unsigned if text.contains(['+', '-']) => "; give the field a `sign`",
+            _ => "",
+        };
+        return Err(format!("expected {expected}, but found {:?}{advice}", excerpt(text)));
     }
     let digits = digits.trim_start_matches('0');
     let mut number = String::from(if is_negative && !digits.is_empty() { "-" } else { "" });
@@ -160,11 +167,13 @@ fn example(layout: &str) -> String {
 }
 
 fn read_time(text: &str, layout: &str) -> Option<BrokenDownTime> {
-    let mut parts = strtime::parse(layout, text).ok()?;
+    let in_utc =
+        text.strip_suffix('Z').filter(|_| layout.ends_with("%:z")).map(|it| format!("{it}+00:00"));
+    let mut parts = strtime::parse(layout, in_utc.as_deref().unwrap_or(text)).ok()?;
     // With nothing between its numbers, a text that lacks a digit would read as another time.
     let is_run_together = text.bytes().all(|byte| byte.is_ascii_digit());
     if (is_run_together && parts.to_string(layout).ok()? != text)
-        || parts.year().is_some_and(|it| it < 1000)
+        || parts.year().is_some_and(|it| it < 1000 && !text.contains(&format!("{it:04}")))
     {
         return None;
     }
@@ -195,6 +204,8 @@ fn write_time(value: &str, layout: &str, in_xml: &str) -> Result<String, String>
         whole
     });
     let parts = whole.filter(|_| in_xml.starts_with("%F")).or_else(|| read_time(value, in_xml));
+    // In XML, any date or time may have a zone.
+    let parts = parts.or_else(|| read_time(value, &format!("{in_xml}%:z")));
     let written = parts.as_ref().and_then(|it| it.to_string(layout).ok());
     let (parts, written) = parts.zip(written).ok_or_else(|| {
         format!(
@@ -227,6 +238,11 @@ pub(super) fn from_dot_net(format: &str) -> Result<String, String> {
                 let letter =
                     ["m", "d", "H", "I", "M", "S"]["MdHhms".find(first).unwrap_or_default()];
                 format!("%{}{letter}", if length == 1 { "-" } else { "" })
+            }
+            // The point goes with the digits, which may be missing.
+            ('.', 1) if rest[1..].starts_with('F') => {
+                length = rest.len() - rest[1..].trim_start_matches('F').len();
+                "%.f".into()
             }
             ('f' | 'F', _) => format!("%{length}f"),
             ('t', 2) => "%p".into(),

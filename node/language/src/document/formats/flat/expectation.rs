@@ -26,7 +26,19 @@ pub(super) fn mismatch(
         "" => "the line ends".into(),
         _ => format!("found {:?}", shorten(line, 40)),
     };
-    format!("expected {}, but {found}", wanted.join(", or "))
+    let is_extra_field = |last: &Option<Find>| {
+        let Some(Find::Field { field, .. }) = last else { return false };
+        let delimiter = &program.records[program.fields[*field].record].layout.delimiter;
+        !delimiter.is_empty() && line.starts_with(delimiter)
+    };
+    let advice = match expected {
+        _ if expected.iter().any(|it| is_extra_field(&it.1)) => {
+            "; if its last field may hold the delimiter, give the type `extra_delimiters: keep`"
+        }
+        [(only, _)] if is_end(*only) => "; if that may come again, give it `repeat: true`",
+        _ => "",
+    };
+    format!("expected {}, but {found}{advice}", wanted.join(", or "))
 }
 
 fn expectation(program: &Program, operation: usize, last: Option<Find>) -> String {

@@ -6,9 +6,10 @@
 
 use std::collections::VecDeque;
 
+use super::conversion::Conversion;
 use super::delimiters::{Delimiters, length_at};
 use super::layout::Order;
-use super::program::{FieldStep, Operation, Program, RecordStep};
+use super::program::{FieldStep, Operation, Program, RecordStep, Rivals};
 
 /// How many choices stay open, which is about as many lines, and how far back they may lie.
 const CHOICES_MAX: usize = 512;
@@ -166,7 +167,10 @@ impl<'p> Matcher<'p> {
 
     pub(super) fn run(&mut self, Window { text, base, is_last }: Window<'_>) -> Progress {
         let bytes = text.as_bytes();
-        let data = bytes.iter().rposition(|it| !b" \t\r\n\x1A".contains(it)).map_or(0, |it| it + 1);
+        let data = bytes
+            .iter()
+            .rposition(|it| !self.program.last_blanks.contains(it))
+            .map_or(0, |it| it + 1);
         let end = memchr::memchr2(b'\r', b'\n', &bytes[data..]).map_or(bytes.len(), |it| data + it);
         let text = Text { text, bytes, base, is_last, end };
         let pause_at = self.finds.count() + FINDS_AT_ONCE;
@@ -255,7 +259,13 @@ impl<'p> Matcher<'p> {
             }
             Operation::Before { record, repeats, .. } => {
                 let is_repeat = repeats.is_some_and(|counter| self.counters[counter] > 0);
-                at = self.before(text, &program.records[record], is_repeat, at)?;
+                let step = &program.records[record];
+                at = self.before(text, step, is_repeat, at)?;
+                match step.layout.order {
+                    Order::Postfix => self.set(step.counter, text.base + at + 1),
+                    _ if self.counters[step.counter] == 0 => self.set(step.counter, 1),
+                    _ => {}
+                }
             }
             Operation::After { record } => at = self.after(text, &program.records[record], at)?,
             Operation::Field { field } => {
@@ -288,14 +298,16 @@ impl<'p> Matcher<'p> {
             Operation::Try { to } => self.keep_open(to),
             Operation::Jump { to } => next = to,
             Operation::Begin { counter } => self.set(counter, 0),
-            Operation::Repeat { counter, min, max, exit } => {
+            Operation::Repeat { counter, min, max, exit, rivals } => {
                 let turns = self.counters[counter];
+                self.set(counter + 1, self.at);
                 if turns >= max as usize || (turns >= min as usize && at >= text.end) {
                     next = exit;
                 } else if turns >= min as usize {
-                    self.keep_open(exit);
+                    let ends =
+                        rivals.is_some_and(|it| self.is_at_rival(text, &program.rivals[it], at));
+                    self.keep_open(if ends { std::mem::replace(&mut next, exit) } else { exit });
                 }
-                self.set(counter + 1, self.at);
             }
             Operation::Again { counter, min, to } => {
                 // A turn that takes nothing could be repeated for ever.
@@ -335,8 +347,17 @@ impl<'p> Matcher<'p> {
         }
     }
 
+    fn is_at_rival(&self, text: &Text<'_>, rivals: &Rivals, at: usize) -> bool {
+        let step = &self.program.records[rivals.record];
+        let Ok(at) = self.before(text, step, false, at) else { return false };
+        rivals.tags.iter().any(|(tag, offset)| {
+            let start = self.advance(text, step, at, *offset);
+            start.is_ok_and(|it| text.bytes[it.0..].starts_with(tag.as_bytes()))
+        })
+    }
+
     fn before(
-        &mut self,
+        &self,
         text: &Text<'_>,
         step: &RecordStep,
         is_repeat: bool,
@@ -354,16 +375,13 @@ impl<'p> Matcher<'p> {
         at += length_at(&text.bytes[at..], delimiter, self.program.is_loose, may_end)
             .ok_or(Miss::At(at))?;
         if layout.skips_blank_lines && at < text.end && text.bytes[at] <= b' ' {
-            let blank =
-                text.bytes[at..text.end].iter().take_while(|it| it.is_ascii_whitespace()).count();
+            let blank = text.bytes[at..text.end]
+                .iter()
+                .take_while(|it| self.program.inner_blanks.contains(it))
+                .count();
             at +=
                 memchr::memrchr2(b'\r', b'\n', &text.bytes[at..at + blank]).map_or(0, |it| it + 1);
             text.expect_beyond(at + blank)?;
-        }
-        match layout.order {
-            Order::Postfix => self.set(*counter, text.base + at + 1),
-            _ if self.counters[*counter] == 0 => self.set(*counter, 1),
-            _ => {}
         }
         Ok(at)
     }
@@ -422,8 +440,11 @@ impl<'p> Matcher<'p> {
         let Some(cut) = (at..end).find(is_cut).or((!is_whole).then_some(text.end.max(at))) else {
             return Ok((start, end));
         };
-        // What is aligned to the right cannot have lost just its padding.
-        match step.layout.may_be_short && (cut <= start || !step.layout.is_right_justified) {
+        // A number that has lost its last digits would read as another.
+        let is_number = matches!(step.layout.conversion, Some(Conversion::Number { .. }));
+        match step.layout.may_be_short
+            && (cut <= start || !(is_number && step.layout.is_right_justified))
+        {
             true => Ok((start.min(cut), cut)),
             false => Err(Miss::At(cut)),
         }

@@ -57,6 +57,11 @@ pub(super) const INFO: FormatInfo = FormatInfo {
             "a line of its `records` may lack the spaces at its end",
         ),
         FormatOption::new(
+            "line_end",
+            OptionShape::Choice(&["crlf", "lf", "none"]),
+            "what is written after each of its `records`; by default, crlf",
+        ),
+        FormatOption::new(
             "header_schema",
             OptionShape::Text,
             "the flat-file schema of what comes before the body",
@@ -208,17 +213,14 @@ impl Translation for FlatCodec {
         // A value may look like the tag of another record.
         let unreadable = |error| WriteError::Document(format!("it would not read back: {error}"));
         let (_, places) = read_with_places(&self.program, &text).map_err(unreadable)?;
-        let mut read =
-            places.iter().filter_map(|it| Some(&*self.program.records[it.record?].element.name));
-        for name in written.into_iter().map(Some).chain([None]) {
-            let found = read.next();
-            if found != name {
-                let [name, found] = [name, found]
-                    .map(|it| it.map_or("no record".into(), |it| format!("the record {it}")));
-                return Err(WriteError::Document(format!(
-                    "{name} would read back as {found}; change its values, or the layout"
-                )));
-            }
+        let read = places.iter().filter_map(|it| Some(&self.program.records[it.record?]));
+        let mistaken = written.into_iter().zip(read).find(|(name, it)| it.element.name != *name);
+        // Records with no tags may well be told apart only by their reader.
+        if let Some((name, found)) = mistaken.filter(|it| !it.1.layout.tag.is_empty()) {
+            return Err(WriteError::Document(format!(
+                "the record {name} would read back as {}, whose tag it starts with; change its values",
+                found.element.name
+            )));
         }
         self.program.charset.document(&text)
     }

@@ -1,5 +1,7 @@
 //! A layout as a list of operations, which [`Matcher`](super::matcher::Matcher) runs.
 
+use std::cmp::Reverse;
+
 use super::delimiters::Delimiters;
 use super::layout::{Content, Field, Layout, Order, Part, Record};
 use crate::document::encoding::Charset;
@@ -58,6 +60,7 @@ pub(super) enum Operation {
         min: u32,
         max: u32,
         exit: usize,
+        rivals: Option<usize>,
     },
     Again {
         counter: usize,
@@ -96,11 +99,22 @@ pub(super) struct FieldStep {
     pub(super) ends: Delimiters,
 }
 
+/// The tags that end a loop in a record, though its next turn might fit the text too.
+pub(super) struct Rivals {
+    pub(super) record: usize,
+    /// Each with its offset.
+    pub(super) tags: Vec<(String, u32)>,
+}
+
 pub(super) struct Program {
     pub(super) operations: Vec<Operation>,
     pub(super) records: Vec<RecordStep>,
     pub(super) fields: Vec<FieldStep>,
+    pub(super) rivals: Vec<Rivals>,
     pub(super) counters: usize,
+    /// What a blank line may hold: between records, and at the end of the file.
+    pub(super) inner_blanks: Vec<u8>,
+    pub(super) last_blanks: Vec<u8>,
     pub(super) is_loose: bool,
     pub(super) charset: Charset,
     prefixes: Prefixes,
@@ -108,7 +122,18 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn new(layout: &Layout) -> Self {
+        let is_delimiter = |byte: &u8| {
+            let has_it = |it: &Record| it.delimiters().any(|it| it.as_bytes() == [*byte]);
+            layout.root.any(&|it| it.record().is_some_and(has_it))
+        };
+        let spaces = Vec::from_iter(b" \t".iter().copied().filter(|it| !is_delimiter(it)));
+        let has_bare_widths = layout
+            .root
+            .any(&|it| it.record().is_some_and(|it| it.tag.is_empty() && it.tag_offset.is_some()));
         let mut program = Self {
+            rivals: Vec::new(),
+            inner_blanks: [&b"\r\n"[..], if has_bare_widths { &[][..] } else { &spaces }].concat(),
+            last_blanks: [&b"\r\n\x1A"[..], &spaces].concat(),
             operations: Vec::new(),
             records: Vec::new(),
             fields: Vec::new(),
@@ -150,9 +175,26 @@ impl Program {
         self.counters - 2
     }
 
-    /// All the occurrences of a part. If its record `is_rigid`, each field has its place, and a
-    /// missing one is never made up for by the next.
-    fn part(&mut self, part: &Part, record: usize, is_rigid: bool) {
+    /// If their record `is_rigid`, each field has its place, and a missing one is never made up for
+    /// by the next.
+    fn parts(&mut self, parts: &[Part], record: usize, is_rigid: bool) {
+        // Of several optional fields in a row, it is always the last ones that are missing.
+        let mut skips = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let is_delimited = part.field().is_some_and(|it| it.width.is_none());
+            if is_delimited && (part.min, part.max) == (0, 1) && !is_rigid {
+                skips.push(self.leap(Operation::Try { to: 0 }));
+                self.occurrence(part, record, None, false);
+            } else {
+                skips.drain(..).for_each(|it| self.land(it));
+                self.part(part, &parts[index + 1..], record, is_rigid);
+            }
+        }
+        skips.into_iter().for_each(|it| self.land(it));
+    }
+
+    /// All the occurrences of a part, which the `later` ones follow.
+    fn part(&mut self, part: &Part, later: &[Part], record: usize, is_rigid: bool) {
         let may_be_short = part.field().is_some_and(|it| it.may_be_short);
         if (part.min, part.max) == (1, 1) {
             let ended = may_be_short.then(|| self.leap(Operation::IfEnded { record, to: 0 }));
@@ -174,7 +216,15 @@ impl Program {
         }
         let (counter, min, max) = (self.counters(), part.min, part.max);
         self.operations.push(Operation::Begin { counter });
-        let head = self.leap(Operation::Repeat { counter, min, max, exit: 0 });
+        let own = first_tags(part);
+        let says_more = |(tag, offset): &(String, u32)| {
+            own.is_empty()
+                || own.iter().any(|it| it.1 == *offset && it.0 != *tag && tag.starts_with(&it.0))
+        };
+        let tags = Vec::from_iter(later.iter().flat_map(first_tags).filter(says_more));
+        let rivals = (!tags.is_empty()).then_some(self.rivals.len());
+        self.rivals.extend(rivals.map(|_| Rivals { record, tags }));
+        let head = self.leap(Operation::Repeat { counter, min, max, exit: 0, rivals });
         self.occurrence(part, record, Some(counter), false);
         self.operations.push(Operation::Again { counter, min, to: head });
         self.land(head);
@@ -182,13 +232,17 @@ impl Program {
 
     fn occurrence(&mut self, part: &Part, record: usize, repeats: Option<usize>, is_rigid: bool) {
         match &part.content {
-            Content::Sequence(parts) => parts.iter().for_each(|it| self.part(it, record, false)),
+            Content::Sequence(parts) => self.parts(parts, record, false),
             Content::Choice(parts) => {
-                let mut done = Vec::new();
+                let (mut parts, mut done) = (Vec::from_iter(parts), Vec::new());
+                // The longest tag says the most.
+                parts.sort_by_cached_key(|it| {
+                    Reverse(first_tags(it).iter().map(|it| it.0.len()).max())
+                });
                 for (index, part) in parts.iter().enumerate() {
                     let other =
                         (index + 1 < parts.len()).then(|| self.leap(Operation::Try { to: 0 }));
-                    self.part(part, record, false);
+                    self.part(part, &[], record, false);
                     done.push(self.leap(Operation::Jump { to: 0 }));
                     other.into_iter().for_each(|it| self.land(it));
                 }
@@ -254,14 +308,26 @@ impl Program {
         let (record, counter) = (self.records.len(), self.counters());
         self.records.push(RecordStep { layout, element, outer, inner, counter, is_closed });
         self.operations.push(Operation::Enter { record });
-        part.parts().iter().for_each(|it| self.part(it, record, is_rigid));
+        self.parts(part.parts(), record, is_rigid);
         self.operations.push(Operation::Leave { record });
+    }
+}
+
+/// The tags that a part may start with, and their offsets.
+fn first_tags(part: &Part) -> Vec<(String, u32)> {
+    match &part.content {
+        Content::Record(record, _) if !record.tag.is_empty() => {
+            vec![(record.tag.clone(), record.tag_offset.unwrap_or(0))]
+        }
+        Content::Choice(parts) => parts.iter().flat_map(first_tags).collect(),
+        _ => part.parts().first().map(first_tags).unwrap_or_default(),
     }
 }
 
 /// Whether a record that is missing still has its delimiter, as a field does.
 pub(super) fn leaves_gap(part: &Part, parent: &Record) -> bool {
-    (part.min, part.max) == (0, 1)
+    part.min == 0
+        && (part.max == 1 || !parent.repeater.is_empty())
         && part.record().is_some_and(|it| it.tag.is_empty())
         && !parent.delimiter.is_empty()
         && !parent.delimiter.contains(['\r', '\n'])

@@ -219,7 +219,10 @@ impl<'l> Writer<'l> {
                     Some(child) => fault(child, why),
                     None => fault(source.element, format!("{}: {why}", part.name)),
                 })?;
-                (text, value.is_none() && part.min == 0 && field.width.is_none())
+                // In a row of a table, a field that was left out for being empty keeps its column.
+                let has_place =
+                    field.width.is_some() || (field.hides_empty && record.tag.is_empty());
+                (text, value.is_none() && part.min == 0 && !has_place)
             }
         };
         slots.push(Slot {
