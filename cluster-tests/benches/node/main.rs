@@ -21,7 +21,7 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers large idle xslt sql amqp";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers large records idle xslt sql amqp";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -52,7 +52,8 @@ async fn main() {
             "batch" => convoy::batches().await,
             "split" => split::rows().await,
             "parsers" => parsers::speed(),
-            "large" => large::batches().await,
+            "large" => large::formats().await,
+            "records" => large::records().await,
             "idle" => convoy::idle().await,
             "xslt" => xslt::beside_lxml(),
             "sql" => connectors::sql().await,

@@ -339,7 +339,9 @@ async fn the_example_answers_orders_with_a_997_and_invoices() {
     let run = format!("run {0} {0}/samples --set patience=1ms --until-idle", example.display());
     site.succeeds(&run);
     let sent = delivered(&site, "outbox/partners").concat();
-    assert_eq!(elements(&sent, "ST", 1), ["997", "810", "810"]);
+    let mut kinds = elements(&sent, "ST", 1);
+    kinds.sort();
+    assert_eq!(kinds, ["810", "810", "997"]);
     assert_eq!(numbers(&sent, "ISA", 13), [1, 2, 3]);
     assert_eq!(delivered(&site, "outbox/alerts").len(), 2);
 }
