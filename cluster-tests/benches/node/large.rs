@@ -10,22 +10,20 @@ use cluster_tests::{Node, Site, files_in};
 const BYTES: usize = 1 << 30;
 
 /// Each item's number is appended to a file, in order. The node is killed twice on the way.
-pub(crate) async fn formats() {
+pub(crate) async fn format(name: &str) {
     const COUNT: usize = 1 << 15;
-    for batch in &BATCHES {
-        let (site, mut node) = offer(batch, COUNT, BYTES / COUNT, str::to_owned).await;
-        let (started, mut peak) = (Instant::now(), 0.0_f64);
-        for least in [COUNT / 3, COUNT * 2 / 3] {
-            until(|| numbers(&site).len() >= least).await;
-            peak = peak.max(node.memory("VmHWM"));
-            node.kill();
-            node = site.start("node").await;
-        }
-        site.client().await_idle().await.unwrap();
-        assert!(numbers(&site).into_iter().eq(1..=COUNT));
-        let peak = peak.max(node.memory("VmHWM"));
-        println!("{}: {:.0?}, {peak:.0} MiB at most", batch.name, started.elapsed());
+    let batch = BATCHES.iter().find(|it| it.name == name).unwrap();
+    let (site, mut node) = offer(batch, COUNT, BYTES / COUNT, str::to_owned).await;
+    let mut peak = 0.0_f64;
+    for least in [COUNT / 3, COUNT * 2 / 3] {
+        until(|| numbers(&site).len() >= least).await;
+        peak = peak.max(node.memory("VmHWM"));
+        node.kill();
+        node = site.start("node").await;
     }
+    site.client().await_idle().await.unwrap();
+    assert!(numbers(&site).into_iter().eq(1..=COUNT));
+    println!("{name}: {:.0} MiB at most", peak.max(node.memory("VmHWM")));
 }
 
 /// Short records of a flat file, which are discarded.

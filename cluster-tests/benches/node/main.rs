@@ -21,7 +21,7 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers large records idle xslt sql amqp";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers flat csv xml x12 edifact records idle xslt sql amqp";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -52,7 +52,7 @@ async fn main() {
             "batch" => convoy::batches().await,
             "split" => split::rows().await,
             "parsers" => parsers::speed(),
-            "large" => large::formats().await,
+            "flat" | "csv" | "xml" | "x12" | "edifact" => large::format(&name).await,
             "records" => large::records().await,
             "idle" => convoy::idle().await,
             "xslt" => xslt::beside_lxml(),
