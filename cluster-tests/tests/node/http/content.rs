@@ -132,7 +132,7 @@ async fn a_packed_request_is_unpacked_within_the_limit() {
         ("deflate", raw.clone(), 200, "whole"),
         ("gzip", gzip(&[b'a'; 64 << 10]), 200, "aaa"),
         ("gzip", gzip(&[b'a'; (64 << 10) + 1]), 413, "--max-message"),
-        ("gzip", gzip(&[0; 1 << 20]).repeat(10), 413, "unpacks to over"),
+        ("gzip", gzip(&[0; 1 << 20]).repeat(2), 413, "unpacks to over"),
         ("gzip", cut(&whole), 400, "cannot be unpacked"),
         ("deflate", cut(&zlib), 400, "cannot be unpacked"),
         ("deflate", cut(&raw), 400, "cannot be unpacked"),
