@@ -17,9 +17,9 @@ messages:
   Shipment: { format: json }
   Remittance: { format: x12, set: "820" }
 ports:
-  remittances: { receive: api, type: Remittance }
   orders: { receive: api, type: [Order, Payment] }
   invoices: { receive: api, type: Invoice }
+  remittances: { receive: api, type: Remittance }
   carrier:
     send: http
     url: ${settings.partner}/shipments
