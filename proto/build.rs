@@ -4,11 +4,13 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
-const FILES: [&str; 5] = [
+const FILES: [&str; 7] = [
     "fermata/v1/application.proto",
     "fermata/v1/cluster.proto",
     "fermata/v1/instance.proto",
     "fermata/v1/message.proto",
+    "fermata/v1/operator.proto",
+    "fermata/v1/tracking.proto",
     "fermata/v1/worker.proto",
 ];
 

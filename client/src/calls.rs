@@ -15,6 +15,8 @@ use crate::v1::application_service_client::ApplicationServiceClient as Applicati
 use crate::v1::cluster_service_client::ClusterServiceClient as Cluster;
 use crate::v1::instance_service_client::InstanceServiceClient as Instances;
 use crate::v1::message_service_client::MessageServiceClient as Messages;
+use crate::v1::operator_service_client::OperatorServiceClient as Operator;
+use crate::v1::tracking_service_client::TrackingServiceClient as Tracking;
 use crate::{Client, Error, Listing, v1};
 
 /// Names a method of a generated stub for [`Client::call`]. It lifts the stub's cap of 4 MiB on an
@@ -160,10 +162,26 @@ impl Client {
         self.call(Repeat::Safe, request, rpc!(Messages::get_message)).await
     }
 
-    /// What has become of a message that had several subscribers, or has been suspended.
+    /// What is tracked of a message or an instance, oldest first.
     pub async fn get_trail(&self, id: &str) -> Result<Vec<v1::Hop>, Error> {
-        let request = v1::GetTrailRequest { id: id.to_owned() };
-        Ok(self.call(Repeat::Safe, request, rpc!(Messages::get_trail)).await?.hops)
+        let request = v1::GetTrailRequest { id: id.to_owned(), with_related: false };
+        Ok(self.get_trail_with(request).await?.hops)
+    }
+
+    /// The same, with its options.
+    pub async fn get_trail_with(
+        &self,
+        request: v1::GetTrailRequest,
+    ) -> Result<v1::GetTrailResponse, Error> {
+        self.call(Repeat::Safe, request, rpc!(Messages::get_trail)).await
+    }
+
+    /// The bytes that have passed a port, by the `reference` of an attachment in a message's trail.
+    pub async fn get_attachment(&self, id: &str, reference: &str) -> Result<Bytes, Error> {
+        let (id, attachment) = (id.to_owned(), reference.to_owned());
+        let request =
+            v1::GetMessageRequest { id, attachment, with_body: true, ..Default::default() };
+        Ok(self.call(Repeat::Safe, request, rpc!(Messages::get_message)).await?.body)
     }
 
     /// Routes or delivers each suspended copy of a message again, with another `body` if one is
@@ -247,6 +265,62 @@ impl Client {
         let request =
             v1::TerminateInstanceRequest { id: id.to_owned(), compensate, ..Default::default() };
         self.call(Repeat::Unsafe, request, rpc!(Instances::terminate_instance)).await.map(drop)
+    }
+}
+
+/// Tracking.
+impl Client {
+    /// Messages and instances in any state, newest first, a page at a time. Each page says whether
+    /// the search could see everything.
+    pub fn track(&self, request: v1::TrackRequest) -> Listing<v1::TrackResponse> {
+        let client = self.clone();
+        listing(request.page_token.clone(), move |page_token| {
+            let client = client.clone();
+            let request = v1::TrackRequest { page_token, ..request.clone() };
+            async move {
+                let page = client.call(Repeat::Safe, request, rpc!(Tracking::track)).await?;
+                let next = page.next_page_token.clone();
+                Ok((vec![page], next))
+            }
+        })
+    }
+
+    /// Removes what is tracked under a value, with what was made from it.
+    pub async fn erase(&self, request: v1::EraseRequest) -> Result<v1::EraseResponse, Error> {
+        self.call(Repeat::Safe, request, rpc!(Tracking::erase)).await
+    }
+
+    /// How much disk tracking takes, and whether it has had to drop anything.
+    pub async fn get_tracking_status(&self) -> Result<v1::GetTrackingStatusResponse, Error> {
+        let request = v1::GetTrackingStatusRequest {};
+        self.call(Repeat::Safe, request, rpc!(Tracking::get_tracking_status)).await
+    }
+}
+
+/// Actions on many instances and messages.
+impl Client {
+    /// Resumes, suspends, terminates, upgrades, resends or republishes up to 1,000 ids, and tells
+    /// what has come of each. Never sent twice.
+    pub async fn act(&self, request: v1::ActRequest) -> Result<Vec<v1::ActResult>, Error> {
+        let repeat = if request.dry_run { Repeat::Safe } else { Repeat::Unsafe };
+        Ok(self.call(repeat, request, rpc!(Operator::act)).await?.results)
+    }
+
+    /// Has a node resume or terminate all members of a cause. Never sent twice.
+    pub async fn start_job(&self, request: v1::StartJobRequest) -> Result<v1::Job, Error> {
+        let started = self.call(Repeat::Unsafe, request, rpc!(Operator::start_job)).await?;
+        Ok(started.job.unwrap_or_default())
+    }
+
+    /// The jobs of the last hour, with their progress.
+    pub async fn list_jobs(&self) -> Result<Vec<v1::Job>, Error> {
+        Ok(self.call(Repeat::Safe, v1::ListJobsRequest {}, rpc!(Operator::list_jobs)).await?.jobs)
+    }
+
+    /// Stops a job. What it has done stays done.
+    pub async fn cancel_job(&self, id: &str) -> Result<(), Error> {
+        let request = v1::CancelJobRequest { id: id.to_owned() };
+        self.call(Repeat::Safe, request, rpc!(Operator::cancel_job)).await.map(drop)
     }
 }
 

@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use crate::Error;
 
-/// The items of a list, oldest first. It holds one page at a time, and ends after an error.
+/// The items of a list. It holds one page at a time, and ends after an error.
 pub type Listing<T> = BoxStream<'static, Result<T, Error>>;
 
 /// `fetch` takes a page's token, and gives its items and the next token, which is empty at the end.

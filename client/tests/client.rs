@@ -66,7 +66,11 @@ impl MessageService for Node {
         };
         let message = |id| v1::Message { id: format!("{application}/{id}"), ..Default::default() };
         let messages = ids.iter().map(message).collect();
-        Ok(Response::new(v1::ListMessagesResponse { messages, next_page_token: next.into() }))
+        Ok(Response::new(v1::ListMessagesResponse {
+            messages,
+            next_page_token: next.into(),
+            ..Default::default()
+        }))
     }
 
     async fn get_message(

@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .extern_path(".records.Id", "crate::model::Id")
         .extern_path(".records.Trace", "crate::model::Trace")
         .compile_fds(protox::compile(
-            ["instance.proto", "rewind.proto", "signal.proto"],
+            ["instance.proto", "rewind.proto", "signal.proto", "tracking.proto"],
             ["records"],
         )?)?;
     Ok(())

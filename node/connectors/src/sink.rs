@@ -120,7 +120,7 @@ pub(crate) fn transient(reason: impl ToString) -> Failure {
 /// The outcome of an attempt that gets no response, with its secrets hidden.
 pub(crate) fn outcome(detail: Result<String, Failure>, secrets: &Secrets<'_>) -> Outcome {
     match detail {
-        Ok(detail) => Outcome::Delivered { detail, response: None },
+        Ok(detail) => Outcome::delivered(detail),
         Err(mut failure) => {
             failure.reason = secrets.hide(&failure.reason);
             Outcome::Failed(failure)

@@ -10,7 +10,7 @@
 //! Layers, lowest first:
 //! 1. `model`
 //! 2. `state`
-//! 3. `exchange`
+//! 3. `exchange`, `tracking`
 //! 4. `callers`
 //! 5. `instance`
 //! 6. `message_box`
@@ -19,8 +19,10 @@
 //! 9. `operator`
 //! 10. `engine`
 //! 11. `inspect`
-//! 12. `test_runner`
+//! 12. `alerts`
+//! 13. `test_runner`
 
+mod alerts;
 mod callers;
 mod deployment;
 mod engine;
@@ -34,25 +36,29 @@ mod ports;
 mod state;
 mod steps;
 pub mod test_runner;
+mod tracking;
 mod turn;
 
 pub use deployment::{Inheritance, KeptOverrides, PendingWork};
 pub use engine::{Engine, Subject};
 pub use exchange::Fence;
 pub use inspect::{
-    CauseView, EventView, HeldView, HopView, InstanceDetail, InstanceQuery, InstanceView,
-    MessageQuery, MessageState, MessageView, Page, Paging, PortActivity, PortFailure, StepView,
-    WaitView, body_revision,
+    Among, Attachment, CauseView, EventView, HeldView, HopView, InstanceDetail, InstanceQuery,
+    InstanceView, MessageQuery, MessageState, MessageView, Page, Paging, Period, PortActivity,
+    PortFailure, Standing, StepView, TrackQuery, TrackedView, TrackingStatus, WaitView,
+    body_revision,
 };
 pub use message_box::without_unseen;
 pub use model::{
-    AuditEntry, Catalog, Change, Delivery, DeliveryId, Effect, Failure, FailureKind, InstanceId,
-    InstanceState, KeyId, Limits, MemoryStore, Notice, Outcome, PortId, Rejection, Reply, Share,
-    Shipment, Span, SpanKind, Store, Trace, VariableView, Version,
+    Answer, AuditEntry, Catalog, Change, Delivery, DeliveryId, Effect, Failure, FailureKind,
+    InstanceId, InstanceState, KeyId, Limits, MemoryStore, Notice, Outcome, PortId, Rejection,
+    Reply, Share, Shipment, Span, SpanKind, Store, Trace, VariableView, Version,
 };
-pub use operator::{Input, Repair, Repaired, Resumed};
+pub use operator::{Erased, Erasure, Input, Repair, Repaired, Republication, Resumed, Upgraded};
 pub use ports::{
     Idempotency, Ingest, IngestContent, IngestItem, Ingested, PollerId, Publication, Published,
     Reread, Unread,
 };
-pub use state::{ACCUMULATING_TABLES, CauseId, Count, Counts, SAMPLE_MILLIS, SAMPLES};
+pub use state::{
+    ACCUMULATING_TABLES, BULKY_TABLES, CauseId, Count, Counts, SAMPLE_MILLIS, SAMPLES,
+};

@@ -49,8 +49,8 @@ pub use policy::{Policy, Verdict};
 pub use suggest::did_you_mean;
 pub use test_script::*;
 pub use value::{
-    Body, BodyDigest, BodyId, BodyStore, CONTEXT_FIELDS, CallerId, Decimal, DecimalMark, Draft,
-    FAILED_MESSAGE, List, Map, Message, MessageId, NodeItems, Nodes, OffsetDateTime, Value,
+    ALERT, Body, BodyDigest, BodyId, BodyStore, CONTEXT_FIELDS, CallerId, Decimal, DecimalMark,
+    Draft, FAILED_MESSAGE, List, Map, Message, MessageId, NodeItems, Nodes, OffsetDateTime, Value,
     format_duration, parse_duration, shorten,
 };
 pub use xslt::Stylesheet;

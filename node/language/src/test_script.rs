@@ -53,8 +53,10 @@ pub enum TestAction {
         target: Name,
         variables: Map,
         skip: bool,
+        upgrade: bool,
         content: Option<Content>,
     },
+    Upgrade(Name),
     Suspend(Name),
     Terminate {
         target: Name,

@@ -48,6 +48,7 @@ fn to_json(cause: &v1::Cause) -> Value {
         "code": cause.code,
         "place": cause.place,
         "subject": non_empty(&cause.subject),
+        "kind": non_empty(&cause.kind),
         "instances": cause.instances,
         "messages": cause.messages,
         "oldest": non_empty(&cause.oldest),

@@ -71,6 +71,12 @@ fn print(found: GetInstanceResponse, output: &mut Output) -> Result<()> {
     }
     output.section("Waiting for", waits)?;
 
+    let mut undelivered = Table::indented(2);
+    for it in &instance.undelivered {
+        undelivered.paragraph([&it.id, &it.state, &it.place, &it.detail]);
+    }
+    output.section("Sent, and not yet delivered", undelivered)?;
+
     let mut variables = Table::indented(2);
     for variable in found.variables {
         variables.row([&variable.name, &variable.value]);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use fermata_client::v1::{self, InstanceState, ListInstancesRequest};
 use serde_json::{Value, json};
 
-use super::list::{List, gist};
+use super::list::{List, gist, joined};
 use crate::connection::Connection;
 use crate::output::{Output, clock_time, non_empty, rfc3339, state_name};
 
@@ -49,6 +49,7 @@ impl Instances {
             application: self.app.unwrap_or_default(),
             state: state.into(),
             key: self.key.unwrap_or_default(),
+            with_waits: true,
             ..Default::default()
         });
         let list = List {
@@ -62,6 +63,7 @@ impl Instances {
 }
 
 fn to_row(instance: &v1::Instance) -> [String; 7] {
+    let waits = non_empty(&instance.waits_for).map(|it| format!("waits for {it}"));
     [
         instance.id.clone(),
         format!("{}/{}", instance.application, instance.orchestration),
@@ -69,7 +71,7 @@ fn to_row(instance: &v1::Instance) -> [String; 7] {
         state_name(instance.state().as_str_name()),
         clock_time(instance.updated_at),
         gist(&instance.keys.join(", ")),
-        gist(&instance.reason),
+        gist(&with_undelivered(waits.as_ref().unwrap_or(&instance.reason), &instance.undelivered)),
     ]
 }
 
@@ -86,5 +88,21 @@ pub(super) fn to_json(instance: &v1::Instance) -> Value {
         "started_at": rfc3339(instance.started_at),
         "updated_at": rfc3339(instance.updated_at),
         "keys": instance.keys,
+        "waits_for": non_empty(&instance.waits_for),
+        "undelivered": undelivered_to_json(&instance.undelivered),
     })
+}
+
+/// What holds up an instance's messages comes first, since a row may be cut.
+pub(super) fn with_undelivered(detail: &str, undelivered: &[v1::Undelivered]) -> String {
+    let first = undelivered.first().map(|it| match it.state.as_str() {
+        "suspended" => format!("{} is suspended at {}", it.id, it.place),
+        _ => format!("{} is {}: {}", it.id, it.state, it.detail),
+    });
+    joined(first.as_deref().into_iter().chain([detail]))
+}
+
+pub(super) fn undelivered_to_json(undelivered: &[v1::Undelivered]) -> Value {
+    let one = |it: &v1::Undelivered| json!({ "id": it.id, "state": it.state, "place": it.place, "detail": it.detail });
+    undelivered.iter().map(one).collect()
 }

@@ -53,3 +53,8 @@ pub(super) fn gist(reason: &str) -> String {
     let gist: String = reason.chars().take_while(|&c| c != '\n').take(CHARACTERS_MAX).collect();
     if gist.len() < reason.len() { gist + "…" } else { gist }
 }
+
+/// Those that are not empty, as one text.
+pub(super) fn joined<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join("; ")
+}

@@ -4,7 +4,8 @@ use anyhow::Result;
 use fermata_client::v1::{self, ListMessagesRequest, MessageState};
 use serde_json::{Value, json};
 
-use super::list::{List, gist};
+use super::list::{List, gist, joined};
+use super::track::split_port;
 use crate::connection::Connection;
 use crate::output::{Output, clock_time, non_empty, rfc3339, state_name};
 
@@ -21,6 +22,10 @@ pub(crate) struct Messages {
     /// Only those that are held under this correlation value, or suspended with it as a property
     #[arg(long, value_name = "VALUE")]
     key: Option<String>,
+
+    /// Only those that are queued or suspended at this port
+    #[arg(long, value_name = "[APP/]NAME")]
+    port: Option<String>,
 
     #[command(flatten)]
     connection: Connection,
@@ -41,8 +46,10 @@ impl Messages {
             Some(State::Queued) => MessageState::Queued,
             Some(State::Suspended) => MessageState::Suspended,
         };
+        let (application, port) = split_port(self.app, self.port);
         let messages = self.connection.client()?.list_messages(ListMessagesRequest {
-            application: self.app.unwrap_or_default(),
+            application,
+            port,
             state: state.into(),
             key: self.key.unwrap_or_default(),
             ..Default::default()
@@ -65,7 +72,7 @@ fn to_row(message: &v1::Message) -> [String; 7] {
         state_name(message.state().as_str_name()),
         clock_time(message.since),
         message.place.clone(),
-        gist(&message.reason),
+        gist(&joined([&*message.waits_for, &message.reason])),
     ]
 }
 
@@ -76,6 +83,7 @@ pub(super) fn to_json(message: &v1::Message) -> Value {
         "type": non_empty(&message.r#type),
         "state": state_name(message.state().as_str_name()),
         "reason": non_empty(&message.reason),
+        "waits_for": non_empty(&message.waits_for),
         "place": non_empty(&message.place),
         "since": rfc3339(message.since),
         "size": message.size,

@@ -1,5 +1,6 @@
 //! The commands.
 
+mod acting;
 mod apps;
 mod audit;
 mod backup;
@@ -7,6 +8,7 @@ mod causes;
 mod check;
 mod cluster;
 mod deploy;
+mod erase;
 mod explain;
 mod instance;
 mod instances;
@@ -20,9 +22,11 @@ mod operator;
 mod port;
 mod ports;
 mod publish;
+mod resend;
 mod run;
 mod status;
 mod test;
+mod track;
 mod translate;
 
 use fermata_connectors::TRANSPORTS;
@@ -73,13 +77,15 @@ pub(crate) enum Command {
     Apps(apps::Apps),
     /// Publish files to a receive port
     Publish(publish::Publish),
+    /// Find messages and instances in any state, newest first
+    Track(track::Track),
     /// List instances
     Instances(instances::Instances),
     /// Show an instance's variables, what it waits for, and its history
     Instance(instance::Instance),
     /// List the messages that are not yet consumed or delivered
     Messages(messages::Messages),
-    /// Show a message, or print its body
+    /// Show a message and its trail, or print its bytes
     Message(message::Message),
     /// List what work is suspended for, with how much there is
     Causes(causes::Causes),
@@ -89,6 +95,12 @@ pub(crate) enum Command {
     Suspend(operator::Targets),
     /// End instances, or discard messages
     Terminate(operator::Terminate),
+    /// Move live instances to the newest version of their application
+    Upgrade(operator::Upgrade),
+    /// Send delivered messages again, or put received ones through again
+    Resend(resend::Resend),
+    /// Remove what is tracked under a value
+    Erase(erase::Erase),
     /// List ports, with what waits at each
     Ports(ports::Ports),
     /// Stop, start or test a port
@@ -127,6 +139,10 @@ impl Command {
             Self::Resume(command) => return command.execute(output).await,
             Self::Suspend(targets) => return targets.suspend(output).await,
             Self::Terminate(command) => return command.execute(output).await,
+            Self::Upgrade(command) => return command.execute(output).await,
+            Self::Resend(command) => return command.execute(output).await,
+            Self::Erase(command) => return command.execute(output).await,
+            Self::Track(command) => command.execute(output).await?,
             Self::Test(command) => return command.execute(output),
             Self::New(command) => command.execute(output)?,
             Self::Completions { shell } => output.bytes(&completions(shell))?,

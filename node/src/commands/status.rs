@@ -1,11 +1,17 @@
 //! `fermata status`.
 
+use std::time::Duration;
+
 use anyhow::Result;
+use bytesize::ByteSize;
 use fermata_client::v1;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::connection::Connection;
 use crate::output::{Output, Table, clock_time, non_empty, rfc3339, state_name};
+
+const TRACKING_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub(crate) struct Status {
@@ -15,7 +21,16 @@ pub(crate) struct Status {
 
 impl Status {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
-        let status = self.connection.client()?.get_status().await?;
+        let client = self.connection.client()?;
+        let status = client.get_status().await?;
+        // Unlike the rest, this needs every partition.
+        let tracking = match status.state() {
+            v1::NodeState::Running => timeout(TRACKING_PATIENCE, client.get_tracking_status())
+                .await
+                .ok()
+                .and_then(Result::ok),
+            _ => None,
+        };
         let state = state_name(status.state().as_str_name());
         if self.connection.json {
             let partitions = status.partitions.iter().map(|it| {
@@ -41,6 +56,7 @@ impl Status {
                 "partitions": partitions.collect::<Value>(),
                 "members": members.collect::<Value>(),
                 "release": status.release,
+                "tracking": tracking.map(|it| json!({ "bytes": it.bytes, "budget": it.budget, "dropped_until": rfc3339(it.dropped_until) })),
             }));
         }
 
@@ -52,6 +68,7 @@ impl Status {
             ("Attempt", &attempts.unwrap_or_default()),
             ("Next attempt", &clock_time(status.next_attempt_at)),
             ("Release", &status.release),
+            ("Tracking", &tracking.map(describe).unwrap_or_default()),
         ])?;
         let mut partitions = Table::headed(["PARTITION", "LEADER", "REPLICAS"]);
         for it in status.partitions {
@@ -75,4 +92,18 @@ impl Status {
         }
         Ok(())
     }
+}
+
+fn describe(tracking: v1::GetTrackingStatusResponse) -> String {
+    let mut text = ByteSize(tracking.bytes).to_string();
+    if tracking.budget < u64::MAX {
+        text += &format!(" of {}", ByteSize(tracking.budget));
+    }
+    if tracking.dropped_until.is_some() {
+        text += &format!(
+            "; trails from up to {} have been dropped for want of disk",
+            clock_time(tracking.dropped_until)
+        );
+    }
+    text
 }

@@ -18,6 +18,9 @@ pub struct Options {
     /// The first bytes, none of them 0, of the keys that go to the archive: those that pile up and
     /// are seldom scanned. A scan that covers archived keys must stay within one first byte.
     pub archived: &'static [u8],
+    /// Those of them whose rows are few and large, so that the number of their deletions says
+    /// nothing of the space that a merge would free.
+    pub bulky: &'static [u8],
     pub archive_cache_bytes: u64,
     /// Roughly the memory of sled's page cache. Larger values are left to the system's cache.
     pub cache_bytes: u64,
@@ -37,6 +40,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             archived: &[],
+            bulky: &[],
             archive_cache_bytes: 24 * MIB,
             cache_bytes: 8 * MIB,
             flush_bytes: 8 * MIB,

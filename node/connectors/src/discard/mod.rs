@@ -29,6 +29,6 @@ impl Target for Discard {}
 #[async_trait]
 impl Sink for Discard {
     async fn send(&self, batch: &[Outgoing], _: &dyn Host) -> Vec<Outcome> {
-        vec![Outcome::Delivered { detail: "nowhere".into(), response: None }; batch.len()]
+        vec![Outcome::delivered("nowhere"); batch.len()]
     }
 }

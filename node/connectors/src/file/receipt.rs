@@ -117,7 +117,7 @@ pub(super) fn decode(file: Item, admit: Admit<'_>) -> IngestItem {
     };
     let name = Name::from(name);
     let as_new = |mut received: Received, note: &str| {
-        if let Some(Piece::Refused(refused)) = received.0.first_mut() {
+        if let Some(Piece::Refused(refused)) = received.pieces.first_mut() {
             refused.refusal.message += note;
         }
         IngestContent::Received(received)
@@ -197,7 +197,7 @@ fn has_rows(format: &Format) -> bool {
 /// The document before the port's map, and the names of its columns in lower case. There are no
 /// names unless it has a row.
 fn document(received: &Received) -> Option<(Document, Vec<String>)> {
-    let [Piece::Message(admitted)] = &received.0[..] else { return None };
+    let [Piece::Message(admitted)] = &received.pieces[..] else { return None };
     let body = &admitted.original.as_ref().unwrap_or(&admitted.draft).body;
     let rows = has_rows(body.format()).then(|| body.value().ok()).flatten();
     let mut columns = Vec::new();

@@ -265,7 +265,7 @@ impl Attempt<'_> {
     /// The outcome names the file, relative to the root of the file ports.
     fn delivered(&self, path: &Path) -> Outcome {
         let path = path.strip_prefix(&self.host.files().root).unwrap_or(path);
-        Outcome::Delivered { detail: path.display().to_string(), response: None }
+        Outcome::delivered(path.display().to_string())
     }
 }
 

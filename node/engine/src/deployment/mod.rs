@@ -46,7 +46,8 @@ pub(crate) fn rebuild_catalog(state: &mut State, compiled: Option<Arc<Version>>)
     for (key, ()) in state.rows.all(&Row::new(Table::StoppedPort)) {
         catalog.stopped.extend(PortId::in_key(&key));
     }
-    state.catalog = Arc::new(catalog);
+    let has_track = catalog.applications().any(|it| it.application.tracks().next().is_some());
+    state.catalog = Arc::new(Catalog { has_track, ..catalog });
     state.dispatcher.check_all(&state.catalog);
     schedules::reconcile(state);
     state.emit(Effect::Catalog(state.catalog.clone()));

@@ -15,9 +15,12 @@ pub enum Subject {
     Instance(InstanceId),
     Message(MessageId),
     Port(PortId),
+    /// Something else, in words. For the cluster itself, the application is empty.
+    Described {
+        application: String,
+        name: String,
+    },
     Application(Name),
-    /// Something of the cluster itself, such as a member's name.
-    Cluster(String),
 }
 
 impl Subject {
@@ -32,7 +35,7 @@ impl Subject {
             }
             Self::Port(port) => (Some(port.application.to_string()), port.to_string()),
             Self::Application(name) => (Some(name.to_string()), name.to_string()),
-            Self::Cluster(name) => (None, name),
+            Self::Described { application, name } => (Some(application), name),
         }
     }
 }

@@ -6,6 +6,7 @@ mod holders;
 mod inbox;
 mod ports;
 mod recovery;
+mod tracking;
 
 use std::sync::Arc;
 
@@ -21,19 +22,21 @@ use crate::message_box::{copies, mailbox, outbound};
 use crate::model::records::Status;
 use crate::model::rejection::contain;
 use crate::model::{Id, records, time};
-use crate::operator::{instances, messages};
+use crate::operator::{instances, messages, upgrade};
 use crate::ports::{batches, dispatch, envelopes, intake, refused, schedules, settle, staged};
 use crate::state::{Row, State, Table, Timer, salts};
 use crate::turn::lifecycle;
 use crate::{
     Catalog, CauseId, Count, DeliveryId, Effect, Fence, InstanceId, Limits, Outcome, PortId,
-    Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share, Store, deployment,
-    exchange, steps,
+    Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share, Store, Upgraded,
+    deployment, exchange, steps,
 };
 
 pub struct Engine {
     pub(crate) state: State,
     actors: Actors,
+    /// Each command is rolled back, whatever comes of it.
+    is_dry_run: bool,
 }
 
 impl Engine {
@@ -56,7 +59,7 @@ impl Engine {
             rollout::resend(&mut state);
         }
         state.commit();
-        let mut engine = Self { state, actors };
+        let mut engine = Self { state, actors, is_dry_run: false };
         // A hold belongs to a deployment, which ended when the last leader stopped.
         if share.partition == 0 {
             engine.end_hold();
@@ -213,10 +216,27 @@ impl Engine {
         repair: &Repair,
     ) -> Result<Repaired, Rejection> {
         let repaired = self.transact(|state, _| instances::resume(state, id, repair))?;
+        if self.is_dry_run {
+            return Ok(repaired);
+        }
         self.give_turn(id);
         let again = contain(|| Record::get(&self.state, id)).ok();
         let again = again.filter(|it| it.status() == Status::Suspended);
         Ok(Repaired { reason: again.map(|it| it.reason.clone()), ..repaired })
+    }
+
+    /// Moves an instance to the newest version.
+    pub fn upgrade_instance(&mut self, id: InstanceId) -> Result<Upgraded, Rejection> {
+        self.transact(|state, actors| upgrade::upgrade(state, actors, id))
+    }
+
+    /// Finds out what an upgrade, a resume of an instance or a repeat would give, and changes
+    /// nothing.
+    pub fn dry_run<T>(&mut self, command: impl FnOnce(&mut Self) -> T) -> T {
+        self.is_dry_run = true;
+        let result = command(self);
+        self.is_dry_run = false;
+        result
     }
 
     pub fn suspend_instance(&mut self, id: InstanceId) -> Result<(), Rejection> {
@@ -240,7 +260,11 @@ impl Engine {
     /// instances nor keeps new messages waiting.
     pub fn work(&mut self) -> bool {
         let is_paced = self.state.dispatcher.check_due(self.state.now);
-        let fired = is_paced | self.sweep() | self.fire_timer() | self.split_item();
+        let fired = is_paced
+            | self.sweep()
+            | self.fire_timer()
+            | self.split_item()
+            | self.state.tidy_journal();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
         self.give_turn(id);
         true
@@ -249,7 +273,8 @@ impl Engine {
     /// When [`Self::work`] may next have something to do, if no command comes first.
     pub fn next_due(&self) -> Option<Timestamp> {
         let due = if self.has_work() { Some(self.state.now) } else { self.state.timers.next_due() };
-        due.into_iter().chain(self.state.dispatcher.next_check(None)).min().map(time::timestamp)
+        let others = [self.state.dispatcher.next_check(None), self.state.journal.next_due()];
+        others.into_iter().chain([due]).flatten().min().map(time::timestamp)
     }
 
     /// `None` while an instance is running or delayed, or a delivery or a signal is pending.
@@ -323,7 +348,7 @@ impl Engine {
 
     /// Runs background work that only a bug can make fail. Its panic has then been logged, and the
     /// other work must go on.
-    fn transact_or_skip(&mut self, run: impl FnOnce(&mut State)) {
+    pub(crate) fn transact_or_skip(&mut self, run: impl FnOnce(&mut State)) {
         let _ = self.transact(|state, _| {
             run(state);
             Ok(())
@@ -337,8 +362,8 @@ impl Engine {
     ) -> Result<T, Rejection> {
         let result = contain(|| run(&mut self.state, &mut self.actors));
         match result {
-            Ok(_) => self.state.commit(),
-            Err(_) => self.state.rollback(),
+            Ok(_) if !self.is_dry_run => self.state.commit(),
+            _ => self.state.rollback(),
         }
         result
     }
@@ -351,5 +376,5 @@ fn purge(state: &mut State, expiry: records::Expiry) {
     idempotency_records.into_iter().for_each(|it| intake::purge_idempotency_record(state, it));
     instances.into_iter().for_each(|it| status::purge(state, it));
     audit.into_iter().for_each(|it| state.rows.delete(Row::new(Table::Audit).id(it)));
-    hops.iter().for_each(|it| state.rows.delete(it.row(Table::Hop)));
+    hops.iter().for_each(|it| state.rows.delete(it.row(Table::Journal)));
 }

@@ -22,6 +22,9 @@ pub struct CauseView {
     pub code: String,
     pub place: String,
     pub subject: String,
+    /// How a delivery has failed, if one has.
+    pub kind: String,
+    pub(crate) is_of_alert: bool,
     pub count: u64,
     /// No member was suspended after this time.
     pub latest: Timestamp,
@@ -65,6 +68,8 @@ fn view(state: &State, cause: Cause) -> Option<CauseView> {
     };
     Some(CauseView {
         id,
+        is_of_alert: cause.is_of_alert(),
+        kind: cause.kind.unwrap_or_default(),
         application: cause.application,
         is_of_instances: cause.is_of_instances,
         code: cause.code,

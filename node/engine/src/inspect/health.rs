@@ -18,7 +18,7 @@ pub struct PortFailure {
 }
 
 impl Engine {
-    fn outcome(&self, port: &PortId) -> Option<PortOutcome> {
+    pub(crate) fn outcome(&self, port: &PortId) -> Option<PortOutcome> {
         versions::get(&self.state, &port.application)?.port_outcomes.remove(&*port.port)
     }
 

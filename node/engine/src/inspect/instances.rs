@@ -3,12 +3,12 @@
 use fermata_language::{Action, Application, Map, MessageId, StepId, Value};
 use jiff::Timestamp;
 
-use super::{expect_known, page};
+use super::{Period, expect_known, page, waits};
 use crate::instance::record::by_key;
 use crate::instance::{Actor, Frame, Phase, Progress, Record, history};
 use crate::message_box::keys::Key;
 use crate::message_box::{copies, keys};
-use crate::model::records::MessageCopy;
+use crate::model::records::event::Kind;
 use crate::model::rejection::contain;
 use crate::model::{Id, records, time, variables};
 use crate::operator::repair;
@@ -19,6 +19,8 @@ use crate::{
 
 const MESSAGES_SHOWN_MAX: usize = 1_000;
 const WAITS_SHOWN_MAX: usize = 1_000;
+const WAITS_SUMMED_MAX: usize = 3;
+const SENT_MAX: usize = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct InstanceQuery {
@@ -27,7 +29,9 @@ pub struct InstanceQuery {
     /// A correlation value.
     pub key: Option<String>,
     pub cause: Option<CauseId>,
-    pub started_after: Option<Timestamp>,
+    pub started: Period,
+    /// Fill in `waits_for` and `sent`.
+    pub with_waits: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +48,10 @@ pub struct InstanceView {
     pub updated_at: Timestamp,
     pub keys: Vec<String>,
     pub cause: Option<CauseId>,
+    /// What it waits for, in short.
+    pub waits_for: String,
+    /// The messages that it has last sent, which may not have been delivered.
+    pub sent: Vec<MessageId>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +102,7 @@ pub struct EventView {
 }
 
 impl Engine {
-    /// A page of instances, oldest first.
+    /// A page of instances.
     pub fn instances(
         &self,
         query: &InstanceQuery,
@@ -108,11 +116,8 @@ impl Engine {
             (.., Some(InstanceState::Suspended)) => Some(Row::new(Table::SuspendedInstance)),
             _ => None,
         };
-        // An id starts with its time.
-        let earliest = query.started_after.map(|it| it.as_millisecond().max(0).to_be_bytes());
-        let from = paging.from.clone().max(earliest.map_or(Vec::new(), |it| it[2..].into()));
-        let (all, paging) = (Row::new(Table::Instance), Paging { from, ..*paging });
-        page(state, index.as_ref().unwrap_or(&all), &paging, |key, value| {
+        let all = Row::new(Table::Instance);
+        page(state, index.as_ref().unwrap_or(&all), query.started, paging, |key, value| {
             let record = match index {
                 Some(_) => state.rows.get(&all.clone().id(Id::from_tail(key)))?,
                 None => Rows::decode::<records::Instance>(value),
@@ -121,7 +126,7 @@ impl Engine {
             let fits = query.state.is_none_or(|state| state == instance.state)
                 && query.cause.is_none_or(|id| instance.cause == Some(id))
                 && query.application.as_ref().is_none_or(|name| *name == instance.application);
-            fits.then_some(instance)
+            fits.then(|| if query.with_waits { view_with_waits(state, record) } else { instance })
         })
     }
 
@@ -172,7 +177,32 @@ fn view(record: &records::Instance) -> InstanceView {
         updated_at: time::timestamp(record.updated_at),
         keys: record.key_values.clone(),
         cause: record.cause().map(|it| it.id()),
+        waits_for: String::new(),
+        sent: Vec::new(),
     }
+}
+
+pub(super) fn view_with_waits(state: &State, row: records::Instance) -> InstanceView {
+    let view = InstanceView { sent: last_sent(state, &row), ..view(&row) };
+    if view.state != InstanceState::Waiting {
+        return view;
+    }
+    let Ok(actor) = contain(|| Actor::load(state, Record::new(row))) else { return view };
+    let waits = actor.snapshot.root.walk().filter_map(|frame| wait(state, &actor, frame));
+    let waits = Vec::from_iter(waits.take(WAITS_SUMMED_MAX).map(|it| it.description));
+    InstanceView { waits_for: waits.join("; "), ..view }
+}
+
+/// Those that it waits for, and those that the end of its history names.
+fn last_sent(state: &State, row: &records::Instance) -> Vec<MessageId> {
+    let events = history::latest(state, row).into_iter().rev().filter(|it| it.kind() == Kind::Sent);
+    let named = events.filter_map(|it| it.detail.split(' ').next()?.parse().ok());
+    let mut sent = Vec::from_iter(
+        row.requests.iter().map(|it| it.message.message()).chain(named).take(SENT_MAX),
+    );
+    sent.sort_unstable();
+    sent.dedup();
+    sent
 }
 
 /// Makes the view of one variable.
@@ -181,16 +211,37 @@ type Show<'a> = &'a dyn Fn(&str, &Value) -> Result<VariableView, Rejection>;
 fn detail(state: &State, id: InstanceId, show: Show<'_>) -> Result<InstanceDetail, Rejection> {
     let record = Record::get(state, id)?;
     let version = versions::find(state, &record.application, record.version).ok();
-    let step = |id| Some(step_view(&version.as_ref()?.application, StepId(id)));
+    let older = record
+        .upgrades
+        .iter()
+        .map(|it| (it.events, versions::find(state, &record.application, it.version).ok()));
+    let older = Vec::from_iter(older);
+    let matchings = Vec::from_iter(older.iter().map(|(_, old)| {
+        Some(
+            old.as_ref()?
+                .application
+                .match_steps(&record.orchestration, &version.as_ref()?.application),
+        )
+    }));
+    // An event from before an upgrade is shown as it was, with the id of the step that stands for its own.
+    let step =
+        |number: u64, id: StepId| match older.iter().position(|(events, _)| number <= *events) {
+            None => Some(step_view(&version.as_ref()?.application, id)),
+            Some(index) => {
+                let current = matchings[index].as_ref().and_then(|it| it.get(id));
+                let old = step_view(&older[index].1.as_ref()?.application, id);
+                Some(StepView { id: current.map_or(u32::MAX, |it| it.id.0), ..old })
+            }
+        };
     let history = history::read(state, &record).into_iter().map(|(number, event)| EventView {
         number,
         at: time::timestamp(event.at),
         kind: event.kind().as_str_name().to_lowercase(),
-        step: event.step.and_then(step),
+        step: event.step.and_then(|id| step(number, StepId(id))),
         detail: event.detail,
     });
     let mut detail = InstanceDetail {
-        instance: view(&record),
+        instance: InstanceView { sent: last_sent(state, &record), ..view(&record) },
         variables: record.final_variables.iter().map(variables::ended).collect(),
         unset_variables: Vec::new(),
         messages: Vec::new(),
@@ -260,10 +311,16 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
             let request = frame.requests().next()?;
             let (message, port) = (request.copy.message.message(), &request.port);
             let copy = copies::get(state, &request.copy);
-            let failed = copy.as_ref().and_then(MessageCopy::delivery).filter(|it| it.failures > 0);
+            let failed = copy.as_ref().and_then(|it| it.delivery()).filter(|it| it.failures > 0);
             let failure =
                 failed.map(|it| format!("; attempt {} ended in {}", it.failures, it.last_failure));
-            format!("the delivery of {message} by port {port}{}", failure.unwrap_or_default())
+            let obstacle =
+                copy.and_then(|it| waits::obstacle(state, &it)).map(|it| format!("; {it}"));
+            format!(
+                "the delivery of {message} by port {port}{}{}",
+                obstacle.unwrap_or_default(),
+                failure.unwrap_or_default()
+            )
         }
         (Progress::Scoped { phase: Phase::Running { deadline: Some(_) }, .. }, _) => {
             "its steps to end".into()

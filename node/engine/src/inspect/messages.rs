@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use fermata_language::{Body, Map, Message, MessageId, Value};
+use fermata_language::{Body, Map, MessageId, Value};
 use jiff::Timestamp;
 
-use super::{expect_known, page};
+use super::{Period, expect_known, page, waits};
 use crate::instance::{Actor, Record, holders};
 use crate::message_box::keys::Key;
 use crate::message_box::outbound::ordered_queues;
-use crate::message_box::{copies, keys, mailbox, trail};
+use crate::message_box::{copies, keys, mailbox};
 use crate::model::records::{CopyRef, MessageCopy, message_copy::Place};
 use crate::model::rejection::contain;
 use crate::model::{Id, time};
@@ -28,6 +28,20 @@ pub enum MessageState {
     Queued,
     Suspended,
     InInstance,
+    Delivered,
+    Consumed,
+    Replied,
+    Split,
+    Batched,
+    Failed,
+    Discarded,
+    Terminated,
+}
+
+impl MessageState {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -38,6 +52,9 @@ pub struct MessageQuery {
     pub cause: Option<CauseId>,
     /// A correlation value of held messages, or a property's value of suspended ones.
     pub key: Option<String>,
+    /// The port at which the copy is queued or suspended.
+    pub port: Option<String>,
+    pub made: Period,
 }
 
 /// One subscription's copy of a message.
@@ -62,18 +79,12 @@ pub struct MessageView {
     pub next_attempt_at: Option<Timestamp>,
     /// The instance that holds the message, if it is in no mailbox or queue.
     pub instance: Option<InstanceId>,
-}
-
-#[derive(Clone, Debug)]
-pub struct HopView {
-    pub at: Timestamp,
-    pub kind: String,
-    pub application: String,
-    pub detail: String,
+    /// What a held or queued copy waits for.
+    pub waits_for: String,
 }
 
 impl Engine {
-    /// A page of copies, oldest first.
+    /// A page of copies.
     pub fn messages(
         &self,
         query: &MessageQuery,
@@ -84,14 +95,15 @@ impl Engine {
         let fitting = |copy: MessageCopy| {
             let applications = [&copy.owner, &copy.message.application];
             let fits = query.application.as_ref().is_none_or(|name| applications.contains(&name))
+                && query.port.as_deref().is_none_or(|port| copy.note().port == Some(port))
+                && query.state.is_none_or(|state| state == state_of(&copy))
                 && query.cause.is_none_or(|id| copy.cause().is_some_and(|it| it.id() == id));
             let message = (fits && copy.original().is_none()).then(|| view(state, &copy))?;
-            let message = MessageView {
+            Some(MessageView {
                 properties: shortened(message.properties),
                 context: Vec::new(),
                 ..message
-            };
-            query.state.is_none_or(|state| state == message.state).then_some(message)
+            })
         };
         if let Some(key) = &query.key {
             return contain(|| {
@@ -104,7 +116,7 @@ impl Engine {
         let index = query.cause.map(CauseId::members);
         let index = index.or(is_suspended.then(|| Row::new(Table::SuspendedCopy)));
         let all = Row::new(Table::Copy);
-        page(state, index.as_ref().unwrap_or(&all), paging, |key, value| match index {
+        page(state, index.as_ref().unwrap_or(&all), query.made, paging, |key, value| match index {
             Some(_) => fitting(state.rows.get(&all.clone().bytes(key))?),
             None => fitting(Rows::decode(value)),
         })
@@ -151,8 +163,8 @@ impl Engine {
                 state: MessageState::InInstance,
                 reason: String::new(),
                 place: format!("instance {instance}, {holding}"),
-                properties: properties(&message),
-                context: context(&message),
+                properties: properties(message.properties()),
+                context: context(message.context()),
                 size: message.body().size() as u64,
                 since: time::timestamp(record.updated_at),
                 sender: None,
@@ -160,6 +172,7 @@ impl Engine {
                 failed_attempts: 0,
                 next_attempt_at: None,
                 instance: Some(instance),
+                waits_for: String::new(),
             };
             Some((view, message.body().clone()))
         };
@@ -169,17 +182,6 @@ impl Engine {
             let none = || Rejection::NotFound(format!("no instance holds {id}"));
             Ok((views, bodies.into_iter().next().ok_or_else(none)?))
         })
-    }
-
-    /// This partition's part of a message's trail, oldest first.
-    pub fn trail(&self, id: MessageId) -> Result<Vec<HopView>, Rejection> {
-        let hops = contain(|| Ok(trail::read(&self.state, id)))?.into_iter().map(|hop| HopView {
-            at: time::timestamp(hop.at),
-            kind: hop.kind().as_str_name().to_lowercase(),
-            application: hop.application,
-            detail: hop.detail,
-        });
-        Ok(hops.collect())
     }
 
     /// A few of the messages that have failed at an ordered port, and are first in their ordered queues.
@@ -206,7 +208,7 @@ fn listed<'a>(
 /// The copies that match a value, by their positions in a list. Held copies need no index, since a
 /// key's id can be computed for each correlation. The values of a key that has several are
 /// separated by commas.
-fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u8>, MessageCopy> {
+pub(super) fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u8>, MessageCopy> {
     let mut found: Vec<_> = listed(state, &copies::by_value(value), limit).collect();
     for application in state.catalog.applications().map(|it| &it.application) {
         for orchestration in application.orchestrations.values() {
@@ -224,23 +226,35 @@ fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u8>, Message
     found.into_iter().map(|copy| (place(&copy), copy)).collect()
 }
 
+pub(super) fn state_of(copy: &MessageCopy) -> MessageState {
+    match copy.place.as_ref().expect("a copy has a place") {
+        Place::Held(_) => MessageState::Held,
+        Place::Queued(_) => MessageState::Queued,
+        Place::Suspended(_) => MessageState::Suspended,
+    }
+}
+
+/// Why a copy is suspended, or how its last attempt has failed.
+pub(super) fn reason_of(copy: &MessageCopy) -> &str {
+    match &copy.place {
+        Some(Place::Queued(it)) => &it.last_failure,
+        Some(Place::Suspended(it)) => &it.reason,
+        _ => "",
+    }
+}
+
 fn view(state: &State, copy: &MessageCopy) -> MessageView {
-    let (message_state, reason) = match copy.place.as_ref().expect("a copy has a place") {
-        Place::Held(_) => (MessageState::Held, ""),
-        Place::Queued(it) => (MessageState::Queued, it.last_failure.as_str()),
-        Place::Suspended(it) => (MessageState::Suspended, it.reason.as_str()),
-    };
     let message = copy.to_routed(state).message;
     MessageView {
         id: message.id(),
         application: copy.message.application.clone(),
         owner: copy.owner.clone(),
         type_name: copy.message.r#type.clone(),
-        state: message_state,
-        reason: reason.into(),
+        state: state_of(copy),
+        reason: reason_of(copy).into(),
         place: copy.place_name(state),
-        properties: properties(&message),
-        context: context(&message),
+        properties: properties(message.properties()),
+        context: context(message.context()),
         size: copy.message.body.size,
         since: time::timestamp(copy.since),
         sender: copy.provenance.sender.map(InstanceId),
@@ -248,10 +262,11 @@ fn view(state: &State, copy: &MessageCopy) -> MessageView {
         failed_attempts: copy.delivery().map_or(0, |it| it.failures),
         next_attempt_at: copy.delivery().and_then(|it| it.retry_at).map(time::timestamp),
         instance: None,
+        waits_for: waits::of_copy(state, copy),
     }
 }
 
-fn context(message: &Message) -> Vec<(String, String)> {
+pub(super) fn context(context: Option<&Map>) -> Vec<(String, String)> {
     fn flatten(prefix: &str, map: &Map, all: &mut Vec<(String, String)>) {
         for (name, value) in map.iter() {
             match value {
@@ -264,12 +279,12 @@ fn context(message: &Message) -> Vec<(String, String)> {
         }
     }
     let mut all = Vec::new();
-    message.context().into_iter().for_each(|it| flatten("", it, &mut all));
+    context.into_iter().for_each(|it| flatten("", it, &mut all));
     all
 }
 
-fn properties(message: &Message) -> Vec<(String, String)> {
-    let all = message.properties().iter();
+pub(super) fn properties(properties: &Map) -> Vec<(String, String)> {
+    let all = properties.iter();
     all.map(|(name, it)| (name.to_string(), it.to_text().unwrap_or_default().to_string())).collect()
 }
 

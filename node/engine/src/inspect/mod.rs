@@ -5,31 +5,39 @@ mod health;
 mod instances;
 mod messages;
 mod revisions;
+mod search;
+mod trails;
+mod waits;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use fermata_language::Source;
+use jiff::Timestamp;
 
 pub use self::causes::CauseView;
 pub use self::health::PortFailure;
 pub use self::instances::{
     EventView, HeldView, InstanceDetail, InstanceQuery, InstanceView, StepView, WaitView,
 };
-pub use self::messages::{HopView, MessageQuery, MessageState, MessageView};
+pub use self::messages::{MessageQuery, MessageState, MessageView};
 pub use self::revisions::body_revision;
-use jiff::Timestamp;
+pub use self::search::{Among, TrackQuery, TrackedView, TrackingStatus};
+pub use self::trails::{Attachment, HopView};
+pub use self::waits::Standing;
 
 use crate::model::records;
 use crate::model::rejection::contain;
-use crate::model::time;
+use crate::model::{Id, Millis, time};
 use crate::state::{Row, Rows, State, Table, Use, versions};
 use crate::{AuditEntry, Counts, Engine, PortId, Rejection, Version};
 
 /// A page looks at no more rows than this, so a rare match cannot hold up the partition.
 const ROWS_PER_PAGE_MAX: usize = 2_000;
 const ROWS_PER_SCAN: usize = 100;
+/// More than any list has after its prefix.
+const KEY_BYTES_MAX: usize = 33;
 
 pub struct Page<T> {
     /// Each item, with the `from` of a page that would begin with it.
@@ -57,6 +65,21 @@ pub struct Paging {
     /// Empty, or the `next` of the page before.
     pub from: Vec<u8>,
     pub size: usize,
+    pub is_newest_first: bool,
+}
+
+/// A stretch of time, with both of its ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Period {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Period {
+    fn millis(self) -> std::ops::RangeInclusive<Millis> {
+        let end = self.until.map_or(Millis::MAX - 1, Timestamp::as_millisecond);
+        self.since.map_or(0, Timestamp::as_millisecond)..=end
+    }
 }
 
 impl Engine {
@@ -67,6 +90,11 @@ impl Engine {
     /// The counts at the end of an interval of [`SAMPLE_MILLIS`](crate::SAMPLE_MILLIS).
     pub fn counts_at(&self, application: &str, interval: i64) -> Counts {
         self.state.counters.counts_at(application, interval)
+    }
+
+    /// The first interval whose counts this engine has seen.
+    pub fn first_interval(&self) -> i64 {
+        self.state.counters.first_interval.unwrap_or(self.state.now / crate::SAMPLE_MILLIS)
     }
 
     /// By orchestration: the instances that have not ended, and the messages that are held.
@@ -103,7 +131,7 @@ impl Engine {
 
     /// A page of the audit log, oldest first.
     pub fn audit(&self, paging: &Paging) -> Result<Page<AuditEntry>, Rejection> {
-        page(&self.state, &Row::new(Table::Audit), paging, |_, value| {
+        page(&self.state, &Row::new(Table::Audit), Period::default(), paging, |_, value| {
             Some(Rows::decode::<records::AuditEntry>(value).into())
         })
     }
@@ -138,26 +166,45 @@ fn expect_known(state: &State, application: Option<&str>) -> Result<(), Rejectio
         .map_or(Ok(()), |name| state.catalog.newest(name).map(drop))
 }
 
-/// One page of the rows under `prefix` that `view` turns into items.
+/// One page of the rows under `prefix` that `view` turns into items. Their keys go on with an id,
+/// which must have been made in `period`.
+///
+/// An item's position is the rest of its key. From the newest, each bit of that is inverted, so
+/// that positions ascend in either order.
 fn page<T>(
     state: &State,
     prefix: &Row,
+    period: Period,
     paging: &Paging,
     view: impl Fn(&[u8], Bytes) -> Option<T>,
 ) -> Result<Page<T>, Rejection> {
+    let inverted = |bytes: &[u8]| Vec::from_iter(bytes.iter().map(|it| !it));
+    let (start, end) = period.millis().into_inner();
+    let [start, end] = [start, end + 1].map(|it| prefix.clone().id(Id::first_at(it)));
+    let scan = |from: &[u8]| match paging.is_newest_first {
+        false => {
+            state.rows.range(prefix.clone().bytes(from).max(start.clone()), &end, ROWS_PER_SCAN)
+        }
+        true => {
+            let last = prefix.clone().bytes(&inverted(from)).bytes(&[u8::MAX; KEY_BYTES_MAX]);
+            state.rows.range_back(&start, &last.min(end.clone()), ROWS_PER_SCAN)
+        }
+    };
     contain(|| {
-        let mut items = Vec::new();
-        let mut from = paging.from.clone();
+        let (mut items, mut from) = (Vec::new(), paging.from.clone());
         for _ in 0..ROWS_PER_PAGE_MAX / ROWS_PER_SCAN {
-            let rows = state.rows.scan(prefix, &prefix.clone().bytes(&from), ROWS_PER_SCAN);
+            let mut rows = scan(&from).into_iter().peekable();
             let is_last = rows.len() < ROWS_PER_SCAN;
-            for (key, value) in rows {
+            while let Some((key, value)) = rows.next() {
+                let rest = &key[prefix.as_bytes().len()..];
+                from = if paging.is_newest_first { inverted(rest) } else { rest.into() };
                 if items.len() >= paging.size {
                     return Ok(Page { items, next: Some(from) });
                 }
-                let rest = &key[prefix.as_bytes().len()..];
-                items.extend(view(rest, value).map(|item| (rest.to_vec(), item)));
-                from = [rest, &[0]].concat();
+                // The last row of a full scan is the first of the next.
+                if is_last || rows.peek().is_some() {
+                    items.extend(view(rest, value).map(|item| (from.clone(), item)));
+                }
             }
             if is_last {
                 return Ok(Page { items, next: None });

@@ -7,7 +7,7 @@ use fermata_language::StepId;
 
 use super::record::Record;
 use crate::model::Id;
-use crate::model::records::{Event, HistoryPage, event::Kind};
+use crate::model::records::{Event, HistoryPage, Instance, event::Kind};
 use crate::state::{Row, State, Table, spans};
 
 /// Part of the stored format: a page's number gives its events' numbers.
@@ -61,6 +61,13 @@ pub(crate) fn read(state: &State, record: &Record) -> Vec<(u64, Event)> {
         .flat_map(|(page, events)| (page * PAGE_EVENTS + 1..).zip(events))
         .filter(|(number, _)| *number <= kept || number + kept > record.events)
         .collect()
+}
+
+/// At least the last page's worth of events, oldest first.
+pub(crate) fn latest(state: &State, row: &Instance) -> Vec<Event> {
+    let page = (row.events / PAGE_EVENTS).checked_sub(1).map(|it| pages(row.id).number(it));
+    let page: HistoryPage = page.and_then(|it| state.rows.get(&it)).unwrap_or_default();
+    [page.events, row.recent.clone()].concat()
 }
 
 pub(super) fn delete(state: &mut State, record: &Record) {

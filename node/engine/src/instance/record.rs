@@ -14,10 +14,12 @@ use crate::{Count, InstanceId, Rejection};
 /// An instance can be found by this many of its latest correlation values.
 const KEY_VALUES_MAX: usize = 256;
 
+type Counted = (Status, Option<Millis>, u32);
+
 pub(crate) struct Record {
     row: records::Instance,
-    /// The status and the timer as they are stored. `None` for a new instance.
-    stored: Option<(Status, Option<Millis>)>,
+    /// The status, the timer and the version as they are stored. `None` for a new instance.
+    stored: Option<Counted>,
     stored_cause: Option<records::Cause>,
 }
 
@@ -54,7 +56,11 @@ impl Record {
     pub(crate) fn get(state: &State, id: InstanceId) -> Result<Self, Rejection> {
         let row: records::Instance = (state.rows.get(&Row::new(Table::Instance).id(id.0)))
             .ok_or_else(|| Rejection::NotFound(format!("there is no instance {id}")))?;
-        Ok(Self { stored: Some((row.status(), row.wake_at)), stored_cause: row.cause(), row })
+        Ok(Self {
+            stored: Some((row.status(), row.wake_at, row.version)),
+            stored_cause: row.cause(),
+            row,
+        })
     }
 
     pub(crate) fn instance(&self) -> InstanceId {
@@ -70,12 +76,12 @@ impl Record {
 
     pub(crate) fn save(&mut self, state: &mut State) {
         self.updated_at = state.now;
-        let current = (self.status(), self.wake_at);
+        let current = (self.status(), self.wake_at, self.version);
         let before = self.stored.replace(current);
         if before != Some(current) {
             before.inspect(|before| self.account(state, *before, -1));
             self.account(state, current, 1);
-            let mut timer = before.and_then(|(_, wake_at)| wake_at);
+            let mut timer = before.and_then(|(_, wake_at, _)| wake_at);
             state.move_timer(&Timer::Instance(self.instance()), &mut timer, self.wake_at);
         }
         let cause = self.cause();
@@ -91,7 +97,7 @@ impl Record {
         }
     }
 
-    fn account(&self, state: &mut State, (status, wake_at): (Status, Option<Millis>), change: i64) {
+    fn account(&self, state: &mut State, (status, wake_at, version): Counted, change: i64) {
         let count = match status {
             Status::Running => Count::InstancesRunning,
             Status::Waiting => Count::InstancesWaiting,
@@ -104,8 +110,7 @@ impl Record {
             state.counters.add(&self.application, Count::InstancesDelayed, change);
         }
         if !status.has_ended() {
-            let of =
-                Use::Instances { version: self.version, orchestration: self.orchestration.clone() };
+            let of = Use::Instances { version, orchestration: self.orchestration.clone() };
             state.counters.add_use(&self.application, of, change);
         }
         if status == Status::Suspended {

@@ -54,7 +54,7 @@ pub(crate) fn suspend(
 ) {
     let instance = record.instance();
     record.set_status(Status::Suspended);
-    record.wake_at = None;
+    (record.wake_at, record.failure_kind) = (None, None);
     let version = state.catalog.version(&record.application, record.version);
     record.stopped_at = (version.zip(step).map(|(it, id)| it.application.step(id)))
         .map(|step| format!("{}, {}", step.label, step.location));

@@ -33,9 +33,15 @@ pub(crate) fn activate(
         orchestration.name.as_bytes(),
         &key_id.unwrap_or_default().to_bytes(),
     ]);
-    let Provenance { epoch, is_volatile, .. } = routed.provenance;
+    let Provenance { epoch, is_volatile, is_of_alert, .. } = routed.provenance;
     let row = records::Instance {
-        descent: Descent { lineage: Some(lineage), epoch, is_volatile, ..Descent::default() },
+        descent: Descent {
+            lineage: Some(lineage),
+            epoch,
+            is_volatile,
+            is_of_alert,
+            ..Descent::default()
+        },
         id: match key_id {
             Some(key) => state.new_id_beside(key),
             None => state.new_id(),
@@ -48,7 +54,7 @@ pub(crate) fn activate(
     };
     let activation = Activation { step, message: routed.message.clone() };
     let instance = start(state, version, orchestration, row, locals, Some(activation));
-    trail::taken(state, routed, &version.application, orchestration, instance);
+    trail::taken(state, routed, (&version.application.name, &orchestration.name), instance);
     if let Some(key) = key {
         key.grant(state, instance);
     }

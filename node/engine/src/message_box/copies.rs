@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use fermata_language::{Message, MessageId};
 use prost::Message as _;
 
-use super::keys;
+use super::{keys, trail};
 use crate::model::records::message_copy::Place;
 use crate::model::records::suspended::Resume;
 use crate::model::records::{CopyRef, MessageCopy, Queued, Suspended};
@@ -133,6 +133,7 @@ pub(super) fn create(
     };
     state.rows.create(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
+    trail::parked(state, &copy);
     copy
 }
 
@@ -146,13 +147,22 @@ pub(crate) fn replace_message(state: &mut State, copy: &mut MessageCopy, message
 
 pub(crate) fn relocate(state: &mut State, mut copy: MessageCopy, place: Place) {
     account(state, &copy, -1);
-    if copy.place.as_ref().map(std::mem::discriminant) != Some(std::mem::discriminant(&place)) {
+    let is_news = match (&copy.place, &place) {
+        (Some(Place::Suspended(old)), Place::Suspended(new)) => old.reason != new.reason,
+        (old, _) => {
+            old.as_ref().map(std::mem::discriminant) != Some(std::mem::discriminant(&place))
+        }
+    };
+    if is_news {
         copy.since = state.now;
     }
     copy.place = Some(place);
     state.copy_cache.take(&copy.id);
     state.rows.put(copy.reference().row(Table::Copy), &copy);
     account(state, &copy, 1);
+    if is_news {
+        trail::parked(state, &copy);
+    }
 }
 
 /// Deletes a copy. Its body can still be read until the transaction commits.

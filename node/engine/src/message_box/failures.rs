@@ -3,11 +3,12 @@
 use fermata_language::{Message, Name, Unclaimed};
 
 use super::routing::Audience;
-use super::{routing, suspension, trail};
+use super::{routing, suspension};
 use crate::model::RoutedMessage;
 use crate::model::message::arrival_port;
-use crate::model::records::{Provenance, hop::Kind, suspended::Resume};
+use crate::model::records::{Provenance, suspended::Resume};
 use crate::state::State;
+use crate::tracking::{self, Kind, Note, Of};
 use crate::{Notice, callers, without_unseen};
 
 /// Publishes a failed message in the place of `failed`. `occasion` and the port tell this failure
@@ -26,11 +27,16 @@ pub(crate) fn route(
     let provenance = Provenance { is_volatile: Some(true), ..failed.provenance.descend(lineage) };
     // The owner's ports and steps will read the reason, so it must not describe other applications.
     let reason = without_unseen(reason, |it| it == owner);
-    let draft = failed.message.draft().clone().into_failed(port, reason);
+    let draft = failed.message.draft().clone().into_failed(port.clone(), reason);
     let message = Message::new(state.new_id().message(), owner.into(), draft);
     let (id, routed_as) = (failed.message.id(), message.id());
     state.notice(Notice::FailureRouted { message: id, routed_as, reason: reason.into() });
-    trail::note(state, failed, Kind::Failed, owner, || format!("{reason}; routed as {routed_as}"));
+    let note = Note {
+        port: port.as_deref(),
+        related: Some(routed_as.into()),
+        ..note(failed, owner, reason)
+    };
+    tracking::note(state, Kind::Failed, Of::Message(&failed.message), note);
     let routed = RoutedMessage::new(message, failed.trace, provenance);
     if let Err(unrouted) = routing::place(state, &routed, Audience::All) {
         let unrouted = without_unseen(&unrouted, |it| it == owner);
@@ -59,8 +65,17 @@ pub(super) fn unclaimed(
         }
         Unclaimed::Discard => {
             callers::fail_caller(state, routed, "was discarded", &reason);
-            trail::note(state, routed, Kind::Discarded, owner, || reason.clone());
+            tracking::note(
+                state,
+                Kind::Discarded,
+                Of::Message(message),
+                note(routed, owner, &reason),
+            );
             state.notice(Notice::Discarded { message: message.id(), reason });
         }
     }
+}
+
+fn note<'a>(routed: &RoutedMessage, application: &'a str, detail: &'a str) -> Note<'a> {
+    Note { application, detail, provenance: routed.provenance, ..Note::default() }
 }

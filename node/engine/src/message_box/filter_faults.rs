@@ -13,12 +13,12 @@ use super::routing::Audience;
 use super::{copies, outbound, routing, suspension, trail};
 use crate::PortId;
 use crate::model::RoutedMessage;
-use crate::model::records::hop::Kind;
 use crate::model::records::message_copy::Place;
 use crate::model::records::suspended::{FilterFault, Resume};
 use crate::model::records::{MessageCopy, Suspended};
 use crate::model::subscriptions::{Matches, SubscriberId, Subscription};
 use crate::state::State;
+use crate::tracking::Kind;
 
 pub(crate) fn reason(subscriber: impl std::fmt::Display, error: &EvalError) -> String {
     format!("ExpressionError: the filter of {subscriber} failed: {error}")
@@ -127,8 +127,8 @@ pub(crate) fn retest(
         ),
         (None, fault) => {
             let is_last = fault == FilterFault::Untaken && siblings(state, &copy).is_empty();
-            let why = || format!("at {own}, whose filter does not match it");
-            trail::note(state, routed, Kind::Discarded, &copy.owner, why);
+            let why = format!("at {own}, whose filter does not match it");
+            trail::note_copy(state, Kind::Discarded, &copy, &why, None);
             match copy.delivery() {
                 Some(queued) => outbound::terminate(state, &copy, queued.clone()),
                 None => copies::remove(state, &copy),

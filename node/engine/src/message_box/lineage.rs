@@ -28,6 +28,7 @@ impl Provenance {
             lineage: Some(lineage),
             epoch: self.epoch,
             is_volatile: self.is_volatile,
+            is_of_alert: self.is_of_alert,
             ..Self::default()
         }
     }

@@ -7,7 +7,7 @@
 use fermata_language::{Correlation, EvalError, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{activation, copies, failures, filter_faults, remote_claims, suspension};
+use super::{activation, copies, failures, filter_faults, remote_claims, suspension, trail};
 use crate::model::records::message_copy::Place;
 use crate::model::records::signal::{Join, Kind};
 use crate::model::records::suspended::Resume;
@@ -38,6 +38,7 @@ pub(super) fn join(state: &mut State, address: &Address<'_>, routed: &RoutedMess
 pub(crate) fn put(state: &mut State, mut key: Key, routed: &RoutedMessage) {
     if key.holder().is_some() || !activate(state, &mut key, routed) {
         let copy = hold(state, &mut key, routed, None, state.now);
+        trail::held(state, &copy, &key);
         match key.holder() {
             Some(_) if key.has_remote_holder(state) => remote_claims::offer(state, &key, &copy),
             Some(holder) => state.ready.wake(holder),

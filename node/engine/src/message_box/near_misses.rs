@@ -66,6 +66,9 @@ fn first_failure(
     if message.is_failed() && !selector.takes_failures {
         return Some((0, "names neither FailedMessage nor ErrorType".into()));
     }
+    if &**message.type_name() == fermata_language::ALERT && !selector.takes_alerts {
+        return Some((0, "does not name FermataAlert".into()));
+    }
     if !selector.takes_type(message.application(), message.type_name()) {
         let types: Vec<_> = selector.types.iter().map(TypePattern::to_string).collect();
         return Some((0, format!("takes {}", types.join(" or "))));

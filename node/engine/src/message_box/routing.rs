@@ -88,10 +88,7 @@ fn place_copies(state: &mut State, routed: &RoutedMessage, audience: Audience<'_
     failed.retain(|(it, _)| audience.includes(it));
     // If some subscriber can reply, the caller is told only what becomes of that subscriber's copy.
     let has_replier = routed.owes_reply && matching.iter().any(|it| it.can_reply());
-    let has_several = matching.windows(2).any(|pair| !pair[0].is_same_orchestration(pair[1]));
-    let is_shared = has_several || !failed.is_empty();
-    let provenance = if is_shared { routed.provenance.followed() } else { routed.provenance };
-    let copy = |owes_reply| RoutedMessage { owes_reply, provenance, ..routed.clone() };
+    let copy = |owes_reply| RoutedMessage { owes_reply, ..routed.clone() };
     let mut placer = Placer::default();
     let (mut is_placed, mut is_owed) = (false, false);
     for subscription in matching {

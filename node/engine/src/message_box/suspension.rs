@@ -2,10 +2,10 @@
 
 use fermata_language::MessageId;
 
-use super::{copies, trail};
+use super::copies;
 use crate::model::message::file_name;
-use crate::model::records::{MessageCopy, hop::Kind, message_copy::Place, suspended::Resume};
-use crate::model::{RoutedMessage, records};
+use crate::model::records::{MessageCopy, message_copy::Place, suspended::Resume};
+use crate::model::{Id, RoutedMessage, records};
 use crate::state::State;
 use crate::{Notice, callers, without_unseen};
 
@@ -26,7 +26,6 @@ pub(crate) fn suspend_as(
     owner: &str,
     how: records::Suspended,
 ) {
-    let routed = &routed.followed();
     let (id, place) = (state.new_id(), report(state, routed, owner, how));
     copies::create(state, id, routed, owner, place, state.now);
 }
@@ -37,13 +36,12 @@ pub(crate) fn suspend_copy(state: &mut State, copy: MessageCopy, reason: String,
     suspend_copy_as(state, copy, records::Suspended { reason, resume, ..Default::default() });
 }
 
-pub(crate) fn suspend_copy_as(state: &mut State, mut copy: MessageCopy, how: records::Suspended) {
-    copy.provenance = copy.provenance.followed();
+pub(crate) fn suspend_copy_as(state: &mut State, copy: MessageCopy, how: records::Suspended) {
     let place = report(state, &copy.to_routed(state), &copy.owner, how);
     copies::relocate(state, copy, place);
 }
 
-/// Reports a suspension to the trail, the log and any caller.
+/// Reports a suspension to the log and any caller.
 fn report(
     state: &mut State,
     routed: &RoutedMessage,
@@ -51,7 +49,6 @@ fn report(
     how: records::Suspended,
 ) -> Place {
     let reason = without_unseen(&how.reason, |it| it == owner);
-    trail::note(state, routed, Kind::Suspended, owner, || reason.into());
     let (message, file) = (routed.message.id(), file_name(&routed.message));
     state.notice(Notice::MessageSuspended { message, file, reason: how.reason.clone() });
     let is_foreign = how.filter_fault.is_some() && owner != &**routed.message.application();
@@ -60,10 +57,10 @@ fn report(
     Place::Suspended(how)
 }
 
-/// Why some copy of a message is suspended.
-pub(crate) fn reason(state: &State, id: MessageId) -> Option<String> {
+/// Why some copy of a message is suspended, other than these.
+pub(crate) fn reason(state: &State, id: MessageId, others: &[Id]) -> Option<String> {
     copies::of_message(state, id).into_iter().find_map(|copy| match copy.place {
-        Some(Place::Suspended(suspended)) => Some(suspended.reason),
+        Some(Place::Suspended(suspended)) if !others.contains(&copy.id) => Some(suspended.reason),
         _ => None,
     })
 }

@@ -1,76 +1,80 @@
-//! A message's trail: what has become of each of its copies.
-//!
-//! Most messages have one subscriber and never fail, and a trail would cost more than their
-//! delivery. So a message gets a trail only once it has several subscribers, or is suspended.
+//! Notes in the journal what becomes of a message's copies.
 
-use fermata_language::{Application, MessageId, Orchestration};
-
+use super::keys::Key;
 use crate::InstanceId;
-use crate::instance::history;
-use crate::model::records::{CopyRef, Hop, MessageCopy, Provenance, hop::Kind};
+use crate::model::records::message_copy::Place;
+use crate::model::records::suspended::Resume;
+use crate::model::records::{MessageCopy, Suspended};
 use crate::model::{Id, RoutedMessage};
-use crate::state::{Row, Rows, State, Table};
+use crate::state::State;
+use crate::tracking::{self, Kind, Note, Of};
+use crate::without_unseen;
 
-/// The most entries of a trail that are read from one partition.
-const HOPS_MAX: usize = 1_000;
-
-impl Provenance {
-    pub(crate) fn followed(self) -> Self {
-        Self { is_followed: Some(true), ..self }
+impl MessageCopy {
+    /// A note of something that happens where the copy is.
+    pub(crate) fn note(&self) -> Note<'_> {
+        let (port, orchestration) = match &self.place {
+            Some(Place::Queued(it)) => (Some(&*it.port), None),
+            Some(Place::Suspended(Suspended { resume: Some(resume), .. })) => match resume {
+                Resume::SendPort(it) => (Some(&*it.port), None),
+                Resume::RefusedBy(port) => (Some(&**port), None),
+                Resume::Orchestration(name) => (None, Some(&**name)),
+                Resume::Nowhere(_) | Resume::Item(_) => (None, None),
+            },
+            _ => (None, None),
+        };
+        Note {
+            application: &self.owner,
+            port,
+            orchestration,
+            provenance: self.provenance,
+            ..Note::default()
+        }
     }
 }
 
-impl RoutedMessage {
-    pub(crate) fn followed(&self) -> Self {
-        Self { provenance: self.provenance.followed(), ..self.clone() }
+/// A copy has come to rest: in a queue, in a mailbox, or suspended.
+pub(super) fn parked(state: &mut State, copy: &MessageCopy) {
+    let (of, note) = (Of::Copy(copy), Note { copy: Some(copy.id), ..copy.note() });
+    match &copy.place {
+        Some(Place::Queued(_)) => tracking::note(state, Kind::Queued, of, note),
+        Some(Place::Suspended(it)) => {
+            let detail = without_unseen(&it.reason, |it| it == copy.owner);
+            tracking::note(state, Kind::Suspended, of, Note { detail, ..note });
+        }
+        // The mailbox notes that, since it knows the key.
+        Some(Place::Held(_)) | None => {}
     }
 }
 
-pub(crate) fn note(
-    state: &mut State,
-    routed: &RoutedMessage,
-    kind: Kind,
-    application: &str,
-    detail: impl FnOnce() -> String,
-) {
-    if routed.provenance.is_followed() {
-        add(state, routed.message.id().into(), kind, application, detail());
-    }
+pub(super) fn held(state: &mut State, copy: &MessageCopy, key: &Key) {
+    let orchestration = Some(&*key.record.orchestration);
+    tracking::note(
+        state,
+        Kind::Held,
+        Of::Copy(copy),
+        Note { orchestration, copy: Some(copy.id), ..copy.note() },
+    );
 }
 
 pub(crate) fn note_copy(
     state: &mut State,
-    copy: &MessageCopy,
     kind: Kind,
-    detail: impl FnOnce() -> String,
+    copy: &MessageCopy,
+    detail: &str,
+    related: Option<Id>,
 ) {
-    if copy.provenance.is_followed() {
-        add(state, copy.message.id, kind, &copy.owner, detail());
-    }
-}
-
-fn add(state: &mut State, message: Id, kind: Kind, application: &str, detail: String) {
-    let id = CopyRef { message, copy: state.new_id() };
-    let (application, detail) = (application.into(), history::cut(detail));
-    let hop = Hop { at: state.now, kind: kind.into(), application, detail };
-    state.rows.create(id.row(Table::Hop), &hop);
-    state.expiry().hops.push(id);
+    tracking::note(state, kind, Of::Copy(copy), Note { detail, related, ..copy.note() });
 }
 
 pub(crate) fn taken(
     state: &mut State,
     routed: &RoutedMessage,
-    application: &Application,
-    orchestration: &Orchestration,
+    (application, orchestration): (&str, &str),
     instance: InstanceId,
 ) {
-    let name = &application.name;
-    note(state, routed, Kind::Taken, name, || {
-        format!("by {instance} of {name}/{}", orchestration.name)
-    });
-}
-
-pub(crate) fn read(state: &State, message: MessageId) -> Vec<Hop> {
-    let hops = Row::new(Table::Hop).id(message.into());
-    state.rows.scan(&hops, &hops, HOPS_MAX).into_iter().map(|(_, hop)| Rows::decode(hop)).collect()
+    let (orchestration, related, provenance) =
+        (Some(orchestration), Some(instance.0), routed.provenance);
+    let note = Note { application, orchestration, related, provenance, ..Note::default() };
+    tracking::note(state, Kind::Taken, Of::Message(&routed.message), note);
 }

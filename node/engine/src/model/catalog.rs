@@ -51,6 +51,8 @@ pub struct Catalog {
     pub(crate) stopped: BTreeSet<PortId>,
     /// The partition is paused for a deployment. See `deployment/hold.rs`.
     pub(crate) is_held: bool,
+    /// Some application has `track`.
+    pub(crate) has_track: bool,
     pub(crate) subscriptions: Subscriptions,
 }
 
@@ -90,6 +92,11 @@ impl Catalog {
             let names = application.send_ports.keys();
             names.map(|name| PortId::new(application.name.clone(), name.clone()))
         })
+    }
+
+    /// Whether anything subscribes to alerts.
+    pub fn wants_alerts(&self) -> bool {
+        self.subscriptions.all().iter().any(|it| it.selector().takes_alerts)
     }
 
     pub fn is_stopped(&self, port: &PortId) -> bool {

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use fermata_language::{
     Guarantee, Limits, Message, SendPort, TransportConfig, format_duration, shorten,
 };
@@ -39,6 +40,9 @@ pub struct Delivery {
     /// The lost period in which this delivery may already have been made, after a restore or a
     /// recovery.
     pub lost_time: Option<RangeInclusive<Timestamp>>,
+    /// What the port's maps and stages have made of the body, for
+    /// [`Engine::record_sent`](crate::Engine::record_sent). The host sets it.
+    pub sent: Option<Bytes>,
     pub(crate) key: Id,
     pub(crate) provenance: Provenance,
 }
@@ -75,12 +79,27 @@ pub enum Outcome {
     Delivered {
         detail: String,
         response: Option<Response>,
+        answer: Answer,
     },
     Failed(Failure),
     /// No worker was there to make the attempt, so it does not count.
     Declined,
     /// From [`Delivery::address`].
     Addressed(Message),
+}
+
+/// What the partner has said, whether or not the port reads it as a message.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub(crate) status: Option<u16>,
+    pub(crate) bytes: Bytes,
+}
+
+impl Outcome {
+    /// For a transport whose partner says nothing.
+    pub fn delivered(detail: impl Into<String>) -> Self {
+        Self::Delivered { detail: detail.into(), response: None, answer: Answer::default() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -227,6 +246,31 @@ impl Failure {
         Self { code: "SoapFault", details: fields.map(field).into(), ..failure }
     }
 
+    pub(crate) fn answer(&self) -> Answer {
+        Answer { status: self.status, bytes: self.body.clone().unwrap_or_default().into() }
+    }
+
+    /// Tells apart the failures that call for different remedies, and says nothing of one message.
+    fn group(&self) -> String {
+        const WORDS_MAX: usize = 3;
+        let fault = self.details.iter().find(|it| it.name == "code");
+        match (fault, self.status, self.kind) {
+            (Some(code), ..) => format!("fault {}", shorten(&code.text, BODY_CHARS_QUOTED)),
+            (_, Some(status), _) => format!("answered {status}"),
+            (.., FailureKind::Transient) => "did not get through".into(),
+            (.., FailureKind::Unknown) => "no answer".into(),
+            (.., FailureKind::Permanent) => {
+                let is_plain = |word: &&str| word.chars().all(char::is_alphabetic);
+                let clause = self.reason.split([':', ';', ',']).next().unwrap_or_default();
+                let words = clause.split_whitespace().take_while(is_plain).take(WORDS_MAX);
+                format!(
+                    "for good: {}…",
+                    shorten(&Vec::from_iter(words).join(" "), BODY_CHARS_QUOTED)
+                )
+            }
+        }
+    }
+
     pub(crate) fn record(&self, port: &PortId) -> records::Failure {
         records::Failure {
             r#type: self.code.into(),
@@ -234,6 +278,7 @@ impl Failure {
             status: self.status.map(u32::from),
             body: self.body.clone(),
             details: self.details.clone(),
+            kind: Some(self.group()),
         }
     }
 }

@@ -87,6 +87,10 @@ pub enum Notice {
         reason: String,
     },
     Audited(AuditEntry),
+    /// What was tracked up to this time has been dropped early, for want of disk.
+    TrackingDropped {
+        until: Timestamp,
+    },
     /// A stored version does not compile, so its instances cannot run.
     VersionUnreadable {
         application: Name,

@@ -55,6 +55,16 @@ impl Id {
         Self::new(u128::from_be_bytes(*bytes.last_chunk().expect("the key ends with an id")))
     }
 
+    /// When it was made, if it is a ULID.
+    pub(crate) const fn time(self) -> Millis {
+        (self.high >> 16) as Millis
+    }
+
+    /// No ULID of this time or a later one is less.
+    pub(crate) fn first_at(time: Millis) -> Self {
+        Self::new((time.clamp(0, (1 << 48) - 1) as u128) << 80)
+    }
+
     pub(crate) const fn slot(self) -> u32 {
         (self.low >> SLOT_SHIFT) as u32 % SLOTS
     }
@@ -142,6 +152,12 @@ impl InstanceId {
     /// The partition that the instance lives in, out of this many.
     pub fn partition(self, partitions: u32) -> u32 {
         self.0.partition(partitions)
+    }
+}
+
+impl From<u128> for InstanceId {
+    fn from(bits: u128) -> Self {
+        Self(Id::new(bits))
     }
 }
 

@@ -20,6 +20,12 @@ pub struct Limits {
     pub keep_finished: SignedDuration,
     pub keep_idempotency_keys: SignedDuration,
     pub keep_audit: SignedDuration,
+    /// Where no `track` says otherwise.
+    pub keep_tracked: SignedDuration,
+    /// How long a trouble must last, or be over, before an alert tells of that.
+    pub alert_delay: SignedDuration,
+    /// The least time between two alerts that a trouble is there.
+    pub alert_interval: SignedDuration,
     /// The share of messages that start a trace unless they come with one. `None` makes no spans.
     pub traced_share: Option<f64>,
     /// The cache of loaded instances. When it is full, the one that has been idle longest is
@@ -47,6 +53,9 @@ impl Default for Limits {
             keep_finished: SignedDuration::from_hours(7 * 24),
             keep_idempotency_keys: SignedDuration::from_hours(24),
             keep_audit: SignedDuration::from_hours(90 * 24),
+            keep_tracked: SignedDuration::from_hours(7 * 24),
+            alert_delay: SignedDuration::from_secs(30),
+            alert_interval: SignedDuration::from_mins(15),
             traced_share: None,
             actor_cache_bytes: 32 << 20,
             body_cache_bytes: 8 << 20,

@@ -24,7 +24,7 @@ pub(crate) mod records {
 pub use self::catalog::{Catalog, Version};
 pub(crate) use self::content::Content;
 pub(crate) use self::delivery::QueueId;
-pub use self::delivery::{Delivery, DeliveryId, Failure, FailureKind, Outcome};
+pub use self::delivery::{Answer, Delivery, DeliveryId, Failure, FailureKind, Outcome};
 pub use self::effects::{AuditEntry, Effect, Notice, Reply, Shipment};
 pub(crate) use self::ids::{Id, Ids};
 pub use self::ids::{InstanceId, KeyId, PortId, Share};

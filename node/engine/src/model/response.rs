@@ -4,7 +4,7 @@ use bytes::Bytes;
 use fermata_language::{Draft, Limits, Payload, Refusal, Secrets};
 
 use super::delivery::BODY_BYTES_KEPT;
-use crate::{Delivery, Failure, Outcome};
+use crate::{Answer, Delivery, Failure, Outcome};
 
 /// UTF-16 takes twice the bytes of the text that a fault keeps. The rest lets a secret that crosses
 /// the end of that text be found whole.
@@ -57,6 +57,7 @@ impl Response {
 impl Delivery {
     /// The outcome when a worker succeeds with this response, which may be empty.
     pub fn delivered(&self, detail: String, response: Bytes, limits: &Limits) -> Outcome {
+        let answer = Answer { status: None, bytes: response.clone() };
         let response = (!self.port().reply.is_empty() && !response.is_empty()).then(|| {
             let payload = Payload::from(response);
             self.admit(&payload, limits).map_or_else(
@@ -64,7 +65,7 @@ impl Delivery {
                 Response::Read,
             )
         });
-        Outcome::Delivered { detail, response }
+        Outcome::Delivered { detail, response, answer }
     }
 
     /// The outcome when an HTTP server answers. `damage` says why its body could not be unpacked.
@@ -89,7 +90,11 @@ impl Delivery {
                 Err(refusal) => self.unreadable(Some(status), body, refusal, secrets),
             }
         });
-        Outcome::Delivered { detail, response }
+        let bytes = match &response {
+            Some(Response::Read(_)) => body.bytes.clone(),
+            _ => without_secrets(body, secrets),
+        };
+        Outcome::Delivered { detail, response, answer: Answer { status: Some(status), bytes } }
     }
 
     fn admit(&self, body: &Payload, limits: &Limits) -> Result<Draft, Refusal> {
@@ -118,6 +123,17 @@ impl Delivery {
         };
         let bytes = self.version.application.unlabelled(&self.port().reply, body);
         Response::Unreadable(Unreadable { bytes, reason, status, text })
+    }
+}
+
+/// The start of an answer that becomes no message. A partner may repeat what it was sent.
+fn without_secrets(body: &Payload, secrets: &Secrets<'_>) -> Bytes {
+    let start = start_of(body);
+    match secrets.hide(&start) {
+        hidden if hidden != start => {
+            hidden[..hidden.floor_char_boundary(BODY_BYTES_KEPT)].to_owned().into()
+        }
+        _ => body.bytes.slice(..body.bytes.len().min(BODY_BYTES_KEPT)),
     }
 }
 

@@ -22,6 +22,8 @@ pub trait Store: Send + Sync {
     fn get(&self, key: &[u8]) -> Option<Bytes>;
     /// The first `limit` rows from `from` up to, but not including, `to`.
     fn scan(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)>;
+    /// The last `limit` of those rows, last first.
+    fn scan_back(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)>;
     fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>);
 }
 
@@ -38,6 +40,12 @@ impl Store for MemoryStore {
         let rows = self.0.read();
         let range = rows.range::<[u8], _>((Bound::Included(from), Bound::Excluded(to)));
         range.take(limit).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    fn scan_back(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
+        let rows = self.0.read();
+        let range = rows.range::<[u8], _>((Bound::Included(from), Bound::Excluded(to)));
+        range.rev().take(limit).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
     fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {

@@ -2,7 +2,7 @@
 
 use fermata_language::Map;
 
-use super::repair;
+use super::{repair, upgrade};
 use crate::instance::{Actor, Actors, Frame, Locals, Record, history, status};
 use crate::model::records::{Chain, Status, event::Kind, locals::Owner};
 use crate::model::rejection::contain;
@@ -37,9 +37,11 @@ pub(crate) fn resume(
     if record.status() != Status::Suspended {
         return Err(in_wrong_state(&record, "only a suspended instance can be resumed"));
     }
-    if repair.skip || !repair.variables.is_empty() {
+    if repair.skip || repair.upgrade || !repair.variables.is_empty() {
         let mut actor = Actor::load(state, record)?;
-        repaired = repair::apply(state, &mut actor, repair)?;
+        let upgraded = repair.upgrade.then(|| upgrade::apply(state, &mut actor)).transpose()?;
+        repaired = Repaired { upgraded, ..repair::apply(state, &mut actor, repair)? };
+        repaired.upgraded.iter().try_for_each(|it| it.settle_variables(&mut actor))?;
         release_unused(state, &mut actor);
         actor.save(state);
         record = actor.record;

@@ -8,13 +8,13 @@ use crate::message_box::routing::Audience;
 use crate::message_box::suspension::{reason, suspend, suspend_copy};
 use crate::message_box::{copies, filter_faults, mailbox, outbound, routing, trail};
 use crate::model::message::arrival_port;
-use crate::model::records::hop::Kind;
 use crate::model::records::message_copy::Place;
 use crate::model::records::provenance::Enveloped;
 use crate::model::records::suspended::Resume;
 use crate::model::records::{Chain, MessageCopy, Queued};
 use crate::model::{RoutedMessage, records};
 use crate::state::State;
+use crate::tracking::Kind;
 use crate::{CauseId, Notice, Rejection, Unread, callers};
 
 pub(crate) fn find(state: &State, id: MessageId) -> Result<Vec<MessageCopy>, Rejection> {
@@ -67,7 +67,9 @@ pub(crate) fn resume(
     cause: Option<CauseId>,
 ) -> Result<Resumed, Rejection> {
     let mut copies = find(state, id)?;
+    let mut others = Vec::from_iter(copies.iter().map(|it| it.id));
     narrow(&mut copies, cause)?;
+    others.retain(|id| copies.iter().all(|it| it.id != *id));
     if !copies.iter().any(MessageCopy::is_suspended) {
         return Err(Rejection::Conflict(format!("{id} is not suspended")));
     }
@@ -78,7 +80,7 @@ pub(crate) fn resume(
         let how = if body.is_some() { " with a new body" } else { "" };
         let detail = format!("{}{how}, at {}", state.by_operator(), copy.place_name(state));
         let routed = copy.to_routed(state);
-        trail::note(state, &routed, Kind::Resumed, &copy.owner, || detail);
+        trail::note_copy(state, Kind::Resumed, &copy, &detail, None);
         // What a port has refused never reached a subscription, so this is its only copy.
         let refused_by = match &suspended.resume {
             Some(Resume::RefusedBy(port)) => Some(port.as_str().into()),
@@ -92,7 +94,7 @@ pub(crate) fn resume(
             None => resume_copy(state, copy, suspended, body)?,
         }
     }
-    Ok(Resumed::Done(reason(state, id)))
+    Ok(Resumed::Done(reason(state, id, &others)))
 }
 
 fn resume_copy(
@@ -155,8 +157,12 @@ fn resume_copy(
 
 /// A message with another body of its type. Properties that the type does not promote are kept.
 pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<Draft, Rejection> {
-    if message.is_failed() {
-        return Ok(Draft { body: Draft::untyped(body).body, ..message.draft().clone() });
+    if message.is_failed() || &**message.type_name() == fermata_language::ALERT {
+        let body = match message.is_failed() {
+            true => Draft::untyped(body).body,
+            false => Body::new(read_like(state, message, body)?),
+        };
+        return Ok(Draft { body, ..message.draft().clone() });
     }
     let application = &state.catalog.newest(message.application())?.application;
     let own_type = std::slice::from_ref(message.type_name());
@@ -172,10 +178,14 @@ pub(crate) fn repaired(state: &State, message: &Message, body: Bytes) -> Result<
     Ok(draft)
 }
 
+fn read_like(state: &State, message: &Message, body: Bytes) -> Result<Document, Rejection> {
+    Document::read(message.body().format().clone(), body, &state.limits.language)
+        .map_err(|error| Rejection::Invalid(format!("Malformed: {error}")))
+}
+
 /// An interchange with another body, which must use the control number that it has spent.
 fn resealed(state: &State, message: &Message, body: Bytes) -> Result<Draft, Rejection> {
-    let document = Document::read(message.body().format().clone(), body, &state.limits.language)
-        .map_err(|error| Rejection::Invalid(format!("Malformed: {error}")))?;
+    let document = read_like(state, message, body)?;
     let (envelope, own) = (document.envelope_properties(), message.properties());
     let mut names = ["EdiSender", "EdiReceiver", "EdiControlNumber"].into_iter();
     if let Some(name) = names.find(|it| envelope.get(it) != own.get(it)) {
@@ -239,9 +249,9 @@ pub(crate) fn terminate(
     for copy in copies.iter().map(MessageCopy::reference) {
         let Some(copy) = copies::get(state, &copy) else { continue };
         let by = format!("{}, at {}", state.by_operator(), copy.place_name(state));
-        let routed = copy.to_routed(state).followed();
+        let routed = copy.to_routed(state);
         callers::fail_caller(state, &routed, "was terminated", "by an operator");
-        trail::note(state, &routed, Kind::Discarded, &copy.owner, || by);
+        trail::note_copy(state, Kind::Terminated, &copy, &by, None);
         filter_faults::release_siblings(state, &copy);
         match (&copy.place, copy.delivery()) {
             (_, Some(queued)) => outbound::terminate(state, &copy, queued.clone()),

@@ -17,7 +17,7 @@ use crate::model::records::event::Kind;
 use crate::model::{time, variables};
 use crate::state::State;
 use crate::steps::{Unwound, send};
-use crate::{Rejection, VariableView};
+use crate::{Rejection, Upgraded, VariableView};
 
 const SHOWN_CHARS_MAX: usize = 200;
 
@@ -27,6 +27,8 @@ pub struct Repair {
     pub variables: Vec<(String, Input)>,
     /// Go on after the step at which it stopped.
     pub skip: bool,
+    /// Move to the newest version first.
+    pub upgrade: bool,
 }
 
 /// A variable's new value or, for a message, its body.
@@ -49,6 +51,7 @@ pub struct Repaired {
     pub variables: Vec<VariableView>,
     /// Warnings about results that the operator may not expect.
     pub remarks: Vec<String>,
+    pub upgraded: Option<Upgraded>,
 }
 
 impl Input {
@@ -299,7 +302,7 @@ fn path_to_stop(root: &Frame) -> Option<Vec<usize>> {
 }
 
 /// The indexes that lead down to the first frame that passes `test`.
-fn path_to(frame: &Frame, test: &impl Fn(&Frame) -> bool) -> Option<Vec<usize>> {
+pub(super) fn path_to(frame: &Frame, test: &impl Fn(&Frame) -> bool) -> Option<Vec<usize>> {
     if test(frame) {
         return Some(Vec::new());
     }
@@ -317,7 +320,7 @@ fn path_to_only_wait(root: &Frame) -> Option<Vec<usize>> {
 
 /// Calls `change` with the frame at `path`, and the locals around it. The root's locals are always
 /// on the stack.
-fn with_frame_at<T>(
+pub(super) fn with_frame_at<T>(
     frame: &mut Frame,
     path: &[usize],
     stack: &mut Stack,

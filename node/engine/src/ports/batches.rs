@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use fermata_language::{BadItem, Batch, Message, MessageId, PartOfBatch};
 
+use super::arrivals::{self, Source};
 use super::intake;
 use crate::message_box::suspension;
 use crate::model::records::{Provenance, batch::Part, suspended::Resume};
 use crate::model::{Id, RoutedMessage, records};
 use crate::state::values::{Reader, Writer};
 use crate::state::{ParsedBatch, Row, State, Table, versions};
+use crate::tracking::{self, Kind, Note, Of};
 use crate::{PortId, Rejection, Trace};
 
 /// How many of a port's batches stay parsed in memory. Any others are parsed again.
@@ -55,6 +57,9 @@ pub(super) fn begin(
     if !split.is_some_and(|split| Arc::ptr_eq(split, &batch.split)) {
         return Err(Rejection::Redeployed);
     }
+    let detail = format!("into {} item{}", batch.size(), if batch.size() == 1 { "" } else { "s" });
+    let note = Note { detail: &detail, ..Note::at_port(&port.application, &port.port) };
+    tracking::note(state, Kind::Split, Of::Message(&whole), note);
     let message = Writer::new(state).envelope(&whole);
     let id = message.id;
     let part = batch.part.clone().map(|PartOfBatch { id, size, first }| Part { id, size, first });
@@ -88,14 +93,16 @@ pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection>
         let lineage = stored.provenance.lineage.unwrap_or(id);
         let provenance =
             stored.provenance.descend(lineage.derive(&[b"item", &stored.next.to_be_bytes()]));
-        let id = state.new_id().message();
-        let message = |draft| Message::new(id, port.application.clone(), draft);
-        let routed = |draft| RoutedMessage::new(message(draft), stored.trace, provenance);
-        match item.map_err(|bad| *bad) {
-            Ok(draft) => intake::route(state, port, routed(draft), None),
-            Err(BadItem { draft, reason }) => {
-                intake::refuse(state, port, &routed(draft), reason, Some(Resume::Item(true)));
-            }
+        let (draft, flaw) = match item.map_err(|bad| *bad) {
+            Ok(draft) => (draft, None),
+            Err(BadItem { draft, reason }) => (draft, Some(reason)),
+        };
+        let message = Message::new(state.new_id().message(), port.application.clone(), draft);
+        arrivals::note(state, port, &message, Source { batch: Some(id), ..Source::default() });
+        let routed = RoutedMessage::new(message, stored.trace, provenance);
+        match flaw {
+            None => intake::route(state, port, routed, None),
+            Some(reason) => intake::refuse(state, port, &routed, reason, Some(Resume::Item(true))),
         }
     }
     stored.next += 1;

@@ -103,6 +103,7 @@ fn begin(
         attempt: queued.failures + 1,
         sequence: queued.ordered_queue.map(|entry| entry.sequence),
         lost_time: state.rewind.may_repeat(copy.provenance.epoch).then(|| state.rewind.lost_time()),
+        sent: None,
         key: copy.key(&queued, &queue.port),
         provenance: copy.provenance,
     };
@@ -111,6 +112,8 @@ fn begin(
     } else {
         copies::cache(state, copy);
     }
-    state.dispatcher.begin_attempt(&delivery.id, Attempt { body_bytes: delivery.size(), span });
+    state
+        .dispatcher
+        .begin_attempt(&delivery.id, Attempt { body_bytes: delivery.size(), span, sent: None });
     state.emit(Effect::Deliver(delivery));
 }

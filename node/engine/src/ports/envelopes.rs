@@ -13,11 +13,11 @@ use crate::message_box::outbound::{self, Entry, dequeue, get_queued, leave_order
 use crate::message_box::{copies, trail};
 use crate::model::records::provenance::Enveloped;
 use crate::model::records::{
-    ControlNumbers, CopyRef, Gathering, MessageCopy, Provenance, Queued, hop::Kind,
-    message_copy::Place,
+    ControlNumbers, CopyRef, Gathering, MessageCopy, Provenance, Queued, message_copy::Place,
 };
 use crate::model::{Id, QueueId, RoutedMessage, time};
 use crate::state::{Row, State, Table, Timer};
+use crate::tracking::Kind;
 use crate::{Failure, PortId};
 
 fn row(id: Id) -> Row {
@@ -114,14 +114,13 @@ pub(crate) fn close(state: &mut State, id: Id) {
     let provenance = Provenance {
         enveloped: Some(Enveloped::Sealed.into()),
         epoch: sent[0].provenance.epoch,
+        is_of_alert: sent.iter().find_map(|it| it.provenance.is_of_alert),
         ..Provenance::default()
     };
     let routed = RoutedMessage::new(message, sent[0].trace, provenance);
     let mut entry = Entry::new(state, &routed);
     for (copy, mut queued) in members {
-        trail::note_copy(state, &copy, Kind::Taken, || {
-            format!("into the interchange {}", routed.message.id())
-        });
+        trail::note_copy(state, Kind::Batched, &copy, "", Some(routed.message.id().into()));
         if queued.awaiter.is_some() || copy.owes_reply {
             entry.members.push(copy.reference());
             copies::relocate(

@@ -12,7 +12,13 @@ const REFRESH_MILLIS: i64 = 60_000;
 
 /// Records an outcome. With `is_passed_on`, the message may leave the port undelivered: to an
 /// instance as a fault, as a failed message, or by the backup.
-pub(crate) fn note(state: &mut State, port: &PortId, failure: Option<&str>, is_passed_on: bool) {
+pub(crate) fn note(
+    state: &mut State,
+    port: &PortId,
+    failure: Option<&str>,
+    is_passed_on: bool,
+    is_of_alert: Option<bool>,
+) {
     let Some(mut stored) = versions::get(state, &port.application) else { return };
     let before = stored.port_outcomes.get(&*port.port);
     let outcome = PortOutcome {
@@ -21,6 +27,7 @@ pub(crate) fn note(state: &mut State, port: &PortId, failure: Option<&str>, is_p
         at: state.now,
         is_passed_on,
         version: stored.newest,
+        is_of_alert,
     };
     let is_known = before.is_some_and(|it| match failure {
         None => it.failure.is_none(),

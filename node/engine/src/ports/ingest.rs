@@ -6,6 +6,7 @@
 use bytes::Bytes;
 use fermata_language::{Draft, Map, MessageId, Name, Received};
 
+use super::arrivals::{self, Source};
 use super::intake::{Idempotency, new_message};
 use super::pieces::{self, Arrival};
 use crate::message_box::suspension;
@@ -163,8 +164,15 @@ fn publish(
             let id = state.new_id();
             let lineage = key.map(|key| key.remember(state, id, false));
             let provenance = Provenance::arrived(state, port, lineage);
-            let arrival =
-                Arrival { port, id, caller: None, trace: None, provenance, carried: properties };
+            let arrival = Arrival {
+                port,
+                id,
+                caller: None,
+                trace: None,
+                provenance,
+                carried: properties,
+                repeats: None,
+            };
             let received = pieces::check_duplicates(state, port, received, false);
             return pieces::take(state, arrival, received).map(|()| id);
         }
@@ -178,6 +186,7 @@ fn publish(
     };
     let draft = Draft::untyped(bytes).arrived(&port.port, name).with_carried(properties);
     let message = new_message(state, port, draft);
+    arrivals::note(state, port, &message, Source::default());
     let id = message.id().into();
     let lineage = key.map(|key| key.remember(state, id, false));
     let routed = RoutedMessage::new(message, None, Provenance::arrived(state, port, lineage));

@@ -2,6 +2,7 @@
 
 use fermata_language::{Admitted, CallerId, Draft, Map, Message, MessageId, Received, Value};
 
+use super::arrivals::{self, Source};
 use super::pieces::{self, Arrival};
 use super::{acknowledgements, batches};
 use crate::callers::idempotency_row;
@@ -128,7 +129,15 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
     let received = pieces::check_duplicates(state, &port, received, false);
     pieces::take(
         state,
-        Arrival { port: &port, id, caller, trace, provenance, carried: &Map::default() },
+        Arrival {
+            port: &port,
+            id,
+            caller,
+            trace,
+            provenance,
+            carried: &Map::default(),
+            repeats: None,
+        },
         received,
     )?;
     exchange::admit(state)?;
@@ -161,7 +170,7 @@ pub(super) fn new_message(state: &mut State, port: &PortId, draft: Draft) -> Mes
     Message::new(state.new_id().message(), port.application.clone(), with_received_at(state, draft))
 }
 
-pub(super) fn with_received_at(state: &State, mut draft: Draft) -> Draft {
+pub(crate) fn with_received_at(state: &State, mut draft: Draft) -> Draft {
     draft.properties.insert("ReceivedAt".into(), Value::from(time::timestamp(state.now)));
     draft
 }
@@ -189,7 +198,7 @@ pub(super) fn accept(
     state: &mut State,
     port: PortId,
     id: Id,
-    admitted: Admitted,
+    (admitted, source): (Admitted, Source<'_>),
     caller: Option<Id>,
     trace: Option<Trace>,
     provenance: Provenance,
@@ -199,6 +208,7 @@ pub(super) fn accept(
     let draft = with_received_at(state, draft);
     let message = Message::with_caller(id.message(), port.application.clone(), draft, caller);
     let trace = spans::arrival(state, &port, message.id(), trace);
+    arrivals::note(state, &port, &message, source);
     if let Some(batch) = batch {
         log_received(state, &port, &message);
         return batches::begin(state, port, message, batch, trace, provenance);

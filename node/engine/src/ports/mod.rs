@@ -1,6 +1,7 @@
 //! Where messages enter and leave the message box: intake at receive ports, and attempts at send ports.
 
 mod acknowledgements;
+pub(crate) mod arrivals;
 pub(crate) mod batches;
 pub(crate) mod dispatch;
 pub(crate) mod envelopes;
@@ -8,7 +9,7 @@ mod health;
 pub(crate) mod ingest;
 pub(crate) mod intake;
 pub(crate) mod pace;
-mod pieces;
+pub(crate) mod pieces;
 pub(crate) mod refused;
 pub(crate) mod schedules;
 pub(crate) mod settle;

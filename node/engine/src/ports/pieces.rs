@@ -2,6 +2,7 @@
 
 use fermata_language::{Interchange, Map, Message, Piece, Received, Refused};
 
+use super::arrivals::{self, Source};
 use super::intake::{accept, with_received_at};
 use crate::callers::idempotency_row;
 use crate::message_box::{failures, outbound, suspension};
@@ -12,20 +13,22 @@ use crate::state::{State, Timer};
 use crate::{PortId, Rejection, Trace};
 
 /// What the pieces of an arrival share.
-pub(super) struct Arrival<'a> {
-    pub(super) port: &'a PortId,
+pub(crate) struct Arrival<'a> {
+    pub(crate) port: &'a PortId,
     /// For its first piece.
-    pub(super) id: Id,
-    pub(super) caller: Option<Id>,
-    pub(super) trace: Option<Trace>,
-    pub(super) provenance: Provenance,
+    pub(crate) id: Id,
+    pub(crate) caller: Option<Id>,
+    pub(crate) trace: Option<Trace>,
+    pub(crate) provenance: Provenance,
     /// What came with it, beside its bytes.
-    pub(super) carried: &'a Map,
+    pub(crate) carried: &'a Map,
+    /// The message that an operator repeats with it.
+    pub(crate) repeats: Option<Id>,
 }
 
 /// Remembers each interchange, and puts in its place what it becomes. With `is_known_new`, none is
 /// taken for a duplicate.
-pub(super) fn check_duplicates(
+pub(crate) fn check_duplicates(
     state: &mut State,
     port: &PortId,
     received: Received,
@@ -55,17 +58,20 @@ pub(super) fn check_duplicates(
             }
         }
     };
-    Received(received.0.into_iter().flat_map(resolve).collect())
+    Received { pieces: received.pieces.into_iter().flat_map(resolve).collect(), ..received }
 }
 
 /// Its interchanges have been [checked](check_duplicates).
-pub(super) fn take(
+pub(crate) fn take(
     state: &mut State,
     arrival: Arrival<'_>,
     received: Received,
 ) -> Result<(), Rejection> {
-    let Arrival { port, caller, trace, carried, .. } = arrival;
-    for (index, piece) in received.0.into_iter().enumerate() {
+    let Arrival { port, caller, trace, carried, repeats, .. } = arrival;
+    let Received { pieces, payload } = received;
+    let source =
+        Source { payload: payload.as_ref(), is_alone: pieces.len() == 1, batch: None, repeats };
+    for (index, piece) in pieces.into_iter().enumerate() {
         let (mut id, mut provenance) = (arrival.id, arrival.provenance);
         if index > 0 {
             id = state.new_id();
@@ -83,11 +89,12 @@ pub(super) fn take(
         match piece {
             Piece::Message(mut admitted) => {
                 admitted.draft = admitted.draft.with_carried(carried);
-                accept(state, port.clone(), id, admitted, caller, trace, provenance)?;
+                accept(state, port.clone(), id, (admitted, source), caller, trace, provenance)?;
             }
             Piece::Refused(refused) => {
                 let (how, routed) =
                     (suspension_of(port, &refused), routed(state, refused.draft, provenance));
+                arrivals::note(state, port, &routed.message, source);
                 match state.catalog.routes_failures(port) {
                     true => failures::route(
                         state,
@@ -124,7 +131,7 @@ pub(super) fn take(
 }
 
 /// Resuming it has the port read it again, from where it had come to.
-pub(super) fn suspension_of(
+pub(crate) fn suspension_of(
     port: &PortId,
     Refused { refusal, unwrapped, .. }: &Refused,
 ) -> Suspended {
@@ -133,6 +140,6 @@ pub(super) fn suspension_of(
         resume: Some(Resume::RefusedBy(port.port.to_string())),
         stages: Some(unwrapped.stages).filter(|it| *it > 0),
         sets: Some(unwrapped.sets).filter(|it| *it > 0),
-        filter_fault: None,
+        ..Suspended::default()
     }
 }

@@ -124,9 +124,10 @@ pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String
                 trace: copy.trace,
                 provenance,
                 carried: refused.properties(),
+                repeats: None,
             };
             pieces::take(state, arrival, received)?;
         }
     }
-    Ok(suspension::reason(state, id.message()))
+    Ok(suspension::reason(state, id.message(), &[]))
 }

@@ -5,6 +5,7 @@
 
 use fermata_language::{Draft, Map, Schedule, Value};
 
+use super::arrivals::{self, Source};
 use super::{health, intake};
 use crate::model::records::{NextRun, Provenance};
 use crate::model::{Id, RoutedMessage, time};
@@ -96,16 +97,17 @@ pub(crate) fn fire(state: &mut State, port: Id) {
         application.admit(definition, bytes.clone(), None, limits).map_err(|it| it.to_string())
     });
     state.counters.add(&port.application, Count::MessagesReceived, 1);
-    health::note(state, &port, admitted.as_ref().err().map(String::as_str), false);
+    health::note(state, &port, admitted.as_ref().err().map(String::as_str), false, None);
     match admitted {
         Ok(admitted) => {
             let id = state.new_id();
-            intake::accept(state, port, id, admitted, None, None, provenance)
+            intake::accept(state, port, id, (admitted, Source::default()), None, None, provenance)
                 .expect("it was read by this catalog");
         }
         Err(reason) => {
             let draft = Draft::untyped(bytes).arrived(&port.port, None);
             let message = intake::new_message(state, &port, draft);
+            arrivals::note(state, &port, &message, Source::default());
             let routed = RoutedMessage::new(message, None, provenance);
             intake::refuse(state, &port, &routed, reason, None);
         }

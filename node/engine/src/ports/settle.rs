@@ -1,5 +1,6 @@
 //! What becomes of a delivery when an attempt ends.
 
+use bytes::Bytes;
 use fermata_language::{Draft, Message, Retry};
 use jiff::SignedDuration;
 
@@ -7,12 +8,15 @@ use super::{envelopes, health, intake};
 use crate::message_box::outbound::give_up::{give_up, in_doubt};
 use crate::message_box::outbound::{answers, dequeue, get_queued, members, queue_again, remove};
 use crate::message_box::routing::Audience;
-use crate::message_box::{copies, routing, trail};
+use crate::message_box::{copies, routing};
 use crate::model::delivery::must_not_repeat;
-use crate::model::records::{MessageCopy, Queued, awaiter::Wants, hop::Kind, message_copy::Place};
+use crate::model::records::{MessageCopy, Queued, awaiter::Wants, message_copy::Place};
 use crate::model::{QueueId, Response, RoutedMessage, time};
 use crate::state::{State, Timer};
-use crate::{Count, DeliveryId, Effect, Failure, FailureKind, Notice, Outcome, Rejection, callers};
+use crate::tracking::{self, Kind, Note, Of};
+use crate::{
+    Answer, Count, DeliveryId, Effect, Failure, FailureKind, Notice, Outcome, Rejection, callers,
+};
 
 /// Back-off stops growing here, unless the interval itself is longer.
 const BACKOFF_MAX: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -34,11 +38,12 @@ pub(crate) fn settle(
     }
     let Some((copy, mut queued)) = get_queued(state, &id.reference()) else { return Ok(()) };
     if was_made {
-        note_health(state, &id.queue, &queued, failure);
+        note_health(state, &id.queue, (&copy, &queued), failure);
     }
     match outcome {
-        Outcome::Delivered { detail, response } => {
-            delivered(state, copy, Queued { staged: None, ..queued }, detail, response)
+        Outcome::Delivered { detail, response, answer } => {
+            let receipt = Receipt { address: detail, sent: attempt.sent, answer };
+            delivered(state, copy, Queued { staged: None, ..queued }, &receipt, response)
         }
         Outcome::Declined | Outcome::Addressed(_) if queued.is_withdrawn => {
             remove(state, &copy, &mut queued)
@@ -49,57 +54,114 @@ pub(crate) fn settle(
             queue_again(state, copy, Queued { is_attempted: false, ..queued });
         }
         Outcome::Failed(failure) => {
+            let answer = failure.answer();
+            let note = Note {
+                detail: &failure.reason,
+                failures: queued.failures,
+                has_passed: answer.status.is_some() || failure.kind == FailureKind::Unknown,
+                bytes: attempt.sent.as_ref(),
+                answer: Some(&answer),
+                ..copy.note()
+            };
+            tracking::note(state, Kind::Attempted, Of::Copy(&copy), note);
             failed(state, copy, Queued { is_attempted: false, ..queued }, failure)
         }
     }
     Ok(())
 }
 
-fn note_health(state: &mut State, queue: &QueueId, queued: &Queued, failure: Option<&Failure>) {
+fn note_health(
+    state: &mut State,
+    queue: &QueueId,
+    (copy, queued): (&MessageCopy, &Queued),
+    failure: Option<&Failure>,
+) {
     // A delivery by the backup does not show that the port's own transport works again.
     if (queue.is_backup && failure.is_none())
         || !state.dispatcher.note_outcome(&queue.port, failure.is_none())
     {
         return;
     }
-    let Some(failure) = failure else { return health::note(state, &queue.port, None, false) };
+    let Some(failure) = failure else { return health::note(state, &queue.port, None, false, None) };
     let Ok((_, port)) = state.catalog.send_port(&queue.port) else { return };
     // A refusal that an instance or a subscriber deals with, such as a declined card, is no outage.
     let is_outage = failure.kind != FailureKind::Permanent;
     let is_passed_on =
         port.backup.is_some() || (is_outage && (queued.awaiter.is_some() || port.routes_failures));
-    health::note(state, &queue.port, Some(&failure.reason), is_passed_on);
+    health::note(
+        state,
+        &queue.port,
+        Some(&failure.reason),
+        is_passed_on,
+        copy.provenance.is_of_alert,
+    );
+}
+
+/// What is known of a delivery that has been made.
+struct Receipt {
+    address: String,
+    /// What was sent, if that is not the body.
+    sent: Option<Bytes>,
+    answer: Answer,
+}
+
+impl Receipt {
+    fn note(
+        &self,
+        state: &mut State,
+        copy: &MessageCopy,
+        queued: &Queued,
+        response: Option<&Message>,
+    ) {
+        let note = Note {
+            address: &self.address,
+            detail: if queued.is_on_backup { ", by its backup" } else { "" },
+            failures: queued.failures,
+            // What was sent for a set is its interchange.
+            has_passed: queued.member_of.is_none(),
+            bytes: self.sent.as_ref(),
+            answer: Some(&self.answer),
+            response,
+            ..copy.note()
+        };
+        tracking::note(state, Kind::Delivered, Of::Copy(copy), note);
+    }
 }
 
 fn delivered(
     state: &mut State,
     copy: MessageCopy,
     mut queued: Queued,
-    detail: String,
+    receipt: &Receipt,
     mut response: Option<Response>,
 ) {
     let waiting = members(state, &mut queued);
     if !waiting.is_empty() {
+        receipt.note(state, &copy, &queued, None);
         remove(state, &copy, &mut queued);
-        return waiting.into_iter().for_each(|(copy, queued)| {
-            delivered(state, copy, queued, detail.clone(), response.take())
-        });
+        return waiting
+            .into_iter()
+            .for_each(|(copy, queued)| delivered(state, copy, queued, receipt, response.take()));
     }
     let port = QueueId::of(&copy, &queued).port;
     let wants = queued.awaiter.map(|it| it.wants());
     if wants == Some(Wants::Response) && !queued.is_withdrawn {
         match Response::kept(response) {
             Ok(draft) => response = Some(Response::Read(draft)),
-            Err(failure) => return give_up(state, copy, queued, &failure),
+            Err(failure) => {
+                receipt.note(state, &copy, &queued, None);
+                return give_up(state, copy, queued, &failure);
+            }
         }
     }
     remove(state, &copy, &mut queued);
     state.counters.add(&copy.owner, Count::MessagesDelivered, 1);
-    trail::note_copy(state, &copy, Kind::Delivered, || {
-        format!("by port {port}{}", answers::attempt_suffix(queued.failures))
-    });
     let message = copy.message.id.message();
-    state.notice(Notice::Delivered { message, port: port.clone(), detail });
+    state.notice(Notice::Delivered {
+        message,
+        port: port.clone(),
+        detail: receipt.address.clone(),
+    });
 
     let mut arrive = |draft| intake::new_message(state, &port, draft);
     let (response, empty_status) = match response {
@@ -111,6 +173,12 @@ fn delivered(
         Some(Response::Empty { status, .. }) => (None, Some(status)),
         None => (None, None),
     };
+    let arrived = response.as_ref().map(|(Ok(it) | Err((it, _)))| it);
+    receipt.note(state, &copy, &queued, arrived);
+    if let Some(response) = arrived {
+        let note = Note { related: Some(copy.message.id), ..copy.note() };
+        tracking::note(state, Kind::Responded, Of::Message(response), note);
+    }
     let is_request = wants.is_some_and(|wants| wants != Wants::Delivery);
     if let Some(awaiter) = queued.awaiter.filter(|_| !queued.is_withdrawn) {
         let kept = response.as_ref().filter(|_| wants == Some(Wants::Response));
@@ -144,7 +212,12 @@ fn delivered(
 /// Gives a response that no instance waits for to the caller, or else publishes it.
 fn pass_on(state: &mut State, sent: &RoutedMessage, response: &RoutedMessage) {
     match sent.waiting_caller() {
-        Some(caller) => callers::answer(state, &caller, 200, Vec::new(), &response.message),
+        Some(caller) => {
+            let (application, related) = (&**response.message.application(), Some(caller.message));
+            let note = Note { application, related, ..Note::default() };
+            tracking::note(state, Kind::Replied, Of::Message(&response.message), note);
+            callers::answer(state, &caller, 200, Vec::new(), &response.message)
+        }
         None => routing::route(state, response, Audience::All),
     }
 }

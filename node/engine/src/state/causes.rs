@@ -1,4 +1,4 @@
-//! Suspended work, grouped by its code and its place.
+//! Suspended work, grouped by its code, its place and the way in which a delivery has failed.
 //!
 //! Invariant: each suspended instance and copy is counted and listed under the one cause that its
 //! row gives, and a cause has a row only while it has any. So the way a cause is derived from a row
@@ -51,6 +51,8 @@ impl Instance {
             code: code(&self.reason),
             place: format!("orchestration {}/{}", self.application, self.orchestration),
             subject: self.stopped_at().into(),
+            kind: self.failure_kind.clone(),
+            is_of_alert: self.descent.is_of_alert,
             ..Cause::default()
         })
     }
@@ -65,6 +67,8 @@ impl MessageCopy {
             code: code(&suspended.reason),
             place: suspended.place(&self.owner),
             subject: self.message.r#type.clone(),
+            kind: suspended.kind.clone(),
+            is_of_alert: self.provenance.is_of_alert,
             ..Cause::default()
         })
     }
@@ -73,7 +77,10 @@ impl MessageCopy {
 impl Cause {
     pub(crate) fn id(&self) -> CauseId {
         let kind = if self.is_of_instances { "instances" } else { "messages" };
-        CauseId(Id::hash([kind, &self.application, &self.code, &self.place, &self.subject]))
+        let parts = [kind, &self.application, &self.code, &self.place, &self.subject].into_iter();
+        CauseId(Id::hash(
+            parts.chain(self.kind.as_deref()).chain(self.is_of_alert.map(|_| "alert")),
+        ))
     }
 
     /// Adds to the cause, or removes from it, the instance or the copy that `ids` name.

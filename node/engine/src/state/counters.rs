@@ -87,6 +87,8 @@ pub(crate) struct Counters {
     all: Vec<ApplicationCounters>,
     by_application: BTreeMap<String, usize>,
     pending: Vec<(usize, Counter, i64)>,
+    /// The interval in which this engine began. Nothing is known of those before it.
+    pub(crate) first_interval: Option<i64>,
 }
 
 impl Counters {
@@ -187,6 +189,7 @@ impl Counters {
 
     pub(super) fn seal(&mut self, rows: &mut Rows, now: Millis) {
         let interval = now / SAMPLE_MILLIS;
+        self.first_interval.get_or_insert(interval);
         for entry in self.all.iter_mut().filter(|it| it.has_changed) {
             entry.has_changed = false;
             entry.past.pop_back_if(|(latest, _)| *latest == interval);

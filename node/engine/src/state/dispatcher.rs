@@ -44,6 +44,8 @@ pub(crate) struct InFlight {
 pub(crate) struct Attempt {
     pub(crate) body_bytes: usize,
     pub(crate) span: Option<Box<Span>>,
+    /// What was sent, if that is not the body.
+    pub(crate) sent: Option<bytes::Bytes>,
 }
 
 impl Dispatcher {
@@ -114,6 +116,15 @@ impl Dispatcher {
     pub(crate) fn begin_attempt(&mut self, id: &DeliveryId, attempt: Attempt) {
         self.bytes += attempt.body_bytes;
         self.queues.entry(id.queue.clone()).or_default().attempts.insert(id.copy, attempt);
+    }
+
+    pub(crate) fn attempt(&mut self, id: &DeliveryId) -> Option<&mut Attempt> {
+        self.queues.get_mut(&id.queue)?.attempts.get_mut(&id.copy)
+    }
+
+    /// Whether the workers of a port have any room at all.
+    pub(crate) fn has_workers(&self, port: &PortId) -> bool {
+        self.workers.get(port).is_some_and(|room| *room > 0)
     }
 
     /// Removes an attempt. `None` if it was not in flight.

@@ -11,6 +11,7 @@ mod causes;
 mod counters;
 mod cursors;
 mod dispatcher;
+pub(crate) mod journal;
 mod ready;
 pub(crate) mod restore_pause;
 pub(crate) mod rewind;
@@ -42,9 +43,10 @@ use self::cursors::CURSORS_KEPT;
 pub(crate) use self::cursors::CursorKey;
 pub(crate) use self::dispatcher::Attempt;
 use self::dispatcher::Dispatcher;
+use self::journal::Journal;
 use self::ready::Ready;
 use self::rewind::Rewind;
-pub use self::rows::ACCUMULATING_TABLES;
+pub use self::rows::{ACCUMULATING_TABLES, BULKY_TABLES};
 pub(crate) use self::rows::{Row, Rows, Table};
 use self::shipping::Shipping;
 pub(crate) use self::timers::Timer;
@@ -83,6 +85,7 @@ pub(crate) struct State {
     /// Copies of deliveries that are about to be read again. Each equals its row.
     pub(crate) copy_cache: Cache<Id, records::MessageCopy>,
     pub(crate) counters: Counters,
+    pub(crate) journal: Journal,
     pub(crate) ready: Ready,
     pub(crate) timers: Timers,
     pub(crate) dispatcher: Dispatcher,
@@ -139,6 +142,7 @@ impl State {
             bodies: Bodies::new(store, limits.body_cache_bytes),
             copy_cache: Cache::new(COPY_CACHE_BYTES),
             counters: Counters::open(&rows),
+            journal: Journal::open(&rows),
             ready: Ready::open(&rows),
             timers: Timers::open(),
             dispatcher: Dispatcher::default(),
@@ -196,6 +200,7 @@ impl State {
 
     pub(crate) fn commit(&mut self) {
         self.bodies.commit(&mut self.rows);
+        self.journal.commit(&mut self.rows);
         self.rows.commit();
         self.counters.commit();
         self.last_committed_id = self.ids.last();
@@ -205,11 +210,11 @@ impl State {
         all.idempotency_records.append(&mut new.idempotency_records);
         all.instances.append(&mut new.instances);
         all.audit.append(&mut new.audit);
-        all.hops.append(&mut new.hops);
     }
 
     pub(crate) fn rollback(&mut self) {
         self.bodies.rollback();
+        self.journal.rollback();
         self.rows.rollback();
         self.copy_cache.clear();
         self.counters.rollback();
@@ -222,12 +227,13 @@ impl State {
         self.commit();
         let Outputs { mut effects, expiry } = std::mem::take(&mut self.outputs);
         effects.extend(self.transforms.seal());
-        let records::Expiry { idempotency_records, instances, audit, hops, .. } = expiry;
+        let records::Expiry { idempotency_records, instances, audit, .. } = expiry;
         let Limits { keep_idempotency_keys, keep_finished, keep_audit, .. } = *self.limits;
         let none = records::Expiry::default;
         self.retain_for(keep_idempotency_keys, records::Expiry { idempotency_records, ..none() });
-        self.retain_for(keep_finished, records::Expiry { instances, hops, ..none() });
+        self.retain_for(keep_finished, records::Expiry { instances, ..none() });
         self.retain_for(keep_audit, records::Expiry { audit, ..none() });
+        self.journal.seal(&mut self.rows);
         self.ready.seal(&mut self.rows);
         self.counters.seal(&mut self.rows, self.now);
         if self.rows.has_written() {

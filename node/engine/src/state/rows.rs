@@ -88,8 +88,8 @@ pub(crate) enum Table {
     CopyByValue = 35,
     /// port, message, copy → nothing. The copies in ordered queues that are suspended or have failed.
     Blocker = 36,
-    /// message, id → `Hop`
-    Hop = 37,
+    /// See `journal/segment.rs`. Also, from release 0.1.0: message, id → `Hop`.
+    Journal = 37,
     /// port → `Turns`
     Turns = 38,
     /// port, volume, a source's key for an item → the source's note on it
@@ -102,6 +102,10 @@ pub(crate) enum Table {
     ControlNumbers = 42,
     /// hash of an application and what an acknowledgement names → `SentSets`
     SentSets = 43,
+    /// trouble → `AlertState`
+    Alert = 44,
+    /// → `JournalState`
+    JournalState = 45,
     /// → `Salts`
     Salts = 50,
     /// → `Rewind`
@@ -122,9 +126,12 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::History as u8,
     Table::Audit as u8,
     Table::CopyByValue as u8,
-    Table::Hop as u8,
+    Table::Journal as u8,
     Table::SentSets as u8,
 ];
+
+/// Those of them whose rows are few and large.
+pub const BULKY_TABLES: &[u8] = &[Table::Journal as u8];
 
 /// A key, or the start of one. Keys sort as their fields do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -162,7 +169,7 @@ impl Row {
     }
 
     /// The first key that does not start with this one.
-    fn end(&self) -> Self {
+    pub(crate) fn end(&self) -> Self {
         let last = self.0.iter().rposition(|byte| *byte < u8::MAX).expect("no table is 255");
         Self(self.0[..last].into()).bytes(&[self.0[last] + 1])
     }
@@ -203,9 +210,18 @@ impl Rows {
 
     /// The first `limit` rows that start with `prefix`, from `from` on.
     pub(crate) fn scan(&self, prefix: &Row, from: &Row, limit: usize) -> Vec<(Bytes, Bytes)> {
-        let (mut from, end) = (from.clone(), prefix.end());
+        self.range(from.clone(), &prefix.end(), limit)
+    }
+
+    /// The last `limit` rows of a range, last first. It does not see the open transaction.
+    pub(crate) fn range_back(&self, from: &Row, end: &Row, limit: usize) -> Vec<(Bytes, Bytes)> {
+        if from < end { self.store.scan_back(&from.0, &end.0, limit) } else { Vec::new() }
+    }
+
+    /// The first `limit` rows from `from` up to, but not including, `end`.
+    pub(crate) fn range(&self, mut from: Row, end: &Row, limit: usize) -> Vec<(Bytes, Bytes)> {
         let mut found = Vec::new();
-        while found.len() < limit && from < end {
+        while found.len() < limit && from < *end {
             let wanted = limit - found.len();
             let stored = self.store.scan(&from.0, &end.0, wanted);
             // The page covers the keys up to its last one, or up to the end if it is short.

@@ -55,7 +55,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn entries(&mut self, map: &Map) -> Vec<Token> {
+    pub(crate) fn entries(&mut self, map: &Map) -> Vec<Token> {
         let mut tokens = Vec::with_capacity(map.len());
         map.iter().for_each(|(name, value)| self.write(Some(name), value, &mut tokens));
         tokens

@@ -11,14 +11,14 @@ use crate::model::records::{event::Kind, locals::Owner};
 use crate::turn::{Flow, Halt, Turn};
 
 /// A scope that can be compensated.
-struct Completed {
-    step: StepId,
-    variables: Map,
-    inner: List,
+pub(crate) struct Completed {
+    pub(crate) step: StepId,
+    pub(crate) variables: Map,
+    pub(crate) inner: List,
 }
 
 impl Completed {
-    fn read(value: &Value) -> Self {
+    pub(crate) fn read(value: &Value) -> Self {
         let parts = value.items().unwrap_or_default();
         let (Some(Value::Int(step)), Some(Value::Map(variables)), Some(Value::List(inner))) =
             (parts.get(0), parts.get(1), parts.get(2))
@@ -28,7 +28,7 @@ impl Completed {
         Self { step: StepId(*step as u32), variables: variables.clone(), inner: inner.clone() }
     }
 
-    fn write(self) -> Value {
+    pub(crate) fn write(self) -> Value {
         List::from_iter([Value::Int(self.step.0.into()), self.variables.into(), self.inner.into()])
             .into()
     }

@@ -26,7 +26,7 @@ mod throw;
 
 use fermata_language::{Action, Block, Step};
 
-pub(crate) use self::compensate::Unwound;
+pub(crate) use self::compensate::{Completed, Unwound};
 use crate::instance::{Frame, Progress};
 use crate::model::records::locals::Owner;
 use crate::turn::{Flow, Halt, Turn};

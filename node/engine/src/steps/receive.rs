@@ -125,8 +125,11 @@ fn take(
         chain => turn.record.chain = chain,
     }
     spans::consumption(turn.state, turn.record, offer.routed.trace);
-    let (application, instance) = (turn.application(), turn.id());
-    trail::taken(turn.state, &offer.routed, application, turn.orchestration, instance);
+    // The message that started the instance was noted then.
+    if offer.held.is_some() {
+        let (by, instance) = ((&*turn.application().name, &*turn.orchestration.name), turn.id());
+        trail::taken(turn.state, &offer.routed, by, instance);
+    }
     turn.note(Kind::Received, step, message.id().to_string());
     turn.state.notice(Notice::Consumed { instance: turn.id(), message: message.id() });
     Ok(claim::start(turn, step, &addresses))

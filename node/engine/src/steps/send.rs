@@ -6,7 +6,7 @@ use super::claim;
 use crate::PortId;
 use crate::instance::{Frame, Outgoing, Progress};
 use crate::message_box::outbound::answers;
-use crate::message_box::routing;
+use crate::message_box::{routing, trail};
 use crate::model::records::{Chain, CopyRef, Request, awaiter::Wants, event::Kind};
 use crate::model::{Content, Id};
 use crate::turn::{Departure, Flow, Halt, Turn};
@@ -148,6 +148,9 @@ fn collect(
         turn.note(Kind::Answered, step, detail + &answers::attempt_suffix(retries));
         if let (Awaits::Response(Some(variable)), Some(response)) = (&send.awaits, response) {
             turn.absorb(Content::of(&response).digest);
+            let (by, instance) =
+                ((&*turn.application().name, &*turn.orchestration.name), turn.id());
+            trail::taken(turn.state, &response.clone().into(), by, instance);
             turn.stack.set(variable, response.into());
         }
     }

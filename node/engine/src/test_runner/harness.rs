@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Delivery, DeliveryId, Effect, Engine, Failure, FailureKind, Limits, MemoryStore, Notice,
-    Outcome, PortId, Publication, Published, Reply, Share,
+    Outcome, PortId, Publication, Published, Rejection, Reply, Share,
 };
 
 /// 2030-01-01T00:00:00Z
@@ -52,6 +52,7 @@ pub struct Harness {
     in_flight: BTreeMap<(Timestamp, usize), (DeliveryId, Outcome)>,
     /// What waits outside a polling port until its window opens, in order.
     outside: Vec<(Timestamp, Publication)>,
+    alerts_due: Option<Timestamp>,
 }
 
 pub(super) fn scripted_secrets() -> Secrets<'static> {
@@ -77,6 +78,7 @@ impl Harness {
             scripts,
             in_flight,
             outside: Vec::new(),
+            alerts_due: None,
         }
     }
 
@@ -130,7 +132,7 @@ impl Harness {
     fn next_event(&self) -> Option<Timestamp> {
         let openings = self.outside.iter().map(|(at, _)| *at);
         let ends = self.in_flight.keys().map(|(at, _)| *at).take(1);
-        ends.chain(openings).chain(self.engine.next_due()).min()
+        ends.chain(openings).chain(self.engine.next_due()).chain(self.alerts_due).min()
     }
 
     /// Does all that is due now.
@@ -154,6 +156,7 @@ impl Harness {
                 }
             }
             self.seal();
+            self.review_alerts().map_err(|it| it.to_string())?;
             let next = self.next_event();
             if next.is_none_or(|next| next > self.now) {
                 return Ok(());
@@ -161,6 +164,15 @@ impl Harness {
         }
         Err("the work never comes to rest: does a loop go through a port that answers at once?"
             .into())
+    }
+
+    fn review_alerts(&mut self) -> Result<(), Rejection> {
+        self.alerts_due = None;
+        if self.engine.catalog().wants_alerts() {
+            self.alerts_due = self.engine.review_alerts(vec![self.engine.troubles(|_| None)?])?;
+            self.seal();
+        }
+        Ok(())
     }
 
     fn seal(&mut self) {

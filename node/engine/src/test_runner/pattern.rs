@@ -108,7 +108,9 @@ fn parsed(text: &str) -> Value {
 
 fn all<T>(page: impl Fn(&Paging) -> Result<Page<T>, Rejection>) -> Vec<T> {
     let (mut items, mut next) = (Vec::new(), Some(Vec::new()));
-    while let Some(Ok(page)) = next.take().map(|from| page(&Paging { from, size: usize::MAX })) {
+    while let Some(Ok(page)) =
+        next.take().map(|from| page(&Paging { from, size: usize::MAX, is_newest_first: false }))
+    {
         items.extend(page.items.into_iter().map(|(_, item)| item));
         next = page.next;
     }

@@ -97,15 +97,32 @@ impl<'a> Runner<'a> {
                 self.harness.restart();
                 Ok(())
             }
-            TestAction::Resume { target, variables, skip, content } => {
+            TestAction::Resume { target, variables, skip, upgrade, content } => {
                 let given = |(name, value): (&Name, &Value)| {
                     (name.to_string(), Input::Value(value.clone()))
                 };
-                let repair =
-                    Repair { variables: variables.iter().map(given).collect(), skip: *skip };
+                let repair = Repair {
+                    variables: variables.iter().map(given).collect(),
+                    skip: *skip,
+                    upgrade: *upgrade,
+                };
                 self.targets(target, &[true])?
                     .into_iter()
                     .try_for_each(|it| self.resume(it, &repair, content.as_ref()))
+            }
+            TestAction::Upgrade(target) => {
+                let is_wanted = |it: &crate::InstanceView| {
+                    !it.state.has_ended() && (&**target == "all" || *it.orchestration == **target)
+                };
+                let ids = Vec::from_iter(
+                    self.harness.instances().into_iter().filter(is_wanted).map(|it| it.id),
+                );
+                if ids.is_empty() {
+                    return Err(format!("{target:?} names no instance that has not ended"));
+                }
+                ids.into_iter().try_for_each(|id| {
+                    self.harness.engine.upgrade_instance(id).map(drop).map_err(text)
+                })
             }
             TestAction::Suspend(target) => {
                 self.targets(target, &[false])?.into_iter().try_for_each(|it| match it {
@@ -262,7 +279,7 @@ impl<'a> Runner<'a> {
             self.harness.limits(),
         );
         let mut received = received.for_caller(definition).map_err(text)?;
-        for piece in &mut received.0 {
+        for piece in &mut received.pieces {
             if let Piece::Message(admitted) = piece {
                 admitted.draft = admitted.draft.clone().with_carried(properties);
             }

@@ -29,11 +29,19 @@ pub(crate) struct Raised {
     pub(crate) details: Map,
     /// When a scope that retries this fault should do so.
     pub(crate) retry_at: Option<Millis>,
+    /// How a delivery has failed, if one has.
+    pub(crate) failure_kind: Option<String>,
 }
 
 impl Raised {
     pub(crate) fn new(fault: Fault) -> Box<Self> {
-        Box::new(Self { fault, step: None, details: Map::default(), retry_at: None })
+        Box::new(Self {
+            fault,
+            step: None,
+            details: Map::default(),
+            retry_at: None,
+            failure_kind: None,
+        })
     }
 
     /// The fault as the value of a handler's variable.
@@ -76,6 +84,7 @@ impl From<records::Failure> for Halt {
         let body = failure.body.map(|body| ("body".into(), body.into()));
         let details = failure.details.iter().map(|it| (it.name.as_str().into(), it.value()));
         raised.details = status.into_iter().chain(body).chain(details).collect();
+        raised.failure_kind = failure.kind;
         Self::Fault(raised)
     }
 }

@@ -11,6 +11,7 @@ use crate::message_box::keys;
 use crate::message_box::outbound::answers;
 use crate::model::records::{self, Status, event::Kind};
 use crate::state::State;
+use crate::tracking::{self, Note, Of};
 use crate::{InstanceId, Notice, Rejection, callers};
 
 /// How much of each variable is kept when an instance ends. Finished work has to be cheap.
@@ -67,6 +68,7 @@ fn save_unfinished(state: &mut State, actor: &mut Actor, halt: Halt) {
             let place = step.map(|it| format!(" (at {}, {})", it.label, it.location));
             let reason = history::cut(raised.fault.to_string()) + &place.unwrap_or_default();
             suspend(state, record, raised.step, reason);
+            record.failure_kind = raised.failure_kind;
         }
         // An assignment checks only its own branch's size, so the total is checked here.
         _ if actor.snapshot.weight() > limit => {
@@ -152,6 +154,13 @@ pub(crate) fn finish(
     record.descent = records::Descent::default();
     (record.wake_at, record.ending) = (None, None);
     record.set_status(status);
+    let ending = if status == Status::Completed {
+        tracking::Kind::Completed
+    } else {
+        tracking::Kind::Terminated
+    };
+    let note = Note { application: &record.application, detail: &record.reason, ..Note::default() };
+    tracking::note(state, ending, Of::Instance(record), note);
     record.save(state);
     state.expiry().instances.push(instance.0);
 }

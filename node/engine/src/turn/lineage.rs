@@ -165,6 +165,7 @@ impl Turn<'_> {
             is_volatile: self.draws.is_volatile.get().then_some(true),
             inputs: own.inputs,
             loop_epoch: None,
+            is_of_alert: own.is_of_alert,
         }
     }
 
@@ -173,6 +174,7 @@ impl Turn<'_> {
         // The sender may have been restored, and then whatever follows may have been done before.
         let descent = &mut self.record.descent;
         descent.epoch = descent.epoch.min(provenance.epoch);
+        descent.is_of_alert = descent.is_of_alert.or(provenance.is_of_alert);
         descent.loop_epoch = if self.draws.is_in_loop {
             provenance.epoch
         } else {

@@ -11,6 +11,7 @@ use crate::model::RoutedMessage;
 use crate::model::records::{Awaiter, Caller, Descent, Instance, Provenance, Request};
 use crate::model::records::{awaiter::Wants, locals::Owner};
 use crate::state::State;
+use crate::tracking::{self, Kind, Note, Of};
 use crate::{PortId, Version, callers};
 
 /// Something that leaves the instance when its turn ends.
@@ -35,14 +36,14 @@ pub(super) fn carry_out(
     descent: Descent,
 ) {
     let (chain, trace) = (record.chain.next(), record.trace);
-    let Descent { lineage, epoch, is_volatile, .. } = descent;
+    let Descent { lineage, epoch, is_volatile, is_of_alert, .. } = descent;
     let provenance = Provenance {
         sender: Some(record.id),
-        is_followed: None,
         lineage,
         epoch,
         is_volatile,
-        enveloped: None,
+        is_of_alert,
+        ..Provenance::default()
     };
     let routed =
         |message, owes_reply| RoutedMessage { message, chain, owes_reply, trace, provenance };
@@ -64,6 +65,9 @@ pub(super) fn carry_out(
         }
         Departure::Plain(Outgoing::Reply { message, caller, status, headers }) => {
             record.callers.retain(|owed| *owed != caller);
+            let (application, related) = (&*record.application, Some(caller.message));
+            let note = Note { application, related, provenance, ..Note::default() };
+            tracking::note(state, Kind::Replied, Of::Message(&message), note);
             callers::answer(state, &caller, status, headers, &message);
         }
         Departure::Plain(Outgoing::Start { instance, orchestration, arguments }) => {
@@ -76,6 +80,14 @@ pub(super) fn carry_out(
                 Instance { id: instance.0, chain, callers, trace, descent, ..Instance::default() };
             let locals = Locals::new(Owner::Orchestration, arguments);
             status::start(state, &version, orchestration, row, locals, None);
+            let started = Instance {
+                id: instance.0,
+                application: record.application.clone(),
+                orchestration: orchestration.name.to_string(),
+                ..Instance::default()
+            };
+            let note = Note { application: &record.application, provenance, ..Note::default() };
+            tracking::note(state, Kind::Started, Of::Instance(&started), note);
         }
         Departure::Awaited { message, request, wants } => {
             let port = PortId::new(request.application, request.port);

@@ -52,6 +52,10 @@ impl Store for CountingStore {
         self.rows.scan(from, to, limit)
     }
 
+    fn scan_back(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
+        self.rows.scan_back(from, to, limit)
+    }
+
     fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {
         self.rows.write(changes);
     }
@@ -112,7 +116,10 @@ fn polling_an_instance_loads_no_body() {
     let store = published(1);
     let mut engine = open(&store, 1);
     finish(&mut engine, &store);
-    let page = engine.instances(&InstanceQuery::default(), &Paging { from: Vec::new(), size: 1 });
+    let page = engine.instances(
+        &InstanceQuery::default(),
+        &Paging { from: Vec::new(), size: 1, is_newest_first: false },
+    );
     let id = page.unwrap().items[0].1.id;
 
     assert!(engine.instance_without_bodies(id).unwrap().variables[0].message.is_some());

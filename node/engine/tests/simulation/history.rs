@@ -104,7 +104,10 @@ fn describe(notice: &Notice) -> String {
         Notice::InstanceSuspended { instance, reason } => format!("{instance} stops: {reason}"),
         Notice::Completed { instance } => format!("{instance} completes"),
         Notice::Terminated { instance, reason } => format!("{instance} ends: {reason}"),
-        Notice::FailureRouted { .. } | Notice::Audited(_) | Notice::VersionUnreadable { .. } => {
+        Notice::FailureRouted { .. }
+        | Notice::TrackingDropped { .. }
+        | Notice::Audited(_)
+        | Notice::VersionUnreadable { .. } => {
             format!("{notice:?}")
         }
     }

@@ -92,7 +92,7 @@ fn a_batch_that_is_published_in_part_is_not_resumed_whole() {
     harness.engine.work();
     for effect in harness.engine.seal() {
         if let Effect::Deliver(delivery) = effect {
-            let outcome = Outcome::Delivered { detail: String::new(), response: None };
+            let outcome = Outcome::delivered("");
             harness.engine.settle(&delivery.id, outcome).unwrap();
         }
     }

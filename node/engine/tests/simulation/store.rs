@@ -35,6 +35,10 @@ impl Store for UndoableStore {
         self.rows.scan(from, to, limit)
     }
 
+    fn scan_back(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
+        self.rows.scan_back(from, to, limit)
+    }
+
     fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {
         let (mut open, changes) = (self.open.lock(), Vec::from_iter(changes));
         for (key, _) in &changes {

@@ -396,7 +396,7 @@ impl World {
 }
 
 fn everything() -> Paging {
-    Paging { from: Vec::new(), size: usize::MAX }
+    Paging { from: Vec::new(), size: usize::MAX, is_newest_first: false }
 }
 
 fn items<T>(page: Result<fermata_engine::Page<T>, Rejection>) -> impl Iterator<Item = T> + use<T> {

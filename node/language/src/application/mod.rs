@@ -6,6 +6,7 @@
 mod changes;
 mod endpoint;
 mod interests;
+mod matching;
 mod needs;
 mod orchestration;
 mod outline;
@@ -15,6 +16,7 @@ mod replies;
 mod secrets;
 mod service;
 mod step;
+mod track;
 
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ use indexmap::IndexMap;
 
 pub use endpoint::*;
 pub use interests::{Interest, Subscriber};
+pub use matching::StepMatching;
 pub use needs::Need;
 pub use orchestration::*;
 pub use outline::{COMPENSATION, Line};
@@ -30,6 +33,7 @@ pub use port::*;
 pub use secrets::{SecretText, Secrets};
 pub use service::{Arrival, Request, Service};
 pub use step::*;
+pub use track::Track;
 
 use crate::{Expression, Format, Map, Name, Namespaces, Policy, Schema, Stylesheet, Template};
 
@@ -47,6 +51,7 @@ pub struct Application {
     pub orchestrations: IndexMap<Name, Orchestration>,
     pub maps: IndexMap<Name, MessageMap>,
     pub policies: IndexMap<Name, Policy>,
+    pub track: Track,
 }
 
 impl Application {
@@ -116,6 +121,7 @@ pub struct MessageType {
     pub schema: Option<Arc<Schema>>,
     /// Properties, each an expression over `body` and `settings`.
     pub promote: Vec<(Name, Expression)>,
+    pub track: Track,
 }
 
 /// Which messages a subscription wants. A message must pass every part.
@@ -129,11 +135,14 @@ pub struct Selector {
     pub filter: Option<Expression>,
     /// It names `FailedMessage` or `ErrorType`, without which no failed message matches.
     pub takes_failures: bool,
+    /// It names `FermataAlert`, without which no alert matches.
+    pub takes_alerts: bool,
 }
 
 impl Selector {
     pub fn takes_type(&self, application: &str, name: &str) -> bool {
         (self.takes_failures || name != crate::FAILED_MESSAGE)
+            && (self.takes_alerts || name != crate::ALERT)
             && self.types.iter().any(|it| it.fits(application, name))
     }
 }

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use crate::document::edi::acknowledge::Style;
 use crate::{
     Decimal, Expression, Name, Rate, ReceiveEndpoint, SecretText, Selector, SendEndpoint, Template,
-    Unclaimed, Window,
+    Track, Unclaimed, Window,
 };
 
 #[derive(Debug)]
@@ -34,6 +34,7 @@ pub struct ReceivePort {
     pub is_two_way: bool,
     /// What it would suspend is published as a failed message.
     pub routes_failures: bool,
+    pub track: Track,
 }
 
 /// How a batch is taken apart.
@@ -64,6 +65,7 @@ pub struct SendPort {
     pub is_at_most_once: bool,
     /// What it would suspend is published as a failed message.
     pub routes_failures: bool,
+    pub track: Track,
     pub maps: Vec<Name>,
     pub envelope: Option<Envelope>,
     /// Applied in order, last of all.

@@ -19,6 +19,12 @@ pub struct Step {
     pub verb: &'static str,
     /// The step's `name`, or else its verb and subject, such as `receive Invoice`.
     pub label: Name,
+    pub is_named: bool,
+    /// A hash of what the source says of it, without its name and the steps inside it. It is the
+    /// same only within one process.
+    pub fingerprint: u64,
+    /// The variables that it, or a step inside it, reads.
+    pub reads: Vec<Name>,
     pub location: Location,
     pub action: Action,
     /// What follows in the same list.
@@ -226,6 +232,31 @@ pub struct Invocation {
 }
 
 impl Action {
+    /// The variables that it gives a value, apart from those of a `for_each` and a `catch`.
+    pub fn assigned(&self) -> Vec<&Name> {
+        match self {
+            Self::Receive(Receive { variable, .. })
+            | Self::Send(SendStep { awaits: Awaits::Response(variable), .. })
+            | Self::Rules(Rules { variable, .. })
+            | Self::Call(Invocation { variable, .. })
+            | Self::Start(Invocation { variable, .. }) => variable.iter().collect(),
+            Self::Construct(it) => vec![&it.variable],
+            Self::Set(all) => all.iter().map(|(name, _)| name).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The correlations that it initializes.
+    pub fn initialized(&self) -> &[Name] {
+        match self {
+            Self::Receive(Receive { initialize, .. }) | Self::Send(SendStep { initialize, .. }) => {
+                initialize
+            }
+            Self::Initialize(it) => std::slice::from_ref(&it.correlation),
+            _ => &[],
+        }
+    }
+
     /// Whether it can wait by itself, whatever the steps inside it or a callee do.
     pub fn can_wait(&self) -> bool {
         match self {

@@ -6,10 +6,7 @@ use super::Compiler;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
 use crate::expression::Read;
-use crate::{
-    Bindings, CONTEXT_FIELDS, Expression, FAILED_MESSAGE, Limits, Name, SyntaxError, Template,
-    Value,
-};
+use crate::{Bindings, CONTEXT_FIELDS, Expression, Limits, Name, SyntaxError, Template, Value};
 
 const MESSAGE_FIELDS: [&str; 5] = ["id", "type", "application", "properties", "body"];
 
@@ -260,7 +257,7 @@ impl Compiler<'_> {
             };
             for name in names.iter().filter_map(|name| name.to_text().ok()) {
                 if self.type_names.lacks(&name)
-                    && &*name != FAILED_MESSAGE
+                    && !crate::value::BUILT_IN_TYPES.contains(&&*name)
                     && !self.report.is_full()
                 {
                     self.type_names.expect(&name, &used.span_of(&name), &mut self.report);

@@ -8,11 +8,11 @@ use super::fields::Fields;
 use super::formats::{FORMAT, OPTIONS};
 use super::grammar::{Grammar, Shape, optional};
 use super::names::may_be_incomplete;
+use super::track::TRACK;
 use super::yaml::{Entry, Node};
 use crate::document::reserved_binding;
-use crate::{
-    Bundle, Expression, FAILED_MESSAGE, Format, MessageType, Namespaces, Schema, Structure,
-};
+use crate::value::BUILT_IN_TYPES;
+use crate::{Bundle, Expression, Format, MessageType, Namespaces, Schema, Structure};
 
 pub(super) static MESSAGE_TYPE: Grammar = Grammar {
     noun: "a message type",
@@ -31,6 +31,7 @@ pub(super) static MESSAGE_TYPE: Grammar = Grammar {
                 Shape::Named(&Shape::Expression),
                 "properties for filters and correlation, each an expression over `body`",
             ),
+            TRACK,
         ],
     ],
 };
@@ -54,10 +55,10 @@ impl Compiler<'_> {
 
     pub(super) fn message_type(&mut self, entry: &Entry) -> Option<MessageType> {
         self.check_undotted_name("a message type", &entry.name, &entry.key);
-        if &*entry.name == FAILED_MESSAGE {
+        if let Some(name) = BUILT_IN_TYPES.into_iter().find(|it| **it == *entry.name) {
             self.report
-                .error(&entry.key, "FailedMessage is built in")
-                .help("remove this type: a `receive` can name FailedMessage as it is");
+                .deploy_error(&entry.key, format!("{name} is built in"))
+                .help(format!("remove this type: a `receive` can name {name} as it is"));
         }
         let fields = self.fields(&entry.value, &MESSAGE_TYPE);
         let info = self.format(&fields);
@@ -89,6 +90,7 @@ impl Compiler<'_> {
         });
         let promote = promote.collect();
         Some(MessageType {
+            track: self.track(&fields),
             name: entry.name.clone(),
             format: format?,
             root,

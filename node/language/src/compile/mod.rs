@@ -36,6 +36,7 @@ mod span;
 mod steps;
 mod subscriptions;
 mod tests;
+mod track;
 mod yaml;
 
 use std::collections::{BTreeMap, HashMap};
@@ -91,6 +92,7 @@ static APPLICATION: Grammar = Grammar {
             Shape::Named(&Shape::Mapping(&policies::POLICY)),
             "sets of rules, by name",
         ),
+        track::TRACK,
     ]],
 };
 
@@ -280,6 +282,7 @@ impl<'a> Compiler<'a> {
             types: std::mem::take(&mut self.types),
             maps: std::mem::take(&mut self.maps),
             policies: std::mem::take(&mut self.policies),
+            track: self.track(root),
             receive_ports,
             send_ports,
             orchestrations,

@@ -8,8 +8,8 @@ use super::fields::Fields;
 use super::filters::Filter;
 use super::grammar::{Key, NAMES, optional};
 use super::span::Span;
-use crate::value::FAILURE_PROPERTIES;
-use crate::{FAILED_MESSAGE, Name, Selector, TypePattern};
+use crate::value::{BUILT_IN_TYPES, FAILURE_PROPERTIES};
+use crate::{ALERT, FAILED_MESSAGE, Name, Selector, TypePattern};
 
 /// A `receive` is compared with this many before it, by this many of its types, which keeps the
 /// check linear.
@@ -67,7 +67,7 @@ impl Compiler<'_> {
             None => (senders, written),
         };
         let name = (name != "*").then(|| Name::from(name));
-        if let Some(name) = name.as_ref().filter(|name| &***name != FAILED_MESSAGE) {
+        if let Some(name) = name.as_ref().filter(|name| !BUILT_IN_TYPES.contains(&&***name)) {
             if senders.iter().all(|sender| sender.as_ref() == Some(&self.name)) {
                 self.type_names.expect(name, span, &mut self.report);
             } else {
@@ -111,7 +111,9 @@ impl Compiler<'_> {
                 .warning(&node.span, message)
                 .help("add `message.properties.ErrorType == 'FailedMessage'` to the filter");
         }
-        (Selector { types, port: None, filter, takes_failures }, foreign)
+        let takes_alerts = types.iter().any(|it| it.name.as_deref() == Some(ALERT))
+            || filter.iter().any(|it| it.source().contains(ALERT));
+        (Selector { types, port: None, filter, takes_failures, takes_alerts }, foreign)
     }
 
     /// Warns if another orchestration follows the same messages.

@@ -37,7 +37,7 @@ macro_rules! test_step {
     };
 }
 
-static TEST_STEPS: [&Grammar; 12] = [
+static TEST_STEPS: [&Grammar; 13] = [
     test_step!(
         "deploy",
         Shape::Text,
@@ -85,9 +85,16 @@ static TEST_STEPS: [&Grammar; 12] = [
         TARGET,
         optional("set", Shape::Named(&Shape::Any), "new values of an instance's variables"),
         optional("skip", Shape::Flag, "go on after the failed step"),
+        optional("upgrade", Shape::Flag, "go on from the same step of the newest version"),
         BODY,
         FILE,
         REFUSED,
+    ),
+    test_step!(
+        "upgrade",
+        Shape::Text,
+        "an orchestration, or all, whose instances move to the newest version",
+        REFUSED
     ),
     test_step!("suspend", Shape::Text, TARGET, REFUSED),
     test_step!(
@@ -243,9 +250,10 @@ impl Compiler<'_> {
                 TestAction::Answer { port: name, answers }
             }
             "resume" => {
-                let skip = self.flag(fields, "skip");
-                TestAction::Resume { target: name, variables: set, skip, content }
+                let (skip, upgrade) = (self.flag(fields, "skip"), self.flag(fields, "upgrade"));
+                TestAction::Resume { target: name, variables: set, skip, upgrade, content }
             }
+            "upgrade" => TestAction::Upgrade(name),
             "suspend" => TestAction::Suspend(name),
             "terminate" => {
                 TestAction::Terminate { target: name, compensate: self.flag(fields, "compensate") }

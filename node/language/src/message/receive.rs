@@ -11,9 +11,13 @@ const UNPACKED_BYTES_MAX: usize = 64 << 20;
 /// They are published in one transaction.
 const ENTRIES_MAX: usize = 20_000;
 
-/// In order. There is at least one.
 #[derive(Clone, Debug)]
-pub struct Received(pub Vec<Piece>);
+pub struct Received {
+    /// In order. There is at least one.
+    pub pieces: Vec<Piece>,
+    /// What came in, before any stage or map, unless that was only part of a file.
+    pub payload: Option<Payload>,
+}
 
 #[derive(Clone, Debug)]
 pub enum Piece {
@@ -64,9 +68,15 @@ pub struct Entry {
 /// Runs a stage of `decode`. The entries may take this many bytes in all.
 pub type Unpack<'a> = &'a dyn Fn(&Stage, &Entry, usize) -> Result<Vec<Entry>, Refusal>;
 
+impl From<Vec<Piece>> for Received {
+    fn from(pieces: Vec<Piece>) -> Self {
+        Self { pieces, payload: None }
+    }
+}
+
 impl From<Admitted> for Received {
     fn from(admitted: Admitted) -> Self {
-        Self(vec![Piece::Message(admitted)])
+        vec![Piece::Message(admitted)].into()
     }
 }
 
@@ -79,7 +89,7 @@ impl From<Draft> for Received {
 impl Received {
     /// The refusal, if that is all there is to it.
     pub fn refused(&self) -> Option<&Refused> {
-        match &self.0[..] {
+        match &self.pieces[..] {
             [Piece::Refused(only)] | [Piece::Refused(only), Piece::Acknowledgement(_)] => {
                 Some(only)
             }
@@ -89,14 +99,14 @@ impl Received {
 
     /// Whether each of its documents could be read, though a set in one may have been refused.
     pub fn is_readable(&self) -> bool {
-        !self.0.iter().any(|it| matches!(it, Piece::Refused(_)))
+        !self.pieces.iter().any(|it| matches!(it, Piece::Refused(_)))
     }
 
     /// For a caller, who is told of a refusal. One who waits for a reply can send only one message.
     pub fn for_caller(self, port: &ReceivePort) -> Result<Self, Refusal> {
         match self.refused() {
             Some(refused) => Err(refused.refusal.clone()),
-            None if port.is_two_way && self.0.len() > 1 => Err(Refusal::new(
+            None if port.is_two_way && self.pieces.len() > 1 => Err(Refusal::new(
                 "InvalidMessage",
                 "a two-way port takes an archive of one entry, since there is one reply",
             )),
@@ -142,12 +152,10 @@ impl Application {
         unpack: Unpack<'_>,
         limits: &Limits,
     ) -> Received {
-        self.receive_again(
-            port,
-            (&Entry::file(file, payload.bytes.clone()), payload),
-            (unpack, Unwrapped::default()),
-            limits,
-        )
+        let whole = Entry::file(file, payload.bytes.clone());
+        let received =
+            self.receive_again(port, (&whole, payload), (unpack, Unwrapped::default()), limits);
+        Received { payload: Some(payload.clone()), ..received }
     }
 
     /// The same, for what has come this far before.
@@ -160,7 +168,7 @@ impl Application {
     ) -> Received {
         let stages = port.decode.get(from.stages as usize..).unwrap_or_default();
         if stages.is_empty() {
-            return Received(self.read_entry(port, whole, payload, from, limits));
+            return Received::from(self.read_entry(port, whole, payload, from, limits));
         }
         let entries = stages.iter().try_fold(vec![whole.clone()], |packed, stage| {
             let (mut room, mut entries) =
@@ -193,7 +201,7 @@ impl Application {
                 limits,
             )
         };
-        Received(match entries {
+        Received::from(match entries {
             Ok(entries) => entries.iter().flat_map(read).collect(),
             Err(refusal) => {
                 vec![whole.refused(port, (whole.bytes.clone(), Map::default()), refusal, from)]

@@ -4,9 +4,9 @@
 //! known without walking it, so a limit can refuse a value before anything recurses over it.
 
 mod body;
+mod built_in_types;
 mod convert;
 mod decimal;
-mod failed_message;
 mod list;
 mod map;
 mod mark;
@@ -23,10 +23,10 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 pub use body::{Body, BodyDigest, BodyId, BodyStore};
+pub use built_in_types::{ALERT, FAILED_MESSAGE};
+pub(crate) use built_in_types::{BUILT_IN_TYPES, FAILURE_PROPERTIES};
 pub use decimal::Decimal;
 pub(crate) use decimal::Rounding;
-pub use failed_message::FAILED_MESSAGE;
-pub(crate) use failed_message::FAILURE_PROPERTIES;
 pub use list::List;
 pub use map::Map;
 pub use mark::DecimalMark;

@@ -37,6 +37,7 @@ fn access(path: &str) -> Option<Access> {
         return match path {
             "/" | "/healthz" | "/readyz" => Some(Access::Open),
             _ if path.starts_with("/console/") => Some(Access::Open),
+            "/sso" | "/sso/begin" | "/sso/finish" | "/sso/refresh" => Some(Access::Open),
             "/metrics" => Some(Access::WholeCluster(Role::Monitor)),
             _ if path.starts_with("/ports/") => Some(Access::Role(Role::Publisher)),
             _ if path.starts_with(PREFIX) => Some(Access::ByPort),
@@ -59,7 +60,10 @@ fn access(path: &str) -> Option<Access> {
         | "InstanceService/WatchInstance"
         | "MessageService/GetMessage"
         | "MessageService/GetTrail"
-        | "MessageService/ListMessages" => Access::Role(Role::Viewer),
+        | "MessageService/ListMessages"
+        | "OperatorService/ListJobs"
+        | "TrackingService/GetTrackingStatus"
+        | "TrackingService/Track" => Access::Role(Role::Viewer),
         "ApplicationService/StartPort"
         | "ApplicationService/StopPort"
         | "ApplicationService/TestPort"
@@ -68,10 +72,14 @@ fn access(path: &str) -> Option<Access> {
         | "InstanceService/TerminateInstance"
         | "MessageService/ResumeMessage"
         | "MessageService/SuspendMessage"
-        | "MessageService/TerminateMessage" => Access::Role(Role::Operator),
+        | "MessageService/TerminateMessage"
+        | "OperatorService/Act"
+        | "OperatorService/CancelJob"
+        | "OperatorService/StartJob" => Access::Role(Role::Operator),
         "ApplicationService/Deploy"
         | "ApplicationService/PreviewDeployment"
-        | "ApplicationService/Undeploy" => Access::Role(Role::Admin),
+        | "ApplicationService/Undeploy"
+        | "TrackingService/Erase" => Access::Role(Role::Admin),
         "ClusterService/AwaitIdle" => Access::WholeCluster(Role::Viewer),
         "ClusterService/AddMember"
         | "ClusterService/Backup"
@@ -81,12 +89,15 @@ fn access(path: &str) -> Option<Access> {
     })
 }
 
-pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Next) -> Response {
+pub(super) async fn guard(State(api): State<Api>, request: Request, next: Next) -> Response {
     let access = access(request.uri().path());
     if let Some(Access::ByPort) = access {
         return partners::serve(api, request, false).await;
     }
-    match api.admit(access, request.uri(), request.headers()) {
+    let (parts, body) = request.into_parts();
+    let admitted = api.admit(access, &parts.uri, &parts.headers).await;
+    let mut request = Request::from_parts(parts, body);
+    match admitted {
         Ok(_) if access.is_none() => {
             http::not_found(request.uri().clone(), request.headers().clone()).await
         }
@@ -103,36 +114,51 @@ pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Ne
 
 /// The hash of a request's bearer token.
 pub(super) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
+    bearer(headers).map(|token| blake3::hash(token.as_bytes()))
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| blake3::hash(token.trim().as_bytes()))
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 impl Api {
     /// For a port with no `verify` of its own.
-    pub(super) fn admit_publisher(
+    pub(super) async fn admit_publisher(
         &self,
         application: &str,
         uri: &Uri,
         headers: &HeaderMap,
     ) -> Result<(), Refusal> {
-        let caller = self.admit(Some(Access::Role(Role::Publisher)), uri, headers)?;
+        let caller = self.admit(Some(Access::Role(Role::Publisher)), uri, headers).await?;
         caller.iter().try_for_each(|it| it.expect(application))
     }
 
     /// Returns the caller, unless the route is open. A path with no route needs a token too.
-    fn admit(
+    async fn admit(
         &self,
         access: Option<Access>,
         uri: &Uri,
         headers: &HeaderMap,
     ) -> Result<Option<Arc<Caller>>, Refusal> {
-        if self.cluster.security.tokens.is_none() {
+        if self.cluster.security.is_open() {
             self.expect_own_origin(uri, headers)?;
         }
         if let Some(Access::Open) = access {
             return Ok(None);
         }
-        let caller = self.caller(token(headers))?;
+        let role = match access {
+            Some(Access::Role(role) | Access::WholeCluster(role)) => Some(role),
+            _ => None,
+        };
+        let mut caller = self.caller(token(headers), role);
+        if let Some((sign_on, bearer)) = self.cluster.security.sign_on.as_ref().zip(bearer(headers))
+            && caller.as_ref().is_err_and(|it| it.kind() == Kind::Unauthenticated)
+        {
+            sign_on.verify(bearer).await?;
+            caller = self.caller(token(headers), role);
+        }
+        let caller = caller?;
         match access {
             Some(Access::Role(role) | Access::WholeCluster(role)) if !caller.has(role) => {
                 let (name, role) = (&caller.name, role.name());
@@ -143,28 +169,38 @@ impl Api {
         }
     }
 
-    fn caller(&self, token: Option<blake3::Hash>) -> Result<Arc<Caller>, Refusal> {
-        let refuse = |why| Refusal::new(Kind::Unauthenticated, why);
-        match (&self.cluster.security.tokens, token) {
-            (None, _) => Ok(Caller::admin("")),
-            (Some(_), Some(token)) if Some(token) == self.own_token => Ok(Caller::admin("run")),
-            (Some(tokens), Some(token)) => {
-                tokens.current().holder(token).ok_or_else(|| refuse("this token is not known"))
+    /// `role` is the one that is needed, since a person may have each in other applications.
+    fn caller(
+        &self,
+        token: Option<blake3::Hash>,
+        role: Option<Role>,
+    ) -> Result<Arc<Caller>, Refusal> {
+        let (security, refuse) =
+            (&self.cluster.security, |why| Refusal::new(Kind::Unauthenticated, why));
+        match token {
+            _ if security.is_open() => Ok(Caller::admin("")),
+            None => Err(refuse("this needs a bearer token; a command takes --token")),
+            _ if token == self.own_token => Ok(Caller::admin("run")),
+            Some(token) => {
+                (security.tokens.as_ref().and_then(|it| it.current().holder(token)).map(Ok))
+                    .or_else(|| security.sign_on.as_ref()?.holder(token, role))
+                    .unwrap_or_else(|| Err(refuse("this token is not known")))
             }
-            (Some(_), None) => Err(refuse("this needs a bearer token; a command takes --token")),
         }
     }
 
-    /// Resolves when a token no longer passes `test`, for a stream that outlasts its admission.
+    /// Resolves when a token no longer has a role, or passes `test`, for a stream that outlasts its
+    /// admission.
     pub(super) async fn revocation(
         self,
         token: Option<blake3::Hash>,
+        role: Role,
         test: impl Fn(&Caller) -> bool,
     ) {
-        if self.cluster.security.tokens.is_none() {
+        if self.cluster.security.is_open() {
             return std::future::pending().await;
         }
-        while self.caller(token).is_ok_and(|caller| test(&caller)) {
+        while self.caller(token, Some(role)).is_ok_and(|caller| caller.has(role) && test(&caller)) {
             tokio::time::sleep(RECHECK).await;
         }
     }

@@ -1,6 +1,7 @@
 //! The API. gRPC and HTTP share one port and the handlers here. Any node takes any request, and
 //! passes it to the partitions that it concerns.
 
+mod acting;
 mod console;
 mod grpc;
 mod guard;
@@ -8,6 +9,7 @@ mod http;
 mod json;
 mod meter;
 mod partners;
+mod sign_on;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +43,7 @@ impl Api {
     pub(crate) async fn serve(self, listener: Listener) {
         let routes = http::routes(self.clone())
             .merge(console::routes())
+            .merge(sign_on::routes(self.clone()))
             .fallback_service(
                 grpc::routes(&self)
                     .layer(middleware::from_fn_with_state(self.clone(), json::transcode)),

@@ -57,7 +57,7 @@ async fn route(
     let expect_token = || api.admit_publisher(&name, &head.uri, &head.headers);
     let application = match api.handle(|_| api.cluster.newest(&name)).await {
         Err(refusal) if refusal.kind() == Kind::NotFound => {
-            return expect_token().and(Err(not_found()));
+            return expect_token().await.and(Err(not_found()));
         }
         found => found?,
     };
@@ -69,7 +69,7 @@ async fn route(
     let Some(&(port, http)) = described.or(ports.iter().find(|(_, it)| it.method == head.method))
     else {
         if ports.iter().all(|(_, it)| it.verified_at().is_none()) {
-            expect_token()?;
+            expect_token().await?;
         }
         let allowed = Vec::from_iter(ports.iter().map(|(_, it)| it.method)).join(", ");
         if allowed.is_empty() {
@@ -82,7 +82,7 @@ async fn route(
     let call = Call { api, head, application: &application, port, http };
     let answered = async {
         if http.verified_at().is_none() {
-            expect_token()?;
+            expect_token().await?;
         }
         call.verify(Moment::BeforeBody, &request)?;
         match described {

@@ -15,7 +15,7 @@ impl Action for peer::Note {
     const IS_REPEATABLE: bool = true;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<(), Refusal> {
-        let subject = Subject::Cluster(self.subject);
+        let subject = Subject::Described { application: self.application, name: self.subject };
         leader.command(move |it| it.audited(by, &self.action, subject, |_| Ok(()))).await
     }
 }
@@ -24,7 +24,7 @@ impl Call for v1::ListAuditRequest {
     type Answer = peer::Page;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<peer::Page, Refusal> {
-        let paging = paging(self.page_size, &self.page_token)?;
+        let paging = paging(self.page_size, &self.page_token, false)?;
         let entry = |AuditEntry { at, by, action, application, subject }| v1::AuditEntry {
             at: timestamp(at),
             by,

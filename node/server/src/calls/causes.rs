@@ -30,6 +30,7 @@ impl Call for v1::ListCausesRequest {
             code: it.code,
             place: it.place,
             subject: it.subject,
+            kind: it.kind,
             instances: if it.is_of_instances { it.count } else { 0 },
             messages: if it.is_of_instances { 0 } else { it.count },
             oldest: it.oldest,

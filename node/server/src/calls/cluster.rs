@@ -41,7 +41,7 @@ impl Action for peer::ChangeMembership {
                 leader.update_membership(move |it| it.add(name, member)).await?
             }
         };
-        let note = peer::Note { action: action.into(), subject: self.name };
+        let note = peer::Note { action: action.into(), subject: self.name, ..Default::default() };
         note.run(by, leader).await.map(|()| revision)
     }
 }

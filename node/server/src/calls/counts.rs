@@ -86,7 +86,8 @@ impl Call for peer::Activity {
                 }
                 v1::Sample { at: Some(prost_types::Timestamp { seconds, nanos: 0 }), counts: sum }
             };
-            Ok((self.until - SAMPLES as i64..=self.until).map(sample).collect())
+            let first = engine.first_interval().max(self.until - SAMPLES as i64);
+            Ok((first..=self.until).map(sample).collect())
         };
         Ok(v1::GetActivityResponse { samples: leader.command(samples).await? })
     }
@@ -94,7 +95,9 @@ impl Call for peer::Activity {
 
 pub(crate) fn add_up_samples(parts: Vec<v1::GetActivityResponse>) -> v1::GetActivityResponse {
     let sum = parts.into_iter().reduce(|mut whole, part| {
-        for (all, more) in whole.samples.iter_mut().zip(part.samples) {
+        // They end together, and only what every partition knows is kept.
+        whole.samples.drain(..whole.samples.len().saturating_sub(part.samples.len()));
+        for (all, more) in whole.samples.iter_mut().rev().zip(part.samples.into_iter().rev()) {
             add(&mut all.counts, more.counts);
         }
         whole

@@ -1,13 +1,18 @@
 //! Which ports are failing. `ports`, `causes`, the metrics and the console all report from this.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use fermata_engine::{CauseId, Engine, PortFailure, PortId};
 use fermata_language::Intake;
 use fermata_proto::v1;
 
 use super::polling::Leases;
-use super::timestamp;
+use super::{Call, timestamp};
 use crate::cluster::Leader;
+use crate::peer::ListTroubles;
 use crate::ports::Pool;
+use crate::refusal::Refusal;
 use crate::telemetry::Refusals;
 
 /// The code of a send port whose attempts fail. Its reason is the transport's own, and has none.
@@ -105,4 +110,18 @@ pub(super) fn drop_repeated(causes: &mut Vec<v1::Cause>) {
     let failed = causes.iter().filter(|it| it.messages > 0 && is_of_delivery(&it.code));
     let places = Vec::from_iter(failed.map(|it| it.place.clone()));
     causes.retain(|it| it.code != DELIVERY_FAILING || !places.contains(&it.place));
+}
+
+impl Call for ListTroubles {
+    type Answer = Bytes;
+
+    async fn run(self, leader: &Arc<Leader>) -> Result<Bytes, Refusal> {
+        let own = leader.clone();
+        let list = move |engine: &mut Engine| {
+            let of_host =
+                |id: &PortId| last_failure(&own, engine, id).filter(|it| !it.is_of_attempt);
+            engine.troubles(|id| of_host(id).map(|it| it.failure))
+        };
+        leader.command(list).await
+    }
 }

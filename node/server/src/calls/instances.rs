@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use fermata_engine::{
     Engine, Input, InstanceDetail, InstanceQuery, InstanceState, InstanceView, KeyId, Repair,
-    StepView, Subject, VariableView,
+    StepView, Subject, Upgraded, VariableView,
 };
 use fermata_proto::v1;
 
-use super::pages::{pack, paging};
-use super::{Action, Call, given, parse_cause, parse_id, timestamp};
+use super::pages::{pack, paging, with_count};
+use super::{Action, Call, given, parse_cause, parse_id, period, timestamp, undelivered};
 use crate::cluster::Leader;
 use crate::peer;
 use crate::refusal::Refusal;
@@ -24,18 +24,24 @@ impl Call for v1::ListInstancesRequest {
     type Answer = peer::Page;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let paging = paging(self.page_size, &self.page_token)?;
+        let paging = paging(self.page_size, &self.page_token, self.newest_first)?;
         let query = InstanceQuery {
             state: STATES.iter().find(|it| it.1 == self.state()).map(|it| it.0),
             application: given(self.application),
             key: given(self.key),
             cause: parse_cause(&self.cause)?,
-            started_after: (self.started_after)
-                .map(|it| jiff::Timestamp::new(it.seconds, it.nanos))
-                .transpose()
-                .map_err(|error| Refusal::bad_request(format!("started_after: {error}")))?,
+            started: period(self.started_after, self.started_before)?,
+            with_waits: self.with_waits,
         };
-        Ok(pack(leader.command(move |engine| engine.instances(&query, &paging)).await?, instance))
+        let all = InstanceQuery { with_waits: false, ..query.clone() };
+        let page =
+            pack(leader.command(move |engine| engine.instances(&query, &paging)).await?, instance);
+        match self.with_count {
+            true => {
+                with_count(page, leader, move |engine, paging| engine.instances(&all, paging)).await
+            }
+            false => Ok(page),
+        }
     }
 }
 
@@ -74,26 +80,49 @@ impl Action for v1::ResumeInstanceRequest {
     type Answer = v1::ResumeInstanceResponse;
 
     async fn run(self, by: String, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let (id, cause) = (parse_id(&self.id)?, parse_cause(&self.cause)?);
-        if let Some(name) = self.bodies.keys().find(|name| self.variables.contains_key(*name)) {
-            return Err(Refusal::bad_request(format!("give {name:?} a value or a body, not both")));
-        }
-        let texts = self.variables.into_iter().map(|(name, text)| (name, Input::Text(text)));
-        let bodies = self.bodies.into_iter().map(|(name, bytes)| (name, Input::Bytes(bytes)));
-        let repair = Repair { variables: texts.chain(bodies).collect(), skip: self.skip };
-        let action = if repair.skip || !repair.variables.is_empty() { "repair" } else { "resume" };
-        let resume = move |it: &mut Engine| {
-            it.expect_instance_revision(id, given(self.revision).as_deref())?;
-            it.expect_cause(id, cause)?;
-            it.resume_instance(id, &repair)
-        };
-        let repaired = leader.act(by, action, Subject::Instance(id), resume).await?;
-        Ok(v1::ResumeInstanceResponse {
-            reason: repaired.reason.unwrap_or_default(),
-            variables: repaired.variables.into_iter().map(variable).collect(),
-            remarks: repaired.remarks,
-        })
+        resume(self, by, leader, false).await
     }
+}
+
+pub(super) async fn resume(
+    request: v1::ResumeInstanceRequest,
+    by: String,
+    leader: &Leader,
+    is_dry_run: bool,
+) -> Result<v1::ResumeInstanceResponse, Refusal> {
+    let v1::ResumeInstanceRequest { id, variables, skip, cause, revision, bodies, upgrade } =
+        request;
+    let (id, cause) = (parse_id(&id)?, parse_cause(&cause)?);
+    if let Some(name) = bodies.keys().find(|name| variables.contains_key(*name)) {
+        return Err(Refusal::bad_request(format!("give {name:?} a value or a body, not both")));
+    }
+    let texts = variables.into_iter().map(|(name, text)| (name, Input::Text(text)));
+    let bodies = bodies.into_iter().map(|(name, bytes)| (name, Input::Bytes(bytes)));
+    let repair = Repair { variables: texts.chain(bodies).collect(), skip, upgrade };
+    let action = match (skip || !repair.variables.is_empty(), upgrade) {
+        (true, _) => "repair",
+        (false, true) => "upgrade",
+        (false, false) => "resume",
+    };
+    let resume = move |it: &mut Engine| {
+        it.expect_instance_revision(id, given(revision).as_deref())?;
+        it.expect_cause(id, cause)?;
+        it.resume_instance(id, &repair)
+    };
+    let repaired = leader.act_or_try(is_dry_run, by, action, Subject::Instance(id), resume).await?;
+    let moved = changes_of(repaired.upgraded.unwrap_or_default());
+    Ok(v1::ResumeInstanceResponse {
+        reason: repaired.reason.unwrap_or_default(),
+        variables: repaired.variables.into_iter().map(variable).collect(),
+        remarks: [moved.remarks, repaired.remarks].concat(),
+        ..moved
+    })
+}
+
+pub(super) fn changes_of(
+    Upgraded { from, to, remarks, .. }: Upgraded,
+) -> v1::ResumeInstanceResponse {
+    v1::ResumeInstanceResponse { old_version: from, new_version: to, remarks, ..Default::default() }
 }
 
 impl Action for v1::SuspendInstanceRequest {
@@ -133,6 +162,8 @@ fn instance(view: InstanceView) -> v1::Instance {
         started_at: timestamp(view.started_at),
         updated_at: timestamp(view.updated_at),
         keys: view.keys,
+        waits_for: view.waits_for,
+        undelivered: undelivered(view.sent),
         cause: view.cause.map(|id| id.to_string()).unwrap_or_default(),
     }
 }

@@ -2,22 +2,31 @@ use std::sync::Arc;
 
 use fermata_connectors::blocking::sized;
 use fermata_engine::{
-    Engine, HopView, MessageQuery, MessageState, MessageView, Resumed, Subject, body_revision,
+    Engine, MessageQuery, MessageState, MessageView, Resumed, Subject, body_revision,
 };
+use fermata_language::Body;
 use fermata_proto::v1;
 
-use super::pages::{pack, paging};
-use super::{Action, Call, given, parse_cause, parse_id, timestamp};
+use super::pages::{pack, paging, with_count};
+use super::{Action, Call, given, parse_cause, parse_id, period, timestamp};
 use crate::cluster::Leader;
 use crate::peer;
 use crate::ports::stages;
 use crate::refusal::Refusal;
 
-const STATES: [(MessageState, v1::MessageState); 4] = [
+const STATES: [(MessageState, v1::MessageState); 12] = [
     (MessageState::Held, v1::MessageState::Held),
     (MessageState::Queued, v1::MessageState::Queued),
     (MessageState::Suspended, v1::MessageState::Suspended),
     (MessageState::InInstance, v1::MessageState::InInstance),
+    (MessageState::Delivered, v1::MessageState::Delivered),
+    (MessageState::Consumed, v1::MessageState::Consumed),
+    (MessageState::Replied, v1::MessageState::Replied),
+    (MessageState::Split, v1::MessageState::Split),
+    (MessageState::Batched, v1::MessageState::Batched),
+    (MessageState::Failed, v1::MessageState::Failed),
+    (MessageState::Discarded, v1::MessageState::Discarded),
+    (MessageState::Terminated, v1::MessageState::Terminated),
 ];
 
 /// The XML form of a body is for a person to look at.
@@ -27,14 +36,19 @@ impl Call for v1::ListMessagesRequest {
     type Answer = peer::Page;
 
     async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let paging = paging(self.page_size, &self.page_token)?;
+        let paging = paging(self.page_size, &self.page_token, self.newest_first)?;
         let query = MessageQuery {
             state: STATES.iter().find(|it| it.1 == self.state()).map(|it| it.0),
             application: given(self.application),
             cause: parse_cause(&self.cause)?,
             key: given(self.key),
+            port: given(self.port),
+            made: period(self.since, self.until)?,
         };
-        Ok(pack(leader.command(move |engine| engine.messages(&query, &paging)).await?, message))
+        let list = move |engine: &Engine, paging: &_| engine.messages(&query, paging);
+        let first = list.clone();
+        let page = pack(leader.command(move |engine| first(engine, &paging)).await?, message);
+        if self.with_count { with_count(page, leader, list).await } else { Ok(page) }
     }
 }
 
@@ -45,47 +59,46 @@ impl Call for peer::GetMessage {
         let request = self.request.unwrap_or_default();
         let (id, cause) = (parse_id(&request.id)?, parse_cause(&request.cause)?);
         while self.in_instances && leader.command(Engine::index_holders).await? {}
+        let is_attachment = !request.attachment.is_empty();
         let get = move |engine: &mut Engine| {
-            let (copies, body) = match self.in_instances {
-                true => engine.held_message(id, &self.applications)?,
-                false => engine.message(id, cause, &self.applications)?,
+            let (applications, kept) = (&self.applications, |(copies, body)| (copies, Some(body)));
+            let (copies, body) = if is_attachment {
+                kept((
+                    Vec::new(),
+                    Body::new(engine.attachment(id, &request.attachment, applications)?),
+                ))
+            } else if self.in_tracking {
+                engine.tracked_message(id, applications)?
+            } else if self.in_instances {
+                kept(engine.held_message(id, applications)?)
+            } else {
+                kept(engine.message(id, cause, applications)?)
             };
             let is_editable = copies.first().is_some_and(|it| it.cause.is_some());
             let is_read = request.with_body || request.with_text || is_editable;
-            Ok((copies, is_editable, is_read.then(|| body.document()).transpose()?))
+            let document = body.as_ref().filter(|_| is_read).map(Body::document).transpose()?;
+            Ok((copies, is_editable, document, body.is_none()))
         };
-        let (copies, is_editable, body) = leader.command(get).await?;
+        let (copies, is_editable, body, body_is_gone) = leader.command(get).await?;
         let asked = |is_asked: bool| body.as_ref().filter(|_| is_asked);
         let small = asked(request.with_text).filter(|it| it.bytes().len() <= XML_BYTES_MAX);
         let xml = small
             .and_then(|it| sized(it.bytes().len(), || it.xml_form()))
             .filter(|it| it.len() <= XML_BYTES_MAX);
         Ok(v1::GetMessageResponse {
+            body_is_gone,
             xml: xml.map(|it| String::from_utf8_lossy(&it).into()),
             revision: asked(is_editable).map(body_revision).unwrap_or_default(),
             copies: copies.into_iter().map(message).collect(),
             body: asked(request.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
-            text: asked(request.with_text).and_then(|it| it.text()),
+            // What has passed a port has no type to name its encoding.
+            text: asked(request.with_text).and_then(|it| {
+                it.text().or_else(|| str::from_utf8(it.bytes()).ok().filter(|_| is_attachment).map(Into::into))
+            }),
             format: asked(request.with_body || request.with_text)
                 .map_or("", |it| it.format().name())
                 .into(),
         })
-    }
-}
-
-impl Call for v1::GetTrailRequest {
-    type Answer = v1::GetTrailResponse;
-
-    async fn run(self, leader: &Arc<Leader>) -> Result<Self::Answer, Refusal> {
-        let id = parse_id(&self.id)?;
-        let hops = leader.command(move |engine| engine.trail(id)).await?.into_iter();
-        let hops = hops.map(|HopView { at, kind, application, detail }| v1::Hop {
-            at: timestamp(at),
-            kind,
-            application,
-            detail,
-        });
-        Ok(v1::GetTrailResponse { hops: hops.collect() })
     }
 }
 
@@ -160,6 +173,7 @@ fn message(view: MessageView) -> v1::Message {
         sender: view.sender.map(|id| id.to_string()).unwrap_or_default(),
         cause: view.cause.map(|id| id.to_string()).unwrap_or_default(),
         instance: view.instance.map(|id| id.to_string()).unwrap_or_default(),
+        waits_for: view.waits_for,
         failed_attempts: view.failed_attempts,
         next_attempt_at: view.next_attempt_at.and_then(timestamp),
     }

@@ -1,6 +1,7 @@
 //! What can be asked of a partition. A call runs on the node that leads it, and converts between
 //! protobuf and the engine's types.
 
+mod actions;
 mod applications;
 mod audit;
 mod causes;
@@ -10,11 +11,13 @@ mod definitions;
 mod deployments;
 mod health;
 mod instances;
+mod jobs;
 mod messages;
 mod outline;
 mod pages;
 mod polling;
 mod publish;
+mod tracking;
 
 use std::sync::Arc;
 
@@ -24,7 +27,8 @@ use prost::Message;
 
 pub(crate) use self::causes::merge_causes;
 pub(crate) use self::counts::{add_up, add_up_samples};
-pub(crate) use self::pages::merge_pages;
+pub(crate) use self::pages::{count_of, merge_pages};
+pub(crate) use self::tracking::id_bits;
 use crate::cluster::{Call, Leader};
 pub(crate) use crate::peer::timestamp;
 use crate::peer::{self, CallRequest, call_request};
@@ -128,6 +132,12 @@ dispatch! {
         ListAudit(v1::ListAuditRequest),
         AdvanceSnapshot(peer::AdvanceSnapshot),
         Restore(peer::Restore),
+        Track(peer::Track),
+        GetTrackingStatus(v1::GetTrackingStatusRequest),
+        Erase(peer::Erase),
+        Locate(peer::Locate),
+        UpdateJobs(peer::UpdateJobs),
+        ListTroubles(peer::ListTroubles),
     }
     actions {
         ChangeMembership(peer::ChangeMembership),
@@ -141,6 +151,7 @@ dispatch! {
         SuspendMessage(v1::SuspendMessageRequest),
         TerminateMessage(v1::TerminateMessageRequest),
         Note(peer::Note),
+        Act(peer::Act),
     }
 }
 
@@ -155,4 +166,19 @@ pub(crate) fn parse_id<T: std::str::FromStr<Err = String>>(text: &str) -> Result
 
 fn parse_cause(text: &str) -> Result<Option<fermata_engine::CauseId>, Refusal> {
     (!text.is_empty()).then(|| parse_id(text)).transpose()
+}
+
+type Time = Option<prost_types::Timestamp>;
+
+fn period(since: Time, until: Time) -> Result<fermata_engine::Period, Refusal> {
+    let read = |time: Time| {
+        let read = time.map(|it| jiff::Timestamp::new(it.seconds, it.nanos)).transpose();
+        read.map_err(|error| Refusal::bad_request(format!("that is no time: {error}")))
+    };
+    Ok(fermata_engine::Period { since: read(since)?, until: read(until)? })
+}
+
+/// Stand-ins for what an instance has sent. The node that was called asks all partitions about them.
+fn undelivered(sent: Vec<fermata_language::MessageId>) -> Vec<v1::Undelivered> {
+    sent.iter().map(|id| v1::Undelivered { id: id.to_string(), ..Default::default() }).collect()
 }

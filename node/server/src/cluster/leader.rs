@@ -82,6 +82,21 @@ impl Leader {
         self.command(move |engine| engine.audited(by, action, subject, command)).await
     }
 
+    /// The same or, in a dry run, finds out what that would give.
+    pub(crate) async fn act_or_try<T: Send + 'static>(
+        &self,
+        is_dry_run: bool,
+        by: String,
+        action: &'static str,
+        subject: Subject,
+        command: impl FnOnce(&mut Engine) -> Result<T, Rejection> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        match is_dry_run {
+            true => self.command(move |engine| engine.dry_run(command)).await,
+            false => self.act(by, action, subject, command).await,
+        }
+    }
+
     /// Runs an operator's command, and then waits until the other partitions have taken what it has
     /// told them.
     pub(crate) async fn spread<T: Send + 'static>(

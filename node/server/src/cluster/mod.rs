@@ -40,7 +40,11 @@ use crate::security::{SecretStore, Security};
 use crate::telemetry::{Metrics, Spans};
 
 pub(crate) fn storage_options() -> Options {
-    Options { archived: fermata_engine::ACCUMULATING_TABLES, ..Options::default() }
+    Options {
+        archived: fermata_engine::ACCUMULATING_TABLES,
+        bulky: fermata_engine::BULKY_TABLES,
+        ..Options::default()
+    }
 }
 
 /// What all parts of a node share.

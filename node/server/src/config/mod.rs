@@ -239,6 +239,26 @@ pub(crate) struct LimitFlags {
     #[arg(long, env = "FERMATA_KEEP_AUDIT", value_name = "DURATION", default_value = "90d")]
     #[arg(value_parser = duration)]
     keep_audit: SignedDuration,
+
+    /// How long a message's trail is kept, where no `track` says otherwise; 0s tracks nothing
+    #[arg(long, env = "FERMATA_KEEP_TRACKED", value_name = "DURATION", default_value = "7d")]
+    #[arg(value_parser = duration)]
+    keep_tracked: SignedDuration,
+
+    /// What is tracked in the whole cluster, beyond which the oldest is dropped [default: half as
+    /// much as the disks have to spare]
+    #[arg(long, env = "FERMATA_MAX_TRACKED", value_name = "SIZE")]
+    pub(crate) max_tracked: Option<ByteSize>,
+
+    /// How long a trouble must last, or be over, before an alert tells of that
+    #[arg(long, env = "FERMATA_ALERT_DELAY", value_name = "DURATION", default_value = "30s")]
+    #[arg(value_parser = duration)]
+    pub(crate) alert_delay: SignedDuration,
+
+    /// The least time between two alerts of one trouble
+    #[arg(long, env = "FERMATA_ALERT_INTERVAL", value_name = "DURATION", default_value = "15m")]
+    #[arg(value_parser = duration)]
+    alert_interval: SignedDuration,
 }
 
 impl Config {
@@ -283,6 +303,9 @@ impl Config {
             keep_finished: flags.keep_finished,
             keep_idempotency_keys: flags.keep_keys,
             keep_audit: flags.keep_audit,
+            keep_tracked: flags.keep_tracked,
+            alert_delay: flags.alert_delay,
+            alert_interval: flags.alert_interval,
             traced_share: self.otlp.traced_share(),
             ..fermata_engine::Limits::default()
         }

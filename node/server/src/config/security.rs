@@ -42,6 +42,10 @@ pub(crate) struct SecurityFlags {
     #[arg(long, env = "FERMATA_TOKENS", value_name = "FILE")]
     pub(crate) tokens: Option<PathBuf>,
 
+    /// A YAML file that names an OpenID Connect provider, and gives its groups roles
+    #[arg(long, env = "FERMATA_OIDC", value_name = "FILE")]
+    pub(crate) oidc: Option<PathBuf>,
+
     /// A folder with a file for each secret, read at each use; one that is not there is the variable
     /// FERMATA_SECRET_NAME
     #[arg(long, env = "FERMATA_SECRETS", value_name = "DIR")]
@@ -81,6 +85,7 @@ impl SecurityFlags {
             ("--peer-key", &self.peer_key),
             ("--peer-ca", &self.peer_ca),
             ("--tokens", &self.tokens),
+            ("--oidc", &self.oidc),
             ("--secrets", &self.secrets),
         ];
         files.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))

@@ -59,11 +59,23 @@ pub(super) async fn read(cluster: &Cluster) -> Vec<Metric> {
     read_node(&mut reading, cluster);
     reading.gauge("partitions_led", "Partitions that the node leads", vec![], leaders.len() as u64);
     let lists = leaders.iter().map(|leader| {
-        let unreadable = leader.call(|engine| engine.unreadable_versions());
+        let unreadable =
+            leader.call(|engine| (engine.unreadable_versions(), engine.tracking_status()));
         timeout(COUNTS_TIMEOUT, try_join(v1::ListApplicationsRequest {}.run(leader), unreadable))
     });
     for (lists, leader) in join_all(lists).await.into_iter().zip(&leaders) {
-        let Ok(Ok((list, unreadable))) = lists else { continue };
+        let Ok(Ok((list, (unreadable, tracking)))) = lists else { continue };
+        for (name, help, value) in [
+            ("tracking_bytes", "What tracking keeps on disk", tracking.bytes),
+            ("tracking_budget_bytes", "What it may keep", tracking.budget),
+            (
+                "tracking_dropped",
+                "1 if trails that should be kept were dropped for want of disk",
+                tracking.dropped_until.is_some().into(),
+            ),
+        ] {
+            reading.gauge(name, help, vec![("partition", leader.partition.to_string())], value);
+        }
         let labels = |name: &str| {
             vec![("application", name.into()), ("partition", leader.partition.to_string())]
         };

@@ -19,7 +19,7 @@ mod store;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use fermata_engine::{Catalog, Engine, Limits, PortId, Share};
+use fermata_engine::{Catalog, Delivery, Engine, Limits, Outcome, PortId, Share};
 use fermata_language::MessageId;
 use fermata_storage::Leadership;
 use tokio::sync::{oneshot, watch};
@@ -139,6 +139,18 @@ impl PartitionHandle {
             Box::new(|| ())
         };
         self.commands.send(Command::Run(Box::new(job))).ok();
+    }
+
+    /// Ends some attempts to deliver, in one command.
+    pub(crate) fn settle(&self, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
+        let ended =
+            Vec::from_iter(outcomes.into_iter().map(|(it, outcome)| (it.id, it.sent, outcome)));
+        self.tell(move |engine| {
+            for (id, sent, outcome) in ended {
+                sent.into_iter().for_each(|bytes| engine.record_sent(&id, bytes));
+                engine.settle(&id, outcome).ok();
+            }
+        });
     }
 
     /// Waits until a port has split its batches up to `last`, and every partition has their items.

@@ -39,6 +39,10 @@ impl Store for LeaderStore {
         self.or_unwind(self.leadership.scan(from, to, limit))
     }
 
+    fn scan_back(&self, from: &[u8], to: &[u8], limit: usize) -> Vec<(Bytes, Bytes)> {
+        self.or_unwind(self.leadership.scan_back(from, to, limit))
+    }
+
     fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Change)>) {
         self.leadership.write(changes.map(|(key, change)| match change {
             Change::Create(value) => (key, storage::Change::Create(value)),

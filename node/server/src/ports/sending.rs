@@ -94,7 +94,7 @@ async fn address(leader: Arc<Leader>, delivery: Delivery) {
     let address = || delivery.address(&leader.cluster.limits);
     let outcome =
         leader.cluster.admission.work(may_take_long(&delivery), delivery.size(), address).await;
-    settle(&leader, [(delivery.id, outcome)]);
+    leader.settle([(delivery, outcome)]);
 }
 
 async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semaphore>) {
@@ -105,25 +105,29 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
     let volume = match needs_volume.then(|| leader.cluster.outgoing_volume()) {
         Some(Err(reason)) if writes_files => {
             hold_files(&leader, reason);
-            return settle(&leader, batch.into_iter().map(|it| (it.id, Outcome::Declined)));
+            return leader.settle(batch.into_iter().map(|it| (it, Outcome::Declined)));
         }
         volume => volume.and_then(Result::ok).unwrap_or_default(),
     };
     let (host, mut ready) = (SinkHost::new(&leader, volume), Vec::new());
-    for delivery in batch {
+    for mut delivery in batch {
         let message = mapped(&leader, &delivery).await;
+        if !delivery.port().maps.is_empty() || !delivery.port().encode.is_empty() {
+            let document = message.as_ref().ok().and_then(|it| it.document_to_send().ok());
+            delivery.sent = document.map(|it| it.bytes().clone());
+        }
         let sink = sink::of(&delivery.transport().endpoint);
         if let Some(place) = &delivery.staged
             && (message.is_err() || !sink.is_some_and(|it| it.resumes_staged(place)))
             && let Some(outcome) = recall(&delivery, &host).await
         {
-            settle(&leader, [(delivery.id, outcome)]);
+            leader.settle([(delivery, outcome)]);
         } else if delivery.transport().endpoint.is_pulled() {
             return leader.state::<Pool>().hand_out(&leader, delivery, message, permits);
         } else {
             match message {
                 Ok(message) => ready.push(Outgoing { delivery, message }),
-                Err(failure) => settle(&leader, [(delivery.id, Outcome::Failed(failure))]),
+                Err(failure) => leader.settle([(delivery, Outcome::Failed(failure))]),
             }
         }
     }
@@ -132,7 +136,7 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
     let outcomes = send_in_time(sink, &ready, &host).await;
     assert_eq!(outcomes.len(), ready.len(), "a sink gives an outcome for each message");
     pause_points::reach(&leader.cluster, "sent");
-    settle(&leader, ready.into_iter().map(|it| it.delivery.id).zip(outcomes));
+    leader.settle(ready.into_iter().map(|it| it.delivery).zip(outcomes));
 }
 
 async fn send_in_time(sink: &dyn Sink, batch: &[Outgoing], host: &SinkHost<'_>) -> Vec<Outcome> {
@@ -147,11 +151,6 @@ async fn send_in_time(sink: &dyn Sink, batch: &[Outgoing], host: &SinkHost<'_>) 
 async fn mapped(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
     let map = || stages::outgoing(&leader.cluster, delivery);
     leader.cluster.admission.work(may_take_long(delivery), delivery.size(), map).await
-}
-
-fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (DeliveryId, Outcome)>) {
-    let outcomes = Vec::from_iter(outcomes);
-    leader.tell(|engine| outcomes.into_iter().for_each(|(id, it)| drop(engine.settle(&id, it))));
 }
 
 /// Has the engine keep its file deliveries queued, until this node may write files.

@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::effects;
+use super::{effects, upkeep};
 use crate::NodeError;
 use crate::cluster::{Cluster, Leader};
 use crate::partition::PartitionHandle;
@@ -142,6 +142,7 @@ impl Host {
             return;
         }
         self.cluster.set_leader(leader.partition, Some(leader.clone()));
+        upkeep::start(leader);
         if self.cluster.has_peers() {
             info!(
                 event = "leading",

@@ -4,6 +4,7 @@ mod effects;
 mod host;
 mod peer_service;
 mod reconciler;
+mod upkeep;
 
 use std::net::SocketAddr;
 use std::time::Duration;

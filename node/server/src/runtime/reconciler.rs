@@ -306,6 +306,7 @@ impl Reconciler {
             }
         });
         let is_awake = self.supervisor.condition.is_awake();
+        let disk = self.disk(replicas.values().map(Replica::live_bytes).sum());
         Report {
             name: cluster.config.name.clone(),
             node_id: cluster.node_id,
@@ -316,17 +317,20 @@ impl Reconciler {
             volume: Some(cluster.state::<Volume>().latest()),
             is_active: is_awake && !cluster.stopping.is_cancelled(),
             is_steady: self.steady_since.is_some_and(|since| since.elapsed() >= STEADY_AFTER),
-            is_low_on_disk: self.is_low_on_disk(replicas.values().map(Replica::live_bytes).sum()),
+            is_low_on_disk: disk.is_some_and(|it| self.is_low_on_disk(it)),
+            spare_disk: disk.map(|(free, needed)| roughly(free.saturating_sub(needed))),
         }
     }
 
-    fn is_low_on_disk(&self, snapshot_bytes: u64) -> bool {
-        let Some(Ok(disk)) = self.folder.as_ref().map(|it| rustix::fs::statvfs(it.path())) else {
-            return false;
-        };
-        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    /// How much of the disk is free, and how much must be.
+    fn disk(&self, snapshot_bytes: u64) -> Option<(u64, u64)> {
+        let disk = rustix::fs::statvfs(self.folder.as_ref()?.path()).ok()?;
         let snapshot_bytes = snapshot_bytes.saturating_add(self.disk_budget.awaited_bytes());
         let needed = self.cluster.config.limits.min_free_disk.0.saturating_add(snapshot_bytes);
+        Some((disk.f_bavail.saturating_mul(disk.f_frsize), needed))
+    }
+
+    fn is_low_on_disk(&self, (free, needed): (u64, u64)) -> bool {
         match (self.cluster.report.borrow().is_low_on_disk, free < needed) {
             (false, true) => {
                 warn!(event = "low_disk", free, needed, "too little disk is free for new messages")
@@ -336,4 +340,10 @@ impl Reconciler {
         }
         free < needed
     }
+}
+
+/// Keeps a number's first four bits. Each change of a report wakes every other node.
+fn roughly(number: u64) -> u64 {
+    let dropped = number.checked_ilog2().unwrap_or(0).saturating_sub(3);
+    number >> dropped << dropped
 }

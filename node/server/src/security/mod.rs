@@ -6,6 +6,7 @@
 mod confinement;
 mod reloading;
 mod secrets;
+mod sign_on;
 mod tls;
 mod tokens;
 
@@ -15,6 +16,7 @@ use tokio_rustls::rustls::{ClientConfig, ServerConfig};
 
 pub(crate) use self::reloading::Reloading;
 pub(crate) use self::secrets::SecretStore;
+pub(crate) use self::sign_on::SignOn;
 pub(crate) use self::tokens::{Caller, Role, Tokens};
 use crate::NodeError;
 use crate::config::SecurityFlags;
@@ -28,6 +30,7 @@ pub(crate) struct Security {
     pub(crate) peer_tls: Serving,
     pub(crate) calling_peers: Calling,
     pub(crate) tokens: Option<Arc<Reloading<Tokens>>>,
+    pub(crate) sign_on: Option<SignOn>,
     is_insecure: bool,
 }
 
@@ -54,18 +57,24 @@ impl Security {
             peer_tls: Reloading::open(&peer, tls::server)?,
             calling_peers: Reloading::open(&peer, tls::client)?,
             tokens: Reloading::open(&[("--tokens", &flags.tokens)], Tokens::read)?,
+            sign_on: SignOn::open(&flags.oidc)?,
             is_insecure: flags.insecure,
         })
     }
 
+    /// Whether anyone may do anything.
+    pub(crate) fn is_open(&self) -> bool {
+        self.tokens.is_none() && self.sign_on.is_none()
+    }
+
     /// What the API, or the partners' ports, lack to be served beyond loopback with this `tls`.
     pub(crate) fn lacks(&self, tls: &Serving) -> Option<&'static str> {
-        match (tls, &self.tokens) {
+        match (tls, self.is_open()) {
             _ if self.is_insecure => None,
-            (None, None) => Some("--tls-cert, --tls-key and --tokens"),
-            (None, Some(_)) => Some("--tls-cert and --tls-key"),
-            (Some(_), None) => Some("--tokens"),
-            (Some(_), Some(_)) => None,
+            (None, true) => Some("--tls-cert, --tls-key and --tokens"),
+            (None, false) => Some("--tls-cert and --tls-key"),
+            (Some(_), true) => Some("--tokens"),
+            (Some(_), false) => None,
         }
     }
 

@@ -81,6 +81,12 @@ impl Caller {
         if application.is_empty() { Ok(()) } else { self.expect(application) }
     }
 
+    /// Whether the length of a list that is narrowed to this application, or to none, tells only
+    /// of what it sees.
+    pub(crate) fn may_count(&self, application: &str) -> bool {
+        !self.is_limited() || !application.is_empty()
+    }
+
     pub(crate) fn expect_unlimited(&self) -> Result<(), Refusal> {
         self.confinement.as_ref().map_or(Ok(()), |it| Err(it.refusal()))
     }
@@ -91,14 +97,63 @@ impl Caller {
     }
 }
 
+/// What a token, or a group of people, may do.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
-    token: String,
+pub(super) struct Grant {
+    /// Absent for a group.
+    pub(super) token: Option<String>,
     roles: Vec<Role>,
     applications: Option<Vec<String>>,
     secrets: Option<Vec<String>>,
     folders: Option<Vec<String>>,
+}
+
+impl Grant {
+    pub(super) fn check(&self, name: &str) -> Result<(), String> {
+        let Self { applications, secrets, folders, .. } = self;
+        if applications.as_ref().is_some_and(Vec::is_empty) {
+            return Err(format!(
+                "{name} has no applications; name some, or leave the key out for all"
+            ));
+        }
+        if applications.is_none() && (secrets.is_some() || folders.is_some()) {
+            return Err(format!(
+                "{name} lists secrets or folders, which limit only a token that has \
+                 `applications`; add that"
+            ));
+        }
+        folders.iter().flatten().find(|it| !is_inside_root(it)).map_or(Ok(()), |folder| {
+            Err(format!(
+                "the folder {folder:?} of {name} must be a path inside --files, such as shop/inbox"
+            ))
+        })
+    }
+}
+
+impl Caller {
+    /// One who has all of these grants. Only those that give `role` say where, so that a viewer of
+    /// all applications who operates one does not operate all.
+    pub(super) fn with(name: &str, grants: &[&Grant], role: Option<Role>) -> Arc<Self> {
+        let gives_role =
+            |it: &&&Grant| role.is_none_or(|role| it.roles.iter().any(|it| it.includes(role)));
+        let giving = || grants.iter().filter(gives_role);
+        let all = |of: fn(&Grant) -> &Option<Vec<String>>| {
+            let mut all = Vec::<String>::new();
+            for item in giving().flat_map(|it| of(it).iter().flatten()) {
+                all.extend((!all.contains(item)).then(|| item.clone()));
+            }
+            all
+        };
+        let confinement = giving().all(|it| it.applications.is_some()).then(|| Confinement {
+            holder: name.into(),
+            applications: all(|it| &it.applications),
+            secrets: all(|it| &it.secrets),
+            folders: all(|it| &it.folders),
+        });
+        let roles = grants.iter().flat_map(|it| &it.roles).copied().collect();
+        Arc::new(Self { name: name.into(), roles, confinement })
+    }
 }
 
 /// By the token's hash, so that the time of a look-up says nothing of any token.
@@ -111,45 +166,21 @@ impl Tokens {
                      folders: […]}, and the roles are publisher, worker, monitor, viewer, \
                      operator and admin";
         let text = encoding_rs::UTF_8.decode(&files[0]).0;
-        let entries: BTreeMap<String, Entry> = serde_saphyr::from_str(&text).map_err(|error| {
+        let entries: BTreeMap<String, Grant> = serde_saphyr::from_str(&text).map_err(|error| {
             let line = error.location().map_or(1, |at| at.line());
             format!("line {line} is not as expected; {shape}")
         })?;
         let mut tokens = HashMap::new();
-        for (name, Entry { token, roles, applications, secrets, folders }) in entries {
-            let token = token.trim();
+        for (name, grant) in entries {
+            let token = grant.token.as_deref().unwrap_or_default().trim();
             if token.len() < TOKEN_CHARS_MIN || !token.bytes().all(|it| it.is_ascii_graphic()) {
                 return Err(format!(
                     "the token of {name} must be at least {TOKEN_CHARS_MIN} ASCII characters with \
                      no space; `openssl rand -hex 24` makes one"
                 ));
             }
-            if applications.as_ref().is_some_and(Vec::is_empty) {
-                return Err(format!(
-                    "{name} has no applications; name some, or leave the key out for all"
-                ));
-            }
-            if applications.is_none() && (secrets.is_some() || folders.is_some()) {
-                return Err(format!(
-                    "{name} lists secrets or folders, which limit only a token that has \
-                     `applications`; add that"
-                ));
-            }
-            let (secrets, folders) = (secrets.unwrap_or_default(), folders.unwrap_or_default());
-            if let Some(folder) = folders.iter().find(|it| !is_inside_root(it)) {
-                return Err(format!(
-                    "the folder {folder:?} of {name} must be a path inside --files, such as \
-                     shop/inbox"
-                ));
-            }
-            let holder = name.clone();
-            let confinement = applications.map(|applications| Confinement {
-                holder,
-                applications,
-                secrets,
-                folders,
-            });
-            let caller = Arc::new(Caller { name: name.clone(), roles, confinement });
+            grant.check(&name)?;
+            let caller = Caller::with(&name, &[&grant], None);
             if let Some(other) = tokens.insert(blake3::hash(token.as_bytes()), caller) {
                 return Err(format!("{} and {name} have the same token", other.name));
             }

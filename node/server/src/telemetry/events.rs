@@ -79,6 +79,9 @@ fn write(notice: &Notice) {
             let by = Some(by).filter(|name| !name.is_empty());
             info!(target: "fermata", event = "audit", by, action, subject, "an operator acted");
         }
+        Notice::TrackingDropped { until } => {
+            warn!(event = "tracking_dropped", %until, "tracking is over its disk budget, and has dropped its oldest part");
+        }
         Notice::VersionUnreadable { application, version, reason } => {
             error!(%application, version, reason, "a deployed version does not compile");
         }

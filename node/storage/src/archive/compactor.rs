@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -20,11 +21,15 @@ const STALL: Duration = Duration::from_millis(5);
 const TABLE_BYTES_MAX: u64 = 64 << 20;
 /// The share of deleted values at which a file, or the whole tree, is worth rewriting.
 pub(super) const WASTE_MAX: f32 = 0.5;
-/// The share of deletions among the rows at which the whole tree is merged.
+/// The share of deletions among the rows, or of bulky deleted rows among the bytes, at which the whole tree is merged.
 const DELETIONS_MAX: f32 = 0.25;
 
 /// Dropping this waits for a running compaction.
-pub(super) struct Compactor(Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>);
+pub(super) struct Compactor {
+    thread: Option<(mpsc::SyncSender<()>, thread::JoinHandle<()>)>,
+    /// The size of the bulky rows that were deleted since the whole tree was last merged.
+    deleted_bytes: Arc<AtomicU64>,
+}
 
 impl Compactor {
     pub(super) fn start(
@@ -35,12 +40,13 @@ impl Compactor {
     ) -> Result<Self> {
         let (wake, woken) = mpsc::sync_channel(1);
         let (tree, own_path, failure) = (tree.clone(), path.to_owned(), failure.clone());
-        let flush_bytes = options.flush_bytes;
+        let (flush_bytes, deleted_bytes) = (options.flush_bytes, Arc::<AtomicU64>::default());
+        let deleted = deleted_bytes.clone();
         let thread = thread::Builder::new().name("compactor".into()).spawn(move || {
             let work = || {
-                woken
-                    .iter()
-                    .try_for_each(|()| compact(&tree, flush_bytes).map_err(failed(&own_path)))
+                woken.iter().try_for_each(|()| {
+                    compact(&tree, flush_bytes, &deleted).map_err(failed(&own_path))
+                })
             };
             let panicked = |cause: Box<dyn Any + Send>| match cause.downcast::<StorageError>() {
                 Ok(failed_sync) => Err(*failed_sync),
@@ -49,11 +55,15 @@ impl Compactor {
             let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked);
             failure.watch(outcome).ok();
         });
-        Ok(Self(Some((wake, thread.cannot("start a thread for", path)?))))
+        Ok(Self { thread: Some((wake, thread.cannot("start a thread for", path)?)), deleted_bytes })
+    }
+
+    pub(super) fn note_deleted(&self, bytes: u64) {
+        self.deleted_bytes.fetch_add(bytes, Relaxed);
     }
 
     pub(super) fn wake(&self) {
-        self.0.as_ref().map(|(wake, _)| wake.try_send(()));
+        self.thread.as_ref().map(|(wake, _)| wake.try_send(()));
     }
 
     pub(super) fn wait_for_room(&self, tree: &AnyTree, failure: &Failure) -> Result<()> {
@@ -68,7 +78,7 @@ impl Compactor {
 
 impl Drop for Compactor {
     fn drop(&mut self) {
-        if let Some((wake, thread)) = self.0.take() {
+        if let Some((wake, thread)) = self.thread.take() {
             drop(wake);
             thread.join().ok();
         }
@@ -83,7 +93,7 @@ fn table_bytes(tree: &AnyTree, flush_bytes: u64) -> u64 {
 }
 
 /// No old version is kept: every read uses the newest, and keeps the files that it needs.
-fn compact(tree: &AnyTree, flush_bytes: u64) -> lsm_tree::Result<()> {
+fn compact(tree: &AnyTree, flush_bytes: u64, deleted_bytes: &AtomicU64) -> lsm_tree::Result<()> {
     let table_bytes = table_bytes(tree, flush_bytes);
     let levels = Leveled::default().with_l0_threshold(RUNS).with_table_target_size(table_bytes);
     let shape = || Vec::from_iter((0..).map_while(|level| tree.level_table_count(level)));
@@ -97,7 +107,12 @@ fn compact(tree: &AnyTree, flush_bytes: u64) -> lsm_tree::Result<()> {
         }
     };
     // A deletion frees nothing until a merge brings it to its row, and no more flushes may come.
-    if is_stuck || tree.tombstone_count() as f32 > tree.approximate_len() as f32 * DELETIONS_MAX {
+    let deleted = deleted_bytes.load(Relaxed);
+    if is_stuck
+        || tree.tombstone_count() as f32 > tree.approximate_len() as f32 * DELETIONS_MAX
+        || deleted as f32 > tree.disk_space() as f32 * DELETIONS_MAX
+    {
+        deleted_bytes.fetch_sub(deleted, Relaxed);
         tree.major_compact(table_bytes, SeqNo::MAX)?;
     }
     // A file of values is rewritten only together with every table that points into it. So one

@@ -41,6 +41,7 @@ pub(crate) struct Archive {
     tree: AnyTree,
     /// The log index after the last entry that the archive contains.
     end: AtomicU64,
+    bulky: &'static [u8],
     failure: Failure,
     compactor: Compactor,
 }
@@ -93,7 +94,14 @@ impl Archive {
         let end = tree.get(END_KEY, SeqNo::MAX).map_err(failed(path))?;
         let end = end.map(|it| u64::decode(&it[..])).transpose().reading(path)?.unwrap_or(0);
         let compactor = Compactor::start(&tree, path, options, failure)?;
-        Ok(Self { path: path.into(), tree, end: end.into(), failure: failure.clone(), compactor })
+        Ok(Self {
+            path: path.into(),
+            tree,
+            end: end.into(),
+            bulky: options.bulky,
+            failure: failure.clone(),
+            compactor,
+        })
     }
 
     pub(crate) fn end(&self) -> u64 {
@@ -117,7 +125,7 @@ impl Archive {
         &'a self,
         from: &[u8],
         to: &[u8],
-    ) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
+    ) -> impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
         self.tree.range(from..to, SeqNo::MAX, None).map(|row| {
             let (key, value) = row.into_inner().map_err(failed(&self.path))?;
             Ok((Bytes::from_owner(key), Bytes::from_owner(value)))
@@ -137,14 +145,21 @@ impl Archive {
         self.compactor.wait_for_room(&self.tree, &self.failure)?;
         let mut file = self.tree.ingestion().map_err(failed(&self.path))?;
         file.write(END_KEY, end.encode_to_vec()).map_err(failed(&self.path))?;
+        let mut deleted_bytes = 0;
         let written = changes.try_for_each(|(key, value)| match value {
             Some(value) => file.write(key, &value[..]),
-            None => file.write_tombstone(key),
+            None => {
+                if self.bulky.contains(&key[0]) {
+                    deleted_bytes += u64::from(self.tree.size_of(key, SeqNo::MAX)?.unwrap_or(0));
+                }
+                file.write_tombstone(key)
+            }
         });
         written.map_err(failed(&self.path))?;
         ValueFolder::of(&self.path).sync()?;
         file.finish().map_err(failed(&self.path))?;
         self.end.store(end, Ordering::Relaxed);
+        self.compactor.note_deleted(deleted_bytes);
         self.compactor.wake();
         Ok(())
     }

@@ -40,7 +40,8 @@ impl Change {
 }
 
 /// Ascending keys, each with its value or, for a tombstone, none.
-pub(crate) type Changes<'a> = Box<dyn Iterator<Item = (&'a [u8], Option<&'a Bytes>)> + 'a>;
+pub(crate) type Changes<'a> =
+    Box<dyn DoubleEndedIterator<Item = (&'a [u8], Option<&'a Bytes>)> + 'a>;
 
 #[derive(Default)]
 pub(crate) struct Layer {
@@ -146,11 +147,21 @@ impl Batch {
 pub(crate) struct Merge<'a, Rows: Iterator> {
     newest_first: Vec<Peekable<Changes<'a>>>,
     rows: Peekable<Rows>,
+    is_descending: bool,
 }
 
 impl<'a, Rows: Iterator> Merge<'a, Rows> {
-    pub(crate) fn new(newest_first: impl Iterator<Item = Changes<'a>>, rows: Rows) -> Self {
-        Self { newest_first: newest_first.map(Iterator::peekable).collect(), rows: rows.peekable() }
+    /// `rows` are in the order that is asked for.
+    pub(crate) fn new(
+        newest_first: impl Iterator<Item = Changes<'a>>,
+        rows: Rows,
+        is_descending: bool,
+    ) -> Self {
+        let in_order = |it: Changes<'a>| -> Changes<'a> {
+            if is_descending { Box::new(it.rev()) } else { it }
+        };
+        let newest_first = newest_first.map(|it| in_order(it).peekable()).collect();
+        Self { newest_first, rows: rows.peekable(), is_descending }
     }
 }
 
@@ -158,11 +169,13 @@ impl<Rows: Iterator<Item = Result<(Bytes, Bytes)>>> Iterator for Merge<'_, Rows>
     type Item = Result<(Bytes, Option<Bytes>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        // Of equal keys `min_by_key` returns the first, which is the newest.
+        let is_descending = self.is_descending;
+        let order = |a: &[u8], b: &[u8]| if is_descending { b.cmp(a) } else { a.cmp(b) };
+        // Of equal keys `min_by` returns the first, which is the newest.
         let heads = self.newest_first.iter_mut().filter_map(|layer| layer.peek().copied());
-        let least = heads.min_by_key(|(key, _)| *key);
+        let least = heads.min_by(|a, b| order(a.0, b.0));
         let comes_first = |row: &Result<(Bytes, Bytes)>| match (row, least) {
-            (Ok((stored, _)), Some((changed, _))) => stored[..] < *changed,
+            (Ok((stored, _)), Some((changed, _))) => order(stored, changed).is_lt(),
             _ => true,
         };
         if let Some(row) = self.rows.next_if(comes_first) {

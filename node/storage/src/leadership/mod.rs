@@ -127,7 +127,7 @@ impl Leadership {
                 }
                 let proposed = newest_first.iter().map(|batch| batch.range(from, to));
                 let above = iter::once(open.range(from, to)).chain(proposed);
-                for found in applied.merge(above, from, to)? {
+                for found in applied.merge(above, from, to, false)? {
                     match found? {
                         (key, Some(value)) => {
                             dead.finish(gaps);
@@ -148,6 +148,28 @@ impl Leadership {
             }
             dead.finish(gaps);
             Ok(rows)
+        })
+    }
+
+    /// The last `limit` rows of the same range, in descending order.
+    pub fn scan_back(
+        &self,
+        from: &[u8],
+        to: &[u8],
+        limit: usize,
+    ) -> Result<Vec<(Bytes, Bytes)>, StorageError> {
+        let unapplied = self.0.unapplied.lock();
+        let Unapplied { open, newest_first, .. } = unapplied.as_ref().ok_or(Deposed)?;
+        if from >= to {
+            return Ok(Vec::new());
+        }
+        self.0.state.read(|applied| {
+            let proposed = newest_first.iter().map(|batch| batch.range(from, to));
+            let found =
+                applied.merge(iter::once(open.range(from, to)).chain(proposed), from, to, true)?;
+            let rows =
+                found.filter_map(|it| it.map(|(key, value)| Some((key, value?))).transpose());
+            rows.take(limit).collect()
         })
     }
 

@@ -89,17 +89,21 @@ impl Applied {
         above: Above,
         from: &[u8],
         to: &[u8],
+        is_descending: bool,
     ) -> Result<impl Iterator<Item = Result<(Bytes, Option<Bytes>)>> + use<'a, Above>> {
         let layers = above
             .chain(iter::once(self.buffered.range(from, to)))
             .chain(iter::once(self.flushing.range(from, to)));
         let Stores { store, archive, options } = &**self.stores()?;
-        let rows: Box<dyn Iterator<Item = _>> = if options.is_archived(from) {
+        let mut rows: Box<dyn DoubleEndedIterator<Item = _>> = if options.is_archived(from) {
             Box::new(archive.range(from, to))
         } else {
             Box::new(store.range(from, to))
         };
-        Ok(Merge::new(layers, rows))
+        if is_descending {
+            rows = Box::new(rows.rev());
+        }
+        Ok(Merge::new(layers, rows, is_descending))
     }
 
     fn snapshot_is_due(&self, options: &Options) -> bool {

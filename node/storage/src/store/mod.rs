@@ -99,7 +99,10 @@ impl Store {
         Cell::decode(cell).reading(&self.path)
     }
 
-    fn cells(&self, rows: sled::Iter) -> impl Iterator<Item = Result<(sled::IVec, Cell)>> {
+    fn cells(
+        &self,
+        rows: sled::Iter,
+    ) -> impl DoubleEndedIterator<Item = Result<(sled::IVec, Cell)>> {
         rows.map(|row| {
             let (key, cell) = row.cannot("read", &self.path)?;
             Ok((key, self.decode(&cell)?))
@@ -116,7 +119,7 @@ impl Store {
         &'a self,
         from: &[u8],
         to: &[u8],
-    ) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
+    ) -> impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
         let values = self.values.reader();
         self.cells(self.rows.range(from..to)).map(move |row| {
             let (key, cell) = row?;

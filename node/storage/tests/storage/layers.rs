@@ -86,6 +86,9 @@ async fn follow(steps: Vec<Step>) {
                 let rows = model.clone().into_iter().filter(|(key, _)| (&from..&to).contains(&key));
                 let expected = Vec::from_iter(rows.take(limit));
                 assert_eq!(node.leader.scan(&from, &to, limit).unwrap(), expected);
+                let all = node.leader.scan(&from, &to, usize::MAX).unwrap();
+                let last = Vec::from_iter(all.into_iter().rev().take(limit));
+                assert_eq!(node.leader.scan_back(&from, &to, limit).unwrap(), last);
             }
             Step::Propose => {
                 drop(node.leader.propose());

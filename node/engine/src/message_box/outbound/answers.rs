@@ -6,12 +6,13 @@
 use fermata_language::{Message, Unclaimed};
 
 use super::cancel;
-use crate::message_box::{copies, failures};
+use crate::message_box::{copies, failures, trail};
 use crate::model::message::arrival_port;
 use crate::model::records::signal::{Answered, Kind};
 use crate::model::records::{Answer, Awaiter, CopyRef, Failure, MessageCopy};
 use crate::state::values::{Reader, Writer};
 use crate::state::{Row, State, Table};
+use crate::tracking;
 use crate::{InstanceId, PortId, exchange};
 
 fn row(request: &CopyRef) -> Row {
@@ -99,6 +100,13 @@ pub(crate) fn withdraw(state: &mut State, request: &CopyRef) {
         return exchange::send(state, home, Kind::Withdraw(*request), None);
     }
     let Some(copy) = copies::get(state, request) else { return };
+    trail::note_copy(
+        state,
+        tracking::Kind::Discarded,
+        &copy,
+        "its instance no longer waits for it",
+        None,
+    );
     copy.delivery().cloned().into_iter().for_each(|queued| cancel(state, &copy, queued));
 }
 

@@ -4,9 +4,10 @@ use super::{answers, dequeue, remove};
 use crate::message_box::{failures, suspension, trail};
 use crate::model::QueueId;
 use crate::model::records::{
-    MessageCopy, Queued, hop::Kind, provenance::Enveloped, suspended::Resume,
+    MessageCopy, Queued, Suspended, provenance::Enveloped, suspended::Resume,
 };
 use crate::state::State;
+use crate::tracking::Kind;
 use crate::{Failure, callers};
 
 /// Turns a failure into `DeliveryInDoubt`.
@@ -37,12 +38,17 @@ pub(crate) fn give_up(state: &mut State, copy: MessageCopy, mut queued: Queued, 
         && !copy.provenance.is(Enveloped::Sealed);
     if is_staged || (queued.awaiter.is_none() && !routes) {
         dequeue(state, &copy, &mut queued);
-        return suspension::suspend_copy(state, copy, reason, Resume::SendPort(queued));
+        let (resume, kind) = (Some(Resume::SendPort(queued)), record.kind);
+        return suspension::suspend_copy_as(
+            state,
+            copy,
+            Suspended { reason, resume, kind, ..Default::default() },
+        );
     }
     remove(state, &copy, &mut queued);
     if let Some(awaiter) = &queued.awaiter {
         answers::fail(state, copy.reference(), awaiter, &routed.message, record);
-        trail::note(state, &routed, Kind::Failed, &copy.owner, || reason.clone());
+        trail::note_copy(state, Kind::Failed, &copy, &reason, None);
     }
     if routes {
         callers::fail_caller(state, &routed, "failed", &reason);

@@ -10,7 +10,7 @@ pub(crate) mod give_up;
 pub(crate) mod ordered_queues;
 
 use self::give_up::{give_up, in_doubt};
-use super::{copies, suspension};
+use super::{copies, suspension, trail};
 use crate::model::records::message_copy::Place;
 use crate::model::records::provenance::Enveloped;
 use crate::model::records::signal::{Enqueue, Kind};
@@ -18,6 +18,7 @@ use crate::model::records::suspended::Resume;
 use crate::model::records::{Awaiter, CopyRef, MessageCopy, Queued, Suspended};
 use crate::model::{Id, QueueId, RoutedMessage};
 use crate::state::{Row, State, Table, Timer};
+use crate::tracking;
 use crate::{Effect, Failure, PortId, Rejection, exchange};
 
 impl QueueId {
@@ -200,6 +201,8 @@ fn cancel(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
 /// Drops a queued or suspended delivery for an operator.
 pub(crate) fn terminate(state: &mut State, copy: &MessageCopy, mut queued: Queued) {
     for (member, its_own) in members(state, &mut queued) {
+        let with = format!("with the interchange {}", copy.message.id.message());
+        trail::note_copy(state, tracking::Kind::Terminated, &member, &with, None);
         terminate(state, &member, its_own);
     }
     cancel(state, copy, queued.clone());

@@ -57,3 +57,9 @@ pub(super) fn leave(state: &mut State, entry: &OrderedEntry) -> Option<CopyRef> 
     state.rows.delete(entries(entry.id).id(entry.position));
     was_first.then(|| state.rows.first(&entries(entry.id), entry.position))?.map(|(_, next)| next)
 }
+
+/// The copy that an entry waits behind.
+pub(crate) fn ahead_of(state: &State, entry: &OrderedEntry) -> Option<CopyRef> {
+    let (position, first) = state.rows.first(&entries(entry.id), Id::default())?;
+    (position != entry.position).then_some(first)
+}

@@ -49,7 +49,7 @@ impl Formats {
     }
 
     /// What a body reference holds for `format`.
-    pub(super) fn reference(&mut self, format: &Format) -> String {
+    pub(crate) fn reference(&mut self, format: &Format) -> String {
         if let Some(reference) = self.references.get(format) {
             return reference.clone();
         }
@@ -63,7 +63,7 @@ impl Formats {
         reference
     }
 
-    pub(super) fn load(&self, reference: &String) -> Format {
+    pub(crate) fn load(&self, reference: &String) -> Format {
         if let Some(format) = self.by_reference.lock().get(reference) {
             return format.clone();
         }

@@ -5,6 +5,7 @@ use super::pace::WINDOW;
 use super::stages::{DECODE, ENCODE};
 use crate::compile::grammar::{Grammar, Key, NAMES, Shape, optional, required};
 use crate::compile::subscriptions::FROM;
+use crate::compile::track::TRACK;
 
 const MAP: Key = optional("map", NAMES, "maps to apply in order, each to the types in its `from`");
 const ON_FAILURE: Key = optional(
@@ -14,7 +15,7 @@ const ON_FAILURE: Key = optional(
 );
 
 /// Of every receive port.
-pub static RECEIVING: [Key; 10] = [
+pub static RECEIVING: [Key; 11] = [
     optional("type", NAMES, "the types that may arrive here; by default, all"),
     DECODE,
     optional(
@@ -33,6 +34,7 @@ pub static RECEIVING: [Key; 10] = [
     optional("item_type", Shape::Name, "the type of each item of a `split`"),
     optional("recoverable", Shape::Flag, "a bad item fails alone, and not its whole batch"),
     optional("allow_empty", Shape::Flag, "drop any batch in which `split` selects nothing"),
+    TRACK,
 ];
 
 /// Of a receive port that polls.
@@ -46,7 +48,7 @@ pub static SERVING: [Key; 2] = [
 ];
 
 /// Of every send port, but not of its backup.
-pub static SENDING: [Key; 12] = [
+pub static SENDING: [Key; 13] = [
     optional("filter", Shape::Expression, "subscribes the port to each `message` that passes"),
     FROM,
     optional("concurrency", Shape::Count, "attempts in flight on each node; by default, 64"),
@@ -67,6 +69,7 @@ pub static SENDING: [Key; 12] = [
         "puts X12 and EDIFACT into numbered interchanges",
     ),
     ENCODE,
+    TRACK,
 ];
 
 /// Of a send port or a backup whose attempts can fail.

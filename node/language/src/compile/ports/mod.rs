@@ -131,6 +131,7 @@ impl Compiler<'_> {
             split: self.split(fields).map(Arc::new),
             is_two_way: self.flag(fields, "two_way"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
+            track: self.track(fields),
             endpoint: endpoint?,
         };
         if port.endpoint.schedule().is_some() {

@@ -86,6 +86,7 @@ impl Compiler<'_> {
             window: self.window(fields),
             reply: self.own_types(fields, "reply"),
             unclaimed: self.unclaimed(fields),
+            track: self.track(fields),
             concurrency: NonZeroU32::new(concurrency.unwrap_or(DEFAULT_CONCURRENCY))?,
             primary: primary?,
         })

@@ -10,6 +10,8 @@ mod messaging;
 mod reach;
 mod scopes;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use indexmap::{IndexMap, IndexSet};
 
 use self::flow::{Flow, Holds};
@@ -228,7 +230,9 @@ impl<'c, 'a> Steps<'c, 'a> {
         self.allow_for_errors(&fields);
         let label = label(&fields, word);
         let location = fields.span.location();
+        let start = self.flow.mark();
         let action = (verb.compile)(self, &fields);
+        let reads = self.flow.read_since(start);
         self.activating = false;
         if let Some(action) = action.as_ref().filter(|it| self.is_atomic && it.can_wait()) {
             let cause = cause_of_wait(action, word);
@@ -240,7 +244,22 @@ impl<'c, 'a> Steps<'c, 'a> {
         let verb = if word == "if" { "decide" } else { word };
         self.table[index] = Slot {
             dead_end: action.as_ref().and_then(|action| self.dead_end(action)),
-            step: action.map(|action| Step { id, verb, label, location, action, next: None }),
+            step: action.map(|action| {
+                let is_named = fields.get(NAME.name).is_some();
+                let mut step = Step {
+                    id,
+                    verb,
+                    label,
+                    is_named,
+                    fingerprint: 0,
+                    reads,
+                    location,
+                    action,
+                    next: None,
+                };
+                step.fingerprint = fingerprint(node, &step);
+                step
+            }),
         };
         (id, Some(fields))
     }
@@ -381,4 +400,28 @@ fn label(fields: &Fields, verb: &str) -> Name {
     };
     let subject = parts.join(", ").split_whitespace().collect::<Vec<_>>().join(" ");
     format!("{verb} {}", shorten(&subject, SUBJECT_CHARS_MAX)).trim_end().into()
+}
+
+fn fingerprint(node: &Node, step: &Step) -> u64 {
+    fn add(node: &Node, hasher: &mut DefaultHasher) {
+        match &node.kind {
+            Kind::Scalar { text, .. } => text.hash(hasher),
+            Kind::List(items) => items.iter().for_each(|item| add(item, hasher)),
+            _ => node.entries().for_each(|entry| {
+                entry.name.hash(hasher);
+                add(&entry.value, hasher);
+            }),
+        }
+    }
+    let (mut hasher, branches) = (DefaultHasher::new(), step.branches());
+    let is_own = |value: &Node| branches.is_empty() || value.text().is_some();
+    let mut own =
+        Vec::from_iter(node.entries().filter(|it| *it.name != *NAME.name && is_own(&it.value)));
+    own.sort_by_key(|it| &it.name);
+    for entry in own {
+        entry.name.hash(&mut hasher);
+        add(&entry.value, &mut hasher);
+    }
+    branches.iter().for_each(|(title, _)| title.hash(&mut hasher));
+    hasher.finish()
 }

@@ -224,7 +224,7 @@ impl Application {
             }
             Err(_) => Err(changed()),
         };
-        Received(pieces.unwrap_or_else(|refusal| {
+        Received::from(pieces.unwrap_or_else(|refusal| {
             let refusal = Refusal {
                 message: format!("this is a part of a large file: {}", refusal.message),
                 ..refusal

@@ -14,7 +14,7 @@ use crate::security::{Caller, Role};
 
 impl Api {
     async fn note(&self, caller: &Caller, action: &str) -> Result<(), Refusal> {
-        self.call(|_| 0, caller.sign(Note { action: action.into(), subject: String::new() })).await
+        self.call(|_| 0, caller.sign(Note { action: action.into(), ..Default::default() })).await
     }
 }
 

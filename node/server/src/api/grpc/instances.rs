@@ -6,11 +6,12 @@ use fermata_proto::v1;
 use fermata_proto::v1::instance_service_server::InstanceService;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use tokio::time::timeout;
 use tonic::{Request, Status};
 
 use super::{Answer, answer, open};
 use crate::api::{Api, guard};
-use crate::calls::{Action, merge_pages, parse_id};
+use crate::calls::{Action, count_of, merge_pages, parse_id};
 use crate::cluster::Call;
 use crate::peer;
 use crate::security::{Caller, Role};
@@ -18,6 +19,7 @@ use crate::security::{Caller, Role};
 /// A watched instance is read this often, and less often the longer it stays the same.
 const WATCH_PAUSE_MIN: Duration = Duration::from_millis(20);
 const WATCH_PAUSE_MAX: Duration = Duration::from_millis(500);
+const UNDELIVERED_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Api {
     async fn call_instance<C: Call>(&self, id: &str, call: C) -> Answer<C::Answer> {
@@ -30,8 +32,18 @@ impl Api {
         caller: &Caller,
         call: peer::GetInstance,
     ) -> Answer<v1::GetInstanceResponse> {
-        let found = self.call_instance(&call.id.clone(), call).await?;
+        let mut found = self.call_instance(&call.id.clone(), call).await?;
         found.get_ref().instance.iter().try_for_each(|it| caller.expect(&it.application))?;
+        if let Some(it) = &mut found.get_mut().instance {
+            // An instance can be read while another partition cannot.
+            let sent = vec![(&*it.id, &mut it.undelivered)];
+            if !matches!(
+                timeout(UNDELIVERED_PATIENCE, self.find_undelivered(caller, sent)).await,
+                Ok(Ok(()))
+            ) {
+                it.undelivered.clear();
+            }
+        }
         Ok(found)
     }
 
@@ -102,9 +114,8 @@ impl InstanceService for Api {
         let token = guard::token(request.metadata().as_ref());
         let (caller, v1::WatchInstanceRequest { id }) = open(request);
         let applications = caller.applications();
-        let may_watch =
-            move |it: &Caller| it.has(Role::Viewer) && it.applications() == applications;
-        let revoked = self.clone().revocation(token, may_watch);
+        let may_watch = move |it: &Caller| it.applications() == applications;
+        let revoked = self.clone().revocation(token, Role::Viewer, may_watch);
         let watch = Watch { api: self.clone(), caller, id, sent: None };
         let changes = stream::try_unfold(watch, Watch::next);
         answer(changes.take_until(revoked).boxed())
@@ -114,12 +125,16 @@ impl InstanceService for Api {
         &self,
         request: Request<v1::ListInstancesRequest>,
     ) -> Answer<v1::ListInstancesResponse> {
-        let (caller, request) = open(request);
+        let (caller, mut request) = open(request);
         caller.expect_filter(&request.application)?;
-        let (mut instances, next_page_token) =
-            merge_pages(self.call_all(request.clone()).await?, request.page_size)?;
+        request.with_count &= caller.may_count(&request.application);
+        let pages = self.call_all(request.clone()).await?;
+        let (count, count_is_partial) = count_of(&pages);
+        let (mut instances, next_page_token) = merge_pages(pages, request.page_size)?;
         instances.retain(|it: &v1::Instance| caller.sees(&it.application));
-        answer(v1::ListInstancesResponse { instances, next_page_token })
+        let sent = instances.iter_mut().map(|it| (&*it.id, &mut it.undelivered));
+        self.find_undelivered(&caller, sent.collect()).await?;
+        answer(v1::ListInstancesResponse { instances, next_page_token, count, count_is_partial })
     }
 
     async fn get_instance(

@@ -8,7 +8,7 @@ use tonic::Request;
 
 use super::{Answer, answer, open};
 use crate::api::{Api, http};
-use crate::calls::{Action, given, merge_pages};
+use crate::calls::{Action, count_of, given, merge_pages};
 use crate::peer;
 use crate::refusal::{Kind, Refusal};
 use crate::security::Caller;
@@ -21,7 +21,7 @@ fn keep_own(caller: &Caller, copies: &mut Vec<v1::Message>) {
 
 fn ask(caller: &Caller, request: v1::GetMessageRequest) -> peer::GetMessage {
     let applications = caller.applications();
-    peer::GetMessage { request: Some(request), applications, in_instances: false }
+    peer::GetMessage { request: Some(request), applications, ..Default::default() }
 }
 
 impl Api {
@@ -50,7 +50,9 @@ impl Api {
             parts.retain(|(_, part)| !part.copies.is_empty());
         }
         // The answer has the body of the last part, so those with a suspended copy go last.
-        parts.sort_by_key(|(_, part)| part.copies.iter().any(|copy| !copy.cause.is_empty()));
+        parts.sort_by_key(|(_, part)| {
+            (!part.body_is_gone, part.copies.iter().any(|copy| !copy.cause.is_empty()))
+        });
         for (_, part) in parts {
             whole.copies.extend(part.copies);
             whole = v1::GetMessageResponse { copies: whole.copies, ..part };
@@ -99,15 +101,17 @@ impl MessageService for Api {
         &self,
         request: Request<v1::ListMessagesRequest>,
     ) -> Answer<v1::ListMessagesResponse> {
-        let (caller, request) = open(request);
+        let (caller, mut request) = open(request);
         caller.expect_filter(&request.application)?;
-        let (mut messages, mut next_page_token) =
-            merge_pages(self.call_all(request.clone()).await?, request.page_size)?;
+        request.with_count &= caller.may_count(&request.application);
+        let pages = self.call_all(request.clone()).await?;
+        let (count, count_is_partial) = count_of(&pages);
+        let (mut messages, mut next_page_token) = merge_pages(pages, request.page_size)?;
         keep_own(&caller, &mut messages);
         if !request.key.is_empty() {
             next_page_token.clear();
         }
-        answer(v1::ListMessagesResponse { messages, next_page_token })
+        answer(v1::ListMessagesResponse { messages, next_page_token, count, count_is_partial })
     }
 
     async fn get_message(
@@ -115,15 +119,36 @@ impl MessageService for Api {
         request: Request<v1::GetMessageRequest>,
     ) -> Answer<v1::GetMessageResponse> {
         let (caller, request) = open(request);
-        let (may_be_held, ask) = (request.cause.is_empty(), ask(&caller, request));
-        match self.find(&caller, ask.clone()).await {
-            Err(refusal)
-                if may_be_held && matches!(refusal.kind(), Kind::NotFound | Kind::Forbidden) =>
-            {
-                let held = self.find(&caller, peer::GetMessage { in_instances: true, ..ask }).await;
-                answer(held.map_err(|it| if it.kind() == Kind::NotFound { refusal } else { it })?)
+        let ask = ask(&caller, request.clone());
+        if !request.attachment.is_empty() {
+            return answer(self.call_any(ask).await?.remove(0).1);
+        }
+        let mut found = self.find(&caller, ask.clone()).await;
+        let elsewhere = [
+            peer::GetMessage { in_instances: true, ..ask.clone() },
+            peer::GetMessage { in_tracking: true, ..ask },
+        ];
+        for ask in elsewhere.into_iter().filter(|_| request.cause.is_empty()) {
+            let Err(before) = found.as_ref().map_err(Clone::clone) else { break };
+            if matches!(before.kind(), Kind::NotFound | Kind::Forbidden) {
+                let is_final =
+                    |it: &Refusal| it.kind() != Kind::NotFound || before.kind() == Kind::NotFound;
+                found = self
+                    .find(&caller, ask)
+                    .await
+                    .map_err(|it| if is_final(&it) { it } else { before.clone() });
             }
-            found => answer(found?),
+        }
+        match found? {
+            found if found.body_is_gone && request.with_body => {
+                let why = "it has been erased, or its `track` has `bodies: false`";
+                Err(Refusal::new(
+                    Kind::NotFound,
+                    format!("the body of {} is not kept: {why}", request.id),
+                )
+                .into())
+            }
+            found => answer(found),
         }
     }
 
@@ -132,11 +157,13 @@ impl MessageService for Api {
         request: Request<v1::GetTrailRequest>,
     ) -> Answer<v1::GetTrailResponse> {
         let (caller, request) = open(request);
-        let hops = self.call_all(request).await?.into_iter().flat_map(|part| part.hops);
+        let parts = self.call_all(request).await?;
+        let truncated = parts.iter().any(|part| part.truncated);
+        let hops = parts.into_iter().flat_map(|part| part.hops);
         let mut hops: Vec<_> = hops.filter(|hop| caller.sees(&hop.application)).collect();
         hops.iter_mut().for_each(|hop| caller.redact(&mut hop.detail));
         hops.sort_by_key(|hop| hop.at.map(|at| (at.seconds, at.nanos)));
-        answer(v1::GetTrailResponse { hops })
+        answer(v1::GetTrailResponse { hops, truncated })
     }
 
     async fn resume_message(

@@ -4,6 +4,8 @@ mod applications;
 mod cluster;
 mod instances;
 mod messages;
+mod operator;
+mod tracking;
 mod workers;
 
 use std::sync::Arc;
@@ -13,6 +15,8 @@ use fermata_proto::v1::application_service_server::ApplicationServiceServer;
 use fermata_proto::v1::cluster_service_server::ClusterServiceServer;
 use fermata_proto::v1::instance_service_server::InstanceServiceServer;
 use fermata_proto::v1::message_service_server::MessageServiceServer;
+use fermata_proto::v1::operator_service_server::OperatorServiceServer;
+use fermata_proto::v1::tracking_service_server::TrackingServiceServer;
 use fermata_proto::v1::worker_service_server::WorkerServiceServer;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
@@ -25,12 +29,14 @@ use crate::security::Caller;
 const ENVELOPE_BYTES_MAX: usize = 1 << 20;
 
 /// The empty name stands for the whole node.
-const SERVICES: [&str; 6] = [
+const SERVICES: [&str; 8] = [
     "",
     v1::application_service_server::SERVICE_NAME,
     v1::cluster_service_server::SERVICE_NAME,
     v1::instance_service_server::SERVICE_NAME,
     v1::message_service_server::SERVICE_NAME,
+    v1::operator_service_server::SERVICE_NAME,
+    v1::tracking_service_server::SERVICE_NAME,
     v1::worker_service_server::SERVICE_NAME,
 ];
 
@@ -43,6 +49,8 @@ pub(super) fn routes(api: &Api) -> axum::Router {
         .max_decoding_message_size(api.cluster.limits.message_bytes + ENVELOPE_BYTES_MAX);
     // A repair may give a variable a message.
     let instances = InstanceServiceServer::new(api.clone())
+        .max_decoding_message_size(api.cluster.limits.message_bytes + 4 * ENVELOPE_BYTES_MAX);
+    let actions = OperatorServiceServer::new(api.clone())
         .max_decoding_message_size(api.cluster.limits.message_bytes + 4 * ENVELOPE_BYTES_MAX);
     // A batch of results may end with one that is as large as a message can be.
     let workers = WorkerServiceServer::new(api.clone())
@@ -73,10 +81,12 @@ pub(super) fn routes(api: &Api) -> axum::Router {
     let metered = Routes::new(applications)
         .add_service(messages)
         .add_service(instances)
+        .add_service(actions)
         .into_axum_router()
         .route_layer(axum::middleware::from_fn_with_state(api.clone(), meter::meter));
     Routes::from(metered)
         .add_service(ClusterServiceServer::new(api.clone()))
+        .add_service(TrackingServiceServer::new(api.clone()))
         .add_service(workers)
         .add_service(health)
         .add_service(reflection().build_v1().expect("the descriptors are valid"))

@@ -22,8 +22,8 @@ impl WorkerService for Api {
         let first = first.unwrap_or(Ok(None))?.unwrap_or_default();
         caller.expect(&first.application)?;
         let application = first.application.clone();
-        let may_work = move |it: &Caller| it.has(Role::Worker) && it.sees(&application);
-        let revoked = Box::pin(self.clone().revocation(token, may_work));
+        let may_work = move |it: &Caller| it.sees(&application);
+        let revoked = Box::pin(self.clone().revocation(token, Role::Worker, may_work));
         let rest = until_error(requests).take_until(revoked);
         let mut responses = Session::start(self.cluster.clone(), first, rest).await?;
         answer(stream::poll_fn(move |context| responses.poll_recv(context)).err_into().boxed())

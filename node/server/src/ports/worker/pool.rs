@@ -83,10 +83,9 @@ impl Pool {
 /// Gives outcomes to the engine in small groups. One at a time would wake the partition's thread
 /// for each, and all at once would keep it idle until the last response has been parsed.
 fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
-    let mut outcomes = outcomes.into_iter().map(|(it, outcome)| (it.id, outcome)).peekable();
+    let mut outcomes = outcomes.into_iter().peekable();
     while outcomes.peek().is_some() {
-        let some = Vec::from_iter(outcomes.by_ref().take(OUTCOMES_PER_COMMAND));
-        leader.tell(move |engine| some.into_iter().for_each(|it| drop(engine.settle(&it.0, it.1))));
+        leader.settle(outcomes.by_ref().take(OUTCOMES_PER_COMMAND));
     }
 }
 

@@ -1,8 +1,12 @@
-//! Failed messages: what a port publishes in place of suspending something.
+//! The built-in types: failed messages, which a port publishes in place of suspending something, and
+//! alerts.
 
 use crate::{Draft, Message, Name, Value};
 
 pub const FAILED_MESSAGE: &str = "FailedMessage";
+/// The type of what tells of suspended work, a failing port or a recovery.
+pub const ALERT: &str = "FermataAlert";
+pub(crate) const BUILT_IN_TYPES: [&str; 2] = [FAILED_MESSAGE, ALERT];
 
 pub(crate) const FAILURE_PROPERTIES: [&str; 5] =
     ["ErrorType", "ErrorCode", "ErrorDescription", "FailedPort", "FailedType"];

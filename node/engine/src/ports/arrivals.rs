@@ -1,0 +1,37 @@
+//! Notes in the journal what has come in by a port.
+
+use fermata_language::{Message, Payload};
+
+use crate::PortId;
+use crate::model::Id;
+use crate::state::State;
+use crate::tracking::{self, Kind, Note, Of};
+
+/// Where a message that has come in is from.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Source<'a> {
+    /// What the port was given, if that is known.
+    pub(crate) payload: Option<&'a Payload>,
+    /// The payload has become this message and nothing else.
+    pub(crate) is_alone: bool,
+    /// The batch that it is an item of.
+    pub(crate) batch: Option<Id>,
+    /// The message that an operator repeats with it.
+    pub(crate) repeats: Option<Id>,
+}
+
+pub(crate) fn note(state: &mut State, port: &PortId, message: &Message, source: Source<'_>) {
+    let Source { payload, is_alone, batch, repeats } = source;
+    let by = repeats.map(|_| state.by_operator()).unwrap_or_default();
+    let note = Note {
+        detail: &by,
+        related: repeats.or(batch),
+        has_passed: true,
+        bytes: payload.map(|it| &it.bytes),
+        charset: payload.and_then(|it| it.charset.as_deref()),
+        is_alone: is_alone && payload.is_some(),
+        ..Note::at_port(&port.application, &port.port)
+    };
+    let kind = if repeats.is_some() { Kind::Republished } else { Kind::Received };
+    tracking::note(state, kind, Of::Message(message), note);
+}

@@ -1,0 +1,78 @@
+//! What a leader does now and then: it keeps tracking within its disk, and raises alerts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use tokio::time::sleep;
+
+use crate::cluster::Leader;
+use crate::peer::ListTroubles;
+use crate::refusal::Refusal;
+
+const BUDGET_INTERVAL: Duration = Duration::from_secs(1);
+const ALERT_INTERVALS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(100)..=Duration::from_secs(5);
+
+pub(super) fn start(leader: &Arc<Leader>) {
+    leader.spawn(keep_budget(leader.clone()));
+    if leader.partition == 0 {
+        leader.spawn(raise_alerts(leader.clone()));
+    }
+}
+
+/// Tracking may take half as much as the disks have to spare. That leaves room for the merge that
+/// frees what it has dropped, and it shrinks to nothing before a disk is too full for new messages.
+async fn keep_budget(leader: Arc<Leader>) {
+    let (mut told, mut frozen_at) = (None, None);
+    loop {
+        let view = leader.cluster.view();
+        let holders = view
+            .reports
+            .values()
+            .filter(|it| it.replicas.iter().any(|it| it.partition == leader.partition));
+        let mut shares = Vec::from_iter(
+            holders.filter_map(|it| Some(it.spare_disk? / 2 / it.replicas.len() as u64)),
+        );
+        shares.sort_unstable();
+        let share = |index| shares.get(index).copied().unwrap_or(u64::MAX);
+        let (least, of_majority) = (share(0), share(shares.len().saturating_sub(1) / 2));
+        // One member that is short of disk stops no intake. Tracking then only stops growing, so
+        // that whatever else has filled that disk does not cost the cluster its trails.
+        frozen_at = frozen_at.filter(|bytes| *bytes > least);
+        if frozen_at.is_none() && told.is_none_or(|it| least < it) && least < of_majority {
+            let bytes = leader.control(|engine| engine.tracking_status().bytes).await;
+            frozen_at = bytes.ok().filter(|bytes| *bytes > least);
+        }
+        let limit = leader
+            .cluster
+            .config
+            .limits
+            .max_tracked
+            .map_or(u64::MAX, |it| it.0 / view.partitions.len() as u64);
+        let budget = frozen_at.unwrap_or(least).min(of_majority).min(limit);
+        if told.replace(budget) != Some(budget) {
+            leader.tell(move |engine| engine.set_tracking_budget(budget));
+        }
+        sleep(BUDGET_INTERVAL).await;
+    }
+}
+
+async fn raise_alerts(leader: Arc<Leader>) {
+    let delay = leader.cluster.config.limits.alert_delay.unsigned_abs();
+    loop {
+        sleep((delay / 4).clamp(*ALERT_INTERVALS.start(), *ALERT_INTERVALS.end())).await;
+        let is_wanted = leader.catalog.borrow().wants_alerts();
+        if is_wanted {
+            // While a partition cannot be asked, its troubles must not be taken to be over.
+            review(&leader).await.ok();
+        }
+    }
+}
+
+async fn review(leader: &Leader) -> Result<(), Refusal> {
+    let (cluster, partitions) = (&leader.cluster, leader.cluster.partitions().await?);
+    let troubles =
+        try_join_all((0..partitions).map(|it| cluster.call(it, ListTroubles {}))).await?;
+    leader.command(move |engine| engine.review_alerts(troubles)).await.map(drop)
+}
