@@ -95,6 +95,59 @@ interface Cause {
   reason: string;
   since: Time;
   latest: Time;
+  kind: string;
+}
+
+interface Job {
+  id: string;
+  action: string;
+  state: string;
+  by: string;
+  application: string;
+  description: string;
+  ofInstances: boolean;
+  total: Count;
+  done: Count;
+  pending: Count;
+  suspended: Count;
+  unchanged: Count;
+  refused: Count;
+  reason: string;
+  updatedAt: Time;
+}
+
+interface ActResult {
+  id: string;
+  outcome: string;
+  reason: string;
+  code: string;
+  newId: string;
+  changes?: { variables: Variable[]; remarks: string[]; oldVersion: number; newVersion: number };
+}
+
+interface Undelivered {
+  id: string;
+  state: string;
+  place: string;
+  detail: string;
+}
+
+interface Tracked {
+  id: string;
+  application: string;
+  type: string;
+  place: string;
+  state: string;
+  at: Time;
+  detail: string;
+  undelivered: Undelivered[];
+}
+
+/** What a page of any list has beside its items. */
+interface Paged {
+  nextPageToken: string;
+  count?: Count;
+  countIsPartial?: boolean;
 }
 
 interface Instance {
@@ -110,6 +163,8 @@ interface Instance {
   updatedAt: Time;
   keys: string[];
   cause: string;
+  waitsFor: string;
+  undelivered: Undelivered[];
 }
 
 interface Step {
@@ -157,6 +212,7 @@ interface Message {
   failedAttempts: number;
   nextAttemptAt?: Time;
   instance: string;
+  waitsFor: string;
 }
 
 interface MessageDetail {
@@ -166,12 +222,21 @@ interface MessageDetail {
   text?: string;
   xml?: string;
   format: string;
+  bodyIsGone: boolean;
 }
 
 interface Hop {
   at: Time;
   kind: string;
+  application: string;
   detail: string;
+  subject: string;
+  type: string;
+  port: string;
+  related: string;
+  address: string;
+  status?: number;
+  attachments: { name: "received" | "sent" | "answer"; size: Count; reference: string }[];
 }
 
 interface Answers {
@@ -183,17 +248,17 @@ interface Answers {
   "Application/StopPort": object;
   "Cluster/GetStatus": Status;
   "Instance/GetInstance": InstanceDetail;
-  "Instance/ListInstances": { instances: Instance[]; nextPageToken: string };
-  "Instance/ResumeInstance": { reason: string; variables: Variable[]; remarks: string[] };
-  "Instance/SuspendInstance": object;
-  "Instance/TerminateInstance": object;
+  "Instance/ListInstances": Paged & { instances: Instance[] };
   "Message/GetMessage": MessageDetail;
-  "Message/GetTrail": { hops: Hop[] };
-  "Message/ListMessages": { messages: Message[]; nextPageToken: string };
+  "Message/GetTrail": { hops: Hop[]; truncated: boolean };
+  "Message/ListMessages": Paged & { messages: Message[] };
   "Message/Publish": { id: string; duplicate: boolean; reply?: { status: number; body: string } };
-  "Message/ResumeMessage": { reason: string };
-  "Message/SuspendMessage": object;
-  "Message/TerminateMessage": object;
+  "Operator/Act": { results: ActResult[] };
+  "Operator/CancelJob": object;
+  "Operator/ListJobs": { jobs: Job[] };
+  "Operator/StartJob": { job: Job };
+  "Tracking/GetTrackingStatus": { droppedUntil?: Time };
+  "Tracking/Track": Paged & { items: Tracked[]; incomplete: boolean; droppedUntil?: Time };
 }
 
 /** Text, elements, and lists of them. What is false or absent is left out. */

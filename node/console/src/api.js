@@ -14,26 +14,24 @@ export class Refusal extends Error {
   }
 }
 
-/** The token lasts as long as the tab, and is no cookie, so no other site can make use of it. */
-export const token = {
-  get: () => sessionStorage.getItem("token"),
-  set: (/** @type {string} */ value) => sessionStorage.setItem("token", value),
-  forget: () => sessionStorage.removeItem("token"),
+/** Tokens last as long as the tab, and are no cookies, so no other site can make use of them. */
+export const session = {
+  token: () => sessionStorage.getItem("token"),
+  /** @param {{token: string, refresh?: string}} given */
+  begin({ token, refresh }) {
+    sessionStorage.setItem("token", token);
+    if (refresh) sessionStorage.setItem("refresh", refresh);
+  },
+  end: () => sessionStorage.clear(),
 };
 
-/**
- * @template {keyof Answers} M
- * @param {M} method
- * @param {object} request
- * @returns {Promise<Answers[M]>}
- */
-export async function call(method, request = {}) {
-  const isRead = /\/(Get|List)/.test(method);
-  const response = await fetch(`fermata.v1.${method.replace("/", "Service/")}`, {
+/** @type {(path: string, request: object, isRead?: boolean) => Promise<any>} */
+export async function post(path, request, isRead = false) {
+  const response = await fetch(path, {
     method: "POST",
     headers: {
       "content-type": "application/json",
-      ...(token.get() && { authorization: `Bearer ${token.get()}` }),
+      ...(session.token() && { authorization: `Bearer ${session.token()}` }),
     },
     body: JSON.stringify(request),
     signal: isRead ? AbortSignal.timeout(READ_PATIENCE_MS) : undefined,
@@ -44,6 +42,44 @@ export async function call(method, request = {}) {
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => ({ detail: response.statusText }));
   throw new Refusal(response.status, problem.detail);
+}
+
+/** Calls share one, since a provider may take a refresh token only once. @type {Promise<void> | undefined} */
+let renewal;
+
+/** @type {(refresh: string) => Promise<void>} */
+async function renew(refresh) {
+  try {
+    session.begin(await post("sso/refresh", { refresh }));
+  } catch (error) {
+    if (isRefusal(error, 401)) sessionStorage.removeItem("refresh");
+    throw error;
+  } finally {
+    renewal = undefined;
+  }
+}
+
+/**
+ * @template {keyof Answers} M
+ * @param {M} method
+ * @param {object} request
+ * @returns {Promise<Answers[M]>}
+ */
+export async function call(method, request = {}) {
+  const path = `fermata.v1.${method.replace("/", "Service/")}`;
+  const [token, send] = [
+    session.token(),
+    () => post(path, request, /\/(Get|List|Track)/.test(method)),
+  ];
+  try {
+    return await send();
+  } catch (error) {
+    const refresh = sessionStorage.getItem("refresh");
+    if (!refresh || !isRefusal(error, 401)) throw error;
+    if (token === session.token()) renewal ??= renew(refresh);
+    await renewal;
+    return send();
+  }
 }
 
 /** @type {(error: unknown, ...statuses: number[]) => boolean} */

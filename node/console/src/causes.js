@@ -1,10 +1,9 @@
-// Suspended work by cause, the actions on a whole group, and failures that have suspended nothing.
+// Suspended work by cause, and failures that have suspended nothing.
 
-import { call, explain, isRefusal } from "./api.js";
-import { ask, checkbox, notify } from "./dialogs.js";
 import { h } from "./dom.js";
+import { askForAll } from "./jobs.js";
 import { badge, button, card } from "./parts.js";
-import { ago, counted, figure, href, idLink, linked, sum } from "./words.js";
+import { ago, figure, href, idLink, linked, sum } from "./words.js";
 
 /** @type {Record<string, string>} */
 const ADVICE = {
@@ -12,7 +11,8 @@ const ADVICE = {
   DeliveryInDoubt: "Ask the other side whether these arrived. Resuming sends them again.",
   NoSubscriber: "Deploy a subscriber and resume, or open a message and edit it.",
   Unclaimed: "No instance wanted these in time. Resume once one does.",
-  ExpressionError: "Open an instance and repair its variables, or skip the step.",
+  ExpressionError:
+    "Deploy a correction and resume in the newest version, or open an instance and repair it.",
   InvalidMessage: "Open one, edit it and resume.",
   Malformed: "Open a message, edit it and resume.",
   Unrecognised: "Deploy a type that fits and resume, or open a message and edit it.",
@@ -42,6 +42,12 @@ const placeOf = ({ place, subject, instances }) =>
   Number(instances)
     ? `${place}${subject && `, at ${subject}`}`
     : `${subject && `${subject} at `}${place}`;
+
+/** @type {(cause: Cause) => string} */
+const nameOf = ({ code, kind }) => (kind ? `${code} (${kind})` : code);
+
+/** @type {(cause: Cause) => Content} */
+const about = (cause) => [h("strong", nameOf(cause)), ` of ${placeOf(cause)}.`];
 
 /** @type {(cause: Cause) => boolean} */
 export const hasWork = (cause) => sizeOf(cause) > 0;
@@ -86,7 +92,7 @@ export const causeList = (causes, mayAct) =>
         ),
         h(
           "div",
-          h("h3", cause.code, " ", h("span.muted", placeOf(cause))),
+          h("h3", nameOf(cause), " ", h("span.muted", placeOf(cause))),
           h(
             "p.reason",
             linked(
@@ -98,95 +104,22 @@ export const causeList = (causes, mayAct) =>
           ),
           h(
             "p.muted",
-            ["Oldest ", idLink(cause.oldest), ", ", ago(cause.since), ". "],
+            [
+              sizeOf(cause) > 1 ? "That is the reason of the oldest, " : "",
+              idLink(cause.oldest),
+              ", ",
+              ago(cause.since),
+              ". ",
+            ],
             Object.hasOwn(ADVICE, cause.code) && ADVICE[cause.code],
           ),
         ),
         mayAct &&
           h(
             "div.actions",
-            button("Resume all", () => askForAll(cause, "Resume")),
-            button("Terminate all", () => askForAll(cause, "Terminate"), "danger"),
+            button("Resume all", () => askForAll(cause, about(cause), "Resume")),
+            button("Terminate all", () => askForAll(cause, about(cause), "Terminate"), "danger"),
           ),
       ),
     ),
   );
-
-/** @type {(cause: Cause, verb: "Resume" | "Terminate") => void} */
-function askForAll(cause, verb) {
-  const [noun, size, isDestructive] = [nounOf(cause), sizeOf(cause), verb === "Terminate"];
-  const progress = h("progress", { max: size, value: 0, hidden: true });
-  const loss = noun === "instance" ? "They end where they are." : "They are discarded.";
-  const body = [
-    h("p", h("strong", cause.code), ` of ${placeOf(cause)}.`),
-    h(
-      "p",
-      isDestructive ? `${loss} This cannot be undone.` : "They are tried again, oldest first.",
-    ),
-    isDestructive &&
-      noun === "instance" &&
-      checkbox("compensate", "Compensate their completed scopes first"),
-    progress,
-  ];
-  const title = `${verb} ${counted(size, noun)}?`;
-  // A second try, after a failure, goes on with what is left of the count.
-  const seen = new Set();
-  ask({ title, body, verb: title.slice(0, -1), isDestructive }, async (form, closed) => {
-    progress.hidden = false;
-    const options = form.has("compensate") ? { compensate: true } : {};
-    const outcome = { done: 0, again: 0, failed: 0, why: "" };
-    try {
-      for await (const id of members(cause)) {
-        if (closed.aborted || seen.add(id).size > size) break;
-        await steer(verb, noun, { id, cause: cause.id, ...options }, outcome);
-        progress.setAttribute("value", String(seen.size));
-      }
-    } finally {
-      const { done, again, failed, why } = outcome;
-      const text = [
-        `${verb}d ${counted(done, noun)}.`,
-        again ? `${figure(again)} suspended again.` : "",
-        failed ? `${figure(failed)} left alone: ${why}` : "",
-      ];
-      notify(text.join(" ").trim(), again || failed ? "warn" : "good");
-    }
-  });
-}
-
-/**
- * One bad item does not stop the rest, but a node that cannot act does.
- * @param {"Resume" | "Terminate"} verb
- * @param {"instance" | "message"} noun
- * @param {object} request
- * @param {{done: number, again: number, failed: number, why: string}} outcome
- */
-async function steer(verb, noun, request, outcome) {
-  try {
-    const answer = await call(
-      noun === "instance" ? `Instance/${verb}Instance` : `Message/${verb}Message`,
-      request,
-    );
-    outcome.done++;
-    if ("reason" in answer && answer.reason) outcome.again++;
-  } catch (error) {
-    if (!isRefusal(error, 400, 403, 404, 409)) throw error;
-    outcome.failed++;
-    outcome.why = explain(error);
-  }
-}
-
-/** Without those that have joined since `cause` was read. @param {Cause} cause */
-async function* members(cause) {
-  let pageToken = "";
-  do {
-    const list = nounOf(cause) === "instance" ? "Instance/ListInstances" : "Message/ListMessages";
-    const page = await call(list, { cause: cause.id, pageToken });
-    const items =
-      "instances" in page
-        ? page.instances.map(({ id, updatedAt }) => ({ id, since: updatedAt }))
-        : page.messages;
-    const known = items.filter((it) => Date.parse(it.since) <= Date.parse(cause.latest));
-    yield* new Set(known.map((it) => it.id));
-    pageToken = page.nextPageToken;
-  } while (pageToken);
-}

@@ -1,10 +1,12 @@
 // Throughput and backlog over the last quarter of an hour.
 
 import { h } from "./dom.js";
-import { card } from "./parts.js";
+import { card, empty } from "./parts.js";
 import { clock, sum } from "./words.js";
 
 const [WIDTH, HEIGHT] = [600, 120];
+/** Of a whole chart. After a change of leader, only the last of them are known. */
+const POINTS = 179;
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @type {(samples: Sample[]) => Node} */
@@ -47,24 +49,37 @@ function chart(title, unit, times, series) {
   const peak = Math.max(2, ...series.flatMap((it) => it.values));
   const power = 10 ** Math.floor(Math.log10(peak));
   const top = power * ([1, 2, 4, 6, 8].find((it) => it * power >= peak) ?? 10);
-  const step = WIDTH / (times.length - 1);
+  if (times.length === 0)
+    return card(title, empty("No history yet", "It begins when a leader takes over."));
+  const step = WIDTH / (POINTS - 1);
+  const start = WIDTH - step * (times.length - 1);
   const lines = series.toReversed().map(({ tone, values }) => {
     const points = values.map((it, at) =>
-      [at * step, HEIGHT * (1 - it / top)].map((n) => n.toFixed(1)),
+      [start + at * step, HEIGHT * (1 - it / top)].map((n) => n.toFixed(1)),
     );
     const d = `M${points.join("L")}`;
-    return [h(`path.area.${tone}`, { d: `${d}V${HEIGHT}H0Z` }), h(`path.line.${tone}`, { d })];
+    return [
+      h(`path.area.${tone}`, { d: `${d}V${HEIGHT}H${start}Z` }),
+      h(`path.line.${tone}`, { d }),
+    ];
   });
   const reading = (/** @type {number} */ at) =>
     series.map((it) => `${SHORT.format(it.values[at])}${unit} ${it.name}`);
   const readings = times.map((time, at) =>
     h(
       "rect",
-      { x: (at - 0.5) * step, width: step, height: HEIGHT },
+      { x: start + (at - 0.5) * step, width: step, height: HEIGHT },
       h("title", [time, ...reading(at)].join("\n")),
     ),
   );
   const grid = [0, HEIGHT / 2, HEIGHT].map((y) => h("line", { x2: WIDTH, y1: y, y2: y }));
+  const unknown =
+    times.length < POINTS &&
+    h(
+      "rect.unknown",
+      { width: start, height: HEIGHT },
+      h("title", `Nothing is known from before ${times[0]}`),
+    );
   const now = reading(times.length - 1);
   const frame = { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" };
   return card(
@@ -75,12 +90,22 @@ function chart(title, unit, times, series) {
         "div.scale",
         [top, top / 2, 0].map((it) => h("span", SHORT.format(it))),
       ),
-      h("svg", { ...frame, role: "img", "aria-label": now.join(", ") }, grid, lines, readings),
+      h(
+        "svg",
+        { ...frame, role: "img", "aria-label": now.join(", ") },
+        unknown,
+        grid,
+        lines,
+        readings,
+      ),
       h(
         "div.times",
         ["15 min ago", "10 min", "5 min", "now"].map((it) => h("span", it)),
       ),
     ),
-    series.map(({ tone }, at) => h(`span.key.${tone}`, now[at])),
+    [
+      unknown && h("span", `since ${times[0]}`),
+      series.map(({ tone }, at) => h(`span.key.${tone}`, now[at])),
+    ],
   );
 }

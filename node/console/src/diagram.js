@@ -18,7 +18,11 @@ export function diagram({ shapes }, detail, all = []) {
   const stepsOf = (/** @type {string} */ kind) =>
     events.filter((it) => it.kind === kind).map((it) => `${it.step?.id} ${it.detail}`);
   const decisions = new Set(stepsOf("decided"));
-  const latest = new Map(events.map((it) => [it.step?.id, it.kind]));
+  const outcomes = events.filter((it) => !["resumed", "repaired"].includes(it.kind));
+  const latest = new Map(outcomes.map((it) => [it.step?.id, it.kind]));
+  const isUpgraded = events.some((it) => it.kind === "upgraded");
+  /** Skipped, or added to its list after the instance had gone by. @type {(shape: Shape, hasRun: boolean) => boolean} */
+  const isPassedOver = (shape, hasRun) => markOf(shape) === "skipped" || (isUpgraded && !hasRun);
   /** The first handler that names a fault took it. @type {(scope: Shape) => Set<string | undefined>} */
   const handlersOf = ({ id, branches }) => {
     const faults = events.filter((it) => it.kind === "caught" && it.step?.id === id);
@@ -40,17 +44,20 @@ export function diagram({ shapes }, detail, all = []) {
     const own = callee ? callee.shapes.map((it) => it.id) : [id];
     if (own.some((it) => it === stoppedAt)) return "stopped";
     if (own.some((it) => waits.has(it))) return "current";
-    return latest.get(id) === "requested" ? "unanswered" : "";
+    return { requested: "unanswered", skipped: "skipped" }[latest.get(id) ?? ""] ?? "";
   }
 
   /** @type {(first?: number, isEntered?: boolean) => {view: Node, isTaken: boolean}} */
   function flow(first, isEntered = false) {
+    /** @type {Shape[]} */
     const list = [];
     for (let it = byId.get(first ?? -1); it; it = byId.get(it.next ?? -1)) list.push(it);
     const steps = list.map(step);
     // A step that leaves no event, such as a loop that never ran, has run if a later one has.
     const reached = steps.findLastIndex((it, at) => it.isTaken || (isEntered && at === 0));
-    const items = steps.map(({ view }, at) => h(at <= reached ? "li.taken" : "li", view));
+    const items = steps.map(({ view, isTaken }, at) =>
+      h(at > reached ? "li" : isPassedOver(list[at], isTaken) ? "li.passed" : "li.taken", view),
+    );
     return { view: h("ol.flow", items), isTaken: reached >= 0 };
   }
 
@@ -82,6 +89,7 @@ export function diagram({ shapes }, detail, all = []) {
       { title: about, "aria-current": ["stopped", "current"].includes(mark) && "step" },
       h("span.verb", verb.replace("_", " ")),
       h("span", subject, port && h("span.muted", ` → ${port}`)),
+      mark === "skipped" && h("span.badge.warn", "skipped"),
       persistencePoint && h("span.point", { role: "img", "aria-label": "persistence point" }),
     );
   }

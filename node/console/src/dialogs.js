@@ -5,12 +5,14 @@ import { h } from "./dom.js";
 import { linked } from "./words.js";
 
 const NOTICE_MS = 8000;
+/** For one that is no plain success. */
+const WARNING_MS = 20_000;
 
 /** @type {(text: string, tone?: Tone) => void} */
 export function notify(text, tone = "good") {
   const notice = h(`div.notice.${tone}`, linked(text));
   document.getElementById("notices")?.append(notice);
-  setTimeout(() => notice.remove(), NOTICE_MS);
+  setTimeout(() => notice.remove(), tone === "good" ? NOTICE_MS : WARNING_MS);
   dispatchEvent(new Event("stale"));
 }
 
@@ -24,10 +26,9 @@ export const attempt = (work) => work().catch((error) => notify(explain(error), 
  * @param {Content} question.body
  * @param {string} question.verb
  * @param {boolean} [question.isDestructive] The focus then starts on Cancel.
- * @param {(form: FormData, closed: AbortSignal) => Promise<void>} work
+ * @param {(form: FormData) => Promise<void>} work
  */
 export function ask({ title, body, verb, isDestructive = false }, work) {
-  const closed = new AbortController();
   const problem = h("p.problem", { role: "alert" });
   const submit = h(`button.${isDestructive ? "destroy" : "primary"}`, verb);
   const cancel = h("button", { type: "button", autofocus: isDestructive }, "Cancel");
@@ -36,16 +37,13 @@ export function ask({ title, body, verb, isDestructive = false }, work) {
   );
   const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": title }, form));
   cancel.onclick = () => dialog.close();
-  dialog.onclose = () => {
-    closed.abort();
-    dialog.remove();
-  };
+  dialog.onclose = () => dialog.remove();
   form.onsubmit = async (event) => {
     event.preventDefault();
     problem.replaceChildren();
     submit.toggleAttribute("disabled", true);
     try {
-      await work(new FormData(form), closed.signal);
+      await work(new FormData(form));
       dialog.close();
     } catch (error) {
       if (dialog.open) problem.append(explain(error));
@@ -91,7 +89,3 @@ export function chosenFile(form) {
   const file = form.get("file");
   return file instanceof File && file.name ? file : undefined;
 }
-
-/** @type {(id: string, reason: string) => void} */
-export const notifyResumed = (id, reason) =>
-  reason ? notify(`${id} was suspended again: ${reason}`, "bad") : notify(`Resumed ${id}`);

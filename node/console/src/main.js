@@ -2,16 +2,19 @@
 //
 // Invariant: all that a page shows follows from its link and the API, so any link can be shared.
 
-import { call, explain, isRefusal, token } from "./api.js";
+import { call, explain, isRefusal } from "./api.js";
 import { h, morph } from "./dom.js";
 import { application } from "./pages/application.js";
 import { instance } from "./pages/instance.js";
-import { instances, messages, search } from "./pages/lists.js";
+import { instances, messages } from "./pages/lists.js";
 import { message } from "./pages/message.js";
 import { overview } from "./pages/overview.js";
 import { ports } from "./pages/ports.js";
+import { search } from "./pages/search.js";
 import { empty, heading } from "./parts.js";
-import { applyTheme, shell, signIn } from "./shell.js";
+import { applyTheme, searchBox, searched, shell } from "./shell.js";
+import { returnFromProvider, signIn } from "./sign-in.js";
+import { currentLink } from "./words.js";
 
 const REFRESH_MS = 2000;
 
@@ -43,14 +46,14 @@ const failure = (error) =>
 
 /** @type {() => Promise<Page>} */
 async function load() {
-  const link = new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
+  const link = currentLink();
   const [, name, subject = ""] = link.pathname.split("/");
   let status;
   try {
     status = await call("Cluster/GetStatus");
   } catch (error) {
     if (isRefusal(error, 401, 403)) {
-      return { title: "Sign in", view: signIn(token.get() ? explain(error) : "") };
+      return { title: "Sign in", view: await signIn(error) };
     }
     const { title, view } = trouble("No connection", `${explain(error)} This page keeps trying.`);
     return { title, view: shell(undefined, [], view) };
@@ -81,17 +84,30 @@ async function refresh() {
   const hasMoved = shownLink !== location.hash;
   shownLink = location.hash;
   if (hasMoved) scrollTo(0, 0);
-  if (hasMoved || !focused?.isConnected)
+  const isTyping = focused === searchBox() && searchBox()?.value !== searched();
+  if ((hasMoved && !isTyping) || !focused?.isConnected)
     document.querySelector("h1")?.focus({ preventScroll: true });
   if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
 }
 
+await returnFromProvider();
 for (const event of ["hashchange", "stale", "visibilitychange"]) addEventListener(event, refresh);
+addEventListener("hashchange", () => Object.assign(searchBox() ?? {}, { value: searched() }));
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || document.activeElement?.closest("input, textarea, select, dialog"))
     return;
   event.preventDefault();
-  /** @type {HTMLInputElement | null} */ (document.querySelector("[type=search]"))?.select();
+  searchBox()?.select();
 });
+// The second half of a double click would land on whatever button the first has put there.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 applyTheme();
 refresh();

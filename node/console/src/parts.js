@@ -1,14 +1,14 @@
 // What the pages are built from.
 
 import { h } from "./dom.js";
-import { clock, figure, linked, stateName } from "./words.js";
+import { clock, figure, idLink, linked, stateName } from "./words.js";
 
 /** @type {Record<string, Tone>} */
 const TONES = Object.fromEntries(
   Object.entries({
-    good: "up,ready,completed,delivered,taken,committed",
-    busy: "running,waiting,held,queued,resumed,repaired,skipped,rules",
-    warn: "starting,stopping,degraded,catching up,leaving,stopped,caught,retried,compensating",
+    good: "up,ready,completed,delivered,taken,consumed,replied,committed",
+    busy: "running,waiting,held,queued,resumed,repaired,skipped,upgraded,resent,republished,rules",
+    warn: "starting,stopping,degraded,catching up,leaving,stopped,caught,retried,attempted,compensating",
     bad: "suspended,paused,restarting,restoring,unreachable,low on disk,failed,failing,blocked,no workers",
   }).flatMap(([tone, names]) => names.split(",").map((it) => [it, /** @type {Tone} */ (tone)])),
 );
@@ -48,9 +48,44 @@ export const banner = (tone, title, ...rest) =>
 export const empty = (title, advice) =>
   h("div.empty", h("strong", title), advice && h("p", advice));
 
-/** @type {(label: string, onclick: () => unknown, kind?: "primary" | "danger") => Node} */
-export const button = (label, onclick, kind) =>
-  h(`button.${kind ?? ""}`, { type: "button", "data-key": label, onclick }, label);
+export const brand = () => [
+  h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }),
+  "Fermata",
+];
+
+/** The buttons whose work is under way. */
+const busy = new WeakSet();
+
+/** @type {(label: string, work: () => unknown, kind?: "primary" | "danger") => Node} */
+export function button(label, work, kind) {
+  const onclick = async (/** @type {{currentTarget: HTMLElement}} */ { currentTarget }) => {
+    if (busy.has(currentTarget)) return;
+    busy.add(currentTarget);
+    try {
+      await work();
+    } finally {
+      busy.delete(currentTarget);
+    }
+  };
+  return h(`button.${kind ?? ""}`, { type: "button", "data-key": label, onclick }, label);
+}
+
+/** @type {(it: Undelivered) => Content} */
+export const undelivered = ({ id, state, place, detail }) => [
+  idLink(id),
+  ` is ${state} at ${place}: `,
+  linked(detail),
+];
+
+/** Why a row is as it is, with what holds up its messages. @type {(detail: string, sent?: Undelivered[]) => Content} */
+export function why(detail, sent = []) {
+  const own = sent.filter((it) => !detail.includes(it.id) || !detail.includes(it.detail));
+  return [
+    own.length > 0 &&
+      h("p.why.warn", undelivered(own[0]), own.length > 1 && ` (and ${own.length - 1} more)`),
+    detail && h("p.why", { title: detail }, linked(detail)),
+  ];
+}
 
 /**
  * @template T
@@ -83,15 +118,15 @@ export const facts = (entries) =>
     entries.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
   );
 
-/** @type {(entries: {at: Time, kind: string, title?: string, detail: string}[]) => Node} */
+/** @type {(entries: {at: Time, kind: string, title?: Content, detail: string, more?: Content}[]) => Node} */
 export const timeline = (entries) =>
   h(
     "ol.timeline",
-    entries.map(({ at, kind, title, detail }) =>
+    entries.map(({ at, kind, title, detail, more }) =>
       h(
         `li.${toneOf(kind)}`,
         h("time", { datetime: at, title: at }, clock(at)),
-        h("div", h("strong", kind), title && h("span.muted", title), h("p", linked(detail))),
+        h("div", h("strong", kind), title && h("span.muted", title), h("p", linked(detail)), more),
       ),
     ),
   );

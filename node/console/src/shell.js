@@ -1,15 +1,15 @@
 // What stands around every page: the navigation, the search, and who is signed in.
 
-import { token } from "./api.js";
-import { field } from "./dialogs.js";
 import { h } from "./dom.js";
-import { badge, banner, button } from "./parts.js";
-import { ago, figure, href, hrefOf, ID, stateName, sum } from "./words.js";
+import { badge, banner, brand, button } from "./parts.js";
+import { signOut } from "./sign-in.js";
+import { ago, currentLink, figure, href, hrefOf, ID, stateName, sum } from "./words.js";
 
-const brand = () => [
-  h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }),
-  "Fermata",
-];
+/** @type {() => HTMLInputElement | null} */
+export const searchBox = () => document.querySelector("[type=search]");
+
+/** What the search box holds until something is typed. */
+export const searched = () => currentLink().searchParams.get("q") ?? "";
 
 /** @type {(status: Status) => boolean} */
 export const isPaused = ({ state }) => ["paused", "restarting"].includes(stateName(state));
@@ -29,6 +29,7 @@ export function shell(status, applications, view) {
     "nav",
     h("a.brand", { href: "#/" }, brand()),
     item("#/", "Overview"),
+    item(href("search"), "Tracking"),
     ["Instances", "Messages", "Ports"].map((it) => item(href(it.toLowerCase()), it)),
     applications.length > 0 && h("h2", "Applications"),
     applications.map(({ name, counts }) =>
@@ -40,13 +41,19 @@ export function shell(status, applications, view) {
     ),
     h("footer", status && `Fermata ${status.release}`),
   );
-  const label = "Search by id or correlation value";
+  const label = "Search by value, file name or id";
   const bar = h(
     "header.bar",
     h(
       "form",
       { role: "search", onsubmit: search },
-      h("input", { type: "search", name: "q", placeholder: label, "aria-label": label }),
+      h("input", {
+        type: "search",
+        name: "q",
+        value: searched(),
+        placeholder: label,
+        "aria-label": label,
+      }),
       h("kbd", "/"),
     ),
     status &&
@@ -92,7 +99,8 @@ function search(event) {
   event.preventDefault();
   const q = String(new FormData(event.target).get("q")).trim();
   const id = q.toLowerCase();
-  if (q) location.hash = id.match(ID)?.[0] === id ? hrefOf(id) : href("search", "", { q });
+  searchBox()?.blur();
+  location.hash = id.match(ID)?.[0] === id ? hrefOf(id) : href("search", "", { q });
 }
 
 export function applyTheme() {
@@ -105,38 +113,4 @@ function switchTheme() {
   if (chosen === system) localStorage.removeItem("theme");
   else localStorage.setItem("theme", chosen);
   applyTheme();
-}
-
-function signOut() {
-  token.forget();
-  location.reload();
-}
-
-/** @type {(problem: string) => Content} */
-export function signIn(problem) {
-  /** @param {SubmitEvent & {target: HTMLFormElement}} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    token.set(String(new FormData(event.target).get("token")).trim());
-    dispatchEvent(new Event("stale"));
-  };
-  const input = {
-    type: "password",
-    name: "token",
-    required: true,
-    autofocus: true,
-    pattern: "[ -~]+",
-  };
-  return h(
-    "form.card.sign-in",
-    { onsubmit },
-    h("h1.brand", brand()),
-    h(
-      "p.muted",
-      "This node needs a token with the role viewer, operator or admin. It is kept until you close this tab.",
-    ),
-    field("Token", h("input", input)),
-    h("p.problem", { role: "alert" }, problem),
-    h("button.primary", "Sign in"),
-  );
 }

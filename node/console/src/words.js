@@ -14,7 +14,7 @@ export const sum = (...counts) => counts.map((it) => Number(it ?? 0)).reduce((a,
 /** `MEMBER_STATE_LOW_ON_DISK` is `low on disk`. @type {(name: string) => string} */
 export const stateName = (name) =>
   name
-    .replace(/^.*?_STATE_/, "")
+    .replace(/^(.*?_STATE|OUTCOME|ACTION)_/, "")
     .replaceAll("_", " ")
     .toLowerCase();
 
@@ -48,6 +48,10 @@ export function href(page, subject = "", query = {}) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   return `#/${page}${subject && `/${encodeURIComponent(subject)}`}${given.size ? `?${given}` : ""}`;
 }
+
+/** What follows the `#`. */
+export const currentLink = () =>
+  new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
 
 export const ID = /\b((?:inst|msg)_[0-9a-z]{26})\b/;
 

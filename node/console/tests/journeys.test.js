@@ -3,7 +3,19 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { card, click, dialog, eventually, follow, launch, sees, startShop, visit } from "./rig.js";
+import {
+  card,
+  click,
+  dialog,
+  eventually,
+  follow,
+  launch,
+  list,
+  search,
+  sees,
+  startShop,
+  visit,
+} from "./rig.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -12,11 +24,6 @@ const count = async (shop, ...words) =>
   (await shop.fermata(...words, "--json")).split("\n").length - 1;
 const invoice = (currency, rest = "") =>
   `<Invoice><Currency>${currency}</Currency>${rest}</Invoice>`;
-
-async function search(page, text) {
-  await page.getByRole("searchbox").fill(text);
-  await page.keyboard.press("Enter");
-}
 
 test("from a failing partner to finished instances", async (t) => {
   const shop = await startShop(t);
@@ -31,7 +38,7 @@ test("from a failing partner to finished instances", async (t) => {
   await sees(card(page, "Suspended work"), /carrier: .*503.*3 attempts/);
 
   await search(page, "4711");
-  await follow(card(page, "Instances"), /inst_/);
+  await follow(list(page), /inst_/);
   await sees(page.locator(".stopped[aria-current=step]"), "carrier");
   await sees(page.locator(".taken > .shape"), "Payment");
   assert.equal(await page.locator(".taken > .shape", { hasText: "reminders" }).count(), 0);
@@ -78,9 +85,9 @@ test("from an unrouted message to its delivery, in the encoding that it came in"
   await sees(editor.getByRole("alert"), "Malformed");
   await editor.getByLabel("Body").fill(document("EUR"));
   await click(editor, "Resume");
-  await sees(page, "No copy of it is left");
-  await sees(card(page, "Trail"), "by operator with a new body");
-  await sees(card(page, "Trail"), "by port shop/ledger");
+  await sees(card(page, "Copies"), "delivered");
+  await sees(card(page, "Story"), "by operator with a new body");
+  await sees(card(page, "Story"), "by port shop/ledger");
   assert.deepEqual(shop.partner.taken, [Buffer.from(document("EUR"), "latin1")]);
 });
 
@@ -104,15 +111,15 @@ test("a test message keeps every digit, and is found by its value", async (t) =>
   await click(page, "Publish");
   await sees(card(page, "Map"), "1 held");
   await search(page, "77");
-  await follow(card(page, "Messages"), /msg_/);
+  await follow(list(page), /msg_/);
   await sees(card(page, "Copies"), "mailbox of shop/fulfil, order = 77");
-  await sees(card(page, "Trail"), "by port shop/archive");
+  await sees(card(page, "Story"), "by port shop/archive");
   assert.equal((await page.locator("pre.body").innerText()).replace(/\s/g, ""), body);
   const [download] = await Promise.all([page.waitForEvent("download"), click(page, "Download")]);
   assert.equal(readFileSync(await download.path(), "utf8"), body);
 
   await shop.order("77");
-  await follow(card(page, "Trail"), /inst_/);
+  await follow(card(page, "Story"), /inst_/);
   await sees(page, "fulfil 77");
 });
 
@@ -124,7 +131,8 @@ test("an instance is repaired, skipped or terminated", async (t) => {
   const page = await visit(t, browser, shop, "operator");
   const open = async (order) => {
     await search(page, order);
-    await follow(card(page, "Instances"), /inst_/);
+    await sees(page, `Where is ${order}?`);
+    await follow(list(page), /inst_/);
     await sees(page, `fulfil ${order}`);
   };
   await open("a");
@@ -138,6 +146,8 @@ test("an instance is repaired, skipped or terminated", async (t) => {
   await click(page, "Skip and resume");
   await sees(page, "waits for a message under order = b");
   await sees(page.locator(".current[aria-current=step]"), "Payment");
+  await sees(page.locator(".passed > .shape"), "skipped");
+  assert.equal(await page.locator(".taken > .shape", { hasText: "discount" }).count(), 0);
 
   await open("c");
   await click(page, "Terminate");

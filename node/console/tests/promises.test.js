@@ -172,17 +172,74 @@ test("a link opens the same list in another tab, in that tab's theme", async (t)
   await follow(page, "last hour");
   await page.locator("[aria-current]", { hasText: "last hour" }).waitFor();
   await follow(page, "Next page");
-  await sees(page, "First page");
+  await sees(page, "Previous page");
 
   const other = await visit(t, browser, shop, "viewer", new URL(page.url()).hash, {
     colorScheme: "dark",
   });
-  await sees(other, "First page");
+  await sees(other, "Previous page");
   const keys = (it) => it.locator("tbody td:nth-child(3)").allInnerTexts();
   assert.equal((await keys(other)).length, 2);
   assert.deepEqual(await keys(other), await keys(page));
+  assert.deepEqual(await keys(other), ["o1", "o0"]);
+  await follow(page, "Previous page");
+  await sees(page, "50 of 52");
   const ground = (it) => it.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.notEqual(await ground(other), await ground(page));
   await click(other, "Theme");
   assert.equal(await ground(other), await ground(page));
+});
+
+test("a wrong link says what is wrong, and the search box follows the link", async (t) => {
+  const shop = await startShop(t);
+  const page = await visit(t, browser, shop, "viewer", "#/instances?state=bogus");
+  await sees(page, 'the state "bogus". Choose among running');
+  await page.goto(`${shop.url}#/search?q=4711`);
+  await page.reload();
+  await sees(page, "Nothing was found");
+  assert.equal(await page.getByRole("searchbox").inputValue(), "4711");
+  await page.getByRole("searchbox").fill("4712");
+  await follow(page, "Ports");
+  await sees(page, "Send ports");
+  assert.equal(await page.getByRole("searchbox").inputValue(), "");
+  await page.goBack();
+  await sees(page, "Where is 4711?");
+  assert.equal(await page.getByRole("searchbox").inputValue(), "4711");
+});
+
+test("on a phone the ports' buttons are in sight, and faint text can be read in both themes", async (t) => {
+  const shop = await startShop(t);
+  const page = await visit(t, browser, shop, "operator", "#/ports", {
+    viewport: { width: 375, height: 700 },
+  });
+  await sees(page, "Send ports");
+  for (const button of await page.getByRole("button", { name: "Stop" }).all()) {
+    const { x, width } = await button.boundingBox();
+    assert.ok(x >= 0 && x + width <= 375, `a button is at ${x}`);
+  }
+  const luminance = async (name) => {
+    const colour = await page.evaluate((name) => {
+      document.body.style.outlineColor = `var(--${name})`;
+      return getComputedStyle(document.body).outlineColor;
+    }, name);
+    const [r, g, b] = colour.match(/\d+/g).map((it) => ((it / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  for (const colorScheme of ["light", "dark"]) {
+    await page.emulateMedia({ colorScheme });
+    for (const ground of ["ground", "surface", "sunken"]) {
+      const pair = [await luminance("faint"), await luminance(ground)];
+      assert.ok(Math.max(...pair) / Math.min(...pair) >= 4.5, `${colorScheme} ${ground}`);
+    }
+  }
+});
+
+test("a chart draws no history from before its node started", async (t) => {
+  const shop = await startShop(t);
+  await shop.pay("1");
+  const page = await visit(t, browser, shop, "viewer");
+  const line = card(page, "Backlog").locator("path.line").first();
+  await line.waitFor({ state: "attached" });
+  assert.ok(Number((await line.getAttribute("d")).match(/[\d.]+/)[0]) > 450);
+  await sees(card(page, "Backlog"), /^since /);
 });

@@ -43,10 +43,22 @@ export async function freeAddress() {
 
 export const tokenOf = (role) => `${role}-0123456789abcdef`;
 
+/** A folder that goes with the test. */
+export function scratch(t) {
+  const folder = mkdtempSync(join(tmpdir(), "fermata-console-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
 /** A node with a token for each role. It ends with the test. */
 export async function startNode(t, ...flags) {
+  return startNodeAt(t, await freeAddress(), flags);
+}
+
+/** With `--tls-cert`, that certificate is its own authority. */
+export async function startNodeAt(t, address, flags) {
   const cwd = mkdtempSync(join(tmpdir(), "fermata-console-"));
-  const address = await freeAddress();
+  const authority = flags.includes("--tls-cert") && flags[flags.indexOf("--tls-cert") + 1];
   const tokens = ["admin", "operator", "viewer", "publisher"].map((role) => [
     role,
     { token: tokenOf(role), roles: [role] },
@@ -62,14 +74,21 @@ export async function startNode(t, ...flags) {
     await kill();
     rmSync(cwd, { recursive: true });
   });
-  const url = `http://${address}/`;
-  await eventually(() => fetch(`${url}healthz`));
-  const env = { ...process.env, FERMATA_SERVER: address, FERMATA_TOKEN: tokenOf("admin") };
+  const url = `${authority ? "https" : "http"}://${address}/`;
+  const env = {
+    ...process.env,
+    FERMATA_SERVER: address,
+    FERMATA_TOKEN: tokenOf("admin"),
+    ...(authority && { FERMATA_TLS_CA: authority }),
+  };
+  const fermata = async (...words) =>
+    (await promisify(execFile)(binary, words, { cwd, env })).stdout;
+  await eventually(() => fermata("status"));
   return {
     url,
     kill,
+    fermata,
     write: (name, text) => writeFileSync(join(cwd, name), text),
-    fermata: async (...words) => (await promisify(execFile)(binary, words, { cwd, env })).stdout,
     async publish(port, body) {
       const response = await fetch(`${url}ports/${port}`, {
         method: "POST",
@@ -123,5 +142,11 @@ export async function visit(t, browser, node, role, link = "", options = {}) {
 export const sees = (scope, text) => scope.getByText(text).first().waitFor();
 export const click = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 export const follow = (scope, name) => scope.getByRole("link", { name }).first().click();
+export async function search(page, text) {
+  await page.getByRole("searchbox").fill(text);
+  await page.keyboard.press("Enter");
+}
 export const card = (page, name) => page.getByRole("region", { name, exact: true });
+export const list = (page) => card(page, "Newest first");
+export const notice = (page, tone) => page.locator(`.notice.${tone}`);
 export const dialog = (page, name) => page.getByRole("dialog", { name, exact: true });

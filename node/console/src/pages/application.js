@@ -5,6 +5,7 @@ import { causeList, failureCard, hasWork } from "../causes.js";
 import { charts } from "../charts.js";
 import { diagram, legend } from "../diagram.js";
 import { h } from "../dom.js";
+import { jobCard } from "../jobs.js";
 import { map } from "../map.js";
 import { card, heading } from "../parts.js";
 import { publishButton } from "../publish.js";
@@ -36,6 +37,7 @@ export async function application({ subject: app, query, status, applications, m
       publishButton([it], status),
     ),
     figures(it),
+    await jobCard(mayAct, app),
     failureCard(causes),
     causes.some(hasWork) && card("Suspended work", causeList(causes.filter(hasWork), mayAct)),
     card("Map", map(it, drawn, causes)),

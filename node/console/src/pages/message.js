@@ -1,49 +1,92 @@
-// One message: its body, where it came from, and where each copy is or went.
+// One message: where it is, its story, and its bytes.
 
-import { call, fromBase64, isRefusal, toBase64 } from "../api.js";
+import { call, fromBase64, isRefusal } from "../api.js";
 import { formatted, SHOWN_CHARS_MAX } from "../body.js";
 import { clauses } from "../causes.js";
-import { ask, attempt, chosenFile, editor, field, notify, notifyResumed } from "../dialogs.js";
+import { attempt } from "../dialogs.js";
 import { h } from "../dom.js";
-import { askToEdit, save } from "../edits.js";
-import { badge, banner, button, card, empty, facts, heading, table, timeline } from "../parts.js";
+import { save } from "../edits.js";
+import { badge, banner, button, card, empty, facts, heading, table } from "../parts.js";
+import { BYTES_TITLES, readStory, storyCard } from "../story.js";
 import { ago, applicationLink, counted, href, idLink, linked } from "../words.js";
+import { actions } from "./message-actions.js";
 
 /** A larger body is only downloaded, or replaced from a file. */
 const READ_BYTES_MAX = 1 << 20;
 
 /** @type {(visit: Visit) => Promise<Page>} */
 export async function message({ subject: id, query, mayAct }) {
-  const [found, { hops }] = await Promise.all([
-    find(id, query.get("cause")),
-    call("Message/GetTrail", { id }),
-  ]);
-  const trail = hops.length > 0 && card("Trail", timeline(hops));
+  const [found, story] = await Promise.all([find(id, query.get("cause")), readStory(id)]);
   if (!found) {
-    const rest = hops.length
-      ? "Its trail says where each went."
-      : "It has been consumed or delivered, or it never existed. An instance's timeline names the messages that it took and sent.";
-    return {
-      title: id,
-      view: [
-        heading("Message", h("code", id)),
-        banner("plain", "No copy of it is left", rest),
-        trail,
-      ],
-    };
+    const rest = story.hops.length
+      ? "Its story says where it went."
+      : "It never existed, or it has been consumed or delivered and is no longer tracked.";
+    const view = [
+      heading("Message", h("code", id)),
+      banner("plain", "No copy of it is left", rest),
+      storyCard(id, story),
+    ];
+    return { title: id, view };
   }
-  const { copies, it, text, xml, format } = found;
-  const title = it.type || "Refused document";
-  const isRaw = query.has("raw");
+  const { copies, it } = found;
+  const [title, own] = [
+    it.type || "Refused document",
+    story.hops.filter((hop) => hop.subject === id),
+  ];
+  const waits = copies
+    .filter((copy) => copy.waitsFor)
+    .map((copy) => [`At ${copy.place}: `, linked(copy.waitsFor)]);
+  const view = [
+    heading(
+      title,
+      [h("code", id), " in ", applicationLink(it.application)],
+      mayAct && actions(found, own, () => find(id, it.cause)),
+    ),
+    it.cause && diagnosis(it),
+    waits.length > 0 && banner("busy", "Why it waits", ...waits),
+    card("Copies", copyTable(copies, it)),
+    h(
+      "div.split",
+      h("div.stack", await bytesCard(found, own, query), storyCard(id, story)),
+      h(
+        "div.stack",
+        card("Origin", origin(it, found.format)),
+        values("Properties", it.properties),
+        values("Context", it.context),
+      ),
+    ),
+  ];
+  return { title, view };
+}
+
+/** Its body or, if the link names them, some bytes that have passed a port. @type {(found: MessageDetail & {it: Message}, hops: Hop[], query: URLSearchParams) => Promise<Node>} */
+async function bytesCard(found, hops, query) {
+  const [{ id, cause }, isRaw, bytes] = [found.it, query.has("raw"), query.get("bytes") ?? ""];
+  const attachment = hops
+    .flatMap((it) => it.attachments)
+    .find((it) => bytes && it.reference === bytes);
+  const back = bytes && h("a", { href: href("messages", id) }, "Show the body");
+  if (bytes ? !attachment : found.bodyIsGone) {
+    const why = "They have expired or been erased, or `track` has `bodies: false`.";
+    return card("Body", empty("These bytes are not kept", why), back);
+  }
+  const request = attachment ? { id, attachment: bytes } : { id, cause };
+  const { text, xml, format } = attachment
+    ? await call("Message/GetMessage", {
+        ...request,
+        withText: Number(attachment.size) <= READ_BYTES_MAX,
+      })
+    : found;
   const shown = (!isRaw && xml) || text;
   const tools = [
+    back,
     (format === "json" || format === "xml" || xml !== undefined) &&
       h(
         "a",
-        { href: href("messages", id, { cause: it.cause, raw: isRaw ? "" : "1" }) },
+        { href: href("messages", id, { cause, bytes, raw: isRaw ? "" : "1" }) },
         isRaw ? (xml ? "As XML" : "Formatted") : "As it is",
       ),
-    button("Download", () => attempt(() => download(it, format))),
+    button("Download", () => attempt(() => download(request, format))),
   ];
   const body =
     shown === undefined
@@ -59,27 +102,7 @@ export async function message({ subject: id, query, mayAct }) {
           shown.length > SHOWN_CHARS_MAX &&
             h("p.foot", "This is its start. Download it for the rest."),
         ];
-  const view = [
-    heading(
-      title,
-      [h("code", id), " in ", applicationLink(it.application)],
-      mayAct && !it.instance && actions(found),
-    ),
-    it.cause && diagnosis(it),
-    card("Copies", copyTable(copies, it)),
-    h(
-      "div.split",
-      card("Body", body, tools),
-      h(
-        "div.stack",
-        card("Origin", origin(it, format)),
-        values("Properties", it.properties),
-        values("Context", it.context),
-        trail,
-      ),
-    ),
-  ];
-  return { title, view };
+  return card(attachment ? BYTES_TITLES[attachment.name] : "Body", body, tools);
 }
 
 /** @type {(title: string, all: Record<string, string>) => ReturnType<typeof card> | false} */
@@ -160,65 +183,11 @@ const origin = ({ application: app, sender, properties, size }, format) =>
     ["Size", [counted(size, "byte"), format && format !== "bytes" && ` of ${format}`]],
   ]);
 
-/** @type {(copy: Message, format: string) => Promise<void>} */
-async function download({ id, cause }, format) {
-  const { body } = await call("Message/GetMessage", { id, cause, withBody: true });
+/** @type {(request: {id: string}, format: string) => Promise<void>} */
+async function download(request, format) {
+  const { body } = await call("Message/GetMessage", { ...request, withBody: true });
   const extension =
     { text: "txt", flat: "txt", x12: "edi", edifact: "edi", bytes: "bin" }[format] ??
     (format || "bin");
-  save(`${id}.${extension}`, fromBase64(body));
-}
-
-/** With its cause, an action reaches that copy alone, and only while it is so suspended. @type {(found: MessageDetail & {it: Message}) => Content} */
-function actions(found) {
-  const { id, cause, place } = found.it;
-  const count = found.copies.length;
-  const resume = async (changes = {}) =>
-    notifyResumed(id, (await call("Message/ResumeMessage", { id, cause, ...changes })).reason);
-  const suspend = async () => {
-    await call("Message/SuspendMessage", { id });
-    notify(`Suspended ${id}`);
-  };
-  const terminate = () => {
-    const title = `Terminate ${cause ? `1 copy, at ${place}` : count === 1 ? "1 copy" : `${count} copies`}?`;
-    const body = h(
-      "p",
-      "What is terminated is discarded, and never delivered. This cannot be undone.",
-    );
-    ask({ title, body, verb: "Terminate", isDestructive: true }, async () => {
-      await call("Message/TerminateMessage", { id, cause });
-      notify(`Terminated ${id}`);
-    });
-  };
-  return [
-    cause
-      ? [
-          button("Resume", () => attempt(resume), "primary"),
-          button("Edit and resume", () => edit(found, resume)),
-        ]
-      : button("Suspend", () => attempt(suspend)),
-    button("Terminate", terminate, "danger"),
-  ];
-}
-
-/** @type {(found: MessageDetail & {it: Message}, resume: (changes: object) => Promise<void>) => void} */
-function edit({ it: { id, cause }, text, revision }, resume) {
-  const own = text === undefined ? undefined : editor("Body", text);
-  const upload = h("input", { type: "file", name: "file", required: !own });
-  const body = [own?.view, field(own ? "Or a file" : "File", upload)];
-  const reread = async () => {
-    const now = await find(id, cause);
-    if (now?.it.cause !== cause) return undefined;
-    const view = h("pre.body", formatted(now.text ?? "It cannot be shown here.", now.format));
-    return { revision: now.revision, view };
-  };
-  askToEdit({ title: "Edit and resume", body, revision, reread }, async (form, based) => {
-    const file = chosenFile(form);
-    // To replace another's edit, the text is sent even if it is as it first was.
-    const edited = own?.edited() ?? (based === revision ? undefined : text);
-    await resume({
-      revision: based,
-      ...(file ? { body: await toBase64(file) } : { text: edited }),
-    });
-  });
+  save(`${request.id}.${extension}`, fromBase64(body));
 }

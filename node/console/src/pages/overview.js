@@ -4,10 +4,11 @@ import { call, explain } from "../api.js";
 import { causeList, failureCard, hasWork, sizeOf } from "../causes.js";
 import { charts } from "../charts.js";
 import { h } from "../dom.js";
+import { jobCard } from "../jobs.js";
 import { badge, banner, card, empty, heading, table, tally } from "../parts.js";
 import { publishButton } from "../publish.js";
 import { isPaused } from "../shell.js";
-import { applicationLink, counted, figure, href, stateName, sum } from "../words.js";
+import { applicationLink, clock, counted, figure, href, stateName, sum } from "../words.js";
 import { conditionOf } from "./ports.js";
 
 const CAUSES_SHOWN_MAX = 50;
@@ -19,17 +20,21 @@ export async function overview({ status, applications, mayAct }) {
     applications,
     call("Application/ListCauses"),
     call("Application/GetActivity"),
+    call("Tracking/GetTrackingStatus"),
+    jobCard(mayAct),
   ]).catch(explain);
   if (typeof work === "string") {
     const trouble = !isPaused(status) && banner("bad", "Work cannot be shown", work);
     return { title, view: [heading(title), trouble, cluster(status)] };
   }
-  const [all, listed, { samples }] = work;
+  const [all, listed, { samples }, { droppedUntil }, jobs] = work;
   const causes = listed.causes.filter(hasWork);
   const unreadable = listed.causes
     .filter((it) => it.code === "VersionUnreadable" && !hasWork(it))
     .map((it) => `${it.application} has a version that no longer compiles`);
   const problems = [...clusterProblems(status), ...unreadable, ...workProblems(all, causes)];
+  if (droppedUntil)
+    problems.push(`For want of disk, trails from up to ${clock(droppedUntil)} have been dropped`);
   const hidden = causes.length - CAUSES_SHOWN_MAX;
   const view = [
     heading(title, undefined, publishButton(all, status)),
@@ -47,6 +52,7 @@ export async function overview({ status, applications, mayAct }) {
           "All is well",
           "Every node is up, no port is failing, and nothing is suspended.",
         ),
+    jobs,
     failureCard(listed.causes),
     causes.length > 0 &&
       card(

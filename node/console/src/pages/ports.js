@@ -32,7 +32,20 @@ export async function ports({ query, applications, mayAct }) {
     rows.length === 0
       ? empty("There are none")
       : table(rows, (it) => `${it.app}/${it.name}`, {
-          Port: (it) => h("span.nowrap", applicationLink(it.app), " / ", h("strong", it.name)),
+          Port: (it) =>
+            h(
+              "span.nowrap",
+              applicationLink(it.app),
+              " / ",
+              h(
+                "a.tally",
+                {
+                  href: href("search", "", { app: it.app, port: it.name }),
+                  title: "What has passed it",
+                },
+                h("strong", it.name),
+              ),
+            ),
           State: (it) =>
             badge(
               conditionOf(it),
@@ -43,10 +56,15 @@ export async function ports({ query, applications, mayAct }) {
           ...(mayAct && { "#": lever }),
         });
   const sending = list(rows.filter(isSending), {
-    "#Queued": (it) => tally(it.queued, href("messages", "", { app: it.app, state: "queued" })),
+    "#Queued": (it) =>
+      tally(it.queued, href("messages", "", { app: it.app, port: it.name, state: "queued" })),
     "#In flight": (it) => tally(it.inFlight),
     "#Suspended": (it) =>
-      tally(it.suspended, href("messages", "", { app: it.app, state: "suspended" }), "bad"),
+      tally(
+        it.suspended,
+        href("messages", "", { app: it.app, port: it.name, state: "suspended" }),
+        "bad",
+      ),
   });
   const about = only
     ? [`Of ${only} alone. `, h("a", { href: href("ports") }, "Show all")]
