@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import BinaryIO
 
 from . import v1
@@ -93,14 +93,72 @@ class Client:
             request.page_token = page.next_page_token
 
     def get_message(self, id: str, *, with_body: bool = False) -> v1.GetMessageResponse:
-        """Each copy of a message, or each instance that holds it, and if asked for its body."""
+        """Where a message is, or what has come of it, and if asked for its body."""
         request = v1.GetMessageRequest(id=id, with_body=with_body)
         return self._call("MessageService/GetMessage", request, v1.GetMessageResponse)
 
     def get_trail(self, id: str) -> list[v1.Hop]:
-        """What has become of a message that had several subscribers, or has been suspended."""
+        """What is tracked of a message or an instance, oldest first."""
         request = v1.GetTrailRequest(id=id)
         return list(self._call("MessageService/GetTrail", request, v1.GetTrailResponse).hops)
+
+    def get_attachment(self, id: str, reference: str) -> bytes:
+        """The bytes that have passed a port, by the `reference` in a message's trail."""
+        request = v1.GetMessageRequest(id=id, attachment=reference, with_body=True)
+        return self._call("MessageService/GetMessage", request, v1.GetMessageResponse).body
+
+    def track(
+        self,
+        value: str = "",
+        *,
+        application: str = "",
+        port: str = "",
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[v1.Tracked]:
+        """Messages and instances in any state, newest first. A time with no zone is in UTC."""
+        request = v1.TrackRequest(
+            value=value, application=application, port=port, since=since, until=until
+        )
+        while True:
+            page = self._call("TrackingService/Track", request, v1.TrackResponse)
+            yield from page.items
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def erase(
+        self, value: str, *, application: str = "", dry_run: bool = False
+    ) -> v1.EraseResponse:
+        """Removes what is tracked under a value, with what was made from it."""
+        request = v1.EraseRequest(value=value, application=application, dry_run=dry_run)
+        return self._call("TrackingService/Erase", request, v1.EraseResponse)
+
+    def get_tracking_status(self) -> v1.GetTrackingStatusResponse:
+        """How much disk tracking takes, and whether it has had to drop anything."""
+        method, request = "TrackingService/GetTrackingStatus", v1.GetTrackingStatusRequest()
+        return self._call(method, request, v1.GetTrackingStatusResponse)
+
+    def act(self, request: v1.ActRequest) -> list[v1.ActResult]:
+        """Resumes, suspends, terminates, upgrades, resends or republishes up to 1,000 ids.
+
+        Returns what has come of each. Never sent twice.
+        """
+        return list(self._call_once("OperatorService/Act", request, v1.ActResponse).results)
+
+    def start_job(self, act: v1.ActRequest, *, until: datetime | None = None) -> v1.Job:
+        """Has a node resume or terminate all members of `act.cause`. Never sent twice."""
+        request = v1.StartJobRequest(act=act, until=until)
+        return self._call_once("OperatorService/StartJob", request, v1.StartJobResponse).job
+
+    def list_jobs(self) -> list[v1.Job]:
+        """The jobs of the last hour, with their progress."""
+        request = v1.ListJobsRequest()
+        return list(self._call("OperatorService/ListJobs", request, v1.ListJobsResponse).jobs)
+
+    def cancel_job(self, id: str) -> None:
+        """Stops a job. What it has done stays done."""
+        self._call("OperatorService/CancelJob", v1.CancelJobRequest(id=id), v1.CancelJobResponse)
 
     def resume_message(
         self, id: str, *, body: bytes | str | None = None, revision: str = ""
@@ -183,17 +241,19 @@ class Client:
         *,
         variables: Mapping[str, object] | None = None,
         skip: bool = False,
+        upgrade: bool = False,
         revision: str = "",
     ) -> str:
         """Sets `variables`, and runs the failed step again or skips it.
 
         A `str` is read as `fermata resume --set` reads it, so "4" is a number and '"4"' a string.
         `bytes` are a message's body, and any other value is sent as JSON. With the `revision` that
-        `get_instance` gave, it is refused if the instance has since changed.
+        `get_instance` gave, it is refused if the instance has since changed. With `upgrade`, it
+        goes on in the newest version.
 
         Returns why it was suspended again at once, if it was. Never sent twice.
         """
-        request = v1.ResumeInstanceRequest(id=id, skip=skip, revision=revision)
+        request = v1.ResumeInstanceRequest(id=id, skip=skip, upgrade=upgrade, revision=revision)
         for name, value in (variables or {}).items():
             if isinstance(value, bytes):
                 request.bodies[name] = value
