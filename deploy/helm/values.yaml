@@ -53,6 +53,10 @@ tokens:
   #   frontend: {roles: [publisher], applications: [shop]}
   users: {}
 
+# Single sign-on: a Secret whose key oidc.yaml is the file of --oidc.
+oidc:
+  existingSecret: ""
+
 tls:
   # Secrets with tls.crt, tls.key and ca.crt, to use in place of generated certificates.
   existingSecret: ""

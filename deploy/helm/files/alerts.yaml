@@ -40,6 +40,10 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "commits on {{ $labels.instance }} take {{ $value | humanizeDuration }}" }
+      - alert: FermataTrackingDropped
+        expr: max by (namespace, job) (fermata_tracking_dropped) == 1
+        labels: { severity: warning }
+        annotations: { summary: "trails are dropped before their time, for want of disk" }
       - alert: FermataOverloaded
         expr: sum by (namespace, job) (rate(fermata_requests_refused_total{code="Overloaded"}[5m])) > 0
         for: 10m

@@ -109,6 +109,9 @@ spec:
         - --peer-key=/etc/fermata/peer/tls.key
         - --peer-ca=/etc/fermata/peer/ca.crt
         - --tokens=/etc/fermata/tokens/tokens.yaml
+        {{- if .Values.oidc.existingSecret }}
+        - --oidc=/etc/fermata/oidc/oidc.yaml
+        {{- end }}
         {{- if .Values.secrets.existingSecret }}
         - --secrets=/etc/fermata/secrets
         {{- end }}
@@ -123,7 +126,7 @@ spec:
         - {{ printf "--otlp-endpoint=%s" . | quote }}
         {{- end }}
         {{- range $flag, $value := merge (deepCopy .Values.flags) (dict "log" "json") }}
-        {{- if regexMatch "^(name|listen|gateway|data|files|partitions|replicas|tokens|otlp-endpoint|peers|(partner|peer|tls)-.*)$" $flag }}
+        {{- if regexMatch "^(name|listen|gateway|data|files|partitions|replicas|tokens|oidc|otlp-endpoint|peers|(partner|peer|tls)-.*)$" $flag }}
         {{- fail (printf "the chart sets --%s from its other values; take it out of flags" $flag) }}
         {{- end }}
         - {{ printf "--%s=%s" $flag (include "fermata.scalar" $value) | quote }}
@@ -155,7 +158,7 @@ spec:
         - { name: tls, mountPath: /etc/fermata/tls, readOnly: true }
         - { name: peer, mountPath: /etc/fermata/peer, readOnly: true }
         - { name: tokens, mountPath: /etc/fermata/tokens, readOnly: true }
-        {{- range $volume := list "secrets" "partners" }}
+        {{- range $volume := list "secrets" "partners" "oidc" }}
         {{- if (get $root.Values $volume).existingSecret }}
         - { name: {{ $volume }}, mountPath: /etc/fermata/{{ $volume }}, readOnly: true }
         {{- end }}
@@ -181,7 +184,7 @@ spec:
       secret:
         secretName: {{ include "fermata.tokensSecret" . }}
         items: [{ key: tokens.yaml, path: tokens.yaml }]
-    {{- range $volume := list "secrets" "partners" }}
+    {{- range $volume := list "secrets" "partners" "oidc" }}
     {{- with (get $root.Values $volume).existingSecret }}
     - { name: {{ $volume }}, secret: { secretName: {{ quote . }} } }
     {{- end }}
