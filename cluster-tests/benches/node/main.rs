@@ -9,6 +9,7 @@ mod load;
 mod parsers;
 mod rig;
 mod split;
+mod tracking;
 mod workflows;
 mod xslt;
 
@@ -21,7 +22,7 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers flat csv xml x12 edifact records idle xslt sql amqp";
+const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers flat csv xml x12 edifact records idle xslt sql amqp tracking search bulk";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -40,7 +41,7 @@ async fn main() {
             "overload" => workflows::overload().await,
             "retention" => {
                 workflows::endurance(
-                    "--keep-finished 10s --keep-keys 10s",
+                    "--keep-finished 10s --keep-keys 10s --keep-tracked 10s",
                     Duration::from_secs(10),
                     12,
                 )
@@ -56,6 +57,9 @@ async fn main() {
             "records" => large::records().await,
             "idle" => convoy::idle().await,
             "xslt" => xslt::beside_lxml(),
+            "tracking" => tracking::cost().await,
+            "search" => tracking::search().await,
+            "bulk" => tracking::bulk().await,
             "sql" => connectors::sql().await,
             "amqp" => connectors::amqp().await,
             _ => panic!("the benchmarks are: {ALL}"),

@@ -18,6 +18,7 @@ mod restores;
 mod schedules;
 mod supervisor;
 mod traces;
+mod tracking;
 mod workers;
 
 use std::ops::Range;

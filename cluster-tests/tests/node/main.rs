@@ -1,6 +1,8 @@
 //! One node, as a process, with real sockets and a real disk.
 
 mod access;
+mod alerts;
+mod bulk;
 mod causes;
 mod connections;
 mod convoy;
@@ -28,8 +30,10 @@ mod slow_files;
 mod stages;
 mod stored_formats;
 mod telemetry;
+mod tracking;
 mod two_way;
 mod unfinished_files;
+mod upgrades;
 mod versions;
 mod workers;
 mod xslt;

@@ -53,3 +53,21 @@ async fn a_backup_of_level_1_restores_whole() {
     assert!(listed(&site, "ports").iter().all(|port| port["state"] == "stopped"));
     assert_all_is_there_and_goes_on(&site).await;
 }
+
+#[tokio::test]
+async fn instances_of_level_1_are_found_and_moved_to_a_new_version() {
+    let site = site();
+    unpack(&site, 1);
+    let _node = site.start("node").await;
+    assert_eq!(listed(&site, "track 5")[0]["state"], "suspended");
+    site.write("app.yaml", include_str!("formats/mended.yaml"));
+    site.succeeds("deploy app.yaml");
+    assert_eq!(listed(&site, "upgrade --all").len(), 5);
+    site.succeeds("resume --all --reason look");
+    site.succeeds("port start --all");
+    for id in 1..=5 {
+        publish(&site, "kept/in", &format!(r#"{{"paid": {id}}}"#)).await;
+    }
+    until_idle(&site).await;
+    assert_eq!(delivered(&site, "out"), ["0:100.00:one", "1 mended", "2 mended", "3 mended", "4 mended", "5 mended"]);
+}
