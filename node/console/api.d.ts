@@ -234,6 +234,8 @@ interface Hop {
   type: string;
   port: string;
   related: string;
+  relation: string;
+  sender: string;
   address: string;
   status?: number;
   attachments: { name: "received" | "sent" | "answer"; size: Count; reference: string }[];

@@ -12,7 +12,10 @@ fn assert_all_is_tracked(site: &Site) {
         states.sort_unstable();
         assert_eq!(states, ["completed", "consumed", "consumed"], "{order}");
         let id = rows.iter().find(|it| it["type"] == "Order").unwrap()["id"].as_str().unwrap();
-        assert_eq!(site.succeeds(&format!("message {id} --body --patience 2m")), json!({ "order": order }).to_string());
+        assert_eq!(
+            site.succeeds(&format!("message {id} --body --patience 2m")),
+            json!({ "order": order }).to_string()
+        );
     }
 }
 

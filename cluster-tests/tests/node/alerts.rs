@@ -20,7 +20,11 @@ orchestrations:
 }
 
 async fn alerts(partner: &Partner, count: usize) -> Value {
-    let bodies = partner.receives(count).await.into_iter().map(|it| serde_json::from_str::<Value>(&it.body).unwrap());
+    let bodies = partner
+        .receives(count)
+        .await
+        .into_iter()
+        .map(|it| serde_json::from_str::<Value>(&it.body).unwrap());
     bodies.map(|it| json!([it["kind"], it["place"], it["count"]])).collect()
 }
 
@@ -41,7 +45,10 @@ async fn many_suspensions_in_many_partitions_make_one_alert_and_one_recovery() {
     let _node = site.start("node --alert-delay 100ms").await;
     assert_eq!(listed(&site, "resume --all").len(), 30);
     let place = "orchestration app/job";
-    assert_eq!(alerts(&partner, 2).await, json!([["suspended", place, 30], ["recovered", place, 0]]));
+    assert_eq!(
+        alerts(&partner, 2).await,
+        json!([["suspended", place, 30], ["recovered", place, 0]])
+    );
 }
 
 #[tokio::test]
@@ -51,5 +58,8 @@ async fn a_port_that_fails_and_recovers_is_told_of() {
     let _node = node_with(&site, &watched(&partner), "--alert-delay 100ms").await;
     partner.receives(1).await;
     std::fs::remove_file(site.path("drop")).unwrap();
-    assert_eq!(alerts(&partner, 2).await, json!([["failing", "port app/drop", 0], ["recovered", "port app/drop", 0]]));
+    assert_eq!(
+        alerts(&partner, 2).await,
+        json!([["failing", "port app/drop", 0], ["recovered", "port app/drop", 0]])
+    );
 }

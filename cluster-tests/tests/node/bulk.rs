@@ -22,8 +22,16 @@ ports:
 
 async fn run_job(site: &Site, action: Action, cause: &str) -> Job {
     let act = ActRequest { action: action.into(), cause: cause.into(), ..Default::default() };
-    let id = site.client().start_job(StartJobRequest { act: Some(act), until: None }).await.unwrap().id;
-    let ended = async || site.client().list_jobs().await.unwrap().into_iter().find(|it| it.id == id && it.state() != JobState::Running);
+    let id =
+        site.client().start_job(StartJobRequest { act: Some(act), until: None }).await.unwrap().id;
+    let ended = async || {
+        site.client()
+            .list_jobs()
+            .await
+            .unwrap()
+            .into_iter()
+            .find(|it| it.id == id && it.state() != JobState::Running)
+    };
     eventually("the job's end", ended).await
 }
 
@@ -55,7 +63,10 @@ async fn a_copy_that_gets_through_is_not_reported_for_one_that_does_not() {
     partner.script(r#"{"mail":1}"#, [Answer::Status(400)]);
     publish(&site, "app/in", r#"{"mail":1}"#).await;
     lists::<2>(&site, "messages --state suspended").await;
-    let bank = listed(&site, "causes").into_iter().find(|it| it["place"] == "port app/bank" && it["messages"] == 1).unwrap();
+    let bank = listed(&site, "causes")
+        .into_iter()
+        .find(|it| it["place"] == "port app/bank" && it["messages"] == 1)
+        .unwrap();
     let job = run_job(&site, Action::Resume, text(&bank, "id")).await;
     assert_eq!((job.done + job.pending, job.suspended), (1, 0));
 }
@@ -70,12 +81,16 @@ orchestrations:
   job: { steps: [{ receive: Job, as: it }, { log: '${1 / it.body.by}' }] }";
     let site = site();
     let _node = node_with(&site, definition, "--partitions 3").await;
-    let publications = futures::stream::iter(0..COUNT).map(|_| publish(&site, "app/in", r#"{"by": 0}"#));
+    let publications =
+        futures::stream::iter(0..COUNT).map(|_| publish(&site, "app/in", r#"{"by": 0}"#));
     publications.buffer_unordered(32).count().await;
     until_idle(&site).await;
     let cause = site.client().list_causes("").await.unwrap().remove(0);
     let job = run_job(&site, Action::Resume, &cause.id).await;
-    assert_eq!((job.state(), job.total, job.done, job.suspended), (JobState::Finished, COUNT, 0, COUNT));
+    assert_eq!(
+        (job.state(), job.total, job.done, job.suspended),
+        (JobState::Finished, COUNT, 0, COUNT)
+    );
     assert_holds(&job.reason, "ExpressionError");
     assert_eq!(run_job(&site, Action::Terminate, &cause.id).await.done, COUNT);
     assert_eq!(site.client().list_causes("").await.unwrap(), []);

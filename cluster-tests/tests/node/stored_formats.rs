@@ -69,5 +69,8 @@ async fn instances_of_level_1_are_found_and_moved_to_a_new_version() {
         publish(&site, "kept/in", &format!(r#"{{"paid": {id}}}"#)).await;
     }
     until_idle(&site).await;
-    assert_eq!(delivered(&site, "out"), ["0:100.00:one", "1 mended", "2 mended", "3 mended", "4 mended", "5 mended"]);
+    assert_eq!(
+        delivered(&site, "out"),
+        ["0:100.00:one", "1 mended", "2 mended", "3 mended", "4 mended", "5 mended"]
+    );
 }

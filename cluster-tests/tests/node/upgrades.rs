@@ -42,13 +42,21 @@ async fn suspended_instances_go_on_with_a_corrected_map() {
     assert_holds(&errors, "0 resumed, 20 suspended again, 0 failed");
     assert_holds(&errors, "--upgrade");
     assert_eq!(listed(&site, "resume --all --upgrade --dry-run").len(), 20);
-    assert!(listed(&site, "instances --state suspended").iter().map(|it| &it["version"]).eq([1; 20].iter()));
+    assert!(
+        listed(&site, "instances --state suspended")
+            .iter()
+            .map(|it| &it["version"])
+            .eq([1; 20].iter())
+    );
 
     let resumed = listed(&site, "resume --all --upgrade");
     assert!(resumed.iter().all(|it| it["new_version"] == 2 && it["reason"].is_null()));
     until_idle(&site).await;
     assert_eq!(delivered(&site, "out"), Vec::from_iter((100..120).map(|it| it.to_string())));
-    assert_holds(&site.succeeds(&format!("instance {}", text(&resumed[0], "id"))), "from version 1 to 2");
+    assert_holds(
+        &site.succeeds(&format!("instance {}", text(&resumed[0], "id"))),
+        "from version 1 to 2",
+    );
 }
 
 #[tokio::test]
@@ -60,7 +68,9 @@ async fn a_waiting_instance_is_moved_only_if_it_fits() {
     let id = text(&instance, "id");
     site.write("app.yaml", billing("2", "- delay: 1d"));
     site.succeeds("deploy app.yaml");
-    for command in [format!("upgrade {id}"), "upgrade --all".into(), "upgrade --all --dry-run".into()] {
+    for command in
+        [format!("upgrade {id}"), "upgrade --all".into(), "upgrade --all --dry-run".into()]
+    {
         assert_holds(&site.fails(&command), "does not fit version 2: it needs the step \"wait\"");
     }
     assert_eq!(listed(&site, "instances"), [instance.clone()]);

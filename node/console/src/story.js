@@ -13,13 +13,11 @@ export const BYTES_TITLES = { received: "As received", sent: "As sent", answer: 
 /** @typedef {{hops: Hop[], crowds: string[], isCut: boolean}} Story */
 
 /** The ids that a hop leads to, each with whether what is around that belongs to the story too. @type {(hop: Hop) => [string, boolean][]} */
-function leads({ kind, subject, related, detail }) {
-  const isContainer = kind === "batched" || detail.includes("in the batch");
-  const sender = ["queued", "held", "started"].includes(kind) ? detail.match(ID)?.[0] : undefined;
+function leads({ subject, related, relation, sender }) {
   return [
     [subject, true],
-    [related, !isContainer],
-    [sender ?? "", true],
+    [related, !["batch", "interchange"].includes(relation)],
+    [sender, true],
   ];
 }
 

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import http, { createServer } from "node:http";
+import https from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -50,12 +51,40 @@ export function scratch(t) {
   return folder;
 }
 
-/** A node with a token for each role. It ends with the test. */
+/** A node with a token for each role, or with `RIG=cluster` a member of a cluster that has lost another. */
 export async function startNode(t, ...flags) {
-  return startNodeAt(t, await freeAddress(), flags);
+  if (process.env.RIG !== "cluster") return startNodeAt(t, await freeAddress(), flags);
+  const [first, , last] = await startCluster(t);
+  await last.kill();
+  await eventually(async () => assert.equal((await send(first, "readyz", "GET")).status, 200));
+  return first;
 }
 
-/** With `--tls-cert`, that certificate is its own authority. */
+/** The members a, b and c, with four partitions, over TLS. */
+export async function startCluster(t) {
+  const [certificate, key] = ["cert.pem", "key.pem"].map((it) => join(scratch(t), it));
+  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=node
+    -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE`.split(/\s+/);
+  execFileSync("openssl", [...request, "-keyout", key, "-out", certificate], { stdio: "ignore" });
+  const peers = [];
+  for (const name of "abc") peers.push([name, await freeAddress(), await freeAddress()]);
+  const list = peers.map(([name, peer]) => `${name}=${peer}`).join();
+  const flags = ["--peers", list, "--partitions", "4", "--tls-cert", certificate, "--tls-key", key];
+  return Promise.all(
+    peers.map(([name, peer, address]) =>
+      startNodeAt(t, address, [...flags, "--name", name, "--peer-listen", peer]),
+    ),
+  );
+}
+
+async function send({ url, ca }, path, method, body) {
+  const headers = { authorization: `Bearer ${tokenOf("publisher")}` };
+  const request = (ca ? https : http).request(url + path, { method, headers, ca, agent: false });
+  const [response] = await once(request.end(body), "response");
+  return { status: response.statusCode, body: Buffer.concat(await response.toArray()) };
+}
+
+/** It ends with the test. With `--tls-cert`, that certificate is its own authority. */
 export async function startNodeAt(t, address, flags) {
   const cwd = mkdtempSync(join(tmpdir(), "fermata-console-"));
   const authority = flags.includes("--tls-cert") && flags[flags.indexOf("--tls-cert") + 1];
@@ -84,19 +113,18 @@ export async function startNodeAt(t, address, flags) {
   const fermata = async (...words) =>
     (await promisify(execFile)(binary, words, { cwd, env })).stdout;
   await eventually(() => fermata("status"));
+  const ca = authority ? readFileSync(authority) : undefined;
   return {
     url,
+    ca,
     kill,
     fermata,
     write: (name, text) => writeFileSync(join(cwd, name), text),
     async publish(port, body) {
-      const response = await fetch(`${url}ports/${port}`, {
-        method: "POST",
-        headers: { authorization: `Bearer ${tokenOf("publisher")}` },
-        body: body.constructor === Object ? JSON.stringify(body) : body,
-      });
+      const bytes = body.constructor === Object ? JSON.stringify(body) : body;
+      const response = await send({ url, ca }, `ports/${port}`, "POST", bytes);
       assert.equal(response.status, 202);
-      return (await response.json()).id;
+      return JSON.parse(response.body).id;
     },
   };
 }
@@ -123,7 +151,7 @@ export async function startShop(t) {
 
 /** Signs in at a link. The test fails on a script's error, or a breach of the content security policy. */
 export async function visit(t, browser, node, role, link = "", options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ignoreHTTPSErrors: true, ...options });
   const faults = [];
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => faults.push(error.message));

@@ -1,8 +1,6 @@
 // Where an order is, why, and what was sent.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { after, test } from "node:test";
 import {
   card,
@@ -10,14 +8,12 @@ import {
   dialog,
   eventually,
   follow,
-  freeAddress,
   launch,
   list,
   notice,
-  scratch,
   search,
   sees,
-  startNodeAt,
+  startCluster,
   startShop,
   visit,
 } from "./rig.js";
@@ -64,37 +60,7 @@ test("one page tells an order's story, and leads to what was sent", async (t) =>
 });
 
 test("on three nodes, over TLS and with a member away, every row says why it waits", async (t) => {
-  const [certificate, key] = ["cert.pem", "key.pem"].map((it) => join(scratch(t), it));
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=node";
-  const extensions = ["subjectAltName=IP:127.0.0.1", "basicConstraints=CA:FALSE"].flatMap((it) => [
-    "-addext",
-    it,
-  ]);
-  execFileSync(
-    "openssl",
-    [...request.split(" "), ...extensions, "-keyout", key, "-out", certificate],
-    { stdio: "ignore" },
-  );
-  const peers = { a: await freeAddress(), b: await freeAddress(), c: await freeAddress() };
-  const flags = [
-    "--peers",
-    Object.entries(peers)
-      .map((it) => it.join("="))
-      .join(),
-    "--partitions",
-    "4",
-    "--tls-cert",
-    certificate,
-    "--tls-key",
-    key,
-  ];
-  const nodes = [];
-  for (const [name, peer] of Object.entries(peers)) {
-    nodes.push(
-      await startNodeAt(t, await freeAddress(), [...flags, "--name", name, "--peer-listen", peer]),
-    );
-  }
-  const [a, , c] = nodes;
+  const [a, , c] = await startCluster(t);
   a.write("app.yaml", RELAY);
   await a.fermata("deploy", "app.yaml", "--patience", "2m");
   await a.fermata("port", "stop", "relay/carrier");
@@ -104,7 +70,7 @@ test("on three nodes, over TLS and with a member away, every row says why it wai
   await a.fermata("publish", "relay/in", ...files);
   await c.kill();
 
-  const page = await visit(t, browser, a, "operator", "", { ignoreHTTPSErrors: true });
+  const page = await visit(t, browser, a, "operator");
   await sees(page, "c is unreachable");
   await follow(page, "Instances");
   await sees(list(page), "50 of 60");

@@ -120,9 +120,12 @@ impl<'a> Acting<'a> {
             Outcome::Refused | Outcome::Unspecified => {
                 self.counts.failed += 1;
                 let action = words(self.request.action()).0;
-                let why = if reason.starts_with(code) { anyhow!("{reason}") } else { anyhow!("{code}: {reason}") };
-report::failure(&why.context(format!("cannot {action} {id}")));
-return Ok(());
+                let why = match reason.starts_with(code) {
+                    true => anyhow!("{reason}"),
+                    false => anyhow!("{code}: {reason}"),
+                };
+                report::failure(&why.context(format!("cannot {action} {id}")));
+                return Ok(());
             }
         }
         if self.json {

@@ -1,6 +1,6 @@
 //! `fermata resend`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -76,6 +76,9 @@ impl Resend {
             }
             for (port, mut ids) in by_port {
                 ids.reverse();
+                // A set that was batched and then delivered has a row for each.
+                let mut seen = HashSet::new();
+                ids.retain(|id| seen.insert(id.clone()));
                 acting.request.port = port;
                 acting.apply(&ids).await?;
             }

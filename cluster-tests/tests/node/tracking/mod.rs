@@ -20,7 +20,8 @@ async fn shop(flags: &str) -> (Site, Partner, Node) {
 /// What `track` finds, each as `TYPE state`, sorted.
 fn found(site: &Site, arguments: &str) -> Vec<String> {
     let rows = listed(site, &format!("track {arguments}"));
-    let mut found = Vec::from_iter(rows.iter().map(|it| format!("{} {}", text(it, "type"), text(it, "state"))));
+    let mut found =
+        Vec::from_iter(rows.iter().map(|it| format!("{} {}", text(it, "type"), text(it, "state"))));
     found.sort();
     found
 }

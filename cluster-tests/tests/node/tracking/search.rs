@@ -26,15 +26,24 @@ async fn delivered_stuck_terminated_and_unknown_all_look_different() {
     assert_eq!(found(&site, "5"), [""; 0]);
     let queued = row(&site, "4", "Shipment");
     assert_eq!(queued["place"], "port shop/carrier");
-    assert_eq!(queued["detail"], format!("port shop/carrier is stopped; behind {}", text(&first, "id")));
+    assert_eq!(
+        queued["detail"],
+        format!("port shop/carrier is stopped; behind {}", text(&first, "id"))
+    );
     let sender = row(&site, "2", "sell");
     assert_eq!(sender["undelivered"][0]["detail"], "port shop/carrier is stopped");
     assert_holds(&site.succeeds("instances"), "port shop/carrier is stopped");
-    assert_holds(&site.succeeds(&format!("instance {}", text(&sender, "id"))), "port shop/carrier is stopped");
+    assert_holds(
+        &site.succeeds(&format!("instance {}", text(&sender, "id"))),
+        "port shop/carrier is stopped",
+    );
 
     for id in [text(&sender, "id"), &stray] {
         for value in [id, &id[id.len() - 8..], &id.to_uppercase()] {
-            assert!(listed(&site, &format!("track {value}")).iter().any(|it| it["id"] == id), "{value}");
+            assert!(
+                listed(&site, &format!("track {value}")).iter().any(|it| it["id"] == id),
+                "{value}"
+            );
         }
     }
 }
@@ -48,7 +57,8 @@ async fn a_list_is_newest_first_and_narrowed_by_place_and_time() {
     }
     until_idle(&site).await;
     let between = listed(&site, "track 7").remove(0);
-    let later = text(&between, "at").parse::<jiff::Timestamp>().unwrap() + std::time::Duration::from_millis(1);
+    let later = text(&between, "at").parse::<jiff::Timestamp>().unwrap()
+        + std::time::Duration::from_millis(1);
     eventually("a later moment", async || (jiff::Timestamp::now() > later).then_some(())).await;
     ids.push(publish(&site, "shop/in", r#"{"note": 7}"#).await);
     until_idle(&site).await;
@@ -79,7 +89,8 @@ async fn a_list_is_newest_first_and_narrowed_by_place_and_time() {
 async fn the_bytes_are_kept_as_they_came_and_went() {
     let (site, partner, _node) = shop("").await;
     site.write("packed/Note-9.b64", "eyJub3RlIjogOX0=");
-    partner.script(r#"{"ship":8}"#, [Answer::WithBody(503, "busy"), Answer::WithBody(201, "thanks")]);
+    partner
+        .script(r#"{"ship":8}"#, [Answer::WithBody(503, "busy"), Answer::WithBody(201, "thanks")]);
     publish(&site, "shop/in", r#"{"order": 8}"#).await;
     until_idle(&site).await;
 
@@ -93,15 +104,21 @@ async fn the_bytes_are_kept_as_they_came_and_went() {
     assert_eq!([bytes(id, "--sent"), bytes(id, "--answer")], [r#"{"ship":8}"#, "thanks"]);
     let trail = listed(&site, &format!("message {id}")).remove(0)["trail"].take();
     let hops = trail.as_array().unwrap().iter().map(|it| json!([it["kind"], it["status"]]));
-    assert_eq!(json!(Vec::from_iter(hops)), json!([["queued", null], ["attempted", 503], ["delivered", 201]]));
+    assert_eq!(
+        json!(Vec::from_iter(hops)),
+        json!([["queued", null], ["attempted", 503], ["delivered", 201]])
+    );
     assert_holds(&site.fails(&format!("message {id} --received")), "no bytes for --received");
 }
 
 #[tokio::test]
 async fn a_limited_token_finds_and_repeats_nothing_of_other_applications() {
     let mut site = crate::site();
-    site.write("tokens.yaml", "all: { token: all-0123456789abcdef, roles: [admin] }
-hr: { token: hr-0123456789abcdef, roles: [admin], applications: [hr] }");
+    site.write(
+        "tokens.yaml",
+        "all: { token: all-0123456789abcdef, roles: [admin] }
+hr: { token: hr-0123456789abcdef, roles: [admin], applications: [hr] }",
+    );
     site.token = Some("all-0123456789abcdef".into());
     let _node = crate::node_with(&site, include_str!("shop.yaml"), "--tokens tokens.yaml").await;
     let id = publish(&site, "shop/in", r#"{"note": 1}"#).await;

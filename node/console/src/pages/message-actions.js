@@ -24,7 +24,7 @@ export function actions(found, hops, reread) {
   ];
   const [exits, entries] = [portsOf("delivered", "batched"), portsOf("received", "republished")];
   const isInHand = ["held", "queued", "suspended"].includes(stateName(state));
-  const isResponse = hops.some((it) => it.detail.includes("in answer to"));
+  const isResponse = hops.some((it) => it.relation === "request");
   const mayRepublish = entries.length > 0 && !isInHand && !isResponse;
   // With its cause, an action reaches that copy alone, and only while it is so suspended.
   const resume = (changes = {}) => act("resume", id, { cause, ...changes });

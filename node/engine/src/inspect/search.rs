@@ -166,12 +166,15 @@ impl Search<'_> {
     }
 
     fn add(&self, found: &mut Found, id: Id, row: TrackedView) {
-        let TrackQuery { application, visible, .. } = self.query;
+        let TrackQuery { application, port, among, visible, .. } = self.query;
+        // Another application's copy counts, unless it is only at a port of the same name there.
+        let follows = *among == Among::All && port.as_ref() != Some(&row.port);
+        let is_of = |name: &String| row.owner == *name || (follows && row.application == *name);
         let at = row.at.as_millisecond();
         let position = position(at, id, Some(&row.place));
         if at >= self.since
             && position >= self.from
-            && application.as_ref().is_none_or(|it| [&row.application, &row.owner].contains(&it))
+            && application.as_ref().is_none_or(is_of)
             && (visible.is_empty() || visible.contains(&row.owner))
         {
             found.entry(position).or_insert(row);

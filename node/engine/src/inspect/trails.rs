@@ -26,6 +26,9 @@ pub struct HopView {
     pub port: String,
     /// The id of the instance that took it, or of the message that it is made from or into.
     pub related: String,
+    /// What that is to it, such as `batch`.
+    pub relation: String,
+    pub sender: String,
     pub address: String,
     pub status: Option<u32>,
     pub attachments: Vec<Attachment>,
@@ -230,9 +233,23 @@ fn hop(entry: &Entry) -> HopView {
             Kind::Taken => InstanceId(id).to_string(),
             _ => id.message().to_string(),
         }),
+        relation: event.related.map_or("", |_| relation(event.kind())).into(),
+        sender: event.sender.map(|it| InstanceId(it).to_string()).unwrap_or_default(),
         address: event.address().into(),
         status: event.status,
         attachments: event.attachments().map(attachment).collect(),
+    }
+}
+
+fn relation(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Received => "batch",
+        Kind::Responded => "request",
+        Kind::Taken => "instance",
+        Kind::Batched | Kind::Delivered => "interchange",
+        Kind::Failed => "failure",
+        Kind::Replied => "caller",
+        _ => "original",
     }
 }
 

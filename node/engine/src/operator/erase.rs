@@ -136,12 +136,20 @@ impl Eraser<'_> {
         let JournalBlock { subjects, events } = block;
         let matches = Vec::from_iter(subjects.iter().map(|it| self.matches(it)));
         let (mut doomed, mut is_used) = (Vec::new(), vec![false; subjects.len()]);
+        let mut has_gone = is_used.clone();
         for event in events.iter_mut().filter(|it| it.kind() != Kind::Erased) {
             let index = event.subject as usize;
             let subject = &mut subjects[index];
             let is_own = self.may_erase(&event.application);
-            if is_own && (matches[index] || self.follows(event)) {
+            let goes = is_own && (matches[index] || self.follows(event));
+            if goes {
+                has_gone[index] = true;
                 self.note(event, subject);
+            }
+            // What an instance took may be shared with others, so only its taking goes.
+            let is_taking =
+                is_own && taker(event).is_some_and(|it| self.erasure.ids.contains(&it.bits()));
+            if (goes || is_taking) && !self.is_in_hand(event, subject) {
                 doomed.extend([event.bytes, event.answer].into_iter().flatten());
                 *event = TrackedEvent { at: event.at, ..TrackedEvent::default() };
                 continue;
@@ -154,10 +162,23 @@ impl Eraser<'_> {
                 }
             }
         }
-        for (subject, _) in subjects.iter_mut().zip(is_used).filter(|(_, is_used)| !is_used) {
-            doomed.extend(std::mem::take(subject).body);
+        for (index, subject) in subjects.iter_mut().enumerate().filter(|it| !is_used[it.0]) {
+            doomed.extend(std::mem::take(subject).body.filter(|_| has_gone[index]));
         }
         doomed
+    }
+
+    /// Such an event stays, or the work could no longer be found.
+    fn is_in_hand(&self, event: &TrackedEvent, subject: &TrackedSubject) -> bool {
+        let is_live =
+            |id| Record::get(self.state, InstanceId(id)).is_ok_and(|it| !it.status().has_ended());
+        match subject.is_instance() {
+            true => is_live(subject.id),
+            false => {
+                taker(event).is_some_and(is_live)
+                    || !copies::of_message(self.state, subject.id.message()).is_empty()
+            }
+        }
     }
 
     fn matches(&self, subject: &TrackedSubject) -> bool {
@@ -168,20 +189,22 @@ impl Eraser<'_> {
             })
     }
 
-    /// Whether the event's message was made from something that goes, or taken by it.
+    /// Whether the event's message was made from something that goes.
     fn follows(&self, event: &TrackedEvent) -> bool {
-        let source =
-            event.related.filter(|_| !matches!(event.kind(), Kind::Batched | Kind::Failed));
+        let source = event
+            .related
+            .filter(|_| !matches!(event.kind(), Kind::Batched | Kind::Failed | Kind::Taken));
         [event.sender, source].into_iter().flatten().any(|it| self.erasure.ids.contains(&it.bits()))
     }
 
     fn note(&mut self, event: &TrackedEvent, subject: &TrackedSubject) {
         let Erased { messages, instances, containers, .. } = &mut self.erased;
-        (if subject.is_instance() { instances } else { messages }).insert(subject.id.bits());
+        (if subject.is_instance() { instances } else { &mut *messages }).insert(subject.id.bits());
         match (event.kind(), event.related) {
             (Kind::Received | Kind::Batched, Some(container)) => {
                 _ = containers.insert(container.bits())
             }
+            (Kind::Failed, Some(failed)) => _ = messages.insert(failed.bits()),
             (Kind::Taken, Some(instance)) if !self.erasure.ids.contains(&instance.bits()) => {
                 if self.has_taken_one(instance) {
                     self.erased.instances.insert(instance.bits());
@@ -205,4 +228,8 @@ impl Eraser<'_> {
             }
         }
     }
+}
+
+fn taker(event: &TrackedEvent) -> Option<Id> {
+    event.related.filter(|_| event.kind() == Kind::Taken)
 }

@@ -170,6 +170,7 @@ pub(crate) fn republish(
         provenance,
         carried: &properties,
         repeats: Some(original.into()),
+        is_reread: false,
     };
     let received = pieces::check_duplicates(state, &port, received, true);
     pieces::take(state, arrival, received)?;

@@ -103,7 +103,8 @@ impl Upgraded {
             let is_there = |it: &Frame| it.step == *at && !matches!(it.progress, Progress::Layer);
             let path = path_to(root, &is_there).unwrap_or_default();
             let has_value = with_frame_at(root, &path, &mut Stack::default(), |frame, stack| {
-                stack.get(name).is_some() || take_variable(frame, name).map(|it| stack.set(name, it)).is_some()
+                stack.get(name).is_some()
+                    || take_variable(frame, name).map(|it| stack.set(name, it)).is_some()
             });
             if !has_value {
                 let why = format!(
@@ -194,6 +195,15 @@ impl<'a> Mover<'a> {
         let moved = scopes.iter().map(|value| {
             let Completed { step, variables, inner } = Completed::read(value);
             let (old, new) = (self.old.step(step), self.step(step)?);
+            if let Action::Scope(scope) = &old.action
+                && !old.is_named
+                && !self.matching.shares_a_step(scope.steps)
+            {
+                return Err(format!(
+                    "it has completed {}, none of whose steps has a match there, and may yet compensate it",
+                    named(old)
+                ));
+            }
             let is_new = |name: &&Name| {
                 !reads(old).contains(name) && &***name != "settings" && &***name != "instance"
             };
@@ -268,7 +278,11 @@ impl<'a> Mover<'a> {
                         && is.steps.iter().any(|it| it.id >= new.id && it.reads.contains(name))
                 };
                 let needs = step.action.assigned().into_iter().filter(is_needed);
-                self.upgraded.needs.extend(needs.map(|name| Need { name: name.clone(), setter: named(step), at: new.id }));
+                self.upgraded.needs.extend(needs.map(|name| Need {
+                    name: name.clone(),
+                    setter: named(step),
+                    at: new.id,
+                }));
             }
         }
         Ok(())

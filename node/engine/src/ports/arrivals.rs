@@ -12,8 +12,10 @@ use crate::tracking::{self, Kind, Note, Of};
 pub(crate) struct Source<'a> {
     /// What the port was given, if that is known.
     pub(crate) payload: Option<&'a Payload>,
-    /// The payload has become this message and nothing else.
-    pub(crate) is_alone: bool,
+    /// An id for the payload, if it has become other messages too.
+    pub(crate) shared_as: Option<Id>,
+    /// The port had refused it, and what it was given then is in the trail already.
+    pub(crate) is_reread: bool,
     /// The batch that it is an item of.
     pub(crate) batch: Option<Id>,
     /// The message that an operator repeats with it.
@@ -21,15 +23,16 @@ pub(crate) struct Source<'a> {
 }
 
 pub(crate) fn note(state: &mut State, port: &PortId, message: &Message, source: Source<'_>) {
-    let Source { payload, is_alone, batch, repeats } = source;
+    let Source { payload, shared_as, is_reread, batch, repeats } = source;
     let by = repeats.map(|_| state.by_operator()).unwrap_or_default();
     let note = Note {
         detail: &by,
         related: repeats.or(batch),
-        has_passed: true,
+        has_passed: !is_reread,
+        bytes_id: shared_as,
         bytes: payload.map(|it| &it.bytes),
         charset: payload.and_then(|it| it.charset.as_deref()),
-        is_alone: is_alone && payload.is_some(),
+        is_alone: shared_as.is_none() && payload.is_some(),
         ..Note::at_port(&port.application, &port.port)
     };
     let kind = if repeats.is_some() { Kind::Republished } else { Kind::Received };

@@ -172,6 +172,7 @@ fn publish(
                 provenance,
                 carried: properties,
                 repeats: None,
+                is_reread: false,
             };
             let received = pieces::check_duplicates(state, port, received, false);
             return pieces::take(state, arrival, received).map(|()| id);

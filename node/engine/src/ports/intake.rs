@@ -137,6 +137,7 @@ pub(crate) fn publish(state: &mut State, publication: Publication) -> Result<Pub
             provenance,
             carried: &Map::default(),
             repeats: None,
+            is_reread: false,
         },
         received,
     )?;

@@ -24,6 +24,8 @@ pub(crate) struct Arrival<'a> {
     pub(crate) carried: &'a Map,
     /// The message that an operator repeats with it.
     pub(crate) repeats: Option<Id>,
+    /// The port had refused it, and has read it again.
+    pub(crate) is_reread: bool,
 }
 
 /// Remembers each interchange, and puts in its place what it becomes. With `is_known_new`, none is
@@ -67,10 +69,10 @@ pub(crate) fn take(
     arrival: Arrival<'_>,
     received: Received,
 ) -> Result<(), Rejection> {
-    let Arrival { port, caller, trace, carried, repeats, .. } = arrival;
+    let Arrival { port, caller, trace, carried, repeats, is_reread, .. } = arrival;
     let Received { pieces, payload } = received;
-    let source =
-        Source { payload: payload.as_ref(), is_alone: pieces.len() == 1, batch: None, repeats };
+    let shared_as = (pieces.len() > 1).then(|| arrival.id.derive(&[b"payload"]));
+    let source = Source { payload: payload.as_ref(), shared_as, is_reread, batch: None, repeats };
     for (index, piece) in pieces.into_iter().enumerate() {
         let (mut id, mut provenance) = (arrival.id, arrival.provenance);
         if index > 0 {

@@ -125,6 +125,7 @@ pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String
                 provenance,
                 carried: refused.properties(),
                 repeats: None,
+                is_reread: true,
             };
             pieces::take(state, arrival, received)?;
         }

@@ -187,6 +187,11 @@ fn delivered(
             return;
         }
     }
+    // Whatever waited for the first answer has had it, and nothing expects another.
+    if let Some(response) = arrived.filter(|_| copy.provenance.is_resent()) {
+        let note = Note { detail: "it answers a repeat", ..copy.note() };
+        return tracking::note(state, Kind::Discarded, Of::Message(response), note);
+    }
     let sent = copy.to_routed(state);
     let routed = |response: Message| {
         let provenance = copy.provenance_of(&response, copy.key(&queued, &port));

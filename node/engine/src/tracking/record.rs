@@ -11,7 +11,7 @@ use crate::model::records::{
 };
 use crate::model::{Id, Millis};
 use crate::state::State;
-use crate::state::journal::SubjectKey;
+use crate::state::journal::{Owner, SubjectKey};
 use crate::state::values::{Reader, Writer};
 
 const DETAIL_BYTES_MAX: usize = 2048;
@@ -40,6 +40,8 @@ pub(crate) struct Note<'a> {
     /// Whether bytes have passed the port. They are the message's body, unless these are given.
     pub(crate) has_passed: bool,
     pub(crate) bytes: Option<&'a Bytes>,
+    /// Given if several events have those bytes, which are then stored once.
+    pub(crate) bytes_id: Option<Id>,
     pub(crate) charset: Option<&'a str>,
     pub(crate) is_alone: bool,
     pub(crate) answer: Option<&'a Answer>,
@@ -62,12 +64,13 @@ impl Of<'_> {
         }
     }
 
-    fn key(self, state: &mut State) -> SubjectKey {
-        match self {
+    fn key(self, state: &mut State, owner: Owner) -> SubjectKey {
+        let (id, body, properties) = match self {
             Self::Message(it) => (it.id().into(), body_id(state, it), it.properties().len()),
             Self::Copy(MessageCopy { message: it, .. }) => (it.id, it.body.id, it.properties.len()),
             Self::Instance(it) => (it.id, Id::default(), it.key_values.len()),
-        }
+        };
+        (id, body, properties, owner)
     }
 }
 
@@ -92,7 +95,8 @@ pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
     if policy.keep == 0 || state.journal_writer(policy.keep).is_none() {
         return;
     }
-    let mut key = of.key(state);
+    let owner = terms::application(note.application);
+    let mut key = of.key(state, owner);
     // Another event of the block may have another `track`.
     if !policy.has_body {
         key.1 = Id::default();
@@ -101,14 +105,21 @@ pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
     let (subject, body) = described.unwrap_or_else(|| describe(state, &policy, key, of));
     let bytes = match note.bytes {
         _ if !note.has_passed => None,
-        Some(bytes) => Some(keep_bytes(state, &policy, bytes, of.message(state).as_ref())),
+        Some(bytes) if let Some(id) = note.bytes_id.filter(|_| policy.has_bytes) => {
+            Some(writer(state, policy.keep).add_body((id, owner), || bytes.clone()))
+        }
+        Some(bytes) => Some(keep_bytes(state, &policy, owner, bytes, of.message(state).as_ref())),
         None => body,
     };
     let answer = note.answer.map(|it| &it.bytes).filter(|it| !it.is_empty());
-    let answer = answer.map(|bytes| keep_bytes(state, &policy, bytes, note.response));
+    let answer = answer.map(|bytes| keep_bytes(state, &policy, owner, bytes, note.response));
     let text = |text: &str| {
         (!text.is_empty()).then(|| text[..text.floor_char_boundary(DETAIL_BYTES_MAX)].into())
     };
+    // After its first clause, a reason may quote a body.
+    let is_reason =
+        matches!(kind, Kind::Attempted | Kind::Suspended | Kind::Failed | Kind::Discarded);
+    let quoted_from = note.detail.find(':').filter(|_| is_reason && !policy.has_bytes);
     let event = TrackedEvent {
         kind: kind.into(),
         subject,
@@ -116,7 +127,7 @@ pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
         application: note.application.into(),
         port: note.port.map(Into::into),
         orchestration: note.orchestration.map(Into::into),
-        detail: text(note.detail),
+        detail: text(&note.detail[..quoted_from.unwrap_or(note.detail.len())]),
         address: text(note.address),
         sender: note.provenance.sender,
         related: note.related,
@@ -132,8 +143,7 @@ pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
     };
     let writer = writer(state, policy.keep);
     let mentions = [event.sender, event.related].into_iter().flatten().map(terms::mention);
-    let places =
-        note.port.map(terms::port).into_iter().chain([terms::application(note.application)]);
+    let places = note.port.map(terms::port).into_iter().chain([owner]);
     mentions.chain(places).for_each(|term| writer.add_term(term));
     writer.add_event(&event);
 }
@@ -168,7 +178,7 @@ fn describe(
         subject.context = Writer::new(state).entries(context.unwrap_or(&Map::default()));
         subject.format = Some(state.bodies.formats.reference(body.format()));
         subject.body = Some(match policy.has_body {
-            true => writer(state, policy.keep).add_body(key.1, || bytes_of(&message)),
+            true => writer(state, policy.keep).add_body((key.1, key.3), || bytes_of(&message)),
             false => unkept(body.size()),
         });
         found_by.extend(terms::values(properties).map(|it| terms::value(&it)));
@@ -186,6 +196,7 @@ fn describe(
 fn keep_bytes(
     state: &mut State,
     policy: &Policy,
+    owner: Owner,
     bytes: &Bytes,
     like: Option<&Message>,
 ) -> TrackedBytes {
@@ -195,8 +206,8 @@ fn keep_bytes(
     match like.filter(|it| it.body().size() == bytes.len() && bytes_of(it) == *bytes) {
         Some(message) => {
             let id = body_id(state, message);
-            writer(state, policy.keep).add_body(id, || bytes.clone())
+            writer(state, policy.keep).add_body((id, owner), || bytes.clone())
         }
-        None => writer(state, policy.keep).add_bytes(bytes),
+        None => writer(state, policy.keep).add_bytes(bytes, owner),
     }
 }

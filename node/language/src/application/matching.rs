@@ -68,7 +68,30 @@ impl<'a> StepMatching<'a> {
             list.old[*index].verb != "log"
                 && list.matches[*index].is_some_and(|new| (*index < own) != (new < new_own))
         };
-        (0..list.old.len()).find(has_crossed).map(|index| list.old[index])
+        let beside = (0..list.old.len()).find(has_crossed).map(|index| list.old[index]);
+        beside.or_else(|| self.moved_between_lists(old, list.new[new_own].id))
+    }
+
+    /// The same for a step that has gone into or out of another, and so has no match.
+    fn moved_between_lists(&self, old: StepId, new: StepId) -> Option<&'a Step> {
+        let was = &self.old.orchestration_of(old).steps;
+        let matched =
+            HashSet::<_>::from_iter(was.iter().filter_map(|it| Some(self.get(it.id)?.id)));
+        let added =
+            self.new.orchestration_of(new).steps.iter().filter(|it| !matched.contains(&it.id));
+        let added = HashSet::<_>::from_iter(added.map(|it| (it.verb, it.fingerprint, it.id < new)));
+        was.iter().filter(|it| has_effect(it) && self.get(it.id).is_none()).find(|it| {
+            let is_on = |side| added.contains(&(it.verb, it.fingerprint, side));
+            !is_on(it.id < old) && is_on(it.id > old)
+        })
+    }
+
+    /// Whether anything that these old steps do has a match. Scopes with no name all look alike, so
+    /// only that shows one to be the same.
+    pub fn shares_a_step(&self, old: Block) -> bool {
+        let mut own = self.old.steps_under(old);
+        own.retain(|it| has_effect(it));
+        own.is_empty() || own.iter().any(|it| self.get(it.id).is_some())
     }
 
     /// The new version's steps that come before this one's match in their list, each with whether
@@ -149,6 +172,10 @@ impl<'a> StepMatching<'a> {
             }
         }
     }
+}
+
+fn has_effect(step: &Step) -> bool {
+    step.verb != "log" && step.branches().is_empty()
 }
 
 struct Branch<'a> {

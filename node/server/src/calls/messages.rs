@@ -93,7 +93,9 @@ impl Call for peer::GetMessage {
             body: asked(request.with_body).map(|it| it.bytes().clone()).unwrap_or_default(),
             // What has passed a port has no type to name its encoding.
             text: asked(request.with_text).and_then(|it| {
-                it.text().or_else(|| str::from_utf8(it.bytes()).ok().filter(|_| is_attachment).map(Into::into))
+                it.text().or_else(|| {
+                    str::from_utf8(it.bytes()).ok().filter(|_| is_attachment).map(Into::into)
+                })
             }),
             format: asked(request.with_body || request.with_text)
                 .map_or("", |it| it.format().name())

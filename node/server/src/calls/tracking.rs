@@ -81,6 +81,8 @@ fn hop(view: HopView) -> v1::Hop {
         r#type: view.type_name,
         port: view.port,
         related: view.related,
+        relation: view.relation,
+        sender: view.sender,
         address: view.address,
         status: view.status,
         attachments: attachments.collect(),

@@ -1,7 +1,7 @@
 //! What a leader does now and then: it keeps tracking within its disk, and raises alerts.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
 use tokio::time::sleep;
@@ -11,6 +11,8 @@ use crate::peer::ListTroubles;
 use crate::refusal::Refusal;
 
 const BUDGET_INTERVAL: Duration = Duration::from_secs(1);
+/// While the disks are short, tracking gives up a quarter of what it has this often.
+const SHRINK_INTERVAL: Duration = Duration::from_secs(60);
 const ALERT_INTERVALS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(5);
 
@@ -24,7 +26,7 @@ pub(super) fn start(leader: &Arc<Leader>) {
 /// Tracking may take half as much as the disks have to spare. That leaves room for the merge that
 /// frees what it has dropped, and it shrinks to nothing before a disk is too full for new messages.
 async fn keep_budget(leader: Arc<Leader>) {
-    let (mut told, mut frozen_at) = (None, None);
+    let (mut told, mut frozen_at, mut short_since) = (None, None, None);
     loop {
         let view = leader.cluster.view();
         let holders = view
@@ -37,12 +39,17 @@ async fn keep_budget(leader: Arc<Leader>) {
         shares.sort_unstable();
         let share = |index| shares.get(index).copied().unwrap_or(u64::MAX);
         let (least, of_majority) = (share(0), share(shares.len().saturating_sub(1) / 2));
-        // One member that is short of disk stops no intake. Tracking then only stops growing, so
-        // that whatever else has filled that disk does not cost the cluster its trails.
+        // Whatever else has filled a disk must not cost the cluster its trails, so tracking at first
+        // only stops growing. It shrinks if the shortage lasts, and is that of most members.
         frozen_at = frozen_at.filter(|bytes| *bytes > least);
-        if frozen_at.is_none() && told.is_none_or(|it| least < it) && least < of_majority {
+        if frozen_at.is_none() && told.is_none_or(|it| least < it) {
             let bytes = leader.control(|engine| engine.tracking_status().bytes).await;
             frozen_at = bytes.ok().filter(|bytes| *bytes > least);
+        }
+        let is_short = frozen_at.is_some_and(|it| it > of_majority);
+        short_since = is_short.then(|| short_since.unwrap_or_else(Instant::now));
+        if short_since.take_if(|it| it.elapsed() >= SHRINK_INTERVAL).is_some() {
+            frozen_at = frozen_at.map(|it| (it / 4 * 3).max(of_majority));
         }
         let limit = leader
             .cluster
@@ -50,7 +57,7 @@ async fn keep_budget(leader: Arc<Leader>) {
             .limits
             .max_tracked
             .map_or(u64::MAX, |it| it.0 / view.partitions.len() as u64);
-        let budget = frozen_at.unwrap_or(least).min(of_majority).min(limit);
+        let budget = frozen_at.unwrap_or(least).min(limit);
         if told.replace(budget) != Some(budget) {
             leader.tell(move |engine| engine.set_tracking_budget(budget));
         }

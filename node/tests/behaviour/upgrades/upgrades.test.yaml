@@ -37,6 +37,14 @@ tests:
     - { publish: in, body: { open: 1, by: 1 } }
     - deploy: next/reordered.yaml
     - { upgrade: case, refused: be run twice }
+    - deploy: next/nested.yaml
+    - { upgrade: case, refused: be run twice }
+
+  a completed scope is not taken for another that also has no name:
+    - deploy: next/unnamed.yaml
+    - { publish: in, body: { open: 1, by: 1 } }
+    - deploy: next/another-scope.yaml
+    - { upgrade: case, refused: none of whose steps has a match }
 
   a variable from a step that it has passed must be given:
     - { publish: in, body: { open: 1, by: 1 } }

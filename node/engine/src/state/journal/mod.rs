@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use self::segment::Part;
-pub(crate) use self::writer::{SubjectKey, Writer};
+pub(crate) use self::writer::{Owner, SubjectKey, Writer};
 use super::{Row, Rows, State, Table};
 use crate::Notice;
 use crate::model::records::{JournalBlock, JournalSegment, JournalState, TrackedBytes};

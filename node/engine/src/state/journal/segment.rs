@@ -152,6 +152,8 @@ impl JournalSegment {
         mut doomed: Vec<TrackedBytes>,
     ) {
         rows.put(self.row(Part::Events, number), &JournalPack::of(&block.encode_to_vec()));
+        // An empty body has the offset of the next one.
+        doomed.retain(|it| it.size > 0);
         doomed.sort_by_key(|it| (it.offset.is_some(), it.pack, it.offset));
         doomed.dedup();
         for same in

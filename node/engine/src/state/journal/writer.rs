@@ -23,8 +23,12 @@ const BODY_BYTES_MAX: usize = 512 << 10;
 const LARGE_BYTES: usize = 32 << 10;
 const LOCATIONS_KEPT: usize = 4_096;
 
+/// The term of the application in which an event happens. Applications share no subject and no
+/// bytes, so that one cannot erase another's.
+pub(crate) type Owner = u32;
+
 /// Tells apart the states of a subject: its id, its body, and how many properties it has.
-pub(crate) type SubjectKey = (Id, Id, usize);
+pub(crate) type SubjectKey = (Id, Id, usize, Owner);
 
 pub(crate) struct Writer {
     pub(super) segment: JournalSegment,
@@ -43,7 +47,7 @@ pub(crate) struct Writer {
     known_terms: HashSet<u32>,
     described: HashMap<SubjectKey, (u32, Option<TrackedBytes>)>,
     /// Where the segment has recent bodies, by their ids or hashes.
-    locations: Cache<Id, TrackedBytes>,
+    locations: Cache<(Id, Owner), TrackedBytes>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -111,21 +115,26 @@ impl Writer {
         self.segment.last = event.at;
     }
 
-    /// Stores a message's body, unless the segment is known to have it.
-    pub(crate) fn add_body(&mut self, id: Id, load: impl FnOnce() -> Bytes) -> TrackedBytes {
-        let location = self.locations.get(&id).copied().unwrap_or_else(|| self.add_bytes(&load()));
-        self.locations.insert(id, location, 1);
+    /// Stores bytes that have an id, such as a body, unless the segment is known to have them.
+    pub(crate) fn add_body(
+        &mut self,
+        key: (Id, Owner),
+        load: impl FnOnce() -> Bytes,
+    ) -> TrackedBytes {
+        let known = self.locations.get(&key).copied();
+        let location = known.unwrap_or_else(|| self.add_bytes(&load(), key.1));
+        self.locations.insert(key, location, 1);
         location
     }
 
-    pub(crate) fn add_bytes(&mut self, bytes: &Bytes) -> TrackedBytes {
+    pub(crate) fn add_bytes(&mut self, bytes: &Bytes, owner: Owner) -> TrackedBytes {
         let size = bytes.len() as u64;
         if bytes.len() < LARGE_BYTES {
             let offset = Some(self.bodies.len() as u32);
             self.bodies.extend_from_slice(bytes);
             return TrackedBytes { size, pack: Some(self.segment.blocks), offset };
         }
-        let hash = Id::hash([bytes]);
+        let hash = (Id::hash([bytes]), owner);
         let location = self.locations.get(&hash).copied().unwrap_or_else(|| {
             let pack = Some(self.segment.large_bodies + self.large.len() as u32);
             self.large.push(bytes.clone());

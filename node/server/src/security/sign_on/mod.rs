@@ -25,11 +25,13 @@ use super::{Caller, Reloading, Role};
 use crate::NodeError;
 use crate::refusal::{Kind, Refusal};
 
-/// The provider's keys are fetched again after this long, so that one which it has withdrawn ends.
+/// The provider's keys are fetched again after this long, so that one which it has withdrawn signs
+/// in nobody new.
 const KEYS_KEPT: Duration = Duration::from_secs(600);
 /// A token with an unknown key has them fetched sooner, but no more often than this.
 const FETCH_INTERVAL: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
+const CLOCK_SKEW_SECONDS: i64 = 300;
 const PEOPLE_KEPT: usize = 10_000;
 /// None with a shared key, which every holder of the client's secret could sign with.
 const ALGORITHMS: [Algorithm; 9] = [
@@ -46,12 +48,15 @@ const ALGORITHMS: [Algorithm; 9] = [
 
 pub(crate) struct SignOn {
     settings: Arc<Reloading<Settings>>,
-    discovery: tokio::sync::Mutex<Option<Discovery>>,
+    discovery: Mutex<Option<Discovery>>,
+    /// Held while the provider is asked. Those whom the known keys serve do not wait for it.
+    asking: tokio::sync::Mutex<()>,
     /// By the hash of their token.
     people: Mutex<HashMap<blake3::Hash, Person>>,
 }
 
 /// The latest attempt to ask the provider about itself.
+#[derive(Clone)]
 struct Discovery {
     at: Instant,
     settings: Arc<Settings>,
@@ -95,6 +100,7 @@ impl SignOn {
         Ok(settings.map(|settings| Self {
             settings,
             discovery: Default::default(),
+            asking: Default::default(),
             people: Default::default(),
         }))
     }
@@ -139,6 +145,12 @@ impl SignOn {
         let payload = token.split('.').nth(1).and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
         let claims: Value =
             payload.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        if claims["nbf"]
+            .as_i64()
+            .is_some_and(|it| it > Timestamp::now().as_second() + CLOCK_SKEW_SECONDS)
+        {
+            return Err(refused("this token is not accepted: it is not valid yet".into()));
+        }
         let claim = |name: &str| {
             claims.get(name).or_else(|| claims.pointer(&format!("/{}", name.replace('.', "/"))))
         };
@@ -165,19 +177,29 @@ impl SignOn {
     }
 
     async fn provider(&self, wants_new_keys: bool) -> Result<Arc<Provider>, Refusal> {
-        let (settings, mut latest) = (self.settings.current(), self.discovery.lock().await);
-        let known = latest.as_ref().filter(|it| Arc::ptr_eq(&it.settings, &settings));
-        let kept_for = |it: &Discovery| {
-            if wants_new_keys || it.provider.is_err() { FETCH_INTERVAL } else { KEYS_KEPT }
+        let settings = self.settings.current();
+        let known =
+            || self.discovery.lock().clone().filter(|it| Arc::ptr_eq(&it.settings, &settings));
+        let is_fresh = |it: &Discovery| {
+            let is_lacking = wants_new_keys || it.provider.is_err();
+            it.at.elapsed() < if is_lacking { FETCH_INTERVAL } else { KEYS_KEPT }
         };
-        if let Some(known) = known.filter(|it| it.at.elapsed() < kept_for(it)) {
-            return known.provider.clone();
+        if let Some(known) = known().filter(is_fresh) {
+            return known.provider;
+        }
+        let _asking = self.asking.lock().await;
+        if let Some(known) = known().filter(is_fresh) {
+            return known.provider;
         }
         let found = Provider::discover(settings.clone()).await.map(Arc::new);
         let found = found.inspect_err(|it| tracing::warn!(event = "provider_failed", "{it}"));
         let provider =
-            found.or_else(|refusal| known.and_then(|it| it.provider.clone().ok()).ok_or(refusal));
-        latest.insert(Discovery { at: Instant::now(), settings, provider }).provider.clone()
+            found.or_else(|refusal| known().and_then(|it| it.provider.ok()).ok_or(refusal));
+        self.discovery
+            .lock()
+            .insert(Discovery { at: Instant::now(), settings, provider })
+            .provider
+            .clone()
     }
 }
 
