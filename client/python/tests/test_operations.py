@@ -93,3 +93,18 @@ def test_suspended_work_is_explained(client):
     assert client.get_activity()[-1].counts.messages_suspended == 1
     quote = client.get_outline("shop").orchestrations[0]
     assert [shape.verb for shape in quote.shapes] == ["receive", "request", "reply"]
+
+
+def test_what_was_delivered_is_found_resent_and_erased(client, serve):
+    seen = queue.Queue()
+    serve("work", lambda task: seen.put(task.idempotency_key))
+    id = client.publish("shop", "drop", '{"id": "ann"}').id
+    eventually(lambda: [it.state for it in client.track("ann")] == ["delivered"])
+    received = client.get_trail(id)[0].attachments[0]
+    assert client.get_attachment(id, received.reference) == b'{"id": "ann"}'
+
+    [result] = client.act(fermata.v1.ActRequest(action=fermata.v1.ACTION_RESEND, ids=[id]))
+    assert result.new_id and seen.get() != seen.get()
+    client.await_idle()
+    assert client.erase("ann").messages == 2
+    assert list(client.track("ann")) == []

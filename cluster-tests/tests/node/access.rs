@@ -23,7 +23,7 @@ const EVERYONE: &str = "nobody stranger publisher worker monitor viewer operator
 const READERS: &str = "viewer operator admin";
 
 /// Each route, with the roles that may call it.
-const ROUTES: [(&str, &str); 39] = [
+const ROUTES: [(&str, &str); 46] = [
     ("GET /", EVERYONE),
     ("GET /console/main.js", EVERYONE),
     ("GET /healthz", EVERYONE),
@@ -65,6 +65,13 @@ const ROUTES: [(&str, &str); 39] = [
     ("fermata.v1.MessageService/ResumeMessage", "operator admin"),
     ("fermata.v1.MessageService/SuspendMessage", "operator admin"),
     ("fermata.v1.MessageService/TerminateMessage", "operator admin"),
+    ("fermata.v1.OperatorService/Act", "operator admin"),
+    ("fermata.v1.OperatorService/CancelJob", "operator admin"),
+    ("fermata.v1.OperatorService/ListJobs", READERS),
+    ("fermata.v1.OperatorService/StartJob", "operator admin"),
+    ("fermata.v1.TrackingService/Erase", "admin"),
+    ("fermata.v1.TrackingService/GetTrackingStatus", READERS),
+    ("fermata.v1.TrackingService/Track", READERS),
     ("fermata.v1.WorkerService/Work", "worker admin"),
 ];
 

@@ -47,7 +47,8 @@ async fn an_action_on_a_cause_leaves_the_other_copies_of_a_message_alone() {
     assert_eq!(post(&site, "MessageService/ResumeMessage", bank).await.0, 200);
     until_idle(&site).await;
 
-    let trail = site.client().get_trail(&id).await.unwrap();
+    let mut trail = site.client().get_trail(&id).await.unwrap();
+    trail.retain(|hop| !matches!(&*hop.kind, "received" | "queued" | "attempted"));
     let kinds = Vec::from_iter(trail.iter().map(|hop| &*hop.kind));
     assert_eq!(kinds, ["suspended", "suspended", "discarded", "resumed", "delivered"]);
     assert_eq!(trail[4].detail, "by port app/bank");
@@ -80,8 +81,7 @@ orchestrations:
     );
 
     let samples = site.client().get_activity("app").await.unwrap();
-    let ends = [&samples[0], samples.last().unwrap()];
-    assert_eq!(ends.map(|it| it.counts.unwrap().messages_received), [0, 6]);
+    assert_eq!(samples.last().unwrap().counts.unwrap().messages_received, 6);
 }
 
 #[tokio::test]

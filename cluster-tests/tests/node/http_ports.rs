@@ -186,8 +186,7 @@ async fn a_secret_is_sent_but_never_stored_shown_or_logged() {
     assert_nowhere_in(&site.path(""), "sesame");
 
     let _node = site.start("node").await;
-    site.succeeds("resume --all");
-    until_idle(&site).await;
+    assert_holds(&site.fails("resume --all"), "1 suspended again");
     assert_holds(&reasons(&site)[0], "FERMATA_SECRET_KEY");
 }
 

@@ -45,7 +45,7 @@ async fn suspended(site: &Site) -> (String, Value) {
 #[tokio::test]
 async fn a_message_is_found_wherever_an_instance_holds_it_until_that_ends() {
     let site = site();
-    let node = node_with(&site, DESK, "--partitions 3").await;
+    let node = node_with(&site, DESK, "--partitions 3 --keep-tracked 0s").await;
     let (note, mut messages) = ("å".repeat(70_000), Vec::new());
     let lines = (0..40).map(|number| json!({ "line": 1, "number": number }).to_string());
     for body in std::iter::once(order(40, &note)).chain(lines) {
@@ -53,7 +53,7 @@ async fn a_message_is_found_wherever_an_instance_holds_it_until_that_ends() {
     }
     let (id, shown) = suspended(&site).await;
     node.kill();
-    let _node = site.start("node").await;
+    let _node = site.start("node --keep-tracked 0s").await;
     for (message, body) in &messages {
         assert_eq!(site.client().get_message(message, true).await.unwrap().body, body);
     }

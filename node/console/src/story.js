@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { h } from "./dom.js";
 import { card, timeline } from "./parts.js";
-import { counted, href, ID, idLink } from "./words.js";
+import { counted, href, idLink } from "./words.js";
 
 const TRAILS_MAX = 24;
 /** More than this around one trail is a batch or a long convoy, and so mostly the stories of others. */

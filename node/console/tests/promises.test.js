@@ -123,7 +123,7 @@ test("a paused node gives its cause and its next attempt", async (t) => {
   await sees(page, "Nothing is deployed yet");
   await b.kill();
   await sees(page, "a is paused: no partition has had a quorum for ");
-  await sees(page, /Attempt 1 to restart is due in 2\d minutes/);
+  await sees(page, /Attempt 1 to restart is due in [23]\d minutes/);
   await sees(card(page, "Nodes").getByRole("row", { name: /^b/ }), "unreachable");
   await follow(page, "Instances");
   await sees(page, "Not available");

@@ -151,7 +151,11 @@ export async function startShop(t) {
 
 /** Signs in at a link. The test fails on a script's error, or a breach of the content security policy. */
 export async function visit(t, browser, node, role, link = "", options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ignoreHTTPSErrors: true, ...options });
+  const page = await browser.newPage({
+    viewport: { width: 1440, height: 900 },
+    ignoreHTTPSErrors: true,
+    ...options,
+  });
   const faults = [];
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => faults.push(error.message));

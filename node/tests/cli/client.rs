@@ -245,7 +245,8 @@ fn all_is_narrowed_by_application_and_reason_and_is_safe_to_repeat() {
     let [waiting] = ids(&node, "instances --state waiting");
     let [message] = ids(&node, "messages");
     let affected = |command: &str| -> Vec<String> {
-        let done = node.fermata(command).args(["--all", "--json"]).exits(0);
+        let is_suspended_again = command == "resume";
+        let done = node.fermata(command).args(["--all", "--json"]).exits(is_suspended_again.into());
         done.objects().iter().map(|it| id(it).to_owned()).collect()
     };
     assert_eq!(affected("suspend --app shop"), [&*waiting]);

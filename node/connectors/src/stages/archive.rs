@@ -58,7 +58,8 @@ pub(super) fn unpack(
         let name = Some(name).filter(|it| !matches!(*it, "" | "." | "..")).map(cut);
         entries.push(Entry {
             name,
-            origin: Some((cut(&path), archive.name.clone())),
+            path: Some(cut(&path)),
+            archive: archive.archive.clone().or(archive.name.clone()),
             bytes: bytes.into(),
         });
     }

@@ -82,7 +82,8 @@ pub fn decode(
     };
     Ok(vec![Entry {
         name: entry.name.as_deref().map(plain_name),
-        origin: entry.origin.clone(),
+        path: entry.path.clone(),
+        archive: entry.archive.clone().or(entry.name.clone()),
         bytes: bytes.into(),
     }])
 }

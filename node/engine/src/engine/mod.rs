@@ -230,6 +230,11 @@ impl Engine {
         self.transact(|state, actors| upgrade::upgrade(state, actors, id))
     }
 
+    pub fn has_newest_version(&self, id: InstanceId) -> Result<bool, Rejection> {
+        let record = crate::instance::Record::get(&self.state, id)?;
+        Ok(record.version >= self.state.catalog.newest(&record.application)?.number)
+    }
+
     /// Finds out what an upgrade, a resume of an instance or a repeat would give, and changes
     /// nothing.
     pub fn dry_run<T>(&mut self, command: impl FnOnce(&mut Self) -> T) -> T {

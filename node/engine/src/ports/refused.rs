@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Entry, Limits, Name, Received, Unpack, Unwrapped};
+use fermata_language::{Entry, Limits, Received, Unpack, Unwrapped};
 
 use super::pieces::{self, Arrival};
 use crate::message_box::{copies, suspension};
@@ -18,9 +18,7 @@ pub struct Unread {
     copy: CopyRef,
     port: PortId,
     catalog: Arc<Catalog>,
-    bytes: Bytes,
-    file: Option<Name>,
-    origin: Option<(Name, Option<Name>)>,
+    entry: Entry,
     /// An operator has supplied the bytes, and gets an error if they cannot be read.
     is_replaced: bool,
     was_duplicate: bool,
@@ -52,9 +50,12 @@ impl Unread {
             copy: copy.reference(),
             port: PortId::new(copy.owner.as_str(), port),
             catalog: state.catalog.clone(),
-            bytes: body.cloned().map_or_else(own, Ok)?,
-            file: file_name(&message),
-            origin: text("EntryName").map(|it| (it, text("ArchiveName"))),
+            entry: Entry {
+                name: file_name(&message),
+                path: text("EntryName"),
+                archive: text("ArchiveName"),
+                bytes: body.cloned().map_or_else(own, Ok)?,
+            },
             is_replaced: body.is_some(),
             was_duplicate,
             unwrapped: Unwrapped { stages: suspended.stages(), sets: suspended.sets() },
@@ -62,18 +63,15 @@ impl Unread {
     }
 
     pub fn read(self, unpack: Unpack<'_>, limits: &Limits) -> Reread {
-        let Self { port, catalog, bytes, file, origin, unwrapped, .. } = &self;
+        let Self { port, catalog, entry, unwrapped, .. } = &self;
+        let bytes = &entry.bytes;
         let received = match (catalog.receive_port(port), catalog.send_port(port)) {
-            (Ok((application, it)), _) => {
-                let entry =
-                    Entry { name: file.clone(), origin: origin.clone(), bytes: bytes.clone() };
-                Ok(application.receive_again(
-                    it,
-                    (&entry, &bytes.clone().into()),
-                    (unpack, *unwrapped),
-                    limits,
-                ))
-            }
+            (Ok((application, it)), _) => Ok(application.receive_again(
+                it,
+                (entry, &bytes.clone().into()),
+                (unpack, *unwrapped),
+                limits,
+            )),
             (_, Ok((version, it))) => {
                 (version.application.admit_as(&it.reply, bytes.clone(), limits))
                     .map(|draft| draft.arrived(&port.port, None).into())
@@ -88,7 +86,7 @@ impl Unread {
 /// Publishes what was read again. Returns the reason if the message is suspended again at once.
 pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String>, Rejection> {
     let Reread {
-        unread: Unread { copy, port, is_replaced, was_duplicate, unwrapped, bytes, .. },
+        unread: Unread { copy, port, is_replaced, was_duplicate, unwrapped, entry, .. },
         received,
     } = reread;
     let id = copy.message;
@@ -115,7 +113,7 @@ pub(crate) fn readmit(state: &mut State, reread: Reread) -> Result<Option<String
             let (refused, received) =
                 (copy.to_routed(state).message, received.map_err(Rejection::Invalid)?);
             copies::remove(state, &copy);
-            let lineage = copy.provenance.lineage.unwrap_or(id).derive(&[b"reread", &bytes]);
+            let lineage = copy.provenance.lineage.unwrap_or(id).derive(&[b"reread", &entry.bytes]);
             let provenance = Provenance { lineage: Some(lineage), ..copy.provenance };
             let arrival = Arrival {
                 port: &port,

@@ -61,8 +61,10 @@ impl Store for CountingStore {
     }
 }
 
+/// Without tracking, which after a restart reads a body once to keep it.
 fn open(store: &Arc<CountingStore>, seed: u8) -> Engine {
-    Engine::open(store.clone(), TRANSPORTS, Limits::default(), Share::WHOLE, [seed; 32])
+    let limits = Limits { keep_tracked: Default::default(), ..Limits::default() };
+    Engine::open(store.clone(), TRANSPORTS, limits, Share::WHOLE, [seed; 32])
 }
 
 /// A store in which the port `out` is stopped, and this many messages are published.

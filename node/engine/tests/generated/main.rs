@@ -161,6 +161,6 @@ impl Run {
         }
         self.harness.advance(SignedDuration::from_hours(8 * 24)).unwrap();
         let rows = self.harness.store().scan(&[0], &[u8::MAX], usize::MAX);
-        assert_eq!(rows.iter().map(|(key, _)| key[0]).collect::<Vec<_>>(), [1, 2, 3, 4, 50]);
+        assert_eq!(rows.iter().map(|(key, _)| key[0]).collect::<Vec<_>>(), [1, 2, 3, 4, 45, 50]);
     }
 }

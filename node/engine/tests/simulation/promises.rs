@@ -10,8 +10,8 @@ use crate::cluster::{SKEW_MAX, START};
 use crate::history::{History, Sent, number_in};
 use crate::world::World;
 
-/// The clock, applications, versions, counters, channels and salts.
-const LASTING_TABLES: [u8; 6] = [1, 2, 3, 4, 25, 50];
+/// The clock, applications, versions, counters, channels, when tracking began, and salts.
+const LASTING_TABLES: [u8; 7] = [1, 2, 3, 4, 25, 45, 50];
 
 /// What has become of one message.
 #[derive(Debug, Default)]

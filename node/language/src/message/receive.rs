@@ -60,8 +60,10 @@ pub struct Interchange {
 pub struct Entry {
     /// The file's name, which is never a path.
     pub name: Option<Name>,
-    /// Its name in an archive, and the name of that archive.
-    pub origin: Option<(Name, Option<Name>)>,
+    /// Its name in an archive.
+    pub path: Option<Name>,
+    /// The name of the file that it has been unpacked from, as that came in.
+    pub archive: Option<Name>,
     pub bytes: Bytes,
 }
 
@@ -117,15 +119,14 @@ impl Received {
 
 impl Entry {
     pub(super) fn file(name: Option<&Name>, bytes: Bytes) -> Self {
-        Self { name: name.cloned(), origin: None, bytes }
+        Self { name: name.cloned(), path: None, archive: None, bytes }
     }
 
     /// A draft from it, with the properties that say where it came in.
     pub(super) fn arrived(&self, port: &ReceivePort, draft: Draft) -> Draft {
         let mut draft = draft.arrived(&port.name, self.name.as_ref());
-        if let Some((entry, archive)) = self.origin.clone() {
-            draft.properties.insert("EntryName".into(), entry.into());
-            archive.map(|it| draft.properties.insert("ArchiveName".into(), it.into()));
+        for (property, name) in [("EntryName", &self.path), ("ArchiveName", &self.archive)] {
+            name.clone().map(|it| draft.properties.insert(property.into(), it.into()));
         }
         draft
     }

@@ -105,6 +105,8 @@ async fn act(
             .map(|_| result(String::new())),
         (v1::Action::Upgrade, Some(id)) => {
             let upgrade = move |it: &mut Engine| it.upgrade_instance(id);
+            // What changes nothing is not audited.
+            let dry_run = dry_run || leader.command(move |it| it.has_newest_version(id)).await?;
             let upgraded =
                 leader.act_or_try(dry_run, by, "upgrade", Subject::Instance(id), upgrade).await?;
             let outcome =
