@@ -67,7 +67,8 @@ function outcome({
     [done, (some) => `${isResume ? "Resumed" : "Terminated"} ${some}.`],
     [
       pending,
-      (some) => `${some} ${isResume ? "on the way, and not yet through" : "still compensating"}.`,
+      (some) =>
+        `${some} ${isResume ? "had yet to get through when the job ended" : "still compensating"}.`,
     ],
     [suspended, (some) => `${some} ${isResume ? "suspended again" : "suspended in compensation"}.`],
     [unchanged, (some) => `${some} had moved on.`],

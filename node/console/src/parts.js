@@ -101,7 +101,9 @@ export function table(rows, key, columns) {
     h(
       "tr",
       { "data-key": key(row) },
-      entries.map(([name, cell]) => h(`td.${kind(name)}`, cell(row))),
+      entries.map(([name, cell]) =>
+        h(`td.${kind(name)}`, { "data-label": name.replace("#", "") }, cell(row)),
+      ),
     ),
   );
   return h("div.scroll", h("table", h("thead", h("tr", head)), h("tbody", body)));

@@ -51,8 +51,11 @@ export async function readStory(id) {
     story.isCut ||= wanted.length < found.length;
   }
   // Within one commit, what is older comes first, and an instance ends after all that it sends.
+  // The trail by which a message was found may have told of its taking before its arrival.
   const rank = (/** @type {Hop} */ { kind, subject }) =>
-    ["completed", "terminated"].includes(kind) ? "~" : subject.split("_")[1];
+    ["completed", "terminated"].includes(kind)
+      ? "~"
+      : subject.split("_")[1] + (kind === "received" ? "" : "+");
   story.hops.sort(
     (a, b) =>
       Date.parse(a.at) - Date.parse(b.at) || Number(rank(a) > rank(b)) - Number(rank(a) < rank(b)),

@@ -56,7 +56,7 @@ export async function startNode(t, ...flags) {
   if (process.env.RIG !== "cluster") return startNodeAt(t, await freeAddress(), flags);
   const [first, , last] = await startCluster(t);
   await last.kill();
-  await eventually(async () => assert.equal((await send(first, "readyz", "GET")).status, 200));
+  await eventually(() => first.fermata("instances"));
   return first;
 }
 
@@ -70,11 +70,12 @@ export async function startCluster(t) {
   for (const name of "abc") peers.push([name, await freeAddress(), await freeAddress()]);
   const list = peers.map(([name, peer]) => `${name}=${peer}`).join();
   const flags = ["--peers", list, "--partitions", "4", "--tls-cert", certificate, "--tls-key", key];
-  return Promise.all(
-    peers.map(([name, peer, address]) =>
-      startNodeAt(t, address, [...flags, "--name", name, "--peer-listen", peer]),
-    ),
-  );
+  const start = async ([name, peer, address]) => {
+    const node = await startNodeAt(t, address, [...flags, "--name", name, "--peer-listen", peer]);
+    await eventually(async () => assert.equal((await send(node, "readyz", "GET")).status, 200));
+    return node;
+  };
+  return Promise.all(peers.map(start));
 }
 
 async function send({ url, ca }, path, method, body) {

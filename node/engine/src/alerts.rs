@@ -39,6 +39,7 @@ impl Engine {
             latest: it.latest.as_millisecond(),
             is_blocking: false,
             is_of_alert: it.is_of_alert,
+            kind: Some(it.kind).filter(|it| !it.is_empty()),
         }));
         for application in self.catalog().applications().map(|it| &it.application) {
             for name in application.receive_ports.keys().chain(application.send_ports.keys()) {
@@ -191,7 +192,9 @@ fn review(
 }
 
 fn publish(state: &mut State, trouble: &Trouble, is_there: bool) {
-    let Trouble { application, code, place, count, .. } = trouble;
+    let Trouble { application, place, count, .. } = trouble;
+    let code = trouble.code.clone()
+        + &trouble.kind.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
     let noun = if trouble.oldest.starts_with("inst_") { "instance" } else { "message" };
     let members = format!("{count} {noun}{}", if *count == 1 { " is" } else { "s are" });
     let (kind, summary) = match (is_there, *count > 0, trouble.is_blocking) {
@@ -212,7 +215,7 @@ fn publish(state: &mut State, trouble: &Trouble, is_there: bool) {
         ("summary", text(&summary)),
         ("application", text(application)),
         ("place", text(place)),
-        ("code", text(code)),
+        ("code", text(&trouble.code)),
         ("subject", text(&trouble.subject)),
         ("reason", text(without_unseen(&trouble.reason, |it| it == application))),
         ("count", Value::Int(if is_there { *count as i64 } else { 0 })),

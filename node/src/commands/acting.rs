@@ -148,11 +148,16 @@ impl<'a> Acting<'a> {
         } else {
             format!("{past} {id}")
         };
+        if action == Action::Resend && !self.request.port.is_empty() {
+            line += &format!(" at port {}", self.request.port);
+        }
         if !new_id.is_empty() {
             line += &format!(" as {new_id}");
         }
         if let Some(it) = result.changes.as_ref().filter(|it| it.old_version != it.new_version) {
             line += &format!(" from version {} to {}", it.old_version, it.new_version);
+        } else if self.request.upgrade {
+            line += " in the version that it has, since none is newer";
         }
         let is = if self.request.dry_run { "would be" } else { "was" };
         match (result.outcome(), action) {

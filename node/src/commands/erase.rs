@@ -40,6 +40,11 @@ impl Erase {
                 "containers": erased.containers,
                 "left": erased.left,
             }))?;
+        } else if erased.messages + erased.instances == 0 {
+            output.line(match erased.left.is_empty() {
+                true => "nothing is tracked under that value, in that letter case",
+                false => "nothing is erased while some of the work is in hand; let it finish, or terminate it",
+            })?;
         } else {
             let mut line = format!(
                 "{} the trails of {} and {}",

@@ -122,12 +122,19 @@ pub(super) fn search(client: &Client, request: TrackRequest) -> Listing<v1::Trac
 
 impl Track {
     pub(super) async fn execute(self, output: &mut Output) -> Result<()> {
+        let Filter { app, port, since, until } = &self.filter;
+        let is_narrowed = app.is_some() || port.is_some() || since.or(*until).is_some();
         let rows = search(&self.connection.client()?, self.filter.request(self.value));
         let list = List {
             headings: ["AT", "ID", "APPLICATION", "TYPE", "STATE", "PLACE", "DETAIL"],
             to_row,
             to_json,
-            when_empty: "nothing was found: it was never received, or it is no longer tracked",
+            when_empty: match is_narrowed {
+                true => "nothing was found within these flags",
+                false => {
+                    "nothing was found: no tracked work has that whole value, or an id that ends so"
+                }
+            },
         };
         list.print(rows, self.connection.json, output).await
     }

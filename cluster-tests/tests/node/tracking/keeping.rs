@@ -16,6 +16,9 @@ async fn track_says_what_is_kept_and_for_how_long() {
     for command in ["message --body", "message --received", "message --sent", "resend"] {
         assert_holds(&site.fails(&format!("{command} {card}")), "bodies: false");
     }
+    let note = publish(&site, "shop/in", r#"{"note": 2}"#).await;
+    until_idle(&site).await;
+    assert_eq!(site.succeeds(&format!("message {note} --received")), r#"{"note": 2}"#);
     for id in [ping, brief] {
         assert_holds(&site.fails(&format!("message {id}")), "no longer tracked");
     }
@@ -82,7 +85,7 @@ async fn erasing_takes_what_was_made_from_a_value_and_nothing_else() {
 }
 
 #[tokio::test]
-async fn erased_work_in_hand_is_still_found() {
+async fn nothing_is_erased_while_work_is_in_hand() {
     let (site, _partner, _node) = shop("").await;
     site.succeeds("port stop shop/notes");
     publish(&site, "shop/in", r#"{"note": "ann"}"#).await;

@@ -7,7 +7,7 @@ import { badge, banner, card, empty, heading, table, why } from "../parts.js";
 import { applicationLink, clock, idLink, linked } from "../words.js";
 
 const ADVICE =
-  "It has not been received, or is no longer tracked. A search finds the whole value of a promoted property or a correlation, a file's name, an id, or the last six or more characters of one.";
+  "Within these filters, it has not been received or is no longer tracked. A search finds the whole value of a promoted property or a correlation, a file's name, an id, or the last six or more characters of one.";
 
 /** @type {(visit: Visit) => Promise<Page>} */
 export async function search({ query, applications }) {

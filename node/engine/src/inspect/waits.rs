@@ -102,7 +102,9 @@ impl Engine {
 }
 
 fn is_under_way(state: &State, copy: &MessageCopy) -> bool {
-    matches!(&copy.place, Some(Place::Queued(it)) if it.failures == 0)
+    /// A retry that is due sooner than this is worth waiting for.
+    const SOON_MILLIS: i64 = 1_000;
+    matches!(&copy.place, Some(Place::Queued(it)) if it.retry_at.is_none_or(|at| at <= state.now + SOON_MILLIS))
         && obstacle(state, copy).is_none()
 }
 

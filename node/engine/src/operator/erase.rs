@@ -149,7 +149,7 @@ impl Eraser<'_> {
             // What an instance took may be shared with others, so only its taking goes.
             let is_taking =
                 is_own && taker(event).is_some_and(|it| self.erasure.ids.contains(&it.bits()));
-            if (goes || is_taking) && !self.is_in_hand(event, subject) {
+            if goes || is_taking {
                 doomed.extend([event.bytes, event.answer].into_iter().flatten());
                 *event = TrackedEvent { at: event.at, ..TrackedEvent::default() };
                 continue;
@@ -166,19 +166,6 @@ impl Eraser<'_> {
             doomed.extend(std::mem::take(subject).body.filter(|_| has_gone[index]));
         }
         doomed
-    }
-
-    /// Such an event stays, or the work could no longer be found.
-    fn is_in_hand(&self, event: &TrackedEvent, subject: &TrackedSubject) -> bool {
-        let is_live =
-            |id| Record::get(self.state, InstanceId(id)).is_ok_and(|it| !it.status().has_ended());
-        match subject.is_instance() {
-            true => is_live(subject.id),
-            false => {
-                taker(event).is_some_and(is_live)
-                    || !copies::of_message(self.state, subject.id.message()).is_empty()
-            }
-        }
     }
 
     fn matches(&self, subject: &TrackedSubject) -> bool {

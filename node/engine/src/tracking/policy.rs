@@ -23,6 +23,11 @@ impl Policy {
         }
     }
 
+    /// An alert may quote a body that is not to be kept, or that is later erased.
+    pub(super) fn without_bytes(self) -> Self {
+        Self { has_body: false, has_bytes: false, ..self }
+    }
+
     /// For an instance, or wherever no application has `track`.
     pub(super) fn of_application(state: &State, name: &str) -> Self {
         let application = state.catalog.has_track.then(|| newest(state, name)).flatten();
@@ -36,6 +41,7 @@ impl Policy {
         message: &Message,
         application: &str,
         port: Option<&str>,
+        shares_bytes: bool,
     ) -> Self {
         let (here, home) = (newest(state, application), newest(state, message.application()));
         let arrival = arrival_port(message);
@@ -66,7 +72,13 @@ impl Policy {
             .and_then(|(it, port)| it.receive_ports.get(port)?.split.as_ref())
             .is_some_and(|it| it.item_type != *type_name);
         let has_body = has_body && ((is_known && !is_batch) || passes(home, arrival.as_deref()));
-        Self::new(state, keep, has_body, has_body && passes(here, port))
+        let has_come_as_it_is = is_known
+            && !shares_bytes
+            && here
+                .zip(port)
+                .and_then(|(it, port)| it.receive_ports.get(port))
+                .is_some_and(|it| it.maps.is_empty() && it.split.is_none());
+        Self::new(state, keep, has_body, has_body && (has_come_as_it_is || passes(here, port)))
     }
 }
 

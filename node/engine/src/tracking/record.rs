@@ -1,7 +1,7 @@
 //! Writes an event, with its subject and its bytes.
 
 use bytes::Bytes;
-use fermata_language::{Map, Message, Value};
+use fermata_language::{ALERT, Map, Message, Value};
 
 use super::policy::Policy;
 use super::{Kind, terms};
@@ -56,6 +56,14 @@ impl<'a> Note<'a> {
 }
 
 impl Of<'_> {
+    fn is_alert(self) -> bool {
+        match self {
+            Self::Message(it) => **it.type_name() == *ALERT,
+            Self::Copy(it) => it.message.r#type == ALERT,
+            Self::Instance(_) => false,
+        }
+    }
+
     fn message(self, state: &State) -> Option<Message> {
         match self {
             Self::Message(message) => Some(message.clone()),
@@ -89,9 +97,12 @@ fn unkept(size: usize) -> TrackedBytes {
 
 pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
     let policy = match state.catalog.has_track.then(|| of.message(state)).flatten() {
-        Some(message) => Policy::of(state, &message, note.application, note.port),
+        Some(message) => {
+            Policy::of(state, &message, note.application, note.port, note.bytes_id.is_some())
+        }
         None => Policy::of_application(state, note.application),
     };
+    let policy = if of.is_alert() { policy.without_bytes() } else { policy };
     if policy.keep == 0 || state.journal_writer(policy.keep).is_none() {
         return;
     }

@@ -124,10 +124,8 @@ impl MessageService for Api {
             return answer(self.call_any(ask).await?.remove(0).1);
         }
         let mut found = self.find(&caller, ask.clone()).await;
-        let elsewhere = [
-            peer::GetMessage { in_instances: true, ..ask.clone() },
-            peer::GetMessage { in_tracking: true, ..ask },
-        ];
+        let tracked = peer::GetMessage { in_tracking: true, ..ask.clone() };
+        let elsewhere = [peer::GetMessage { in_instances: true, ..ask }, tracked.clone()];
         for ask in elsewhere.into_iter().filter(|_| request.cause.is_empty()) {
             let Err(before) = found.as_ref().map_err(Clone::clone) else { break };
             if matches!(before.kind(), Kind::NotFound | Kind::Forbidden) {
@@ -138,6 +136,14 @@ impl MessageService for Api {
                     .await
                     .map_err(|it| if is_final(&it) { it } else { before.clone() });
             }
+        }
+        // What an instance still holds may have been delivered long ago.
+        if let Ok(found) = &mut found
+            && found.copies.iter().all(|it| it.state() == v1::MessageState::InInstance)
+            && let Ok(outcomes) = self.find(&caller, tracked).await
+        {
+            let is_taken = |it: &v1::Message| it.state() == v1::MessageState::Consumed;
+            found.copies.extend(outcomes.copies.into_iter().filter(|it| !is_taken(it)));
         }
         match found? {
             found if found.body_is_gone && request.with_body => {

@@ -122,6 +122,11 @@ impl TrackingService for Api {
             .ok_or_else(|| Refusal::bad_request("give the value to erase"))?;
         let applications = given(application).map_or_else(|| caller.applications(), |it| vec![it]);
         let found = self.find_erasable(value, &applications).await?;
+        // With part of it gone, the value would no longer lead to the rest.
+        if !found.in_hand.is_empty() {
+            let left = found.in_hand.into_iter().take(LEFT_SHOWN_MAX).collect();
+            return answer(v1::EraseResponse { left, ..Default::default() });
+        }
         let (messages, instances) = (found.messages.len() as u64, found.instances.len() as u64);
         if !dry_run {
             // The value is what must not be kept, so the audit has only the counts.
@@ -150,7 +155,7 @@ impl TrackingService for Api {
         let shared = found.shared.difference(&found.instances);
         let shared = shared
             .map(|it| format!("{} has taken other messages too", InstanceId::from(id_bits(it))));
-        let left = found.in_hand.iter().cloned().chain(shared).take(LEFT_SHOWN_MAX).collect();
+        let left = shared.take(LEFT_SHOWN_MAX).collect();
         answer(v1::EraseResponse {
             messages,
             instances,

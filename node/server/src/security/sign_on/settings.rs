@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use openidconnect::IssuerUrl;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::security::tokens::Grant;
 
@@ -39,15 +40,19 @@ fn default_groups_claim() -> String {
 impl Settings {
     pub(super) fn read(files: &[Vec<u8>]) -> Result<Self, String> {
         // A parser's own words could quote the secret.
-        let shape = "it has `issuer`, `client_id` and `groups`, and may have `client_secret`, \
+        let shape = "write `issuer`, `client_id` and `groups`, and as needed `client_secret`, \
                      `audiences`, `scopes`, `name_claim`, `groups_claim` and `ca`; each group is \
-                     NAME: {roles: […], applications: […]}";
+                     NAME: {roles: […], applications: […]}, and the roles are publisher, worker, \
+                     monitor, viewer, operator and admin";
         let text = encoding_rs::UTF_8.decode(&files[0]).0;
         let settings: Self = serde_saphyr::from_str(&text).map_err(|error| {
-            format!(
-                "line {} is not as expected; {shape}",
-                error.location().map_or(1, |at| at.line())
-            )
+            let keys = serde_saphyr::from_str::<BTreeMap<String, IgnoredAny>>(&text);
+            let lacks = |key: &&str| keys.as_ref().is_ok_and(|it| !it.contains_key(*key));
+            let line = error.location().map_or(1, |at| at.line());
+            match ["issuer", "client_id", "groups"].into_iter().find(lacks) {
+                Some(key) => format!("it lacks `{key}`; {shape}"),
+                None => format!("line {line} is not as expected; {shape}"),
+            }
         })?;
         let url = settings.issuer.url();
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
