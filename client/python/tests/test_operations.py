@@ -89,7 +89,7 @@ def test_suspended_work_is_explained(client):
     client.publish("shop", "finish", "{}")
     (cause,) = client.list_causes(application="shop")
     assert (cause.code, cause.subject, cause.messages) == ("NoSubscriber", "Finish", 1)
-    assert [hop.kind for hop in client.get_trail(cause.oldest)] == ["suspended"]
+    assert [hop.kind for hop in client.get_trail(cause.oldest)] == ["received", "suspended"]
     assert client.get_activity()[-1].counts.messages_suspended == 1
     quote = client.get_outline("shop").orchestrations[0]
     assert [shape.verb for shape in quote.shapes] == ["receive", "request", "reply"]

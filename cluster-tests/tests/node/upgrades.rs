@@ -73,7 +73,7 @@ async fn a_waiting_instance_is_moved_only_if_it_fits() {
     {
         assert_holds(&site.fails(&command), "does not fit version 2: it needs the step \"wait\"");
     }
-    assert_eq!(listed(&site, "instances"), [instance.clone()]);
+    assert_eq!(listed(&site, "instances"), std::slice::from_ref(&instance));
 
     site.write("app.yaml", billing("3", wait));
     site.succeeds("deploy app.yaml");

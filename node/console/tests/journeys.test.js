@@ -13,6 +13,7 @@ import {
   list,
   search,
   sees,
+  seesAllWell,
   startShop,
   visit,
 } from "./rig.js";
@@ -28,7 +29,7 @@ const invoice = (currency, rest = "") =>
 test("from a failing partner to finished instances", async (t) => {
   const shop = await startShop(t);
   const page = await visit(t, browser, shop, "operator");
-  await sees(page, "All is well");
+  await seesAllWell(page);
   shop.partner.status = 503;
   for (const id of ["4711", "4712", "4713"]) {
     await shop.order(id);
@@ -51,7 +52,7 @@ test("from a failing partner to finished instances", async (t) => {
   await click(page, "Resume all");
   await click(dialog(page, "Resume 3 instances?"), "Resume 3 instances");
   await sees(page, "Resumed 3 instances.");
-  await sees(page, "All is well");
+  await seesAllWell(page);
   await page.goto(instance);
   await sees(page.getByRole("heading", { level: 1 }), "completed");
   await sees(card(page, "Timeline"), "by operator");

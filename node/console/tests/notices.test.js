@@ -11,6 +11,7 @@ import {
   launch,
   notice,
   sees,
+  seesAllWell,
   startNode,
   startShop,
   visit,
@@ -65,7 +66,7 @@ test("resuming a group says that it was suspended again, and an upgrade needs no
   await page.close();
   const other = await visit(t, browser, node, "viewer");
   await sees(card(other, "Jobs"), "Resumed 30 instances.");
-  await sees(other, "All is well");
+  await seesAllWell(other);
 });
 
 test("an instance whose compensation fails is not said to be terminated", async (t) => {

@@ -183,3 +183,12 @@ export const card = (page, name) => page.getByRole("region", { name, exact: true
 export const list = (page) => card(page, "Newest first");
 export const notice = (page, tone) => page.locator(`.notice.${tone}`);
 export const dialog = (page, name) => page.getByRole("dialog", { name, exact: true });
+
+/** With `RIG=cluster`, all is well if the lost member is the only trouble. */
+export async function seesAllWell(page) {
+  if (process.env.RIG !== "cluster") return sees(page, "All is well");
+  const troubles = page.locator(".banner.warn li");
+  await eventually(async () =>
+    assert.match((await troubles.allInnerTexts()).join("\n"), /^c is unreachable.*$/),
+  );
+}

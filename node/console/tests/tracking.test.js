@@ -93,5 +93,7 @@ test("on three nodes, over TLS and with a member away, every row says why it wai
   await sees(page.getByRole("row", { name: /carrier/ }), "ready");
   assert.equal(await page.getByRole("dialog").count(), 0);
   await search(page, "o7");
-  await sees(list(page), "delivered");
+  await follow(list(page).getByRole("row", { name: /consumed/ }), /msg_/);
+  const hops = card(page, "Story").getByRole("listitem");
+  await sees(hops.filter({ hasText: "by port relay/carrier" }), "delivered");
 });
