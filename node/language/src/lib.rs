@@ -34,8 +34,8 @@ pub use compile::{
     setting_path, transport,
 };
 pub use document::{
-    Bundle, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Open, Payload, Schema,
-    Structure, XPath, envelope, excerpt, indented,
+    Bundle, Doctype, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Open, Payload,
+    Schema, Structure, XPath, envelope, excerpt, indented,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
 pub use fault::Fault;

@@ -42,12 +42,16 @@ impl TryMap {
         let inputs = self.files.iter().map(|path| Input::at(path));
         let sources =
             inputs.map(|it| read(&it).with_context(|| format!("cannot read {}", it.label())));
-        let trial =
+        let trials =
             application.try_map(&self.map, sources.collect::<Result<_>>()?, &self.with, &limits);
-        let trial = trial.map_err(Error::msg)?;
-        output.bytes(trial.document.bytes())?;
-        if let Some(objection) = trial.objection {
-            report::remark(&printable(&format!("a node would refuse this: {objection}")));
+        for (index, trial) in trials.map_err(Error::msg)?.into_iter().enumerate() {
+            if index > 0 {
+                output.bytes(b"\n")?;
+            }
+            output.bytes(trial.document.bytes())?;
+            if let Some(objection) = trial.objection {
+                report::remark(&printable(&format!("a node would refuse this: {objection}")));
+            }
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ pub(crate) fn beside_lxml() {
         let run = || {
             let source =
                 application.trial_source(invoice.clone(), Some("Invoice"), &limits).unwrap();
-            application.try_map(map, vec![source], &[], &limits).unwrap().document
+            application.try_map(map, vec![source], &[], &limits).unwrap().remove(0).document
         };
         let round = |_| {
             let before = cpu_time();

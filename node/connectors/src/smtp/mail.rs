@@ -1,7 +1,7 @@
 //! Makes a mail of a message.
 
 use bytes::Bytes;
-use fermata_language::{Map, Message, Name, Renderer, Template, Value, envelope};
+use fermata_language::{Format, Map, Message, Name, Renderer, Template, Value, envelope};
 use mail_builder::MessageBuilder;
 use mail_builder::headers::address::Address;
 use mail_builder::headers::content_type::ContentType;
@@ -82,7 +82,9 @@ impl MailTemplate {
 
         let document = message.document_to_send().map_err(|it| it.to_string())?;
         let (format, mut name) = (document.format(), text("attach", &self.attach)?);
-        if name.is_none()
+        if *format == Format::Multipart && name.is_none() {
+            mail.attachments = files_of(message)?;
+        } else if name.is_none()
             && mail.text.is_none()
             && mail.html.is_none()
             && self.attachments.is_empty()
@@ -108,6 +110,24 @@ impl MailTemplate {
         }
         Ok(mail)
     }
+}
+
+/// The parts of a multipart that are files.
+fn files_of(message: &Message) -> Result<Vec<Attachment>, String> {
+    let Value::Map(parts) = message.body().value().map_err(|it| it.to_string())? else {
+        return Ok(Vec::new());
+    };
+    let each = parts.iter().flat_map(|(_, it)| {
+        it.items().map_or_else(|_| vec![it.clone()], |all| all.iter().cloned().collect())
+    });
+    let file = |part: Value| {
+        let text = |key| part.field(key).and_then(|it| it.to_text()).ok();
+        let Ok(Value::Bytes(content)) = part.field("content") else { return None };
+        let content_type =
+            text("content_type").as_deref().unwrap_or("application/octet-stream").into();
+        Some(Attachment { name: file_name(&text("file_name")?), content_type, content })
+    };
+    Ok(each.filter_map(file).collect())
 }
 
 /// `None` for null or empty text, so that a copy can be optional.

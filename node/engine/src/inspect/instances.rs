@@ -306,6 +306,16 @@ fn wait(state: &State, actor: &Actor, frame: &Frame) -> Option<WaitView> {
             foreign_key = state.remote_home(key).map(|_| KeyId(key.bits()));
             claim_on(state, key)
         }
+        (Progress::Calling(callee), _) => {
+            let callee = Record::get(state, InstanceId(*callee)).ok()?;
+            let status = callee.status().as_str_name().to_lowercase();
+            format!(
+                "{} of {}/{}, which is {status}",
+                callee.instance(),
+                callee.application,
+                callee.orchestration
+            )
+        }
         (Progress::Delayed(_), _) => "a delay to end".into(),
         (Progress::Awaiting { .. }, _) => {
             let request = frame.requests().next()?;

@@ -38,6 +38,8 @@ pub(crate) enum Progress {
         /// message.
         failed: Option<Message>,
     },
+    /// Waits for this instance of another application to end.
+    Calling(Id),
     /// Waits for the first of the inner frames to be ready.
     Listening,
     /// Runs the inner frames.

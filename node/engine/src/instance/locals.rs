@@ -13,7 +13,8 @@ use crate::model::records::locals::{Key, Owner};
 
 pub(crate) struct Locals {
     pub(crate) owner: Owner,
-    /// An atomic scope's variables hide the outer ones until it commits. Other scopes have none.
+    /// A scope has those that it declares. An atomic one also has what it assigns, which hides the
+    /// outer variables until it commits.
     pub(crate) variables: Map,
     /// The key that each correlation has been initialized with.
     pub(crate) keys: Vec<Key>,
@@ -44,7 +45,8 @@ impl Locals {
 }
 
 impl Owner {
-    fn has_variables(self) -> bool {
+    /// Whether a variable that no layer has yet is made in this one.
+    fn takes_new_variables(self) -> bool {
         self.has_keys() || self == Self::Atomic
     }
 
@@ -75,8 +77,7 @@ impl Stack {
     /// The layers whose variables can be seen, innermost first.
     fn visible(&self) -> impl Iterator<Item = (usize, &Locals)> {
         let closed = self.0.iter().rposition(|layer| layer.owner.is_closed()).unwrap_or(0);
-        let layers = self.0.iter().map(|layer| &**layer).enumerate().skip(closed);
-        layers.rev().filter(|(_, layer)| layer.owner.has_variables())
+        self.0.iter().map(|layer| &**layer).enumerate().skip(closed).rev()
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
@@ -96,7 +97,10 @@ impl Stack {
     /// variable goes in the innermost layer. Returns the layer's index and the old value, for
     /// [`Self::restore`].
     pub(crate) fn set(&mut self, name: &Name, value: Value) -> (usize, Option<Value>) {
-        let innermost = self.visible().next().map_or(0, |(index, _)| index);
+        let innermost = self
+            .visible()
+            .find(|(_, layer)| layer.owner.takes_new_variables())
+            .map_or(0, |(index, _)| index);
         let holder = self.visible().find(|(_, layer)| layer.variables.get(name).is_some());
         let atomic = self.visible().find(|(_, layer)| layer.owner == Owner::Atomic);
         let index = holder.map_or(innermost, |(index, _)| index.max(atomic.map_or(0, |it| it.0)));
@@ -139,9 +143,23 @@ impl Stack {
 
 /// A send, reply or start, which an atomic scope can hold back until it commits.
 pub(crate) enum Outgoing {
-    Send { message: Message, port: Option<Name> },
-    Reply { message: Message, caller: Caller, status: u16, headers: Vec<Header> },
-    Start { instance: InstanceId, orchestration: Name, arguments: Map },
+    Send {
+        message: Message,
+        port: Option<Name>,
+    },
+    Reply {
+        message: Message,
+        caller: Caller,
+        status: u16,
+        headers: Vec<Header>,
+    },
+    Start {
+        instance: InstanceId,
+        /// `None` for the instance's own.
+        application: Option<Name>,
+        orchestration: Name,
+        arguments: Map,
+    },
 }
 
 impl Outgoing {

@@ -5,6 +5,7 @@
 //! it has been saved, so a turn that fails leaves nothing stale behind.
 
 mod actor;
+pub(crate) mod calls;
 mod chains;
 mod frame;
 pub(crate) mod history;
@@ -14,8 +15,10 @@ pub(crate) mod parts;
 pub(crate) mod record;
 mod snapshot;
 pub(crate) mod status;
+mod unwound;
 
 pub(crate) use self::actor::{Activation, Actor, Actors};
 pub(crate) use self::frame::{Frame, Phase, Progress};
 pub(crate) use self::locals::{Locals, Outgoing, Stack};
 pub(crate) use self::record::Record;
+pub(crate) use self::unwound::Unwound;

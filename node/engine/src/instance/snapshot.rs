@@ -44,6 +44,7 @@ fn write_frame(writer: &mut PartWriter<'_>, frame: &Frame) -> records::Frame {
             Some(Stored::Receiving(frame::Receiving { key, deadline }))
         }
         Progress::Claiming(keys) => Some(Stored::Claiming(frame::Claiming { keys: keys.clone() })),
+        Progress::Calling(callee) => Some(Stored::Calling(*callee)),
         Progress::Delayed(until) => Some(Stored::DelayedUntil(*until)),
         Progress::Awaiting { requests, failed } => Some(Stored::Awaiting(frame::Awaiting {
             requests: requests.clone(),
@@ -96,9 +97,14 @@ fn write_outgoing(writer: &mut PartWriter<'_>, outgoing: &Outgoing) -> records::
             let headers = headers.clone();
             Some(Destination::Reply(outgoing::Reply { caller, status: status.into(), headers }))
         }
-        Outgoing::Start { instance, orchestration, .. } => {
-            let orchestration = orchestration.to_string();
-            Some(Destination::Start(outgoing::Start { instance: instance.0, orchestration }))
+        Outgoing::Start { instance, application, orchestration, .. } => {
+            let (application, orchestration) =
+                (application.as_deref().map(Into::into), orchestration.to_string());
+            Some(Destination::Start(outgoing::Start {
+                instance: instance.0,
+                orchestration,
+                application,
+            }))
         }
     };
     records::Outgoing { subject: writer.value(&outgoing.subject()), destination }
@@ -123,6 +129,7 @@ fn read_frame(reader: Reader<'_>, frames: &mut std::slice::Iter<'_, records::Fra
         None => Progress::Ready,
         Some(Stored::Receiving(it)) => Progress::Receiving { key: it.key, deadline: it.deadline },
         Some(Stored::Claiming(it)) => Progress::Claiming(it.keys.clone()),
+        Some(Stored::Calling(callee)) => Progress::Calling(*callee),
         Some(Stored::DelayedUntil(until)) => Progress::Delayed(*until),
         Some(Stored::Awaiting(it)) => Progress::Awaiting {
             requests: it.requests.clone(),
@@ -203,6 +210,7 @@ fn read_outgoing(reader: Reader<'_>, stored: &records::Outgoing) -> Outgoing {
             };
             Outgoing::Start {
                 instance: InstanceId(it.instance),
+                application: it.application.as_deref().map(Into::into),
                 orchestration: it.orchestration.as_str().into(),
                 arguments,
             }

@@ -3,11 +3,10 @@
 use fermata_language::Map;
 
 use super::{repair, upgrade};
-use crate::instance::{Actor, Actors, Frame, Locals, Record, history, status};
+use crate::instance::{Actor, Actors, Frame, Locals, Record, Unwound, history, status};
 use crate::model::records::{Chain, Status, event::Kind, locals::Owner};
 use crate::model::rejection::contain;
 use crate::state::State;
-use crate::steps::Unwound;
 use crate::turn::lifecycle::{finish, release_unused};
 use crate::{InstanceId, Rejection, Repair, Repaired, callers};
 

@@ -11,12 +11,12 @@ use jiff::Timestamp;
 use super::instances::in_wrong_state;
 use super::supply::{Producer, Supplier};
 use super::{messages, supply, typed};
-use crate::instance::{Activation, Actor, Frame, Progress, Record, Stack, history};
+use crate::instance::{Activation, Actor, Frame, Progress, Record, Stack, Unwound, history};
 use crate::message_box::keys::Address;
 use crate::model::records::event::Kind;
 use crate::model::{time, variables};
 use crate::state::State;
-use crate::steps::{Unwound, send};
+use crate::steps::send;
 use crate::{Rejection, Upgraded, VariableView};
 
 const SHOWN_CHARS_MAX: usize = 200;
@@ -121,7 +121,7 @@ pub(super) fn apply(
         inputs.sort_by_cached_key(|(name, _)| !repairer.producers(name).is_empty());
         for (name, input) in inputs {
             repairer.set(name, input)?;
-            if let Action::Send(send) = &step.action {
+            if let Some(send) = step.action.sending() {
                 send::repair(send, name, &mut frame.progress);
             }
         }

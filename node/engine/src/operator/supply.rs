@@ -13,6 +13,8 @@ use crate::{Input, PortId};
 /// A step that gives a variable a message.
 pub(super) struct Producer<'a> {
     pub(super) step: &'a Step,
+    /// What that step calls it.
+    variable: Name,
     /// The step is in an orchestration that has not been called, so its variables have no values.
     is_in_callee: bool,
 }
@@ -24,7 +26,9 @@ pub(super) fn producers<'a>(
     name: &str,
 ) -> Vec<Producer<'a>> {
     match &step.action {
-        Action::Call(call) if call.variable.as_deref() == Some(name) => {
+        Action::Call(call)
+            if call.variable.as_deref() == Some(name) && call.application.is_none() =>
+        {
             let steps = &application.orchestrations[&call.orchestration].steps;
             let mut producers = Vec::new();
             for step in steps {
@@ -33,21 +37,29 @@ pub(super) fn producers<'a>(
                 let returned = value.source().trim_matches(['$', '{', '}', ' ']);
                 let own = steps.iter().filter(|it| makes(it, returned));
                 let before = producers.len();
-                producers.extend(own.map(|step| Producer { step, is_in_callee: true }));
+                producers.extend(own.map(|step| Producer {
+                    step,
+                    variable: returned.into(),
+                    is_in_callee: true,
+                }));
                 if producers.len() == before {
                     return Vec::new();
                 }
             }
             producers
         }
-        _ => Vec::from_iter(makes(step, name).then_some(Producer { step, is_in_callee: false })),
+        _ => Vec::from_iter(makes(step, name).then_some(Producer {
+            step,
+            variable: name.into(),
+            is_in_callee: false,
+        })),
     }
 }
 
 fn makes(step: &Step, name: &str) -> bool {
     match &step.action {
-        Action::Construct(Construct { variable, .. })
-        | Action::Receive(Receive { variable: Some(variable), .. })
+        Action::Construct(it) => it.type_of(name).is_some(),
+        Action::Receive(Receive { variable: Some(variable), .. })
         | Action::Send(SendStep { awaits: Awaits::Response(Some(variable)), .. }) => {
             **variable == *name
         }
@@ -75,7 +87,7 @@ impl Supplier<'_> {
         first_success(producers.iter().map(|producer| {
             let scope = if producer.is_in_callee { &Bindings(&[]) } else { self.scope };
             match &producer.step.action {
-                Action::Construct(step) => self.construct(step, scope),
+                Action::Construct(step) => self.construct(step, &producer.variable, scope),
                 Action::Receive(step) => self.receive(step),
                 Action::Send(step) => self.response(step, scope),
                 _ => unreachable!("no other step makes a message"),
@@ -83,15 +95,20 @@ impl Supplier<'_> {
         }))
     }
 
-    fn construct(&self, step: &Construct, scope: &dyn Scope) -> Result<Supplied, String> {
+    fn construct(
+        &self,
+        step: &Construct,
+        variable: &Name,
+        scope: &dyn Scope,
+    ) -> Result<Supplied, String> {
         let (application, limits) = (self.application, &self.state.limits.language);
-        let format = application.types[&step.type_name].format.clone();
-        let document = Document::read(format, self.bytes(application, &step.type_name)?, limits)
-            .map_err(|error| format!("it is no {}: {error}", step.type_name))?;
+        let type_name = step.type_of(variable).expect("the step makes it");
+        let format = application.types[type_name].format.clone();
+        let document = Document::read(format, self.bytes(application, type_name)?, limits)
+            .map_err(|error| format!("it is no {type_name}: {error}"))?;
         let mut lacks = Vec::new();
         let source = step.from.first().filter(|from| match from.evaluate(scope, limits) {
-            Ok(Value::Message(_)) => true,
-            Ok(Value::List(_)) if step.map.is_some() => true,
+            Ok(Value::Message(_) | Value::List(_)) => true,
             _ => {
                 lacks.push(format!("the properties of `{}`, which is no message", from.source()));
                 false
@@ -108,17 +125,13 @@ impl Supplier<'_> {
             }
         }
         let known = Construct {
-            type_name: step.type_name.clone(),
-            variable: step.variable.clone(),
+            outputs: vec![(type_name.clone(), variable.clone())],
             from: source.into_iter().cloned().collect(),
-            body: None,
-            map: step.map.clone(),
-            with: Vec::new(),
-            edit: Vec::new(),
             properties,
+            ..Construct::default()
         };
         let draft = application.construct(&known, Some(Body::new(document)), scope, limits);
-        let draft = draft.map_err(|fault| fault.message)?;
+        let draft = draft.map_err(|fault| fault.message)?.remove(0);
         Ok(Supplied { application: application.name.clone(), draft, lacks })
     }
 

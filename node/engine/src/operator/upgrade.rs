@@ -309,7 +309,8 @@ impl<'a> Mover<'a> {
             (Progress::Delayed(_), ..) if has_changed => {
                 self.remark(format!("{} ends when it was going to", named(new)))
             }
-            (Progress::Awaiting { requests, failed }, Action::Send(was), Action::Send(is)) => {
+            (Progress::Awaiting { requests, failed }, was, is) => {
+                let (was, is) = was.sending().zip(is.sending()).ok_or("map has")?;
                 let is_same_wait = discriminant(&was.awaits) == discriminant(&is.awaits)
                     && old.action.assigned().len() == new.action.assigned().len();
                 expect(
@@ -317,13 +318,21 @@ impl<'a> Mover<'a> {
                     "`wait`, `as` or `initialize` has",
                 )?;
                 expect(was.port.is_some() == is.port.is_some(), "`port` has")?;
-                failed.take_if(|_| was.message.source() != is.message.source());
+                failed.take_if(|_| {
+                    was.message.source() != is.message.source() || old.verb == "construct"
+                });
                 if has_changed && is.port.is_some() {
                     requests.iter_mut().filter(|it| !it.is_sent).for_each(|it| it.port.clear());
                 }
             }
             (Progress::Scoped { phase, .. }, Action::Scope(was), Action::Scope(is)) => {
                 expect(was.kind == is.kind, "kind has")?;
+                let own = frame.locals.as_ref().map(|it| &it.variables);
+                let has_all = is
+                    .variables
+                    .iter()
+                    .all(|(name, _)| own.is_some_and(|it| it.get(name).is_some()));
+                expect(has_all && was.variables.len() == is.variables.len(), "`variables` have")?;
                 if matches!(phase, Phase::Running { .. })
                     && was.timeout.is_some() != is.timeout.is_some()
                 {
@@ -332,6 +341,14 @@ impl<'a> Mover<'a> {
             }
             (_, Action::ForEach(was), Action::ForEach(is)) => {
                 expect(was.variable == is.variable, "`as` has")?
+            }
+            (_, Action::Call(was), Action::Call(is))
+                if was.application.is_some() || is.application.is_some() =>
+            {
+                expect(
+                    (&was.application, &was.orchestration) == (&is.application, &is.orchestration),
+                    "orchestration has",
+                )?
             }
             (_, Action::Call(was), Action::Call(is)) => {
                 let callee = &self.new.orchestrations[&is.orchestration];

@@ -106,6 +106,8 @@ pub(crate) enum Table {
     Alert = 44,
     /// → `JournalState`
     JournalState = 45,
+    /// callee → `Call`
+    Call = 46,
     /// → `Salts`
     Salts = 50,
     /// → `Rewind`

@@ -1,8 +1,8 @@
 //! The `call`, `start` and `return` steps.
 
-use fermata_language::{Invocation, StepId, Template, Value};
+use fermata_language::{Fault, Invocation, StepId, Template, Value};
 
-use super::run_inner;
+use super::{foreign_call, run_inner};
 use crate::InstanceId;
 use crate::instance::{Frame, Locals, Outgoing, Progress};
 use crate::model::records::{event::Kind, locals::Owner};
@@ -43,11 +43,22 @@ pub(super) fn run(turn: &mut Turn<'_>, call: &Invocation, frame: &mut Frame) -> 
     Ok(())
 }
 
-pub(super) fn start(turn: &mut Turn<'_>, step: StepId, start: &Invocation) -> Flow {
-    let arguments = turn.evaluate_all(&start.arguments)?;
+/// Has an instance of the orchestration start when the turn ends.
+pub(super) fn launch(turn: &mut Turn<'_>, invocation: &Invocation) -> Result<InstanceId, Fault> {
+    let (application, orchestration) =
+        (invocation.application.clone(), invocation.orchestration.clone());
+    let arguments = turn.evaluate_all(&invocation.arguments)?;
+    application
+        .iter()
+        .try_for_each(|it| foreign_call::check(turn.state, it, &orchestration, &arguments))?;
     turn.spend_bytes(Value::Map(arguments.clone()).weight());
     let instance = InstanceId(turn.state.new_id());
-    turn.emit(Outgoing::Start { instance, orchestration: start.orchestration.clone(), arguments })?;
+    turn.emit(Outgoing::Start { instance, application, orchestration, arguments })
+        .map(|()| instance)
+}
+
+pub(super) fn start(turn: &mut Turn<'_>, step: StepId, start: &Invocation) -> Flow {
+    let instance = launch(turn, start)?;
     if let Some(variable) = &start.variable {
         turn.stack.set(variable, instance.to_string().into());
     }

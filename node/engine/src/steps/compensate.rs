@@ -35,47 +35,18 @@ impl Completed {
 }
 
 /// The record of a scope that has just completed, with the variables that it ended with.
-pub(super) fn completed(turn: &Turn<'_>, step: StepId, scope: &ScopeStep, inner: List) -> Value {
+pub(super) fn completed(
+    turn: &Turn<'_>,
+    step: StepId,
+    scope: &ScopeStep,
+    own: &Map,
+    inner: List,
+) -> Value {
     let names = scope.compensation.iter().flat_map(|it| &it.reads);
-    let variables =
-        names.filter_map(|name| Some((name.clone(), turn.stack.get(name)?.clone()))).collect();
+    let variables = names
+        .filter_map(|name| Some((name.clone(), own.get(name).or(turn.stack.get(name))?.clone())))
+        .collect();
     Completed { step, variables, inner }.write()
-}
-
-/// The completed scopes in frames that are cancelled, oldest first.
-#[derive(Default)]
-pub(crate) struct Unwound {
-    /// The scopes inside a `long_running` scope, which compensates them as it is left.
-    pub(super) to_undo: Vec<Value>,
-    pub(super) kept: Vec<Value>,
-}
-
-impl Unwound {
-    pub(crate) fn of(frames: &[Frame]) -> Self {
-        let mut unwound = Self::default();
-        frames.iter().for_each(|frame| unwound.add(frame, false));
-        unwound
-    }
-
-    pub(crate) fn all(self) -> List {
-        self.kept.into_iter().chain(self.to_undo).collect()
-    }
-
-    fn add(&mut self, frame: &Frame, mut is_undone: bool) {
-        let owner = frame.locals.as_ref().map(|locals| locals.owner);
-        // An unfinished atomic scope has committed nothing, and a compensation is never
-        // compensated.
-        if matches!(owner, Some(Owner::Atomic | Owner::Compensation)) {
-            return;
-        }
-        is_undone |= matches!(owner, Some(Owner::LongRunning | Owner::LongRunningHandler));
-        let list = if is_undone { &mut self.to_undo } else { &mut self.kept };
-        list.extend(frame.locals.iter().flat_map(|locals| locals.completed.iter().cloned()));
-        if let Progress::Undoing { scopes, left } = &frame.progress {
-            list.extend(scopes.iter().take(*left).cloned());
-        }
-        frame.inner.iter().for_each(|inner| self.add(inner, is_undone));
-    }
 }
 
 pub(super) fn run(turn: &mut Turn<'_>, which: &Compensate, frame: &mut Frame) -> Flow {

@@ -11,6 +11,7 @@ mod construct;
 mod decide;
 mod delay;
 mod for_each;
+mod foreign_call;
 mod listen;
 mod log;
 mod parallel;
@@ -26,7 +27,7 @@ mod throw;
 
 use fermata_language::{Action, Block, Step};
 
-pub(crate) use self::compensate::{Completed, Unwound};
+pub(crate) use self::compensate::Completed;
 use crate::instance::{Frame, Progress};
 use crate::model::records::locals::Owner;
 use crate::turn::{Flow, Halt, Turn};
@@ -103,7 +104,7 @@ fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
         Action::Initialize(it) => claim::run(turn, it, frame),
         Action::Send(it) => send::run(turn, it, frame),
         Action::Reply(it) => reply::run(turn, id, it),
-        Action::Construct(it) => construct::run(turn, id, it),
+        Action::Construct(it) => construct::run(turn, it, frame),
         Action::Set(it) => set::run(turn, id, it),
         Action::Decide(it) => decide::run(turn, it, frame),
         Action::While(it) => turn.in_loop(|turn| repeat::run(turn, it, frame)),
@@ -115,6 +116,7 @@ fn run_step(turn: &mut Turn<'_>, step: &Step, frame: &mut Frame) -> Flow {
         Action::Throw(it) => throw::run(turn, it),
         Action::Compensate(it) => compensate::run(turn, it, frame),
         Action::Rules(it) => rules::run(turn, id, it),
+        Action::Call(it) if it.application.is_some() => foreign_call::run(turn, it, frame),
         Action::Call(it) => call::run(turn, it, frame),
         Action::Start(it) => call::start(turn, id, it),
         Action::Return(it) => call::return_value(turn, id, it),

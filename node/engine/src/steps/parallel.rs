@@ -2,8 +2,7 @@
 
 use fermata_language::StepId;
 
-use super::Unwound;
-use crate::instance::{Frame, Progress};
+use crate::instance::{Frame, Progress, Unwound};
 use crate::steps;
 use crate::turn::{Flow, Halt, Turn};
 

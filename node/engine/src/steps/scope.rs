@@ -3,25 +3,32 @@
 //! An atomic scope's locals hide the variables that it assigns and hold back what it sends. It
 //! commits by handing both to what encloses it, and rolls back by dropping them.
 
-use fermata_language::{Fault, List, Map, ScopeKind, ScopeRetry, ScopeStep};
+use fermata_language::{Fault, List, Map, Name, ScopeKind, ScopeRetry, ScopeStep};
 
-use super::{Unwound, compensate, delay, run_inner};
-use crate::instance::{Frame, Locals, Phase, Progress};
+use super::{compensate, delay, foreign_call, run_inner};
+use crate::instance::{Frame, Locals, Phase, Progress, Unwound};
 use crate::model::records::{event::Kind, locals::Owner};
 use crate::model::{Millis, time};
 use crate::turn::{Departure, Flow, Halt, Raised, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {
-        begin(turn, scope, frame, 0)?;
         let owner = match scope.kind {
             ScopeKind::None => Owner::Scope,
             ScopeKind::Atomic => Owner::Atomic,
             ScopeKind::LongRunning => Owner::LongRunning,
         };
         frame.locals = Some(Box::new(Locals::new(owner, Map::default())));
+        turn.with_locals(frame, |turn, frame| begin(turn, scope, frame, 0))
+            .inspect_err(|_| frame.locals = None)?;
     }
-    let flow = turn.with_locals(frame, |turn, frame| advance(turn, scope, frame));
+    let flow = turn.with_locals(frame, |turn, frame| {
+        let flow = advance(turn, scope, frame);
+        if matches!(flow, Ok(()) | Err(Halt::Return(_))) {
+            foreign_call::check_held_starts(turn)?;
+        }
+        flow
+    });
     let is_atomic = frame.locals.as_ref().is_some_and(|locals| locals.owner == Owner::Atomic);
     match &flow {
         Ok(()) | Err(Halt::Return(_)) => end(turn, scope, frame),
@@ -33,7 +40,18 @@ pub(super) fn run(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> 
     flow
 }
 
-fn begin(turn: &Turn<'_>, scope: &ScopeStep, frame: &mut Frame, retries: u32) -> Flow {
+/// Gives the scope's own variables their first values. Each can read the one that it hides.
+fn declare(turn: &mut Turn<'_>, scope: &ScopeStep) -> Flow {
+    scope.variables.iter().for_each(|(name, _)| _ = turn.stack.top().variables.remove(name));
+    for (name, first) in &scope.variables {
+        let value = turn.evaluate(first)?;
+        turn.stack.top().variables.insert(name.clone(), value);
+    }
+    Ok(())
+}
+
+fn begin(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame, retries: u32) -> Flow {
+    declare(turn, scope)?;
     frame.progress = Progress::Scoped { retries, phase: running(turn, scope)? };
     frame.inner.extend(scope.steps.map(Frame::new));
     Ok(())
@@ -80,7 +98,9 @@ fn advance(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) -> Flow {
 /// Runs the scope's steps as far as they had got by its deadline.
 fn run_until(turn: &mut Turn<'_>, frame: &mut Frame, deadline: Option<Millis>) -> Flow {
     let deadline = deadline.map(|due| turn.deadline(due));
+    turn.scopes.push(frame.step);
     let flow = turn.until(deadline.unwrap_or(Millis::MAX), |turn| run_inner(turn, frame));
+    turn.scopes.pop();
     match (flow, deadline) {
         (Err(Halt::Wait | Halt::Yield), Some(due))
             if turn.has_timed_out(due, frame.walk().map(|it| &it.progress)) =>
@@ -117,6 +137,9 @@ fn recover(
     unwind(turn, frame, retry.is_some());
     if let Some(retry) = retry {
         return pause(turn, retry, frame, retries, raised);
+    }
+    if scope.kind == ScopeKind::Atomic {
+        declare(turn, scope)?;
     }
     let is_long_running = scope.kind == ScopeKind::LongRunning;
     turn.stack.top().owner =
@@ -178,7 +201,8 @@ fn pause(
 fn end(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) {
     let Locals { owner, variables, completed, held, .. } =
         *frame.locals.take().expect("a scope has locals");
-    for (name, value) in variables.iter() {
+    let is_own = |name: &Name| scope.variables.iter().any(|it| it.0 == *name);
+    for (name, value) in variables.iter().filter(|it| !is_own(it.0)) {
         turn.stack.set(name, value.clone());
     }
     match turn.stack.atomic() {
@@ -188,7 +212,7 @@ fn end(turn: &mut Turn<'_>, scope: &ScopeStep, frame: &mut Frame) {
     // A scope that has handled a fault has not completed, but those that did inside it still count.
     let has_completed = matches!(owner, Owner::Atomic | Owner::LongRunning);
     if has_completed && (scope.compensation.is_some() || !completed.is_empty()) {
-        let record = compensate::completed(turn, frame.step, scope, completed);
+        let record = compensate::completed(turn, frame.step, scope, &variables, completed);
         turn.stack.keep_completed(&List::from_iter([record]));
     } else {
         turn.stack.keep_completed(&completed);

@@ -11,16 +11,33 @@ use crate::model::records::{Chain, CopyRef, Request, awaiter::Wants, event::Kind
 use crate::model::{Content, Id};
 use crate::turn::{Departure, Flow, Halt, Turn};
 
+/// Makes the message that a step sends.
+type Make<'a> = &'a dyn Fn(&Turn<'_>) -> Result<Message, Fault>;
+
 pub(super) fn run(turn: &mut Turn<'_>, send: &SendStep, frame: &mut Frame) -> Flow {
+    let response = exchange(turn, send, frame, &|turn| turn.message(&send.message))?;
+    if let (Awaits::Response(Some(variable)), Some(response)) = (&send.awaits, response) {
+        turn.stack.set(variable, response.into());
+    }
+    Ok(())
+}
+
+/// Sends a message, and waits for what the step awaits. Returns the response, if it keeps one.
+pub(super) fn exchange(
+    turn: &mut Turn<'_>,
+    send: &SendStep,
+    frame: &mut Frame,
+    make: Make<'_>,
+) -> Result<Option<Message>, Halt> {
     let (step, progress) = (frame.step, &mut frame.progress);
     if !matches!(progress, Progress::Awaiting { .. }) {
-        begin(turn, step, send, progress)?;
+        begin(turn, step, (send, make), progress)?;
     }
-    let Progress::Awaiting { requests, failed } = progress else { return Ok(()) };
+    let Progress::Awaiting { requests, failed } = progress else { return Ok(None) };
     if requests.iter().any(|request| !request.is_sent) {
-        dispatch(turn, step, send, requests, failed)?;
+        dispatch(turn, step, (send, make), requests, failed)?;
     }
-    collect(turn, step, send, requests, failed)
+    collect(turn, step, requests, failed)
 }
 
 /// After an operator has set a variable: makes a failed step evaluate its message or port again, if
@@ -35,8 +52,13 @@ pub(crate) fn repair(send: &SendStep, variable: &str, progress: &mut Progress) {
     }
 }
 
-fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Progress) -> Flow {
-    let (message, port) = (turn.message(&send.message)?, port(turn, send)?);
+fn begin(
+    turn: &mut Turn<'_>,
+    step: StepId,
+    (send, make): (&SendStep, Make<'_>),
+    progress: &mut Progress,
+) -> Flow {
+    let (message, port) = (make(turn)?, port(turn, send)?);
     // The keys are held before the message leaves, so that the answer cannot go to another
     // instance.
     if matches!(progress, Progress::Ready) {
@@ -81,14 +103,14 @@ fn begin(turn: &mut Turn<'_>, step: StepId, send: &SendStep, progress: &mut Prog
 fn dispatch(
     turn: &mut Turn<'_>,
     step: StepId,
-    send: &SendStep,
+    (send, make): (&SendStep, Make<'_>),
     requests: &mut [Request],
     failed: &mut Option<Message>,
 ) -> Flow {
     for request in requests.iter_mut().filter(|request| request.port.is_empty()) {
         request.port = port(turn, send)?.unwrap_or_default().to_string();
     }
-    let message = failed.take().map_or_else(|| turn.message(&send.message), Ok)?;
+    let message = failed.take().map_or_else(|| make(turn), Ok)?;
     let (kind, wants) = match send.awaits {
         Awaits::Response(Some(_)) => (Kind::Requested, Wants::Response),
         Awaits::Response(None) => (Kind::Requested, Wants::Completion),
@@ -115,17 +137,16 @@ fn dispatch(
 fn collect(
     turn: &mut Turn<'_>,
     step: StepId,
-    send: &SendStep,
     requests: &mut Vec<Request>,
     failed: &mut Option<Message>,
-) -> Flow {
+) -> Result<Option<Message>, Halt> {
     // Wait for every answer, so that one `resume` sends all the failed ones again.
     let answers = requests.iter().map(|it| answers::get(turn.state, &it.copy));
     let answers: Vec<_> = answers.collect::<Option<_>>().ok_or(Halt::Wait)?;
     if !answers.iter().all(|answer| turn.has_come(answer.at)) {
         return Err(Halt::Wait);
     }
-    let mut flow = Ok(());
+    let mut flow = Ok(None);
     for (index, answer) in answers.into_iter().enumerate().rev() {
         let copy = requests[index].copy;
         let response = answers::take(turn.state, &copy, &answer);
@@ -146,12 +167,12 @@ fn collect(
         let detail = (response.as_ref())
             .map_or_else(|| format!("delivered by {port}"), |it| it.id().to_string());
         turn.note(Kind::Answered, step, detail + &answers::attempt_suffix(retries));
-        if let (Awaits::Response(Some(variable)), Some(response)) = (&send.awaits, response) {
+        if let Some(response) = response {
             turn.absorb(Content::of(&response).digest);
             let (by, instance) =
                 ((&*turn.application().name, &*turn.orchestration.name), turn.id());
             trail::taken(turn.state, &response.clone().into(), by, instance);
-            turn.stack.set(variable, response.into());
+            flow = flow.map(|_| Some(response));
         }
     }
     flow

@@ -21,6 +21,9 @@ pub(super) fn run(turn: &mut Turn<'_>, throw: &Throw) -> Flow {
         (None, Some(caught)) => history::cut(caught.to_text()?.to_string()),
         (None, None) => String::new(),
     };
+    if let Some(data) = &throw.data {
+        details.insert("data".into(), turn.evaluate(data)?);
+    }
     let retry_at = throw.delay_for.as_ref().map(|it| delay::due(turn, it)).transpose()?;
     turn.mark_step_run();
     let fault = Fault { kind, message };

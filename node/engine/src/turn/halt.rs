@@ -44,6 +44,16 @@ impl Raised {
         })
     }
 
+    /// The inverse of [`Self::value`], but for the step.
+    pub(crate) fn from_value(value: &Value) -> Box<Self> {
+        let mut details = if let Value::Map(map) = value { map.clone() } else { Map::default() };
+        let mut take =
+            |name| details.remove(name).and_then(|it| it.to_text().ok()).unwrap_or_default();
+        let (fault, _step) =
+            (Fault { kind: take("type"), message: take("message").to_string() }, take("step"));
+        Box::new(Self { details, ..*Self::new(fault) })
+    }
+
     /// The fault as the value of a handler's variable.
     pub(crate) fn value(&self, application: &Application) -> Value {
         let step =

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use fermata_language::Map;
+use fermata_language::{Map, Value};
 
-use super::{Halt, RunSteps, Turn};
+use super::{Halt, Raised, RunSteps, Turn};
 use crate::instance::status::suspend;
-use crate::instance::{Actor, Actors, Frame, Record, history, holders, parts};
+use crate::instance::{
+    Actor, Actors, Frame, Progress, Record, Unwound, calls, history, holders, parts,
+};
 use crate::message_box::keys;
 use crate::message_box::outbound::answers;
 use crate::model::records::{self, Status, event::Kind};
@@ -43,7 +45,20 @@ pub(crate) fn take_turn(
         actor.record.commits += 1;
     }
     let ending = match flow {
-        Ok(()) | Err(Halt::Return(_)) => actor.record.ending.take(),
+        Ok(()) | Err(Halt::Return(_)) if actor.record.ending.is_some() => {
+            actor.record.ending.take()
+        }
+        Ok(()) | Err(Halt::Return(_)) => {
+            let value = if let Err(Halt::Return(value)) = flow { value } else { Value::Null };
+            calls::keep_outcome(state, &actor.record, Ok(value));
+            None
+        }
+        Err(Halt::Fault(raised)) if is_caught_by_caller(state, &actor.record, &raised) => {
+            pass_to_caller(state, &mut actor, &raised);
+            save_unfinished(state, &mut actor, Halt::Yield);
+            actors.insert(actor);
+            return Ok(());
+        }
         Err(Halt::Terminate(reason)) => Some(reason),
         Err(halt) => {
             save_unfinished(state, &mut actor, halt);
@@ -56,6 +71,22 @@ pub(crate) fn take_turn(
     };
     finish(state, &mut actor.record, ending, actor.snapshot.variables());
     Ok(())
+}
+
+fn is_caught_by_caller(state: &State, record: &Record, raised: &Raised) -> bool {
+    let takes = |kind: &String| [calls::ANY_FAULT, &raised.fault.kind].contains(&kind.as_str());
+    record.ending.is_none() && calls::catches(state, record).iter().any(takes)
+}
+
+/// Leaves the instance to compensate what the fault calls for, and then to end with that fault.
+fn pass_to_caller(state: &mut State, actor: &mut Actor, raised: &Raised) {
+    calls::keep_outcome(state, &actor.record, Err(raised.value(&actor.version.application)));
+    let root = &mut actor.snapshot.root;
+    root.inner =
+        vec![Frame::undoing(root.step, Unwound::of(&root.inner).to_undo.into_iter().collect())];
+    actor.snapshot.has_begun = true;
+    actor.record.ending =
+        Some(history::cut(format!("{}; its caller has taken the fault", raised.fault)));
 }
 
 /// Saves an instance that has not ended after its turn.
@@ -101,6 +132,15 @@ pub(crate) fn release_unused(state: &mut State, actor: &mut Actor) {
             answers::withdraw(state, &request);
         }
     }
+    if !record.callees.is_empty() {
+        let callee =
+            |it: &Frame| if let Progress::Calling(id) = it.progress { Some(id) } else { None };
+        let awaited: BTreeSet<_> = root.walk().filter_map(callee).collect();
+        record
+            .callees
+            .extract_if(.., |it| !awaited.contains(it))
+            .for_each(|it| calls::close(state, it));
+    }
     if !record.claims.is_empty() {
         let instance = record.instance();
         let used: BTreeSet<_> =
@@ -142,6 +182,8 @@ pub(crate) fn finish(
     for request in std::mem::take(&mut record.requests) {
         answers::withdraw(state, &request);
     }
+    std::mem::take(&mut record.callees).into_iter().for_each(|it| calls::close(state, it));
+    calls::end(state, record);
     for claim in std::mem::take(&mut record.claims) {
         keys::release(state, &claim, instance);
     }

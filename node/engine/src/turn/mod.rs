@@ -21,6 +21,7 @@ pub(crate) use self::halt::{Flow, Halt, Raised};
 use self::lineage::Draws;
 pub(crate) use self::outgoing::Departure;
 use self::watermark::Watermark;
+use crate::instance::calls;
 use crate::instance::{Activation, Actor, Frame, Outgoing, Record, Stack, history};
 use crate::message_box::keys::{self, Address, Key};
 use crate::model::records::{Chain, Descent, Status, event::Kind};
@@ -48,6 +49,8 @@ pub(crate) struct Turn<'a> {
     pub(crate) watermark: Watermark,
     /// How many frames enclose the current step.
     pub(crate) depth: usize,
+    /// The scopes around the current step that could still take a fault.
+    pub(crate) scopes: Vec<StepId>,
     draws: Draws,
     departures: Vec<(Departure, Descent)>,
     /// The steps run since the instance last waited, in this turn and earlier ones.
@@ -84,12 +87,18 @@ impl<'a> Turn<'a> {
             record,
             stack: Stack::default(),
             depth: 0,
+            scopes: Vec::new(),
             departures: Vec::new(),
             bytes: 0,
             has_run_since_point: false,
         };
         let flow = turn.at_position_of(&mut snapshot.root, |turn, root| {
             turn.with_locals(root, |turn, root| {
+                if calls::is_abandoned(turn.state, turn.record) {
+                    return Err(Halt::Terminate(
+                        "Terminated: its caller no longer waits for it".into(),
+                    ));
+                }
                 if !snapshot.has_begun {
                     turn.declare_variables()?;
                     snapshot.has_begun = true;
@@ -206,6 +215,28 @@ impl<'a> Turn<'a> {
             )));
         }
         Ok(before)
+    }
+
+    /// Assigns several variables in order, or else none.
+    pub(crate) fn assign_all<'n, T>(
+        &mut self,
+        assignments: impl Iterator<Item = (&'n Name, T)>,
+        value_of: impl Fn(&Self, T) -> Result<Value, Fault>,
+    ) -> Result<(), Fault> {
+        let mut replaced = Vec::new();
+        for (name, source) in assignments {
+            match value_of(self, source).and_then(|value| self.assign(name, value)) {
+                Ok(before) => replaced.push((name, before)),
+                Err(fault) => {
+                    replaced
+                        .into_iter()
+                        .rev()
+                        .for_each(|(name, before)| self.stack.restore(name, before));
+                    return Err(fault);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Counts one step. The turn ends here if it has run for long enough.

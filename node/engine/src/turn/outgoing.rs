@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fermata_language::{Message, Name, Value};
 
-use crate::instance::{Locals, Outgoing, Record, status};
+use crate::instance::{Locals, Outgoing, Record, calls, status};
 use crate::message_box::outbound::{self, Entry};
 use crate::message_box::routing::{self, Audience};
 use crate::model::RoutedMessage;
@@ -70,23 +70,35 @@ pub(super) fn carry_out(
             tracking::note(state, Kind::Replied, Of::Message(&message), note);
             callers::answer(state, &caller, status, headers, &message);
         }
-        Departure::Plain(Outgoing::Start { instance, orchestration, arguments }) => {
-            let version = newest_with(state, version, &orchestration);
+        Departure::Plain(Outgoing::Start { instance, application, orchestration, arguments }) => {
+            let version = match &application {
+                Some(name) => state.catalog.newest(name).expect("this turn has checked it").clone(),
+                None => newest_with(state, version, &orchestration),
+            };
+            let is_called =
+                (application.is_some() && calls::is_open(state, instance.0)).then_some(true);
             let orchestration = &version.application.orchestrations[&orchestration];
             let messages = arguments.iter().filter_map(|(_, value)| Value::as_message(value));
             let passed_on = messages.filter(|it| orchestration.replies && record.pass_on(it));
             let callers = passed_on.filter_map(Caller::of).collect();
-            let row =
-                Instance { id: instance.0, chain, callers, trace, descent, ..Instance::default() };
+            let row = Instance {
+                id: instance.0,
+                chain,
+                callers,
+                trace,
+                descent,
+                is_called,
+                ..Instance::default()
+            };
             let locals = Locals::new(Owner::Orchestration, arguments);
             status::start(state, &version, orchestration, row, locals, None);
             let started = Instance {
                 id: instance.0,
-                application: record.application.clone(),
+                application: version.application.name.to_string(),
                 orchestration: orchestration.name.to_string(),
                 ..Instance::default()
             };
-            let note = Note { application: &record.application, provenance, ..Note::default() };
+            let note = Note { application: &started.application, provenance, ..Note::default() };
             tracking::note(state, Kind::Started, Of::Instance(&started), note);
         }
         Departure::Awaited { message, request, wants } => {

@@ -24,7 +24,7 @@ impl Application {
         for orchestration in self.with_callees(orchestration) {
             for step in &orchestration.steps {
                 match &step.action {
-                    Action::Send(send) => {
+                    action if let Some(send) = action.sending() => {
                         let Some(Template::Constant(port)) = &send.port else { continue };
                         let port = &self.send_ports[&port.to_text().unwrap_or_default()];
                         let reads_reply = matches!(send.awaits, Awaits::Response(Some(_)));
@@ -91,10 +91,7 @@ impl Application {
             found.get_index(all.len()).and_then(|it| self.orchestrations.get(*it))
         {
             all.push(next);
-            found.extend(next.steps.iter().filter_map(|step| match &step.action {
-                Action::Call(call) => Some(&*call.orchestration),
-                _ => None,
-            }));
+            found.extend(next.steps.iter().filter_map(|step| step.action.callee().map(|it| &**it)));
         }
         all
     }

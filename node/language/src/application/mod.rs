@@ -35,7 +35,10 @@ pub use service::{Arrival, Request, Service};
 pub use step::*;
 pub use track::Track;
 
-use crate::{Expression, Format, Map, Name, Namespaces, Policy, Schema, Stylesheet, Template};
+use crate::document::{Form, Shape};
+use crate::{
+    Doctype, Expression, Format, Map, Name, Namespaces, Policy, Schema, Stylesheet, Template,
+};
 
 /// Made only by [`Application::compile`].
 #[derive(Debug)]
@@ -83,12 +86,18 @@ impl Application {
 #[derive(Debug)]
 pub struct MessageMap {
     pub type_name: Name,
+    /// Those of its further outputs. A port takes no map that has any.
+    pub other_types: Vec<Name>,
     /// The types that a port applies it to. Empty for all.
     pub from: Vec<TypePattern>,
     pub rule: MapRule,
 }
 
 impl MessageMap {
+    pub fn types(&self) -> impl Iterator<Item = &Name> + Clone {
+        std::iter::once(&self.type_name).chain(&self.other_types)
+    }
+
     pub fn takes(&self, application: &str, type_name: &str) -> bool {
         self.from.is_empty() || self.from.iter().any(|it| it.fits(application, type_name))
     }
@@ -99,6 +108,12 @@ pub enum MapRule {
     /// A template that reads `source` and `settings`.
     Body(Template),
     Xslt(XsltMap),
+    /// A request to this port, whose response is the result.
+    Worker {
+        port: Name,
+        /// Properties for its task, over `source` and `settings`.
+        with: Vec<(Name, Template)>,
+    },
 }
 
 #[derive(Debug)]
@@ -119,9 +134,22 @@ pub struct MessageType {
     /// A further test, over `body` and `settings`.
     pub when: Option<Expression>,
     pub schema: Option<Arc<Schema>>,
+    /// What its schema allows where, also if messages are not checked against that.
+    pub(crate) shape: Option<Shape>,
+    /// XML: new elements inside the root are in no namespace.
+    pub is_unqualified: bool,
+    pub doctype: Option<Doctype>,
     /// Properties, each an expression over `body` and `settings`.
     pub promote: Vec<(Name, Expression)>,
     pub track: Track,
+}
+
+impl MessageType {
+    /// A flat file or EDI is written by its layout.
+    pub(crate) fn form(&self) -> Form<'_> {
+        let shape = self.shape.as_ref().filter(|_| self.format == Format::Xml);
+        Form { shape, is_unqualified: self.is_unqualified }
+    }
 }
 
 /// Which messages a subscription wants. A message must pass every part.

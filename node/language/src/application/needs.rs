@@ -12,6 +12,8 @@ pub enum Need {
     Messages(Option<Name>),
     /// A policy of this application.
     Policy(Name),
+    /// An orchestration of this application, to call or to start.
+    Orchestration(Name),
     /// `None` if its name is computed from a message.
     Secret(Option<Name>),
     /// Relative to the node's files root.
@@ -32,10 +34,14 @@ impl Application {
             needs.extend(senders.map(|it| (place.clone(), Need::Messages(it))));
         }
         for step in self.orchestrations.values().flat_map(|it| &it.steps) {
-            if let Action::Rules(rules) = &step.action {
-                let place = format!("the step at {}", step.location);
-                needs.push((place, Need::Policy(rules.application.clone())));
-            }
+            let need = match &step.action {
+                Action::Rules(rules) => Some(Need::Policy(rules.application.clone())),
+                Action::Call(it) | Action::Start(it) => {
+                    it.application.clone().map(Need::Orchestration)
+                }
+                _ => None,
+            };
+            needs.extend(need.map(|it| (format!("the step at {}", step.location), it)));
         }
         for (port, Resources { folders, secrets }) in self.resources() {
             needs.extend(folders.iter().map(|it| (of_port(port), Need::Folder(it.path.clone()))));

@@ -1,6 +1,6 @@
 //! An orchestration's steps in words, for `fermata explain` and the console.
 
-use super::{Action, Awaits, Block, Orchestration, ScopeKind, SendStep, Step, StepId};
+use super::{Action, Awaits, Block, Orchestration, ScopeKind, Step, StepId};
 use crate::{Name, Template};
 
 /// The title of a scope's compensation branch.
@@ -10,10 +10,8 @@ const POINT: &str = "persistence point";
 impl Step {
     /// The port that it sends to, unless that is computed.
     pub fn fixed_port(&self) -> Option<Name> {
-        match &self.action {
-            Action::Send(SendStep { port: Some(Template::Constant(port)), .. }) => {
-                port.to_text().ok()
-            }
+        match &self.action.sending()?.port {
+            Some(Template::Constant(port)) => port.to_text().ok(),
             _ => None,
         }
     }
@@ -148,6 +146,9 @@ impl Outline<'_> {
             Action::Send(_) | Action::Reply(_) | Action::Start(_) => {
                 self.is_at_point = true;
                 POINT
+            }
+            Action::Call(_) | Action::Construct(_) if action.can_wait() => {
+                "persistence point, then waits"
             }
             Action::Suspend(_) => POINT,
             Action::Receive(receive) if !receive.can_wait() => "activates",

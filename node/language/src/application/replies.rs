@@ -41,7 +41,7 @@ impl Application {
     /// `None` unless the step puts a message in this variable.
     fn types_assigned<'a>(&'a self, action: &'a Action, variable: &str) -> Option<Vec<&'a Name>> {
         match action {
-            Action::Construct(it) if *it.variable == *variable => Some(vec![&it.type_name]),
+            Action::Construct(it) => Some(vec![it.type_of(variable)?]),
             Action::Receive(it) if it.variable.as_deref() == Some(variable) => {
                 Some(it.selector.types.iter().filter_map(|it| it.name.as_ref()).collect())
             }

@@ -1,10 +1,11 @@
 //! What each kind of step holds.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::{EditKey, Expression, Location, Name, Selector, Template};
+use crate::{EditKey, Expression, Location, Name, Selector, Split, Template};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(pub u32);
@@ -40,7 +41,7 @@ pub enum Action {
     Reply(Reply),
     Construct(Construct),
     /// Assigned in order, so a value sees those before it.
-    Set(Vec<(Name, Template)>),
+    Set(Vec<Assignment>),
     /// Both `decide` and `if`.
     Decide(Decide),
     While(While),
@@ -120,19 +121,48 @@ pub struct Reply {
     pub headers: Vec<(Name, Template)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Construct {
-    pub type_name: Name,
-    pub variable: Name,
+    /// Each type that it makes, with the variable that gets it. Only a `map` makes several.
+    pub outputs: Vec<(Name, Name)>,
     /// The first one's properties are copied, and its body too unless there is a `body` or a `map`.
-    /// Only a `map` takes several.
+    /// Several are otherwise assembled into a batch.
     pub from: Vec<Expression>,
     pub body: Option<Template>,
     pub map: Option<Name>,
-    /// Values for the parameters of an XSLT map, which override the map's own.
+    /// Values for the parameters of a stylesheet or a worker, which override the map's own.
     pub with: Vec<(Name, Template)>,
+    /// The request that it makes, if a worker does its map.
+    pub worker: Option<SendStep>,
+    /// It makes a list of messages, one of each item of its source.
+    pub split: Option<Arc<Split>>,
     pub edit: Vec<(EditKey, Template)>,
     pub properties: Vec<(Name, Template)>,
+}
+
+impl Construct {
+    /// `None` unless it puts one message in that variable.
+    pub fn type_of(&self, variable: &str) -> Option<&Name> {
+        let output = self.outputs.iter().find(|it| *it.1 == *variable);
+        output.filter(|_| self.split.is_none()).map(|it| &it.0)
+    }
+}
+
+#[derive(Debug)]
+pub struct Assignment {
+    pub variable: Name,
+    pub part: Assigned,
+    pub value: Template,
+}
+
+/// What an assignment replaces.
+#[derive(Debug)]
+pub enum Assigned {
+    Variable,
+    /// Of the message in the variable.
+    Property(Name),
+    /// Those of that message that the value, a map, has.
+    Properties,
 }
 
 #[derive(Debug)]
@@ -158,6 +188,8 @@ pub struct ForEach {
 #[derive(Debug)]
 pub struct ScopeStep {
     pub kind: ScopeKind,
+    /// Its own, which each run of its steps starts afresh.
+    pub variables: Vec<(Name, Template)>,
     pub steps: Block,
     pub handlers: Vec<Handler>,
     pub compensation: Option<Compensation>,
@@ -201,6 +233,7 @@ pub struct Throw {
     /// A fault's type, or a fault that was caught.
     pub fault: Template,
     pub message: Option<Template>,
+    pub data: Option<Template>,
     pub delay_for: Option<Template>,
 }
 
@@ -225,6 +258,8 @@ pub struct Rules {
 
 #[derive(Debug)]
 pub struct Invocation {
+    /// `None` for the step's own.
+    pub application: Option<Name>,
     pub orchestration: Name,
     pub arguments: Vec<(Name, Template)>,
     /// Gets what a called orchestration returns, or a started instance's id.
@@ -240,9 +275,26 @@ impl Action {
             | Self::Rules(Rules { variable, .. })
             | Self::Call(Invocation { variable, .. })
             | Self::Start(Invocation { variable, .. }) => variable.iter().collect(),
-            Self::Construct(it) => vec![&it.variable],
-            Self::Set(all) => all.iter().map(|(name, _)| name).collect(),
+            Self::Construct(it) => it.outputs.iter().map(|(_, variable)| variable).collect(),
+            Self::Set(all) => all.iter().map(|it| &it.variable).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// What it sends, if anything.
+    pub fn sending(&self) -> Option<&SendStep> {
+        match self {
+            Self::Send(it) => Some(it),
+            Self::Construct(it) => it.worker.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The orchestration that it runs inside its own instance.
+    pub fn callee(&self) -> Option<&Name> {
+        match self {
+            Self::Call(Invocation { application: None, orchestration, .. }) => Some(orchestration),
+            _ => None,
         }
     }
 
@@ -264,6 +316,8 @@ impl Action {
             // A compensation may wait, so `compensate` may too, as may a long-running scope that a
             // fault unwinds.
             Self::Compensate(_) => true,
+            Self::Call(it) => it.application.is_some(),
+            Self::Construct(it) => it.worker.is_some(),
             Self::Scope(it) => it.retry.is_some() || it.kind == ScopeKind::LongRunning,
             Self::Send(it) => it.awaits != Awaits::Nothing || !it.initialize.is_empty(),
             _ => false,

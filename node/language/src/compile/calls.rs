@@ -60,8 +60,10 @@ fn leading_to(
     for (name, orchestration) in all {
         for action in orchestration.steps.iter().map(|step| &step.action) {
             match action {
-                Action::Call(it) => callers.entry(&it.orchestration).or_default().push(name),
-                Action::Start(it) if through_starts => {
+                action if let Some(callee) = action.callee() => {
+                    callers.entry(callee).or_default().push(name)
+                }
+                Action::Start(it) if through_starts && it.application.is_none() => {
                     callers.entry(&it.orchestration).or_default().push(name)
                 }
                 _ if test(action) => unvisited.push(name),

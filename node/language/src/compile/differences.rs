@@ -7,8 +7,10 @@ use super::yaml::{Kind, Node};
 use super::{Source, merge};
 use crate::{Application, Limits, Value};
 
-const SECTIONS: [(&str, &str); 6] = [
+const SECTIONS: [(&str, &str); 8] = [
     ("namespaces", "namespace"),
+    ("tables", "table"),
+    ("functions", "function"),
     ("messages", "message type"),
     ("maps", "map"),
     ("policies", "policy"),

@@ -46,6 +46,7 @@ pub(super) enum Place {
     /// The `id` of a receive port.
     RequestKey,
     Map,
+    Function,
     /// A test's answer.
     Answer,
     /// A step or a rule, whose reads are checked elsewhere.
@@ -64,6 +65,7 @@ impl Place {
             Self::Endpoint { noun, .. } => (noun, Some("message")),
             Self::RequestKey => ("a port's `id`", Some("message")),
             Self::Map => ("a map", Some("source")),
+            Self::Function => ("a function", None),
             Self::Answer => ("an answer", Some("message")),
             Self::Step => ("a step or a rule", None),
         }
@@ -77,6 +79,7 @@ impl Place {
                 "a secret is never stored, so only a port's own options, such as `headers`, can read one",
             ),
             (Self::Map | Self::Step | Self::Endpoint { .. }, _) => None,
+            (Self::Function, _) => Some("give it that value as an argument"),
             (Self::Option | Self::Credential, _) => {
                 Some("it is worked out once, when the application is deployed")
             }
@@ -137,7 +140,7 @@ impl Compiler<'_> {
             _ => node.text()?,
         };
         let expression =
-            self.parsed(node, Expression::parse_with(text, &self.namespaces, self.limits))?;
+            self.parsed(node, Expression::parse_with(text, &self.definitions, self.limits))?;
         self.note(node, expression.reads(), &expression.impure_calls(), uses);
         Some(expression)
     }
@@ -147,7 +150,7 @@ impl Compiler<'_> {
         match &node.kind {
             Kind::Scalar { value: Value::String(text), .. } => {
                 let template =
-                    self.parsed(node, Template::parse_with(text, &self.namespaces, self.limits))?;
+                    self.parsed(node, Template::parse_with(text, &self.definitions, self.limits))?;
                 self.note(node, template.reads(), &template.impure_calls(), uses);
                 Some(template)
             }
@@ -196,6 +199,7 @@ impl Compiler<'_> {
         for read in reads {
             let used = Use { node: node.clone(), read };
             if &*used.read.variable != "settings" {
+                self.note_path(&used);
                 uses.reads.push(used);
             } else if let Some(name) = used.read.path.first()
                 && self.setting_names.lacks(name)
@@ -231,6 +235,7 @@ impl Compiler<'_> {
             let hint = self.report.hint(name, subject.into_iter().chain(["settings"]));
             let help = hint.unwrap_or_else(|| match subject {
                 Some(subject) => format!("it sees only `{subject}` and `settings`"),
+                None if matches!(place, Place::Function) => "add it to its `parameters`".into(),
                 None => "it sees only `settings`".into(),
             });
             self.report.error(&used.span(), format!("{noun} cannot read \"{name}\"")).help(help);

@@ -7,7 +7,8 @@ use super::report::Report;
 use super::span::Span;
 use crate::Name;
 
-const BUILT_IN: [&str; 9] = [
+const BUILT_IN: [&str; 10] = [
+    "CallFailed",
     "DeliveryFailed",
     "DeliveryInDoubt",
     "SoapFault",

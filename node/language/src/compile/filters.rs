@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::Compiler;
 use super::yaml::Node;
 use crate::expression::{Finding, Type, Typing};
-use crate::{Action, Application, Expression, Name, Template};
+use crate::{Action, Application, Assigned, Assignment, Expression, Name, Template};
 
 pub(super) struct Filter {
     pub(super) node: Node,
@@ -67,6 +67,17 @@ impl Compiler<'_> {
             note(name, typing.type_of(expression));
         }
         for step in application.orchestrations.values().flat_map(|it| &it.steps) {
+            if let Action::Set(all) = &step.action {
+                for Assignment { part, value, .. } in all {
+                    match (part, value) {
+                        (Assigned::Property(name), _) => note(name, None),
+                        (Assigned::Properties, Template::Map(each)) => {
+                            each.iter().for_each(|it| note(&it.0, None))
+                        }
+                        _ => {}
+                    }
+                }
+            }
             let Action::Construct(construct) = &step.action else { continue };
             for (name, value) in &construct.properties {
                 match value {

@@ -1,23 +1,28 @@
 //! `maps`, and the places that name one.
 
+use indexmap::IndexMap;
+
 use super::Compiler;
 use super::expressions::Place;
 use super::fields::Fields;
 use super::grammar::{Grammar, NAMES, Shape, optional, required};
 use super::yaml::Entry;
-use crate::{Bundle, MapRule, MessageMap, Name, Stylesheet, XsltMap, did_you_mean};
+use crate::{
+    Bundle, MapRule, MessageMap, Name, SendPort, Stylesheet, Template, XsltMap, did_you_mean,
+};
 
 pub(super) static MAP: Grammar = Grammar {
     noun: "a map",
     keys: &[&[
-        required("type", Shape::Name, "the type of the message that it makes"),
+        required("type", NAMES, "the type of the message that it makes, or of each of several"),
         optional("from", NAMES, "the types that a port applies it to; by default, all"),
         optional("body", Shape::Any, "that message's body, which may read `source`"),
         optional("xslt", Shape::Name, "or else the path of a stylesheet in the application"),
+        optional("worker", Shape::Name, "or else the `send: worker` port whose workers make it"),
         optional(
             "with",
             Shape::Named(&Shape::Scalar),
-            "values for the stylesheet's parameters, which may read `source`",
+            "values for the stylesheet's or the worker's parameters, which may read `source`",
         ),
         optional(
             "documents",
@@ -31,36 +36,96 @@ impl Compiler<'_> {
     pub(super) fn map(&mut self, entry: &Entry) -> Option<MessageMap> {
         self.check_name("a map", &entry.name, &entry.key);
         let fields = self.fields(&entry.value, &MAP);
-        let rule = self.map_rule(&fields);
+        let (start, rule) = (self.paths.len(), self.map_rule(&fields));
         let own = [Some(self.name.clone())].into();
         let from =
             fields.names("from").flat_map(|(name, span)| self.type_patterns(name, span, &own));
-        let from = from.collect();
-        let (type_name, span) = fields.names("type").next()?;
-        self.type_names.expect(type_name, span, &mut self.report).then_some(())?;
-        self.properties.note_constructed(type_name);
-        if let Some(MapRule::Body(body)) = &rule {
-            self.check_columns(type_name, body, &fields);
+        let from = Vec::from_iter(from);
+        self.attribute_paths(start, "source", &self.own_type_names(&from));
+        let is_known = |(name, span): (&Name, _)| {
+            self.type_names.expect(name, span, &mut self.report).then(|| name.clone())
+        };
+        let types = Vec::from_iter(fields.names("type").map(is_known))
+            .into_iter()
+            .collect::<Option<Vec<_>>>()?;
+        types.iter().for_each(|name| self.properties.note_constructed(name));
+        let (type_name, other_types) = types.split_first()?;
+        match (rule.as_ref()?, other_types) {
+            (MapRule::Body(body), []) => self.check_columns(type_name, body, &fields),
+            (MapRule::Body(Template::Expression(_)) | MapRule::Xslt(_), _) => {}
+            (MapRule::Body(Template::List(bodies)), _) if bodies.len() == types.len() => {}
+            (MapRule::Body(_), _) => {
+                let message = format!("a map of {0} types has a list of {0} bodies", types.len());
+                self.report
+                    .error(fields.key("body")?, message)
+                    .help("write one for each type, in order");
+            }
+            (MapRule::Worker { port, .. }, []) => {
+                self.worker_maps.push((
+                    port.clone(),
+                    fields.get("worker")?.span.clone(),
+                    type_name.clone(),
+                ));
+            }
+            (MapRule::Worker { .. }, _) => {
+                self.report
+                    .error(fields.key("type")?, "a worker makes one message")
+                    .help("have it answer with a batch or a `multipart`, and take that apart");
+            }
         }
-        Some(MessageMap { type_name: type_name.clone(), from, rule: rule? })
+        Some(MessageMap {
+            type_name: type_name.clone(),
+            other_types: other_types.into(),
+            from,
+            rule: rule?,
+        })
+    }
+
+    /// Has the port of each worker's map read its responses as the map's type.
+    pub(super) fn connect_worker_maps(&mut self, ports: &mut IndexMap<Name, SendPort>) {
+        for (name, span, type_name) in std::mem::take(&mut self.worker_maps) {
+            self.expect_send_port(&name, &span);
+            let Some(port) = ports.get_mut(&name) else { continue };
+            if !port.primary.endpoint.is_pulled() {
+                self.report
+                    .error(&span, format!("the port \"{name}\" does not have `send: worker`"))
+                    .help("use a `request` step to ask any other port");
+            } else if !port.reply.contains(&type_name) {
+                port.reply.push(type_name);
+            }
+        }
+    }
+
+    fn map_parameters(&mut self, fields: &Fields) -> Vec<(Name, Template)> {
+        let parameter =
+            |it: &Entry| Some((it.name.clone(), self.template_at(&it.value, Place::Map)?));
+        fields.entries("with").filter_map(parameter).collect()
     }
 
     fn map_rule(&mut self, fields: &Fields) -> Option<MapRule> {
-        let has_both = fields.key("body").and(fields.key("xslt")).is_some();
-        if has_both || (fields.lacks("body") && fields.lacks("xslt")) {
+        const RULES: [&str; 3] = ["body", "xslt", "worker"];
+        if RULES.iter().filter_map(|it| fields.key(it)).count() > 1
+            || RULES.iter().all(|it| fields.lacks(it))
+        {
             self.report
-                .error(&fields.span, "a map needs either `body` or `xslt`")
-                .help("`body` is the new message's body, and `xslt` the path of a stylesheet");
+                .error(&fields.span, "a map needs one of `body`, `xslt` and `worker`")
+                .help("`body` is the new message's body, `xslt` the path of a stylesheet, and `worker` a port");
         }
         let Some((path, span)) = fields.names("xslt").next() else {
-            for (key, span) in
-                ["with", "documents"].iter().filter_map(|it| Some((it, fields.key(it)?)))
-            {
-                self.report.error(span, format!("only a map with `xslt` takes `{key}`"));
+            if let Some(span) = fields.key("documents") {
+                self.report.error(span, "only a map with `xslt` takes `documents`");
+            }
+            if let Some((port, _)) = fields.names("worker").next() {
+                return Some(MapRule::Worker {
+                    port: port.clone(),
+                    with: self.map_parameters(fields),
+                });
+            } else if let Some(span) = fields.key("with") {
+                self.report.error(span, "only a map with `xslt` or `worker` takes `with`");
             }
             return self.template_at(fields.get("body")?, Place::Map).map(MapRule::Body);
         };
-        let compiled = Stylesheet::compile(path, &self.files, self.limits);
+        let compiled = Stylesheet::compile(path, &self.files, &self.definitions, self.limits);
         let (stylesheet, problems) = compiled.map_err(|it| _ = self.report.error(span, it)).ok()?;
         for problem in &problems {
             match problem.is_error {
@@ -72,9 +137,7 @@ impl Compiler<'_> {
             self.check_parameters(&stylesheet, fields);
         }
         self.check_documents(fields);
-        let parameter =
-            |it: &Entry| Some((it.name.clone(), self.template_at(&it.value, Place::Map)?));
-        let with = fields.entries("with").filter_map(parameter).collect();
+        let with = self.map_parameters(fields);
         Some(MapRule::Xslt(XsltMap { with, stylesheet: stylesheet.into() }))
     }
 
@@ -83,11 +146,12 @@ impl Compiler<'_> {
         let Some(span) = fields.key("with") else { return };
         match map.and_then(|map| self.maps.get(map)).map(|map| &map.rule) {
             Some(MapRule::Xslt(xslt)) => self.check_parameters(&xslt.stylesheet.clone(), fields),
+            Some(MapRule::Worker { .. }) => {}
             // What is wrong with the map has been reported.
             None if !fields.lacks("map") => {}
             _ => {
                 self.report
-                    .error(span, "`with` needs a `map` that has `xslt`")
+                    .error(span, "`with` needs a `map` that has `xslt` or `worker`")
                     .help("it gives values to the stylesheet's top-level xsl:param elements");
             }
         }
@@ -135,6 +199,17 @@ impl Compiler<'_> {
 
     /// The maps under a port's `map`.
     pub(super) fn port_maps(&mut self, fields: &Fields) -> Vec<Name> {
+        for (name, span) in fields.names("map") {
+            let objection = self.maps.get(name).and_then(|map| match map.rule {
+                MapRule::Worker { .. } => Some("that a worker does"),
+                _ => map.other_types.first().map(|_| "with several outputs"),
+            });
+            if let Some(objection) = objection {
+                self.report
+                    .error(span, format!("a port cannot apply a map {objection}"))
+                    .help("use the map in a `construct` step");
+            }
+        }
         let names = fields.names("map");
         let known =
             names.filter(|(name, span)| self.map_names.expect(name, span, &mut self.report));
@@ -146,6 +221,7 @@ impl Compiler<'_> {
             let is_pure = self.maps.get(name).is_none_or(|map| match &map.rule {
                 MapRule::Body(body) => body.is_pure(),
                 MapRule::Xslt(xslt) => xslt.with.iter().all(|(_, value)| value.is_pure()),
+                MapRule::Worker { .. } => true,
             });
             if !is_pure {
                 self.report.error(span, "a receive port's map cannot use now() or uuid()").help(

@@ -1,18 +1,16 @@
 //! `messages` and `namespaces`.
 
-use std::sync::Arc;
-
 use super::Compiler;
 use super::expressions::{Place, Uses};
 use super::fields::Fields;
 use super::formats::{FORMAT, OPTIONS};
-use super::grammar::{Grammar, Shape, optional};
+use super::grammar::{Grammar, NAMES, Shape, optional};
 use super::names::may_be_incomplete;
 use super::track::TRACK;
 use super::yaml::{Entry, Node};
 use crate::document::reserved_binding;
 use crate::value::BUILT_IN_TYPES;
-use crate::{Bundle, Expression, Format, MessageType, Namespaces, Schema, Structure};
+use crate::{Doctype, Expression, Format, MessageType, Name, Namespaces};
 
 pub(super) static MESSAGE_TYPE: Grammar = Grammar {
     noun: "a message type",
@@ -23,8 +21,8 @@ pub(super) static MESSAGE_TYPE: Grammar = Grammar {
             optional("when", Shape::Expression, "a further test that `body` must pass"),
             optional(
                 "schema",
-                Shape::Name,
-                "the path of an XSD, a JSON Schema, or a flat-file or EDI schema of BizTalk",
+                NAMES,
+                "the path of an XSD, a JSON Schema, or a flat-file or EDI schema of BizTalk; then those that it imports",
             ),
             optional(
                 "promote",
@@ -66,10 +64,12 @@ impl Compiler<'_> {
             .get("root")
             .and_then(|node| self.text(node).inspect(|name| self.check_xml_name(name, &node.span)));
         let namespace = fields.get("namespace").and_then(|node| self.text(node));
-        let namespace = namespace.map(|it| self.namespaces.get(&it).cloned().unwrap_or(it));
+        let namespace =
+            namespace.map(|it| self.definitions.namespaces.get(&it).cloned().unwrap_or(it));
         if let Some((uri, node)) = namespace.as_ref().zip(fields.get("namespace")) {
             self.check_binding("", uri, node);
         }
+        let start = self.paths.len();
         let when = fields.get("when").and_then(|node| self.over_body(node, Place::Type));
         let (format, schema) = info
             .and_then(|info| match info.compile {
@@ -81,7 +81,12 @@ impl Compiler<'_> {
             })
             .unzip();
         // The root of a flat file is part of its layout.
+        let shape = format
+            .as_ref()
+            .and_then(|it| self.shape(&fields, it, (root.as_deref(), namespace.as_deref())));
         let root = root.filter(|_| format == Some(Format::Xml));
+        let is_unqualified = fields.get("qualified").is_some() && !self.flag(&fields, "qualified");
+        let doctype = self.doctype(&fields);
 
         self.properties.incomplete |= may_be_incomplete(&fields, "promote");
         let promote = fields.entries("promote").filter_map(|property| {
@@ -89,6 +94,7 @@ impl Compiler<'_> {
             Some((property.name.clone(), self.promotion(&property.value)?))
         });
         let promote = promote.collect();
+        self.attribute_paths(start, "body", std::slice::from_ref(&entry.name));
         Some(MessageType {
             track: self.track(&fields),
             name: entry.name.clone(),
@@ -97,19 +103,26 @@ impl Compiler<'_> {
             namespace,
             when,
             schema: schema?,
+            shape,
+            is_unqualified,
+            doctype,
             promote,
         })
     }
 
-    pub(super) fn schema(&mut self, fields: &Fields, format: &Format) -> Option<Arc<Schema>> {
-        let (path, span) = fields.names("schema").next()?;
-        let compile = || {
-            let read = |path: &str| Bundle::find(&self.files, path).cloned();
-            let schema = Schema::compile(path, format, read, self.limits);
-            schema.map(Arc::new).map_err(|cause| _ = self.report.error(span, cause)).ok()
-        };
-        let is_xsd = format.structure() == Structure::Tree;
-        self.schemas.entry((path.clone(), is_xsd)).or_insert_with(compile).clone()
+    fn doctype(&mut self, fields: &Fields) -> Option<Doctype> {
+        let mut ids = Vec::from_iter(fields.items("doctype").iter().filter_map(|it| self.text(it)));
+        let is_plain =
+            |id: &Name| id.bytes().all(|it| matches!(it, b' '..=b'~') && !b"\"<>".contains(&it));
+        if ids.len() > 2 || !ids.iter().all(is_plain) {
+            self.report
+                .error(
+                    fields.key("doctype")?,
+                    "this is neither a DTD's URL, nor a public id and a URL",
+                )
+                .help("write only what stands inside the quotes of the DOCTYPE");
+        }
+        Some(Doctype { system: ids.pop()?, public: ids.pop() })
     }
 
     pub(super) fn over_body(&mut self, node: &Node, place: Place) -> Option<Expression> {

@@ -16,6 +16,7 @@ mod faults;
 mod fields;
 mod filters;
 mod formats;
+mod functions;
 mod grammar;
 mod headers;
 mod layouts;
@@ -25,16 +26,19 @@ mod messages;
 mod names;
 mod options;
 mod orchestrations;
+mod paths;
 mod policies;
 mod ports;
 mod properties;
 mod report;
 mod schema;
+mod schemas;
 mod settings;
 mod source;
 mod span;
 mod steps;
 mod subscriptions;
+mod tables;
 mod tests;
 mod track;
 mod yaml;
@@ -63,7 +67,8 @@ use self::ports::transport::Transports;
 use self::properties::Properties;
 use self::report::Report;
 use self::subscriptions::Follower;
-use crate::{Application, Limits, Map, MessageMap, MessageType, Name, Namespaces, Policy, Schema};
+use crate::expression::Definitions;
+use crate::{Application, Limits, Map, MessageMap, MessageType, Name, Policy, Schema};
 
 static APPLICATION: Grammar = Grammar {
     noun: "an application",
@@ -92,6 +97,16 @@ static APPLICATION: Grammar = Grammar {
             Shape::Named(&Shape::Mapping(&policies::POLICY)),
             "sets of rules, by name",
         ),
+        optional(
+            "functions",
+            Shape::Named(&Shape::Mapping(&functions::FUNCTION)),
+            "expressions with parameters, by name",
+        ),
+        optional(
+            "tables",
+            Shape::Named(&Shape::Mapping(&tables::TABLE)),
+            "CSV files in which expressions look rows up, by name",
+        ),
         track::TRACK,
     ]],
 };
@@ -109,9 +124,10 @@ struct Compiler<'a> {
     settings: Map,
     /// The maps in settings that are empty by default, and so take any key.
     open_maps: Vec<Map>,
-    namespaces: Arc<Namespaces>,
-    /// By path, and whether they are for XML. Types often share one.
-    schemas: HashMap<(Name, bool), Option<Arc<Schema>>>,
+    definitions: Definitions,
+    /// By their paths, whether they are for XML, and whether they validate. Types often share one.
+    schemas: HashMap<(Vec<Name>, bool, bool), Option<Arc<Schema>>>,
+    paths: Vec<paths::Path>,
     setting_names: Declared,
     type_names: Declared,
     receive_port_names: Declared,
@@ -127,6 +143,10 @@ struct Compiler<'a> {
     silent_ports: IndexSet<Name>,
     /// The send ports that `acknowledge` names, which may be defined further down.
     acknowledging_ports: Vec<(Name, span::Span)>,
+    /// The port of each map that a worker does, with the type that it makes.
+    worker_maps: Vec<(Name, span::Span, Name)>,
+    /// The types with which each send port answers.
+    replies: HashMap<Name, Vec<Name>>,
     /// The ports that take requests, by their routes.
     routes: HashMap<String, Name>,
     /// Pairs of types that have already been reported as impossible to tell apart.
@@ -188,8 +208,9 @@ impl<'a> Compiler<'a> {
             transports: &[],
             files: BTreeMap::new(),
             open_maps: Vec::new(),
-            namespaces: Arc::default(),
+            definitions: Definitions::default(),
             schemas: HashMap::new(),
+            paths: Vec::new(),
             report: Report::default(),
             name: "".into(),
             settings: Map::default(),
@@ -205,6 +226,8 @@ impl<'a> Compiler<'a> {
             policies: IndexMap::new(),
             silent_ports: IndexSet::new(),
             acknowledging_ports: Vec::new(),
+            worker_maps: Vec::new(),
+            replies: HashMap::new(),
             routes: HashMap::new(),
             indistinct_types: IndexSet::new(),
             step_count: 0,
@@ -239,7 +262,10 @@ impl<'a> Compiler<'a> {
         self.setting_names.declare_section(root);
         let environment = self.environment(source);
         self.settings(root, &environment, &source.settings);
-        self.namespaces = self.namespaces(root).into();
+        self.definitions.namespaces = self.namespaces(root).into();
+        self.definitions.tables =
+            root.entries("tables").map(|it| (it.name.clone(), self.table(it))).collect();
+        self.functions(root);
 
         self.type_names.declare_section(root);
         self.properties.incomplete =
@@ -268,17 +294,21 @@ impl<'a> Compiler<'a> {
             self.expect_send_port(&name, &span);
         }
 
+        self.connect_worker_maps(&mut send_ports);
+        self.replies = send_ports.values().map(|it| (it.name.clone(), it.reply.clone())).collect();
+
         self.orchestration_names.declare_section(root);
         root.entries("orchestrations").for_each(|entry| self.calls.declare(entry));
         let orchestrations = root.entries("orchestrations").filter_map(|it| self.orchestration(it));
         let mut orchestrations = orchestrations.map(|it| (it.name.clone(), it)).collect();
         self.calls.resolve(&mut orchestrations, &mut self.report);
+        self.check_paths();
         self.faults.check(&mut self.report);
         self.properties.check(&mut self.report);
         Application {
             name: self.name.clone(),
             settings: self.settings.clone(),
-            namespaces: self.namespaces.clone(),
+            namespaces: self.definitions.namespaces.clone(),
             types: std::mem::take(&mut self.types),
             maps: std::mem::take(&mut self.maps),
             policies: std::mem::take(&mut self.policies),

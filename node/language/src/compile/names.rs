@@ -107,7 +107,9 @@ impl Compiler<'_> {
     pub(super) fn check_variable_name(&mut self, name: &str, span: &Span) {
         let can_be_read = Expression::parse(name, self.limits)
             .is_ok_and(|it| it.reads().first().is_some_and(|read| &*read.variable == name));
-        let help = if matches!(name, "settings" | "instance") {
+        let help = if matches!(name, "settings" | "instance")
+            || (name == "tables" && !self.definitions.tables.is_empty())
+        {
             format!("every expression has `{name}` already; choose another name")
         } else if !can_be_read {
             "use letters, digits and `_`, starting with a letter, and no word such as `in` or \

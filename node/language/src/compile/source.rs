@@ -47,7 +47,7 @@ pub enum SourceError {
 
 impl Source {
     /// Reads the definitions at the top level of a folder, or a single file that is not of tests,
-    /// with its environments, and the schemas, stylesheets, documents and certificates that they name.
+    /// with its environments, and the schemas, stylesheets, tables, documents and certificates that they name.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, SourceError> {
         let paths = if path.is_dir() {
             definitions_in(path)?
@@ -66,7 +66,10 @@ impl Source {
         for name in keys.into_iter().flat_map(|key| named_files(&definition, "messages", key)) {
             source.gather(&folder, &name, limits)?;
         }
-        let mut documents = Vec::new();
+        let tables = named_files(&definition, "tables", "file");
+        let mut documents = Vec::from_iter(
+            tables.iter().flat_map(|it| Bundle::path_inside(it)).map(Reference::File),
+        );
         for name in named_files(&definition, "maps", "xslt") {
             documents.extend(source.gather(&folder, &name, limits)?.iter().flat_map(references));
         }
@@ -143,7 +146,7 @@ impl Source {
         let read = |name: &str| {
             self.attach(folder, name, limits).map_err(|error| failure = Some(error)).ok()?
         };
-        let bundle = Bundle::gather(name, read, |_, _| Ok(()), limits).ok();
+        let bundle = Bundle::gather(&[name], read, |_, _| Ok(()), limits).ok();
         failure.map_or(Ok(bundle), Err)
     }
 

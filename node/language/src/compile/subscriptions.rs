@@ -89,8 +89,10 @@ impl Compiler<'_> {
     ) -> (Selector, bool) {
         let foreign = types.iter().any(|it| it.application.as_ref() != Some(&self.name));
         self.properties.foreign |= foreign;
+        let start = self.paths.len();
         let filter =
             fields.get("filter").and_then(|node| self.on_message(node, Place::Filter, foreign));
+        self.attribute_paths(start, "message", &self.own_type_names(&types));
         if let Some((node, expression)) = fields.get("filter").zip(filter.as_ref()) {
             self.filters.push(Filter { node: node.clone(), expression: expression.clone() });
         }

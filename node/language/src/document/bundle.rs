@@ -7,15 +7,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use regex_automata::meta::Regex;
-use regex_automata::util::syntax;
 use url::Url;
 
-use super::{Document, DocumentError, Format, Parsed, Xml, looks_like};
+use super::{Document, DocumentError, Format, Parsed, Xml, doctype, looks_like};
 use crate::{Limits, Value};
 
 /// Where libraries are told that the application's folder is.
@@ -28,33 +25,47 @@ const ESCAPED: &AsciiSet =
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundle {
     pub main: String,
+    /// The files that the definition lists after that one.
+    pub others: Vec<String>,
     /// By path, each in UTF-8 and without an XML declaration.
     pub files: BTreeMap<String, Bytes>,
 }
 
 impl Bundle {
-    /// Follows the references from `main` to the files that `read` has, and shows each to `check`.
+    /// Follows the references from the `listed` files, of which there is at least one, to the files that `read` has, and shows each to `check`.
     pub(crate) fn gather(
-        main: &str,
+        listed: &[&str],
         read: impl FnMut(&str) -> Option<Bytes>,
         check: impl Fn(&str, &Document) -> Result<(), DocumentError>,
         limits: &Limits,
     ) -> Result<Self, String> {
-        let main = Self::path_inside(main)?;
         let mut finder = Finder { read, found: HashMap::new(), unvisited: Vec::new() };
-        finder.find(&main).ok_or_else(|| format!("the application has no file {main}"))?;
+        let mut others = Vec::new();
+        for path in listed {
+            let path = Self::path_inside(path)?;
+            others.push(
+                finder.find(&path).ok_or_else(|| format!("the application has no file {path}"))?,
+            );
+        }
+        let main = others.remove(0);
         let limits = Limits { message_bytes: usize::MAX, ..limits.clone() };
         let mut files = BTreeMap::new();
         while let Some((path, bytes)) = finder.unvisited.pop() {
             let format = looks_like(&bytes).unwrap_or(Format::Json);
+            // The W3C's schemas declare entities that they do not use.
             let text =
-                Document::read(format, Self::without_dtd(bytes), &limits).and_then(|document| {
+                Document::read(format, doctype::blanked(bytes), &limits).and_then(|document| {
                     let text = with_plain_references(&document, &path, |it| finder.find(it))?;
                     check(&path, &document).map(|()| text)
                 });
             files.insert(path.clone(), text.map_err(|error| format!("{path}, {error}"))?);
         }
-        Ok(Self { main, files })
+        Ok(Self { main, others, files })
+    }
+
+    /// The main file, and the others that are listed.
+    pub fn listed(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.main).chain(&self.others)
     }
 
     /// The file at `path`, or else the only one whose path differs from it just in letter case.
@@ -76,28 +87,6 @@ impl Bundle {
     /// The path of the file that `reference` names from the file at `from`.
     pub fn resolve(from: &str, reference: &str) -> Option<String> {
         path_at(url_of(from)?.join(&reference.replace('\\', "/")).ok()?)
-    }
-
-    /// Blanks out a file's DTD, and keeps its lines. The W3C's schemas have one that they do not use,
-    /// and a file that does use an entity is then refused for that.
-    pub(crate) fn without_dtd(file: Bytes) -> Bytes {
-        static PROLOG: LazyLock<Regex> = LazyLock::new(|| {
-            let before = r"[^<]|<\?(?:[^?]|\?[^>])*\?>|<!--(?:[^-]|-[^-])*-->";
-            let pattern = format!(r"(?s-u)\A(?:{before})*(<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)");
-            Regex::builder()
-                .syntax(syntax::Config::new().utf8(false))
-                .build(&pattern)
-                .expect("valid")
-        });
-        let mut found = PROLOG.create_captures();
-        PROLOG.captures(&file[..], &mut found);
-        let Some(dtd) = found.get_group(1) else { return file };
-        let mut file = Vec::from(file);
-        file[dtd.range()]
-            .iter_mut()
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .for_each(|byte| *byte = b' ');
-        file.into()
     }
 
     /// The file at a URL that has been resolved against [`url_of`] another.

@@ -3,7 +3,9 @@
 use bytes::Bytes;
 
 use super::translation::Translation;
-use super::{Document, DocumentError, EditKey, EditPath, Format, Namespaces, Parsed, WriteError};
+use super::{
+    Document, DocumentError, EditKey, EditPath, Form, Format, Namespaces, Parsed, WriteError,
+};
 use crate::{Limits, List, Name, Scope, Value};
 
 /// What is true of a format whatever its options are.
@@ -98,6 +100,11 @@ pub(crate) trait Codec {
         None
     }
 
+    /// What a document's `Content-Type` must say of it besides its charset, from the `;` on.
+    fn media_parameters(&self, _bytes: &[u8]) -> String {
+        String::new()
+    }
+
     /// For a [`Structure::Tree`] that is not XML itself.
     fn translation(&self) -> Option<&dyn Translation> {
         None
@@ -126,6 +133,7 @@ pub(crate) struct Target<'a> {
     /// The local name and the namespace URI of a tree's root.
     pub root: Option<&'a str>,
     pub namespace: Option<&'a Name>,
+    pub form: Form<'a>,
     pub prefixes: &'a Namespaces,
     pub limits: &'a Limits,
 }
@@ -137,6 +145,7 @@ pub(crate) struct Edit<'a> {
     pub key: &'a EditKey,
     pub value: &'a Value,
     pub scope: &'a dyn Scope,
+    pub form: Form<'a>,
     pub prefixes: &'a Namespaces,
     pub limits: &'a Limits,
 }

@@ -46,10 +46,12 @@ pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
 pub use self::schema::Schema;
 pub(crate) use self::schema::declarations::Declarations;
+pub(crate) use self::schema::shape::{Form, Misstep, Part, Shape};
 pub(crate) use self::stream::TextStream;
 pub use self::translation::indented;
 pub(crate) use self::translation::xml_limits;
-pub(crate) use self::xml::{Host, Xml, is_name, reserved_binding, xpath};
+pub use self::xml::doctype::Doctype;
+pub(crate) use self::xml::{Host, Xml, doctype, is_name, reserved_binding, xpath};
 pub use self::xml::{XPath, envelope};
 use crate::{EvalError, Limits, Name, Value};
 
@@ -248,6 +250,21 @@ impl Document {
     pub(crate) fn edit(edit: &Edit<'_>) -> Result<Self, WriteError> {
         let format = edit.document.format();
         Ok(Self::read(format.clone(), format.codec().edit(edit)?, edit.limits)?)
+    }
+
+    /// A copy with `doctype` before its root, unless it has one of its own.
+    pub(crate) fn with_doctype(
+        &self,
+        doctype: &Doctype,
+        limits: &Limits,
+    ) -> Result<Self, WriteError> {
+        let root = self.xml()?.node(0);
+        let (start, line) = (root.range().start, doctype.line(Xml::written_name(root)));
+        if doctype::find(&self.decoded()?.utf8).is_some() {
+            return Ok(self.clone());
+        }
+        let bytes = self.splice(|_| Ok(Splice { range: start..start, utf8: line.into() }))?;
+        Ok(Self::read(Format::Xml, bytes, limits)?)
     }
 
     /// Its bytes, in their own encoding, with the part of its text that `find` chooses replaced.

@@ -97,9 +97,9 @@ impl Format {
 
     /// The `Content-Type` of a document of this format.
     pub fn content_type(&self, bytes: &[u8]) -> String {
-        let media_type = self.info().media_type;
+        let media_type = self.info().media_type.to_owned() + &self.codec().media_parameters(bytes);
         let charset = self.charset_of(bytes);
-        charset.map_or_else(|| media_type.into(), |it| format!("{media_type}; charset={it}"))
+        charset.map(|it| format!("{media_type}; charset={it}")).unwrap_or(media_type)
     }
 }
 

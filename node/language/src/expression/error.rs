@@ -110,6 +110,11 @@ impl EvalError {
         Self::of(Kind::Limit, message, None)
     }
 
+    /// Whether the step that has just been tried found nothing, as opposed to one of its arguments.
+    pub(super) fn is_own_absence(&self) -> bool {
+        self.is_no_match() && self.0.place.is_none()
+    }
+
     pub(super) fn is_limit(&self) -> bool {
         self.0.kind == Kind::Limit
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::functions::Call;
+use super::optional::Found;
 use super::tree::{Invocation, Kind, Node, Operator, Step, StepKind};
 use super::{EvalError, Outcome, Scope, arithmetic, compare};
 use crate::value::shorten;
@@ -84,7 +85,8 @@ impl<'a, 'l> Evaluator<'a, 'l> {
             Kind::Choice(branches, otherwise) => self.choice(branches, otherwise),
             Kind::Has(operand) => self.has(operand).map(Value::Bool),
             Kind::Call(invocation) => self.call(None, invocation),
-            Kind::Path(base, steps) => self.path(node.range.start, base, steps),
+            Kind::Path(base, steps) => self.path(node.range.start, base, steps).map(Found::or_null),
+            Kind::Maybe(inner) => self.evaluate(inner),
         }
     }
 
@@ -97,7 +99,10 @@ impl<'a, 'l> Evaluator<'a, 'l> {
 
     fn list(&mut self, items: &[Node]) -> Outcome {
         self.budget.allocate_items(items.len() + 2)?;
-        let list: List = items.iter().map(|item| self.evaluate(item)).collect::<Result<_, _>>()?;
+        let list: List = items
+            .iter()
+            .filter_map(|item| self.member(item).transpose())
+            .collect::<Result<_, _>>()?;
         self.budget.admit(list)
     }
 
@@ -106,7 +111,8 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         let mut map = Map::default();
         for (key, value) in entries {
             let key = map_key(&self.evaluate(key)?, self.budget)?;
-            if map.insert(key.clone(), self.evaluate(value)?).is_some() {
+            let Some(value) = self.member(value)? else { continue };
+            if map.insert(key.clone(), value).is_some() {
                 let key = shorten(&key, 60);
                 return Err(EvalError::new(format!("the key {key:?} is given twice")));
             }
@@ -138,9 +144,13 @@ impl<'a, 'l> Evaluator<'a, 'l> {
     }
 
     fn has(&mut self, operand: &Node) -> Outcome<bool> {
-        match self.evaluate(operand) {
-            Ok(Value::Nodes(nodes)) => Ok(!nodes.is_empty()),
-            Ok(_) => Ok(true),
+        let found = match &operand.kind {
+            Kind::Path(base, steps) => self.path(operand.range.start, base, steps),
+            _ => self.evaluate(operand).map(Found::Plain),
+        };
+        match found {
+            Ok(Found::Plain(Value::Nodes(nodes))) => Ok(!nodes.is_empty()),
+            Ok(found) => Ok(!matches!(found, Found::Optional(None))),
             Err(error) if error.is_absent() => self.budget.tolerate(error).map(|_| false),
             Err(error) => Err(error),
         }
@@ -163,19 +173,42 @@ impl<'a, 'l> Evaluator<'a, 'l> {
         Ok(result)
     }
 
-    fn path(&mut self, start: usize, base: &Node, steps: &[Step]) -> Outcome {
+    pub(super) fn path(&mut self, start: usize, base: &Node, steps: &[Step]) -> Outcome<Found> {
         let mark = self.budget.mark();
-        let mut value = self.evaluate(base)?;
+        let mut found = Found::Plain(self.evaluate(base)?);
         let mut is_body = matches!(&base.kind, Kind::Variable(name) if &**name == "body");
         for step in steps {
+            let (value, is_optional) = match (&step.kind, found) {
+                (StepKind::Unwrap(how), before) => {
+                    found =
+                        self.unwrap(before, how).map_err(|it| self.blame(it, start..step.end))?;
+                    continue;
+                }
+                (_, Found::Optional(None)) => {
+                    found = Found::Optional(None);
+                    continue;
+                }
+                (_, Found::Optional(Some(value))) => (value, true),
+                (_, Found::Plain(value)) => (value, step.is_optional),
+            };
             let field = if let StepKind::Field(name) = &step.kind { Some(&**name) } else { None };
             let is_other_shape = is_body && field.is_some_and(|name| has_no_key(&value, name));
             is_body = field == Some("body") && matches!(value, Value::Message(_));
-            value = (self.step(value, &step.kind))
-                .map_err(|it| self.blame(it.other_shape_if(is_other_shape), start..step.end))?;
-            self.budget.keep_only(mark, &value);
+            found = match self
+                .step(value, &step.kind)
+                .map_err(|it| it.other_shape_if(is_other_shape))
+            {
+                Ok(value) => {
+                    self.budget.keep_only(mark, &value);
+                    if is_optional { Found::optional(value) } else { Found::Plain(value) }
+                }
+                Err(error) if is_optional && error.is_own_absence() => {
+                    self.budget.tolerate(error).map(|_| Found::Optional(None))?
+                }
+                Err(error) => return Err(self.blame(error, start..step.end)),
+            };
         }
-        Ok(value)
+        Ok(found)
     }
 
     fn step(&mut self, value: Value, step: &StepKind) -> Outcome {
@@ -187,6 +220,7 @@ impl<'a, 'l> Evaluator<'a, 'l> {
             }
             StepKind::Method(invocation) => self.call(Some(value), invocation),
             StepKind::Macro(call) => self.run_macro(&value, call),
+            StepKind::Unwrap(_) => Ok(value),
         }
     }
 

@@ -17,8 +17,8 @@ const SLIPS: [(&str, &str); 10] = [
     ("!==", "compare with `!=`"),
     ("<>", "compare with `!=`"),
     ("=>", "a macro takes a name and an expression: `lines.map(line, line.Amount)`"),
-    ("??", "for a default, write `has(a.b) ? a.b : 'default'`"),
-    (".?", "for a default, write `has(a.b) ? a.b : 'default'`"),
+    ("??", "for a default, write `a.?b.orValue('default')`"),
+    ("?.", "for what may be absent, write `a.?b`"),
     (".@", "read an attribute with `['@name']`"),
     ("@", "read an attribute with `['@name']`"),
     ("${", "inside an expression, write a variable's name without `${…}`"),
@@ -64,7 +64,11 @@ pub(super) fn token(text: &str, position: usize) -> Result<(Token<'_>, Range<usi
     }
     let unexpected =
         |what: &str| SyntaxError::new(start..start + what.len(), format!("unexpected `{what}`"));
-    if let Some((slip, help)) = SLIPS.iter().find(|(slip, _)| rest.starts_with(slip)) {
+    let is_fraction =
+        rest.strip_prefix("?.").is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+    if let Some((slip, help)) =
+        SLIPS.iter().find(|(slip, _)| rest.starts_with(slip)).filter(|_| !is_fraction)
+    {
         return Err(unexpected(slip).help(*help));
     }
     if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {

@@ -5,16 +5,19 @@
 mod arithmetic;
 mod budget;
 mod compare;
+mod definitions;
 mod error;
 mod evaluate;
 mod functions;
 mod lexer;
 mod literal;
 mod macros;
+mod optional;
 mod parser;
 mod pattern;
 mod row_keys;
 mod scope;
+mod selections;
 mod template;
 mod tree;
 mod typing;
@@ -23,16 +26,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::budget::Budget;
+pub(crate) use self::definitions::{Definitions, NamedFunction};
 pub(crate) use self::error::Outcome;
 pub use self::error::{EvalError, SyntaxError};
 use self::evaluate::Evaluator;
+pub(crate) use self::functions::is_built_in;
+use self::lexer::Token;
 use self::parser::Parser;
 pub use self::scope::{Bindings, Scope};
 pub(crate) use self::scope::{Nested, Repeatable};
 pub use self::template::Template;
 use self::tree::{Kind, MacroKind, Node, Operator, StepKind};
 pub(crate) use self::typing::{Finding, Type, Typing};
-use crate::{Limits, Name, Namespaces};
+use crate::{Limits, Name};
 
 /// One use of a variable from the scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +48,8 @@ pub struct Read {
     pub path: Vec<Name>,
     /// The variable and that path, in bytes of the text that was parsed.
     pub range: Range<usize>,
+    /// Each chain of fields that is selected from it, also through indexes and macros.
+    pub selections: Vec<Vec<Name>>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,18 +62,34 @@ pub struct Expression {
 impl Expression {
     /// Parses an expression that is bare, or wrapped in one `${…}`.
     pub fn parse(text: &str, limits: &Limits) -> Result<Expression, Vec<SyntaxError>> {
-        Self::parse_with(text, &Arc::default(), limits)
+        Self::parse_with(text, &Definitions::default(), limits)
     }
 
-    /// The same, where an XPath may use `prefixes`.
+    /// The same, in an application.
     pub(crate) fn parse_with(
         text: &str,
-        prefixes: &Arc<Namespaces>,
+        definitions: &Definitions,
         limits: &Limits,
     ) -> Result<Expression, Vec<SyntaxError>> {
-        let mut parser = Parser::new(text, prefixes, limits);
+        let mut parser = Parser::new(text, definitions, limits);
         let root = parser.whole();
         Ok(Self { text: text.into(), root: parser.finish(root)?.into() })
+    }
+
+    /// The names in `text` that are followed by `(`, as far as it can be read.
+    pub(crate) fn called_names(text: &str) -> Vec<&str> {
+        let mut position =
+            text.find("${").filter(|at| text[..*at].trim().is_empty()).map_or(0, |at| at + 2);
+        let tokens = Vec::from_iter(std::iter::from_fn(|| {
+            let (token, range) = lexer::token(text, position).ok()?;
+            position = range.end;
+            (token != Token::End).then_some(token)
+        }));
+        let called = tokens.windows(2).filter_map(|pair| match pair {
+            [Token::Word(name), Token::Symbol("(")] => Some(*name),
+            _ => None,
+        });
+        called.collect()
     }
 
     pub fn evaluate(&self, scope: &dyn Scope, limits: &Limits) -> Outcome {
@@ -110,10 +134,14 @@ impl Expression {
             if reads.last().is_some_and(|read| read.range.start == base.range.start) {
                 return;
             }
-            let mut read =
-                Read { variable: variable.clone(), path: Vec::new(), range: base.range.clone() };
+            let mut read = Read {
+                variable: variable.clone(),
+                path: Vec::new(),
+                range: base.range.clone(),
+                selections: selections::all(steps),
+            };
             for step in steps {
-                let StepKind::Field(name) = &step.kind else { break };
+                let (StepKind::Field(name), false) = (&step.kind, step.is_optional) else { break };
                 read.path.push(name.clone());
                 read.range.end = step.end;
             }
@@ -129,7 +157,8 @@ impl Expression {
             Kind::Path(base, steps) => (&**base, steps.as_slice()),
             _ => (&*self.root, [].as_slice()),
         };
-        let mut rest = steps.iter().skip_while(|it| matches!(it.kind, StepKind::Field(_)));
+        let mut rest =
+            steps.iter().skip_while(|it| matches!(it.kind, StepKind::Field(_)) && !it.is_optional);
         let is_itemwise = rest.all(|step| {
             matches!(&step.kind, StepKind::Macro(it) if matches!(it.kind, MacroKind::Filter | MacroKind::Map))
         });
@@ -137,6 +166,13 @@ impl Expression {
             .into_iter()
             .next()
             .filter(|_| is_itemwise && matches!(base.kind, Kind::Variable(_)))
+    }
+
+    /// The variable and the fields that lead to each of its items, if it only selects and filters.
+    pub(crate) fn origin(&self) -> Option<(Name, Vec<Name>)> {
+        let Kind::Path(base, steps) = &self.root.kind else { return None };
+        let Kind::Variable(variable) = &base.kind else { return None };
+        Some((variable.clone(), selections::whole(steps)?))
     }
 
     /// The impure functions that it calls, such as `now`.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::parser::Parser;
-use super::{Expression, Outcome, Read, Scope, SyntaxError};
-use crate::{Limits, List, Map, Name, Namespaces, Value};
+use super::{Definitions, Expression, Outcome, Read, Scope, SyntaxError};
+use crate::{Limits, List, Map, Name, Value};
 
 #[derive(Clone, Debug)]
 pub enum Template {
@@ -22,16 +22,16 @@ pub enum Template {
 impl Template {
     /// Parses a YAML string, in which `$${` stands for the characters `${`.
     pub fn parse(text: &str, limits: &Limits) -> Result<Template, Vec<SyntaxError>> {
-        Self::parse_with(text, &Arc::default(), limits)
+        Self::parse_with(text, &Definitions::default(), limits)
     }
 
-    /// The same, where an XPath may use `prefixes`.
+    /// The same, in an application.
     pub(crate) fn parse_with(
         text: &str,
-        prefixes: &Arc<Namespaces>,
+        definitions: &Definitions,
         limits: &Limits,
     ) -> Result<Template, Vec<SyntaxError>> {
-        let mut parser = Parser::new(text, prefixes, limits);
+        let mut parser = Parser::new(text, definitions, limits);
         let parts = parts(text, &mut parser);
         Ok(match <[Template; 1]>::try_from(parser.finish(parts)?) {
             Ok([only]) => only,

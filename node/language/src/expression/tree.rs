@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::NamedFunction;
 use super::functions::Function;
 use super::pattern::Pattern;
 use crate::{Name, Namespaces, Value, XPath};
@@ -33,6 +34,8 @@ pub(super) enum Kind {
     /// Conditions with their results, and the result if none holds.
     Choice(Vec<(Node, Node)>, Box<Node>),
     Has(Box<Node>),
+    /// An item `?x` of a list, or the value of an entry `?k: x`, which is left out if it is absent.
+    Maybe(Box<Node>),
     Call(Invocation),
     Path(Box<Node>, Vec<Step>),
 }
@@ -40,6 +43,8 @@ pub(super) enum Kind {
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub(super) kind: StepKind,
+    /// It is written `.?name` or `[?index]`.
+    pub(super) is_optional: bool,
     pub(super) end: usize,
 }
 
@@ -51,6 +56,16 @@ pub(super) enum StepKind {
     /// The value so far is the first argument.
     Method(Invocation),
     Macro(Box<Macro>),
+    Unwrap(Unwrap),
+}
+
+/// The methods of an optional value. An argument is evaluated only if it is needed.
+#[derive(Clone, Debug)]
+pub(super) enum Unwrap {
+    OrValue(Node),
+    Or(Node),
+    HasValue,
+    Value,
 }
 
 #[derive(Clone, Debug)]
@@ -60,18 +75,21 @@ pub(super) struct Invocation {
     pub(super) prepared: Option<Prepared>,
 }
 
-/// A function's second argument, compiled in advance.
+/// What the parser has worked out for a call, such as its second argument.
 #[derive(Clone, Debug)]
 pub(super) enum Prepared {
     Pattern(Arc<Pattern>),
     XPath(Arc<XPath>),
     /// For an XPath that is computed.
     Prefixes(Arc<Namespaces>),
+    Named(Arc<NamedFunction>),
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Macro {
     pub(super) kind: MacroKind,
+    /// Its variable, as a [`Kind::Local`] counts.
+    pub(super) slot: usize,
     /// The middle argument of `map(x, condition, result)`.
     pub(super) condition: Option<Node>,
     pub(super) body: Node,
@@ -170,7 +188,9 @@ impl Node {
         let mut visit = |node: &Node| node.visit(visitor);
         match &self.kind {
             Kind::Constant(_) | Kind::Variable(_) | Kind::Local(_) => {}
-            Kind::Not(node) | Kind::Negate(node) | Kind::Has(node) => visit(node),
+            Kind::Not(node) | Kind::Negate(node) | Kind::Has(node) | Kind::Maybe(node) => {
+                visit(node)
+            }
             Kind::List(nodes) | Kind::And(nodes) | Kind::Or(nodes) => nodes.iter().for_each(visit),
             Kind::Call(call) => call.arguments.iter().for_each(visit),
             Kind::Map(pairs) => pairs.iter().flat_map(|(a, b)| [a, b]).for_each(visit),
@@ -185,8 +205,10 @@ impl Node {
                 visit(base);
                 for step in steps {
                     match &step.kind {
-                        StepKind::Field(_) => {}
-                        StepKind::Index(node) => visit(node),
+                        StepKind::Field(_) | StepKind::Unwrap(Unwrap::HasValue | Unwrap::Value) => {
+                        }
+                        StepKind::Index(node)
+                        | StepKind::Unwrap(Unwrap::OrValue(node) | Unwrap::Or(node)) => visit(node),
                         StepKind::Method(call) => call.arguments.iter().for_each(&mut visit),
                         StepKind::Macro(it) => {
                             it.condition.iter().chain([&it.body]).for_each(&mut visit);

@@ -203,6 +203,7 @@ impl MessageType {
     /// Checks a body against its `schema`.
     pub(super) fn validate(&self, body: &Body) -> Result<(), DocumentError> {
         let Some(schema) = &self.schema else { return Ok(()) };
-        schema.validate(&body.document().map_err(|error| DocumentError::new(error.to_string()))?)
+        let document = body.document().map_err(|error| DocumentError::new(error.to_string()))?;
+        schema.validate(&document, self.shape.as_ref())
     }
 }

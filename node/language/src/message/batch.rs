@@ -95,7 +95,7 @@ impl Application {
                 && let Some(objection) = empty_batch::objection(&split.items, &body)?
             {
                 return Err(EvalError::new(format!(
-                    "`split` selects no items, but {objection}; correct `split`, or give the port \
+                    "`split` selects no items, but {objection}; correct `split`, or add \
                      `allow_empty: true` if such a batch may be dropped"
                 )));
             }

@@ -1,13 +1,14 @@
 //! Makes messages from others: the `construct` step's work, and maps.
 
-use super::properties::set_property;
+use super::assembly::assembled;
+use super::properties::{copied, set_property};
 use super::transformation::present_id;
 use crate::document::{Edit, Target, WriteError};
-use crate::expression::{Nested, Repeatable};
-use crate::value::FAILURE_PROPERTIES;
+use crate::expression::Repeatable;
 use crate::{
     Application, Body, Construct, Document, Draft, Expression, Fault, Limits, Map, MapRule,
-    Message, MessageId, MessageType, Name, Scope, Structure, Template, Transformation, Value,
+    Message, MessageId, MessageMap, MessageType, Name, Scope, Structure, Template, Transformation,
+    Value,
 };
 
 impl Application {
@@ -27,53 +28,60 @@ impl Application {
         }
     }
 
-    /// Builds the body, or takes the `transformed` one, and then applies the edits and sets the
-    /// properties.
+    /// A message for each of the step's outputs or, with `split`, for each item. `mapped` is what a
+    /// stylesheet or a worker has made for it.
     pub fn construct(
         &self,
         step: &Construct,
-        transformed: Option<Body>,
+        mapped: Option<Body>,
         scope: &dyn Scope,
         limits: &Limits,
-    ) -> Result<Draft, Fault> {
-        let (message_type, source) = (&self.types[&step.type_name], sources(step, scope, limits)?);
+    ) -> Result<Vec<Draft>, Fault> {
+        let (source, (type_name, _)) = (sources(step, scope, limits)?, &step.outputs[0]);
+        if let Some(split) = &step.split {
+            let items = self.split_in_step(split, &source, limits)?.into_iter();
+            return items.map(|it| with_properties(it, step, scope, limits)).collect();
+        }
         let first = match &source {
             Value::List(sources) => sources.get(0).and_then(Value::as_message),
             only => only.as_message(),
         };
-
-        let body = match (transformed, step.map.as_ref().map(|map| &self.maps[map].rule)) {
-            (Some(body), _) => Ok(body),
-            (_, Some(MapRule::Body(template))) => {
-                self.mapped_body(message_type, template, source.clone(), scope, limits)
+        let bodies = match (mapped, step.map.as_ref().map(|map| &self.maps[map])) {
+            (Some(body), Some(map)) => self.outputs(map, body, limits),
+            (Some(body), None) => Ok(vec![body]),
+            (None, Some(map @ MessageMap { rule: MapRule::Body(template), .. })) => {
+                self.mapped_bodies(map, template, source.clone(), scope, limits)
             }
-            _ => self.starting_body(message_type, step, first, scope, limits),
+            _ => self
+                .starting_body(&self.types[type_name], step, &source, scope, limits)
+                .map(|it| vec![it]),
         };
-        let mut body =
-            body.map_err(|it| it.into_fault(format_args!("construct {}", step.type_name)))?;
+        let bodies = bodies.map_err(|it| it.into_fault(format_args!("construct {type_name}")))?;
+        let finish =
+            |(body, (name, _))| self.edited(step, (&self.types[name], body), first, scope, limits);
+        bodies.into_iter().zip(step.outputs.iter().map(|it| (&it.0, ()))).map(finish).collect()
+    }
+
+    /// Applies the step's edits, and sets its properties.
+    fn edited(
+        &self,
+        step: &Construct,
+        (message_type, mut body): (&MessageType, Body),
+        source: Option<&Message>,
+        scope: &dyn Scope,
+        limits: &Limits,
+    ) -> Result<Draft, Fault> {
         for (path, template) in &step.edit {
             let edit = || {
                 let (value, document) = (&template.evaluate(scope, limits)?, &body.document()?);
-                let prefixes = &self.namespaces;
-                Document::edit(&Edit { document, key: path, value, scope, prefixes, limits })
+                let (form, prefixes) = (message_type.form(), &self.namespaces);
+                Document::edit(&Edit { document, key: path, value, scope, form, prefixes, limits })
             };
             body = Body::new(edit().map_err(|e| e.into_fault(format_args!("edit `{path}`")))?);
         }
 
-        // These properties describe what happened to the source. On a copy they would match the
-        // subscriptions of a port that it never came through, or of a failure that it never had.
-        let is_copied = |name: &str| name != "Port" && !FAILURE_PROPERTIES.contains(&name);
-        let copied =
-            first.iter().flat_map(|it| it.properties().iter()).filter(|it| is_copied(it.0));
-        let copied = copied.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let mut draft = self.draft(message_type, body, copied, None, limits)?;
-        for (name, template) in &step.properties {
-            let value = template.evaluate(scope, limits);
-            value.and_then(|value| set_property(&mut draft.properties, name, &value)).map_err(
-                |error| Fault::expression(format!("cannot set the property {name}: {error}")),
-            )?;
-        }
-        Ok(draft)
+        let copied = source.map(|it| copied(it.properties())).unwrap_or_default();
+        with_properties(self.draft(message_type, body, copied, None, limits)?, step, scope, limits)
     }
 
     /// What a port's `maps` make of a message. Each is applied in turn, if it takes the type that the
@@ -89,7 +97,7 @@ impl Application {
         let (mut message, mut owner) = (source.clone(), source.application());
         for (name, map) in maps.iter().map(|name| (name, &self.maps[name])) {
             if map.takes(owner, message.type_name()) {
-                let body = self.apply_map(name, message.clone().into(), &[], id, limits)?;
+                let body = self.apply_map(name, message.clone().into(), &[], id, limits)?.remove(0);
                 let (made, properties) =
                     (&self.types[&map.type_name], message.properties().clone());
                 let draft = self.draft(made, body, properties, message.context(), limits)?;
@@ -99,7 +107,8 @@ impl Application {
         Ok(message)
     }
 
-    /// Applies a map outside any instance, so `now()` and `uuid()` are derived from `id`.
+    /// Applies a map outside any instance, so `now()` and `uuid()` are derived from `id`. Gives a
+    /// body for each of its types.
     pub(super) fn apply_map(
         &self,
         name: &Name,
@@ -107,16 +116,20 @@ impl Application {
         with: &[(Name, Template)],
         id: MessageId,
         limits: &Limits,
-    ) -> Result<Body, Fault> {
+    ) -> Result<Vec<Body>, Fault> {
         let (map, scope) = (&self.maps[name], Repeatable::new(&[], id));
-        match &map.rule {
+        let bodies = match &map.rule {
             MapRule::Xslt(xslt) => {
-                self.prepare_xslt((name, xslt), source, with, &scope, limits)?.run(limits)
+                let result =
+                    self.prepare_xslt((name, xslt), source, with, &scope, limits)?.run(limits)?;
+                self.outputs(map, result, limits)
             }
-            MapRule::Body(template) => self
-                .mapped_body(&self.types[&map.type_name], template, source, &scope, limits)
-                .map_err(|error| error.into_fault(format_args!("apply the map {name}"))),
-        }
+            MapRule::Body(template) => self.mapped_bodies(map, template, source, &scope, limits),
+            MapRule::Worker { port, .. } => Err(WriteError::Document(format!(
+                "a worker of the port {port} does that, so it needs a node"
+            ))),
+        };
+        bodies.map_err(|error| error.into_fault(format_args!("apply the map {name}")))
     }
 
     /// `content` as a document of one of its types.
@@ -138,7 +151,13 @@ impl Application {
         limits: &Limits,
     ) -> Result<Document, WriteError> {
         let (root, namespace) = (message_type.root.as_deref(), message_type.namespace.as_ref());
-        let target = Target { root, namespace, prefixes: &self.namespaces, limits };
+        let target = Target {
+            root,
+            namespace,
+            form: message_type.form(),
+            prefixes: &self.namespaces,
+            limits,
+        };
         Document::build(message_type.format.clone(), content, &target)
     }
 
@@ -153,41 +172,36 @@ impl Application {
         let name = &message_type.name;
         let refuse = |why: &str| Fault::invalid_message(format!("cannot construct {name}: {why}"));
         message_type.check_root(&body).map_err(|why| refuse(&why.to_string()))?;
+        let body = match &message_type.doctype {
+            Some(doctype) => Body::new(
+                body.document()?
+                    .with_doctype(doctype, limits)
+                    .map_err(|why| refuse(&why.to_string()))?,
+            ),
+            None => body,
+        };
         message_type.validate(&body).map_err(|error| refuse(&error.to_string()))?;
         self.promote(message_type, (&body, context), &mut properties, limits)
             .map_err(Fault::invalid_message)?;
         Ok(Draft { type_name: name.clone(), properties, body, context: context.cloned() })
     }
 
-    fn mapped_body(
-        &self,
-        message_type: &MessageType,
-        template: &Template,
-        source: Value,
-        host: &dyn Scope,
-        limits: &Limits,
-    ) -> Result<Body, WriteError> {
-        let mut scope = Nested::new(host, &self.settings);
-        scope.variables.insert("source".into(), source);
-        let content = template.evaluate(&scope, limits)?;
-        self.build(message_type, &content, limits).map(Body::new)
-    }
-
     fn starting_body(
         &self,
         message_type: &MessageType,
         step: &Construct,
-        source: Option<&Message>,
+        source: &Value,
         scope: &dyn Scope,
         limits: &Limits,
     ) -> Result<Body, WriteError> {
         let format = &message_type.format;
-        let content = match (&step.body, source) {
+        let content = match (&step.body, source.as_message()) {
             (Some(template), _) => template.evaluate(scope, limits)?,
-            (None, None) => Map::default().into(),
+            (None, None) if let Value::List(items) = source => assembled(items, format)?,
             (None, Some(source)) if source.body().format() == format => {
                 return Ok(source.body().clone());
             }
+            (None, None) => Map::default().into(),
             (None, Some(source)) => {
                 match (source.body().format().structure(), format.structure().has_parts()) {
                     // Bytes and text are taken for a document that has yet to be parsed.
@@ -208,11 +222,30 @@ impl Application {
     }
 }
 
+fn with_properties(
+    mut draft: Draft,
+    step: &Construct,
+    scope: &dyn Scope,
+    limits: &Limits,
+) -> Result<Draft, Fault> {
+    for (name, template) in &step.properties {
+        let value = template.evaluate(scope, limits);
+        value.and_then(|value| set_property(&mut draft.properties, name, &value)).map_err(
+            |error| Fault::expression(format!("cannot set the property {name}: {error}")),
+        )?;
+    }
+    Ok(draft)
+}
+
 /// Null, a message, or a list of them.
-fn sources(step: &Construct, scope: &dyn Scope, limits: &Limits) -> Result<Value, Fault> {
+pub(super) fn sources(
+    step: &Construct,
+    scope: &dyn Scope,
+    limits: &Limits,
+) -> Result<Value, Fault> {
     match &step.from[..] {
         [] => Ok(Value::Null),
-        [only] => source(only, step.map.is_some(), scope, limits),
+        [only] => source(only, step.split.is_none(), scope, limits),
         several => {
             let sources = several.iter().map(|from| source(from, false, scope, limits));
             sources.collect::<Result<_, _>>().map(Value::List)

@@ -2,12 +2,14 @@
 //! new ones. The [`Message`](crate::Message) itself is a value.
 
 mod admit;
+mod assembly;
 mod batch;
 mod construct;
 mod empty_batch;
 mod envelope;
 mod interchange;
 mod large;
+mod maps;
 mod properties;
 mod receive;
 mod recognise;

@@ -5,8 +5,8 @@ use crate::document::edi::header::PROPERTIES as EDI_PROPERTIES;
 use crate::expression::Outcome;
 use crate::value::FAILURE_PROPERTIES;
 use crate::{
-    Application, Bindings, Body, Draft, EvalError, Expression, Limits, Map, Message, MessageType,
-    Name, Value,
+    Application, Assigned, Assignment, Bindings, Body, Draft, EvalError, Expression, Limits, Map,
+    Message, MessageType, Name, Scope, Value,
 };
 
 /// The properties that the engine sets.
@@ -49,6 +49,47 @@ impl Application {
         [("message", message.clone().into()), ("settings", self.settings.clone().into())]
     }
 
+    /// The value that an assignment gives its variable. A message with other properties is still the
+    /// same message, so it can be replied to.
+    pub fn assigned(&self, assignment: &Assignment, scope: &dyn Scope, limits: &Limits) -> Outcome {
+        let Assignment { variable, part, value } = assignment;
+        let value = value.evaluate(scope, limits)?;
+        let held = || {
+            let held = scope.variable(variable).unwrap_or(Value::Null);
+            held.as_message().cloned().ok_or_else(|| {
+                EvalError::new(format!(
+                    "`{variable}` is {}, and only a message has properties",
+                    held.describe()
+                ))
+            })
+        };
+        let (message, changes) = match (part, value) {
+            (Assigned::Variable, value) => return Ok(value),
+            (Assigned::Property(name), value) => (held()?, Map::from_iter([(name.clone(), value)])),
+            (Assigned::Properties, Value::Map(all)) => {
+                let (message, mut all) = (held()?, copied(&all));
+                // What its own body says must not be replaced by what another's does.
+                let own = self
+                    .types
+                    .get(message.type_name())
+                    .filter(|_| *message.application() == self.name);
+                own.iter()
+                    .flat_map(|it| &it.promote)
+                    .filter(|it| message.properties().get(&it.0).is_some())
+                    .for_each(|it| _ = all.remove(&it.0));
+                (message, all)
+            }
+            (Assigned::Properties, other) => {
+                return Err(other.mismatch("a map of properties, such as order.properties"));
+            }
+        };
+        let mut draft = message.draft().clone();
+        changes
+            .iter()
+            .try_for_each(|(name, value)| set_property(&mut draft.properties, name, value))?;
+        Ok(message.recast(draft).into())
+    }
+
     /// Sets each property that the type promotes, and removes one that the body does not have.
     pub(super) fn promote(
         &self,
@@ -79,6 +120,15 @@ impl Application {
         }
         Ok(())
     }
+}
+
+/// Without those that describe what happened to their message. On another they would match the
+/// subscriptions of a port that it never came through, or of a failure that it never had.
+pub(super) fn copied(properties: &Map) -> Map {
+    let kept = properties
+        .iter()
+        .filter(|(name, _)| &***name != "Port" && !FAILURE_PROPERTIES.contains(&&***name));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 fn reads_context(expression: &Expression) -> bool {

@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::document::{Edit, excerpt};
+use crate::document::{Edit, Form, excerpt};
 use crate::expression::Repeatable;
 use crate::{
     Application, Bindings, Document, EditKey, Limits, Message, Name, Namespaces, Scope, SecretText,
@@ -93,7 +93,15 @@ impl<'a, 's> Renderer<'a, 's> {
             let value =
                 &self.value(template).map_err(|why| format!("cannot edit `{key}`: {why}"))?;
             let (scope, limits) = (self.variables, self.limits);
-            let edit = Edit { document: &document, key, value, scope, prefixes, limits };
+            let edit = Edit {
+                document: &document,
+                key,
+                value,
+                scope,
+                form: Form::default(),
+                prefixes,
+                limits,
+            };
             let edited =
                 Document::edit(&edit).map_err(|it| self.secrets.borrow().hide(&it.to_string()));
             document = edited.map_err(|why| format!("cannot edit `{key}`: {why}"))?;

@@ -69,7 +69,10 @@ impl Application {
         Ok(Transformation {
             map: map.clone(),
             stylesheet: xslt.stylesheet.clone(),
-            format: self.types[&self.maps[map].type_name].format.clone(),
+            format: match &self.maps[map] {
+                only if only.other_types.is_empty() => self.types[&only.type_name].format.clone(),
+                _ => Format::Xml,
+            },
             steady_parameters: if is_steady {
                 parameters.clone()
             } else {

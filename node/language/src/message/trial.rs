@@ -87,14 +87,14 @@ impl Application {
         }
     }
 
-    /// `with` gives text to the parameters of an XSLT map.
+    /// What a map makes, for each of its types. `with` gives text to the parameters of an XSLT map.
     pub fn try_map(
         &self,
         map: &str,
         sources: Vec<Message>,
         with: &[(String, String)],
         limits: &Limits,
-    ) -> Result<Trial, String> {
+    ) -> Result<Vec<Trial>, String> {
         let Some((name, definition)) = self.maps.get_key_value(map) else {
             return Err(lacks(&self.name, "map", map, self.maps.keys().map(|it| &**it)));
         };
@@ -110,12 +110,19 @@ impl Application {
             [only] => only.clone().into(),
             _ => Value::List(sources.iter().cloned().map(Value::from).collect()),
         };
-        let body = self.apply_map(name, source, &Vec::from_iter(with), present_id(limits), limits);
-        let (body, message_type) =
-            (body.map_err(|it| it.message)?, &self.types[&definition.type_name]);
-        let document = body.document().map_err(|error| error.to_string())?;
-        let objection = self.draft(message_type, body, Map::default(), None, limits).err();
-        Ok(Trial { document, objection: objection.map(|fault| fault.message) })
+        let bodies =
+            self.apply_map(name, source, &Vec::from_iter(with), present_id(limits), limits);
+        let trial = |(body, type_name): (Body, &Name)| {
+            let draft =
+                self.draft(&self.types[type_name], body.clone(), Map::default(), None, limits);
+            let document = draft
+                .as_ref()
+                .map_or(&body, |it| &it.body)
+                .document()
+                .map_err(|error| error.to_string())?;
+            Ok(Trial { document, objection: draft.err().map(|fault| fault.message) })
+        };
+        bodies.map_err(|it| it.message)?.into_iter().zip(definition.types()).map(trial).collect()
     }
 }
 

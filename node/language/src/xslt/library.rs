@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use roxmltree::NodeId;
 
-use crate::document::{Xml, excerpt};
+use crate::document::{Xml, doctype, excerpt};
 use crate::{Bundle, Document, Format, Limits};
 
 pub(super) struct Library {
@@ -69,11 +69,15 @@ impl Library {
     pub(super) fn xml(&self, file: FileId) -> Result<&Xml, String> {
         let File { path, bytes, parsed } = &self.files[file.0];
         let read = || {
-            Document::read(Format::Xml, Bundle::without_dtd(bytes.clone()), &self.limits)
+            Document::read(Format::Xml, doctype::blanked(bytes.clone()), &self.limits)
                 .map_err(|error| format!("{path}, {error}"))
         };
         let document = parsed.get_or_init(read).as_ref().map_err(String::clone)?;
         Ok(document.xml().expect("it has been read as XML"))
+    }
+
+    pub(super) fn limits(&self) -> &Limits {
+        &self.limits
     }
 
     pub(super) fn size(&self, file: FileId) -> usize {

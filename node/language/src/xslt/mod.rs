@@ -28,11 +28,14 @@ use self::library::Library;
 use self::program::Program;
 pub(crate) use self::references::{Reference, references};
 use crate::document::{Payload, Xml};
+use crate::expression::Definitions;
 use crate::{Limits, Map};
 
 const XSLT: &str = "http://www.w3.org/1999/XSL/Transform";
 const MSXSL: &str = "urn:schemas-microsoft-com:xslt";
 const EXSLT_FUNCTIONS: &str = "http://exslt.org/functions";
+/// The namespace of the application's `functions`.
+const APPLICATION_FUNCTIONS: &str = "urn:fermata:functions";
 
 /// A compiled stylesheet, which any number of threads may apply at once.
 pub struct Stylesheet {
@@ -70,10 +73,12 @@ impl Stylesheet {
     pub(crate) fn compile(
         path: &str,
         files: &BTreeMap<String, Bytes>,
+        definitions: &Definitions,
         limits: &Limits,
     ) -> Result<(Self, Vec<Problem>), String> {
         let library = Library::new(files, limits);
-        let (program, problems) = compile::compile(&library, library.main(path)?, limits)?;
+        let (program, problems) =
+            compile::compile(&library, library.main(path)?, definitions, limits)?;
         Ok((Self { library, program }, problems))
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use std::sync::Arc;
+
 use ahash::HashMap;
 
 use super::functions::{DecimalFormat, Function};
@@ -13,6 +15,7 @@ use super::tree::QName;
 use crate::Name;
 use crate::document::excerpt;
 use crate::document::xpath::{Expr, Test, qualified_length};
+use crate::expression::NamedFunction;
 
 #[derive(Default)]
 pub(super) struct Program {
@@ -28,6 +31,8 @@ pub(super) struct Program {
     pub(super) decimal_formats: HashMap<String, DecimalFormat>,
     /// The template of each `func:function`, by expanded name.
     pub(super) functions: HashMap<String, usize>,
+    /// The application's.
+    pub(super) named_functions: indexmap::IndexMap<crate::Name, Arc<NamedFunction>>,
     /// By the number in an [`Expr::Extension`].
     pub(super) calls: Vec<Callee>,
     /// The elements of `xsl:strip-space` (true) and `xsl:preserve-space`. The last that fits wins.
@@ -71,6 +76,7 @@ pub(super) enum Callee {
     BuiltIn(&'static Function, Site),
     /// A `func:function`, by its template.
     Defined(usize),
+    Named(Arc<NamedFunction>),
     /// What could not be compiled, and why.
     Failure(String),
 }

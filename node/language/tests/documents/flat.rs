@@ -142,7 +142,7 @@ fn steps_read_edit_and_build_it_as_they_do_xml() {
     let made = application.orchestrations[0].steps[1..].iter().map(|step| {
         let Action::Construct(step) = &step.action else { panic!("it constructs") };
         let made = application.construct(step, None, &Bindings(&[("m", m.clone().into())]), limits);
-        String::from_utf8(bytes_of(&made.unwrap())).unwrap()
+        String::from_utf8(bytes_of(&made.unwrap()[0])).unwrap()
     });
     let built = "H20300101Åse   \r\nPa     00000100+\r\nT 0001\r\n";
     assert_eq!(Vec::from_iter(made), [&file.replace("00000007+", "00000350-"), built]);

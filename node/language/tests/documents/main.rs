@@ -100,7 +100,9 @@ orchestrations:
             panic!("the second step constructs");
         };
         let variables = [("m", m.clone().into()), ("v", v)];
-        self.application.construct(step, None, &Bindings(&variables), &self.limits)
+        self.application
+            .construct(step, None, &Bindings(&variables), &self.limits)
+            .map(|mut it| it.remove(0))
     }
 
     /// The new body without an XML declaration of ours, or else the fault.

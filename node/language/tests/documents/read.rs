@@ -55,7 +55,12 @@ fn a_bad_document_is_refused_with_its_cause_and_position() {
         (Xml, b"\xFF\xFE<\0a\0>\0\0\xD8<\0", "1, column 4", "not valid UTF-16LE"),
         (Json, b"{\0}\0", "1, column 1", "UTF-16 with no byte order mark"),
         (Xml, b"<?xml version='1.0' encoding='EBCDIC'?><a/>", "1, column 1", "\"EBCDIC\" is not"),
-        (Xml, b"<!-- -->\n<!DOCTYPE a [<!ENTITY e 'e'>]><a/>", "2, column 1", "a DTD is not"),
+        (
+            Xml,
+            b"<!-- -->\n<!DOCTYPE a [<!ENTITY e 'e'>]><a/>",
+            "2, column 1",
+            "may not declare an entity",
+        ),
         (Xml, b"<a>\n<b>1</c></a>", "2, column 5", "expected </b>, not </c>"),
         (Xml, b"<a>\n<b>1", "2, column 5", "ends before <b> is closed"),
         (Xml, b"<a>R & D</a>", "1, column 6", "&amp;"),

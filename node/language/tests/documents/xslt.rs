@@ -19,7 +19,7 @@ fn definition(stylesheet: &str) -> String {
 
 fn apply(application: &Application, source: &[u8], limits: &Limits) -> Result<Vec<u8>, String> {
     let source = application.trial_source(source.to_vec().into(), Some("X"), limits)?;
-    Ok(application.try_map("m", vec![source], &[], limits)?.document.bytes().to_vec())
+    Ok(application.try_map("m", vec![source], &[], limits)?.remove(0).document.bytes().to_vec())
 }
 
 fn stylesheet(content: &str) -> String {

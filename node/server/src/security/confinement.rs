@@ -1,6 +1,6 @@
 //! What a token that is limited to applications may deploy.
 //!
-//! Invariant: such an application reaches no other's messages or policies, and only the secrets and
+//! Invariant: such an application reaches no other's messages, policies or orchestrations, and only the secrets and
 //! folders that the token lists.
 
 use std::path::{Component, Path};
@@ -57,7 +57,9 @@ impl Confinement {
     /// What is done that the token does not allow, and the token's list that would allow it.
     fn violation(&self, need: &Need, root: &Path) -> Option<(String, &'static str)> {
         Some(match need {
-            Need::Messages(Some(name)) | Need::Policy(name) if self.has_application(name) => {
+            Need::Messages(Some(name)) | Need::Policy(name) | Need::Orchestration(name)
+                if self.has_application(name) =>
+            {
                 return None;
             }
             Need::Secret(Some(name)) if self.secrets.iter().any(|it| *it == **name) => return None,
@@ -65,6 +67,9 @@ impl Confinement {
             Need::Messages(Some(name)) => (format!("takes the messages of {name}"), "applications"),
             Need::Messages(None) => ("takes every application's messages".into(), "applications"),
             Need::Policy(name) => (format!("runs a policy of {name}"), "applications"),
+            Need::Orchestration(name) => {
+                (format!("runs an orchestration of {name}"), "applications")
+            }
             Need::Secret(Some(name)) => (format!("reads the secret {name:?}"), "secrets"),
             Need::Secret(None) => ("reads a secret whose name is computed".into(), "secrets"),
             Need::Folder(folder) => (format!("uses the folder {folder:?}"), "folders"),

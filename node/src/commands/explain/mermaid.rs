@@ -93,13 +93,13 @@ impl Chart<'_> {
         match &step.action {
             Action::Receive(it) => self.cross("box", &application.wanted(&it.selector), node),
             Action::Send(it) if it.port.is_none() => self.cross(node, "", "box"),
-            Action::Send(_) => {
+            Action::Send(_) | Action::Construct(_) => {
                 let port = step.fixed_port();
                 if let Some(index) = port.and_then(|it| application.send_ports.get_index_of(&it)) {
                     self.cross(node, "", &format!("out{index}"));
                 }
             }
-            Action::Call(it) | Action::Start(it) => {
+            Action::Call(it) | Action::Start(it) if it.application.is_none() => {
                 self.cross(
                     node,
                     "",

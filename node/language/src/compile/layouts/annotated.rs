@@ -62,7 +62,13 @@ impl Compiler<'_> {
                 Bundle::find(&self.files, path).cloned()
             }
         };
-        let schema = Schema::compile(WRAPPER_SCHEMA, &Format::Xml, read, self.limits);
+        let imported = all.iter().flat_map(|it| &it.0.others).map(|it| &**it);
+        let schema = Schema::compile(
+            &Vec::from_iter([WRAPPER_SCHEMA].into_iter().chain(imported)),
+            &Format::Xml,
+            read,
+            self.limits,
+        );
         Some((layout, Some(schema.map_err(|why| _ = self.report.error(span, why)).ok()?.into())))
     }
 }

@@ -67,18 +67,12 @@ impl Compiler<'_> {
         fields: &Fields,
     ) -> Option<(Bundle, Declarations)> {
         let (path, span) = fields.names(key).next()?;
-        let read = |path: &str| Bundle::find(&self.files, path).cloned();
-        let declared = Schema::gather(path, &Format::Xml, read, self.limits).and_then(|bundle| {
+        let declared = self.schema_files(fields, key, &Format::Xml)?.and_then(|bundle| {
             let declared = Declarations::read(&bundle, root)
                 .map_err(|why| format!("cannot use {path}: {why}"))?;
             Ok((bundle, declared))
         });
         declared.map_err(|why| _ = self.report.error(span, why)).ok()
-    }
-
-    /// True unless the key says otherwise.
-    fn validates(&mut self, fields: &Fields) -> bool {
-        fields.get("validate").is_none() || self.flag(fields, "validate")
     }
 
     fn character(&mut self, node: &Node) -> Option<char> {

@@ -196,7 +196,11 @@ impl Compiler<'_> {
                 .error(span, "a two-way port cannot split: its caller waits for one reply")
                 .help("go through the batch with `for_each` in an orchestration");
         }
+        let start = self.paths.len();
         let items = self.over_body(fields.get("split")?, Place::Split);
+        let batches =
+            fields.names("type").filter(|_| fields.lacks("map")).map(|(name, _)| name.clone());
+        self.attribute_paths(start, "body", &Vec::from_iter(batches));
         let is_recoverable = self.flag(fields, "recoverable");
         let allows_empty = self.flag(fields, "allow_empty");
         let item_type = self.own_types(fields, "item_type").pop()?;

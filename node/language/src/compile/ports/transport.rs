@@ -282,7 +282,7 @@ impl<'a, 'c> Options<'a, 'c> {
     }
 
     pub fn namespaces(&self) -> &Namespaces {
-        &self.compiler.namespaces
+        &self.compiler.definitions.namespaces
     }
 
     /// The text of a part of the template under `key`, if the settings alone decide it.

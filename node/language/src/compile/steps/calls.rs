@@ -12,7 +12,11 @@ const WITH: Key = optional("with", Shape::Named(&Shape::Any), "a value for each 
 pub(super) static CALL: Verb = Verb {
     noun: "a `call` step",
     keys: &[&[
-        required("call", Shape::Name, "an orchestration to run as part of this instance"),
+        required(
+            "call",
+            Shape::Name,
+            "an orchestration, or other-app.orchestration, to run and wait for",
+        ),
         WITH,
         optional("as", Shape::Name, "the variable that gets what it returns"),
         NAME,
@@ -21,7 +25,9 @@ pub(super) static CALL: Verb = Verb {
         // The callee may complete scopes that can be compensated.
         steps.compensable += 1;
         let call = invocation(steps, fields, "call")?;
-        if steps.is_atomic {
+        if call.application.is_some() {
+            steps.compiler.faults.note_thrown(None);
+        } else if steps.is_atomic {
             steps.compiler.calls.note_atomic(&call.orchestration, &fields.span);
         }
         Some(Action::Call(call))
@@ -31,7 +37,11 @@ pub(super) static CALL: Verb = Verb {
 pub(super) static START: Verb = Verb {
     noun: "a `start` step",
     keys: &[&[
-        required("start", Shape::Name, "an orchestration to run as an instance of its own"),
+        required(
+            "start",
+            Shape::Name,
+            "an orchestration, or other-app.orchestration, to run as an instance of its own",
+        ),
         WITH,
         optional("as", Shape::Name, "the variable that gets that instance's id"),
         NAME,
@@ -77,6 +87,20 @@ fn invocation(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) -> Option<
     let variable = steps.target(fields, Holds::Anything);
     let (name, span) = fields.names(verb).next()?;
     let compiler = &mut *steps.compiler;
+    // An orchestration's own name may have a dot.
+    let name = &match name.rsplit_once('.').filter(|_| !compiler.orchestration_names.contains(name))
+    {
+        Some((application, own)) if *application == *compiler.name => own.into(),
+        Some((application, orchestration)) => {
+            compiler.check_name("an application", application, span);
+            compiler.check_name("an orchestration", orchestration, span);
+            // What it is given, or returns, may have any properties.
+            compiler.properties.foreign = true;
+            let (application, orchestration) = (Some(application.into()), orchestration.into());
+            return Some(Invocation { application, orchestration, arguments, variable });
+        }
+        None => name.clone(),
+    };
     compiler.orchestration_names.expect(name, span, &mut compiler.report).then_some(())?;
     match compiler.calls.parameters(name) {
         Some(parameters) => steps.expect_all(fields, "with", &parameters),
@@ -87,7 +111,7 @@ fn invocation(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) -> Option<
                 .help("give it `parameters`, which may be an empty list, or send it a message");
         }
     }
-    Some(Invocation { orchestration: name.clone(), arguments, variable })
+    Some(Invocation { application: None, orchestration: name.clone(), arguments, variable })
 }
 
 fn rules(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {

@@ -174,7 +174,9 @@ fn for_each(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     });
     let concurrency = fields.get("concurrency").and_then(|node| steps.compiler.count(node, 1));
     let start = steps.flow.mark();
-    let variable = steps.target(fields, Holds::Anything);
+    let origin =
+        if let Some(Template::Expression(it)) = &items { steps.flow.origin_of(it) } else { None };
+    let variable = steps.target_from(fields, Holds::Anything, origin);
     let block = steps.conditional(fields, "steps");
     // An iteration's variables end with it. Only the facts that stand for earlier errors are kept.
     let facts = steps.flow.end_branch(start).into_iter();

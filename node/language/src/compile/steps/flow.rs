@@ -3,14 +3,15 @@
 //! Invariant: a use is reported only if no path through the orchestration assigns or initializes it
 //! first.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::Name;
 use crate::compile::Compiler;
 use crate::compile::expressions::Use;
+use crate::compile::paths::Origin;
 use crate::compile::span::Span;
+use crate::{Expression, Name};
 
 /// What a variable is known to hold. If it is assigned several times, the greatest variant applies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +43,8 @@ pub(super) struct Flow {
     facts: IndexSet<Fact>,
     unmet: Vec<Need>,
     variables: IndexMap<Name, Holds>,
+    /// `None` for a variable that may hold anything.
+    origins: HashMap<Name, Option<Origin>>,
     /// Reads that select a field, to be checked once every assignment is known.
     selections: Vec<Use>,
     /// Every variable that is read, as often as it is.
@@ -58,10 +61,36 @@ pub(super) struct Mark {
 }
 
 impl Flow {
-    pub(super) fn assign(&mut self, name: &Name, holds: Holds) {
+    pub(super) fn assign(&mut self, name: &Name, holds: Holds, origin: Option<Origin>) {
+        let origin = origin.filter(|it| !it.types.is_empty());
+        let known = self.origins.entry(name.clone()).or_insert_with(|| origin.clone());
+        *known = known.take().zip(origin).filter(|(a, b)| a.fields == b.fields).map(|(a, b)| {
+            let types = IndexSet::<_>::from_iter(a.types.into_iter().chain(b.types));
+            Origin { types: types.into_iter().collect(), ..a }
+        });
         self.facts.insert(Fact::Assigned(name.clone()));
         let known = self.variables.entry(name.clone()).or_insert(holds);
         *known = holds.max(*known);
+    }
+
+    pub(super) fn origin(&self, variable: &str) -> Option<Origin> {
+        self.origins.get(variable).filter(|_| !self.lost_track)?.clone()
+    }
+
+    /// That of what an expression selects, or of each of its items.
+    pub(super) fn origin_of(&self, expression: &Expression) -> Option<Origin> {
+        let (variable, fields) = expression.origin()?;
+        let whole = self.origin(&variable)?;
+        Some(Origin { fields: [whole.fields, fields].concat(), ..whole })
+    }
+
+    /// Ends the variables of a scope that began at `start`. Those that they have hidden go on.
+    pub(super) fn forget(&mut self, start: Mark, names: impl Iterator<Item = Name>) {
+        for fact in names.map(Fact::Assigned) {
+            if self.facts.get_index_of(&fact).is_some_and(|index| index >= start.facts) {
+                self.facts.shift_remove(&fact);
+            }
+        }
     }
 
     pub(super) fn initialize(&mut self, correlation: &Name) {
@@ -181,7 +210,7 @@ impl Flow {
         let name = &used.read.variable;
         let (message, help) = if self.variables.contains_key(name) {
             let help = "assign it in an earlier step, or give it a first value under `variables`; \
-                        what a `for_each` assigns first belongs to one iteration";
+                        what a `for_each` assigns first belongs to one iteration, and a scope's `variables` to it";
             (format!("\"{name}\" is read before anything assigns it"), help.into())
         } else {
             let assigned = self.facts.iter().filter_map(|fact| match fact {

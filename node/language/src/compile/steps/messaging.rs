@@ -9,6 +9,7 @@ use crate::compile::Compiler;
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Key, NAMES, Shape, optional, required};
 use crate::compile::names::Declared;
+use crate::compile::paths::Origin;
 use crate::compile::subscriptions::FROM;
 use crate::compile::yaml::Node;
 use crate::{Action, Awaits, Initialize, Name, Receive, Reply, Selector, SendStep, Template};
@@ -119,9 +120,10 @@ fn receive(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     steps.received.extend(fields.get("as").cloned());
     let initialize = initialize(steps, fields);
     follow.iter().chain(&initialize).for_each(|name| note_unpromoted(steps, fields, name));
+    let origin = Origin::message(steps.compiler.own_type_names(&selector.types));
     Some(Action::Receive(Receive {
         selector,
-        variable: steps.target(fields, holds),
+        variable: steps.target_from(fields, holds, Some(origin)),
         activates,
         is_in_convoy: activates && steps.is_in_convoy,
         initialize,
@@ -193,7 +195,9 @@ fn send(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
 
 fn request(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let send = sending(steps, fields, "request");
-    let variable = steps.target(fields, Holds::OwnMessage);
+    let types = fields.names("port").next().and_then(|(port, _)| steps.compiler.replies.get(port));
+    let variable =
+        steps.target_from(fields, Holds::OwnMessage, types.cloned().map(Origin::message));
     if let Some(Template::Constant(port)) = &send.as_ref()?.port
         && let Some((port, key)) = port.to_text().ok().zip(fields.key("as"))
         && steps.compiler.silent_ports.contains(&port)

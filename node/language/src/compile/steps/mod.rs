@@ -3,6 +3,7 @@
 //! Invariant: a step takes its id before the steps inside it do, so ids follow the source.
 
 mod calls;
+mod construct;
 mod control;
 mod data;
 mod flow;
@@ -22,6 +23,7 @@ use super::expressions::{Place, Uses};
 use super::fields::Fields;
 use super::grammar::{Grammar, Key, Shape, optional};
 use super::names::Declared;
+use super::paths::Origin;
 use super::span::Span;
 use super::yaml::{Entry, Kind, Node};
 use crate::value::shorten;
@@ -54,7 +56,7 @@ pub(super) static VERBS: &[&Verb] = &[
     &messaging::SEND,
     &messaging::REQUEST,
     &messaging::REPLY,
-    &data::CONSTRUCT,
+    &construct::CONSTRUCT,
     &data::SET,
     &control::IF,
     &control::DECIDE,
@@ -88,6 +90,8 @@ pub(super) struct Steps<'c, 'a> {
     /// In the order of their ids.
     table: Vec<Slot>,
     flow: Flow,
+    /// How many paths the compiler had noted before this orchestration.
+    paths_before: usize,
     /// The next step is the first, or begins a branch of the first.
     activating: bool,
     /// That first step is a `parallel`.
@@ -122,6 +126,7 @@ impl<'c, 'a> Steps<'c, 'a> {
         correlations: &'c IndexMap<Name, Correlation>,
     ) -> Self {
         Self {
+            paths_before: compiler.paths.len(),
             compiler,
             orchestration,
             correlation_names,
@@ -148,7 +153,7 @@ impl<'c, 'a> Steps<'c, 'a> {
         }
         let mut names = IndexSet::new();
         for (name, span) in fields.names("parameters") {
-            self.assign(name, span, Holds::Anything);
+            self.assign(name, span, Holds::Anything, None);
             if !names.insert(name.clone()) {
                 self.compiler.report.error(span, format!("\"{name}\" is a parameter already"));
             }
@@ -159,6 +164,7 @@ impl<'c, 'a> Steps<'c, 'a> {
     /// The steps, and the names of the variables.
     pub(super) fn finish(self) -> Option<(Vec<Step>, IndexSet<Name>)> {
         self.flow.check(self.compiler);
+        self.compiler.attribute_each(self.paths_before, |name| self.flow.origin(name));
         self.compiler.step_count += self.table.len() as u32;
         let steps: Vec<_> = self.table.into_iter().map(|slot| slot.step).collect::<Option<_>>()?;
         (!steps.is_empty()).then(|| (steps, self.flow.into_variables()))
@@ -335,7 +341,12 @@ impl<'c, 'a> Steps<'c, 'a> {
     ) -> Vec<(Name, Template)> {
         let assignment = |entry: &Entry| {
             let value = self.template(&entry.value);
-            self.assign(&entry.name, &entry.key, Holds::Anything);
+            let origin = if let Some(Template::Expression(it)) = &value {
+                self.flow.origin_of(it)
+            } else {
+                None
+            };
+            self.assign(&entry.name, &entry.key, Holds::Anything, origin);
             Some((entry.name.clone(), value?))
         };
         entries.filter_map(assignment).collect()
@@ -343,17 +354,27 @@ impl<'c, 'a> Steps<'c, 'a> {
 
     /// The variable that `as` names.
     fn target(&mut self, fields: &Fields, holds: Holds) -> Option<Name> {
+        self.target_from(fields, holds, None)
+    }
+
+    /// The same, for a value that is known to be from a message of some types.
+    fn target_from(
+        &mut self,
+        fields: &Fields,
+        holds: Holds,
+        origin: Option<Origin>,
+    ) -> Option<Name> {
         if fields.is_damaged("as") {
             self.lose_track();
         }
         let (name, span) = fields.names("as").next()?;
-        self.assign(name, span, holds);
+        self.assign(name, span, holds, origin);
         Some(name.clone())
     }
 
-    fn assign(&mut self, name: &Name, span: &Span, holds: Holds) {
+    fn assign(&mut self, name: &Name, span: &Span, holds: Holds, origin: Option<Origin>) {
         self.compiler.check_variable_name(name, span);
-        self.flow.assign(name, holds);
+        self.flow.assign(name, holds, origin);
     }
 
     /// The value that a template is sure to have. A setting under a condition is left alone, since
@@ -383,6 +404,8 @@ fn cause_of_wait(action: &Action, verb: &str) -> String {
     match action {
         Action::Send(it) if !it.initialize.is_empty() => "the claim that `initialize` makes".into(),
         Action::Send(it) if it.awaits == Awaits::Delivery => "a `send` with `await`".into(),
+        Action::Call(_) => "a `call` of another application".into(),
+        Action::Construct(_) => "a map that a worker does".into(),
         Action::Scope(it) if it.retry.is_some() => "a scope with `retry`".into(),
         Action::Scope(_) => "a `long_running` scope".into(),
         _ => format!("this `{verb}`"),

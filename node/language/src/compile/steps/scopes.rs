@@ -18,6 +18,11 @@ pub(super) static SCOPE: Verb = Verb {
     noun: "a `scope` step",
     keys: &[&[
         required("scope", Shape::Choice(&["none", "atomic", "long_running"]), "its kind"),
+        optional(
+            "variables",
+            Shape::Named(&Shape::Any),
+            "variables of its own, and their first values",
+        ),
         required("steps", STEPS, "what it does"),
         optional(
             "catch",
@@ -55,6 +60,11 @@ pub(super) static THROW: Verb = Verb {
     keys: &[&[
         required("throw", Shape::Text, "the fault's type, or ${error} for one that was caught"),
         optional("message", Shape::Any, "what went wrong"),
+        optional(
+            "data",
+            Shape::Any,
+            "a value for the handler, which reads it as the fault's `data`",
+        ),
         optional("delay_for", Shape::Duration, "how long a scope waits before it retries"),
         NAME,
     ]],
@@ -78,6 +88,11 @@ pub(super) struct Handling {
 
 fn scope(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let kind = steps.compiler.choice(fields, "scope").and_then(|kind| kind.parse().ok());
+    let before = steps.flow.mark();
+    if fields.is_damaged("variables") {
+        steps.lose_track();
+    }
+    let variables = steps.assignments(fields.entries("variables"));
     let timeout = fields.get("timeout").and_then(|node| steps.deadline(node));
     let retry = retry(steps, fields);
     let (start, compensable) = (steps.flow.mark(), steps.compensable);
@@ -101,12 +116,14 @@ fn scope(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let compensation = compensation(steps, fields, kind);
     let handlers = handlers(steps, fields);
     steps.handling = outer;
+    steps.flow.forget(before, fields.entries("variables").map(|it| it.name.clone()));
     if kind != Some(ScopeKind::None) {
         steps.compensable += usize::from(compensation.is_some() || kind.is_none());
         steps.scope_names.extend(name);
     }
     Some(Action::Scope(ScopeStep {
         kind: kind?,
+        variables,
         steps: block,
         handlers,
         compensation,
@@ -185,6 +202,7 @@ fn handlers(steps: &mut Steps<'_, '_>, scope: &Fields) -> Vec<Handler> {
 
 fn throw(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     let message = fields.get("message").and_then(|node| steps.template(node));
+    let data = fields.get("data").and_then(|node| steps.template(node));
     let delay_for = fields.get("delay_for").and_then(|node| steps.deadline(node));
     let node = fields.get("throw")?;
     let fault = steps.template(node)?;
@@ -201,7 +219,7 @@ fn throw(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {
     } else {
         steps.compiler.faults.note_thrown(None);
     }
-    Some(Action::Throw(Throw { fault, message, delay_for }))
+    Some(Action::Throw(Throw { fault, message, data, delay_for }))
 }
 
 fn compensate(steps: &mut Steps<'_, '_>, fields: &Fields) -> Option<Action> {

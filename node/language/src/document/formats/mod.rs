@@ -5,6 +5,7 @@ mod csv;
 mod edifact;
 pub(crate) mod flat;
 mod json;
+mod multipart;
 mod text;
 mod x12;
 mod xml;
@@ -18,7 +19,7 @@ use super::codec::{Codec, FormatInfo, FormatOption, OptionShape};
 const VALIDATE: FormatOption = FormatOption::new(
     "validate",
     OptionShape::Flag,
-    "false to take only the layout of a flat file or EDI from its `schema`, and check no values",
+    "false to take only the shape from its `schema`, and check no message against that",
 );
 
 /// `a, b or c`
@@ -67,6 +68,7 @@ formats! {
     edifact: Edifact(EdiCodec),
     flat: Flat(FlatCodec),
     csv: Csv(Dialect),
+    multipart: Multipart = MultipartCodec,
     text: Text(TextCodec),
     bytes: Bytes = BytesCodec,
 }

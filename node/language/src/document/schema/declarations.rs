@@ -2,15 +2,14 @@
 //! layouts from it.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use roxmltree::Node;
 
-use crate::document::codec::as_text;
+use super::globals::{self, Globals, children, name, refusal};
+use crate::document::Bundle;
 use crate::document::xml::is_name;
-use crate::document::{Bundle, Xml};
 
-const XSD: &str = "http://www.w3.org/2001/XMLSchema";
 /// A type that holds itself reaches the first, and types that multiply each other the second.
 const DEPTH_MAX: usize = 100;
 const DECLARATIONS_MAX: usize = 200_000;
@@ -111,14 +110,6 @@ impl Notes {
     }
 }
 
-fn name<'a>(node: Node<'a, '_>) -> &'a str {
-    node.tag_name().name()
-}
-
-fn children<'a>(node: Node<'a, 'a>, wanted: &'a [&str]) -> impl Iterator<Item = Node<'a, 'a>> {
-    node.children().filter(move |it| it.is_element() && wanted.contains(&name(*it)))
-}
-
 fn infos<'a>(node: Node<'a, 'a>) -> impl Iterator<Item = Node<'a, 'a>> {
     let holders = children(node, &["annotation"]).flat_map(|it| children(it, &["appinfo"]));
     holders.flat_map(|it| children(it, &["schemaInfo", "recordInfo", "fieldInfo", "groupInfo"]))
@@ -127,22 +118,9 @@ fn infos<'a>(node: Node<'a, 'a>) -> impl Iterator<Item = Node<'a, 'a>> {
 impl Declarations {
     /// From the element that is `wanted`, or else the schema's root reference, or else its first.
     pub(crate) fn read(bundle: &Bundle, wanted: Option<&str>) -> Result<Self, String> {
-        let parse = |(path, utf8): (&String, _)| {
-            let tree = roxmltree::Document::parse(as_text(utf8));
-            tree.map(|it| (path.clone(), it)).map_err(|_| format!("{path} is not an XSD"))
-        };
-        let files = bundle.files.iter().map(|(path, utf8)| parse((path, &utf8[..])));
-        let files = files.collect::<Result<BTreeMap<_, _>, _>>()?;
-        let main = files[&bundle.main].root_element();
-        let mut globals = HashMap::<_, Vec<_>>::new();
-        for global in files.values().flat_map(|it| it.root_element().children()) {
-            let space = if name(global).ends_with("Type") { "type" } else { name(global) };
-            globals
-                .entry((space, global.attribute("name").unwrap_or_default()))
-                .or_default()
-                .push(global);
-        }
-        let reader = Reader { globals, main, count: Cell::new(0) };
+        let files = globals::parse(bundle)?;
+        let main = files[&*bundle.main].root_element();
+        let reader = Reader { globals: Globals::new(&files), main, count: Cell::new(0) };
         let mut notes = Notes::default();
         notes.add(main);
         let wanted = wanted.or(notes.get("root_reference")).filter(|it| !it.is_empty());
@@ -160,40 +138,12 @@ impl Declarations {
 }
 
 struct Reader<'a> {
-    /// By their kind and local name.
-    globals: HashMap<(&'a str, &'a str), Vec<Node<'a, 'a>>>,
+    globals: Globals<'a>,
     main: Node<'a, 'a>,
     count: Cell<usize>,
 }
 
-/// Such as `line 12: what`.
-fn refusal(node: Node<'_, '_>, what: &str) -> String {
-    format!("line {}: {what}", Xml::position(node).0)
-}
-
 impl<'a> Reader<'a> {
-    /// What an attribute such as `ref` names. `None` if it is absent, or names a type of XSD's own.
-    fn follow(
-        &self,
-        node: Node<'a, 'a>,
-        attribute: &str,
-        space: &'a str,
-    ) -> Result<Option<Node<'a, 'a>>, String> {
-        let Some(written) = node.attribute(attribute) else { return Ok(None) };
-        let (prefix, local) =
-            written.split_once(':').map_or((None, written), |it| (Some(it.0), it.1));
-        let uri = node.lookup_namespace_uri(prefix);
-        let alike = self.globals.get(&(space, local)).map_or(&[][..], |it| it);
-        let exact = alike
-            .iter()
-            .find(|it| it.document().root_element().attribute("targetNamespace") == uri);
-        match exact.or(alike.first()) {
-            _ if uri == Some(XSD) && exact.is_none() => Ok(None),
-            Some(found) => Ok(Some(*found)),
-            None => Err(refusal(node, &format!("there is no {space} {written}"))),
-        }
-    }
-
     fn enter(&self, node: Node<'_, '_>, depth: usize) -> Result<usize, String> {
         self.count.set(self.count.get() + 1);
         if depth > DEPTH_MAX || self.count.get() > DECLARATIONS_MAX {
@@ -205,7 +155,7 @@ impl<'a> Reader<'a> {
     /// An element or an attribute, where it is used.
     fn element(&self, used: Node<'a, 'a>, depth: usize) -> Result<Declaration, String> {
         let (depth, is_attribute) = (self.enter(used, depth)?, name(used) == "attribute");
-        let node = self.follow(used, "ref", name(used))?.unwrap_or(used);
+        let node = self.globals.follow(used, "ref", name(used))?.unwrap_or(used);
         let (schema, own) =
             (node.document().root_element(), node.attribute("name").unwrap_or_default());
         if !is_name(own) || own.contains(':') || own == "xmlns" {
@@ -227,7 +177,7 @@ impl<'a> Reader<'a> {
             ..occurring(used)?
         };
         let inline = children(node, &["complexType", "simpleType"]).next();
-        let its_type = self.follow(node, "type", "type")?.or(inline);
+        let its_type = self.globals.follow(node, "type", "type")?.or(inline);
         its_type.into_iter().chain([node, used]).for_each(|it| declared.notes.add(it));
         match its_type {
             Some(complex) if name(complex) == "complexType" => {
@@ -265,7 +215,7 @@ impl<'a> Reader<'a> {
                     let kind = if is_choice { Kind::Choice } else { Kind::Sequence };
                     let mut group = Declaration { kind, ..occurring(node)? };
                     group.notes.add(node);
-                    let inner = self.follow(node, "ref", "group")?.unwrap_or(node);
+                    let inner = self.globals.follow(node, "ref", "group")?.unwrap_or(node);
                     self.content(inner, &mut group.children, depth)?;
                     if name(node) == "all" {
                         (group.min, group.max, group.has_rules) = (0, u32::MAX, true);
@@ -279,10 +229,10 @@ impl<'a> Reader<'a> {
                 }
                 "complexContent" | "restriction" => self.content(node, found, depth)?,
                 "extension" | "attributeGroup" => {
-                    let base = self.follow(node, "base", "type")?;
+                    let base = self.globals.follow(node, "base", "type")?;
                     for it in base
                         .into_iter()
-                        .chain(self.follow(node, "ref", "attributeGroup")?)
+                        .chain(self.globals.follow(node, "ref", "attributeGroup")?)
                         .chain([node])
                     {
                         self.content(it, found, depth)?;
@@ -315,7 +265,9 @@ impl<'a> Reader<'a> {
             node.attribute(attribute).and_then(|it| it.rsplit(':').next()).map(String::from),
         );
         let inline = children(node, &["simpleType"]).next();
-        let Some(simple) = self.follow(node, attribute, "type")?.or(inline) else { return Ok(()) };
+        let Some(simple) = self.globals.follow(node, attribute, "type")?.or(inline) else {
+            return Ok(());
+        };
         let Some(restriction) = children(simple, &["restriction"]).next() else {
             value.has_facets = true;
             value.bases.push("string".into());

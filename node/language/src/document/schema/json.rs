@@ -21,7 +21,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b' ');
 
 pub(super) struct JsonSchema(Validator);
 
-/// Serves the bundle's files, also under URLs that are relative to its `$id`.
+/// Serves the bundle's files, also under their `$id`s and under URLs that are relative to its own.
 struct Files {
     bundle: Bundle,
     id: Option<Url>,
@@ -33,7 +33,20 @@ impl Retrieve for Files {
             let relative = self.id.as_ref()?.make_relative(&uri.as_str().parse().ok()?)?;
             self.bundle.at(url_of(&self.bundle.main)?.join(&relative).ok()?.as_str()).ok()
         };
-        let file = self.bundle.at(uri.as_str()).or_else(|cause| beside_id().ok_or(cause))?;
+        let by_id = || {
+            let mut listed = self.bundle.others.iter().map(|path| &self.bundle.files[path]);
+            listed.find(|file| {
+                parse(file)
+                    .ok()
+                    .as_ref()
+                    .and_then(id_of)
+                    .is_some_and(|it| it.as_str().trim_end_matches('#') == uri.as_str())
+            })
+        };
+        let file = self
+            .bundle
+            .at(uri.as_str())
+            .or_else(|cause| by_id().or_else(beside_id).ok_or(cause))?;
         Ok(parse(file)?)
     }
 }
@@ -41,7 +54,7 @@ impl Retrieve for Files {
 impl JsonSchema {
     pub(super) fn compile(bundle: Bundle) -> Result<Self, String> {
         let main = parse(&bundle.files[&bundle.main])?;
-        let id = ["$id", "id"].iter().find_map(|key| main.get(key)?.as_str()?.parse().ok());
+        let id = id_of(&main);
         let options = jsonschema::options()
             .should_validate_formats(true)
             .with_base_uri(url_of(&bundle.main).map(String::from).unwrap_or_default())
@@ -66,6 +79,10 @@ impl JsonSchema {
     }
 }
 
+fn id_of(schema: &Json) -> Option<Url> {
+    ["$id", "id"].iter().find_map(|key| schema.get(key)?.as_str()?.parse().ok())
+}
+
 fn violation(error: &ValidationError<'_>, document: &Document) -> Violation {
     let pointer = error.instance_path().as_str();
     let tokens = pointer.split('/').skip(1).map(|it| it.replace("~1", "/").replace("~0", "~"));
@@ -78,7 +95,7 @@ fn violation(error: &ValidationError<'_>, document: &Document) -> Violation {
     }
 }
 
-fn parse(utf8: &[u8]) -> Result<Json, String> {
+pub(super) fn parse(utf8: &[u8]) -> Result<Json, String> {
     let mut schema = convert(&read_json(utf8, Limits::NESTING_MAX).map_err(|it| it.to_string())?);
     paths_to_urls(&mut schema);
     Ok(schema)

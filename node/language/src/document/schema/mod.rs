@@ -3,7 +3,10 @@
 //! Invariant: nothing is loaded from outside the application, whatever a schema or a message names.
 
 pub(crate) mod declarations;
+mod expectation;
+mod globals;
 mod json;
+pub(crate) mod shape;
 mod xsd;
 
 use std::fmt;
@@ -12,6 +15,7 @@ use std::io::BufRead;
 use bytes::Bytes;
 
 use self::json::JsonSchema;
+use self::shape::Shape;
 use self::xsd::Xsd;
 use super::bundle::FOLDER;
 use super::{Bundle, Document, DocumentError, Format, Structure, Xml};
@@ -30,6 +34,8 @@ pub struct Schema {
 enum Kind {
     Xsd(Xsd),
     Json(Box<JsonSchema>),
+    /// Its type has `validate: false`.
+    Unchecked,
 }
 
 /// A place that breaks a rule.
@@ -44,13 +50,13 @@ struct Violation {
 impl Schema {
     /// An XSD for a format that parses into an XML tree, and a JSON Schema for any other format.
     pub(crate) fn compile(
-        path: &str,
+        paths: &[&str],
         format: &Format,
         read: impl FnMut(&str) -> Option<Bytes>,
         limits: &Limits,
     ) -> Result<Self, String> {
         let is_xsd = format.structure() == Structure::Tree;
-        let bundle = Self::gather(path, format, read, limits)?;
+        let bundle = Self::gather(paths, format, read, limits)?;
         let (files, path) = (bundle.clone(), bundle.main.clone());
         let kind = match is_xsd {
             true => Xsd::compile(bundle).map(Kind::Xsd),
@@ -61,9 +67,14 @@ impl Schema {
         Ok(Self { files, kind })
     }
 
+    /// One that only describes its type, and so need not be valid itself.
+    pub(crate) fn unchecked(files: Bundle) -> Self {
+        Self { files, kind: Kind::Unchecked }
+    }
+
     /// Its files, not yet compiled.
     pub(crate) fn gather(
-        path: &str,
+        paths: &[&str],
         format: &Format,
         read: impl FnMut(&str) -> Option<Bytes>,
         limits: &Limits,
@@ -77,17 +88,22 @@ impl Schema {
                     Err(DocumentError::new(message).at(Xml::position(xml.node(0))))
                 }
             };
-        Bundle::gather(path, read, check, limits)
+        Bundle::gather(paths, read, check, limits)
     }
 
     pub fn files(&self) -> &Bundle {
         &self.files
     }
 
-    pub(crate) fn validate(&self, document: &Document) -> Result<(), DocumentError> {
+    pub(crate) fn validate(
+        &self,
+        document: &Document,
+        shape: Option<&Shape>,
+    ) -> Result<(), DocumentError> {
         let violations = match &self.kind {
-            Kind::Xsd(xsd) => xsd.violations(document),
+            Kind::Xsd(xsd) => xsd.violations(document, shape),
             Kind::Json(schema) => schema.violations(document),
+            Kind::Unchecked => return Ok(()),
         };
         self.report(violations)
     }

@@ -10,6 +10,7 @@ use std::io::BufRead;
 use std::sync::{Arc, LazyLock, Weak};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use roxmltree::Node;
 use xsd_schema::validation::{
     PathStep, SchemaValidator, ValidationError, ValidationFlags, ValidationSink, ValidationWarning,
     drive_quick_xml,
@@ -18,11 +19,13 @@ use xsd_schema::{
     EmbeddedLoader, SchemaError, SchemaLoader, SchemaResult, SchemaSet, SchemaSetBuilder,
 };
 
-use super::{VIOLATIONS_SHOWN_MAX, Violation};
+use super::{Shape, VIOLATIONS_SHOWN_MAX, Violation, expectation, globals};
 use crate::Limits;
 use crate::document::bundle::url_of;
 use crate::document::{Bundle, Document, Xml};
 
+/// The rule that an element breaks by which children it has.
+const CONTENT_RULE: &str = "cvc-complex-type.2.4";
 const THREADS_MAX: usize = 4;
 /// A compiled schema interns every name that it sees in a message, so it is compiled again once
 /// they take this much.
@@ -49,25 +52,62 @@ self_cell::self_cell! {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Xsd(Arc<Bundle>);
 
 impl Xsd {
     pub(super) fn compile(bundle: Bundle) -> Result<Self, String> {
         let xsd = Self(Arc::new(bundle));
-        xsd.with(|_| ()).map(|()| xsd)
+        let advise = |cause| match globals::unresolved_import(&xsd.0) {
+            Some(uri) => format!(
+                "it imports the namespace {uri:?}, which none of its files has; list that schema too, as in `schema: [order.xsd, common.xsd]` ({cause})"
+            ),
+            None => cause,
+        };
+        xsd.with(|_| ()).map_err(advise).map(|()| xsd.clone())
     }
 
-    pub(super) fn violations(&self, document: &Document) -> Result<Vec<Violation>, String> {
+    pub(super) fn violations(
+        &self,
+        document: &Document,
+        shape: Option<&Shape>,
+    ) -> Result<Vec<Violation>, String> {
         let xml = document.xml().map_err(|error| error.to_string())?;
         let errors = self.errors(&xml.source()[..])?;
-        Ok(errors.into_iter().map(|error| violation(error, Some((document, xml)))).collect())
+        let explained = |error: ValidationError| {
+            let is_of_content = error.constraint == CONTENT_RULE;
+            let (mut violation, element) = violation(error, Some((document, xml)));
+            let better = element.filter(|_| is_of_content).and_then(|element| {
+                expectation::explain(&violation.message, element, shape, |start| {
+                    self.expected_after(start)
+                })
+            });
+            violation.message = better.unwrap_or(violation.message);
+            violation
+        };
+        Ok(errors.into_iter().map(explained).collect())
+    }
+
+    /// The namespace and name of each element that may come after this start of a document.
+    fn expected_after(&self, start: &str) -> Vec<(String, String)> {
+        let expected = self.with(|compiled| {
+            let (set, mut errors) = (compiled.borrow_owner(), Vec::new());
+            let mut run = compiled.borrow_dependent().start_run(FirstErrors(&mut errors));
+            // It fails where the text ends, with its elements still open.
+            drive_quick_xml(start.as_bytes(), &mut run, set).ok();
+            let text = |name| set.name_table.resolve(name).to_string();
+            let all = run.get_expected_elements().into_iter();
+            all.map(|it| (it.namespace.map(text).unwrap_or_default(), text(it.local_name)))
+                .collect()
+        });
+        expected.unwrap_or_default()
     }
 
     pub(super) fn violations_in_stream(
         &self,
         xml: impl BufRead + Send,
     ) -> Result<Vec<Violation>, String> {
-        Ok(self.errors(xml)?.into_iter().map(|error| violation(error, None)).collect())
+        Ok(self.errors(xml)?.into_iter().map(|error| violation(error, None).0).collect())
     }
 
     fn errors(&self, xml: impl BufRead + Send) -> Result<Vec<ValidationError>, String> {
@@ -98,16 +138,17 @@ impl Xsd {
 }
 
 fn load(bundle: &Arc<Bundle>) -> Result<Compiled, String> {
-    let main = url_of(&bundle.main).map(String::from).unwrap_or_default();
-    let builder = SchemaSetBuilder::with_loader(Box::new(Files(bundle.clone())));
-    let set = builder.add("", &main).and_then(SchemaSetBuilder::compile);
-    let set = set.map_err(|error| error.to_string())?;
+    let mut builder = SchemaSetBuilder::with_loader(Box::new(Files(bundle.clone())));
+    for url in bundle.listed().filter_map(|path| url_of(path)) {
+        builder = builder.add("", url.as_str()).map_err(|error| error.to_string())?;
+    }
+    let set = builder.compile().map_err(|error| error.to_string())?;
     let mut failures = set.directive_failures().iter();
     if let Some(failure) =
         failures.find(|it| it.schema_location().is_some() && !it.namespace_supplied())
     {
         return Err(format!(
-            "{failure}; put a copy in the application, and name it by a relative path"
+            "{failure}; put a copy in the application, and name it by a relative path or list it under `schema`"
         ));
     }
     let set = set.into_schema_set();
@@ -152,7 +193,11 @@ impl ValidationSink for FirstErrors<'_> {
     fn on_warning(&mut self, _: ValidationWarning) {}
 }
 
-fn violation(error: ValidationError, within: Option<(&Document, &Xml)>) -> Violation {
+/// With the element that it is about.
+fn violation<'a>(
+    error: ValidationError,
+    within: Option<(&Document, &'a Xml)>,
+) -> (Violation, Option<Node<'a, 'a>>) {
     let (mut element, mut subject) =
         (within.map(|it| it.1.node(0).document().root()), String::new());
     for step in error.instance_path().iter().flat_map(|path| path.steps()) {
@@ -170,5 +215,5 @@ fn violation(error: ValidationError, within: Option<(&Document, &Xml)>) -> Viola
     }
     let position = within.zip(element).and_then(|((document, _), it)| document.position_of(it));
     let rule = error.constraint.into();
-    Violation { position, subject, message: error.message, rule }
+    (Violation { position, subject, message: error.message, rule }, element)
 }

@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Read};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, Writer};
 
+use super::doctype;
 use crate::document::DocumentError;
 use crate::value::local_name;
 use crate::{Limits, Name};
@@ -81,7 +82,9 @@ pub(crate) fn cut(
             Event::Text(text) if holders.is_empty() && !text.trim_ascii().is_empty() => {
                 return Err(refuse("there is text outside the root element"));
             }
-            Event::DocType(_) => return Err(refuse("a DTD is not allowed; remove the <!DOCTYPE>")),
+            Event::DocType(it) if doctype::declares_entity(it) => {
+                return Err(refuse(doctype::ENTITY_REFUSAL));
+            }
             Event::Eof => {
                 let end_tag = end_tag.ok_or_else(|| {
                     refuse("the document ends before its root element is complete")

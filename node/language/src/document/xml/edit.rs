@@ -6,131 +6,49 @@ use roxmltree::{Attribute, Node};
 
 use super::name::{InScope, Qualified};
 use super::scan::{self, StartTag};
-use super::write::{Writer, is_null, unwrap_message};
-use super::xpath::{Host, NewName, Target, XPath};
-use super::{Xml, attribute_name, child_elements, is_leaf, nil};
+use super::write::{Writer, is_null};
+use super::{attribute_name, child_elements, is_leaf, nil};
 use crate::document::encoding::Charset;
 use crate::document::output::{Splice, text_of};
-use crate::document::path::Step;
-use crate::document::{Edit, EditKey, EditPath, Namespaces, WriteError};
-use crate::{EvalError, Limits, NodeItems, Nodes, Scope, Value, did_you_mean};
+use crate::document::{Form, Namespaces, Part, WriteError};
+use crate::{Limits, NodeItems, Nodes, Value};
 
-type Edited = Result<Splice, WriteError>;
+pub(super) type Edited = Result<Splice, WriteError>;
 
-pub(in crate::document) fn edit(edit: &Edit<'_>, charset: Charset) -> Edited {
-    let Edit { document, key, value, scope, prefixes, limits } = *edit;
-    let xml = document.xml()?;
-    let (text, value) = (xml.node(0).document().input_text(), &unwrap_message(value)?);
-    let editor = Editor { text, charset, value, prefixes, limits };
-    match key {
-        EditKey::Path(path) => by_path(&editor, xml.node(0), path),
-        EditKey::XPath(path) => by_xpath(&editor, xml, path, scope),
-    }
-}
-
-fn by_xpath<'a>(editor: &Editor<'a>, xml: &'a Xml, path: &'a XPath, scope: &dyn Scope) -> Edited {
-    let (limit, mut spent) = (editor.limits.expression_cost, 0);
-    let spend = &mut |units| {
-        spent += units as u64;
-        let message = || format!("the XPath needs more work than the cost limit of {limit}");
-        if spent > limit { Err(EvalError::new(message())) } else { Ok(()) }
-    };
-    let target = path.target(xml, Host { variable: &|name| scope.variable(name), spend });
-    scope.charge(spent);
-    match target? {
-        Target::Element(element) => editor.set_element(element),
-        Target::Text(element) => editor.set_text(element),
-        Target::Attribute(element, attribute) => editor.replace_attribute(element, &attribute),
-        Target::NewElement { parent, name: NewName { uri, local }, namesake } => {
-            let name = match uri {
-                Some(uri) => editor.scope(parent).in_namespace(&uri, &local, false)?,
-                None => editor.like_its_siblings(parent, &local, namesake)?,
-            };
-            editor.create(parent, &name, namesake)
-        }
-        Target::NewAttribute { element, name: NewName { uri, local } } => {
-            let name =
-                editor.scope(element).in_namespace(&uri.unwrap_or_default(), &local, true)?;
-            editor.add_attribute(element, &name)
-        }
-    }
-}
-
-fn by_path<'a>(editor: &Editor<'a>, mut element: Node<'a, 'a>, path: &EditPath) -> Edited {
-    let fail = |message| Err(WriteError::Document(message));
-    let mut taken = 0;
-    while let Some(step) = path.step(taken) {
-        let Step::Key(key) = step else {
-            return fail(format!("{} is one element, and takes no index", path.describe(taken)));
-        };
-        taken += 1;
-        if key.starts_with(['@', '#']) && path.step(taken).is_some() {
-            return fail(format!("{} is text, with nothing in it", path.describe(taken)));
-        } else if let Some(name) = key.strip_prefix('@') {
-            return editor.set_attribute(element, name);
-        } else if &**key == "#text" {
-            return editor.set_text(element);
-        }
-
-        let matches = editor.children(element, key)?;
-        let (named, count) = (taken, matches.len());
-        let index = match path.step(taken) {
-            Some(Step::Index(index)) => {
-                taken += 1;
-                *index
-            }
-            _ if count > 1 => {
-                let path = path.describe(named);
-                return fail(format!(
-                    "{path} matches {count} elements; choose one, as in `{key}[0]`"
-                ));
-            }
-            _ => 0,
-        };
-        element = match matches.get(index) {
-            Some(child) => *child,
-            None if index == count && path.step(taken).is_none() => {
-                let namesake = matches.last().copied();
-                let name = match key.contains(':') {
-                    true => editor.scope(element).element(key)?,
-                    false => editor.like_its_siblings(element, key, namesake)?,
-                };
-                return editor.create(element, &name, namesake);
-            }
-            None => {
-                let names = child_elements(element).map(|child| child.tag_name().name());
-                let hint = match did_you_mean(key, names) {
-                    _ if count > 0 => format!("; {} matches only {count}", path.describe(named)),
-                    Some(name) if name != &**key => format!("; did you mean `{name}`?"),
-                    _ => String::new(),
-                };
-                return fail(format!("there is no {}{hint}", path.describe(taken)));
-            }
-        };
-    }
-    editor.set_element(element)
-}
-
-struct Editor<'a> {
-    text: &'a str,
-    charset: Charset,
-    value: &'a Value,
-    prefixes: &'a Namespaces,
-    limits: &'a Limits,
+pub(super) struct Editor<'a> {
+    pub(super) text: &'a str,
+    pub(super) charset: Charset,
+    pub(super) value: &'a Value,
+    pub(super) form: Form<'a>,
+    pub(super) prefixes: &'a Namespaces,
+    pub(super) limits: &'a Limits,
 }
 
 impl<'a> Editor<'a> {
     /// A writer for a place within `element`.
     fn writer(&self, element: Option<Node<'_, '_>>) -> Writer<'a> {
-        Writer::new(InScope::new(element, self.prefixes), self.charset, self.limits)
+        let mut writer =
+            Writer::new(InScope::new(element, self.prefixes), self.charset, self.limits);
+        writer.within = element.and_then(|it| self.content(it));
+        writer.scope.unprefixed = self.form.is_unqualified.then(|| "".into());
+        writer
     }
 
-    fn scope(&self, element: Node<'_, '_>) -> InScope<'a> {
+    /// What the schema allows in an element.
+    fn content(&self, element: Node<'_, '_>) -> Option<Part<'a>> {
+        self.form.shape?.of_element(element)
+    }
+
+    pub(super) fn scope(&self, element: Node<'_, '_>) -> InScope<'a> {
         InScope::new(Some(element), self.prefixes)
     }
 
     /// A key with no prefix matches in any namespace, as it does in an expression.
-    fn children(&self, parent: Node<'a, 'a>, key: &str) -> Result<Vec<Node<'a, 'a>>, WriteError> {
+    pub(super) fn children(
+        &self,
+        parent: Node<'a, 'a>,
+        key: &str,
+    ) -> Result<Vec<Node<'a, 'a>>, WriteError> {
         let name = self.scope(parent).element(key)?;
         let is_match = |child: &Node<'_, '_>| {
             let found = child.tag_name();
@@ -140,7 +58,7 @@ impl<'a> Editor<'a> {
         Ok(child_elements(parent).filter(is_match).collect())
     }
 
-    fn set_attribute(&self, element: Node<'a, 'a>, key: &str) -> Edited {
+    pub(super) fn set_attribute(&self, element: Node<'a, 'a>, key: &str) -> Edited {
         let name = self.scope(element).attribute(key)?;
         let alike = || element.attributes().filter(|attribute| attribute.name() == name.local);
         let mut matches: Vec<_> =
@@ -149,7 +67,7 @@ impl<'a> Editor<'a> {
             matches.extend(alike());
         }
         match &matches[..] {
-            [] => self.add_attribute(element, &name),
+            [] => self.add_attribute(element, &self.writer(Some(element)).attribute_named(key)?),
             [only] => self.replace_attribute(element, only),
             [first, second, ..] => Err(WriteError::Document(format!(
                 "`@{key}` matches both `@{}` and `@{}`; choose one by its prefix",
@@ -159,14 +77,18 @@ impl<'a> Editor<'a> {
         }
     }
 
-    fn add_attribute(&self, element: Node<'a, 'a>, name: &Qualified<'_>) -> Edited {
+    pub(super) fn add_attribute(&self, element: Node<'a, 'a>, name: &Qualified<'_>) -> Edited {
         let (mut writer, end) =
             (self.writer(Some(element)), StartTag::of(element).finished().offset);
         writer.attribute(name, self.value, self.quote_before(end))?;
         Ok(writer.out.replacing(end..end))
     }
 
-    fn replace_attribute(&self, element: Node<'a, 'a>, attribute: &Attribute<'_, '_>) -> Edited {
+    pub(super) fn replace_attribute(
+        &self,
+        element: Node<'a, 'a>,
+        attribute: &Attribute<'_, '_>,
+    ) -> Edited {
         let (mut text, end) = (text_of(self.value)?, attribute.range().end);
         let mut declarations = self.writer(Some(element));
         if nil::is_xsi(attribute, "type") {
@@ -215,7 +137,7 @@ impl<'a> Editor<'a> {
         if self.text[..end].ends_with('\'') { '\'' } else { '"' }
     }
 
-    fn set_element(&self, element: Node<'a, 'a>) -> Edited {
+    pub(super) fn set_element(&self, element: Node<'a, 'a>) -> Edited {
         if is_text(self.value, Some(element))? {
             return self.set_text(element);
         }
@@ -224,7 +146,7 @@ impl<'a> Editor<'a> {
         Ok(writer.out.replacing(element.range()))
     }
 
-    fn set_text(&self, element: Node<'a, 'a>) -> Edited {
+    pub(super) fn set_text(&self, element: Node<'a, 'a>) -> Edited {
         if !is_leaf(element) {
             let message = "the element holds other elements, which text would replace; name one \
                            of them, or give a structure";
@@ -268,12 +190,17 @@ impl<'a> Editor<'a> {
 
     /// The name of a new child. The default namespace is often the wrong one: BizTalk qualifies only
     /// the root, and UBL has one namespace for leaves and another for aggregates.
-    fn like_its_siblings<'k>(
+    pub(super) fn like_its_siblings<'k>(
         &self,
         parent: Node<'a, 'a>,
         local: &'k str,
         namesake: Option<Node<'a, 'a>>,
     ) -> Result<Qualified<'k>, WriteError> {
+        if self.form.is_unqualified
+            || self.content(parent).and_then(|it| it.namespace(local)).is_some()
+        {
+            return self.writer(Some(parent)).child(local);
+        }
         let leaf = is_text(self.value, None)?;
         let alike = || child_elements(parent).rfind(|child| is_leaf(*child) == leaf);
         let model = namesake.or_else(alike).or(parent.last_element_child()).unwrap_or(parent);
@@ -282,7 +209,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Adds a child, whose parent is then no longer nil.
-    fn create(
+    pub(super) fn create(
         &self,
         parent: Node<'a, 'a>,
         name: &Qualified<'_>,
@@ -297,7 +224,8 @@ impl<'a> Editor<'a> {
         })
     }
 
-    /// Writes a child after `namesake`, the last one of its name, or else after all the others.
+    /// Writes a child after `namesake`, the last one of its name, or else where the schema has it, or
+    /// else after all the others.
     fn insert(
         &self,
         parent: Node<'a, 'a>,
@@ -305,7 +233,17 @@ impl<'a> Editor<'a> {
         namesake: Option<Node<'a, 'a>>,
     ) -> Edited {
         let mut writer = self.writer(Some(parent));
-        let previous = namesake.or(parent.last_element_child());
+        let order =
+            self.content(parent).filter(|it| it.is_ordered() && it.position(name.local).is_some());
+        let is_earlier = |child: &Node<'_, '_>| {
+            order.is_none_or(|it| it.position(child.tag_name().name()) <= it.position(name.local))
+        };
+        let previous = namesake.or_else(|| child_elements(parent).rfind(is_earlier));
+        if let Some(next) = parent.first_element_child().filter(|_| previous.is_none()) {
+            writer.elements(name, self.value)?;
+            writer.out.push(self.indentation(next))?;
+            return Ok(writer.out.replacing(next.range().start..next.range().start));
+        }
         let offset = match (previous, scan::content(parent)) {
             (Some(previous), _) => {
                 writer.out.push(self.indentation(previous))?;

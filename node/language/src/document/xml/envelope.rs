@@ -5,7 +5,7 @@ pub use roxmltree::Node;
 use super::name::InScope;
 use super::write::{Writer, build};
 use crate::document::encoding::Charset;
-use crate::document::{Document, Target, declaration};
+use crate::document::{Document, Form, Target, declaration};
 use crate::{Limits, Name, Namespaces, Value};
 
 /// `None` unless the document is XML.
@@ -47,7 +47,10 @@ pub fn element(
     prefixes: &Namespaces,
     limits: &Limits,
 ) -> Result<String, String> {
-    let utf8 = build(content, &Target { root: Some(name), namespace, prefixes, limits });
+    let utf8 = build(
+        content,
+        &Target { root: Some(name), namespace, form: Form::default(), prefixes, limits },
+    );
     let utf8 = utf8.map_err(|error| error.to_string())?;
     Ok(String::from_utf8_lossy(&utf8[declaration::length(&utf8)..]).trim_start().into())
 }

@@ -4,10 +4,12 @@
 //! store ordinals, so they must never depend on the parser's own ids.
 
 pub(crate) mod cut;
+pub(crate) mod doctype;
 mod edit;
 pub mod envelope;
 mod name;
 mod nil;
+mod place;
 mod rename;
 mod scan;
 mod structure;
@@ -20,8 +22,8 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use roxmltree::{Attribute, Document as Tree, Node, NodeId};
 
-pub(super) use self::edit::edit;
 pub(crate) use self::name::{is_name, reserved_binding};
+pub(super) use self::place::edit;
 pub(super) use self::write::build;
 pub(crate) use self::xpath::Host;
 pub use self::xpath::XPath;
@@ -59,7 +61,7 @@ impl Nodes {
 
 impl Xml {
     pub(super) fn parse(utf8: Bytes, nesting: usize) -> Result<Self, DocumentError> {
-        let source = declaration::for_parser(utf8);
+        let source = doctype::ignored(declaration::for_parser(utf8))?;
         let tree = OwnedTree::try_new(source.clone(), |utf8| {
             let text = as_text(utf8);
             let unclosed = scan::check_limits(text, nesting)?;

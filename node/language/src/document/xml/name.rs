@@ -101,6 +101,11 @@ impl<'a> InScope<'a> {
     pub(super) fn element<'k>(&self, key: &'k str) -> Result<Qualified<'k>, WriteError> {
         match key.split_once(':') {
             Some((prefix, local)) => self.prefixed(prefix, local),
+            None if let Some(uri) = &self.unprefixed
+                && self.bindings.iter().any(|(prefix, _)| self.uri(prefix) == Some(uri)) =>
+            {
+                self.in_namespace(uri, key, false)
+            }
             None => {
                 let uri = self.unprefixed.as_ref().or(self.uri(""));
                 Qualified::new("".into(), key, uri.cloned().unwrap_or_default())

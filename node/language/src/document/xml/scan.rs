@@ -42,7 +42,9 @@ pub(super) fn check_limits(text: &str, nesting: usize) -> Result<Option<&str>, D
             rest if rest.starts_with(b"!--") => past("<!--", "-->"),
             rest if rest.starts_with(b"![CDATA[") => past("<![CDATA[", "]]>"),
             rest if rest.starts_with(b"!DOCTYPE") => {
-                return refuse("a DTD is not allowed; remove the <!DOCTYPE>".to_owned());
+                return refuse(
+                    "this DOCTYPE is not well formed, or not before the root".to_owned(),
+                );
             }
             _ if open.len() == nesting => {
                 return refuse(format!("the nesting is deeper than the limit of {nesting}"));

@@ -5,6 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use roxmltree::{Node, NodeType};
+use smallvec::SmallVec;
 
 use super::name::{InScope, Qualified, reserved_binding};
 use super::scan::{StartTag, is_declaration};
@@ -12,7 +13,8 @@ use super::structure::ORDER;
 use super::{attribute_name, is_leaf};
 use crate::document::encoding::Charset;
 use crate::document::output::{Output, text_of};
-use crate::document::{Structure, Target, WriteError, excerpt};
+use crate::document::{Part, Shape, Structure, Target, WriteError, excerpt};
+use crate::value::local_name;
 use crate::{Limits, Map, NodeItems, Nodes, Value};
 
 pub(super) type Written = Result<(), WriteError>;
@@ -22,7 +24,7 @@ pub(in crate::document) fn build(
     value: &Value,
     target: &Target<'_>,
 ) -> Result<Vec<u8>, WriteError> {
-    let Target { root, namespace, prefixes, limits } = *target;
+    let Target { root, namespace, form, prefixes, limits } = *target;
     let mut writer = Writer::new(InScope::new(None, prefixes), Charset::UTF_8, limits);
     writer.out.push("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")?;
     let value = &match unwrap_message(value)? {
@@ -40,9 +42,16 @@ pub(in crate::document) fn build(
     }
 
     let no_root = || WriteError::Document("the type has no `root` to name the element".to_owned());
-    let uri = namespace.cloned().unwrap_or_default();
-    writer.scope.unprefixed = Some(uri.clone());
-    let name = Qualified::new("".into(), root.ok_or_else(no_root)?, uri)?;
+    let declared = form.shape.and_then(Shape::only_root);
+    let root = root.or(declared.map(|(_, name)| &**name)).ok_or_else(no_root)?;
+    let uri = namespace.or(declared.map(|(uri, _)| uri)).cloned().unwrap_or_default();
+    writer.scope.unprefixed = Some(if form.is_unqualified { "".into() } else { uri.clone() });
+    writer.within = form.shape.map(Shape::document);
+    // With a prefix, the root leaves the default namespace to children that have none.
+    let name = match form.is_unqualified || form.shape.is_some_and(Shape::has_unqualified) {
+        true => writer.scope.in_namespace(&uri, root, false)?,
+        false => Qualified::new("".into(), root, uri)?,
+    };
     let outer = writer.open(&name)?;
     let mut used = BTreeSet::new();
     collect_prefixes(value, &mut used);
@@ -119,12 +128,14 @@ fn needs_wrapper(local: &str, value: &Value) -> Result<bool, WriteError> {
 pub(super) struct Writer<'a> {
     pub(super) out: Output,
     pub(super) scope: InScope<'a>,
+    /// What the schema allows in the element that is being filled.
+    pub(super) within: Option<Part<'a>>,
     charset: Charset,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(scope: InScope<'a>, charset: Charset, limits: &Limits) -> Self {
-        Self { out: Output::new(limits.message_bytes), scope, charset }
+        Self { out: Output::new(limits.message_bytes), scope, within: None, charset }
     }
 
     /// Writes what `name: value` means, which may be any number of elements.
@@ -151,10 +162,17 @@ impl<'a> Writer<'a> {
                 let document = body.document()?;
                 let xml = document.xml()?;
                 ordinals.iter().try_for_each(|&element| {
-                    if xml.local_name(element) == name.local {
-                        self.copy(xml.node(element), true)
+                    let (node, uri) =
+                        (xml.node(element), xml.namespace(element).unwrap_or_default());
+                    let declared = self.within.and_then(|it| it.namespace(name.local));
+                    if xml.local_name(element) == name.local
+                        && declared.is_none_or(|it| **it == *uri)
+                    {
+                        self.copy(node, true)
+                    } else if is_leaf(node) {
+                        self.renamed(name, node)
                     } else {
-                        self.renamed(name, xml.node(element))
+                        self.element(name, &xml.structure(element))
                     }
                 })
             }
@@ -180,11 +198,35 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(&mut self, name: &Qualified<'_>, outer: usize, value: &Value) -> Written {
+        let parent = self.within;
+        self.within = parent.and_then(|it| it.child(name.local));
+        let written = self.fill(name, outer, value);
+        self.within = parent;
+        written
+    }
+
+    /// The child that a key names. With no prefix, it is in the namespace that the schema gives it.
+    pub(super) fn child<'k>(&self, key: &'k str) -> Result<Qualified<'k>, WriteError> {
+        match self.within.and_then(|it| it.namespace(key)) {
+            Some(uri) => self.scope.in_namespace(uri, key, false),
+            None => self.scope.element(key),
+        }
+    }
+
+    /// The same for an attribute.
+    pub(super) fn attribute_named<'k>(&self, key: &'k str) -> Result<Qualified<'k>, WriteError> {
+        match self.within.and_then(|it| it.attribute_namespace(key)).filter(|it| !it.is_empty()) {
+            Some(uri) => self.scope.in_namespace(uri, key, true),
+            None => self.scope.attribute(key),
+        }
+    }
+
+    fn fill(&mut self, name: &Qualified<'_>, outer: usize, value: &Value) -> Written {
         match value {
             Value::Map(map) => {
                 for (key, value) in map.iter() {
                     if let Some(key) = key.strip_prefix('@').filter(|_| !is_null(value)) {
-                        self.attribute(&self.scope.attribute(key)?, value, '"')?;
+                        self.attribute(&self.attribute_named(key)?, value, '"')?;
                     }
                 }
                 self.close(name, outer, |writer| writer.children(map))
@@ -200,11 +242,18 @@ impl<'a> Writer<'a> {
         if let Some(order) = map.get(ORDER) {
             return self.mixed(map, order);
         }
-        for (key, value) in map.iter() {
+        let mut entries =
+            SmallVec::<[_; 16]>::from_iter(map.iter().filter(|(key, _)| !key.starts_with('@')));
+        if let Some(content) = self.within.filter(|it| it.is_ordered())
+            && entries.iter().all(|(key, _)| content.position(local_name(key)).is_some())
+        {
+            entries.sort_by_key(|(key, _)| content.position(local_name(key)));
+        }
+        for (key, value) in entries {
             if &**key == "#text" {
                 self.text(&text_of(value)?, None)?;
-            } else if !key.starts_with('@') {
-                self.elements(&self.scope.element(key)?, value)?;
+            } else {
+                self.elements(&self.child(key)?, value)?;
             }
         }
         Ok(())
@@ -226,12 +275,12 @@ impl<'a> Writer<'a> {
             };
             let key = text_of(key.get(0).unwrap_or(&Value::Null))?;
             if let Some(child) = left.get_mut(&key).and_then(Iterator::next) {
-                self.elements(&self.scope.element(&key)?, &child)?;
+                self.elements(&self.child(&key)?, &child)?;
             }
         }
         for (key, _) in children() {
             for child in left.remove(key).into_iter().flatten() {
-                self.elements(&self.scope.element(key)?, &child)?;
+                self.elements(&self.child(key)?, &child)?;
             }
         }
         Ok(())

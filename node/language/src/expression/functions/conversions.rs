@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use bytes::Bytes;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::{Call, Function, Outcome, function};
 use crate::expression::arithmetic;
@@ -17,9 +18,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("uint", 1..=1, "uint(x)", uint),
     function("decimal", 1..=1, "decimal(x)", decimal),
     function("string", 1..=1, "string(x)", string),
-    function("bytes", 1..=1, "bytes(text)", |call| bytes(call).map(Value::Bytes)),
+    function("bytes", 1..=1, "bytes(text)", |call| bytes(call, 0).map(Value::Bytes)),
     function("base64.encode", 1..=1, "base64.encode(bytes)", encode),
     function("base64.decode", 1..=1, "base64.decode(text)", decode),
+    function("hex", 1..=1, "hex(bytes)", |call| {
+        let bytes = bytes(call, 0)?;
+        call.new_string(&hex::encode(bytes))
+    }),
+    function("urlEncode", 1..=1, "urlEncode(text)", url_encode),
+    function("optional.none", 0..=0, "optional.none()", |_| Ok(Value::Null)),
+    function("optional.ofNonZeroValue", 1..=1, "optional.ofNonZeroValue(x)", non_zero),
     function("uuid", 0..=0, "uuid()", uuid),
     function("secret", 1..=1, "secret('NAME')", secret),
 ];
@@ -86,9 +94,13 @@ fn string(call: &mut Call) -> Outcome {
     }
 }
 
-fn bytes(call: &mut Call) -> Outcome<Bytes> {
-    match call.single(0)? {
+pub(super) fn bytes(call: &mut Call, index: usize) -> Outcome<Bytes> {
+    match call.single(index)? {
         Value::Bytes(bytes) => Ok(bytes),
+        Value::Message(message) => {
+            call.budget.scan(message.body().size())?;
+            Ok(message.body().document()?.bytes().clone())
+        }
         Value::String(text) | Value::Text(text, _) => {
             call.budget.allocate(text.len())?;
             Ok(Bytes::copy_from_slice(text.as_bytes()))
@@ -98,7 +110,7 @@ fn bytes(call: &mut Call) -> Outcome<Bytes> {
 }
 
 fn encode(call: &mut Call) -> Outcome {
-    let bytes = bytes(call)?;
+    let bytes = bytes(call, 0)?;
     call.budget.allocate(bytes.len().div_ceil(3) * 4)?;
     Ok(STANDARD.encode(bytes).into())
 }
@@ -112,6 +124,34 @@ fn decode(call: &mut Call) -> Outcome {
         Ok(bytes) => Ok(Value::Bytes(bytes.into())),
         Err(_) => Err(Value::String(text).mismatch("base64")),
     }
+}
+
+/// All but RFC 3986's unreserved characters are escaped.
+fn url_encode(call: &mut Call) -> Outcome {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let bytes = match call.single(0)? {
+        Value::Bytes(bytes) => bytes,
+        _ => string(call)?.to_text()?.to_string().into(),
+    };
+    call.new_string(&percent_encode(&bytes, ESCAPED).to_string())
+}
+
+fn non_zero(call: &mut Call) -> Outcome {
+    let value = match &call.arguments[0] {
+        Value::Nodes(nodes) if nodes.is_empty() => Value::Null,
+        _ => call.single(0)?,
+    };
+    let is_zero = match &value {
+        Value::String(text) | Value::Text(text, _) => text.is_empty(),
+        Value::Bool(it) => !it,
+        Value::Bytes(it) => it.is_empty(),
+        Value::List(it) => it.is_empty(),
+        Value::Map(it) => it.is_empty(),
+        Value::Duration(it) => it.is_zero(),
+        other => other.is_number() && other.to_int().is_ok_and(|it| it == 0),
+    };
+    Ok(if is_zero { Value::Null } else { value })
 }
 
 fn uuid(call: &mut Call) -> Outcome {

@@ -5,6 +5,8 @@
 
 mod collections;
 mod conversions;
+mod digests;
+mod documents;
 mod format;
 mod layouts;
 mod numbers;
@@ -17,14 +19,17 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::budget::Budget;
-use super::tree::Prepared;
+use super::optional::UNWRAPS;
+use super::tree::{MACROS, Prepared};
 use super::{Outcome, Scope};
 use crate::value::OffsetDateTime;
 use crate::{List, Value};
 
-const TOPICS: [&[Function]; 8] = [
+const TOPICS: [&[Function]; 10] = [
     collections::FUNCTIONS,
     conversions::FUNCTIONS,
+    digests::FUNCTIONS,
+    documents::FUNCTIONS,
     format::FUNCTIONS,
     numbers::FUNCTIONS,
     patterns::FUNCTIONS,
@@ -52,6 +57,12 @@ const fn function(
     Function { name, arity, usage, body }
 }
 
+/// Stands for any of the application's own.
+pub(super) static NAMED: Function = function("", 0..=usize::MAX, "", |call| match call.prepared {
+    Some(Prepared::Named(named)) => named.call_within(call.arguments, call.budget),
+    _ => unreachable!("the parser prepares every call"),
+});
+
 impl Function {
     pub(super) fn impure_name(&self) -> Option<&'static str> {
         matches!(self.name, "now" | "uuid" | "secret").then_some(self.name)
@@ -64,7 +75,7 @@ impl Function {
 }
 
 /// Other names for the same functions, mostly those of CEL's extension libraries.
-const ALIASES: [(&str, &str); 11] = [
+const ALIASES: [(&str, &str); 12] = [
     ("double", "decimal"),
     ("lists.range", "range"),
     ("math.abs", "abs"),
@@ -75,12 +86,18 @@ const ALIASES: [(&str, &str); 11] = [
     ("math.round", "round"),
     ("math.sign", "sign"),
     ("math.trunc", "trunc"),
+    ("optional.of", "dyn"),
     ("strings.quote", "quote"),
 ];
 
 pub(super) fn find(name: &str) -> Option<&'static Function> {
     let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
     TOPICS.into_iter().flatten().find(|function| function.name == name)
+}
+
+pub(crate) fn is_built_in(name: &str) -> bool {
+    let macros = MACROS.iter().map(|(name, _)| *name);
+    find(name).is_some() || macros.chain(UNWRAPS).chain(["has"]).any(|it| it == name)
 }
 
 pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {

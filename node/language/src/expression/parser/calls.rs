@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::{Parsed, Parser};
-use crate::expression::SyntaxError;
 use crate::expression::functions::{self, Function};
 use crate::expression::lexer::{self, Token};
+use crate::expression::optional::UNWRAPS;
 use crate::expression::pattern::Pattern;
 use crate::expression::tree::{
-    Invocation, Kind, MACROS, Macro, MacroKind, Node, Prepared, StepKind,
+    Invocation, Kind, MACROS, Macro, MacroKind, Node, Prepared, StepKind, Unwrap,
 };
+use crate::expression::{Definitions, SyntaxError};
 use crate::value::shorten;
 use crate::{Value, XPath, did_you_mean};
 
@@ -17,13 +18,15 @@ use crate::{Value, XPath, did_you_mean};
 const ERRORS_MAX: usize = 20;
 
 /// What C# and XPath call things, where that is too unlike our name for a spelling suggestion.
-const FOREIGN_NAMES: [(&[&str], &str); 11] = [
+const FOREIGN_NAMES: [(&[&str], &str); 13] = [
     (&["length", "len", "count"], "size(x)"),
     (&["tostring", "str"], "string(x)"),
     (&["toupper", "touppercase"], "text.upper()"),
     (&["tolower", "tolowercase"], "text.lower()"),
     (&["number", "float", "parse"], "decimal(x)"),
     (&["newguid", "guid"], "uuid()"),
+    (&["loadxml"], "xml(text)"),
+    (&["outerxml"], "xml.encode(element)"),
     (&["concat"], "`a + b`"),
     (&["not"], "`!`"),
     (&["where"], "list.filter(item, condition)"),
@@ -40,7 +43,11 @@ impl<'a> Parser<'a> {
         let qualified = if local.is_none() { self.qualified(name)? } else { None };
         let range = start..self.end;
         let kind = if !self.take("(")? {
-            local.map_or_else(|| Kind::Variable(name.into()), Kind::Local)
+            match local {
+                Some(slot) => Kind::Local(slot),
+                None if name == "tables" && !self.definitions.tables.is_empty() => self.tables()?,
+                None => Kind::Variable(name.into()),
+            }
         } else if name == "has" {
             self.has()?
         } else {
@@ -50,15 +57,51 @@ impl<'a> Parser<'a> {
         Ok(self.node(start, kind))
     }
 
+    fn tables(&mut self) -> Parsed<Kind> {
+        let tables = &self.definitions.tables;
+        if self.token == Token::Symbol(".")
+            && let Ok((Token::Word(name), range)) = lexer::token(self.text, self.range.end)
+            && tables.get(name).is_none()
+        {
+            let error =
+                SyntaxError::new(range, format!("no table named \"{}\"", shorten(name, 60)));
+            let near = did_you_mean(name, tables.iter().map(|(name, _)| &**name));
+            self.note(error.help(near.map_or("declare it under `tables`".into(), |it| {
+                format!("did you mean `{it}`?")
+            })))?;
+        }
+        Ok(Kind::Constant(tables.clone().into()))
+    }
+
     /// What follows `.name(`.
     pub(super) fn method(&mut self, name: &'a str, range: Range<usize>) -> Parsed<StepKind> {
         match MACROS.iter().find(|(known, _)| *known == name) {
             Some((_, kind)) => self.macro_call(*kind, name, range.start),
+            None if UNWRAPS.contains(&name) => self.unwrap(name, range.start),
             None => {
                 let invocation = self.invocation(name, range, 1)?;
                 Ok(invocation.map_or_else(|| StepKind::Field(name.into()), StepKind::Method))
             }
         }
+    }
+
+    fn unwrap(&mut self, name: &str, start: usize) -> Parsed<StepKind> {
+        let mut arguments = self.separated(")", Self::expression)?.into_iter();
+        Ok(StepKind::Unwrap(match (name, arguments.next(), arguments.next()) {
+            ("orValue", Some(default), None) => Unwrap::OrValue(default),
+            ("or", Some(other), None) => Unwrap::Or(other),
+            ("hasValue", None, _) => Unwrap::HasValue,
+            ("value", None, _) => Unwrap::Value,
+            _ => {
+                let error = SyntaxError::new(
+                    start..self.end,
+                    format!("{name}() has the wrong number of arguments"),
+                );
+                return Err(error.help(
+                    "write it like a.?b.orValue(0), a.?b.or(a.?c), a.?b.hasValue() or a.?b.value()",
+                ));
+            }
+        }))
     }
 
     /// Takes `.encode` after `base64`, if together they name a function that is being called.
@@ -110,7 +153,7 @@ impl<'a> Parser<'a> {
         if !arguments.is_empty() {
             return Err(misuse(self.end));
         }
-        Ok(StepKind::Macro(Macro { kind, condition, body }.into()))
+        Ok(StepKind::Macro(Macro { kind, slot: self.locals.len(), condition, body }.into()))
     }
 
     /// The arguments after `name(`; a method has one more, its receiver. `None` if it is unknown.
@@ -121,8 +164,21 @@ impl<'a> Parser<'a> {
         receivers: usize,
     ) -> Parsed<Option<Invocation>> {
         let arguments = self.separated(")", Self::expression)?;
+        if let Some(named) = self.definitions.functions.get(name) {
+            if named.parameters.len() != receivers + arguments.len() {
+                let error = SyntaxError::new(
+                    range.start..self.end,
+                    format!("{name}() has the wrong number of arguments"),
+                );
+                self.note(
+                    error.help(format!("write it like {name}({})", named.parameters.join(", "))),
+                )?;
+            }
+            let prepared = Some(Prepared::Named(named.clone()));
+            return Ok(Some(Invocation { function: &functions::NAMED, arguments, prepared }));
+        }
         let Some(function) = functions::find(name) else {
-            self.note(unknown_function(name, range))?;
+            self.note(unknown_function(name, range, self.definitions))?;
             return Ok(None);
         };
         if !function.arity.contains(&(receivers + arguments.len())) {
@@ -140,9 +196,9 @@ impl<'a> Parser<'a> {
 
     fn xpath(&mut self, argument: &Node) -> Parsed<Option<Prepared>> {
         let Some(Value::String(source)) = argument.constant() else {
-            return Ok(Some(Prepared::Prefixes(self.prefixes.clone())));
+            return Ok(Some(Prepared::Prefixes(self.definitions.namespaces.clone())));
         };
-        match XPath::parse(source, self.prefixes, self.limits) {
+        match XPath::parse(source, &self.definitions.namespaces, self.limits) {
             Ok(path) => Ok(Some(Prepared::XPath(path.into()))),
             Err(cause) => self.note(SyntaxError::new(argument.range.clone(), cause)).map(|()| None),
         }
@@ -175,7 +231,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn unknown_function(name: &str, range: Range<usize>) -> SyntaxError {
+fn unknown_function(name: &str, range: Range<usize>, own: &Definitions) -> SyntaxError {
+    let own = own.functions.keys().map(|name| &**name);
     let error = SyntaxError::new(range, format!("unknown function `{}`", shorten(name, 60)));
     let macros = MACROS.iter().map(|(name, _)| *name);
     let foreign = FOREIGN_NAMES
@@ -183,12 +240,16 @@ fn unknown_function(name: &str, range: Range<usize>) -> SyntaxError {
         .find(|(names, _)| names.iter().any(|foreign| foreign.eq_ignore_ascii_case(name)));
     if macros.clone().any(|known| known == name) {
         error.help(format!("call it on the list: lines.{name}(line, …)"))
+    } else if UNWRAPS.contains(&name) {
+        error.help("call it on what may be absent: a.?b.orValue(0)")
     } else if name == "has" {
         error.help("write it like has(order.discount)")
     } else if let Some((_, ours)) = foreign {
         error.help(format!("use {ours}"))
-    } else if let Some(close) = did_you_mean(name, functions::names().chain(macros).chain(["has"]))
-    {
+    } else if let Some(close) = did_you_mean(
+        name,
+        functions::names().chain(macros).chain(UNWRAPS).chain(own).chain(["has"]),
+    ) {
         error.help(format!("did you mean `{close}`?"))
     } else {
         error

@@ -7,19 +7,18 @@ mod calls;
 
 use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::lexer::{self, Token};
 use super::tree::{Kind, Node, Operator, PRECEDENCE, Step, StepKind};
-use super::{SyntaxError, literal};
+use super::{Definitions, SyntaxError, literal};
 use crate::value::shorten;
-use crate::{Limits, List, Namespaces, Value};
+use crate::{Limits, List, Value};
 
 type Parsed<T = Node> = Result<T, SyntaxError>;
 
 pub(super) struct Parser<'a> {
     text: &'a str,
-    prefixes: &'a Arc<Namespaces>,
+    definitions: &'a Definitions,
     limits: &'a Limits,
     /// The next token, not yet taken.
     token: Token<'a>,
@@ -35,10 +34,10 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str, prefixes: &'a Arc<Namespaces>, limits: &'a Limits) -> Self {
+    pub(super) fn new(text: &'a str, definitions: &'a Definitions, limits: &'a Limits) -> Self {
         Self {
             text,
-            prefixes,
+            definitions,
             limits,
             token: Token::End,
             range: 0..0,
@@ -167,9 +166,12 @@ impl<'a> Parser<'a> {
     fn path(&mut self, start: usize, base: Node) -> Parsed {
         let mut steps = Vec::new();
         loop {
+            let is_optional;
             let kind = if self.take(".")? {
+                is_optional = self.take("?")?;
                 self.member()?
             } else if self.take("[")? {
+                is_optional = self.take("?")?;
                 let index = self.expression()?;
                 self.expect("]")?;
                 match index.constant() {
@@ -181,7 +183,7 @@ impl<'a> Parser<'a> {
             } else {
                 return Ok(self.node(start, Kind::Path(base.into(), steps)));
             };
-            steps.push(Step { kind, end: self.end });
+            steps.push(Step { kind, is_optional, end: self.end });
         }
     }
 
@@ -222,7 +224,10 @@ impl<'a> Parser<'a> {
     fn list(&mut self) -> Parsed {
         let start = self.range.start;
         self.advance()?;
-        let items = self.separated("]", Self::expression)?;
+        let items = self.separated("]", |parser| {
+            let is_optional = parser.take("?")?;
+            parser.expression().map(|item| item.maybe(is_optional))
+        })?;
         let constant: Option<List> = items.iter().map(|item| item.constant().cloned()).collect();
         Ok(self.node(start, constant.map_or(Kind::List(items), |it| Kind::Constant(it.into()))))
     }
@@ -231,9 +236,9 @@ impl<'a> Parser<'a> {
         let start = self.range.start;
         self.advance()?;
         let entries = self.separated("}", |parser| {
-            let key = parser.expression()?;
+            let (is_optional, key) = (parser.take("?")?, parser.expression()?);
             parser.expect(":")?;
-            Ok((key, parser.expression()?))
+            Ok((key, parser.expression()?.maybe(is_optional)))
         })?;
         Ok(self.node(start, Kind::Map(entries)))
     }
@@ -302,6 +307,16 @@ impl<'a> Parser<'a> {
             "/" => error.help("XML is read with dots: `body.Order.Total`"),
             _ if self.text[..self.end].ends_with("not") => error.help("write `!` for \"not\""),
             _ => error,
+        }
+    }
+}
+
+impl Node {
+    fn maybe(self, is_optional: bool) -> Self {
+        if is_optional {
+            Self { range: self.range.clone(), kind: Kind::Maybe(self.into()) }
+        } else {
+            self
         }
     }
 }

@@ -4,9 +4,9 @@ use super::{Compiled, Compiler, Element, expand, required, split, unknown};
 use crate::Name;
 use crate::document::excerpt;
 use crate::document::xpath::{self, Expr, Names, Variable, no_function};
-use crate::xslt::functions;
 use crate::xslt::pattern::Pattern;
 use crate::xslt::program::{Callee, Pieces, expanded, undeclared};
+use crate::xslt::{APPLICATION_FUNCTIONS, functions};
 
 impl<'s> Compiler<'s> {
     pub(super) fn expression(&mut self, element: Element<'s>, source: &str) -> Expr {
@@ -140,6 +140,16 @@ impl Scope<'_, '_> {
                 wrong_count()
             } else {
                 Ok(Callee::Defined(*template))
+            };
+        }
+        if uri == APPLICATION_FUNCTIONS {
+            let named = &self.compiler.program.named_functions;
+            return match named.get(local) {
+                Some(it) if it.parameters.len() == arguments.len() => Ok(Callee::Named(it.clone())),
+                Some(_) => wrong_count(),
+                None => {
+                    Err(unknown("function of the application", local, named.keys().map(|it| &**it)))
+                }
             };
         }
         let Some(function) = functions::find(uri, local) else {

@@ -20,6 +20,7 @@ use super::program::{Program, Site, expanded, resolve};
 use super::rules::{Rule, Rules};
 use super::{Problem, XSLT};
 use crate::document::excerpt;
+use crate::expression::Definitions;
 use crate::{Limits, Name, did_you_mean};
 
 /// A node of a stylesheet.
@@ -64,13 +65,14 @@ struct Declared<'s> {
 pub(super) fn compile(
     library: &Library,
     main: FileId,
+    definitions: &Definitions,
     limits: &Limits,
 ) -> Result<(Program, Vec<Problem>), String> {
     let root = library.xml(main)?.node(0);
     let mut compiler = Compiler {
         library,
         limits,
-        program: Program::default(),
+        program: Program { named_functions: definitions.functions.clone(), ..Program::default() },
         problems: Vec::new(),
         file: main,
         declared: Declared::default(),

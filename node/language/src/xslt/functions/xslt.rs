@@ -104,7 +104,10 @@ fn system_property<'a>(call: &mut Call<'a, '_>, site: &'a Site) -> Outcome<Value
 fn function_available<'a>(call: &mut Call<'a, '_>, site: &'a Site) -> Outcome<Value<'a>> {
     let name = call.text(0)?;
     let (uri, local) = resolve(&name, site)?;
-    let is_defined = call.environment.program.functions.contains_key(&expanded((uri, local)));
+    let program = call.environment.program;
+    let is_defined = program.functions.contains_key(&expanded((uri, local)))
+        || (uri == crate::xslt::APPLICATION_FUNCTIONS
+            && program.named_functions.contains_key(local));
     Ok(Value::Bool(is_defined || is_core_function(&name) || find(uri, local).is_some()))
 }
 

@@ -4,6 +4,7 @@ mod budget;
 mod documents;
 mod instructions;
 mod matching;
+mod named;
 mod names;
 mod numbering;
 mod numerals;
@@ -199,6 +200,7 @@ impl<'a> Environment<'a> for Run<'a> {
                     call.context,
                 )
             }
+            Callee::Named(function) => named::call(call, function),
             Callee::Failure(message) => fail(message),
         }
     }

@@ -120,7 +120,6 @@ impl<'a> Run<'a> {
     fn given(&mut self, name: &str, value: &'a crate::Value) -> Outcome<Value<'a>> {
         use crate::Value as Given;
         Ok(match value {
-            Given::Bool(bool) => Value::Bool(*bool),
             Given::Message(message) if message.body().format().structure() == Structure::Tree => {
                 Value::Nodes(NodeSet::One(self.read_body(message.body())?))
             }
@@ -133,17 +132,23 @@ impl<'a> Run<'a> {
                     "the parameter {name} takes a single value or XML, not a {kind}"
                 ));
             }
-            _ => {
-                let text = value.to_text()?;
-                // A number that a float would change, such as a long id, is passed as its digits.
-                let number = Some(<f64 as Number>::parse(&text)).filter(|_| value.is_number());
-                match number.filter(|it| is_same_number(&it.to_text(), &text)) {
-                    Some(number) => Value::Number(number),
-                    None => Value::Text(text.to_string().into()),
-                }
-            }
+            _ => single(value)?,
         })
     }
+}
+
+/// A single value of an expression, as XPath sees it.
+pub(super) fn single<'a>(value: &crate::Value) -> Outcome<Value<'a>> {
+    if let crate::Value::Bool(bool) = value {
+        return Ok(Value::Bool(*bool));
+    }
+    let text = value.to_text()?;
+    // A number that a float would change, such as a long id, is passed as its digits.
+    let number = Some(<f64 as Number>::parse(&text)).filter(|_| value.is_number());
+    Ok(match number.filter(|it| is_same_number(&it.to_text(), &text)) {
+        Some(number) => Value::Number(number),
+        None => Value::Text(text.to_string().into()),
+    })
 }
 
 fn is_one_text(block: &[Instruction]) -> bool {

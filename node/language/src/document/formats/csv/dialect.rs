@@ -25,6 +25,7 @@ pub(super) const OPTIONS: &[FormatOption] = &[
         "the decimal mark in CSV; by default, a point",
     ),
     ENCODING,
+    crate::document::formats::VALIDATE,
     FormatOption::new("escape_formulas", Flag, "false to write CSV that a spreadsheet may run"),
 ];
 

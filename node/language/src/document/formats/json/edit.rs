@@ -8,7 +8,7 @@ use super::write;
 use crate::document::output::Splice;
 use crate::document::path::Step;
 use crate::document::{EditPath, WriteError};
-use crate::{Limits, Value};
+use crate::{Limits, List, Map, Value};
 
 pub(super) fn edit(
     utf8: &[u8],
@@ -16,7 +16,6 @@ pub(super) fn edit(
     value: &Value,
     limits: &Limits,
 ) -> Result<Splice, WriteError> {
-    let new = write(value, limits)?;
     let mut parser = Jiter::new(utf8);
     let mut taken = 0;
     while let Some(step) = path.step(taken) {
@@ -24,19 +23,39 @@ pub(super) fn edit(
             Step::Key(_) => (Peek::Object, "an object"),
             Step::Index(_) => (Peek::Array, "an array"),
         };
-        if parser.peek()? != expected.0 {
+        if parser.peek()? == Peek::Null {
+            let utf8 = write(&within_parents(path, taken, value)?, limits)?;
+            return Ok(Splice { range: skip(&mut parser)?, utf8 });
+        } else if parser.peek()? != expected.0 {
             let message = format!("{} is not {}", path.describe(taken), expected.1);
             return Err(WriteError::Document(message));
         }
         taken += 1;
         let Some(end) = enter(&mut parser, step)? else { continue };
         let is_next = !matches!(step, Step::Index(index) if *index != end.count);
-        if path.step(taken).is_some() || !is_next {
+        if !is_next {
             return Err(WriteError::Document(format!("there is no {}", path.describe(taken))));
         }
-        return end.append(utf8, step, &new, limits);
+        return end.append(
+            utf8,
+            step,
+            &write(&within_parents(path, taken, value)?, limits)?,
+            limits,
+        );
     }
-    Ok(Splice { range: skip(&mut parser)?, utf8: new })
+    Ok(Splice { range: skip(&mut parser)?, utf8: write(value, limits)? })
+}
+
+/// `value` inside new objects and arrays, for the steps of `path` from `first` on.
+fn within_parents(path: &EditPath, first: usize, value: &Value) -> Result<Value, WriteError> {
+    let steps = path.steps().into_iter().enumerate().skip(first).take(Limits::NESTING_MAX);
+    steps.rev().try_fold(value.clone(), |inner, (index, step)| match step {
+        Step::Key(key) => Ok(Map::from_iter([(key, inner)]).into()),
+        Step::Index(0) => Ok(List::from_iter([inner]).into()),
+        Step::Index(_) => {
+            Err(WriteError::Document(format!("there is no {}", path.describe(index + 1))))
+        }
+    })
 }
 
 /// Where the value starts that the tokens of a JSON Pointer lead to.

@@ -20,7 +20,7 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     media_type: "application/json",
     structure: Structure::Values,
     signatures: &["{", "["],
-    options: &[],
+    options: &[super::VALIDATE],
     compile: Some(|_| Format::Json),
     load: |_| Some(Format::Json),
 };

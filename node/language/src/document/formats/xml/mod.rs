@@ -16,7 +16,21 @@ pub(super) const INFO: FormatInfo = FormatInfo {
     structure: Structure::Tree,
     signatures: &["<"],
     // These tell types apart and do not change how a body is read, so the message type keeps them.
-    options: &[ROOT, root_option("namespace", "the namespace URI of an XML body's root element")],
+    options: &[
+        ROOT,
+        root_option("namespace", "the namespace URI of an XML body's root element"),
+        FormatOption::new(
+            "qualified",
+            OptionShape::Flag,
+            "false to write the elements inside the root in no namespace",
+        ),
+        FormatOption::new(
+            "doctype",
+            OptionShape::Texts,
+            "the DTD's URL for a DOCTYPE to write, or its public id and its URL",
+        ),
+        super::VALIDATE,
+    ],
     compile: Some(|_| Format::Xml),
     load: |_| Some(Format::Xml),
 };

@@ -21,6 +21,8 @@ pub(in crate::document::xml) enum Target<'a> {
         parent: Node<'a, 'a>,
         name: NewName,
         namesake: Option<Node<'a, 'a>>,
+        /// Otherwise the place is inside it.
+        is_last: bool,
     },
     NewAttribute {
         element: Node<'a, 'a>,
@@ -48,16 +50,20 @@ impl XPath {
         let root = root_of(xml).into();
         match (&host.select(&self.root, root)?[..], &self.root) {
             ([only], _) => existing(*only),
-            ([], Expr::Path(start, steps)) if let Some((last, way)) = steps.split_last() => {
-                match host.path(start, way, root)?[..] {
-                    [parent] if parent.node().is_some_and(|it| it.is_element()) => {
-                        missing(&mut host, parent, last)
+            ([], Expr::Path(start, steps)) => {
+                for (index, step) in steps.iter().enumerate().rev() {
+                    match host.path(start, &steps[..index], root)?[..] {
+                        [] => {}
+                        [parent] if parent.node().is_some_and(|it| it.is_element()) => {
+                            return missing(&mut host, parent, step, index + 1 == steps.len());
+                        }
+                        _ => break,
                     }
-                    _ => fail(
-                        "it selects nothing, and the path before its last step does not select one \
-                         element to make it in; a name with no prefix is in no namespace",
-                    ),
                 }
+                fail(
+                    "it selects nothing, and no start of it selects one element to make the rest in; \
+                     a name with no prefix is in no namespace",
+                )
             }
             ([], _) => fail("it selects nothing"),
             (several, _) => {
@@ -85,16 +91,19 @@ fn missing<'a>(
     host: &mut Host<'_>,
     parent: Point<'a>,
     step: &'a Step,
+    is_last: bool,
 ) -> Result<Target<'a>, WriteError> {
     let (conditions, position) = match &step.predicates[..] {
         [conditions @ .., Expr::Number(position)] => (conditions, position.float),
         conditions => (conditions, 1.0),
     };
     let name = match (&step.test, step.axis) {
-        (Test::Text, Axis::Child) if step.predicates.is_empty() => {
+        (Test::Text, Axis::Child) if step.predicates.is_empty() && is_last => {
             return Ok(Target::Text(parent.owner));
         }
-        (Test::Name { uri, local }, Axis::Child | Axis::Attribute) => {
+        (Test::Name { uri, local }, Axis::Child | Axis::Attribute)
+            if is_last || step.axis == Axis::Child =>
+        {
             let mut name = NewName { uri: uri.clone(), local: local.clone().unwrap_or_default() };
             let is_plain = conditions.iter().all(|condition| name.fill_from(condition));
             Some(name).filter(|name| is_plain && !name.local.is_empty())
@@ -102,7 +111,9 @@ fn missing<'a>(
         _ => None,
     };
     let Some(name) = name else {
-        return fail("it selects nothing, and its last step is not just a name that can be made");
+        return fail(
+            "it selects nothing, and the step that finds nothing is not just a name that can be made",
+        );
     };
 
     let mut namesakes = Default::default();
@@ -125,7 +136,7 @@ fn missing<'a>(
         Axis::Attribute => Target::NewAttribute { element: parent.owner, name },
         _ => {
             let namesake = namesakes.last().map(|point| point.owner);
-            Target::NewElement { parent: parent.owner, name, namesake }
+            Target::NewElement { parent: parent.owner, name, namesake, is_last }
         }
     })
 }
