@@ -18,6 +18,7 @@ mod file_ports;
 mod http;
 mod http_logins;
 mod http_ports;
+mod http_workers;
 mod large_batches;
 mod limited_tokens;
 mod overrides;

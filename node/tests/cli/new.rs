@@ -48,3 +48,15 @@ fn bash_completes_commands_and_flags() {
     sandbox.write("try.sh", format!("{script}\n{complete}; echo ${{COMPREPLY[@]}}"));
     assert_eq!(bash.arg(sandbox.path("try.sh")).exits(0).stdout, "--watch\n");
 }
+
+#[test]
+fn a_workers_project_comes_with_an_application_that_passes_its_tests() {
+    let sandbox = Sandbox::new();
+    for (language, program) in [("dotnet", "Program.cs"), ("python", "worker.py")] {
+        sandbox.fermata(&format!("new {language} --name shop --worker {language}")).exits(0);
+        assert_eq!(sandbox.fermata(&format!("check {language}")).exits(0).stderr, "");
+        sandbox.fermata(&format!("test {language}")).exits(0);
+        let program = fs::read_to_string(sandbox.path(&format!("{language}/{program}")));
+        assert_holds(&program.unwrap(), r#"orker("shop", "pricing")"#);
+    }
+}

@@ -1,9 +1,10 @@
-//! The tests that need `gpg`, `strace`, `xmllint`, `xsltproc` or `zip`, the servers of `servers/run.sh`, or
-//! published messages in the folder `$FERMATA_MESSAGES`.
+//! The tests that need `curl`, `gpg`, `jq`, `strace`, `xmllint`, `xsltproc` or `zip`, the servers of
+//! `servers/run.sh`, or published messages in the folder `$FERMATA_MESSAGES`.
 
 mod published_files;
 mod published_invoices;
 mod servers;
+mod shell_worker;
 mod stages;
 mod system_calls;
 mod xmllint;

@@ -40,6 +40,7 @@ fn access(path: &str) -> Option<Access> {
             "/sso" | "/sso/begin" | "/sso/finish" | "/sso/refresh" => Some(Access::Open),
             "/metrics" => Some(Access::WholeCluster(Role::Monitor)),
             _ if path.starts_with("/ports/") => Some(Access::Role(Role::Publisher)),
+            _ if path.starts_with("/workers/") => Some(Access::Role(Role::Worker)),
             _ if path.starts_with(PREFIX) => Some(Access::ByPort),
             _ if path.starts_with("/grpc.health.") => Some(Access::Open),
             _ if path.starts_with("/grpc.reflection.") => Some(Access::AnyToken),

@@ -52,7 +52,7 @@ async fn publish(
     let incoming = Publish {
         application,
         port,
-        reply_timeout_ms: reply_timeout(&uri)?.map(|it| it.as_millis() as u64),
+        reply_timeout_ms: duration_in_query(&uri, "timeout")?.map(|it| it.as_millis() as u64),
         body,
         charset: content::charset(&headers),
         idempotency_key: key.map(|key| Bytes::copy_from_slice(key.as_bytes())),
@@ -131,14 +131,19 @@ pub(super) async fn read_body(
     Ok(if body.len() <= INLINE_BYTES_MAX { Bytes::copy_from_slice(&body) } else { body })
 }
 
-/// `?timeout=` is a duration, or a number of seconds.
-fn reply_timeout(uri: &Uri) -> Result<Option<Duration>, Refusal> {
+pub(super) fn query_value(uri: &Uri, name: &str) -> Option<String> {
     let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    let Some((_, text)) = query.find(|(name, _)| name == "timeout") else { return Ok(None) };
-    let timeout =
+    query.find(|(key, _)| key == name).map(|(_, value)| value.into())
+}
+
+/// It is written as a duration, or as a number of seconds.
+pub(super) fn duration_in_query(uri: &Uri, name: &str) -> Result<Option<Duration>, Refusal> {
+    let Some(text) = query_value(uri, name) else { return Ok(None) };
+    let duration =
         parse_duration(&text).or_else(|error| parse_duration(&format!("{text}s")).or(Err(error)));
-    let timeout = timeout.and_then(|it| it.try_into().map_err(|_| "it cannot be negative".into()));
-    timeout.map(Some).map_err(|why| Refusal::bad_request(format!("?timeout: {why}")))
+    let duration =
+        duration.and_then(|it| it.try_into().map_err(|_| "it cannot be negative".into()));
+    duration.map(Some).map_err(|why| Refusal::bad_request(format!("?{name}: {why}")))
 }
 
 async fn ready(State(api): State<Api>, uri: Uri) -> Result<&'static str, Refusal> {

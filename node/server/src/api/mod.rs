@@ -10,6 +10,7 @@ mod json;
 mod meter;
 mod partners;
 mod sign_on;
+mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,6 +43,7 @@ impl Api {
     /// Serves until the node is stopping and the requests in flight have been answered.
     pub(crate) async fn serve(self, listener: Listener) {
         let routes = http::routes(self.clone())
+            .merge(workers::routes(self.clone()))
             .merge(console::routes())
             .merge(sign_on::routes(self.clone()))
             .fallback_service(

@@ -138,6 +138,7 @@ dispatch! {
         Locate(peer::Locate),
         UpdateJobs(peer::UpdateJobs),
         ListTroubles(peer::ListTroubles),
+        SettleTask(peer::SettleTask),
     }
     actions {
         ChangeMembership(peer::ChangeMembership),

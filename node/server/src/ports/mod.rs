@@ -18,7 +18,7 @@ use fermata_language::Transformation;
 pub(crate) use self::receiving::Pollers;
 pub(crate) use self::sending::{deliver, discard_staged};
 pub(crate) use self::volume::Volume;
-pub(crate) use self::worker::{Pool, Session};
+pub(crate) use self::worker::{Pool, Session, TaskId, fetch};
 use crate::cluster::Leader;
 
 /// Runs an instance's XSLT map, whose result goes to the engine.

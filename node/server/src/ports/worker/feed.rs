@@ -57,7 +57,7 @@ pub(super) async fn follow(
 
 impl Cluster {
     /// Opens a feed of a worker port's tasks at the present leader of a partition.
-    async fn feed(
+    pub(super) async fn feed(
         &self,
         first: FeedRequest,
         rest: impl Stream<Item = FeedRequest> + Send + 'static,

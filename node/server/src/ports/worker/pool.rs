@@ -15,6 +15,7 @@ use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
+use super::leases::Lease;
 use super::{ALL_TASKS, BATCH_BYTES_MAX};
 use crate::admission::Room;
 use crate::cluster::Leader;
@@ -25,11 +26,13 @@ use crate::refusal::Refusal;
 const OUTCOMES_PER_COMMAND: usize = 8;
 
 #[derive(Default)]
-pub(crate) struct Pool(Mutex<Ports>);
+pub(crate) struct Pool(pub(super) Mutex<Ports>);
 
 #[derive(Default)]
-struct Ports {
+pub(super) struct Ports {
     feeds: HashMap<PortId, BTreeMap<u64, Feed>>,
+    /// By their tickets.
+    pub(super) leases: HashMap<PortId, HashMap<u64, Lease>>,
     /// The last id that was given to a feed or a task.
     last_id: u64,
 }
@@ -51,7 +54,10 @@ impl Feed {
 
 impl Pool {
     pub(crate) fn workers(&self, port: &PortId) -> usize {
-        self.0.lock().feeds.get(port).map_or(0, BTreeMap::len)
+        let ports = self.0.lock();
+        // A worker that polls is not connected while it works.
+        let is_working = ports.leases.get(port).is_some_and(|it| !it.is_empty());
+        ports.feeds.get(port).map_or(0, BTreeMap::len).max(is_working.into())
     }
 
     /// Gives a delivery to the feed with the most room, or else back to the engine.
@@ -82,16 +88,21 @@ impl Pool {
 
 /// Gives outcomes to the engine in small groups. One at a time would wake the partition's thread
 /// for each, and all at once would keep it idle until the last response has been parsed.
-fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
+pub(super) fn settle(leader: &Leader, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
     let mut outcomes = outcomes.into_iter().peekable();
     while outcomes.peek().is_some() {
         leader.settle(outcomes.by_ref().take(OUTCOMES_PER_COMMAND));
     }
 }
 
-fn tell_room(leader: &Leader, port: &PortId, feeds: &BTreeMap<u64, Feed>) {
-    let (port, room) = (port.clone(), feeds.values().map(Feed::share).sum());
-    leader.tell(move |engine| engine.set_worker_room(&port, room));
+impl Ports {
+    pub(super) fn tell_room(&self, leader: &Leader, port: &PortId) {
+        let feeds = self.feeds.get(port).into_iter().flat_map(BTreeMap::values);
+        let room =
+            feeds.map(Feed::share).sum::<usize>() + self.leases.get(port).map_or(0, HashMap::len);
+        let port = port.clone();
+        leader.tell(move |engine| engine.set_worker_room(&port, room));
+    }
 }
 
 /// Keeps a feed in the pool. Dropping it fails the feed's unfinished attempts.
@@ -145,32 +156,36 @@ impl Leader {
 }
 
 impl Registration {
-    fn on_request(&self, FeedRequest { room, results, declined, expired, .. }: FeedRequest) {
+    fn on_request(
+        &self,
+        FeedRequest { room, results, declined, expired, leased, .. }: FeedRequest,
+    ) {
         let (leader, mut outcomes, mut answered) = (&self.leader, Vec::new(), Vec::new());
         {
-            let mut ports = leader.state::<Pool>().0.lock();
+            let ports = &mut *leader.state::<Pool>().0.lock();
             let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
             let feed = feeds.get_mut(&self.id).expect("it is in the pool");
             let (share, is_last) = (feed.share(), declined.contains(&ALL_TASKS));
+            for terms in &leased {
+                let Some(attempt) = feed.attempts.remove(&terms.id) else { continue };
+                let lease = Lease::start(leader, &self.port, terms, attempt);
+                ports.leases.entry(self.port.clone()).or_default().insert(terms.ticket, lease);
+            }
             let mut end = |id| feed.attempts.remove(&id).map(|(delivery, _permit)| delivery);
             let declined = declined.into_iter().filter_map(&mut end);
             outcomes.extend(declined.map(|it| (it, Outcome::Declined)));
-            let late = || unknown("the worker did not answer before its lease ran out");
             outcomes.extend(expired.into_iter().filter_map(&mut end).map(|it| (it, late())));
             answered.extend(results.into_iter().filter_map(|it| Some((end(it.id)?, it))));
             if is_last {
                 outcomes.extend(feed.attempts.drain().map(|(_, (it, _))| (it, Outcome::Declined)));
             }
             feed.room = room as usize;
-            if feed.share() != share {
-                tell_room(leader, &self.port, feeds);
+            if feed.share() != share || !leased.is_empty() {
+                ports.tell_room(leader, &self.port);
             }
         }
-        let answered = answered.into_iter().map(|(delivery, result)| {
-            let outcome = worker::outcome(&delivery, result, &leader.cluster.limits);
-            pause_points::reach(&leader.cluster, "sent");
-            (delivery, outcome)
-        });
+        let answered =
+            answered.into_iter().map(|(delivery, result)| with_outcome(leader, delivery, result));
         settle(leader, outcomes.into_iter().chain(answered));
     }
 }
@@ -181,10 +196,24 @@ impl Drop for Registration {
         let feeds = ports.feeds.get_mut(&self.port).expect("it is in the pool");
         let attempts =
             feeds.remove(&self.id).into_iter().flat_map(|feed| feed.attempts.into_values());
-        tell_room(&self.leader, &self.port, feeds);
+        ports.tell_room(&self.leader, &self.port);
         let lost = || unknown("the worker went away before it answered");
         settle(&self.leader, attempts.map(|(it, _)| (it, lost())));
     }
+}
+
+pub(super) fn with_outcome(
+    leader: &Leader,
+    delivery: Delivery,
+    result: v1::TaskResult,
+) -> (Delivery, Outcome) {
+    let outcome = worker::outcome(&delivery, result, &leader.cluster.limits);
+    pause_points::reach(&leader.cluster, "sent");
+    (delivery, outcome)
+}
+
+pub(super) fn late() -> Outcome {
+    unknown("the worker did not answer before its lease ran out")
 }
 
 fn unknown(reason: &str) -> Outcome {

@@ -13,14 +13,13 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::feed::{self, FeedEvent};
-use super::{ALL_TASKS, BATCH_BYTES_MAX};
+use super::{ALL_TASKS, BATCH_BYTES_MAX, LEASE_MAX, lease_length};
 use crate::cluster::Cluster;
 use crate::peer::FeedRequest;
 use crate::refusal::Refusal;
 
 /// How long a task waits for this worker to have room, before another may have it.
 const WAIT_MAX: Duration = Duration::from_millis(100);
-const LEASE_MAX: Duration = Duration::from_secs(365 * 24 * 3600);
 /// How long a stopping node waits for the results of the tasks that are out.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -291,8 +290,4 @@ impl Session {
             }
         }
     }
-}
-
-fn lease_length(lease: Option<prost_types::Duration>) -> Duration {
-    lease.and_then(|it| Duration::try_from(it).ok()).unwrap_or_default().min(LEASE_MAX)
 }
