@@ -11,7 +11,7 @@ use fermata_client::v1::PublishRequest;
 use fermata_client::{Client, Task};
 use parking_lot::Mutex;
 
-use crate::{command_with, listed, unstarted};
+use crate::{HTTP, command_with, listed, unstarted};
 
 /// The leases are long, so a task that moves to another worker has not merely timed out.
 const JOBS: &str = "
@@ -138,4 +138,23 @@ async fn a_slow_worker_takes_the_partitions_in_turn() {
     is_given(&given, 0..3).await;
     let given = given.lock();
     assert!(given.len() < 15, "{given:?}");
+}
+
+#[tokio::test]
+async fn a_poll_fails_none_of_the_tasks_that_it_does_not_take() {
+    let cluster = jobs().await;
+    publish_jobs(&cluster.client(), 0..60).await;
+    let post = async |turn: usize, path: &str| {
+        let url = cluster.sites[turn % 3].url(&format!("/workers/jobs/work/{path}"));
+        HTTP.post(url).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap()
+    };
+    let mut done = BTreeSet::new();
+    for turn in 0..60 {
+        let fetched: serde_json::Value =
+            serde_json::from_slice(&post(turn, "fetch?wait=60").await).unwrap();
+        let task = &fetched["tasks"][0];
+        assert_eq!(task["attempt"], 1, "{task}");
+        assert!(done.insert(task["body"].to_string()));
+        post(turn + 1, &format!("{}/complete", task["id"].as_str().unwrap())).await;
+    }
 }

@@ -81,3 +81,19 @@ async fn a_wrong_call_is_refused_with_its_cause() {
         assert_holds(text(&problem, "detail"), cause);
     }
 }
+
+#[tokio::test]
+async fn a_response_is_read_by_its_charset() {
+    let site = site();
+    let _node = node_with(&site, SHOP, "").await;
+    let http = reqwest::Client::new();
+    let answer = async {
+        let path = format!("/workers/shop/pricing/{}/complete", text(&fetch(&site).await, "id"));
+        let request = http
+            .post(site.url(&path))
+            .header("content-type", "application/json; charset=iso-8859-1");
+        request.body(&b"[\"\xf8\"]"[..]).send().await.unwrap()
+    };
+    let (reply, _) = tokio::join!(http.post(site.url("/ports/shop/ask")).body("{}").send(), answer);
+    assert_eq!(reply.unwrap().text().await.unwrap(), r#"["ø"]"#);
+}

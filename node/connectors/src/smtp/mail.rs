@@ -117,15 +117,20 @@ fn files_of(message: &Message) -> Result<Vec<Attachment>, String> {
     let Value::Map(parts) = message.body().value().map_err(|it| it.to_string())? else {
         return Ok(Vec::new());
     };
-    let each = parts.iter().flat_map(|(_, it)| {
-        it.items().map_or_else(|_| vec![it.clone()], |all| all.iter().cloned().collect())
+    let each = parts.iter().flat_map(|(name, it)| {
+        let all = it.items().map_or_else(|_| vec![it.clone()], |all| all.iter().cloned().collect());
+        all.into_iter().map(move |part| (name, part))
     });
-    let file = |part: Value| {
+    let file = |(name, part): (&Name, Value)| {
         let text = |key| part.field(key).and_then(|it| it.to_text()).ok();
         let Ok(Value::Bytes(content)) = part.field("content") else { return None };
         let content_type =
             text("content_type").as_deref().unwrap_or("application/octet-stream").into();
-        Some(Attachment { name: file_name(&text("file_name")?), content_type, content })
+        Some(Attachment {
+            name: file_name(&text("file_name").unwrap_or_else(|| name.clone())),
+            content_type,
+            content,
+        })
     };
     Ok(each.filter_map(file).collect())
 }

@@ -88,7 +88,7 @@ impl Sink for SqlSink {
             let write = write.as_ref().map_err(Failure::clone)?;
             let reply = done.next().expect("each has one")?.unwrap_or_default();
             Ok(sized(reply.len(), || {
-                write.delivery.delivered(address.clone(), reply.into(), limits)
+                write.delivery.delivered(address.clone(), bytes::Bytes::from(reply).into(), limits)
             }))
         });
         outcomes.map(|it| it.unwrap_or_else(|failure| outcome(Err(failure), &secrets))).collect()

@@ -5,7 +5,7 @@ use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
 use fermata_language::transport::{
     ATTEMPTS, Grammar, Key, Options, REPLY, SENDING, Shape, Transport, required,
 };
-use fermata_language::{Dispatch, Guarantee, Limits, Message, SendEndpoint};
+use fermata_language::{Dispatch, Guarantee, Limits, Message, Payload, SendEndpoint};
 use fermata_proto::v1;
 
 use crate::blocking::sized;
@@ -49,11 +49,13 @@ pub fn task(delivery: &Delivery, message: &Message) -> Result<v1::Task, Failure>
 pub fn outcome(
     delivery: &Delivery,
     v1::TaskResult { body, failure, .. }: v1::TaskResult,
+    charset: Option<String>,
     limits: &Limits,
 ) -> Outcome {
     let Some(v1::TaskFailure { reason, r#final, retry_after }) = failure else {
         // A slice would keep the stream's whole buffer alive for as long as the body is cached.
-        let read = || delivery.delivered("a worker".into(), body.to_vec().into(), limits);
+        let payload = Payload { bytes: body.to_vec().into(), charset, context: None };
+        let read = || delivery.delivered("a worker".into(), payload, limits);
         return sized(body.len(), read);
     };
     let reason: String = reason.chars().take(REASON_CHARS_MAX).collect();

@@ -15,6 +15,8 @@ use crate::state::{Row, State, Table};
 /// In `catches`, any type of fault.
 pub(crate) const ANY_FAULT: &str = "";
 
+pub(crate) const ABANDONED: &str = "Terminated: its caller no longer waits for it";
+
 fn row(callee: Id) -> Row {
     Row::new(Table::Call).id(callee)
 }
@@ -43,7 +45,9 @@ pub(crate) fn catches(state: &State, callee: &Instance) -> Vec<String> {
 
 /// Keeps what the caller is to get once the callee has ended. A fault is a map, as a handler sees it.
 pub(crate) fn keep_outcome(state: &mut State, callee: &Instance, outcome: Result<Value, Value>) {
-    let Some(mut call) = of(state, callee).filter(|it| it.outcome.is_empty()) else { return };
+    let Some(mut call) = of(state, callee) else { return };
+    state.bodies.release(std::mem::take(&mut call.bodies));
+    call.outcome.clear();
     call.is_fault = Some(outcome.is_err());
     let mut writer = Writer::new(state);
     writer.write(None, &outcome.unwrap_or_else(|fault| fault), &mut call.outcome);
@@ -51,15 +55,14 @@ pub(crate) fn keep_outcome(state: &mut State, callee: &Instance, outcome: Result
     state.rows.put(row(callee.id), &call);
 }
 
-/// Tells the caller that the callee has ended. Without an outcome, it has been terminated.
+/// Tells the caller that the callee has ended. One that has no outcome, or was still compensating
+/// for its fault, has been terminated.
 pub(crate) fn end(state: &mut State, callee: &Instance) {
-    if !callee.is_called() {
-        return;
+    if of(state, callee).is_some_and(|it| it.outcome.is_empty() || callee.ending.is_some()) {
+        let message = format!("{} has been terminated: {}", InstanceId(callee.id), callee.reason);
+        let fault = [("type".into(), "CallFailed".into()), ("message".into(), message.into())];
+        keep_outcome(state, callee, Err(Map::from_iter(fault).into()));
     }
-    let message = format!("{} has been terminated: {}", InstanceId(callee.id), callee.reason);
-    let fault =
-        Map::from_iter([("type".into(), "CallFailed".into()), ("message".into(), message.into())]);
-    keep_outcome(state, callee, Err(fault.into()));
     let Some(call) = of(state, callee) else { return };
     state.ready.wake(InstanceId(call.caller));
     state.rows.put(row(callee.id), &Call { ended_at: Some(state.now), ..call });

@@ -40,3 +40,11 @@ impl Unwound {
         frame.inner.iter().for_each(|inner| self.add(inner, is_undone));
     }
 }
+
+impl Frame {
+    /// Cancels all that an instance's root frame runs, and has it compensate these scopes instead.
+    pub(crate) fn undo(&mut self, completed: List) {
+        self.inner = vec![Self::undoing(self.step, completed)];
+        self.locals.iter_mut().for_each(|locals| locals.completed = Default::default());
+    }
+}

@@ -1,7 +1,7 @@
 //! What comes back from a delivery.
 
 use bytes::Bytes;
-use fermata_language::{Draft, Limits, Payload, Refusal, Secrets};
+use fermata_language::{Draft, Limits, Name, Payload, Refusal, Secrets};
 
 use super::delivery::BODY_BYTES_KEPT;
 use crate::{Answer, Delivery, Failure, Outcome};
@@ -56,10 +56,9 @@ impl Response {
 
 impl Delivery {
     /// The outcome when a worker succeeds with this response, which may be empty.
-    pub fn delivered(&self, detail: String, response: Bytes, limits: &Limits) -> Outcome {
-        let answer = Answer { status: None, bytes: response.clone() };
-        let response = (!self.port().reply.is_empty() && !response.is_empty()).then(|| {
-            let payload = Payload::from(response);
+    pub fn delivered(&self, detail: String, payload: Payload, limits: &Limits) -> Outcome {
+        let answer = Answer { status: None, bytes: payload.bytes.clone() };
+        let response = (!self.port().reply.is_empty() && !payload.bytes.is_empty()).then(|| {
             self.admit(&payload, limits).map_or_else(
                 |refusal| self.unreadable(None, &payload, refusal, &Secrets::new(&|_| None)),
                 Response::Read,
@@ -97,9 +96,13 @@ impl Delivery {
         Outcome::Delivered { detail, response, answer: Answer { status: Some(status), bytes } }
     }
 
+    pub(crate) fn reply_types(&self) -> &[Name] {
+        self.version.application.reply_types(self.port(), &self.message)
+    }
+
     fn admit(&self, body: &Payload, limits: &Limits) -> Result<Draft, Refusal> {
         let port = self.port();
-        let draft = self.version.application.admit_payload_as(&port.reply, body, limits)?;
+        let draft = self.version.application.admit_payload_as(self.reply_types(), body, limits)?;
         Ok(draft.arrived(&port.name, None))
     }
 
@@ -121,7 +124,7 @@ impl Delivery {
             ),
             _ => format!("{}: {}", refusal.code, secrets.hide(&refusal.message)),
         };
-        let bytes = self.version.application.unlabelled(&self.port().reply, body);
+        let bytes = self.version.application.unlabelled(self.reply_types(), body);
         Response::Unreadable(Unreadable { bytes, reason, status, text })
     }
 }

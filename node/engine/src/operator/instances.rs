@@ -3,7 +3,7 @@
 use fermata_language::Map;
 
 use super::{repair, upgrade};
-use crate::instance::{Actor, Actors, Frame, Locals, Record, Unwound, history, status};
+use crate::instance::{Actor, Actors, Locals, Record, Unwound, history, status};
 use crate::model::records::{Chain, Status, event::Kind, locals::Owner};
 use crate::model::rejection::contain;
 use crate::state::State;
@@ -98,9 +98,7 @@ pub(crate) fn terminate(
     }
     let completed = completed.map_err(Clone::clone)?;
     let mut actor = actor?;
-    let root = &mut actor.snapshot.root;
-    root.inner = vec![Frame::undoing(root.step, completed)];
-    root.locals.iter_mut().for_each(|locals| locals.completed = Default::default());
+    actor.snapshot.root.undo(completed);
     actor.record.ending = Some(format!("{reason}, after compensation"));
     wake(state, &mut actor.record);
     release_unused(state, &mut actor);

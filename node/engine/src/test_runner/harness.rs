@@ -280,7 +280,7 @@ impl Harness {
             let value =
                 body.evaluate(&Bindings(&application.message_variables(message)), self.limits())?;
             let type_name =
-                delivery.port().reply.first().filter(|_| answer.status.is_none_or(|it| it < 300));
+                delivery.reply_types().first().filter(|_| answer.status.is_none_or(|it| it < 300));
             Ok::<_, fermata_language::Fault>(match (&value, type_name) {
                 (Value::String(_), _) | (_, None) => Payload::text(&value.to_text()?),
                 (_, Some(name)) => {
@@ -301,10 +301,7 @@ impl Harness {
                 let secrets = Secrets::new(&|_| None);
                 delivery.answered(String::new(), status, &body, None, &secrets, limits)
             }
-            None => {
-                let bytes = application.unlabelled(&delivery.port().reply, &body);
-                delivery.delivered(String::new(), bytes, limits)
-            }
+            None => delivery.delivered(String::new(), body, limits),
         })
     }
 

@@ -32,6 +32,12 @@ pub(crate) fn take_turn(
             Ok(record) if matches!(record.status(), Status::Running | Status::Waiting) => {
                 Actor::load(state, record)?
             }
+            Ok(mut record)
+                if record.status() == Status::Suspended && calls::is_abandoned(state, &record) =>
+            {
+                finish(state, &mut record, Some(calls::ABANDONED.into()), Map::default());
+                return Ok(());
+            }
             // The instance has ended since it was woken, or is suspended and will get a turn on
             // `resume`.
             _ => return Ok(()),
@@ -78,12 +84,12 @@ fn is_caught_by_caller(state: &State, record: &Record, raised: &Raised) -> bool 
     record.ending.is_none() && calls::catches(state, record).iter().any(takes)
 }
 
-/// Leaves the instance to compensate what the fault calls for, and then to end with that fault.
+/// Leaves the instance to compensate its completed scopes, and then to end with that fault.
 fn pass_to_caller(state: &mut State, actor: &mut Actor, raised: &Raised) {
     calls::keep_outcome(state, &actor.record, Err(raised.value(&actor.version.application)));
     let root = &mut actor.snapshot.root;
-    root.inner =
-        vec![Frame::undoing(root.step, Unwound::of(&root.inner).to_undo.into_iter().collect())];
+    let completed = Unwound::of(std::slice::from_ref(root)).all();
+    root.undo(completed);
     actor.snapshot.has_begun = true;
     actor.record.ending =
         Some(history::cut(format!("{}; its caller has taken the fault", raised.fault)));

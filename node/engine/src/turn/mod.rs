@@ -95,9 +95,7 @@ impl<'a> Turn<'a> {
         let flow = turn.at_position_of(&mut snapshot.root, |turn, root| {
             turn.with_locals(root, |turn, root| {
                 if calls::is_abandoned(turn.state, turn.record) {
-                    return Err(Halt::Terminate(
-                        "Terminated: its caller no longer waits for it".into(),
-                    ));
+                    return Err(Halt::Terminate(calls::ABANDONED.into()));
                 }
                 if !snapshot.has_begun {
                     turn.declare_variables()?;

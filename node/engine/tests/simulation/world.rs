@@ -307,7 +307,7 @@ impl World {
                 let status = [400, 503, 503, 504][self.random.random_range(0..4)];
                 Outcome::Failed(delivery.refused(status, ""))
             }
-            false => delivery.delivered(String::new(), body, limits),
+            false => delivery.delivered(String::new(), body.into(), limits),
         };
         let took = [5, 100, 700][self.random.random_range(0..3)];
         self.within(took, Event::Settle(leader, delivery.id.clone(), outcome.into()));

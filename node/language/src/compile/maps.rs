@@ -81,7 +81,7 @@ impl Compiler<'_> {
         })
     }
 
-    /// Has the port of each worker's map read its responses as the map's type.
+    /// Has the port of each worker's map keep its responses.
     pub(super) fn connect_worker_maps(&mut self, ports: &mut IndexMap<Name, SendPort>) {
         for (name, span, type_name) in std::mem::take(&mut self.worker_maps) {
             self.expect_send_port(&name, &span);
@@ -90,7 +90,7 @@ impl Compiler<'_> {
                 self.report
                     .error(&span, format!("the port \"{name}\" does not have `send: worker`"))
                     .help("use a `request` step to ask any other port");
-            } else if !port.reply.contains(&type_name) {
+            } else if port.reply.is_empty() {
                 port.reply.push(type_name);
             }
         }

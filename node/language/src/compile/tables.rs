@@ -53,8 +53,8 @@ impl Compiler<'_> {
         let bytes = Bundle::find(&self.files, &path)
             .ok_or_else(|| format!("the application has no file {path}"))?;
         let limits = Limits { message_bytes: usize::MAX, ..self.limits.clone() };
-        let document =
-            Document::read(format, bytes.clone(), &limits).map_err(|it| format!("{path}, {it}"))?;
+        let document = Document::read(format, bytes.clone(), &limits)
+            .map_err(|it| format!("{path}, {it}").replace("its type", "the table"))?;
         let rows = Body::new(document.clone())
             .value()
             .and_then(|it| it.items())

@@ -85,8 +85,13 @@ impl Expression {
             position = range.end;
             (token != Token::End).then_some(token)
         }));
-        let called = tokens.windows(2).filter_map(|pair| match pair {
-            [Token::Word(name), Token::Symbol("(")] => Some(*name),
+        let called = (0..=tokens.len()).filter_map(|end| match tokens[..end] {
+            [.., Token::Word(space), Token::Symbol("."), Token::Word(name), Token::Symbol("(")]
+                if is_built_in(&format!("{space}.{name}")) =>
+            {
+                None
+            }
+            [.., Token::Word(name), Token::Symbol("(")] => Some(name),
             _ => None,
         });
         called.collect()

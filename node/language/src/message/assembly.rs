@@ -32,6 +32,23 @@ impl Application {
     }
 }
 
+/// Flat files of the batch's own layout, one after another. `None` for any other messages.
+pub(super) fn joined_records(
+    messages: &List,
+    format: &Format,
+) -> Result<Option<Vec<u8>>, WriteError> {
+    let mut file = Vec::new();
+    for message in messages.iter() {
+        match message.as_message().map(|it| it.body()) {
+            Some(body) if matches!(format, Format::Flat(_)) && body.format() == format => {
+                file.extend(body.document()?.bytes())
+            }
+            _ => return Ok(None),
+        }
+    }
+    Ok(Some(file).filter(|it| !it.is_empty()))
+}
+
 /// The content of a batch in `format` that holds these messages.
 pub(super) fn assembled(messages: &List, format: &Format) -> Result<Value, WriteError> {
     let bodies = messages

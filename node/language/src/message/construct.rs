@@ -1,6 +1,6 @@
 //! Makes messages from others: the `construct` step's work, and maps.
 
-use super::assembly::assembled;
+use super::assembly::{assembled, joined_records};
 use super::properties::{copied, set_property};
 use super::transformation::present_id;
 use crate::document::{Edit, Target, WriteError};
@@ -197,7 +197,13 @@ impl Application {
         let format = &message_type.format;
         let content = match (&step.body, source.as_message()) {
             (Some(template), _) => template.evaluate(scope, limits)?,
-            (None, None) if let Value::List(items) = source => assembled(items, format)?,
+            (None, None) if let Value::List(items) = source => match joined_records(items, format)?
+            {
+                Some(file) => {
+                    return Ok(Body::new(Document::read(format.clone(), file.into(), limits)?));
+                }
+                None => assembled(items, format)?,
+            },
             (None, Some(source)) if source.body().format() == format => {
                 return Ok(source.body().clone());
             }

@@ -6,7 +6,7 @@ use crate::document::{Form, Target, WriteError};
 use crate::expression::Nested;
 use crate::{
     Application, Body, Construct, Document, Draft, Fault, Format, Limits, Map, MapRule, Message,
-    MessageMap, Name, Scope, Template, Value, envelope,
+    MessageMap, Name, Scope, SendPort, Template, Value, envelope,
 };
 
 /// The namespace of the `Root` in which BizTalk wraps several sources.
@@ -111,6 +111,21 @@ impl Application {
         }
         draft.properties.insert("Map".into(), name.clone().into());
         Ok(first.recast(draft))
+    }
+
+    /// The types that a port's response to `request` may have: that of the worker's map that it asks
+    /// for, or else the port's `reply`.
+    pub fn reply_types<'a>(&'a self, port: &'a SendPort, request: &Message) -> &'a [Name] {
+        let map =
+            request.properties().get("Map").and_then(|it| self.maps.get(&*it.to_text().ok()?));
+        match map {
+            Some(MessageMap { rule: MapRule::Worker { port: own, .. }, type_name, .. })
+                if *own == port.name =>
+            {
+                std::slice::from_ref(type_name)
+            }
+            _ => &port.reply,
+        }
     }
 
     /// Several sources as one document: an array if all are JSON, or else as a stylesheet gets them.

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Router};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use fermata_connectors::http::content;
 use fermata_engine::PortId;
 use fermata_language::{Document, Format, Payload};
 use fermata_proto::v1;
@@ -106,8 +107,9 @@ async fn complete(
     let (body, _room) = meter::metered(api.clone(), body);
     let body = http::read_body(&api, &headers, body, api.cluster.limits.message_bytes).await?;
     let (body, _unpacked_room) = http::unpack(&api, &headers, body)?;
-    let result = v1::TaskResult { body, ..Default::default() };
-    api.settle_task(partition, SettleTask { result: Some(result), ..task }).await
+    let (result, charset) =
+        (v1::TaskResult { body, ..Default::default() }, content::charset(&headers));
+    api.settle_task(partition, SettleTask { result: Some(result), charset, ..task }).await
 }
 
 #[derive(Deserialize)]

@@ -5,15 +5,18 @@ messages:
   Item: { format: xml, root: Item, promote: { Id: body.Id } }
   Row: { format: json }
   Sheet: { format: csv }
+  Flat: { format: flat, records: { P: { tag: P, fields: { N: 3 } } } }
   Text: { format: text }
   Parts: { format: multipart }
 maps:
   two-by-xslt: { type: [Item, Text], xslt: two.xsl }
   two-by-body: { type: [Row, Text], body: [{ n: "${size(source.body.Item)}" }, done] }
   by-worker: { type: Row, worker: mapper, with: { currency: EUR, kind: plain } }
+  also-by-worker: { type: Go, worker: mapper }
 ports:
   go: { receive: api, type: Go }
   parts: { receive: api, type: Parts }
+  flat: { receive: api, type: Flat }
   out: { send: discard }
   mapper: { send: worker, retry: { count: 0 } }
   mail: { send: smtp, url: "smtp://mail.invalid", sender: a@example.com, to: b@example.com, text: "${message.body.note.content}" }
@@ -45,6 +48,7 @@ orchestrations:
       - { receive: Go, as: m, filter: "message.body.run == 'worker'" }
       - { construct: Row, as: row, from: m, map: by-worker, with: { kind: rush }, edit: { seen: true } }
       - { send: row, port: out }
+      - { construct: Go, as: other, from: m, map: also-by-worker }
   parts:
     steps:
       - { receive: Go, as: m, filter: "message.body.run == 'parts'" }
@@ -54,7 +58,7 @@ orchestrations:
         body:
           note: Your order
           item.xml: ${item}
-          scan: { content: "${b'\\xff'}", content_type: application/pdf, file_name: scan.pdf }
+          scan: { content: "${b'\\xff'}", content_type: application/pdf }
       - delay: 1s
       - log: ${xml(parts.body['item.xml'].content).Id} ${hex(parts.body.scan.content)} ${parts.body.scan.content_type}
       - { send: parts, port: mail }
@@ -62,3 +66,9 @@ orchestrations:
     steps:
       - { receive: Parts, as: form }
       - log: ${form.body.who.content} ${form.body.file.map(it, it.file_name)}
+  records:
+    steps:
+      - { receive: Flat, as: file }
+      - { construct: Flat, as: each, from: file, split: body.P }
+      - { construct: Flat, as: again, from: each.reverse() }
+      - { send: again, port: out }

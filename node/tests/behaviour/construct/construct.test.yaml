@@ -21,15 +21,16 @@ tests:
     - resume: worker
     - expect:
         sent:
-          mapper: [{ body: { run: worker }, properties: { Map: by-worker, currency: EUR, kind: rush } }]
+          mapper: [{ body: { run: worker }, properties: { Map: by-worker, currency: EUR, kind: rush } }, properties: { Map: also-by-worker }]
           out: [body: { total: 3, seen: true }]
+        instances: [state: completed]
 
   the files among a message's parts are a mail's attachments:
     - { publish: go, body: { run: parts } }
     - advance: 1s
     - expect:
         log: [1 ff application/pdf]
-        sent: { mail: [{ text: Your order, attachments: [item.xml, scan.pdf] }] }
+        sent: { mail: [{ text: Your order, attachments: [item.xml, scan] }] }
 
   a form's upload is read:
     - publish: parts
@@ -38,3 +39,7 @@ tests:
         --b\r\nContent-Disposition: form-data; name=\"file\"; filename=\"b.txt\"\r\n\r\nB\r\n--b--\r\n"
     - { publish: parts, body: "--b\r\nContent-Disposition: form-data; name=\"who\"\r\n\r\nAd", refused: not a multipart }
     - expect: { log: ['Ada ["a.txt","b.txt"]'] }
+
+  a flat file is split and assembled:
+    - { publish: flat, body: "P001\r\nP002\r\n" }
+    - expect: { sent: { out: [text: "P002\r\nP001\r\n"] } }

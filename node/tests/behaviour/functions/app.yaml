@@ -4,6 +4,7 @@ tables:
   units: { file: units.csv, key: Code }
   prices: { file: prices.csv, key: [Customer, Sku], decimal: "," }
 functions:
+  decode: { parameters: [x], return: string(base64.decode(x)) }
   gross: { parameters: [net], return: net + tax(net) }
   tax: { parameters: [net], return: "round(net * settings.vat, 2)" }
   unit: { parameters: [code], return: "code == null ? 'none' : tables.units[?code].Name.orValue('other')" }

@@ -47,3 +47,17 @@ tests:
     - { publish: shop/go, body: { run: misfit } }
     - advance: 1s
     - expect: { log: [Receipt 5], instances: { misfit: [reason: "has the parameters [order], and `with` gives [ordre]"] } }
+
+  a suspended callee ends with its caller:
+    - deploy: bank
+    - { publish: shop/go, body: { run: call, amount: 500 } }
+    - advance: 1s
+    - terminate: call
+    - expect: { instances: [state: terminated, { state: terminated, reason: no longer waits }] }
+
+  a callee that is terminated before it has compensated fails the call:
+    - deploy: bank
+    - { publish: shop/go, body: { run: guard, amount: 500, sticks: true } }
+    - advance: 1s
+    - terminate: charge
+    - expect: { log: [CallFailed -] }

@@ -1,7 +1,7 @@
 application: schemas
 messages:
   Go: { format: json }
-  Order: { format: xml, root: Order, schema: [order.xsd, common.xsd] }
+  Order: { format: xml, schema: [order.xsd, common.xsd] }
   Loose: { format: xml, root: Order, schema: [order.xsd, common.xsd], validate: false }
   Plain: { format: xml, root: Note, namespace: "urn:note", qualified: false }
   Cxml: { format: xml, root: cXML, doctype: "http://dtd.invalid/cXML.dtd" }
@@ -15,7 +15,7 @@ orchestrations:
   build:
     steps:
       - { receive: Go, as: m, filter: "message.body.run == 'build'" }
-      - { construct: Order, as: order, body: { Total: 9.50, Party: { Name: Ada }, Id: 7 } }
+      - { construct: Order, as: order, body: { Note: a, Total: 9.50, Tag: b, Party: { Name: Ada }, Id: 7, Line: "${[?m.body.?line]}" } }
       - send: order
   edit:
     steps:
@@ -37,3 +37,9 @@ orchestrations:
       - { receive: Go, as: m, filter: "message.body.run == 'json'" }
       - { construct: Go, as: deeper, from: m, edit: { "a.b[0].c": 1 } }
       - log: ${deeper.body}
+  copy:
+    steps:
+      - { receive: Go, as: m, filter: "message.body.run == 'copy'" }
+      - set: { old: "${xml('<a><Party><Name>Ada</Name></Party></a>')}" }
+      - { construct: Order, as: order, body: { Id: 7, Party: "${old.Party}", Total: 1 } }
+      - send: order

@@ -87,10 +87,16 @@ fn invocation(steps: &mut Steps<'_, '_>, fields: &Fields, verb: &str) -> Option<
     let variable = steps.target(fields, Holds::Anything);
     let (name, span) = fields.names(verb).next()?;
     let compiler = &mut *steps.compiler;
-    // An orchestration's own name may have a dot.
+    // The names of orchestrations and applications may have dots of their own.
+    let own = name.strip_prefix(&*compiler.name).and_then(|it| it.strip_prefix('.'));
     let name = &match name.rsplit_once('.').filter(|_| !compiler.orchestration_names.contains(name))
     {
-        Some((application, own)) if *application == *compiler.name => own.into(),
+        Some((_, last))
+            if let Some(own) =
+                own.filter(|it| *it == last || compiler.orchestration_names.contains(it)) =>
+        {
+            own.into()
+        }
         Some((application, orchestration)) => {
             compiler.check_name("an application", application, span);
             compiler.check_name("an orchestration", orchestration, span);

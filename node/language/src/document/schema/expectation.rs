@@ -9,21 +9,66 @@ use crate::document::Xml;
 
 const NAMES_SHOWN_MAX: usize = 8;
 
-/// `message` is the validator's, about `element`. `expected_after` gives the namespaces and names of
-/// the elements that may follow the start of a document.
-pub(super) fn explain(
+/// How many children of one name are tried, since each try reads the document again.
+const SUSPECTS_MAX: usize = 6;
+
+/// The namespace and name of each element that may come next.
+type Expected = Vec<(String, String)>;
+
+/// `message` is the validator's, about the children of `parent`. Gives the element at fault, and a
+/// better message. `expected_after` is given the start of the document.
+pub(super) fn explain<'a>(
     message: &str,
-    element: Node<'_, '_>,
+    parent: Node<'a, 'a>,
     shape: Option<&Shape>,
-    expected_after: impl FnOnce(&str) -> Vec<(String, String)>,
-) -> Option<String> {
-    let (text, range) = (element.document().input_text(), element.range());
-    let ends_early = message.contains("incomplete");
-    let (parent, expected) = match text[..range.end].strip_suffix("/>") {
-        _ if !ends_early => (element.parent_element()?, expected_after(&text[..range.start])),
-        Some(start) => (element, expected_after(&format!("{start}>"))),
-        None => (element, expected_after(&text[..text[..range.end].rfind('<')?])),
+    expected_after: impl Fn(&str) -> Expected,
+) -> Option<(Node<'a, 'a>, String)> {
+    let (text, end) = (parent.document().input_text(), parent.range().end);
+    let (element, expected) = match text[..end].strip_suffix("/>") {
+        _ if !message.contains("incomplete") => {
+            misplaced(message.split('\'').nth(1)?, parent, expected_after)?
+        }
+        Some(start) => (parent, expected_after(&format!("{start}>"))),
+        None => (parent, expected_after(&text[..text[..end].rfind('<')?])),
     };
+    Some((element, wording(element, parent, &expected, shape)?))
+}
+
+/// The validator tells only its name. It is out of order or repeated, so it is one of the first two
+/// in a row of that name.
+fn misplaced<'a>(
+    name: &str,
+    parent: Node<'a, 'a>,
+    expected_after: impl Fn(&str) -> Expected,
+) -> Option<(Node<'a, 'a>, Expected)> {
+    let has_name = |it: &Node<'_, '_>| it.tag_name().name() == name;
+    let is_early = |it: &Node<'_, '_>| {
+        it.prev_siblings().filter(Node::is_element).take_while(has_name).nth(2).is_none()
+    };
+    let mut suspects = parent.children().filter(has_name).filter(is_early).take(SUSPECTS_MAX);
+    suspects.find_map(|child| {
+        let expected = expected_after(&child.document().input_text()[..child.range().start]);
+        let uri = child.tag_name().namespace().unwrap_or_default();
+        (!expected.iter().any(|it| it.0 == uri && it.1 == name)).then_some((child, expected))
+    })
+}
+
+/// Such as `/Line[2]`.
+pub(super) fn step_to(element: Node<'_, '_>) -> String {
+    let name = element.tag_name();
+    match element.prev_siblings().filter(|it| it.tag_name() == name).count() {
+        1 => format!("/{}", name.name()),
+        position => format!("/{}[{position}]", name.name()),
+    }
+}
+
+fn wording(
+    element: Node<'_, '_>,
+    parent: Node<'_, '_>,
+    expected: &Expected,
+    shape: Option<&Shape>,
+) -> Option<String> {
+    let ends_early = element == parent;
     let own = element.tag_name().name();
     if let Some((uri, _)) = expected.iter().find(|it| !ends_early && it.1 == own) {
         let place = |uri: &str| {
@@ -37,7 +82,7 @@ pub(super) fn explain(
     let is_absent = |name: &str| parent.children().all(|it| it.tag_name().name() != name);
     let missing =
         names.iter().find(|name| content.is_some_and(|it| it.requires(name)) && is_absent(name));
-    let is_unknown = content.is_some_and(|it| it.position(own).is_none());
+    let is_unknown = content.is_some_and(|it| it.rank(own).is_none());
     let advice = match missing {
         Some(name) if ends_early => return Some(format!("{name} is missing")),
         Some(name) if !is_unknown => return Some(format!("{name} is missing before it")),

@@ -74,7 +74,8 @@ impl Xsd {
     ) -> Result<Vec<Violation>, String> {
         let xml = document.xml().map_err(|error| error.to_string())?;
         let errors = self.errors(&xml.source()[..])?;
-        let explained = |error: ValidationError| {
+        let mut violations = Vec::<Violation>::new();
+        for error in errors {
             let is_of_content = error.constraint == CONTENT_RULE;
             let (mut violation, element) = violation(error, Some((document, xml)));
             let better = element.filter(|_| is_of_content).and_then(|element| {
@@ -82,10 +83,24 @@ impl Xsd {
                     self.expected_after(start)
                 })
             });
-            violation.message = better.unwrap_or(violation.message);
-            violation
-        };
-        Ok(errors.into_iter().map(explained).collect())
+            if let Some((culprit, message)) = better {
+                if Some(culprit) != element {
+                    violation.subject += &expectation::step_to(culprit);
+                }
+                (violation.position, violation.message) = (document.position_of(culprit), message);
+            }
+            // The validator goes on to find that the same element has no declaration, or is missing.
+            let repeats = |earlier: &Violation| {
+                earlier.rule == CONTENT_RULE
+                    && (earlier.subject == violation.subject
+                        || earlier.subject.starts_with(&violation.subject)
+                            && earlier.message == format!("{} before it", violation.message))
+            };
+            if !violations.iter().any(repeats) {
+                violations.push(violation);
+            }
+        }
+        Ok(violations)
     }
 
     /// The namespace and name of each element that may come after this start of a document.

@@ -53,7 +53,11 @@ pub(super) const ENTITY_REFUSAL: &str =
     "a DOCTYPE may not declare an entity; write its text in its place";
 
 pub(super) fn declares_entity(doctype: &[u8]) -> bool {
-    memchr::memmem::find(doctype, b"<!ENTITY").is_some()
+    let doctype = String::from_utf8_lossy(doctype);
+    // Each piece but the first starts after a comment.
+    doctype
+        .split("-->")
+        .any(|piece| piece.split("<!--").next().is_some_and(|it| it.contains("<!ENTITY")))
 }
 
 /// The same as [`blanked`], for a message, whose meaning would depend on its entities.

@@ -234,9 +234,12 @@ impl<'a> Editor<'a> {
     ) -> Edited {
         let mut writer = self.writer(Some(parent));
         let order =
-            self.content(parent).filter(|it| it.is_ordered() && it.position(name.local).is_some());
+            self.content(parent).filter(|it| it.is_ordered() && it.rank(name.local).is_some());
         let is_earlier = |child: &Node<'_, '_>| {
-            order.is_none_or(|it| it.position(child.tag_name().name()) <= it.position(name.local))
+            order.is_none_or(|it| {
+                it.rank(child.tag_name().name())
+                    .is_some_and(|rank| Some(rank) <= it.rank(name.local))
+            })
         };
         let previous = namesake.or_else(|| child_elements(parent).rfind(is_earlier));
         if let Some(next) = parent.first_element_child().filter(|_| previous.is_none()) {

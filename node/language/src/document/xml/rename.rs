@@ -1,4 +1,4 @@
-//! Copies a leaf element under another name. It keeps its attributes, such as an amount's currency,
+//! Copies an element under another name. It keeps its attributes, such as an amount's currency,
 //! and the namespaces that its values use, such as `xsd` in `xsi:type="xsd:int"`.
 
 use roxmltree::Node;
@@ -8,15 +8,15 @@ use super::write::{Writer, Written};
 use super::{attribute_name, nil, trimmed_text};
 
 impl Writer<'_> {
-    pub(super) fn renamed(&mut self, name: &Qualified<'_>, leaf: Node<'_, '_>) -> Written {
-        let text = trimmed_text(leaf.children());
-        let kind = leaf.attributes().find(|it| nil::is_xsi(it, "type"));
+    pub(super) fn renamed(&mut self, name: &Qualified<'_>, source: Node<'_, '_>) -> Written {
+        let text = trimmed_text(source.children());
+        let kind = source.attributes().find(|it| nil::is_xsi(it, "type"));
         let bare_type = kind.map(|it| it.value().trim_ascii()).filter(|it| !it.contains(':'));
 
-        let names = leaf.attributes().map(|it| attribute_name(leaf, &it));
-        let values = leaf.attributes().map(|it| it.value()).chain([&*text]);
+        let names = source.attributes().map(|it| attribute_name(source, &it));
+        let values = source.attributes().map(|it| it.value()).chain([&*text]);
         let mut needed: Vec<(&str, &str)> =
-            names.chain(values).filter_map(|it| binding(leaf, it)).collect();
+            names.chain(values).filter_map(|it| binding(source, it)).collect();
         let mut spare = String::from("ns0");
         while needed.iter().any(|(prefix, _)| *prefix == spare) {
             spare.push('_');
@@ -24,7 +24,7 @@ impl Writer<'_> {
 
         // A type with no prefix is in the default namespace. If the new name is in no namespace,
         // it needs the default for itself, and the type gets a prefix.
-        let default = leaf.default_namespace().unwrap_or_default();
+        let default = source.default_namespace().unwrap_or_default();
         let prefixed_type = bare_type
             .filter(|_| name.uri.is_empty() && !default.is_empty())
             .map(|local| format!("{spare}:{local}"));
@@ -37,12 +37,15 @@ impl Writer<'_> {
         let name = &Qualified::new(prefix, name.local, name.uri.clone())?;
         let outer = self.open(name)?;
         needed.iter().try_for_each(|(prefix, uri)| self.declare(prefix, uri))?;
-        for attribute in leaf.attributes() {
+        for attribute in source.attributes() {
             let retyped = prefixed_type.as_deref().filter(|_| nil::is_xsi(&attribute, "type"));
             let value = retyped.unwrap_or(attribute.value());
-            self.written_attribute(attribute_name(leaf, &attribute), value)?;
+            self.written_attribute(attribute_name(source, &attribute), value)?;
         }
-        self.close(name, outer, |writer| writer.text(&text, None))
+        self.close(name, outer, |writer| match super::is_leaf(source) {
+            true => writer.text(&text, None),
+            false => writer.adopt_content(name, source),
+        })
     }
 }
 

@@ -161,26 +161,38 @@ impl<'a> Writer<'a> {
             NodeItems::Elements { body, ordinals } if is_copy || !ordinals.is_empty() => {
                 let document = body.document()?;
                 let xml = document.xml()?;
-                ordinals.iter().try_for_each(|&element| {
-                    let (node, uri) =
-                        (xml.node(element), xml.namespace(element).unwrap_or_default());
-                    let declared = self.within.and_then(|it| it.namespace(name.local));
-                    if xml.local_name(element) == name.local
-                        && declared.is_none_or(|it| **it == *uri)
-                    {
-                        self.copy(node, true)
-                    } else if is_leaf(node) {
-                        self.renamed(name, node)
-                    } else {
-                        self.element(name, &xml.structure(element))
-                    }
-                })
+                ordinals.iter().try_for_each(|&element| self.adopt(name, xml.node(element)))
             }
             NodeItems::Attributes(texts) if !texts.is_empty() => {
                 texts.iter().try_for_each(|text| self.element(name, &Value::text(text.clone())))
             }
             _ => self.element(name, &value.single()?),
         }
+    }
+
+    /// Copies an element, unless it needs another name, or the schema has it in another namespace.
+    fn adopt(&mut self, name: &Qualified<'_>, element: Node<'_, '_>) -> Written {
+        let (own, declared) =
+            (element.tag_name(), self.within.and_then(|it| it.namespace(name.local)));
+        match own.name() == name.local
+            && declared.is_none_or(|it| **it == *own.namespace().unwrap_or_default())
+        {
+            true => self.copy(element, true),
+            false => self.renamed(name, element),
+        }
+    }
+
+    /// Fills `name` with the content of an element, in its order.
+    pub(super) fn adopt_content(&mut self, name: &Qualified<'_>, element: Node<'_, '_>) -> Written {
+        let parent = self.within;
+        self.within = parent.and_then(|it| it.child(name.local));
+        let written = element.children().try_for_each(|child| match child.node_type() {
+            NodeType::Element => self.adopt(&self.child(child.tag_name().name())?, child),
+            NodeType::Text => self.text(child.text().unwrap_or_default(), None),
+            _ => Ok(()),
+        });
+        self.within = parent;
+        written
     }
 
     fn element(&mut self, name: &Qualified<'_>, value: &Value) -> Written {
@@ -245,9 +257,9 @@ impl<'a> Writer<'a> {
         let mut entries =
             SmallVec::<[_; 16]>::from_iter(map.iter().filter(|(key, _)| !key.starts_with('@')));
         if let Some(content) = self.within.filter(|it| it.is_ordered())
-            && entries.iter().all(|(key, _)| content.position(local_name(key)).is_some())
+            && entries.iter().all(|(key, _)| content.rank(local_name(key)).is_some())
         {
-            entries.sort_by_key(|(key, _)| content.position(local_name(key)));
+            entries.sort_by_key(|(key, _)| content.rank(local_name(key)));
         }
         for (key, value) in entries {
             if &**key == "#text" {

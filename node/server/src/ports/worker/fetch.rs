@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use fermata_engine::PortId;
 use fermata_proto::v1::Task;
+use futures::StreamExt;
 use futures::stream::{self, BoxStream, FuturesUnordered};
-use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::{ALL_TASKS, lease_length};
@@ -55,27 +56,33 @@ impl FromStr for TaskId {
     }
 }
 
-/// A feed that has brought tasks.
-struct Offer {
+/// When it is dropped, what has not been leased goes back.
+struct Feed {
     partition: u32,
-    tasks: Vec<Task>,
-    requests: Requests,
+    /// `None` once it is closed.
+    requests: Option<mpsc::UnboundedSender<FeedRequest>>,
     responses: BoxStream<'static, FeedResponse>,
 }
 
-/// The requests of a feed. When it is dropped, what has not been leased goes back.
-struct Requests(mpsc::UnboundedSender<FeedRequest>);
+impl Feed {
+    fn send(&self, request: FeedRequest) {
+        self.requests.iter().for_each(|it| _ = it.send(request.clone()));
+    }
 
-impl Requests {
-    fn new() -> (Self, impl Stream<Item = FeedRequest> + Send + 'static) {
-        let (sender, mut receiver) = mpsc::unbounded_channel();
-        (Self(sender), stream::poll_fn(move |context| receiver.poll_recv(context)))
+    /// The task ends when the leader has had the last request. Dropping the responses any earlier
+    /// would cancel the stream, with requests still on their way.
+    fn close(&mut self) -> JoinHandle<usize> {
+        self.send(FeedRequest { declined: vec![ALL_TASKS], ..FeedRequest::default() });
+        self.requests = None;
+        tokio::spawn(std::mem::replace(&mut self.responses, stream::empty().boxed()).count())
     }
 }
 
-impl Drop for Requests {
+impl Drop for Feed {
     fn drop(&mut self) {
-        self.0.send(FeedRequest { declined: vec![ALL_TASKS], ..FeedRequest::default() }).ok();
+        if self.requests.is_some() {
+            self.close();
+        }
     }
 }
 
@@ -99,9 +106,8 @@ pub(crate) async fn fetch(
         refusal = cluster.unavailable() => return Err(refusal),
     };
     drop(offers);
-    let Some(Offer { partition, tasks, requests, responses }) = first.transpose()? else {
-        return Ok(Vec::new());
-    };
+    let Some((mut feed, tasks)) = first.transpose()? else { return Ok(Vec::new()) };
+    let partition = feed.partition;
     let tasks = Vec::from_iter(
         tasks.into_iter().map(|task| (TaskId { partition, ticket: rand::random() }, task)),
     );
@@ -110,13 +116,9 @@ pub(crate) async fn fetch(
         ticket: id.ticket,
         length_ms: lease_length(task.lease).as_millis() as u64,
     };
-    requests
-        .0
-        .send(FeedRequest { leased: tasks.iter().map(terms).collect(), ..FeedRequest::default() })
-        .ok();
-    drop(requests);
-    // They end when the leader has had the last request, so no result can overtake its lease.
-    responses.count().await;
+    feed.send(FeedRequest { leased: tasks.iter().map(terms).collect(), ..FeedRequest::default() });
+    // So no result can overtake its lease.
+    feed.close().await.ok();
     Ok(tasks)
 }
 
@@ -126,18 +128,22 @@ async fn offer(
     port: &PortId,
     partition: u32,
     room: u32,
-) -> Result<Offer, Refusal> {
+) -> Result<(Feed, Vec<Task>), Refusal> {
     let (application, port) = (port.application.to_string(), port.port.to_string());
     let first = FeedRequest { partition, application, port, ..FeedRequest::default() };
     loop {
-        let (requests, rest) = Requests::new();
-        match cluster.feed(first.clone(), rest).await {
-            Ok(mut responses) => {
+        let (requests, mut rest) = mpsc::unbounded_channel();
+        match cluster
+            .feed(first.clone(), stream::poll_fn(move |context| rest.poll_recv(context)))
+            .await
+        {
+            Ok(responses) => {
+                let mut feed = Feed { partition, requests: Some(requests), responses };
                 // Room is offered only now, so that a poll that is dropped earlier has had no task.
-                requests.0.send(FeedRequest { room, ..FeedRequest::default() }).ok();
-                while let Some(FeedResponse { tasks, .. }) = responses.next().await {
+                feed.send(FeedRequest { room, ..FeedRequest::default() });
+                while let Some(FeedResponse { tasks, .. }) = feed.responses.next().await {
                     if !tasks.is_empty() {
-                        return Ok(Offer { partition, tasks, requests, responses });
+                        return Ok((feed, tasks));
                     }
                 }
             }

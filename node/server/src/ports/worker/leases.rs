@@ -86,7 +86,7 @@ impl Call for SettleTask {
             ports.tell_room(leader, &port);
             (lease, result)
         };
-        settle(leader, [with_outcome(leader, lease.delivery, result)]);
+        settle(leader, [with_outcome(leader, lease.delivery, result, self.charset)]);
         // Commands commit in order, so the result is durable once this one is.
         leader.command(|_| Ok(())).await
     }

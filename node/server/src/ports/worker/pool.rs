@@ -184,8 +184,9 @@ impl Registration {
                 ports.tell_room(leader, &self.port);
             }
         }
-        let answered =
-            answered.into_iter().map(|(delivery, result)| with_outcome(leader, delivery, result));
+        let answered = answered
+            .into_iter()
+            .map(|(delivery, result)| with_outcome(leader, delivery, result, None));
         settle(leader, outcomes.into_iter().chain(answered));
     }
 }
@@ -206,8 +207,9 @@ pub(super) fn with_outcome(
     leader: &Leader,
     delivery: Delivery,
     result: v1::TaskResult,
+    charset: Option<String>,
 ) -> (Delivery, Outcome) {
-    let outcome = worker::outcome(&delivery, result, &leader.cluster.limits);
+    let outcome = worker::outcome(&delivery, result, charset, &leader.cluster.limits);
     pause_points::reach(&leader.cluster, "sent");
     (delivery, outcome)
 }

@@ -12,6 +12,7 @@ orchestrations:
           - { construct: Receipt, as: receipt, body: { amount: "${order.body.amount}" } }
           - { send: receipt, port: ledger }
         compensation:
+          - { if: has(order.body.sticks), then: [suspend: stuck] }
           - log: released
       - delay: ${order.body.?takes.orValue('1s')}
       - if: order.body.amount > 100

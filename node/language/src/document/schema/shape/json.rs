@@ -25,7 +25,7 @@ impl Shape {
                     index
                 })
             });
-            let child = Child { namespace: None, content, is_required: false };
+            let child = Child { namespace: None, content, is_required: false, rank: 0 };
             shape.contents[parent].children.insert(name.into(), child);
         }
         Some(shape)

@@ -44,6 +44,8 @@ struct Child {
     namespace: Option<Name>,
     content: usize,
     is_required: bool,
+    /// Children come by ascending rank. Those that may come in any order share one.
+    rank: usize,
 }
 
 /// One [`Content`] of a shape.
@@ -133,13 +135,13 @@ impl<'a> Part<'a> {
         self.content.children.get(child).is_some_and(|it| it.is_required)
     }
 
-    pub(crate) fn position(self, child: &str) -> Option<usize> {
-        self.content.children.get_index_of(child)
+    pub(crate) fn rank(self, child: &str) -> Option<usize> {
+        self.content.children.get(child).map(|it| it.rank)
     }
 
-    /// Whether its children must come by their [positions](Self::position).
+    /// Whether its children must come by their [ranks](Self::rank).
     pub(crate) fn is_ordered(self) -> bool {
-        !self.content.is_unordered && !self.content.takes_any_child
+        !self.content.is_unordered
     }
 
     fn misstep(mut self, root: &str, fields: &[Name]) -> Option<Misstep> {

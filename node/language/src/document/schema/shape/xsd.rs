@@ -35,12 +35,12 @@ impl Shape {
                     .filter(is_root),
             )
         };
-        let mut roots = elements(bundle.listed().map(|it| &**it).collect());
+        let mut roots = elements(vec![&bundle.main]);
         if roots.is_empty() {
             roots = elements(files.keys().copied().collect());
         }
         for root in &roots {
-            reader.add_child(DOCUMENT, *root, false);
+            reader.add_child(DOCUMENT, *root, false, 0);
         }
         while let Some((index, its_type)) = reader.unread.pop() {
             reader.add_type(index, its_type);
@@ -69,6 +69,8 @@ struct Within {
     is_required: bool,
     /// What a type has from its base is left out, since that has been added.
     is_heir: bool,
+    /// That of a group around it whose members may come in any order.
+    rank: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
@@ -129,7 +131,13 @@ impl<'a> Reader<'a> {
             self.shape.contents[content].is_unordered |= index > 0;
             self.add_particles(
                 one,
-                Within { content, depth: 0, is_required: index == 0, is_heir: index > 0 },
+                Within {
+                    content,
+                    depth: 0,
+                    is_required: index == 0,
+                    is_heir: index > 0,
+                    rank: None,
+                },
             );
         }
     }
@@ -151,8 +159,12 @@ impl<'a> Reader<'a> {
                 "any" => content.takes_any_child = true,
                 "anyAttribute" => content.takes_any_attribute = true,
                 kind @ ("sequence" | "choice" | "all" | "group" | "attributeGroup") => {
-                    content.is_unordered |=
+                    let is_free =
                         kind == "all" || node.attribute("maxOccurs").is_some_and(|it| it != "1");
+                    let within = Within {
+                        rank: within.rank.or(is_free.then_some(content.children.len())),
+                        ..within
+                    };
                     match self.globals.follow(node, "ref", kind) {
                         Ok(group) => self.add_particles(group.unwrap_or(node), within),
                         Err(_) => self.open(outer.content),
@@ -198,14 +210,15 @@ impl<'a> Reader<'a> {
             return self.open(within.content);
         };
         let all = self.with_heirs(global.unwrap_or(used));
-        self.shape.contents[within.content].is_unordered |= all.len() > 1;
+        let rank = within.rank.unwrap_or(self.shape.contents[within.content].children.len());
         for declared in &all {
-            self.add_child(within.content, *declared, within.is_required && all.len() == 1);
+            self.add_child(within.content, *declared, within.is_required && all.len() == 1, rank);
         }
     }
 
-    fn add_child(&mut self, parent: usize, declared: Element<'a>, is_required: bool) {
+    fn add_child(&mut self, parent: usize, declared: Element<'a>, is_required: bool, rank: usize) {
         let child = Child {
+            rank,
             namespace: Some(self.namespace(declared).into()),
             content: self.content_of(declared),
             is_required,
@@ -218,7 +231,7 @@ impl<'a> Reader<'a> {
             parent.children.insert(name, child);
             return;
         };
-        parent.is_unordered = true;
+        parent.is_unordered |= earlier.rank != child.rank;
         earlier.namespace.take_if(|it| Some(&*it) != child.namespace.as_ref());
         if earlier.content != child.content {
             earlier.content = ANYTHING;
