@@ -140,7 +140,7 @@ async fn a_slow_worker_takes_the_partitions_in_turn() {
     assert!(given.len() < 15, "{given:?}");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_poll_fails_none_of_the_tasks_that_it_does_not_take() {
     let cluster = jobs().await;
     publish_jobs(&cluster.client(), 0..60).await;

@@ -29,7 +29,7 @@ const ROUTES: [(&str, &str); 47] = [
     ("GET /healthz", EVERYONE),
     ("GET /readyz", EVERYONE),
     ("GET /metrics", "monitor viewer operator admin"),
-    ("POST /workers/own/in/fetch", "worker admin"),
+    ("POST /workers/own/work/fetch?wait=0", "worker admin"),
     ("POST /ports/own/in", "publisher operator admin"),
     ("grpc.health.v1.Health/Check", EVERYONE),
     (
@@ -187,7 +187,7 @@ async fn a_limited_token_sees_and_steers_only_its_own_applications() {
     }
     let worker = site.client().worker("other", "work").run(async |task| Ok(task.body.clone()));
     assert_eq!(worker.await.unwrap_err().status(), Some(Code::PermissionDenied));
-    for route in ["POST /ports/other/in", "POST /workers/other/in/fetch", "GET /metrics"] {
+    for route in ["POST /ports/other/in", "POST /workers/other/work/fetch?wait=0", "GET /metrics"] {
         assert_eq!(verdict(&Client::new(), &site, route, "local").await, 403);
     }
     site.succeeds("deploy own.yaml");

@@ -92,8 +92,8 @@ async fn a_response_is_read_by_its_charset() {
         let request = http
             .post(site.url(&path))
             .header("content-type", "application/json; charset=iso-8859-1");
-        request.body(&b"[\"\xf8\"]"[..]).send().await.unwrap()
+        request.body(&b"{\"id\":\"\xf8\"}"[..]).send().await.unwrap()
     };
     let (reply, _) = tokio::join!(http.post(site.url("/ports/shop/ask")).body("{}").send(), answer);
-    assert_eq!(reply.unwrap().text().await.unwrap(), r#"["ø"]"#);
+    assert_eq!(reply.unwrap().text().await.unwrap(), r#"{"id":"ø"}"#);
 }
