@@ -57,9 +57,8 @@ impl Application {
                 .map(|it| vec![it]),
         };
         let bodies = bodies.map_err(|it| it.into_fault(format_args!("construct {type_name}")))?;
-        let finish =
-            |(body, (name, _))| self.edited(step, (&self.types[name], body), first, scope, limits);
-        bodies.into_iter().zip(step.outputs.iter().map(|it| (&it.0, ()))).map(finish).collect()
+        let types = step.outputs.iter().map(|(name, _)| &self.types[name]);
+        types.zip(bodies).map(|made| self.edited(step, made, first, scope, limits)).collect()
     }
 
     /// Applies the step's edits, and sets its properties.

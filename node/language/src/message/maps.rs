@@ -4,13 +4,11 @@ use super::construct::sources;
 use super::properties::set_property;
 use crate::document::{Form, Target, WriteError};
 use crate::expression::Nested;
+use crate::xslt::WRAPPER;
 use crate::{
     Application, Body, Construct, Document, Draft, Fault, Format, Limits, Map, MapRule, Message,
     MessageMap, Name, Scope, SendPort, Template, Value, envelope,
 };
-
-/// The namespace of the `Root` in which BizTalk wraps several sources.
-const AGGREGATE: &str = "http://schemas.microsoft.com/BizTalk/2003/aggschema";
 
 impl Application {
     /// What a map's `body` gives. With several types, that is a list with an item for each.
@@ -132,7 +130,7 @@ impl Application {
     fn wrapped(&self, sources: &[&Value], limits: &Limits) -> Result<Body, WriteError> {
         let is_json =
             |it: &&Value| it.as_message().is_some_and(|it| *it.body().format() == Format::Json);
-        let (namespace, form) = (Name::from(AGGREGATE), Form { shape: None, is_unqualified: true });
+        let (namespace, form) = (Name::from(WRAPPER), Form { shape: None, is_unqualified: true });
         let target = Target {
             root: Some("Root"),
             namespace: Some(&namespace),

@@ -34,6 +34,8 @@ use crate::{Limits, Map};
 const XSLT: &str = "http://www.w3.org/1999/XSL/Transform";
 const MSXSL: &str = "urn:schemas-microsoft-com:xslt";
 const EXSLT_FUNCTIONS: &str = "http://exslt.org/functions";
+/// The namespace of the `Root` in which BizTalk wraps the sources of a map that has several.
+pub(crate) const WRAPPER: &str = "http://schemas.microsoft.com/BizTalk/2003/aggschema";
 /// The namespace of the application's `functions`.
 const APPLICATION_FUNCTIONS: &str = "urn:fermata:functions";
 

@@ -5,9 +5,7 @@ use roxmltree::{NS_XML_URI, Node, NodeType};
 use super::{Builder, QName, Tree};
 use crate::document::Xml;
 use crate::document::xpath::{Kind, Test};
-
-/// What BizTalk puts around the sources of a map that has several.
-const WRAPPER: &str = "http://schemas.microsoft.com/BizTalk/2003/aggschema";
+use crate::xslt::WRAPPER;
 
 pub(in crate::xslt) struct Reader<'a> {
     builder: Builder<'a>,

@@ -32,32 +32,49 @@ pub(super) async fn follow(
     session: mpsc::UnboundedSender<(u32, FeedEvent)>,
 ) {
     let tell = |events| drop(session.send((partition, events)));
-    let (application, port) = (port.application.to_string(), port.port.to_string());
-    let first = FeedRequest { partition, application, port, ..FeedRequest::default() };
     while !session.is_closed() {
-        let (requests, mut rest) = mpsc::unbounded_channel();
-        let rest = stream::poll_fn(move |context| rest.poll_recv(context));
-        match cluster.feed(first.clone(), rest).await {
-            Ok(mut responses) => {
+        match cluster.open_feed(&port, partition).await {
+            Ok(Some((requests, mut responses))) => {
                 tell(FeedEvent::Connected(requests));
                 // It ends once the leader has had the session's last request.
                 while let Some(response) = responses.next().await {
                     tell(FeedEvent::Tasks(response.tasks));
                 }
             }
-            Err(refusal) if matches!(refusal.kind(), Kind::NotFound | Kind::Conflict) => {
-                tell(FeedEvent::Refused(refusal));
-                return;
-            }
-            Err(_) => {}
+            Ok(None) => {}
+            Err(refusal) => return tell(FeedEvent::Refused(refusal)),
         }
-        tokio::time::timeout(RECONNECT, cluster.next_view()).await.ok();
+        cluster.pause_before_next_feed().await;
     }
 }
 
+type Ends = (mpsc::UnboundedSender<FeedRequest>, BoxStream<'static, FeedResponse>);
+
 impl Cluster {
-    /// Opens a feed of a worker port's tasks at the present leader of a partition.
-    pub(super) async fn feed(
+    /// Opens a feed of a worker port's tasks at the present leader of a partition. `None` if that
+    /// has failed, and another try may succeed.
+    pub(super) async fn open_feed(
+        &self,
+        port: &PortId,
+        partition: u32,
+    ) -> Result<Option<Ends>, Refusal> {
+        let (application, port) = (port.application.to_string(), port.port.to_string());
+        let first = FeedRequest { partition, application, port, ..FeedRequest::default() };
+        let (requests, mut rest) = mpsc::unbounded_channel();
+        match self.feed(first, stream::poll_fn(move |context| rest.poll_recv(context))).await {
+            Ok(responses) => Ok(Some((requests, responses))),
+            Err(refusal) if matches!(refusal.kind(), Kind::NotFound | Kind::Conflict) => {
+                Err(refusal)
+            }
+            Err(_) => Ok(None),
+        }
+    }
+
+    pub(super) async fn pause_before_next_feed(&self) {
+        tokio::time::timeout(RECONNECT, self.next_view()).await.ok();
+    }
+
+    async fn feed(
         &self,
         first: FeedRequest,
         rest: impl Stream<Item = FeedRequest> + Send + 'static,

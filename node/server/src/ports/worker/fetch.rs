@@ -19,14 +19,13 @@ use tokio::time::{sleep, timeout};
 use super::{ALL_TASKS, lease_length};
 use crate::cluster::Cluster;
 use crate::peer::{FeedRequest, FeedResponse, TaskLease};
-use crate::refusal::{Kind, Refusal};
+use crate::refusal::Refusal;
 
 /// One partition, chosen at random, is asked this much earlier than the others. Otherwise the
 /// nearest would win every poll for as long as it has a backlog.
 const HEAD_START: Duration = Duration::from_millis(10);
 /// A poll that is not to wait still takes this long to be sure that nothing is there.
 const WAIT_MIN: Duration = Duration::from_millis(250);
-const RECONNECT: Duration = Duration::from_millis(100);
 
 /// A leased task. It cannot be guessed, and no later attempt has the same.
 #[derive(Clone, Copy)]
@@ -129,29 +128,17 @@ async fn offer(
     partition: u32,
     room: u32,
 ) -> Result<(Feed, Vec<Task>), Refusal> {
-    let (application, port) = (port.application.to_string(), port.port.to_string());
-    let first = FeedRequest { partition, application, port, ..FeedRequest::default() };
     loop {
-        let (requests, mut rest) = mpsc::unbounded_channel();
-        match cluster
-            .feed(first.clone(), stream::poll_fn(move |context| rest.poll_recv(context)))
-            .await
-        {
-            Ok(responses) => {
-                let mut feed = Feed { partition, requests: Some(requests), responses };
-                // Room is offered only now, so that a poll that is dropped earlier has had no task.
-                feed.send(FeedRequest { room, ..FeedRequest::default() });
-                while let Some(FeedResponse { tasks, .. }) = feed.responses.next().await {
-                    if !tasks.is_empty() {
-                        return Ok((feed, tasks));
-                    }
+        if let Some((requests, responses)) = cluster.open_feed(port, partition).await? {
+            let mut feed = Feed { partition, requests: Some(requests), responses };
+            // Room is offered only now, so that a poll that is dropped earlier has had no task.
+            feed.send(FeedRequest { room, ..FeedRequest::default() });
+            while let Some(FeedResponse { tasks, .. }) = feed.responses.next().await {
+                if !tasks.is_empty() {
+                    return Ok((feed, tasks));
                 }
             }
-            Err(refusal) if matches!(refusal.kind(), Kind::NotFound | Kind::Conflict) => {
-                return Err(refusal);
-            }
-            Err(_) => {}
         }
-        timeout(RECONNECT, cluster.next_view()).await.ok();
+        cluster.pause_before_next_feed().await;
     }
 }
