@@ -33,6 +33,7 @@ ports:
     send: file
     folder: out
     filter: "true"
+    ordered: true
     envelope:
       { sender: "US?", receiver: THEM, separators: { element: "|" }, batch: { count: 2 }, start: 7 }
 """
