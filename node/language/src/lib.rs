@@ -5,7 +5,7 @@
 //! both arrive through a [`Scope`]. XSLT's time limit is measured with the caller's [`Clock`].
 //!
 //! Layers, lowest first:
-//! 1. `limits`, `suggest`
+//! 1. `dotnet`, `limits`, `suggest`
 //! 2. `value` + `document` + `expression` + `fault`
 //! 3. `policy`, `xslt`
 //! 4. `application`
@@ -18,6 +18,7 @@
 mod application;
 mod compile;
 mod document;
+mod dotnet;
 mod expression;
 mod fault;
 mod limits;
@@ -37,7 +38,7 @@ pub use document::{
     Bundle, Doctype, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Open, Payload,
     Schema, Structure, XPath, envelope, excerpt, indented,
 };
-pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template};
+pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template, is_built_in};
 pub use fault::Fault;
 pub use limits::{Clock, Limits};
 pub use message::{

@@ -70,7 +70,7 @@ impl Policy {
         let is_batch = home
             .zip(arrival.as_ref())
             .and_then(|(it, port)| it.receive_ports.get(port)?.split.as_ref())
-            .is_some_and(|it| it.item_type != *type_name);
+            .is_some_and(|it| !it.item_types.contains(type_name));
         let has_body = has_body && ((is_known && !is_batch) || passes(home, arrival.as_deref()));
         let has_come_as_it_is = is_known
             && !shares_bytes
@@ -104,6 +104,8 @@ fn types_at<'a>(
         (application.receive_ports.get(port), application.send_ports.get(port));
     let maps = receiving.map(|it| &it.maps).or(sending.map(|it| &it.maps)).into_iter().flatten();
     let own = receiving.map(|it| &it.types).or(sending.map(|it| &it.reply)).into_iter().flatten();
-    let items = receiving.and_then(|it| it.split.as_ref()).map(|it| &it.item_type);
+    let split = receiving.and_then(|it| it.split.as_deref()).into_iter();
+    let items = split.clone().flat_map(|it| &it.item_types);
+    let maps = maps.chain(split.flat_map(|it| &it.item_maps));
     own.chain(items).chain(maps.map(|name| &application.maps[name].type_name))
 }

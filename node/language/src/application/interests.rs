@@ -68,15 +68,19 @@ impl Application {
         arrived: &Name,
         selector: &Selector,
     ) -> bool {
-        let item = port.split.as_ref().map(|it| &it.item_type);
-        let name = item.unwrap_or_else(|| self.type_after(&port.maps, arrived));
+        let mut names = match &port.split {
+            Some(split) => {
+                split.item_types.iter().map(|it| self.type_after(&split.item_maps, it)).collect()
+            }
+            None => vec![self.type_after(&port.maps, arrived)],
+        };
         let clauses = selector.filter.iter().flat_map(Expression::conjuncts);
         let named = clauses.filter_map(|it| it.comparison()).find_map(|(left, operator, right)| {
             let constant = || right.evaluate(&Bindings(&[]), &Limits::default()).ok();
             ((left.source(), operator) == ("message.type", "==")).then(constant)??.to_text().ok()
         });
+        names.retain(|name| named.as_ref().is_none_or(|it| it == *name));
         selector.port.as_ref().is_none_or(|it| *it == port.name)
-            && selector.takes_type(&self.name, name)
-            && named.is_none_or(|it| it == *name)
+            && names.iter().any(|name| selector.takes_type(&self.name, name))
     }
 }

@@ -38,11 +38,14 @@ pub struct ReceivePort {
 }
 
 /// How a batch is taken apart.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Split {
     /// Over `body` and `settings`.
     pub items: Expression,
-    pub item_type: Name,
+    /// At least one. Of several, an item has the one whose root it is.
+    pub item_types: Vec<Name>,
+    /// Applied to each item.
+    pub item_maps: Vec<Name>,
     /// A bad item fails alone.
     pub is_recoverable: bool,
     /// Any batch may have no items, and not only one that is plainly empty.

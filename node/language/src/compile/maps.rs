@@ -198,8 +198,8 @@ impl Compiler<'_> {
     }
 
     /// The maps under a port's `map`.
-    pub(super) fn port_maps(&mut self, fields: &Fields) -> Vec<Name> {
-        for (name, span) in fields.names("map") {
+    pub(super) fn port_maps(&mut self, fields: &Fields, key: &str) -> Vec<Name> {
+        for (name, span) in fields.names(key) {
             let objection = self.maps.get(name).and_then(|map| match map.rule {
                 MapRule::Worker { .. } => Some("that a worker does"),
                 _ => map.other_types.first().map(|_| "with several outputs"),
@@ -210,14 +210,14 @@ impl Compiler<'_> {
                     .help("use the map in a `construct` step");
             }
         }
-        let names = fields.names("map");
+        let names = fields.names(key);
         let known =
             names.filter(|(name, span)| self.map_names.expect(name, span, &mut self.report));
         known.map(|(name, _)| name.clone()).collect()
     }
 
-    pub(super) fn inbound_maps(&mut self, fields: &Fields) -> Vec<Name> {
-        for (name, span) in fields.names("map") {
+    pub(super) fn inbound_maps(&mut self, fields: &Fields, key: &str) -> Vec<Name> {
+        for (name, span) in fields.names(key) {
             let is_pure = self.maps.get(name).is_none_or(|map| match &map.rule {
                 MapRule::Body(body) => body.is_pure(),
                 MapRule::Xslt(xslt) => xslt.with.iter().all(|(_, value)| value.is_pure()),
@@ -230,6 +230,6 @@ impl Compiler<'_> {
                 );
             }
         }
-        self.port_maps(fields)
+        self.port_maps(fields, key)
     }
 }

@@ -30,7 +30,7 @@ pub(crate) use self::definitions::{Definitions, NamedFunction};
 pub(crate) use self::error::Outcome;
 pub use self::error::{EvalError, SyntaxError};
 use self::evaluate::Evaluator;
-pub(crate) use self::functions::is_built_in;
+pub use self::functions::is_built_in;
 use self::lexer::Token;
 use self::parser::Parser;
 pub use self::scope::{Bindings, Scope};

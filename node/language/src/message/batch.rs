@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{Refusal, empty_batch};
 use crate::document::locate;
 use crate::{
-    Application, Bindings, Body, Document, Draft, EvalError, Limits, List, Map, Message, NodeItems,
-    Nodes, Payload, Split, Structure, Value,
+    Application, Bindings, Body, Document, Draft, EvalError, Limits, List, Map, Message, MessageId,
+    MessageType, NodeItems, Nodes, Payload, Split, Structure, Value,
 };
 
 pub(crate) const BATCH_PROPERTIES: [&str; 3] = ["BatchId", "BatchIndex", "BatchSize"];
@@ -123,19 +123,66 @@ impl Application {
         for (name, value) in BATCH_PROPERTIES.into_iter().zip(own) {
             properties.insert(name.into(), value);
         }
-        let type_name = batch.split.item_type.clone();
-        let context = whole.context().cloned();
-        match self.item_body(batch, (index, context.as_ref()), &mut properties, limits) {
-            Ok(body) => Ok(Draft { type_name, properties, body, context }),
-            Err((body, cause)) => {
-                let reason =
-                    format!("InvalidMessage: item {} of its batch: {cause}", batch.index_of(index));
-                Err(Box::new(BadItem {
-                    draft: Draft { type_name, properties, body, context },
-                    reason,
-                }))
-            }
+        let mut item =
+            self.make_item(batch, (index, whole.context()), properties, whole.id(), limits);
+        if let Err(bad) = &mut item {
+            let index = batch.index_of(index);
+            bad.reason = format!("InvalidMessage: item {index} of its batch: {}", bad.reason);
         }
+        item
+    }
+
+    /// The reason for a bad item is just its cause. Its maps take the time from `batch_id`.
+    fn make_item(
+        &self,
+        batch: &Batch,
+        (index, context): (usize, Option<&Map>),
+        mut properties: Map,
+        batch_id: MessageId,
+        limits: &Limits,
+    ) -> Result<Draft, Box<BadItem>> {
+        let own_type = self.item_type(batch, index);
+        let item_type = own_type.unwrap_or(&self.types[&batch.split.item_types[0]]);
+        let mut body = self.item_body(batch, item_type, (index, context), &mut properties, limits);
+        if own_type.is_none() {
+            let types = batch.split.item_types.join(", ");
+            body = Err((
+                body.unwrap_or_else(|it| it.0),
+                format!("its root is that of none of {types}"),
+            ));
+        }
+        let draft = |body| Draft {
+            type_name: item_type.name.clone(),
+            properties,
+            body,
+            context: context.cloned(),
+        };
+        let draft = match body {
+            Ok(body) if batch.split.item_maps.is_empty() => return Ok(draft(body)),
+            Ok(body) => draft(body),
+            Err((body, reason)) => return Err(Box::new(BadItem { draft: draft(body), reason })),
+        };
+        let item = Message::new(batch_id, self.name.clone(), draft.clone());
+        match self.map_at_port(&batch.split.item_maps, &item, limits) {
+            Ok(mapped) => Ok(mapped.draft().clone()),
+            Err(fault) => Err(Box::new(BadItem { draft, reason: fault.message.to_string() })),
+        }
+    }
+
+    /// The only type, or of several the one whose root the item is.
+    fn item_type(&self, batch: &Batch, index: usize) -> Option<&MessageType> {
+        let mut types = batch.split.item_types.iter().map(|name| &self.types[name]);
+        let own = || {
+            let (body, element) = batch.items.get(index)?.as_element()?;
+            let document = body.document().ok()?;
+            let xml = document.xml().ok()?;
+            let namespace = xml.namespace(element).unwrap_or_default();
+            types.clone().find(|it| {
+                it.root.as_deref() == Some(xml.local_name(element))
+                    && it.namespace.as_deref().is_none_or(|it| it == namespace)
+            })
+        };
+        if types.len() > 1 { own() } else { types.next() }
     }
 
     /// Refuses a batch for its first bad item, unless that is recoverable.
@@ -157,11 +204,9 @@ impl Application {
             return Ok(());
         }
         (0..batch.size()).try_for_each(|index| {
-            let Err((_, cause)) =
-                self.item_body(batch, (index, context), &mut Map::default(), limits)
-            else {
-                return Ok(());
-            };
+            let item =
+                self.make_item(batch, (index, context), Map::default(), MessageId(0), limits);
+            let Err(cause) = item.map_err(|it| it.reason) else { return Ok(()) };
             let position = batch.position(index);
             let place = position.map(|(line, column)| format!("line {line}, column {column}: "));
             let message =
@@ -173,11 +218,11 @@ impl Application {
     fn item_body(
         &self,
         batch: &Batch,
+        item_type: &MessageType,
         (index, context): (usize, Option<&Map>),
         properties: &mut Map,
         limits: &Limits,
     ) -> Result<Body, (Body, String)> {
-        let item_type = &self.types[&batch.split.item_type];
         let item = batch.items.get(index).expect("the index is within the batch");
         let text = || Bytes::from(item.to_text().unwrap_or_default().to_string());
         let is_line =

@@ -16,7 +16,7 @@ pub(super) fn chart(application: &Application) -> Vec<String> {
         let types = port
             .split
             .as_ref()
-            .map_or(port.types.join(", "), |it| format!("each {}", it.item_type));
+            .map_or(port.types.join(", "), |it| format!("each {}", it.item_types.join(", ")));
         chart.cross(&format!("in{index}"), &types, "box");
     }
     chart.lines.push("  box[(\"message box\")]".into());

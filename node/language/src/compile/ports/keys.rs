@@ -15,7 +15,7 @@ const ON_FAILURE: Key = optional(
 );
 
 /// Of every receive port.
-pub static RECEIVING: [Key; 11] = [
+pub static RECEIVING: [Key; 12] = [
     optional("type", NAMES, "the types that may arrive here; by default, all"),
     DECODE,
     optional(
@@ -31,7 +31,8 @@ pub static RECEIVING: [Key; 11] = [
     MAP,
     ON_FAILURE,
     optional("split", Shape::Expression, "the items of `body` that are published in its place"),
-    optional("item_type", Shape::Name, "the type of each item of a `split`"),
+    optional("item_type", NAMES, "the type of each item of a `split`, or several of XML"),
+    optional("item_map", NAMES, "maps to apply in order to each item of a `split`"),
     optional("recoverable", Shape::Flag, "a bad item fails alone, and not its whole batch"),
     optional("allow_empty", Shape::Flag, "drop any batch in which `split` selects nothing"),
     TRACK,

@@ -102,8 +102,8 @@ impl Compiler<'_> {
                 return None;
             }
             // The items of a batch would often pass for one.
-            let item_type = fields.names("item_type").next().map(|(name, _)| name);
-            let is_whole = |name: &&Name| Some(*name) != item_type || self.type_names.len() == 1;
+            let is_item = |name: &Name| fields.names("item_type").any(|(item, _)| item == name);
+            let is_whole = |name: &&Name| !is_item(name) || self.type_names.len() == 1;
             types.extend(self.type_names.iter().filter(is_whole).cloned());
             if types.is_empty() && !self.type_names.incomplete {
                 self.report
@@ -125,7 +125,7 @@ impl Compiler<'_> {
             acknowledge,
             remembers_for,
             types,
-            maps: self.inbound_maps(fields),
+            maps: self.inbound_maps(fields, "map"),
             id: fields.get("id").and_then(|node| self.request_key(node)),
             window: self.window(fields),
             split: self.split(fields).map(Arc::new),
@@ -176,7 +176,7 @@ impl Compiler<'_> {
 
     fn split(&mut self, fields: &Fields) -> Option<Split> {
         let Some(span) = fields.key("split") else {
-            let options = ["item_type", "recoverable", "allow_empty"];
+            let options = ["item_type", "item_map", "recoverable", "allow_empty"];
             for key in options.into_iter().filter(|_| fields.lacks("split")) {
                 if let Some(span) = fields.key(key) {
                     self.report
@@ -203,9 +203,10 @@ impl Compiler<'_> {
         self.attribute_paths(start, "body", &Vec::from_iter(batches));
         let is_recoverable = self.flag(fields, "recoverable");
         let allows_empty = self.flag(fields, "allow_empty");
-        let item_type = self.own_types(fields, "item_type").pop()?;
-        self.properties.note_constructed(&item_type);
-        Some(Split { items: items?, item_type, is_recoverable, allows_empty })
+        let item_types = Some(self.own_types(fields, "item_type")).filter(|it| !it.is_empty())?;
+        item_types.iter().for_each(|name| self.properties.note_constructed(name));
+        let item_maps = self.inbound_maps(fields, "item_map");
+        Some(Split { items: items?, item_types, item_maps, is_recoverable, allows_empty })
     }
 
     fn own_types(&mut self, fields: &Fields, key: &str) -> Vec<Name> {

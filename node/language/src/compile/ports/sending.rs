@@ -79,7 +79,7 @@ impl Compiler<'_> {
             order,
             is_at_most_once: delivery == Some("at_most_once"),
             routes_failures: self.choice(fields, "on_failure") == Some("route"),
-            maps: self.port_maps(fields),
+            maps: self.port_maps(fields, "map"),
             envelope: self.envelope(fields),
             encode: encode.unwrap_or_default(),
             rate: self.rate(fields),

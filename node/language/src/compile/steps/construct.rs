@@ -116,7 +116,8 @@ fn split(
         from.and_then(|it| steps.flow.origin(it.source())).filter(|it| it.fields.is_empty());
     steps.compiler.attribute_paths(start, "body", &batch.map(|it| it.types).unwrap_or_default());
     let allows_empty = steps.compiler.flag(fields, "allow_empty");
-    Some(Split { items, item_type: item_type.clone(), is_recoverable: false, allows_empty })
+    let (item_types, item_maps) = (vec![item_type.clone()], Vec::new());
+    Some(Split { items, item_types, item_maps, is_recoverable: false, allows_empty })
 }
 
 fn check_sources(compiler: &mut Compiler<'_>, fields: &Fields, types: &[Name], map: Option<&Name>) {

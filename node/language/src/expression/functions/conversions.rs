@@ -11,6 +11,7 @@ use crate::value::{Rounding, shorten};
 use crate::{DecimalMark, EvalError, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
+    function("fail", 1..=1, "fail(reason)", |call| Err(EvalError::new(&*call.string(0)?))),
     function("type", 1..=1, "type(x)", |call| Ok(call.arguments[0].type_name().into())),
     function("dyn", 1..=1, "dyn(x)", |call| Ok(call.arguments[0].clone())),
     function("bool", 1..=1, "bool(x)", bool),

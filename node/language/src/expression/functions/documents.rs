@@ -12,6 +12,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("xml", 1..=1, "xml(text)", |call| parse(call, Format::Xml)),
     function("json", 1..=1, "json(text)", |call| parse(call, Format::Json)),
     function("xml.encode", 1..=1, "xml.encode(element)", encode_xml),
+    function("xml.text", 1..=1, "xml.text(element)", untrimmed_text),
     function("json.encode", 1..=1, "json.encode(x)", |call| {
         call.budget.spend(call.arguments[0].weight() / 8)?;
         call.new_string(&to_json(&call.arguments[0], call.budget.limits)?)
@@ -31,6 +32,17 @@ fn parse(call: &mut Call, format: Format) -> Outcome {
     let document =
         document.map_err(|error| EvalError::new(format!("the text is not {format}: {error}")))?;
     Body::new(document).value()
+}
+
+fn untrimmed_text(call: &mut Call) -> Outcome {
+    let Some((body, only)) = call.arguments[0].as_element() else {
+        return call.string(0).map(Value::String);
+    };
+    call.budget.load(body)?;
+    let document = body.document()?;
+    let nodes = document.xml()?.node(only).descendants();
+    call.budget.spend(nodes.len())?;
+    call.new_string(&String::from_iter(nodes.filter(|it| it.is_text()).filter_map(|it| it.text())))
 }
 
 fn encode_xml(call: &mut Call) -> Outcome {

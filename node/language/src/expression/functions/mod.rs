@@ -7,6 +7,7 @@ mod collections;
 mod conversions;
 mod digests;
 mod documents;
+mod dotnet;
 mod format;
 mod layouts;
 mod numbers;
@@ -25,11 +26,12 @@ use super::{Outcome, Scope};
 use crate::value::OffsetDateTime;
 use crate::{List, Value};
 
-const TOPICS: [&[Function]; 10] = [
+const TOPICS: [&[Function]; 11] = [
     collections::FUNCTIONS,
     conversions::FUNCTIONS,
     digests::FUNCTIONS,
     documents::FUNCTIONS,
+    dotnet::FUNCTIONS,
     format::FUNCTIONS,
     numbers::FUNCTIONS,
     patterns::FUNCTIONS,
@@ -95,7 +97,8 @@ pub(super) fn find(name: &str) -> Option<&'static Function> {
     TOPICS.into_iter().flatten().find(|function| function.name == name)
 }
 
-pub(crate) fn is_built_in(name: &str) -> bool {
+/// Whether an application cannot give this name to a function of its own.
+pub fn is_built_in(name: &str) -> bool {
     let macros = MACROS.iter().map(|(name, _)| *name);
     find(name).is_some() || macros.chain(UNWRAPS).chain(["has"]).any(|it| it == name)
 }

@@ -8,7 +8,7 @@ use crate::expression::lexer::{self, Token};
 use crate::expression::optional::UNWRAPS;
 use crate::expression::pattern::Pattern;
 use crate::expression::tree::{
-    Invocation, Kind, MACROS, Macro, MacroKind, Node, Prepared, StepKind, Unwrap,
+    Invocation, Kind, MACROS, Macro, MacroKind, Node, Prepared, Step, StepKind, Unwrap,
 };
 use crate::expression::{Definitions, SyntaxError};
 use crate::value::shorten;
@@ -40,6 +40,9 @@ impl<'a> Parser<'a> {
         let start = self.range.start;
         let local = self.locals.iter().rposition(|local| *local == name);
         self.advance()?;
+        if name == "cel" && local.is_none() && self.text[self.range.start..].starts_with(".bind(") {
+            return self.bind(start);
+        }
         let qualified = if local.is_none() { self.qualified(name)? } else { None };
         let range = start..self.end;
         let kind = if !self.take("(")? {
@@ -55,6 +58,34 @@ impl<'a> Parser<'a> {
             self.invocation(name, range, 0)?.map_or(Kind::Constant(Value::Null), Kind::Call)
         };
         Ok(self.node(start, kind))
+    }
+
+    /// `cel.bind(name, value, result)`, which is read as `[value].map(name, result)[0]`.
+    fn bind(&mut self, start: usize) -> Parsed {
+        self.expect(".")?;
+        self.advance()?;
+        self.expect("(")?;
+        let Token::Word(variable) = self.token else {
+            let error = SyntaxError::new(start..self.range.end, "cel.bind() starts with a name");
+            return Err(error.help("write it like cel.bind(net, a * b, net + net * vat)"));
+        };
+        self.advance()?;
+        self.expect(",")?;
+        let value = self.expression()?;
+        self.expect(",")?;
+        self.locals.push(variable);
+        let body = self.expression()?;
+        self.locals.pop();
+        self.expect(")")?;
+        let each = Macro { kind: MacroKind::Map, slot: self.locals.len(), condition: None, body };
+        let first = StepKind::Index(self.node(start, Kind::Constant(Value::Int(0))));
+        let steps = [StepKind::Macro(each.into()), first].map(|kind| Step {
+            kind,
+            is_optional: false,
+            end: self.end,
+        });
+        let list = self.node(start, Kind::List(vec![value]));
+        Ok(self.node(start, Kind::Path(list.into(), steps.into())))
     }
 
     fn tables(&mut self) -> Parsed<Kind> {

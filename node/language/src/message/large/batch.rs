@@ -60,12 +60,7 @@ impl<'a> Plan<'a> {
         } else if !port.maps.is_empty() {
             return Err("its port has a `map`".into());
         }
-        let split = Split {
-            items: split.items.clone(),
-            item_type: split.item_type.clone(),
-            allows_empty: true,
-            ..**split
-        };
+        let split = Split { allows_empty: true, ..Split::clone(split) };
         Ok(Self { message_type, split: split.into(), items, kept, open, limits })
     }
 

@@ -67,11 +67,7 @@ fn constant<'a>(call: &mut Call<'a, '_>, _: &'a Site) -> Outcome<Value<'a>> {
 }
 
 fn random<'a>(call: &mut Call<'a, '_>, _: &'a Site) -> Outcome<Value<'a>> {
-    let run = &mut *call.environment;
-    run.draws += 1;
-    let hash =
-        blake3::hash(&[&run.input.seed.to_be_bytes()[..], &run.draws.to_be_bytes()].concat());
-    let bits = u64::from_be_bytes(*hash.as_bytes().first_chunk().expect("it has 32 bytes"));
+    let bits = u64::from_be_bytes(call.environment.draw());
     number(
         (bits >> (u64::BITS - f64::MANTISSA_DIGITS)) as f64
             / (1_u64 << f64::MANTISSA_DIGITS) as f64,

@@ -9,6 +9,7 @@ mod crypto;
 mod dates;
 mod duration;
 mod format_number;
+mod functoids;
 mod math;
 mod sets;
 mod strings;
@@ -22,7 +23,7 @@ use super::program::Site;
 use super::run::{Call, Value};
 use crate::document::xpath::{Outcome, Text};
 
-const NAMESPACES: [(&str, &[Function]); 8] = [
+const NAMESPACES: [(&str, &[Function]); 9] = [
     ("", xslt::FUNCTIONS),
     ("http://exslt.org/common", common::FUNCTIONS),
     ("http://exslt.org/crypto", crypto::FUNCTIONS),
@@ -30,6 +31,7 @@ const NAMESPACES: [(&str, &[Function]); 8] = [
     ("http://exslt.org/math", math::FUNCTIONS),
     ("http://exslt.org/sets", sets::FUNCTIONS),
     ("http://exslt.org/strings", strings::FUNCTIONS),
+    ("urn:fermata:functoids", functoids::FUNCTIONS),
     (MSXSL, &[common::NODE_SET]),
 ];
 

@@ -66,7 +66,7 @@ pub(super) struct Run<'a> {
     counted: HashMap<(usize, usize), (Node<'a>, usize)>,
 
     /// How often `math:random()` has been called.
-    pub(super) draws: u64,
+    draws: u64,
     /// The last `xsl:message`, which often says why the next one ends the run.
     last_message: Option<String>,
     /// The innermost instruction that an error has come from.
@@ -133,6 +133,13 @@ pub(super) fn fail<T>(message: impl Into<String>) -> Outcome<T> {
 }
 
 impl<'a> Run<'a> {
+    /// Up to 32 random bytes, which follow from the seed and from how often it has drawn.
+    pub(super) fn draw<const N: usize>(&mut self) -> [u8; N] {
+        self.draws += 1;
+        let input = [&self.input.seed.to_be_bytes()[..], &self.draws.to_be_bytes()].concat();
+        *blake3::hash(&input).as_bytes().first_chunk().expect("it has 32 bytes")
+    }
+
     /// Gives the root of the result.
     fn start(&mut self) -> Outcome<Node<'a>> {
         let source = self.read_source()?;
