@@ -10,6 +10,7 @@ mod cluster;
 mod deploy;
 mod erase;
 mod explain;
+mod import;
 mod instance;
 mod instances;
 mod list;
@@ -47,6 +48,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Write a small application, with its tests
     New(new::New),
+    /// Turn a BizTalk solution into applications, and report what is left to do
+    Import(import::Import),
     /// Run an application on a node of its own
     Run(run::Run),
     /// Run a node
@@ -142,6 +145,7 @@ impl Command {
             Self::Upgrade(command) => return command.execute(output).await,
             Self::Resend(command) => return command.execute(output).await,
             Self::Erase(command) => return command.execute(output).await,
+            Self::Import(command) => return command.execute(output),
             Self::Track(command) => command.execute(output).await?,
             Self::Test(command) => return command.execute(output),
             Self::New(command) => command.execute(output)?,

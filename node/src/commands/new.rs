@@ -23,7 +23,7 @@ const WITH_WORKER: Files =
     files!("starter/worker": "app.yaml", "app.test.yaml", "samples/order.json");
 const PYTHON: Files = files!("starter/worker": "worker.py");
 const DOTNET: Files = files!("starter/worker": "Worker.csproj", "Program.cs");
-const DOTNET_SDK: Files = files!("../client/dotnet/Fermata.Client":
+pub(super) const DOTNET_SDK: Files = files!("../client/dotnet/Fermata.Client":
     "Backoff.cs", "Body.cs", "ClientOptions.cs", "Connection.cs", "FermataClient.cs",
     "FermataException.cs", "Publication.cs", "TaskFailedException.cs", "Worker.cs", "WorkerTask.cs"
 );

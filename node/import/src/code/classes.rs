@@ -1,0 +1,201 @@
+//! The classes of the solution's C# projects.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::lexer::{Language, Token, Tokens};
+use super::{Script, csharp};
+use crate::gap::{Cause, Outcome, gap};
+use crate::names::last_part;
+use crate::solution::{self, Solution, file_name, folder_of, nearest};
+
+/// The parts of the .NET Framework that today's .NET lacks, or has only on Windows or in a package.
+const NOT_PORTABLE: [&str; 13] = [
+    "System.Configuration",
+    "System.Data.Linq",
+    "System.Data.Odbc",
+    "System.Data.OleDb",
+    "System.Data.OracleClient",
+    "System.Data.SqlClient",
+    "System.EnterpriseServices",
+    "System.Management",
+    "System.Messaging",
+    "System.Runtime.Remoting",
+    "System.ServiceModel",
+    "System.Web.",
+    "System.Windows",
+];
+const NOT_PORTABLE_CLASSES: [&str; 9] = [
+    "BinaryFormatter",
+    "ConfigurationManager",
+    "EventLog",
+    "Registry",
+    "GetPropertyValue",
+    "SetPropertyValue",
+    "AddPart",
+    "LoadFrom",
+    "XmlQName",
+];
+
+/// What the worker has too. Of the first, it has only the reading of a message.
+const PROVIDED: [&str; 2] = ["Microsoft.XLANGs.BaseTypes", "Microsoft.VisualBasic"];
+
+pub(crate) struct Class {
+    /// With its namespace.
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
+    pub(crate) members: Script,
+    pub(crate) text: String,
+}
+
+struct File {
+    words: BTreeSet<String>,
+    /// The namespaces that it uses, and the long names in it.
+    dotted: BTreeSet<String>,
+    usings: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Classes {
+    all: Vec<Rc<Class>>,
+    files: HashMap<PathBuf, File>,
+    projects: Vec<PathBuf>,
+}
+
+impl File {
+    fn of(text: &str) -> Self {
+        let mut tokens = Tokens::of(text, Language::CSharp);
+        let (mut dotted, mut usings) = (BTreeSet::new(), Vec::new());
+        while !tokens.is_at_end() {
+            let is_using = tokens.take("using");
+            match tokens.dotted() {
+                Ok(name) if is_using && tokens.has(0, ";") => usings.push(name),
+                Ok(name) => _ = dotted.insert(name),
+                Err(_) => _ = tokens.advance(),
+            }
+        }
+        let words = dotted.iter().flat_map(|it| it.split('.')).map(String::from).collect();
+        Self { words, dotted, usings }
+    }
+
+    /// Something that it needs, and that the worker would not have.
+    fn lack(&self, classes: &Classes) -> Option<&str> {
+        let starts = |name: &str, all: &[&str]| all.iter().any(|it| name.starts_with(it));
+        let is_own = |name: &str| classes.all.iter().any(|it| it.name.starts_with(name));
+        let is_foreign = |name: &&String| {
+            !starts(name, &["System"]) && !starts(name, &PROVIDED) && !is_own(name)
+        };
+        let is_microsofts = |name: &&String| {
+            name.starts_with("Microsoft.")
+                && !starts(name, &PROVIDED)
+                && !classes.all.iter().any(|it| name.starts_with(&it.name))
+        };
+        let found = (self.usings.iter().find(is_foreign))
+            .or(self.dotted.iter().find(|it| is_microsofts(it) && !is_own(it)))
+            .or(self.usings.iter().chain(&self.dotted).find(|it| starts(it, &NOT_PORTABLE)))
+            .or(self.words.iter().find(|it| NOT_PORTABLE_CLASSES.contains(&it.as_str())));
+        found.map(|it| &**it)
+    }
+}
+
+impl Classes {
+    pub(crate) fn of(solution: &Solution) -> Self {
+        let mut classes =
+            Self { projects: solution.files_of("csproj").cloned().collect(), ..Self::default() };
+        // A build writes `Order.xsd.cs` and the like.
+        let is_written = |it: &&PathBuf| {
+            [".xsd.", ".btm.", ".btp.", ".odx."].iter().all(|mark| !file_name(it).contains(mark))
+        };
+        for path in solution.files_of("cs").filter(is_written) {
+            let text = solution::text(path).unwrap_or_default();
+            classes.scan(path, &text);
+            classes.files.insert(path.clone(), File::of(&text));
+        }
+        classes
+    }
+
+    fn scan(&mut self, path: &Path, text: &str) {
+        let mut tokens = Tokens::of(text, Language::CSharp);
+        // For each open brace, the name that it declares, whether that is a type, and where it is.
+        let (mut open, mut declared) = (Vec::<(Option<(String, bool)>, usize)>::new(), None);
+        while !tokens.is_at_end() {
+            let offset = tokens.offset();
+            if let Some(kind) =
+                tokens.take_any(&["namespace", "class", "struct", "enum", "interface"])
+            {
+                declared =
+                    declared.or(tokens.dotted().ok().map(|name| (name, kind != "namespace")));
+                continue;
+            }
+            match tokens.advance() {
+                Token::Symbol("{") => open.push((declared.take(), offset + 1)),
+                Token::Symbol("}") if let Some((Some((name, true)), start)) = open.pop() => {
+                    let outer =
+                        open.iter().filter_map(|it| it.0.as_ref()).map(|it| format!("{}.", it.0));
+                    let (name, text) =
+                        (String::from_iter(outer) + &name, text[start..offset].to_owned());
+                    self.all.push(Rc::new(Class {
+                        name,
+                        path: path.into(),
+                        members: csharp::script(&text),
+                        text,
+                    }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn all(&self) -> &[Rc<Class>] {
+        &self.all
+    }
+
+    /// An orchestration leaves out the namespace that it is in itself.
+    pub(crate) fn find(&self, name: &str, from: &Path) -> Option<Rc<Class>> {
+        let with = |test: &dyn Fn(&str) -> bool| {
+            nearest(self.all.iter().filter(|it| test(&it.name)), from, |it| &it.path)
+        };
+        with(&|it| it == name).or_else(|| with(&|it| it.ends_with(&format!(".{name}")))).cloned()
+    }
+
+    /// The files that the worker must compile to have a class.
+    pub(crate) fn sources(&self, class: &Class) -> Outcome<BTreeSet<PathBuf>> {
+        let holders = self.projects.iter().filter(|it| class.path.starts_with(folder_of(it)));
+        let project = folder_of(nearest(holders, &class.path, |it| it).unwrap_or(&class.path));
+        let (mut found, mut waiting) = (BTreeSet::new(), vec![&class.path]);
+        while let Some(path) = waiting.pop() {
+            let file = &self.files[path];
+            if let Some(lack) = file.lack(self) {
+                let detail = format!("{} needs {lack}, which the worker does not have", class.name);
+                return gap(Cause::Assembly, detail);
+            } else if !found.insert(path.clone()) {
+                continue;
+            }
+            for other in self.all.iter().filter(|it| file.words.contains(last_part(&it.name))) {
+                let is_imported = file
+                    .usings
+                    .iter()
+                    .any(|it| other.name == format!("{it}.{}", last_part(&other.name)));
+                let is_named =
+                    is_imported || file.dotted.iter().any(|it| it.starts_with(&other.name));
+                let is_nearest =
+                    || self.find(&other.name, path).is_some_and(|it| it.path == other.path);
+                if other.path.starts_with(project) || is_named && is_nearest() {
+                    waiting.push(&other.path);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether the worker can compile a map's script.
+    pub(crate) fn check_script(text: &str) -> Outcome<()> {
+        match File::of(text).lack(&Self::default()) {
+            Some(lack) => {
+                gap(Cause::Code, format!("a script needs {lack}, which the worker does not have"))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A test to start from, for each message in the solution that a port of the application takes.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use bytes::Bytes;
+use fermata_language::{Application, Limits, Source};
+
+use crate::names::{Names, dotted};
+use crate::solution::{self, Solution, file_name};
+use crate::yaml::{Mapping, Written, Yaml};
+
+const SAMPLE_BYTES_MAX: u64 = 256 << 10;
+const TESTS_MAX: usize = 10;
+
+/// Each is a run of the engine.
+const TRIALS_MAX: usize = 40;
+
+const HEADING: &str =
+    "The solution's own sample messages. Add what each port must get, under `sent`.";
+
+/// Only tests that pass are kept.
+pub(crate) fn add_tests(
+    application: &Application,
+    source: &mut Source,
+    solution: &Solution,
+    home: &Path,
+    passes: &dyn Fn(&Source, &str) -> bool,
+) {
+    let is_small = |path: &Path| path.metadata().is_ok_and(|it| it.len() < SAMPLE_BYTES_MAX);
+    let files =
+        ["xml", "txt", "csv", "json", "edi"].into_iter().flat_map(|it| solution.files_of(it));
+    let files = files
+        .filter(|it| !application.receive_ports.is_empty() && it.starts_with(home) && is_small(it));
+    let (mut tests, mut names, mut seen, mut trials) =
+        (Mapping::default(), Names::default(), HashSet::new(), 0);
+    for (path, bytes) in
+        files.filter_map(|path| Some((path, Bytes::from(solution::bytes(path).ok()?))))
+    {
+        // A port that takes anything would take a binding file too, with its passwords.
+        let takes = |port: &&fermata_language::ReceivePort| {
+            let draft = application
+                .admit(port, bytes.clone(), None, &Limits::default())
+                .map(|it| it.original.unwrap_or(it.draft));
+            draft.is_ok_and(|it| {
+                !["PassThru", "XmlDocument", "Json"].contains(&&*it.type_name)
+                    && !it.type_name.ends_with("OtherXml")
+            })
+        };
+        let Some(port) = application.receive_ports.values().find(takes) else { continue };
+        if trials == TRIALS_MAX || tests.0.len() == TESTS_MAX {
+            break;
+        } else if !seen.insert(bytes.clone()) {
+            continue;
+        }
+        trials += 1;
+        let file = format!("samples/{}", names.take(&[&dotted(&file_name(path))]));
+        source.files.insert(file.clone(), bytes);
+        let (title, publish) = (
+            format!("{} gets through {}", &file["samples/".len()..], port.name),
+            Mapping::of("publish", &*port.name).with("file", &file),
+        );
+        let test = |instances: Option<Yaml>| {
+            let expected =
+                Mapping::of("messages", Yaml::List(Vec::new())).with_any("instances", instances);
+            Mapping::of(
+                &title,
+                vec![publish.clone().into(), Mapping::of("expect", expected).into()],
+            )
+        };
+        let states = ["completed", "waiting"].into_iter().flat_map(|state| {
+            (1..=2).map(move |count| Yaml::list(vec![Mapping::of("state", state); count]))
+        });
+        let expectations = states.map(Some).chain([Some(Yaml::Scalar("[]".into()))]);
+        let text = |test: &Mapping| Written::of("", &Mapping::of("tests", test.clone())).text();
+        match expectations.map(test).find(|it| passes(source, &text(it))) {
+            Some(test) => tests = tests.and(test),
+            None => _ = source.files.remove(&file),
+        }
+    }
+    if !tests.is_empty() {
+        source.files.insert(
+            "samples.test.yaml".into(),
+            Written::of(HEADING, &Mapping::of("tests", tests)).text().into(),
+        );
+    }
+}
