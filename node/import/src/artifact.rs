@@ -161,7 +161,7 @@ impl Difference {
                 "Code reads and writes numbers and dates as on a server set to en-US and UTC. A whole number that overflows does not wrap around."
             }
             Self::NewerDotnet => {
-                "The worker runs on today's .NET, which may print a double with 17 digits where BizTalk printed 15."
+                "The worker runs on today's .NET, which may print a double with 17 digits where BizTalk printed 15, and goes through a Hashtable in another order."
             }
             Self::FileName => "ReceivedFileName is the file's name, without its folder.",
             Self::FileClash => {

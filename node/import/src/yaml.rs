@@ -161,6 +161,8 @@ fn quoted(text: &str, is_nested: bool) -> String {
     let escape = |character: char| match character {
         '"' | '\\' => format!("\\{character}"),
         '\n' => "\\n".into(),
+        '\r' => "\\r".into(),
+        '\t' => "\\t".into(),
         _ if is_printable(character) => character.into(),
         _ => format!("\\u{:04x}", u32::from(character)),
     };

@@ -121,6 +121,7 @@ impl Cel {
                 return unsupported(format!("the format {pattern}"));
             }
             (Type::Int | Type::Decimal | Type::Date | Type::Bool, _) => with("dotnet.format"),
+            (Type::Span, None) => with("dotnet.format"),
             (Type::Exception, None) => self
                 .then(".type", Type::String)
                 .joined(&Self::string(": "))

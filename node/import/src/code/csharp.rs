@@ -36,17 +36,18 @@ const UNSUPPORTED: [&str; 10] =
     ["for", "foreach", "while", "do", "try", "using", "lock", "goto", "continue", "unchecked"];
 
 pub(crate) fn expression(text: &str) -> Outcome<Expr> {
-    let mut parser = Parser(Tokens::of(text, Language::CSharp));
+    let mut parser = Parser(Tokens::of(text, Language::CSharp), Vec::new());
     let whole = parser.expression().and_then(|value| {
         while parser.0.take(";") {}
-        if parser.0.is_at_end() { Ok(value) } else { parser.0.unexpected() }
+        if parser.0.is_at_end() && parser.1.is_empty() { Ok(value) } else { parser.0.unexpected() }
     });
     whole.or_else(unsupported)
 }
 
 /// Each statement at the top comes with its text.
 pub(crate) fn statements(text: &str) -> Outcome<Vec<(Statement, &str)>> {
-    let (mut parser, mut all) = (Parser(Tokens::of(text, Language::CSharp)), Vec::new());
+    let (mut parser, mut all) =
+        (Parser(Tokens::of(text, Language::CSharp), Vec::new()), Vec::new());
     while !parser.0.is_at_end() {
         let start = parser.0.offset();
         let parsed = parser.statement().or_else(unsupported)?;
@@ -57,8 +58,11 @@ pub(crate) fn statements(text: &str) -> Outcome<Vec<(Statement, &str)>> {
 
 /// What cannot be parsed is passed over.
 pub(crate) fn script(text: &str) -> Script {
-    let (mut parser, mut script) = (Parser(Tokens::of(text, Language::CSharp)), Script::default());
+    let (mut parser, mut script) =
+        (Parser(Tokens::of(text, Language::CSharp), Vec::new()), Script::default());
     let mut depth = 0_usize;
+    script.tests_for_null =
+        (0..parser.0.all.len()).any(|it| parser.0.is_at(it, "null") || parser.0.is_at(it, "??"));
     while !parser.0.is_at_end() {
         let tokens = &parser.0;
         let is_changed =
@@ -87,7 +91,8 @@ pub(crate) fn script(text: &str) -> Script {
     script
 }
 
-struct Parser<'a>(Tokens<'a>);
+/// With the `++`s and `--`s inside the statement in hand, which are made before it.
+struct Parser<'a>(Tokens<'a>, Vec<Statement>);
 
 impl Parser<'_> {
     /// Passes a block, or all up to a semicolon.
@@ -119,10 +124,14 @@ impl Parser<'_> {
             self.0.at = from;
             self.skip();
             self.0.take(";");
-            if !is_plain {
-                script.assigned.push(name.clone());
-            }
-            script.fields.push(Field { type_name, name, value, range: start..self.0.end() });
+
+            script.fields.push(Field {
+                type_name,
+                name,
+                value,
+                is_plain,
+                range: start..self.0.end(),
+            });
             return Ok(());
         }
         let parameters = self.list(")", |it| {
@@ -168,9 +177,19 @@ impl Parser<'_> {
     fn statement(&mut self) -> Parsed<Vec<Statement>> {
         let depth = self.0.depth;
         self.0.descend()?;
+        let (start, outer) = (self.0.at, std::mem::take(&mut self.1));
         let parsed = self.any_statement();
+        let steps = std::mem::replace(&mut self.1, outer);
         self.0.depth = depth;
-        parsed
+        let count = |word: &str| (start..self.0.at).filter(|it| self.0.is_at(*it, word)).count();
+        let is_simple = |step: &Statement| {
+            let Statement::Assign(Expr::Name(name), _) = step else { return false };
+            count(name) == 1 && ["&&", "||", "?"].iter().all(|it| count(it) == 0)
+        };
+        if !steps.iter().all(is_simple) {
+            return Err("a ++ or a -- whose variable is used again in its statement".into());
+        }
+        Ok([steps, parsed?].concat())
     }
 
     fn any_statement(&mut self) -> Parsed<Vec<Statement>> {
@@ -213,7 +232,13 @@ impl Parser<'_> {
         } else if let Some(declarations) = self.declarations()? {
             return Ok(declarations);
         } else {
-            self.assignment()?
+            match self.assignment()? {
+                // A step that stands alone is among those that come first.
+                Statement::Evaluate(Expr::Name(_) | Expr::Binary(..)) => {
+                    return self.0.expect(";").map(|()| Vec::new());
+                }
+                other => other,
+            }
         };
         if !self.0.is_at_end() {
             self.0.expect(";")?;
@@ -236,10 +261,8 @@ impl Parser<'_> {
     }
 
     fn assignment(&mut self) -> Parsed<Statement> {
-        let prefix = self.0.take_any(&["++", "--"]);
         let target = self.expression()?;
-        let operator =
-            prefix.or_else(|| self.0.take_any(&["=", "+=", "-=", "*=", "/=", "%=", "++", "--"]));
+        let operator = self.0.take_any(&["=", "+=", "-=", "*=", "/=", "%=", "++", "--"]);
         let value = match operator {
             None => return Ok(Statement::Evaluate(target)),
             Some("=") => return Ok(Statement::Assign(target, self.expression()?)),
@@ -266,7 +289,9 @@ impl Parser<'_> {
             while !["case", "default", "}"].iter().any(|it| self.0.has(0, it)) {
                 body.extend(self.statement()?);
             }
-            body.pop_if(|it| matches!(it, Statement::Break));
+            body.truncate(
+                body.iter().position(|it| matches!(it, Statement::Break)).unwrap_or(body.len()),
+            );
             let condition = tests.into_iter().reduce(|a, b| Expr::binary("||", a, b));
             cases.push((condition.filter(|_| !is_default), body));
         }
@@ -304,7 +329,9 @@ impl Parser<'_> {
 
     fn unary(&mut self) -> Parsed<Expr> {
         let start = self.0.at;
-        if let Some(operator) = self.0.take_any(&["!", "-", "+"]) {
+        if let Some(value) = self.step()? {
+            return Ok(value);
+        } else if let Some(operator) = self.0.take_any(&["!", "-", "+"]) {
             self.0.descend()?;
             return Ok(Expr::Unary(operator, self.unary()?.into()));
         } else if self.0.take("(")
@@ -333,6 +360,24 @@ impl Parser<'_> {
         Ok(value)
     }
 
+    /// The value of `++name`, `name--` and the like, if that is next.
+    fn step(&mut self) -> Parsed<Option<Expr>> {
+        let is_step = |ahead| self.0.has(ahead, "++") || self.0.has(ahead, "--");
+        let is_before = is_step(0);
+        if !is_before && !(is_step(1) && matches!(self.0.peek(0), Token::Word(_))) {
+            return Ok(None);
+        }
+        let rises = self.0.has(usize::from(!is_before), "++");
+        self.0.at += usize::from(is_before);
+        let name = Expr::Name(self.0.word()?);
+        self.0.at += usize::from(!is_before);
+        let stepped = |rises| {
+            Expr::binary(if rises { "+" } else { "-" }, name.clone(), Expr::Literal(Cel::int(1)))
+        };
+        self.1.push(Statement::Assign(name.clone(), stepped(rises)));
+        Ok(Some(if is_before { name.clone() } else { stepped(!rises) }))
+    }
+
     fn argument(&mut self) -> Parsed<Argument> {
         let is_output = self.0.take_any(&["out", "ref"]).is_some();
         let value = if self.0.take("*") { Expr::AllProperties } else { self.expression()? };
@@ -350,7 +395,10 @@ impl Parser<'_> {
             return self.0.expect(")").map(|()| Expr::TypeOf(name));
         } else if self.0.take("new") {
             let name = self.type_name()?;
-            if name.ends_with("[]") && self.0.has(0, "{") {
+            if self.0.has(0, "[") && self.0.has(2, "]") {
+                self.0.at += 3;
+            }
+            if self.0.has(0, "{") {
                 return self.primary();
             }
             self.0.expect("(")?;

@@ -61,7 +61,11 @@ impl<'a> Tokens<'a> {
 
     /// Whether that token is this symbol or word.
     pub(super) fn has(&self, ahead: usize, text: &str) -> bool {
-        match self.peek(ahead) {
+        self.is_at((self.at + ahead).min(self.all.len() - 1), text)
+    }
+
+    pub(super) fn is_at(&self, index: usize, text: &str) -> bool {
+        match &self.all[index].0 {
             Token::Symbol(symbol) => *symbol == text,
             Token::Word(word) if self.language == Language::CSharp => word == text,
             Token::Word(word) => word.eq_ignore_ascii_case(text),

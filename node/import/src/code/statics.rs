@@ -30,7 +30,8 @@ const CLASSES: [&str; 10] = [
     "securityelement",
 ];
 
-const OPTIONS: [&str; 7] = [
+const OPTIONS: [&str; 8] = [
+    "numberstyles",
     "cultureinfo",
     "datetimeformatinfo",
     "numberformatinfo",
@@ -55,8 +56,18 @@ pub(super) fn is_class(class: &str) -> bool {
 }
 
 pub(super) fn is_usual_culture(option: &Cel) -> bool {
-    ["invariantculture", "currentculture", "invariantinfo", "currentinfo", "en-us", "none"]
-        .contains(&&*option.text)
+    [
+        "invariantculture",
+        "currentculture",
+        "invariantinfo",
+        "currentinfo",
+        "en-us",
+        "none",
+        "assumelocal",
+        "assumeuniversal",
+        "adjusttouniversal",
+    ]
+    .contains(&&*option.text)
 }
 
 pub(super) fn member(
@@ -117,10 +128,19 @@ pub(super) fn member(
         ("timespan", _, [count]) => member.strip_prefix("from").and_then(|unit| span(count, unit)),
         (owner, "parse" | "parseexact" | "tryparse" | "tryparseexact", [text, rest @ ..]) => {
             // A null among them stands for the server's culture.
-            let rest = Vec::from_iter(rest.iter().filter(|it| it.kind != Type::Null));
+            let is_float =
+                |it: &Cel| it.kind == Type::Option && it.text == "float" && owner == "double";
+            let has_no_thousands = rest.iter().any(is_float);
+            let rest =
+                Vec::from_iter(rest.iter().filter(|it| it.kind != Type::Null && !is_float(it)));
             let expected = usize::from(member.ends_with("exact"));
             let is_plain = rest.len() == expected && rest.iter().all(|it| it.kind == Type::String);
-            let text = text.clone().assigned_to(&Type::String)?;
+            let mut text = text.clone().assigned_to(&Type::String)?;
+            if has_no_thousands {
+                // With this in its place, a comma makes the text no number.
+                text =
+                    text.method("replace", &[&Cel::string(","), &Cel::string("?")], Type::String);
+            }
             parsed_type(owner).filter(|_| is_plain).map(|type_name| {
                 let arguments = [&text, &Cel::string(type_name)]
                     .into_iter()
@@ -160,6 +180,14 @@ fn math(method: &str, arguments: &[Cel]) -> Outcome<Option<Cel>> {
     let call = |name, arguments: &[&Cel]| Cel::call(name, arguments, value.kind.clone());
     let is_away = |it: &Cel| it.kind == Type::Option && it.text == "awayfromzero";
     Ok(Some(match (method, &arguments[1..], &value.kind) {
+        ("pow", [power], _)
+            if let (Some(10), Some(power @ -22..=22)) = (value.as_int(), power.as_int()) =>
+        {
+            Cel::atom(format!("1e{power}"), Type::Decimal).into_double()
+        }
+        ("pow", [power], _) if power.as_int() == Some(2) => {
+            binary("*", value.clone().into_double(), value.clone().into_double())?
+        }
         ("abs", [], _) => call("abs", &[value]),
         ("floor", [], _) => call("floor", &[value]),
         ("ceiling", [], _) => call("ceil", &[value]),

@@ -64,6 +64,8 @@ pub(crate) struct Field {
     pub(crate) type_name: String,
     pub(crate) name: String,
     pub(crate) value: Option<Expr>,
+    /// It is no property, and its first value, if it has one, could be parsed.
+    pub(crate) is_plain: bool,
     pub(crate) range: std::ops::Range<usize>,
 }
 
@@ -74,6 +76,7 @@ pub(crate) struct Script {
     pub(crate) fields: Vec<Field>,
     /// The names that are assigned anywhere in its methods.
     pub(crate) assigned: Vec<String>,
+    pub(crate) tests_for_null: bool,
 }
 
 impl Expr {

@@ -7,9 +7,10 @@ use std::path::Path;
 use super::functoids::{self, METHODS, Sort, XPath};
 use super::scripts::{Language, Scripts};
 use crate::artifact::{Artifact, Difference, Kind};
-use crate::code::{Ambient, Type};
+use crate::code::{Ambient, Function, Type, unsupported};
 use crate::draft::{Draft, Extension};
 use crate::gap::{Cause, Gap, Outcome, gap};
+use crate::xml::xpath_literal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Runner {
@@ -97,35 +98,19 @@ impl<'d, 'a> Code<'d, 'a> {
             let class = self.classes.get(namespace).map_or(namespace, |it| it);
             return gap(Cause::Assembly, format!("it calls {class}.{method}"));
         };
+        let (library, functions) = (scripts.library()?, &mut self.draft.functions);
+        // A pattern or a format may have a translation only where it is known.
+        let known =
+            Vec::from_iter(arguments.iter().map(|it| {
+                if let Sort::Constant(text) = &it.sort { Some(text.clone()) } else { None }
+            }));
+        let function = library.function(method, &vec![None; arguments.len()], functions);
         let function =
-            scripts.library()?.function(method, arguments.len(), &mut self.draft.functions)?;
-        let mut values = Vec::new();
-        for (argument, kind) in arguments.iter().zip(&function.parameters) {
-            values.push(match kind {
-                Type::String => argument.string(),
-                Type::Bool => format!("boolean({})", argument.text),
-                kind if kind.is_number() => format!("number({})", argument.text),
-                other => {
-                    return crate::code::unsupported(format!("a parameter of the type {other}"));
-                }
-            });
-        }
-        values.extend(
-            function
-                .ambients
-                .iter()
-                .map(|it| if *it == Ambient::Now { "bt:now('o')" } else { "bt:guid()" }.into()),
-        );
-        let call = format!("fn:{}({})", function.name, values.join(", "));
+            function.or_else(|gap| library.function(method, &known, functions).or(Err(gap)))?;
         if scripts.depends_on_culture() {
             self.findings.differs(Difference::Culture);
         }
-        match function.result() {
-            Type::String | Type::Null | Type::Builder => Ok(XPath::new(call, Sort::Text)),
-            Type::Bool => Ok(XPath::new(call, Sort::Bool)),
-            kind if kind.is_number() => Ok(XPath::new(format!("number({call})"), Sort::Number)),
-            other => crate::code::unsupported(format!("a result of the type {other}")),
-        }
+        invocation(&function, arguments)
     }
 
     /// Gives the worker the stylesheet and its code, if it is the worker that runs them.
@@ -151,7 +136,10 @@ impl<'d, 'a> Code<'d, 'a> {
             };
             let class = format!("{}Script{number}", crate::names::identifier(self.name));
             let (path, text) = scripts.source(&class)?;
-            if ["double", "Double", "float"].iter().any(|it| crate::names::mentions(&text, it)) {
+            if ["double", "Double", "float", "Hashtable"]
+                .iter()
+                .any(|it| crate::names::mentions(&text, it))
+            {
                 self.findings.differs(Difference::NewerDotnet);
             }
             self.draft.worker.add_file(path, text);
@@ -164,4 +152,50 @@ impl<'d, 'a> Code<'d, 'a> {
         self.draft.worker.add_map(self.name, stylesheet.into(), &extensions);
         Ok(())
     }
+}
+
+/// `bt:keep` gives its first argument, after it has stored the fields' new values for `bt:kept`.
+fn invocation(function: &Function, arguments: &[XPath]) -> Outcome<XPath> {
+    let mut values = Vec::new();
+    for (argument, kind) in arguments.iter().zip(&function.parameters) {
+        values.push(match kind {
+            Type::String => argument.string(),
+            Type::Bool => format!("boolean({})", argument.text),
+            kind if kind.is_number() => format!("number({})", argument.text),
+            other => return unsupported(format!("a parameter of the type {other}")),
+        });
+    }
+    if !function.updates.is_empty() && values.iter().any(|it| it.contains("bt:keep(")) {
+        return unsupported("a script that keeps state, and is fed by another,");
+    }
+    values.extend(function.fields.iter().map(|field| {
+        let value =
+            format!("bt:kept({}, {})", xpath_literal(&field.name), xpath_literal(&field.first));
+        if field.kind == Type::Bool { format!("{value} = 'true'") } else { value }
+    }));
+    values.extend(
+        function
+            .ambients
+            .iter()
+            .map(|it| if *it == Ambient::Now { "bt:now('o')" } else { "bt:guid()" }.into()),
+    );
+    let call = |name: &str| format!("fn:{name}({})", values.join(", "));
+    let result = match (function.name.as_deref().map(call), &function.result.kind) {
+        (None, _) => XPath::constant(function.result.constant.as_deref().unwrap_or_default()),
+        (Some(call), Type::String | Type::Null | Type::Builder) => XPath::new(call, Sort::Text),
+        (Some(call), Type::Bool) => XPath::new(call, Sort::Bool),
+        (Some(call), kind) if kind.is_number() => {
+            XPath::new(format!("number({call})"), Sort::Number)
+        }
+        (_, other) => return unsupported(format!("a result of the type {other}")),
+    };
+    if function.updates.is_empty() {
+        return Ok(result);
+    }
+    let updates = function
+        .updates
+        .iter()
+        .map(|(field, name)| format!(", {}, {}", xpath_literal(&field.name), call(name)));
+    let sort = if function.name.is_some() { result.sort } else { Sort::Text };
+    Ok(XPath::new(format!("bt:keep({}{})", result.text, String::from_iter(updates)), sort))
 }

@@ -24,7 +24,7 @@ pub(super) struct Side {
 pub(super) enum Input {
     Node(NodeId),
     /// The name of a source node, in place of its value.
-    Name(String),
+    Name(NodeId),
     /// By its id.
     Functoid(String),
     Constant(String),
@@ -160,9 +160,7 @@ impl MapFile {
     fn link(&mut self, link: &Element) -> Outcome<Input> {
         let (from, to) = (link.get("LinkFrom"), link.get("LinkTo"));
         let input = match from.starts_with('/').then(|| node(&mut self.source, from)).transpose()? {
-            Some(node) if link.get("Compiler-Copy-Directive") == "CopyName" => {
-                Input::Name(self.source[node].name.clone())
-            }
+            Some(node) if link.get("Compiler-Copy-Directive") == "CopyName" => Input::Name(node),
             Some(node) => Input::Node(node),
             None => Input::Functoid(from.into()),
         };

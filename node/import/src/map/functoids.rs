@@ -101,7 +101,11 @@ impl XPath {
     }
 
     pub(super) fn as_text(&self) -> Self {
-        Self::new(self.string(), Sort::Text)
+        if let Sort::Constant(_) = self.sort {
+            self.clone()
+        } else {
+            Self::new(self.string(), Sort::Text)
+        }
     }
 
     /// A plain number that is written out.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::file::{Input, MapFile};
+use super::file::{Functoid, Input, MapFile};
 use super::functoids::{self as kinds, CUMULATIVE};
 use crate::schema::{NodeId, Tree};
 
@@ -18,6 +18,10 @@ pub(super) struct Scope {
     pub(super) rows: Vec<(Input, usize)>,
     /// The inputs of Looping functoids whose turn it is not.
     pub(super) other_runs: Vec<NodeId>,
+    /// The inputs of Looping functoids that BizTalk passes over.
+    pub(super) ignored: Vec<NodeId>,
+    /// The record in hand has a Looping functoid or a table.
+    pub(super) is_driven: bool,
 }
 
 impl Scope {
@@ -53,7 +57,7 @@ impl MapFile {
     pub(super) fn followed(&self, input: &Input) -> BTreeSet<NodeId> {
         let (mut found, mut seen, mut waiting) = (BTreeSet::new(), Vec::new(), vec![input]);
         while let Some(input) = waiting.pop() {
-            if let Input::Node(node) = input {
+            if let Input::Node(node) | Input::Name(node) = input {
                 found.insert(*node);
             }
             let Some(functoid) = self.functoid(input).filter(|_| !seen.contains(&input)) else {
@@ -66,9 +70,7 @@ impl MapFile {
                     found.extend(self.above_index(&functoid.inputs));
                     waiting.extend(functoid.inputs.iter().skip(1));
                 }
-                kind if CUMULATIVE.contains(&kind) => {
-                    found.extend(self.cumulative_scope(&functoid.inputs))
-                }
+                kind if CUMULATIVE.contains(&kind) => {}
                 _ => waiting.extend(&functoid.inputs),
             }
         }
@@ -87,12 +89,13 @@ impl MapFile {
         self.source[*self.indexed(inputs).last()?].parent
     }
 
-    /// The record within which a cumulative functoid adds up. `None` is the whole message.
+    /// The record within which a cumulative functoid adds up, so many levels above what repeats.
+    /// `None` is the whole message.
     pub(super) fn cumulative_scope(&self, inputs: &[Input]) -> Option<NodeId> {
         let [value, Input::Constant(levels)] = inputs else { return None };
         let levels = levels.trim().parse::<usize>().ok().filter(|it| *it > 0)?;
         let lineage = self.source.lineage(self.deepest(&self.cumulated(value))?);
-        lineage.into_iter().rev().nth(levels)
+        lineage.into_iter().rev().skip_while(|it| !self.source[*it].is_repeating).nth(levels)
     }
 
     /// The nodes that a cumulative functoid goes through, which a flattening does not hide from it.
@@ -104,17 +107,26 @@ impl MapFile {
 
     /// The source's nodes that reach an input through a Value Mapping (Flattening).
     pub(super) fn flattened(&self, input: &Input) -> BTreeSet<NodeId> {
-        let (mut found, mut seen, mut waiting) = (BTreeSet::new(), Vec::new(), vec![input]);
-        while let Some(input) = waiting.pop() {
-            let Some(functoid) = self.functoid(input).filter(|_| !seen.contains(&input)) else {
-                continue;
-            };
-            seen.push(input);
-            if functoid.kind == kinds::FLATTENING {
-                found.extend(functoid.inputs.iter().flat_map(|it| self.followed(it)));
-            }
-            if !CUMULATIVE.contains(&functoid.kind) {
-                waiting.extend(&functoid.inputs);
+        let flattening = self.behind(input).into_iter().filter(|it| it.kind == kinds::FLATTENING);
+        flattening.flat_map(|it| &it.inputs).flat_map(|it| self.followed(it)).collect()
+    }
+
+    /// The records within which the cumulative functoids behind an input add up.
+    pub(super) fn cumulative_scopes(&self, input: &Input) -> Vec<NodeId> {
+        let cumulative = self.behind(input).into_iter().filter(|it| CUMULATIVE.contains(&it.kind));
+        cumulative.filter_map(|it| self.cumulative_scope(&it.inputs)).collect()
+    }
+
+    /// The functoids that feed an input, as far back as a cumulative one.
+    fn behind(&self, input: &Input) -> Vec<&Functoid> {
+        let (mut found, mut waiting) =
+            (Vec::<&Functoid>::new(), Vec::from_iter(self.functoid(input)));
+        while let Some(functoid) = waiting.pop() {
+            if !found.iter().any(|it| std::ptr::eq(*it, functoid)) {
+                found.push(functoid);
+                let inputs =
+                    functoid.inputs.iter().filter(|_| !CUMULATIVE.contains(&functoid.kind));
+                waiting.extend(inputs.filter_map(|it| self.functoid(it)));
             }
         }
         found
@@ -127,9 +139,17 @@ impl MapFile {
         nodes.iter().copied().max_by_key(depth)
     }
 
-    /// The loops that serve all of some nodes. Where their paths part, there are none.
+    /// The loops that serve all of some paths. Where those part, there are none. An optional record
+    /// counts only if all go through it.
     pub(super) fn shared_loops(&self, paths: impl IntoIterator<Item = Vec<NodeId>>) -> Vec<NodeId> {
-        let paths = Vec::from_iter(paths);
+        let mut paths = Vec::from_iter(paths);
+        let common = paths.first().cloned().unwrap_or_default().into_iter();
+        let common = Vec::from_iter(common.filter(|it| paths.iter().all(|path| path.contains(it))));
+        for path in &mut paths {
+            while path.pop_if(|it| !self.source[*it].is_repeating && !common.contains(it)).is_some()
+            {
+            }
+        }
         let mut longest = paths.iter().max_by_key(|it| it.len()).cloned().unwrap_or_default();
         if paths.iter().any(|it| !longest.starts_with(it)) {
             longest.clear();
@@ -139,16 +159,13 @@ impl MapFile {
 
     /// Whether an input belongs to another run of a Looping functoid than the present one.
     pub(super) fn is_of_other_run(&self, input: &Input, scope: &Scope) -> bool {
-        let is_other = |node: &NodeId| {
-            let innermost = self
-                .source
-                .lineage(*node)
-                .into_iter()
-                .rev()
-                .find(|it| scope.loops.contains(it) || scope.other_runs.contains(it));
-            innermost.is_some_and(|it| !scope.loops.contains(&it))
-        };
-        let nodes = self.cumulated(input);
-        !scope.other_runs.is_empty() && nodes.iter().any(is_other)
+        let is_other =
+            |node: &NodeId| scope.other_runs.iter().any(|it| self.source.is_within(*node, *it));
+        !scope.other_runs.is_empty() && self.cumulated(input).iter().any(is_other)
+    }
+
+    /// Whether a link says how often its node is written.
+    pub(super) fn is_driver(&self, input: &Input) -> bool {
+        matches!(self.kind(input), kinds::LOOPING | kinds::TABLE_LOOPING)
     }
 }

@@ -1,5 +1,6 @@
 //! Writes the target's records and fields, in the order of its schema.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::calls::{Code, Runner};
@@ -22,15 +23,17 @@ pub(super) struct Compiler<'c, 'd, 'a> {
     pub(super) file: &'c MapFile,
     pub(super) prefixes: Prefixes,
     pub(super) variables: Names,
-    /// What inline XSLT adds at the top of the stylesheet.
-    templates: Vec<Item>,
+    /// Variables and templates that stand at the top of the stylesheet.
+    pub(super) globals: Vec<Item>,
+    /// The repeating group that each loop's node is in, by the loop's path.
+    groups: HashMap<String, (Option<NodeId>, usize)>,
     /// The functoid that the latest gap is in.
     pub(super) failed: Option<Rc<Element>>,
 }
 
 pub(super) fn stylesheet(code: &mut Code, file: &MapFile) -> String {
-    let (prefixes, variables, templates, failed) = Default::default();
-    Compiler { code, file, prefixes, variables, templates, failed }.stylesheet()
+    let (prefixes, variables, globals, groups, failed) = Default::default();
+    Compiler { code, file, prefixes, variables, globals, groups, failed }.stylesheet()
 }
 
 impl Compiler<'_, '_, '_> {
@@ -44,6 +47,15 @@ impl Compiler<'_, '_, '_> {
             body.extend(output::stop(gap, ""));
         }
         body.extend(self.node(Tree::ROOT, &Scope::default()));
+        // One that is linked to nothing may still hold what others use.
+        for functoid in file.functoids.values() {
+            let is_shared =
+                self.script_of(functoid).is_some_and(|it| it.get("Language") == "XsltCallTemplate");
+            if is_shared && let Err(gap) = self.inline_xslt(Some(functoid), None) {
+                self.code.findings.leave(&gap, functoid.element.line);
+                body.splice(0..0, output::stop(&gap, ""));
+            }
+        }
         let root = self.path_with(Tree::ROOT, None, &[]);
         let method = Some(file.root.get("method"))
             .filter(|it| !it.is_empty())
@@ -62,7 +74,7 @@ impl Compiler<'_, '_, '_> {
             body.insert(0, xsl("copy-of", &[("select", "/processing-instruction()")], Vec::new()));
         }
         content.push(xsl("template", &[("match", &root)], body));
-        content.append(&mut self.templates);
+        content.append(&mut self.globals);
 
         let text = output::text(&content);
         let used = Vec::from_iter(
@@ -173,33 +185,70 @@ impl Compiler<'_, '_, '_> {
         for (index, node) in loops.iter().enumerate().rev() {
             if !content.is_empty() {
                 let path = self.path(*node, &scope.within(&loops[..index]));
+                let own = &self.file.source[*node];
+                self.groups.extend(own.repeating_group.map(|it| (path.clone(), (own.parent, it))));
                 content = vec![xsl("for-each", &[("select", &path)], content)];
             }
         }
         content
     }
 
+    /// With PreserveSequenceOrder, loops over the members of one repeating group become one loop.
+    fn in_source_order(&self, items: Vec<Item>) -> Vec<Item> {
+        let group = |item: &Item| match item {
+            Item::Tag(name, attributes, _) if name == "xsl:for-each" => {
+                self.groups.get(&attributes[0].1)
+            }
+            _ => None,
+        };
+        let is_wanted = is_yes(self.file.root.get("PreserveSequenceOrder"));
+        let merge = |run: &[Item]| {
+            let loops = run.iter().filter_map(|it| {
+                if let Item::Tag(_, path, content) = it {
+                    Some((&*path[0].1, content))
+                } else {
+                    None
+                }
+            });
+            let own = |(path, content): (&str, &Vec<Item>)| {
+                xsl(
+                    "if",
+                    &[("test", &format!("self::{}", path.rsplit('/').next().unwrap_or(path)))],
+                    content.clone(),
+                )
+            };
+            let paths = Vec::from_iter(loops.clone().map(|it| it.0)).join(" | ");
+            xsl("for-each", &[("select", &paths)], loops.map(own).collect())
+        };
+        let runs = items.chunk_by(|a, b| is_wanted && group(a).is_some() && group(a) == group(b));
+        runs.map(|run| if let [only] = run { only.clone() } else { merge(run) }).collect()
+    }
+
     /// The node, once for each input of its Looping functoid or each row of its table.
     fn runs(&mut self, node: NodeId, scope: &Scope) -> Outcome<Vec<Item>> {
         let file = self.file;
-        let is_driver =
-            |it: &&Input| matches!(file.kind(it), kinds::LOOPING | kinds::TABLE_LOOPING);
-        let drivers = Vec::from_iter(file.links_to(node).iter().filter(is_driver));
+        let drivers = Vec::from_iter(file.links_to(node).iter().filter(|it| file.is_driver(it)));
         let mut items = Vec::new();
         let Some(first) = drivers.first().and_then(|it| file.functoid(it)) else {
             return self.implied(node, scope);
         };
         if first.kind == kinds::LOOPING {
             let sources = Vec::from_iter(first.inputs.iter().flat_map(|it| file.followed(it)));
+            // Only the first Looping functoid counts, and the others' conditions go with them.
+            let ignored = Vec::from_iter(drivers[1..].iter().flat_map(|it| file.followed(it)));
             for source in &sources {
-                let loops = file.loops_to(*source, scope);
+                let mut loops = file.loops_to(*source, scope);
+                if file.source[*source].is_optional && !file.is_open(*source, &scope.within(&loops))
+                {
+                    loops.push(*source);
+                }
+                let is_apart = |it: &&NodeId| {
+                    !file.source.is_within(*source, **it) && !file.source.is_within(**it, *source)
+                };
                 let mut inner = scope.within(&loops);
-                inner.other_runs.extend(
-                    sources
-                        .iter()
-                        .filter(|it| *it != source && !file.source.is_within(*source, **it)),
-                );
-                inner.other_runs.retain(|it| it != source);
+                inner.other_runs.retain(|it| is_apart(&it));
+                inner.other_runs.extend(sources.iter().filter(is_apart));
+                inner.ignored = ignored.iter().filter(is_apart).copied().collect();
                 let content = self.copies(node, &inner, true)?;
                 items.extend(self.looped(&loops, scope, content));
             }
@@ -239,21 +288,25 @@ impl Compiler<'_, '_, '_> {
     fn implied(&mut self, node: NodeId, scope: &Scope) -> Outcome<Vec<Item>> {
         let file = self.file;
         let mut paths = Vec::new();
-        for field in
-            self.written_children(node).into_iter().filter(|it| !file.target[*it].is_record)
-        {
+        // A field that repeats has its loops around itself.
+        let is_plain = |it: &NodeId| !file.target[*it].is_record && !file.target[*it].is_repeating;
+        for field in self.written_children(node).into_iter().filter(is_plain) {
             let inputs = self.inputs(field, scope);
-            if inputs
-                .iter()
-                .any(|it| matches!(file.kind(it), kinds::LOOPING | kinds::TABLE_LOOPING))
-            {
+            if inputs.iter().any(|it| file.is_driver(it)) {
                 continue;
             }
-            for source in inputs.iter().flat_map(|it| file.followed(it)) {
-                let mut loops = file.loops_to(source, scope);
-                loops.pop_if(|it| *it == source && !file.source[source].is_record);
-                paths.push(loops);
-            }
+            let of_link = |input: &Input| {
+                let each = file.followed(input).into_iter().map(|source| {
+                    let mut loops = file.loops_to(source, scope);
+                    loops.pop_if(|it| *it == source && !file.source[source].is_record);
+                    loops
+                });
+                Vec::from_iter(each)
+            };
+            // Of several links whose paths part, the first counts.
+            let own = Vec::from_iter(inputs.iter().flat_map(of_link));
+            let first = inputs.iter().map(of_link).find(|it| !it.is_empty()).unwrap_or_default();
+            paths.extend(if file.shared_loops(own.clone()).is_empty() { first } else { own });
         }
         if paths.is_empty() || node == Tree::ROOT {
             return self.copies(node, scope, false);
@@ -273,11 +326,12 @@ impl Compiler<'_, '_, '_> {
     fn copies(&mut self, node: NodeId, scope: &Scope, is_driven: bool) -> Outcome<Vec<Item>> {
         let file = self.file;
         let mut inputs = self.inputs(node, scope);
-        inputs.retain(|it| {
-            !matches!(file.kind(it), kinds::LOOPING | kinds::TABLE_LOOPING | kinds::ASSERT)
-        });
-        let (tests, values): (Vec<_>, Vec<_>) =
+        inputs.retain(|it| !file.is_driver(it) && file.kind(it) != kinds::ASSERT);
+        let (mut tests, values): (Vec<_>, Vec<_>) =
             inputs.iter().partition(|it| is_logical(file.kind(it)));
+        let is_ignored =
+            |node: &NodeId| scope.ignored.iter().any(|it| file.source.is_within(*node, *it));
+        tests.retain(|it| !is_driven || !file.followed(it).iter().any(is_ignored));
         let is_field = self.written_children(node).is_empty();
         if is_field
             && values.is_empty()
@@ -301,7 +355,8 @@ impl Compiler<'_, '_, '_> {
             } else {
                 self.own_loops(node, test, value, scope)
             };
-            let (inner, mut needs) = (scope.within(&loops), Needs::default());
+            let (inner, mut needs) =
+                (Scope { is_driven, ..scope.within(&loops) }, Needs::default());
             if let Some(test) = test {
                 let holds = self.value(test, &inner, &mut needs)?;
                 needs.conditions.push(holds.is_true());
@@ -324,15 +379,21 @@ impl Compiler<'_, '_, '_> {
         let file = self.file;
         let mut sources = Vec::from_iter(test.into_iter().flat_map(|it| file.cumulated(it)));
         if let Some(value) = value {
-            sources.extend(file.flattened(value));
-            let is_whole = file.target[node].is_record
-                || file.kind(value) == kinds::MASS_COPY
-                || kinds::CUMULATIVE.contains(&file.kind(value));
-            let loops_itself = |it: &NodeId| {
-                is_whole || file.source[*it].is_repeating && !file.is_open(*it, scope)
+            let own = &file.target[node];
+            let is_whole =
+                own.is_record || own.is_repeating || file.kind(value) == kinds::MASS_COPY;
+            let repeats_itself = |it: &NodeId| {
+                let source = &file.source[*it];
+                source.is_repeating
+                    && !file.is_open(*it, scope)
+                    && !(scope.is_driven && source.repeating_group.is_some())
             };
-            sources.extend(file.followed(value).into_iter().filter(loops_itself));
+            sources.extend(
+                file.followed(value).into_iter().filter(|it| is_whole || repeats_itself(it)),
+            );
+            sources.extend(file.flattened(value));
         }
+        sources.extend(test.into_iter().chain(value).flat_map(|it| file.cumulative_scopes(it)));
         file.shared_loops(sources.into_iter().map(|it| file.loops_to(it, scope)))
     }
 
@@ -352,7 +413,7 @@ impl Compiler<'_, '_, '_> {
                 file.constants.get(&node).filter(|it| !it.is_empty()).cloned().map(Item::Text),
             ),
             (_, Some((kinds::SCRIPTING, _)))
-                if let Some(xslt) = self.inline_xslt(functoid, scope, needs)? =>
+                if let Some(xslt) = self.inline_xslt(functoid, Some((scope, needs)))? =>
             {
                 return Ok(xslt);
             }
@@ -395,26 +456,29 @@ impl Compiler<'_, '_, '_> {
         let children = Vec::from_iter(
             self.written_children(node).into_iter().flat_map(|it| self.node(it, scope)),
         );
-        let (content, name) =
-            ([before, children, after].concat(), self.prefixes.name(&file.target[node], true));
+        let (content, name) = (
+            [before, self.in_source_order(children), after].concat(),
+            self.prefixes.name(&file.target[node], true),
+        );
         Ok(vec![match file.target[node].is_attribute {
             true => xsl("attribute", &[("name", &name)], content),
             false => Item::Tag(name, Vec::new(), content),
         }])
     }
 
-    /// `None` if the functoid's script is code. XSLT writes the node itself.
+    /// `None` if the functoid's script is code. XSLT writes the node itself. With no `place`, its
+    /// templates are only declared.
     fn inline_xslt(
         &mut self,
         functoid: Option<&Functoid>,
-        scope: &Scope,
-        needs: &mut Needs,
+        place: Option<(&Scope, &mut Needs)>,
     ) -> Outcome<Option<Vec<Item>>> {
         let script = functoid
             .and_then(|it| self.script_of(it))
             .filter(|it| it.get("Language").starts_with("Xslt"));
         let Some((functoid, script)) = functoid.zip(script) else { return Ok(None) };
-        let arguments = self.values(&functoid.inputs, scope, needs)?;
+        let arguments =
+            place.map(|(scope, needs)| self.values(&functoid.inputs, scope, needs)).transpose()?;
         self.failed = Some(functoid.element.clone());
         let declare = |(prefix, namespace): (String, String)| {
             format!(" xmlns:{prefix}=\"{}\"", xml::escape(&namespace))
@@ -435,18 +499,18 @@ impl Compiler<'_, '_, '_> {
         if script.get("Language") == "Xslt" {
             return Ok(Some(vec![text]));
         }
-        let Some(template) = root
+        let template = root
             .children()
-            .find(|it| it.has_tag_name((XSLT, "template")) && it.has_attribute("name"))
-        else {
-            return gap(Cause::Unreadable, "its XSLT has no named template");
-        };
-        let name = template.attribute("name").unwrap_or_default();
+            .find(|it| it.has_tag_name((XSLT, "template")) && it.has_attribute("name"));
+        let name = template.and_then(|it| it.attribute("name")).unwrap_or(&script.text);
         // Of several templates with one name, BizTalk takes the first.
         if !self.variables.is_taken(&format!("template {name}")) {
             self.variables.take(&[&format!("template {name}")]);
-            self.templates.push(text);
+            self.globals.push(text);
         }
+        let Some((template, arguments)) = template.zip(arguments) else {
+            return Ok(Some(Vec::new()));
+        };
         let parameters = template
             .children()
             .filter(|it| it.has_tag_name((XSLT, "param")))

@@ -8,7 +8,7 @@ use super::output::{Item, under_conditions, value_of, xsl};
 use super::records::Compiler;
 use super::scripts::Language;
 use crate::gap::{Cause, Outcome, gap};
-use crate::schema::{NodeId, Tree};
+use crate::schema::{Node, NodeId};
 
 /// An expression that functoids share is written out for each. This bounds the growth.
 const LENGTH_MAX: usize = 100_000;
@@ -40,8 +40,10 @@ impl Compiler<'_, '_, '_> {
         let shared = to.iter().zip(&here).take_while(is_shared).count();
         let mut steps = vec!["..".to_owned(); here.len() - shared];
         for id in &to[shared..] {
-            let predicate =
-                predicates.iter().find(|it| it.0 == *id).map(|it| format!("[{}]", it.1));
+            let predicate = predicates
+                .iter()
+                .find(|it| it.0 == *id && !it.1.is_empty())
+                .map(|it| format!("[{}]", it.1));
             let mark = if tree[*id].is_attribute { "@" } else { "" };
             steps.push(format!(
                 "{mark}{}{}",
@@ -78,7 +80,8 @@ impl Compiler<'_, '_, '_> {
         needs: &mut Needs,
     ) -> Outcome<XPath> {
         let functoid = match input {
-            Input::Constant(text) | Input::Name(text) => return Ok(XPath::constant(text)),
+            Input::Constant(text) => return Ok(XPath::constant(text)),
+            Input::Name(node) => return Ok(XPath::constant(&self.file.source[*node].name)),
             Input::Node(node) => {
                 let path = self.path(*node, scope);
                 return Ok(self.text_at(*node, path, scope));
@@ -144,7 +147,7 @@ impl Compiler<'_, '_, '_> {
             (kinds::RECORD_COUNT, [Input::Node(node)]) => {
                 XPath::new(format!("count({})", self.path_with(*node, None, &[])), Sort::Number)
             }
-            (kinds::ITERATION, [_]) => XPath::new("position()", Sort::Number),
+            (kinds::ITERATION, [Input::Node(node)]) => self.iteration(*node, scope),
             (kinds::INDEX, [Input::Node(node), indexes @ ..]) => {
                 let mut predicates = Vec::new();
                 for (counted, index) in self.file.indexed(&functoid.inputs).into_iter().zip(indexes)
@@ -201,6 +204,20 @@ impl Compiler<'_, '_, '_> {
         })
     }
 
+    /// The number of the round that the loop over a node is in.
+    fn iteration(&mut self, node: NodeId, scope: &Scope) -> XPath {
+        let tree = &self.file.source;
+        let looped = tree.lineage(node).into_iter().rfind(|it| tree[*it].is_repeating);
+        match looped.filter(|it| *it != scope.context() && self.file.is_open(*it, scope)) {
+            Some(outer) => {
+                let (path, name) =
+                    (self.path(outer, scope), self.prefixes.name(&tree[outer], false));
+                XPath::new(format!("(count({path}/preceding-sibling::{name}) + 1)"), Sort::Number)
+            }
+            None => XPath::new("position()", Sort::Number),
+        }
+    }
+
     /// Gives a reference to it.
     fn variable(
         &mut self,
@@ -241,47 +258,62 @@ impl Compiler<'_, '_, '_> {
         let outer = Scope { loops: Vec::from_iter(within), ..scope.clone() };
         let nodes = self.file.cumulated(value);
         let loops = self.file.shared_loops(nodes.iter().map(|it| self.file.loops_to(*it, &outer)));
-        let from = within.map(|_| scope.context());
+        // BizTalk goes through all the nodes anew, even those whose loop is open.
         let again = Vec::from_iter(
-            within
-                .and(loops.first())
-                .filter(|it| self.file.is_open(**it, scope))
-                .map(|it| (*it, "true()".to_owned())),
+            loops.first().filter(|_| within.is_some()).map(|it| (*it, String::new())),
         );
-        if let (Input::Node(node), false) = (
-            value,
-            functoid.kind == kinds::CUMULATIVE_CONCATENATE
-                || self.file.source[*nodes.first().unwrap_or(&Tree::ROOT)].is_record,
-        ) && (function != "average"
-            || loops.last() == Some(node)
-            || !self.file.source[*node].is_optional)
-        {
-            let path = self.path_with(*node, from, &again).replace("[true()]", "");
-            return Ok(XPath::new(format!("bt:{function}({path})"), Sort::Text));
-        }
-        let inner = if loops.is_empty() { scope.clone() } else { outer.within(&loops) };
-        let mut own = Needs { depth: needs.depth, ..Needs::default() };
-        let mut each = vec![value_of(&self.value(value, &inner, &mut own)?.text)];
-        if functoid.kind != kinds::CUMULATIVE_CONCATENATE {
-            each = vec![Item::Tag("item".into(), Vec::new(), each)];
-        }
-        let mut content = [own.variables, under_conditions(&own.conditions, each)].concat();
-        if let Some(last) = loops.last() {
-            let path = self.path_with(*last, from, &again).replace("[true()]", "");
-            content = vec![xsl("for-each", &[("select", &path)], content)];
-        }
-        Ok(match functoid.kind {
-            kinds::CUMULATIVE_CONCATENATE => {
-                XPath::new(self.variable(function, &[], content, needs), Sort::Nodes)
+        let from = within.map(|_| scope.context());
+        let is_text = functoid.kind == kinds::CUMULATIVE_CONCATENATE;
+        // An average also counts each record that lacks the field.
+        let is_field = |it: &Node| {
+            !it.is_record && !(function == "average" && it.is_optional && !it.is_repeating)
+        };
+        let (mut own, mut total) =
+            (Needs { depth: needs.depth, ..Needs::default() }, Needs::default());
+        let result = match value {
+            Input::Node(node) if !is_text && is_field(&self.file.source[*node]) => {
+                let call = format!("bt:{function}({})", self.path_with(*node, from, &again));
+                match scope.loops.is_empty() || within.is_some() {
+                    true => XPath::new(call, Sort::Text),
+                    false => XPath::new(
+                        self.variable(function, &[("select", &call)], Vec::new(), &mut total),
+                        Sort::Text,
+                    ),
+                }
             }
-            _ => XPath::new(
-                format!(
-                    "bt:{function}(msxsl:node-set({})/item)",
-                    self.variable("items", &[], content, needs)
-                ),
-                Sort::Text,
-            ),
-        })
+            _ => {
+                let inner = if loops.is_empty() { scope.clone() } else { outer.within(&loops) };
+                let mut each = vec![value_of(&self.value(value, &inner, &mut own)?.text)];
+                if !is_text {
+                    each = vec![Item::Tag("item".into(), Vec::new(), each)];
+                }
+                let mut content = [own.variables, under_conditions(&own.conditions, each)].concat();
+                if let Some(last) = loops.last() {
+                    content = vec![xsl(
+                        "for-each",
+                        &[("select", &self.path_with(*last, from, &again))],
+                        content,
+                    )];
+                }
+                match is_text {
+                    true => {
+                        XPath::new(self.variable(function, &[], content, &mut total), Sort::Nodes)
+                    }
+                    false => {
+                        let items = self.variable("items", &[], content, &mut total);
+                        XPath::new(
+                            format!("bt:{function}(msxsl:node-set({items})/item)"),
+                            Sort::Text,
+                        )
+                    }
+                }
+            }
+        };
+        // A total of the whole message is worked out once, and not in each round of a loop.
+        let is_global = within.is_none() && !loops.is_empty() && !scope.loops.is_empty();
+        if is_global { &mut self.globals } else { &mut needs.variables }
+            .append(&mut total.variables);
+        Ok(result)
     }
 
     fn script(&mut self, functoid: &Functoid, values: &[XPath]) -> Outcome<XPath> {

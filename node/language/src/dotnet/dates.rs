@@ -259,3 +259,18 @@ pub(crate) fn format(time: DateTime, format: &str) -> Result<String, String> {
     }
     Ok(text)
 }
+
+/// `TimeSpan.ToString()`.
+pub(crate) fn format_span(span: SignedDuration) -> String {
+    let (sign, length) = (if span.is_negative() { "-" } else { "" }, span.unsigned_abs());
+    let (seconds, ticks) = (length.as_secs(), length.subsec_nanos() / 100);
+    let days =
+        Some(seconds / 86_400).filter(|it| *it > 0).map(|it| format!("{it}.")).unwrap_or_default();
+    let fraction = if ticks > 0 { format!(".{ticks:07}") } else { String::new() };
+    format!(
+        "{sign}{days}{:02}:{:02}:{:02}{fraction}",
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60
+    )
+}

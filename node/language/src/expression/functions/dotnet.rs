@@ -128,6 +128,7 @@ fn format(call: &mut Call) -> Outcome {
     let format = call.optional(1, Call::string)?.unwrap_or_default();
     let text = match call.single(0)? {
         Value::Bool(bool) => Ok(if bool { "True" } else { "False" }.into()),
+        Value::Duration(span) if format.is_empty() => Ok(dates::format_span(span)),
         Value::Timestamp(time) => dates::format(time.in_zone(&TimeZone::UTC).local, &format),
         other => {
             let number = other.to_decimal()?;

@@ -9,7 +9,7 @@ use jiff::Span;
 use jiff::tz::TimeZone;
 
 use super::{Function, function, number, text};
-use crate::document::xpath::Outcome;
+use crate::document::xpath::{Environment, Outcome};
 use crate::dotnet::dates::{self, Parsed};
 use crate::dotnet::numbers::{format_double, parse_double, round_double};
 use crate::dotnet::recased;
@@ -78,6 +78,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         };
         text(date.map_or_else(String::new, |it| it.to_string()))
     }),
+    function("keep", 3..=usize::MAX, keep),
+    function("kept", 2..=2, |it, _| {
+        let (name, first) = (it.text(0)?, it.text(1)?);
+        text(it.environment.fields.get(&*name).map_or(&*first, |it| it).to_owned())
+    }),
     function("guid", 0..=0, |it, _| {
         text(uuid::Builder::from_random_bytes(it.environment.draw()).into_uuid().to_string())
     }),
@@ -120,6 +125,19 @@ fn compare(call: &mut Call<'_, '_>) -> Outcome<Ordering> {
     let (left, right) = (call.text(0)?, call.text(1)?);
     let order = read(call, 0)?.partial_cmp(&read(call, 1)?);
     Ok(order.unwrap_or_else(|| left.encode_utf16().cmp(right.encode_utf16())))
+}
+
+/// Gives its first argument. The others are names and values, which are all computed before any is stored.
+fn keep<'a>(call: &mut Call<'a, '_>, _: &'a Site) -> Outcome<Value<'a>> {
+    let result = call.object(0)?;
+    let pairs = (2..call.arguments.len()).step_by(2);
+    let pairs =
+        pairs.map(|index| Ok((call.text(index - 1)?.to_string(), call.text(index)?.to_string())));
+    let pairs = pairs.collect::<Outcome<Vec<_>>>()?;
+    let run = &mut *call.environment;
+    run.fields.extend(pairs);
+    run.reserve(run.fields.iter().map(|(name, value)| name.len() + value.len()).sum())?;
+    Ok(result)
 }
 
 /// A method of `System.Math`, by its name.

@@ -65,7 +65,9 @@ pub(super) struct Run<'a> {
     /// The node that an `xsl:number` has counted last and its number, by its address and the level.
     counted: HashMap<(usize, usize), (Node<'a>, usize)>,
 
-    /// How often `math:random()` has been called.
+    /// What `bt:keep()` has stored, by name.
+    pub(super) fields: HashMap<String, String>,
+    /// How often it has drawn random bytes.
     draws: u64,
     /// The last `xsl:message`, which often says why the next one ends the run.
     last_message: Option<String>,
@@ -114,6 +116,7 @@ pub(super) fn run(
         keys: HashMap::default(),
         selections: HashMap::default(),
         counted: HashMap::default(),
+        fields: HashMap::default(),
         draws: 0,
         last_message: None,
         failed_at: None,
