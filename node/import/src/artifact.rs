@@ -132,6 +132,7 @@ pub(crate) enum Difference {
     RuleUpdates,
     LetterCase,
     RowByRow,
+    ErrorReport,
 }
 
 impl Difference {
@@ -178,6 +179,9 @@ impl Difference {
             }
             Self::RowByRow => {
                 "Each row of a poll is a message, and a row that the last poll had is not taken again."
+            }
+            Self::ErrorReport => {
+                "A failed message has Fermata's code and description, and its port's name as its location."
             }
             Self::RuleUpdates => "Update wakes only the rules that read a field which has changed.",
         }

@@ -133,8 +133,9 @@ impl Cel {
     /// Without some text that it is written to start with.
     pub(crate) fn without_start(&self, start: &str) -> Self {
         let (first, rest) = self.pieces.split_first().unwrap_or((self, &[]));
-        let first =
-            Self::string(first.constant.as_deref().unwrap_or_default().trim_start_matches(start));
+        let first = Self::string(
+            first.constant.as_deref().and_then(|it| it.strip_prefix(start)).unwrap_or_default(),
+        );
         rest.iter().fold(first, |text, piece| text.joined(piece))
     }
 

@@ -12,7 +12,7 @@ use crate::solution::nearest;
 
 /// BizTalk's own, by their .NET names. Those that Fermata does not set are set by the steps that
 /// need them.
-const OWN: [(&str, &str); 24] = [
+const OWN: [(&str, &str); 26] = [
     ("BTS.MessageType", "MessageType"),
     ("BTS.Operation", "Operation"),
     ("BTS.ReceivePortName", "Port"),
@@ -25,6 +25,8 @@ const OWN: [(&str, &str); 24] = [
     ("ErrorReport.Description", "ErrorDescription"),
     ("ErrorReport.ErrorType", "ErrorType"),
     ("ErrorReport.FailureCode", "ErrorCode"),
+    ("ErrorReport.InboundTransportLocation", "FailedPort"),
+    ("ErrorReport.OutboundTransportLocation", "FailedPort"),
     ("ErrorReport.ReceivePortName", "FailedPort"),
     ("ErrorReport.SendPortName", "FailedPort"),
     ("FILE.ReceivedFileName", "FileName"),

@@ -9,6 +9,7 @@ use crate::yaml::{Mapping, Written, Yaml};
 pub(crate) struct Settings {
     defaults: Mapping,
     names: Names,
+    keys: BTreeMap<String, String>,
     environments: BTreeMap<String, Mapping>,
 }
 
@@ -18,6 +19,15 @@ impl Settings {
         let name = self.names.take(&[&identifier(wish)]);
         self.defaults.set(&name, default);
         name
+    }
+
+    /// The name of one that code reads by a key. It has no value until its owner gives it one.
+    pub(crate) fn shared(&mut self, key: &str) -> String {
+        if !self.keys.contains_key(key) {
+            let name = self.add(key, "");
+            self.keys.insert(key.into(), name);
+        }
+        self.keys[key].clone()
     }
 
     pub(crate) fn set(&mut self, environment: &str, name: &str, value: Yaml) {

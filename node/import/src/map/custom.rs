@@ -1,6 +1,6 @@
 //! A map whose XSLT is a file of its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fermata_language::envelope;
 
@@ -19,25 +19,27 @@ const MSXSL: &str = "urn:schemas-microsoft-com:xslt";
 /// Stylesheets that include each other.
 const DEPTH_MAX: usize = 8;
 
-pub(super) fn stylesheet(code: &mut Code, custom: &Element) -> Outcome<String> {
-    let solution = code.draft.solution;
-    let find = |name: &str| {
-        let missing = || Gap::new(Cause::Missing, format!("the file {name} is not found"));
-        let extension = if name.to_lowercase().ends_with(".xml") {
-            "xml"
-        } else if name.to_lowercase().ends_with(".xsl") {
-            "xsl"
-        } else {
-            "xslt"
-        };
-        solution.find(name, extension, code.path).ok_or_else(missing)
+fn find(code: &Code, name: &str) -> Outcome<PathBuf> {
+    let missing = || Gap::new(Cause::Missing, format!("the file {name} is not found"));
+    let extension =
+        ["xml", "xsl"].into_iter().find(|it| name.to_lowercase().ends_with(it)).unwrap_or("xslt");
+    code.draft.solution.find(name, extension, code.path).ok_or_else(missing)
+}
+
+/// Notes the classes that the map's XSLT may call. `custom` is its `CustomXSLT`.
+pub(super) fn extension_objects(code: &mut Code, custom: &Element) -> Outcome<()> {
+    let Some(name) = custom.attribute("ExtObjXmlPath").filter(|it| !it.is_empty()) else {
+        return Ok(());
     };
-    let (path, objects) = (find(custom.get("XsltPath"))?, custom.get("ExtObjXmlPath"));
-    if !objects.is_empty() {
-        for object in solution.xml(&find(objects)?)?.all("ExtensionObject") {
-            code.classes.insert(object.get("Namespace").into(), object.get("ClassName").into());
-        }
+    for object in code.draft.solution.xml(&find(code, name)?)?.all("ExtensionObject") {
+        code.classes.insert(object.get("Namespace").into(), object.get("ClassName").into());
     }
+    Ok(())
+}
+
+pub(super) fn stylesheet(code: &mut Code, custom: &Element) -> Outcome<String> {
+    extension_objects(code, custom)?;
+    let path = find(code, custom.get("XsltPath"))?;
     copy(code, &path, 0)
 }
 

@@ -53,6 +53,15 @@ impl MapFile {
             .collect()
     }
 
+    /// The same for the input of a Looping functoid, which also loops over an optional field.
+    pub(super) fn loops_over(&self, node: NodeId, scope: &Scope) -> Vec<NodeId> {
+        let mut loops = self.loops_to(node, scope);
+        if self.source[node].is_optional && !self.is_open(node, &scope.within(&loops)) {
+            loops.push(node);
+        }
+        loops
+    }
+
     /// The source's nodes whose loops an input follows.
     pub(super) fn followed(&self, input: &Input) -> BTreeSet<NodeId> {
         let (mut found, mut seen, mut waiting) = (BTreeSet::new(), Vec::new(), vec![input]);

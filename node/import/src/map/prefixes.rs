@@ -11,6 +11,9 @@ use super::file::MapFile;
 use crate::gap::{Cause, Outcome, gap};
 use crate::schema::{Node, Tree};
 
+/// How the namespaces of scripts and of assemblies start. Their prefixes follow.
+pub(super) const BIZTALK: &str = "http://schemas.microsoft.com/BizTalk/2003/";
+
 pub(super) const FIXED: [(&str, &str); 6] = [
     ("bt", "urn:fermata:functoids"),
     ("fn", "urn:fermata:functions"),

@@ -9,7 +9,7 @@ use super::functoids::{self as kinds, Sort, is_logical};
 use super::inline::calls_under;
 use super::loops::Scope;
 use super::output::{self, Item, XSLT, under_conditions, value_of, xsl};
-use super::prefixes::{FIXED, Prefixes};
+use super::prefixes::{BIZTALK, FIXED, Prefixes};
 use super::scripts::{Language, Scripts};
 use super::values::Needs;
 use crate::gap::{Cause, Gap, Outcome, gap};
@@ -99,7 +99,12 @@ impl Compiler<'_, '_, '_> {
 
     /// Every prefix that the stylesheet may use, with its namespace.
     fn declarations(&self) -> Vec<(String, String)> {
-        let of_code = self.code.scripts.keys().chain(self.code.classes.keys());
+        let of_code = self
+            .code
+            .scripts
+            .keys()
+            .chain(self.code.classes.keys())
+            .filter(|it| it.starts_with(BIZTALK));
         let of_code =
             of_code.map(|it| (it.rsplit('/').next().unwrap_or_default().to_owned(), it.clone()));
         let fixed =
@@ -120,6 +125,10 @@ impl Compiler<'_, '_, '_> {
 
     fn gather_scripts(&mut self) -> Outcome<()> {
         let (prefix, mut xslt) = (Language::CSharp.prefix().1, String::new());
+        self.file
+            .root
+            .all("CustomXSLT")
+            .try_for_each(|it| super::custom::extension_objects(self.code, it))?;
         let mut scripts = Scripts::new(Language::CSharp);
         for functoid in self
             .file
@@ -237,11 +246,7 @@ impl Compiler<'_, '_, '_> {
             // Only the first Looping functoid counts, and the others' conditions go with them.
             let ignored = Vec::from_iter(drivers[1..].iter().flat_map(|it| file.followed(it)));
             for source in &sources {
-                let mut loops = file.loops_to(*source, scope);
-                if file.source[*source].is_optional && !file.is_open(*source, &scope.within(&loops))
-                {
-                    loops.push(*source);
-                }
+                let loops = file.loops_over(*source, scope);
                 let is_apart = |it: &&NodeId| {
                     !file.source.is_within(*source, **it) && !file.source.is_within(**it, *source)
                 };
@@ -255,8 +260,8 @@ impl Compiler<'_, '_, '_> {
             return Ok(items);
         }
         for (input, table) in drivers.into_iter().filter_map(|it| Some((it, file.functoid(it)?))) {
-            let source = table.inputs.first().and_then(|it| file.followed(it).pop_first());
-            let loops = source.map(|it| file.loops_to(it, scope)).unwrap_or_default();
+            let source = table.inputs.iter().find_map(|it| file.followed(it).pop_first());
+            let loops = source.map(|it| file.loops_over(it, scope)).unwrap_or_default();
             let is_gated =
                 table.element.child("TableLoopingData").is_some_and(|it| is_yes(it.get("Gated")));
             let mut content = Vec::new();
@@ -491,7 +496,14 @@ impl Compiler<'_, '_, '_> {
         let document = xml::document(wrapped)
             .or_else(|why| gap(Cause::Unreadable, format!("its inline XSLT is not XML: {why}")))?;
         let Some(root) = fermata_language::envelope::root(&document) else { return Ok(None) };
-        let edited = xml::edited(root, calls_under(self.code, root)?);
+        let mut changes = calls_under(self.code, root)?;
+        if script.get("Language") != "Xslt" {
+            // BizTalk drops what stands between templates.
+            changes.extend(
+                root.children().filter(|it| it.is_text()).map(|it| (it.range(), "\n".into())),
+            );
+        }
+        let edited = xml::edited(root, changes);
         let text = Item::Verbatim(
             edited[start.len()..edited.len() - "</inline>".len()].replace("\r\n", "\n"),
         );

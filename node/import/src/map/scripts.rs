@@ -38,7 +38,7 @@ impl Language {
     /// The prefix that BizTalk gives its scripts, and their namespace.
     pub(super) fn prefix(self) -> (&'static str, String) {
         let prefix = ["userCSharp", "userVB", "userJScript"][self as usize];
-        (prefix, format!("http://schemas.microsoft.com/BizTalk/2003/{prefix}"))
+        (prefix, format!("{}{prefix}", super::prefixes::BIZTALK))
     }
 
     pub(super) fn parse(self, text: &str) -> Script {

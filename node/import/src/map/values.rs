@@ -360,10 +360,11 @@ impl Compiler<'_, '_, '_> {
 
     /// The prefix and the namespace for a class of another assembly.
     pub(super) fn assembly(&mut self, class: &str) -> (String, String) {
-        let known = self.code.classes.iter().find(|it| it.1 == class).map(|it| it.0.clone());
-        let namespace = known.unwrap_or_else(|| {
-            format!("http://schemas.microsoft.com/BizTalk/2003/ScriptNS{}", self.code.classes.len())
-        });
+        let fits = |it: &String| self.code.classes.get(it).is_none_or(|it| it == class);
+        let namespace = (0..)
+            .map(|it| format!("{}ScriptNS{it}", super::prefixes::BIZTALK))
+            .find(fits)
+            .unwrap_or_default();
         self.code.classes.insert(namespace.clone(), class.into());
         (namespace.rsplit('/').next().unwrap_or_default().into(), namespace)
     }

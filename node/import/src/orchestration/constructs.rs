@@ -97,8 +97,8 @@ impl Translator<'_, '_, '_> {
             return self.edit(part, &field.key(), &value.written_as(&field.simple_type));
         } else if ["Port", "MessageType"].contains(&&*property.name) {
             return gap(Cause::Property, format!("it sets {name}, which only a port may"));
-        } else if name.starts_with("SMTP.") {
-            self.symbols.addresses.push(("mail".into(), property.name.clone()));
+        } else if name.starts_with("SMTP.") || name.starts_with("WCF.") {
+            self.symbols.for_transports.push(property.name.clone());
         }
         self.changing(part, "", &value)?
             .properties

@@ -187,7 +187,13 @@ impl Translator<'_, '_, '_> {
                 "Delay" => Mapping::of("delay", self.delay(first)?),
                 _ => self.subscription(first)?,
             };
-            branches.push(wait.with_any("steps", self.block(rest)));
+            let mut steps = if first.kind() == "Delay" {
+                Vec::new()
+            } else {
+                self.steps_of(&branch, |it| it.unpack(first))
+            };
+            steps.extend(self.block(rest));
+            branches.push(wait.with_any("steps", steps));
         }
         self.wait(Mapping::of("listen", Yaml::list(branches)));
         Ok(())

@@ -69,6 +69,10 @@ impl Translator<'_, '_, '_> {
         let value = property.of(&part.variable);
         Ok(match &*property.name {
             "Port" => self.ports.original_name(&value),
+            "ErrorCode" | "ErrorDescription" | "FailedPort" => {
+                self.findings().differs(Difference::ErrorReport);
+                value
+            }
             "FileName" => {
                 self.findings().differs(Difference::FileName);
                 value
@@ -113,6 +117,8 @@ impl Host for Translator<'_, '_, '_> {
             return Some(Ok(if value.kind == Type::String { value.xml_text() } else { value }));
         } else if let Some(part) = self.symbols.part(expression) {
             return Some(self.document(&part));
+        } else if let Some(setting) = self.setting(expression) {
+            return Some(setting);
         } else if let Some(found) = self.field(expression) {
             return Some(found.and_then(|(part, field)| self.read(&part, &field, &field.kind())));
         }

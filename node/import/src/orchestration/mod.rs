@@ -14,6 +14,7 @@ mod remote;
 mod routes;
 mod scopes;
 mod send;
+mod settings;
 mod statements;
 mod symbols;
 mod translator;

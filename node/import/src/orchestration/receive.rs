@@ -43,15 +43,27 @@ fn filter_of(receive: &Shape) -> Filter {
 }
 
 impl Translator<'_, '_, '_> {
-    /// The one part of a message that a port carries.
+    /// The body of a shape's message.
     pub(super) fn carried(&self, shape: &Shape) -> Outcome<Part> {
-        match &self.symbols.message(shape.get("MessageName"))?.parts[..] {
-            [only] => Ok(only.clone()),
-            _ => gap(
-                Cause::Shape,
-                format!("the message {} has several parts", shape.get("MessageName")),
-            ),
+        Ok(self.symbols.message(shape.get("MessageName"))?.parts.remove(0))
+    }
+
+    /// Makes the other parts of a message that has been received, from its properties.
+    pub(super) fn unpack(&mut self, shape: &Shape) -> Outcome<()> {
+        let parts = self.symbols.message(shape.get("MessageName"))?.parts;
+        for part in &parts[1..] {
+            let text = Cel::atom(
+                format!("{}.properties.{}", parts[0].variable, part.property()),
+                Type::String,
+            );
+            let value = match &part.content {
+                Content::Simple(kind, _) => text.read_as(kind),
+                Content::Raw => text,
+                _ => Cel::call("xml", &[&text], Type::Document),
+            };
+            self.construct(part, &Expr::Literal(value))?;
         }
+        Ok(())
     }
 
     /// Whether it takes the response to a `request`, which has waited for that itself.
@@ -68,6 +80,7 @@ impl Translator<'_, '_, '_> {
         if !self.takes_response(&self.symbols.port(shape.get("PortName"))?)? {
             let step = self.subscription(shape)?;
             self.wait(step);
+            self.unpack(shape)?;
         } else if self.correlations_of(shape)?.iter().any(|it| !it.is_empty()) {
             let part = self.carried(shape)?;
             for name in &self.correlations_of(shape)?[0] {
@@ -140,6 +153,15 @@ impl Translator<'_, '_, '_> {
             Route::SelfCorrelating => follows.push(self.answers(&port)),
             Route::Partner(partner) => {
                 test = one_of(&property("PartnerPort"), "==", &[partner]).and(&test)
+            }
+            Route::Bound(_) if self.symbols.message(shape.get("MessageName"))?.parts.len() > 1 => {
+                return gap(
+                    Cause::Shape,
+                    format!(
+                        "the message {} has several parts, and a port gives one",
+                        shape.get("MessageName")
+                    ),
+                );
             }
             Route::Bound(bound) => {
                 let physical = &mut self.ports.all[bound[0]];

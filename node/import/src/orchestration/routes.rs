@@ -52,10 +52,9 @@ impl Translator<'_, '_, '_> {
         let is_response = |it: &Shape| {
             it.get("PortName") == port.shape.name() && it.get("OperationMessageName") == "Response"
         };
-        self.operations(&port.shape, self.service)
-            .iter()
-            .any(|it| it.get("OperationType") == "RequestResponse")
-            || self.service.shape.descendants().iter().any(is_response)
+        let operations = self.operations(&port.shape, self.service);
+        operations.iter().any(|it| it.get("OperationType") == "RequestResponse")
+            || operations.is_empty() && self.service.shape.descendants().iter().any(is_response)
     }
 
     /// Whether an orchestration, and no send port, answers what is published on a port.
@@ -111,23 +110,23 @@ impl Translator<'_, '_, '_> {
         let is_dynamic = physical.as_ref().is_some_and(|it| it.is("IsDynamic"));
         let (is_sending, is_two_way) = (port.is_used(), self.is_two_way(port));
         let (adapter, address) = match (given("TransportType"), given("URI")) {
-            _ if is_dynamic => (self.dynamic_adapter(port)?, DYNAMIC),
-            (adapter, address) if !address.is_empty() => (adapter.to_owned(), address),
-            _ if !is_two_way => ("FILE".into(), ""),
-            _ => (if is_sending { "HTTP" } else { "API" }.into(), ""),
+            _ if is_dynamic => self.dynamic_transport(port)?,
+            (adapter, address) if !address.is_empty() => (adapter.to_owned(), address.to_owned()),
+            _ if !is_two_way => ("FILE".into(), String::new()),
+            _ => (if is_sending { "HTTP" } else { "API" }.into(), String::new()),
         };
         let pipeline = match given(if is_sending { "OutPipeline" } else { "InPipeline" }) {
             "" if !is_sending => XML_RECEIVE,
             pipeline => pipeline,
         };
-        let key = format!("{}#{adapter}", shape.name());
+        let key = format!("{} {adapter} {address}", shape.name());
         let index =
             self.ports.bound(&service.full_name, &key).map(|it| it[0]).unwrap_or_else(|| {
                 let unbound = Unbound {
                     is_sending,
                     is_two_way,
                     adapter: &adapter,
-                    address,
+                    address: &address,
                     pipeline,
                     feeder: None,
                 };
@@ -139,31 +138,36 @@ impl Translator<'_, '_, '_> {
                 self.ports.bind(&service.full_name, &key, index);
                 index
             });
-        Ok(if is_dynamic { Route::Dynamic(index) } else { Route::Bound(vec![index]) })
+        let is_computed = address == DYNAMIC || address.ends_with("%Address%");
+        Ok(if is_computed { Route::Dynamic(index) } else { Route::Bound(vec![index]) })
     }
 
-    /// It follows from how the port's address starts.
-    fn dynamic_adapter(&self, port: &LogicalPort) -> Outcome<String> {
-        let given = self.symbols.addresses.iter().filter(|it| it.0 == port.variable);
-        let mut schemes = Vec::from_iter(given.map(|it| {
-            it.1.split(':').next().unwrap_or_default().to_lowercase().replace("https", "http")
-        }));
-        schemes.dedup();
+    /// The adapter and the address of a dynamic port. They follow from how its addresses start.
+    fn dynamic_transport(&self, port: &LogicalPort) -> Outcome<(String, String)> {
+        let given =
+            self.symbols.addresses.iter().filter(|it| it.0 == port.variable).map(|it| &*it.1);
+        let kind =
+            |address: &str| match &*address.split(':').next().unwrap_or_default().to_lowercase() {
+                "file" => address.into(),
+                scheme => scheme.replace("https", "http"),
+            };
+        let mut kinds = Vec::from_iter(given.map(kind));
+        kinds.dedup();
         let is_soap =
-            self.symbols.addresses.iter().any(|it| {
-                it.0 == format!("{} transport", port.variable) && it.1 == "WCF-BasicHttp"
-            });
-        match &Vec::from_iter(schemes.iter().map(|it| &**it))[..] {
-            ["http"] => Ok(if is_soap { "WCF-BasicHttp" } else { "HTTP" }.into()),
-            ["mailto"] => Ok("SMTP".into()),
-            _ => gap(
-                Cause::Adapter,
-                format!(
-                    "the address of the dynamic port {} is not known to be one of HTTP or of mail",
+            self.symbols.transports.contains(&(port.variable.clone(), "WCF-BasicHttp".into()));
+        let (adapter, address) = match &Vec::from_iter(kinds.iter().map(|it| &**it))[..] {
+            ["http"] => (if is_soap { "WCF-BasicHttp" } else { "HTTP" }, DYNAMIC),
+            ["mailto"] => ("SMTP", DYNAMIC),
+            [file] if file.starts_with("file:") => ("FILE", *file),
+            _ => {
+                let detail = format!(
+                    "the dynamic port {} is not known to lead to HTTP, to mail or to one folder",
                     port.shape.name()
-                ),
-            ),
-        }
+                );
+                return gap(Cause::Adapter, detail);
+            }
+        };
+        Ok((adapter.into(), address.into()))
     }
 
     /// It depends on what callers pass for it.

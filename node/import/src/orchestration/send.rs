@@ -20,7 +20,8 @@ impl Translator<'_, '_, '_> {
             return self.reply(shape, &port, &part, &route);
         }
         let [initializes, _] = self.correlations_of(shape)?;
-        let (operation, mut stamps) = (shape.get("OperationName"), Mapping::default());
+        let (operation, mut stamps) =
+            (shape.get("OperationName"), self.other_parts(shape, &route)?);
         let mut destinations = Vec::new();
         match &route {
             Route::Bound(bound) => destinations.extend(bound.iter().map(|it| Some(*it))),
@@ -79,6 +80,37 @@ impl Translator<'_, '_, '_> {
             self.copies_for_subscribers(&part, &destinations)?;
         }
         Ok(())
+    }
+
+    /// An adapter sends only a message's body. To an orchestration, the other parts go as properties.
+    fn other_parts(&mut self, shape: &Shape, route: &Route) -> Outcome<Mapping> {
+        let (parts, mut properties) = (
+            self.symbols.message(shape.get("MessageName"))?.parts.split_off(1),
+            Mapping::default(),
+        );
+        match route {
+            Route::Bound(bound) if bound.iter().all(|it| !self.ports.all[*it].is_of_mail()) => {
+                return Ok(properties);
+            }
+            Route::MessageBox | Route::Partner(_) | Route::SelfCorrelating => {}
+            _ if parts.is_empty() => {}
+            _ => {
+                return gap(
+                    Cause::Shape,
+                    format!("the message {} has several parts", shape.get("MessageName")),
+                );
+            }
+        }
+        for part in &parts {
+            let value = self.document(part)?;
+            let text = if value.kind == Type::Document {
+                Cel::call("xml.encode", &[&value], Type::String)
+            } else {
+                value
+            };
+            properties.set(&part.property(), text.yaml());
+        }
+        Ok(properties)
     }
 
     fn sends_on(&self, port: &LogicalPort) -> Vec<Shape> {
@@ -142,6 +174,7 @@ impl Translator<'_, '_, '_> {
         let port = &mut self.ports.all[index];
         port.usage.types.push(part.xml().cloned());
         port.usage.operations.insert(operation.into());
+        port.usage.properties.extend(self.symbols.for_transports.iter().cloned());
         Ok(port.names[0].clone())
     }
 
@@ -153,7 +186,6 @@ impl Translator<'_, '_, '_> {
             usage.hosts.extend(
                 host.map(|(host, number)| number.map_or(host.into(), |it| format!("{host}:{it}"))),
             );
-            usage.mail.extend(Some(address.clone()).filter(|_| owner == "mail"));
         }
     }
 
@@ -204,6 +236,9 @@ impl Translator<'_, '_, '_> {
             return Ok(());
         };
         let response = self.carried(&receive)?;
+        if self.symbols.message(receive.get("MessageName"))?.parts.len() > 1 {
+            return gap(Cause::Shape, "its response has several parts");
+        }
         let (mut arrives_as, mut conversions) = (self.type_of(&response)?, Vec::new());
         if let Some(index) = destination {
             if let Content::Xml(xml) = &response.content {

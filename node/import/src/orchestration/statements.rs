@@ -5,8 +5,8 @@ use super::symbols::{Content, Part, Symbol, Variable, is_list};
 use super::translator::Translator;
 use crate::code::{self, Cel, Expr, Statement, Type, unsupported};
 use crate::gap::{Cause, Outcome, gap};
-use crate::names::last_part;
-use crate::yaml::Mapping;
+use crate::names::{last_part, without_assembly};
+use crate::yaml::{Mapping, Yaml};
 
 impl Translator<'_, '_, '_> {
     pub(super) fn code(&mut self, shape: &Shape) -> Outcome<()> {
@@ -55,8 +55,10 @@ impl Translator<'_, '_, '_> {
                 failure.map(|()| self.branch(&test, then, otherwise))
             }
             Statement::Throw(exception) => self.throw(exception.as_ref()),
-            Statement::Transform(_, map, _) if self.symbols.variable(map).is_some() => {
-                gap(Cause::Shape, "it chooses a map while it runs; write a branch for each map")
+            Statement::Transform(outputs, map, inputs)
+                if let Some(chosen) = self.symbols.variable(map).cloned() =>
+            {
+                self.apply_chosen_map(&chosen.name, inputs, outputs)
             }
             Statement::Transform(outputs, map, inputs) => {
                 self.apply_map(&map.dotted().unwrap_or_default(), inputs, outputs)
@@ -136,6 +138,16 @@ impl Translator<'_, '_, '_> {
         }
         let kind = Type::named(&variable.class);
         let value = match value {
+            Expr::Call(callee, arguments)
+                if callee.dotted().as_deref() == Some("System.Type.GetType")
+                    && arguments.len() == 1 =>
+            {
+                let Some(name) = code::translate(&arguments[0].value, self)?.constant else {
+                    return unsupported("a type whose name is computed");
+                };
+                self.symbols.types.push((variable.name.clone(), without_assembly(&name).into()));
+                Cel::string(without_assembly(&name))
+            }
             // It tells a logger the orchestration's name.
             _ if value.dotted().is_some_and(|it| it.starts_with("log4net.")) => {
                 Cel::string(&self.service.full_name)
@@ -216,16 +228,74 @@ impl Translator<'_, '_, '_> {
         };
         let value = code::translate(value, self)?;
         let start = value.pieces.first().unwrap_or(&value).constant.clone().unwrap_or_default();
-        match (last_part(&name), start.strip_prefix("mailto:")) {
-            ("Address", Some(_)) => self.set(&port.variable, value.without_start("mailto:").yaml()),
-            ("Address", None) => self.set(&port.variable, value.yaml()),
-            ("TransportType", _) if ["HTTP", "SMTP", "WCF-BasicHttp"].contains(&&*start) => {
-                self.symbols.addresses.push((format!("{} transport", port.variable), start));
+        let is_file = start.to_lowercase().starts_with("file://")
+            || start.starts_with(r"\\")
+            || start.get(1..3) == Some(r":\");
+        let address = match last_part(&name) {
+            "Address" if is_file && value.constant.is_some() => {
+                format!("file://{}", start.trim_start_matches("file://"))
+            }
+            "Address" if is_file => {
+                let folder = &start[..start.rfind(['\\', '/']).map_or(0, |it| it + 1)];
+                let name = value.without_start(folder);
+                if name
+                    .pieces
+                    .iter()
+                    .chain([&name])
+                    .filter_map(|it| it.constant.as_ref())
+                    .any(|it| it.contains(['\\', '/', '%']))
+                {
+                    return gap(
+                        Cause::Adapter,
+                        "it computes a file's folder, or a name that has macros",
+                    );
+                }
+                self.set(&port.variable, name.yaml());
+                format!("file://{}%Address%", folder.trim_start_matches("file://"))
+            }
+            "Address" => {
+                let address = if start.starts_with("mailto:") {
+                    value.without_start("mailto:")
+                } else {
+                    value
+                };
+                self.set(&port.variable, address.yaml());
+                start
+            }
+            "TransportType" if ["FILE", "HTTP", "SMTP", "WCF-BasicHttp"].contains(&&*start) => {
+                self.symbols.transports.push((port.variable, start));
                 return Ok(());
             }
             _ => return gap(Cause::Adapter, format!("it sets {name} of a port to {}", value.text)),
+        };
+        self.symbols.addresses.push((port.variable, address));
+        Ok(())
+    }
+
+    /// A map that is chosen while the orchestration runs is one of those whose names it has written out.
+    fn apply_chosen_map(
+        &mut self,
+        variable: &str,
+        inputs: &[Expr],
+        outputs: &[Expr],
+    ) -> Outcome<()> {
+        let names = self.symbols.types.iter().filter(|it| it.0 == variable).map(|it| it.1.clone());
+        let mut branches = Vec::new();
+        for name in std::collections::BTreeSet::from_iter(names) {
+            let mut applied = Ok(());
+            let steps = self.nested(|it| applied = it.apply_map(&name, inputs, outputs));
+            applied?;
+            branches.push(
+                Mapping::of("when", format!("{variable} == {}", Cel::string(&name)))
+                    .with("steps", steps),
+            );
         }
-        self.symbols.addresses.push((port.variable, start));
+        if branches.is_empty() {
+            return gap(Cause::Shape, "it computes the name of a map; write a branch for each map");
+        }
+        let otherwise =
+            Mapping::of("throw", "ExpressionError").with("message", "no map has been chosen");
+        self.push(Mapping::of("decide", Yaml::list(branches)).with("else", vec![otherwise.into()]));
         Ok(())
     }
 }

@@ -74,8 +74,13 @@ pub(super) struct Symbols {
     pub(super) untyped: Vec<String>,
     /// For each port and operation, the message that its reply is to answer.
     pub(super) requests: Vec<((String, String), String)>,
-    /// The adapter of each dynamic port, and any host that is written out.
+    /// For each dynamic port, how the addresses that it is given start, and its transport.
     pub(super) addresses: Vec<(String, String)>,
+    pub(super) transports: Vec<(String, String)>,
+    /// The properties that have been set for a transport.
+    pub(super) for_transports: Vec<String>,
+    /// For each variable that holds a type, the names that it is given.
+    pub(super) types: Vec<(String, String)>,
     /// Variables that shapes share, by what they are for.
     shared: Vec<(String, String)>,
 }
@@ -155,6 +160,11 @@ impl Symbols {
 }
 
 impl Part {
+    /// The property in which it travels with its message's body.
+    pub(super) fn property(&self) -> String {
+        format!("Part_{}", identifier(&self.name))
+    }
+
     pub(super) fn xml(&self) -> Option<&Rc<XmlType>> {
         if let Content::Xml(xml) = &self.content { Some(xml) } else { None }
     }
@@ -213,6 +223,10 @@ impl Translator<'_, '_, '_> {
         let (class, text) = (declaration.get("Type"), declaration.get("InitialValue"));
         let kind = Type::named(class);
         let text = match (text.trim(), &kind) {
+            _ if super::logging::is_logger(class) => return Ok(Cel::null().typed(kind)),
+            (text, _) if text.starts_with("log4net.") => {
+                return Ok(Cel::string(&self.service.full_name));
+            }
             ("", Type::Exception) => return Ok(exception(class, &Cel::string(""))),
             ("", _) if is_list(class) => return Ok(Cel::atom("[]", kind)),
             ("", Type::Other(_)) if declaration.is("UseDefaultConstructor") => {

@@ -103,26 +103,26 @@ impl Pipeline {
         from: &Path,
     ) -> Outcome<Self> {
         let stock = |name: &str| vec![Component { name: name.into(), properties: HashMap::new() }];
-        let (mut components, from): (_, PathBuf) =
-            match without_assembly(name).trim_start_matches("Microsoft.BizTalk.") {
-                "" | "DefaultPipelines.PassThruReceive" | "DefaultPipelines.PassThruTransmit" => {
-                    (Vec::new(), from.into())
-                }
-                "DefaultPipelines.XMLReceive" => (stock("XmlDasmComp"), from.into()),
-                "DefaultPipelines.XMLTransmit" => (stock("XmlAsmComp"), from.into()),
-                "Edi.DefaultPipelines.EdiReceive" => (stock("EdiDisassembler"), from.into()),
-                "Edi.DefaultPipelines.EdiSend" => (stock("EdiAssembler"), from.into()),
-                _ => {
-                    let missing = || {
-                        Gap::new(
-                            Cause::Missing,
-                            format!("the pipeline {} is not found", without_assembly(name)),
-                        )
-                    };
-                    let path = draft.solution.find(name, "btp", from).ok_or_else(missing)?;
-                    (components_of(&*draft.solution.xml(&path)?), path)
-                }
-            };
+        let (mut components, from): (_, PathBuf) = match without_assembly(name)
+            .trim_start_matches("Microsoft.BizTalk.")
+            .trim_start_matches("DefaultPipelines.")
+        {
+            "" | "PassThruReceive" | "PassThruTransmit" => (Vec::new(), from.into()),
+            "XMLReceive" => (stock("XmlDasmComp"), from.into()),
+            "XMLTransmit" => (stock("XmlAsmComp"), from.into()),
+            "Edi.DefaultPipelines.EdiReceive" => (stock("EdiDisassembler"), from.into()),
+            "Edi.DefaultPipelines.EdiSend" => (stock("EdiAssembler"), from.into()),
+            _ => {
+                let missing = || {
+                    Gap::new(
+                        Cause::Missing,
+                        format!("the pipeline {} is not found", without_assembly(name)),
+                    )
+                };
+                let path = draft.solution.find(name, "btp", from).ok_or_else(missing)?;
+                (components_of(&*draft.solution.xml(&path)?), path)
+            }
+        };
         for changed in overrides.iter().flat_map(|it| it.at("Stages/Stage/Components/Component")) {
             let name = Component::named(changed.get("Name")).name;
             let values = changed.at("Properties").into_iter().flat_map(|it| &it.children);

@@ -143,9 +143,13 @@ impl Clause {
             ("ErrorReport.MessageType", "==" | "!=") => {
                 return Ok(one_of(&path("properties.FailedType"), operator, &types));
             }
-            ("ErrorReport.FailureCode" | "ErrorReport.Description", operator)
-                if operator != "exists" =>
-            {
+            (
+                "ErrorReport.FailureCode"
+                | "ErrorReport.Description"
+                | "ErrorReport.InboundTransportLocation"
+                | "ErrorReport.OutboundTransportLocation",
+                operator,
+            ) if operator != "exists" => {
                 return gap(Cause::Property, format!("{name} has other values here"));
             }
             (_, "?") => {

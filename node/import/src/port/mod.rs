@@ -46,8 +46,8 @@ pub(crate) struct Usage {
     pub(crate) replies: BTreeSet<String>,
     /// The hosts that they give a dynamic port.
     pub(crate) hosts: BTreeSet<String>,
-    /// The properties of a mail that they set.
-    pub(crate) mail: BTreeSet<String>,
+    /// The properties that they set for a transport, such as `MailSubject`.
+    pub(crate) properties: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -85,6 +85,10 @@ impl Port {
 
     pub(crate) fn is_dynamic(&self) -> bool {
         self.element.get("IsStatic") == "false"
+    }
+
+    pub(crate) fn is_of_mail(&self) -> bool {
+        self.element.at("PrimaryTransport/TransportType").iter().any(|it| it.get("Name") == "SMTP")
     }
 
     fn locations(&self) -> Vec<&Rc<Element>> {

@@ -204,14 +204,14 @@ impl Solution {
     ) -> Option<PathBuf> {
         let by_path = find_path(folder_of(from), reference);
         by_path.or_else(|| self.find_type(reference, extension, from)).or_else(|| {
-            // A file that has been moved, or that no project lists.
+            // A file that has been moved, or that no project lists. Bindings also outlive a pipeline's namespace.
             let name = reference.rsplit(['\\', '/']).next()?.to_lowercase();
             let is_file = name.ends_with(&format!(".{extension}"));
             let files = self.files.iter().filter(|it| match is_file {
                 true => file_name(it).to_lowercase() == name,
                 false => {
                     has_extension(it, extension)
-                        && !self.type_names.contains_key(*it)
+                        && (!self.type_names.contains_key(*it) || extension == "btp")
                         && stem(it).replace(['.', ' ', '-'], "_").to_lowercase()
                             == last_part(without_assembly(&name))
                 }

@@ -107,6 +107,8 @@ fn name_files(
             }
             "%datetime%" => "${now().format('%Y-%m-%dT%H%M%S')}".into(),
             "%datetime_bts2000%" => "${now().format('%Y%m%d%H%M%S%1f')}".into(),
+            "%datetime.tz%" => "${now().format('%Y-%m-%dT%H%M%S%z')}".into(),
+            "%address%" => "${message.properties.Address}".into(),
             "%time%" => "${now().format('%H%M%S')}".into(),
             _ if part.len() > 2 && part.starts_with('%') => {
                 return gap(Cause::Adapter, format!("the macro {part} has no equivalent"));

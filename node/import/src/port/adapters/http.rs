@@ -163,7 +163,9 @@ pub(super) fn operations(request: &Request, option: &str) -> Vec<std::rc::Rc<cra
 }
 
 fn action(request: &Request) -> Option<Yaml> {
-    if request.transport.address == DYNAMIC {
+    if request.transport.get("StaticAction").is_empty()
+        && request.port.usage.properties.contains("Action")
+    {
         return Some("${message.properties.Action}".into());
     }
     match &operations(request, "StaticAction")[..] {

@@ -52,7 +52,11 @@ pub(super) fn mail(request: &Request) -> Outcome<Endpoint> {
         &if host.is_empty() { String::new() } else { format!("smtp://{host}") },
     );
     endpoint.login(request, transport.get("UserName"));
-    endpoint.address("sender", "nobody@placeholder.invalid", transport.get("From"));
+    if request.port.usage.properties.contains("MailFrom") && transport.get("From").is_empty() {
+        endpoint.options.set("sender", "${message.properties.MailFrom}");
+    } else {
+        endpoint.address("sender", "nobody@placeholder.invalid", transport.get("From"));
+    }
     if host.is_empty() || transport.get("From").is_empty() {
         endpoint.remarks.push("Its server and its sender are those of BizTalk's handler. Put them into the environment.".into());
     }
@@ -75,7 +79,7 @@ pub(super) fn mail(request: &Request) -> Outcome<Endpoint> {
         request
             .port
             .usage
-            .mail
+            .properties
             .contains(property)
             .then(|| Yaml::from(format!("${{message.properties.?{property}}}")))
     };
@@ -84,8 +88,8 @@ pub(super) fn mail(request: &Request) -> Outcome<Endpoint> {
         .options
         .with_any("to", is_dynamic.then_some("${message.properties.Address}"))
         .with_any("cc", set("MailCc").filter(|_| is_dynamic))
-        .with_any("subject", set("MailSubject").filter(|_| is_dynamic).or(text("Subject")))
-        .with_any("text", set("MailText").filter(|_| is_dynamic).or(text("EmailBodyText")))
+        .with_any("subject", text("Subject").or(set("MailSubject")))
+        .with_any("text", text("EmailBodyText").or(set("MailText")))
         .with_any("attach", attaches.then_some("body.xml"));
     Ok(endpoint)
 }
