@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use bytes::Bytes;
-use fermata_language::{Application, Limits, Source};
+use fermata_language::{Application, Limits, ReceivePort, Source};
 
 use crate::names::{Names, dotted};
-use crate::solution::{self, Solution, file_name};
+use crate::solution::{self, Solution, file_name, folder_of};
 use crate::yaml::{Mapping, Written, Yaml};
 
 const SAMPLE_BYTES_MAX: u64 = 256 << 10;
@@ -30,22 +30,31 @@ pub(crate) fn add_tests(
     let is_small = |path: &Path| path.metadata().is_ok_and(|it| it.len() < SAMPLE_BYTES_MAX);
     let files =
         ["xml", "txt", "csv", "json", "edi"].into_iter().flat_map(|it| solution.files_of(it));
-    let files = files
-        .filter(|it| !application.receive_ports.is_empty() && it.starts_with(home) && is_small(it));
+    let is_near = |path: &Path| {
+        path.starts_with(home)
+            || home.starts_with(folder_of(path)) && path.starts_with(solution.scope())
+    };
+    let files =
+        files.filter(|it| !application.receive_ports.is_empty() && is_near(it) && is_small(it));
+    // A port that takes anything would take a binding file too, with its passwords.
+    let described = Vec::from_iter(
+        application
+            .types
+            .values()
+            .filter(|it| it.root.is_some() || it.format.name() == "flat")
+            .map(|it| it.name.clone()),
+    );
     let (mut tests, mut names, mut seen, mut trials) =
         (Mapping::default(), Names::default(), HashSet::new(), 0);
     for (path, bytes) in
         files.filter_map(|path| Some((path, Bytes::from(solution::bytes(path).ok()?))))
     {
-        // A port that takes anything would take a binding file too, with its passwords.
-        let takes = |port: &&fermata_language::ReceivePort| {
-            let draft = application
-                .admit(port, bytes.clone(), None, &Limits::default())
-                .map(|it| it.original.unwrap_or(it.draft));
-            draft.is_ok_and(|it| {
-                !["PassThru", "XmlDocument", "Json"].contains(&&*it.type_name)
-                    && !it.type_name.ends_with("OtherXml")
-            })
+        let limits = Limits::default();
+        let is_message = || {
+            described.chunks(1).any(|it| application.admit_as(it, bytes.clone(), &limits).is_ok())
+        };
+        let takes = |port: &&ReceivePort| {
+            application.admit(port, bytes.clone(), None, &limits).is_ok() && is_message()
         };
         let Some(port) = application.receive_ports.values().find(takes) else { continue };
         if trials == TRIALS_MAX || tests.0.len() == TESTS_MAX {

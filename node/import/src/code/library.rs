@@ -185,13 +185,11 @@ impl Library {
             }
         }
 
-        let (names, mut assigned, statements) =
-            (run.names.clone(), BTreeSet::new(), Vec::from_iter(&body));
+        let (mut assigned, statements) = (BTreeSet::new(), Vec::from_iter(&body));
         let result = run.block(&statements, &Goal::Result(Type::named(&method.result)))?;
         assigned_in(&body, &mut assigned);
         let mut updates = Vec::new();
         for (field, _) in fields.iter().filter(|it| assigned.contains(&it.0.name)) {
-            run.names = names.clone();
             match run.block(&statements, &Goal::Variable(field.name.clone()))? {
                 value if value.may_be_null => {
                     return unsupported(format!("a null in {}", field.name));

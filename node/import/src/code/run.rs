@@ -9,7 +9,7 @@ use super::{
     Cel, Functions, Host, Type, appended, operators, translate, unsupported, with_outputs_assigned,
 };
 use crate::gap::Outcome;
-use crate::names::{Names, identifier};
+use crate::names::{Names, identifier, mentions};
 
 /// What follows an `if` that may return is written out for each branch. This bounds the growth.
 const STATEMENTS_MAX: usize = 2000;
@@ -77,12 +77,20 @@ fn is_implied(statement: &Statement) -> bool {
 }
 
 impl Run<'_> {
-    /// Leaves the variables as they were.
+    /// Leaves the variables and their names as they were.
     pub(super) fn block(&mut self, statements: &[&Statement], goal: &Goal) -> Outcome<Cel> {
-        let (before, mut bindings) = (self.variables.clone(), Vec::new());
-        let result = self.run(statements, goal, &mut bindings);
-        self.variables = before;
-        Ok(bindings.iter().rev().fold(result?, |result, (name, value)| value.bound(name, &result)))
+        let (before, mut bindings) = ((self.variables.clone(), self.names.clone()), Vec::new());
+        let mut result = self.run(statements, goal, &mut bindings);
+        (self.variables, self.names) = before;
+        for (name, value) in bindings.iter().rev() {
+            // A value that nothing reads stays if it may fail, as its method then would.
+            let may_fail = matches!(goal, Goal::Result(_))
+                && value.text.replace("int(", "").contains(['(', '[', '/', '%']);
+            result = result.map(|it| {
+                if may_fail || mentions(&it.text, name) { value.bound(name, &it) } else { it }
+            });
+        }
+        result
     }
 
     fn run(

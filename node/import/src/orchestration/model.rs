@@ -75,8 +75,11 @@ impl Shape {
                 && !it.kind().ends_with("Transaction")
                 && !["Catch", "Compensation", "MessageRef"].contains(&it.kind())
         };
-        self.children()
-            .filter(is_statement)
+        let mut shapes = Vec::from_iter(self.children().filter(is_statement));
+        // What a Listen's branch waits for may be saved after what follows it.
+        shapes.sort_by_key(|it| it.role() != "ListenBranch_Statement");
+        shapes
+            .into_iter()
             .flat_map(|it| if it.kind() == "Task" { it.statements() } else { vec![it] })
             .collect()
     }
