@@ -4,7 +4,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use bytes::Bytes;
 use fermata_language::transport::Transports;
@@ -146,7 +146,7 @@ impl Importer<'_> {
     }
 
     /// A receive pipeline that no binding uses gets a port, and another for what it makes.
-    fn try_out(&self, pipeline: &PathBuf, ports: &mut Ports) {
+    fn try_out(&self, pipeline: &Path, ports: &mut Ports) {
         let full_name = self.solution.type_name(pipeline);
         let (name, out) = (last_part(&full_name), format!("{}-out", last_part(&full_name)));
         let port = Unbound {

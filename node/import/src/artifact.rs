@@ -122,6 +122,7 @@ pub(crate) enum Difference {
     NotAtomic,
     Properties,
     NamedPort,
+    Request,
     Clock,
     Culture,
     NewerDotnet,
@@ -148,7 +149,7 @@ impl Difference {
                 "A fault that nothing catches suspends the instance at its step, and compensates nothing."
             }
             Self::FaultClasses => {
-                "Faults have no classes: a handler for one of .NET's exceptions takes any fault of a computation."
+                "Faults have no classes: a handler for one such as FormatException takes any fault of an expression."
             }
             Self::NotAtomic => {
                 "An atomic scope that waits is long-running, so its variables are not rolled back."
@@ -157,6 +158,9 @@ impl Difference {
                 "A constructed message has the properties of its source, and a filter sees every property, promoted or not."
             }
             Self::NamedPort => "What is sent to a bound port starts no orchestration.",
+            Self::Request => {
+                "A request and its response are one step, so the shapes between them do not run meanwhile."
+            }
             Self::Clock => "The present is in UTC, and not in the server's time zone.",
             Self::Culture => {
                 "Code reads and writes numbers and dates as on a server set to en-US and UTC. A whole number that overflows does not wrap around."

@@ -62,6 +62,7 @@ impl Names {
 
 fn spelt_with(text: &str, marks: &[char], filler: char) -> String {
     let is_allowed = |it: char| it.is_ascii_alphanumeric() || marks.contains(&it);
+    let text = deunicode::deunicode_with_tofu(text, " ");
     let words = text.split(|it| !is_allowed(it)).filter(|it| !it.is_empty());
     let mut name = Vec::from_iter(words).join(&filler.to_string());
     name.truncate(LENGTH_MAX);

@@ -92,10 +92,10 @@ pub(crate) fn import(draft: &mut Draft, files: &[(&Path, Rc<Element>)]) -> Vec<P
 #[derive(Default)]
 struct Touched {
     tested: BTreeSet<(String, String)>,
-    /// By an action.
-    read: BTreeSet<(String, String)>,
-    /// With no Update after it.
-    set_quietly: BTreeSet<(String, String)>,
+    /// By the actions of each rule.
+    read: Vec<BTreeSet<(String, String)>>,
+    /// By each rule that has no Update.
+    set_quietly: Vec<BTreeSet<(String, String)>>,
 }
 
 struct Rules<'r, 'a> {
@@ -128,10 +128,16 @@ impl Rules<'_, '_> {
     fn translate(&mut self) -> Outcome<Mapping> {
         let mut rules = self.rules()?;
         let Touched { tested, read, set_quietly } = std::mem::take(&mut self.touched);
-        if let Some((_, field)) = read.intersection(&set_quietly).next() {
-            return gap(Cause::Rule, format!("an action reads {field}, which another sets"));
+        for (index, read) in read.iter().enumerate() {
+            let others = set_quietly.iter().enumerate().filter(|it| it.0 != index);
+            if let Some((_, field)) = others.flat_map(|it| it.1.intersection(read)).next() {
+                return gap(
+                    Cause::Rule,
+                    format!("an action reads {field}, which another rule sets"),
+                );
+            }
         }
-        for (name, _) in tested.intersection(&set_quietly) {
+        for (name, _) in set_quietly.iter().flat_map(|it| it.intersection(&tested)) {
             self.facts
                 .iter_mut()
                 .filter(|it| it.name == *name)
@@ -154,6 +160,8 @@ impl Rules<'_, '_> {
 
     fn rule(&mut self, rule: &Element) -> Outcome<Yaml> {
         (self.line, self.item) = (rule.line, None);
+        self.touched.read.push(BTreeSet::new());
+        let mut set_quietly = BTreeSet::new();
         let condition = rule.at("if").into_iter().flat_map(|it| operands(it)).next();
         let condition = condition.map(|it| self.value(it, Use::Test)).transpose()?;
         let actions = Vec::from_iter(rule.at("then").into_iter().flat_map(|it| operands(it)));
@@ -174,10 +182,11 @@ impl Rules<'_, '_> {
             let (value, (path, field)) =
                 (self.value(argument, Use::Read)?, self.field(member, Use::Set)?);
             if !updates {
-                self.touched.set_quietly.insert(field);
+                set_quietly.insert(field);
             }
             changes.set(&path, value.written_as("").yaml());
         }
+        self.touched.set_quietly.push(set_quietly);
         let priority = rule.get("priority").parse::<i64>().ok().filter(|it| *it != 0);
         let rule =
             Mapping::of("name", Yaml::literal(rule.get("name"))).with_any("priority", priority);
@@ -216,26 +225,13 @@ impl Rules<'_, '_> {
             "remainder" => folded("%", values()?),
             "compare" => {
                 let operator = element.get("operator");
-                let operator = match (
-                    operator.starts_with("less"),
-                    operator.starts_with("greater"),
-                    operator.contains("equal"),
-                ) {
-                    (true, _, is_equal) => {
-                        if is_equal {
-                            "<="
-                        } else {
-                            "<"
-                        }
-                    }
-                    (_, true, is_equal) => {
-                        if is_equal {
-                            ">="
-                        } else {
-                            ">"
-                        }
-                    }
-                    _ if operator.starts_with("not") => "!=",
+                let is_equal = operator.contains("equal");
+                let operator = match operator.get(..3) {
+                    Some("les") if is_equal => "<=",
+                    Some("les") => "<",
+                    Some("gre") if is_equal => ">=",
+                    Some("gre") => ">",
+                    Some("not") => "!=",
                     _ => "==",
                 };
                 folded(operator, values()?)
@@ -247,7 +243,7 @@ impl Rules<'_, '_> {
                 if purpose == Use::Test {
                     self.touched.tested.insert(field)
                 } else {
-                    self.touched.read.insert(field)
+                    self.touched.read.last_mut().expect("a rule has begun").insert(field)
                 };
                 let kind = Type::named(element.get("type"));
                 let is_known =

@@ -6,6 +6,7 @@ use std::path::Path;
 use bytes::Bytes;
 use fermata_language::{Application, Limits, ReceivePort, Source};
 
+use crate::gap::without_passwords;
 use crate::names::{Names, dotted};
 use crate::solution::{self, Solution, file_name, folder_of};
 use crate::yaml::{Mapping, Written, Yaml};
@@ -36,14 +37,19 @@ pub(crate) fn add_tests(
     };
     let files =
         files.filter(|it| !application.receive_ports.is_empty() && is_near(it) && is_small(it));
-    // A port that takes anything would take a binding file too, with its passwords.
-    let described = Vec::from_iter(
-        application
-            .types
-            .values()
-            .filter(|it| it.root.is_some() || it.format.name() == "flat")
-            .map(|it| it.name.clone()),
-    );
+    // A port that takes anything would take a binding file too, and so would a lenient flat-file schema.
+    let described = |is_xml: bool| {
+        let types = application.types.values();
+        Vec::from_iter(
+            types
+                .filter(|it| if it.format.name() == "flat" { !is_xml } else { it.root.is_some() })
+                .map(|it| it.name.clone()),
+        )
+    };
+    let has_password = |path: &Path| {
+        solution::text(path)
+            .is_ok_and(|it| without_passwords(&it) != it || it.contains("<BindingInfo"))
+    };
     let (mut tests, mut names, mut seen, mut trials) =
         (Mapping::default(), Names::default(), HashSet::new(), 0);
     for (path, bytes) in
@@ -51,7 +57,9 @@ pub(crate) fn add_tests(
     {
         let limits = Limits::default();
         let is_message = || {
-            described.chunks(1).any(|it| application.admit_as(it, bytes.clone(), &limits).is_ok())
+            let types = described(solution.xml(path).is_ok());
+            types.chunks(1).any(|it| application.admit_as(it, bytes.clone(), &limits).is_ok())
+                && !has_password(path)
         };
         let takes = |port: &&ReceivePort| {
             application.admit(port, bytes.clone(), None, &limits).is_ok() && is_message()

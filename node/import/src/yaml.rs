@@ -147,12 +147,13 @@ fn is_block(text: &str) -> bool {
 
 fn quoted(text: &str, is_nested: bool) -> String {
     let words = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
+    let ends_flow = is_nested && text.contains([',', '[', ']', '{', '}', ':', '?']);
     let is_plain = text.starts_with(|it: char| it.is_alphabetic() || "_$/(".contains(it))
         && !words.iter().any(|it| it.eq_ignore_ascii_case(text))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
         && !text.contains(" #")
-        && !(is_nested && text.contains([',', '[', ']', '{', '}', ':', '?']));
+        && !ends_flow;
     let unit = text.trim_start_matches(|it: char| it.is_ascii_digit());
     let is_duration = unit.len() < text.len() && ["ms", "s", "m", "h", "d"].contains(&unit);
     if is_duration || is_plain && text.chars().all(is_printable) {

@@ -5,6 +5,7 @@ mod client;
 mod config;
 mod docs;
 mod examples;
+mod import;
 mod new;
 mod run;
 mod sandbox;

@@ -199,6 +199,10 @@ impl Cel {
         Self { kind, ..self }
     }
 
+    pub(crate) fn nullable(self) -> Self {
+        Self { may_be_null: true, ..self }
+    }
+
     pub(crate) fn xml_text(self) -> Self {
         Self { is_xml_text: true, ..self }
     }

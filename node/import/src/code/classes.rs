@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::lexer::{Language, Token, Tokens};
 use super::{Script, csharp};
 use crate::gap::{Cause, Outcome, gap};
-use crate::names::last_part;
+use crate::names::{last_part, mentions};
 use crate::solution::{self, Solution, file_name, folder_of, nearest};
 
 /// The parts of the .NET Framework that today's .NET lacks, or has only on Windows or in a package.
@@ -45,6 +45,10 @@ pub(crate) struct Class {
     /// With its namespace.
     pub(crate) name: String,
     pub(crate) path: PathBuf,
+    /// The first type after its colon.
+    pub(crate) base: Option<String>,
+    /// It has the attribute `Serializable`.
+    pub(crate) is_serializable: bool,
     pub(crate) members: Script,
     pub(crate) text: String,
 }
@@ -61,6 +65,24 @@ pub(crate) struct Classes {
     all: Vec<Rc<Class>>,
     files: HashMap<PathBuf, File>,
     projects: Vec<PathBuf>,
+}
+
+/// A namespace or a type, up to its opening brace.
+struct Declaration {
+    name: String,
+    is_type: bool,
+    base: Option<String>,
+    is_serializable: bool,
+}
+
+impl Class {
+    /// Whether the worker would lose some of an object's state between two calls.
+    pub(crate) fn hides_state(&self) -> bool {
+        let is_hidden =
+            |it: &str| !["public", "static", "const"].iter().any(|word| mentions(it, word));
+        !self.is_serializable
+            && self.members.fields.iter().any(|it| is_hidden(&self.text[it.range.clone()]))
+    }
 }
 
 impl File {
@@ -117,27 +139,41 @@ impl Classes {
 
     fn scan(&mut self, path: &Path, text: &str) {
         let mut tokens = Tokens::of(text, Language::CSharp);
-        // For each open brace, the name that it declares, whether that is a type, and where it is.
-        let (mut open, mut declared) = (Vec::<(Option<(String, bool)>, usize)>::new(), None);
+        // For each open brace, what it declares and where it is.
+        let (mut open, mut declared) = (Vec::<(Option<Declaration>, usize)>::new(), None);
+        let mut is_serializable = false;
         while !tokens.is_at_end() {
             let offset = tokens.offset();
-            if let Some(kind) =
+            if tokens.take_any(&["Serializable", "SerializableAttribute"]).is_some() {
+                is_serializable = true;
+                continue;
+            } else if let Some(kind) =
                 tokens.take_any(&["namespace", "class", "struct", "enum", "interface"])
             {
-                declared =
-                    declared.or(tokens.dotted().ok().map(|name| (name, kind != "namespace")));
+                declared = declared.or(tokens.dotted().ok().map(|name| Declaration {
+                    name,
+                    is_type: kind != "namespace",
+                    base: tokens.take(":").then(|| tokens.dotted().ok()).flatten(),
+                    is_serializable: std::mem::take(&mut is_serializable),
+                }));
                 continue;
             }
             match tokens.advance() {
                 Token::Symbol("{") => open.push((declared.take(), offset + 1)),
-                Token::Symbol("}") if let Some((Some((name, true)), start)) = open.pop() => {
-                    let outer =
-                        open.iter().filter_map(|it| it.0.as_ref()).map(|it| format!("{}.", it.0));
-                    let (name, text) =
-                        (String::from_iter(outer) + &name, text[start..offset].to_owned());
+                Token::Symbol("}")
+                    if let Some((Some(own @ Declaration { is_type: true, .. }), start)) =
+                        open.pop() =>
+                {
+                    let outer = open
+                        .iter()
+                        .filter_map(|it| it.0.as_ref())
+                        .map(|it| format!("{}.", it.name));
+                    let text = text[start..offset].to_owned();
                     self.all.push(Rc::new(Class {
-                        name,
+                        name: String::from_iter(outer) + &own.name,
                         path: path.into(),
+                        base: own.base,
+                        is_serializable: own.is_serializable,
                         members: csharp::script(&text),
                         text,
                     }));

@@ -24,10 +24,14 @@ impl Cel {
                 self.typed(kind.clone())
             }
             (Type::Int, Type::Double) => self.into_double(),
-            (Type::Document | Type::Node | Type::Nodes, Type::Document | Type::Node) => {
-                self.typed(kind.clone())
-            }
-            (Type::Dynamic, Type::Document | Type::Node | Type::Nodes) => self.typed(kind.clone()),
+            // An element becomes the root of a document, where an absolute path starts.
+            (Type::Node | Type::Nodes | Type::Dynamic, Type::Document) => Self::call(
+                "xml",
+                &[&Self::call("xml.encode", &[&self], Type::String)],
+                Type::Document,
+            ),
+            (Type::Document | Type::Nodes, Type::Node) => self.typed(kind.clone()),
+            (Type::Dynamic, Type::Node | Type::Nodes) => self.typed(kind.clone()),
             (Type::Dynamic | Type::Nodes, _) => self.read_as(kind),
             (from, to) => return unsupported(format!("the conversion of {from} to {to}")),
         })

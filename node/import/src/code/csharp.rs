@@ -364,7 +364,8 @@ impl Parser<'_> {
     fn step(&mut self) -> Parsed<Option<Expr>> {
         let is_step = |ahead| self.0.has(ahead, "++") || self.0.has(ahead, "--");
         let is_before = is_step(0);
-        if !is_before && !(is_step(1) && matches!(self.0.peek(0), Token::Word(_))) {
+        let is_after = is_step(1) && matches!(self.0.peek(0), Token::Word(_));
+        if !is_before && !is_after {
             return Ok(None);
         }
         let rises = self.0.has(usize::from(!is_before), "++");

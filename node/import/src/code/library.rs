@@ -47,11 +47,14 @@ pub(crate) struct Function {
     pub(crate) updates: Vec<(Kept, String)>,
 }
 
+/// A method's name, and those of its arguments that are known.
+type Use = (String, Vec<Option<String>>);
+
 /// The code of one map, all of which shares its fields.
 pub(crate) struct Library {
     pub(super) script: Script,
-    /// By a method's name and its known arguments. `None` while it is being translated.
-    done: HashMap<(String, Vec<Option<String>>), Option<Rc<Function>>>,
+    /// `None` while it is being translated.
+    done: HashMap<Use, Option<Rc<Function>>>,
 }
 
 /// A stylesheet gives text as it is in XML, and any number as a float's shortest digits.

@@ -45,6 +45,12 @@ pub(crate) fn binary(operator: &str, left: Cel, right: Cel) -> Outcome<Cel> {
             let is_same = left.typed(Type::Bool);
             if operator == "==" { is_same } else { is_same.negated() }
         }
+        (_, Type::Dynamic, Type::Null) if is_equality => {
+            let is_selection =
+                Cel::call("type", &[&left], Type::String).compare("==", &Cel::string("nodes"));
+            let is_null = is_selection.and(&binary("==", left.typed(Type::Node), right)?);
+            if operator == "==" { is_null } else { is_null.negated() }
+        }
         (_, Type::Node, Type::Null) if is_equality => {
             Cel::call("size", &[&left], Type::Int).compare(operator, &Cel::int(0))
         }

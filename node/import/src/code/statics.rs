@@ -17,7 +17,8 @@ const PARSED: [(&str, &[&str]); 8] = [
     ("DateTime", &["datetime"]),
 ];
 
-const CLASSES: [&str; 10] = [
+const CLASSES: [&str; 11] = [
+    "path",
     "string",
     "strings",
     "convert",
@@ -70,6 +71,17 @@ pub(super) fn is_usual_culture(option: &Cel) -> bool {
     .contains(&&*option.text)
 }
 
+/// Without what matches a pattern, apart from its first group.
+fn without(text: &Cel, pattern: &str) -> Cel {
+    let kept = if pattern.contains('(') { r"\1" } else { "" };
+    Cel::call("regex.replace", &[text, &Cel::string(pattern), &Cel::string(kept)], Type::String)
+}
+
+/// The last part of a path on Windows.
+pub(crate) fn file_name(path: &Cel) -> Cel {
+    without(path, r"^.*[\\/:]")
+}
+
 pub(super) fn member(
     class: &str,
     name: &str,
@@ -117,6 +129,13 @@ pub(super) fn member(
                     text.method("replace", &[&Cel::string(old), &Cel::string(new)], Type::String)
                 }),
         ),
+        ("path", "getfilename", [path]) => Some(file_name(path)),
+        ("path", "getfilenamewithoutextension", [path]) => {
+            Some(without(&file_name(path), r"\.[^.]*$"))
+        }
+        ("path", "getextension", [path]) => {
+            Some(without(&file_name(path), r"^[^.]*$|^.*\.$|^.*(\.[^.]+)$"))
+        }
         ("environment", "newline", []) => Some(Cel::string("\r\n")),
         ("guid", "newguid", []) => Some(host.new_guid()?),
         ("guid", "empty", []) => Some(Type::Guid.zero()),

@@ -85,6 +85,22 @@ fn member(owner: &Expr, name: &str, arguments: &[Argument], host: &mut dyn Host)
 pub(crate) fn with_outputs_assigned(expression: &Expr) -> Vec<Statement> {
     match expression {
         Expr::Unary(_, inner) => with_outputs_assigned(inner),
+        // The right side runs only if the left has not settled the result.
+        Expr::Binary(operator @ ("&&" | "||"), left, right) => {
+            let guarded = with_outputs_assigned(right).into_iter().filter_map(|it| {
+                let Statement::Assign(target, value) = it else { return None };
+                let (then, otherwise) = if *operator == "&&" {
+                    (value, target.clone())
+                } else {
+                    (target.clone(), value)
+                };
+                Some(Statement::Assign(
+                    target,
+                    Expr::Conditional(left.clone(), then.into(), otherwise.into()),
+                ))
+            });
+            with_outputs_assigned(left).into_iter().chain(guarded).collect()
+        }
         Expr::Binary(_, left, right) => {
             [with_outputs_assigned(left), with_outputs_assigned(right)].concat()
         }

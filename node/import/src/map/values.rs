@@ -266,7 +266,8 @@ impl Compiler<'_, '_, '_> {
         let is_text = functoid.kind == kinds::CUMULATIVE_CONCATENATE;
         // An average also counts each record that lacks the field.
         let is_field = |it: &Node| {
-            !it.is_record && !(function == "average" && it.is_optional && !it.is_repeating)
+            let counts_records = function == "average" && it.is_optional && !it.is_repeating;
+            !it.is_record && !counts_records
         };
         let (mut own, mut total) =
             (Needs { depth: needs.depth, ..Needs::default() }, Needs::default());

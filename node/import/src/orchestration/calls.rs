@@ -62,12 +62,22 @@ impl Translator<'_, '_, '_> {
                 Some(Symbol::Correlation(_)) => {
                     return gap(Cause::Shape, "it passes a correlation set");
                 }
-                _ => vec![(own, self.value(argument.name())?.text)],
+                _ => match self.value(argument.name())? {
+                    value if value.may_be_null => vec![(own, value.formatted(None)?.text)],
+                    value => vec![(own, value.text)],
+                },
             };
             if parameter.get("ParamDirection") != "Out" {
                 pairs.iter().for_each(|(name, value)| inputs.set(name, format!("${{{value}}}")));
             }
-            outputs.extend(pairs.into_iter().filter(|_| is_output(parameter)));
+            if is_output(parameter) {
+                let variable = self.symbols.variable(&Expr::Name(argument.name().into()));
+                outputs.extend(
+                    pairs
+                        .into_iter()
+                        .map(|(own, value)| (own, variable.map_or(value, |it| it.name.clone()))),
+                );
+            }
         }
         let step = Mapping::of(if shape.kind() == "Exec" { "start" } else { "call" }, name)
             .with_any("with", inputs);

@@ -100,6 +100,15 @@ impl Translator<'_, '_, '_> {
         } else if name.starts_with("SMTP.") || name.starts_with("WCF.") {
             self.symbols.for_transports.push(property.name.clone());
         }
+        // A file port names a file by the last part of this.
+        let has_folder = value
+            .pieces
+            .iter()
+            .chain([&value])
+            .filter_map(|it| it.constant.as_ref())
+            .any(|it| it.contains(['\\', '/']));
+        let value =
+            if property.name == "FileName" && has_folder { code::file_name(&value) } else { value };
         self.changing(part, "", &value)?
             .properties
             .set(&property.name, value.written_as("").yaml());
@@ -123,9 +132,7 @@ impl Translator<'_, '_, '_> {
         let stays = matches!(target.content, Content::Any);
         let type_name = self.type_of(if stays { source } else { target })?;
         let is_same = stays || type_name == self.type_of(source)?;
-        for marked in
-            [&mut self.symbols.received, &mut self.symbols.unparsed, &mut self.symbols.untyped]
-        {
+        for marked in [&mut self.symbols.unparsed, &mut self.symbols.untyped] {
             if is_same && marked.contains(&source.variable) {
                 marked.push(target.variable.clone());
             }
@@ -156,6 +163,7 @@ impl Translator<'_, '_, '_> {
                 Mapping::of("#text", value.assigned_to(kind)?.yaml()).into()
             }
             Content::Raw => value.assigned_to(&Type::String)?.yaml(),
+            _ if matches!(value.kind, Type::Node | Type::Nodes | Type::Dynamic) => value.yaml(),
             _ => value.assigned_to(&Type::Document)?.yaml(),
         };
         self.symbols.untyped.extend(target.xml().is_none().then(|| target.variable.clone()));

@@ -1,11 +1,16 @@
 //! What XLANG/s adds to C#'s expressions: messages, their fields and properties, and `xpath()`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::symbols::{Content, Part, exception};
 use super::translator::Translator;
 use crate::artifact::Difference;
 use crate::code::{self, Cel, Expr, Host, Type, unsupported};
 use crate::draft::Field;
 use crate::gap::{Cause, Gap, Outcome};
+use crate::yaml::Mapping;
 
 /// The type of an XPath's value, from the function that it starts with.
 fn kind_of(xpath: &str) -> Type {
@@ -60,6 +65,10 @@ impl Translator<'_, '_, '_> {
         if name == "BTS.MessageID" {
             return Ok(Cel::atom(format!("{}.id", part.variable), Type::String));
         }
+        if name == "BTS.InterchangeID" {
+            let text = format!("{0}.properties.?BatchId.orValue({0}.id)", part.variable);
+            return Ok(Cel::atom(text, Type::String));
+        }
         let property = self.draft.property(name, &self.service.path)?;
         if let Some((_, field)) =
             part.xml().and_then(|xml| xml.promoted.iter().find(|it| it.0 == property.name))
@@ -83,20 +92,36 @@ impl Translator<'_, '_, '_> {
     }
 
     fn xpath(&mut self, node: &Expr, path: &Expr) -> Outcome<Cel> {
-        let (node, path) = (
+        static ABSOLUTE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(\s|\(|(string|count|number|sum|boolean|not|normalize-space|string-length|local-name|name)\s*\()*/").expect("it is valid")
+        });
+        let (mut context, path) = (
             code::translate(node, self)?,
             code::translate(path, self)?.assigned_to(&Type::String)?,
         );
         let start = path.pieces.first().unwrap_or(&path).constant.clone().unwrap_or_default();
-        // BizTalk starts a relative path above the root, and here it would start at the root.
-        let inner = start.trim_start_matches(|it: char| it.is_ascii_lowercase() || it == '-');
-        let inner = inner.strip_prefix('(').unwrap_or(&start).trim_start_matches([' ', '(']);
-        if node.kind == Type::Document
-            && (inner.starts_with(['*', '.']) || inner.starts_with(char::is_uppercase))
-        {
-            return unsupported("a relative XPath");
+        // In a document, a relative path starts above the root. Here it does so only in a message.
+        if context.kind == Type::Document && !ABSOLUTE.is_match(&start) {
+            let message = match self
+                .symbols
+                .part(node)
+                .filter(|it| !self.symbols.unparsed.contains(&it.variable))
+            {
+                Some(part) => part.variable,
+                None => {
+                    let (name, any) =
+                        (self.symbols.shared(&format!("{context}_message")), self.draft.any_xml());
+                    self.push(
+                        Mapping::of("construct", any)
+                            .with("as", &name)
+                            .with("body", context.yaml()),
+                    );
+                    name
+                }
+            };
+            context = context.held_in(&message);
         }
-        Ok(Cel::call("xpath", &[&node, &path], kind_of(&start)))
+        Ok(Cel::call("xpath", &[&context, &path], kind_of(&start)))
     }
 
     /// A part of an expression that may not be reached cannot ask the worker beforehand.
@@ -104,7 +129,7 @@ impl Translator<'_, '_, '_> {
         let mut value = Err(Gap::new(Cause::Code, ""));
         match self.nested(|it| value = code::translate(expression, it)).is_empty() {
             true => value.map(Expr::Literal),
-            false => unsupported("a call of an assembly after &&, || or ?"),
+            false => unsupported("a call of an assembly, or a relative XPath, after &&, || or ?"),
         }
     }
 }
@@ -114,7 +139,11 @@ impl Host for Translator<'_, '_, '_> {
         if let Some(variable) = self.symbols.variable(expression) {
             let kind = Type::named(&variable.class);
             let value = Cel::atom(&*variable.name, kind);
-            return Some(Ok(if value.kind == Type::String { value.xml_text() } else { value }));
+            return Some(Ok(match value.kind {
+                Type::String if self.is_tested_for_null(variable) => value.xml_text().nullable(),
+                Type::String => value.xml_text(),
+                _ => value,
+            }));
         } else if let Some(part) = self.symbols.part(expression) {
             return Some(self.document(&part));
         } else if let Some(setting) = self.setting(expression) {
@@ -145,6 +174,7 @@ impl Host for Translator<'_, '_, '_> {
                     self.symbols.part(owner)?,
                     self.draft.property(&name.dotted()?, &self.service.path),
                 );
+                self.findings().differs(Difference::Properties);
                 Some(property.map(|it| Cel::call("has", &[&it.of(&part.variable)], Type::Bool)))
             }
             Expr::Binary(operator @ ("&&" | "||"), left, right)

@@ -5,12 +5,15 @@
 mod calls;
 mod constructs;
 mod control;
+mod exceptions;
 mod expressions;
+mod handlers;
 mod logging;
 mod model;
 mod pipelines;
 mod receive;
 mod remote;
+mod requests;
 mod routes;
 mod scopes;
 mod send;
@@ -18,6 +21,7 @@ mod settings;
 mod statements;
 mod symbols;
 mod translator;
+mod variables;
 
 use std::path::PathBuf;
 

@@ -77,6 +77,9 @@ impl Translator<'_, '_, '_> {
     }
 
     pub(super) fn receive(&mut self, shape: &Shape) -> Outcome<()> {
+        if let Some(request) = self.deferred.get(shape.id()).cloned() {
+            self.exchange(request, shape)?;
+        }
         if !self.takes_response(&self.symbols.port(shape.get("PortName"))?)? {
             let step = self.subscription(shape)?;
             self.wait(step);
@@ -147,8 +150,20 @@ impl Translator<'_, '_, '_> {
                 test.and(&one_of(&property("FailedType"), "==", &[original]))
             };
         }
-        let mut port_name = None;
-        match self.route(&port)? {
+        let (route, operation, mut port_name) =
+            (self.route(&port)?, shape.get("OperationName"), None);
+        if !port.is_used() && self.shares_type(&port, operation) {
+            if matches!(route, Route::Bound(_)) {
+                return gap(
+                    Cause::Shape,
+                    format!(
+                        "another operation takes the same message as {operation}; filter on what tells them apart"
+                    ),
+                );
+            }
+            test = one_of(&property("Operation"), "==", &[operation.into()]).and(&test);
+        }
+        match route {
             _ if port.is_used() => follows.push(self.answers(&port)),
             Route::SelfCorrelating => follows.push(self.answers(&port)),
             Route::Partner(partner) => {
@@ -181,7 +196,7 @@ impl Translator<'_, '_, '_> {
         if !filter.0.is_empty() {
             self.findings().differs(Difference::LetterCase);
         }
-        self.symbols.received.push(part.variable.clone());
+
         self.symbols
             .requests
             .push(((port.variable, shape.get("OperationName").into()), part.variable.clone()));

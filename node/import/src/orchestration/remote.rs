@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use super::translator::Translator;
-use crate::code::{self, Argument, Cel, Class, Expr, Host, Type};
+use crate::code::{self, Argument, Cel, Class, Expr, Host, Method, Type};
 use crate::draft::WORKER_PORT;
 use crate::gap::{Cause, Outcome, gap};
 use crate::names::last_part;
@@ -31,9 +31,19 @@ fn received(value: &Cel, kind: Type) -> Option<Cel> {
         Type::Document | Type::Node => Cel::call("xml", &[value], kind),
         Type::Int | Type::Decimal | Type::Double | Type::Date => value.read_as(&kind),
         Type::Span => Cel::call("duration", &[value], kind),
+        Type::String => value.clone().typed(kind).nullable(),
         Type::Nodes | Type::Regex | Type::Exception | Type::Array(_) => return None,
         _ => value.clone().typed(kind),
     })
+}
+
+fn dotnet_name(kind: &Type) -> String {
+    match kind {
+        Type::Int => "Int32".into(),
+        Type::Bool => "Boolean".into(),
+        Type::Dynamic => "String".into(),
+        other => last_part(&other.to_string()).into(),
+    }
 }
 
 fn is_framework(class: &str) -> bool {
@@ -75,31 +85,44 @@ impl Translator<'_, '_, '_> {
                 gap(Cause::Assembly, format!("the source of {class} is not in the solution"))
             });
         };
+        let is_object = variable.is_some() || owner.is_none();
         Some(match owner {
+            _ if is_object && found.hides_state() => gap(
+                Cause::Assembly,
+                format!(
+                    "{class} must be marked [Serializable], since its objects travel with each call"
+                ),
+            ),
             None if arguments.is_empty() => Ok(new_object(Type::Other(class))),
-            None => self.ask(&found, "new", None, arguments, Type::Other(class)),
-            Some(_) => {
-                let members = &found.members;
-                let method = members
-                    .methods
-                    .iter()
-                    .find(|it| it.name == member && it.parameters.len() == arguments.len());
-                let field =
-                    members.fields.iter().find(|it| it.name == member).map(|it| &it.type_name);
-                match method.map(|it| &it.result).or(field) {
-                    Some(result) => self.ask(
-                        &found,
-                        member,
-                        variable.map(|it| it.name),
-                        arguments,
-                        self.kind_of(result, &found),
-                    ),
-                    None => {
-                        gap(Cause::Assembly, format!("{class} has no member {member} of its own"))
-                    }
-                }
-            }
+            None => self.ask(&found, "new", None, arguments),
+            Some(_) => self.ask(&found, member, variable.map(|it| it.name), arguments),
         })
+    }
+
+    /// The type of a member's value, and whether the worker needs the types of the arguments to call it.
+    fn signature(&self, class: &Class, member: &str, values: &[Cel]) -> Outcome<(Type, bool)> {
+        let methods = class.members.methods.iter();
+        let methods = Vec::from_iter(
+            methods.filter(|it| it.name == member && it.parameters.len() == values.len()),
+        );
+        let kinds = |it: &Method| {
+            Vec::from_iter(it.parameters.iter().map(|it| self.kind_of(&it.type_name, class)))
+        };
+        let misfits =
+            |it: &&&Method| kinds(it).iter().zip(values).filter(|it| *it.0 != it.1.kind).count();
+        let field = class.members.fields.iter().find(|it| it.name == member);
+        match (methods.iter().min_by_key(misfits), field) {
+            _ if member == "new" => Ok((Type::Other(class.name.clone()), true)),
+            (Some(method), _) => {
+                let is_open = method
+                    .parameters
+                    .iter()
+                    .any(|it| it.type_name.to_lowercase().ends_with("object"));
+                Ok((self.kind_of(&method.result, class), is_open || methods.len() > 1))
+            }
+            (None, Some(field)) => Ok((self.kind_of(&field.type_name, class), false)),
+            _ => gap(Cause::Assembly, format!("{} has no member {member} of its own", class.name)),
+        }
     }
 
     /// A class of the solution's gets its whole name, as a variable has it.
@@ -119,12 +142,12 @@ impl Translator<'_, '_, '_> {
         member: &str,
         target: Option<String>,
         arguments: &[Argument],
-        result: Type,
     ) -> Outcome<Cel> {
         let values = arguments
             .iter()
             .map(|it| code::translate(&it.value, self))
             .collect::<Outcome<Vec<_>>>()?;
+        let (result, needs_types) = self.signature(class, member, &values)?;
         let answer = self.symbols.shared(&format!(
             "{}_{member}_{}",
             last_part(&class.name),
@@ -141,13 +164,24 @@ impl Translator<'_, '_, '_> {
         self.findings().needs_worker(&format!("The worker runs {}.", class.name));
         let json = self.draft.plain_type("DotnetCall", Mapping::of("format", "json"));
         self.draft.worker.reply = Some(json.clone());
+        let caught = self.caught_classes();
         let call = Mapping::of("class", &class.name)
             .with("member", member)
             .with_any("target", target.as_ref().map(|it| format!("${{{it}}}")))
-            .with_any("arguments", Yaml::list(values.iter().map(|it| sent(it.clone()).yaml())));
+            .with_any("arguments", Yaml::list(values.iter().map(|it| sent(it.clone()).yaml())))
+            .with_any(
+                "types",
+                Yaml::list(values.iter().filter(|_| needs_types).map(|it| dotnet_name(&it.kind))),
+            )
+            .with_any("caught", Yaml::list(&caught));
         let request = self.symbols.shared("call");
         self.push(Mapping::of("construct", json).with("as", &request).with("body", call));
         self.wait(Mapping::of("request", request).with("port", WORKER_PORT).with("as", &answer));
+        if !caught.is_empty() {
+            let thrown = part("exception");
+            let throw = Mapping::of("throw", thrown.yaml());
+            self.branch(&Cel::call("has", &[&thrown], Type::Bool), vec![throw.into()], Vec::new());
+        }
         // A class with no fields has no state to keep.
         if let Some(target) = target.filter(|_| !class.members.fields.is_empty()) {
             self.set(&target, part("target").yaml());
@@ -155,15 +189,11 @@ impl Translator<'_, '_, '_> {
         for (index, (argument, value)) in arguments.iter().zip(values).enumerate() {
             let may_change =
                 argument.is_output || matches!(value.kind, Type::Document | Type::Other(_));
-            let variable = self
-                .symbols
-                .variable(&argument.value)
-                .filter(|_| may_change)
-                .map(|it| it.name.clone());
-            if let Some((name, changed)) =
+            let variable = self.symbols.variable(&argument.value).filter(|_| may_change).cloned();
+            if let Some((variable, changed)) =
                 variable.zip(received(&part(&format!("arguments[{index}]")), value.kind))
             {
-                self.set(&name, changed.yaml());
+                self.set(&variable.name, self.held_by(&variable, changed)?.yaml());
             }
         }
         Ok(value)

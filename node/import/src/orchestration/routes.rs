@@ -48,6 +48,14 @@ impl Translator<'_, '_, '_> {
         })
     }
 
+    /// Whether another operation of the port takes the same message, so that only `BTS.Operation` tells them apart.
+    pub(super) fn shares_type(&self, port: &LogicalPort, operation: &str) -> bool {
+        let operations = self.operations(&port.shape, self.service);
+        let taken = |it: &Shape| it.child("MessageRef").map(|it| it.get("Ref").to_owned());
+        let own = operations.iter().find(|it| it.name() == operation).and_then(taken);
+        own.is_some() && operations.iter().filter(|it| taken(it) == own).count() > 1
+    }
+
     pub(super) fn is_two_way(&self, port: &LogicalPort) -> bool {
         let is_response = |it: &Shape| {
             it.get("PortName") == port.shape.name() && it.get("OperationMessageName") == "Response"
@@ -207,6 +215,16 @@ impl Translator<'_, '_, '_> {
     pub(super) fn answers(&mut self, port: &LogicalPort) -> String {
         self.correlations.set(&port.variable, Yaml::list(["ReplyFor"]));
         port.variable.clone()
+    }
+
+    /// The .NET names of the properties that a send's correlation sets promote.
+    pub(super) fn promoted_by(&self, send: &Shape) -> Vec<String> {
+        let is_used =
+            |set: &&Shape| set.all("StatementRef").iter().any(|it| it.get("Ref") == send.id());
+        let sets = self.symbols.correlations().filter(is_used);
+        let types =
+            sets.filter_map(|it| self.services.catalog.find(it.get("Type"), &self.service.path));
+        types.flat_map(|it| it.shape.all("PropertyRef")).map(|it| it.get("Ref").into()).collect()
     }
 
     /// Those that a shape initializes, and those that it follows. One that nothing follows only has

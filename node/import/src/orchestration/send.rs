@@ -1,14 +1,14 @@
-//! The Send shape: a send, a request or a reply.
+//! The Send shape.
 
-use super::control::or_nothing;
 use super::model::Shape;
+use super::requests::Request;
 use super::routes::Route;
-use super::symbols::{Content, LogicalPort, Part};
+use super::symbols::{LogicalPort, Part};
 use super::translator::Translator;
 use crate::artifact::Difference;
 use crate::code::{Cel, Type};
 use crate::gap::{Cause, Outcome, gap};
-use crate::port::Conversion;
+
 use crate::yaml::{Mapping, Yaml};
 
 impl Translator<'_, '_, '_> {
@@ -38,7 +38,9 @@ impl Translator<'_, '_, '_> {
         let is_request = self.is_two_way(&port) && self.takes_response(&port)?;
         let has_several = self.operation(&port, operation).is_ok()
             && self.sends_on(&port).iter().any(|it| it.get("OperationName") != operation);
-        if has_several || is_published && self.is_routed_by_operation() {
+        if has_several
+            || is_published && (self.is_routed_by_operation() || self.shares_type(&port, operation))
+        {
             stamps.set("Operation", Yaml::literal(operation));
         }
         if self.is_two_way(&port) && !is_request {
@@ -67,7 +69,9 @@ impl Translator<'_, '_, '_> {
                 initializes.is_none() && port.shape.get("DeliveryNotification") != "Transmitted";
             let step = step.with_any("initialize", initializes.take().map(Yaml::names));
             match is_request {
-                true => self.request(step, shape, *destination)?,
+                true => {
+                    self.request(Request { step, destination: *destination }, &message, shape)?
+                }
                 false if is_plain => self.push(step),
                 false => self.wait(step.with_any(
                     "await",
@@ -77,7 +81,7 @@ impl Translator<'_, '_, '_> {
             self.sends += 1;
         }
         if !is_published && !is_request {
-            self.copies_for_subscribers(&part, &destinations)?;
+            self.copies_for_subscribers(shape, &part, &destinations)?;
         }
         Ok(())
     }
@@ -127,7 +131,12 @@ impl Translator<'_, '_, '_> {
     }
 
     /// A message with these properties. One that is to be published loses those that brought it here.
-    fn stamped(&mut self, part: &Part, mut stamps: Mapping, is_published: bool) -> String {
+    pub(super) fn stamped(
+        &mut self,
+        part: &Part,
+        mut stamps: Mapping,
+        is_published: bool,
+    ) -> String {
         if is_published {
             let own = self
                 .service
@@ -137,7 +146,7 @@ impl Translator<'_, '_, '_> {
                 .filter(|it| it.get("PortModifier") == "Implements");
             let kinds = Vec::from_iter(own.filter_map(|it| it.direct_binding()));
             let stale = [
-                ("Port", self.symbols.received.contains(&part.variable)),
+                ("Port", true),
                 ("PartnerPort", kinds.iter().any(|it| it == "PartnerPort")),
                 ("ReplyFor", kinds.iter().any(|it| it == "SelfCorrelating")),
                 ("Operation", !kinds.is_empty() && self.is_routed_by_operation()),
@@ -192,12 +201,19 @@ impl Translator<'_, '_, '_> {
     /// In BizTalk, what goes to a bound port is also published to the filters of the others.
     fn copies_for_subscribers(
         &mut self,
+        shape: &Shape,
         part: &Part,
         destinations: &[Option<usize>],
     ) -> Outcome<()> {
         let Some(xml) = part.xml() else { return Ok(()) };
+        let promoted = self.promoted_by(shape);
         for index in (0..self.ports.all.len()).filter(|it| !destinations.contains(&Some(*it))) {
-            let filter = self.ports.filter_of(index).for_sent(xml, self.draft, &self.service.path);
+            let filter = self.ports.filter_of(index).for_sent(
+                xml,
+                &promoted,
+                self.draft,
+                &self.service.path,
+            );
             if filter.0.is_empty() {
                 continue;
             }
@@ -217,151 +233,6 @@ impl Translator<'_, '_, '_> {
         }) {
             self.findings().differs(Difference::NamedPort);
         }
-        Ok(())
-    }
-
-    /// The receive that takes the response to a send.
-    fn response_to(&self, send: &Shape) -> Option<Shape> {
-        let later =
-            self.service.shape.descendants().into_iter().skip_while(|it| it.id() != send.id());
-        let is_same = |it: &Shape, name| it.get(name) == send.get(name);
-        later.into_iter().find(|it| {
-            it.kind() == "Receive" && is_same(it, "PortName") && is_same(it, "OperationName")
-        })
-    }
-
-    fn request(&mut self, step: Mapping, send: &Shape, destination: Option<usize>) -> Outcome<()> {
-        let Some(receive) = self.response_to(send) else {
-            self.wait(step);
-            return Ok(());
-        };
-        let response = self.carried(&receive)?;
-        if self.symbols.message(receive.get("MessageName"))?.parts.len() > 1 {
-            return gap(Cause::Shape, "its response has several parts");
-        }
-        let (mut arrives_as, mut conversions) = (self.type_of(&response)?, Vec::new());
-        if let Some(index) = destination {
-            if let Content::Xml(xml) = &response.content {
-                conversions = self.ports.all[index].response_conversions(xml, self.draft)?;
-                arrives_as = conversions.first().map_or(arrives_as, |it| it.from.clone());
-            }
-            self.ports.all[index].usage.replies.insert(arrives_as);
-        }
-        self.wait(step.with("as", &response.variable));
-        if destination.is_none() && response.xml().is_some() {
-            let type_name = self.type_of(&response)?;
-            self.push(
-                Mapping::of("construct", type_name)
-                    .with("as", &response.variable)
-                    .with("from", &response.variable),
-            );
-        }
-        conversions.iter().for_each(|it| self.convert(it, &response.variable, &response.variable));
-        Ok(())
-    }
-
-    fn convert(&mut self, conversion: &Conversion, from: &str, to: &str) {
-        self.push(
-            Mapping::of("construct", &conversion.to)
-                .with("as", to)
-                .with("from", from)
-                .with("map", &conversion.map),
-        );
-    }
-
-    fn reply(
-        &mut self,
-        shape: &Shape,
-        port: &LogicalPort,
-        part: &Part,
-        route: &Route,
-    ) -> Outcome<()> {
-        let key = (port.variable.clone(), shape.get("OperationName").to_owned());
-        let Some((_, request)) = self.symbols.requests.iter().rfind(|it| it.0 == key).cloned()
-        else {
-            return gap(Cause::Shape, "it replies to a request that it has not received itself");
-        };
-        let mut message = part.variable.clone();
-        if let (Route::Bound(bound), Some(xml)) = (route, part.xml())
-            && let Some(conversion) = self.ports.all[bound[0]].reply_conversion(xml, self.draft)?
-        {
-            message = self.symbols.shared("outgoing");
-            self.convert(&conversion, &part.variable, &message);
-        }
-        let is_fault = shape.get("OperationMessageName") != "Response";
-        let reply = Mapping::of("reply", message)
-            .with("to", &request)
-            .with_any("status", is_fault.then_some(500));
-        self.sends += 1;
-        let asked_by = Cel::atom(format!("{request}.properties.ReplyTo"), Type::String);
-        let is_asked_directly = self.services.all.iter().any(|it| {
-            it.0.shape.all("PortDeclaration").iter().any(|it| {
-                it.get("PortModifier") == "Uses"
-                    && it.direct_binding().is_some()
-                    && it.get("Type") == port.shape.get("Type")
-            })
-        });
-        if matches!(route, Route::Bound(_))
-            || matches!(route, Route::MessageBox) && !is_asked_directly
-        {
-            self.push(reply);
-            return Ok(());
-        } else if is_fault {
-            return gap(Cause::Shape, "it answers another orchestration with a fault");
-        }
-        let publish = |it: &mut Self| {
-            let message = it.stamped(
-                part,
-                Mapping::of("ReplyFor", asked_by.yaml()).with("ReplyTo", Yaml::null()),
-                true,
-            );
-            it.push(Mapping::of("send", message));
-        };
-        match route {
-            Route::MessageBox => {
-                let steps = self.nested(publish);
-                self.branch(&Cel::call("has", &[&asked_by], Type::Bool), steps, vec![reply.into()]);
-            }
-            _ => publish(self),
-        }
-        Ok(())
-    }
-
-    /// The branches of a Listen for a response and for a delay, if it has just those.
-    fn timed_branches(&self, send: &Shape, listen: &Shape) -> Option<[Vec<Shape>; 2]> {
-        let mut branches = Vec::from_iter(listen.all("ListenBranch").iter().map(Shape::statements));
-        branches.sort_by_key(|it| it.first().is_some_and(|it| it.kind() == "Delay"));
-        let [answered, late]: [Vec<Shape>; 2] = branches.try_into().ok()?;
-        (late.first()?.kind() == "Delay" && self.response_to(send)?.id() == answered.first()?.id())
-            .then_some([answered, late])
-    }
-
-    pub(super) fn is_timed_request(&mut self, send: &Shape, next: &Shape) -> bool {
-        send.kind() == "Send"
-            && self.timed_branches(send, next).is_some()
-            && self
-                .symbols
-                .port(send.get("PortName"))
-                .and_then(|it| self.takes_response(&it))
-                .unwrap_or(false)
-    }
-
-    /// A request, and a Listen that gives its response a time limit.
-    pub(super) fn timed_request(&mut self, send: &Shape, listen: &Shape) -> Outcome<()> {
-        let Some([answered, late]) = self.timed_branches(send, listen) else { return Ok(()) };
-        let (is_late, timeout) = (self.symbols.shared("timed_out"), self.delay(&late[0])?);
-        let request = self.steps_of(send, |it| it.send(send));
-        let handler = Mapping::of("fault", "Timeout")
-            .with("steps", vec![Mapping::of("set", Mapping::of(&is_late, true)).into()]);
-        self.set(&is_late, false);
-        self.push(
-            Mapping::of("scope", "none")
-                .with("timeout", timeout)
-                .with("steps", or_nothing(request))
-                .with("catch", vec![handler.into()]),
-        );
-        let (late, answered) = (self.block(&late[1..]), self.block(&answered));
-        self.branch(&Cel::atom(is_late, Type::Bool), late, answered);
         Ok(())
     }
 }

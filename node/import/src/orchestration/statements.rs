@@ -1,18 +1,28 @@
 //! The statements of Expression and Message Assignment shapes.
 
 use super::model::Shape;
-use super::symbols::{Content, Part, Symbol, Variable, is_list};
+use super::symbols::{Content, Part, Symbol, Variable};
 use super::translator::Translator;
 use crate::code::{self, Cel, Expr, Statement, Type, unsupported};
 use crate::gap::{Cause, Outcome, gap};
-use crate::names::{last_part, without_assembly};
+use crate::names::last_part;
 use crate::yaml::{Mapping, Yaml};
+
+/// Whether a statement only makes the document that the next one loads.
+fn prepares(statement: &Statement, next: &Statement) -> bool {
+    matches!((statement, next), (Statement::Assign(Expr::Name(name), Expr::New(..)), Statement::Evaluate(Expr::Call(callee, _)))
+        if callee.dotted() == Some(format!("{name}.LoadXml")))
+}
 
 impl Translator<'_, '_, '_> {
     pub(super) fn code(&mut self, shape: &Shape) -> Outcome<()> {
         self.line = shape.line();
-        for (statement, text) in code::statements(shape.get("Expression"))? {
-            if let Err(gap) = self.statement(&statement) {
+        let statements = code::statements(shape.get("Expression"))?;
+        for (index, (statement, text)) in statements.iter().enumerate() {
+            if statements.get(index + 1).is_some_and(|next| prepares(statement, &next.0)) {
+                continue;
+            }
+            if let Err(gap) = self.statement(statement) {
                 self.leave(&gap, text);
             }
         }
@@ -94,7 +104,16 @@ impl Translator<'_, '_, '_> {
             {
                 self.assign(&target, &value)
             }
-            _ => code::translate(call, self).map(drop),
+            _ => {
+                let waits = self.waits;
+                let value = code::translate(call, self)?;
+                // Unless the worker has made it, it is there to fail on a bad value.
+                if self.waits == waits && value.text.contains('(') {
+                    let unused = self.symbols.shared("unused");
+                    self.set(&unused, value.yaml());
+                }
+                Ok(())
+            }
         }
     }
 
@@ -128,38 +147,6 @@ impl Translator<'_, '_, '_> {
             },
             _ => unsupported("that assignment"),
         }
-    }
-
-    fn assign_variable(&mut self, variable: &Variable, value: &Expr) -> Outcome<()> {
-        if super::logging::is_logger(&variable.class) {
-            return Ok(());
-        } else if is_list(&variable.class) {
-            return self.assign_list(variable, value);
-        }
-        let kind = Type::named(&variable.class);
-        let value = match value {
-            Expr::Call(callee, arguments)
-                if callee.dotted().as_deref() == Some("System.Type.GetType")
-                    && arguments.len() == 1 =>
-            {
-                let Some(name) = code::translate(&arguments[0].value, self)?.constant else {
-                    return unsupported("a type whose name is computed");
-                };
-                self.symbols.types.push((variable.name.clone(), without_assembly(&name).into()));
-                Cel::string(without_assembly(&name))
-            }
-            // It tells a logger the orchestration's name.
-            _ if value.dotted().is_some_and(|it| it.starts_with("log4net.")) => {
-                Cel::string(&self.service.full_name)
-            }
-            value => code::translate(value, self)?.assigned_to(&kind)?,
-        };
-        if kind == Type::String && value.may_be_null {
-            return unsupported("a string that may be null");
-        } else if value.text != "null" || kind != Type::Document {
-            self.set(&variable.name, value.yaml());
-        }
-        Ok(())
     }
 
     fn assign_message(&mut self, target: &Expr, part: &Part, value: &Expr) -> Outcome<()> {

@@ -20,6 +20,8 @@ pub(super) enum Symbol {
 
 #[derive(Clone)]
 pub(super) struct Variable {
+    /// As the orchestration's code spells it.
+    pub(super) original: String,
     pub(super) name: String,
     /// Its .NET name.
     pub(super) class: String,
@@ -67,9 +69,7 @@ pub(super) struct Symbols {
     /// Innermost last.
     all: Vec<(String, Symbol)>,
     pub(super) names: Names,
-    /// The variables of messages that have come in by a port, of those that are unparsed bytes, and of
-    /// those that have been made without a type.
-    pub(super) received: Vec<String>,
+    /// The variables of messages that are unparsed bytes, and of those that have been made without a type.
     pub(super) unparsed: Vec<String>,
     pub(super) untyped: Vec<String>,
     /// For each port and operation, the message that its reply is to answer.
@@ -211,7 +211,13 @@ impl Translator<'_, '_, '_> {
             "CorrelationDeclaration" => Symbol::Correlation(shape.clone()),
             "VariableDeclaration" => {
                 let first = self.first_value(shape).unwrap_or_else(|_| Type::named(class).zero());
-                Symbol::Variable(Variable { name, class: class.into(), first, items: None })
+                Symbol::Variable(Variable {
+                    original: shape.name().into(),
+                    name,
+                    class: class.into(),
+                    first,
+                    items: None,
+                })
             }
             _ => return names,
         };

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Services;
 use super::constructs::Construct;
 use super::model::{Declared, Shape};
+use super::requests::Request;
 use super::symbols::{Symbol, Symbols};
 use crate::artifact::{Artifact, Difference, Kind};
 use crate::draft::Draft;
@@ -40,6 +41,10 @@ pub(super) struct Translator<'t, 'c, 'a> {
     /// The transactions and the caught faults that the shape in hand is in, innermost last.
     pub(super) enclosing: Vec<String>,
     pub(super) caught: Vec<String>,
+    /// The handlers of each scope that it is in, innermost last.
+    pub(super) guards: Vec<Vec<Shape>>,
+    /// The requests that are made where their responses are received, by the ids of those receives.
+    pub(super) deferred: HashMap<String, Request>,
     /// How many steps so far wait, and how many let a message out.
     pub(super) waits: usize,
     pub(super) sends: usize,
@@ -74,6 +79,8 @@ pub(super) fn translate(
         scope_names,
         enclosing,
         caught,
+        guards: Vec::new(),
+        deferred: HashMap::new(),
         pending: None,
         line: service.shape.line(),
         hoisted: None,

@@ -74,8 +74,14 @@ impl Filter {
     }
 
     /// The groups that may match what an orchestration sends. That has only its type's properties
-    /// promoted. The clauses that its type settles are left out.
-    pub(crate) fn for_sent(&self, xml: &XmlType, draft: &mut Draft, from: &Path) -> Self {
+    /// promoted, and those in `promoted`. The clauses that its type settles are left out.
+    pub(crate) fn for_sent(
+        &self,
+        xml: &XmlType,
+        promoted: &[String],
+        draft: &mut Draft,
+        from: &Path,
+    ) -> Self {
         let mut groups = self.0.clone();
         groups.retain_mut(|group| {
             let is_settled = |it: &Clause| {
@@ -83,9 +89,10 @@ impl Filter {
             };
             group.retain(|it| !is_settled(it));
             let mut is_promoted = |name: &str| {
-                draft
-                    .property(name, from)
-                    .is_ok_and(|own| xml.promoted.iter().any(|it| it.0 == own.name))
+                promoted.iter().any(|it| it == name)
+                    || draft
+                        .property(name, from)
+                        .is_ok_and(|own| xml.promoted.iter().any(|it| it.0 == own.name))
             };
             group.iter().all(|it| it.property != MESSAGE_TYPE && is_promoted(&it.property))
         });

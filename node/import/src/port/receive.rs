@@ -73,6 +73,10 @@ fn translate(
         (None, _) => Reading { port, pipeline: &pipeline, maps: names }
             .options(wanted(ports, port, &maps, draft), draft)?,
     };
+    if element.text_of("Enable") == "false" {
+        draft.artifacts[artifact]
+            .remark("It is disabled in the bindings. If it is to stay so, remove it or stop it.");
+    }
     let routes = is_yes(port.element.text_of("RouteFailedMessage"));
     Ok(options.and(reading).with_any("on_failure", routes.then_some("route")))
 }
@@ -110,7 +114,7 @@ fn wanted(ports: &Ports, port: &Port, maps: &[Rc<ImportedMap>], draft: &Draft) -
 }
 
 /// Of types that have the same root, the first.
-fn distinct(types: impl IntoIterator<Item = Rc<XmlType>>) -> Vec<Rc<XmlType>> {
+pub(super) fn distinct(types: impl IntoIterator<Item = Rc<XmlType>>) -> Vec<Rc<XmlType>> {
     let mut seen = std::collections::HashSet::new();
     types.into_iter().filter(|it| seen.insert(it.message_type())).collect()
 }
@@ -184,8 +188,14 @@ impl Reading<'_> {
                     });
                 }
                 if !envelopes.is_empty() && !is_two_way {
+                    // An envelope inside another is refused, and not passed on whole.
+                    let items = if types.is_empty() {
+                        vec![others(draft, &envelopes, &self.port.names[0])]
+                    } else {
+                        types.clone()
+                    };
                     types.extend(envelopes.iter().map(|it| it.name.clone()));
-                    split = Some((items_of(&envelopes, true), types.clone()));
+                    split = Some((items_of(&envelopes, true), items));
                 } else if types.is_empty() {
                     types.push(draft.any_xml());
                 } else if *takes_any {
@@ -204,13 +214,17 @@ impl Reading<'_> {
                 .with("split", items)
                 .with("item_type", Yaml::names(item_types))
                 .with_any("item_map", maps)
+                .with_any(
+                    "allow_empty",
+                    matches!(self.pipeline.codec, Codec::Xml { .. }).then_some(true),
+                )
                 .with_any("recoverable", self.pipeline.is_recoverable.then_some(true)),
         })
     }
 }
 
 /// A type for any XML that is none of these.
-fn others(draft: &mut Draft, known: &[Rc<XmlType>], port: &str) -> String {
+pub(super) fn others(draft: &mut Draft, known: &[Rc<XmlType>], port: &str) -> String {
     let names =
         Vec::from_iter(known.iter().map(|it| format!("{}#{}", it.schema.namespace(), it.root)));
     let own = Cel::atom(

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::receive::{distinct, others};
 use super::{Port, Ports, endpoint, stop};
 use crate::artifact::{Difference, Kind};
 use crate::bindings::Transport;
@@ -53,7 +54,7 @@ pub(super) fn write(ports: &Ports, index: usize, draft: &mut Draft) {
     let before = draft.settings.clone();
     let definition = match draft
         .accepted(&tag)
-        .and_then(|()| translate(port, subscription.clone(), artifact, draft))
+        .and_then(|()| translate(ports, port, subscription.clone(), artifact, draft))
     {
         Ok(definition) => Yaml::from(definition).tagged(tag),
         Err(gap) => {
@@ -65,7 +66,7 @@ pub(super) fn write(ports: &Ports, index: usize, draft: &mut Draft) {
             let transport = match port.is_two_way() {
                 true => Mapping::of("send", "http")
                     .with("url", "https://to-do.invalid/")
-                    .with("reply", replies(port, draft)),
+                    .with("reply", replies(ports, port, draft)),
                 false => Mapping::of("send", "file").with("folder", format!("out/{name}")),
             };
             transport.with_any("filter", subscription).with("map", stop(draft, name, &gap)).into()
@@ -74,7 +75,22 @@ pub(super) fn write(ports: &Ports, index: usize, draft: &mut Draft) {
     draft.ports.set(name, definition.commented(comment));
 }
 
-fn replies(port: &Port, draft: &mut Draft) -> Yaml {
+fn replies(ports: &Ports, port: &Port, draft: &mut Draft) -> Yaml {
+    // A response that no orchestration waits for is published, and needs the types that subscriptions name.
+    let filters = Vec::from_iter((0..ports.all.len()).map(|it| ports.filter_of(it)));
+    let is_named = |xml: &&Rc<XmlType>| {
+        filters.iter().any(|it| it.takes_from(port).contains(&Some(&xml.message_type())))
+    };
+    let of_orchestrations = ports.direct.iter().filter_map(|it| it.0.clone());
+    let named = distinct(draft.xml_types().filter(is_named).cloned().chain(of_orchestrations));
+    let is_parsed = port
+        .element
+        .child("ReceivePipeline")
+        .is_some_and(|it| !it.get("Name").ends_with("PassThruReceive"));
+    if port.usage.replies.is_empty() && is_parsed && !named.is_empty() {
+        let others = others(draft, &named, &port.names[0]);
+        return Yaml::list(named.iter().map(|it| &it.name).chain([&others]));
+    }
     let any = draft.xml_types().all(|it| !port.usage.replies.contains(&it.name))
         && port.usage.replies.len() != 1;
     if any || port.usage.replies.is_empty() {
@@ -95,6 +111,7 @@ fn retry(transport: Option<&Rc<Element>>) -> Mapping {
 }
 
 fn translate(
+    ports: &Ports,
     port: &Port,
     filter: Option<Yaml>,
     artifact: usize,
@@ -138,7 +155,7 @@ fn translate(
     let is_ordered = is_yes(element.text_of("OrderedDelivery"))
         || primary.is_some_and(|it| is_yes(it.text_of("OrderedDelivery")));
     Ok(options
-        .with_any("reply", port.is_two_way().then(|| replies(port, draft)))
+        .with_any("reply", port.is_two_way().then(|| replies(ports, port, draft)))
         .with_any("filter", filter)
         .with_any("map", Yaml::names(names))
         .with("retry", retry(primary))

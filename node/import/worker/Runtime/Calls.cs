@@ -11,14 +11,41 @@ using Microsoft.XLANGs.BaseTypes;
 namespace Imported;
 
 /// <summary>
-/// Calls the classes in Code for an orchestration. A request has a class, a member, arguments and perhaps a target.
-/// The answer has the result, and the target and the arguments as the call has left them.
+/// Calls the classes in Code for an orchestration. A request has a class, a member and arguments, and perhaps
+/// a target, the types of the arguments, and the classes of exception that the orchestration catches. The answer has
+/// such an exception, or else the result, and the target and the arguments as the call has left them.
 /// </summary>
 internal static class Calls
 {
     public static string Run(string request)
     {
         var call = JsonNode.Parse(request)!;
+        try
+        {
+            return Invoke(call).ToJsonString();
+        }
+        catch (TargetInvocationException failure) when (failure.InnerException is { } error && CaughtAs(error, Names(call["caught"])) is { } type)
+        {
+            return new JsonObject { ["exception"] = new JsonObject { ["type"] = type, ["message"] = error.Message } }.ToJsonString();
+        }
+    }
+
+    private static string[] Names(JsonNode? list) => list?.Deserialize<string[]>() ?? [];
+
+    /// <summary>The name of the first of these classes that the exception has, or its own for a general handler.</summary>
+    private static string? CaughtAs(Exception error, string[] classes)
+    {
+        var lineage = new List<Type>();
+        for (var type = error.GetType(); type is not null; type = type.BaseType)
+        {
+            lineage.Add(type);
+        }
+        var caught = classes.SelectMany(name => lineage.Where(it => $".{it.FullName}".EndsWith($".{name}", StringComparison.Ordinal))).FirstOrDefault();
+        return caught == typeof(Exception) ? error.GetType().Name : caught?.Name;
+    }
+
+    private static JsonObject Invoke(JsonNode call)
+    {
         var (name, member) = ((string)call["class"]!, (string)call["member"]!);
         var given = call["arguments"]?.AsArray() ?? [];
         var type = typeof(Calls).Assembly.GetTypes().First(it => it.FullName?.Replace('+', '.') == name);
@@ -36,21 +63,29 @@ internal static class Calls
         }
         else
         {
-            var method = Choose(type, member, given);
-            arguments = [.. given.Zip(method.GetParameters(), (value, parameter) => Read(value, parameter.ParameterType))];
+            var types = Names(call["types"]);
+            var method = Choose(type, member, given.Count, types);
+            Type TypeOf(ParameterInfo parameter) =>
+                (parameter.ParameterType == typeof(object) ? Type.GetType($"System.{types.ElementAtOrDefault(parameter.Position)}") : null) ?? parameter.ParameterType;
+            arguments = [.. given.Zip(method.GetParameters(), (value, parameter) => Read(value, TypeOf(parameter)))];
             result = method is ConstructorInfo constructor ? constructor.Invoke(arguments) : method.Invoke(target, arguments);
         }
-        var answer = new JsonObject { ["result"] = Write(result), ["target"] = Write(target), ["arguments"] = new JsonArray([.. arguments.Select(Write)]) };
-        return answer.ToJsonString();
+        return new JsonObject { ["result"] = Write(result), ["target"] = Write(target), ["arguments"] = new JsonArray([.. arguments.Select(Write)]) };
     }
 
-    /// <summary>Of overloads, the one whose parameters are strings where the arguments are.</summary>
-    private static MethodBase Choose(Type type, string member, JsonArray given)
+    /// <summary>Of overloads, the one whose parameters are nearest to the types of the arguments.</summary>
+    private static MethodBase Choose(Type type, string member, int count, string[] types)
     {
         MethodBase[] all = member == "new" ? type.GetConstructors() : [.. type.GetMethods().Where(it => it.Name == member || it.Name == $"get_{member}" || it.Name == $"set_{member}")];
-        int Misfits(MethodBase method) => given.Zip(method.GetParameters()).Count(it =>
-            (it.First?.GetValueKind() == JsonValueKind.String) == (it.Second.ParameterType.IsPrimitive || it.Second.ParameterType == typeof(decimal)));
-        var best = all.Where(it => it.GetParameters().Length == given.Count).GroupBy(Misfits).MinBy(it => it.Key)?.ToList();
+        int Misfits(MethodBase method) => types.Zip(method.GetParameters(), (given, parameter) => (given, parameter.ParameterType.Name.TrimEnd('&')) switch
+        {
+            var (one, other) when one == other => 0,
+            ("Int32", "Int64") => 1,
+            ("Int32", "Decimal" or "Double") => 2,
+            (_, "Object") => 3,
+            _ => 10,
+        }).Sum();
+        var best = all.Where(it => it.GetParameters().Length == count).GroupBy(Misfits).MinBy(it => it.Key)?.ToList();
         return best is [var only] ? only : throw new AmbiguousMatchException($"{type} has no one {member} for these arguments");
     }
 

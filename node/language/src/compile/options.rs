@@ -42,10 +42,25 @@ impl Compiler<'_> {
         if !matches!(node.kind, Kind::Scalar { value: Value::String(_), .. }) {
             return node.text().cloned();
         }
-        match self.constant(node)? {
-            value @ (Value::Null | Value::List(_) | Value::Map(_)) => {
-                self.mismatch(node, "text", &value)
-            }
+        let value = self.constant(node)?;
+        self.as_text(node, value)
+    }
+
+    /// One text, or all those of a setting that is a list.
+    pub(super) fn texts(&mut self, node: &Node) -> Vec<Name> {
+        if !matches!(node.kind, Kind::Scalar { value: Value::String(_), .. }) {
+            return Vec::from_iter(node.text().cloned());
+        }
+        let values = match self.constant(node) {
+            Some(Value::List(list)) => list.iter().cloned().collect(),
+            one => Vec::from_iter(one),
+        };
+        values.into_iter().filter_map(|it| self.as_text(node, it)).collect()
+    }
+
+    fn as_text(&mut self, node: &Node, value: Value) -> Option<Name> {
+        match value {
+            Value::Null | Value::List(_) | Value::Map(_) => self.mismatch(node, "text", &value),
             value => value.to_text().ok(),
         }
     }

@@ -7,7 +7,11 @@ messages:
   Page: { format: json }
   Lines: { format: text }
   Item: { format: json, promote: { N: int(body.n) } }
+  Return: { format: xml, root: Return }
+maps:
+  negate: { from: Return, type: Order, body: { n: "${-int(source.body.n)}" } }
 ports:
+  mixed: { receive: api, type: Orders, split: "xpath(body, '*')", item_type: [Order, Return], item_map: [negate] }
   strict: { receive: api, type: Rows, split: body, item_type: Item }
   lenient: { receive: api, type: Rows, split: body, item_type: Item, recoverable: true }
   routed: { receive: api, type: Rows, split: body, item_type: Item, recoverable: true, on_failure: route }

@@ -60,3 +60,8 @@ tests:
   a port can allow any batch to have no items:
     - { publish: any, body: <Orders><Header>none today</Header></Orders> }
     - expect: { sent: { out: 0 }, messages: [] }
+
+  an item gets the type with its root, and the map for that type:
+    - { publish: mixed, body: <Orders><Order><n>1</n></Order><Return><n>2</n></Return></Orders> }
+    - expect:
+        sent: { out: [{ type: Order, properties: { N: 1 } }, { type: Order, properties: { N: -2, BatchIndex: 1 } }] }

@@ -67,6 +67,22 @@ async fn an_address_from_a_message_is_one_address() {
 }
 
 #[tokio::test]
+async fn a_setting_lists_recipients_but_a_message_does_not() {
+    let mailbox = Mailbox::default();
+    let port = format!("{}, to: '${{settings.team}}', cc: '${{message.body}}'", mailbox.options());
+    let (site, settings) = (crate::site(), "settings: { team: [a@b.example, c@d.example] }");
+    let definition = format!("{}\n{settings}", super::application(JSON, &port));
+    let _node = crate::node_with(&site, &definition, "").await;
+    for body in ["null", r#"["e@f.example", "g@h.example"]"#] {
+        publish(&site, "app/in", body).await;
+    }
+    assert_holds(&suspension(&site).await, "cannot make `cc`");
+    until_idle(&site).await;
+    let [mail] = &mailbox.mails()[..] else { panic!("one mail is expected") };
+    assert_eq!(mail["headers"]["To"], "a@b.example, c@d.example");
+}
+
+#[tokio::test]
 async fn a_null_is_left_out() {
     let options = "to: [a@b.example, '${message.body}'], subject: '${message.body}', text: 'Dear ${message.body},'";
     let mail = &mailing(JSON, options, "null").await.0.mails()[0];

@@ -13,8 +13,31 @@ use crate::yaml::{Mapping, Yaml};
 /// The address of a dynamic port.
 pub(crate) const DYNAMIC: &str = "dynamic";
 
-fn base(request: &Request) -> Outcome<Endpoint> {
+fn has_secret(query: &str) -> bool {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(key|sig|code|token|password|pwd|secret)=[^{&]").expect("it is valid")
+    });
+    SECRET.is_match(query)
+}
+
+/// `path` is what a send port adds to its address.
+fn base(request: &Request, path: &str) -> Outcome<Endpoint> {
     let (address, mut endpoint) = (&request.transport.address, Endpoint::of(request, "http"));
+    let transport = request.transport;
+    if !transport.any(&["Certificate", "ClientCertificate"]).is_empty() {
+        return gap(
+            Cause::Adapter,
+            "it has a client certificate from Windows' store; give the port `tls`",
+        );
+    } else if !transport.any(&["ProxyName", "ProxyAddress"]).is_empty()
+        && !["None", "Default"].contains(&transport.get("ProxyToUse"))
+        && !["0", "false"].contains(&transport.get("UseProxy"))
+    {
+        endpoint.remarks.push(
+            "It has a proxy of its own. Give the port `proxy`, unless that is the node's.".into(),
+        );
+    }
+    endpoint.options = endpoint.options.with_any("timeout", timeout(request));
     if !request.port.is_sending {
         let path = address
             .split_once("://")
@@ -39,31 +62,39 @@ fn base(request: &Request) -> Outcome<Endpoint> {
         endpoint.remarks.push("It calls only the hosts that its setting lists.".into());
     } else {
         let (url, query) = address.split_once('?').unwrap_or((address, ""));
-        let is_secret = ["key=", "sig=", "code=", "token=", "password=", "pwd="]
-            .iter()
-            .any(|it| query.to_lowercase().contains(it));
-        let suffix = if is_secret {
-            format!("?{}", endpoint.secret(request, "query"))
-        } else {
-            String::new()
-        };
-        endpoint
-            .address("url", &placeholder("https"), if is_secret { url } else { address })
-            .suffix = suffix;
+        let (mut real, mut harmless, mut suffix) =
+            (&**address, placeholder("https"), path.to_owned());
+        if !path.is_empty() && !query.is_empty() {
+            return gap(Cause::Adapter, "its address has a query, and its operation has a URL");
+        } else if has_secret(query) {
+            (real, suffix) = (url, format!("?{}", endpoint.secret(request, "query")));
+        } else if !path.is_empty() && !path.starts_with('?') {
+            (real, suffix) =
+                (url.trim_end_matches('/'), format!("/{}", path.trim_start_matches('/')));
+            harmless.pop();
+        }
+        endpoint.address("url", &harmless, real).suffix = suffix;
     }
     Ok(endpoint)
 }
 
+/// How long a send port waits for an answer, if its bindings say.
+fn timeout(request: &Request) -> Option<String> {
+    let text = request.transport.any(&["RequestTimeout", "SendTimeout"]);
+    let seconds = text
+        .split(':')
+        .try_fold(0, |sum: u64, it| Some(sum * 60 + u64::from(it.parse::<u16>().ok()?)))?;
+    (request.port.is_sending && seconds > 0).then(|| format!("{seconds}s"))
+}
+
 /// `scheme` is as an adapter names it.
 fn authenticate(request: &Request, scheme: &str, endpoint: &mut Endpoint) -> Outcome<()> {
-    let user = Yaml::literal(request.transport.get("UserName"));
-    let key = if request.port.is_sending { "auth" } else { "verify" };
     match scheme {
         "" | "None" | "Anonymous" => {}
         "Basic" if request.port.is_sending => {
-            let login = Mapping::of("username", user)
-                .with("password", endpoint.secret(request, "password"));
-            endpoint.options.set(key, Mapping::of("basic", login));
+            let login = Mapping::of("password", endpoint.secret(request, "password"));
+            endpoint.options.set("auth", Mapping::of("basic", login));
+            endpoint.address("auth.basic.username", "nobody", request.transport.get("UserName"));
         }
         _ => return gap(Cause::Adapter, format!("its login by {scheme} has no equivalent")),
     }
@@ -71,7 +102,7 @@ fn authenticate(request: &Request, scheme: &str, endpoint: &mut Endpoint) -> Out
 }
 
 pub(super) fn plain(request: &Request) -> Outcome<Endpoint> {
-    let mut endpoint = base(request)?;
+    let mut endpoint = base(request, "")?;
     authenticate(request, request.transport.get("AuthenticationScheme"), &mut endpoint)?;
     if request.port.is_sending && !request.transport.address.is_empty() {
         let content_type = Some(request.transport.get("ContentType"))
@@ -102,7 +133,7 @@ fn security(request: &Request) -> [String; 3] {
 }
 
 pub(super) fn soap(request: &Request, version: &str) -> Outcome<Endpoint> {
-    let (transport, mut endpoint) = (request.transport, base(request)?);
+    let (transport, mut endpoint) = (request.transport, base(request, "")?);
     let behaviours = ["EndpointBehaviorConfiguration", "ServiceBehaviorConfiguration"]
         .into_iter()
         .filter_map(|it| transport.xml(it));
@@ -130,6 +161,13 @@ pub(super) fn soap(request: &Request, version: &str) -> Outcome<Endpoint> {
     let mut soap = Mapping::of("version", version);
     if request.port.is_sending {
         soap = soap.with_any("action", action(request));
+        if request.port.usage.operations.is_empty() && operations(request, "StaticAction").len() > 1
+        {
+            endpoint.remarks.push(
+                "It chooses its action by the property Operation, which its messages must have."
+                    .into(),
+            );
+        }
     }
     let [mode, of_transport, of_message] = security(request);
     match (&*mode, &*of_message) {
@@ -138,13 +176,9 @@ pub(super) fn soap(request: &Request, version: &str) -> Outcome<Endpoint> {
             authenticate(request, &of_transport, &mut endpoint)?
         }
         ("TransportWithMessageCredential", "UserName" | "") if request.port.is_sending => {
-            let token = Mapping::of("username", Yaml::literal(transport.get("UserName")));
-            soap.set(
-                "username_token",
-                token
-                    .with("password", endpoint.secret(request, "password"))
-                    .with("timestamp", true),
-            );
+            endpoint.address("soap.username_token.username", "nobody", transport.get("UserName"));
+            let token = Mapping::of("password", endpoint.secret(request, "password"));
+            soap.set("username_token", token.with("timestamp", true));
         }
         _ => return gap(Cause::Adapter, format!("WCF's security mode {mode} has no equivalent")),
     }
@@ -188,13 +222,7 @@ fn action(request: &Request) -> Option<Yaml> {
 pub(super) fn rest(request: &Request, draft: &mut Draft) -> Outcome<Endpoint> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\{(\w+)\}").expect("it is valid"));
-    let (transport, mut endpoint) = (request.transport, base(request)?);
-    let [mode, credentials, _] = security(request);
-    authenticate(
-        request,
-        if mode.starts_with("Transport") { &credentials } else { "" },
-        &mut endpoint,
-    )?;
+    let transport = request.transport;
     let (method, path) = match &operations(request, "HttpMethodAndUrl")[..] {
         [] => (transport.get("HttpMethodAndUrl").to_uppercase(), String::new()),
         [only] => (only.get("Method").to_uppercase(), only.get("Url").to_owned()),
@@ -205,18 +233,13 @@ pub(super) fn rest(request: &Request, draft: &mut Draft) -> Outcome<Endpoint> {
             );
         }
     };
-    if !["", "POST"].contains(&&*method) {
-        endpoint.options.set("method", method);
-    }
+
     let variables = transport.xml("VariablePropertyMapping").unwrap_or_default();
-    if !request.port.is_sending {
-        return match path.is_empty() && variables.children.is_empty() {
-            true => Ok(endpoint),
-            false => gap(
-                Cause::Adapter,
-                "it promotes parts of its URL; promote them from message.http.path",
-            ),
-        };
+    if !request.port.is_sending && (!path.is_empty() || !variables.children.is_empty()) {
+        return gap(
+            Cause::Adapter,
+            "it promotes parts of its URL; promote them from message.http.path",
+        );
     }
     let property =
         |found: &Captures| match variables.children.iter().find(|it| it.get("Name") == &found[1]) {
@@ -226,12 +249,32 @@ pub(super) fn rest(request: &Request, draft: &mut Draft) -> Outcome<Endpoint> {
             ),
             None => found[0].into(),
         };
-    let path = VARIABLE.replace_all(&path.replace("${", "$${"), property).into_owned();
-    endpoint
-        .addresses
-        .iter_mut()
-        .filter(|it| it.suffix.is_empty())
-        .for_each(|it| it.suffix = path.clone());
+    let (mut secrets, path) = (Endpoint::default(), path.replace("${", "$${"));
+    let pieces = path.split_inclusive(['?', '&']).map(|piece| match piece.split_once('=') {
+        Some((name, _)) if has_secret(piece) => {
+            format!(
+                "{name}={}{}",
+                secrets.secret(request, name),
+                if piece.ends_with('&') { "&" } else { "" }
+            )
+        }
+        _ => piece.into(),
+    });
+    let path = VARIABLE.replace_all(&String::from_iter(pieces), property).into_owned();
+    let mut endpoint = base(request, &path)?;
+    endpoint.remarks.extend(secrets.remarks);
+    let [mode, credentials, _] = security(request);
+    authenticate(
+        request,
+        if mode.starts_with("Transport") { &credentials } else { "" },
+        &mut endpoint,
+    )?;
+    if !["", "POST"].contains(&&*method) {
+        endpoint.options.set("method", method);
+    }
+    if !request.port.is_sending {
+        return Ok(endpoint);
+    }
     let mut headers = Mapping::default();
     for (name, value) in transport.get("HttpHeaders").lines().filter_map(|it| it.split_once(':')) {
         let is_public = ["accept", "content-", "user-agent", "cache-"]

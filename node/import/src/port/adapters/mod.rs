@@ -13,7 +13,7 @@ use crate::artifact::Difference;
 use crate::bindings::Transport;
 use crate::draft::Draft;
 use crate::gap::{Cause, Outcome, gap, without_passwords};
-use crate::names::identifier;
+use crate::names::{identifier, last_part};
 use crate::yaml::{Mapping, Yaml};
 
 pub(super) struct Request<'a> {
@@ -25,6 +25,7 @@ pub(super) struct Request<'a> {
 
 /// An option whose value is a setting.
 pub(super) struct Address {
+    /// With dots, if it is inside another option.
     pub(super) key: &'static str,
     /// Its default.
     pub(super) harmless: Yaml,
@@ -56,8 +57,12 @@ impl Endpoint {
 
     /// `real` is empty if it is not known.
     fn address(&mut self, key: &'static str, harmless: &str, real: &str) -> &mut Address {
-        let real =
-            Some(real).filter(|it| !it.is_empty()).map(|it| Yaml::literal(&without_passwords(it)));
+        let hidden = without_passwords(real);
+        let is_whole = hidden == real && !real.contains("${");
+        if !is_whole {
+            self.remarks.push(format!("Its {} is {hidden}, with a password or a placeholder. Put the value into the environment.", last_part(key)));
+        }
+        let real = (is_whole && !real.is_empty()).then(|| Yaml::literal(real));
         self.addresses.push(Address {
             key,
             harmless: harmless.into(),

@@ -21,7 +21,7 @@ use crate::compile::span::Span;
 use crate::compile::yaml::{Entry, Node};
 use crate::{
     Bundle, Dispatch, EditKey, Folder, FolderAccess, Guarantee, Intake, MessageType, Name,
-    Namespaces, ReceiveEndpoint, Resources, SecretText, SendEndpoint, Template,
+    Namespaces, ReceiveEndpoint, Resources, SecretText, SendEndpoint, Template, Value,
 };
 
 pub type Transports = &'static [&'static Transport];
@@ -153,7 +153,7 @@ impl<'a, 'c> Options<'a, 'c> {
 
     /// Of a key that takes one value or a list.
     pub fn texts(&mut self, key: &str) -> Vec<Name> {
-        self.fields.items(key).iter().filter_map(|node| self.compiler.text(node)).collect()
+        self.fields.items(key).iter().flat_map(|node| self.compiler.texts(node)).collect()
     }
 
     /// As the key's [`Shape::Choice`] spells it.
@@ -200,9 +200,19 @@ impl<'a, 'c> Options<'a, 'c> {
             .collect()
     }
 
-    /// The same, for a key that takes one value or a list.
+    /// The same, for a key that takes one value or a list. A setting may be the list, but no message.
     pub fn template_list(&mut self, key: &str, kind: PerMessage) -> Vec<Template> {
-        self.fields.items(key).iter().filter_map(|node| self.per_message(node, kind)).collect()
+        let mut templates = Vec::new();
+        for node in self.fields.items(key) {
+            let Some(template) = self.per_message(node, kind) else { continue };
+            match self.compiler.fold(&template, node) {
+                Some(Value::List(list)) => {
+                    templates.extend(list.iter().cloned().map(Template::Constant));
+                }
+                _ => templates.push(template),
+            }
+        }
+        templates
     }
 
     /// The entries of a [`Shape::Named`] that may also read `item`.
