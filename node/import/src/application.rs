@@ -13,12 +13,12 @@ use fermata_language::{Application, Diagnostic, Limits, Severity, Source};
 use crate::artifact::{Artifact, Kind};
 use crate::code::Classes;
 use crate::draft::{Draft, Refusals};
-use crate::gap::{Cause, Gap};
+
 use crate::names::{dotted, last_part};
 use crate::orchestration::{self, Catalog};
 use crate::plan::Plan;
 use crate::port::{Ports, Unbound};
-use crate::solution::{Solution, file_name, has_extension, stem};
+use crate::solution::{Solution, has_extension, stem};
 use crate::yaml::Written;
 use crate::{map, pipeline, policy, report, samples};
 
@@ -52,8 +52,8 @@ pub(crate) struct Importer<'a> {
 
 impl Importer<'_> {
     pub(crate) fn import(&self, plan: &Plan) -> Imported {
-        let mut refusals = Refusals::new();
-        for drafts in 1.. {
+        let (mut refusals, mut drafts) = (Refusals::new(), 0);
+        loop {
             let mut draft = Draft::new(&plan.name, self.solution, &self.classes, &refusals);
             self.fill(&mut draft, plan);
             let definition = draft.definition(&plan.group.name);
@@ -65,64 +65,55 @@ impl Importer<'_> {
                 Application::compile(&source, self.platform.transports, &Limits::default());
             let diagnostics = compiled.as_ref().err().into_iter().flat_map(|it| it.iter());
             let errors = Vec::from_iter(diagnostics.filter(|it| it.severity == Severity::Error));
-            let refused = Refusals::from_iter(errors.iter().filter_map(|it| {
+            let mut refused = Refusals::from_iter(errors.iter().filter_map(|it| {
                 Some((tag_of(it, &draft, &definition, &refusals)?, it.message.clone()))
             }));
-            if !refused.is_empty() && drafts < DRAFTS_MAX {
-                drop(draft);
-                refusals.extend(refused);
-                continue;
+            refused.extend(excess(&source));
+            drafts += 1;
+            if refused.is_empty() || drafts == DRAFTS_MAX {
+                if let Ok((application, _)) = &compiled {
+                    samples::add_tests(
+                        application,
+                        &mut source,
+                        self.solution,
+                        &plan.group.home,
+                        self.platform.passes,
+                    );
+                }
+                let errors =
+                    errors.iter().map(|it| format!("{}:{}: {}", it.file, it.line, it.message));
+                return self.finish(draft, source, errors.collect());
             }
-            let errors = errors
-                .iter()
-                .map(|it| format!("{}:{}: {}", it.file, it.line, it.message))
-                .collect();
-            if let Ok((application, _)) = &compiled {
-                samples::add_tests(
-                    application,
-                    &mut source,
-                    self.solution,
-                    &plan.group.home,
-                    self.platform.passes,
-                );
-            }
-            draft.write_worker(self.platform.dotnet_sdk);
-            let mut files = source.files;
-            files.extend(std::mem::take(&mut draft.files));
-            files.extend(
-                draft
-                    .settings
-                    .environments()
-                    .map(|(name, text)| (format!("environments/{name}.yaml"), text.into())),
-            );
-            draft
-                .artifacts
-                .sort_by(|a, b| (a.kind, &a.source, &a.name).cmp(&(b.kind, &b.source, &b.name)));
-            let mut imported =
-                Imported { name: plan.name.clone(), artifacts: draft.artifacts, files, errors };
-            imported.files.insert(
-                "REPORT.md".into(),
-                report::of_application(&imported.name, &imported.artifacts, &imported.files).into(),
-            );
-            return imported;
+            drop(draft);
+            refusals.extend(refused);
         }
-        unreachable!("the last draft is returned")
+    }
+
+    /// Adds what `fermata check` does not read.
+    fn finish(&self, mut draft: Draft, source: Source, errors: Vec<String>) -> Imported {
+        draft.write_worker(self.platform.dotnet_sdk);
+        let (mut files, name, mut artifacts) = (source.files, draft.name, draft.artifacts);
+        files.extend(draft.files);
+        let environments = draft.settings.environments();
+        files.extend(
+            environments.map(|(name, text)| (format!("environments/{name}.yaml"), text.into())),
+        );
+        let remarks = self.solution.remarks.borrow();
+        // A binding file's would be repeated for each of its ports.
+        for artifact in artifacts.iter_mut().filter(|it| it.kind != Kind::Port) {
+            remarks.get(&artifact.source).into_iter().flatten().for_each(|it| artifact.remark(it));
+        }
+        artifacts.sort_by(|a, b| (a.kind, &a.source, &a.name).cmp(&(b.kind, &b.source, &b.name)));
+        files.insert("REPORT.md".into(), report::of_application(&name, &artifacts, &files).into());
+        Imported { name, artifacts, files, errors }
     }
 
     fn fill(&self, draft: &mut Draft, plan: &Plan) {
         let of_kind = |extension: &'static str| {
             plan.group.files.iter().filter(move |it| has_extension(it, extension))
         };
-        for (path, flaw) in &plan.group.flaws {
-            let artifact = draft.record(Kind::Schema, path, &dotted(&stem(path)));
-            let detail = format!(
-                "{} cannot be read, so its files have no .NET names: {flaw}",
-                file_name(path)
-            );
-            draft.artifacts[artifact].leave(&Gap::new(Cause::Unreadable, detail), 1);
-        }
-        for (path, gap) in &plan.unreadable_bindings {
-            let artifact = draft.record(Kind::Port, path, &dotted(&stem(path)));
+        for (kind, path, gap) in &plan.group.flaws {
+            let artifact = draft.record(*kind, path, &dotted(&stem(path)));
             draft.artifacts[artifact].leave(gap, 1);
         }
         of_kind("xsd").for_each(|path| draft.import_schema(path));
@@ -164,6 +155,26 @@ impl Importer<'_> {
             pipeline,
         );
     }
+}
+
+/// The largest schemas, without which an application is small enough for a node.
+fn excess(source: &Source) -> Refusals {
+    let limit = Limits::default().application_bytes;
+    let mut total = source.files.values().map(Bytes::len).sum::<usize>();
+    let mut schemas = Vec::from_iter(source.files.iter().filter(|it| it.0.starts_with("schemas/")));
+    schemas.sort_by_key(|it| it.1.len());
+    let mut refused = Refusals::new();
+    // The rest is for the comments on what is then left to do.
+    let goal = if total > limit { limit - limit / 16 } else { limit };
+    while let Some((path, bytes)) = schemas.pop().filter(|_| total > goal) {
+        total -= bytes.len();
+        let why = format!(
+            "with it, the application would be over {} MiB; import fewer projects at a time",
+            limit >> 20
+        );
+        refused.insert(format!("file {path}"), why);
+    }
+    refused
 }
 
 /// The innermost tag at an error's place that has not been refused yet.

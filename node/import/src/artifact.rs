@@ -163,7 +163,7 @@ impl Difference {
             }
             Self::Clock => "The present is in UTC, and not in the server's time zone.",
             Self::Culture => {
-                "Code reads and writes numbers and dates as on a server set to en-US and UTC. A whole number that overflows does not wrap around."
+                "Code reads and writes numbers and dates as on a server set to en-US and UTC. A whole number that overflows does not wrap around, and a double that is infinite or no number is a fault."
             }
             Self::NewerDotnet => {
                 "The worker runs on today's .NET, which may print a double with 17 digits where BizTalk printed 15, and goes through a Hashtable in another order."

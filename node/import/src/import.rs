@@ -61,10 +61,8 @@ pub fn import(
         applications.iter().map(|it| (&*it.name, &it.artifacts[..])),
     ));
     let summary = Files::from([("REPORT.md".into(), summary.into())]);
-    output::check_unchanged(out, &summary, false)?;
-    applications
-        .iter()
-        .try_for_each(|it| output::check_unchanged(&out.join(&it.name), &it.files, true))?;
+    output::check_files(out, summary.keys().map(|it| &**it).filter(|it| out.join(it).exists()))?;
+    applications.iter().try_for_each(|it| output::check_folder(&out.join(&it.name)))?;
     applications.iter().try_for_each(|it| output::write(&out.join(&it.name), &it.files))?;
     output::write(out, &summary)?;
     Ok(applications)

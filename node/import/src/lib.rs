@@ -34,6 +34,7 @@ mod samples;
 mod schema;
 mod solution;
 mod xml;
+mod xpath;
 mod yaml;
 
 pub use application::{Imported, Platform};

@@ -3,7 +3,7 @@
 //! Invariant: nothing that anyone has changed or added is overwritten. Each folder has a list of what
 //! the import wrote, with digests, and is replaced only if it still matches that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -17,7 +17,7 @@ pub enum WriteError {
     Unwritable { path: PathBuf, cause: io::Error },
 }
 
-const MANIFEST: &str = ".fermata-import";
+pub(crate) const MANIFEST: &str = ".fermata-import";
 
 pub(crate) type Files = BTreeMap<String, Bytes>;
 
@@ -25,59 +25,57 @@ fn line(path: &str, bytes: &[u8]) -> String {
     format!("{}  {path}", &blake3::hash(bytes).to_hex()[..32])
 }
 
-/// With `is_whole`, all that is in the folder counts, and otherwise only the files that would be written.
-pub(crate) fn check_unchanged(
-    folder: &Path,
-    files: &Files,
-    is_whole: bool,
-) -> Result<(), WriteError> {
-    let manifest = fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
-    let written = std::collections::HashSet::<_>::from_iter(manifest.lines());
-    // What a build of the worker leaves is no change.
-    let is_built = |path: &str| {
-        path.starts_with("worker/") && path.split('/').any(|it| it == "bin" || it == "obj")
-    };
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().max_depth(if is_whole {
-        usize::MAX
-    } else {
-        1
-    });
-    let entries = entries.into_iter().flatten().filter(|it| !it.file_type().is_dir());
-    let present = entries.map(|it| {
-        it.path().strip_prefix(folder).unwrap_or(it.path()).to_string_lossy().into_owned()
-    });
-    let listed = manifest.lines().filter_map(|it| it.split_once("  ")).map(|it| it.1.to_owned());
-    for path in
-        present.filter(|it| is_whole || files.contains_key(it)).chain(listed.filter(|_| is_whole))
-    {
-        let is_same = || {
-            fs::read(folder.join(&path)).is_ok_and(|bytes| written.contains(&*line(&path, &bytes)))
-        };
-        if path != MANIFEST && !is_built(&path) && !is_same() {
-            return Err(WriteError::Changed(folder.join(path)));
-        }
+fn manifest(folder: &Path) -> String {
+    fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default()
+}
+
+fn listed(manifest: &str) -> impl Iterator<Item = &str> {
+    manifest.lines().filter_map(|it| Some(it.split_once("  ")?.1))
+}
+
+/// What a run of the application, a build of its worker or another tool leaves is no change.
+fn is_left_behind(path: &str) -> bool {
+    match path.split('/').next().unwrap_or(path) {
+        "fermata-data" | "in" | "out" => true,
+        "worker" => path.split('/').any(|it| it == "bin" || it == "obj"),
+        first => first.starts_with('.'),
     }
-    Ok(())
+}
+
+/// Fails unless each of these files is as an import wrote it.
+pub(crate) fn check_files<'a>(
+    folder: &Path,
+    mut paths: impl Iterator<Item = &'a str>,
+) -> Result<(), WriteError> {
+    let manifest = manifest(folder);
+    let written = HashSet::<_>::from_iter(manifest.lines());
+    let is_same = |path: &str| {
+        fs::read(folder.join(path)).is_ok_and(|bytes| written.contains(&*line(path, &bytes)))
+    };
+    paths.find(|it| !is_same(it)).map_or(Ok(()), |it| Err(WriteError::Changed(folder.join(it))))
+}
+
+/// Fails if a file in an application's folder has been changed, added or removed.
+pub(crate) fn check_folder(folder: &Path) -> Result<(), WriteError> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let present = Vec::from_iter(entries.filter(|it| !it.file_type().is_dir()).map(|it| {
+        it.path().strip_prefix(folder).unwrap_or(it.path()).to_string_lossy().into_owned()
+    }));
+    let present = present.iter().map(|it| &**it).filter(|it| !is_left_behind(it));
+    check_files(folder, present.chain(listed(&manifest(folder))))
 }
 
 /// Files of an earlier import that are no longer among `files` are removed.
 pub(crate) fn write(folder: &Path, files: &Files) -> Result<(), WriteError> {
-    let failed = |cause| WriteError::Unwritable { path: folder.into(), cause };
-    let earlier =
-        walkdir::WalkDir::new(folder).into_iter().flatten().filter(|it| it.file_type().is_file());
-    let manifest = fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
-    let listed = Vec::from_iter(
-        manifest
-            .lines()
-            .filter_map(|it| it.split_once("  "))
-            .filter(|it| !files.contains_key(it.1))
-            .map(|it| folder.join(it.1)),
+    let failed = |path: &Path, cause| WriteError::Unwritable { path: path.into(), cause };
+    let earlier = manifest(folder);
+    let stale = HashSet::<_>::from_iter(
+        listed(&earlier).filter(|it| !files.contains_key(*it)).map(|it| folder.join(it)),
     );
-    if !listed.is_empty() {
-        earlier
-            .filter(|it| listed.iter().any(|path| path == it.path()))
-            .try_for_each(|it| fs::remove_file(it.path()))
-            .map_err(failed)?;
+    // The walk keeps a list that has been edited from reaching outside the folder.
+    let present = walkdir::WalkDir::new(folder).into_iter().flatten();
+    for entry in present.take_while(|_| !stale.is_empty()).filter(|it| stale.contains(it.path())) {
+        fs::remove_file(entry.path()).map_err(|cause| failed(entry.path(), cause))?;
     }
     let manifest = String::from_iter(files.iter().map(|(path, bytes)| line(path, bytes) + "\n"));
     for (path, bytes) in
@@ -85,8 +83,8 @@ pub(crate) fn write(folder: &Path, files: &Files) -> Result<(), WriteError> {
     {
         let path = folder.join(path);
         fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(path, bytes))
-            .map_err(failed)?;
+            .and_then(|()| fs::write(&path, bytes))
+            .map_err(|cause| failed(&path, cause))?;
     }
     Ok(())
 }

@@ -15,7 +15,8 @@ use crate::code::{Cel, Type, binary};
 use crate::draft::{Draft, child};
 use crate::gap::{Cause, Gap, Outcome, gap};
 use crate::names::{Names, identifier, last_part, plain};
-use crate::xml::{self, Element, is_yes};
+use crate::xml::{Element, is_yes};
+use crate::xpath;
 use crate::yaml::{Mapping, Yaml};
 
 pub(crate) struct Policy {
@@ -277,8 +278,8 @@ impl Rules<'_, '_> {
             .into_iter()
             .find(|it| it.get("ref") == member.get("xmldocumentref"));
         let steps = binding
-            .and_then(|it| xml::steps(it.text_of("selector")))
-            .zip(xml::steps(member.text_of("field")));
+            .and_then(|it| xpath::steps(it.text_of("selector")))
+            .zip(xpath::steps(member.text_of("field")));
         let Some((binding, (selector, field))) = binding.zip(steps).filter(|it| !it.1.0.is_empty())
         else {
             return gap(
@@ -313,7 +314,7 @@ impl Rules<'_, '_> {
                     .map(|it| tree[it].is_repeating)
             }) == Some(true)
         };
-        let path = |start: &str, steps: &[xml::Step]| {
+        let path = |start: &str, steps: &[xpath::Step]| {
             steps.iter().fold(start.to_owned(), |path, step| {
                 child(&path, &format!("{}{}", if step.is_attribute { "@" } else { "" }, step.name))
             })

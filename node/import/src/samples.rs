@@ -14,8 +14,8 @@ use crate::yaml::{Mapping, Written, Yaml};
 const SAMPLE_BYTES_MAX: u64 = 256 << 10;
 const TESTS_MAX: usize = 10;
 
-/// Each is a run of the engine.
-const TRIALS_MAX: usize = 40;
+/// Each trial of a test compiles the application. No sample is begun once this much has been compiled.
+const COMPILED_BYTES_MAX: usize = 4 << 20;
 
 const HEADING: &str =
     "The solution's own sample messages. Add what each port must get, under `sent`.";
@@ -29,76 +29,84 @@ pub(crate) fn add_tests(
     passes: &dyn Fn(&Source, &str) -> bool,
 ) {
     let is_small = |path: &Path| path.metadata().is_ok_and(|it| it.len() < SAMPLE_BYTES_MAX);
-    let files =
-        ["xml", "txt", "csv", "json", "edi"].into_iter().flat_map(|it| solution.files_of(it));
     let is_near = |path: &Path| {
         path.starts_with(home)
             || home.starts_with(folder_of(path)) && path.starts_with(solution.scope())
     };
-    let files =
-        files.filter(|it| !application.receive_ports.is_empty() && is_near(it) && is_small(it));
-    // A port that takes anything would take a binding file too, and so would a lenient flat-file schema.
-    let described = |is_xml: bool| {
-        let types = application.types.values();
-        Vec::from_iter(
-            types
-                .filter(|it| if it.format.name() == "flat" { !is_xml } else { it.root.is_some() })
-                .map(|it| it.name.clone()),
-        )
-    };
-    let has_password = |path: &Path| {
-        solution::text(path)
-            .is_ok_and(|it| without_passwords(&it) != it || it.contains("<BindingInfo"))
-    };
-    let (mut tests, mut names, mut seen, mut trials) =
+    let paths =
+        ["xml", "txt", "csv", "json", "edi"].into_iter().flat_map(|it| solution.files_of(it));
+    let paths =
+        paths.filter(|it| !application.receive_ports.is_empty() && is_near(it) && is_small(it));
+    let size = source.files.values().map(Bytes::len).sum::<usize>();
+    let (mut tests, mut names, mut seen, mut compiled) =
         (Mapping::default(), Names::default(), HashSet::new(), 0);
-    for (path, bytes) in
-        files.filter_map(|path| Some((path, Bytes::from(solution::bytes(path).ok()?))))
-    {
-        let limits = Limits::default();
-        let is_message = || {
-            let types = described(solution.xml(path).is_ok());
-            types.chunks(1).any(|it| application.admit_as(it, bytes.clone(), &limits).is_ok())
-                && !has_password(path)
-        };
-        let takes = |port: &&ReceivePort| {
-            application.admit(port, bytes.clone(), None, &limits).is_ok() && is_message()
-        };
-        let Some(port) = application.receive_ports.values().find(takes) else { continue };
-        if trials == TRIALS_MAX || tests.0.len() == TESTS_MAX {
+    for path in paths {
+        if compiled > COMPILED_BYTES_MAX || tests.0.len() == TESTS_MAX {
             break;
-        } else if !seen.insert(bytes.clone()) {
+        }
+        let bytes = Bytes::from(solution::bytes(path).unwrap_or_default());
+        let Some(port) = port_for(application, &bytes, solution.xml(path).is_ok()) else {
+            continue;
+        };
+        if has_password(path) || !seen.insert(bytes.clone()) {
             continue;
         }
-        trials += 1;
-        let file = format!("samples/{}", names.take(&[&dotted(&file_name(path))]));
+        let name = names.take(&[&dotted(&file_name(path))]);
+        let (title, file) =
+            (format!("{name} gets through {}", port.name), format!("samples/{name}"));
         source.files.insert(file.clone(), bytes);
-        let (title, publish) = (
-            format!("{} gets through {}", &file["samples/".len()..], port.name),
-            Mapping::of("publish", &*port.name).with("file", &file),
-        );
         let test = |instances: Option<Yaml>| {
-            let expected =
-                Mapping::of("messages", Yaml::List(Vec::new())).with_any("instances", instances);
-            Mapping::of(
-                &title,
-                vec![publish.clone().into(), Mapping::of("expect", expected).into()],
-            )
+            let publish = Mapping::of("publish", &*port.name).with("file", &file);
+            let mut expected = Mapping::of("messages", Yaml::List(Vec::new()));
+            instances.into_iter().for_each(|it| expected.set("instances", it));
+            Mapping::of(&title, Yaml::list([publish, Mapping::of("expect", expected)]))
         };
-        let states = ["completed", "waiting"].into_iter().flat_map(|state| {
-            (1..=2).map(move |count| Yaml::list(vec![Mapping::of("state", state); count]))
-        });
-        let expectations = states.map(Some).chain([Some(Yaml::Scalar("[]".into()))]);
-        let text = |test: &Mapping| Written::of("", &Mapping::of("tests", test.clone())).text();
-        match expectations.map(test).find(|it| passes(source, &text(it))) {
+        let mut holds = |test: &Mapping| {
+            compiled += size;
+            passes(source, &Written::of("", &Mapping::of("tests", test.clone())).text())
+        };
+        let found = match Some(test(None)).filter(&mut holds) {
+            Some(_) if !application.orchestrations.is_empty() => {
+                outcomes().map(Some).map(test).find(holds)
+            }
+            routed => routed,
+        };
+        match found {
             Some(test) => tests = tests.and(test),
             None => _ = source.files.remove(&file),
         }
     }
     if !tests.is_empty() {
-        source.files.insert(
-            "samples.test.yaml".into(),
-            Written::of(HEADING, &Mapping::of("tests", tests)).text().into(),
-        );
+        let text = Written::of(HEADING, &Mapping::of("tests", tests)).text();
+        source.files.insert("samples.test.yaml".into(), text.into());
     }
+}
+
+/// The instances that a sample may leave, the likeliest first.
+fn outcomes() -> impl Iterator<Item = Yaml> {
+    let all = [("completed", 1), ("", 0), ("waiting", 1), ("completed", 2), ("waiting", 2)];
+    all.into_iter().map(|(state, count)| Yaml::list(vec![Mapping::of("state", state); count]))
+}
+
+/// A port that takes anything does not make a file a sample, and nor does a lenient flat-file schema if it is XML.
+fn port_for<'a>(
+    application: &'a Application,
+    bytes: &Bytes,
+    is_xml: bool,
+) -> Option<&'a ReceivePort> {
+    let limits = Limits::default();
+    let port = application
+        .receive_ports
+        .values()
+        .find(|it| application.admit(it, bytes.clone(), None, &limits).is_ok())?;
+    let types = application.types.values();
+    let mut described =
+        types.filter(|it| if is_xml { it.root.is_some() } else { it.format.name() == "flat" });
+    let fits =
+        |name| application.admit_as(std::slice::from_ref(name), bytes.clone(), &limits).is_ok();
+    described.any(|it| fits(&it.name)).then_some(port)
+}
+
+fn has_password(path: &Path) -> bool {
+    solution::text(path).is_ok_and(|it| without_passwords(&it) != it || it.contains("<BindingInfo"))
 }

@@ -117,51 +117,16 @@ pub(crate) fn is_yes(text: &str) -> bool {
 
 /// As text, or as an attribute's value in double quotes.
 pub(crate) fn escape(text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
+    let is_forbidden = |it: char| it < ' ' && !"\t\n\r".contains(it);
+    let text = text
+        .replace(is_forbidden, " ")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('"', "&quot;");
     text.replace("]]>", "]]&gt;")
         .replace('\n', "&#10;")
         .replace('\r', "&#13;")
         .replace('\t', "&#9;")
-}
-
-/// An XPath whose value is `text`.
-pub(crate) fn xpath_literal(text: &str) -> String {
-    match (text.contains('\''), text.contains('"')) {
-        (false, _) => format!("'{text}'"),
-        (true, false) => format!("\"{text}\""),
-        (true, true) => format!("concat('{}')", text.replace('\'', "', \"'\", '")),
-    }
-}
-
-/// One step of a path as BizTalk writes it, such as `*[local-name()='Id' and namespace-uri()='']`.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Step {
-    pub(crate) name: String,
-    pub(crate) is_attribute: bool,
-    /// From 1.
-    pub(crate) position: Option<usize>,
-}
-
-/// `None` if the path is more than a row of names.
-pub(crate) fn steps(path: &str) -> Option<Vec<Step>> {
-    static STEP: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        let namespace = r"(?:\s+and\s+namespace-uri\(\)\s*=\s*'[^']*')?";
-        let position = r"(?:\s+and\s+position\(\)\s*=\s*'?([0-9]+)'?)?";
-        let test = format!(r"\*\[local-name\(\)\s*=\s*'([^']+)'{namespace}{position}\]");
-        let step = format!(r"^/?(@?)(?:{test}|(?:\w+:)?(\w[\w.-]*))(?:\[([0-9]+)\])?");
-        regex::Regex::new(&step).expect("it is valid")
-    });
-    let (mut steps, mut rest) = (Vec::new(), path.trim());
-    while !rest.is_empty() {
-        let found = STEP.captures(rest).filter(|_| steps.is_empty() || rest.starts_with('/'))?;
-        steps.push(Step {
-            name: found.get(2).or(found.get(4))?.as_str().into(),
-            is_attribute: !found[1].is_empty(),
-            position: found.get(3).or(found.get(5)).and_then(|it| it.as_str().parse().ok()),
-        });
-        rest = &rest[found[0].len()..];
-    }
-    Some(steps)
 }
 
 /// The text of a document from its root on, with some ranges of it replaced.

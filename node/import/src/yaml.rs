@@ -108,10 +108,8 @@ impl Yaml {
     }
 
     pub(crate) fn commented(self, comment: impl Into<String>) -> Self {
-        Some(comment.into())
-            .filter(|it| !it.is_empty())
-            .into_iter()
-            .fold(self, |value, comment| Self::Commented(comment, value.into()))
+        let comment = comment.into();
+        if comment.is_empty() { self } else { Self::Commented(comment, self.into()) }
     }
 
     pub(crate) fn tagged(self, tag: impl Into<String>) -> Self {

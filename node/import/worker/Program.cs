@@ -17,6 +17,7 @@ culture.DateTimeFormat.ShortDatePattern = "M/d/yyyy";
 culture.DateTimeFormat.LongDatePattern = "dddd, MMMM d, yyyy";
 culture.DateTimeFormat.ShortTimePattern = "h:mm tt";
 culture.DateTimeFormat.LongTimePattern = "h:mm:ss tt";
+culture.DateTimeFormat.Calendar.TwoDigitYearMax = 2029;
 CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = culture;
 
 if (args is ["map", var name, _, ..])

@@ -11,8 +11,7 @@ use crate::names::{last_part, mentions};
 use crate::solution::{self, Solution, file_name, folder_of, nearest};
 
 /// The parts of the .NET Framework that today's .NET lacks, or has only on Windows or in a package.
-const NOT_PORTABLE: [&str; 13] = [
-    "System.Configuration",
+const NOT_PORTABLE: [&str; 12] = [
     "System.Data.Linq",
     "System.Data.Odbc",
     "System.Data.OleDb",
@@ -26,9 +25,11 @@ const NOT_PORTABLE: [&str; 13] = [
     "System.Web.",
     "System.Windows",
 ];
-const NOT_PORTABLE_CLASSES: [&str; 9] = [
+const NOT_PORTABLE_CLASSES: [&str; 11] = [
     "BinaryFormatter",
     "ConfigurationManager",
+    "ConfigurationSection",
+    "ConfigurationSettings",
     "EventLog",
     "Registry",
     "GetPropertyValue",
@@ -58,6 +59,8 @@ struct File {
     /// The namespaces that it uses, and the long names in it.
     dotted: BTreeSet<String>,
     usings: Vec<String>,
+    /// One of its strings has bytes that are not text.
+    is_garbled: bool,
 }
 
 #[derive(Default)]
@@ -98,15 +101,20 @@ impl File {
             }
         }
         let words = dotted.iter().flat_map(|it| it.split('.')).map(String::from).collect();
-        Self { words, dotted, usings }
+        let is_garbled =
+            super::string_literals(text).any(|it| it.contains(char::REPLACEMENT_CHARACTER));
+        Self { words, dotted, usings, is_garbled }
     }
 
     /// Something that it needs, and that the worker would not have.
     fn lack(&self, classes: &Classes) -> Option<&str> {
         let starts = |name: &str, all: &[&str]| all.iter().any(|it| name.starts_with(it));
         let is_own = |name: &str| classes.all.iter().any(|it| it.name.starts_with(name));
+        let has_class = |name: &str| {
+            classes.all.iter().any(|it| it.name.rsplit_once('.').is_some_and(|it| it.0 == name))
+        };
         let is_foreign = |name: &&String| {
-            !starts(name, &["System"]) && !starts(name, &PROVIDED) && !is_own(name)
+            !starts(name, &["System"]) && !starts(name, &PROVIDED) && !has_class(name)
         };
         let is_microsofts = |name: &&String| {
             name.starts_with("Microsoft.")
@@ -205,6 +213,11 @@ impl Classes {
             if let Some(lack) = file.lack(self) {
                 let detail = format!("{} needs {lack}, which the worker does not have", class.name);
                 return gap(Cause::Assembly, detail);
+            } else if file.is_garbled {
+                return Err(solution::unreadable(
+                    path,
+                    "it is neither UTF-8 nor UTF-16; save it as UTF-8",
+                ));
             } else if !found.insert(path.clone()) {
                 continue;
             }

@@ -67,6 +67,8 @@ fn values(arguments: &[Argument], host: &mut dyn Host) -> Outcome<Vec<Cel>> {
 fn member(owner: &Expr, name: &str, arguments: &[Argument], host: &mut dyn Host) -> Outcome<Cel> {
     let class = owner.dotted().filter(|it| !host.has(it.split('.').next().unwrap_or(it)));
     let mut arguments = values(arguments, host)?;
+    let is_invariant =
+        arguments.iter().any(|it| it.kind == Type::Option && it.text.starts_with("invariant"));
     // The culture of the server is taken for en-US, which reads and writes much as these do.
     arguments.retain(|it| !(it.kind == Type::Option && statics::is_usual_culture(it)));
     let owner = match class {
@@ -78,6 +80,21 @@ fn member(owner: &Expr, name: &str, arguments: &[Argument], host: &mut dyn Host)
         }
         None => translate(owner, host)?,
     };
+    if is_invariant && name == "ToString" {
+        let format =
+            arguments.first().map_or(Some("G"), |it| it.constant.as_deref()).unwrap_or_default();
+        match (&owner.kind, format) {
+            (Type::Date, "G") => arguments = vec![Cel::string("MM/dd/yyyy HH:mm:ss")],
+            (Type::Date, "d") => arguments = vec![Cel::string("MM/dd/yyyy")],
+            (Type::Date, "D" | "f" | "F" | "g" | "t" | "T" | "U" | "y" | "Y") => {
+                return unsupported(format!("the invariant format {format}"));
+            }
+            (kind, _) if kind.is_number() && format.starts_with(['C', 'c', 'P', 'p']) => {
+                return unsupported(format!("the invariant format {format}"));
+            }
+            _ => {}
+        }
+    }
     members::member(&owner, name, &arguments)
 }
 

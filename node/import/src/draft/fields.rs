@@ -5,7 +5,7 @@ use crate::code::{Cel, Type};
 use crate::names::identifier;
 use crate::schema::{NodeId, SchemaSet, Tree};
 use crate::solution::Solution;
-use crate::xml::{self, Step};
+use crate::xpath::{self, Step};
 
 #[derive(Clone)]
 pub(crate) struct Field {
@@ -48,7 +48,7 @@ impl XmlType {
                 .eq(names.iter().copied())
         };
         let mut noted = self.schema.promotions(&self.root).into_iter();
-        let noted = noted.find(|it| xml::steps(&it.xpath).is_some_and(|it| is_it(&it)));
+        let noted = noted.find(|it| xpath::steps(&it.xpath).is_some_and(|it| is_it(&it)));
         let xpath = noted.map(|it| it.xpath).or_else(|| {
             // It may be noted in a schema that this one imports.
             self.with_tree(solution, |tree| {
@@ -76,7 +76,7 @@ impl XmlType {
 impl Field {
     /// `xpath` is absolute.
     pub(crate) fn at(solution: &Solution, owner: &XmlType, xpath: &str) -> Self {
-        let steps = xml::steps(xpath).filter(|it| it.len() > 1).map(|it| it[1..].to_vec());
+        let steps = xpath::steps(xpath).filter(|it| it.len() > 1).map(|it| it[1..].to_vec());
         let find = |tree: &mut Tree| {
             tree.find(Tree::ROOT, steps.as_ref()?).map(|it| tree[it].simple_type.clone())
         };

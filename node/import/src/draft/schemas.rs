@@ -13,6 +13,9 @@ use crate::schema::Schema;
 use crate::solution::{self, stem};
 use crate::xml;
 
+/// A larger schema is copied as UTF-8, which takes half of the application's room.
+const UNCHANGED_BYTES_MAX: usize = 1 << 20;
+
 #[derive(Default)]
 pub(super) struct Schemas {
     /// The name of each one's copy, and its artifact.
@@ -27,7 +30,7 @@ impl Draft<'_> {
             Ok(schema) if schema.is_of_properties() => {
                 let artifact = self.record(Kind::Schema, path, &dotted(&stem(path)));
                 self.artifacts[artifact]
-                    .remark("It declares properties, which need no declaration.");
+                    .remark("Its properties are promoted by the types that use them.");
             }
             Ok(schema) => {
                 let artifact = self.copy_schema(&schema).1;
@@ -54,7 +57,10 @@ impl Draft<'_> {
             let name = self.schemas.names.take(&[&dotted(&stem(&schema.path))]);
             let artifact = self.record(Kind::Schema, &schema.path, &name);
             self.schemas.copies.insert(schema.path.clone(), (format!("{name}.xsd"), artifact));
-            match self.relocated(schema, artifact) {
+            match self
+                .accepted(&format!("file schemas/{name}.xsd"))
+                .and_then(|()| self.relocated(schema, artifact))
+            {
                 Ok(bytes) => _ = self.files.insert(format!("schemas/{name}.xsd"), bytes.into()),
                 Err(gap) => self.artifacts[artifact].leave(&gap, 1),
             }
@@ -63,7 +69,7 @@ impl Draft<'_> {
         (format!("schemas/{name}"), *artifact)
     }
 
-    /// Its bytes, unchanged unless a reference must be.
+    /// Its bytes, unchanged unless it is large or a reference must change.
     fn relocated(&mut self, schema: &Schema, artifact: usize) -> Outcome<Vec<u8>> {
         let mut moved = HashMap::new();
         for reference in schema.references() {
@@ -79,7 +85,9 @@ impl Draft<'_> {
             }
         }
         let bytes = solution::bytes(&schema.path)?;
-        let document = xml::document(bytes.clone()).ok().filter(|_| !moved.is_empty());
+        let document = xml::document(bytes.clone())
+            .ok()
+            .filter(|_| !moved.is_empty() || bytes.len() > UNCHANGED_BYTES_MAX);
         let Some(root) = document.as_ref().and_then(envelope::root) else { return Ok(bytes) };
         let locations = root.children().filter_map(|it| it.attribute_node("schemaLocation"));
         let changes =

@@ -10,7 +10,7 @@ use crate::artifact::{Artifact, Difference, Kind};
 use crate::code::{Ambient, Function, Type, unsupported};
 use crate::draft::{Draft, Extension};
 use crate::gap::{Cause, Gap, Outcome, gap};
-use crate::xml::xpath_literal;
+use crate::xpath;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Runner {
@@ -136,7 +136,7 @@ impl<'d, 'a> Code<'d, 'a> {
             };
             let class = format!("{}Script{number}", crate::names::identifier(self.name));
             let (path, text) = scripts.source(&class)?;
-            if ["double", "Double", "float", "Hashtable"]
+            if ["double", "Double", "ToDouble", "CDbl", "float", "Math", "Hashtable"]
                 .iter()
                 .any(|it| crate::names::mentions(&text, it))
             {
@@ -170,7 +170,7 @@ fn invocation(function: &Function, arguments: &[XPath]) -> Outcome<XPath> {
     }
     values.extend(function.fields.iter().map(|field| {
         let value =
-            format!("bt:kept({}, {})", xpath_literal(&field.name), xpath_literal(&field.first));
+            format!("bt:kept({}, {})", xpath::literal(&field.name), xpath::literal(&field.first));
         if field.kind == Type::Bool { format!("{value} = 'true'") } else { value }
     }));
     values.extend(
@@ -195,7 +195,7 @@ fn invocation(function: &Function, arguments: &[XPath]) -> Outcome<XPath> {
     let updates = function
         .updates
         .iter()
-        .map(|(field, name)| format!(", {}, {}", xpath_literal(&field.name), call(name)));
+        .map(|(field, name)| format!(", {}, {}", xpath::literal(&field.name), call(name)));
     let sort = if function.name.is_some() { result.sort } else { Sort::Text };
     Ok(XPath::new(format!("bt:keep({}{})", result.text, String::from_iter(updates)), sort))
 }

@@ -44,9 +44,11 @@ pub(super) fn stylesheet(code: &mut Code, custom: &Element) -> Outcome<String> {
 }
 
 fn copy(code: &mut Code, path: &Path, depth: usize) -> Outcome<String> {
+    if depth == DEPTH_MAX {
+        return Err(unreadable(path, "stylesheets include each other in a circle"));
+    }
     let document = xml::document(solution::bytes(path)?).map_err(|why| unreadable(path, &why))?;
-    let root = envelope::root(&document)
-        .filter(|it| it.tag_name().namespace() == Some(XSLT) && depth < DEPTH_MAX);
+    let root = envelope::root(&document).filter(|it| it.tag_name().namespace() == Some(XSLT));
     let Some((root, first)) = root.and_then(|it| Some((it, it.first_child()?))) else {
         return Err(unreadable(path, "it is not a stylesheet"));
     };

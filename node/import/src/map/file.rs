@@ -9,7 +9,8 @@ use indexmap::IndexMap;
 use crate::draft::{Draft, XmlType};
 use crate::gap::{Cause, Gap, Outcome, gap};
 use crate::schema::{NodeId, Schema, SchemaSet, Tree};
-use crate::xml::{self, Element, is_yes};
+use crate::xml::{Element, is_yes};
+use crate::xpath;
 
 /// The namespace of the root that holds a map's several sources or targets.
 const WRAPPER: &str = "http://schemas.microsoft.com/BizTalk/2003/aggschema";
@@ -55,8 +56,8 @@ pub(super) struct MapFile {
     pub(super) gaps: Vec<(Gap, usize)>,
 }
 
-fn link_steps(path: &str) -> Option<Vec<xml::Step>> {
-    let mut steps = xml::steps(path)?;
+fn link_steps(path: &str) -> Option<Vec<xpath::Step>> {
+    let mut steps = xpath::steps(path)?;
     let is_group = |name: &str| {
         ["<Schema>", "<Sequence>", "<Choice>", "<All>", "<Group:", "<AttrGroup:"]
             .iter()
@@ -151,6 +152,8 @@ impl MapFile {
             file.functoids.insert(element.get("FunctoidID").into(), functoid);
         }
         file.read_constants();
+        // Whether a node may have children decides how its text is written.
+        file.links.keys().for_each(|it| drop(file.target.children(*it)));
         let nodes = file.links.keys().chain(file.constants.keys());
         file.written = nodes.flat_map(|it| file.target.lineage(*it)).collect();
         file

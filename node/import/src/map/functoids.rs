@@ -1,6 +1,6 @@
 //! The standard functoids that are functions of their inputs, as XPath.
 
-use crate::xml::xpath_literal;
+use crate::xpath;
 
 pub(super) const SCRIPTING: u32 = 260;
 pub(super) const RECORD_COUNT: u32 = 322;
@@ -90,7 +90,7 @@ impl XPath {
     }
 
     pub(super) fn constant(text: &str) -> Self {
-        Self::new(xpath_literal(text), Sort::Constant(text.into()))
+        Self::new(xpath::literal(text), Sort::Constant(text.into()))
     }
 
     pub(super) fn string(&self) -> String {

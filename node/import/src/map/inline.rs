@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::calls::Code;
 use super::functoids::{Sort, XPath};
+use super::output::XSLT;
 use crate::gap::{Cause, Outcome, gap};
 use crate::xml::escape;
 
@@ -14,6 +15,15 @@ pub(super) fn calls_under(
 ) -> Outcome<Vec<(Range<usize>, String)>> {
     let mut changes = Vec::new();
     for element in root.descendants() {
+        // .NET sorts as a dictionary does, and a node does so only for a language.
+
+        if element.has_tag_name((XSLT, "sort"))
+            && !element.has_attribute("lang")
+            && element.attribute("data-type") != Some("number")
+            && let Some(first) = element.attributes().next()
+        {
+            changes.push((first.range().start..first.range().start, "lang=\"en\" ".into()));
+        }
         for attribute in element.attributes().filter(|it| it.value().contains('(')) {
             let new = rewritten(code, element, attribute.value(), 0)?;
             if new != attribute.value() {

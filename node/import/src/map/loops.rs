@@ -20,8 +20,6 @@ pub(super) struct Scope {
     pub(super) other_runs: Vec<NodeId>,
     /// The inputs of Looping functoids that BizTalk passes over.
     pub(super) ignored: Vec<NodeId>,
-    /// The record in hand has a Looping functoid or a table.
-    pub(super) is_driven: bool,
 }
 
 impl Scope {
@@ -164,6 +162,19 @@ impl MapFile {
             longest.clear();
         }
         longest
+    }
+
+    /// The same, but where the paths part, those of the first that repeats.
+    pub(super) fn leading_loops(&self, paths: Vec<Vec<NodeId>>) -> Vec<NodeId> {
+        let repeats = |path: &&Vec<NodeId>| path.iter().any(|it| self.source[*it].is_repeating);
+        match (self.shared_loops(paths.clone()), paths.iter().find(repeats)) {
+            (none, Some(first)) if none.is_empty() => {
+                let further =
+                    self.shared_loops(paths.iter().filter(|it| it.starts_with(first)).cloned());
+                if further.is_empty() { first.clone() } else { further }
+            }
+            (shared, _) => shared,
+        }
     }
 
     /// Whether an input belongs to another run of a Looping functoid than the present one.

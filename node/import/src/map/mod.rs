@@ -1,6 +1,8 @@
 //! Maps become XSLT. A node runs it if all of its code has a translation, and otherwise the worker.
 
 mod calls;
+mod compiler;
+mod content;
 mod custom;
 mod custom_functoids;
 mod file;
@@ -127,7 +129,7 @@ fn compile(
     let mut code = Code::new(draft, runner, &file.path, name);
     let stylesheet = match root.child("CustomXSLT").filter(|it| !it.get("XsltPath").is_empty()) {
         Some(custom) => custom::stylesheet(&mut code, custom),
-        None => Ok(records::stylesheet(&mut code, file)),
+        None => Ok(compiler::stylesheet(&mut code, file)),
     };
     let stylesheet =
         stylesheet.and_then(|it| code.finish(&it).map(|()| it)).unwrap_or_else(|gap| {

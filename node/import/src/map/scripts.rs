@@ -109,9 +109,26 @@ impl Scripts {
                 methods.chain(script.fields.iter().map(|it| (&it.range, it.name.clone()))),
             );
             all.sort_by_key(|it| it.0.start);
-            let repeated = Vec::from_iter(all.into_iter().filter(|it| !seen.insert(it.1.clone())));
             let mut text = text.clone();
-            repeated.iter().rev().for_each(|it| text.replace_range(it.0.clone(), ""));
+            let marked = Vec::from_iter(
+                all.into_iter().map(|it| (it.0, it.1.ends_with(')'), seen.insert(it.1))),
+            );
+            for (range, is_method, is_first) in marked.into_iter().rev() {
+                if !is_first {
+                    text.replace_range(range.clone(), "");
+                } else if is_method && self.language == Language::CSharp {
+                    // BizTalk let a stylesheet call a method that is not public.
+                    let own =
+                        text[range.clone()].trim_start().trim_start_matches("private ").to_owned();
+                    let head = own.split('(').next().unwrap_or_default();
+                    if !["public", "private", "protected", "internal"]
+                        .iter()
+                        .any(|it| mentions(head, it))
+                    {
+                        text.replace_range(range.clone(), &format!("public {own}"));
+                    }
+                }
+            }
             members += &format!("{}\n\n", text.trim());
         }
         let namespaces = NAMESPACES.into_iter().chain(self.usings.iter().map(|it| &**it));

@@ -1,11 +1,11 @@
 //! The value of a link, as XPath.
 
+use super::compiler::Compiler;
 use super::custom_functoids;
 use super::file::{Functoid, Input};
 use super::functoids::{self as kinds, CUMULATIVE, Sort, XPath};
 use super::loops::{CHAIN_MAX, Scope};
 use super::output::{Item, under_conditions, value_of, xsl};
-use super::records::Compiler;
 use super::scripts::Language;
 use crate::gap::{Cause, Outcome, gap};
 use crate::schema::{Node, NodeId};

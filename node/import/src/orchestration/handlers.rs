@@ -138,7 +138,7 @@ impl Translator<'_, '_, '_> {
         let step = match (exception, variable) {
             (None, _) if let Some(name) = self.caught.last() => again(name),
             (_, Some(variable)) if self.caught.contains(&variable.name) => again(&variable.name),
-            (_, Some(Variable { name, class, .. })) => {
+            (_, Some(Variable { name, class, first, .. })) if first.kind == Type::Exception => {
                 let delay = (fault_name(&class) == "RetryTransaction")
                     .then(|| format!("${{{name}.?delay_for.orValue(duration('2s'))}}"));
                 Mapping::of("throw", fault_name(&class))
@@ -153,7 +153,12 @@ impl Translator<'_, '_, '_> {
                 Mapping::of("throw", fault_name(class))
                     .with_any("message", message.map(|it| it.yaml()))
             }
-            _ => return gap(Cause::Shape, "it throws something that is no exception"),
+            _ => {
+                return gap(
+                    Cause::Shape,
+                    "it throws something whose class is not named as an exception is",
+                );
+            }
         };
         self.push(step);
         Ok(())

@@ -29,10 +29,11 @@ pub(crate) use self::model::Catalog;
 use self::model::Declared;
 use crate::artifact::Kind;
 use crate::draft::Draft;
+use crate::gap::{Cause, Outcome, gap};
 use crate::names::{Names, plain};
 use crate::policy::Policy;
 use crate::port::Ports;
-use crate::solution::stem;
+use crate::solution::{file_name, stem};
 
 /// An application's orchestrations, to which each that they call is added.
 struct Services<'a> {
@@ -56,6 +57,32 @@ impl Services<'_> {
     }
 }
 
+/// A copy that lies in a project's folder would do everything a second time.
+fn unless_stale(
+    declared: Vec<Declared>,
+    files: &[&PathBuf],
+    catalog: &Catalog,
+    draft: &Draft,
+) -> Outcome<Vec<Declared>> {
+    let is_service = |it: &&Declared| it.shape.kind() == "ServiceDeclaration";
+    for own in declared.iter().filter(is_service).filter(|it| draft.solution.is_unlisted(&it.path))
+    {
+        let listed = files.iter().filter(|it| !draft.solution.is_unlisted(it));
+        if let Some(other) = listed
+            .flat_map(|it| catalog.in_file(it))
+            .flatten()
+            .find(|it| it.full_name == own.full_name)
+        {
+            let detail = format!(
+                "no project lists it, and {} has the same orchestration; remove one",
+                file_name(&other.path)
+            );
+            return gap(Cause::Unreadable, detail);
+        }
+    }
+    Ok(declared)
+}
+
 pub(crate) fn import(
     draft: &mut Draft,
     files: &[&PathBuf],
@@ -65,7 +92,7 @@ pub(crate) fn import(
 ) {
     let mut services = Services { catalog, all: Vec::new(), names: Names::default() };
     for path in files {
-        match catalog.in_file(path) {
+        match catalog.in_file(path).and_then(|it| unless_stale(it, files, catalog, draft)) {
             Ok(declared) => {
                 // One that only declares types has no shapes.
                 let has_shapes = |it: &&Declared| {

@@ -146,7 +146,9 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub(crate) fn of(solution: &Solution) -> Self {
-        let files = Vec::from_iter(solution.files_of("odx").map(|path| (path.clone(), read(path))));
+        let mut files =
+            Vec::from_iter(solution.files_of("odx").map(|path| (path.clone(), read(path))));
+        files.sort_by_cached_key(|it| solution.is_unlisted(&it.0));
         let all = files.iter().flat_map(|it| it.1.iter().flatten()).cloned().collect();
         Self { files: files.into_iter().collect(), all }
     }

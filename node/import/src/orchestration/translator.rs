@@ -61,6 +61,10 @@ pub(super) fn translate(
     draft: &mut Draft,
 ) {
     let artifact = draft.record(Kind::Orchestration, &service.path, name);
+    if draft.solution.is_unlisted(&service.path) {
+        draft.artifacts[artifact]
+            .remark("Its project does not list it. Remove it if BizTalk does not run it.");
+    }
     let heading = format!("{}, from {}.", service.full_name, draft.artifacts[artifact].source);
     let (symbols, correlations, steps, transactions, scope_names, enclosing, caught) =
         Default::default();

@@ -7,7 +7,7 @@ use crate::code::Cel;
 use crate::draft::{Draft, Layout, XmlType};
 use crate::gap::{Cause, Outcome, gap};
 use crate::schema::{NodeId, Tree};
-use crate::xml;
+use crate::xpath;
 use crate::yaml::{Mapping, Yaml};
 
 /// A header or an envelope is never nested deeper.
@@ -76,7 +76,7 @@ impl Pipeline {
 /// the fields that promote them.
 fn filled(draft: &Draft, xml: &XmlType, message: &str, mut messages: Option<Mapping>) -> Mapping {
     let content = xml.with_tree(draft.solution, |tree| {
-        let steps = xml.schema.body_xpath(&xml.root).and_then(xml::steps).unwrap_or_default();
+        let steps = xml.schema.body_xpath(&xml.root).and_then(xpath::steps).unwrap_or_default();
         let holder = tree.find(Tree::ROOT, steps.get(1..).unwrap_or_default())?;
         let demoted = xml
             .promoted

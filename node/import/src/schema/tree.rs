@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use super::set::Declaration;
 use super::{Schema, SchemaSet, XSD};
-use crate::xml::{Element, Step, is_yes};
+use crate::xml::{Element, is_yes};
+use crate::xpath::Step;
 
 /// Far more than the derivations and groups that any real type is made of.
 const DERIVATIONS_MAX: usize = 64;

@@ -4,10 +4,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::project::{Project, listed_in};
+use super::project::{Project, listed_in, missing_from};
 use super::{Solution, file_name, folder_of, has_extension, nearest, stem};
+use crate::artifact::Kind;
+use crate::gap::{Cause, Gap};
 
-const ARTIFACTS: [&str; 4] = ["xsd", "btm", "btp", "odx"];
+const ARTIFACTS: [(&str, Kind); 4] = [
+    ("xsd", Kind::Schema),
+    ("btm", Kind::Map),
+    ("btp", Kind::Pipeline),
+    ("odx", Kind::Orchestration),
+];
+
+/// A project counts as a schema, since a report has no kind for it.
+fn kind_of(path: &Path) -> Option<Kind> {
+    let known = ARTIFACTS.iter().find(|it| has_extension(path, it.0));
+    known.map(|it| it.1).or(has_extension(path, "btproj").then_some(Kind::Schema))
+}
+
+fn lost(paths: &[PathBuf], list: &Path) -> Vec<(Kind, PathBuf, Gap)> {
+    let gap = |path: &Path| {
+        Gap::new(
+            Cause::Missing,
+            format!("{} lists {}, which is not there", file_name(list), file_name(path)),
+        )
+    };
+    paths.iter().filter_map(|it| Some((kind_of(it)?, it.clone(), gap(it)))).collect()
+}
 
 #[derive(Default)]
 pub(crate) struct Group {
@@ -17,14 +40,14 @@ pub(crate) struct Group {
     pub(crate) assemblies: Vec<String>,
     /// Its schemas, maps, pipelines and orchestrations.
     pub(crate) files: BTreeSet<PathBuf>,
-    /// Projects that cannot be read, and why.
-    pub(crate) flaws: Vec<(PathBuf, String)>,
+    /// Its files that are missing or cannot be read.
+    pub(crate) flaws: Vec<(Kind, PathBuf, Gap)>,
 }
 
 impl Solution {
     /// Whether the source is one schema, map or orchestration.
     pub(crate) fn is_one_artifact(&self) -> bool {
-        self.source.is_file() && ARTIFACTS.iter().any(|it| has_extension(&self.source, it))
+        self.source.is_file() && ARTIFACTS.iter().any(|it| has_extension(&self.source, it.0))
     }
 
     /// The folder in which bindings, policies and samples are looked for.
@@ -37,11 +60,11 @@ impl Solution {
         let solutions = Vec::from_iter(self.files_of("sln").map(|it| (it, listed_in(it))));
         let own = solutions.iter().find(|it| *it.0 == self.source);
         let mut groups = BTreeMap::<PathBuf, Group>::new();
-        let artifacts = ARTIFACTS.iter().flat_map(|it| self.files_of(it));
+        let artifacts = ARTIFACTS.iter().flat_map(|it| self.files_of(it.0));
         let unreadable = self.projects.iter().filter(|it| it.flaw.is_some()).map(|it| &it.path);
         for file in artifacts.chain(unreadable) {
             let project = self.project_of(file);
-            let is_listed = self.type_names.contains_key(file) || has_extension(file, "odx");
+            let is_listed = project.is_some_and(|it| it.listed.contains(file));
             let is_wanted = match project {
                 _ if *file == self.source => true,
                 _ if self.source.is_dir() => file.starts_with(&self.source),
@@ -65,14 +88,35 @@ impl Solution {
                 (None, Some(project)) => self.family_of(project),
                 (None, None) => (self.scope(), file_name(self.scope()), self.scope()),
             };
-            let new = || Group { name, home: home.into(), ..Group::default() };
+            let is_whole = !self.is_one_artifact() && !has_extension(&self.source, "btproj");
+            let flaws = || {
+                if holder.is_some() && is_whole {
+                    lost(&missing_from(key), key)
+                } else {
+                    Vec::new()
+                }
+            };
+            let new = || Group { name, home: home.into(), flaws: flaws(), ..Group::default() };
             let group = groups.entry(key.into()).or_insert_with(new);
             match project.and_then(|it| it.flaw.as_ref().filter(|_| it.path == *file)) {
-                Some(flaw) => group.flaws.push((file.clone(), flaw.clone())),
+                Some(flaw) => {
+                    let detail = format!(
+                        "{} cannot be read, so its files have no .NET names: {flaw}",
+                        file_name(file)
+                    );
+                    group.flaws.push((
+                        Kind::Schema,
+                        file.clone(),
+                        Gap::new(Cause::Unreadable, detail),
+                    ));
+                }
                 None => _ = group.files.insert(file.clone()),
             }
             if let Some(project) = project.filter(|it| !group.assemblies.contains(&it.assembly)) {
                 group.assemblies.push(project.assembly.clone());
+                if !self.is_one_artifact() {
+                    group.flaws.extend(lost(&project.missing, &project.path));
+                }
                 group.name = project.application.clone().unwrap_or(group.name.clone());
             }
         }
@@ -81,9 +125,15 @@ impl Solution {
         groups
     }
 
+    /// Whether a file is in a project's folder, and no part of the project.
+    pub(crate) fn is_unlisted(&self, file: &Path) -> bool {
+        self.project_of(file)
+            .is_some_and(|it| it.flaw.is_none() && !it.listed.iter().any(|it| it == file))
+    }
+
     /// The one that lists it, or else the one in whose folder it is.
     fn project_of(&self, file: &Path) -> Option<&Project> {
-        let lists = |it: &&Project| it.path == file || it.items.iter().any(|it| it.0 == file);
+        let lists = |it: &&Project| it.path == file || it.listed.iter().any(|it| it == file);
         let holds = |it: &&Project| file.starts_with(folder_of(&it.path));
         let listing = nearest(self.projects.iter().filter(lists), file, |it| &it.path);
         listing.or_else(|| nearest(self.projects.iter().filter(holds), file, |it| &it.path))

@@ -35,6 +35,8 @@ pub(crate) struct Solution {
     by_type_name: HashMap<String, Vec<PathBuf>>,
     type_names: HashMap<PathBuf, String>,
     parsed: RefCell<HashMap<PathBuf, Outcome<Rc<Element>>>>,
+    /// What the report must say of each file's references, by the file's shown path.
+    pub(crate) remarks: RefCell<HashMap<String, BTreeSet<String>>>,
 }
 
 pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
@@ -76,7 +78,7 @@ fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy().to_lowercase();
         let is_imported =
-            || entry.file_type().is_dir() && entry.path().join(".fermata-import").exists();
+            || entry.file_type().is_dir() && entry.path().join(crate::output::MANIFEST).exists();
         entry.depth() == 0
             || !(name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name) || is_imported())
     };
@@ -144,6 +146,7 @@ impl Solution {
             by_type_name: HashMap::new(),
             type_names: HashMap::new(),
             parsed: RefCell::default(),
+            remarks: RefCell::default(),
         };
         solution.load_projects();
         solution
@@ -202,22 +205,32 @@ impl Solution {
         extension: &'static str,
         from: &Path,
     ) -> Option<PathBuf> {
-        let by_path = find_path(folder_of(from), reference);
-        by_path.or_else(|| self.find_type(reference, extension, from)).or_else(|| {
-            // A file that has been moved, or that no project lists. Bindings also outlive a pipeline's namespace.
-            let name = reference.rsplit(['\\', '/']).next()?.to_lowercase();
-            let is_file = name.ends_with(&format!(".{extension}"));
-            let files = self.files.iter().filter(|it| match is_file {
-                true => file_name(it).to_lowercase() == name,
-                false => {
-                    has_extension(it, extension)
-                        && (!self.type_names.contains_key(*it) || extension == "btp")
-                        && stem(it).replace(['.', ' ', '-'], "_").to_lowercase()
-                            == last_part(without_assembly(&name))
-                }
-            });
-            nearest(files, from, |it| it).cloned()
-        })
+        let exact = find_path(folder_of(from), reference)
+            .or_else(|| self.find_type(reference, extension, from));
+        let found = exact.clone().or_else(|| self.guess(reference, extension, from))?;
+        let real = found.canonicalize().ok()?;
+        if exact.is_none() && reference.contains(['.', '\\']) || !self.files.contains(&real) {
+            let remark =
+                format!("For {}, it uses {}.", without_assembly(reference), self.shown(&real));
+            self.remarks.borrow_mut().entry(self.shown(from)).or_default().insert(remark);
+        }
+        Some(found)
+    }
+
+    /// A file that has been moved, or that no project lists. Bindings also outlive a pipeline's namespace.
+    fn guess(&self, reference: &str, extension: &str, from: &Path) -> Option<PathBuf> {
+        let name = reference.rsplit(['\\', '/']).next()?.to_lowercase();
+        let is_file = name.ends_with(&format!(".{extension}"));
+        let files = self.files.iter().filter(|it| match is_file {
+            true => file_name(it).to_lowercase() == name,
+            false => {
+                has_extension(it, extension)
+                    && (!self.type_names.contains_key(*it) || extension == "btp")
+                    && stem(it).replace(['.', ' ', '-'], "_").to_lowercase()
+                        == last_part(without_assembly(&name))
+            }
+        });
+        nearest(files, from, |it| it).cloned()
     }
 
     pub(crate) fn find_type(&self, name: &str, extension: &str, from: &Path) -> Option<PathBuf> {

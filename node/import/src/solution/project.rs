@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{bytes, find_path, folder_of, stem, text};
+use super::{bytes, find_path, folder_of, has_extension, stem, text};
 use crate::xml::Element;
 
 pub(super) struct Project {
@@ -12,15 +12,34 @@ pub(super) struct Project {
     pub(super) application: Option<String>,
     /// Its files, with their .NET names.
     pub(super) items: Vec<(PathBuf, String)>,
+    /// All that it lists, with a name or not.
+    pub(super) listed: Vec<PathBuf>,
+    /// What it lists and is not there.
+    pub(super) missing: Vec<PathBuf>,
     pub(super) references: Vec<PathBuf>,
     pub(super) flaw: Option<String>,
 }
 
-/// The projects of a solution file, in any language.
-pub(super) fn listed_in(solution: &Path) -> Vec<PathBuf> {
+fn references_in(solution: &Path) -> Vec<String> {
     let text = text(solution).unwrap_or_default();
     let lines = text.lines().filter(|line| line.starts_with("Project("));
-    lines.filter_map(|line| find_path(folder_of(solution), line.split('"').nth(5)?)).collect()
+    lines.filter_map(|line| Some(line.split('"').nth(5)?.into())).collect()
+}
+
+/// The projects of a solution file, in any language.
+pub(super) fn listed_in(solution: &Path) -> Vec<PathBuf> {
+    references_in(solution).iter().filter_map(|it| find_path(folder_of(solution), it)).collect()
+}
+
+pub(super) fn missing_from(solution: &Path) -> Vec<PathBuf> {
+    let mut missing = missing(solution, references_in(solution).iter().map(|it| &**it));
+    missing.retain(|it| has_extension(it, "btproj"));
+    missing
+}
+
+fn missing<'a>(from: &Path, references: impl Iterator<Item = &'a str>) -> Vec<PathBuf> {
+    let lost = references.filter(|it| find_path(folder_of(from), it).is_none());
+    lost.map(|it| folder_of(from).join(it.replace('\\', "/"))).collect()
 }
 
 impl Project {
@@ -53,6 +72,13 @@ impl Project {
             assembly: setting("AssemblyName").unwrap_or_else(|| stem(path)),
             application: setting("ApplicationName"),
             items: elements.iter().filter_map(|it| item(it)).collect(),
+            listed: elements.iter().filter_map(|it| file(it)).collect(),
+            missing: missing(
+                path,
+                elements
+                    .iter()
+                    .filter_map(|it| it.attribute("Include").or(it.attribute("RelPath"))),
+            ),
             references: references.filter_map(|it| file(it)).collect(),
             flaw,
         }

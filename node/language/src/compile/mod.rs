@@ -67,6 +67,7 @@ use self::ports::transport::Transports;
 use self::properties::Properties;
 use self::report::Report;
 use self::subscriptions::Follower;
+use crate::document::ParsedXsd;
 use crate::expression::Definitions;
 use crate::{Application, Limits, Map, MessageMap, MessageType, Name, Policy, Schema};
 
@@ -127,6 +128,8 @@ struct Compiler<'a> {
     definitions: Definitions,
     /// By their paths, whether they are for XML, and whether they validate. Types often share one.
     schemas: HashMap<(Vec<Name>, bool, bool), Option<Arc<Schema>>>,
+    /// By their paths.
+    parsed_xsds: HashMap<Vec<Name>, Option<ParsedXsd>>,
     paths: Vec<paths::Path>,
     setting_names: Declared,
     type_names: Declared,
@@ -210,6 +213,7 @@ impl<'a> Compiler<'a> {
             open_maps: Vec::new(),
             definitions: Definitions::default(),
             schemas: HashMap::new(),
+            parsed_xsds: HashMap::new(),
             paths: Vec::new(),
             report: Report::default(),
             name: "".into(),

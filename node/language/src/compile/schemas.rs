@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Compiler;
 use super::fields::Fields;
-use crate::document::Shape;
+use crate::document::{ParsedXsd, Shape};
 use crate::{Bundle, Format, Name, Schema, Structure};
 
 impl Compiler<'_> {
@@ -48,7 +48,7 @@ impl Compiler<'_> {
 
     /// What is wrong with the schema is reported where that is compiled.
     pub(super) fn shape(
-        &self,
+        &mut self,
         fields: &Fields,
         format: &Format,
         (root, namespace): (Option<&str>, Option<&str>),
@@ -56,10 +56,17 @@ impl Compiler<'_> {
         // Such a flat file has a root of its own around those of its schemas.
         let is_wrapped =
             ["repeat", "header_schema", "trailer_schema"].iter().any(|it| fields.key(it).is_some());
-        let files = self.schema_files(fields, "schema", format).filter(|_| !is_wrapped)?.ok()?;
+        let files = |it: &Self| it.schema_files(fields, "schema", format)?.ok();
         match format.structure() {
-            Structure::Tree => Shape::of_xsd(&files, root, namespace),
-            _ => Shape::of_json_schema(&files).filter(|_| *format == Format::Json),
+            _ if is_wrapped => None,
+            Structure::Tree => {
+                let paths = Vec::from_iter(fields.names("schema").map(|(path, _)| path.clone()));
+                if !self.parsed_xsds.contains_key(&paths) {
+                    self.parsed_xsds.insert(paths.clone(), files(self).and_then(ParsedXsd::of));
+                }
+                Shape::of_xsd(self.parsed_xsds[&paths].as_ref()?, root, namespace)
+            }
+            _ => Shape::of_json_schema(&files(self)?).filter(|_| *format == Format::Json),
         }
     }
 }

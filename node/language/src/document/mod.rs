@@ -46,7 +46,7 @@ pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
 pub use self::schema::Schema;
 pub(crate) use self::schema::declarations::Declarations;
-pub(crate) use self::schema::shape::{Form, Misstep, Part, Shape};
+pub(crate) use self::schema::shape::{Form, Misstep, ParsedXsd, Part, Shape};
 pub(crate) use self::stream::TextStream;
 pub use self::translation::indented;
 pub(crate) use self::translation::xml_limits;

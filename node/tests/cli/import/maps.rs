@@ -245,3 +245,37 @@ fn what_has_no_translation_stops_the_map_and_tells_no_password() {
         "not imported: Name: a functoid looks",
     );
 }
+
+#[test]
+fn where_paths_part_the_first_fields_has_the_loop() {
+    let links = [("Item/Sku", node("Line/Sku")), ("Item/Fee", node("Fee/Name"))];
+    let expected =
+        "<Item><Sku>a</Sku><Fee>post</Fee></Item><Item><Sku>b</Sku><Fee>post</Fee></Item>";
+    check("Out{Item*{Sku Fee}}", &links, LINES, expected);
+}
+
+#[test]
+fn a_source_field_that_repeats_repeats_its_record_and_not_the_root() {
+    let links = [("First", node("Tag")), ("Each/Tag", node("Tag"))];
+    let shop = imported("In{Tag*}", "Out{First Each*{Tag}}", &links).all_native();
+    let expected = "<First>a</First><Each><Tag>a</Tag></Each><Each><Tag>b</Tag></Each>";
+    assert_eq!(shop.maps("<Tag>a</Tag><Tag>b</Tag>"), expected);
+}
+
+#[test]
+fn a_record_is_written_once_whatever_its_own_links_give() {
+    let id = || ("To/Id", node("Id"));
+    let never = functoid(376, [functoid(315, [constant("1"), constant("2")])]);
+    let content = "<Id>7</Id><Ship><City>Oslo</City></Ship>";
+    check("Out{To{Id}}", &[id(), ("To", node("Note"))], content, "<To><Id>7</Id></To>");
+    check("Out{To{Id}}", &[id(), ("To", never)], content, "<To><Id>7</Id></To>");
+    let twice = [id(), ("To", node("Id")), ("To", node("Note"))];
+    check("Out{To{Id}}", &twice, "<Id>7</Id><Note>a</Note>", "<To><Id>7</Id>7a</To>");
+}
+
+#[test]
+fn xslt_sorts_as_a_dictionary_does() {
+    let sorted = r#"<A><xsl:for-each select="Line"><xsl:sort select="Sku"/><xsl:value-of select="Sku"/></xsl:for-each></A>"#;
+    let lines = "<Line><Sku>B</Sku></Line><Line><Sku>a</Sku></Line>";
+    check("Out{A}", &[("A", script("Xslt", sorted, []))], lines, "<A>aB</A>");
+}

@@ -395,3 +395,103 @@ fn a_step_that_the_checker_refuses_is_left_to_do() {
         "{ORDER}\n- expect: {{ instances: [{{ state: suspended, reason: copy }}] }}"
     ));
 }
+
+/// What `Main` logs for an order, when it has these variables and runs this code.
+#[track_caller]
+fn logs(variables: &[(&str, &str)], text: &str, values: &[&str], expected: &str) {
+    let body = [vec![start(), code(text)], values.iter().map(|it| log(it)).collect()].concat();
+    imported(&[main(&[declare(variables)], &body)])
+        .passes(&format!("{ORDER}\n- expect: {{ log: {expected} }}"));
+}
+
+#[test]
+fn a_document_is_its_own_root_and_may_be_null() {
+    let documents = [("line", "System.Xml.XmlDocument"), ("none", "System.Xml.XmlDocument")];
+    let text = r#"line = xpath(order, "/*/Line[2]"); none = xpath(order, "/*/Nope");"#;
+    let values = [
+        r#"xpath(line, "string(/Line/Sku)")"#,
+        r#"xpath(line, "string(Line/Sku)")"#,
+        r#"xpath(order, "string(*/Id)")"#,
+        "none == null",
+        r#"xpath(order, "/*/Line") == null"#,
+    ];
+    logs(&documents, text, &values, "[b, b, A, 'True', 'False']");
+    logs(&documents, "line = order; line = null;", &["line == null"], "['True']");
+}
+
+#[test]
+fn null_strings_outputs_and_paths() {
+    let variables = [
+        ("tested", "System.String"),
+        ("plain", "System.String"),
+        ("n", "System.Int32"),
+        ("ok", "System.Boolean"),
+    ];
+    let text = r#"tested = null; plain = null; ok = n > 0 && System.Int32.TryParse("7", out n);"#;
+    let name = |member| format!(r#"System.IO.Path.{member}(@"C:\in.d\a.b.xml")"#);
+    let (stem, extension) = (name("GetFileNameWithoutExtension"), name("GetExtension"));
+    let values = ["tested == null", r#""[" + tested + plain + "]""#, "n", &stem, &extension];
+    logs(&variables, text, &values, "['True', '[]', '0', a.b, .xml]");
+}
+
+fn catch(class: &str, body: &[String]) -> String {
+    shape("Catch Handler", &[("ExceptionType", class), ("ExceptionName", "error")], body)
+}
+
+#[test]
+fn a_handler_takes_the_classes_that_derive_from_its_own() {
+    let classes = "namespace Own { class LateException : RefusalException {} class RefusalException : System.Exception {} }";
+    let handlers = ["System.FormatException", "Own.RefusalException", "System.SystemException"];
+    let scope = |thrown: &str| {
+        let handlers = handlers.map(|it| catch(it, &[log(&format!("\"{it}\""))]));
+        let throw = shape("Throw Fail", &[("ThrownReference", thrown)], &[]);
+        shape("Scope Try", &[], &[throw, handlers.concat()])
+    };
+    let variables =
+        declare(&[("late", "Own.LateException"), ("wrong", "System.ArgumentNullException")]);
+    import_with(
+        &[main(&[variables], &[start(), scope("late"), scope("wrong")])],
+        &[("Own.cs", classes.into())],
+    )
+    .all_native()
+    .passes(&format!(
+        "{ORDER}\n- expect: {{ log: [Own.RefusalException, System.SystemException] }}"
+    ));
+}
+
+#[test]
+fn the_worker_tells_an_exception_by_the_class_that_catches_it() {
+    let class = "namespace Own { public class Prices { public static string Of(int n) { return null; } public static string Of(decimal n) { return null; } } }";
+    let handlers = [
+        catch("System.FormatException", &[log("1")]),
+        catch("System.ArgumentException", &[log("error.Message")]),
+    ];
+    let body =
+        [start(), shape("Scope Try", &[], &[log("Own.Prices.Of(order.Total)"), handlers.concat()])];
+    import_with(&[main(&[], &body)], &[("Prices.cs", class.into())]).passes(&format!(
+        "- {{ answer: dotnet, with: {{ body: {{ exception: {{ type: ArgumentException, message: boom }} }} }} }}\n{ORDER}
+- expect:
+    log: [boom]
+    sent: {{ dotnet: [body: {{ types: [Decimal], caught: [System.FormatException, System.ArgumentException] }}] }}"
+    ));
+}
+
+#[test]
+fn a_request_fails_in_the_scope_of_its_receive() {
+    let handler = catch("General Exception", &[log("\"caught\"")]);
+    let scope = shape("Scope Wait", &[], &[receive("Hear Ask answer Response"), handler]);
+    imported(&[main(&[], &[start(), send("Tell Ask order"), scope])]).passes(&format!(
+        "- {{ answer: Ask, with: {{ status: 400 }} }}\n{ORDER}\n- expect: {{ log: [caught] }}"
+    ));
+}
+
+#[test]
+fn an_object_that_is_shared_or_cannot_travel_is_left_to_do() {
+    let class = "namespace Own { public class Tally { int n; public int Add() { return ++n; } } }";
+    let variables =
+        [("a", "System.Xml.XmlDocument"), ("b", "System.Xml.XmlDocument"), ("tally", "Own.Tally")];
+    let body = [start(), code("b = a; a.LoadXml(\"<a/>\");"), code("tally.Add();")];
+    let shop = import_with(&[main(&[declare(&variables)], &body)], &[("Tally.cs", class.into())]);
+    let notes = shop.artifact("orchestration", "Main")["notes"].to_string();
+    ["two variables share", "[Serializable]"].iter().for_each(|it| assert_holds(&notes, it));
+}

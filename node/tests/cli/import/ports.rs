@@ -200,3 +200,60 @@ fn a_port_that_is_left_to_do_lets_nothing_through() {
 - expect: { sent: { Sap: 0 }, messages: [{ state: suspended, reason: WCF-SAP }] }",
     );
 }
+
+#[test]
+fn a_response_that_nobody_waits_for_is_routed_by_its_type() {
+    let back = format!("<ReceivePipeline Name=\"{XML_RECEIVE}\"/>");
+    let orders = filter(&[&[("BTS.MessageType", 0, "urn:Order#Order")]]);
+    let ask = send_port("Ask", ("HTTP", "https://erp.example/", ""), "", &(back + &orders));
+    let ports = [
+        receive_port("In", folder(r"C:\In\*"), XML_RECEIVE, ""),
+        ask.replacen("Name=\"Ask\"", "Name=\"Ask\" IsTwoWay=\"true\"", 1),
+        send_port(
+            "Bills",
+            folder(r"C:\Out\a.xml"),
+            "",
+            &filter(&[&[("BTS.MessageType", 0, "urn:Bill#Bill")]]),
+        ),
+    ];
+    imported(&ports, &[]).all_native().passes(
+        "
+- { answer: Ask, with: { body: '<b:Bill xmlns:b=\"urn:Bill\"><Number>7</Number></b:Bill>' } }
+- { publish: In, type: Order, body: { Id: A, Total: 1 } }
+- expect: { messages: [], sent: { Bills: [body: { Number: 7 }] } }",
+    );
+}
+
+#[test]
+fn a_key_in_a_url_is_a_secret_and_a_placeholder_is_no_address() {
+    let operation = r#"<BtsHttpUrlMapping><Operation Name="Get" Method="PUT" Url="/bills?apikey=hunter2&amp;v=2"/></BtsHttpUrlMapping>"#;
+    let login = options(&[
+        ("AuthenticationScheme", "Basic"),
+        ("UserName", "shop"),
+        ("RequestTimeout", "90"),
+    ]);
+    let ports = [
+        send_port(
+            "Rest",
+            (
+                "WCF-WebHttp",
+                "https://erp.example/api/",
+                &options(&[("HttpMethodAndUrl", operation)]),
+            ),
+            "",
+            "",
+        ),
+        send_port("Later", ("HTTP", "${Url}", &login), "", ""),
+    ];
+    let shop = imported(&ports, &[]).all_native();
+    shop.sandbox.fermata("check out/Shop --env Live").exits(0);
+    let written = shop.read("ports.yaml") + &shop.read("environments/Live.yaml");
+    [
+        "${settings.Rest_url}/bills?apikey=${secret('REST_APIKEY')}&v=2",
+        "Rest_url: https://erp.example/api\n",
+        "Later_username: shop",
+        "timeout: 90s",
+    ]
+    .iter()
+    .for_each(|it| assert_holds(&written, it));
+}

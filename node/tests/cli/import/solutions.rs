@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -44,7 +45,9 @@ fn a_second_import_gives_the_same_bytes_and_spares_changes() {
         .for_each(|out| drop(sandbox.fermata(&format!("import Orders --out {out}")).exits(0)));
     assert_eq!(digests("a"), digests("b"));
 
-    sandbox.write("a/Orders/worker/obj/built", "");
+    for left in ["worker/obj/built", "fermata-data/cluster", "out/Invoices/a.xml", ".DS_Store"] {
+        sandbox.write(&format!("a/Orders/{left}"), "");
+    }
     sandbox.fermata("import Orders --out a").exits(0);
     for (out, changed) in [
         ("a", "a/Orders/ports.yaml"),
@@ -129,6 +132,54 @@ fn files_that_cannot_be_read_are_reported_and_the_rest_goes_on() {
     ];
     assert_eq!(results, expected);
     assert_holds(&shop.read("REPORT.md"), "| A file cannot be read | 5 |");
+}
+
+#[test]
+fn a_project_decides_what_is_imported_and_what_is_missing() {
+    let sandbox = Sandbox::new();
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("import/sample");
+    assert!(
+        Command::new("cp").arg("-R").arg(sample).arg(sandbox.path("s")).status().unwrap().success()
+    );
+    let path = |name: &str| sandbox.path(&format!("s/{name}"));
+    fs::copy(path("Orders/Process.odx"), path("Orders/Copy of Process.odx")).unwrap();
+    fs::remove_file(path("Orders/OrderToReminder.btm")).unwrap();
+    let bindings = fs::read_to_string(path("Production.xml")).unwrap();
+    sandbox.write(
+        "s/Production.xml",
+        bindings.replacen("<BindingInfo", "<!-- <Deployed> --><BindingInfo", 1),
+    );
+    sandbox.write("s/Policy.xml", "<brl><ruleset></brl>");
+    let results =
+        |source: &str| {
+            let artifacts = sandbox.fermata(&format!("import {source} --json")).exits(0).objects();
+            String::from_iter(artifacts.iter().map(|it| {
+                format!("{} {} {}\n", it["kind"], it["name"], it["result"]).replace('"', "")
+            }))
+        };
+    let listed = results("s/Orders.sln");
+    for line in [
+        "map OrderToReminder manual",
+        "orchestration Bill native",
+        "port Overdue native",
+        "policy Policy manual",
+    ] {
+        assert_holds(&listed, line);
+    }
+    assert_eq!(listed.matches("orchestration").count(), 2, "{listed}");
+    assert_holds(&results("s"), "orchestration Copy_of_Process manual");
+}
+
+#[test]
+fn schemas_that_do_not_fit_into_an_application_are_left_to_do() {
+    let large = |name: &str| schema(&format!("{name}{{Id}}")) + &" ".repeat(9 << 20);
+    let shop = Imported::of(&[
+        ("A.xsd", large("A")),
+        ("B.xsd", large("B")),
+        ("Größe.xsd", schema("C{Id}")),
+    ]);
+    assert_eq!(shop.artifact("schema", "Grosse")["result"], "native");
+    assert_holds(&shop.artifact("schema", "B")["notes"].to_string(), "over 16 MiB");
 }
 
 #[test]

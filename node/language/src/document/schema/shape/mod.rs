@@ -10,6 +10,7 @@ mod xsd;
 use indexmap::IndexMap;
 use roxmltree::Node;
 
+pub(crate) use self::xsd::ParsedXsd;
 use crate::value::local_name;
 use crate::{Name, did_you_mean};
 

@@ -14,15 +14,30 @@ const PARTICLES_MAX: usize = 1_000_000;
 
 type Element<'a> = Node<'a, 'a>;
 
+self_cell::self_cell! {
+    /// The files of an XSD, parsed once for all the types that it has roots for.
+    pub(crate) struct ParsedXsd {
+        owner: Bundle,
+        #[covariant]
+        dependent: Files,
+    }
+}
+
+impl ParsedXsd {
+    pub(crate) fn of(bundle: Bundle) -> Option<Self> {
+        Self::try_new(bundle, |it| globals::parse(it)).ok()
+    }
+}
+
 impl Shape {
     /// Of the documents whose root has this name and namespace, as far as those are given.
     pub(crate) fn of_xsd(
-        bundle: &Bundle,
+        xsd: &ParsedXsd,
         root: Option<&str>,
         namespace: Option<&str>,
     ) -> Option<Self> {
-        let files = globals::parse(bundle).ok()?;
-        let mut reader = Reader::new(&files)?;
+        let (bundle, files) = (xsd.borrow_owner(), xsd.borrow_dependent());
+        let mut reader = Reader::new(files)?;
         let is_root = |it: &Element<'_>| {
             root.is_none_or(|root| it.attribute("name") == Some(root))
                 && namespace.is_none_or(|uri| reader.namespace(*it) == uri)
