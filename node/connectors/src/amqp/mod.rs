@@ -46,7 +46,7 @@ pub(crate) static RECEIVE: Transport = Transport::Receive {
     compile: compile_receive,
 };
 
-static SEND_KEYS: [Key; 5] = [
+static SEND_KEYS: [Key; 6] = [
     required("send", Shape::Choice(&["amqp"]), "sends each message to an AMQP 1.0 broker"),
     optional(
         "properties",
@@ -56,6 +56,7 @@ static SEND_KEYS: [Key; 5] = [
     optional("subject", Shape::Text, "its subject, or label; it may read `message`"),
     optional("correlation_id", Shape::Text, "it may read `message`"),
     optional("group", Shape::Text, "its group, or session; it may read `message`"),
+    optional("content_type", Shape::Text, "by default, that of its format; it may read `message`"),
 ];
 
 pub(crate) static SEND: Transport = Transport::Send {
@@ -78,8 +79,8 @@ fn compile_receive(mut options: Options<'_, '_>) -> Option<ReceiveEndpoint> {
 
 fn compile_send(mut options: Options<'_, '_>) -> Option<SendEndpoint> {
     let properties = options.has("properties").then(|| options.templates("properties", FIELD));
-    let fields =
-        ["subject", "correlation_id", "group"].map(|key| (key, options.template(key, FIELD)));
+    let fields = ["subject", "correlation_id", "group", "content_type"]
+        .map(|key| (key, options.template(key, FIELD)));
     let broker = broker(&mut options)?;
     let address = broker.to_string();
     let sink = AmqpSink { broker, properties, fields, pool: Pool::new(CONNECTIONS) };

@@ -26,8 +26,8 @@ pub(super) struct AmqpSink {
     pub(super) broker: Broker,
     /// Absent: the message's own.
     pub(super) properties: Option<Vec<(Name, Template)>>,
-    /// `subject`, `correlation_id` and `group`.
-    pub(super) fields: [(&'static str, Option<Template>); 3],
+    /// `subject`, `correlation_id`, `group` and `content_type`.
+    pub(super) fields: [(&'static str, Option<Template>); 4],
     pub(super) pool: Pool<Attached<Sender>>,
 }
 
@@ -112,7 +112,7 @@ impl AmqpSink {
         &self,
         message: &Message,
         renderer: &Renderer<'_, '_>,
-    ) -> Result<(Map, [Option<String>; 3]), String> {
+    ) -> Result<(Map, [Option<String>; 4]), String> {
         let cannot = |key: &str, why| format!("cannot make `{key}`: {why}");
         let is_ours =
             |name: &str| FIELDS.into_iter().chain(built_in_properties()).any(|it| it == name);
@@ -127,10 +127,11 @@ impl AmqpSink {
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect(),
         };
-        let mut fields = [const { None }; 3];
+        let mut fields = [const { None }; 4];
         for (text, (key, template)) in fields.iter_mut().zip(&self.fields) {
             *text = template
                 .as_ref()
+                .filter(|it| !matches!(renderer.value(it), Ok(Value::Null)))
                 .map(|it| renderer.text(it))
                 .transpose()
                 .map_err(|why| cannot(key, why))?;
@@ -145,12 +146,16 @@ impl AmqpSink {
         limits: &Limits,
     ) -> Result<amqp::Message<Data>, String> {
         let application = &delivery.version.application;
-        let (properties, [subject, correlation_id, group_id]) =
+        let (properties, [subject, correlation_id, group_id, content_type]) =
             application.render(message, secrets, limits, |it| self.render(message, it))?;
         let document = message.document_to_send().map_err(|it| it.to_string())?;
         let own = Properties {
             message_id: Some(delivery.idempotency_key().into()),
-            content_type: Some(document.format().content_type(document.bytes()).into()),
+            content_type: Some(
+                content_type
+                    .unwrap_or_else(|| document.format().content_type(document.bytes()))
+                    .into(),
+            ),
             correlation_id: correlation_id.map(Into::into),
             subject,
             group_id,

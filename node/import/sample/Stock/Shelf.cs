@@ -1,4 +1,5 @@
 using System;
+using System.Diagnostics;
 
 namespace Stock
 {
@@ -10,6 +11,7 @@ namespace Stock
         public int Take(int count)
         {
             taken += count;
+            EventLog.WriteEntry("Stock", "Taken so far: " + taken);
             return taken;
         }
     }

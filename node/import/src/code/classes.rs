@@ -25,12 +25,13 @@ const NOT_PORTABLE: [&str; 12] = [
     "System.Web.",
     "System.Windows",
 ];
-const NOT_PORTABLE_CLASSES: [&str; 11] = [
+const NOT_PORTABLE_CLASSES: [&str; 12] = [
     "BinaryFormatter",
-    "ConfigurationManager",
     "ConfigurationSection",
     "ConfigurationSettings",
-    "EventLog",
+    "ConnectionStrings",
+    "GetSection",
+    "XmlConfigurator",
     "Registry",
     "GetPropertyValue",
     "SetPropertyValue",
@@ -114,7 +115,10 @@ impl File {
             classes.all.iter().any(|it| it.name.rsplit_once('.').is_some_and(|it| it.0 == name))
         };
         let is_foreign = |name: &&String| {
-            !starts(name, &["System"]) && !starts(name, &PROVIDED) && !has_class(name)
+            !starts(name, &["System"])
+                && !starts(name, &PROVIDED)
+                && *name != "log4net"
+                && !has_class(name)
         };
         let is_microsofts = |name: &&String| {
             name.starts_with("Microsoft.")

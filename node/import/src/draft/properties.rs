@@ -12,7 +12,7 @@ use crate::solution::nearest;
 
 /// BizTalk's own, by their .NET names. Those that Fermata does not set are set by the steps that
 /// need them.
-const OWN: [(&str, &str); 26] = [
+const OWN: [(&str, &str); 27] = [
     ("BTS.MessageType", "MessageType"),
     ("BTS.Operation", "Operation"),
     ("BTS.ReceivePortName", "Port"),
@@ -32,6 +32,7 @@ const OWN: [(&str, &str); 26] = [
     ("FILE.ReceivedFileName", "FileName"),
     ("FTP.ReceivedFileName", "FileName"),
     ("SFTP.ReceivedFileName", "FileName"),
+    ("SBMessaging.ContentType", "ContentTypeToSend"),
     ("SBMessaging.CorrelationId", "AmqpCorrelationId"),
     ("SBMessaging.Label", "AmqpSubject"),
     ("SMTP.CC", "MailCc"),

@@ -79,6 +79,10 @@ impl Draft<'_> {
             files.insert(format!("Code/{}.cs", names.take(&[&dotted(&stem(path))])), text);
         }
         let has_basic = files.keys().any(|it| it.ends_with(".vb"));
+        let is_old = |text: &String| {
+            ["EventLog", "ConfigurationManager", "log4net"].iter().any(|it| text.contains(it))
+        };
+        let needs_framework = files.values().any(is_old);
         let templates = [
             (true, template!("Worker.csproj")),
             (true, template!("Program.cs")),
@@ -86,6 +90,7 @@ impl Draft<'_> {
             (true, template!("Runtime/Functoids.cs")),
             (true, template!("Runtime/Calls.cs")),
             (true, template!("Runtime/Messages.cs")),
+            (needs_framework, template!("Runtime/Framework.cs")),
             (true, template!("Extensions.cs")),
             (has_basic, template!("Basic/Basic.vbproj")),
         ];

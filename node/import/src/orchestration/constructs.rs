@@ -88,6 +88,15 @@ impl Translator<'_, '_, '_> {
     }
 
     pub(super) fn set_property(&mut self, part: &Part, name: &str, value: Expr) -> Outcome<()> {
+        match name {
+            // Mail is written in UTF-8, which every reader takes.
+            "SMTP.EmailBodyTextCharset" | "SMTP.EmailBodyFileCharset" => return Ok(()),
+            "SMTP.SMTPHost" | "SMTP.SMTPAuthenticate" => {
+                self.findings().remark("It chose its mail server and login, which are now its port's. Put them into the environment.");
+                return Ok(());
+            }
+            _ => {}
+        }
         let (property, value) =
             (self.draft.property(name, &self.service.path)?, code::translate(&value, self)?);
         let value = value.assigned_to(&property.kind)?;
@@ -97,7 +106,7 @@ impl Translator<'_, '_, '_> {
             return self.edit(part, &field.key(), &value.written_as(&field.simple_type));
         } else if ["Port", "MessageType"].contains(&&*property.name) {
             return gap(Cause::Property, format!("it sets {name}, which only a port may"));
-        } else if name.starts_with("SMTP.") || name.starts_with("WCF.") {
+        } else if ["SMTP.", "WCF.", "SBMessaging."].iter().any(|it| name.starts_with(it)) {
             self.symbols.for_transports.push(property.name.clone());
         }
         // A file port names a file by the last part of this.

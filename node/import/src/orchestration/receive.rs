@@ -169,16 +169,15 @@ impl Translator<'_, '_, '_> {
             Route::Partner(partner) => {
                 test = one_of(&property("PartnerPort"), "==", &[partner]).and(&test)
             }
-            Route::Bound(_) if self.symbols.message(shape.get("MessageName"))?.parts.len() > 1 => {
-                return gap(
-                    Cause::Shape,
-                    format!(
-                        "the message {} has several parts, and a port gives one",
-                        shape.get("MessageName")
-                    ),
-                );
-            }
             Route::Bound(bound) => {
+                for other in &self.symbols.message(shape.get("MessageName"))?.parts[1..] {
+                    let remark = format!(
+                        "Its port must give the part {} as the property {}.",
+                        other.name,
+                        other.property()
+                    );
+                    self.findings().remark(&remark);
+                }
                 let physical = &mut self.ports.all[bound[0]];
                 physical.usage.types.push(part.xml().cloned());
                 self.symbols

@@ -154,7 +154,10 @@ impl Symbols {
     pub(super) fn port(&self, name: &str) -> Outcome<LogicalPort> {
         match self.get(name) {
             Some(Symbol::Port(port)) => Ok(port.clone()),
-            _ => gap(Cause::Shape, "it uses a role link, whose ports depend on BizTalk's parties"),
+            _ => gap(
+                Cause::Shape,
+                "it has no port, or uses a role link, whose ports depend on BizTalk's parties",
+            ),
         }
     }
 }

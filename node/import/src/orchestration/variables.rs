@@ -79,11 +79,18 @@ impl Translator<'_, '_, '_> {
                     return unsupported("a type whose name is computed");
                 };
                 self.symbols.types.push((variable.name.clone(), without_assembly(&name).into()));
-                Cel::string(without_assembly(&name))
+                Cel::string(without_assembly(&name)).typed(Type::named(&variable.class))
             }
             // It tells a logger the orchestration's name.
             _ if value.dotted().is_some_and(|it| it.starts_with("log4net.")) => {
                 Cel::string(&self.service.full_name)
+            }
+            // XLANG converts what `xpath()` gives to the variable's type.
+            Expr::Call(callee, _)
+                if callee.dotted().as_deref() == Some("xpath")
+                    && !matches!(variable.first.kind, Type::String | Type::Other(_)) =>
+            {
+                code::translate(value, self)?.typed(Type::Dynamic)
             }
             value => code::translate(value, self)?,
         };

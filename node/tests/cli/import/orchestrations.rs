@@ -416,6 +416,12 @@ fn a_document_is_its_own_root_and_may_be_null() {
         r#"xpath(order, "/*/Line") == null"#,
     ];
     logs(&documents, text, &values, "[b, b, A, 'True', 'False']");
+    logs(
+        &[("n", "System.Int32")],
+        r#"n = xpath(order, "string(count(/*/Line))");"#,
+        &["n + 1"],
+        "['3']",
+    );
     logs(&documents, "line = order; line = null;", &["line == null"], "['True']");
 }
 

@@ -38,6 +38,18 @@ ports:
 }
 
 #[tokio::test]
+async fn a_port_may_name_the_content_type_and_a_null_field_is_left_out() {
+    let queue = Queue::new(json!({}));
+    let fields = "content_type: text/x-job, correlation_id: '${message.properties.?FileName}'";
+    let (site, _node) = node_for(JSON, &format!("{}, {fields}", queue.options("send"))).await;
+    crate::publish(&site, "app/in", "1").await;
+    until_idle(&site).await;
+    let properties = &queue.take()[0]["properties"];
+    assert_eq!(properties["content_type"], "text/x-job");
+    assert_eq!(properties["correlation_id"], json!(null));
+}
+
+#[tokio::test]
 async fn a_message_that_comes_again_counts_once_but_one_that_shares_its_id_is_not_lost() {
     let queue = Queue::new(json!({}));
     let (site, _node) = node_for(JSON, &queue.options("receive")).await;

@@ -35,6 +35,16 @@ pub(super) fn queue(request: &Request) -> Outcome<Endpoint> {
     endpoint.address("url", placeholder("amqps").trim_end_matches('/'), &url);
     endpoint.address("address", "placeholder", &address);
     endpoint.login(request, user);
+    let fields = [
+        ("subject", "AmqpSubject"),
+        ("correlation_id", "AmqpCorrelationId"),
+        ("content_type", "ContentTypeToSend"),
+    ];
+    for (key, property) in
+        fields.into_iter().filter(|it| request.port.usage.properties.contains(it.1))
+    {
+        endpoint.options.set(key, format!("${{message.properties.?{property}}}"));
+    }
     Ok(endpoint)
 }
 
