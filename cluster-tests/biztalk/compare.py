@@ -113,16 +113,22 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only the maps whose case matches this pattern")
     options = parser.parse_args()
     with (options.keys / "maps.tsv").open(encoding="utf-8") as table:
-        cases = [it for it in csv.DictReader(table, delimiter="\t") if re.search(options.only, it["case"])]
+        cases = [
+            it
+            for it in csv.DictReader(table, delimiter="\t")
+            if re.search(options.only, it["case"])
+        ]
     with tempfile.TemporaryDirectory() as scratch:
         results = Counter(
-            compare_map(case, options.keys, options.checkouts, Path(scratch, case["case"])) for case in cases
+            compare_map(case, options.keys, options.checkouts, Path(scratch, case["case"]))
+            for case in cases
         )
         print(f"\n{len(cases)} maps with keys:", dict(sorted(results.items())))
         totals: Counter[tuple[str, str]] = Counter()
-        for repository in sorted({it["repository"] for it in cases if not options.only}):
+        for checkout in [] if options.only else sorted(options.checkouts.glob("*/*")):
+            repository = checkout.relative_to(options.checkouts)
             start = time.monotonic()
-            found = artifacts(options.checkouts / repository, Path(scratch, repository))
+            found = artifacts(checkout, Path(scratch, repository))
             print(f"{repository}: {len(found)} artifacts in {time.monotonic() - start:.1f} s")
             totals.update((it["kind"], it["result"]) for it in found)
         for (kind, result), count in sorted(totals.items()):

@@ -86,7 +86,9 @@ fn member(owner: &Expr, name: &str, arguments: &[Argument], host: &mut dyn Host)
         match (&owner.kind, format) {
             (Type::Date, "G") => arguments = vec![Cel::string("MM/dd/yyyy HH:mm:ss")],
             (Type::Date, "d") => arguments = vec![Cel::string("MM/dd/yyyy")],
-            (Type::Date, "D" | "f" | "F" | "g" | "t" | "T" | "U" | "y" | "Y") => {
+            (Type::Date, "T") => arguments = vec![Cel::string("HH:mm:ss")],
+            (Type::Date, "t") => arguments = vec![Cel::string("HH:mm")],
+            (Type::Date, "D" | "f" | "F" | "g" | "U" | "y" | "Y") => {
                 return unsupported(format!("the invariant format {format}"));
             }
             (kind, _) if kind.is_number() && format.starts_with(['C', 'c', 'P', 'p']) => {

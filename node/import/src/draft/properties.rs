@@ -1,5 +1,6 @@
 //! Context properties.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -62,6 +63,8 @@ pub(super) struct Properties {
     /// By the namespace and the name that a property schema gives them.
     declared: HashMap<(String, String), String>,
     names: Names,
+    /// The solution's property schemas, once one has been looked for.
+    schemas: OnceCell<Vec<Schema>>,
 }
 
 impl Default for Properties {
@@ -69,13 +72,13 @@ impl Default for Properties {
         let mut names = Names::default();
         let own = OWN.iter().map(|it| it.1).chain(FOR_PORTS).chain(["Map"]);
         own.chain(fermata_language::built_in_properties()).for_each(|it| drop(names.take(&[it])));
-        Self { declared: HashMap::new(), names }
+        Self { declared: HashMap::new(), names, schemas: OnceCell::new() }
     }
 }
 
 impl Draft<'_> {
     pub(crate) fn own_property(&mut self, namespace: &str, name: &str) -> String {
-        let Properties { declared, names } = &mut self.properties;
+        let Properties { declared, names, .. } = &mut self.properties;
         let wish = identifier(name);
         let new = || names.take(&[&wish, &format!("Own{wish}")]);
         declared.entry((namespace.into(), name.into())).or_insert_with(new).clone()
@@ -89,7 +92,7 @@ impl Draft<'_> {
         }
         let (class, namespace) = (last_part(name), name.rsplit_once('.').map_or("", |it| it.0));
         let is_in_namespace =
-            |path: &&std::path::PathBuf| match self.solution.type_name(path).rsplit_once('.') {
+            |schema: &&Schema| match self.solution.type_name(&schema.path).rsplit_once('.') {
                 Some((own, _)) => own.ends_with(namespace),
                 // No project lists it. The namespaces of BizTalk's own properties are single words.
                 None => {
@@ -97,14 +100,15 @@ impl Draft<'_> {
                         || namespace.contains(char::is_lowercase) && namespace != "ErrorReport"
                 }
             };
-        let schemas = self
-            .solution
-            .files_of("xsd")
+        let schemas = self.properties.schemas.get_or_init(|| {
+            let all = self.solution.files_of("xsd").flat_map(|it| Schema::read(self.solution, it));
+            all.filter(Schema::is_of_properties).collect()
+        });
+        let declaring = schemas
+            .iter()
             .filter(is_in_namespace)
-            .flat_map(|it| Schema::read(self.solution, it));
-        let declaring =
-            schemas.filter(|it| it.is_of_properties() && it.element_of_class(class).is_some());
-        let found = nearest(declaring, from, |it| &it.path);
+            .filter(|it| it.element_of_class(class).is_some());
+        let found = nearest(declaring, from, |it| &it.path).cloned();
         let Some((schema, element)) =
             found.as_ref().and_then(|it| Some((it, it.element_of_class(class)?)))
         else {

@@ -22,7 +22,7 @@ pub(super) struct Project {
 
 fn references_in(solution: &Path) -> Vec<String> {
     let text = text(solution).unwrap_or_default();
-    let lines = text.lines().filter(|line| line.starts_with("Project("));
+    let lines = text.split(['\r', '\n']).filter(|line| line.starts_with("Project("));
     lines.filter_map(|line| Some(line.split('"').nth(5)?.into())).collect()
 }
 

@@ -114,6 +114,11 @@ fn dates() {
                 "3/4/2030 3:06:07 PM",
             ),
             (
+                "return DateTime.Parse(s).ToString(System.Globalization.CultureInfo.InvariantCulture);",
+                "2030-03-04T15:06:07",
+                "03/04/2030 15:06:07",
+            ),
+            (
                 "return DateTime.Parse(s).AddMonths(1).ToString(\"dd MMM yy\");",
                 "January 31, 2030",
                 "28 Feb 30",
