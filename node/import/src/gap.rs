@@ -125,7 +125,7 @@ pub(crate) fn gap<T>(cause: Cause, detail: impl AsRef<str>) -> Outcome<T> {
 /// Hides those of connection strings, of URLs, and of assignments to something named as one.
 pub(crate) fn without_passwords(text: &str) -> String {
     static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"(?:password|pwd|secret|accesskey|apikey|token)\w*\)?\s*=\s*";
+        let name = r"(?:(?:password|pwd|secret|accesskey|apikey|token)\w*|[?&](?:code|sig|[\w-]*key))\)?\s*=\s*";
         Regex::new(&format!(
             r#"(?i)({name}@?")[^"]+|({name})[^;"&\s=][^;"&\n]*|(://[^/:@\s]+:)[^/@\s]+(@)"#
         ))

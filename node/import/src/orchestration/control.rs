@@ -39,7 +39,7 @@ impl Translator<'_, '_, '_> {
             let listen = rest.next_if(|next| self.is_timed_request(shape, next));
             steps.extend(match listen {
                 Some(listen) => self.steps_of(listen, |it| it.timed_request(shape, listen)),
-                None if shape.is("Activate") => self.activating(shape),
+                None if shape.activates() => self.activating(shape),
                 None => self.steps_of(shape, |it| it.shape(shape)),
             });
             if shape.kind() == "Terminate" {
@@ -49,7 +49,7 @@ impl Translator<'_, '_, '_> {
         steps
     }
 
-    fn shape(&mut self, shape: &Shape) -> Outcome<()> {
+    pub(super) fn shape(&mut self, shape: &Shape) -> Outcome<()> {
         match shape.kind() {
             "Receive" => self.receive(shape),
             "Send" => self.send(shape),

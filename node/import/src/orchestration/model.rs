@@ -84,6 +84,12 @@ impl Shape {
             .collect()
     }
 
+    /// Whether it is a Receive or a Listen that starts an instance.
+    pub(super) fn activates(&self) -> bool {
+        self.is("Activate")
+            || self.kind() == "Listen" && self.descendants().iter().any(|it| it.is("Activate"))
+    }
+
     /// For a port, `MessageBox`, `PartnerPort` or `SelfCorrelating`, if it is direct.
     pub(super) fn direct_binding(&self) -> Option<String> {
         self.child("DirectBindingAttribute").map(|it| it.get("DirectBindingType").into())

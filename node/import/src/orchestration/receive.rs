@@ -105,8 +105,7 @@ impl Translator<'_, '_, '_> {
     /// An orchestration must start with a receive, so one that is left to do takes nothing.
     pub(super) fn activating(&mut self, shape: &Shape) -> Vec<Yaml> {
         let mut has_failed = true;
-        let mut steps =
-            self.steps_of(shape, |it| it.receive(shape).inspect(|()| has_failed = false));
+        let mut steps = self.steps_of(shape, |it| it.shape(shape).inspect(|()| has_failed = false));
         if has_failed {
             let variable = self
                 .symbols

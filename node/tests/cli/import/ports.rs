@@ -225,6 +225,21 @@ fn a_response_that_nobody_waits_for_is_routed_by_its_type() {
 }
 
 #[test]
+fn the_address_of_a_port_that_is_left_to_do_shows_no_key() {
+    let windows = options(&[("AuthenticationScheme", "Kerberos")]);
+    let shop = imported(
+        &[send_port(
+            "Out",
+            ("HTTP", "https://erp.example/?v=1&amp;code=hunter2", &windows),
+            "",
+            "",
+        )],
+        &[],
+    );
+    assert_holds(&shop.read("ports.yaml"), "https://erp.example/?v=1&code=***\n");
+}
+
+#[test]
 fn a_key_in_a_url_is_a_secret_and_a_placeholder_is_no_address() {
     let operation = r#"<BtsHttpUrlMapping><Operation Name="Get" Method="PUT" Url="/bills?apikey=hunter2&amp;v=2"/></BtsHttpUrlMapping>"#;
     let login = options(&[

@@ -80,8 +80,15 @@ pub(super) fn mail(request: &Request) -> Outcome<Endpoint> {
         );
         if !is_dynamic && !people.is_empty() {
             let address = endpoint.address(key, "", "");
-            (address.harmless, address.real) =
-                (Yaml::list(["nobody@placeholder.invalid"]), Some(people.into()));
+            (address.harmless, address.real) = (
+                Yaml::list(["nobody@placeholder.invalid"]),
+                Some(people.into()).filter(|_| !real.contains("${")),
+            );
+            if real.contains("${") {
+                endpoint.remarks.push(format!(
+                    "Its {key} is {real}, with a placeholder. Put the value into the environment."
+                ));
+            }
         }
     }
     let text = |name| Some(transport.get(name)).filter(|it| !it.is_empty()).map(Yaml::literal);
