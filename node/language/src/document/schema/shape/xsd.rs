@@ -25,7 +25,7 @@ self_cell::self_cell! {
 
 impl ParsedXsd {
     pub(crate) fn of(bundle: Bundle) -> Option<Self> {
-        Self::try_new(bundle, |it| globals::parse(it)).ok()
+        Self::try_new(bundle, globals::parse).ok()
     }
 }
 
