@@ -4,15 +4,16 @@
 //! it. The same solution gives the same bytes. Nothing that a solution names is ever contacted.
 //!
 //! Layers, lowest first:
-//! 1. `gap`, `names`, `xml`, `yaml`
-//! 2. `artifact`, `solution`
-//! 3. `bindings`, `code`, `output`, `report`, `samples`, `schema`
-//! 4. `draft`, `plan`
-//! 5. `map`, `pipeline`, `policy`
-//! 6. `port`
-//! 7. `orchestration`
-//! 8. `application`
-//! 9. `import`
+//! 1. `gap`, `names`, `output`, `xml`, `xpath`, `yaml`
+//! 2. `artifact`
+//! 3. `solution`
+//! 4. `bindings`, `code`, `report`, `samples`, `schema`
+//! 5. `draft`, `plan`
+//! 6. `map`, `pipeline`, `policy`
+//! 7. `port`
+//! 8. `orchestration`
+//! 9. `application`
+//! 10. `import`
 
 mod application;
 mod artifact;
