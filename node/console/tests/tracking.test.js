@@ -76,7 +76,7 @@ test("on three nodes, over TLS and with a member away, every row says why it wai
   await sees(list(page), "50 of 60");
   await sees(list(page).getByRole("row", { name: /completed/ }), "port relay/carrier is stopped");
   await follow(page, "Ports");
-  await follow(page.getByRole("row", { name: /carrier/ }), "60");
+  await follow(page.getByRole("row", { name: /carrier/ }), /^60$/);
   await sees(list(page), /port relay\/carrier is stopped; behind msg_/);
   assert.equal(await page.getByLabel("Port", { exact: true }).inputValue(), "relay/carrier");
 
