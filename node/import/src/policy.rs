@@ -11,7 +11,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use crate::artifact::{Difference, Kind};
-use crate::code::{Cel, Type, binary};
+use crate::code::{Cel, Type, binary, comparison};
 use crate::draft::{Draft, child};
 use crate::gap::{Cause, Gap, Outcome, gap};
 use crate::names::{Names, identifier, last_part, plain};
@@ -224,19 +224,7 @@ impl Rules<'_, '_> {
             "multiply" => folded("*", values()?),
             "divide" => folded("/", values()?),
             "remainder" => folded("%", values()?),
-            "compare" => {
-                let operator = element.get("operator");
-                let is_equal = operator.contains("equal");
-                let operator = match operator.get(..3) {
-                    Some("les") if is_equal => "<=",
-                    Some("les") => "<",
-                    Some("gre") if is_equal => ">=",
-                    Some("gre") => ">",
-                    Some("not") => "!=",
-                    _ => "==",
-                };
-                folded(operator, values()?)
-            }
+            "compare" => folded(comparison(element.get("operator")).unwrap_or("=="), values()?),
             "string" => Ok(Cel::string(&element.text)),
             "boolean" => Ok(Cel::bool(is_yes(&element.text))),
             "xmldocumentmember" => {

@@ -27,7 +27,7 @@ pub(crate) use self::formats::composite;
 pub(crate) use self::functions::Functions;
 pub(crate) use self::lexer::string_literals;
 pub(crate) use self::library::{Ambient, Function, Library};
-pub(crate) use self::operators::binary;
+pub(crate) use self::operators::{binary, comparison};
 pub(crate) use self::statics::file_name;
 pub(crate) use self::syntax::{Argument, Expr, Method, Script, Statement};
 pub(crate) use self::translate::{Host, appended, translate, with_outputs_assigned};

@@ -12,6 +12,19 @@ pub(super) fn unary(operator: &str, value: Cel) -> Outcome<Cel> {
     }
 }
 
+/// The operator that a filter or a rule spells out, as in `LessThanEqualTo` or `not equal`.
+pub(crate) fn comparison(name: &str) -> Option<&'static str> {
+    let name = name.to_lowercase();
+    match (name.get(..3)?, name.contains("equal")) {
+        ("les", true) => Some("<="),
+        ("les", false) => Some("<"),
+        ("gre", true) => Some(">="),
+        ("gre", false) => Some(">"),
+        ("not", _) => Some("!="),
+        (_, is_equal) => is_equal.then_some("=="),
+    }
+}
+
 /// Both as the type that can hold either.
 pub(super) fn unified(left: Cel, right: Cel) -> Outcome<(Cel, Cel)> {
     let kind = match (&left.kind, &right.kind) {

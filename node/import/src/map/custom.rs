@@ -7,14 +7,12 @@ use fermata_language::envelope;
 use super::calls::{Code, Runner};
 use super::inline::calls_under;
 use super::output::XSLT;
-use super::prefixes::FIXED;
+use super::prefixes::{FIXED, MSXSL};
 use super::scripts::{Language, Scripts};
 use crate::gap::{Cause, Gap, Outcome, gap};
 use crate::names::dotted;
 use crate::solution::{self, file_name, unreadable};
 use crate::xml::{self, Element};
-
-const MSXSL: &str = "urn:schemas-microsoft-com:xslt";
 
 /// Stylesheets that include each other.
 const DEPTH_MAX: usize = 8;

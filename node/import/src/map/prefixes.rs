@@ -13,11 +13,12 @@ use crate::schema::{Node, Tree};
 
 /// How the namespaces of scripts and of assemblies start. Their prefixes follow.
 pub(super) const BIZTALK: &str = "http://schemas.microsoft.com/BizTalk/2003/";
+pub(super) const MSXSL: &str = "urn:schemas-microsoft-com:xslt";
 
 pub(super) const FIXED: [(&str, &str); 6] = [
     ("bt", "urn:fermata:functoids"),
     ("fn", "urn:fermata:functions"),
-    ("msxsl", "urn:schemas-microsoft-com:xslt"),
+    ("msxsl", MSXSL),
     ("var", "http://schemas.microsoft.com/BizTalk/2003/var"),
     ("xs", "http://www.w3.org/2001/XMLSchema"),
     ("xsi", "http://www.w3.org/2001/XMLSchema-instance"),

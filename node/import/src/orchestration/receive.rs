@@ -13,17 +13,8 @@ use crate::yaml::{Mapping, Yaml};
 fn filter_of(receive: &Shape) -> Filter {
     let mut groups = vec![Vec::new()];
     for predicate in receive.all("DNFPredicate") {
-        let (name, value) = (predicate.get("Operator"), predicate.get("RHS").trim());
-        let operator =
-            match (name.starts_with("Less"), name.starts_with("Greater"), name.contains("Equal")) {
-                (true, _, true) => "<=",
-                (true, ..) => "<",
-                (_, true, true) => ">=",
-                (_, true, _) => ">",
-                _ if name.starts_with("Not") => "!=",
-                (.., true) => "==",
-                _ => "exists",
-            };
+        let operator = code::comparison(predicate.get("Operator")).unwrap_or("exists");
+        let value = predicate.get("RHS").trim();
         let text = if let Ok(Expr::Literal(literal)) = code::expression(value) {
             literal.constant
         } else {

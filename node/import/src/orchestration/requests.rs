@@ -20,12 +20,15 @@ pub(super) struct Request {
 }
 
 impl Translator<'_, '_, '_> {
+    /// The shapes that follow one in the file.
+    fn after(&self, shape: &Shape) -> impl Iterator<Item = Shape> {
+        self.service.shape.descendants().into_iter().skip_while(|it| it.id() != shape.id()).skip(1)
+    }
+
     /// The receive that takes the response to a send.
     fn response_to(&self, send: &Shape) -> Option<Shape> {
-        let later =
-            self.service.shape.descendants().into_iter().skip_while(|it| it.id() != send.id());
         let is_same = |it: &Shape, name| it.get(name) == send.get(name);
-        later.into_iter().find(|it| {
+        self.after(send).find(|it| {
             it.kind() == "Receive" && is_same(it, "PortName") && is_same(it, "OperationName")
         })
     }
@@ -56,10 +59,8 @@ impl Translator<'_, '_, '_> {
             self.wait(request.step);
             return Ok(());
         };
-        let later =
-            self.service.shape.descendants().into_iter().skip_while(|it| it.id() != send.id());
         let acts = |it: &Shape| ["Send", "Call", "Exec", "VariableAssignment"].contains(&it.kind());
-        if later.skip(1).take_while(|it| it.id() != receive.id()).any(|it| acts(&it)) {
+        if self.after(send).take_while(|it| it.id() != receive.id()).any(|it| acts(&it)) {
             self.findings().differs(Difference::Request);
         }
         if self.guards_of(send) == self.guards_of(&receive) {

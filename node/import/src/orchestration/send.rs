@@ -35,7 +35,9 @@ impl Translator<'_, '_, '_> {
             Route::MessageBox | Route::Given => {}
         }
         let is_published = destinations.is_empty() && !matches!(route, Route::Given);
-        let is_request = self.is_two_way(&port) && self.takes_response(&port)?;
+        let is_two_way = self.is_two_way(&port);
+        let is_request = is_two_way && self.takes_response(&port)?;
+        let is_answered_directly = is_two_way && !is_request;
         let has_several = self.operation(&port, operation).is_ok()
             && self.sends_on(&port).iter().any(|it| it.get("OperationName") != operation);
         if has_several
@@ -43,11 +45,11 @@ impl Translator<'_, '_, '_> {
         {
             stamps.set("Operation", Yaml::literal(operation));
         }
-        if self.is_two_way(&port) && !is_request {
+        if is_answered_directly {
             stamps.set("ReplyTo", "${uuid()}");
         }
         let message = self.stamped(&part, stamps, is_published);
-        if self.is_two_way(&port) && !is_request {
+        if is_answered_directly {
             let (answers, key) =
                 (self.answers(&port), format!("${{{message}.properties.ReplyTo}}"));
             self.wait(

@@ -107,14 +107,10 @@ impl Translator<'_, '_, '_> {
         let (inputs, outputs) = (Vec::from_iter(inputs), super::calls::outputs(&names));
         let body = shape.child("ServiceBody").map(|it| it.statements()).unwrap_or_default();
         let activates = shape.descendants().iter().any(|it| it.is("Activate"));
-        let head = Mapping::default().with_any(
-            "parameters",
-            (!activates).then(|| Yaml::Scalar(format!("[{}]", inputs.join(", ")))),
-        );
+        let called = Mapping::of("parameters", Yaml::Scalar(format!("[{}]", inputs.join(", "))));
         let tag = format!("orchestration {}", self.name);
         if let Err(gap) = self.draft.accepted(&tag) {
-            let head = Mapping::of("parameters", Yaml::Scalar(format!("[{}]", inputs.join(", "))));
-            return head.with("steps", vec![self.stop(&gap, "")]).into();
+            return called.with("steps", vec![self.stop(&gap, "")]).into();
         }
 
         let declared = self.declare_all(shape);
@@ -138,6 +134,7 @@ impl Translator<'_, '_, '_> {
         ]
         .concat();
         let variables = self.first_values(&own, &steps);
+        let head = if activates { Mapping::default() } else { called };
         let definition = head
             .with_any("variables", variables)
             .with_any("correlations", self.correlations.clone());
