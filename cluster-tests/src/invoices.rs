@@ -48,6 +48,17 @@ impl Invoice {
     }
 }
 
+/// An invoice of about 117 bytes for each line. The lines are numbered from 0, and each amount is 2.
+pub fn with_lines(count: usize) -> String {
+    let line = |n| {
+        format!(
+            "  <Line><No>{n}</No><Sku>SKU-{n:07}</Sku><Name>Hexagon bolt, zinc plated, {:03}</Name><Amount>2</Amount></Line>\n",
+            n * 37 % 1_000
+        )
+    };
+    format!("<Invoice>\n  <ID>1</ID>\n{}</Invoice>\n", String::from_iter((0..count).map(line)))
+}
+
 /// The example's definition.
 pub fn definition() -> String {
     fs::read_to_string(example("invoices/app.yaml")).unwrap()

@@ -3,16 +3,19 @@
 
 mod connectors;
 mod convoy;
+mod documents;
 mod failover;
+mod growth;
 mod large;
 mod load;
+mod neighbours;
 mod parsers;
 mod rig;
-mod split;
 mod tracking;
 mod workflows;
 mod xslt;
 
+use std::path::Path;
 use std::time::Duration;
 
 use cluster_tests::Site;
@@ -22,7 +25,12 @@ fn site() -> Site {
     Site::new(cluster_tests::fermata_binary(), env!("CARGO_TARGET_TMPDIR"))
 }
 
-const ALL: &str = "speed waiting subscriptions timers overload retention endurance failover saturation batch split parsers flat csv xml x12 edifact records idle xslt sql amqp tracking search bulk";
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
+const ALL: &str = "documents neighbours growth speed waiting subscriptions timers overload retention endurance failover saturation batch parsers flat csv xml x12 edifact records idle xslt sql amqp tracking search bulk";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -32,8 +40,17 @@ async fn main() {
     }
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
-    for name in names {
+    let mut names = names.into_iter().peekable();
+    while let Some(name) = names.next() {
+        let mut argument = || names.next_if(|it| !ALL.split(' ').any(|name| name == it));
         match name.as_str() {
+            "documents" => {
+                let folder = argument().unwrap_or("../shared/messages/ubl".into());
+                let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+                documents::beside_lxml(&workspace.join(folder)).await
+            }
+            "neighbours" => neighbours::latency().await,
+            "growth" => growth::ratios(&argument().unwrap_or_default()).await,
             "speed" => workflows::speed().await,
             "waiting" => workflows::waiting().await,
             "subscriptions" => workflows::subscriptions().await,
@@ -51,7 +68,6 @@ async fn main() {
             "failover" => failover::gaps().await,
             "saturation" => failover::saturation().await,
             "batch" => convoy::batches().await,
-            "split" => split::rows().await,
             "parsers" => parsers::speed(),
             "flat" | "csv" | "xml" | "x12" | "edifact" => large::format(&name).await,
             "records" => large::records().await,

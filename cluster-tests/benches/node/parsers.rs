@@ -8,7 +8,7 @@ use fermata_language::{Application, Limits, Source};
 /// Each has a name, the options of a type, its start, the lines of an item, and its end for so many segments.
 type Sample = (&'static str, &'static str, &'static str, &'static str, fn(usize) -> String);
 
-const SAMPLES: [Sample; 4] = [
+pub(crate) const SAMPLES: [Sample; 4] = [
     (
         "positional",
         "format: flat, records: { Payment: { tag: P, fields: { Account: 16, Name: 35, Street: 35, Reference: 20, Currency: 3, \

@@ -5,16 +5,18 @@
 //! both arrive through a [`Scope`]. XSLT's time limit is measured with the caller's [`Clock`].
 //!
 //! Layers, lowest first:
-//! 1. `dotnet`, `limits`, `suggest`
-//! 2. `value` + `document` + `expression` + `fault`
-//! 3. `policy`, `xslt`
-//! 4. `application`
-//! 5. `message`, `test_script`
-//! 6. `compile`
+//! 1. `allowance`, `dotnet`, `limits`, `suggest`
+//! 2. `threads`
+//! 3. `value` + `document` + `expression` + `fault`
+//! 4. `policy`, `xslt`
+//! 5. `application`
+//! 6. `message`, `test_script`
+//! 7. `compile`
 //!
-//! The second layer is recursive by nature: a value can be a message, whose body is a document,
+//! The third layer is recursive by nature: a value can be a message, whose body is a document,
 //! which parses into values.
 
+pub mod allowance;
 mod application;
 mod compile;
 mod document;
@@ -26,6 +28,7 @@ mod message;
 mod policy;
 mod suggest;
 mod test_script;
+pub mod threads;
 mod value;
 mod xslt;
 
@@ -35,24 +38,23 @@ pub use compile::{
     setting_path, transport,
 };
 pub use document::{
-    Bundle, Doctype, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Open, Payload,
-    Schema, Structure, XPath, envelope, excerpt, indented,
+    Bundle, Doctype, Document, DocumentError, EditKey, EditPath, Format, Namespaces, Open, Packed,
+    Payload, Schema, Structure, XPath, envelope, excerpt, indented,
 };
 pub use expression::{Bindings, EvalError, Expression, Scope, SyntaxError, Template, is_built_in};
 pub use fault::Fault;
 pub use limits::{Clock, Limits};
 pub use message::{
     Admitted, BadItem, Batch, Entry, Interchange, Part, PartOfBatch, Piece, Progress, Received,
-    Refusal, Refused, Renderer, Survey, Transformation, Trial, Unpack, Unwrapped,
-    built_in_properties,
+    Refusal, Refused, Renderer, Survey, Trial, Unpack, Unwrapped, built_in_properties,
 };
 pub use policy::{Policy, Verdict};
 pub use suggest::did_you_mean;
 pub use test_script::*;
 pub use value::{
     ALERT, Body, BodyDigest, BodyId, BodyStore, CONTEXT_FIELDS, CallerId, Decimal, DecimalMark,
-    Draft, FAILED_MESSAGE, List, Map, Message, MessageId, NodeItems, Nodes, OffsetDateTime, Value,
-    format_duration, parse_duration, shorten,
+    Draft, FAILED_MESSAGE, List, Map, MapChanges, Message, MessageId, NodeItems, Nodes,
+    OffsetDateTime, Value, format_duration, parse_duration, shorten,
 };
 pub use xslt::Stylesheet;
 

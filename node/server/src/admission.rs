@@ -1,12 +1,12 @@
 //! Bounds what the requests in flight may hold. Past it they are refused as an overload.
 
 use std::sync::Arc;
-use std::thread::available_parallelism;
 use std::time::Duration;
 
-use fermata_connectors::blocking::sized;
+use fermata_connectors::blocking::INLINE_BYTES_MAX;
+use fermata_language::threads::{self, CORES};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::refusal::{Kind, Refusal};
@@ -24,6 +24,9 @@ const NEWCOMERS_MIN: usize = 64;
 /// counts as a newcomer.
 const NEWCOMER_TIME: Duration = Duration::from_millis(500);
 
+/// Work on more than this takes several milliseconds.
+const SMALL_BYTES_MAX: usize = 256 << 10;
+
 /// Each kind of request has room of its own, so that none locks the others out.
 pub(crate) struct Admission {
     /// The bodies of this node's requests, until they are answered.
@@ -35,8 +38,9 @@ pub(crate) struct Admission {
     newcomers: Semaphore,
     /// Operators' commands.
     pub(crate) commands: Space,
-    /// One for each XSLT map that may run at once.
-    transformers: Semaphore,
+    /// How many documents may be worked on at once. Small ones never wait for large ones.
+    small_work: Arc<Semaphore>,
+    large_work: Arc<Semaphore>,
     /// When the refusals so far would have left, one at each interval.
     paced_until: Mutex<Instant>,
 }
@@ -49,7 +53,8 @@ impl Admission {
             callers: Space::new(callers, 1),
             newcomers: Semaphore::new(NEWCOMERS_MIN.max(callers / CALLERS_PER_NEWCOMER)),
             commands: Space::new(1_024, 1),
-            transformers: Semaphore::new(2 * available_parallelism().map_or(1, usize::from)),
+            small_work: Semaphore::new(2 * *CORES).into(),
+            large_work: Semaphore::new(*CORES).into(),
             paced_until: Instant::now().into(),
         }
     }
@@ -72,20 +77,22 @@ impl Admission {
         work.await
     }
 
-    /// Does work that may run an XSLT map, when it is its turn.
-    pub(crate) async fn with_xslt<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _turn = self.transformers.acquire().await;
-        tokio::task::block_in_place(work)
-    }
-
-    /// Reads or maps documents of this many bytes.
-    pub(crate) async fn work<T>(
+    /// Reads or maps documents of this many bytes: at once if that is quick, and otherwise on
+    /// another thread when it is their turn.
+    pub(crate) async fn work<T: Send + 'static>(
         &self,
         may_take_long: bool,
         bytes: usize,
-        work: impl FnOnce() -> T,
+        work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        if may_take_long { self.with_xslt(work).await } else { sized(bytes, work) }
+        if !may_take_long && bytes <= INLINE_BYTES_MAX {
+            return work();
+        }
+        let turns = if bytes > SMALL_BYTES_MAX { &self.large_work } else { &self.small_work };
+        let (turn, (done, result)) = (turns.clone().acquire_owned().await, oneshot::channel());
+        threads::spawn(work, move |result| drop((turn, done.send(result))));
+        let result = result.await.expect("the thread answers");
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     /// Holds a refusal back when there are very many, or callers that come straight back would take

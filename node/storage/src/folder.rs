@@ -63,6 +63,15 @@ impl DataFolder {
         files::replace(&path, |out| frame::write_checked(out, cluster).cannot("write", &path))
     }
 
+    /// Has releases that read only an older format level refuse the folder from now on.
+    pub fn raise_format_level(&self, format_level: u32) -> Result<(), StorageError> {
+        let stored = identity(&self.path)?;
+        if stored.format_level >= format_level {
+            return Ok(());
+        }
+        save_identity(&self.path, &Identity { format_level, ..stored })
+    }
+
     /// The replicas that it holds.
     pub fn replicas(&self) -> Result<Vec<ReplicaId>, StorageError> {
         let path = self.path.join("partitions");
@@ -111,8 +120,12 @@ fn identity(folder: &Path) -> Result<Identity> {
         return Err(StorageError::damaged(folder, "the file `node`, with its id, is missing"));
     }
     let identity = Identity { format_level: FORMAT_LEVEL, node_id: rand::random() };
-    files::replace(&path, |out| frame::write_checked(out, &identity).cannot("write", &path))?;
-    Ok(identity)
+    save_identity(folder, &identity).map(|()| identity)
+}
+
+fn save_identity(folder: &Path, identity: &Identity) -> Result<()> {
+    let path = folder.join("node");
+    files::replace(&path, |out| frame::write_checked(out, identity).cannot("write", &path))
 }
 
 #[derive(Debug)]

@@ -1,10 +1,10 @@
-//! Every record that is stored, at format level 1. A tag is never reused or given a new meaning.
+//! Every record that is stored. A tag is never reused or given a new meaning.
 
 use bytes::Bytes;
 use prost::Message;
 
-/// The newest format that this release reads, and the one that it writes.
-pub const FORMAT_LEVEL: u32 = 1;
+/// The newest format that this release reads. It writes that once every member of its cluster does.
+pub const FORMAT_LEVEL: u32 = 2;
 
 /// The file `DATA/node`.
 #[derive(Message)]

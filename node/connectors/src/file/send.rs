@@ -4,7 +4,8 @@
 //! after a crash, a staged file that is missing has been delivered, even if its reader has already
 //! taken it away.
 //!
-//! The files of a batch take each of these steps together, and share the syncs of their folder.
+//! The files of a batch take each of these steps together, on one thread. They share the commit, the
+//! wait for the disk, and the syncs of their folder.
 //!
 //! A rename cannot be cancelled. So the port's timeout ends an attempt only while it writes, and
 //! after that the attempt waits to learn what happened.
@@ -14,9 +15,11 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
 use fermata_language::{Application, Limits, Message, Secrets, Target, Template};
 use futures::future::join_all;
+use tempfile::TempPath;
 
 use super::append;
 use super::name::file_name;
@@ -54,35 +57,24 @@ impl Sink for FileSink {
         let attempts =
             Vec::from_iter(batch.iter().map(|it| Attempt { host, delivery: &it.delivery }));
 
-        let writes =
-            attempts.iter().zip(batch).map(|(attempt, it)| self.write(attempt, it, &folder));
-        let written = join_all(writes).await;
-        let mut synced = Ok(());
-        if written.iter().any(Result::is_ok) {
-            let sync = Deadline::start(first).limit(on_disk(move || sync_folder(&folder))).await;
-            synced = sync.and_then(|it| it.map_err(failure)).map_err(Outcome::Failed);
-        }
-        let synced = &synced;
-        let renamed = attempts.iter().zip(written).map(|(attempt, written)| async move {
-            let file = written?;
-            if let Err(outcome) = synced {
-                // Nobody waits for this, since the folder may be hanging.
-                tokio::task::spawn_blocking(|| std::fs::remove_file(file.staged));
-                return Err(outcome.clone());
-            }
-            attempt.commit_and_rename(file).await.map_err(Outcome::Failed)
-        });
-        let renamed = join_all(renamed).await;
+        let plans = attempts.iter().zip(batch).map(|(attempt, it)| self.plan(attempt, it, &folder));
+        let plans = join_all(plans).await;
+        let deadline = Deadline::start(first);
+        let written = deadline.limit(self.write(&plans, &folder, host)).await;
+        let written = with_results(plans, written.and_then(|it| it), |(file, _), ()| file);
 
-        let durable = Vec::from_iter(renamed.iter().flatten().cloned());
-        let synced = past_timeout(host, first, RENAMING, on_disk(move || sync_renames(&durable)));
-        let synced = synced.await.map_err(failure);
-        let outcomes = attempts.iter().zip(renamed).map(|(attempt, it)| match (it, &synced) {
-            (Ok((_, path)), Ok(())) => attempt.delivered(&path),
-            (Ok(_), Err(failure)) => Outcome::Failed(failure.clone()),
-            (Err(outcome), _) => outcome,
+        let staged =
+            attempts.iter().zip(written).map(async |(attempt, it)| attempt.commit(it?).await);
+        let staged = join_all(staged).await;
+        let files = Vec::from_iter(staged.iter().flatten().cloned());
+        let renamed = past_timeout(host, first, RENAMING, on_disk(move || Ok(rename_all(&files))));
+        let renamed = with_results(staged, renamed.await.map_err(failure), |file, it| (file, it));
+        let outcomes = attempts.iter().zip(renamed).map(async |(attempt, it)| match it {
+            Ok((_, Ok(path))) => attempt.delivered(&path),
+            Ok((file, Err(unrenamed))) => Outcome::Failed(attempt.give_up(file, unrenamed).await),
+            Err(outcome) => outcome,
         });
-        outcomes.collect()
+        join_all(outcomes).await
     }
 
     fn batch_max(&self) -> usize {
@@ -121,13 +113,13 @@ impl Target for FileSink {
 }
 
 impl FileSink {
-    /// Writes the work file, unless an earlier attempt has staged one that can be delivered.
-    async fn write(
+    /// Says which work file to write, unless an earlier attempt has staged one that can be delivered.
+    async fn plan(
         &self,
         attempt: &Attempt<'_>,
         Outgoing { delivery, message }: &Outgoing,
         folder: &Path,
-    ) -> Progress<StagedFile> {
+    ) -> Progress<(StagedFile, Bytes)> {
         let (host, application) = (attempt.host, &delivery.version.application);
         let name = file_name(self.name.as_ref(), application, message, host.limits());
         let file = |staged: PathBuf, name: &str| StagedFile {
@@ -142,23 +134,89 @@ impl FileSink {
         if let Some(outcome) = attempt.finish_earlier(&earlier).await {
             return Err(outcome);
         }
-        let write = async {
-            let cannot_name =
-                |why| Failure::permanent(format!("cannot make the file's name: {why}"));
-            let name = name.as_ref().map_err(cannot_name)?;
-            let file = file(staging::path(host.term(), delivery, folder), name);
-            let document = message.document_to_send().map_err(Failure::permanent)?;
-            let (files, checked, written) = (host.files().clone(), file.clone(), file.clone());
-            let allowed = on_disk(move || expect_allowed(&files, &checked)).await;
-            allowed.map_err(|it| Failure::permanent(format!("no port may write there: {it}")))?;
+        let fail = |why: String| Outcome::Failed(Failure::permanent(why));
+        let name =
+            name.as_ref().map_err(|why| fail(format!("cannot make the file's name: {why}")))?;
+        let document = message.document_to_send().map_err(|why| fail(why.to_string()))?;
+        Ok((file(staging::path(host.term(), delivery, folder), name), document.bytes().clone()))
+    }
+
+    /// Makes durable the work files that have been planned. Dropping the future leaves none of them.
+    async fn write(
+        &self,
+        plans: &[Progress<(StagedFile, Bytes)>],
+        folder: &Path,
+        host: &dyn Host,
+    ) -> Results<()> {
+        let (plans, node) = (Vec::from_iter(plans.iter().flatten().cloned()), host.files().clone());
+        let own_folder = folder.to_owned();
+        let written =
+            on_disk(move || write_all(&plans, &own_folder, &node)).await.map_err(failure)?;
+        let is_allowed = |it: &Result<_, Failure>| {
+            it.as_ref().err().is_none_or(|it| it.kind != FailureKind::Permanent)
+        };
+        if written.iter().any(is_allowed) {
             // It only tidies, and a folder that cannot be read fails the delivery by itself.
             staging::sweep(&self.sweeps, host, folder).await.ok();
-            let written = on_disk(move || written.write(document.bytes())).await;
-            written.map_err(failure)?.disable_cleanup(true);
-            Ok(file)
-        };
-        Deadline::start(delivery).limit(write).await.and_then(|it| it).map_err(Outcome::Failed)
+        }
+        Ok(written.into_iter().map(|it| it.map(|mut file| file.disable_cleanup(true))).collect())
     }
+}
+
+/// One for each file that has taken a step, or else why all have failed it.
+type Results<T> = Result<Vec<Result<T, Failure>>, Failure>;
+
+/// Gives each file that has taken a step its result.
+fn with_results<T, R, U>(
+    files: Vec<Progress<T>>,
+    results: Results<R>,
+    join: impl Fn(T, R) -> U,
+) -> Vec<Progress<U>> {
+    let mut results = results.map(Vec::into_iter);
+    let mut next = || match &mut results {
+        Ok(results) => results.next().expect("each has a result"),
+        Err(failure) => Err(failure.clone()),
+    };
+    files.into_iter().map(|file| Ok(join(file?, next().map_err(Outcome::Failed)?))).collect()
+}
+
+/// It blocks.
+fn write_all(
+    files: &[(StagedFile, Bytes)],
+    folder: &Path,
+    node: &NodeFiles,
+) -> io::Result<Vec<Result<TempPath, Failure>>> {
+    let own = OwnFiles::find(node);
+    let is_clear = own.resolve_folder(folder).is_ok_and(|it| own.in_folder(&it).is_empty());
+    let write = |(file, bytes): &(StagedFile, Bytes)| {
+        if !is_clear || parent(&file.path) != folder {
+            let forbidden = |why| Failure::permanent(format!("no port may write there: {why}"));
+            expect_allowed(&own, file).map_err(forbidden)?;
+        }
+        file.write(bytes).map_err(failure)
+    };
+    let written = Vec::from_iter(files.iter().map(write));
+    let synced = Vec::from_iter(written.into_iter().map(|it| it?.sync().map_err(failure)));
+    if synced.iter().any(Result::is_ok) {
+        sync_folder(folder)?;
+    }
+    Ok(synced)
+}
+
+/// Why a rename has failed, and what has become of its work file.
+type Unrenamed = (io::Error, WorkFile);
+
+/// Renames files that this attempt has staged, and that no other can have renamed. Returns where
+/// each is now. It blocks.
+fn rename_all(files: &[StagedFile]) -> Vec<Result<Result<PathBuf, Unrenamed>, Failure>> {
+    let renamed = Vec::from_iter(files.iter().map(|it| (it, it.rename())));
+    let moves = renamed.iter().filter_map(|(file, path)| Some((*file, &**path.as_ref().ok()?)));
+    let synced = sync_renames(moves).map_err(failure);
+    let result = |(file, renamed): (&StagedFile, io::Result<_>)| match renamed {
+        Ok(path) => synced.clone().map(|()| Ok(path)),
+        Err(error) => Ok(Err((error, staged::state_of(&file.staged).map_err(failure)?))),
+    };
+    renamed.into_iter().map(result).collect()
 }
 
 /// Takes back the file that an earlier attempt has staged, when this attempt cannot deliver it: the
@@ -177,40 +235,36 @@ struct Attempt<'a> {
 type Plan<'a> = &'a (dyn Fn(PathBuf) -> Option<StagedFile> + Sync);
 
 impl Attempt<'_> {
-    /// Returns where the file is now. The rename is not yet durable.
-    async fn commit_and_rename(&self, file: StagedFile) -> Result<(StagedFile, PathBuf), Failure> {
+    /// Commits where the file is staged.
+    async fn commit(&self, file: StagedFile) -> Progress<StagedFile> {
         let place = staging::describe(&file.staged, &self.host.files().root, self.host.volume());
-        if !self.mark(Some(place)).await? {
+        if !self.mark(Some(place)).await.map_err(Outcome::Failed)? {
             tokio::fs::remove_file(&file.staged).await.ok();
-            return Err(withdrawn());
+            return Err(Outcome::Failed(withdrawn()));
         }
-        let path = past_timeout(self.host, self.delivery, RENAMING, self.rename(file.clone()));
-        Ok((file, path.await?))
+        Ok(file)
     }
 
-    /// Renames the file that this attempt has staged, and that no other can have renamed.
-    async fn rename(&self, file: StagedFile) -> Result<PathBuf, Failure> {
-        let staged = file.staged.clone();
-        let rename = move || match file.rename() {
-            Ok(path) => Ok(Ok(path)),
-            Err(error) => Ok(Err((error, staged::state_of(&file.staged)?))),
+    /// Commits what has become of a file that could not be renamed.
+    async fn give_up(&self, file: StagedFile, (error, state): Unrenamed) -> Failure {
+        let give_up = async {
+            Ok(match state {
+                WorkFile::Waiting => {
+                    // It may now wait for days, in which someone who tidies the folder must not lose it.
+                    self.mark(None).await?;
+                    tokio::fs::remove_file(&file.staged).await.ok();
+                    failure(error)
+                }
+                WorkFile::Linked => transient(error),
+                WorkFile::Gone if append::is_unfinished(&error) => transient(error),
+                // Something has removed it, or a file server has renamed it and then lost the answer.
+                WorkFile::Gone => {
+                    self.mark(Some(NOWHERE.into())).await?;
+                    Failure::permanent(format!("its work file is gone: {error}"))
+                }
+            })
         };
-        match on_disk(rename).await.map_err(failure)? {
-            Ok(path) => Ok(path),
-            Err((error, WorkFile::Waiting)) => {
-                // It may now wait for days, in which someone who tidies the folder must not lose it.
-                self.mark(None).await?;
-                tokio::fs::remove_file(&staged).await.ok();
-                Err(failure(error))
-            }
-            Err((error, WorkFile::Linked)) => Err(transient(error)),
-            Err((error, WorkFile::Gone)) if append::is_unfinished(&error) => Err(transient(error)),
-            // Something has removed it, or a file server has renamed it and then lost the answer.
-            Err((error, WorkFile::Gone)) => {
-                self.mark(Some(NOWHERE.into())).await?;
-                Err(Failure::permanent(format!("its work file is gone: {error}")))
-            }
-        }
+        give_up.await.unwrap_or_else(|uncommitted| uncommitted)
     }
 
     /// Deals with the file that an earlier attempt has staged, if there is one. Returns this
@@ -238,8 +292,9 @@ impl Attempt<'_> {
         };
         let files = self.host.files().clone();
         if let Some(file) = plan(staged.clone()) {
-            match on_disk(move || expect_allowed(&files, &file).and_then(|()| file.finish())).await
-            {
+            let finish =
+                move || expect_allowed(&OwnFiles::find(&files), &file).and_then(|()| file.finish());
+            match on_disk(finish).await {
                 Ok(path) => return Ok(Some(path)),
                 Err(error) if append::is_unfinished(&error) => return Err(transient(error)),
                 Err(_) => {}
@@ -270,16 +325,15 @@ impl Attempt<'_> {
 }
 
 /// Syncs each folder once, and those that files have entered before the one that they have left.
-fn sync_renames(renamed: &[(StagedFile, PathBuf)]) -> io::Result<()> {
-    let folders = renamed.iter().flat_map(|(file, path)| {
-        file.folders(path).map(|folder| (folder == parent(&file.staged), folder))
+fn sync_renames<'a>(renamed: impl Iterator<Item = (&'a StagedFile, &'a Path)>) -> io::Result<()> {
+    let folders = renamed.flat_map(|(file, path)| {
+        file.folders(path).map(move |folder| (folder == parent(&file.staged), folder))
     });
     BTreeSet::from_iter(folders).into_iter().try_for_each(|(_, folder)| sync_folder(folder))
 }
 
 /// Fails if the file, or its work file, would be among a node's own.
-fn expect_allowed(files: &NodeFiles, file: &StagedFile) -> io::Result<()> {
-    let own = OwnFiles::find(files);
+fn expect_allowed(own: &OwnFiles, file: &StagedFile) -> io::Result<()> {
     if parent(&file.staged) != parent(&file.path) {
         own.resolve_folder(parent(&file.staged))?;
     }

@@ -44,10 +44,24 @@ pub(super) fn state_of(staged: &Path) -> io::Result<WorkFile> {
     }
 }
 
+/// A work file that has been written.
+pub(super) struct Unsynced {
+    file: File,
+    guard: TempPath,
+}
+
+impl Unsynced {
+    /// It does not sync the folder. Dropping the result removes the file, so a write that ends after
+    /// its timeout leaves nothing.
+    pub(super) fn sync(self) -> io::Result<TempPath> {
+        self.file.sync_data().cannot("write to", parent(&self.guard))?;
+        Ok(self.guard)
+    }
+}
+
 impl StagedFile {
-    /// Writes and syncs the work file, but does not sync its folder. Dropping the result removes the
-    /// file, so a write that ends after its timeout leaves nothing.
-    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<TempPath> {
+    /// Writes the work file, and has the disk start on it.
+    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<Unsynced> {
         // Looking first saves staging a file that cannot be renamed.
         if self.exists == Exists::Fail && self.path.exists() {
             return Err(self.clash());
@@ -55,11 +69,13 @@ impl StagedFile {
         let folder = parent(&self.staged);
         create_folder(folder).map_err(io::Error::other)?;
         let guard = TempPath::try_from_path(&self.staged)?;
-        let written = File::create(&self.staged).and_then(|mut file| {
-            file.write_all(bytes)?;
-            file.sync_data()
-        });
-        written.cannot("write to", folder).map(|()| guard)
+        let mut file = File::create(&self.staged).cannot("write to", folder)?;
+        file.write_all(bytes).cannot("write to", folder)?;
+        // Its side effect is what counts: the files of a batch are then written out together, and
+        // their syncs have little left to wait for.
+        #[cfg(target_os = "linux")]
+        rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).ok();
+        Ok(Unsynced { file, guard })
     }
 
     /// Finishes what an earlier attempt has staged, and may have renamed.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fermata_language::transport::Transports;
-use fermata_language::{Application, Body, Fault, MessageId, Source};
+use fermata_language::{Application, MessageId, Source};
 use jiff::Timestamp;
 
 pub use self::audit::Subject;
@@ -27,9 +27,9 @@ use crate::ports::{batches, dispatch, envelopes, intake, refused, schedules, set
 use crate::state::{Row, State, Table, Timer, salts};
 use crate::turn::lifecycle;
 use crate::{
-    Catalog, CauseId, Count, DeliveryId, Effect, Fence, InstanceId, Limits, Outcome, PortId,
-    Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share, Store, Upgraded,
-    deployment, exchange, steps,
+    Catalog, CauseId, Computed, Count, DeliveryId, Effect, Fence, InstanceId, Limits, Outcome,
+    PortId, Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share, Store,
+    Upgraded, deployment, exchange, steps,
 };
 
 pub struct Engine {
@@ -73,6 +73,11 @@ impl Engine {
 
     pub fn now(&self) -> Timestamp {
         time::timestamp(self.state.now)
+    }
+
+    /// Lets it store rows in a newer format, which every member of the cluster reads. It starts at 1.
+    pub fn set_format_level(&mut self, level: u32) {
+        self.state.format_level = level;
     }
 
     /// Moves engine time forward. It never goes back.
@@ -142,9 +147,9 @@ impl Engine {
         batches::is_splitting(&self.state, port, last)
     }
 
-    /// Reports the result of an [`Effect::Transform`], and wakes the instance.
-    pub fn transformed(&mut self, instance: InstanceId, result: Result<Body, Fault>) {
-        self.state.transforms.finish(instance, result);
+    /// Reports the result of an [`Effect::Compute`], and wakes the instance.
+    pub fn computed(&mut self, instance: InstanceId, result: Computed) {
+        self.state.computations.finish(instance, result);
         self.state.ready.unpark(instance);
     }
 
@@ -264,6 +269,7 @@ impl Engine {
     /// Alternating like this means that a burst of timers or items neither fills memory with ready
     /// instances nor keeps new messages waiting.
     pub fn work(&mut self) -> bool {
+        self.state.bodies.tidy(self.state.now);
         let is_paced = self.state.dispatcher.check_due(self.state.now);
         let fired = is_paced
             | self.sweep()
@@ -278,7 +284,8 @@ impl Engine {
     /// When [`Self::work`] may next have something to do, if no command comes first.
     pub fn next_due(&self) -> Option<Timestamp> {
         let due = if self.has_work() { Some(self.state.now) } else { self.state.timers.next_due() };
-        let others = [self.state.dispatcher.next_check(None), self.state.journal.next_due()];
+        let State { dispatcher, journal, bodies, .. } = &self.state;
+        let others = [dispatcher.next_check(None), journal.next_due(), bodies.next_due()];
         others.into_iter().chain([due]).flatten().min().map(time::timestamp)
     }
 
@@ -324,8 +331,8 @@ impl Engine {
             // If even this fails, the instance stays as it was stored, where an operator sees it.
             let _ = self.transact(|state, _| status::suspend_as_stored(state, id, &error));
         }
-        self.state.transforms.discard(id);
-        if self.state.transforms.is_running(id) {
+        self.state.computations.discard(id);
+        if self.state.computations.is_running(id) {
             self.state.ready.park(id, &mut self.state.rows);
         }
     }

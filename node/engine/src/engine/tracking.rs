@@ -1,7 +1,6 @@
 //! The commands that use or bound what is tracked.
 
-use bytes::Bytes;
-use fermata_language::MessageId;
+use fermata_language::{Document, MessageId};
 
 use crate::model::rejection::contain;
 use crate::operator::{erase, resend};
@@ -14,12 +13,12 @@ impl Engine {
     }
 
     /// Tells what an attempt has sent, before it is [settled](Self::settle).
-    pub fn record_sent(&mut self, delivery: &DeliveryId, bytes: Bytes) {
+    pub fn record_sent(&mut self, delivery: &DeliveryId, sent: Document) {
         self.state
             .dispatcher
             .attempt(delivery)
             .into_iter()
-            .for_each(|it| it.sent = Some(bytes.clone()));
+            .for_each(|it| it.sent = Some(sent.clone()));
     }
 
     /// Queues a message that a port has delivered at that port again. Returns the repeat's id.

@@ -1,6 +1,6 @@
 //! Where an instance is: a small tree of frames, each at a step of its definition.
 
-use fermata_language::{List, Message, StepId};
+use fermata_language::{List, Message, StepId, Value};
 
 use super::Locals;
 use crate::model::records::{Position, Request};
@@ -46,7 +46,8 @@ pub(crate) enum Progress {
     Inside,
     /// The items from `next` on have yet to start.
     Iterating {
-        items: List,
+        /// A list, or a selection, which takes far less to store than a list of its nodes.
+        items: Value,
         next: usize,
     },
     Scoped {

@@ -92,9 +92,7 @@ impl Snapshot {
                 Progress::Awaiting { failed: Some(message), .. } => {
                     add(message.clone().into(), "a send that failed")
                 }
-                Progress::Iterating { items, .. } => {
-                    add(items.clone().into(), "the items of a for_each")
-                }
+                Progress::Iterating { items, .. } => add(items.clone(), "the items of a for_each"),
                 Progress::Undoing { scopes, .. } => add(scopes.clone().into(), COMPENSATION),
                 _ => {}
             }

@@ -3,7 +3,7 @@
 //!
 //! While a step runs, the locals of the frames around it form a stack, outermost first.
 
-use fermata_language::{List, Map, Message, Name, StepId, Value};
+use fermata_language::{List, Map, Message, Name, NodeItems, Nodes, StepId, Value};
 
 use crate::InstanceId;
 use crate::model::Id;
@@ -82,6 +82,22 @@ impl Stack {
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
         self.visible().find_map(|(_, layer)| layer.variables.get(name))
+    }
+
+    /// A copy from which the same variables can be read.
+    pub(crate) fn variables_alone(&self) -> Self {
+        Self(self.0.iter().map(|it| Locals::new(it.owner, it.variables.clone()).into()).collect())
+    }
+
+    /// The size of the largest variable that can be seen, or of its document.
+    pub(crate) fn largest(&self) -> usize {
+        let size = |value: &Value| match value {
+            Value::Message(message) => message.body().size(),
+            Value::Nodes(Nodes { items: NodeItems::Elements { body, .. }, .. }) => body.size(),
+            other => other.weight(),
+        };
+        let values = self.visible().flat_map(|(_, layer)| layer.variables.iter());
+        values.map(|(_, value)| size(value)).max().unwrap_or(0)
     }
 
     /// What a name stands for in an expression of this instance.

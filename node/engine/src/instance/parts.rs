@@ -1,13 +1,13 @@
 //! Large values, kept in rows of their own so that a turn writes only what it changes.
 //!
-//! A large value that a turn has not touched is not written again, and of a list that has grown
-//! only the new items are. Values share structure, so comparing pointers is enough to tell.
+//! A large value that a turn has not touched is not written again. Of a list that has grown only
+//! the new items are, and of a map only what has changed. Values share structure, so comparing pointers is enough to tell.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Map, NodeItems, Nodes, Value};
+use fermata_language::{List, Map, MapChanges, NodeItems, Nodes, Value};
 
 use super::holders;
 use crate::model::records::{Token, token::Kind};
@@ -24,7 +24,13 @@ const OPENED_DEPTH_MAX: usize = 2;
 
 /// One instance's parts, each as it is stored.
 #[derive(Default)]
-pub(crate) struct Parts(pub(super) BTreeMap<Id, Value>);
+pub(crate) struct Parts {
+    pub(super) values: BTreeMap<Id, Value>,
+    /// For each map that has changed: how many segments of changes it has, and their weight.
+    changes: BTreeMap<Id, (u64, usize)>,
+    /// How much more the last save has written than the parts have grown by.
+    pub(crate) rewritten_bytes: usize,
+}
 
 fn segments(part: Id) -> Row {
     Row::new(Table::Part).id(part)
@@ -36,21 +42,56 @@ pub(crate) fn read_segments(state: &State, part: Id) -> Vec<(Bytes, records::Seg
 
 impl Parts {
     pub(super) fn load(state: &State, ids: &[Id]) -> Self {
-        let load = |id: &Id| {
+        let mut parts = Self::default();
+        for id in ids {
             let rows = read_segments(state, *id);
-            let values = rows.iter().map(|(_, it)| Reader::new(state).value(&it.tokens));
-            let whole = values.reduce(|whole, more| match (whole, more) {
-                (Value::List(whole), Value::List(more)) => Value::List(whole.concat(&more)),
-                _ => unreachable!("only a list has more than one segment"),
-            });
-            (*id, whole.expect("a part has a segment"))
-        };
-        Self(ids.iter().map(load).collect())
+            let mut values = rows.iter().map(|(_, it)| Reader::new(state).value(&it.tokens));
+            let whole = match values.next().expect("a part has a segment") {
+                Value::Map(first) => Value::Map(values.fold(first.changeable(), |map, changes| {
+                    parts.count_changes(*id, &changes);
+                    changed(map, &changes).expect("stored changes are whole")
+                })),
+                first => values.fold(first, |whole, more| match (whole, more) {
+                    (Value::List(whole), Value::List(more)) => Value::List(whole.concat(&more)),
+                    _ => unreachable!("only a list or a map has more than one segment"),
+                }),
+            };
+            parts.values.insert(*id, whole);
+        }
+        parts
     }
 
     pub(super) fn ids(&self) -> Vec<Id> {
-        self.0.keys().copied().collect()
+        self.values.keys().copied().collect()
     }
+
+    fn weight(&self) -> usize {
+        self.values.values().map(Value::weight).fold(0, usize::saturating_add)
+    }
+
+    /// Returns the number of their segment.
+    fn count_changes(&mut self, part: Id, changes: &Value) -> u64 {
+        let (count, weight) = self.changes.entry(part).or_default();
+        (*count, *weight) = (*count + 1, *weight + changes.weight());
+        *count
+    }
+}
+
+/// A segment of changes: a list of the keys to remove, and a map of the entries to set.
+fn stored_changes(MapChanges { removed, set }: MapChanges) -> Value {
+    let removed = List::from_iter(removed.into_iter().map(Value::from));
+    List::from_iter([removed.into(), set.into()]).into()
+}
+
+fn changed(mut map: Map, changes: &Value) -> Option<Map> {
+    let (Value::List(removed), Value::Map(set)) = changes.item(0).zip(changes.item(1))? else {
+        return None;
+    };
+    for key in removed.iter() {
+        map.remove(&key.to_text().ok()?);
+    }
+    set.iter().for_each(|(key, value)| _ = map.insert(key.clone(), value.clone()));
+    Some(map)
 }
 
 pub(crate) fn delete(state: &mut State, part: Id) {
@@ -67,11 +108,14 @@ pub(super) struct PartWriter<'a> {
     instance: Id,
     parts: &'a mut Parts,
     used: BTreeSet<Id>,
+    weight_before: usize,
+    written_bytes: usize,
 }
 
 impl<'a> PartWriter<'a> {
     pub(super) fn new(state: &'a mut State, instance: Id, parts: &'a mut Parts) -> Self {
-        Self { inline: Writer::new(state), instance, parts, used: BTreeSet::new() }
+        let (used, weight_before) = (BTreeSet::new(), parts.weight());
+        Self { inline: Writer::new(state), instance, parts, used, weight_before, written_bytes: 0 }
     }
 
     pub(super) fn value(&mut self, value: &Value) -> Vec<Token> {
@@ -89,9 +133,12 @@ impl<'a> PartWriter<'a> {
     /// Deletes the parts that nothing has referred to. Returns the bodies that the inline values
     /// refer to.
     pub(super) fn finish(self) -> Vec<Id> {
-        for (unused, _) in self.parts.0.extract_if(.., |id, _| !self.used.contains(id)) {
+        for (unused, _) in self.parts.values.extract_if(.., |id, _| !self.used.contains(id)) {
+            self.parts.changes.remove(&unused);
             delete(self.inline.state, unused);
         }
+        let growth = self.parts.weight().saturating_sub(self.weight_before);
+        self.parts.rewritten_bytes = self.written_bytes.saturating_sub(growth);
         self.inline.bodies
     }
 
@@ -114,33 +161,51 @@ impl<'a> PartWriter<'a> {
 
     /// Writes whatever is new in `value`, and returns the id of the part that holds it.
     fn store(&mut self, value: &Value) -> Id {
-        let state = &mut *self.inline.state;
-        for (id, stored) in &mut self.parts.0 {
-            if covers(stored, value) {
-                return *id;
-            }
-            if let (Value::List(before), Value::List(list)) = (&*stored, value)
-                && list.extends(before)
-            {
-                let added = Value::List(list.iter_from(before.len()).cloned().collect());
-                write_segment(state, self.instance, *id, before.len(), &added);
-                *stored = value.clone();
-                return *id;
-            }
+        if let Some((id, _)) = self.parts.values.iter().find(|(_, stored)| covers(stored, value)) {
+            return *id;
         }
-        let id = state.new_id();
-        write_segment(state, self.instance, id, 0, value);
-        self.parts.0.insert(id, value.clone());
+        let mut stored = self.parts.values.iter();
+        let (id, number, segment) =
+            match stored.find_map(|(id, it)| Some((*id, self.addition(*id, it, value)?))) {
+                Some((id, Addition::Items(first, items))) => (id, first as u64, items),
+                Some((id, Addition::Changes(all))) => (id, self.parts.count_changes(id, &all), all),
+                None => (self.inline.state.new_id(), 0, value.clone()),
+            };
+        let (mut writer, mut tokens) = (Writer::new(self.inline.state), Vec::new());
+        writer.write(None, &segment, &mut tokens);
+        let row = records::Segment { tokens, bodies: writer.bodies };
+        holders::index_part(self.inline.state, self.instance, id, &row.tokens);
+        self.inline.state.rows.create(segments(id).number(number), &row);
+        self.written_bytes += segment.weight();
+        self.parts.values.insert(id, value.clone());
         id
+    }
+
+    /// What would make `value` of a part, if anything.
+    fn addition(&self, part: Id, stored: &Value, value: &Value) -> Option<Addition> {
+        match (stored, value) {
+            (Value::List(before), Value::List(list)) if list.extends(before) => {
+                let items = Value::List(list.iter_from(before.len()).cloned().collect());
+                Some(Addition::Items(before.len(), items))
+            }
+            // Another variable may need the map as it is.
+            (Value::Map(before), Value::Map(map))
+                if !self.used.contains(&part) && self.inline.state.has_level_2() =>
+            {
+                let changes = stored_changes(map.changes_since(before)?);
+                let earlier = self.parts.changes.get(&part).map_or(0, |(_, weight)| *weight);
+                // Writing it anew keeps what a load reads in proportion to the map.
+                (earlier + changes.weight() <= value.weight()).then_some(Addition::Changes(changes))
+            }
+            _ => None,
+        }
     }
 }
 
-fn write_segment(state: &mut State, instance: Id, part: Id, first_item: usize, value: &Value) {
-    let (mut writer, mut tokens) = (Writer::new(state), Vec::new());
-    writer.write(None, value, &mut tokens);
-    let segment = records::Segment { tokens, bodies: writer.bodies };
-    holders::index_part(state, instance, part, &segment.tokens);
-    state.rows.create(segments(part).number(first_item as u64), &segment);
+enum Addition {
+    /// With the index of the first.
+    Items(usize, Value),
+    Changes(Value),
 }
 
 /// Whether `value` is certainly `stored`, or the start of it.

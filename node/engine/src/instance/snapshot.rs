@@ -33,10 +33,7 @@ pub(super) fn write(
 }
 
 fn write_frame(writer: &mut PartWriter<'_>, frame: &Frame) -> records::Frame {
-    let mut cursor = |list, index: &usize| frame::Cursor {
-        list: write_list(writer, list),
-        index: *index as u64,
-    };
+    let cursor = |list, index: &usize| frame::Cursor { list, index: *index as u64 };
     let plain = |it: Plain| Some(Stored::Plain(it.into()));
     let progress = match &frame.progress {
         Progress::Ready => None,
@@ -50,8 +47,12 @@ fn write_frame(writer: &mut PartWriter<'_>, frame: &Frame) -> records::Frame {
             requests: requests.clone(),
             failed: failed.as_ref().map(|it| writer.value(&it.clone().into())).unwrap_or_default(),
         })),
-        Progress::Iterating { items, next } => Some(Stored::Iterating(cursor(items, next))),
-        Progress::Undoing { scopes, left } => Some(Stored::Undoing(cursor(scopes, left))),
+        Progress::Iterating { items, next } => {
+            Some(Stored::Iterating(cursor(writer.value(items), next)))
+        }
+        Progress::Undoing { scopes, left } => {
+            Some(Stored::Undoing(cursor(write_list(writer, scopes), left)))
+        }
         &Progress::Scoped { retries, phase } => {
             let (phase, until) = match phase {
                 Phase::Running { deadline } => (frame::Phase::Running, deadline),
@@ -111,7 +112,7 @@ fn write_outgoing(writer: &mut PartWriter<'_>, outgoing: &Outgoing) -> records::
 }
 
 pub(super) fn read(state: &State, parts: &Parts, stored: &records::Snapshot) -> Snapshot {
-    let reader = Reader { state, parts: &parts.0 };
+    let reader = Reader { state, parts: &parts.values };
     let activation = |it: &records::Activation| Activation {
         step: StepId(it.step),
         message: read_message(reader, &it.message),
@@ -136,7 +137,9 @@ fn read_frame(reader: Reader<'_>, frames: &mut std::slice::Iter<'_, records::Fra
             failed: (!it.failed.is_empty()).then(|| read_message(reader, &it.failed)),
         },
         Some(Stored::Iterating(it)) => {
-            Progress::Iterating { items: read_list(reader, &it.list), next: it.index as usize }
+            let items =
+                if it.list.is_empty() { List::default().into() } else { reader.value(&it.list) };
+            Progress::Iterating { items, next: it.index as usize }
         }
         Some(Stored::Undoing(it)) => {
             Progress::Undoing { scopes: read_list(reader, &it.list), left: it.index as usize }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fermata_language::{
-    Guarantee, Limits, Message, SendPort, TransportConfig, format_duration, shorten,
+    Document, Guarantee, Limits, Message, SendPort, TransportConfig, format_duration, shorten,
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
+use super::packing;
 use super::records::{self, CopyRef, MessageCopy, Provenance, Queued, failure::Detail};
 use super::response::Response;
 use crate::{PortId, Trace, Version};
@@ -41,8 +42,8 @@ pub struct Delivery {
     /// recovery.
     pub lost_time: Option<RangeInclusive<Timestamp>>,
     /// What the port's maps and stages have made of the body, for
-    /// [`Engine::record_sent`](crate::Engine::record_sent). The host sets it.
-    pub sent: Option<Bytes>,
+    /// [`Engine::record_sent`](crate::Engine::record_sent). [`Self::set_sent`] sets it.
+    pub sent: Option<Document>,
     pub(crate) key: Id,
     pub(crate) provenance: Provenance,
 }
@@ -150,6 +151,12 @@ impl Delivery {
         }
         let mapped = self.version.application.map_at_port(&self.port().maps, &self.message, limits);
         mapped.map_err(|fault| Failure::permanent(fault.message))
+    }
+
+    /// Notes what the port's maps and stages have made. Its time grows with that, so call it where
+    /// those have run.
+    pub fn set_sent(&mut self, message: &Message) {
+        self.sent = message.document_to_send().ok().inspect(|it| _ = packing::packed(it));
     }
 
     /// Whether this attempt sends nothing, and ends with the outcome of [`Self::address`]. The

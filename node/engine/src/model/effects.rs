@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fermata_language::{Format, MessageId, Name, Transformation};
+use fermata_language::{Format, MessageId, Name};
 use jiff::Timestamp;
 
 use super::{records, time};
-use crate::{Catalog, Delivery, InstanceId, PortId, Span};
+use crate::{Catalog, Computation, Delivery, InstanceId, PortId, Span};
 
 pub enum Effect {
     /// Make one attempt, and report it with [`Engine::settle`](crate::Engine::settle).
@@ -21,9 +21,9 @@ pub enum Effect {
     /// Send the shipment to its partition until that answers, and report the answer with
     /// [`Engine::confirm`](crate::Engine::confirm).
     Ship(Shipment),
-    /// Run the XSLT map, and report the result with
-    /// [`Engine::transformed`](crate::Engine::transformed).
-    Transform(InstanceId, Transformation),
+    /// Run it on another thread, and report the result with
+    /// [`Engine::computed`](crate::Engine::computed).
+    Compute(InstanceId, Computation),
     Notice(Notice),
     Span(Box<Span>),
 }

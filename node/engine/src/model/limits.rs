@@ -31,7 +31,7 @@ pub struct Limits {
     /// The cache of loaded instances. When it is full, the one that has been idle longest is
     /// evicted.
     pub actor_cache_bytes: usize,
-    /// The cache of parsed bodies.
+    /// The cache of parsed bodies, apart from large ones.
     pub body_cache_bytes: usize,
     /// The bodies of all attempts in flight. Each port may have one attempt whatever its size.
     pub delivery_bytes: usize,
@@ -58,7 +58,7 @@ impl Default for Limits {
             alert_interval: SignedDuration::from_mins(15),
             traced_share: None,
             actor_cache_bytes: 32 << 20,
-            body_cache_bytes: 8 << 20,
+            body_cache_bytes: 32 << 20,
             delivery_bytes: 128 << 20,
             backlog: 100_000,
         }

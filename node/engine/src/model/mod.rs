@@ -1,12 +1,14 @@
 //! The types that all layers share. Nothing here reads or writes the state.
 
 mod catalog;
+mod computation;
 pub(crate) mod content;
 pub(crate) mod delivery;
 mod effects;
 mod ids;
 mod limits;
 pub(crate) mod message;
+pub(crate) mod packing;
 pub(crate) mod rejection;
 mod response;
 mod store;
@@ -22,6 +24,7 @@ pub(crate) mod records {
 }
 
 pub use self::catalog::{Catalog, Version};
+pub use self::computation::{Computation, Computed};
 pub(crate) use self::content::Content;
 pub(crate) use self::delivery::QueueId;
 pub use self::delivery::{Answer, Delivery, DeliveryId, Failure, FailureKind, Outcome};
@@ -30,6 +33,7 @@ pub(crate) use self::ids::{Id, Ids};
 pub use self::ids::{InstanceId, KeyId, PortId, Share};
 pub use self::limits::Limits;
 pub(crate) use self::message::RoutedMessage;
+pub use self::packing::prepare_received;
 pub use self::records::Status as InstanceState;
 pub use self::rejection::Rejection;
 pub(crate) use self::response::Response;

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use fermata_language::{Draft, Limits, Name, Payload, Refusal, Secrets};
 
 use super::delivery::BODY_BYTES_KEPT;
+use super::packing;
 use crate::{Answer, Delivery, Failure, Outcome};
 
 /// UTF-16 takes twice the bytes of the text that a fault keeps. The rest lets a secret that crosses
@@ -103,6 +104,7 @@ impl Delivery {
     fn admit(&self, body: &Payload, limits: &Limits) -> Result<Draft, Refusal> {
         let port = self.port();
         let draft = self.version.application.admit_payload_as(self.reply_types(), body, limits)?;
+        packing::prepare(&draft.body);
         Ok(draft.arrived(&port.name, None))
     }
 

@@ -1,6 +1,6 @@
 //! Notes in the journal what has come in by a port.
 
-use fermata_language::{Message, Payload};
+use fermata_language::{Message, Packed, Payload};
 
 use crate::PortId;
 use crate::model::Id;
@@ -12,6 +12,7 @@ use crate::tracking::{self, Kind, Note, Of};
 pub(crate) struct Source<'a> {
     /// What the port was given, if that is known.
     pub(crate) payload: Option<&'a Payload>,
+    pub(crate) packed: Option<&'a Packed>,
     /// An id for the payload, if it has become other messages too.
     pub(crate) shared_as: Option<Id>,
     /// The port had refused it, and what it was given then is in the trail already.
@@ -23,7 +24,7 @@ pub(crate) struct Source<'a> {
 }
 
 pub(crate) fn note(state: &mut State, port: &PortId, message: &Message, source: Source<'_>) {
-    let Source { payload, shared_as, is_reread, batch, repeats } = source;
+    let Source { payload, packed, shared_as, is_reread, batch, repeats } = source;
     let by = repeats.map(|_| state.by_operator()).unwrap_or_default();
     let note = Note {
         detail: &by,
@@ -31,6 +32,7 @@ pub(crate) fn note(state: &mut State, port: &PortId, message: &Message, source: 
         has_passed: !is_reread,
         bytes_id: shared_as,
         bytes: payload.map(|it| &it.bytes),
+        packed,
         charset: payload.and_then(|it| it.charset.as_deref()),
         is_alone: shared_as.is_none() && payload.is_some(),
         ..Note::at_port(&port.application, &port.port)

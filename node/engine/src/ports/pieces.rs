@@ -70,9 +70,10 @@ pub(crate) fn take(
     received: Received,
 ) -> Result<(), Rejection> {
     let Arrival { port, caller, trace, carried, repeats, is_reread, .. } = arrival;
-    let Received { pieces, payload } = received;
+    let Received { pieces, payload, packed } = received;
     let shared_as = (pieces.len() > 1).then(|| arrival.id.derive(&[b"payload"]));
-    let source = Source { payload: payload.as_ref(), shared_as, is_reread, batch: None, repeats };
+    let (payload, packed) = (payload.as_ref(), packed.as_ref());
+    let source = Source { payload, packed, shared_as, is_reread, batch: None, repeats };
     for (index, piece) in pieces.into_iter().enumerate() {
         let (mut id, mut provenance) = (arrival.id, arrival.provenance);
         if index > 0 {

@@ -1,7 +1,6 @@
 //! What becomes of a delivery when an attempt ends.
 
-use bytes::Bytes;
-use fermata_language::{Draft, Message, Retry};
+use fermata_language::{Document, Draft, Message, Retry};
 use jiff::SignedDuration;
 
 use super::{envelopes, health, intake};
@@ -11,7 +10,7 @@ use crate::message_box::routing::Audience;
 use crate::message_box::{copies, routing};
 use crate::model::delivery::must_not_repeat;
 use crate::model::records::{MessageCopy, Queued, awaiter::Wants, message_copy::Place};
-use crate::model::{QueueId, Response, RoutedMessage, time};
+use crate::model::{QueueId, Response, RoutedMessage, packing, time};
 use crate::state::{State, Timer};
 use crate::tracking::{self, Kind, Note, Of};
 use crate::{
@@ -59,7 +58,8 @@ pub(crate) fn settle(
                 detail: &failure.reason,
                 failures: queued.failures,
                 has_passed: answer.status.is_some() || failure.kind == FailureKind::Unknown,
-                bytes: attempt.sent.as_ref(),
+                bytes: attempt.sent.as_ref().map(Document::bytes),
+                packed: attempt.sent.as_ref().and_then(packing::packed),
                 answer: Some(&answer),
                 ..copy.note()
             };
@@ -101,7 +101,7 @@ fn note_health(
 struct Receipt {
     address: String,
     /// What was sent, if that is not the body.
-    sent: Option<Bytes>,
+    sent: Option<Document>,
     answer: Answer,
 }
 
@@ -119,7 +119,8 @@ impl Receipt {
             failures: queued.failures,
             // What was sent for a set is its interchange.
             has_passed: queued.member_of.is_none(),
-            bytes: self.sent.as_ref(),
+            bytes: self.sent.as_ref().map(Document::bytes),
+            packed: self.sent.as_ref().and_then(packing::packed),
             answer: Some(&self.answer),
             response,
             ..copy.note()

@@ -1,21 +1,23 @@
 //! Messages' bodies: stored once, counted by the rows that refer to them, and loaded on use.
 //!
 //! Invariant: a [`Body`] that holds its document is not stored yet, and one that loads it on use
-//! is. A stored body has at least one reference, and a `References` row only if it has more.
+//! is. A stored body has at least one reference, and a `References` row only if it has more. A
+//! row that is shorter than its body is compressed.
 
 mod formats;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fermata_language::{Body, BodyDigest, BodyId, BodyStore, Document, Format};
-use parking_lot::Mutex;
+use fermata_language::{Body, BodyDigest};
 
 use self::formats::Formats;
+use self::stored::StoredBodies;
 use super::{Cache, Row, Rows, State, Table};
 use crate::model::content::digest_of;
-use crate::model::{Id, records};
-use crate::{Change, Store};
+use crate::model::{Id, Millis, packing, records};
+use crate::{Change, Limits, Store};
 
 const COUNTS_KEPT: usize = 4_096;
 
@@ -35,36 +37,21 @@ struct Pending {
     unstored: Option<Body>,
 }
 
-struct StoredBodies {
-    store: Arc<dyn Store>,
-    cache: Mutex<Cache<BodyId, Document>>,
-}
-
-impl StoredBodies {
-    fn remember(&self, id: BodyId, document: Document) {
-        let bytes = document.memory();
-        self.cache.lock().insert(id, document, bytes);
-    }
-}
-
-impl BodyStore for StoredBodies {
-    fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
-        if let Some(document) = self.cache.lock().get(&id) {
-            return Some(document.clone());
-        }
-        let bytes = self.store.get(Row::new(Table::Body).id(Id::new(id.0)).as_bytes())?;
-        let document = Document::stored(format.clone(), bytes);
-        self.remember(id, document.clone());
-        Some(document)
-    }
-}
-
 impl Bodies {
-    pub(super) fn new(store: Arc<dyn Store>, cache_bytes: usize) -> Self {
-        let cache = Mutex::new(Cache::new(cache_bytes));
+    pub(super) fn new(store: Arc<dyn Store>, limits: &Limits) -> Self {
         let formats = Formats::new(store.clone());
-        let stored = Arc::new(StoredBodies { store, cache });
+        let stored = Arc::new(StoredBodies::new(store, limits));
         Self { stored, formats, changes: BTreeMap::new(), counts: Cache::new(COUNTS_KEPT) }
+    }
+
+    /// Frees the memory of large bodies that are no longer in use.
+    pub(crate) fn tidy(&self, now: Millis) {
+        self.stored.tidy(now);
+    }
+
+    /// When to call [`Self::tidy`] at the latest.
+    pub(crate) fn next_due(&self) -> Option<Millis> {
+        self.stored.next_due()
     }
 
     pub(crate) fn load(&self, body: &records::BodyRef) -> Body {
@@ -87,7 +74,7 @@ impl Bodies {
         }
     }
 
-    pub(super) fn commit(&mut self, rows: &mut Rows) {
+    pub(super) fn commit(&mut self, rows: &mut Rows, may_pack: bool) {
         self.formats.commit(rows);
         for (id, pending) in std::mem::take(&mut self.changes) {
             if pending.references == 0 {
@@ -97,7 +84,10 @@ impl Bodies {
             let count_row = Row::new(Table::References).id(id);
             let before = match pending.unstored.and_then(|body| Some((body.held()?, body))) {
                 Some((document, body)) => {
-                    rows.change(body_row.clone(), Change::Create(document.bytes().clone()));
+                    let packed = may_pack.then(|| packing::packed(&document)).flatten();
+                    let row = packed.map(|it| &it.compressed).filter(|it| it.len() < body.size());
+                    let row = row.unwrap_or(document.bytes()).clone();
+                    rows.change(body_row.clone(), Change::Create(row));
                     self.stored.remember(id.body(), document);
                     body.unload(self.stored.clone());
                     0
@@ -115,7 +105,7 @@ impl Bodies {
             }
             if count == 0 {
                 rows.delete(body_row);
-                self.stored.cache.lock().take(&id.body());
+                self.stored.forget(id.body());
             } else {
                 self.counts.insert(id, count, 1);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fermata_language::SendPort;
+use fermata_language::{Document, SendPort};
 
 use crate::model::{Id, Millis, QueueId};
 use crate::{Catalog, DeliveryId, PortId, Span};
@@ -45,7 +45,7 @@ pub(crate) struct Attempt {
     pub(crate) body_bytes: usize,
     pub(crate) span: Option<Box<Span>>,
     /// What was sent, if that is not the body.
-    pub(crate) sent: Option<bytes::Bytes>,
+    pub(crate) sent: Option<Document>,
 }
 
 impl Dispatcher {

@@ -8,6 +8,7 @@ mod batches;
 mod bodies;
 mod cache;
 mod causes;
+mod computations;
 mod counters;
 mod cursors;
 mod dispatcher;
@@ -20,7 +21,6 @@ pub(crate) mod salts;
 mod shipping;
 pub(crate) mod spans;
 mod timers;
-mod transforms;
 pub(crate) mod values;
 pub(crate) mod versions;
 
@@ -36,6 +36,7 @@ pub(crate) use self::batches::ParsedBatch;
 use self::bodies::Bodies;
 pub(crate) use self::cache::Cache;
 pub use self::causes::CauseId;
+use self::computations::Computations;
 use self::counters::Counters;
 pub(crate) use self::counters::Use;
 pub use self::counters::{Count, Counts, SAMPLE_MILLIS, SAMPLES};
@@ -51,7 +52,6 @@ pub(crate) use self::rows::{Row, Rows, Table};
 use self::shipping::Shipping;
 pub(crate) use self::timers::Timer;
 use self::timers::Timers;
-use self::transforms::Transforms;
 use crate::model::{Id, Ids, Millis, records, time};
 use crate::{Catalog, Effect, InstanceId, Limits, Notice, Share, Store};
 
@@ -64,6 +64,8 @@ pub(crate) struct State {
     pub(crate) transports: Transports,
     pub(crate) limits: Arc<Limits>,
     pub(crate) share: Share,
+    /// The newest stored format that every member of the cluster reads.
+    pub(crate) format_level: u32,
     pub(crate) shipping: Shipping,
     pub(crate) catalog: Arc<Catalog>,
     /// Engine time. It never goes back, even across restarts.
@@ -92,7 +94,7 @@ pub(crate) struct State {
     /// For each reader of a mailbox, the first position that it has not rejected.
     pub(crate) cursors: Cache<CursorKey, Id>,
     pub(crate) batches: Batches,
-    pub(crate) transforms: Transforms,
+    pub(crate) computations: Computations,
     /// For each chain of messages, how many instances it has started that descend from their own
     /// orchestration.
     pub(crate) reentries: Cache<u64, u64>,
@@ -129,6 +131,7 @@ impl State {
         let clock = clock.unwrap_or_default();
         Self {
             share,
+            format_level: 1,
             shipping: Shipping::new(share),
             catalog: Arc::default(),
             now: clock.now,
@@ -139,7 +142,7 @@ impl State {
             last_committed_id: clock.last_id,
             salts: records::Salts::default(),
             rewind: Rewind::open(&rows),
-            bodies: Bodies::new(store, limits.body_cache_bytes),
+            bodies: Bodies::new(store, &limits),
             copy_cache: Cache::new(COPY_CACHE_BYTES),
             counters: Counters::open(&rows),
             journal: Journal::open(&rows),
@@ -148,7 +151,7 @@ impl State {
             dispatcher: Dispatcher::default(),
             cursors: Cache::new(CURSORS_KEPT),
             batches: Batches::default(),
-            transforms: Transforms::default(),
+            computations: Computations::default(),
             reentries: Cache::new(REENTRY_COUNTS_KEPT),
             retired: Cache::new(RETIRED_KEPT).into(),
             sent_signals: Vec::new(),
@@ -159,6 +162,11 @@ impl State {
             limits: Arc::new(limits),
             rows,
         }
+    }
+
+    /// Whether a body's row may be compressed, and a large map be stored as changes.
+    pub(crate) fn has_level_2(&self) -> bool {
+        self.format_level >= 2
     }
 
     pub(crate) fn new_id(&mut self) -> Id {
@@ -199,7 +207,8 @@ impl State {
     }
 
     pub(crate) fn commit(&mut self) {
-        self.bodies.commit(&mut self.rows);
+        let may_pack = self.has_level_2();
+        self.bodies.commit(&mut self.rows, may_pack);
         self.journal.commit(&mut self.rows);
         self.rows.commit();
         self.counters.commit();
@@ -226,7 +235,7 @@ impl State {
     pub(crate) fn seal(&mut self) -> Vec<Effect> {
         self.commit();
         let Outputs { mut effects, expiry } = std::mem::take(&mut self.outputs);
-        effects.extend(self.transforms.seal());
+        effects.extend(self.computations.seal());
         let records::Expiry { idempotency_records, instances, audit, .. } = expiry;
         let Limits { keep_idempotency_keys, keep_finished, keep_audit, .. } = *self.limits;
         let none = records::Expiry::default;

@@ -14,7 +14,7 @@ use crate::model::Id;
 pub(crate) struct Ready {
     /// Each instance, with whether it has a row. Those without one are all at the back.
     queue: LinkedHashMap<InstanceId, bool>,
-    /// The instances that wait for a transform. Each has a row, so that a new leader gives it a
+    /// The instances that wait for a computation. Each has a row, so that a new leader gives it a
     /// turn.
     parked: HashSet<InstanceId>,
 }

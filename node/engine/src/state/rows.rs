@@ -27,7 +27,7 @@ pub(crate) enum Table {
     Ready = 5,
     /// due time, kind, id → what the kind needs
     Timer = 6,
-    /// body → its bytes; the hash of a format's long options → those options
+    /// body → its bytes, which may be compressed; the hash of a format's long options → those options
     Body = 7,
     /// body → `References`
     References = 8,
@@ -54,7 +54,7 @@ pub(crate) enum Table {
     /// hash of a correlation value, instance → nothing. Also, for the messages that instances hold:
     /// message, instance → nothing; and message, part → the instance's `Id`.
     InstanceByKey = 19,
-    /// part, index of its first item → `Segment`
+    /// part, index of its first item or number of its changes → `Segment`
     Part = 20,
     /// instance, page → `HistoryPage`
     History = 21,

@@ -24,7 +24,9 @@ pub(super) fn run(turn: &mut Turn<'_>, call: &Invocation, frame: &mut Frame) -> 
             ))
             .into());
         }
-        let locals = Locals::new(Owner::Orchestration, turn.evaluate_all(&call.arguments)?);
+        let arguments =
+            turn.compute(frame.step, &call.arguments[..], |it, inputs| inputs.evaluate_all(it))?;
+        let locals = Locals::new(Owner::Orchestration, arguments);
         turn.orchestration = &turn.application().orchestrations[&call.orchestration];
         let mut callee = Frame::layer(frame.step, locals, Some(turn.orchestration.first()));
         turn.with_locals(&mut callee, |turn, _| turn.declare_variables())?;
@@ -68,7 +70,7 @@ pub(super) fn start(turn: &mut Turn<'_>, step: StepId, start: &Invocation) -> Fl
 }
 
 pub(super) fn return_value(turn: &mut Turn<'_>, step: StepId, value: &Template) -> Flow {
-    let value = turn.evaluate(value)?;
+    let value = turn.compute(step, value, |it, inputs| inputs.evaluate(it))?;
     turn.note(Kind::Returned, step, value.preview(200));
     Err(Halt::Return(value))
 }

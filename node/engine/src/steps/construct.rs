@@ -1,15 +1,29 @@
 //! The `construct` step.
 
-use fermata_language::{Body, Construct, Fault, List, Message, Value};
+use fermata_language::{Body, Construct, Fault, List, Message, SendStep, Value};
 
 use super::send;
 use crate::instance::{Frame, Progress};
+use crate::model::packing;
 use crate::model::records::event::Kind;
-use crate::turn::{Flow, Halt, Turn};
+use crate::turn::{Flow, Halt, Inputs, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, construct: &Construct, frame: &mut Frame) -> Flow {
-    let (application, mapped) = (turn.application(), mapped(turn, construct, frame)?);
-    let drafts = application.construct(construct, mapped, turn, turn.limits())?;
+    let application = turn.application();
+    let drafts = match &construct.worker {
+        // The step cannot yield once it has the answer, since it would then ask again.
+        Some(request) => {
+            let mapped = ask_worker(turn, construct, request, frame)?;
+            application.construct(construct, Some(mapped), turn, turn.limits())?
+        }
+        None => {
+            turn.compute(frame.step, construct, |step, Inputs { application, scope, limits }| {
+                let drafts = application.construct(step, None, scope, limits)?;
+                drafts.iter().for_each(|it| packing::prepare(&it.body));
+                Ok(drafts)
+            })?
+        }
+    };
     let messages = Vec::from_iter(drafts.into_iter().map(|draft| {
         turn.spend_bytes(draft.body.size());
         Message::new(turn.state.new_id().message(), application.name.clone(), draft)
@@ -18,40 +32,34 @@ pub(super) fn run(turn: &mut Turn<'_>, construct: &Construct, frame: &mut Frame)
     if construct.split.is_some() {
         let detail = format!("{} items", messages.len());
         let list = Value::List(List::from_iter(messages.into_iter().map(Value::from)));
-        turn.assign_all(variables.zip([list]), |_, value| Ok(value))?;
+        turn.assign_all(variables.zip([list]))?;
         turn.note(Kind::Constructed, frame.step, detail);
         return Ok(());
     }
-    turn.assign_all(variables.zip(&messages), |_, message| Ok(message.clone().into()))?;
+    turn.assign_all(variables.zip(messages.iter().cloned().map(Value::from)))?;
     messages.iter().for_each(|it| turn.note(Kind::Constructed, frame.step, it.id().to_string()));
     Ok(())
 }
 
-/// What a stylesheet or a worker makes for the step, if its map needs one.
-fn mapped(
+/// What the worker that does the step's map makes for it.
+fn ask_worker(
     turn: &mut Turn<'_>,
     construct: &Construct,
+    request: &SendStep,
     frame: &mut Frame,
-) -> Result<Option<Body>, Halt> {
+) -> Result<Body, Halt> {
     let application = turn.application();
-    if let Some(request) = &construct.worker {
-        let source = |turn: &Turn<'_>| application.worker_request(construct, turn, turn.limits());
-        let response = send::exchange(turn, request, frame, &source)?;
-        // If the rest of the step fails, `resume` asks the worker again.
-        frame.progress = Progress::Ready;
-        let (wanted, _) = &construct.outputs[0];
-        return match response {
-            Some(it) if it.type_name() == wanted => Ok(Some(it.body().clone())),
-            other => {
-                let found = other.map_or("nothing".into(), |it| format!("a {}", it.type_name()));
-                Err(Fault::invalid_message(format!("the worker has made {found}, not a {wanted}"))
-                    .into())
-            }
-        };
+    let source = |turn: &Turn<'_>| application.worker_request(construct, turn, turn.limits());
+    let response = send::exchange(turn, request, frame, &source)?;
+    // If the rest of the step fails, `resume` asks the worker again.
+    frame.progress = Progress::Ready;
+    let (wanted, _) = &construct.outputs[0];
+    match response {
+        Some(it) if it.type_name() == wanted => Ok(it.body().clone()),
+        other => {
+            let found = other.map_or("nothing".into(), |it| format!("a {}", it.type_name()));
+            Err(Fault::invalid_message(format!("the worker has made {found}, not a {wanted}"))
+                .into())
+        }
     }
-    let Some(wanted) = application.transformation(construct, turn, turn.limits())? else {
-        return Ok(None);
-    };
-    let instance = turn.id();
-    Ok(Some(turn.state.transforms.take(instance, wanted).ok_or(Halt::Yield)??))
 }

@@ -9,13 +9,16 @@ use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, decide: &Decide, frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {
-        let mut chosen = ("else", decide.otherwise);
-        for (condition, steps) in &decide.branches {
-            if turn.test(condition)? {
-                chosen = (condition.source(), *steps);
-                break;
+        let first = turn.compute(frame.step, decide, |decide, inputs| {
+            for (index, (condition, _)) in decide.branches.iter().enumerate() {
+                if inputs.test(condition)? {
+                    return Ok(Some(index));
+                }
             }
-        }
+            Ok(None)
+        })?;
+        let branch = first.map(|index| &decide.branches[index]);
+        let chosen = branch.map_or(("else", decide.otherwise), |it| (it.0.source(), it.1));
         turn.note(Kind::Decided, frame.step, chosen.0);
         enter(frame, chosen.1);
     }

@@ -1,6 +1,6 @@
 //! The `for_each` step. Each item gets an iteration with locals of its own.
 
-use fermata_language::{ForEach, Map};
+use fermata_language::{ForEach, Map, Value};
 
 use super::parallel::run_branches;
 use crate::instance::{Frame, Locals, Progress};
@@ -9,8 +9,11 @@ use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flow {
     if matches!(frame.progress, Progress::Ready) {
-        frame.progress =
-            Progress::Iterating { items: turn.evaluate(&each.items)?.items()?, next: 0 };
+        let items = match turn.compute(frame.step, &each.items, |it, inputs| inputs.evaluate(it))? {
+            selection @ Value::Nodes(_) => selection,
+            other => other.items()?.into(),
+        };
+        frame.progress = Progress::Iterating { items, next: 0 };
         turn.mark_step_run();
     }
     if each.concurrency.get() == 1 {
@@ -28,7 +31,7 @@ fn iterate(turn: &mut Turn<'_>, each: &ForEach, frame: &mut Frame) -> Flow {
     };
     run_branches(turn, inner, 0)?;
     while inner.len() < each.concurrency.get() as usize
-        && let Some(item) = items.get(*next)
+        && let Some(item) = items.item(*next)
     {
         turn.spend_step()?;
         turn.mark_step_run();

@@ -7,7 +7,7 @@ use crate::model::records::event::Kind;
 use crate::turn::{Flow, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, text: &Template) -> Flow {
-    let text = turn.text(text)?;
+    let text = turn.compute(step, text, |it, inputs| inputs.text(it))?;
     turn.note(Kind::Log, step, text.as_str());
     turn.state.notice(Notice::Logged { instance: turn.id(), text });
     Ok(())

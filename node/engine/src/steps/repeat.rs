@@ -9,7 +9,8 @@ use crate::turn::{Flow, Turn};
 pub(super) fn run(turn: &mut Turn<'_>, repeat: &While, frame: &mut Frame) -> Flow {
     loop {
         if matches!(frame.progress, Progress::Ready) {
-            let holds = turn.test(&repeat.condition)?;
+            let holds =
+                turn.compute(frame.step, &repeat.condition, |it, inputs| inputs.test(it))?;
             turn.mark_step_run();
             if !holds {
                 return Ok(());

@@ -13,16 +13,19 @@ use crate::turn::{Flow, Turn};
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
     let Rules { application, policy, .. } = rules;
     let version = version(turn, rules)?;
-    let found = version.as_ref().and_then(|it| Some((it, it.application.policies.get(policy)?)));
-    let Some((version, definition)) = found else {
+    let Some(version) = version.filter(|it| it.application.policies.contains_key(policy)) else {
         let which =
             if rules.version.is_some() { "that version of the policy" } else { "the policy" };
         let why = format!("{which} {application}.{policy} is not deployed");
         return Err(Fault::new("RuleError", why).into());
     };
-    let facts = turn.evaluate_all(&rules.facts)?;
-    let verdict =
-        definition.run(facts.clone(), &version.application.settings, turn, turn.limits())?;
+    let owner = version.clone();
+    let (verdict, facts) = turn.compute(step, rules, move |rules, inputs| {
+        let owner = &owner.application;
+        let (facts, policy) = (inputs.evaluate_all(&rules.facts)?, &owner.policies[&rules.policy]);
+        let verdict = policy.run(facts.clone(), &owner.settings, inputs.scope, inputs.limits)?;
+        Ok((verdict, facts))
+    })?;
     if let Some(variable) = &rules.variable {
         let decided = verdict.facts.into();
         // Another version of the policy may decide otherwise if this work is repeated after a

@@ -3,11 +3,14 @@
 use fermata_language::{Assignment, StepId};
 
 use crate::model::records::event::Kind;
-use crate::turn::{Flow, Turn};
+use crate::turn::{Flow, Inputs, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, step: StepId, assignments: &[Assignment]) -> Flow {
-    let each = assignments.iter().map(|it| (&it.variable, it));
-    turn.assign_all(each, |turn, it| Ok(turn.application().assigned(it, turn, turn.limits())?))?;
+    let values =
+        turn.compute(step, assignments, |all, Inputs { application, scope, limits }| {
+            Ok(application.assigned(all, scope, limits)?)
+        })?;
+    turn.assign_all(assignments.iter().map(|it| &it.variable).zip(values))?;
     turn.note(Kind::Set, step, "");
     Ok(())
 }

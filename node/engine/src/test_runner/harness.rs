@@ -59,12 +59,23 @@ pub(super) fn scripted_secrets() -> Secrets<'static> {
     Secrets::new(&|name| Some(format!("secret-{name}")))
 }
 
+fn open(
+    store: &Arc<MemoryStore>,
+    transports: Transports,
+    limits: &Limits,
+    (seed, now): (u8, Timestamp),
+) -> Engine {
+    let mut engine =
+        Engine::open(store.clone(), transports, limits.clone(), Share::WHOLE, [seed; 32]);
+    engine.set_format_level(u32::MAX);
+    engine.advance(now);
+    engine
+}
+
 impl Harness {
     pub fn new(transports: Transports, limits: Limits) -> Self {
         let store = Arc::new(MemoryStore::default());
-        let mut engine =
-            Engine::open(store.clone(), transports, limits.clone(), Share::WHOLE, [0; 32]);
-        engine.advance(START);
+        let engine = open(&store, transports, &limits, (0, START));
         let (scripts, in_flight) = Default::default();
         Self {
             engine,
@@ -110,9 +121,7 @@ impl Harness {
         self.seal();
         self.restarts = self.restarts.wrapping_add(1);
         self.in_flight.clear();
-        let (store, limits, seed) = (self.store.clone(), self.limits.clone(), [self.restarts; 32]);
-        self.engine = Engine::open(store, self.transports, limits, Share::WHOLE, seed);
-        self.engine.advance(self.now);
+        self.engine = open(&self.store, self.transports, &self.limits, (self.restarts, self.now));
     }
 
     /// Does all that falls due within `duration`, each thing at its own time.
@@ -195,9 +204,7 @@ impl Harness {
                     self.observed.push(Observed::Reply(message, reply))
                 }
                 Effect::Notice(notice) => self.observed.push(Observed::Notice(notice)),
-                Effect::Transform(instance, it) => {
-                    self.engine.transformed(instance, it.run(&self.limits.language));
-                }
+                Effect::Compute(instance, it) => self.engine.computed(instance, it.run()),
                 Effect::Span(_) => unreachable!("no spans are made"),
                 Effect::Unstage(_) => unreachable!("no file is written"),
                 Effect::Ship(_) => unreachable!("there is one partition"),

@@ -1,7 +1,7 @@
 //! Writes an event, with its subject and its bytes.
 
 use bytes::Bytes;
-use fermata_language::{ALERT, Map, Message, Value};
+use fermata_language::{ALERT, Document, Format, Map, Message, Packed, Value};
 
 use super::policy::Policy;
 use super::{Kind, terms};
@@ -11,7 +11,7 @@ use crate::model::records::{
 };
 use crate::model::{Id, Millis};
 use crate::state::State;
-use crate::state::journal::{Owner, SubjectKey};
+use crate::state::journal::{self, Owner, SubjectKey};
 use crate::state::values::{Reader, Writer};
 
 const DETAIL_BYTES_MAX: usize = 2048;
@@ -40,6 +40,8 @@ pub(crate) struct Note<'a> {
     /// Whether bytes have passed the port. They are the message's body, unless these are given.
     pub(crate) has_passed: bool,
     pub(crate) bytes: Option<&'a Bytes>,
+    /// Those bytes, if they have been packed beforehand.
+    pub(crate) packed: Option<&'a Packed>,
     /// Given if several events have those bytes, which are then stored once.
     pub(crate) bytes_id: Option<Id>,
     pub(crate) charset: Option<&'a str>,
@@ -87,8 +89,8 @@ fn body_id(state: &mut State, message: &Message) -> Id {
 }
 
 /// A body is missing only if the disk has failed, and then nothing more commits.
-fn bytes_of(message: &Message) -> Bytes {
-    message.body().document().map(|it| it.bytes().clone()).unwrap_or_default()
+fn document_of(message: &Message) -> Document {
+    message.body().document().unwrap_or_else(|_| Document::stored(Format::Bytes, Bytes::new()))
 }
 
 fn unkept(size: usize) -> TrackedBytes {
@@ -117,13 +119,18 @@ pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
     let bytes = match note.bytes {
         _ if !note.has_passed => None,
         Some(bytes) if let Some(id) = note.bytes_id.filter(|_| policy.has_bytes) => {
-            Some(writer(state, policy.keep).add_body((id, owner), || bytes.clone()))
+            let add = |it: &mut journal::Writer| it.add_bytes(bytes, note.packed, owner);
+            Some(writer(state, policy.keep).add_body((id, owner), add))
         }
-        Some(bytes) => Some(keep_bytes(state, &policy, owner, bytes, of.message(state).as_ref())),
+        Some(bytes) => {
+            let like = of.message(state);
+            Some(keep_bytes(state, &policy, owner, (bytes, note.packed), like.as_ref()))
+        }
         None => body,
     };
     let answer = note.answer.map(|it| &it.bytes).filter(|it| !it.is_empty());
-    let answer = answer.map(|bytes| keep_bytes(state, &policy, owner, bytes, note.response));
+    let answer =
+        answer.map(|bytes| keep_bytes(state, &policy, owner, (bytes, None), note.response));
     let text = |text: &str| {
         (!text.is_empty()).then(|| text[..text.floor_char_boundary(DETAIL_BYTES_MAX)].into())
     };
@@ -159,7 +166,7 @@ pub(crate) fn note(state: &mut State, kind: Kind, of: Of<'_>, note: Note<'_>) {
     writer.add_event(&event);
 }
 
-fn writer(state: &mut State, keep: Millis) -> &mut crate::state::journal::Writer {
+fn writer(state: &mut State, keep: Millis) -> &mut journal::Writer {
     state.journal_writer(keep).expect("the budget does not change within a transaction")
 }
 
@@ -189,7 +196,8 @@ fn describe(
         subject.context = Writer::new(state).entries(context.unwrap_or(&Map::default()));
         subject.format = Some(state.bodies.formats.reference(body.format()));
         subject.body = Some(match policy.has_body {
-            true => writer(state, policy.keep).add_body((key.1, key.3), || bytes_of(&message)),
+            true => writer(state, policy.keep)
+                .add_body((key.1, key.3), |it| it.add_document(&document_of(&message), key.3)),
             false => unkept(body.size()),
         });
         found_by.extend(terms::values(properties).map(|it| terms::value(&it)));
@@ -208,17 +216,19 @@ fn keep_bytes(
     state: &mut State,
     policy: &Policy,
     owner: Owner,
-    bytes: &Bytes,
+    (bytes, packed): (&Bytes, Option<&Packed>),
     like: Option<&Message>,
 ) -> TrackedBytes {
     if !policy.has_bytes {
         return unkept(bytes.len());
     }
-    match like.filter(|it| it.body().size() == bytes.len() && bytes_of(it) == *bytes) {
-        Some(message) => {
+    let like = like.filter(|it| it.body().size() == bytes.len()).map(|it| (it, document_of(it)));
+    let is_same = |own: &Bytes| own.as_ptr() == bytes.as_ptr() || own == bytes;
+    match like.filter(|(_, document)| is_same(document.bytes())) {
+        Some((message, document)) => {
             let id = body_id(state, message);
-            writer(state, policy.keep).add_body((id, owner), || bytes.clone())
+            writer(state, policy.keep).add_body((id, owner), |it| it.add_document(&document, owner))
         }
-        None => writer(state, policy.keep).add_bytes(bytes, owner),
+        None => writer(state, policy.keep).add_bytes(bytes, packed, owner),
     }
 }

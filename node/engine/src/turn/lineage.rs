@@ -21,7 +21,10 @@ use crate::model::records::{Descent, Position, Provenance};
 use crate::model::{Content, Id};
 
 /// The position from which a turn draws lineages.
+#[derive(Clone)]
 pub(super) struct Draws {
+    /// The instance's own lineage.
+    own: Id,
     position: Cell<Position>,
     step: StepId,
     /// The step runs its inner frames side by side.
@@ -36,12 +39,30 @@ impl Draws {
     pub(super) fn new(record: &Record, version: &Version) -> Self {
         let is_volatile = (record.descent.is_volatile() || version.reads_arrival_time).into();
         Self {
+            own: record.descent.lineage.unwrap_or(record.id),
             position: Cell::default(),
             step: StepId(0),
             has_branches: false,
             is_in_loop: false,
             is_volatile,
         }
+    }
+
+    fn draw(&self, purpose: &[u8], detail: &[u8]) -> Id {
+        let position @ Position { path, draws, .. } = self.position.get();
+        self.position.set(Position { draws: draws + 1, ..position });
+        let place = [path, self.step.0.into(), draws].map(u64::to_be_bytes);
+        self.own.derive(&[purpose, place.as_flattened(), detail])
+    }
+
+    pub(super) fn uuid(&self, salt: Id) -> u128 {
+        self.draw(b"uuid", &salt.to_bytes()).bits()
+    }
+
+    /// Takes over what a copy has drawn and read on another thread.
+    pub(super) fn go_on_from(&mut self, copy: &Self) {
+        self.position.get_mut().draws = copy.position.get().draws;
+        *self.is_volatile.get_mut() |= copy.is_volatile.get();
     }
 }
 
@@ -110,20 +131,12 @@ impl Turn<'_> {
     }
 
     fn draw(&self, purpose: &[u8], detail: &[u8]) -> Id {
-        let position @ Position { path, draws, .. } = self.draws.position.get();
-        self.draws.position.set(Position { draws: draws + 1, ..position });
-        let place = [path, self.draws.step.0.into(), draws].map(u64::to_be_bytes);
-        let own = self.record.descent.lineage.unwrap_or(self.record.id);
-        own.derive(&[purpose, place.as_flattened(), detail])
+        self.draws.draw(purpose, detail)
     }
 
     /// Notes that the instance has read something that differs when the same work is done again.
     pub(crate) fn mark_volatile(&self) {
         self.draws.is_volatile.set(true);
-    }
-
-    pub(super) fn draw_uuid(&self) -> u128 {
-        self.draw(b"uuid", &self.state.salts.uuids.to_bytes()).bits()
     }
 
     /// The lineage of a message that the instance sends.

@@ -3,6 +3,7 @@
 //! A turn checks every wait of the instance and continues from those that are over. So a wake-up
 //! needs no reason, and a spurious one does no harm.
 
+mod compute;
 mod halt;
 pub(crate) mod lifecycle;
 mod lineage;
@@ -10,6 +11,7 @@ mod outgoing;
 mod watermark;
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use fermata_language::{
     Application, Expression, Fault, Limits, Map, Message, Name, Orchestration, Scope, StepId,
@@ -17,6 +19,7 @@ use fermata_language::{
 };
 use jiff::Timestamp;
 
+pub(crate) use self::compute::Inputs;
 pub(crate) use self::halt::{Flow, Halt, Raised};
 use self::lineage::Draws;
 pub(crate) use self::outgoing::Departure;
@@ -32,6 +35,10 @@ use crate::{InstanceId, Version};
 /// This much of an expression's cost, or of a new document, counts as one step.
 const COST_PER_STEP: u64 = 64;
 const BYTES_PER_STEP: usize = 1024;
+/// Saving this much of a value takes as long as a step.
+const REWRITTEN_BYTES_PER_STEP: usize = 32;
+/// Routing a message takes as long as this many steps.
+const STEPS_PER_DEPARTURE: u64 = 16;
 /// Roughly how many bytes publishing a message writes, apart from its body.
 const OUTGOING_BYTES: usize = 256;
 
@@ -40,7 +47,7 @@ pub(crate) type RunSteps = fn(&mut Turn<'_>, &mut Frame) -> Flow;
 
 pub(crate) struct Turn<'a> {
     pub(crate) state: &'a mut State,
-    pub(crate) version: &'a Version,
+    pub(crate) version: &'a Arc<Version>,
     /// The orchestration of the current step. It may be one that the instance has called.
     pub(crate) orchestration: &'a Orchestration,
     pub(crate) record: &'a mut Record,
@@ -68,7 +75,7 @@ impl<'a> Turn<'a> {
     /// Runs a turn, and returns how it ended, or `None` if the instance still waits and nothing has
     /// changed.
     pub(crate) fn take(state: &mut State, actor: &mut Actor, run: RunSteps) -> Option<Flow> {
-        let Actor { record, version, snapshot, .. } = actor;
+        let Actor { record, version, snapshot, parts } = actor;
         // A lost message, published again through an application that is already live, may have
         // started this instance.
         if restore_pause::is_paused(state, &record.application) {
@@ -79,7 +86,10 @@ impl<'a> Turn<'a> {
             watermark: Watermark::new(state.now),
             draws: Draws::new(record, version),
             effort: record.effort.into(),
-            yields_at: record.effort + state.limits.steps_per_turn,
+            // A loop whose saves write a large value again and again runs for longer between them.
+            yields_at: record.effort
+                + state.limits.steps_per_turn
+                + (parts.rewritten_bytes / REWRITTEN_BYTES_PER_STEP) as u64,
             orchestration: version.application.orchestration_of(snapshot.root.step),
             activation: &mut snapshot.activation,
             state,
@@ -143,27 +153,21 @@ impl<'a> Turn<'a> {
         &self.state.limits.language
     }
 
+    /// For what must be evaluated at once. [`Self::compute`] is for what may read whole documents.
+    fn inputs(&self) -> Inputs<'_> {
+        Inputs { application: self.application(), scope: self, limits: self.limits() }
+    }
+
     pub(crate) fn evaluate(&self, template: &Template) -> Result<Value, Fault> {
-        Ok(template.evaluate(self, self.limits())?)
+        self.inputs().evaluate(template)
     }
 
     pub(crate) fn evaluate_all(&self, entries: &[(Name, Template)]) -> Result<Map, Fault> {
-        entries
-            .iter()
-            .map(|(name, template)| Ok((name.clone(), self.evaluate(template)?)))
-            .collect()
+        self.inputs().evaluate_all(entries)
     }
 
-    /// A reason or a remark, at a length that is fit for history and logs.
     pub(crate) fn text(&self, template: &Template) -> Result<String, Fault> {
-        Ok(match self.evaluate(template)? {
-            Value::Null => String::new(),
-            value => history::cut(value.to_text()?.to_string()),
-        })
-    }
-
-    pub(crate) fn test(&self, condition: &Expression) -> Result<bool, Fault> {
-        Ok(condition.test(self, self.limits())?)
+        self.inputs().text(template)
     }
 
     pub(crate) fn message(&self, expression: &Expression) -> Result<Message, Fault> {
@@ -216,14 +220,13 @@ impl<'a> Turn<'a> {
     }
 
     /// Assigns several variables in order, or else none.
-    pub(crate) fn assign_all<'n, T>(
+    pub(crate) fn assign_all<'n>(
         &mut self,
-        assignments: impl Iterator<Item = (&'n Name, T)>,
-        value_of: impl Fn(&Self, T) -> Result<Value, Fault>,
+        assignments: impl Iterator<Item = (&'n Name, Value)>,
     ) -> Result<(), Fault> {
         let mut replaced = Vec::new();
-        for (name, source) in assignments {
-            match value_of(self, source).and_then(|value| self.assign(name, value)) {
+        for (name, value) in assignments {
+            match self.assign(name, value) {
                 Ok(before) => replaced.push((name, before)),
                 Err(fault) => {
                     replaced
@@ -299,6 +302,7 @@ impl<'a> Turn<'a> {
     /// Queues a departure for the end of the turn, even inside an atomic scope.
     pub(crate) fn depart(&mut self, departure: Departure) {
         self.bytes += OUTGOING_BYTES;
+        self.yields_at = self.yields_at.saturating_sub(STEPS_PER_DEPARTURE);
         let descent = self.draw_descent(&departure);
         self.departures.push((departure, descent));
     }
@@ -369,7 +373,7 @@ impl Scope for Turn<'_> {
     }
 
     fn random(&self) -> Option<u128> {
-        Some(self.draw_uuid())
+        Some(self.draws.uuid(self.state.salts.uuids))
     }
 
     fn charge(&self, units: u64) {

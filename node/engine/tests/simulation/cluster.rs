@@ -305,7 +305,7 @@ impl Cluster {
                 Effect::Deliver(delivery) => Output::Deliver(delivery),
                 Effect::Reply(message, reply) => Output::Reply(message, reply),
                 Effect::Catalog(_) | Effect::Span(_) | Effect::Unstage(_) => continue,
-                Effect::Transform(..) => unreachable!("no map is XSLT"),
+                Effect::Compute(..) => unreachable!("no step takes long"),
                 Effect::Ship(shipment) => {
                     self.trips += 1;
                     let trip = Trip { from: leader, to: shipment.to, number: self.trips };

@@ -96,7 +96,7 @@ pub struct Initialize {
     pub properties: Vec<(Name, Template)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SendStep {
     pub message: Expression,
     /// The name of a send port.
@@ -105,7 +105,7 @@ pub struct SendStep {
     pub awaits: Awaits,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Awaits {
     Nothing,
     Delivery,
@@ -121,7 +121,7 @@ pub struct Reply {
     pub headers: Vec<(Name, Template)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Construct {
     /// Each type that it makes, with the variable that gets it. Only a `map` makes several.
     pub outputs: Vec<(Name, Name)>,
@@ -148,7 +148,7 @@ impl Construct {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Assignment {
     pub variable: Name,
     pub part: Assigned,
@@ -156,7 +156,7 @@ pub struct Assignment {
 }
 
 /// What an assignment replaces.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Assigned {
     Variable,
     /// Of the message in the variable.
@@ -165,7 +165,7 @@ pub enum Assigned {
     Properties,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Decide {
     pub branches: Vec<(Expression, Block)>,
     pub otherwise: Block,
@@ -247,7 +247,7 @@ pub enum Compensate {
     Earlier(Name),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rules {
     pub application: Name,
     pub policy: Name,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::allowance::OutOfAllowance;
 use crate::{EvalError, Fault, shorten};
 
 /// Why some bytes are not a document.
@@ -82,5 +83,11 @@ impl From<DocumentError> for WriteError {
     // The position would point into a document that nobody will ever see.
     fn from(error: DocumentError) -> Self {
         Self::Document(error.message)
+    }
+}
+
+impl From<OutOfAllowance> for DocumentError {
+    fn from(error: OutOfAllowance) -> Self {
+        Self::new(error.to_string())
     }
 }

@@ -53,7 +53,10 @@ pub(crate) use self::translation::xml_limits;
 pub use self::xml::doctype::Doctype;
 pub(crate) use self::xml::{Host, Xml, doctype, is_name, reserved_binding, xpath};
 pub use self::xml::{XPath, envelope};
-use crate::{EvalError, Limits, Name, Value};
+use crate::{EvalError, Limits, Name, Value, allowance, threads};
+
+/// The tree of a larger document takes a millisecond or more to free.
+const QUICKLY_FREED_BYTES_MAX: usize = 1 << 20;
 
 /// From prefix to URI.
 pub type Namespaces = IndexMap<Name, Name>;
@@ -66,6 +69,24 @@ struct Shared {
     format: Format,
     bytes: Bytes,
     parsed: OnceLock<Result<Parsed, DocumentError>>,
+    memory: OnceLock<usize>,
+    packed: OnceLock<Packed>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.bytes.len() > QUICKLY_FREED_BYTES_MAX {
+            self.parsed.take().map(threads::free);
+        }
+    }
+}
+
+/// A document's bytes as the engine stores them if they are many.
+#[derive(Clone, Debug)]
+pub struct Packed {
+    pub compressed: Bytes,
+    /// Of the compressed bytes.
+    pub hash: u128,
 }
 
 pub(crate) enum Parsed {
@@ -96,8 +117,14 @@ impl Document {
     /// Checks that `bytes` are a well-formed document within the limits.
     pub fn read(format: Format, bytes: Bytes, limits: &Limits) -> Result<Self, DocumentError> {
         Self::check_size(&bytes, limits)?;
+        allowance::spend_bytes(bytes.len())?;
         let parsed = Parsed::new(&format, &bytes, limits.nesting.min(Limits::NESTING_MAX), true)?;
-        Ok(Self(Arc::new(Shared { format, bytes, parsed: OnceLock::from(Ok(parsed)) })))
+        Ok(Self::new(format, bytes, Ok(parsed).into()))
+    }
+
+    fn new(format: Format, bytes: Bytes, parsed: OnceLock<Result<Parsed, DocumentError>>) -> Self {
+        let (memory, packed) = Default::default();
+        Self(Arc::new(Shared { format, bytes, parsed, memory, packed }))
     }
 
     /// The same, for bytes whose sender may have named their encoding.
@@ -122,7 +149,7 @@ impl Document {
     /// A document that was checked before. It is parsed on first use, if ever, and stays readable
     /// if the limits have been lowered since.
     pub fn stored(format: Format, bytes: Bytes) -> Self {
-        Self(Arc::new(Shared { format, bytes, parsed: OnceLock::new() }))
+        Self::new(format, bytes, OnceLock::new())
     }
 
     pub fn bytes(&self) -> &Bytes {
@@ -163,9 +190,19 @@ impl Document {
     /// About how much memory the document takes once parsed. The answer never changes, so a cache
     /// can charge it on insertion and refund it on eviction.
     pub fn memory(&self) -> usize {
-        let parsed = self.format().codec().parsed_size(self.bytes());
+        let parsed = self.0.memory.get_or_init(|| self.format().codec().parsed_size(self.bytes()));
         // Twice, since strings and decoded text are copies.
         size_of::<Shared>() + 2 * self.bytes().len() + parsed
+    }
+
+    /// Its packed form, which is made the first time that it is asked for.
+    pub fn packed_or(&self, pack: impl FnOnce() -> Packed) -> &Packed {
+        self.0.packed.get_or_init(pack)
+    }
+
+    /// Whether reading it needs no parsing.
+    pub(crate) fn is_parsed(&self) -> bool {
+        self.0.parsed.get().is_some_and(|it| !matches!(it, Ok(Parsed::Xml(xml)) if !xml.has_tree()))
     }
 
     pub(crate) fn check_size(bytes: &[u8], limits: &Limits) -> Result<(), DocumentError> {
@@ -179,6 +216,9 @@ impl Document {
     }
 
     pub(crate) fn parsed(&self) -> Result<&Parsed, EvalError> {
+        if !self.is_parsed() {
+            allowance::spend_bytes(self.bytes().len())?;
+        }
         let parse = || Parsed::new(self.format(), self.bytes(), Limits::NESTING_MAX, false);
         self.0.parsed.get_or_init(parse).as_ref().map_err(|error| {
             EvalError::new(format!("the body cannot be read as {}: {error}", self.format()))
@@ -249,6 +289,7 @@ impl Document {
     /// A copy in which one key has a new value, and every other byte is as it was.
     pub(crate) fn edit(edit: &Edit<'_>) -> Result<Self, WriteError> {
         let format = edit.document.format();
+        allowance::spend_bytes(edit.document.bytes().len()).map_err(DocumentError::from)?;
         Ok(Self::read(format.clone(), format.codec().edit(edit)?, edit.limits)?)
     }
 

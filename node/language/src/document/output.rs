@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::WriteError;
-use crate::{DecimalMark, Value};
+use super::{DocumentError, WriteError};
+use crate::{DecimalMark, Value, allowance};
+
+/// Writing anything at all takes as long as this many bytes do.
+const PUSH_BYTES: usize = 8;
 
 /// An edit: UTF-8 to put in place of a range of a document's decoded text.
 pub(super) struct Splice {
@@ -33,6 +36,7 @@ impl Output {
                 self.limit
             )));
         }
+        allowance::spend_bytes(utf8.len() + PUSH_BYTES).map_err(DocumentError::from)?;
         self.utf8.extend_from_slice(utf8);
         Ok(())
     }

@@ -1,19 +1,21 @@
 //! The keys of `edit`: `A.B[1].C`, `A.@id`, `A['@id']`, `a['key.with.dots']`, or an XPath.
 
+use std::sync::Arc;
+
 use crate::{Limits, Name, Namespaces, XPath};
 
-#[derive(Debug, derive_more::Display)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub enum EditKey {
     #[display("{}", _0.source)]
     Path(EditPath),
     #[display("{}", _0.source())]
-    XPath(XPath),
+    XPath(Arc<XPath>),
 }
 
 impl EditKey {
     pub fn parse(source: &str, prefixes: &Namespaces, limits: &Limits) -> Result<Self, String> {
         match source.starts_with('/') {
-            true => XPath::parse(source, prefixes, limits).map(Self::XPath),
+            true => XPath::parse(source, prefixes, limits).map(|it| Self::XPath(it.into())),
             false => EditPath::parse(source).map(Self::Path),
         }
     }

@@ -48,6 +48,12 @@ pub(super) fn negate(value: &Value, budget: &mut Budget) -> Outcome {
 
 /// The entries of both; where they share a key, the value is `right`'s.
 pub(super) fn merge(left: &Map, right: &Map, budget: &mut Budget) -> Outcome {
+    if left.is_large_beside(right.len()) {
+        let mut merged = budget.changeable(left, right.len())?.into_plain();
+        budget.scan(right.iter().map(|(key, _)| key.len()).sum())?;
+        right.iter().for_each(|(key, value)| _ = merged.insert(key.clone(), value.clone()));
+        return budget.admit(merged);
+    }
     let entries = || left.iter().chain(right.iter());
     budget.allocate_items(2 * (left.len() + right.len()))?;
     budget.scan(entries().map(|(key, _)| key.len()).sum())?;

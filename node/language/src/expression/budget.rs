@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::pattern::Pattern;
 use super::{EvalError, Outcome, Scope};
-use crate::{Body, Limits, List, NodeItems, Nodes, Value};
+use crate::{Body, Limits, List, Map, NodeItems, Nodes, Value, allowance};
 
 const BYTES_PER_UNIT: usize = 64;
 
@@ -19,12 +19,18 @@ const NODES_PER_UNIT: usize = 16;
 /// The memory of one item of a list, or about one entry of a map.
 const SLOT_BYTES: usize = size_of::<Value>();
 
+/// A change to a large map copies about as much as this many items take.
+const CHANGE_ITEMS: usize = 64;
+
 /// How many stored bodies are taken to stay in the engine's cache during an evaluation.
 const CACHED_BODIES: usize = 8;
 
 pub(super) struct Budget<'a> {
     pub(super) limits: &'a Limits,
     spent: u64,
+    /// The part of that which is for bodies that were in memory. It counts towards the limit, which
+    /// must not depend on a cache, but has taken no time.
+    spared: u64,
     allocated: usize,
     /// The stored bodies whose loading has been paid for, oldest first.
     loaded: VecDeque<Body>,
@@ -43,14 +49,25 @@ impl<'a> Budget<'a> {
         limits: &'a Limits,
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let mut budget =
-            Self { limits, spent: 0, allocated: 0, loaded: VecDeque::new(), pattern: None };
+        let mut budget = Self {
+            limits,
+            spent: 0,
+            spared: 0,
+            allocated: 0,
+            loaded: VecDeque::new(),
+            pattern: None,
+        };
         let result = work(&mut budget);
-        scope.charge(budget.spent);
+        scope.charge(budget.spent - budget.spared);
         result
     }
 
     pub(super) fn spend(&mut self, units: usize) -> Outcome<()> {
+        allowance::spend(units)?;
+        self.count(units)
+    }
+
+    fn count(&mut self, units: usize) -> Outcome<()> {
         self.spent = self.spent.saturating_add(units as u64);
         if self.spent > self.limits.expression_cost { Err(self.too_costly()) } else { Ok(()) }
     }
@@ -137,7 +154,7 @@ impl<'a> Budget<'a> {
                 let (selected, visited) = nodes.select(name)?;
                 let selected = Value::Nodes(selected);
                 self.spend(visited / NODES_PER_UNIT)?;
-                self.allocate(selected.weight())?;
+                self.allocate(if visited == 0 { 0 } else { selected.weight() })?;
                 return Ok(selected);
             }
             Value::Message(message) if name == "body" => self.load(message.body())?,
@@ -174,6 +191,16 @@ impl<'a> Budget<'a> {
             self.allocate_items(nodes.len())?;
         }
         value.items()
+    }
+
+    /// [`Map::changeable`] and this many changes to it, paid for.
+    pub(super) fn changeable(&mut self, map: &Map, changes: usize) -> Outcome<Map> {
+        if !map.is_changeable() {
+            self.allocate_items(2 * map.len())?;
+            self.scan(map.iter().map(|(key, _)| key.len()).sum())?;
+        }
+        self.allocate_items(CHANGE_ITEMS + 2 * changes)?;
+        Ok(map.changeable())
     }
 
     /// [`Value::to_text`], paid for.
@@ -218,6 +245,11 @@ impl<'a> Budget<'a> {
             self.loaded.pop_front();
         }
         self.loaded.push_back(body.clone());
-        self.scan(body.size())
+        let units = body.size() / BYTES_PER_UNIT;
+        self.count(units)?;
+        if units > 0 && body.document().is_ok_and(|it| it.is_parsed()) {
+            self.spared += units as u64;
+        }
+        Ok(())
     }
 }

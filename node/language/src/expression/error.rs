@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::allowance::OutOfAllowance;
 use crate::value::shorten;
 use crate::{Map, Name, Nodes, Value, did_you_mean};
 
@@ -155,3 +156,9 @@ impl fmt::Display for EvalError {
 }
 
 impl std::error::Error for EvalError {}
+
+impl From<OutOfAllowance> for EvalError {
+    fn from(error: OutOfAllowance) -> Self {
+        Self::limit(error.to_string())
+    }
+}

@@ -7,29 +7,12 @@ use crate::document::{Edit, Target, WriteError};
 use crate::expression::Repeatable;
 use crate::{
     Application, Body, Construct, Document, Draft, Expression, Fault, Limits, Map, MapRule,
-    Message, MessageId, MessageMap, MessageType, Name, Scope, Structure, Template, Transformation,
-    Value,
+    Message, MessageId, MessageMap, MessageType, Name, Scope, Structure, Template, Value,
 };
 
 impl Application {
-    /// What has to be run before a step can [construct](Self::construct), if its map is XSLT.
-    pub fn transformation(
-        &self,
-        step: &Construct,
-        scope: &dyn Scope,
-        limits: &Limits,
-    ) -> Result<Option<Transformation>, Fault> {
-        match step.map.as_ref().map(|map| (map, &self.maps[map].rule)) {
-            Some((map, MapRule::Xslt(xslt))) => {
-                let source = sources(step, scope, limits)?;
-                self.prepare_xslt((map, xslt), source, &step.with, scope, limits).map(Some)
-            }
-            _ => Ok(None),
-        }
-    }
-
     /// A message for each of the step's outputs or, with `split`, for each item. `mapped` is what a
-    /// stylesheet or a worker has made for it.
+    /// worker has made for it.
     pub fn construct(
         &self,
         step: &Construct,
@@ -45,6 +28,12 @@ impl Application {
         let first = match &source {
             Value::List(sources) => sources.get(0).and_then(Value::as_message),
             only => only.as_message(),
+        };
+        let mapped = match step.map.as_ref().map(|map| (map, &self.maps[map].rule)) {
+            Some((map, MapRule::Xslt(xslt))) => {
+                Some(self.transform((map, xslt), &source, &step.with, scope, limits)?)
+            }
+            _ => mapped,
         };
         let bodies = match (mapped, step.map.as_ref().map(|map| &self.maps[map])) {
             (Some(body), Some(map)) => self.outputs(map, body, limits),
@@ -119,8 +108,7 @@ impl Application {
         let (map, scope) = (&self.maps[name], Repeatable::new(&[], id));
         let bodies = match &map.rule {
             MapRule::Xslt(xslt) => {
-                let result =
-                    self.prepare_xslt((name, xslt), source, with, &scope, limits)?.run(limits)?;
+                let result = self.transform((name, xslt), &source, with, &scope, limits)?;
                 self.outputs(map, result, limits)
             }
             MapRule::Body(template) => self.mapped_bodies(map, template, source, &scope, limits),

@@ -24,5 +24,4 @@ pub use self::large::{Part, Progress, Survey};
 pub use self::properties::built_in_properties;
 pub use self::receive::{Entry, Interchange, Piece, Received, Refused, Unpack, Unwrapped};
 pub use self::render::Renderer;
-pub use self::transformation::Transformation;
 pub use self::trial::Trial;

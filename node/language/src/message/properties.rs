@@ -1,5 +1,7 @@
 //! Promotion: from a body to the properties that filters and correlations see.
 
+use jiff::Timestamp;
+
 use super::BATCH_PROPERTIES;
 use crate::document::edi::header::PROPERTIES as EDI_PROPERTIES;
 use crate::expression::Outcome;
@@ -49,9 +51,23 @@ impl Application {
         [("message", message.clone().into()), ("settings", self.settings.clone().into())]
     }
 
-    /// The value that an assignment gives its variable. A message with other properties is still the
-    /// same message, so it can be replied to.
-    pub fn assigned(&self, assignment: &Assignment, scope: &dyn Scope, limits: &Limits) -> Outcome {
+    /// The values that a `set` step gives its variables, in order. Each sees those before it.
+    pub fn assigned(
+        &self,
+        assignments: &[Assignment],
+        scope: &dyn Scope,
+        limits: &Limits,
+    ) -> Outcome<Vec<Value>> {
+        let mut values = Vec::with_capacity(assignments.len());
+        for assignment in assignments {
+            let scope = AfterAssignments { assignments, values: &values, outer: scope };
+            values.push(self.value_of(assignment, &scope, limits)?);
+        }
+        Ok(values)
+    }
+
+    /// A message with other properties is still the same message, so it can be replied to.
+    fn value_of(&self, assignment: &Assignment, scope: &dyn Scope, limits: &Limits) -> Outcome {
         let Assignment { variable, part, value } = assignment;
         let value = value.evaluate(scope, limits)?;
         let held = || {
@@ -119,6 +135,32 @@ impl Application {
             }
         }
         Ok(())
+    }
+}
+
+/// A scope in which the first few assignments have been made.
+struct AfterAssignments<'a> {
+    assignments: &'a [Assignment],
+    values: &'a [Value],
+    outer: &'a dyn Scope,
+}
+
+impl Scope for AfterAssignments<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        let latest = self.assignments.iter().zip(self.values).rfind(|it| *it.0.variable == *name);
+        latest.map(|(_, value)| value.clone()).or_else(|| self.outer.variable(name))
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        self.outer.now()
+    }
+
+    fn random(&self) -> Option<u128> {
+        self.outer.random()
+    }
+
+    fn charge(&self, units: u64) {
+        self.outer.charge(units);
     }
 }
 

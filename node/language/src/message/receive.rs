@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::{
-    Admitted, Application, Draft, Limits, Map, Name, Payload, ReceivePort, Refusal, Stage,
+    Admitted, Application, Draft, Limits, Map, Name, Packed, Payload, ReceivePort, Refusal, Stage,
 };
 
 /// What all the entries of an arrival may take, unless a single message may take more.
@@ -17,6 +17,8 @@ pub struct Received {
     pub pieces: Vec<Piece>,
     /// What came in, before any stage or map, unless that was only part of a file.
     pub payload: Option<Payload>,
+    /// That as the engine will store it, if it has been packed beforehand.
+    pub packed: Option<Packed>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +74,7 @@ pub type Unpack<'a> = &'a dyn Fn(&Stage, &Entry, usize) -> Result<Vec<Entry>, Re
 
 impl From<Vec<Piece>> for Received {
     fn from(pieces: Vec<Piece>) -> Self {
-        Self { pieces, payload: None }
+        Self { pieces, payload: None, packed: None }
     }
 }
 

@@ -10,9 +10,13 @@ use std::collections::BTreeSet;
 use self::facts::{Path, overlaps};
 use crate::document::Step;
 use crate::expression::{Nested, Outcome};
-use crate::{EvalError, Expression, Fault, Limits, Map, Name, Scope, Template, Value};
+use crate::{EvalError, Expression, Fault, Limits, Map, Name, Scope, Template, Value, allowance};
 
+/// Rules may fire this often, and some more times for each item of a `for_each`.
 const FIRINGS_MAX: usize = 65_536;
+const FIRINGS_PER_ITEM: usize = 8;
+/// Putting an activation's facts in scope takes as long as this many units of an allowance.
+const BINDING_UNITS: usize = 32;
 
 #[derive(Debug)]
 pub struct Policy {
@@ -87,9 +91,11 @@ impl Policy {
         for firings in 0.. {
             let Some((index, item)) = run.next_ready().map_err(fault)? else { break };
             let rule = &self.rules[index];
-            if firings == FIRINGS_MAX {
+            if firings >= FIRINGS_MAX
+                && firings >= FIRINGS_MAX + FIRINGS_PER_ITEM * run.item_count()
+            {
                 return Err(fault(format!(
-                    "its rules have fired {FIRINGS_MAX} times, and \"{}\" is next; do they keep \
+                    "its rules have fired {firings} times, and \"{}\" is next; do they keep \
                      changing what each other reads?",
                     rule.name
                 )));
@@ -108,6 +114,12 @@ impl Policy {
 }
 
 impl Run<'_> {
+    /// Of all the rules that have a `for_each`.
+    fn item_count(&self) -> usize {
+        let of_lists = self.rules.iter().zip(&self.agendas).filter(|(rule, _)| rule.each.is_some());
+        of_lists.map(|(_, it)| it.untested.len() + it.unmatched.len() + it.fired.len()).sum()
+    }
+
     /// The first activation that holds and may fire.
     fn next_ready(&mut self) -> Result<Option<(usize, usize)>, String> {
         for (index, rule) in self.rules.iter().enumerate() {
@@ -142,6 +154,7 @@ impl Run<'_> {
 
     /// Puts the facts in scope, and an activation's item as it is now.
     fn bind(&mut self, index: usize, item: usize) -> Outcome<()> {
+        allowance::spend(BINDING_UNITS)?;
         let limit = self.limits.expression_cost;
         if self.scope.spent() > limit {
             let why = format!("the policy needs more work than the cost limit of {limit}");

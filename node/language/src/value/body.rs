@@ -24,7 +24,7 @@ pub struct BodyDigest {
 
 /// Where stored bodies are fetched from.
 pub trait BodyStore: Send + Sync {
-    fn fetch(&self, id: BodyId, format: &Format) -> Option<Document>;
+    fn fetch(&self, id: BodyId, format: &Format, size: usize) -> Option<Document>;
 }
 
 /// Clones share their state, so storing one stores them all.
@@ -94,9 +94,14 @@ impl Body {
         let place = self.0.place.lock().clone();
         match place {
             Place::Held(document) => Ok(document),
-            Place::Stored(id, store) => store.fetch(id, self.format()).ok_or_else(|| {
-                EvalError::new(format!("the message's body ({:032x}) is not in the store", id.0))
-            }),
+            Place::Stored(id, store) => {
+                store.fetch(id, self.format(), self.size()).ok_or_else(|| {
+                    EvalError::new(format!(
+                        "the message's body ({:032x}) is not in the store",
+                        id.0
+                    ))
+                })
+            }
         }
     }
 

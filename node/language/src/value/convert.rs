@@ -134,6 +134,15 @@ impl Value {
         }
     }
 
+    /// One of the [items](Self::items), without making the others.
+    pub fn item(&self, index: usize) -> Option<Value> {
+        match self {
+            Self::List(list) => list.get(index).cloned(),
+            Self::Nodes(nodes) => nodes.get(index).map(Self::Nodes),
+            _ => None,
+        }
+    }
+
     /// The error for finding this value where `expected` belongs.
     pub(crate) fn mismatch(&self, expected: &str) -> EvalError {
         EvalError::new(format!("{} is not {expected}", self.describe()))

@@ -4,11 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, mem};
 
+use either::Either;
+
+use super::persistent::{MapChanges, Persistent};
 use super::{Size, Value};
 use crate::Name;
 
 /// Up to here, comparing with every key is faster than hashing one.
 const UNINDEXED_MAX: usize = 16;
+/// Up to here, a plain copy is no slower than a change to a [`Persistent`] map.
+const COPIED_MAX: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Map(Arc<Contents>);
@@ -18,6 +23,9 @@ struct Contents {
     entries: Vec<(Name, Value)>,
     /// Each key's position, if there are more than [`UNINDEXED_MAX`] keys.
     index: Option<Arc<HashMap<Name, usize>>>,
+    /// Takes the place of both, once a large map has been changed.
+    persistent: Option<Box<Persistent>>,
+    /// The depth of a persistent map may be that of an entry which it no longer has.
     size: Size,
     is_element: bool,
     is_caseless: bool,
@@ -25,14 +33,17 @@ struct Contents {
 
 impl Map {
     pub fn len(&self) -> usize {
-        self.0.entries.len()
+        self.0.persistent.as_ref().map_or(self.0.entries.len(), |it| it.len())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.entries.is_empty()
+        self.len() == 0
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
+        if let Some(persistent) = &self.0.persistent {
+            return persistent.get(key);
+        }
         let folded = || self.0.is_caseless.then(|| self.0.position(&key.to_ascii_lowercase()))?;
         self.0.position(key).or_else(folded).map(|position| &self.0.entries[position].1)
     }
@@ -40,7 +51,7 @@ impl Map {
     pub fn iter(
         &self,
     ) -> impl DoubleEndedIterator<Item = (&Name, &Value)> + ExactSizeIterator + Clone {
-        self.0.entries.iter().map(|(key, value)| (key, value))
+        self.0.iter().map(|(key, value)| (key, value))
     }
 
     /// Returns the value that it replaces, whose place the new one takes. Copies a shared map.
@@ -50,12 +61,44 @@ impl Map {
 
     /// Keeps the order of the other keys. Copies a shared map.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        let position = self.0.position(key)?;
+        self.get(key)?;
+        Arc::make_mut(&mut self.0).remove(key)
+    }
+
+    /// Whether making it anew takes longer than changing this many entries of a
+    /// [changeable](Self::changeable) copy.
+    pub(crate) fn is_large_beside(&self, changes: usize) -> bool {
+        self.len() > COPIED_MAX && (self.is_changeable() || self.len() > 4 * changes)
+    }
+
+    pub(crate) fn is_changeable(&self) -> bool {
+        self.0.persistent.is_some()
+    }
+
+    /// The same entries, in a map whose copies are cheap to change.
+    #[must_use]
+    pub fn changeable(&self) -> Self {
+        if self.is_changeable() || self.len() <= COPIED_MAX || self.is_caseless() {
+            return self.clone();
+        }
+        let mut all = Box::<Persistent>::default();
+        self.0.entries.iter().for_each(|(key, value)| _ = all.insert(key.clone(), value.clone()));
+        let (size, is_element) = (self.size(), self.is_element());
+        Self(Arc::new(Contents { persistent: Some(all), size, is_element, ..Contents::default() }))
+    }
+
+    /// `None` unless both are copies of one [changeable](Self::changeable) map. Its time depends only
+    /// on how much has changed.
+    pub fn changes_since(&self, earlier: &Map) -> Option<MapChanges> {
+        let (own, other) = self.0.persistent.as_ref().zip(earlier.0.persistent.as_ref())?;
+        own.changes_since(other).filter(|_| self.is_element() == earlier.is_element())
+    }
+
+    /// Has its keys found only as they are written, and an absent one be an error.
+    pub(crate) fn into_plain(mut self) -> Self {
         let contents = Arc::make_mut(&mut self.0);
-        let (_, value) = contents.entries.remove(position);
-        contents.reindex();
-        contents.measure();
-        Some(value)
+        (contents.is_element, contents.is_caseless) = (false, false);
+        self
     }
 
     /// The same keys with other values, one for each. The two maps share their index.
@@ -97,6 +140,13 @@ impl Map {
 }
 
 impl Contents {
+    fn iter(&self) -> impl DoubleEndedIterator<Item = &(Name, Value)> + ExactSizeIterator + Clone {
+        match &self.persistent {
+            None => Either::Left(self.entries.iter()),
+            Some(persistent) => Either::Right(persistent.iter()),
+        }
+    }
+
     fn position(&self, key: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.get(key).copied(),
@@ -105,6 +155,12 @@ impl Contents {
     }
 
     fn insert(&mut self, key: Name, value: Value) -> Option<Value> {
+        if let Some(persistent) = &mut self.persistent {
+            self.size = self.size.and(entry_size(&key, &value));
+            let old = persistent.insert(key.clone(), value)?;
+            self.subtract(&key, &old);
+            return Some(old);
+        }
         let Some(position) = self.position(&key) else {
             self.size = self.size.and(entry_size(&key, &value));
             self.push(key, value);
@@ -119,6 +175,26 @@ impl Contents {
             self.size = Size { weight: self.size.weight - old.weight(), ..self.size }.and(new);
         }
         Some(old)
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Value> {
+        if let Some(persistent) = &mut self.persistent {
+            let old = persistent.remove(key)?;
+            self.subtract(key, &old);
+            return Some(old);
+        }
+        let (_, old) = self.entries.remove(self.position(key)?);
+        self.reindex();
+        self.measure();
+        Some(old)
+    }
+
+    /// Takes the weight of an entry that is gone off the size.
+    fn subtract(&mut self, key: &str, value: &Value) {
+        match self.size.weight {
+            usize::MAX => self.measure(),
+            _ => self.size.weight -= entry_size(key, value).weight,
+        }
     }
 
     fn push(&mut self, key: Name, value: Value) {
@@ -138,7 +214,7 @@ impl Contents {
     }
 
     fn measure(&mut self) {
-        let sizes = self.entries.iter().map(|(key, value)| entry_size(key, value));
+        let sizes = self.iter().map(|(key, value)| entry_size(key, value));
         self.size = sizes.fold(Size::default(), Size::and);
     }
 }
@@ -168,7 +244,7 @@ impl FromIterator<(Name, Value)> for Map {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        self.0.entries == other.0.entries
+        self.len() == other.len() && self.iter().eq(other.iter())
     }
 }
 

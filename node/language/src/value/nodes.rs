@@ -7,7 +7,7 @@ use std::slice;
 use std::sync::Arc;
 
 use super::shorten;
-use crate::{Body, EvalError, Value, did_you_mean};
+use crate::{Body, EvalError, Value, allowance, did_you_mean};
 
 /// A path stops growing here, so that a long chain of selections stays linear.
 const PATH_BYTES_MAX: usize = 512;
@@ -57,7 +57,7 @@ impl Nodes {
     }
 
     /// Every element's children called `name`, or attribute if it starts with `@`; and how many
-    /// nodes that looked at.
+    /// nodes that looked at. That is none if the selection is shared with the document's index.
     pub(crate) fn select(&self, name: &str) -> Result<(Nodes, usize), EvalError> {
         let path = self.path_with(&[".", &shorten(name, PATH_BYTES_MAX)]);
         if self.is_empty() {
@@ -80,7 +80,13 @@ impl Nodes {
                 let values = values.map(|value| value.trim_ascii().into()).collect();
                 (NodeItems::Attributes(values), ordinals.len())
             }
+            None if let [only] = **ordinals
+                && let Some(found) = xml.indexed_children(xml.node(only), local_name(name))? =>
+            {
+                (NodeItems::Elements { body: body.clone(), ordinals: found.ordinals }, 0)
+            }
             None => {
+                allowance::spend(ordinals.len())?;
                 let name = local_name(name);
                 let visited = elements.clone().map(|element| 1 + xml.child_count(element)).sum();
                 let ordinals = elements.flat_map(|element| xml.children(element, name)).collect();

@@ -124,7 +124,7 @@ fn json_nested_to_the_limit_can_be_constructed_again() {
 fn a_stored_body_is_fetched_for_each_use() {
     struct OneBody;
     impl BodyStore for OneBody {
-        fn fetch(&self, id: BodyId, format: &Format) -> Option<Document> {
+        fn fetch(&self, id: BodyId, format: &Format, _: usize) -> Option<Document> {
             (id == BodyId(7))
                 .then(|| Document::stored(format.clone(), "<a><b>stored</b></a>".into()))
         }

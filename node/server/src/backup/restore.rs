@@ -50,6 +50,15 @@ pub(crate) async fn restore(
                         backup.partitions
                     )));
                 }
+                Kind::Header(_)
+                    if cluster
+                        .membership()
+                        .is_some_and(|it| it.format_level < backup.format_level) =>
+                {
+                    return Err(Refusal::conflict(
+                        "a member of this cluster runs an older release than the backup needs; upgrade it first",
+                    ));
+                }
                 Kind::Header(_) => {
                     let mut is_repeated = true;
                     for partition in 0..partitions {

@@ -147,8 +147,9 @@ async fn repeat(
             .await;
     }
     let unread = leader.command(move |it| it.prepare_republication(id)).await?;
-    let read = || unread.read(&stages::unpack(&leader.cluster), &leader.cluster.limits);
-    let read = leader.cluster.admission.with_xslt(read).await?;
+    let cluster = leader.cluster.clone();
+    let read = move || unread.read(&stages::unpack(&cluster), &cluster.limits);
+    let read = leader.cluster.admission.work(true, 0, read).await?;
     if request.dry_run {
         return Ok(id);
     }

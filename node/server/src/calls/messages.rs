@@ -128,8 +128,9 @@ impl Action for v1::ResumeMessageRequest {
         let reason = match leader.act(by, action, Subject::Message(id), resume).await? {
             Resumed::Done(reason) => reason,
             Resumed::Unread(unread) => {
-                let read = || unread.read(&stages::unpack(&leader.cluster), &leader.cluster.limits);
-                let reread = leader.cluster.admission.with_xslt(read).await;
+                let cluster = leader.cluster.clone();
+                let read = move || unread.read(&stages::unpack(&cluster), &cluster.limits);
+                let reread = leader.cluster.admission.work(true, 0, read).await;
                 leader.command(|engine| engine.readmit(reread)).await?
             }
         };

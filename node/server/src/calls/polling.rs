@@ -5,17 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fermata_connectors::source::{self, Item};
+use fermata_connectors::source;
 use fermata_engine::{Catalog, Count, Engine, Ingest, PollerId, PortFailure, PortId};
-use fermata_language::{Name, Payload, ReceivePort};
+use fermata_language::{Name, ReceivePort};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use prost::Message;
 
 use crate::cluster::{Call, Leader};
-use crate::peer;
-use crate::ports::stages;
 use crate::refusal::Refusal;
+use crate::{peer, ports};
 
 /// A node that has not renewed its lease for this long loses it to the next that asks.
 const LEASE: Duration = Duration::from_secs(2);
@@ -126,34 +124,9 @@ impl Call for peer::Ingest {
         let Self { lease, batch, items, unacknowledged, fetched_from, cursor, marks } = self;
         let (poller, catalog) =
             (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
-        let (application, port) = catalog.receive_port(&poller.port)?;
-        let limits = &leader.cluster.limits;
-        let decode = |item: Item| {
-            let (charset, part) = (item.charset.clone(), item.part.clone());
-            let admit = |name: Option<&Name>, bytes| match &part {
-                Some(label) => application.receive_part(port, (bytes, label), name, limits),
-                None => {
-                    let payload = Payload { bytes, charset: charset.clone(), context: None };
-                    application.receive(
-                        port,
-                        &payload,
-                        name,
-                        &stages::unpack(&leader.cluster),
-                        limits,
-                    )
-                }
-            };
-            // A deployment may have changed the port's transport since the batch was fetched.
-            match source::of(&port.endpoint).filter(|_| part.is_none()) {
-                Some(config) => config.decode(item, &admit),
-                None => item.decode(&admit),
-            }
-        };
-        let may_take_long = stages::may_take_long(application, port);
+        let (_, port) = catalog.receive_port(&poller.port)?;
         let has_part = items.iter().any(|it| it.part.is_some());
-        let size = items.iter().map(Message::encoded_len).sum();
-        let decode_all = || items.into_iter().map(|it| decode(it.into())).collect();
-        let items = leader.cluster.admission.work(may_take_long, size, decode_all).await;
+        let items = ports::decode_all(&leader.cluster, &catalog, &poller.port, items).await?;
 
         let (id, marks) = (poller.port.clone(), marks.into_iter().map(Into::into).collect());
         let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks };

@@ -4,7 +4,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fermata_engine::{Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace};
+use fermata_engine::{
+    Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace, prepare_received,
+};
 use fermata_language::{Limits, MessageId, Name, Payload};
 use fermata_proto::v1;
 use futures::future::BoxFuture;
@@ -158,30 +160,24 @@ impl Publish {
             is_key_an_id,
             ..
         } = self;
-        let (catalog, limits) = (leader.catalog.borrow().clone(), &leader.cluster.limits);
+        let (catalog, cluster) = (leader.catalog.borrow().clone(), leader.cluster.clone());
         let (application, definition) = catalog.receive_port(&port)?;
-        let (size, file) = (body.len(), file_name.map(Name::from));
-        let read = || {
+        let (may_take_long, size) = (stages::may_take_long(application, definition), body.len());
+        let read = move || {
+            let (application, definition) = catalog.receive_port(&port)?;
             let idempotency = idempotency_key.map(|key| {
                 Idempotency::new(&port, &key, &body).of_subject(&subject).of_event(is_key_an_id)
             });
             let payload = Payload { bytes: body, charset, context: context::decode(context) };
-            let received = application.receive(
-                definition,
-                &payload,
-                file.as_ref(),
-                &stages::unpack(&leader.cluster),
-                limits,
-            );
-            let received = received.for_caller(definition).inspect_err(|it| {
-                leader.cluster.state::<Refusals>().note(&port, &it.to_string())
-            })?;
-            Ok(Publication { port, received, idempotency, trace: Trace::parse(&traceparent) })
+            let (file, unpack) = (file_name.map(Name::from), stages::unpack(&cluster));
+            let received =
+                application.receive(definition, &payload, file.as_ref(), &unpack, &cluster.limits);
+            let received = received
+                .for_caller(definition)
+                .inspect_err(|it| cluster.state::<Refusals>().note(&port, &it.to_string()))?;
+            let (received, trace) = (prepare_received(received), Trace::parse(&traceparent));
+            Ok(Publication { port, received, idempotency, trace })
         };
-        leader
-            .cluster
-            .admission
-            .work(stages::may_take_long(application, definition), size, read)
-            .await
+        leader.cluster.admission.work(may_take_long, size, read).await
     }
 }

@@ -147,7 +147,7 @@ impl PartitionHandle {
             Vec::from_iter(outcomes.into_iter().map(|(it, outcome)| (it.id, it.sent, outcome)));
         self.tell(move |engine| {
             for (id, sent, outcome) in ended {
-                sent.into_iter().for_each(|bytes| engine.record_sent(&id, bytes));
+                sent.into_iter().for_each(|it| engine.record_sent(&id, it));
                 engine.settle(&id, outcome).ok();
             }
         });

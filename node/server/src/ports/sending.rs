@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use fermata_connectors::blocking::INLINE_BYTES_MAX;
@@ -13,17 +14,23 @@ use fermata_connectors::sink::{self, Deadline, Host, Outgoing, Sink, Term};
 use fermata_connectors::{recall, unstage};
 use fermata_engine::{Delivery, DeliveryId, Failure, FailureKind, Outcome, PortId};
 use fermata_language::{Limits, Message, Secrets, Stage};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tokio::time::sleep;
 use tracing::warn;
 
 use super::volume::Volume;
 use super::worker::Pool;
 use super::{pause_points, stages};
+use crate::admission::Room;
 use crate::cluster::Leader;
 
 /// Small messages do not wait for more than this to be sent with them.
-const BATCH_BYTES_MAX: usize = 1 << 20;
+const BATCH_BYTES_MAX: usize = 4 << 20;
+/// A message that has been mapped waits this long for the others of its batch.
+const LINGER: Duration = Duration::from_millis(20);
 
 /// Holds each port, or its backup, to its `concurrency` over all the partitions that a node leads.
 #[derive(Default)]
@@ -47,8 +54,7 @@ pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item =
         let limiter = limiter(leader, &first);
         // The usual task for a worker takes less time to hand out than to spawn.
         if first.transport().endpoint.is_pulled()
-            && first.port().maps.is_empty()
-            && first.port().encode.is_empty()
+            && !is_changed(&first)
             && first.size() <= INLINE_BYTES_MAX
             && first.staged.is_none()
             && let Ok(permit) = limiter.clone().try_acquire_owned()
@@ -74,14 +80,18 @@ pub(crate) fn deliver(leader: &Arc<Leader>, deliveries: impl IntoIterator<Item =
 }
 
 fn batch_max(delivery: &Delivery) -> usize {
-    // XSLT maps and keys can be slow, and apart they run in parallel.
-    let sink = sink::of(&delivery.transport().endpoint).filter(|_| !may_take_long(delivery));
+    let sink = sink::of(&delivery.transport().endpoint);
     sink.map_or(1, |it| it.batch_max().min(delivery.port().concurrency.get() as usize))
 }
 
 fn is_same_queue(one: &Delivery, other: &Delivery) -> bool {
     Arc::ptr_eq(&one.version, &other.version)
         && (one.id.port(), one.id.is_on_backup()) == (other.id.port(), other.id.is_on_backup())
+}
+
+/// Whether what is sent is other than the message's body.
+fn is_changed(delivery: &Delivery) -> bool {
+    !delivery.port().maps.is_empty() || !delivery.port().encode.is_empty()
 }
 
 fn may_take_long(delivery: &Delivery) -> bool {
@@ -91,14 +101,16 @@ fn may_take_long(delivery: &Delivery) -> bool {
 }
 
 async fn address(leader: Arc<Leader>, delivery: Delivery) {
-    let address = || delivery.address(&leader.cluster.limits);
-    let outcome =
-        leader.cluster.admission.work(may_take_long(&delivery), delivery.size(), address).await;
+    let (may_take_long, size) = (may_take_long(&delivery), delivery.size());
+    let cluster = leader.cluster.clone();
+    let address = move || (delivery.address(&cluster.limits), delivery);
+    let (outcome, delivery) = leader.cluster.admission.work(may_take_long, size, address).await;
     leader.settle([(delivery, outcome)]);
 }
 
 async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semaphore>) {
-    let permits = limiter.acquire_many_owned(batch.len() as u32).await.expect("it is never closed");
+    let mut permits =
+        limiter.acquire_many_owned(batch.len() as u32).await.expect("it is never closed");
     pause_points::reach(&leader.cluster, "dispatched");
     let writes_files = batch[0].transport().endpoint.writes_files();
     let needs_volume = writes_files || batch.iter().any(|it| it.staged.is_some());
@@ -109,13 +121,45 @@ async fn attempt(leader: Arc<Leader>, batch: Vec<Delivery>, limiter: Arc<Semapho
         }
         volume => volume.and_then(Result::ok).unwrap_or_default(),
     };
-    let (host, mut ready) = (SinkHost::new(&leader, volume), Vec::new());
-    for mut delivery in batch {
-        let message = mapped(&leader, &delivery).await;
-        if !delivery.port().maps.is_empty() || !delivery.port().encode.is_empty() {
-            let document = message.as_ref().ok().and_then(|it| it.document_to_send().ok());
-            delivery.sent = document.map(|it| it.bytes().clone());
+    // The maps run side by side, and a slow one leaves the rest of its batch to go without it.
+    let mut maps = FuturesUnordered::from_iter(
+        batch
+            .into_iter()
+            .enumerate()
+            .map(|(index, it)| map(&leader, it).map(move |mapped| (index, mapped))),
+    );
+    while let Some(first) = maps.next().await {
+        let mut mapped = vec![first];
+        if !maps.is_empty() {
+            mapped.extend(maps.by_ref().take_until(sleep(LINGER)).collect::<Vec<_>>().await);
         }
+        mapped.sort_by_key(|(index, _)| *index);
+        let permits = permits.split(mapped.len()).expect("each has one");
+        let mapped = mapped.into_iter().map(|(_, it)| it).collect();
+        let send = send(leader.clone(), mapped, volume.clone(), permits);
+        if maps.is_empty() { send.await } else { leader.spawn(send) }
+    }
+}
+
+/// A delivery, and its message after the port's maps and stages.
+type Mapped = (Delivery, Result<Message, Failure>);
+
+async fn map(leader: &Leader, mut delivery: Delivery) -> Mapped {
+    let (may_take_long, cluster) = (may_take_long(&delivery), leader.cluster.clone());
+    let size = if is_changed(&delivery) { delivery.size() } else { 0 };
+    let map = move || {
+        let message = stages::outgoing(&cluster, &delivery);
+        if let Some(message) = message.as_ref().ok().filter(|_| is_changed(&delivery)) {
+            delivery.set_sent(message);
+        }
+        (delivery, message)
+    };
+    leader.cluster.admission.work(may_take_long, size, map).await
+}
+
+async fn send(leader: Arc<Leader>, batch: Vec<Mapped>, volume: String, permits: Room) {
+    let (host, mut ready) = (SinkHost::new(&leader, volume), Vec::new());
+    for (delivery, message) in batch {
         let sink = sink::of(&delivery.transport().endpoint);
         if let Some(place) = &delivery.staged
             && (message.is_err() || !sink.is_some_and(|it| it.resumes_staged(place)))
@@ -146,11 +190,6 @@ async fn send_in_time(sink: &dyn Sink, batch: &[Outgoing], host: &SinkHost<'_>) 
         Err(_) if host.has_sink_taken_timeout.load(Relaxed) => send.await,
         Err(timed_out) => vec![Outcome::Failed(timed_out); batch.len()],
     }
-}
-
-async fn mapped(leader: &Leader, delivery: &Delivery) -> Result<Message, Failure> {
-    let map = || stages::outgoing(&leader.cluster, delivery);
-    leader.cluster.admission.work(may_take_long(delivery), delivery.size(), map).await
 }
 
 /// Has the engine keep its file deliveries queued, until this node may write files.

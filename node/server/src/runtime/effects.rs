@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fermata_engine::{Effect, Shipment};
+use fermata_engine::{Computation, Effect, InstanceId, Shipment};
 
 use crate::cluster::Leader;
 use crate::partition::Commits;
@@ -25,8 +25,8 @@ pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
                 Effect::Unstage(place) => ports::discard_staged(&leader, place),
                 Effect::Reply(message, reply) => leader.callers.tell(message, &reply),
                 Effect::Ship(shipment) => leader.spawn(ship(leader.clone(), shipment)),
-                Effect::Transform(instance, work) => {
-                    leader.spawn(ports::transform(leader.clone(), instance, work));
+                Effect::Compute(instance, work) => {
+                    leader.spawn(compute(leader.clone(), instance, work));
                 }
                 Effect::Notice(notice) => log.tell(&notice),
                 Effect::Span(span) => leader.cluster.spans.add(leader.partition, *span),
@@ -37,6 +37,11 @@ pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
         ports::deliver(&leader, deliveries);
     };
     commits.release(&leader, |latency| leader.cluster.metrics.commits.record(latency), act).await;
+}
+
+async fn compute(leader: Arc<Leader>, instance: InstanceId, work: Computation) {
+    let result = leader.cluster.admission.work(true, work.bytes, || work.run()).await;
+    leader.tell(move |engine| engine.computed(instance, result));
 }
 
 /// Carries signals to another partition, however long that takes.

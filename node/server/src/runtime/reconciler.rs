@@ -176,7 +176,10 @@ impl Reconciler {
 
     fn save(&self) -> Result<(), NodeError> {
         let Some(folder) = &self.folder else { return Ok(()) };
-        Ok(block_in_place(|| folder.save_cluster(&self.saved))?)
+        let level = self.saved.membership.as_ref().map_or(0, |it| it.format_level);
+        Ok(block_in_place(|| {
+            folder.raise_format_level(level).and_then(|()| folder.save_cluster(&self.saved))
+        })?)
     }
 
     async fn open_replicas(&mut self) -> Result<(), NodeError> {

@@ -1,8 +1,10 @@
-//! What a leader does now and then: it keeps tracking within its disk, and raises alerts.
+//! What a leader does now and then: it follows the cluster's format level, keeps tracking within
+//! its disk, and raises alerts.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fermata_storage::FORMAT_LEVEL;
 use futures::future::try_join_all;
 use tokio::time::sleep;
 
@@ -17,9 +19,21 @@ const ALERT_INTERVALS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(5);
 
 pub(super) fn start(leader: &Arc<Leader>) {
+    leader.spawn(follow_format_level(leader.clone()));
     leader.spawn(keep_budget(leader.clone()));
     if leader.partition == 0 {
         leader.spawn(raise_alerts(leader.clone()));
+    }
+}
+
+async fn follow_format_level(leader: Arc<Leader>) {
+    let mut level = 0;
+    while level < FORMAT_LEVEL {
+        let newest = leader.cluster.membership().map_or(0, |it| it.format_level);
+        if newest > std::mem::replace(&mut level, newest) {
+            leader.tell(move |engine| engine.set_format_level(newest));
+        }
+        leader.cluster.next_view().await;
     }
 }
 

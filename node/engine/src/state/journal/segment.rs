@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use prost::Message as _;
 
+use crate::model::packing;
 use crate::model::records::{
     JournalBlock, JournalPack, JournalSegment, JournalTerms, TrackedBytes,
 };
 use crate::state::{Row, Rows, Table};
 
-const COMPRESSION_LEVEL: i32 = 1;
 /// About how many terms a search reads of each segment.
 const TERMS_PER_INDEX_ROW: usize = 2_048;
 
@@ -40,8 +40,7 @@ impl Part {
 
 impl JournalPack {
     fn of(bytes: &[u8]) -> Self {
-        let compressed = zstd::bulk::compress(bytes, COMPRESSION_LEVEL).expect("it has the memory");
-        Self { compressed: compressed.into(), erased: Vec::new() }
+        Self { compressed: packing::compress(bytes), erased: Vec::new() }
     }
 
     fn bytes(&self) -> Vec<u8> {
@@ -62,8 +61,8 @@ impl JournalSegment {
         rows.put(self.rows(Part::Header), self);
     }
 
-    pub(super) fn add_pack(&mut self, rows: &mut Rows, part: Part, number: u32, bytes: &[u8]) {
-        let pack = JournalPack::of(bytes);
+    pub(super) fn add_pack(&mut self, rows: &mut Rows, part: Part, number: u32, compressed: Bytes) {
+        let pack = JournalPack { compressed, erased: Vec::new() };
         self.bytes += pack.encoded_len() as u64;
         rows.create(self.row(part, number), &pack);
     }
@@ -75,8 +74,8 @@ impl JournalSegment {
         bodies: &[u8],
         terms: Vec<u32>,
     ) {
-        self.add_pack(rows, Part::Events, self.blocks, events);
-        self.add_pack(rows, Part::Bodies, self.blocks, bodies);
+        self.add_pack(rows, Part::Events, self.blocks, packing::compress(events));
+        self.add_pack(rows, Part::Bodies, self.blocks, packing::compress(bodies));
         self.terms += terms.len() as u32;
         rows.create(
             self.row(Part::Terms, self.blocks),

@@ -6,21 +6,20 @@
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
+use fermata_language::{Document, Packed};
 use prost::encoding::message::encode;
 
 use super::segment::Part;
-use crate::model::Id;
 use crate::model::records::{
     JournalBlock, JournalSegment, JournalTail, TrackedBytes, TrackedEvent, TrackedSubject,
 };
+use crate::model::{Id, packing};
 use crate::state::{Cache, Rows};
 
 /// A block is stored when it has this much of either. A search reads the events of a whole block
 /// for each match, and bodies compress better the more there are of them.
 const EVENT_BYTES_MAX: usize = 64 << 10;
 const BODY_BYTES_MAX: usize = 512 << 10;
-/// A body of this size has a row of its own, and is known by its hash.
-const LARGE_BYTES: usize = 32 << 10;
 const LOCATIONS_KEPT: usize = 4_096;
 
 /// The term of the application in which an event happens. Applications share no subject and no
@@ -37,7 +36,7 @@ pub(crate) struct Writer {
     bodies: Vec<u8>,
     terms: Vec<u32>,
     subjects: u32,
-    /// The large bodies of the open transaction.
+    /// The large bodies of the open transaction, compressed. Each gets a row of its own.
     large: Vec<Bytes>,
     /// How much the block had before the open transaction, and how much its tail has.
     committed: Lengths,
@@ -119,25 +118,35 @@ impl Writer {
     pub(crate) fn add_body(
         &mut self,
         key: (Id, Owner),
-        load: impl FnOnce() -> Bytes,
+        add: impl FnOnce(&mut Self) -> TrackedBytes,
     ) -> TrackedBytes {
         let known = self.locations.get(&key).copied();
-        let location = known.unwrap_or_else(|| self.add_bytes(&load(), key.1));
+        let location = known.unwrap_or_else(|| add(self));
         self.locations.insert(key, location, 1);
         location
     }
 
-    pub(crate) fn add_bytes(&mut self, bytes: &Bytes, owner: Owner) -> TrackedBytes {
+    pub(crate) fn add_document(&mut self, document: &Document, owner: Owner) -> TrackedBytes {
+        self.add_bytes(document.bytes(), packing::packed(document), owner)
+    }
+
+    /// Large bytes are packed here, unless that has been done. They are known by their hash.
+    pub(crate) fn add_bytes(
+        &mut self,
+        bytes: &Bytes,
+        packed: Option<&Packed>,
+        owner: Owner,
+    ) -> TrackedBytes {
         let size = bytes.len() as u64;
-        if bytes.len() < LARGE_BYTES {
+        let Some(packed) = packed.cloned().or_else(|| packing::pack(bytes)) else {
             let offset = Some(self.bodies.len() as u32);
             self.bodies.extend_from_slice(bytes);
             return TrackedBytes { size, pack: Some(self.segment.blocks), offset };
-        }
-        let hash = (Id::hash([bytes]), owner);
+        };
+        let hash = (Id::new(packed.hash), owner);
         let location = self.locations.get(&hash).copied().unwrap_or_else(|| {
             let pack = Some(self.segment.large_bodies + self.large.len() as u32);
-            self.large.push(bytes.clone());
+            self.large.push(packed.compressed);
             TrackedBytes { size, pack, offset: None }
         });
         self.locations.insert(hash, location, 1);
@@ -175,7 +184,7 @@ impl Writer {
     pub(super) fn commit(&mut self, rows: &mut Rows) {
         self.committed = self.lengths();
         for body in std::mem::take(&mut self.large) {
-            self.segment.add_pack(rows, Part::Large, self.segment.large_bodies, &body);
+            self.segment.add_pack(rows, Part::Large, self.segment.large_bodies, body);
             self.segment.large_bodies += 1;
             self.is_stored = false;
         }

@@ -7,6 +7,7 @@ mod expectation;
 mod globals;
 mod json;
 pub(crate) mod shape;
+mod walk;
 mod xsd;
 
 use std::fmt;
@@ -19,7 +20,7 @@ use self::shape::Shape;
 use self::xsd::Xsd;
 use super::bundle::FOLDER;
 use super::{Bundle, Document, DocumentError, Format, Structure, Xml};
-use crate::Limits;
+use crate::{Limits, allowance};
 
 /// One mistake often causes the next, so more would not help.
 const VIOLATIONS_SHOWN_MAX: usize = 3;
@@ -100,6 +101,9 @@ impl Schema {
         document: &Document,
         shape: Option<&Shape>,
     ) -> Result<(), DocumentError> {
+        if !matches!(self.kind, Kind::Unchecked) {
+            allowance::spend_bytes(2 * document.bytes().len())?;
+        }
         let violations = match &self.kind {
             Kind::Xsd(xsd) => xsd.violations(document, shape),
             Kind::Json(schema) => schema.violations(document),

@@ -1,43 +1,33 @@
 //! XML Schema 1.0.
 //!
-//! A compiled schema can neither be shared between threads nor move to another. So a few threads do
-//! all validation, and each compiles its own copy of the schemas that it meets.
+//! A compiled schema can neither be shared between threads nor move to another. So all validation is
+//! done on the [`threads`] for documents, and each compiles its own copy of the schemas that it meets.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::BufRead;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use roxmltree::Node;
 use xsd_schema::validation::{
-    PathStep, SchemaValidator, ValidationError, ValidationFlags, ValidationSink, ValidationWarning,
-    drive_quick_xml,
+    PathStep, SchemaValidator, ValidationError, ValidationFlags, ValidationRuntime, ValidationSink,
+    ValidationWarning, drive_quick_xml,
 };
 use xsd_schema::{
     EmbeddedLoader, SchemaError, SchemaLoader, SchemaResult, SchemaSet, SchemaSetBuilder,
 };
 
-use super::{Shape, VIOLATIONS_SHOWN_MAX, Violation, expectation, globals};
-use crate::Limits;
+use super::{Shape, VIOLATIONS_SHOWN_MAX, Violation, expectation, globals, walk};
 use crate::document::bundle::url_of;
 use crate::document::{Bundle, Document, Xml};
+use crate::threads;
 
 /// The rule that an element breaks by which children it has.
 const CONTENT_RULE: &str = "cvc-complex-type.2.4";
-const THREADS_MAX: usize = 4;
 /// A compiled schema interns every name that it sees in a message, so it is compiled again once
 /// they take this much.
 const NAMES_BYTES_MAX: usize = 16 << 20;
-
-static THREADS: LazyLock<Result<ThreadPool, String>> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = ThreadPoolBuilder::new().num_threads(cores.clamp(2, THREADS_MAX));
-    let threads =
-        threads.stack_size(Limits::STACK_BYTES).thread_name(|index| format!("xsd-{index}"));
-    threads.build().map_err(|error| format!("cannot start a thread: {error}"))
-});
 
 thread_local! {
     /// Keyed by the bundle's address. The weak pointer keeps that address from being reused.
@@ -73,7 +63,10 @@ impl Xsd {
         shape: Option<&Shape>,
     ) -> Result<Vec<Violation>, String> {
         let xml = document.xml().map_err(|error| error.to_string())?;
-        let errors = self.errors(&xml.source()[..])?;
+        let errors = match xml.has_tree() {
+            true => self.errors(|run, set| walk::validate(xml.node(0), run, &set.name_table))?,
+            false => self.errors_in_stream(&xml.source()[..])?,
+        };
         let mut violations = Vec::<Violation>::new();
         for error in errors {
             let is_of_content = error.constraint == CONTENT_RULE;
@@ -122,21 +115,30 @@ impl Xsd {
         &self,
         xml: impl BufRead + Send,
     ) -> Result<Vec<Violation>, String> {
-        Ok(self.errors(xml)?.into_iter().map(|error| violation(error, None).0).collect())
+        Ok(self.errors_in_stream(xml)?.into_iter().map(|error| violation(error, None).0).collect())
     }
 
-    fn errors(&self, xml: impl BufRead + Send) -> Result<Vec<ValidationError>, String> {
+    fn errors_in_stream(&self, xml: impl BufRead + Send) -> Result<Vec<ValidationError>, String> {
+        self.errors(|run, set| {
+            drive_quick_xml(xml, run, set).map(drop).map_err(|it| it.to_string())
+        })
+    }
+
+    fn errors(
+        &self,
+        drive: impl FnOnce(&mut Run<'_, '_>, &SchemaSet) -> Result<(), String> + Send,
+    ) -> Result<Vec<ValidationError>, String> {
         self.with(|compiled| {
             let mut errors = Vec::new();
             let mut run = compiled.borrow_dependent().start_run(FirstErrors(&mut errors));
-            let ran = drive_quick_xml(xml, &mut run, compiled.borrow_owner());
+            let ran = drive(&mut run, compiled.borrow_owner());
             drop(run);
-            ran.map(|_| errors).map_err(|error| error.to_string())
+            ran.map(|()| errors)
         })?
     }
 
     fn with<T: Send>(&self, work: impl FnOnce(&Compiled) -> T + Send) -> Result<T, String> {
-        THREADS.as_ref()?.install(|| {
+        threads::run(|| {
             COMPILED.with_borrow_mut(|all| {
                 all.retain(|_, (bundle, compiled)| {
                     let names = &compiled.borrow_owner().name_table;
@@ -195,6 +197,8 @@ impl SchemaLoader for Files {
         true
     }
 }
+
+type Run<'v, 'e> = ValidationRuntime<'v, FirstErrors<'e>>;
 
 struct FirstErrors<'a>(&'a mut Vec<ValidationError>);
 

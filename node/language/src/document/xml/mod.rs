@@ -13,6 +13,7 @@ mod place;
 mod rename;
 mod scan;
 mod structure;
+mod wide;
 mod write;
 pub(crate) mod xpath;
 
@@ -43,6 +44,7 @@ self_cell::self_cell! {
 pub(crate) struct Xml {
     source: Bytes,
     nodes: OnceLock<Nodes>,
+    wide: wide::Index,
 }
 
 struct Nodes {
@@ -67,12 +69,16 @@ impl Xml {
             let unclosed = scan::check_limits(text, nesting)?;
             Tree::parse(text).map_err(|error| malformed(&error, text, unclosed))
         })?;
-        Ok(Self { source, nodes: Nodes::new(tree).into() })
+        Ok(Self { source, nodes: Nodes::new(tree).into(), wide: Default::default() })
     }
 
     /// XML that another format has been translated to. Its tree is built on first use, if ever.
     pub(super) fn translated(text: String) -> Self {
-        Self { source: text.into(), nodes: OnceLock::new() }
+        Self { source: text.into(), nodes: OnceLock::new(), wide: Default::default() }
+    }
+
+    pub(super) fn has_tree(&self) -> bool {
+        self.nodes.get().is_some()
     }
 
     /// Its text, in UTF-8.

@@ -104,9 +104,7 @@ fn range(call: &mut Call) -> Outcome {
 }
 
 fn without(call: &mut Call) -> Outcome {
-    let mut map = map(&call.arguments[0])?;
-    call.budget.allocate_items(2 * map.len())?;
-    call.budget.scan(map.iter().map(|(key, _)| key.len()).sum())?;
+    let mut map = call.budget.changeable(&map(&call.arguments[0])?, 1)?;
     map.remove(&map_key(&call.arguments[1], call.budget)?);
     Ok(map.into())
 }

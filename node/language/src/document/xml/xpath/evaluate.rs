@@ -1,6 +1,8 @@
 //! Walks an XPath's tree.
 
 use std::cmp::Ordering;
+use std::slice;
+use std::sync::Arc;
 
 use super::Outcome;
 use super::functions::Call;
@@ -31,6 +33,22 @@ pub(crate) trait Environment<'a>: Sized {
     /// Fails if there is no room for a new string of that many bytes.
     fn reserve(&mut self, _bytes: usize) -> Outcome<()> {
         Ok(())
+    }
+
+    /// The numbers of the children that pass a test and some of the predicates after it, if an index
+    /// has them, and the other predicates.
+    fn indexed_children(
+        &mut self,
+        _parent: Self::Node,
+        _test: &Test,
+        _predicates: &'a [Expr],
+    ) -> Outcome<Option<(Arc<[u32]>, &'a [Expr])>> {
+        Ok(None)
+    }
+
+    /// The element with a number from [`Self::indexed_children`].
+    fn element(&self, _number: u32) -> Self::Node {
+        unreachable!("there is no index")
     }
 
     /// Calls the function of an [`Expr::Extension`].
@@ -171,6 +189,22 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
         predicates: &'a [Expr],
         found: &mut NodeList<Self::Node>,
     ) -> Outcome<()> {
+        if axis == Axis::Child
+            && let Some((children, mut predicates)) =
+                self.indexed_children(from, test, predicates)?
+        {
+            let mut children = &children[..];
+            if let [first, rest @ ..] = predicates
+                && let Some(index) = self.fixed_index(first, from)?
+            {
+                (children, predicates) =
+                    (children.get(index).map_or(&[][..], slice::from_ref), rest);
+            }
+            self.spend(children.len())?;
+            let children = children.iter().map(|it| self.element(*it)).collect();
+            found.extend_from_slice(&self.filter(children, predicates)?);
+            return Ok(());
+        }
         // The walk stops at a constant position. Otherwise `preceding-sibling::Line[1]` of every
         // line would take quadratic time.
         let needed = match predicates.first() {
@@ -196,25 +230,31 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
         Ok(())
     }
 
+    /// `[1]` and `[$index]` are the same for every node, so they pick one without a search. Returns
+    /// its index from 0, which may be out of range.
+    fn fixed_index(&mut self, predicate: &'a Expr, any: Self::Node) -> Outcome<Option<usize>> {
+        if let Expr::Number(_) | Expr::Variable(_) = predicate
+            && let Object::Number(number) = self.evaluate(predicate, any.into())?
+        {
+            let position = number.to_f64() as usize;
+            let position = if is_at(&number, position) { position } else { 0 };
+            return Ok(Some(position.wrapping_sub(1)));
+        }
+        Ok(None)
+    }
+
     fn filter(
         &mut self,
         mut nodes: NodeSet<Self::Node>,
         predicates: &'a [Expr],
     ) -> Outcome<NodeSet<Self::Node>> {
-        let is_at = |number: &Self::Number, position| {
-            number.compare(&Number::count(position)) == Some(Ordering::Equal)
-        };
         for predicate in predicates {
             let (size, mut kept) = (nodes.len(), NodeList::new());
             self.spend(1)?;
-            // `[1]` and `[$index]` are the same for every node, so they pick one without a search.
-            if let (Expr::Number(_) | Expr::Variable(_), Some(first)) = (predicate, nodes.first())
-                && let Object::Number(number) = self.evaluate(predicate, (*first).into())?
+            if let Some(first) = nodes.first()
+                && let Some(index) = self.fixed_index(predicate, *first)?
             {
-                let position = number.to_f64() as usize;
-                let picked =
-                    nodes.get(position.wrapping_sub(1)).filter(|_| is_at(&number, position));
-                nodes = picked.map_or(NodeSet::Empty, |node| NodeSet::One(*node));
+                nodes = nodes.get(index).map_or(NodeSet::Empty, |node| NodeSet::One(*node));
                 continue;
             }
             for (&node, position) in nodes.iter().zip(1..) {
@@ -268,6 +308,10 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
         let (text, visited) = node.string_value();
         self.spend(visited + text.len() / BYTES_PER_UNIT).map(|()| text)
     }
+}
+
+fn is_at<M: Number>(number: &M, position: usize) -> bool {
+    number.compare(&Number::count(position)) == Some(Ordering::Equal)
 }
 
 /// Keeps the memory of a path such as `//a/following::*` linear. `distinct` is how many nodes were

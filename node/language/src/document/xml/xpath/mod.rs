@@ -8,6 +8,7 @@
 mod evaluate;
 mod exact;
 mod functions;
+mod indexed;
 mod memory;
 mod node;
 mod number;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 pub(crate) use self::evaluate::{BYTES_PER_UNIT, Context, Environment, Evaluator};
 use self::exact::Exact;
 pub(crate) use self::functions::{Call, Function, is_core_function};
+use self::indexed::Indexed;
 pub(crate) use self::memory::Held;
 pub(crate) use self::node::{Kind, Node};
 pub(crate) use self::number::{Number, float_text};
@@ -107,14 +109,10 @@ impl XPath {
 
     /// From an element of `body`, or else from its root node. Elements stay elements, and a set
     /// with any other node in it becomes their texts.
-    pub(crate) fn evaluate(
-        &self,
-        body: &Body,
-        element: Option<u32>,
-        mut host: Host<'_>,
-    ) -> Outcome {
+    pub(crate) fn evaluate(&self, body: &Body, element: Option<u32>, host: Host<'_>) -> Outcome {
         let document = body.document()?;
         let xml = document.xml()?;
+        let mut host = Indexed { xml, host };
         let start = element.map_or_else(|| root_of(xml), |element| xml.node(element).into());
         let points = match host.evaluate(&self.root, start.into())? {
             Object::Nodes(points) => points,
@@ -134,8 +132,8 @@ impl XPath {
         let items = match points.iter().map(ordinal).collect() {
             Some(ordinals) => NodeItems::Elements { body: body.clone(), ordinals },
             None => {
-                let text = |point: &Point<'_>| Ok(Arc::from(host.text_of(*point)?.trim_ascii()));
-                NodeItems::Attributes(points.iter().map(text).collect::<Outcome<_>>()?)
+                let text = |point| Ok(Arc::from(host.text_of(point)?.trim_ascii()));
+                NodeItems::Attributes(points.iter().copied().map(text).collect::<Outcome<_>>()?)
             }
         };
         Ok(Value::Nodes(Nodes { path: excerpt(&self.source).into(), items }))

@@ -142,6 +142,12 @@ fn missing<'a>(
 }
 
 impl NewName {
+    /// The name, if a condition tests that and nothing else.
+    pub(super) fn tested_by(condition: &Expr) -> Option<Self> {
+        let mut name = Self { uri: None, local: "".into() };
+        (name.fill_from(condition) && !name.local.is_empty()).then_some(name)
+    }
+
     /// Takes the name from `local-name()='A' and namespace-uri()='B'`. False for any other condition.
     fn fill_from(&mut self, condition: &Expr) -> bool {
         let Expr::Chain(first, rest) = condition else { return false };
@@ -153,8 +159,10 @@ impl NewName {
                 if arguments.iter().all(is_context) =>
             {
                 match function {
-                    Function::LocalName => self.local = text.clone(),
-                    Function::NamespaceUri => self.uri = Some(text.clone()),
+                    Function::LocalName if self.local.is_empty() && !text.is_empty() => {
+                        self.local = text.clone()
+                    }
+                    Function::NamespaceUri if self.uri.is_none() => self.uri = Some(text.clone()),
                     _ => return false,
                 }
                 true
@@ -165,5 +173,8 @@ impl NewName {
 }
 
 fn is_context(argument: &Expr) -> bool {
-    matches!(argument, Expr::Path(Start::Context, steps) if steps.iter().all(|it| it.axis == Axis::Own))
+    let is_dot = |it: &Step| {
+        it.axis == Axis::Own && matches!(it.test, Test::Node) && it.predicates.is_empty()
+    };
+    matches!(argument, Expr::Path(Start::Context, steps) if steps.iter().all(is_dot))
 }

@@ -1,0 +1,25 @@
+//! A step's work that is too long for the partition's thread.
+
+use std::any::Any;
+
+use super::rejection::contain;
+use crate::Rejection;
+
+pub(crate) type Product = Box<dyn Any + Send>;
+
+/// It reads a copy of the instance's variables, and changes nothing.
+pub struct Computation {
+    pub(crate) work: Box<dyn FnOnce() -> Product + Send>,
+    /// The size of the largest document or value that the instance has.
+    pub bytes: usize,
+}
+
+/// For [`Engine::computed`](crate::Engine::computed).
+pub struct Computed(pub(crate) Result<Product, Rejection>);
+
+impl Computation {
+    /// It blocks for as long as the limits on an expression or an XSLT map allow.
+    pub fn run(self) -> Computed {
+        Computed(contain(|| Ok((self.work)())))
+    }
+}
