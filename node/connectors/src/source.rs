@@ -118,6 +118,10 @@ pub trait Lease: Send + Sync {
     async fn renew(&mut self) -> Result<(), Stop>;
 
     async fn commit(&mut self, batch: Batch) -> Result<Vec<Receipt>, Stop>;
+
+    /// Tells what the batch after the next will probably hold, so that the node can start to decode it.
+    /// A wrong guess costs only time.
+    fn expect(&mut self, items: Vec<Item>);
 }
 
 impl Poll<'_> {

@@ -49,7 +49,7 @@ const STEPS: &[(&str, &str, &str)] = &[
     ),
     (
         "while, by index",
-        "{ while: it < n && m.body.Line[it].No == it, steps: [set: { it: '${it + 1}' }] }",
+        "{ while: 'it < n && m.body.Line[it].No == it', steps: [set: { it: '${it + 1}' }] }",
         "it == n",
     ),
     (

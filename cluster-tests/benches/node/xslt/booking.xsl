@@ -24,7 +24,7 @@
       <xsl:if test="$quantity > 1">
         <Quantity unit="{$quantity/@unitCode}"><xsl:value-of select="$quantity"/></Quantity>
       </xsl:if>
-      <Gross><xsl:value-of select="format-number($quantity * cac:Price/cbc:PriceAmount, '#,##0.00')"/></Gross>
+      <Gross><xsl:value-of select="format-number($quantity * cac:Price/cbc:PriceAmount, '#,##0.000000')"/></Gross>
       <Net currency="{cbc:LineExtensionAmount/@currencyID}"><xsl:value-of select="cbc:LineExtensionAmount"/></Net>
     </Row>
   </xsl:template>

@@ -72,7 +72,8 @@ impl SourceConfig for InboxConfig {
 }
 
 enum Fetched {
-    Batch(Batch),
+    /// With what the next one would hold.
+    Batch(Batch, Vec<Item>),
     /// A batch of one file, which is over the limit on a message. The path is where it goes if it is refused.
     Large(Batch, (File, u64), PathBuf),
     /// There may be more.
@@ -164,7 +165,10 @@ impl Source for FileSource {
                 }
                 Fetched::Done(polled) => return Ok(polled),
                 Fetched::Again => {}
-                Fetched::Batch(batch) => self.publish(batch, poll).await?,
+                Fetched::Batch(batch, next) => {
+                    poll.lease.expect(next);
+                    self.publish(batch, poll).await?
+                }
                 Fetched::Large(batch, file, aside) => {
                     self.publish_large(batch, file, aside, poll).await?
                 }
@@ -267,7 +271,7 @@ impl State {
         &mut self,
         mut claim: Claim,
         round: &Look,
-        Bounds { limit, takes_large, .. }: Bounds,
+        Bounds { limit, takes_large, count_max }: Bounds,
     ) -> io::Result<Fetched> {
         let mut items = claim.read(limit)?;
         self.taken.attach_earlier(&mut items, limit);
@@ -285,8 +289,23 @@ impl State {
         };
         Ok(match large {
             Some(file) => Fetched::Large(batch, file, aside),
-            None => Fetched::Batch(batch),
+            None => Fetched::Batch(batch, self.peek(round, count_max, limit).unwrap_or_default()),
         })
+    }
+
+    /// Reads the files of the round's next claim where they are, so a port that stops has not taken them.
+    fn peek(&self, round: &Look, count_max: usize, limit: u64) -> Option<Vec<Item>> {
+        let count = claim::group_size(&round.settled, count_max, limit);
+        let read = |file: &Found| {
+            let path = (file.size <= limit && round.claims.is_empty())
+                .then(|| round.folder.join(&file.name))?;
+            let (name, bytes) =
+                (file.name.to_string_lossy().into(), claim::read_file(&path, limit).ok()?);
+            Some(Item { name, bytes, ..Item::default() })
+        };
+        let mut items = round.settled.iter().take(count).map(read).collect::<Option<Vec<_>>>()?;
+        self.taken.attach_earlier(&mut items, limit);
+        Some(items)
     }
 
     fn acknowledge(&mut self, receipts: FileReceipts) -> io::Result<()> {

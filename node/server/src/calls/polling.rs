@@ -126,7 +126,7 @@ impl Call for peer::Ingest {
             (lease.unwrap_or_default().poller_id(), leader.catalog.borrow().clone());
         let (_, port) = catalog.receive_port(&poller.port)?;
         let has_part = items.iter().any(|it| it.part.is_some());
-        let items = ports::decode_all(&leader.cluster, &catalog, &poller.port, items).await?;
+        let items = ports::decode_batch(leader, &catalog, &poller.port, items).await?;
 
         let (id, marks) = (poller.port.clone(), marks.into_iter().map(Into::into).collect());
         let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks };

@@ -1,16 +1,18 @@
 //! Makes messages of the items that a receive port has fetched, on every core.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use fermata_connectors::source::{self, Item};
 use fermata_engine::{Catalog, IngestItem, PortId, Rejection, prepare_received};
 use fermata_language::threads::CORES;
 use fermata_language::{Application, Name, Payload, ReceivePort};
 use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 use prost::Message;
+use tokio::task::JoinHandle;
 
 use super::stages;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Leader};
 use crate::peer::ingest;
 
 /// A thread is given about this much at a time, which makes it worth the change of threads.
@@ -18,13 +20,57 @@ const SHARE_BYTES: usize = 64 << 10;
 /// With a map or a stage, an item counts as at least this large.
 const SLOW_ITEM_BYTES: usize = 8 << 10;
 
+type Decoded = Result<Vec<IngestItem>, Rejection>;
+
+/// Items that are decoded while the batch before them commits.
+pub(super) struct Expected {
+    catalog: Arc<Catalog>,
+    port: PortId,
+    items: Vec<ingest::Item>,
+    decoded: Mutex<Option<JoinHandle<Decoded>>>,
+}
+
+#[derive(Default)]
+struct AllExpected(Mutex<Vec<Weak<Expected>>>);
+
+/// Starts to decode them. [`decode_batch`] finds the result for as long as the caller keeps it.
+pub(super) fn expect(leader: &Leader, port: PortId, items: Vec<ingest::Item>) -> Arc<Expected> {
+    let catalog = leader.catalog.borrow().clone();
+    let own = (leader.cluster.clone(), catalog.clone(), port.clone(), items.clone());
+    let decoded = tokio::spawn(async move { decode_all(&own.0, &own.1, &own.2, own.3).await });
+    let expected = Arc::new(Expected { catalog, port, items, decoded: Some(decoded).into() });
+    let mut all = leader.state::<AllExpected>().0.lock();
+    all.retain(|it| it.strong_count() > 0);
+    all.push(Arc::downgrade(&expected));
+    expected
+}
+
 /// The result is in the items' order.
-pub(crate) async fn decode_all(
+pub(crate) async fn decode_batch(
+    leader: &Leader,
+    catalog: &Arc<Catalog>,
+    port: &PortId,
+    items: Vec<ingest::Item>,
+) -> Decoded {
+    let all =
+        Vec::from_iter(leader.state::<AllExpected>().0.lock().iter().filter_map(Weak::upgrade));
+    let is_same = |it: &&Arc<Expected>| {
+        it.port == *port && Arc::ptr_eq(&it.catalog, catalog) && it.items == items
+    };
+    if let Some(started) = all.iter().filter(is_same).find_map(|it| it.decoded.lock().take())
+        && let Ok(decoded) = started.await
+    {
+        return decoded;
+    }
+    decode_all(&leader.cluster, catalog, port, items).await
+}
+
+async fn decode_all(
     cluster: &Arc<Cluster>,
     catalog: &Arc<Catalog>,
     id: &PortId,
     items: Vec<ingest::Item>,
-) -> Result<Vec<IngestItem>, Rejection> {
+) -> Decoded {
     let (application, port) = catalog.receive_port(id)?;
     let may_take_long = stages::may_take_long(application, port);
     let least = if may_take_long { SLOW_ITEM_BYTES } else { 0 };

@@ -11,7 +11,7 @@ pub(crate) mod stages;
 mod volume;
 mod worker;
 
-pub(crate) use self::decoding::decode_all;
+pub(crate) use self::decoding::decode_batch;
 pub(crate) use self::receiving::Pollers;
 pub(crate) use self::sending::{deliver, discard_staged};
 pub(crate) use self::volume::Volume;

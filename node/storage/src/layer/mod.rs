@@ -18,6 +18,9 @@ use crate::records::{Batch, Write};
 /// What a change costs in memory beyond its key and value.
 const CHANGE_OVERHEAD_BYTES: usize = 128;
 
+/// A smaller value may be a slice of some request, which it must not keep alive.
+const SHARED_BYTES_MIN: usize = 32 << 10;
+
 /// What happens to one key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -80,16 +83,17 @@ impl Layer {
         }
     }
 
-    /// Takes in writes of a logged batch of `batch_bytes`, whose keys and values are slices of one
-    /// buffer.
-    pub(crate) fn absorb<'a>(
-        &mut self,
-        writes: impl Iterator<Item = &'a Write>,
-        batch_bytes: usize,
-    ) {
+    /// Takes in writes of a logged batch, whose values may be slices of its `encoded` form.
+    pub(crate) fn absorb<'a>(&mut self, writes: impl Iterator<Item = &'a Write>, encoded: &[u8]) {
         // A slice keeps the whole buffer alive, so copy it unless it is most of that buffer.
         let detach = |slice: &Bytes| {
-            if slice.len() > batch_bytes / 2 { slice.clone() } else { slice.to_vec().into() }
+            let is_own = slice.len() >= SHARED_BYTES_MIN
+                && !encoded.as_ptr_range().contains(&slice.as_ptr());
+            if is_own || slice.len() > encoded.len() / 2 {
+                slice.clone()
+            } else {
+                slice.to_vec().into()
+            }
         };
         for write in writes {
             let change = match &write.value {

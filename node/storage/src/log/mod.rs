@@ -35,7 +35,7 @@ use crate::error::{Failure, IoContext, Result, StorageError};
 use crate::records::{self, LogRecord, Marks};
 use crate::{Options, files};
 
-/// The most that synced entries may take in memory.
+/// The most that committed entries may take in memory.
 const RECENT_BYTES_MAX: usize = 4 << 20;
 
 /// A read for replication stops once it has this much.
@@ -172,12 +172,14 @@ impl Shared {
     fn forget_recent(&self, most: usize) {
         // Bound to a name so that they are freed after the lock is released.
         let _forgotten = {
-            let Memory { recent, written, .. } = &mut *self.memory.lock();
+            let Memory { marks, recent, written } = &mut *self.memory.lock();
             let end = index_after(written.marks.last);
             let synced = recent.partition_point(|entry| entry.log_id.index < end);
             let mut bytes = 0;
             let kept = recent.range(..synced).rev().take(most).take_while(|entry| {
-                bytes += size(entry);
+                // One that has yet to commit would be read back to be applied.
+                bytes +=
+                    if entry.log_id.index < index_after(marks.committed) { size(entry) } else { 0 };
                 bytes <= RECENT_BYTES_MAX
             });
             let forgotten = synced - kept.count();

@@ -6,10 +6,11 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -27,6 +28,8 @@ const RECENT_ENTRIES_MAX: usize = 8;
 /// Bounded, because commits wait while purged segments are retired.
 const RETIRED_AT_ONCE_MAX: usize = 8;
 
+const BLANK_PIECES: usize = 16;
+
 pub(super) struct Job {
     pub records: Vec<(LogRecord, Bytes)>,
     pub synced: Box<dyn FnOnce(Result<()>) + Send>,
@@ -40,6 +43,8 @@ pub(super) struct Writer {
     older: VecDeque<u64>,
     /// Purged segments, with their sizes. Writing over one changes nothing else on the disk.
     spares: Vec<(PathBuf, u64)>,
+    /// Makes a spare of zeros while there is none, so that no commit waits for a file to grow.
+    blank: Option<JoinHandle<Option<(PathBuf, u64)>>>,
 }
 
 impl Writer {
@@ -68,7 +73,14 @@ impl Writer {
             }
         };
         segments.pop();
-        Ok(Self { shared, options, newest, older: segments.into(), spares: Vec::new() })
+        Ok(Self {
+            shared,
+            options,
+            newest,
+            older: segments.into(),
+            spares: Vec::new(),
+            blank: None,
+        })
     }
 
     /// Returns when the log is dropped, or has failed.
@@ -84,6 +96,7 @@ impl Writer {
             };
             self.carry_out(Vec::from_iter([first].into_iter().chain(jobs.try_iter())))?;
         }
+        self.take_blank();
         self.spares.iter().try_for_each(|(path, _)| files::remove(path))?;
         self.newest.trim().cannot("shorten the log in", &self.shared.folder)
     }
@@ -97,7 +110,21 @@ impl Writer {
         jobs.into_iter().for_each(|job| (job.synced)(outcome.clone()));
         outcome?;
         self.shared.forget_recent(RECENT_ENTRIES_MAX);
+        self.start_blank();
         self.retire_purged(RETIRED_AT_ONCE_MAX)
+    }
+
+    fn start_blank(&mut self) {
+        let bytes = self.options.segment_bytes();
+        if self.spares.is_empty() && self.blank.is_none() && self.newest.end().offset > bytes / 2 {
+            let path = self.shared.folder.join("blank.spare");
+            let thread = thread::Builder::new().name("log-blank".into());
+            self.blank = thread.spawn(move || write_blank(path, bytes)).ok();
+        }
+    }
+
+    fn take_blank(&mut self) {
+        self.spares.extend(self.blank.take().and_then(|it| it.join().ok()?));
     }
 
     fn rest(&mut self) -> Result<()> {
@@ -111,6 +138,7 @@ impl Writer {
         let end = self.newest.end();
         if end.offset >= self.options.segment_bytes() {
             self.newest.sync(0).cannot("sync the log in", &self.shared.folder)?;
+            self.take_blank();
             let (spare, marks) = (self.spares.pop(), self.shared.memory.lock().written.marks);
             self.newest = begin(&self.shared.folder, spare.map(|it| it.0), end, marks)?;
             self.older.push_back(end.segment);
@@ -156,6 +184,17 @@ impl Writer {
         }
         if self.older.len() < kept { files::sync(folder) } else { Ok(()) }
     }
+}
+
+/// If it fails, as on a full disk, the next segment grows as it is written. Its syncs are short, since
+/// the log's own wait behind them.
+fn write_blank(path: PathBuf, bytes: u64) -> Option<(PathBuf, u64)> {
+    let zeros = vec![0; bytes as usize / BLANK_PIECES];
+    let write = |mut file: File| {
+        (0..BLANK_PIECES).try_for_each(|_| file.write_all(&zeros).and(file.sync_data()))
+    };
+    File::create(&path).and_then(write).inspect_err(|_| drop(fs::remove_file(&path))).ok()?;
+    Some((path, bytes))
 }
 
 /// Begins the segment that follows the one which ends at `previous`.

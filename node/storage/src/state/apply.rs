@@ -28,13 +28,12 @@ pub(super) fn apply(
             progress.membership_at = progress.applied;
         }
         EntryPayload::Normal(SharedBatch { batch, encoded }) => {
-            let batch_bytes = encoded.len();
-            progress.log_bytes += batch_bytes as u64;
+            progress.log_bytes += encoded.len() as u64;
             if batch.predecessor != progress.last_batch {
                 return Outcome::Void;
             }
             progress.last_batch = batch.name;
-            buffered.absorb(batch.writes.iter().filter(|write| !is_done(&write.key)), batch_bytes);
+            buffered.absorb(batch.writes.iter().filter(|write| !is_done(&write.key)), encoded);
         }
     }
     Outcome::Applied

@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing is loaded from outside the application, whatever a schema or a message names.
 
+mod base64;
 pub(crate) mod declarations;
 mod expectation;
 mod globals;

@@ -3,10 +3,13 @@
 use std::ptr;
 
 use roxmltree::{Node, NodeType};
+use xsd_schema::SchemaSet;
 use xsd_schema::ids::NameId;
 use xsd_schema::namespace::context::NamespaceContextSnapshot;
 use xsd_schema::namespace::table::{NameTable, XSI_NAMESPACE};
 use xsd_schema::validation::{ValidationRuntime, ValidationSink};
+
+use super::base64;
 
 /// How many namespaces are found without hashing their URIs.
 const URIS_KEPT: usize = 16;
@@ -14,9 +17,9 @@ const URIS_KEPT: usize = 16;
 pub(super) fn validate<S: ValidationSink>(
     root: Node<'_, '_>,
     run: &mut ValidationRuntime<'_, S>,
-    names: &NameTable,
+    set: &SchemaSet,
 ) -> Result<(), String> {
-    let mut walk = Walk { run, names, uris: Vec::new() };
+    let mut walk = Walk { run, set, names: &set.name_table, uris: Vec::new() };
     let prefixes = walk.prefixes(root);
     walk.element(root, &prefixes);
     run.end_validation().map_err(|error| error.to_string())
@@ -24,6 +27,7 @@ pub(super) fn validate<S: ValidationSink>(
 
 struct Walk<'w, 'v, S: ValidationSink> {
     run: &'w mut ValidationRuntime<'v, S>,
+    set: &'w SchemaSet,
     names: &'w NameTable,
     /// The tree keeps each URI once, so its address tells it.
     uris: Vec<(*const str, NameId)>,
@@ -33,7 +37,7 @@ impl<S: ValidationSink> Walk<'_, '_, S> {
     fn element(&mut self, element: Node<'_, '_>, prefixes: &NamespaceContextSnapshot) {
         let (name, xsi) = (element.tag_name(), |name| element.attribute((XSI_NAMESPACE, name)));
         let (local, uri) = (self.names.add(name.name()), self.uri(name.namespace()));
-        self.run.validate_element_by_id_novalue(local, uri, xsi("type"), xsi("nil"), prefixes);
+        let info = self.run.validate_element_by_id(local, uri, xsi("type"), xsi("nil"), prefixes);
         for attribute in element.attributes() {
             let (local, uri) = (self.names.add(attribute.name()), self.uri(attribute.namespace()));
             self.run.validate_attribute_by_id(local, uri, attribute.value());
@@ -50,6 +54,10 @@ impl<S: ValidationSink> Walk<'_, '_, S> {
                 }
                 (_, Some(text)) if text.trim_start().is_empty() => {
                     self.run.validate_whitespace(text);
+                }
+                // A comment would cut the text into pieces.
+                (_, Some(text)) if element.first_child() == element.last_child() => {
+                    self.run.validate_text(&base64::equivalent(text, &info, self.set));
                 }
                 (_, Some(text)) => self.run.validate_text(text),
                 _ => {}

@@ -64,7 +64,7 @@ impl Xsd {
     ) -> Result<Vec<Violation>, String> {
         let xml = document.xml().map_err(|error| error.to_string())?;
         let errors = match xml.has_tree() {
-            true => self.errors(|run, set| walk::validate(xml.node(0), run, &set.name_table))?,
+            true => self.errors(|run, set| walk::validate(xml.node(0), run, set))?,
             false => self.errors_in_stream(&xml.source()[..])?,
         };
         let mut violations = Vec::<Violation>::new();

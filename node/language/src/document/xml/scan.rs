@@ -25,7 +25,7 @@ pub(super) fn check_limits(text: &str, nesting: usize) -> Result<Option<&str>, D
     let mut open = Vec::<(&str, usize)>::new();
     let mut prefixes = Vec::new();
     let mut offset = 0;
-    while let Some(found) = text[offset..].find('<') {
+    while let Some(found) = memchr::memchr(b'<', &text.as_bytes()[offset..]) {
         let start = offset + found;
         let refuse =
             |message: String| Err(DocumentError::after(&text.as_bytes()[..start], message));

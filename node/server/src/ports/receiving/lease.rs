@@ -1,15 +1,18 @@
 //! A node's right to poll a port, under which its source commits batches.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use fermata_connectors::source::{self, Batch, Item, Receipt, Stop};
+use fermata_engine::PortId;
 use parking_lot::Mutex;
 
 use crate::cluster::Cluster;
 use crate::peer::{self, Ingest, LeasePort, ingest};
+use crate::ports::decoding::{self, Expected};
 use crate::ports::pause_points;
 use crate::refusal::Kind;
 
@@ -38,6 +41,8 @@ pub(super) struct Held<'a> {
     /// Since when the source has been at work without a word. `None` while it waits for a commit.
     pub(super) busy_since: &'a Mutex<Option<Instant>>,
     pub(super) has_committed: bool,
+    /// The last two that the source has told of. Dropping one forgets it.
+    pub(super) expected: VecDeque<Arc<Expected>>,
 }
 
 impl Held<'_> {
@@ -57,6 +62,16 @@ impl source::Lease for Held<'_> {
         let renewed = self.request.ask(true).await;
         *self.busy_since.lock() = Some(Instant::now());
         renewed.map(drop).ok_or(Stop::Interrupted)
+    }
+
+    fn expect(&mut self, items: Vec<Item>) {
+        let Request { cluster, partition, lease } = self.request;
+        if let Some(leader) = cluster.leader(*partition).filter(|_| !items.is_empty()) {
+            let port = PortId::new(lease.application.as_str(), lease.port.as_str());
+            let items = items.into_iter().map(Into::into).collect();
+            self.expected.truncate(1);
+            self.expected.push_front(decoding::expect(&leader, port, items));
+        }
     }
 
     async fn commit(&mut self, batch: Batch) -> Result<Vec<Receipt>, Stop> {

@@ -179,7 +179,13 @@ impl Poller {
         // The answer that granted the lease may have been lost.
         let (cursor, marks) = self.checkpoint.as_mut().ok_or(Stop::Interrupted)?;
         let (cluster, busy_since) = (&request.cluster, &Mutex::new(Some(Instant::now())));
-        let mut held = Held { request, cursor, busy_since, has_committed: false };
+        let mut held = Held {
+            request,
+            cursor,
+            busy_since,
+            has_committed: false,
+            expected: Default::default(),
+        };
         let (secrets, limits) = (cluster.secrets.reader(), &cluster.limits);
         let port = (&definition.application, &self.reporter.port.port.clone());
         let mut poll = Poll { is_fresh_start, marks, secrets, limits, port, lease: &mut held };
