@@ -1,9 +1,10 @@
-//! Batches, schedules and exact numbers, across a restart.
+//! Batches, schedules, exact numbers and large bodies, across a restart.
 
 use std::time::Duration;
 
-use cluster_tests::{eventually, files_in};
+use cluster_tests::{eventually, files_in, seeded};
 use jiff::Timestamp;
+use rand::distr::{Alphanumeric, SampleString};
 use serde_json::Value;
 
 use crate::*;
@@ -109,4 +110,40 @@ fn the_payments_example_reports_on_each_of_its_samples() {
         "\u{FEFF}Item,Reference,Amount,Currency,Outcome\r\n1,P-1,100.00,EUR,accepted\r\n",
     );
     assert_holds(report, "#/properties/amount/pattern");
+}
+
+#[tokio::test]
+async fn a_large_attachment_is_edited_delivered_and_tracked_whole_across_a_kill() {
+    let definition = "application: scans
+messages: { Scan: { format: xml } }
+maps: { wrap: { type: Scan, edit: { Id: '3' } } }
+ports:
+  in: { receive: api }
+  folder: { receive: file, folder: in, settle: 10ms }
+  out: { send: file, folder: out, map: wrap }
+orchestrations:
+  edit:
+    steps:
+      - { receive: Scan, as: scan }
+      - { construct: Scan, as: edited, from: scan, edit: { Seen: 'yes' } }
+      - suspend: wait
+      - { send: edited, port: out }";
+    let data = Alphanumeric.sample_string(&mut seeded(), 2 << 20);
+    let scan =
+        |id, seen| format!("<Scan><Id>{id}</Id><Seen>{seen}</Seen><Data>{data}</Data></Scan>");
+    let site = site();
+    let node = node_with(&site, definition, "").await;
+    let id = publish(&site, "scans/in", &scan(1, "no")).await;
+    site.write("in/scan.xml", scan(2, "no"));
+    lists::<2>(&site, "instances --state suspended").await;
+    node.kill();
+
+    let _node = site.start("node").await;
+    site.succeeds("resume --all");
+    until_idle(&site).await;
+    assert!(delivered(&site, "out") == [scan(3, "yes"), scan(3, "yes")]);
+    assert!(site.succeeds(&format!("message {id} --received")) == scan(1, "no"));
+    let rows = listed(&site, "track --port scans/out");
+    let sent = rows.iter().find(|it| it["state"] == "delivered").unwrap();
+    assert!(site.succeeds(&format!("message {} --sent", text(sent, "id"))) == scan(3, "yes"));
 }

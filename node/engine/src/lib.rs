@@ -50,10 +50,10 @@ pub use inspect::{
 };
 pub use message_box::without_unseen;
 pub use model::{
-    Answer, AuditEntry, Catalog, Change, Computation, Computed, Delivery, DeliveryId, Effect,
-    Failure, FailureKind, InstanceId, InstanceState, KeyId, Limits, MemoryStore, Notice, Outcome,
-    PortId, Rejection, Reply, Share, Shipment, Span, SpanKind, Store, Trace, VariableView, Version,
-    prepare_received,
+    Answer, AuditEntry, Catalog, Change, Chunk, Computation, Computed, Delivery, DeliveryId,
+    Effect, Failure, FailureKind, InstanceId, InstanceState, KeyId, Limits, MemoryStore, Notice,
+    Outcome, PortId, Rejection, Reply, Share, Shipment, Span, SpanKind, Store, Trace, VariableView,
+    Version, prepare_received,
 };
 pub use operator::{Erased, Erasure, Input, Repair, Repaired, Republication, Resumed, Upgraded};
 pub use ports::{

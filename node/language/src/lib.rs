@@ -54,7 +54,7 @@ pub use test_script::*;
 pub use value::{
     ALERT, Body, BodyDigest, BodyId, BodyStore, CONTEXT_FIELDS, CallerId, Decimal, DecimalMark,
     Draft, FAILED_MESSAGE, List, Map, MapChanges, Message, MessageId, NodeItems, Nodes,
-    OffsetDateTime, Value, format_duration, parse_duration, shorten,
+    OffsetDateTime, Str, Value, format_duration, parse_duration, shorten,
 };
 pub use xslt::Stylesheet;
 

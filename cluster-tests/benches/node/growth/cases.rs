@@ -63,6 +63,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         "size(all) == n",
     ),
     (
+        "a loop that adds to a string",
+        "{ set: { all: '' } }, { for_each: m.body.Line, as: l, steps: [set: { all: '${all + l.Sku}' }, set: { all: '${all};${l.Amount}' }] }",
+        "size(all) == 13 * n",
+    ),
+    (
         "a loop that adds to a map",
         "{ for_each: m.body.Line, as: l, steps: [set: { all: '${all + {l.Sku: int(l.No)}}' }] }",
         "size(all) == n",
@@ -83,8 +88,8 @@ const STEPS: &[(&str, &str, &str)] = &[
         "size(all) == 40",
     ),
     (
-        "a loop that waits, and adds to a map",
-        "{ construct: Json, as: o, body: 1 }, { for_each: range(n / 10), as: i, steps: [{ send: o, port: out, await: delivery }, set: { all: '${all + {i: i}}' }] }",
+        "a loop that waits, and adds to both",
+        "{ construct: Json, as: o, body: 1 }, { set: { it: '' } }, { for_each: range(n / 10), as: i, steps: [{ send: o, port: out, await: delivery }, set: { all: '${all + {i: i}}', it: '${it}${string(i).padLeft(99)}' }] }",
         "size(all) == n / 10",
     ),
     (

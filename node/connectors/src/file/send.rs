@@ -167,6 +167,7 @@ impl FileSink {
 type Results<T> = Result<Vec<Result<T, Failure>>, Failure>;
 
 /// Gives each file that has taken a step its result.
+#[expect(clippy::result_large_err, reason = "a batch has few files")]
 fn with_results<T, R, U>(
     files: Vec<Progress<T>>,
     results: Results<R>,

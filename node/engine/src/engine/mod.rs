@@ -24,12 +24,12 @@ use crate::model::rejection::contain;
 use crate::model::{Id, records, time};
 use crate::operator::{instances, messages, upgrade};
 use crate::ports::{batches, dispatch, envelopes, intake, refused, schedules, settle, staged};
-use crate::state::{Row, State, Table, Timer, salts};
+use crate::state::{Row, State, Table, Timer, blobs, salts};
 use crate::turn::lifecycle;
 use crate::{
-    Catalog, CauseId, Computed, Count, DeliveryId, Effect, Fence, InstanceId, Limits, Outcome,
-    PortId, Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share, Store,
-    Upgraded, deployment, exchange, steps,
+    Catalog, CauseId, Chunk, Computed, Count, DeliveryId, Effect, Fence, InstanceId, Limits,
+    Outcome, PortId, Publication, Published, Rejection, Repair, Repaired, Reread, Resumed, Share,
+    Store, Upgraded, deployment, exchange, steps,
 };
 
 pub struct Engine {
@@ -145,6 +145,12 @@ impl Engine {
     /// Whether any batch of a port that came no later than `last` still has items to publish.
     pub fn is_splitting(&self, port: &PortId, last: MessageId) -> bool {
         batches::is_splitting(&self.state, port, last)
+    }
+
+    /// Stores part of a very large body, so that the command which brings the whole has little left to
+    /// write. With one in each batch, no commit takes long.
+    pub fn write_ahead(&mut self, chunk: Chunk) {
+        self.transact_or_skip(|state| blobs::write_ahead(state, chunk));
     }
 
     /// Reports the result of an [`Effect::Compute`], and wakes the instance.
@@ -274,7 +280,7 @@ impl Engine {
         let fired = is_paced
             | self.sweep()
             | self.fire_timer()
-            | self.split_item()
+            | self.run_producers()
             | self.state.tidy_journal();
         let Some(id) = self.state.ready.pop(&mut self.state.rows) else { return fired };
         self.give_turn(id);
@@ -285,7 +291,12 @@ impl Engine {
     pub fn next_due(&self) -> Option<Timestamp> {
         let due = if self.has_work() { Some(self.state.now) } else { self.state.timers.next_due() };
         let State { dispatcher, journal, bodies, .. } = &self.state;
-        let others = [dispatcher.next_check(None), journal.next_due(), bodies.next_due()];
+        let others = [
+            dispatcher.next_check(None),
+            journal.next_due(),
+            bodies.next_due(),
+            self.state.paused_until(),
+        ];
         others.into_iter().chain([due]).flatten().min().map(time::timestamp)
     }
 
@@ -317,8 +328,11 @@ impl Engine {
 
     /// Whether [`Self::work`] has anything to do, apart from timers.
     fn has_work(&self) -> bool {
-        let State { ready, batches, rewind, .. } = &self.state;
-        !ready.is_empty() || !batches.is_empty() || rewind.needs_sweep()
+        let State { ready, batches, pacing, rewind, .. } = &self.state;
+        let has_producers = !batches.is_empty() || !pacing.paused.is_empty();
+        !ready.is_empty()
+            || rewind.needs_sweep()
+            || has_producers && self.state.paused_until().is_none()
     }
 
     fn give_turn(&mut self, id: InstanceId) {
@@ -331,14 +345,31 @@ impl Engine {
             // If even this fails, the instance stays as it was stored, where an operator sees it.
             let _ = self.transact(|state, _| status::suspend_as_stored(state, id, &error));
         }
-        self.state.computations.discard(id);
-        if self.state.computations.is_running(id) {
-            self.state.ready.park(id, &mut self.state.rows);
+        let state = &mut self.state;
+        let sends = std::mem::take(&mut state.pacing.sends);
+        state.computations.discard(id);
+        if state.computations.is_running(id) {
+            state.ready.park(id, &mut state.rows);
+        } else if sends > 0 && state.ready.is_queued(id) {
+            state.pacing.count_made(sends);
+            if state.paused_until().is_some() {
+                state.ready.park(id, &mut state.rows);
+                state.pacing.paused.push(id);
+            }
         }
     }
 
-    fn split_item(&mut self) -> bool {
-        let Some(port) = batches::next_port(&mut self.state) else { return false };
+    /// Unless they are to pause: wakes the loops that have, and publishes one item of a batch.
+    fn run_producers(&mut self) -> bool {
+        let state = &mut self.state;
+        if state.batches.is_empty() && state.pacing.paused.is_empty()
+            || state.paused_until().is_some()
+        {
+            return false;
+        }
+        state.pacing.paused.drain(..).for_each(|id| state.ready.unpark(id));
+        let Some(port) = batches::next_port(state) else { return false };
+        state.pacing.count_made(1);
         if let Err(cause) = self.transact(|state, _| batches::advance(state, &port)) {
             self.transact_or_skip(|state| batches::abandon(state, &port, &cause));
         }
@@ -383,7 +414,8 @@ impl Engine {
 
 /// Removes what has been kept for long enough.
 fn purge(state: &mut State, expiry: records::Expiry) {
-    let records::Expiry { idempotency_records, instances, audit, hops, sent_sets } = expiry;
+    let records::Expiry { idempotency_records, instances, audit, hops, sent_sets, blobs } = expiry;
+    blobs.into_iter().for_each(|it| blobs::delete_if_unclaimed(&mut state.rows, it));
     sent_sets.into_iter().for_each(|it| state.rows.delete(Row::new(Table::SentSets).id(it)));
     idempotency_records.into_iter().for_each(|it| intake::purge_idempotency_record(state, it));
     instances.into_iter().for_each(|it| status::purge(state, it));

@@ -1,7 +1,8 @@
 //! Large values, kept in rows of their own so that a turn writes only what it changes.
 //!
-//! A large value that a turn has not touched is not written again. Of a list that has grown only
-//! the new items are, and of a map only what has changed. Values share structure, so comparing pointers is enough to tell.
+//! A large value that a turn has not touched is not written again. Of a list or a string that has
+//! grown only the new end is, and of a map only what has changed. Values share structure, so
+//! comparing pointers is enough to tell.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -53,7 +54,8 @@ impl Parts {
                 })),
                 first => values.fold(first, |whole, more| match (whole, more) {
                     (Value::List(whole), Value::List(more)) => Value::List(whole.concat(&more)),
-                    _ => unreachable!("only a list or a map has more than one segment"),
+                    (Value::String(whole), Value::String(more)) => whole.concat(&more).into(),
+                    _ => unreachable!("no other value has more than one segment"),
                 }),
             };
             parts.values.insert(*id, whole);
@@ -188,10 +190,13 @@ impl<'a> PartWriter<'a> {
                 let items = Value::List(list.iter_from(before.len()).cloned().collect());
                 Some(Addition::Items(before.len(), items))
             }
-            // Another variable may need the map as it is.
-            (Value::Map(before), Value::Map(map))
-                if !self.used.contains(&part) && self.inline.state.has_level_2() =>
-            {
+            // Another variable may need the part as it is.
+            _ if self.used.contains(&part) || !self.inline.state.has_level_2() => None,
+            (Value::String(before), Value::String(text)) => {
+                let added = text.added_to(before).filter(|it| !it.is_empty())?;
+                Some(Addition::Items(before.len(), added.into()))
+            }
+            (Value::Map(before), Value::Map(map)) => {
                 let changes = stored_changes(map.changes_since(before)?);
                 let earlier = self.parts.changes.get(&part).map_or(0, |(_, weight)| *weight);
                 // Writing it anew keeps what a load reads in proportion to the map.
@@ -203,7 +208,7 @@ impl<'a> PartWriter<'a> {
 }
 
 enum Addition {
-    /// With the index of the first.
+    /// Of a list, or the bytes of a string. With the index of the first.
     Items(usize, Value),
     Changes(Value),
 }
@@ -215,7 +220,7 @@ fn covers(stored: &Value, value: &Value) -> bool {
         (Value::List(stored), Value::List(list)) => stored.extends(list),
         (Value::Map(a), Value::Map(b)) => a.ptr_eq(b),
         (Value::String(a), Value::String(b)) | (Value::Text(a, _), Value::Text(b, _)) => {
-            Arc::ptr_eq(a, b)
+            a.ptr_eq(b)
         }
         (Value::Bytes(a), Value::Bytes(b)) => std::ptr::eq(&a[..], &b[..]),
         (Value::Nodes(Nodes { items: a, .. }), Value::Nodes(Nodes { items: b, .. })) => {

@@ -10,7 +10,7 @@ use fermata_language::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::ids::Id;
-use super::packing;
+use super::packing::{self, Chunk};
 use super::records::{self, CopyRef, MessageCopy, Provenance, Queued, failure::Detail};
 use super::response::Response;
 use crate::{PortId, Trace, Version};
@@ -157,6 +157,16 @@ impl Delivery {
     /// those have run.
     pub fn set_sent(&mut self, message: &Message) {
         self.sent = message.document_to_send().ok().inspect(|it| _ = packing::packed(it));
+    }
+
+    /// What to write ahead of settling the attempt with this outcome.
+    pub fn chunks(&self, outcome: &Outcome) -> Vec<Chunk> {
+        let Outcome::Delivered { response, .. } = outcome else { return Vec::new() };
+        let response = match response {
+            Some(Response::Read(draft)) => packing::packed_body(&draft.body),
+            _ => None,
+        };
+        Chunk::ahead(self.sent.iter().filter_map(packing::packed).cloned().chain(response))
     }
 
     /// Whether this attempt sends nothing, and ends with the outcome of [`Self::address`]. The

@@ -35,6 +35,8 @@ pub struct Limits {
     pub body_cache_bytes: usize,
     /// The bodies of all attempts in flight. Each port may have one attempt whatever its size.
     pub delivery_bytes: usize,
+    /// Above this many queued messages, batches and loops keep pace with fast ports.
+    pub unpaced_queue: u64,
     /// New messages are refused above this many instances that wait for a turn, or unconfirmed
     /// signals to one partition.
     pub backlog: u64,
@@ -60,6 +62,7 @@ impl Default for Limits {
             actor_cache_bytes: 32 << 20,
             body_cache_bytes: 32 << 20,
             delivery_bytes: 128 << 20,
+            unpaced_queue: 1_024,
             backlog: 100_000,
         }
     }

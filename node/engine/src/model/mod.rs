@@ -33,7 +33,7 @@ pub(crate) use self::ids::{Id, Ids};
 pub use self::ids::{InstanceId, KeyId, PortId, Share};
 pub use self::limits::Limits;
 pub(crate) use self::message::RoutedMessage;
-pub use self::packing::prepare_received;
+pub use self::packing::{Chunk, prepare_received};
 pub use self::records::Status as InstanceState;
 pub use self::rejection::Rejection;
 pub(crate) use self::response::Response;

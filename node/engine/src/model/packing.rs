@@ -3,6 +3,8 @@
 //! That, and all else that takes a pass over a body's bytes, should be done beforehand with
 //! [`prepare`], off the partition's thread. What has not been is done when it is needed.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use fermata_language::{Body, Document, Packed, Piece, Received};
 
@@ -12,6 +14,40 @@ use super::content::digest_of;
 /// A smaller body is stored as it is, and compressed in the journal along with its neighbours.
 const LARGE_BYTES: usize = 32 << 10;
 const COMPRESSION_LEVEL: i32 = 1;
+/// Part of the stored format, since a blob that one leader has begun may be finished by another.
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+/// Fewer packed bytes than this are not worth commits of their own.
+const AHEAD_BYTES_MIN: usize = 1 << 20;
+
+/// A piece of a very large body, for [`Engine::write_ahead`](crate::Engine::write_ahead).
+pub struct Chunk {
+    pub(crate) hash: Id,
+    pub(crate) number: u32,
+    pub(crate) bytes: Bytes,
+}
+
+impl Chunk {
+    pub(crate) fn all_of(packed: &Packed) -> impl Iterator<Item = Self> {
+        let Packed { compressed, hash } = packed;
+        compressed.chunks(CHUNK_BYTES).zip(0..).map(|(bytes, number)| Self {
+            hash: Id::new(*hash),
+            number,
+            bytes: compressed.slice_ref(bytes),
+        })
+    }
+
+    /// Those to write ahead of the command that stores what has arrived and is prepared.
+    pub fn of_received(received: &Received) -> Vec<Self> {
+        let bodies = bodies_of(&received.pieces).into_iter().filter_map(packed_body);
+        Self::ahead(bodies.chain(received.packed.clone()))
+    }
+
+    pub(crate) fn ahead(all: impl IntoIterator<Item = Packed>) -> Vec<Self> {
+        let large = all.into_iter().filter(|it| it.compressed.len() >= AHEAD_BYTES_MIN);
+        let distinct = BTreeMap::from_iter(large.map(|it| (it.hash, it)));
+        distinct.values().flat_map(Self::all_of).collect()
+    }
+}
 
 pub(crate) fn compress(bytes: &[u8]) -> Bytes {
     let mut compressed = zstd::bulk::compress(bytes, COMPRESSION_LEVEL).expect("it has the memory");
@@ -32,6 +68,11 @@ pub(crate) fn pack(bytes: &[u8]) -> Option<Packed> {
 pub(crate) fn packed(document: &Document) -> Option<&Packed> {
     let bytes = document.bytes();
     (bytes.len() >= LARGE_BYTES).then(|| document.packed_or(|| with_hash(compress(bytes))))
+}
+
+/// The same, of a body that is not stored yet.
+pub(crate) fn packed_body(body: &Body) -> Option<Packed> {
+    packed(&body.held()?).cloned()
 }
 
 /// The document of this size that [`packed`] has compressed.
@@ -57,7 +98,8 @@ pub(crate) fn prepare(body: &Body) {
 
 /// Does beforehand what storing all that has arrived takes.
 pub fn prepare_received(mut received: Received) -> Received {
-    let bodies = prepare_pieces(&received.pieces);
+    let bodies = bodies_of(&received.pieces);
+    bodies.iter().copied().for_each(prepare);
     let is_payload = |bytes: &Bytes, body: &Document| std::ptr::eq(&**bytes, &**body.bytes());
     received.packed = received.payload.as_ref().and_then(|it| {
         let same =
@@ -67,21 +109,15 @@ pub fn prepare_received(mut received: Received) -> Received {
     received
 }
 
-/// Returns their bodies.
-fn prepare_pieces(pieces: &[Piece]) -> Vec<&Body> {
+fn bodies_of(pieces: &[Piece]) -> Vec<&Body> {
     let mut bodies = Vec::new();
     for piece in pieces {
-        let body = match piece {
-            Piece::Message(it) => &it.draft.body,
-            Piece::Refused(it) => &it.draft.body,
-            Piece::Acknowledgement(it) => &it.body,
-            Piece::Interchange(it) => {
-                bodies.extend(prepare_pieces(&it.pieces));
-                continue;
-            }
-        };
-        prepare(body);
-        bodies.push(body);
+        match piece {
+            Piece::Message(it) => bodies.push(&it.draft.body),
+            Piece::Refused(it) => bodies.push(&it.draft.body),
+            Piece::Acknowledgement(it) => bodies.push(&it.body),
+            Piece::Interchange(it) => bodies.extend(bodies_of(&it.pieces)),
+        }
     }
     bodies
 }

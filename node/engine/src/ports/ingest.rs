@@ -15,7 +15,7 @@ use crate::model::records::{
 };
 use crate::model::{Id, RoutedMessage};
 use crate::state::{Row, State, Table};
-use crate::{Count, PortId, Rejection, exchange};
+use crate::{Chunk, Count, PortId, Rejection, exchange};
 
 /// The fencing token of whoever polls a port. A new one is appointed whenever the port may have
 /// changed hands, so that one which has been away cannot publish what it read back then.
@@ -55,6 +55,16 @@ pub struct IngestItem {
     pub properties: Map,
     /// Returned to the source, also if it offers the batch again after a crash.
     pub receipt: Bytes,
+}
+
+impl IngestItem {
+    /// What to write ahead of ingesting it.
+    pub fn chunks(&self) -> Vec<Chunk> {
+        match &self.content {
+            IngestContent::Received(received) => Chunk::of_received(received),
+            _ => Vec::new(),
+        }
+    }
 }
 
 pub enum IngestContent {

@@ -29,6 +29,7 @@ pub(crate) fn settle(
     let failure = if let Outcome::Failed(failure) = &outcome { Some(failure) } else { None };
     let attempt = state.dispatcher.end_attempt(id);
     let attempt = attempt.ok_or_else(|| Rejection::NotFound("no such attempt".into()))?;
+    state.pacing.count_delivery(state.now);
     let was_made = !matches!(outcome, Outcome::Declined | Outcome::Addressed(_));
     if let Some(mut span) = attempt.span.filter(|_| was_made) {
         span.end = Some(time::timestamp(state.now));

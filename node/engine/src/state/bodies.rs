@@ -1,8 +1,8 @@
 //! Messages' bodies: stored once, counted by the rows that refer to them, and loaded on use.
 //!
 //! Invariant: a [`Body`] that holds its document is not stored yet, and one that loads it on use
-//! is. A stored body has at least one reference, and a `References` row only if it has more. A
-//! row that is shorter than its body is compressed.
+//! is. A stored body has at least one reference, and a `References` row only if it has more or
+//! is a blob. A row that is shorter than its body is compressed.
 
 mod formats;
 mod stored;
@@ -10,13 +10,14 @@ mod stored;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fermata_language::{Body, BodyDigest};
+use fermata_language::{Body, BodyDigest, Document};
 
 use self::formats::Formats;
 use self::stored::StoredBodies;
-use super::{Cache, Row, Rows, State, Table};
+use super::{Cache, Row, Rows, State, Table, blobs};
 use crate::model::content::digest_of;
-use crate::model::{Id, Millis, packing, records};
+use crate::model::records::{self, References};
+use crate::model::{Id, Millis, packing};
 use crate::{Change, Limits, Store};
 
 const COUNTS_KEPT: usize = 4_096;
@@ -28,7 +29,7 @@ pub(crate) struct Bodies {
     changes: BTreeMap<Id, Pending>,
     /// The reference counts of bodies in use. Most have no `References` row, and a lookup that
     /// misses reads every layer of the store.
-    counts: Cache<Id, u64>,
+    counts: Cache<Id, References>,
 }
 
 #[derive(Default)]
@@ -80,41 +81,58 @@ impl Bodies {
             if pending.references == 0 {
                 continue;
             }
-            let body_row = Row::new(Table::Body).id(id);
             let count_row = Row::new(Table::References).id(id);
             let before = match pending.unstored.and_then(|body| Some((body.held()?, body))) {
                 Some((document, body)) => {
-                    let packed = may_pack.then(|| packing::packed(&document)).flatten();
-                    let row = packed.map(|it| &it.compressed).filter(|it| it.len() < body.size());
-                    let row = row.unwrap_or(document.bytes()).clone();
-                    rows.change(body_row.clone(), Change::Create(row));
+                    let blob = write(rows, id, &document, may_pack);
                     self.stored.remember(id.body(), document);
                     body.unload(self.stored.clone());
-                    0
+                    References { count: 0, blob }
                 }
-                None => self.counts.take(&id).unwrap_or_else(|| {
-                    rows.get(&count_row).map_or(1, |it: records::References| it.count)
-                }),
+                None => (self.counts.take(&id).or_else(|| rows.get(&count_row)))
+                    .unwrap_or(References { count: 1, blob: None }),
             };
-            let count = before.saturating_add_signed(pending.references);
-            match (before > 1, count > 1) {
-                (false, true) => rows.create(count_row, &records::References { count }),
-                (true, true) => rows.put(count_row, &records::References { count }),
+            let count = before.count.saturating_add_signed(pending.references);
+            let after = References { count, ..before };
+            match (before.has_row(), after.has_row()) {
+                (false, true) => rows.create(count_row, &after),
+                (true, true) => rows.put(count_row, &after),
                 (true, false) => rows.delete(count_row),
                 (false, false) => {}
             }
-            if count == 0 {
-                rows.delete(body_row);
-                self.stored.forget(id.body());
-            } else {
-                self.counts.insert(id, count, 1);
+            if count > 0 {
+                self.counts.insert(id, after, 1);
+                continue;
             }
+            match after.blob {
+                Some(hash) => blobs::release(rows, hash),
+                None => rows.delete(Row::new(Table::Body).id(id)),
+            }
+            self.stored.forget(id.body());
         }
     }
 
     pub(super) fn rollback(&mut self) {
         self.formats.rollback();
         self.changes.clear();
+    }
+}
+
+/// Stores a new body's bytes. Returns their hash if they have become a blob.
+fn write(rows: &mut Rows, id: Id, document: &Document, may_pack: bool) -> Option<Id> {
+    let packed = may_pack.then(|| packing::packed(document)).flatten();
+    if let Some(packed) = packed.filter(|it| blobs::is_blob(it)) {
+        return Some(blobs::retain(rows, packed));
+    }
+    let shorter = packed.map(|it| &it.compressed).filter(|it| it.len() < document.bytes().len());
+    let row = shorter.unwrap_or(document.bytes()).clone();
+    rows.change(Row::new(Table::Body).id(id), Change::Create(row));
+    None
+}
+
+impl References {
+    fn has_row(&self) -> bool {
+        self.count > u64::from(self.blob.is_none())
     }
 }
 

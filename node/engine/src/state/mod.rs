@@ -5,6 +5,7 @@
 //! a queue) are exempt, since following a false one changes nothing.
 
 mod batches;
+pub(crate) mod blobs;
 mod bodies;
 mod cache;
 mod causes;
@@ -13,6 +14,7 @@ mod counters;
 mod cursors;
 mod dispatcher;
 pub(crate) mod journal;
+mod pacing;
 mod ready;
 pub(crate) mod restore_pause;
 pub(crate) mod rewind;
@@ -45,6 +47,7 @@ pub(crate) use self::cursors::CursorKey;
 pub(crate) use self::dispatcher::Attempt;
 use self::dispatcher::Dispatcher;
 use self::journal::Journal;
+use self::pacing::Pacing;
 use self::ready::Ready;
 use self::rewind::Rewind;
 pub use self::rows::{ACCUMULATING_TABLES, BULKY_TABLES};
@@ -91,6 +94,7 @@ pub(crate) struct State {
     pub(crate) ready: Ready,
     pub(crate) timers: Timers,
     pub(crate) dispatcher: Dispatcher,
+    pub(crate) pacing: Pacing,
     /// For each reader of a mailbox, the first position that it has not rejected.
     pub(crate) cursors: Cache<CursorKey, Id>,
     pub(crate) batches: Batches,
@@ -149,6 +153,7 @@ impl State {
             ready: Ready::open(&rows),
             timers: Timers::open(),
             dispatcher: Dispatcher::default(),
+            pacing: Pacing::default(),
             cursors: Cache::new(CURSORS_KEPT),
             batches: Batches::default(),
             computations: Computations::default(),
@@ -164,7 +169,7 @@ impl State {
         }
     }
 
-    /// Whether a body's row may be compressed, and a large map be stored as changes.
+    /// Whether a body may be compressed or be a blob, and a map or a string be stored as changes.
     pub(crate) fn has_level_2(&self) -> bool {
         self.format_level >= 2
     }
@@ -207,9 +212,9 @@ impl State {
     }
 
     pub(crate) fn commit(&mut self) {
-        let may_pack = self.has_level_2();
-        self.bodies.commit(&mut self.rows, may_pack);
-        self.journal.commit(&mut self.rows);
+        let has_level_2 = self.has_level_2();
+        self.bodies.commit(&mut self.rows, has_level_2);
+        self.journal.commit(&mut self.rows, has_level_2);
         self.rows.commit();
         self.counters.commit();
         self.last_committed_id = self.ids.last();

@@ -14,7 +14,7 @@ use crate::model::Id;
 pub(crate) struct Ready {
     /// Each instance, with whether it has a row. Those without one are all at the back.
     queue: LinkedHashMap<InstanceId, bool>,
-    /// The instances that wait for a computation. Each has a row, so that a new leader gives it a
+    /// The instances that wait for a computation or for a port to catch up. Each has a row, so that a new leader gives it a
     /// turn.
     parked: HashSet<InstanceId>,
 }
@@ -32,6 +32,10 @@ impl Ready {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.queue.is_empty()
+    }
+
+    pub(crate) fn is_queued(&self, instance: InstanceId) -> bool {
+        self.queue.contains_key(&instance)
     }
 
     pub(crate) fn wake(&mut self, instance: InstanceId) {

@@ -108,6 +108,8 @@ pub(crate) enum Table {
     JournalState = 45,
     /// callee → `Call`
     Call = 46,
+    /// hash → `Blob`; hash, number → a chunk of its bytes
+    Blob = 47,
     /// → `Salts`
     Salts = 50,
     /// → `Rewind`
@@ -130,10 +132,11 @@ pub const ACCUMULATING_TABLES: &[u8] = &[
     Table::CopyByValue as u8,
     Table::Journal as u8,
     Table::SentSets as u8,
+    Table::Blob as u8,
 ];
 
 /// Those of them whose rows are few and large.
-pub const BULKY_TABLES: &[u8] = &[Table::Journal as u8];
+pub const BULKY_TABLES: &[u8] = &[Table::Journal as u8, Table::Blob as u8];
 
 /// A key, or the start of one. Keys sort as their fields do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -199,7 +202,7 @@ impl Rows {
         self.get_bytes(row).map(Self::decode)
     }
 
-    fn get_bytes(&self, row: &Row) -> Option<Bytes> {
+    pub(super) fn get_bytes(&self, row: &Row) -> Option<Bytes> {
         match self.writes.get(row) {
             Some(change) => value(change).cloned(),
             None => self.store.get(row.as_bytes()),

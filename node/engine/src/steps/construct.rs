@@ -4,7 +4,6 @@ use fermata_language::{Body, Construct, Fault, List, Message, SendStep, Value};
 
 use super::send;
 use crate::instance::{Frame, Progress};
-use crate::model::packing;
 use crate::model::records::event::Kind;
 use crate::turn::{Flow, Halt, Inputs, Turn};
 
@@ -18,9 +17,7 @@ pub(super) fn run(turn: &mut Turn<'_>, construct: &Construct, frame: &mut Frame)
         }
         None => {
             turn.compute(frame.step, construct, |step, Inputs { application, scope, limits }| {
-                let drafts = application.construct(step, None, scope, limits)?;
-                drafts.iter().for_each(|it| packing::prepare(&it.body));
-                Ok(drafts)
+                application.construct(step, None, scope, limits)
             })?
         }
     };

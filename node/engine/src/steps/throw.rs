@@ -26,6 +26,6 @@ pub(super) fn run(turn: &mut Turn<'_>, throw: &Throw) -> Flow {
     }
     let retry_at = throw.delay_for.as_ref().map(|it| delay::due(turn, it)).transpose()?;
     turn.mark_step_run();
-    let fault = Fault { kind, message };
+    let fault = Fault { kind: kind.shared().clone(), message };
     Err(Halt::Fault(Box::new(Raised { fault, step: None, details, retry_at, failure_kind: None })))
 }

@@ -74,6 +74,8 @@ fn open(
 
 impl Harness {
     pub fn new(transports: Transports, limits: Limits) -> Self {
+        // A pause would last until the test moves time on.
+        let limits = Limits { unpaced_queue: u64::MAX, ..limits };
         let store = Arc::new(MemoryStore::default());
         let engine = open(&store, transports, &limits, (0, START));
         let (scripts, in_flight) = Default::default();

@@ -1,17 +1,19 @@
 //! Evaluates what a step needs: at once if that is quick, and otherwise on another thread.
 
+use std::any::Any;
 use std::cell::Cell;
 
 use fermata_language::{
-    Application, Expression, Fault, Limits, Map, Name, Scope, StepId, Template, Value, allowance,
+    Application, Draft, Expression, Fault, Limits, Map, Name, Scope, StepId, Template, Value,
+    allowance,
 };
 use jiff::Timestamp;
 
 use super::lineage::Draws;
 use super::{COST_PER_STEP, Halt, Turn};
 use crate::instance::{Stack, history};
-use crate::model::{Id, time};
-use crate::{Computation, Computed, InstanceId};
+use crate::model::{Id, packing, time};
+use crate::{Chunk, Computation, Computed, InstanceId};
 
 /// About a millisecond's work, such as parsing 200 KB.
 const ALLOWANCE: usize = 25_000;
@@ -97,13 +99,14 @@ impl Turn<'_> {
             let scope = Detached { application, instance, stack, now, uuid_salt, left };
             let definition = std::borrow::Borrow::borrow(&definition);
             let result = work(definition, Inputs { application, scope: &scope, limits });
-            Box::new((result, scope.left)) as _
+            let chunks = prepare_drafts(&result);
+            (Box::new((result, scope.left)) as _, chunks)
         });
         self.state.computations.start(instance, asker, Computation { work, bytes });
         Err(Halt::Yield)
     }
 
-    fn finish<T: 'static>(&mut self, Computed(product): Computed) -> Result<T, Halt> {
+    fn finish<T: 'static>(&mut self, Computed { product, .. }: Computed) -> Result<T, Halt> {
         let product =
             product.map_err(|it| Halt::suspend(Fault::new("Internal", it.to_string())))?;
         let (result, left): (Result<T, Fault>, Left) =
@@ -112,6 +115,13 @@ impl Turn<'_> {
         self.effort.update(|effort| effort + left.effort.get());
         Ok(result?)
     }
+}
+
+/// If a step's result is new messages, does beforehand what storing them takes.
+fn prepare_drafts(result: &dyn Any) -> Vec<Chunk> {
+    let drafts = result.downcast_ref::<Result<Vec<Draft>, Fault>>().into_iter().flatten().flatten();
+    let bodies = drafts.map(|it| &it.body).inspect(|it| packing::prepare(it));
+    Chunk::ahead(bodies.filter_map(packing::packed_body))
 }
 
 impl Scope for Detached<'_> {

@@ -302,6 +302,7 @@ impl<'a> Turn<'a> {
     /// Queues a departure for the end of the turn, even inside an atomic scope.
     pub(crate) fn depart(&mut self, departure: Departure) {
         self.bytes += OUTGOING_BYTES;
+        self.state.pacing.sends += 1;
         self.yields_at = self.yields_at.saturating_sub(STEPS_PER_DEPARTURE);
         let descent = self.draw_descent(&departure);
         self.departures.push((departure, descent));

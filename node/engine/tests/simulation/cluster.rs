@@ -140,6 +140,7 @@ impl Cluster {
             // Short turns put a commit between any two steps.
             steps_per_turn: [1, 4, 10_000][random.random_range(0..3)],
             backlog: [4, 100_000, 100_000][random.random_range(0..3)],
+            unpaced_queue: seed % 2 * 1_024,
             ..Limits::default()
         };
         let weather = Weather {

@@ -4,9 +4,11 @@
 //! `SEED=n` runs one and prints what happens in it, and `SEEDS=n` runs more than usual.
 
 mod agenda;
+mod blobs;
 mod cluster;
 mod formats;
 mod history;
+mod pacing;
 #[path = "../generated/program.rs"]
 mod program;
 mod promises;

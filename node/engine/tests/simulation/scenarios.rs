@@ -1,9 +1,10 @@
 //! Schedules that have failed, cut down to what mattered.
 
+use bytes::Bytes;
 use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::{Harness, Observed};
 use fermata_engine::{
-    Effect, InstanceState, Limits, Outcome, PortId, Publication, Repair, Resumed,
+    Effect, Engine, InstanceState, Limits, Outcome, PortId, Publication, Repair, Resumed,
 };
 use fermata_language::{Application, MessageId, ScriptedAnswer, Source};
 use jiff::SignedDuration;
@@ -31,20 +32,23 @@ ports:
   bank: { send: discard, filter: "message.type == 'Payment'" }
 "#;
 
-fn deploy(harness: &mut Harness, definition: &'static str) {
+pub(crate) fn deploy(harness: &mut Harness, definition: &'static str) {
     let files = [("app.yaml".into(), definition.into())].into();
     let source = Source { files, ..Source::default() };
     let (application, _) = Application::compile(&source, TRANSPORTS, harness.limits()).unwrap();
     harness.engine.deploy(source, application).unwrap();
 }
 
-fn publish(harness: &mut Harness, body: &'static str) -> MessageId {
+pub(crate) fn publication(engine: &Engine, body: impl Into<Bytes>) -> Publication {
     let port = PortId::new("app", "in");
-    let (application, definition) = harness.engine.catalog().receive_port(&port).unwrap();
-    let admitted = application.admit(definition, body.into(), None, harness.limits()).unwrap();
-    let publication =
-        Publication { port, received: admitted.into(), idempotency: None, trace: None };
-    harness.engine.publish(publication).unwrap().id
+    let (application, definition) = engine.catalog().receive_port(&port).unwrap();
+    let admitted =
+        application.admit(definition, body.into(), None, &Limits::default().language).unwrap();
+    Publication { port, received: admitted.into(), idempotency: None, trace: None }
+}
+
+fn publish(harness: &mut Harness, body: &'static str) -> MessageId {
+    harness.engine.publish(publication(&harness.engine, body)).unwrap().id
 }
 
 /// An operator has terminated this message, whose attempt goes on for a few more seconds.

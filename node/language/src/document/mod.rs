@@ -75,8 +75,10 @@ struct Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if self.bytes.len() > QUICKLY_FREED_BYTES_MAX {
-            self.parsed.take().map(threads::free);
+        if self.bytes.len() > QUICKLY_FREED_BYTES_MAX
+            && let Some(parsed) = self.parsed.take()
+        {
+            threads::free(parsed);
         }
     }
 }

@@ -62,7 +62,7 @@ pub(super) fn text_of(value: &Value) -> Result<Arc<str>, WriteError> {
     match value {
         Value::Null => Ok("".into()),
         Value::Nodes(_) => text_of(&value.single()?),
-        Value::Text(text, mark) if *mark != DecimalMark::Point => csv_field(text, *mark),
+        Value::Text(text, mark) if *mark != DecimalMark::Point => csv_field(text.shared(), *mark),
         Value::Bytes(bytes) => Ok(BASE64_STANDARD.encode(bytes).into()),
         Value::List(_) | Value::Map(_) | Value::Message(_) => Err(WriteError::Document(format!(
             "only a single value fits here, not {}",

@@ -25,6 +25,10 @@ pub(super) fn apply(
             budget.admit(left.concat(&right))
         }
         (Add, Value::Map(left), Value::Map(right)) => merge(left, right, budget),
+        (Add, Value::String(start), _) if start.is_long() => match &*budget.read(right)? {
+            Value::String(more) | Value::Text(more, _) => budget.concat(start, more),
+            other => scalars(operator, left, other, budget),
+        },
         _ => {
             let (left, right) = (budget.read(left)?, budget.read(right)?);
             scalars(operator, &left, &right, budget)

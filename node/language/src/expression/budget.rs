@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::pattern::Pattern;
 use super::{EvalError, Outcome, Scope};
-use crate::{Body, Limits, List, Map, NodeItems, Nodes, Value, allowance};
+use crate::{Body, Limits, List, Map, NodeItems, Nodes, Str, Value, allowance};
 
 const BYTES_PER_UNIT: usize = 64;
 
@@ -203,11 +203,17 @@ impl<'a> Budget<'a> {
         Ok(map.changeable())
     }
 
+    /// [`Str::concat`], paid for.
+    pub(super) fn concat(&mut self, start: &Str, more: &str) -> Outcome {
+        self.allocate(Str::LONG_BYTES + more.len())?;
+        self.admit(start.concat(more))
+    }
+
     /// [`Value::to_text`], paid for.
     pub(super) fn text(&mut self, value: &Value) -> Outcome<Arc<str>> {
         let value = self.read(value)?;
         if let Value::String(text) | Value::Text(text, _) = &*value {
-            return Ok(text.clone());
+            return Ok(text.shared().clone());
         }
         if value.depth() > 0 {
             self.spend(value.weight() / 8)?;

@@ -43,7 +43,7 @@ fn outlines(list: &Node) -> Option<List> {
 fn outline(row: &Node) -> Option<Value> {
     let Kind::Map(entries) = &row.kind else { return None };
     blank_row(entries.iter().map(|(key, _)| match &key.kind {
-        Kind::Constant(Value::String(key)) => Some(key.clone()),
+        Kind::Constant(Value::String(key)) => Some(key.shared().clone()),
         _ => None,
     }))
 }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::budget::Budget;
+use super::budget::{Budget, Mark};
 use super::parser::Parser;
 use super::{Definitions, Expression, Outcome, Read, Scope, SyntaxError};
 use crate::{Limits, List, Map, Name, Value};
@@ -55,7 +55,14 @@ impl Template {
         limits: &Limits,
         mut take: impl FnMut(&Template, &str),
     ) -> Outcome<()> {
-        Budget::run(scope, limits, |budget| self.pieces_within(scope, budget, &mut take))
+        Budget::run(scope, limits, |budget| {
+            for part in self.parts() {
+                let mark = budget.mark();
+                let value = part.evaluate_within(scope, budget)?;
+                take(part, &part.piece(&value, mark, budget)?);
+            }
+            Ok(())
+        })
     }
 
     /// Every use of a variable, in the order written.
@@ -85,10 +92,23 @@ impl Template {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Expression(expression) => expression.evaluate_within(scope, budget),
-            Self::Text(_) => {
-                let mut text = String::new();
-                self.pieces_within(scope, budget, &mut |_, piece| text.push_str(piece))?;
-                Ok(text.into())
+            Self::Text(parts) => {
+                let (mut start, mut text) = (None, String::new());
+                for part in parts {
+                    let mark = budget.mark();
+                    match part.evaluate_within(scope, budget)? {
+                        Value::String(long)
+                            if long.is_long() && start.is_none() && text.is_empty() =>
+                        {
+                            start = Some(long)
+                        }
+                        value => text += &part.piece(&value, mark, budget)?,
+                    }
+                }
+                match start {
+                    Some(start) => budget.concat(&start, &text),
+                    None => Ok(text.into()),
+                }
             }
             Self::List(items) => (items.iter().map(|item| item.evaluate_within(scope, budget)))
                 .collect::<Result<List, _>>()
@@ -100,24 +120,15 @@ impl Template {
         }
     }
 
-    fn pieces_within(
-        &self,
-        scope: &dyn Scope,
-        budget: &mut Budget,
-        take: &mut dyn FnMut(&Template, &str),
-    ) -> Outcome<()> {
-        for part in self.parts() {
-            let mark = budget.mark();
-            let value = part.evaluate_within(scope, budget)?;
-            let piece = budget.text(&value).map_err(|error| match part {
-                Self::Expression(expression) => expression.blame(error),
-                _ => error,
-            })?;
-            budget.release(mark);
-            budget.allocate(piece.len())?;
-            take(part, &piece);
-        }
-        Ok(())
+    /// The text of the value that this part has given. It replaces the memory taken since `mark`.
+    fn piece(&self, value: &Value, mark: Mark, budget: &mut Budget) -> Outcome<Arc<str>> {
+        let piece = budget.text(value).map_err(|error| match self {
+            Self::Expression(expression) => expression.blame(error),
+            _ => error,
+        })?;
+        budget.release(mark);
+        budget.allocate(piece.len())?;
+        Ok(piece)
     }
 
     pub(crate) fn visit(&self, visitor: &mut dyn FnMut(&Expression)) {

@@ -31,7 +31,7 @@ impl Draft {
         let mut properties = self.properties;
         for (name, value) in FAILURE_PROPERTIES.into_iter().zip(values) {
             if let Some(value) = value {
-                properties.insert(name.into(), Value::String(value));
+                properties.insert(name.into(), Value::from(value));
             }
         }
         Self { type_name: FAILED_MESSAGE.into(), properties, ..self }

@@ -30,7 +30,7 @@ impl Value {
             Self::Bool(bool) => bool.to_string().into(),
             Self::Int(int) | Self::DocumentInt(int) => int.to_string().into(),
             Self::Decimal(decimal) => decimal.as_str().into(),
-            Self::String(text) | Self::Text(text, _) => text.clone(),
+            Self::String(text) | Self::Text(text, _) => text.shared().clone(),
             Self::Bytes(bytes) => str::from_utf8(bytes)
                 .map_err(|_| self.mismatch("UTF-8 text; base64.encode() can write any bytes"))?
                 .into(),

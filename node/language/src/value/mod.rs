@@ -14,6 +14,7 @@ mod message;
 mod nodes;
 mod persistent;
 mod preview;
+mod string;
 mod time;
 mod timestamp;
 
@@ -36,6 +37,7 @@ pub(crate) use nodes::local_name;
 pub use nodes::{NodeItems, Nodes};
 pub use persistent::MapChanges;
 pub use preview::shorten;
+pub use string::Str;
 pub(crate) use time::duration_from_nanoseconds;
 pub use time::{format_duration, parse_duration};
 pub use timestamp::OffsetDateTime;
@@ -60,11 +62,11 @@ pub enum Value {
     DocumentInt(i64),
     #[from]
     Decimal(Decimal),
-    #[from(&str, String, Arc<str>)]
-    String(Arc<str>),
+    #[from(&str, String, Arc<str>, Str)]
+    String(Str),
     /// Text from a document that has no types of its own. It is a string, except that it converts
     /// beside a number, bool, timestamp or duration.
-    Text(Arc<str>, DecimalMark),
+    Text(Str, DecimalMark),
     #[from]
     Bytes(Bytes),
     #[from(Timestamp, OffsetDateTime)]
@@ -82,7 +84,7 @@ pub enum Value {
 
 impl Value {
     /// Text in which a number would have a decimal point.
-    pub fn text(text: impl Into<Arc<str>>) -> Self {
+    pub fn text(text: impl Into<Str>) -> Self {
         Self::Text(text.into(), DecimalMark::Point)
     }
 

@@ -172,3 +172,30 @@ fn a_reserved_prefix_or_namespace_is_refused_at_check() {
         assert_holds(&errors, &["use another prefix or namespace"]);
     }
 }
+
+#[test]
+fn base64_may_have_line_breaks_and_is_checked_to_its_end() {
+    let schema = xsd(
+        "",
+        "<xs:element name='any' type='xs:base64Binary'/>
+         <xs:element name='six'><xs:simpleType><xs:restriction base='xs:base64Binary'>
+           <xs:length value='6'/>
+         </xs:restriction></xs:simpleType></xs:element>",
+    );
+    let application = application("xml", &[("a.xsd", schema.as_bytes())]).unwrap();
+    let lines = "QUJD+/90\r\n".repeat(50);
+    for (element, text, is_valid) in [
+        ("any", lines.clone(), true),
+        ("any", format!("\n {lines}QQ==\n"), true),
+        ("any", String::new(), true),
+        ("any", format!("Q{lines}"), false),
+        ("any", format!("QUJ*{lines}"), false),
+        ("any", format!("QQ=={lines}"), false),
+        ("any", format!("{lines}QUJå"), false),
+        ("six", "QUJD\nQUJD".into(), true),
+        ("six", lines.clone(), false),
+    ] {
+        let verdict = verdict(&application, &format!("<{element}>{text}</{element}>"));
+        assert_eq!(verdict == "valid", is_valid, "{text}: {verdict}");
+    }
+}

@@ -106,3 +106,44 @@ fn a_large_invoice_is_within_the_default_limits() {
     let total = evaluate("sum(x.Line.map(l, l.Price * l.Count))", &Bindings(&scope));
     assert_eq!(total.unwrap().preview(20), "6000.00");
 }
+
+#[test]
+fn adding_to_a_string_or_a_map_costs_the_same_however_long_it_is() {
+    let limits = Limits { expression_cost: 500, ..Limits::default() };
+    let start = "å".repeat(500_000);
+    let entries = evaluate("range(50000).groupBy(i, i) + {'a': 1}", &Bindings(&[])).unwrap();
+    let scope = [("text", start.as_str().into()), ("entries", entries)];
+    let cheaply = |text| parse(text).evaluate(&Bindings(&scope), &limits).unwrap();
+    assert_eq!(cheaply("text + 'a' + '' + 'b'"), (start + "ab").into());
+    assert_eq!(cheaply("size((entries + {'b': 2}).without('7'))"), Value::Int(50_001));
+}
+
+#[test]
+fn a_pattern_that_matches_often_in_a_long_text_is_within_the_default_limits() {
+    let scope = [("text", "SKU-123, ".repeat(50_000).into())];
+    for (text, expected) in [
+        (r"size(regex.extractAll(text, r'SKU-(\d+)'))", 50_000),
+        (r"size(regex.replace(text, r'\s+', ''))", 400_000),
+        (r"size(regex.extractAll(text, r'[^,]*'))", 50_001),
+    ] {
+        assert_eq!(evaluate(text, &Bindings(&scope)).unwrap(), Value::Int(expected), "{text}");
+    }
+}
+
+#[test]
+fn a_child_of_a_wide_element_is_found_without_passing_the_others() {
+    let lines = String::from_iter((0..20_000).map(|n| format!("<Line>{n}</Line>")));
+    let xml = format!("<a xmlns:b='urn:b'>{lines}<Id>1</Id><b:Id>2</b:Id><b:Sum>3</b:Sum></a>");
+    let scope = [("x", body(Format::Xml, &xml).value().unwrap())];
+    for (text, expected) in [
+        ("sum(range(20000).map(i, x.Line[i] - i + x.Sum))", 60_000),
+        ("sum(range(20000).map(i, xpath(x, 'number(Line[$i + 1])', {'i': i}) - i))", 0),
+        ("xpath(x, 'sum(Id) + count(Nothing)')", 3),
+        (r#"xpath(x, 'sum(*[local-name()="Id" and namespace-uri()="urn:b"])')"#, 2),
+        (r#"xpath(x, 'count(*[local-name()="Sum" and namespace-uri()=""])')"#, 0),
+        ("xpath(x, 'number(Line[last()]) + count(Line[. < 5][2])')", 20_000),
+    ] {
+        let found = evaluate(&format!("int({text})"), &Bindings(&scope));
+        assert_eq!(found.unwrap().preview(20), expected.to_string(), "{text}");
+    }
+}

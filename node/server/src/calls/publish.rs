@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fermata_engine::{
-    Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace, prepare_received,
+    Chunk, Engine, Idempotency, PortId, Publication, Rejection, Reply, Trace, prepare_received,
 };
 use fermata_language::{Limits, MessageId, Name, Payload};
 use fermata_proto::v1;
@@ -111,6 +111,7 @@ impl Publish {
         let room = leader.cluster.admission.intake.take(self.body.len())?;
         let (publication, callers) =
             (self.read(leader, port.clone()).await?, leader.callers.clone());
+        leader.write_ahead(Chunk::of_received(&publication.received)).await;
         // The room stays taken until the commit, even if the caller has gone away.
         let publish = move |engine: &mut Engine| {
             let published = engine.publish(publication)?;

@@ -19,7 +19,7 @@ mod store;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use fermata_engine::{Catalog, Delivery, Engine, Limits, Outcome, PortId, Share};
+use fermata_engine::{Catalog, Chunk, Delivery, Engine, Limits, Outcome, PortId, Share};
 use fermata_language::MessageId;
 use fermata_storage::Leadership;
 use tokio::sync::{oneshot, watch};
@@ -44,6 +44,8 @@ enum Command {
     Run(Job),
     /// A job that starts no work, and so runs even while a deployment holds the partition.
     Control(Job),
+    /// A job that runs once these have been written, one in each batch.
+    After(Vec<Chunk>, Job),
     /// A batch has committed, so there is room for another.
     Released,
     Stop,
@@ -134,18 +136,42 @@ impl PartitionHandle {
 
     /// Runs a command whose commit nobody waits for.
     pub(crate) fn tell(&self, command: impl FnOnce(&mut Engine) + Send + 'static) {
+        self.tell_after(Vec::new(), command);
+    }
+
+    /// The same, of one that stores very large bodies. Later commands may overtake it.
+    pub(crate) fn tell_after(
+        &self,
+        chunks: Vec<Chunk>,
+        command: impl FnOnce(&mut Engine) + Send + 'static,
+    ) {
         let job = move |engine: &mut Engine| -> Answer {
             command(engine);
             Box::new(|| ())
         };
-        self.commands.send(Command::Run(Box::new(job))).ok();
+        let job = Box::new(job);
+        let command =
+            if chunks.is_empty() { Command::Run(job) } else { Command::After(chunks, job) };
+        self.commands.send(command).ok();
+    }
+
+    /// Returns when the command that stores these chunks' bodies should be given.
+    pub(crate) async fn write_ahead(&self, chunks: Vec<Chunk>) {
+        if !chunks.is_empty() {
+            let (done, written) = oneshot::channel();
+            self.tell_after(chunks, |_| _ = done.send(()));
+            written.await.ok();
+        }
     }
 
     /// Ends some attempts to deliver, in one command.
     pub(crate) fn settle(&self, outcomes: impl IntoIterator<Item = (Delivery, Outcome)>) {
-        let ended =
-            Vec::from_iter(outcomes.into_iter().map(|(it, outcome)| (it.id, it.sent, outcome)));
-        self.tell(move |engine| {
+        let (mut chunks, mut ended) = (Vec::new(), Vec::new());
+        for (delivery, outcome) in outcomes {
+            chunks.extend(delivery.chunks(&outcome));
+            ended.push((delivery.id, delivery.sent, outcome));
+        }
+        self.tell_after(chunks, move |engine| {
             for (id, sent, outcome) in ended {
                 sent.into_iter().for_each(|it| engine.record_sent(&id, it));
                 engine.settle(&id, outcome).ok();

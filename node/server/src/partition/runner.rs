@@ -8,9 +8,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
+use std::vec;
 
 use fermata_connectors::TRANSPORTS;
-use fermata_engine::{Engine, Limits, MemoryStore, Share, Store};
+use fermata_engine::{Chunk, Engine, Limits, MemoryStore, Share, Store};
 use fermata_storage::{Leadership, StorageError};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
@@ -46,6 +47,8 @@ struct Runner {
     jobs: VecDeque<(Job, bool)>,
     /// Those that wait for a hold to end.
     held: VecDeque<(Job, bool)>,
+    /// Those that wait for their chunks to be written.
+    deferred: VecDeque<(vec::IntoIter<Chunk>, Job)>,
     answers: Vec<Answer>,
     /// The engine has run since the last seal.
     is_dirty: bool,
@@ -76,6 +79,7 @@ pub(super) fn run(
             in_flight: 0,
             jobs: VecDeque::new(),
             held: VecDeque::new(),
+            deferred: VecDeque::new(),
             answers: Vec::new(),
             is_dirty: true,
             is_stopping: false,
@@ -97,6 +101,7 @@ impl Runner {
             let started = Instant::now();
             self.run_commands();
             self.run_turns(SLICE + WORK_SHARE * started.elapsed());
+            self.write_ahead();
             if self.is_dirty && (self.in_flight < BATCHES_IN_FLIGHT_MAX || self.is_stopping) {
                 self.propose();
             }
@@ -110,6 +115,7 @@ impl Runner {
             match command {
                 Command::Run(job) => self.jobs.push_back((job, false)),
                 Command::Control(job) => self.jobs.push_back((job, true)),
+                Command::After(chunks, job) => self.deferred.push_back((chunks.into_iter(), job)),
                 Command::Released => self.in_flight -= 1,
                 Command::Stop => self.is_stopping = true,
             }
@@ -120,7 +126,7 @@ impl Runner {
         if !self.has_room() {
             return SLEEP_MAX;
         }
-        if !self.jobs.is_empty() {
+        if !self.jobs.is_empty() || self.may_write_ahead() {
             return Duration::ZERO;
         }
         let due = self.engine.next_due().filter(|_| !self.engine.is_held());
@@ -160,6 +166,24 @@ impl Runner {
             && self.engine.work()
         {
             self.is_dirty = true;
+        }
+    }
+
+    fn may_write_ahead(&self) -> bool {
+        !self.deferred.is_empty() && self.in_flight < BATCHES_IN_FLIGHT_MAX
+    }
+
+    /// Adds one chunk to the batch that is about to be proposed.
+    fn write_ahead(&mut self) {
+        if self.may_write_ahead()
+            && let Some((mut chunks, job)) = self.deferred.pop_front()
+        {
+            chunks.next().into_iter().for_each(|it| self.engine.write_ahead(it));
+            self.is_dirty = true;
+            match chunks.len() {
+                0 => self.jobs.push_back((job, false)),
+                _ => self.deferred.push_front((chunks, job)),
+            }
         }
     }
 

@@ -40,8 +40,10 @@ pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
 }
 
 async fn compute(leader: Arc<Leader>, instance: InstanceId, work: Computation) {
-    let result = leader.cluster.admission.work(true, work.bytes, || work.run()).await;
-    leader.tell(move |engine| engine.computed(instance, result));
+    let mut result = leader.cluster.admission.work(true, work.bytes, || work.run()).await;
+    leader.tell_after(std::mem::take(&mut result.chunks), move |engine| {
+        engine.computed(instance, result)
+    });
 }
 
 /// Carries signals to another partition, however long that takes.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use fermata_language::{BodyId, BodyStore, Document, Format, allowance};
 use parking_lot::Mutex;
 
+use crate::model::records::References;
 use crate::model::{Id, Millis, packing};
-use crate::state::{Cache, Row, Table};
+use crate::state::{Cache, Row, Rows, Table, blobs};
 use crate::{Limits, Store};
 
 /// A document that takes more memory than this is large.
@@ -82,9 +83,17 @@ impl BodyStore for StoredBodies {
         }
         // Loading it takes a fraction of the time that parsing does.
         allowance::spend_bytes(size / 8).ok()?;
-        let row = self.store.get(Row::new(Table::Body).id(Id::new(id.0)).as_bytes())?;
+        let (rows, row) =
+            (Rows::new(self.store.clone()), |table| Row::new(table).id(Id::new(id.0)));
         let make = |bytes| Document::stored(format.clone(), bytes);
-        let document = if row.len() < size { packing::unpack(row, size, make) } else { make(row) };
+        let document = match rows.get_bytes(&row(Table::Body)) {
+            Some(bytes) if bytes.len() >= size => make(bytes),
+            Some(compressed) => packing::unpack(compressed, size, make),
+            None => {
+                let hash = rows.get::<References>(&row(Table::References))?.blob?;
+                packing::unpack(blobs::read(&rows, hash)?, size, make)
+            }
+        };
         self.remember(id, document.clone());
         Some(document)
     }

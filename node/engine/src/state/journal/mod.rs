@@ -163,12 +163,12 @@ impl Journal {
         segment.erase(rows, number, block, doomed);
     }
 
-    pub(super) fn commit(&mut self, rows: &mut Rows) {
+    pub(super) fn commit(&mut self, rows: &mut Rows, has_blobs: bool) {
         let bytes_max =
             (self.budget / u64::from(PARTS)).clamp(*SEGMENT_BYTES.start(), *SEGMENT_BYTES.end());
         let mut full = Vec::new();
         for writer in self.open.values_mut().filter(|it| it.has_changed()) {
-            writer.commit(rows);
+            writer.commit(rows, has_blobs);
             if writer.segment.terms >= TERMS_MAX || writer.bytes() >= bytes_max {
                 full.push(writer.segment.keep);
             }

@@ -1,13 +1,14 @@
 //! The rows of one segment of the journal.
 
 use bytes::Bytes;
+use fermata_language::Packed;
 use prost::Message as _;
 
-use crate::model::packing;
 use crate::model::records::{
     JournalBlock, JournalPack, JournalSegment, JournalTerms, TrackedBytes,
 };
-use crate::state::{Row, Rows, Table};
+use crate::model::{Id, packing};
+use crate::state::{Row, Rows, Table, blobs};
 
 /// About how many terms a search reads of each segment.
 const TERMS_PER_INDEX_ROW: usize = 2_048;
@@ -30,6 +31,8 @@ pub(super) enum Part {
     Terms = 0xF5,
     /// first bits of a term → `JournalTerms`, once it is closed
     Index = 0xF6,
+    /// large body → the `Id` of its blob, in place of a `Large` row
+    Blob = 0xF7,
 }
 
 impl Part {
@@ -61,7 +64,18 @@ impl JournalSegment {
         rows.put(self.rows(Part::Header), self);
     }
 
-    pub(super) fn add_pack(&mut self, rows: &mut Rows, part: Part, number: u32, compressed: Bytes) {
+    pub(super) fn add_large(&mut self, rows: &mut Rows, packed: Packed, may_be_blob: bool) {
+        if may_be_blob && blobs::is_blob(&packed) {
+            self.bytes += packed.compressed.len() as u64;
+            let hash = blobs::retain(rows, &packed);
+            rows.create(self.row(Part::Blob, self.large_bodies), &hash);
+        } else {
+            self.add_pack(rows, Part::Large, self.large_bodies, packed.compressed);
+        }
+        self.large_bodies += 1;
+    }
+
+    fn add_pack(&mut self, rows: &mut Rows, part: Part, number: u32, compressed: Bytes) {
         let pack = JournalPack { compressed, erased: Vec::new() };
         self.bytes += pack.encoded_len() as u64;
         rows.create(self.row(part, number), &pack);
@@ -136,7 +150,13 @@ impl JournalSegment {
     /// `None` if they have been erased.
     pub(super) fn read(&self, rows: &Rows, pack: u32, at: &TrackedBytes) -> Option<Bytes> {
         let Some(offset) = at.offset else {
-            return Some(rows.get::<JournalPack>(&self.row(Part::Large, pack))?.bytes().into());
+            let pack = match rows.get(&self.row(Part::Blob, pack)) {
+                Some(hash) => {
+                    JournalPack { compressed: blobs::read(rows, hash)?, erased: Vec::new() }
+                }
+                None => rows.get(&self.row(Part::Large, pack))?,
+            };
+            return Some(pack.bytes().into());
         };
         let pack = rows.get::<JournalPack>(&self.row(Part::Bodies, pack))?;
         (!pack.erased.contains(&offset)).then(|| Bytes::copy_from_slice(&pack.bytes()[at.range()]))
@@ -160,7 +180,7 @@ impl JournalSegment {
         {
             let Some(number) = same[0].pack else { continue };
             if same[0].offset.is_none() {
-                rows.delete(self.row(Part::Large, number));
+                self.delete_large(rows, number);
             } else if let Some(pack) = rows.get::<JournalPack>(&self.row(Part::Bodies, number)) {
                 let mut bytes = pack.bytes();
                 same.iter().for_each(|it| bytes[it.range()].fill(0));
@@ -174,15 +194,17 @@ impl JournalSegment {
         }
     }
 
+    fn delete_large(&self, rows: &mut Rows, number: u32) {
+        let blob = rows.get::<Id>(&self.row(Part::Blob, number));
+        blob.into_iter().for_each(|hash| blobs::release(rows, hash));
+        rows.delete(self.row(if blob.is_some() { Part::Blob } else { Part::Large }, number));
+    }
+
     pub(super) fn delete(&self, rows: &mut Rows) {
+        (0..self.large_bodies).for_each(|number| self.delete_large(rows, number));
         let index =
             self.index_bits.map_or((Part::Terms, self.blocks), |bits| (Part::Index, 1 << bits));
-        let parts = [
-            (Part::Events, self.blocks),
-            (Part::Bodies, self.blocks),
-            (Part::Large, self.large_bodies),
-        ];
-        for (part, count) in parts.into_iter().chain([index]) {
+        for (part, count) in [(Part::Events, self.blocks), (Part::Bodies, self.blocks), index] {
             (0..count).for_each(|number| rows.delete(self.row(part, number)));
         }
         rows.delete(self.rows(Part::Header));

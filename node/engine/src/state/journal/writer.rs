@@ -36,8 +36,8 @@ pub(crate) struct Writer {
     bodies: Vec<u8>,
     terms: Vec<u32>,
     subjects: u32,
-    /// The large bodies of the open transaction, compressed. Each gets a row of its own.
-    large: Vec<Bytes>,
+    /// The large bodies of the open transaction. Each gets a row of its own.
+    large: Vec<Packed>,
     /// How much the block had before the open transaction, and how much its tail has.
     committed: Lengths,
     logged: Lengths,
@@ -146,7 +146,7 @@ impl Writer {
         let hash = (Id::new(packed.hash), owner);
         let location = self.locations.get(&hash).copied().unwrap_or_else(|| {
             let pack = Some(self.segment.large_bodies + self.large.len() as u32);
-            self.large.push(packed.compressed);
+            self.large.push(packed);
             TrackedBytes { size, pack, offset: None }
         });
         self.locations.insert(hash, location, 1);
@@ -181,11 +181,10 @@ impl Writer {
         self.events.len() != self.committed.events
     }
 
-    pub(super) fn commit(&mut self, rows: &mut Rows) {
+    pub(super) fn commit(&mut self, rows: &mut Rows, has_blobs: bool) {
         self.committed = self.lengths();
         for body in std::mem::take(&mut self.large) {
-            self.segment.add_pack(rows, Part::Large, self.segment.large_bodies, body);
-            self.segment.large_bodies += 1;
+            self.segment.add_large(rows, body, has_blobs);
             self.is_stored = false;
         }
         if self.events.len() >= EVENT_BYTES_MAX || self.bodies.len() >= BODY_BYTES_MAX {

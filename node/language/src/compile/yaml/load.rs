@@ -9,7 +9,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
 use super::{Entry, Kind, Mapping, Node, resolve, traps};
 use crate::compile::report::Report;
 use crate::compile::span::{File, Span};
-use crate::{Limits, Name, Value};
+use crate::{Limits, Name};
 
 /// The size that a node counts for besides its text, so that aliases of empty lists also reach the
 /// limit.
@@ -268,7 +268,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: &Span) -> Kin
     let plain = matches!(style, ScalarStyle::Plain { .. });
     let text = Name::from(if plain && span.range.is_empty() { "" } else { text });
     let is_text = tag.map_or(!plain, |tag| tag.is_yaml_core_schema_tag("str"));
-    let value = if is_text { Value::String(text.clone()) } else { resolve(&text) };
+    let value = if is_text { text.clone().into() } else { resolve(&text) };
     Kind::Scalar { text, value }
 }
 

@@ -12,7 +12,7 @@ pub(in crate::compile) fn resolve(text: &Name) -> Value {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),
-        other => number(other).unwrap_or_else(|| Value::String(text.clone())),
+        other => number(other).unwrap_or_else(|| text.clone().into()),
     }
 }
 

@@ -15,9 +15,11 @@ use crate::{EvalError, allowance};
 /// Up to this many child nodes, passing them all takes no longer than a look in the index.
 const NARROW_MAX: usize = 128;
 
-/// By the element's ordinal, and then by the children's local name.
+/// By the element's ordinal.
 #[derive(Default)]
-pub(super) struct Index(Mutex<HashMap<u32, Arc<HashMap<Box<str>, Namesakes>>>>);
+pub(super) struct Index(Mutex<HashMap<u32, Arc<ByName>>>);
+
+type ByName = HashMap<Box<str>, Namesakes>;
 
 /// An element's children that have one local name.
 #[derive(Clone, Default)]
@@ -50,7 +52,7 @@ impl Xml {
         Ok(Some(index.get(local_name).cloned().unwrap_or_default()))
     }
 
-    fn index(&self, element: Node<'_, '_>) -> Result<HashMap<Box<str>, Namesakes>, EvalError> {
+    fn index(&self, element: Node<'_, '_>) -> Result<ByName, EvalError> {
         let mut groups = HashMap::new();
         for child in child_elements(element) {
             allowance::spend(2)?;

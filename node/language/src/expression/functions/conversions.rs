@@ -91,7 +91,8 @@ fn string(call: &mut Call) -> Outcome {
         // If null became the string "null", all messages that lack an id would correlate with each
         // other.
         Value::Null => Err(Value::Null.mismatch("convertible to a string; test it with `!= null`")),
-        value => call.budget.text(value).map(Value::String),
+        string @ Value::String(_) => Ok(string.clone()),
+        value => call.budget.text(value).map(Value::from),
     }
 }
 
@@ -123,7 +124,7 @@ fn decode(call: &mut Call) -> Outcome {
     let packed: String = text.split_ascii_whitespace().collect();
     match STANDARD_NO_PAD.decode(packed.trim_end_matches('=')) {
         Ok(bytes) => Ok(Value::Bytes(bytes.into())),
-        Err(_) => Err(Value::String(text).mismatch("base64")),
+        Err(_) => Err(Value::from(text).mismatch("base64")),
     }
 }
 

@@ -36,7 +36,7 @@ fn parse(call: &mut Call, format: Format) -> Outcome {
 
 fn untrimmed_text(call: &mut Call) -> Outcome {
     let Some((body, only)) = call.arguments[0].as_element() else {
-        return call.string(0).map(Value::String);
+        return call.string(0).map(Value::from);
     };
     call.budget.load(body)?;
     let document = body.document()?;

@@ -123,7 +123,7 @@ impl Call<'_, '_> {
 
     fn string(&mut self, index: usize) -> Outcome<Arc<str>> {
         match self.single(index)? {
-            Value::String(text) | Value::Text(text, _) => Ok(text),
+            Value::String(text) | Value::Text(text, _) => Ok(text.shared().clone()),
             other => Err(other.mismatch("a string; convert it with string()")),
         }
     }

@@ -28,16 +28,23 @@ fn operands(call: &mut Call) -> Outcome<(Arc<str>, Arc<Pattern>)> {
     Ok((text, pattern))
 }
 
-/// Calls `found` on each match. Any of the searches may read to the end of the text.
+/// Calls `found` on each match. What a search reads past its match is paid for again.
 fn each_match(
     call: &mut Call,
     text: &str,
     pattern: &Pattern,
     mut found: impl FnMut(&mut Call, &Captures, Range<usize>) -> Outcome<()>,
 ) -> Outcome<()> {
+    let (mut reach, mut start) = (pattern.reach(text), 0);
     for captures in pattern.regex.captures_iter(text) {
         let Some(whole) = captures.get_match() else { break };
-        call.budget.spend(pattern.search_cost(text.len() - whole.end()))?;
+        let mut read = reach.of_search(start);
+        // An empty match right after the last one is skipped, and the search begins again.
+        if read < whole.end() {
+            read = reach.of_search(start + 1);
+        }
+        call.budget.spend(pattern.search_cost(read.saturating_sub(whole.end())))?;
+        start = whole.end();
         found(call, &captures, whole.range())?;
     }
     Ok(())

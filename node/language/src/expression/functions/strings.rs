@@ -104,7 +104,7 @@ fn pad(call: &mut Call, left: bool) -> Outcome {
     let (text, width) = (call.string(0)?, call.int(1)?);
     let filler = call.optional(2, Call::string)?.unwrap_or_else(|| " ".into());
     if filler.chars().count() != 1 {
-        return Err(Value::String(filler).mismatch("one character"));
+        return Err(Value::from(filler).mismatch("one character"));
     }
     let missing = usize::try_from(width).unwrap_or(0).saturating_sub(text.chars().count());
     call.budget.allocate(missing.saturating_mul(filler.len()).saturating_add(text.len()))?;

@@ -105,7 +105,7 @@ fn layout(call: &mut Call, index: usize) -> Outcome<String> {
     let layout = call.string(index)?;
     if !layout.contains('%') {
         let advice = "a date layout; write '%Y-%m-%d %H:%M:%S' for yyyy-MM-dd HH:mm:ss";
-        return Err(Value::String(layout).mismatch(advice));
+        return Err(Value::from(layout).mismatch(advice));
     }
     // A few characters of layout can ask for a field 255 wide.
     call.budget.allocate(64 * layout.len())?;
@@ -121,7 +121,7 @@ fn zone(call: &mut Call, index: usize) -> Outcome<Option<TimeZone>> {
     DateTimeParser::new()
         .parse_time_zone_with(&TimeZoneDatabase::bundled(), format!("{sign}{name}"))
         .map(Some)
-        .map_err(|_| Value::String(name).mismatch("a time zone such as 'Europe/Oslo' or '+01:00'"))
+        .map_err(|_| Value::from(name).mismatch("a time zone such as 'Europe/Oslo' or '+01:00'"))
 }
 
 /// The first argument and its zone: the one that the argument at `zone_index` names, or else its

@@ -175,7 +175,7 @@ impl<'a> Parser<'a> {
                 let index = self.expression()?;
                 self.expect("]")?;
                 match index.constant() {
-                    Some(Value::String(name)) => StepKind::Field(name.clone()),
+                    Some(Value::String(name)) => StepKind::Field(name.shared().clone()),
                     _ => StepKind::Index(index),
                 }
             } else if steps.is_empty() {

@@ -30,7 +30,7 @@ pub(super) fn write(
     if dialect.has_header && !columns.names.is_empty() {
         // A reader detects the delimiter from the header, so a name with any possible delimiter is
         // quoted.
-        let names = Vec::from_iter(columns.names.iter().cloned().map(Value::String));
+        let names = Vec::from_iter(columns.names.iter().cloned().map(Value::from));
         line(&names, &[&DELIMITERS[..], &[delimiter]].concat())?;
     }
     for row in rows {
@@ -102,14 +102,16 @@ fn spelling(value: &Value, dialect: &Dialect) -> Result<Arc<str>, WriteError> {
             // Between commas, `12.000` is taken for a decimal.
             let stays_ambiguous = dialect.mark == Unstated
                 && (text.contains(',') || dialect.usual_delimiter() != b',');
-            if stays_ambiguous { Ok(text.clone()) } else { Err(ambiguous(text)) }
+            if stays_ambiguous { Ok(text.shared().clone()) } else { Err(ambiguous(text)) }
         }
         (Value::Decimal(number), Comma) => with_comma(number.as_str()),
         (Value::Text(text, Point), Comma) if Decimal::is_spelt_by(text) => with_comma(text),
-        (Value::Text(text, mark), _) if *mark == Point || *mark == dialect.mark => Ok(text.clone()),
+        (Value::Text(text, mark), _) if *mark == Point || *mark == dialect.mark => {
+            Ok(text.shared().clone())
+        }
         (Value::Text(text, mark), Comma) => match mark.with_point(text) {
             Some(number) if Comma.with_point(text).as_ref() != Some(&number) => with_comma(&number),
-            _ => Ok(text.clone()),
+            _ => Ok(text.shared().clone()),
         },
         _ => text_of(value),
     }

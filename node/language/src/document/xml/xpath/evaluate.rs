@@ -14,6 +14,9 @@ use super::text::Text;
 use super::tree::{Axis, Expr, Start, Step, Test, Variable};
 use crate::EvalError;
 
+/// The numbers of some elements, and the predicates that they have yet to pass.
+pub(crate) type Candidates<'a> = (Arc<[u32]>, &'a [Expr]);
+
 /// Text costs more here than in an expression, since the cost limit also bounds its memory.
 pub(crate) const BYTES_PER_UNIT: usize = 16;
 
@@ -35,14 +38,13 @@ pub(crate) trait Environment<'a>: Sized {
         Ok(())
     }
 
-    /// The numbers of the children that pass a test and some of the predicates after it, if an index
-    /// has them, and the other predicates.
+    /// The children that pass a test and some of the predicates after it, if an index has them.
     fn indexed_children(
         &mut self,
         _parent: Self::Node,
         _test: &Test,
         _predicates: &'a [Expr],
-    ) -> Outcome<Option<(Arc<[u32]>, &'a [Expr])>> {
+    ) -> Outcome<Option<Candidates<'a>>> {
         Ok(None)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::evaluate::Candidates;
 use super::exact::Exact;
 use super::point::Point;
 use super::{Environment, Expr, Host, NewName, Object, Outcome, Test, Variable};
@@ -29,7 +30,7 @@ impl<'a> Environment<'a> for Indexed<'a, '_> {
         parent: Point<'a>,
         test: &Test,
         predicates: &'a [Expr],
-    ) -> Outcome<Option<(Arc<[u32]>, &'a [Expr])>> {
+    ) -> Outcome<Option<Candidates<'a>>> {
         let Some(parent) = parent.node().filter(|it| it.is_element()) else { return Ok(None) };
         let (name, rest) = match (test, predicates) {
             (Test::Name { uri, local: Some(local) }, all) => {
