@@ -16,6 +16,7 @@ mod site;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
+use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
 
 pub use self::authority::Authority;
@@ -47,4 +48,9 @@ pub fn seeded() -> StdRng {
     let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().expect("SEED is a number"));
     println!("to run this schedule again, set SEED={seed}");
     StdRng::seed_from_u64(seed)
+}
+
+/// Text that compresses to no less than three quarters of its length.
+pub fn noise(length: usize) -> String {
+    Alphanumeric.sample_string(&mut seeded(), length)
 }

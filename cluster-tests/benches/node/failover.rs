@@ -36,8 +36,9 @@ async fn publish(client: &Client, body: Bytes, is_done: &Cell<bool>) -> (u32, Du
     let (mut count, mut longest) = (0, Duration::ZERO);
     while !is_done.get() {
         let (application, port, started) = ("sink".into(), "in".into(), Instant::now());
-        let request =
-            PublishRequest { application, port, body: body.clone(), ..Default::default() };
+        // Each differs, or a large one would be stored only once.
+        let body = [&u32::to_le_bytes(count), &body[4..]].concat().into();
+        let request = PublishRequest { application, port, body, ..Default::default() };
         client.publish(request).await.unwrap();
         (count, longest) = (count + 1, longest.max(started.elapsed()));
     }
@@ -63,7 +64,7 @@ pub(crate) async fn gaps() {
                 sleep(Duration::from_millis(300)).await;
                 is_done.set(true);
             };
-            let callers = join_all((0..8).map(|_| publish(&client, "{}".into(), &is_done)));
+            let callers = join_all((0..8).map(|_| publish(&client, "small".into(), &is_done)));
             gaps.extend(tokio::join!(fault, callers).1.into_iter().map(|(_, gap)| gap).max());
             cluster.start(index).await;
             cluster.settled().await;
@@ -91,7 +92,7 @@ pub(crate) async fn saturation() {
             }
         });
     }
-    let bodies = [vec![7; 32 << 20], vec![7; 32 << 20], vec![7; 100]];
+    let bodies = [32 << 20, (32 << 20) - 1, 100].map(cluster_tests::noise);
     let callers = join_all(bodies.map(|body| publish(&client, body.into(), &is_done)));
     let timer = async {
         sleep(SATURATED_FOR).await;

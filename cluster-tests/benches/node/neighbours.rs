@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use cluster_tests::invoices::with_lines;
 use fermata_language::threads::CORES;
-use rand::distr::{Alphanumeric, SampleString};
 use tokio::time::sleep;
 
 use crate::load::Caller;
@@ -43,7 +42,7 @@ orchestrations:
     steps: [{ receive: Note, as: note }, { reply: note }]";
 
 pub(crate) async fn latency() {
-    let attachment = Alphanumeric.sample_string(&mut rand::rng(), 10 << 20);
+    let attachment = cluster_tests::noise(10 << 20);
     let attached =
         with_lines(10).replace("<ID>1</ID>", &format!("<ID>1</ID><Note>{attachment}</Note>"));
     for (what, invoice) in [("90,000 lines", with_lines(90_000)), ("an attachment", attached)] {
@@ -91,8 +90,8 @@ pub(crate) async fn latency() {
             ratios.push(beside.div_duration_f64(busy));
         }
         println!(
-            "invoices of {} MiB with {what}: {:.1} times",
-            invoice.len() >> 20,
+            "invoices of {:.1} MiB with {what}: {:.1} times",
+            invoice.len() as f64 / f64::from(1 << 20),
             median(ratios)
         );
     }

@@ -66,8 +66,9 @@ async fn a_wiped_node_rejoins_by_a_snapshot() {
         let segments = files_in(&site.path("fermata-data/partitions/0/log")).into_iter();
         segments.max_by_key(|path| path.metadata().unwrap().len()).unwrap()
     }));
-    for _ in 0..18 {
-        publish(&client, json!({ "ballast": "x".repeat(4 << 20) })).await;
+    let noise = cluster_tests::noise(4 << 20);
+    for number in 0..24 {
+        publish(&client, json!({ "ballast": format!("{number}{noise}") })).await;
     }
     let is_purged = async || first_segments.iter().all(|it| !it.exists()).then_some(());
     eventually("the logs to be purged", is_purged).await;

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use cluster_tests::{eventually, files_in, seeded};
+use cluster_tests::{eventually, files_in, noise};
 use jiff::Timestamp;
-use rand::distr::{Alphanumeric, SampleString};
 use serde_json::Value;
 
 use crate::*;
@@ -115,8 +114,8 @@ fn the_payments_example_reports_on_each_of_its_samples() {
 #[tokio::test]
 async fn a_large_attachment_is_edited_delivered_and_tracked_whole_across_a_kill() {
     let definition = "application: scans
-messages: { Scan: { format: xml } }
-maps: { wrap: { type: Scan, edit: { Id: '3' } } }
+messages: { Scan: { format: xml, root: Scan } }
+maps: { wrap: { type: Scan, body: { Id: 3, Seen: '${source.body.Seen}', Data: '${source.body.Data}' } } }
 ports:
   in: { receive: api }
   folder: { receive: file, folder: in, settle: 10ms }
@@ -128,7 +127,7 @@ orchestrations:
       - { construct: Scan, as: edited, from: scan, edit: { Seen: 'yes' } }
       - suspend: wait
       - { send: edited, port: out }";
-    let data = Alphanumeric.sample_string(&mut seeded(), 2 << 20);
+    let data = noise(2 << 20);
     let scan =
         |id, seen| format!("<Scan><Id>{id}</Id><Seen>{seen}</Seen><Data>{data}</Data></Scan>");
     let site = site();
@@ -141,9 +140,10 @@ orchestrations:
     let _node = site.start("node").await;
     site.succeeds("resume --all");
     until_idle(&site).await;
-    assert!(delivered(&site, "out") == [scan(3, "yes"), scan(3, "yes")]);
+    let [file, other] = delivered(&site, "out").try_into().unwrap();
+    assert!(file == other && file.contains(&data) && file.contains("<Seen>yes</Seen>"));
     assert!(site.succeeds(&format!("message {id} --received")) == scan(1, "no"));
     let rows = listed(&site, "track --port scans/out");
     let sent = rows.iter().find(|it| it["state"] == "delivered").unwrap();
-    assert!(site.succeeds(&format!("message {} --sent", text(sent, "id"))) == scan(3, "yes"));
+    assert!(site.succeeds(&format!("message {} --sent", text(sent, "id"))) == file);
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use cluster_tests::invoices::{self, Invoice};
-use cluster_tests::{Node, eventually};
+use cluster_tests::{Node, eventually, noise};
 
 use crate::http::post;
 use crate::{publish, site};
@@ -87,7 +87,7 @@ async fn the_archive_names_a_value_file_durably_before_a_version_refers_to_it() 
     let _node = Node::start(&site, site.under(&strace, "node")).await;
     site.succeeds("deploy app.yaml");
     // Nothing subscribes to it, so it stays, and is large enough to be flushed.
-    publish(&site, "kept/in", &"x".repeat(3 << 20)).await;
+    publish(&site, "kept/in", &noise(4 << 20)).await;
 
     let (created, synced, published) = eventually("a flush to be traced", async || {
         let calls = calls(&String::from_utf8_lossy(&fs::read(site.path("trace")).unwrap()));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use fermata_storage::{DataFolder, StorageError};
+use fermata_storage::{DataFolder, FORMAT_LEVEL, StorageError};
 use tempfile::TempDir;
 
 use crate::{Node, small};
@@ -28,13 +28,16 @@ fn the_node_id_belongs_to_the_disk() {
 #[test]
 fn a_newer_format_is_refused() {
     let data = TempDir::new().unwrap();
-    let level_two = [0x08, 2];
+    let newer = [0x08, FORMAT_LEVEL as u8 + 1];
     let length = 2u32.to_le_bytes();
     let checksum = |bytes: &[u8]| crc32fast::hash(bytes).to_le_bytes();
-    let identity = [&length[..], &checksum(&length), &level_two, &checksum(&level_two)].concat();
+    let identity = [&length[..], &checksum(&length), &newer, &checksum(&newer)].concat();
     fs::write(data.path().join("node"), identity).unwrap();
     let refusal = DataFolder::open(data.path()).unwrap_err();
-    assert!(matches!(refusal, StorageError::NewerFormat { level: 2, .. }), "{refusal}");
+    assert!(
+        matches!(refusal, StorageError::NewerFormat { level, .. } if level > FORMAT_LEVEL),
+        "{refusal}"
+    );
 }
 
 #[tokio::test]

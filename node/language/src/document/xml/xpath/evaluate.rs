@@ -232,10 +232,10 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
         Ok(())
     }
 
-    /// `[1]` and `[$index]` are the same for every node, so they pick one without a search. Returns
+    /// `[1]` and `[$index + 1]` are the same for every node, so they pick one without a search. Returns
     /// its index from 0, which may be out of range.
     fn fixed_index(&mut self, predicate: &'a Expr, any: Self::Node) -> Outcome<Option<usize>> {
-        if let Expr::Number(_) | Expr::Variable(_) = predicate
+        if predicate.is_fixed()
             && let Object::Number(number) = self.evaluate(predicate, any.into())?
         {
             let position = number.to_f64() as usize;

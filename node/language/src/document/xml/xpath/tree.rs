@@ -21,6 +21,17 @@ pub(crate) enum Expr {
 }
 
 impl Expr {
+    /// True only if it does not depend on the context.
+    pub(super) fn is_fixed(&self) -> bool {
+        match self {
+            Self::Number(_) | Self::Variable(_) => true,
+            Self::Chain(first, rest) => {
+                first.is_fixed() && rest.iter().all(|(_, it)| it.is_fixed())
+            }
+            _ => false,
+        }
+    }
+
     /// False if it is sure to give something else.
     pub(crate) fn may_be_number(&self) -> bool {
         use Function::*;
