@@ -42,10 +42,20 @@ impl Node {
 
     /// The processor time that all of its threads have taken. Linux only.
     pub fn cpu_time(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0.id())).unwrap();
-        let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
-        let ticks: u32 = fields.skip(11).take(2).map(|it| it.parse::<u32>().unwrap()).sum();
-        Duration::from_secs(1) * ticks / rustix::param::clock_ticks_per_second() as u32
+        cpu_time_in(&fs::read_to_string(format!("/proc/{}/stat", self.0.id())).unwrap())
+    }
+
+    /// The same, of the threads that run its partitions' engines.
+    pub fn engine_time(&self) -> Duration {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0.id())).unwrap().flatten();
+        let stats = threads.flat_map(|it| fs::read_to_string(it.path().join("stat")));
+        stats.filter(|it| it.contains("(partition-")).map(|it| cpu_time_in(&it)).sum()
+    }
+
+    /// How many bytes it has had the disk write. Linux only.
+    pub fn written_bytes(&self) -> u64 {
+        let figures = fs::read_to_string(format!("/proc/{}/io", self.0.id())).unwrap();
+        figures.lines().find_map(|it| it.strip_prefix("write_bytes: ")?.parse().ok()).unwrap()
     }
 
     /// A figure of `/proc/PID/status`, such as `VmRSS`, in MiB. Linux only.
@@ -54,6 +64,12 @@ impl Node {
         let line = status.lines().find(|line| line.starts_with(figure)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
     }
+}
+
+fn cpu_time_in(stat: &str) -> Duration {
+    let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
+    let ticks: u32 = fields.skip(11).take(2).map(|it| it.parse::<u32>().unwrap()).sum();
+    Duration::from_secs(1) * ticks / rustix::param::clock_ticks_per_second() as u32
 }
 
 impl Drop for Node {

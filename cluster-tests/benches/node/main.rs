@@ -30,7 +30,7 @@ fn median(mut figures: Vec<f64>) -> f64 {
     figures[figures.len() / 2]
 }
 
-const ALL: &str = "documents neighbours growth speed waiting subscriptions timers overload retention endurance failover saturation batch parsers flat csv xml x12 edifact records idle xslt sql amqp tracking search bulk";
+const ALL: &str = "documents neighbours growth speed costs waiting subscriptions timers overload retention endurance failover saturation batch parsers flat csv xml x12 edifact records idle xslt sql amqp tracking search bulk";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -52,6 +52,7 @@ async fn main() {
             "neighbours" => neighbours::latency().await,
             "growth" => growth::ratios(&argument().unwrap_or_default()).await,
             "speed" => workflows::speed().await,
+            "costs" => workflows::costs().await,
             "waiting" => workflows::waiting().await,
             "subscriptions" => workflows::subscriptions().await,
             "timers" => workflows::timers().await,

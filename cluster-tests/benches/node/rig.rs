@@ -28,11 +28,21 @@ pub(crate) struct Figures {
     /// Of the nodes, in MiB, since they started.
     peak: f64,
     overloads: u64,
+    pub(crate) costs: Costs,
+}
+
+/// What the nodes alone have spent.
+#[derive(Clone, Copy)]
+pub(crate) struct Costs {
+    pub(crate) cpu: Duration,
+    /// The part of that on the engines' threads.
+    pub(crate) engine: Duration,
+    pub(crate) written_bytes: u64,
 }
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { per_second, p50, p99, cpu, peak, overloads } = self;
+        let Self { per_second, p50, p99, cpu, peak, overloads, .. } = self;
         write!(
             f,
             "{per_second:.0}/s, p50 {p50:.2?}, p99 {p99:.2?}, {cpu:.0?} of CPU each, {peak:.0} MiB at most"
@@ -66,6 +76,25 @@ impl Rig {
         self.cluster.nodes.iter().flatten().chain([&self.worker]).map(Node::cpu_time).sum()
     }
 
+    fn costs(&self) -> Costs {
+        let nodes = || self.cluster.nodes.iter().flatten();
+        Costs {
+            cpu: nodes().map(Node::cpu_time).sum(),
+            engine: nodes().map(Node::engine_time).sum(),
+            written_bytes: nodes().map(Node::written_bytes).sum(),
+        }
+    }
+
+    /// For each of `count` workflows.
+    fn costs_since(&self, before: Costs, count: usize) -> Costs {
+        let now = self.costs();
+        Costs {
+            cpu: (now.cpu - before.cpu) / count as u32,
+            engine: (now.engine - before.engine) / count as u32,
+            written_bytes: (now.written_bytes - before.written_bytes) / count as u64,
+        }
+    }
+
     pub(crate) async fn measure(&self, workload: Workload, callers: usize) -> Figures {
         self.measure_over(workload, callers, WINDOW, 1, |_| ()).await
     }
@@ -90,10 +119,11 @@ impl Rig {
             let mut last = None;
             for _ in 0..windows {
                 samples.take();
-                let (started, cpu) = (Instant::now(), self.cpu_time());
+                let (started, cpu, costs) = (Instant::now(), self.cpu_time(), self.costs());
                 sleep(window).await;
                 let Samples { mut latencies, overloads } = samples.take();
                 let (count, cpu) = (latencies.len(), self.cpu_time() - cpu);
+                let costs = self.costs_since(costs, count);
                 let per_second = count as f64 / started.elapsed().as_secs_f64();
                 latencies.sort_unstable();
                 let (p50, p99, peak) =
@@ -105,6 +135,7 @@ impl Rig {
                     cpu: cpu / count as u32,
                     peak,
                     overloads,
+                    costs,
                 }));
             }
             goes_on.set(false);

@@ -9,7 +9,7 @@ use futures::StreamExt;
 
 use crate::load::Workload::{Correlate, Relay, Start};
 use crate::load::{Caller, Samples, drive};
-use crate::rig::Rig;
+use crate::rig::{Costs, Rig};
 
 const CALLERS: usize = 64;
 
@@ -19,6 +19,29 @@ pub(crate) async fn speed() {
     {
         let figures = Rig::start(nodes, "").await.measure(workload, callers).await;
         println!("{workload:?}, {nodes} nodes, {callers} callers: {figures}");
+    }
+}
+
+/// What a commit, a replica and a crossing between partitions cost is the difference between two of
+/// these. Each partition has as many callers, so that its batches are as large.
+pub(crate) async fn costs() {
+    for (workload, nodes, partitions, callers) in [
+        (Relay, 1, 1, 1),
+        (Relay, 1, 1, 256),
+        (Relay, 3, 1, 256),
+        (Relay, 3, 3, 768),
+        (Correlate, 1, 1, 256),
+        (Correlate, 3, 1, 256),
+        (Correlate, 3, 3, 768),
+    ] {
+        let rig = Rig::start(nodes, &format!("--partitions {partitions}")).await;
+        let figures = rig.measure(workload, callers).await;
+        let Costs { cpu, engine, written_bytes } = figures.costs;
+        println!(
+            "{workload:?}, {nodes} nodes, {partitions} partitions, {callers} callers: {:.0}/s; each takes {cpu:.0?} \
+             of the nodes' CPU, {engine:.0?} of it in engines, and writes {written_bytes} bytes",
+            figures.per_second
+        );
     }
 }
 
