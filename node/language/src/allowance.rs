@@ -45,6 +45,16 @@ pub(crate) fn spend(units: usize) -> Result<(), OutOfAllowance> {
     if left > units { Ok(()) } else { Err(OutOfAllowance) }
 }
 
+/// Whether this much could be spent.
+pub(crate) fn covers(units: usize) -> bool {
+    LEFT.get().is_none_or(|left| left > units)
+}
+
+/// Fails under any allowance, however large.
+pub(crate) fn give_up() -> Result<(), OutOfAllowance> {
+    spend(usize::MAX)
+}
+
 /// Pays in advance for a pass over this many bytes of a document.
 pub fn spend_bytes(bytes: usize) -> Result<(), OutOfAllowance> {
     spend(bytes / BYTES_PER_UNIT)

@@ -19,7 +19,10 @@ use crate::Limits;
 pub static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
-static THREADS: Mutex<Threads> = Mutex::new(Threads { idle: Vec::new(), count: 0 });
+/// A thread ends, and frees its schemas, when the others have done this many jobs without it.
+const IDLE_JOBS_MAX: u64 = 100_000;
+
+static THREADS: Mutex<Threads> = Mutex::new(Threads { idle: Vec::new(), count: 0, jobs: 0 });
 static ONE_IS_IDLE: Condvar = Condvar::new();
 
 thread_local! {
@@ -27,9 +30,11 @@ thread_local! {
 }
 
 struct Threads {
-    /// Each is a pool of one thread, since a pool can run work that borrows from its caller.
-    idle: Vec<Arc<ThreadPool>>,
+    /// Each is a pool of one thread, since a pool can run work that borrows from its caller. With
+    /// the number of its last job.
+    idle: Vec<(Arc<ThreadPool>, u64)>,
     count: usize,
+    jobs: u64,
 }
 
 /// A thread that is ours until this is dropped.
@@ -40,7 +45,7 @@ impl Taken {
     fn new(count_max: usize) -> Self {
         let mut threads = THREADS.lock();
         ONE_IS_IDLE.wait_while(&mut threads, |it| it.idle.is_empty() && it.count >= count_max);
-        Self(threads.idle.pop().unwrap_or_else(|| {
+        Self(threads.idle.pop().map(|(pool, _)| pool).unwrap_or_else(|| {
             let pool = ThreadPoolBuilder::new().num_threads(1).stack_size(Limits::STACK_BYTES);
             let pool = pool.thread_name(|_| "documents".into());
             threads.count += 1;
@@ -51,12 +56,15 @@ impl Taken {
 
 impl Drop for Taken {
     fn drop(&mut self) {
-        THREADS.lock().idle.push(self.0.clone());
+        let Threads { idle, count, jobs } = &mut *THREADS.lock();
+        *jobs += 1;
+        *count -= idle.extract_if(.., |(_, last)| *jobs - *last > IDLE_JOBS_MAX).count();
+        idle.push((self.0.clone(), *jobs));
         ONE_IS_IDLE.notify_one();
     }
 }
 
-/// Starts `work`, and gives its result or its panic to `done`. The caller keeps to three for each
+/// Starts `work`, and gives its result or its panic to `done`. The caller keeps to six for each
 /// core at a time.
 pub fn spawn<T>(
     work: impl FnOnce() -> T + Send + 'static,
@@ -72,7 +80,7 @@ pub fn spawn<T>(
 
 /// Does `work` on one of these threads, which may be the caller's, and waits for it.
 pub(crate) fn run<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    if IS_OURS.get() { work() } else { Taken::new(4 * *CORES + 2).0.install(work) }
+    if IS_OURS.get() { work() } else { Taken::new(7 * *CORES + 2).0.install(work) }
 }
 
 /// Frees a value of many megabytes without holding up the caller.

@@ -38,9 +38,9 @@ pub(crate) struct Admission {
     newcomers: Semaphore,
     /// Operators' commands.
     pub(crate) commands: Space,
-    /// How many documents may be worked on at once. Small ones never wait for large ones.
-    small_work: Arc<Semaphore>,
-    large_work: Arc<Semaphore>,
+    /// How many documents may be worked on at once: by whether the work may take long, and then by
+    /// whether they are large. So neither runaway maps nor large documents hold up the others.
+    turns: [[Arc<Semaphore>; 2]; 2],
     /// When the refusals so far would have left, one at each interval.
     paced_until: Mutex<Instant>,
 }
@@ -53,8 +53,8 @@ impl Admission {
             callers: Space::new(callers, 1),
             newcomers: Semaphore::new(NEWCOMERS_MIN.max(callers / CALLERS_PER_NEWCOMER)),
             commands: Space::new(1_024, 1),
-            small_work: Semaphore::new(2 * *CORES).into(),
-            large_work: Semaphore::new(*CORES).into(),
+            turns: [(); 2]
+                .map(|()| [2, 1].map(|per_core| Semaphore::new(per_core * *CORES).into())),
             paced_until: Instant::now().into(),
         }
     }
@@ -88,7 +88,17 @@ impl Admission {
         if !may_take_long && bytes <= INLINE_BYTES_MAX {
             return work();
         }
-        let turns = if bytes > SMALL_BYTES_MAX { &self.large_work } else { &self.small_work };
+        self.work_apart(may_take_long, bytes, work).await
+    }
+
+    /// The same, but always on another thread.
+    pub(crate) async fn work_apart<T: Send + 'static>(
+        &self,
+        may_take_long: bool,
+        bytes: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let turns = &self.turns[usize::from(may_take_long)][usize::from(bytes > SMALL_BYTES_MAX)];
         let (turn, (done, result)) = (turns.clone().acquire_owned().await, oneshot::channel());
         threads::spawn(work, move |result| drop((turn, done.send(result))));
         let result = result.await.expect("the thread answers");

@@ -4,7 +4,7 @@
   <xsl:template match="/Invoice">
     <Booking number="{ID}">
       <xsl:for-each select="Line">
-        <Row sku="{Sku}" amount="{Amount}"/>
+        <Row invoice="{../ID}" of="{count(../Line)}" sku="{Sku}" amount="{Amount}"/>
       </xsl:for-each>
       <xsl:for-each select="Line[generate-id() = generate-id(key('named', Name)[1])]">
         <xsl:sort select="Name"/>

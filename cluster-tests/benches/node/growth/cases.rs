@@ -58,6 +58,26 @@ const STEPS: &[(&str, &str, &str)] = &[
         "it == n",
     ),
     (
+        "while, by XPath's count",
+        r#"{ while: "it < xpath(m, 'count(/Invoice/Line)')", steps: [set: { it: "${it + size(xpath(m, '/Invoice/Line[position() > $i and position() <= $i + 10]', {'i': it}))}" }] }"#,
+        "it == n",
+    ),
+    (
+        "an atomic scope of sends",
+        "{ scope: atomic, steps: [{ for_each: m.body.Line, as: l, steps: [{ construct: Json, as: o, body: '${l}' }, { send: o, port: out }] }] }",
+        "true",
+    ),
+    (
+        "a loop that adds at the front",
+        "{ set: { all: [], it: '' } }, { for_each: range(n), as: i, steps: [set: { all: '${[i] + all}', it: '${size(it) % 10};${it}' }] }",
+        "size(all) + size(it) == 3 * n",
+    ),
+    (
+        "a loop that empties a list",
+        "{ set: { all: '${range(n)}' } }, { while: size(all) > 0, steps: [set: { it: '${it + 1}', all: '${all.slice(1)}' }] }",
+        "it == n",
+    ),
+    (
         "a loop that adds to a list",
         "{ set: { all: [] } }, { for_each: m.body.Line, as: l, steps: [set: { all: '${all + [string(l.Sku)]}' }] }",
         "size(all) == n",

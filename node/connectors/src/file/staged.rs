@@ -71,8 +71,8 @@ impl StagedFile {
         let guard = TempPath::try_from_path(&self.staged)?;
         let mut file = File::create(&self.staged).cannot("write to", folder)?;
         file.write_all(bytes).cannot("write to", folder)?;
-        // Its side effect is what counts: the files of a batch are then written out together, and
-        // their syncs have little left to wait for.
+        // This starts the write-back. The files of a batch then go to the disk together, and their
+        // syncs have little left to wait for.
         #[cfg(target_os = "linux")]
         rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).ok();
         Ok(Unsynced { file, guard })

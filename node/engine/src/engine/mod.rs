@@ -148,9 +148,9 @@ impl Engine {
     }
 
     /// Stores part of a very large body, so that the command which brings the whole has little left to
-    /// write. With one in each batch, no commit takes long.
-    pub fn write_ahead(&mut self, chunk: Chunk) {
-        self.transact_or_skip(|state| blobs::write_ahead(state, chunk));
+    /// write. With one in each batch, no commit takes long. Returns false if it needed no writing.
+    pub fn write_ahead(&mut self, chunk: Chunk) -> bool {
+        self.transact(|state, _| Ok(blobs::write_ahead(state, chunk))).unwrap_or(false)
     }
 
     /// Reports the result of an [`Effect::Compute`], and wakes the instance.

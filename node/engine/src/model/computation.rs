@@ -12,6 +12,8 @@ pub struct Computation {
     pub(crate) work: Box<dyn FnOnce() -> (Product, Vec<Chunk>) + Send>,
     /// The size of the largest document or value that the instance has.
     pub bytes: usize,
+    /// It runs an XSLT map, whose time does not depend on that size alone.
+    pub may_take_long: bool,
 }
 
 /// For [`Engine::computed`](crate::Engine::computed).

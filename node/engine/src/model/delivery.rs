@@ -166,7 +166,7 @@ impl Delivery {
             Some(Response::Read(draft)) => packing::packed_body(&draft.body),
             _ => None,
         };
-        Chunk::ahead(self.sent.iter().filter_map(packing::packed).cloned().chain(response))
+        Chunk::ahead(response, self.sent.as_ref().and_then(packing::packed).cloned())
     }
 
     /// Whether this attempt sends nothing, and ends with the outcome of [`Self::address`]. The

@@ -24,6 +24,8 @@ pub struct Chunk {
     pub(crate) hash: Id,
     pub(crate) number: u32,
     pub(crate) bytes: Bytes,
+    /// It is of no message, and is stored only if tracking keeps it.
+    pub(crate) is_for_tracking: bool,
 }
 
 impl Chunk {
@@ -33,19 +35,31 @@ impl Chunk {
             hash: Id::new(*hash),
             number,
             bytes: compressed.slice_ref(bytes),
+            is_for_tracking: false,
         })
     }
 
     /// Those to write ahead of the command that stores what has arrived and is prepared.
     pub fn of_received(received: &Received) -> Vec<Self> {
         let bodies = bodies_of(&received.pieces).into_iter().filter_map(packed_body);
-        Self::ahead(bodies.chain(received.packed.clone()))
+        Self::ahead(bodies, received.packed.clone())
     }
 
-    pub(crate) fn ahead(all: impl IntoIterator<Item = Packed>) -> Vec<Self> {
-        let large = all.into_iter().filter(|it| it.compressed.len() >= AHEAD_BYTES_MIN);
-        let distinct = BTreeMap::from_iter(large.map(|it| (it.hash, it)));
-        distinct.values().flat_map(Self::all_of).collect()
+    /// Of messages' bodies, and of the bytes that have passed a port.
+    pub(crate) fn ahead(
+        bodies: impl IntoIterator<Item = Packed>,
+        passed: Option<Packed>,
+    ) -> Vec<Self> {
+        let all =
+            passed.map(|it| (it, true)).into_iter().chain(bodies.into_iter().map(|it| (it, false)));
+        let large = all.filter(|(it, _)| it.compressed.len() >= AHEAD_BYTES_MIN);
+        // Of two with one hash, the later stays.
+        let distinct = BTreeMap::from_iter(large.map(|it| (it.0.hash, it)));
+        let mut chunks = Vec::new();
+        for (packed, is_for_tracking) in distinct.into_values() {
+            chunks.extend(Self::all_of(&packed).map(|it| Self { is_for_tracking, ..it }));
+        }
+        chunks
     }
 }
 

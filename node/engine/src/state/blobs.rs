@@ -42,7 +42,7 @@ pub(super) fn retain(rows: &mut Rows, packed: &Packed) -> Id {
     hash
 }
 
-fn append(rows: &mut Rows, blob: &mut Blob, Chunk { hash, number, bytes }: Chunk) {
+fn append(rows: &mut Rows, blob: &mut Blob, Chunk { hash, number, bytes, .. }: Chunk) {
     rows.change(chunk_row(hash, number), Change::Create(bytes));
     blob.chunks += 1;
 }
@@ -69,12 +69,15 @@ pub(super) fn read(rows: &Rows, hash: Id) -> Option<Bytes> {
     Some(chunks.collect::<Option<Vec<_>>>()?.concat().into())
 }
 
-/// Stores a chunk, if it is the next that its blob lacks.
-pub(crate) fn write_ahead(state: &mut State, chunk: Chunk) {
+/// Stores a chunk, if it is the next that its blob lacks. Returns whether it has.
+pub(crate) fn write_ahead(state: &mut State, chunk: Chunk) -> bool {
+    let keeps_all = !state.catalog.has_track
+        && !state.limits.keep_tracked.is_zero()
+        && state.journal.budget() > 0;
     let hash = chunk.hash;
     let mut blob = state.rows.get::<Blob>(&header(hash)).unwrap_or_default();
-    if !state.has_level_2() || blob.chunks != chunk.number {
-        return;
+    if !state.has_level_2() || blob.chunks != chunk.number || chunk.is_for_tracking && !keeps_all {
+        return false;
     }
     if blob.chunks == 0 {
         let timer =
@@ -83,6 +86,7 @@ pub(crate) fn write_ahead(state: &mut State, chunk: Chunk) {
     }
     append(&mut state.rows, &mut blob, chunk);
     state.rows.put(header(hash), &blob);
+    true
 }
 
 pub(crate) fn delete_if_unclaimed(rows: &mut Rows, hash: Id) {

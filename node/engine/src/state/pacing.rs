@@ -16,7 +16,7 @@ const CREDIT_MAX: i64 = 1_024;
 
 #[derive(Default)]
 pub(crate) struct Pacing {
-    /// The latest deliveries, less what producers have made meanwhile.
+    /// The latest deliveries, less what producers have made meanwhile. They pause only without any.
     credit: i64,
     /// Engine time, in microseconds.
     until: i64,

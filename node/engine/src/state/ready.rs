@@ -14,8 +14,8 @@ use crate::model::Id;
 pub(crate) struct Ready {
     /// Each instance, with whether it has a row. Those without one are all at the back.
     queue: LinkedHashMap<InstanceId, bool>,
-    /// The instances that wait for a computation or for a port to catch up. Each has a row, so that a new leader gives it a
-    /// turn.
+    /// The instances that wait for a computation or for a port to catch up. Each has a row, so that
+    /// a new leader gives it a turn.
     parked: HashSet<InstanceId>,
 }
 

@@ -86,10 +86,10 @@ impl<'a> Writer<'a> {
             Value::Duration(it) => Kind::Duration(time(*it, Offset::UTC)),
             Value::List(it) => Kind::List(it.len() as u64),
             Value::Map(it) => Kind::opening(it),
-            Value::Message(it) => Kind::Message(self.envelope(it)),
+            Value::Message(it) => Kind::Message(self.envelope(it).into()),
             Value::Nodes(Nodes { path, items: NodeItems::Elements { body, ordinals } }) => {
                 let (path, body) = (path.to_string(), self.body(body));
-                Kind::Elements(records::Elements { path, body, ordinals: ordinals.to_vec() })
+                Kind::Elements(records::Elements { path, body, ordinals: ordinals.to_vec() }.into())
             }
             Value::Nodes(Nodes { path, items: NodeItems::Attributes(values) }) => {
                 let values = values.iter().map(ToString::to_string).collect();

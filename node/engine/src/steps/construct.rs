@@ -5,7 +5,7 @@ use fermata_language::{Body, Construct, Fault, List, Message, SendStep, Value};
 use super::send;
 use crate::instance::{Frame, Progress};
 use crate::model::records::event::Kind;
-use crate::turn::{Flow, Halt, Inputs, Turn};
+use crate::turn::{Flow, Halt, Turn};
 
 pub(super) fn run(turn: &mut Turn<'_>, construct: &Construct, frame: &mut Frame) -> Flow {
     let application = turn.application();
@@ -15,11 +15,7 @@ pub(super) fn run(turn: &mut Turn<'_>, construct: &Construct, frame: &mut Frame)
             let mapped = ask_worker(turn, construct, request, frame)?;
             application.construct(construct, Some(mapped), turn, turn.limits())?
         }
-        None => {
-            turn.compute(frame.step, construct, |step, Inputs { application, scope, limits }| {
-                application.construct(step, None, scope, limits)
-            })?
-        }
+        None => turn.compute_drafts(frame.step, construct)?,
     };
     let messages = Vec::from_iter(drafts.into_iter().map(|draft| {
         turn.spend_bytes(draft.body.size());

@@ -19,12 +19,12 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
         let why = format!("{which} {application}.{policy} is not deployed");
         return Err(Fault::new("RuleError", why).into());
     };
-    let owner = version.clone();
-    let (verdict, facts) = turn.compute(step, rules, move |rules, inputs| {
-        let owner = &owner.application;
+    // A newer version may be deployed before the result is taken.
+    let (verdict, facts, number) = turn.compute(step, rules, move |rules, inputs| {
+        let owner = &version.application;
         let (facts, policy) = (inputs.evaluate_all(&rules.facts)?, &owner.policies[&rules.policy]);
         let verdict = policy.run(facts.clone(), &owner.settings, inputs.scope, inputs.limits)?;
-        Ok((verdict, facts))
+        Ok((verdict, facts, version.number))
     })?;
     if let Some(variable) = &rules.variable {
         let decided = verdict.facts.into();
@@ -43,7 +43,7 @@ pub(super) fn run(turn: &mut Turn<'_>, step: StepId, rules: &Rules) -> Flow {
     } else {
         fired.collect::<Vec<_>>().join(", ")
     };
-    let detail = format!("{application}.{policy} version {} fired {fired}", version.number);
+    let detail = format!("{application}.{policy} version {number} fired {fired}");
     turn.note(Kind::Rules, step, detail);
     Ok(())
 }

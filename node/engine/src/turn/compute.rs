@@ -1,11 +1,10 @@
 //! Evaluates what a step needs: at once if that is quick, and otherwise on another thread.
 
-use std::any::Any;
 use std::cell::Cell;
 
 use fermata_language::{
-    Application, Draft, Expression, Fault, Limits, Map, Name, Scope, StepId, Template, Value,
-    allowance,
+    Application, Construct, Draft, Expression, Fault, Limits, Map, Name, Scope, StepId, Template,
+    Value, allowance,
 };
 use jiff::Timestamp;
 
@@ -78,6 +77,38 @@ impl Turn<'_> {
         D: ToOwned<Owned: Send + 'static> + ?Sized,
         T: Send + 'static,
     {
+        self.compute_with(step, definition, work, false, |_| Vec::new())
+    }
+
+    /// The same, of a `construct` step's messages.
+    pub(crate) fn compute_drafts(
+        &mut self,
+        step: StepId,
+        construct: &Construct,
+    ) -> Result<Vec<Draft>, Halt> {
+        let has_xslt = self.application().has_xslt(construct.map.as_slice());
+        let work = |step: &Construct, it: Inputs<'_>| {
+            it.application.construct(step, None, it.scope, it.limits)
+        };
+        self.compute_with(step, construct, work, has_xslt, |drafts| {
+            drafts.iter().for_each(|it| packing::prepare(&it.body));
+            Chunk::ahead(drafts.iter().filter_map(|it| packing::packed_body(&it.body)), None)
+        })
+    }
+
+    /// On another thread, `prepare` does beforehand what storing the result takes.
+    fn compute_with<D, T>(
+        &mut self,
+        step: StepId,
+        definition: &D,
+        work: impl Fn(&D, Inputs<'_>) -> Result<T, Fault> + Send + 'static,
+        may_take_long: bool,
+        prepare: fn(&T) -> Vec<Chunk>,
+    ) -> Result<T, Halt>
+    where
+        D: ToOwned<Owned: Send + 'static> + ?Sized,
+        T: Send + 'static,
+    {
         let (instance, asker) = (self.id(), (step, self.record.events));
         if let Some(computed) = self.state.computations.take(instance, asker) {
             return self.finish(computed);
@@ -85,7 +116,9 @@ impl Turn<'_> {
             return Err(Halt::Yield);
         }
         let (draws, effort) = (self.draws.clone(), self.effort.get());
-        if let Some(result) = allowance::within(ALLOWANCE, || work(definition, self.inputs())) {
+        // A scope whose message has come in time must not time out because its turn is late.
+        let units = if self.is_late() { usize::MAX } else { ALLOWANCE };
+        if let Some(result) = allowance::within(units, || work(definition, self.inputs())) {
             return Ok(result?);
         }
         (self.draws, self.effort) = (draws.clone(), effort.into());
@@ -99,10 +132,10 @@ impl Turn<'_> {
             let scope = Detached { application, instance, stack, now, uuid_salt, left };
             let definition = std::borrow::Borrow::borrow(&definition);
             let result = work(definition, Inputs { application, scope: &scope, limits });
-            let chunks = prepare_drafts(&result);
+            let chunks = result.as_ref().map(prepare).unwrap_or_default();
             (Box::new((result, scope.left)) as _, chunks)
         });
-        self.state.computations.start(instance, asker, Computation { work, bytes });
+        self.state.computations.start(instance, asker, Computation { work, bytes, may_take_long });
         Err(Halt::Yield)
     }
 
@@ -115,13 +148,6 @@ impl Turn<'_> {
         self.effort.update(|effort| effort + left.effort.get());
         Ok(result?)
     }
-}
-
-/// If a step's result is new messages, does beforehand what storing them takes.
-fn prepare_drafts(result: &dyn Any) -> Vec<Chunk> {
-    let drafts = result.downcast_ref::<Result<Vec<Draft>, Fault>>().into_iter().flatten().flatten();
-    let bodies = drafts.map(|it| &it.body).inspect(|it| packing::prepare(it));
-    Chunk::ahead(bodies.filter_map(packing::packed_body))
 }
 
 impl Scope for Detached<'_> {

@@ -37,6 +37,8 @@ const COST_PER_STEP: u64 = 64;
 const BYTES_PER_STEP: usize = 1024;
 /// Saving this much of a value takes as long as a step.
 const REWRITTEN_BYTES_PER_STEP: usize = 32;
+/// A snapshot is larger than this if an atomic scope holds very many sends, say.
+const SMALL_SNAPSHOT_BYTES: usize = 64 << 10;
 /// Routing a message takes as long as this many steps.
 const STEPS_PER_DEPARTURE: u64 = 16;
 /// Roughly how many bytes publishing a message writes, apart from its body.
@@ -89,7 +91,9 @@ impl<'a> Turn<'a> {
             // A loop whose saves write a large value again and again runs for longer between them.
             yields_at: record.effort
                 + state.limits.steps_per_turn
-                + (parts.rewritten_bytes / REWRITTEN_BYTES_PER_STEP) as u64,
+                + ((parts.rewritten_bytes
+                    + record.snapshot.len().saturating_sub(SMALL_SNAPSHOT_BYTES))
+                    / REWRITTEN_BYTES_PER_STEP) as u64,
             orchestration: version.application.orchestration_of(snapshot.root.step),
             activation: &mut snapshot.activation,
             state,

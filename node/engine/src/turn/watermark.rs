@@ -32,6 +32,11 @@ impl Turn<'_> {
         }
     }
 
+    /// Whether an enclosing scope's deadline has passed, so that a yield would time it out.
+    pub(super) fn is_late(&self) -> bool {
+        self.watermark.limit < self.now()
+    }
+
     /// Whether `deadline` has come, and no earlier message for `waits` is still on its way from
     /// another partition.
     pub(crate) fn has_timed_out<'a>(

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use fermata_connectors::TRANSPORTS;
 use fermata_engine::test_runner::{Harness, Observed};
-use fermata_engine::{Chunk, Erasure, Limits, Store};
+use fermata_engine::{Chunk, Erasure, Limits, Store, prepare_received};
 use jiff::SignedDuration;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -28,7 +28,9 @@ fn prepared(level: u32, chunks: usize) -> (Harness, Bytes) {
     let scan = Bytes::from_iter(StdRng::seed_from_u64(1).random_iter().take(SIZE));
     let all = Chunk::of_received(&publication(&harness.engine, scan.clone()).received);
     assert_eq!(all.len(), 5);
-    all.into_iter().take(chunks).for_each(|it| harness.engine.write_ahead(it));
+    all.into_iter()
+        .take(chunks)
+        .for_each(|it| assert_eq!(harness.engine.write_ahead(it), level == 2));
     (harness, scan)
 }
 
@@ -99,6 +101,20 @@ fn erasing_one_message_leaves_another_with_the_same_bytes() {
     assert!(delivered(&harness) == [scan.clone(), scan.clone()]);
     erase(&mut harness, second);
     assert!(!has_blobs(&harness));
+}
+
+#[test]
+fn what_has_come_packed_is_written_ahead_only_if_tracking_keeps_it() {
+    let (mut harness, scan) = prepared(2, 0);
+    let writes = |harness: &mut Harness| {
+        let mut received = publication(&harness.engine, "unpacked").received;
+        received.payload = Some(scan.clone().into());
+        let chunks = Chunk::of_received(&prepare_received(received));
+        chunks.into_iter().any(|it| harness.engine.write_ahead(it))
+    };
+    assert!(writes(&mut harness));
+    deploy(&mut harness, format!("{APP}\ntrack: {{ bodies: false }}").leak());
+    assert!(!writes(&mut harness));
 }
 
 #[test]

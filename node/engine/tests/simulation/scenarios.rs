@@ -79,6 +79,32 @@ fn a_step_is_resumed_while_its_terminated_attempt_is_in_flight() {
 }
 
 #[test]
+fn a_large_message_that_comes_in_time_wins_though_its_turn_is_late() {
+    const WAITER: &str = "
+application: app
+messages: { Note: { format: json, promote: { Id: body.id } } }
+ports: { in: { receive: api } }
+orchestrations:
+  wait:
+    correlations: { id: [Id] }
+    steps:
+      - { receive: Note, as: note, initialize: id }
+      - scope: none
+        timeout: 1m
+        steps: [{ receive: Note, as: note, follow: id }, { set: { size: '${size(note.body.text)}' } }]";
+    let mut harness = Harness::new(TRANSPORTS, Limits::default());
+    deploy(&mut harness, WAITER);
+    publish(&mut harness, r#"{"id": 1}"#);
+    harness.advance(SignedDuration::from_secs(1)).unwrap();
+    let large = format!(r#"{{"id": 1, "text": "{}"}}"#, "x".repeat(1 << 20));
+    harness.engine.publish(publication(&harness.engine, large)).unwrap();
+    harness.restart();
+    harness.engine.advance(harness.engine.now() + SignedDuration::from_mins(2));
+    harness.advance(SignedDuration::from_mins(2)).unwrap();
+    assert_eq!(harness.instances()[0].state, InstanceState::Completed);
+}
+
+#[test]
 fn a_terminated_message_does_not_come_back_as_a_suspended_one() {
     let (mut harness, message) = terminated_in_flight();
     harness.restart();

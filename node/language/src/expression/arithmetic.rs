@@ -20,15 +20,21 @@ pub(super) fn apply(
         (Add, Value::List(_), Value::List(_) | Value::Nodes(_))
         | (Add, Value::Nodes(_), Value::List(_)) => {
             let (left, right) = (budget.items(left)?, budget.items(right)?);
-            // The new list shares all but its last chunk with the old.
-            budget.allocate_items(right.len() + left.len().min(64))?;
+            // The new list shares all but its last chunk with the longer one.
+            let (shorter, longer) = (left.len().min(right.len()), left.len().max(right.len()));
+            budget.allocate_items(shorter + longer.min(64))?;
             budget.admit(left.concat(&right))
         }
         (Add, Value::Map(left), Value::Map(right)) => merge(left, right, budget),
-        (Add, Value::String(start), _) if start.is_long() => match &*budget.read(right)? {
-            Value::String(more) | Value::Text(more, _) => budget.concat(start, more),
-            other => scalars(operator, left, other, budget),
-        },
+        (Add, Value::String(long), _) | (Add, _, Value::String(long)) if long.is_long() => {
+            let (left, right) = (budget.single(left)?, budget.single(right)?);
+            match (&*left, &*right) {
+                (Value::String(a) | Value::Text(a, _), Value::String(b) | Value::Text(b, _)) => {
+                    budget.concat(a, b).map(Value::String)
+                }
+                (left, right) => scalars(operator, left, right, budget),
+            }
+        }
         _ => {
             let (left, right) = (budget.read(left)?, budget.read(right)?);
             scalars(operator, &left, &right, budget)

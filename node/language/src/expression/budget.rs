@@ -76,7 +76,7 @@ impl<'a> Budget<'a> {
     fn too_costly(&self) -> EvalError {
         EvalError::limit(format!(
             "the expression needs more work than the cost limit of {}; look for a macro inside a \
-             macro, or spread the work over a `for_each`",
+             macro, which `groupBy` can often replace, or spread the work over a `for_each`",
             self.limits.expression_cost
         ))
     }
@@ -204,9 +204,11 @@ impl<'a> Budget<'a> {
     }
 
     /// [`Str::concat`], paid for.
-    pub(super) fn concat(&mut self, start: &Str, more: &str) -> Outcome {
-        self.allocate(Str::LONG_BYTES + more.len())?;
-        self.admit(start.concat(more))
+    pub(super) fn concat(&mut self, start: &Str, end: &Str) -> Outcome<Str> {
+        self.allocate(Str::LONG_BYTES + start.len().min(end.len()))?;
+        self.scan(start.uncounted_bytes() + end.uncounted_bytes())?;
+        let joined = start.concat(end);
+        self.admit(joined.clone()).map(|_| joined)
     }
 
     /// [`Value::to_text`], paid for.

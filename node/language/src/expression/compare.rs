@@ -84,6 +84,9 @@ fn equal(
             all_equal(left.iter().map(|(key, value)| (value, right.get(key))), budget)
         }
         (Value::Message(left), Value::Message(right)) => Ok(left.id() == right.id()),
+        // A loop may ask whether the string that it builds is still empty.
+        (Value::String(left), Value::String(right)) if left.len() != right.len() => Ok(false),
+        (Value::String(_), Value::Null) | (Value::Null, Value::String(_)) => Ok(false),
         _ => {
             let (left, right) = (budget.read(left)?, budget.read(right)?);
             match (

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::budget::{Budget, Mark};
 use super::parser::Parser;
 use super::{Definitions, Expression, Outcome, Read, Scope, SyntaxError};
-use crate::{Limits, List, Map, Name, Value};
+use crate::{Limits, List, Map, Name, Str, Value};
 
 #[derive(Clone, Debug)]
 pub enum Template {
@@ -93,22 +93,26 @@ impl Template {
             Self::Constant(value) => Ok(value.clone()),
             Self::Expression(expression) => expression.evaluate_within(scope, budget),
             Self::Text(parts) => {
-                let (mut start, mut text) = (None, String::new());
+                let (mut start, mut text) = (None::<Str>, String::new());
+                let mut join = |budget: &mut Budget, next: Str| {
+                    let joined = match start.take() {
+                        Some(start) => budget.concat(&start, &next)?,
+                        None => next,
+                    };
+                    Outcome::Ok(start.insert(joined).clone())
+                };
                 for part in parts {
                     let mark = budget.mark();
                     match part.evaluate_within(scope, budget)? {
-                        Value::String(long)
-                            if long.is_long() && start.is_none() && text.is_empty() =>
-                        {
-                            start = Some(long)
+                        // It is not copied, so that a loop can add to it.
+                        Value::String(long) if long.is_long() => {
+                            join(budget, mem::take(&mut text).into())?;
+                            join(budget, long)?;
                         }
                         value => text += &part.piece(&value, mark, budget)?,
                     }
                 }
-                match start {
-                    Some(start) => budget.concat(&start, &text),
-                    None => Ok(text.into()),
-                }
+                join(budget, text.into()).map(Value::String)
             }
             Self::List(items) => (items.iter().map(|item| item.evaluate_within(scope, budget)))
                 .collect::<Result<List, _>>()

@@ -23,7 +23,7 @@ impl Application {
         limits: &Limits,
     ) -> Result<Body, Fault> {
         let fault = |error: WriteError| error.into_fault(format_args!("apply the map {map}"));
-        allowance::spend(usize::MAX).map_err(|it| fault(DocumentError::from(it).into()))?;
+        allowance::give_up().map_err(|it| fault(DocumentError::from(it).into()))?;
         let mut map_scope = Nested::new(scope, &self.settings);
         map_scope.variables.insert("source".into(), source.clone());
         let defaults = xslt.with.iter().filter(|(name, _)| with.iter().all(|it| it.0 != *name));

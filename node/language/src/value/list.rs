@@ -4,6 +4,7 @@
 //! is a prefix of the longer, which lets the engine store only the new items.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -75,7 +76,7 @@ impl List {
         })
     }
 
-    /// This list followed by `other`, in time that depends only on the length of `other`.
+    /// This list followed by `other`, in time that depends only on the length of the shorter.
     pub fn concat(&self, other: &List) -> List {
         if other.is_empty() {
             return self.clone();
@@ -85,10 +86,15 @@ impl List {
         }
         let length = self.len() + other.len();
         let both = self.iter().chain(other.iter()).cloned();
-        let items = match &self.0.items {
-            Items::Few(_) if length <= FEW_MAX => Items::Few(both.collect()),
-            Items::Few(_) => Items::Many(Box::new(both.collect())),
-            Items::Many(items) => {
+        let items = match (&self.0.items, &other.0.items) {
+            (_, Items::Many(items)) if self.len() < other.len() => {
+                let mut items = items.clone();
+                self.iter().rev().for_each(|it| items.push_front(it.clone()));
+                Items::Many(items)
+            }
+            (Items::Few(_), _) if length <= FEW_MAX => Items::Few(both.collect()),
+            (Items::Few(_), _) => Items::Many(Box::new(both.collect())),
+            (Items::Many(items), _) => {
                 let mut items = items.clone();
                 items.extend(other.iter().cloned());
                 Items::Many(items)
@@ -96,6 +102,20 @@ impl List {
         };
         let size = self.size().and(other.size());
         Self(Arc::new(Contents { items, size, lineage: self.lineage_for(length).into() }))
+    }
+
+    /// These of its items, in time that depends on how many are kept or else dropped, whichever is less.
+    pub(crate) fn slice(&self, kept: Range<usize>) -> List {
+        let mut items = match &self.0.items {
+            Items::Many(items) if 2 * kept.len() > self.len() => items.clone(),
+            _ => return self.iter_from(kept.start).take(kept.len()).cloned().collect(),
+        };
+        let mut size = self.size();
+        for index in (0..kept.start).chain(kept.end..self.len()) {
+            let dropped = if index < kept.start { items.pop_front() } else { items.pop_back() };
+            size.weight = size.weight.saturating_sub(dropped.map_or(0, |it| it.weight()));
+        }
+        Self(Arc::new(Contents { items: Items::Many(items), size, lineage: OnceLock::new() }))
     }
 
     /// A copy with another value at `index`, which must exist.

@@ -81,7 +81,8 @@ impl Nodes {
                 (NodeItems::Attributes(values), ordinals.len())
             }
             None if let [only] = **ordinals
-                && let Some(found) = xml.indexed_children(xml.node(only), local_name(name))? =>
+                && xml.is_wide(xml.node(only))
+                && let found = xml.namesakes(xml.node(only), local_name(name))? =>
             {
                 (NodeItems::Elements { body: body.clone(), ordinals: found.ordinals }, 0)
             }

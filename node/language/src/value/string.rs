@@ -19,11 +19,12 @@ enum Form {
 }
 
 struct Pieces {
-    /// Strings, none of them short. There is at least one.
+    /// Strings, of which only the first may be short. There is at least one.
     start: List,
     /// It is short.
     end: String,
     len: usize,
+    chars: usize,
     joined: OnceLock<Arc<str>>,
 }
 
@@ -54,20 +55,58 @@ impl Str {
         }
     }
 
-    /// This followed by `more`, in time that depends only on the length of `more`.
-    pub fn concat(&self, more: &str) -> Self {
-        let list = |piece: Value| List::from_iter([piece]);
-        let (mut start, mut end) = match &self.0 {
-            _ if more.is_empty() => return self.clone(),
-            Form::Whole(whole) if !self.is_long() => return [whole, more].concat().into(),
-            Form::Whole(whole) => (list(whole.clone().into()), more.to_owned()),
-            Form::Pieces(pieces) => (pieces.start.clone(), [&pieces.end, more].concat()),
-        };
-        if end.len() >= Self::LONG_BYTES {
-            start = start.concat(&list(std::mem::take(&mut end).into()));
+    /// How much [`Self::char_count`] reads.
+    pub(crate) fn uncounted_bytes(&self) -> usize {
+        if let Form::Whole(whole) = &self.0 { whole.len() } else { 0 }
+    }
+
+    pub(crate) fn char_count(&self) -> usize {
+        match &self.0 {
+            Form::Whole(whole) => whole.chars().count(),
+            Form::Pieces(pieces) => pieces.chars,
         }
-        let len = self.len() + more.len();
-        Self(Form::Pieces(Pieces { start, end, len, joined: OnceLock::new() }.into()))
+    }
+
+    /// This followed by `other`. Only the shorter of the two is copied.
+    pub fn concat(&self, other: &Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { self }.clone();
+        } else if !self.is_long() && !other.is_long() {
+            return [&**self, &**other].concat().into();
+        }
+        let (start, end) = if self.len() >= other.len() {
+            self.followed_by(other)
+        } else {
+            other.preceded_by(self)
+        };
+        let (len, chars) = (self.len() + other.len(), self.char_count() + other.char_count());
+        Self(Form::Pieces(Pieces { start, end, len, chars, joined: OnceLock::new() }.into()))
+    }
+
+    fn start_and_end(&self) -> (List, &str) {
+        match &self.0 {
+            Form::Whole(_) => (List::from_iter([self.clone().into()]), ""),
+            Form::Pieces(pieces) => (pieces.start.clone(), &pieces.end),
+        }
+    }
+
+    fn followed_by(&self, more: &str) -> (List, String) {
+        let (start, end) = self.start_and_end();
+        match [end, more].concat() {
+            end if end.len() < Self::LONG_BYTES => (start, end),
+            end => (start.concat(&List::from_iter([end.into()])), String::new()),
+        }
+    }
+
+    fn preceded_by(&self, more: &str) -> (List, String) {
+        let (start, end) = self.start_and_end();
+        let start = match start.get(0) {
+            Some(Value::String(first)) if !first.is_long() => {
+                start.with(0, [more, first].concat().into())
+            }
+            _ => List::from_iter([more.into()]).concat(&start),
+        };
+        (start, end.into())
     }
 
     pub fn ptr_eq(&self, other: &Self) -> bool {

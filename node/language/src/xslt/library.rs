@@ -65,7 +65,7 @@ impl Library {
         index.map(FileId)
     }
 
-    /// It is parsed on first use.
+    /// It is parsed on first use. An error may be kept, since no map runs under an allowance.
     pub(super) fn xml(&self, file: FileId) -> Result<&Xml, String> {
         let File { path, bytes, parsed } = &self.files[file.0];
         let read = || {

@@ -229,3 +229,14 @@ fn a_deployed_version_runs_the_parts_that_it_can() {
     assert_eq!(apply(&application, b"<a/>", &limits).unwrap(), b"fine");
     assert!(apply(&application, b"<b/>", &limits).unwrap_err().contains("no function nothing()"));
 }
+
+#[test]
+fn each_of_very_many_lines_may_read_the_header() {
+    let lines = String::from_iter((0..30_000).map(|n| format!("<Line>{}</Line>", n % 10)));
+    let source = format!("<a xmlns:b='urn:b'>{lines}<Id>i</Id><b:Id>other</b:Id><Sum>s</Sum></a>");
+    let each = "concat(/a/Sum, count(../Line) - 30000, ../Line[position() = last() - 1], ../None)";
+    let body = format!(
+        "<xsl:value-of select='a/Id'/><xsl:for-each select='a/Line'><xsl:value-of select='{each}'/></xsl:for-each>"
+    );
+    assert!(run(&at_root(&body), &source).unwrap() == "i".to_owned() + &"s08".repeat(30_000));
+}

@@ -108,13 +108,20 @@ fn a_large_invoice_is_within_the_default_limits() {
 }
 
 #[test]
-fn adding_to_a_string_or_a_map_costs_the_same_however_long_it_is() {
-    let limits = Limits { expression_cost: 500, ..Limits::default() };
+fn changing_an_end_of_a_collection_costs_the_same_however_long_it_is() {
+    let limits = Limits { expression_cost: 900, ..Limits::default() };
     let start = "å".repeat(500_000);
-    let entries = evaluate("range(50000).groupBy(i, i) + {'a': 1}", &Bindings(&[])).unwrap();
-    let scope = [("text", start.as_str().into()), ("entries", entries)];
+    let made = |text| evaluate(text, &Bindings(&[("start", start.as_str().into())])).unwrap();
+    let scope = [
+        ("text", made("start + '.'")),
+        ("list", made("range(50000)")),
+        ("entries", made("range(50000).groupBy(i, i) + {'a': 1}")),
+    ];
     let cheaply = |text| parse(text).evaluate(&Bindings(&scope), &limits).unwrap();
-    assert_eq!(cheaply("text + 'a' + '' + 'b'"), (start + "ab").into());
+    assert!(cheaply("'1' + ('2' + text) + 'a' + '' + 'b'") == format!("12{start}.ab").into());
+    assert_eq!(cheaply("text == '' || text == null ? 0 : size('ø' + text)"), Value::Int(500_002));
+    assert!(cheaply("[-2, -1] + list") == made("range(50002).map(i, i - 2)"));
+    assert!(cheaply("list.slice(2, 49999)") == made("range(49997).map(i, i + 2)"));
     assert_eq!(cheaply("size((entries + {'b': 2}).without('7'))"), Value::Int(50_001));
 }
 
@@ -138,7 +145,17 @@ fn a_child_of_a_wide_element_is_found_without_passing_the_others() {
     for (text, expected) in [
         ("sum(range(20000).map(i, x.Line[i] - i + x.Sum))", 60_000),
         ("sum(range(20000).map(i, xpath(x, 'number(Line[$i + 1])', {'i': i}) - i))", 0),
-        ("xpath(x, 'sum(Id) + count(Nothing)')", 3),
+        (
+            "sum(range(20000).map(i, xpath(x, 'count(Line) - Line[position() = $i + 1]', {'i': i})))",
+            200_010_000,
+        ),
+        (
+            "sum(range(20000).map(i, xpath(x, 'count(Line[position() > $i and position() <= $i + 2])', {'i': i})))",
+            39_999,
+        ),
+        ("xpath(x, 'count(Line[position() < 2.5]) + count(Line[position() >= last() - 0.5])')", 3),
+        ("xpath(x, 'count(Line[position() > 9 and position() < 3] | Line[1.5] | Line[20001])')", 0),
+        ("xpath(x, 'sum(Id) + count(Nothing)')", 1),
         (r#"xpath(x, 'sum(*[local-name()="Id" and namespace-uri()="urn:b"])')"#, 2),
         (r#"xpath(x, 'count(*[local-name()="Sum" and namespace-uri()=""])')"#, 0),
         ("xpath(x, 'number(Line[last()]) + count(Line[. < 5][2])')", 20_000),

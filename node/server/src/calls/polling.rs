@@ -127,7 +127,7 @@ impl Call for peer::Ingest {
         let (_, port) = catalog.receive_port(&poller.port)?;
         let has_part = items.iter().any(|it| it.part.is_some());
         let items = ports::decode_batch(leader, &catalog, &poller.port, items).await?;
-        leader.write_ahead(items.iter().flat_map(|it| it.chunks()).collect()).await;
+        leader.write_ahead(items.iter().flat_map(|it| it.chunks()).collect(), ()).await?;
 
         let (id, marks) = (poller.port.clone(), marks.into_iter().map(Into::into).collect());
         let ingest = Ingest { poller, batch, items, unacknowledged, fetched_from, cursor, marks };

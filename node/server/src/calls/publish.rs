@@ -111,7 +111,7 @@ impl Publish {
         let room = leader.cluster.admission.intake.take(self.body.len())?;
         let (publication, callers) =
             (self.read(leader, port.clone()).await?, leader.callers.clone());
-        leader.write_ahead(Chunk::of_received(&publication.received)).await;
+        let room = leader.write_ahead(Chunk::of_received(&publication.received), room).await?;
         // The room stays taken until the commit, even if the caller has gone away.
         let publish = move |engine: &mut Engine| {
             let published = engine.publish(publication)?;

@@ -155,13 +155,19 @@ impl PartitionHandle {
         self.commands.send(command).ok();
     }
 
-    /// Returns when the command that stores these chunks' bodies should be given.
-    pub(crate) async fn write_ahead(&self, chunks: Vec<Chunk>) {
-        if !chunks.is_empty() {
-            let (done, written) = oneshot::channel();
-            self.tell_after(chunks, |_| _ = done.send(()));
-            written.await.ok();
+    /// Returns when the command that stores these chunks' bodies should be given. `room` stays taken
+    /// until then, even if the future is dropped.
+    pub(crate) async fn write_ahead<R: Send + 'static>(
+        &self,
+        chunks: Vec<Chunk>,
+        room: R,
+    ) -> Result<R, Refusal> {
+        if chunks.is_empty() {
+            return Ok(room);
         }
+        let (done, written) = oneshot::channel();
+        self.tell_after(chunks, |_| drop(done.send(room)));
+        written.await.map_err(|_| Refusal::not_leader())
     }
 
     /// Ends some attempts to deliver, in one command.

@@ -178,8 +178,7 @@ impl Runner {
         if self.may_write_ahead()
             && let Some((mut chunks, job)) = self.deferred.pop_front()
         {
-            chunks.next().into_iter().for_each(|it| self.engine.write_ahead(it));
-            self.is_dirty = true;
+            self.is_dirty |= chunks.any(|it| self.engine.write_ahead(it));
             match chunks.len() {
                 0 => self.jobs.push_back((job, false)),
                 _ => self.deferred.push_front((chunks, job)),

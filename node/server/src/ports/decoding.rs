@@ -6,7 +6,7 @@ use fermata_connectors::source::{self, Item};
 use fermata_engine::{Catalog, IngestItem, PortId, Rejection, prepare_received};
 use fermata_language::threads::CORES;
 use fermata_language::{Application, Name, Payload, ReceivePort};
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::task::JoinHandle;
@@ -88,10 +88,14 @@ async fn decode_all(
     let is_shared = shares.len() > 1;
     let decode_share = |(bytes, share): (usize, Vec<Item>)| {
         let (own, catalog, id) = (cluster.clone(), catalog.clone(), id.clone());
-        cluster.admission.work(may_take_long || is_shared, bytes, move || {
+        let work = move || {
             let (application, port) = catalog.receive_port(&id).expect("a catalog never changes");
             Vec::from_iter(share.into_iter().map(|item| decode(&own, application, port, item)))
-        })
+        };
+        match is_shared {
+            true => cluster.admission.work_apart(may_take_long, bytes, work).left_future(),
+            false => cluster.admission.work(may_take_long, bytes, work).right_future(),
+        }
     };
     let shares = Vec::from_iter(shares.into_iter().map(decode_share));
     Ok(stream::iter(shares).buffered(2 * *CORES).concat().await)

@@ -40,7 +40,8 @@ pub(super) async fn act_on(commits: Commits, leader: Arc<Leader>) {
 }
 
 async fn compute(leader: Arc<Leader>, instance: InstanceId, work: Computation) {
-    let mut result = leader.cluster.admission.work(true, work.bytes, || work.run()).await;
+    let mut result =
+        leader.cluster.admission.work_apart(work.may_take_long, work.bytes, || work.run()).await;
     leader.tell_after(std::mem::take(&mut result.chunks), move |engine| {
         engine.computed(instance, result)
     });

@@ -186,8 +186,8 @@ impl Writer {
     }
 }
 
-/// If it fails, as on a full disk, the next segment grows as it is written. Its syncs are short, since
-/// the log's own wait behind them.
+/// If it fails, as on a full disk, the next segment grows as it is written. It syncs in small
+/// pieces, so that the log's syncs never queue for long.
 fn write_blank(path: PathBuf, bytes: u64) -> Option<(PathBuf, u64)> {
     let zeros = vec![0; bytes as usize / BLANK_PIECES];
     let write = |mut file: File| {

@@ -81,7 +81,8 @@ impl BodyStore for StoredBodies {
         if let Some(document) = self.cached(id) {
             return Some(document);
         }
-        // Loading it takes a fraction of the time that parsing does.
+        // Loading it takes a fraction of the time that parsing does. If the allowance runs out, the
+        // caller's result is thrown away, so nobody takes the body for missing.
         allowance::spend_bytes(size / 8).ok()?;
         let (rows, row) =
             (Rows::new(self.store.clone()), |table| Row::new(table).id(Id::new(id.0)));

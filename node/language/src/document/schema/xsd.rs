@@ -19,6 +19,7 @@ use xsd_schema::{
 };
 
 use super::{Shape, VIOLATIONS_SHOWN_MAX, Violation, expectation, globals, walk};
+use crate::allowance::{self, OutOfAllowance};
 use crate::document::bundle::url_of;
 use crate::document::{Bundle, Document, Xml};
 use crate::threads;
@@ -28,6 +29,8 @@ const CONTENT_RULE: &str = "cvc-complex-type.2.4";
 /// A compiled schema interns every name that it sees in a message, so it is compiled again once
 /// they take this much.
 const NAMES_BYTES_MAX: usize = 16 << 20;
+/// About what compiling a large schema, such as UBL's, takes of an allowance.
+const COMPILE_UNITS: usize = 1_000_000;
 
 thread_local! {
     /// Keyed by the bundle's address. The weak pointer keeps that address from being reused.
@@ -138,7 +141,8 @@ impl Xsd {
     }
 
     fn with<T: Send>(&self, work: impl FnOnce(&Compiled) -> T + Send) -> Result<T, String> {
-        threads::run(|| {
+        let may_compile = allowance::covers(COMPILE_UNITS);
+        let result = threads::run(|| {
             COMPILED.with_borrow_mut(|all| {
                 all.retain(|_, (bundle, compiled)| {
                     let names = &compiled.borrow_owner().name_table;
@@ -146,11 +150,13 @@ impl Xsd {
                 });
                 let (_, compiled) = match all.entry(Arc::as_ptr(&self.0)) {
                     Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(_) if !may_compile => return Err(OutOfAllowance.to_string()),
                     Entry::Vacant(entry) => entry.insert((Arc::downgrade(&self.0), load(&self.0)?)),
                 };
                 Ok(work(compiled))
             })
-        })
+        });
+        result.inspect_err(|_| _ = allowance::spend(COMPILE_UNITS))
     }
 }
 

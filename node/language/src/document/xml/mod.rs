@@ -25,6 +25,7 @@ use roxmltree::{Attribute, Document as Tree, Node, NodeId};
 
 pub(crate) use self::name::{is_name, reserved_binding};
 pub(super) use self::place::edit;
+pub(crate) use self::wide::{Namesakes, WideIndex};
 pub(super) use self::write::build;
 pub(crate) use self::xpath::Host;
 pub use self::xpath::XPath;
@@ -44,7 +45,7 @@ self_cell::self_cell! {
 pub(crate) struct Xml {
     source: Bytes,
     nodes: OnceLock<Nodes>,
-    wide: wide::Index,
+    wide: WideIndex,
 }
 
 struct Nodes {

@@ -45,7 +45,9 @@ fn size(call: &mut Call) -> Outcome<usize> {
         Value::Map(map) => Ok(map.len()),
         Value::Nodes(nodes) => Ok(nodes.len()),
         Value::Bytes(bytes) => Ok(bytes.len()),
-        Value::String(_) | Value::Text(..) => Ok(call.string(0)?.chars().count()),
+        Value::String(text) | Value::Text(text, _) => {
+            call.budget.scan(text.uncounted_bytes()).map(|()| text.char_count())
+        }
         other => Err(other.mismatch("a string, bytes, list or map, so it has no size")),
     }
 }
@@ -59,7 +61,9 @@ fn slice(call: &mut Call) -> Outcome {
             "{start} to {end} is out of range for a list of {length} items"
         )));
     }
-    call.new_list(list.iter_from(start as usize).take((end - start) as usize).cloned())
+    let kept = start as usize..end as usize;
+    call.budget.allocate_items(kept.len().min(64 + list.len() - kept.len()))?;
+    Ok(list.slice(kept).into())
 }
 
 fn flatten(call: &mut Call) -> Outcome {

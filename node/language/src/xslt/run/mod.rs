@@ -23,7 +23,7 @@ use super::program::{Callee, Program, Template};
 use super::tree::{Builder, Node, NodeId, Tree};
 use super::{Input, Stylesheet};
 use crate::document::Payload;
-use crate::document::xpath::{self, Environment, Held, Object, Outcome, Variable};
+use crate::document::xpath::{self, Environment, Held, Namesakes, Object, Outcome, Variable};
 use crate::{Document, EvalError, Limits};
 
 pub(super) type Value<'a> = Object<'a, Node<'a>, f64>;
@@ -213,6 +213,18 @@ impl<'a> Environment<'a> for Run<'a> {
             Callee::Named(function) => named::call(call, function),
             Callee::Failure(message) => fail(message),
         }
+    }
+
+    fn is_wide(&self, parent: Node<'a>) -> bool {
+        parent.is_wide()
+    }
+
+    fn namesakes(&self, parent: Node<'a>, local_name: &str) -> Outcome<Namesakes> {
+        parent.namesakes(local_name)
+    }
+
+    fn child(&self, parent: Node<'a>, ordinal: u32) -> Node<'a> {
+        parent.at(ordinal)
     }
 
     fn fragment_root(&mut self, text: &str) -> Outcome<Node<'a>> {

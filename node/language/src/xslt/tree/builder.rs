@@ -28,6 +28,7 @@ impl<'a> Builder<'a> {
             text: String::new(),
             values: String::new(),
             unescaped: Vec::new(),
+            wide: Default::default(),
         };
         let mut builder = Self { tree, open: ROOT, last: ROOT, markup_bytes: 0 };
         builder.push(Kind::Root, QName::default(), ROOT);

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 pub(super) use self::builder::Builder;
 pub(super) use self::source::Reader;
 use super::library::FileId;
-use crate::document::xpath::{self, Kind, Node as _, Text};
+use crate::document::xpath::{self, Kind, Namesakes, Node as _, Outcome, Text, WideIndex};
 
 /// The root's index. The root is no sibling and no declaration, so a link to it means none.
 const ROOT: u32 = 0;
@@ -36,6 +36,7 @@ pub(super) struct Tree<'a> {
     values: String,
     /// The parts of `text` that have `disable-output-escaping`, in order.
     unescaped: Vec<Range<usize>>,
+    wide: WideIndex,
 }
 
 struct Entry<'a> {
@@ -224,11 +225,27 @@ impl<'a> Node<'a> {
         xpath::NodeSet::sorted(ordinals.iter().map(|it| all[*it as usize]).collect())
     }
 
+    /// An ordinary element's children are not worth counting at each step.
+    pub(super) fn is_wide(self) -> bool {
+        self.size() > 8 * WideIndex::NARROW_MAX
+            && self.children().nth(WideIndex::NARROW_MAX).is_some()
+    }
+
+    /// Their ordinals are for [`Self::at`].
+    pub(super) fn namesakes(self, local_name: &str) -> Outcome<Namesakes> {
+        let elements = self.children().filter(|it| it.kind() == Kind::Element);
+        self.tree.wide.namesakes(
+            self.index,
+            local_name,
+            elements.map(|it| (it.index, it.expanded_name())),
+        )
+    }
+
     fn entry(self) -> &'a Entry<'a> {
         self.tree.at(self.index)
     }
 
-    fn at(self, index: u32) -> Self {
+    pub(super) fn at(self, index: u32) -> Self {
         Self { tree: self.tree, index, declaration: ROOT }
     }
 

@@ -1,10 +1,7 @@
 //! Walks an XPath's tree.
 
 use std::cmp::Ordering;
-use std::slice;
-use std::sync::Arc;
 
-use super::Outcome;
 use super::functions::Call;
 use super::node::Node;
 use super::number::Number;
@@ -12,10 +9,8 @@ use super::object::{NodeList, NodeSet, Object, put_in_order};
 use super::operators::apply;
 use super::text::Text;
 use super::tree::{Axis, Expr, Start, Step, Test, Variable};
+use super::{Namesakes, Outcome, shortcuts};
 use crate::EvalError;
-
-/// The numbers of some elements, and the predicates that they have yet to pass.
-pub(crate) type Candidates<'a> = (Arc<[u32]>, &'a [Expr]);
 
 /// Text costs more here than in an expression, since the cost limit also bounds its memory.
 pub(crate) const BYTES_PER_UNIT: usize = 16;
@@ -38,19 +33,18 @@ pub(crate) trait Environment<'a>: Sized {
         Ok(())
     }
 
-    /// The children that pass a test and some of the predicates after it, if an index has them.
-    fn indexed_children(
-        &mut self,
-        _parent: Self::Node,
-        _test: &Test,
-        _predicates: &'a [Expr],
-    ) -> Outcome<Option<Candidates<'a>>> {
-        Ok(None)
+    /// Whether it is an element whose children are in an index.
+    fn is_wide(&self, _parent: Self::Node) -> bool {
+        false
     }
 
-    /// The element with a number from [`Self::indexed_children`].
-    fn element(&self, _number: u32) -> Self::Node {
-        unreachable!("there is no index")
+    fn namesakes(&self, _parent: Self::Node, _local_name: &str) -> Outcome<Namesakes> {
+        unreachable!("no element is wide")
+    }
+
+    /// One of those, by its ordinal.
+    fn child(&self, _parent: Self::Node, _ordinal: u32) -> Self::Node {
+        unreachable!("no element is wide")
     }
 
     /// Calls the function of an [`Expr::Extension`].
@@ -193,17 +187,16 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
     ) -> Outcome<()> {
         if axis == Axis::Child
             && let Some((children, mut predicates)) =
-                self.indexed_children(from, test, predicates)?
+                shortcuts::indexed_children(self, from, test, predicates)?
         {
             let mut children = &children[..];
             if let [first, rest @ ..] = predicates
-                && let Some(index) = self.fixed_index(first, from)?
+                && let Some(range) = shortcuts::kept_range(self, first, from, children.len())?
             {
-                (children, predicates) =
-                    (children.get(index).map_or(&[][..], slice::from_ref), rest);
+                (children, predicates) = (&children[range], rest);
             }
             self.spend(children.len())?;
-            let children = children.iter().map(|it| self.element(*it)).collect();
+            let children = children.iter().map(|it| self.child(from, *it)).collect();
             found.extend_from_slice(&self.filter(children, predicates)?);
             return Ok(());
         }
@@ -232,19 +225,6 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
         Ok(())
     }
 
-    /// `[1]` and `[$index + 1]` are the same for every node, so they pick one without a search. Returns
-    /// its index from 0, which may be out of range.
-    fn fixed_index(&mut self, predicate: &'a Expr, any: Self::Node) -> Outcome<Option<usize>> {
-        if predicate.is_fixed()
-            && let Object::Number(number) = self.evaluate(predicate, any.into())?
-        {
-            let position = number.to_f64() as usize;
-            let position = if is_at(&number, position) { position } else { 0 };
-            return Ok(Some(position.wrapping_sub(1)));
-        }
-        Ok(None)
-    }
-
     fn filter(
         &mut self,
         mut nodes: NodeSet<Self::Node>,
@@ -254,9 +234,10 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
             let (size, mut kept) = (nodes.len(), NodeList::new());
             self.spend(1)?;
             if let Some(first) = nodes.first()
-                && let Some(index) = self.fixed_index(predicate, *first)?
+                && let Some(range) = shortcuts::kept_range(self, predicate, *first, size)?
             {
-                nodes = nodes.get(index).map_or(NodeSet::Empty, |node| NodeSet::One(*node));
+                self.spend(range.len())?;
+                nodes = nodes[range].iter().copied().collect();
                 continue;
             }
             for (&node, position) in nodes.iter().zip(1..) {
@@ -312,7 +293,7 @@ pub(crate) trait Evaluator<'a>: Environment<'a> {
     }
 }
 
-fn is_at<M: Number>(number: &M, position: usize) -> bool {
+pub(super) fn is_at<M: Number>(number: &M, position: usize) -> bool {
     number.compare(&Number::count(position)) == Some(Ordering::Equal)
 }
 

@@ -131,7 +131,9 @@ impl<'a, E: Environment<'a>> Call<'a, '_, E> {
         match function {
             Function::Last => count(self.context.size),
             Function::Position => count(self.context.position),
-            Function::Count => count(self.nodes(0)?.len()),
+            Function::Count => {
+                count(super::shortcuts::count(self.environment, &self.arguments[0], self.context)?)
+            }
             Function::Id => self.id().map(Object::Nodes),
             Function::LocalName => self.name(|node| node.expanded_name().1),
             Function::NamespaceUri => self.name(|node| node.expanded_name().0),

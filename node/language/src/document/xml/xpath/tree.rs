@@ -21,10 +21,13 @@ pub(crate) enum Expr {
 }
 
 impl Expr {
-    /// True only if it does not depend on the context.
+    /// True only if it is the same for all the nodes of a set.
     pub(super) fn is_fixed(&self) -> bool {
         match self {
-            Self::Number(_) | Self::Variable(_) => true,
+            Self::Number(_) | Self::Variable(_) | Self::Call(Function::Last, _) => true,
+            Self::Call(Function::Number, arguments) => {
+                arguments.first().is_some_and(Self::is_fixed)
+            }
             Self::Chain(first, rest) => {
                 first.is_fixed() && rest.iter().all(|(_, it)| it.is_fixed())
             }
