@@ -32,7 +32,7 @@ pub(crate) async fn beside_lxml(invoices: &Path) {
     let (mut ratios, mut count) = ([Vec::new(), Vec::new()], 0);
     for _ in 0..ROUNDS {
         let (own, cpu, outputs) = fermata(&prepare(invoices, &mut count), count).await;
-        print!("{count} invoices: {:.0} a second, {cpu:.0?} of CPU each", count as f64 / own);
+        print!("{count} invoices: {:.0} a second, {cpu:.2?} of CPU each", count as f64 / own);
         for (mode, ratios) in ["synced", "unsynced"].into_iter().zip(&mut ratios) {
             let (seconds, theirs) = lxml(&prepare(invoices, &mut count), mode);
             assert!(!outputs.is_empty() && outputs == theirs, "the two do not do the same work");

@@ -63,9 +63,9 @@ const STEPS: &[(&str, &str, &str)] = &[
         "it == n",
     ),
     (
-        "an atomic scope of sends",
-        "{ scope: atomic, steps: [{ for_each: m.body.Line, as: l, steps: [{ construct: Json, as: o, body: '${l}' }, { send: o, port: out }] }] }",
-        "true",
+        "an atomic scope that holds sends back",
+        "{ scope: none, catch: [steps: [set: { it: 1 }]], steps: [{ scope: atomic, steps: [{ for_each: m.body.Line, as: l, steps: [{ construct: Json, as: o, body: '${l}' }, { send: o, port: out }] }, throw: Undone] }] }",
+        "it == 1",
     ),
     (
         "a loop that adds at the front",
