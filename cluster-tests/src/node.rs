@@ -52,12 +52,6 @@ impl Node {
         stats.filter(|it| it.contains("(partition-")).map(|it| cpu_time_in(&it)).sum()
     }
 
-    /// How many bytes it has had the disk write. Linux only.
-    pub fn written_bytes(&self) -> u64 {
-        let figures = fs::read_to_string(format!("/proc/{}/io", self.0.id())).unwrap();
-        figures.lines().find_map(|it| it.strip_prefix("write_bytes: ")?.parse().ok()).unwrap()
-    }
-
     /// A figure of `/proc/PID/status`, such as `VmRSS`, in MiB. Linux only.
     pub fn memory(&self, figure: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();

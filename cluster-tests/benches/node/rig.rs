@@ -37,7 +37,6 @@ pub(crate) struct Costs {
     pub(crate) cpu: Duration,
     /// The part of that on the engines' threads.
     pub(crate) engine: Duration,
-    pub(crate) written_bytes: u64,
 }
 
 impl fmt::Display for Figures {
@@ -81,7 +80,6 @@ impl Rig {
         Costs {
             cpu: nodes().map(Node::cpu_time).sum(),
             engine: nodes().map(Node::engine_time).sum(),
-            written_bytes: nodes().map(Node::written_bytes).sum(),
         }
     }
 
@@ -91,7 +89,6 @@ impl Rig {
         Costs {
             cpu: (now.cpu - before.cpu) / count as u32,
             engine: (now.engine - before.engine) / count as u32,
-            written_bytes: (now.written_bytes - before.written_bytes) / count as u64,
         }
     }
 

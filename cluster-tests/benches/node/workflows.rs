@@ -36,10 +36,10 @@ pub(crate) async fn costs() {
     ] {
         let rig = Rig::start(nodes, &format!("--partitions {partitions}")).await;
         let figures = rig.measure(workload, callers).await;
-        let Costs { cpu, engine, written_bytes } = figures.costs;
+        let Costs { cpu, engine } = figures.costs;
         println!(
-            "{workload:?}, {nodes} nodes, {partitions} partitions, {callers} callers: {:.0}/s; each takes {cpu:.0?} \
-             of the nodes' CPU, {engine:.0?} of it in engines, and writes {written_bytes} bytes",
+            "{workload:?}, {nodes} nodes, {partitions} partitions, {callers} callers: {:.0}/s; each takes {cpu:.2?} \
+             of the nodes' CPU, {engine:.2?} of it in engines",
             figures.per_second
         );
     }
