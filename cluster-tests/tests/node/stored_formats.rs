@@ -74,3 +74,22 @@ async fn instances_of_level_1_are_found_and_moved_to_a_new_version() {
         ["0:100.00:one", "1 mended", "2 mended", "3 mended", "4 mended", "5 mended"]
     );
 }
+
+#[tokio::test]
+async fn a_data_folder_and_a_backup_of_level_2_are_whole() {
+    const SCAN_HASH: &str = "958037661db434e7ef9b42f3c0d9f4c78c38b43c3f0f9e76337f29ef7025055e";
+    for is_restored in [false, true] {
+        let site = site();
+        unpack(&site, 2);
+        let _node = site.start(if is_restored { "node --data new" } else { "node" }).await;
+        if is_restored {
+            site.succeeds("restore backup");
+            site.succeeds("port start --all");
+        }
+        site.succeeds("resume --all");
+        until_idle(&site).await;
+        assert_eq!(delivered(&site, "out"), [format!("1900 1994050 true 40000 {SCAN_HASH}")]);
+        let received = site.succeeds("message msg_01mb7svwdw0000b9qqrwvw2arg --received");
+        assert_eq!(received.len(), 360_000);
+    }
+}
