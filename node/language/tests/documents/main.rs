@@ -9,6 +9,7 @@ mod encodings;
 mod flat;
 mod flat_schemas;
 mod hostile;
+mod multipart;
 mod mutations;
 mod read;
 mod round_trip;

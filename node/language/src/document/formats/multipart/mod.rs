@@ -4,6 +4,7 @@
 //! a map of `content`, `content_type` and, if it is a file, `file_name`.
 
 mod read;
+mod split;
 mod write;
 
 use bytes::Bytes;
