@@ -54,7 +54,8 @@ impl Connection {
             .with_first_contact_patience(self.patience.unwrap_or(FIRST_CONTACT_PATIENCE));
         if let Some(path) = &self.tls_ca {
             let file = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            client = client.with_tls_ca(&*encoding_rs::UTF_8.decode(&file).0)?;
+            client = client
+                .with_tls_ca(fermata_connectors::pem::tidy(&encoding_rs::UTF_8.decode(&file).0))?;
         }
         if let Some(token) = &self.token {
             client = client.with_token(token.trim())?;

@@ -268,8 +268,20 @@ async fn a_client_certificate_is_shown_to_a_server_of_the_ports_own_authority() 
     }
     assert_eq!(Vec::from_iter(partner.requests().into_iter().map(|it| it.body)), ["2"]);
 
-    site.write("certs/own.pem", pem("clients.crt") + &pem("clients.key"));
-    assert_holds(&site.fails("check app.yaml"), "holds a private key");
+    // Files that are joined with no line break, indented, or pasted on one line.
+    let joined = pem("clients.ca").trim_end().to_owned() + "\u{FEFF}" + &pem("server.ca");
+    site.write("certs/ca.cer", joined);
+    site.write("certs/own.pem", pem("clients.crt").replace('\n', "\n  "));
+    site.write("secrets/TLS", pem("clients.key").replace('\n', " "));
+    let _node = relaying(&site, &partner, &options(&whole)).await;
+    send(&site, [3]).await;
+    assert_eq!(partner.requests().pop().unwrap().body, "3");
+
+    let binary = PrivateKeyDer::from_pem_file(site.path("clients.key")).unwrap();
+    for file in [(pem("clients.crt") + &pem("clients.key")).as_bytes(), binary.secret_der()] {
+        site.write("certs/own.pem", file);
+        assert_holds(&site.fails("check app.yaml"), "holds a private key");
+    }
 }
 
 #[tokio::test]

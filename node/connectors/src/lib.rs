@@ -5,8 +5,8 @@
 //! [`sink::Sink`]. The server drives both, so a transport knows nothing of the cluster.
 //!
 //! Layers, lowest first:
-//! 1. `blocking`, `disk`, `header`, `own_files`, `tls`
-//! 2. `probe`
+//! 1. `blocking`, `disk`, `header`, `own_files`, `pem`
+//! 2. `probe`, `tls`
 //! 3. `sink`, `source`, `volume`
 //! 4. `net`
 //! 5. `amqp`, `api`, `discard`, `file`, `http`, `schedule`, `smtp`, `sql`, `worker`
@@ -22,6 +22,7 @@ mod header;
 pub mod http;
 mod net;
 pub mod own_files;
+pub mod pem;
 pub mod probe;
 mod remote;
 pub mod schedule;

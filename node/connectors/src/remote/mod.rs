@@ -9,6 +9,7 @@ mod send;
 mod sftp;
 mod sftp_packets;
 mod ssh;
+mod ssh_keys;
 
 use fermata_language::transport::{
     ATTEMPTS, Grammar, Key, Options, POLLING, RECEIVING, SENDING, Shape, Transport, required,

@@ -12,16 +12,13 @@ use parking_lot::Mutex;
 use russh::client::{
     self, Config, GexParams, Handle, KeyboardInteractiveAuthResponse as Challenge,
 };
-use russh::keys::{
-    Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key,
-};
+use russh::keys::{Algorithm, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
 use russh::{Error, MethodKind, Preferred, cipher, kex};
 use socket2::{SockRef, Socket};
 
+use super::ssh_keys::{fingerprint, host_keys, private_key};
 use crate::net::{Login, explain};
 
-/// The length of `SHA256:` and a digest in Base64.
-const FINGERPRINT_BYTES: usize = 50;
 const PROMPTS_MAX: usize = 4;
 
 pub(super) static SSH: [Key; 3] = [
@@ -57,9 +54,7 @@ impl Ssh {
     pub(super) fn compile(options: &mut Options<'_, '_>) -> Self {
         let (mut fingerprints, mut algorithms) = (Vec::new(), Vec::new());
         for text in options.texts("host_key") {
-            let lines =
-                text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
-            let keys: Option<Vec<_>> = lines.map(host_key).collect();
+            let keys = host_keys(&text);
             if keys.as_ref().is_none_or(Vec::is_empty) {
                 options
                     .error("host_key", "this is no public key, and no SHA256 fingerprint")
@@ -100,22 +95,6 @@ impl Ssh {
             passphrase: reveal("passphrase", &self.passphrase)?,
         })
     }
-}
-
-/// Reads a line of `ssh-keyscan`, of a `.pub` file, or of `ssh-keygen -l`.
-fn host_key(line: &str) -> Option<(String, Option<Algorithm>)> {
-    let words = Vec::from_iter(line.split_whitespace());
-    let key = words.windows(2).find_map(|it| PublicKey::from_openssh(&it.join(" ")).ok());
-    key.map(|it| (fingerprint(&it), Some(it.algorithm()))).or_else(|| {
-        let mut words = words.iter().map(|it| it.trim_end_matches('='));
-        words
-            .find(|it| it.starts_with("SHA256:") && it.len() == FINGERPRINT_BYTES)
-            .map(|it| (it.into(), None))
-    })
-}
-
-fn fingerprint(key: &PublicKey) -> String {
-    key.fingerprint(HashAlg::Sha256).to_string()
 }
 
 /// One RSA key goes by several algorithms.
@@ -220,10 +199,8 @@ impl SshLogin<'_> {
     async fn log_in(&self, session: &mut Handle<Verifier>, login: &Login) -> Result<bool, String> {
         let (user, failed) = (&login.user, |error: Error| explain(&error));
         if let Some(text) = &self.private_key {
-            let key = tokio::task::block_in_place(|| {
-                decode_secret_key(text.trim_start_matches('\u{FEFF}'), self.passphrase.as_deref())
-            });
-            let key = key.map_err(|_| "cannot read `private_key`; it must be a whole private key file, with its `passphrase`, and `ssh-keygen -p` renews an old one")?;
+            let passphrase = self.passphrase.as_deref();
+            let key = tokio::task::block_in_place(|| private_key(text, passphrase))?;
             let hash = match key.algorithm() {
                 Algorithm::Rsa { .. } => {
                     session.best_supported_rsa_hash().await.map_err(failed)?.flatten()

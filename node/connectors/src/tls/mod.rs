@@ -8,6 +8,8 @@ use fermata_language::{Limits, SecretText, Secrets};
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 
+use crate::pem::tidy;
+
 pub(crate) static TLS: Grammar = Grammar {
     noun: "`tls`",
     keys: &[&[
@@ -72,6 +74,7 @@ impl Tls {
         let Some((chain, key)) = &self.identity else { return Ok(TlsKeys { ca, identity: None }) };
         let key =
             key.reveal(secrets, limits).map_err(|why| format!("cannot make `tls.key`: {why}"))?;
+        let key = tidy(&key);
         if PrivateKeyDer::from_pem_slice(key.as_bytes()).is_err() {
             return Err("`tls.key` is not a private key in PEM, without a passphrase; `openssl pkey` writes one".into());
         }
@@ -88,13 +91,13 @@ impl Certificates {
             return options.secret_text(key).map(Self::Secret);
         }
         let file = options.file(key)?;
-        // Windows exports a certificate in DER, which starts with the tag of a long sequence.
-        let pem = match file.starts_with(&[0x30, 0x82]) {
+        // Windows exports a certificate in DER, which is a long sequence that starts with another.
+        let pem = match matches!(file[..], [0x30, 0x82, _, _, 0x30, 0x81 | 0x82, ..]) {
             true => format!(
                 "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
                 BASE64_STANDARD.encode(file)
             ),
-            false => encoding_rs::UTF_8.decode(&file).0.into_owned(),
+            false => tidy(&encoding_rs::UTF_8.decode(&file).0),
         };
         if !has_certificates(&pem) {
             options
@@ -114,7 +117,7 @@ impl Certificates {
             Self::Pem(pem) => return Ok(pem.clone()),
             Self::Secret(secret) => secret.reveal(secrets, limits),
         };
-        let pem = pem.map_err(|why| format!("cannot make `tls.{key}`: {why}"))?;
+        let pem = tidy(&pem.map_err(|why| format!("cannot make `tls.{key}`: {why}"))?);
         has_certificates(&pem)
             .then_some(pem)
             .ok_or_else(|| format!("`tls.{key}` holds no certificate in PEM"))

@@ -39,7 +39,7 @@ pub enum SourceError {
     Tests(PathBuf),
     #[error("{} is a link that leads out of the application; put a copy there", .0.display())]
     Outside(PathBuf),
-    #[error("{} holds a private key, which is never deployed; give that as a secret", .0.display())]
+    #[error("{} holds a private key, which is never deployed; give the key as a secret, and the certificates in a file of their own, which `openssl pkcs12 -nokeys` makes of a .pfx", .0.display())]
     PrivateKey(PathBuf),
     #[error("{} takes the application past its limit of {limit} bytes", path.display())]
     TooLarge { path: PathBuf, limit: usize },
@@ -127,7 +127,12 @@ impl Source {
         limits: &Limits,
     ) -> Result<(), SourceError> {
         let Some(bytes) = self.attach(folder, name, limits)? else { return Ok(()) };
-        if !encoding_rs::UTF_8.decode(&bytes).0.contains("PRIVATE KEY-----") {
+        // A key in DER, and a .pfx file, are a sequence that starts with a version.
+        let is_binary_key = matches!(
+            bytes[..],
+            [0x30, _, 2, 1, ..] | [0x30, 0x81, _, 2, 1, ..] | [0x30, 0x82, _, _, 2, 1, ..]
+        );
+        if !is_binary_key && !encoding_rs::UTF_8.decode(&bytes).0.contains("PRIVATE KEY-----") {
             return Ok(());
         }
         self.files.remove(name);

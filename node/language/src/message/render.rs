@@ -134,7 +134,7 @@ impl<'a, 's> Renderer<'a, 's> {
             let why = match self.lacks.take().filter(|name| source.contains(name)) {
                 Some(name) => {
                     format!(
-                        "the node has no variable FERMATA_SECRET_{name}, and no such file in \
+                        "the node has no variable FERMATA_SECRET_{name}, and no such text file in \
                          --secrets; set it and resume"
                     )
                 }

@@ -49,7 +49,7 @@ fn ring() -> Arc<CryptoProvider> {
 
 /// As text, whichever way an editor has saved it.
 fn text(file: &[u8]) -> Vec<u8> {
-    encoding_rs::UTF_8.decode(file).0.into_owned().into()
+    fermata_connectors::pem::tidy(&encoding_rs::UTF_8.decode(file).0).into()
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, String> {

@@ -92,6 +92,18 @@ async fn an_sftp_port_takes_either_form_of_a_host_key_and_no_other_key() {
         deploy(&site, &port);
         assert_holds(&site.succeeds("port test app/it"), "may write to");
     }
+    let mut export = std::process::Command::new("ssh-keygen");
+    let wrapped = export.arg("-ef").arg(cluster_tests::servers::path("host_rsa.pub")).output();
+    let wrapped = json!(String::from_utf8(wrapped.unwrap().stdout).unwrap()).to_string();
+    let asked = format!("ED25519 key fingerprint is {}.", fingerprint("host_ed25519"));
+    let pasted = r#"private_key: "${secret('KEY').replace('\\n', ' ')}", passphrase: needless"#;
+    for port in [
+        port(&password, "host_rsa").replace(&format!("'{}'", fingerprint("host_rsa")), &wrapped),
+        port(pasted, "host_ed25519").replace(&fingerprint("host_ed25519"), &asked),
+    ] {
+        deploy(&site, &port);
+        assert_holds(&site.succeeds("port test app/it"), "may write to");
+    }
     assert_refused(&site, &port(&password, "user_ed25519"), &fingerprint("host_ed25519"));
     assert_refused(&site, &port(rsa, "host_rsa"), "`passphrase`");
     assert_refused(&site, &port("password: wrong", "host_rsa"), "the login of fermata was refused");

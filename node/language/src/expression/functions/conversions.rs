@@ -168,7 +168,7 @@ fn secret(call: &mut Call) -> Outcome {
     let name = call.string(0)?;
     let secret = call.scope.secret(&name).ok_or_else(|| {
         let name = shorten(&name, 60);
-        EvalError::new(format!("the node has no variable FERMATA_SECRET_{name}, and no such file in --secrets; set it and resume"))
+        EvalError::new(format!("the node has no variable FERMATA_SECRET_{name}, and no such text file in --secrets; set it and resume"))
     })?;
     call.new_string(&secret)
 }
