@@ -8,6 +8,8 @@ use fe2o3_amqp::link::receiver::CreditMode;
 use fe2o3_amqp::sasl_profile::SaslProfile;
 use fe2o3_amqp::session::SessionHandle;
 use fe2o3_amqp::types::definitions::SenderSettleMode;
+use fe2o3_amqp::types::messaging::{Source, Target};
+use fe2o3_amqp::types::primitives::{Array, Symbol};
 use fe2o3_amqp::{Connection, Receiver, Sender, Session};
 use fermata_engine::Failure;
 use tokio::time::timeout;
@@ -41,7 +43,10 @@ impl Broker {
             let (connection, mut session) = self.open(login).await?;
             let mut link = Receiver::builder()
                 .name(unique_name())
-                .source(&*self.address)
+                .source(Source {
+                    capabilities: self.capabilities(),
+                    ..Source::from(&*self.address)
+                })
                 .sender_settle_mode(SenderSettleMode::Unsettled)
                 .credit_mode(CreditMode::Manual)
                 .auto_accept(false);
@@ -57,12 +62,23 @@ impl Broker {
             let (connection, mut session) = self.open(login).await?;
             let link = Sender::builder()
                 .name(unique_name())
-                .target(&*self.address)
+                .target(Target {
+                    capabilities: self.capabilities(),
+                    ..Target::from(&*self.address)
+                })
                 .sender_settle_mode(SenderSettleMode::Unsettled);
             let link = link.attach(&mut session).await.map_err(|it| self.refused(&it))?;
             Ok(Attached { link, session, connection })
         };
         login.attempt(attach).await
+    }
+
+    /// Unless a link says that a plain name is a queue, Artemis makes a missing one a topic, and drops
+    /// what it accepts there. On Service Bus such a name may be a topic.
+    fn capabilities(&self) -> Option<Array<Symbol>> {
+        let is_queue =
+            !self.address.contains(['/', ':']) && !self.server.host.contains(".servicebus.");
+        is_queue.then(|| vec![Symbol::from("queue")].into())
     }
 
     async fn open(

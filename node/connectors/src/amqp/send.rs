@@ -210,6 +210,8 @@ fn kind_of(rejection: &definitions::Error) -> FailureKind {
         // Service Bus has stopped waiting for its store.
         _ if is_queue_down => FailureKind::Unknown,
         ErrorCondition::Custom(it) if it.ends_with("timeout") => FailureKind::Unknown,
+        // ActiveMQ's word for any fault of its own, such as one of its store.
+        ErrorCondition::Custom(it) if it.as_str() == "failed" => FailureKind::Unknown,
         ErrorCondition::Custom(it) if it.ends_with("server-busy") => FailureKind::Transient,
         ErrorCondition::AmqpError(
             AmqpError::InternalError
@@ -249,6 +251,7 @@ mod tests {
         assert_eq!(kind(AmqpError::PreconditionFailed.into(), "unavailable"), FailureKind::Unknown);
         assert_eq!(kind(AmqpError::PreconditionFailed.into(), ""), FailureKind::Permanent);
         assert_eq!(kind(AmqpError::ResourceLimitExceeded.into(), "maxlen"), FailureKind::Transient);
+        assert_eq!(kind(custom("failed"), ""), FailureKind::Unknown);
         assert_eq!(kind(custom("com.microsoft:timeout"), ""), FailureKind::Unknown);
         assert_eq!(kind(custom("com.microsoft:server-busy"), ""), FailureKind::Transient);
     }

@@ -151,8 +151,9 @@ impl From<Error> for SqlError {
             // A deadlock, a lock's timeout, a snapshot's conflict, a replica that cannot be written.
             1205 | 1222 | 3960 | 3906 | 976 | 983 | 6005 => ErrorKind::Passing,
             // Azure's limits and moves, and the conflicts of tables in memory.
-            10928
-            | 10929
+            3947
+            | 3948
+            | 10928..=10930
             | 40197
             | 40501
             | 40613
@@ -160,6 +161,9 @@ impl From<Error> for SqlError {
             | 41302
             | 41305
             | 41325
+            | 41823
+            | 41839
+            | 41840
             | 49918..=49920 => ErrorKind::Passing,
             // It has run out of something, such as disk or locks.
             _ if refusal.class() >= 17 => ErrorKind::Passing,
