@@ -51,11 +51,11 @@ start_mariadb() {
     --character-set-server=utf8mb4 --ssl-cert="$PWD/server.crt" --ssl-key="$PWD/server.key"
 }
 
-# Its arguments are the port, and the command that serves SFTP.
+# Its arguments are the port, the command that serves SFTP, and other options.
 start_sshd() {
   /usr/sbin/sshd -D -e -f /dev/null -o ListenAddress="127.0.0.1:$1" -h "$PWD/host_ed25519" -h "$PWD/host_rsa" \
     -o AllowUsers=fermata -o AuthorizedKeysFile="$PWD/authorized_keys" -o StrictModes=no -o MaxStartups=100 \
-    -o 'Subsystem sftp internal-sftp' -o ForceCommand="$2" -o DisableForwarding=yes
+    -o 'Subsystem sftp internal-sftp' -o ForceCommand="$2" -o DisableForwarding=yes "${@:3}"
 }
 
 # Its settings are the port, and what else differs.
@@ -111,7 +111,10 @@ serve() {
   start_mariadb &>mariadb.log &
   supervise sshd 22003 internal-sftp &>sshd.log &
   install -m 644 "$here/odd_sftp.py" .
-  start_sshd 22020 "/usr/bin/python3 $PWD/odd_sftp.py" &>odd_sshd.log &
+  # Like many older servers, it offers only a group exchange, with groups of 2,048 bits.
+  awk '$5 == 2047' /etc/ssh/moduli >moduli
+  start_sshd 22020 "/usr/bin/python3 $PWD/odd_sftp.py" -o ModuliFile="$PWD/moduli" \
+    -o KexAlgorithms=diffie-hellman-group-exchange-sha256 &>odd_sshd.log &
   start_vsftpd listen_port=22004 &>vsftpd.log &
   start_vsftpd listen_port=22005 implicit_ssl=YES &>>vsftpd.log &
   supervise rabbitmq &>rabbitmq.log &

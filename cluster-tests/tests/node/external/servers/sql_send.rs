@@ -3,6 +3,8 @@
 use cluster_tests::servers::{Database, Dialect};
 use cluster_tests::{Node, Site};
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 
 use super::{JSON, application, fails_with, node_for, suspension, until};
 use crate::{assert_holds, delivered, node_with, publication, publish, until_idle};
@@ -249,6 +251,55 @@ async fn a_procedure_that_commits_and_loses_its_connection_is_called_at_most_onc
     publish(&site, "app/in", "{}").await;
     suspension(&site).await;
     assert_eq!(database.count("t"), 1);
+}
+
+#[tokio::test]
+async fn a_fatal_error_in_a_commit_leaves_its_outcome_unknown() {
+    let database = Database::new(Dialect::Postgres);
+    let options = "statement: INSERT INTO t VALUES (1), delivery: at_most_once, \
+        retry: { count: 2, interval: 10ms }";
+    let (site, _node) = sending(&database, options).await;
+    database.run(
+        "CREATE SEQUENCE commits;
+         CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('commits');
+           PERFORM pg_terminate_backend(pg_backend_pid()); PERFORM pg_sleep(60); RETURN NULL; END $$;
+         CREATE CONSTRAINT TRIGGER die AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION die()",
+    );
+    publish(&site, "app/in", "{}").await;
+    assert_holds(&suspension(&site).await, "DeliveryInDoubt");
+    assert_eq!(database.run("SELECT last_value FROM commits"), ["1"]);
+}
+
+/// A commit is the second statement of its request. The proxy misspells it, so that it alone fails.
+#[tokio::test(flavor = "multi_thread")]
+async fn mariadb_fails_a_procedure_whose_commit_fails() {
+    let database = Database::new(Dialect::MariaDb);
+    database.run("CREATE TABLE t (id int); CREATE PROCEDURE book() INSERT INTO t VALUES (1)");
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (options, server) = (database.options_at(proxy.local_addr().unwrap()), database.address);
+    tokio::spawn(async move {
+        while let Ok((client, _)) = proxy.accept().await {
+            let (mut requests, mut to_client) = client.into_split();
+            let (mut answers, mut to_server) =
+                TcpStream::connect(server).await.unwrap().into_split();
+            tokio::spawn(async move { tokio::io::copy(&mut answers, &mut to_client).await });
+            tokio::spawn(async move {
+                let mut request = [0; 4096];
+                while let Ok(length @ 1..) = requests.read(&mut request).await {
+                    let request = &mut request[..length];
+                    let commit = request.windows(9).position(|it| it == b"XA COMMIT");
+                    commit.into_iter().for_each(|at| request[at + 8] = b'X');
+                    to_server.write_all(request).await.ok();
+                }
+            });
+        }
+    });
+    let options = options.replace(r#"{ ca: "${secret('CA')}" }"#, "false");
+    let port = format!("send: sql, {options}, statement: CALL book(), retry: {{ count: 0 }}");
+    let (site, _node) = node_for(JSON, &port).await;
+    publish(&site, "app/in", "{}").await;
+    assert_holds(&suspension(&site).await, "COMMIX");
+    assert_eq!(database.count("t"), 0);
 }
 
 /// The second attempt waits for the first one's lock, and then finds the account empty.
