@@ -44,6 +44,11 @@ groups:
         expr: min by (namespace, job) (fermata_backup_age_seconds) > 2 * 86400
         labels: { severity: warning }
         annotations: { summary: "the last good backup is {{ $value | humanizeDuration }} old" }
+      - alert: FermataBackupMissing
+        expr: count by (namespace, job) (fermata_backup_failing) unless count by (namespace, job) (fermata_backup_age_seconds)
+        for: 1d
+        labels: { severity: warning }
+        annotations: { summary: no backup has been taken }
       - alert: FermataCommitsSlow
         expr: histogram_quantile(0.99, sum by (namespace, job, instance, le) (rate(fermata_commit_seconds_bucket[5m]))) > 0.5
         for: 10m

@@ -33,3 +33,15 @@ tests:
         exp_alerts:
           - exp_labels: { application: shop, port: pack, severity: warning }
             exp_annotations: { summary: shop/pack has work and no worker }
+  - interval: 1m
+    input_series:
+      - { series: 'fermata_backup_failing{job="without"}', values: 0x1500 }
+      - { series: 'fermata_backup_failing{job="with"}', values: 0x1500 }
+      - { series: 'fermata_backup_age_seconds{job="with"}', values: 0+60x1500 }
+    alert_rule_test:
+      - { alertname: FermataBackupMissing, eval_time: 23h, exp_alerts: [] }
+      - alertname: FermataBackupMissing
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: { job: without, severity: warning }
+            exp_annotations: { summary: no backup has been taken }

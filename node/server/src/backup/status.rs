@@ -19,26 +19,41 @@ const KEY: &[u8] = b"\0backup";
 #[derive(Default)]
 pub(crate) struct Recorded(pub(crate) Mutex<Option<BackupStatus>>);
 
-/// Records a good backup or a failure. With neither, it only reads what is stored.
+impl Recorded {
+    /// Reads what an earlier leader has stored.
+    pub(crate) async fn load(leader: Arc<Leader>) {
+        update(&leader, |stored| stored).await.ok();
+    }
+}
+
+/// Records a good backup or a failure.
 impl Call for BackupStatus {
     type Answer = ();
 
     async fn run(self, leader: &Arc<Leader>) -> Result<(), Refusal> {
-        let (rows, now) = (leader.leadership.clone(), leader.cluster.clock.now());
-        let update = move |_: &mut _| {
-            let stored = rows.get(KEY).map_err(|_| Refusal::interrupted())?.unwrap_or_default();
-            let before = Self::decode(stored).unwrap_or_default();
-            let after = merged(before.clone(), self, now);
-            if after != before {
-                rows.write([(KEY, Change::Put(after.encode_to_vec().into()))]);
-            }
-            Ok::<_, Refusal>(after)
-        };
-        let status = leader.control(update).await??;
-        *leader.state::<Recorded>().0.lock() = Some(status);
-        leader.cluster.wake();
-        Ok(())
+        let now = leader.cluster.clock.now();
+        update(leader, move |stored| merged(stored, self, now)).await
     }
+}
+
+async fn update(
+    leader: &Leader,
+    change: impl FnOnce(BackupStatus) -> BackupStatus + Send + 'static,
+) -> Result<(), Refusal> {
+    let rows = leader.leadership.clone();
+    let update = move |_: &mut _| {
+        let stored = rows.get(KEY).map_err(|_| Refusal::interrupted())?.unwrap_or_default();
+        let before = BackupStatus::decode(stored).unwrap_or_default();
+        let after = change(before.clone());
+        if after != before {
+            rows.write([(KEY, Change::Put(after.encode_to_vec().into()))]);
+        }
+        Ok::<_, Refusal>(after)
+    };
+    let status = leader.control(update).await??;
+    *leader.state::<Recorded>().0.lock() = Some(status);
+    leader.cluster.wake();
+    Ok(())
 }
 
 fn merged(before: BackupStatus, news: BackupStatus, now: Timestamp) -> BackupStatus {
@@ -48,9 +63,7 @@ fn merged(before: BackupStatus, news: BackupStatus, now: Timestamp) -> BackupSta
         let is_ahead = |time: &_| instant(*time).is_some_and(|it| it > now);
         let expected_by = news.expected_by.or(before.expected_by.filter(is_ahead));
         BackupStatus { expected_by, ..news }
-    } else if !news.failure.is_empty() {
-        BackupStatus { failure: news.failure, ..before }
     } else {
-        before
+        BackupStatus { failure: news.failure, ..before }
     }
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fermata_engine::Engine;
-use fermata_proto::v1::BackupStatus;
 use fermata_storage::FORMAT_LEVEL;
 use futures::future::try_join_all;
 use tokio::time::sleep;
 
 use crate::backup::Recorded;
-use crate::cluster::{Call, Leader};
+use crate::cluster::Leader;
 use crate::config::show;
 use crate::peer::ListTroubles;
 use crate::refusal::Refusal;
@@ -27,8 +26,7 @@ pub(super) fn start(leader: &Arc<Leader>) {
     leader.spawn(keep_budget(leader.clone()));
     if leader.partition == 0 {
         leader.spawn(raise_alerts(leader.clone()));
-        let own = leader.clone();
-        leader.spawn(async move { BackupStatus::default().run(&own).await.unwrap_or(()) });
+        leader.spawn(Recorded::load(leader.clone()));
     }
 }
 
