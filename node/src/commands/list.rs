@@ -47,11 +47,15 @@ impl<T, const N: usize> List<T, N> {
     }
 }
 
-/// Enough of a reason to tell one from another in a list.
+/// Enough of a reason to tell one from another in a list: its start, and its end, which has the cause.
 pub(super) fn gist(reason: &str) -> String {
-    const CHARACTERS_MAX: usize = 100;
-    let gist: String = reason.chars().take_while(|&c| c != '\n').take(CHARACTERS_MAX).collect();
-    if gist.len() < reason.len() { gist + "…" } else { gist }
+    const HALF: usize = 60;
+    let (line, more) = reason.split_once('\n').map_or((reason, ""), |it| (it.0, "…"));
+    let mut gist = Vec::from_iter(line.chars());
+    if gist.len() > 2 * HALF {
+        gist.splice(HALF..gist.len() - HALF, ['…']);
+    }
+    String::from_iter(gist) + more
 }
 
 /// Those that are not empty, as one text.
