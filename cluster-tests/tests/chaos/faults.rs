@@ -30,7 +30,7 @@ pub(crate) enum Fault {
 }
 
 /// `count` faults, in rounds of two or three that overlap. Every kind comes once before any comes
-/// again, and no round has one twice.
+/// again, and no round has one twice. `$KINDS` keeps to some, as in `KillAll,Backup`.
 pub(crate) fn rounds(
     count: Option<usize>,
     servers: &[&'static str],
@@ -60,6 +60,10 @@ pub(crate) fn rounds(
         Backup,
     ];
     kinds.extend(servers.iter().copied().map(RestartServer));
+    if let Ok(only) = std::env::var("KINDS") {
+        kinds.retain(|kind| only.split(',').any(|it| format!("{kind:?}").starts_with(it)));
+        assert!(!kinds.is_empty(), "KINDS names no fault");
+    }
     let (mut left, mut rounds) = (count.unwrap_or(kinds.len()), Vec::new());
     while left > 0 {
         kinds.shuffle(random);

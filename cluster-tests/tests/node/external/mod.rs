@@ -1,6 +1,7 @@
-//! The tests that need `curl`, `gpg`, `jq`, `strace`, `xmllint`, `xsltproc` or `zip`, the servers of
-//! `servers/run.sh`, or published messages in the folder `$FERMATA_MESSAGES`.
+//! The tests that need `age`, `curl`, `gpg`, `grpcurl`, `jq`, `strace`, `xmllint`, `xsltproc` or `zip`,
+//! root, the servers of `servers/run.sh`, or published messages in the folder `$FERMATA_MESSAGES`.
 
+mod manual;
 mod published_files;
 mod published_invoices;
 mod servers;

@@ -15,6 +15,7 @@ use crate::refusal::Refusal;
 
 const MEMBERSHIP_KEY: Bytes = Bytes::from_static(b"\0roster");
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+const PROBE_PAUSE: Duration = Duration::from_millis(100);
 
 impl Leader {
     /// Returns the revision that has the change, once that has committed.
@@ -117,19 +118,23 @@ impl Cluster {
         }
         let link = Link::new(address, &self.security.calling_peers)
             .map_err(|_| Refusal::bad_request(format!("{address:?} is not HOST:PORT")))?;
-        let report = async { link.reports(None).await?.message().await };
-        let report = match tokio::time::timeout(PROBE_TIMEOUT, report).await {
-            Ok(Ok(Some(report))) => report,
-            failed => {
-                let why = failed
-                    .ok()
-                    .and_then(Result::err)
-                    .map_or("no answer".into(), |it| innermost_source(&it));
-                return Err(refuse(format!(
-                    "cannot reach {name} at {address} ({why}); start it first, and give its \
-                     --peer-listen address"
-                )));
+        // A node that was started a moment ago may not listen yet.
+        let mut why = "no answer".to_owned();
+        let report = async {
+            loop {
+                match async { link.reports(None).await?.message().await }.await {
+                    Ok(Some(report)) => return report,
+                    Ok(None) => {}
+                    Err(status) => why = innermost_source(&status),
+                }
+                tokio::time::sleep(PROBE_PAUSE).await;
             }
+        };
+        let Ok(report) = tokio::time::timeout(PROBE_TIMEOUT, report).await else {
+            return Err(refuse(format!(
+                "cannot reach {name} at {address} ({why}); start it first, and give its \
+                 --peer-listen address"
+            )));
         };
         let membership = self.membership().unwrap_or_default();
         let why = if report.name != name {

@@ -3,7 +3,7 @@
 //! | A block of | Is |
 //! |---|---|
 //! | `console` | run, beside its page's YAML files. What it shows of the output must match, with `…` for any text |
-//! | `sh` | not run, since it needs a cluster, a partner or the reader's files. The argument parser must take each `fermata` command in it |
+//! | `sh` | run by `cluster-tests/tests/node/external/manual.rs`, since it needs a cluster or other programs. Here the argument parser must take each `fermata` command in it |
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
