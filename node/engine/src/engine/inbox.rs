@@ -9,10 +9,10 @@ use crate::deployment::{hold, restore, rollout};
 use crate::exchange::{channel, channel_row};
 use crate::message_box::keys::Key;
 use crate::message_box::outbound::{Entry, answers};
-use crate::message_box::{mailbox, outbound, remote_claims, suspension};
+use crate::message_box::{claims, mailbox, outbound, remote_claims, suspension};
 use crate::model::records::{Channel, Signal, signal::Kind};
 use crate::model::{RoutedMessage, records};
-use crate::ports::{intake, pace};
+use crate::ports::{inbound, pace};
 use crate::state::State;
 use crate::state::values::Reader;
 use crate::{Engine, PortId, Rejection, callers, exchange};
@@ -86,10 +86,10 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
             callers::answer(state, &it.caller, it.status as u16, it.headers, &routed?.message)
         }
         Kind::Stalled(it) => callers::set_stall_reason(state, &it.caller, it.stall_reason),
-        Kind::Claim(claim) => remote_claims::on_claim(state, claim),
-        Kind::Consumed(claim) => remote_claims::on_consumed(state, &claim),
+        Kind::Claim(claim) => claims::on_claim(state, claim),
+        Kind::Consumed(claim) => claims::on_consumed(state, &claim),
         Kind::Sync(claim) => exchange::send(state, from, Kind::Synced(claim), None),
-        Kind::Release(claim) => remote_claims::on_release(state, &claim),
+        Kind::Release(claim) => claims::on_release(state, &claim),
         Kind::Granted(claim) => remote_claims::on_granted(state, claim),
         Kind::Offer(claim) => remote_claims::on_offer(state, &claim, &routed?),
         Kind::Synced(claim) => remote_claims::on_synced(state, &claim),
@@ -104,7 +104,7 @@ fn apply(state: &mut State, from: u32, signal: &Signal) -> Result<(), Rejection>
         Kind::GiveTurn(it) => pace::receive_turn(state, PortId::new(it.application, it.port)),
         Kind::Acknowledged(port) => {
             let routed = routed?;
-            intake::route(
+            inbound::route(
                 state,
                 &PortId::new(routed.message.application().clone(), port),
                 routed,

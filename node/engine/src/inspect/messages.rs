@@ -9,7 +9,7 @@ use super::{Period, expect_known, page, waits};
 use crate::instance::{Actor, Record, holders};
 use crate::message_box::keys::Key;
 use crate::message_box::outbound::ordered_queues;
-use crate::message_box::{copies, keys, mailbox};
+use crate::message_box::{copies, held_copies, keys};
 use crate::model::records::{CopyRef, MessageCopy, message_copy::Place};
 use crate::model::rejection::contain;
 use crate::model::{Id, time};
@@ -216,8 +216,9 @@ pub(super) fn search(state: &State, value: &str, limit: usize) -> BTreeMap<Vec<u
                 let names = [&*application.name, &*orchestration.name, &*correlation.name];
                 let id = keys::id(names.into_iter().chain(value.splitn(correlation.by.len(), ',')));
                 let Some(key) = Key::get(state, id) else { continue };
-                let after = |copy: &MessageCopy| mailbox::next(state, &key, copy.id.successor());
-                let first = mailbox::next(state, &key, Id::default());
+                let after =
+                    |copy: &MessageCopy| held_copies::next(state, &key, copy.id.successor());
+                let first = held_copies::next(state, &key, Id::default());
                 found.extend(std::iter::successors(first, after).take(limit));
             }
         }

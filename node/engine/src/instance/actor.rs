@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use fermata_language::{Map, Message, StepId};
 use prost::Message as _;
 
+use super::holders;
 use super::parts::Parts;
 use super::record::Record;
-use super::{Frame, Locals, holders, snapshot};
+use super::snapshot::{self, Snapshot};
 use crate::state::{Cache, Rows, State};
 use crate::{InstanceId, Limits, Rejection, Version};
 
@@ -19,32 +19,6 @@ pub(crate) struct Actor {
     pub(crate) version: Arc<Version>,
     pub(crate) snapshot: Snapshot,
     pub(crate) parts: Parts,
-}
-
-/// The part of an instance that running its steps changes.
-pub(crate) struct Snapshot {
-    /// The layer that holds the instance's own locals.
-    pub(crate) root: Frame,
-    /// The variables have been given their initial values.
-    pub(crate) has_begun: bool,
-    pub(crate) activation: Option<Activation>,
-}
-
-/// The message that starts an instance, and the `receive` that takes it.
-pub(crate) struct Activation {
-    pub(crate) step: StepId,
-    pub(crate) message: Message,
-}
-
-impl Snapshot {
-    pub(crate) fn variables(&self) -> Map {
-        self.root.locals.as_ref().map(|locals| locals.variables.clone()).unwrap_or_default()
-    }
-
-    /// Roughly how many bytes the snapshot takes to store.
-    pub(crate) fn weight(&self) -> usize {
-        self.root.all_locals().map(Locals::weight).fold(0, usize::saturating_add)
-    }
 }
 
 impl Actor {

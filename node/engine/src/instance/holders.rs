@@ -5,10 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use fermata_language::{Message, MessageId, Name, Value};
+use fermata_language::MessageId;
 
-use super::Progress;
-use super::actor::Snapshot;
 use crate::InstanceId;
 use crate::model::records::{Token, frame::Progress as Stored, token::Kind};
 use crate::model::{Id, records};
@@ -67,49 +65,4 @@ pub(crate) fn of(state: &State, message: MessageId) -> BTreeSet<InstanceId> {
     let holder =
         found.map(|(key, it)| if it.is_empty() { Id::from_tail(&key) } else { Rows::decode(it) });
     holder.map(InstanceId).collect()
-}
-
-impl Snapshot {
-    /// Each message that the instance holds, once, with a description of the first place that has
-    /// it. Variables come first.
-    pub(crate) fn messages(&self) -> Vec<(Message, Name)> {
-        const COMPENSATION: &str = "kept for a compensation";
-        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-        let mut add = |value: Value, place: &str| {
-            let place = Name::from(place);
-            each_message(&value, &mut |message| {
-                found.extend(seen.insert(message.id()).then(|| (message.clone(), place.clone())));
-            });
-        };
-        for (name, value) in self.root.all_locals().flat_map(|it| it.variables.iter()) {
-            add(value.clone(), &format!("variable {name}"));
-        }
-        if let Some(activation) = &self.activation {
-            add(activation.message.clone().into(), "what started it");
-        }
-        for frame in self.root.walk() {
-            match &frame.progress {
-                Progress::Awaiting { failed: Some(message), .. } => {
-                    add(message.clone().into(), "a send that failed")
-                }
-                Progress::Iterating { items, .. } => add(items.clone(), "the items of a for_each"),
-                Progress::Undoing { scopes, .. } => add(scopes.clone().into(), COMPENSATION),
-                _ => {}
-            }
-        }
-        for outgoing in self.root.all_locals().flat_map(|it| &it.held) {
-            add(outgoing.subject(), "held back by an atomic scope");
-        }
-        self.root.all_locals().for_each(|it| add(it.completed.clone().into(), COMPENSATION));
-        found
-    }
-}
-
-fn each_message(value: &Value, visit: &mut impl FnMut(&Message)) {
-    match value {
-        Value::Message(message) => visit(message),
-        Value::List(list) => list.iter().for_each(|item| each_message(item, visit)),
-        Value::Map(map) => map.iter().for_each(|(_, item)| each_message(item, visit)),
-        _ => {}
-    }
 }

@@ -17,8 +17,9 @@ mod snapshot;
 pub(crate) mod status;
 mod unwound;
 
-pub(crate) use self::actor::{Activation, Actor, Actors};
+pub(crate) use self::actor::{Actor, Actors};
 pub(crate) use self::frame::{Frame, Phase, Progress};
 pub(crate) use self::locals::{Locals, Outgoing, Stack};
 pub(crate) use self::record::Record;
+pub(crate) use self::snapshot::Activation;
 pub(crate) use self::unwound::Unwound;

@@ -1,10 +1,11 @@
-//! An instance's frames and variables as a stored record.
+//! An instance's frames and variables, in memory and as a stored record.
 
-use fermata_language::{List, Message, StepId, Value};
+use std::collections::BTreeSet;
 
-use super::actor::Snapshot;
+use fermata_language::{List, Map, Message, Name, StepId, Value};
+
 use super::parts::{PartWriter, Parts};
-use super::{Activation, Frame, Locals, Outgoing, Phase, Progress};
+use super::{Frame, Locals, Outgoing, Phase, Progress};
 use crate::InstanceId;
 use crate::model::records::frame::{Plain, Progress as Stored};
 use crate::model::records::outgoing::Destination;
@@ -12,6 +13,75 @@ use crate::model::records::{Token, frame, outgoing};
 use crate::model::{Id, records};
 use crate::state::State;
 use crate::state::values::Reader;
+
+/// The part of an instance that running its steps changes.
+pub(crate) struct Snapshot {
+    /// The layer that holds the instance's own locals.
+    pub(crate) root: Frame,
+    /// The variables have been given their initial values.
+    pub(crate) has_begun: bool,
+    pub(crate) activation: Option<Activation>,
+}
+
+/// The message that starts an instance, and the `receive` that takes it.
+pub(crate) struct Activation {
+    pub(crate) step: StepId,
+    pub(crate) message: Message,
+}
+
+impl Snapshot {
+    pub(crate) fn variables(&self) -> Map {
+        self.root.locals.as_ref().map(|locals| locals.variables.clone()).unwrap_or_default()
+    }
+
+    /// Roughly how many bytes the snapshot takes to store.
+    pub(crate) fn weight(&self) -> usize {
+        self.root.all_locals().map(Locals::weight).fold(0, usize::saturating_add)
+    }
+
+    /// Each message that the instance holds, once, with a description of the first place that has
+    /// it. Variables come first.
+    pub(crate) fn messages(&self) -> Vec<(Message, Name)> {
+        const COMPENSATION: &str = "kept for a compensation";
+        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut add = |value: Value, place: &str| {
+            let place = Name::from(place);
+            each_message(&value, &mut |message| {
+                found.extend(seen.insert(message.id()).then(|| (message.clone(), place.clone())));
+            });
+        };
+        for (name, value) in self.root.all_locals().flat_map(|it| it.variables.iter()) {
+            add(value.clone(), &format!("variable {name}"));
+        }
+        if let Some(activation) = &self.activation {
+            add(activation.message.clone().into(), "what started it");
+        }
+        for frame in self.root.walk() {
+            match &frame.progress {
+                Progress::Awaiting { failed: Some(message), .. } => {
+                    add(message.clone().into(), "a send that failed")
+                }
+                Progress::Iterating { items, .. } => add(items.clone(), "the items of a for_each"),
+                Progress::Undoing { scopes, .. } => add(scopes.clone().into(), COMPENSATION),
+                _ => {}
+            }
+        }
+        for outgoing in self.root.all_locals().flat_map(|it| &it.held) {
+            add(outgoing.subject(), "held back by an atomic scope");
+        }
+        self.root.all_locals().for_each(|it| add(it.completed.clone().into(), COMPENSATION));
+        found
+    }
+}
+
+fn each_message(value: &Value, visit: &mut impl FnMut(&Message)) {
+    match value {
+        Value::Message(message) => visit(message),
+        Value::List(list) => list.iter().for_each(|item| each_message(item, visit)),
+        Value::Map(map) => map.iter().for_each(|(_, item)| each_message(item, visit)),
+        _ => {}
+    }
+}
 
 /// Returns the record, and the bodies that it refers to.
 pub(super) fn write(

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use fermata_language::{Orchestration, StepId};
 
-use super::actor::Snapshot;
 use super::record::Record;
+use super::snapshot::Snapshot;
 use super::{Activation, Actor, Frame, Locals, history};
 use crate::model::records::{Status, event::Kind};
 use crate::model::{Id, records};

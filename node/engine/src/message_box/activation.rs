@@ -56,6 +56,7 @@ pub(crate) fn activate(
     let instance = start(state, version, orchestration, row, locals, Some(activation));
     trail::taken(state, routed, (&version.application.name, &orchestration.name), instance);
     if let Some(key) = key {
-        key.grant(state, instance);
+        // The instance is beside its key, so there is no other partition to tell.
+        key.set_holder(state, instance);
     }
 }

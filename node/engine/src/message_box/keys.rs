@@ -1,11 +1,10 @@
 //! Correlation keys, and who holds them.
 //!
-//! Invariants: a key has at most one holder. It has claimants only while it has a holder. Its row
-//! exists only while it has a holder or messages.
+//! Invariants: a key has at most one holder. Its row exists only while it has a holder or
+//! messages.
 
 use fermata_language::{Application, Correlation, Fault, Map, Name, Orchestration, Value};
 
-use super::{mailbox, remote_claims};
 use crate::InstanceId;
 use crate::model::{Id, records};
 use crate::state::{Row, State, Table, Timer};
@@ -96,13 +95,10 @@ impl Key {
         self.record.holder.map(InstanceId)
     }
 
-    pub(super) fn grant(&mut self, state: &mut State, instance: InstanceId) {
+    pub(super) fn set_holder(&mut self, state: &mut State, instance: InstanceId) {
         assert!(self.record.holder.is_none(), "a key has at most one holder");
         self.record.holder = Some(instance.0);
         self.set_hold_timer(state, None);
-        if state.remote_home(instance.0).is_some() {
-            remote_claims::grant_remotely(state, self, instance);
-        }
     }
 
     pub(super) fn set_hold_timer(&mut self, state: &mut State, due: Option<i64>) {
@@ -122,73 +118,10 @@ impl Key {
             (false, false) => {}
         }
     }
-
-    fn claimants(&self) -> Row {
-        Row::new(Table::Claimant).id(self.id)
-    }
 }
 
 impl std::fmt::Display for Key {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} = {}", self.record.correlation, self.record.values.join(", "))
     }
-}
-
-/// Gives an instance a key, or queues it for the key.
-pub(crate) fn claim(
-    state: &mut State,
-    address: &Address<'_>,
-    instance: InstanceId,
-) -> records::Claim {
-    let position = match state.remote_home(address.id) {
-        Some(_) => Some(remote_claims::claim(state, address, instance)),
-        None => add_claimant(state, Key::open(state, address.id, || address.blank()), instance),
-    };
-    records::Claim { key: address.id, position }
-}
-
-/// Grants the key if it is free. Otherwise queues the instance, and returns its position.
-pub(super) fn add_claimant(state: &mut State, mut key: Key, instance: InstanceId) -> Option<Id> {
-    let position = if key.holder().is_none() {
-        key.grant(state, instance);
-        None
-    } else {
-        let position = state.new_id();
-        state.rows.create(key.claimants().id(position), &instance.0);
-        key.record.claimants += 1;
-        Some(position)
-    };
-    key.save(state);
-    position
-}
-
-/// Releases a key, or leaves the queue for it. A released key goes to its next claimant, or else to
-/// the oldest message in its mailbox that can start an instance.
-pub(crate) fn release(state: &mut State, claim: &records::Claim, instance: InstanceId) {
-    if let Some((_, claim_id)) = state.remote_home(claim.key).zip(claim.position) {
-        return remote_claims::release(state, claim.key, claim_id, instance);
-    }
-    let mut key = Key::get(state, claim.key).expect("a claimed key exists");
-    if key.holder() != Some(instance) {
-        let position = claim.position.expect("a claimant that does not hold a key is queued");
-        state.rows.delete(key.claimants().id(position));
-        key.record.claimants -= 1;
-        return key.save(state);
-    }
-    (key.record.holder, key.record.claim_id) = (None, None);
-    key.record.released_at = state.now;
-    if key.record.claimants > 0 {
-        // Claimants are in order, and none is ahead of the last holder.
-        let from = claim.position.unwrap_or_default();
-        let (position, next) = state.rows.first(&key.claimants(), from).expect("it has claimants");
-        state.rows.delete(key.claimants().id(position));
-        key.record.claimants -= 1;
-        key.grant(state, InstanceId(next));
-        if !key.has_remote_holder(state) {
-            state.ready.wake(InstanceId(next));
-        }
-    } else {
-        mailbox::activate_from_mailbox(state, &mut key);
-    }
-    key.save(state);
 }

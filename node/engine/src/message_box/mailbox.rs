@@ -7,23 +7,18 @@
 use fermata_language::{Correlation, EvalError, Message, Name, StepId, Unclaimed, format_duration};
 
 use super::keys::{Address, Key};
-use super::{activation, copies, failures, filter_faults, remote_claims, suspension, trail};
-use crate::model::records::message_copy::Place;
+use super::{activation, failures, filter_faults, held_copies, remote_claims, suspension, trail};
+use crate::model::records::MessageCopy;
 use crate::model::records::signal::{Join, Kind};
 use crate::model::records::suspended::Resume;
-use crate::model::records::{CopyRef, MessageCopy};
 use crate::model::subscriptions::selects;
 use crate::model::{Id, RoutedMessage, records, time};
-use crate::state::{CursorKey, Row, State, Table, Use, restore_pause};
+use crate::state::{CursorKey, State, restore_pause};
 use crate::{Catalog, Version, exchange};
 
 /// One firing of the hold timer expires at most this many messages, and leaves the rest to the
 /// next.
 const UNCLAIMED_AT_ONCE_MAX: usize = 256;
-
-fn mailbox(key: Id) -> Row {
-    Row::new(Table::Mailbox).id(key)
-}
 
 pub(super) fn join(state: &mut State, address: &Address<'_>, routed: &RoutedMessage) {
     let Some(home) = state.remote_home(address.id) else {
@@ -37,7 +32,7 @@ pub(super) fn join(state: &mut State, address: &Address<'_>, routed: &RoutedMess
 /// At a key's home: starts an instance from a message, or else holds the message in the mailbox.
 pub(crate) fn put(state: &mut State, mut key: Key, routed: &RoutedMessage) {
     if key.holder().is_some() || !activate(state, &mut key, routed) {
-        let copy = hold(state, &mut key, routed, None, state.now);
+        let copy = held_copies::hold(state, &mut key, routed, None, state.now);
         trail::held(state, &copy, &key);
         match key.holder() {
             Some(_) if key.has_remote_holder(state) => remote_claims::offer(state, &key, &copy),
@@ -49,74 +44,12 @@ pub(crate) fn put(state: &mut State, mut key: Key, routed: &RoutedMessage) {
     key.save(state);
 }
 
-pub(super) fn hold(
-    state: &mut State,
-    key: &mut Key,
-    routed: &RoutedMessage,
-    original: Option<CopyRef>,
-    since: time::Millis,
-) -> MessageCopy {
-    let (id, place) = (state.new_id(), Place::Held(records::Held { key: key.id, original }));
-    let copy = copies::create(state, id, routed, &key.record.application, place, since);
-    state.rows.create(mailbox(key.id).id(id), &copy.reference());
-    count(state, key, 1);
-    copy
-}
-
-fn count(state: &mut State, key: &mut Key, change: i64) {
-    let records::Key { application, orchestration, correlation, messages, .. } = &mut key.record;
-    *messages = messages.saturating_add_signed(change);
-    let of = Use::Held { orchestration: orchestration.clone(), correlation: correlation.clone() };
-    state.counters.add_use(application, of, change);
-}
-
-/// The oldest message under a key for which `wants` returns something.
-pub(crate) fn find<T>(
-    state: &mut State,
-    key: &Key,
-    reader: CursorKey,
-    wants: impl Fn(&State, &Message) -> Option<T>,
-) -> Option<(MessageCopy, RoutedMessage, T)> {
-    let mut from = state.cursors.take(&reader).unwrap_or_default();
-    let mut found = None;
-    while found.is_none()
-        && let Some(copy) = next(state, key, from)
-    {
-        let routed = copy.to_routed(state);
-        let wanted = wants(state, &routed.message);
-        from = if wanted.is_some() { copy.id } else { copy.id.successor() };
-        found = wanted.map(|wanted| (copy, routed, wanted));
-    }
-    if key.record.messages > 1 {
-        state.cursors.insert(reader, from, 1);
-    }
-    found
-}
-
-/// The oldest message under a key, from position `from` on.
-pub(crate) fn next(state: &State, key: &Key, from: Id) -> Option<MessageCopy> {
-    if key.record.messages == 0 {
-        return None;
-    }
-    let (_, entry) = state.rows.first(&mailbox(key.id), from.max(key.record.floor))?;
-    Some(copies::get(state, &entry).expect("a mailbox holds copies that exist"))
-}
-
 /// Removes a held copy from its mailbox for good.
 pub(crate) fn take(state: &mut State, key: Id, copy: &MessageCopy) {
     let mut key = Key::get(state, key).expect("a key with messages exists");
     remote_claims::consume(state, &key, copy);
-    remove(state, &mut key, copy);
+    held_copies::remove(state, &mut key, copy);
     key.save(state);
-}
-
-pub(super) fn remove(state: &mut State, key: &mut Key, copy: &MessageCopy) {
-    state.rows.delete(mailbox(key.id).id(copy.id));
-    count(state, key, -1);
-    if key.record.messages == 0 {
-        key.record.floor = state.ids.last();
-    }
-    copies::remove(state, copy);
 }
 
 /// After a key is released: starts an instance from the oldest message that can start one.
@@ -125,12 +58,12 @@ pub(super) fn activate_from_mailbox(state: &mut State, key: &mut Key) {
     if let Ok(version) = catalog.newest(&key.record.application) {
         let reader =
             CursorKey { key: key.id, version: version.number, step: None, others: Id::default() };
-        let found = find(state, key, reader, |state, message| {
+        let found = held_copies::find(state, key, reader, |state, message| {
             activating_step(state, version, key, message).ok()?
         });
         if let Some((copy, routed, step)) = found {
             activation::activate(state, version, step, &routed, Some(key));
-            return remove(state, key, &copy);
+            return held_copies::remove(state, key, &copy);
         }
     }
     expire(state, key);
@@ -186,7 +119,7 @@ fn expire(state: &mut State, key: &mut Key) {
     let (hold, unclaimed) = definition(&catalog, &key.record)
         .map_or((jiff::SignedDuration::ZERO, Unclaimed::Suspend), |it| (it.hold, it.unclaimed));
     let mut expired = 0;
-    while let Some(copy) = next(state, key, Id::default()) {
+    while let Some(copy) = held_copies::next(state, key, Id::default()) {
         key.record.floor = copy.id;
         let due = time::after(copy.since.max(key.record.released_at), hold);
         let due =
@@ -195,7 +128,7 @@ fn expire(state: &mut State, key: &mut Key) {
             return key.set_hold_timer(state, Some(due));
         }
         let routed = copy.to_routed(state);
-        remove(state, key, &copy);
+        held_copies::remove(state, key, &copy);
         // A version that was deployed since the message arrived may be able to start from it.
         if activate(state, key, &routed) {
             return;

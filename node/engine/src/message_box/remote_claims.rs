@@ -7,9 +7,8 @@
 //! it reports them before it releases the key. So no message is both consumed there and left behind
 //! at home.
 
+use super::held_copies;
 use super::keys::{Address, Key};
-use super::{copies, keys, mailbox};
-use crate::model::records::message_copy::Place;
 use crate::model::records::signal::{Kind, RemoteClaim};
 use crate::model::records::{MessageCopy, RemoteClaimant};
 use crate::model::{Id, Millis, RoutedMessage, records};
@@ -20,7 +19,7 @@ fn claim_row(claim_id: Id) -> Row {
     Row::new(Table::RemoteClaim).id(claim_id)
 }
 
-fn claimant_row(key: Id, instance: Id) -> Row {
+pub(super) fn claimant_row(key: Id, instance: Id) -> Row {
     Row::new(Table::RemoteClaimant).id(key).id(instance)
 }
 
@@ -58,9 +57,9 @@ pub(super) fn release(state: &mut State, key: Id, claim_id: Id, instance: Instan
     let claim = RemoteClaim { key, instance: instance.0, claim_id, ..RemoteClaim::default() };
     if let Some(mut mirror) = mirror(state, &claim) {
         let mut from = Id::default();
-        while let Some(offer) = mailbox::next(state, &mirror, from) {
+        while let Some(offer) = held_copies::next(state, &mirror, from) {
             from = offer.id;
-            mailbox::remove(state, &mut mirror, &offer);
+            held_copies::remove(state, &mut mirror, &offer);
         }
         mirror.record.holder = None;
         mirror.save(state);
@@ -86,7 +85,7 @@ pub(crate) fn on_granted(state: &mut State, claim: RemoteClaim) {
 pub(crate) fn on_offer(state: &mut State, claim: &RemoteClaim, routed: &RoutedMessage) {
     if let Some(mut key) = mirror(state, claim) {
         // The home's clock may be ahead, and a turn does not see messages from the future.
-        mailbox::hold(state, &mut key, routed, claim.copy, claim.at().min(state.now));
+        held_copies::hold(state, &mut key, routed, claim.copy, claim.at().min(state.now));
         key.save(state);
         state.ready.wake(InstanceId(claim.instance));
     }
@@ -125,14 +124,6 @@ pub(crate) fn on_synced(state: &mut State, claim: &RemoteClaim) {
 
 // At the key's home
 
-pub(crate) fn on_claim(state: &mut State, claim: RemoteClaim) {
-    let (row, claim_id) = (claimant_row(claim.key, claim.instance), claim.claim_id);
-    state.rows.put(row.clone(), &RemoteClaimant { claim_id, position: None });
-    let key = Key::open(state, claim.key, || claim.blank.unwrap_or_default());
-    let position = keys::add_claimant(state, key, InstanceId(claim.instance));
-    state.rows.put(row, &RemoteClaimant { claim_id, position });
-}
-
 /// Tells a remote claimant that it now holds the key, and offers it the messages in the mailbox.
 pub(super) fn grant_remotely(state: &mut State, key: &mut Key, instance: InstanceId) {
     let claimant: RemoteClaimant =
@@ -144,7 +135,7 @@ pub(super) fn grant_remotely(state: &mut State, key: &mut Key, instance: Instanc
     let claim = RemoteClaim { blank: Some(blank), ..key.remote_claim().expect("it has a holder") };
     signal(state, instance.0, Kind::Granted(claim), None);
     let mut from = Id::default();
-    while let Some(copy) = mailbox::next(state, key, from) {
+    while let Some(copy) = held_copies::next(state, key, from) {
         from = copy.id.successor();
         offer(state, key, &copy);
     }
@@ -154,20 +145,4 @@ pub(super) fn offer(state: &mut State, key: &Key, copy: &MessageCopy) {
     let claim = key.remote_claim().expect("the key has a remote holder");
     let claim = RemoteClaim { copy: Some(copy.reference()), at: Some(copy.since), ..claim };
     signal(state, claim.instance, Kind::Offer(claim), Some(&copy.to_routed(state)));
-}
-
-pub(crate) fn on_consumed(state: &mut State, claim: &RemoteClaim) {
-    let copy = claim.copy.and_then(|copy| copies::get(state, &copy));
-    if let Some(copy) = copy.filter(|copy| matches!(copy.place, Some(Place::Held(_)))) {
-        mailbox::take(state, claim.key, &copy);
-    }
-}
-
-pub(crate) fn on_release(state: &mut State, claim: &RemoteClaim) {
-    let row = claimant_row(claim.key, claim.instance);
-    if let Some(RemoteClaimant { position, .. }) = state.rows.get(&row) {
-        state.rows.delete(row);
-        let instance = InstanceId(claim.instance);
-        keys::release(state, &records::Claim { key: claim.key, position }, instance);
-    }
 }

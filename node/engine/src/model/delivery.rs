@@ -1,23 +1,16 @@
-//! One attempt to deliver, as a transport sees it, and what can come of it.
+//! One attempt to deliver, as a transport sees it.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use fermata_language::{
-    Document, Guarantee, Limits, Message, SendPort, TransportConfig, format_duration, shorten,
-};
-use jiff::{SignedDuration, Timestamp};
+use fermata_language::{Document, Guarantee, Limits, Message, SendPort, TransportConfig};
+use jiff::Timestamp;
 
 use super::ids::Id;
+use super::outcome::{BODY_CHARS_QUOTED, Failure, FailureKind, Outcome, Response};
 use super::packing::{self, Chunk};
-use super::records::{self, CopyRef, MessageCopy, Provenance, Queued, failure::Detail};
-use super::response::Response;
+use super::records::{CopyRef, MessageCopy, Provenance, Queued};
 use crate::{PortId, Trace, Version};
-
-/// What a fault keeps of a response's body, and what a reason quotes of it.
-pub(super) const BODY_BYTES_KEPT: usize = 64 << 10;
-const BODY_CHARS_QUOTED: usize = 200;
 
 /// One attempt to hand a message to a send port's transport.
 pub struct Delivery {
@@ -72,57 +65,6 @@ impl DeliveryId {
     pub(crate) fn reference(&self) -> CopyRef {
         CopyRef { message: self.message, copy: self.copy }
     }
-}
-
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    /// `detail` says where the message went, for the log.
-    Delivered {
-        detail: String,
-        response: Option<Response>,
-        answer: Answer,
-    },
-    Failed(Failure),
-    /// No worker was there to make the attempt, so it does not count.
-    Declined,
-    /// From [`Delivery::address`].
-    Addressed(Message),
-}
-
-/// What the partner has said, whether or not the port reads it as a message.
-#[derive(Clone, Debug, Default)]
-pub struct Answer {
-    pub(crate) status: Option<u16>,
-    pub(crate) bytes: Bytes,
-}
-
-impl Outcome {
-    /// For a transport whose partner says nothing.
-    pub fn delivered(detail: impl Into<String>) -> Self {
-        Self::Delivered { detail: detail.into(), response: None, answer: Answer::default() }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub reason: String,
-    pub kind: FailureKind,
-    /// The partner has asked for a pause of at least this long.
-    pub retry_after: Option<SignedDuration>,
-    status: Option<u16>,
-    body: Option<String>,
-    pub(crate) code: &'static str,
-    details: Vec<Detail>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureKind {
-    /// Trying again would not help.
-    Permanent,
-    /// The message was not taken, and a retry may succeed.
-    Transient,
-    /// The message may or may not have been taken.
-    Unknown,
 }
 
 impl Delivery {
@@ -216,88 +158,6 @@ impl Delivery {
 /// Whether a second attempt, after one whose outcome is unknown, could break `at_most_once`.
 pub(crate) fn must_not_repeat(port: &SendPort, is_backup: bool) -> bool {
     port.is_at_most_once && port.transport(is_backup).endpoint.guarantee == Guarantee::AtLeastOnce
-}
-
-impl Failure {
-    pub fn new(kind: FailureKind, reason: impl ToString) -> Self {
-        let reason = reason.to_string();
-        let (code, details) = ("DeliveryFailed", Vec::new());
-        Self { reason, kind, retry_after: None, status: None, body: None, code, details }
-    }
-
-    pub fn permanent(reason: impl ToString) -> Self {
-        Self::new(FailureKind::Permanent, reason)
-    }
-
-    pub fn timed_out(timeout: SignedDuration) -> Self {
-        Self::new(FailureKind::Unknown, format!("it took over {}", format_duration(timeout)))
-    }
-
-    /// Adds the status of the HTTP answer that led to this failure.
-    #[must_use]
-    pub fn with_status(self, status: Option<u16>) -> Self {
-        Self { status, ..self }
-    }
-
-    #[must_use]
-    pub fn with_body(self, body: &str) -> Self {
-        Self { body: Some(body[..body.floor_char_boundary(BODY_BYTES_KEPT)].into()), ..self }
-    }
-
-    pub(crate) fn with_code(self, code: &'static str) -> Self {
-        Self { code, ..self }
-    }
-
-    /// The fault `SoapFault`, which is not retried. `detail` is an XML element.
-    pub fn soap_fault((code, subcode): (&str, &str), message: &str, detail: &str) -> Self {
-        let field = |(name, text): (&str, &str)| Detail {
-            name: name.into(),
-            text: text[..text.floor_char_boundary(BODY_BYTES_KEPT)].into(),
-            is_xml: (name == "detail").then_some(true),
-        };
-        let fields =
-            [("code", code), ("subcode", subcode), ("message", message), ("detail", detail)];
-        let (code, message) =
-            (shorten(code, BODY_CHARS_QUOTED), shorten(message, BODY_CHARS_QUOTED));
-        let failure = Self::permanent(format!("the answer was the fault {code}: {message}"));
-        Self { code: "SoapFault", details: fields.map(field).into(), ..failure }
-    }
-
-    pub(crate) fn answer(&self) -> Answer {
-        Answer { status: self.status, bytes: self.body.clone().unwrap_or_default().into() }
-    }
-
-    /// Tells apart the failures that call for different remedies, and says nothing of one message.
-    fn group(&self) -> String {
-        const WORDS_MAX: usize = 3;
-        let fault = self.details.iter().find(|it| it.name == "code");
-        match (fault, self.status, self.kind) {
-            (Some(code), ..) => format!("fault {}", shorten(&code.text, BODY_CHARS_QUOTED)),
-            (_, Some(status), _) => format!("answered {status}"),
-            (.., FailureKind::Transient) => "did not get through".into(),
-            (.., FailureKind::Unknown) => "no answer".into(),
-            (.., FailureKind::Permanent) => {
-                let is_plain = |word: &&str| word.chars().all(char::is_alphabetic);
-                let clause = self.reason.split([':', ';', ',']).next().unwrap_or_default();
-                let words = clause.split_whitespace().take_while(is_plain).take(WORDS_MAX);
-                format!(
-                    "for good: {}…",
-                    shorten(&Vec::from_iter(words).join(" "), BODY_CHARS_QUOTED)
-                )
-            }
-        }
-    }
-
-    pub(crate) fn record(&self, port: &PortId) -> records::Failure {
-        records::Failure {
-            r#type: self.code.into(),
-            message: format!("port {port}: {}", self.reason),
-            status: self.status.map(u32::from),
-            body: self.body.clone(),
-            details: self.details.clone(),
-            kind: Some(self.group()),
-        }
-    }
 }
 
 /// Names a queue. A send port has one for its transport, and one for its backup.

@@ -1,59 +1,15 @@
-//! What comes back from a delivery.
+//! Reads what comes back from a delivery into its outcome.
 
 use bytes::Bytes;
 use fermata_language::{Draft, Limits, Name, Payload, Refusal, Secrets};
 
-use super::delivery::BODY_BYTES_KEPT;
+use super::outcome::{BODY_BYTES_KEPT, Response, Unreadable};
 use super::packing;
-use crate::{Answer, Delivery, Failure, Outcome};
+use crate::{Answer, Delivery, Outcome};
 
 /// UTF-16 takes twice the bytes of the text that a fault keeps. The rest lets a secret that crosses
 /// the end of that text be found whole.
 const BYTES_QUOTED_MAX: usize = 2 * BODY_BYTES_KEPT + 1024;
-
-/// The response at a port that has a `reply`.
-#[derive(Clone, Debug)]
-pub enum Response {
-    Read(Draft),
-    /// An HTTP success with no body. It makes a message only if the reply's type is text or bytes.
-    Empty {
-        status: u16,
-        draft: Option<Draft>,
-    },
-    Unreadable(Unreadable),
-}
-
-/// A response that is not of the port's `reply` type.
-#[derive(Clone, Debug)]
-pub struct Unreadable {
-    pub(crate) bytes: Bytes,
-    pub(crate) reason: String,
-    status: Option<u16>,
-    /// The start of the response, without secrets.
-    text: String,
-}
-
-impl Response {
-    /// The response for a `request` that assigns it to a variable, or else that step's fault.
-    pub(crate) fn kept(response: Option<Self>) -> Result<Draft, Failure> {
-        let failure = match response {
-            Some(Self::Read(draft) | Self::Empty { draft: Some(draft), .. }) => return Ok(draft),
-            Some(Self::Empty { status, .. }) => Failure::permanent(format!(
-                "the request was delivered, but the answer {status} has no body to keep; catch \
-                 InvalidMessage and test its `status`, or leave out `as`"
-            ))
-            .with_status(Some(status))
-            .with_body(""),
-            Some(Self::Unreadable(Unreadable { reason, status, text, .. })) => {
-                Failure::permanent(format!("cannot read the response: {reason}"))
-                    .with_status(status)
-                    .with_body(&text)
-            }
-            None => Failure::permanent("the request was delivered, but there was no response"),
-        };
-        Err(failure.with_code("InvalidMessage"))
-    }
-}
 
 impl Delivery {
     /// The outcome when a worker succeeds with this response, which may be empty.

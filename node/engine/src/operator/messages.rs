@@ -6,7 +6,7 @@ use fermata_language::{Body, Document, Draft, Message, MessageId, Payload};
 use crate::message_box::keys::Key;
 use crate::message_box::routing::Audience;
 use crate::message_box::suspension::{reason, suspend, suspend_copy};
-use crate::message_box::{copies, filter_faults, mailbox, outbound, routing, trail};
+use crate::message_box::{copies, mailbox, outbound, retests, routing, trail};
 use crate::model::message::arrival_port;
 use crate::model::records::message_copy::Place;
 use crate::model::records::provenance::Enveloped;
@@ -128,7 +128,7 @@ fn resume_copy(
     }
     let only = matches!(suspended.resume, Some(Resume::Orchestration(_))).then_some(copy.id);
     let routed = routed.resumed(state, only);
-    let Some(copy) = filter_faults::retest(state, copy, &routed) else { return Ok(()) };
+    let Some(copy) = retests::retest(state, copy, &routed) else { return Ok(()) };
     match suspended.resume {
         Some(Resume::SendPort(queued)) if body.is_some() => {
             let key = Some(state.new_id());
@@ -252,7 +252,7 @@ pub(crate) fn terminate(
         let routed = copy.to_routed(state);
         callers::fail_caller(state, &routed, "was terminated", "by an operator");
         trail::note_copy(state, Kind::Terminated, &copy, &by, None);
-        filter_faults::release_siblings(state, &copy);
+        retests::release_siblings(state, &copy);
         match (&copy.place, copy.delivery()) {
             (_, Some(queued)) => outbound::terminate(state, &copy, queued.clone()),
             (Some(Place::Held(held)), _) => mailbox::take(state, held.key, &copy),

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
-use fermata_language::{
-    Action, Application, Document, Format, Limits, Message, Name, Scope, Step, Value, read_value,
-};
+use fermata_language::{Action, Application, Message, Name, Scope, Step, Value};
 use jiff::Timestamp;
 
 use super::frames::{path_to_stop, with_frame_at};
+use super::input::Input;
 use super::supply::{Producer, Supplier};
 use super::{messages, supply, typed};
 use crate::instance::{Activation, Actor, Frame, Progress, Record, Stack, Unwound, history};
@@ -31,17 +29,6 @@ pub struct Repair {
     pub upgrade: bool,
 }
 
-/// A variable's new value or, for a message, its body.
-#[derive(Clone, Debug)]
-pub enum Input {
-    /// As an operator types it.
-    Text(String),
-    /// A file's contents.
-    Bytes(Bytes),
-    /// From a test's YAML.
-    Value(Value),
-}
-
 /// What has come of resuming an instance.
 #[derive(Clone, Debug, Default)]
 pub struct Repaired {
@@ -52,46 +39,6 @@ pub struct Repaired {
     /// Warnings about results that the operator may not expect.
     pub remarks: Vec<String>,
     pub upgraded: Option<Upgraded>,
-}
-
-impl Input {
-    /// The input as a body of this type, in the encoding of `like`.
-    pub(super) fn body(
-        &self,
-        like: &Document,
-        application: &Application,
-        type_name: &str,
-        limits: &Limits,
-    ) -> Result<Bytes, String> {
-        match self {
-            Self::Bytes(bytes) => Ok(bytes.clone()),
-            Self::Text(text) => like.encode(text),
-            Self::Value(Value::String(text)) => like.encode(text),
-            Self::Value(content) => match application.document(type_name, content, limits) {
-                Ok(document) => Ok(document.bytes().clone()),
-                Err(fault) => Err(fault.message),
-            },
-        }
-    }
-
-    /// The input as an operator would type it.
-    fn text(&self, limits: &Limits) -> Result<String, String> {
-        Ok(match self {
-            Self::Text(text) => text.clone(),
-            Self::Bytes(bytes) => {
-                let text = Document::stored(Format::Bytes, bytes.clone()).text();
-                text.ok_or("it is not text")?.trim_end_matches(['\r', '\n']).into()
-            }
-            // The YAML needed quotes to make this a string, so keep them.
-            Self::Value(string @ Value::String(text))
-                if !text.starts_with(['[', '{', '"', '\''])
-                    && !matches!(read_value(text, limits), Ok(Value::String(_))) =>
-            {
-                string.preview(usize::MAX)
-            }
-            Self::Value(value) => value.to_text().map_err(|it| it.to_string())?.to_string(),
-        })
-    }
 }
 
 pub(super) fn apply(

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use fermata_language::{BadItem, Batch, Message, MessageId, PartOfBatch};
 
 use super::arrivals::{self, Source};
-use super::intake;
+use super::inbound;
 use crate::message_box::suspension;
 use crate::model::records::{Provenance, batch::Part, suspended::Resume};
 use crate::model::{Id, RoutedMessage, records};
@@ -101,8 +101,8 @@ pub(crate) fn advance(state: &mut State, port: &PortId) -> Result<(), Rejection>
         arrivals::note(state, port, &message, Source { batch: Some(id), ..Source::default() });
         let routed = RoutedMessage::new(message, stored.trace, provenance);
         match flaw {
-            None => intake::route(state, port, routed, None),
-            Some(reason) => intake::refuse(state, port, &routed, reason, Some(Resume::Item(true))),
+            None => inbound::route(state, port, routed, None),
+            Some(reason) => inbound::refuse(state, port, &routed, reason, Some(Resume::Item(true))),
         }
     }
     stored.next += 1;

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use fermata_language::{Draft, Map, MessageId, Name, Received};
 
 use super::arrivals::{self, Source};
-use super::intake::{Idempotency, new_message};
+use super::inbound::new_message;
+use super::intake::Idempotency;
 use super::pieces::{self, Arrival};
 use crate::message_box::suspension;
 use crate::model::records::{

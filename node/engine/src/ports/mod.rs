@@ -6,6 +6,7 @@ pub(crate) mod batches;
 pub(crate) mod dispatch;
 pub(crate) mod envelopes;
 mod health;
+pub(crate) mod inbound;
 pub(crate) mod ingest;
 pub(crate) mod intake;
 pub(crate) mod pace;

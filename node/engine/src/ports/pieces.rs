@@ -1,15 +1,16 @@
 //! Takes in all that one arrival has become: its messages, what was refused, and acknowledgements.
 
-use fermata_language::{Interchange, Map, Message, Piece, Received, Refused};
+use fermata_language::{Admitted, CallerId, Interchange, Map, Message, Piece, Received, Refused};
 
 use super::arrivals::{self, Source};
-use super::intake::{accept, with_received_at};
+use super::batches;
+use super::inbound::{self, log_received, with_received_at};
 use crate::callers::idempotency_row;
 use crate::message_box::{failures, outbound, suspension};
 use crate::model::records::provenance::Enveloped;
 use crate::model::records::{Expiry, IdempotencyRecord, Provenance, Suspended, suspended::Resume};
 use crate::model::{Id, RoutedMessage, time};
-use crate::state::{State, Timer};
+use crate::state::{State, Timer, spans};
 use crate::{PortId, Rejection, Trace};
 
 /// What the pieces of an arrival share.
@@ -145,4 +146,28 @@ pub(crate) fn suspension_of(
         sets: Some(unwrapped.sets).filter(|it| *it > 0),
         ..Suspended::default()
     }
+}
+
+/// Makes a message of what a port has read, and routes it or, if it is a batch, begins to split it.
+pub(super) fn accept(
+    state: &mut State,
+    port: PortId,
+    id: Id,
+    (admitted, source): (Admitted, Source<'_>),
+    caller: Option<Id>,
+    trace: Option<Trace>,
+    provenance: Provenance,
+) -> Result<(), Rejection> {
+    let Admitted { draft, original, batch } = admitted;
+    let caller = caller.map(|caller| CallerId(caller.bits()));
+    let draft = with_received_at(state, draft);
+    let message = Message::with_caller(id.message(), port.application.clone(), draft, caller);
+    let trace = spans::arrival(state, &port, message.id(), trace);
+    arrivals::note(state, &port, &message, source);
+    if let Some(batch) = batch {
+        log_received(state, &port, &message);
+        return batches::begin(state, port, message, batch, trace, provenance);
+    }
+    inbound::route(state, &port, RoutedMessage::new(message, trace, provenance), original);
+    Ok(())
 }

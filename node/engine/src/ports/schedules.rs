@@ -6,7 +6,7 @@
 use fermata_language::{Draft, Map, Schedule, Value};
 
 use super::arrivals::{self, Source};
-use super::{health, intake};
+use super::{health, inbound, pieces};
 use crate::model::records::{NextRun, Provenance};
 use crate::model::{Id, RoutedMessage, time};
 use crate::state::{Row, State, Table, Timer, restore_pause};
@@ -101,15 +101,15 @@ pub(crate) fn fire(state: &mut State, port: Id) {
     match admitted {
         Ok(admitted) => {
             let id = state.new_id();
-            intake::accept(state, port, id, (admitted, Source::default()), None, None, provenance)
+            pieces::accept(state, port, id, (admitted, Source::default()), None, None, provenance)
                 .expect("it was read by this catalog");
         }
         Err(reason) => {
             let draft = Draft::untyped(bytes).arrived(&port.port, None);
-            let message = intake::new_message(state, &port, draft);
+            let message = inbound::new_message(state, &port, draft);
             arrivals::note(state, &port, &message, Source::default());
             let routed = RoutedMessage::new(message, None, provenance);
-            intake::refuse(state, &port, &routed, reason, None);
+            inbound::refuse(state, &port, &routed, reason, None);
         }
     }
 }

@@ -3,7 +3,7 @@
 use fermata_language::{Document, Draft, Message, Retry};
 use jiff::SignedDuration;
 
-use super::{envelopes, health, intake};
+use super::{envelopes, health, inbound};
 use crate::message_box::outbound::give_up::{give_up, in_doubt};
 use crate::message_box::outbound::{answers, dequeue, get_queued, members, queue_again, remove};
 use crate::message_box::routing::Audience;
@@ -165,7 +165,7 @@ fn delivered(
         detail: receipt.address.clone(),
     });
 
-    let mut arrive = |draft| intake::new_message(state, &port, draft);
+    let mut arrive = |draft| inbound::new_message(state, &port, draft);
     let (response, empty_status) = match response {
         Some(Response::Read(draft)) => (Some(Ok(arrive(draft))), None),
         Some(Response::Unreadable(it)) => {
@@ -206,7 +206,7 @@ fn delivered(
         Some(Ok(response)) => pass_on(state, &sent, &routed(response)),
         Some(Err((response, reason))) => {
             callers::fail_caller(state, &sent, "got a response that cannot be read", &reason);
-            intake::refuse(state, &port, &routed(response), reason, None);
+            inbound::refuse(state, &port, &routed(response), reason, None);
         }
         None if let Some((status, caller)) = empty_status.zip(sent.waiting_caller()) => {
             let nothing = sent.message.recast(Draft::untyped(Default::default()));

@@ -6,7 +6,7 @@ use super::{claim, delay};
 use crate::Notice;
 use crate::instance::{Frame, Progress};
 use crate::message_box::keys::Address;
-use crate::message_box::{filter_faults, mailbox, trail};
+use crate::message_box::{filter_faults, held_copies, mailbox, trail};
 use crate::model::records::{MessageCopy, event::Kind, suspended::FilterFault};
 use crate::model::subscriptions::{SubscriberId, selects};
 use crate::model::{Id, Millis, RoutedMessage, time};
@@ -79,14 +79,16 @@ pub(super) fn offer(
     let application = &version.application;
     loop {
         let key = turn.held(id)?;
-        let (copy, routed, fault) = mailbox::find(turn.state, &key, reader, |state, message| {
-            let has_key = |(name, key): &(&Name, Id)| {
-                Address::of(application, orchestration, name, message.properties())
-                    .is_ok_and(|it| it.id == *key)
-            };
-            let selected = selects(&receive.selector, version, message, &state.limits.language);
-            (!matches!(selected, Ok(false)) && others.iter().all(has_key)).then(|| selected.err())
-        })?;
+        let (copy, routed, fault) =
+            held_copies::find(turn.state, &key, reader, |state, message| {
+                let has_key = |(name, key): &(&Name, Id)| {
+                    Address::of(application, orchestration, name, message.properties())
+                        .is_ok_and(|it| it.id == *key)
+                };
+                let selected = selects(&receive.selector, version, message, &state.limits.language);
+                (!matches!(selected, Ok(false)) && others.iter().all(has_key))
+                    .then(|| selected.err())
+            })?;
         let Some(error) = fault else {
             return turn.has_come(copy.since).then_some(Offer { routed, held: Some((id, copy)) });
         };

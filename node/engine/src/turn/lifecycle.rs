@@ -9,7 +9,7 @@ use crate::instance::status::suspend;
 use crate::instance::{
     Actor, Actors, Frame, Progress, Record, Unwound, calls, history, holders, parts,
 };
-use crate::message_box::keys;
+use crate::message_box::claims;
 use crate::message_box::outbound::answers;
 use crate::model::records::{self, Status, event::Kind};
 use crate::state::State;
@@ -152,7 +152,7 @@ pub(crate) fn release_unused(state: &mut State, actor: &mut Actor) {
         let used: BTreeSet<_> =
             root.all_locals().flat_map(|it| &it.keys).map(|key| key.id).collect();
         for claim in record.claims.extract_if(.., |claim| !used.contains(&claim.key)) {
-            keys::release(state, &claim, instance);
+            claims::release(state, &claim, instance);
         }
     }
 }
@@ -191,7 +191,7 @@ pub(crate) fn finish(
     std::mem::take(&mut record.callees).into_iter().for_each(|it| calls::close(state, it));
     calls::end(state, record);
     for claim in std::mem::take(&mut record.claims) {
-        keys::release(state, &claim, instance);
+        claims::release(state, &claim, instance);
     }
     for part in std::mem::take(&mut record.parts) {
         parts::delete(state, part);

@@ -26,7 +26,8 @@ pub(crate) use self::outgoing::Departure;
 use self::watermark::Watermark;
 use crate::instance::calls;
 use crate::instance::{Activation, Actor, Frame, Outgoing, Record, Stack, history};
-use crate::message_box::keys::{self, Address, Key};
+use crate::message_box::claims;
+use crate::message_box::keys::{Address, Key};
 use crate::model::records::{Chain, Descent, Status, event::Kind};
 use crate::model::{Id, Millis, time};
 use crate::state::{State, restore_pause};
@@ -349,7 +350,7 @@ impl<'a> Turn<'a> {
     pub(crate) fn claim(&mut self, address: &Address<'_>) {
         self.stack.set_key(self.orchestration.first(), &address.correlation.name, address.id);
         if !self.record.claims.iter().any(|claim| claim.key == address.id) {
-            let claim = keys::claim(self.state, address, self.id());
+            let claim = claims::claim(self.state, address, self.id());
             self.record.claims.push(claim);
         }
         for value in &address.values {
