@@ -1,27 +1,15 @@
 //! The log, on standard error.
 
 use std::io::{self, IsTerminal};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::events;
+use super::reasons::IS_PRIVATE;
 use crate::LogFormat;
-
-/// The log is on the screen of a developer who runs an application, and is kept nowhere.
-static IS_PRIVATE: AtomicBool = AtomicBool::new(false);
-
-/// The start of a reason: its code, or the kind of failure. The rest may quote a body.
-pub(crate) fn cause(reason: &str) -> &str {
-    reason.split(": ").next().unwrap_or_default()
-}
-
-/// As much of a reason as the log may hold.
-pub fn discreet(reason: &str) -> &str {
-    if IS_PRIVATE.load(Relaxed) { reason } else { cause(reason) }
-}
 
 /// With `narrate`, the log also tells what becomes of each message and instance. What goes wrong
 /// with one, and what a `log` step says, is always told.

@@ -9,21 +9,14 @@ use std::time::Duration;
 
 use fermata_engine::{Delivery, PortId};
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::LEASE_MAX;
-use super::pool::{Pool, late, settle, with_outcome};
+use super::pool::{Lease, Pool, late, settle, with_outcome};
 use crate::admission::Room;
 use crate::cluster::{Call, Leader};
 use crate::peer::{SettleTask, TaskLease};
 use crate::refusal::Refusal;
-
-pub(super) struct Lease {
-    delivery: Delivery,
-    until: Instant,
-    _permit: Room,
-    _timer: DropGuard,
-}
 
 impl Lease {
     /// The caller puts it in the pool, whose lock it holds.

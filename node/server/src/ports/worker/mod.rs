@@ -14,6 +14,7 @@ mod feed;
 mod fetch;
 mod leases;
 mod pool;
+mod registration;
 mod session;
 
 use std::time::Duration;
