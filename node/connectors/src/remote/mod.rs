@@ -8,6 +8,7 @@ mod receive;
 mod send;
 mod sftp;
 mod sftp_packets;
+mod site;
 mod ssh;
 
 use fermata_language::transport::{
@@ -15,9 +16,9 @@ use fermata_language::transport::{
 };
 use fermata_language::{Guarantee, ReceiveEndpoint, SendEndpoint};
 
-use self::files::Site;
 use self::receive::RemoteInbox;
 use self::send::RemoteSink;
+use self::site::Site;
 use self::ssh::{SSH, Ssh};
 use crate::file::options::{NAMING, Naming, TAKING, Taking};
 use crate::net::{EVERY, LOGIN, Scheme, Security, Server, WITH_TLS, every};

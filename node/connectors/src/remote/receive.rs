@@ -14,7 +14,8 @@ use fermata_engine::PortId;
 use globset::GlobMatcher;
 
 use super::download::download;
-use super::files::{Connection, FileError, Site, find_folder, in_time, join};
+use super::files::{Connection, FileError, find_folder, in_time, join};
+use super::site::Site;
 use crate::file::large::{LargeFile, take_large, with_lease};
 use crate::file::marks::{self, FileMark, Stamp};
 use crate::file::name::with_suffix;

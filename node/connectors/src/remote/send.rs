@@ -14,7 +14,8 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 use super::append;
-use super::files::{Connection, FileError, Files, Site, join, parent};
+use super::files::{Connection, FileError, Files, join, parent};
+use super::site::Site;
 use crate::file::name::{file_name, with_suffix};
 use crate::file::options::{Exists, Naming};
 use crate::file::staging::{self, NOWHERE, Sweeps};

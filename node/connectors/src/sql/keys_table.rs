@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use futures::TryStreamExt;
 
 use super::cell::{Cell, Row};
-use super::database::{Access, Connection, ErrorKind, Event, SqlError};
+use super::database::Connection;
+use super::driver::{Access, ErrorKind, Event, SqlError};
 use super::statement::{Dialect, Statement};
 use crate::sink::Host;
 

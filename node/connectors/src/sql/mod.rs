@@ -4,6 +4,7 @@ mod call;
 mod cell;
 mod database;
 mod document;
+mod driver;
 mod keys_table;
 mod mysql;
 mod postgres;

@@ -16,7 +16,7 @@ use mysql_async::{
 };
 
 use super::cell::{Cell, Row, column_names};
-use super::database::{Access, Driver, ErrorKind, Event, Events, SqlError};
+use super::driver::{Access, Driver, ErrorKind, Event, Events, SqlError};
 use super::statement::Statement;
 use crate::net::{KEEPALIVE, Login, explain};
 use crate::tls::TlsKeys;

@@ -18,8 +18,9 @@ use tracing::warn;
 
 use super::call::Call;
 use super::cell::Cell;
-use super::database::{Access, Connection, Database, ErrorKind, Event, SqlError};
+use super::database::{Connection, Database};
 use super::document::{Answer, Layout};
+use super::driver::{Access, ErrorKind, Event, SqlError};
 use super::keys_table::{self, Key, TABLE};
 use super::statement::Dialect;
 use crate::blocking::sized;

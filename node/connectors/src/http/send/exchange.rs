@@ -1,7 +1,5 @@
 //! Sends a message in an HTTP request, and reads the answer.
 
-use std::error::Error;
-use std::io;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,8 +8,7 @@ use fermata_engine::{Delivery, Failure, FailureKind, Outcome};
 use fermata_language::{
     Application, Limits, Map, Message, Name, Payload, Refusal, Secrets, Target,
 };
-use jiff::{SignedDuration, Timestamp};
-use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -19,6 +16,7 @@ use tokio::time::Instant;
 use super::address::HttpCall;
 use super::auth::Auth;
 use super::client::Purpose;
+use super::failures::{cause, retry_after};
 use super::request::{self, Content};
 use super::{HttpSink, soap};
 use crate::blocking::sized;
@@ -281,26 +279,4 @@ fn unpack(packing: &Packing, body: &mut Payload, limits: &Limits) -> Result<(), 
     let unpack = || packing.unpack(body.bytes.clone(), limit, |_| Ok::<_, Refusal>(()));
     body.bytes = tokio::task::block_in_place(unpack)?;
     Ok(())
-}
-
-/// The innermost cause, which says most. It has no URL in it, but one from TLS names the host.
-pub(super) fn cause(error: reqwest::Error, has_secret_host: bool) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    let is_from_system = |it: &&(dyn Error + 'static)| {
-        it.downcast_ref::<io::Error>().is_some_and(|it| it.raw_os_error().is_some())
-    };
-    let cause = causes.last().filter(|it| !has_secret_host || is_from_system(it));
-    cause
-        .map_or_else(|| "the name lookup, TLS or the connection failed".into(), ToString::to_string)
-}
-
-/// The header holds seconds, or a date.
-pub(super) fn retry_after(response: &Response) -> Option<SignedDuration> {
-    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let date = || Timestamp::try_from(httpdate::parse_http_date(text).ok()?).ok();
-    text.parse()
-        .ok()
-        .map(SignedDuration::from_secs)
-        .or_else(|| Some(Timestamp::now().duration_until(date()?)))
 }

@@ -5,6 +5,7 @@ mod auth;
 mod client;
 mod credentials;
 mod exchange;
+mod failures;
 mod form;
 mod oauth;
 mod request;

@@ -18,7 +18,7 @@ use url::{Url, form_urlencoded};
 use super::address::parse_url;
 use super::client::{Connection, Purpose};
 use super::credentials::{basic, unmade};
-use super::exchange::{cause, retry_after};
+use super::failures::{cause, retry_after};
 use super::form::MEDIA_TYPE;
 
 pub(super) static OAUTH2: Grammar = Grammar {

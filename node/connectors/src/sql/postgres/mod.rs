@@ -11,7 +11,7 @@ use tokio_postgres::{Client, Config, Error, NoTls};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cell::{Cell, Row, column_names};
-use super::database::{Access, Driver, ErrorKind, Event, Events, SqlError};
+use super::driver::{Access, Driver, ErrorKind, Event, Events, SqlError};
 use super::statement::Statement;
 use crate::net::{Login, explain};
 

@@ -16,8 +16,9 @@ use fermata_language::Name;
 use tokio::time::timeout;
 
 use self::source::SqlSource;
-use super::database::{Database, ErrorKind, SqlError};
+use super::database::Database;
 use super::document::Layout;
+use super::driver::{ErrorKind, SqlError};
 use super::statement::Statement;
 use crate::own_files::NodeFiles;
 use crate::probe::Probe;

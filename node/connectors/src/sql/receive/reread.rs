@@ -14,11 +14,12 @@ use tokio::time::timeout;
 
 use super::rows::{Found, Rows};
 use super::run::{Run, run_after};
-use super::source::{Open, SqlSource};
+use super::source::{Open, Rereading, SqlSource};
 use super::{Ended, in_after, in_query};
 use crate::net::Login;
 use crate::source::Poll;
-use crate::sql::database::{Access, Connection};
+use crate::sql::database::Connection;
+use crate::sql::driver::Access;
 
 /// Rows are published without waiting any longer for their locks.
 const LOCKING_MAX: Duration = Duration::from_secs(3);
@@ -29,15 +30,6 @@ const REREADING_MAX: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 /// After so many runs whose readings differ, that is taken to be the way of the query.
 const MISSES_MAX: u32 = 3;
-
-/// What the last runs have shown.
-#[derive(Default)]
-pub(super) struct Rereading {
-    /// The second reading has found the same rows. It does not if a table has no transactions.
-    works: bool,
-    /// How many runs on end have had to be rolled back.
-    misses: u32,
-}
 
 /// The first reading.
 struct Chosen {

@@ -9,7 +9,8 @@ use super::Query;
 use super::fragments::Fragments;
 use crate::source::{Item, mark_key};
 use crate::sql::cell::{Cell, Row};
-use crate::sql::database::{Connection, Event, Events, SqlError};
+use crate::sql::database::Connection;
+use crate::sql::driver::{Event, Events, SqlError};
 use crate::sql::statement::Statement;
 
 pub(super) struct Rows<'a> {

@@ -11,7 +11,8 @@ use super::rows::{Found, Rows};
 use super::runs::Note;
 use crate::source::{Batch, Item, Marks, Poll, Stop};
 use crate::sql::cell::Cell;
-use crate::sql::database::{Connection, SqlError};
+use crate::sql::database::Connection;
+use crate::sql::driver::SqlError;
 
 /// A run that is read ahead takes no more once it has this much.
 const BYTES_MAX: usize = 16 << 20;

@@ -15,7 +15,8 @@ use ulid::Ulid;
 use super::{Ended, Query, in_after};
 use crate::net::Login;
 use crate::source::Poll;
-use crate::sql::database::{Access, Connection, ErrorKind, SqlError};
+use crate::sql::database::Connection;
+use crate::sql::driver::{Access, ErrorKind, SqlError};
 use crate::sql::keys_table::Key;
 
 const PREFIX: &str = "poll-";

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use fermata_engine::PortId;
 
-use super::reread::Rereading;
 use super::rows::Rows;
 use super::run::{Run, run_after};
 use super::runs::{self, Runs};
 use super::{Ended, Query, in_after, in_query};
 use crate::net::{Login, Reusable};
 use crate::source::{Poll, Polled, Source, Stop};
-use crate::sql::database::{Access, Connection, ErrorKind};
+use crate::sql::database::Connection;
+use crate::sql::driver::{Access, ErrorKind};
 use crate::sql::statement::Dialect;
 
 /// The rows of a run: the fewest unless they are large, at first, and the most.
@@ -48,6 +48,15 @@ pub(super) struct SqlSource {
     pub(super) rereading: Rereading,
     /// Of the last run.
     last_marks: HashSet<u128>,
+}
+
+/// What the last runs of [`Mode::Rereads`] have shown.
+#[derive(Default)]
+pub(super) struct Rereading {
+    /// The second reading has found the same rows. It does not if a table has no transactions.
+    pub(super) works: bool,
+    /// How many runs on end have had to be rolled back.
+    pub(super) misses: u32,
 }
 
 /// The transaction of a run whose rows are published.

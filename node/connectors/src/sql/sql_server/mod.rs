@@ -12,7 +12,7 @@ use tiberius::{AuthMethod, Client, Config, EncryptionLevel, Query, QueryItem};
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 
 use super::cell::{Cell, Row, column_names};
-use super::database::{Access, Driver, ErrorKind, Event, Events, SqlError};
+use super::driver::{Access, Driver, ErrorKind, Event, Events, SqlError};
 use super::statement::Statement;
 use crate::net::{CHECK_URL, Login, Stream};
 

@@ -7,7 +7,7 @@ use tiberius::time::{self, DateTime2, DateTimeOffset};
 use tiberius::{Column, ColumnData, ColumnType};
 
 use crate::sql::cell::Cell;
-use crate::sql::database::SqlError;
+use crate::sql::driver::SqlError;
 
 /// Where the days of `date` and `datetime2` start, and those of the older `datetime`.
 const YEAR_1: DateTime = DateTime::constant(1, 1, 1, 0, 0, 0, 0);
