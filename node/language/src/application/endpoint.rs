@@ -1,44 +1,10 @@
-//! A port's transport with its options compiled: all that the engine and the server know of it.
+//! A send port's transport with its options compiled, and the resources that any transport uses.
 
 use std::any::Any;
-use std::fmt::{Debug, Display};
+use std::fmt::Debug;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
-use crate::{Application, Limits, Map, Message, Name, Payload, Secrets, Service, Template};
-
-/// Made by [`Options::receiver`](crate::transport::Options::receiver).
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct ReceiveEndpoint {
-    /// As `receive` spells it.
-    pub transport: &'static str,
-    /// For people to read. It holds no secret.
-    pub address: String,
-    pub intake: Intake,
-    pub resources: Resources,
-}
-
-/// How messages reach a receive port, and so what keeps one from being published twice.
-#[derive(Debug)]
-pub enum Intake {
-    /// Callers publish through the node's API. A message counts once for each idempotency key.
-    Pushed,
-    /// Every node takes requests at a path of the port's own. A message counts once for each
-    /// idempotency key.
-    Served(Box<dyn Service>),
-    /// One node at a time fetches batches, and acknowledges each after its commit. A batch counts
-    /// once for its id, and an item for its key. This holds the transport's own configuration.
-    Polled(Box<dyn Any + Send + Sync>),
-    /// The engine publishes once for each due time. The port has one type, and no XSLT map.
-    Scheduled(Box<dyn Schedule>),
-}
-
-/// Its text is stored, to tell whether a deployment has changed it.
-pub trait Schedule: Debug + Display + Send + Sync {
-    fn next_after(&self, time: Timestamp) -> Option<Timestamp>;
-}
+use crate::{Application, Limits, Map, Message, Name, Payload, Secrets, Template};
 
 /// Made by [`Options::sender`](crate::transport::Options::sender).
 #[derive(Debug)]
@@ -144,16 +110,6 @@ pub enum FolderAccess {
     Take { pattern: String },
     /// Writes files. With no `name`, each is named after its message's id.
     Write { name: Option<Template>, overwrites: bool },
-}
-
-impl ReceiveEndpoint {
-    pub fn service(&self) -> Option<&dyn Service> {
-        if let Intake::Served(service) = &self.intake { Some(&**service) } else { None }
-    }
-
-    pub fn schedule(&self) -> Option<&dyn Schedule> {
-        if let Intake::Scheduled(schedule) = &self.intake { Some(&**schedule) } else { None }
-    }
 }
 
 impl SendEndpoint {

@@ -11,10 +11,11 @@ mod needs;
 mod orchestration;
 mod outline;
 mod pace;
-mod port;
+mod receive_port;
 mod replies;
 mod secrets;
-mod service;
+mod send_port;
+mod stage;
 mod step;
 mod track;
 
@@ -29,9 +30,10 @@ pub use needs::Need;
 pub use orchestration::*;
 pub use outline::{COMPENSATION, Line};
 pub use pace::{Rate, Window};
-pub use port::*;
+pub use receive_port::*;
 pub use secrets::{SecretText, Secrets};
-pub use service::{Arrival, Request, Service};
+pub use send_port::*;
+pub use stage::{Pgp, Stage};
 pub use step::*;
 pub use track::Track;
 

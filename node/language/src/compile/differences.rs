@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::Source;
 use super::report::Report;
 use super::yaml::{Kind, Node};
-use super::{Source, merge};
 use crate::{Application, Limits, Value};
 
 const SECTIONS: [(&str, &str); 8] = [
@@ -33,8 +33,7 @@ pub fn differences(
         lines.push(format!("changes the environment from {old} to {new}"));
     }
 
-    let [old_root, new_root] =
-        [old, new].map(|it| merge::definition(it, limits, &mut Report::default()));
+    let [old_root, new_root] = [old, new].map(|it| it.definition(limits, &mut Report::default()));
     for (section, noun) in SECTIONS {
         let changed = |name: &str, old: &&Node, new: &&Node| {
             let addresses = before

@@ -2,25 +2,31 @@
 
 use std::rc::Rc;
 
+use bytes::Bytes;
+
 use super::report::Report;
-use super::source::Source;
 use super::span::File;
 use super::yaml::{Entry, Kind, Loader, Mapping, Node};
 use crate::Limits;
 
-/// The top-level mapping of all the files together.
-pub(super) fn definition(source: &Source, limits: &Limits, report: &mut Report) -> Node {
-    let first_name = source.definitions().next().map_or("app.yaml", |(name, _)| name);
+/// The top-level mapping of all the files together. `size` is that of the whole application.
+pub(super) fn definition<'a>(
+    definitions: impl Iterator<Item = (&'a String, &'a Bytes)>,
+    size: usize,
+    limits: &Limits,
+    report: &mut Report,
+) -> Node {
+    let mut definitions = definitions.peekable();
+    let first_name = definitions.peek().map_or("app.yaml", |(name, _)| name.as_str());
     let nowhere = File::new(first_name, "").span(0..0);
     let limit = limits.application_bytes;
-    if source.files.values().map(|bytes| bytes.len()).sum::<usize>() > limit {
+    if size > limit {
         report.error(&nowhere, format!("the application is past its limit of {limit} bytes"));
         return Node { span: nowhere, kind: Kind::Broken };
     }
 
     let mut loader = Loader::new(limits, report);
-    let files: Vec<_> =
-        source.definitions().map(|(name, bytes)| loader.load(name, bytes)).collect();
+    let files: Vec<_> = definitions.map(|(name, bytes)| loader.load(name, bytes)).collect();
     let mut complete = files.iter().all(Option::is_some);
     let mut span = None;
     let mut merged = Mapping::default();

@@ -200,7 +200,7 @@ impl Source {
     /// definition may still have errors.
     pub fn declarations(&self, limits: &Limits) -> Option<(Name, Vec<Name>)> {
         let mut compiler = Compiler::new(limits);
-        let definition = merge::definition(self, limits, &mut compiler.report);
+        let definition = self.definition(limits, &mut compiler.report);
         let root = compiler.fields(&definition, &APPLICATION);
         let (name, _) = root.names("application").next()?;
         let settings = root.entries("settings").map(|it| it.name.clone()).collect();
@@ -249,7 +249,7 @@ impl<'a> Compiler<'a> {
 
     fn compile(mut self, source: &Source) -> Result<(Application, Diagnostics), Diagnostics> {
         self.files = source.files.clone();
-        let definition = merge::definition(source, self.limits, &mut self.report);
+        let definition = source.definition(self.limits, &mut self.report);
         let root = self.fields(&definition, &APPLICATION);
         let application = self.application(&root, source);
         self.check_filters(&application);

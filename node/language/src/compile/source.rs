@@ -61,7 +61,7 @@ impl Source {
             source.add(file_name(path), path, limits)?;
         }
         let folder = Path::new(".").join(paths[0].parent().unwrap_or(path));
-        let definition = merge::definition(&source, limits, &mut Report::default());
+        let definition = source.definition(limits, &mut Report::default());
         let keys = ["schema", "header_schema", "trailer_schema"];
         for name in keys.into_iter().flat_map(|key| named_files(&definition, "messages", key)) {
             source.gather(&folder, &name, limits)?;
@@ -180,6 +180,11 @@ impl Source {
     /// Whether it is named like `*.test.yaml`.
     pub fn is_test_file(path: &Path) -> bool {
         yaml_stem(&file_name(path)).is_some_and(|stem| stem.ends_with(".test"))
+    }
+
+    pub(super) fn definition(&self, limits: &Limits, report: &mut Report) -> Node {
+        let size = self.files.values().map(Bytes::len).sum();
+        merge::definition(self.definitions(), size, limits, report)
     }
 
     /// The files that are merged into the definition.

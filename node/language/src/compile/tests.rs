@@ -4,7 +4,7 @@ use super::expressions::Place;
 use super::fields::Fields;
 use super::grammar::{Grammar, Key, Shape, optional, required};
 use super::yaml::{Entry, Kind, Node};
-use super::{Compiler, Diagnostics, Source, merge};
+use super::{Compiler, Diagnostics, Source};
 use crate::{
     Content, Limits, Location, Map, Name, Request, ScriptedAnswer, Test, TestAction, TestStep,
     Value,
@@ -165,8 +165,7 @@ impl Test {
     pub fn compile(name: &str, bytes: &[u8], limits: &Limits) -> Result<Vec<Self>, Diagnostics> {
         let files = [(name.to_owned(), bytes.to_vec().into())].into();
         let mut compiler = Compiler::new(limits);
-        let file =
-            merge::definition(&Source { files, ..Source::default() }, limits, &mut compiler.report);
+        let file = Source { files, ..Source::default() }.definition(limits, &mut compiler.report);
         let root = compiler.fields(&file, &SUITE);
         let tests = root.entries("tests").map(|entry| compiler.test(entry)).collect();
         compiler.finish(tests).map(|(tests, _warnings)| tests)

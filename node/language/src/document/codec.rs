@@ -1,8 +1,8 @@
 //! What a format provides. The rest of the crate knows a format only through this.
 
 use bytes::Bytes;
+use roxmltree::Node;
 
-use super::translation::Translation;
 use super::{
     Document, DocumentError, EditKey, EditPath, Form, Format, Namespaces, Parsed, WriteError,
 };
@@ -125,6 +125,18 @@ pub(crate) trait Codec {
     fn escape_output(&self, _document: &Document) -> Result<Option<Bytes>, WriteError> {
         Ok(None)
     }
+}
+
+pub(crate) trait Translation {
+    /// The local name of the root element.
+    fn root(&self) -> &str;
+
+    /// Where in `text` each element of its XML form starts, in document order.
+    fn element_offsets(&self, text: &str) -> Vec<usize>;
+
+    /// The document, already encoded, that a tree stands for. Names are compared without their
+    /// namespaces, and the root's is not looked at.
+    fn write_tree(&self, root: Node<'_, '_>) -> Result<Bytes, WriteError>;
 }
 
 /// What a message type and its application say about a document that is being written.

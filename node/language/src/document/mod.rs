@@ -11,11 +11,13 @@ mod encoding;
 mod error;
 mod format;
 mod formats;
+mod json;
 mod output;
 mod parts;
 mod path;
 mod payload;
 mod schema;
+mod shape;
 mod stored;
 mod stream;
 mod translation;
@@ -36,17 +38,17 @@ pub(crate) use self::encoding::{Charset, encoding_option};
 pub(crate) use self::error::WriteError;
 pub use self::error::{DocumentError, excerpt};
 pub use self::formats::Format;
-use self::formats::read_json;
 pub(crate) use self::formats::{FORMAT_HELP, FORMAT_NAMES, FORMATS, flat, to_json};
 use self::output::Splice;
 pub use self::parts::Open;
 pub(crate) use self::parts::{Parts, Skeleton};
+pub use self::path::EditPath;
 pub(crate) use self::path::Step;
-pub use self::path::{EditKey, EditPath};
 pub use self::payload::Payload;
+pub(crate) use self::schema::ParsedXsd;
 pub use self::schema::Schema;
 pub(crate) use self::schema::declarations::Declarations;
-pub(crate) use self::schema::shape::{Form, Misstep, ParsedXsd, Part, Shape};
+pub(crate) use self::shape::{Form, Misstep, Part, Shape};
 pub(crate) use self::stream::TextStream;
 pub use self::translation::indented;
 pub(crate) use self::translation::xml_limits;
@@ -60,6 +62,24 @@ const QUICKLY_FREED_BYTES_MAX: usize = 1 << 20;
 
 /// From prefix to URI.
 pub type Namespaces = IndexMap<Name, Name>;
+
+/// A key of `edit`.
+#[derive(Clone, Debug, derive_more::Display)]
+pub enum EditKey {
+    #[display("{}", _0.source)]
+    Path(EditPath),
+    #[display("{}", _0.source())]
+    XPath(Arc<XPath>),
+}
+
+impl EditKey {
+    pub fn parse(source: &str, prefixes: &Namespaces, limits: &Limits) -> Result<Self, String> {
+        match source.starts_with('/') {
+            true => XPath::parse(source, prefixes, limits).map(|it| Self::XPath(it.into())),
+            false => EditPath::parse(source).map(Self::Path),
+        }
+    }
+}
 
 /// Clones share the bytes and their parsed form.
 #[derive(Clone)]

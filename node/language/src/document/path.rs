@@ -1,30 +1,11 @@
-//! The keys of `edit`: `A.B[1].C`, `A.@id`, `A['@id']`, `a['key.with.dots']`, or an XPath.
+//! The dotted keys of `edit`: `A.B[1].C`, `A.@id`, `A['@id']` or `a['key.with.dots']`.
 
-use std::sync::Arc;
-
-use crate::{Limits, Name, Namespaces, XPath};
-
-#[derive(Clone, Debug, derive_more::Display)]
-pub enum EditKey {
-    #[display("{}", _0.source)]
-    Path(EditPath),
-    #[display("{}", _0.source())]
-    XPath(Arc<XPath>),
-}
-
-impl EditKey {
-    pub fn parse(source: &str, prefixes: &Namespaces, limits: &Limits) -> Result<Self, String> {
-        match source.starts_with('/') {
-            true => XPath::parse(source, prefixes, limits).map(|it| Self::XPath(it.into())),
-            false => EditPath::parse(source).map(Self::Path),
-        }
-    }
-}
+use crate::Name;
 
 /// A place in a document, from its root. Invariant: it has at least one step.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EditPath {
-    source: Name,
+    pub(super) source: Name,
     /// Each with the offset in `source` where it ends.
     steps: Vec<(Step, usize)>,
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use roxmltree::Node;
 
-use super::codec::{Edit, Target};
+use super::codec::{Edit, Target, Translation};
 use super::encoding::Charset;
 use super::{Document, Format, WriteError, declaration, excerpt, xml};
 use crate::{Limits, Namespaces, Value, did_you_mean};
@@ -11,18 +11,6 @@ use crate::{Limits, Namespaces, Value, did_you_mean};
 /// The XML form of a document may be this many times its size, since names take more than values.
 const GROWTH_MAX: usize = 32;
 const XML_BYTES_ALWAYS_ALLOWED: usize = 64 << 20;
-
-pub(crate) trait Translation {
-    /// The local name of the root element.
-    fn root(&self) -> &str;
-
-    /// Where in `text` each element of its XML form starts, in document order.
-    fn element_offsets(&self, text: &str) -> Vec<usize>;
-
-    /// The document, already encoded, that a tree stands for. Names are compared without their
-    /// namespaces, and the root's is not looked at.
-    fn write_tree(&self, root: Node<'_, '_>) -> Result<Bytes, WriteError>;
-}
 
 fn xml_bytes_max(size: usize) -> usize {
     size.saturating_mul(GROWTH_MAX).max(XML_BYTES_ALWAYS_ALLOWED)

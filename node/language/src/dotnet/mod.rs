@@ -2,6 +2,7 @@
 //! culture en-US and to UTC. Code that comes from BizTalk needs these to give the same results.
 
 pub(crate) mod dates;
+mod digits;
 mod layout;
 pub(crate) mod numbers;
 mod picture;

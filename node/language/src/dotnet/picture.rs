@@ -1,6 +1,6 @@
 //! Custom formats of numbers, such as `#,##0.00;(#,##0.00)`.
 
-use super::numbers::Digits;
+use super::digits::Digits;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use jiff::SignedDuration;
 
 use super::budget::Budget;
-use super::evaluate::map_key;
+use super::subscripts::map_key;
 use super::tree::Comparison;
 use super::{EvalError, Outcome};
 use crate::value::OffsetDateTime;

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::budget::Budget;
 use super::functions::Call;
 use super::optional::Found;
+use super::subscripts::{item, map_key};
 use super::tree::{Invocation, Kind, Node, Operator, Step, StepKind};
 use super::{EvalError, Outcome, Scope, arithmetic, compare};
 use crate::value::shorten;
-use crate::{List, Map, Name, Value};
+use crate::{List, Map, Value};
 
 pub(super) struct Evaluator<'a, 'l> {
     text: &'a Arc<str>,
@@ -257,32 +258,5 @@ fn has_no_key(body: &Value, key: &str) -> bool {
             !matches!(rows.get(0), Some(Value::Map(row)) if row.get(key).is_some())
         }
         _ => true,
-    }
-}
-
-/// One item of a list, or one node of a selection.
-pub(super) fn item(value: &Value, index: i64) -> Outcome {
-    let position = usize::try_from(index).unwrap_or(usize::MAX);
-    let (found, name, count) = match value {
-        Value::List(list) => (list.get(position).cloned(), "the list", list.len()),
-        Value::Nodes(nodes) if nodes.is_empty() => return Err(EvalError::no_node(nodes)),
-        Value::Nodes(nodes) => (nodes.get(position).map(Value::Nodes), &*nodes.path, nodes.len()),
-        _ => return Err(value.mismatch("a list")),
-    };
-    found.ok_or_else(|| {
-        EvalError::absent(match count {
-            0 => format!("{name} is empty"),
-            _ => format!("{name} has no index {index}: its items are numbered 0 to {}", count - 1),
-        })
-    })
-}
-
-/// Keys are text, as in JSON, so `1` and `'1'` are the same key.
-pub(super) fn map_key(key: &Value, budget: &mut Budget) -> Outcome<Name> {
-    match key {
-        Value::Decimal(decimal) => budget.text(&decimal.normalized().into()),
-        Value::String(_) | Value::Text(..) | Value::Nodes(_) => budget.text(key),
-        Value::Int(_) | Value::DocumentInt(_) | Value::Bool(_) => budget.text(key),
-        _ => Err(key.mismatch("a string, number or bool, which a key must be")),
     }
 }

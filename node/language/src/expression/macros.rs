@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::evaluate::{Evaluator, map_key};
+use super::evaluate::Evaluator;
+use super::subscripts::map_key;
 use super::tree::{Macro, MacroKind, Node};
 use super::{EvalError, Outcome, compare};
 use crate::{List, Map, Value};

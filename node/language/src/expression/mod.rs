@@ -1,6 +1,8 @@
 //! CEL expressions, and strings with `${…}` in them. `docs/expressions.md` is the reference.
 //!
 //! An evaluation depends only on its [`Scope`], and its time and memory are bounded by [`Limits`].
+//!
+//! These modules follow a recursive grammar, so they may import each other.
 
 mod arithmetic;
 mod budget;
@@ -18,6 +20,7 @@ mod pattern;
 mod row_keys;
 mod scope;
 mod selections;
+mod subscripts;
 mod template;
 mod tree;
 mod typing;

@@ -13,15 +13,17 @@ mod maps;
 mod properties;
 mod receive;
 mod recognise;
+mod refusal;
 mod render;
 mod transformation;
 mod trial;
 
-pub use self::admit::{Admitted, Refusal};
+pub use self::admit::Admitted;
 pub(crate) use self::batch::BATCH_PROPERTIES;
 pub use self::batch::{BadItem, Batch, PartOfBatch};
 pub use self::large::{Part, Progress, Survey};
 pub use self::properties::built_in_properties;
 pub use self::receive::{Entry, Interchange, Piece, Received, Refused, Unpack, Unwrapped};
+pub use self::refusal::Refusal;
 pub use self::render::Renderer;
 pub use self::trial::Trial;

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::document::Parsed;
-use crate::{Document, EvalError, Format, NodeItems, Nodes, Value};
+use crate::{Document, EvalError, Format, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BodyId(pub u128);
@@ -103,17 +103,6 @@ impl Body {
                 })
             }
         }
-    }
-
-    /// What `m.body` is: JSON as values, and XML as a selection of its root.
-    pub fn value(&self) -> Result<Value, EvalError> {
-        Ok(match self.document()?.parsed()? {
-            Parsed::Value(value) => value.clone(),
-            Parsed::Xml(xml) => Value::Nodes(Nodes {
-                path: crate::document::excerpt(xml.local_name(0)).into(),
-                items: NodeItems::Elements { body: self.clone(), ordinals: Arc::new([0]) },
-            }),
-        })
     }
 
     /// The whole body as maps, lists and single values, whatever its format.

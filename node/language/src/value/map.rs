@@ -6,7 +6,7 @@ use std::{fmt, mem};
 
 use either::Either;
 
-use super::persistent::{MapChanges, Persistent};
+use super::persistent::Persistent;
 use super::{Size, Value};
 use crate::Name;
 
@@ -29,6 +29,13 @@ struct Contents {
     size: Size,
     is_element: bool,
     is_caseless: bool,
+}
+
+/// What makes one map of another: first these keys are removed, and then these entries are set.
+#[derive(Default)]
+pub struct MapChanges {
+    pub removed: Vec<Name>,
+    pub set: Map,
 }
 
 impl Map {
@@ -91,7 +98,11 @@ impl Map {
     /// on how much has changed.
     pub fn changes_since(&self, earlier: &Map) -> Option<MapChanges> {
         let (own, other) = self.0.persistent.as_ref().zip(earlier.0.persistent.as_ref())?;
-        own.changes_since(other).filter(|_| self.is_element() == earlier.is_element())
+        let mut set = Map::default();
+        let removed = own.changes_since(other, |key, value| {
+            set.insert(key.clone(), value.clone());
+        })?;
+        (self.is_element() == earlier.is_element()).then_some(MapChanges { removed, set })
     }
 
     /// Has its keys found only as they are written, and an absent one be an error.

@@ -18,6 +18,7 @@ mod string;
 mod time;
 mod timestamp;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -30,13 +31,11 @@ pub(crate) use built_in_types::{BUILT_IN_TYPES, FAILURE_PROPERTIES};
 pub use decimal::Decimal;
 pub(crate) use decimal::Rounding;
 pub use list::List;
-pub use map::Map;
+pub use map::{Map, MapChanges};
 pub use mark::DecimalMark;
 pub use message::{CONTEXT_FIELDS, CallerId, Draft, Message, MessageId};
 pub(crate) use nodes::local_name;
 pub use nodes::{NodeItems, Nodes};
-pub use persistent::MapChanges;
-pub use preview::shorten;
 pub use string::Str;
 pub(crate) use time::duration_from_nanoseconds;
 pub use time::{format_duration, parse_duration};
@@ -243,5 +242,13 @@ impl Size {
             weight: self.weight.saturating_add(other.weight),
             depth: self.depth.max(other.depth),
         }
+    }
+}
+
+/// At most `max_chars` characters of `text`, then "…" if it had more.
+pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
     }
 }

@@ -7,6 +7,7 @@ use std::slice;
 use std::sync::Arc;
 
 use super::shorten;
+use crate::document::Parsed;
 use crate::{Body, EvalError, Value, allowance, did_you_mean};
 
 /// A path stops growing here, so that a long chain of selections stays linear.
@@ -198,5 +199,18 @@ impl PartialEq for Nodes {
             }
             _ => false,
         }
+    }
+}
+
+impl Body {
+    /// What `m.body` is: JSON as values, and XML as a selection of its root.
+    pub fn value(&self) -> Result<Value, EvalError> {
+        Ok(match self.document()?.parsed()? {
+            Parsed::Value(value) => value.clone(),
+            Parsed::Xml(xml) => Value::Nodes(Nodes {
+                path: crate::document::excerpt(xml.local_name(0)).into(),
+                items: NodeItems::Elements { body: self.clone(), ordinals: Arc::new([0]) },
+            }),
+        })
     }
 }

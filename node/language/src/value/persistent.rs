@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
 
-use super::{Map, Value};
+use super::Value;
 use crate::Name;
 
 #[derive(Clone, Default)]
@@ -28,13 +28,6 @@ impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
-}
-
-/// What makes one map of another: first these keys are removed, and then these entries are set.
-#[derive(Default)]
-pub struct MapChanges {
-    pub removed: Vec<Name>,
-    pub set: Map,
 }
 
 impl Persistent {
@@ -65,16 +58,21 @@ impl Persistent {
         self.entries.remove(&self.numbers.remove(key)?).map(|old| old.0.1.clone())
     }
 
-    /// `None` unless it has been made from `earlier`, or differs from it as if it had.
-    pub(super) fn changes_since(&self, earlier: &Self) -> Option<MapChanges> {
+    /// Gives the keys that are gone since `earlier`, and calls `set` for each entry that is new or
+    /// changed. `None` unless it has been made from `earlier`, or differs from it as if it had.
+    pub(super) fn changes_since(
+        &self,
+        earlier: &Self,
+        mut set: impl FnMut(&Name, &Value),
+    ) -> Option<Vec<Name>> {
         if !Arc::ptr_eq(&self.family, &earlier.family) {
             return None;
         }
-        let mut changes = MapChanges::default();
+        let mut removed = Vec::new();
         for difference in earlier.entries.diff(&self.entries) {
             let (key, value) = match difference {
                 DiffItem::Remove(_, old) => {
-                    changes.removed.push(old.0.0.clone());
+                    removed.push(old.0.0.clone());
                     continue;
                 }
                 DiffItem::Add(number, new) if *number >= earlier.next => &*new.0,
@@ -82,8 +80,8 @@ impl Persistent {
                 // Setting it would not put it in its place.
                 _ => return None,
             };
-            changes.set.insert(key.clone(), value.clone());
+            set(key, value);
         }
-        Some(changes)
+        Some(removed)
     }
 }

@@ -1,6 +1,5 @@
 //! Short views of values for errors, history and operators. None of them loads a document.
 
-use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use super::{NodeItems, Nodes, Value, format_duration};
@@ -24,14 +23,6 @@ impl Value {
             _ => self.type_name(),
         };
         format!("the {kind} {}", self.preview(60))
-    }
-}
-
-/// At most `max_chars` characters of `text`, then "…" if it had more.
-pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(max_chars) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
     }
 }
 

@@ -6,6 +6,8 @@
 //!
 //! Invariants: a run reaches nothing but its sources and the application's own files. It ends within
 //! its limits of time, memory and depth, whatever the stack of the thread that it is on.
+//!
+//! These modules follow a recursive grammar, so they may import each other.
 
 mod compile;
 mod functions;

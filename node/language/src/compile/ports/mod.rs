@@ -2,6 +2,7 @@
 
 mod edi;
 mod keys;
+mod options;
 mod pace;
 mod sending;
 mod stages;

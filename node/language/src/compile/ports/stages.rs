@@ -1,6 +1,6 @@
 //! A port's `decode` and `encode`.
 
-use super::transport::{Options, PerMessage};
+use super::options::{Options, PerMessage};
 use crate::compile::Compiler;
 use crate::compile::fields::Fields;
 use crate::compile::grammar::{Grammar, Key, Shape, optional};

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::builder::{Builder, Out};
 use super::guide::{Data, Entry, Field, Guide, PREFIX, local};
 use super::problem::{Checked, Problem, Wrong};
-use super::read::{Builder, Out};
 use super::syntax::Separators;
 use crate::document::xml::envelope::escape;
 use crate::shorten;

@@ -4,6 +4,7 @@
 //! So it names its own separators, and needs nothing from the file that it came in.
 
 pub(crate) mod acknowledge;
+mod builder;
 pub(crate) mod cut;
 pub(crate) mod envelope;
 mod guide;
@@ -30,11 +31,11 @@ use self::nesting::{Nesting, Role};
 use self::problem::Problem;
 use self::syntax::{Level, Segment, Separators, Standard, encoding_of};
 use self::verdict::Verdict;
-use super::codec::{Codec, Edit, EncodingRule, Target, as_text};
+use super::codec::{Codec, Edit, EncodingRule, Target, Translation, as_text};
 use super::encoding::{Charset, Decoded};
 use super::output::Splice;
 use super::stored::{Derived, Stored};
-use super::translation::{self, Translation};
+use super::translation;
 use super::{Document, DocumentError, Format, Parsed, WriteError, Xml, excerpt};
 use crate::{Map, Value};
 

@@ -3,8 +3,8 @@
 use roxmltree::Node;
 
 use super::Options;
+use super::builder::{Builder, Out};
 use super::problem::{Checked, Problem, Wrong};
-use super::read::{Builder, Out};
 use super::syntax::{Segment, is_tag};
 use crate::document::WriteError;
 use crate::document::translation::{elements_in, expect_attributes, fault, local_name, value_of};

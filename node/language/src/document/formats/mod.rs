@@ -12,7 +12,6 @@ mod xml;
 
 use std::sync::Arc;
 
-pub(super) use self::json::read as read_json;
 pub(crate) use self::json::to_json;
 use super::codec::{Codec, FormatInfo, FormatOption, OptionShape};
 

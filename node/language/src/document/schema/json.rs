@@ -9,7 +9,7 @@ use url::Url;
 
 use super::{VIOLATIONS_SHOWN_MAX, Violation};
 use crate::document::bundle::url_of;
-use crate::document::{Bundle, Document, Parsed, locate, read_json};
+use crate::document::{Bundle, Document, Parsed, json, locate};
 use crate::{Limits, Value};
 
 /// For a larger document only the first violation is reported, since the library finds either one
@@ -96,7 +96,7 @@ fn violation(error: &ValidationError<'_>, document: &Document) -> Violation {
 }
 
 pub(super) fn parse(utf8: &[u8]) -> Result<Json, String> {
-    let mut schema = convert(&read_json(utf8, Limits::NESTING_MAX).map_err(|it| it.to_string())?);
+    let mut schema = convert(&json::read(utf8, Limits::NESTING_MAX).map_err(|it| it.to_string())?);
     paths_to_urls(&mut schema);
     Ok(schema)
 }

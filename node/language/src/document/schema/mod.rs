@@ -1,4 +1,4 @@
-//! Validation, by XSD or JSON Schema.
+//! Validation by XSD or JSON Schema, and what else is read from a schema.
 //!
 //! Invariant: nothing is loaded from outside the application, whatever a schema or a message names.
 
@@ -7,10 +7,11 @@ pub(crate) mod declarations;
 mod expectation;
 mod globals;
 mod json;
-pub(crate) mod shape;
+mod json_shape;
 mod stream;
 mod walk;
 mod xsd;
+mod xsd_shape;
 
 use std::fmt;
 use std::io::BufRead;
@@ -18,10 +19,10 @@ use std::io::BufRead;
 use bytes::Bytes;
 
 use self::json::JsonSchema;
-use self::shape::Shape;
 use self::xsd::Xsd;
+pub(crate) use self::xsd_shape::ParsedXsd;
 use super::bundle::FOLDER;
-use super::{Bundle, Document, DocumentError, Format, Structure, Xml};
+use super::{Bundle, Document, DocumentError, Format, Shape, Structure, Xml};
 use crate::{Limits, allowance};
 
 /// One mistake often causes the next, so more would not help.

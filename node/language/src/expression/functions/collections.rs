@@ -1,7 +1,7 @@
 //! Lists, selections and maps.
 
 use super::{Call, Function, Outcome, count, function};
-use crate::expression::evaluate::{item, map_key};
+use crate::expression::subscripts::{item, map_key};
 use crate::expression::{arithmetic, compare};
 use crate::{EvalError, List, Map, Value};
 

@@ -24,13 +24,14 @@ use self::program::Program;
 use self::read::{Place, Reader, read_with_places};
 use crate::Value;
 use crate::document::codec::{
-    Codec, Edit, EncodingRule, FormatInfo, FormatOption, OptionShape, Structure, Target, as_text,
+    Codec, Edit, EncodingRule, FormatInfo, FormatOption, OptionShape, Structure, Target,
+    Translation, as_text,
 };
 use crate::document::encoding::{Decoded, ENCODING};
 use crate::document::output::Splice;
 use crate::document::stored::{Derived, Stored};
 use crate::document::stream::TextStream;
-use crate::document::translation::{self, Translation};
+use crate::document::translation;
 use crate::document::{DocumentError, Format, Parsed, WriteError, Xml};
 
 pub(super) const INFO: FormatInfo = FormatInfo {

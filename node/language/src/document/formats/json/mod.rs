@@ -1,16 +1,15 @@
 //! The format `json`. Invariant: numbers keep their digits and objects keep their order, in and out.
 
 mod edit;
-mod read;
 mod write;
 
 use bytes::Bytes;
 
-pub(in crate::document) use self::read::read;
 pub(crate) use self::write::to_json;
 use self::write::write;
 use crate::Value;
 use crate::document::codec::{Codec, Edit, EncodingRule, FormatInfo, Structure, Target, count};
+use crate::document::json::read;
 use crate::document::{DocumentError, Format, Parsed, WriteError};
 
 pub(super) const INFO: FormatInfo = FormatInfo {

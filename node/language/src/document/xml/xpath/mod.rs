@@ -4,6 +4,8 @@
 //! computes with. [`Host`] is that of expressions: a parsed document, and exact decimals.
 //!
 //! Invariant: an evaluation pays for every node that it visits and all the text that it reads.
+//!
+//! These modules follow a recursive grammar, so they may import each other.
 
 mod evaluate;
 mod exact;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use roxmltree::Node;
 
-use super::{ANYTHING, Child, Content, DOCUMENT, Shape, TEXT};
-use crate::document::schema::globals::{self, Files, Globals, children, name};
+use super::globals::{self, Files, Globals, children, name};
+use crate::document::shape::{ANYTHING, Child, Content, DOCUMENT, Shape, TEXT};
 use crate::{Bundle, Name};
 
 /// Groups that hold themselves reach the first, and groups that multiply each other the second.

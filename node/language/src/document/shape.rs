@@ -4,49 +4,45 @@
 //! Invariant: what a schema leaves open, or says in a way that is not understood here, allows
 //! anything.
 
-mod json;
-mod xsd;
-
 use indexmap::IndexMap;
 use roxmltree::Node;
 
-pub(crate) use self::xsd::ParsedXsd;
 use crate::value::local_name;
 use crate::{Name, did_you_mean};
 
 /// Indexes into [`Shape::contents`].
-const ANYTHING: usize = 0;
-const TEXT: usize = 1;
+pub(super) const ANYTHING: usize = 0;
+pub(super) const TEXT: usize = 1;
 /// Its children are the roots that a document may have.
-const DOCUMENT: usize = 2;
+pub(super) const DOCUMENT: usize = 2;
 
 /// Types refer to each other by index, since one may hold itself.
 #[derive(Debug)]
 pub(crate) struct Shape {
-    contents: Vec<Content>,
+    pub(super) contents: Vec<Content>,
 }
 
 /// What an element or an object may hold.
 #[derive(Debug, Default)]
-struct Content {
+pub(super) struct Content {
     /// By local name, in the schema's order.
-    children: IndexMap<Name, Child>,
+    pub(super) children: IndexMap<Name, Child>,
     /// With their namespaces.
-    attributes: IndexMap<Name, Name>,
-    takes_any_child: bool,
-    takes_any_attribute: bool,
+    pub(super) attributes: IndexMap<Name, Name>,
+    pub(super) takes_any_child: bool,
+    pub(super) takes_any_attribute: bool,
     /// Its children may also come in another order than the schema's.
-    is_unordered: bool,
+    pub(super) is_unordered: bool,
 }
 
 #[derive(Debug)]
-struct Child {
+pub(super) struct Child {
     /// `None` if the name is used in several. Empty for no namespace.
-    namespace: Option<Name>,
-    content: usize,
-    is_required: bool,
+    pub(super) namespace: Option<Name>,
+    pub(super) content: usize,
+    pub(super) is_required: bool,
     /// Children come by ascending rank. Those that may come in any order share one.
-    rank: usize,
+    pub(super) rank: usize,
 }
 
 /// One [`Content`] of a shape.
@@ -72,7 +68,7 @@ pub(crate) struct Misstep {
 }
 
 impl Shape {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         let anything =
             Content { takes_any_child: true, takes_any_attribute: true, ..Content::default() };
         Self { contents: vec![anything, Content::default(), Content::default()] }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value as Json;
 
-use super::{ANYTHING, Child, Content, DOCUMENT, Shape};
+use super::json::parse;
 use crate::Bundle;
-use crate::document::schema::json::parse;
+use crate::document::shape::{ANYTHING, Child, Content, DOCUMENT, Shape};
 
 /// How many `$ref`s and `items` are followed in a row.
 const HOPS_MAX: usize = 32;

@@ -1,56 +1,13 @@
-//! Ports: where messages enter and leave.
+//! Send ports: where messages leave.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::document::edi::acknowledge::Style;
 use crate::{
-    Decimal, Expression, Name, Rate, ReceiveEndpoint, SecretText, Selector, SendEndpoint, Template,
-    Track, Unclaimed, Window,
+    Decimal, Expression, Name, Rate, Selector, SendEndpoint, Stage, Template, Track, Unclaimed,
+    Window,
 };
-
-#[derive(Debug)]
-pub struct ReceivePort {
-    pub name: Name,
-    pub endpoint: ReceiveEndpoint,
-    /// The types that may arrive here, of which exactly one must recognise a message.
-    pub types: Vec<Name>,
-    /// Applied in order, before a document is recognised.
-    pub decode: Vec<Stage>,
-    pub maps: Vec<Name>,
-    /// Applied after the maps.
-    pub split: Option<Arc<Split>>,
-    /// A request's idempotency key, over `message`, `body` and `settings`.
-    pub id: Option<Template>,
-    /// The send port for acknowledgements of EDI, and which are sent.
-    pub acknowledge: Option<(Name, Style)>,
-    /// For how long an interchange's control number is remembered. Zero allows duplicates.
-    pub remembers_for: SignedDuration,
-    /// When it polls.
-    pub window: Option<Window>,
-    /// The caller waits for a reply.
-    pub is_two_way: bool,
-    /// What it would suspend is published as a failed message.
-    pub routes_failures: bool,
-    pub track: Track,
-}
-
-/// How a batch is taken apart.
-#[derive(Clone, Debug)]
-pub struct Split {
-    /// Over `body` and `settings`.
-    pub items: Expression,
-    /// At least one. Of several, an item has the one whose root it is.
-    pub item_types: Vec<Name>,
-    /// Applied to each item.
-    pub item_maps: Vec<Name>,
-    /// A bad item fails alone.
-    pub is_recoverable: bool,
-    /// Any batch may have no items, and not only one that is plainly empty.
-    pub allows_empty: bool,
-}
 
 #[derive(Debug)]
 pub struct SendPort {
@@ -77,29 +34,6 @@ pub struct SendPort {
     pub reply: Vec<Name>,
     /// What becomes of the response to a request that has been cancelled.
     pub unclaimed: Unclaimed,
-}
-
-/// One step of a port's `decode` or `encode`.
-#[derive(Clone, Debug)]
-pub enum Stage {
-    Gzip,
-    /// `name` is that of the entry that is written.
-    Zip {
-        name: Option<Template>,
-    },
-    Base64,
-    Pgp(Box<Pgp>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Pgp {
-    /// Ours to decrypt with, or the partner's to encrypt for.
-    pub key: Option<SecretText>,
-    /// The partner's to verify with, or ours to sign with.
-    pub signer: Option<SecretText>,
-    /// Of the one that is ours.
-    pub passphrase: Option<SecretText>,
-    pub is_armored: bool,
 }
 
 /// How a send port puts sets of X12 or EDIFACT into interchanges.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use jiter::{Jiter, JiterError, JiterErrorType, Peek};
 
-use crate::document::{DocumentError, excerpt};
+use super::{DocumentError, excerpt};
 use crate::{Map, Name, Value};
 
-pub(in crate::document) fn read(utf8: &[u8], nesting: usize) -> Result<Value, DocumentError> {
+pub(super) fn read(utf8: &[u8], nesting: usize) -> Result<Value, DocumentError> {
     let mut reader = Reader {
         parser: Jiter::new(utf8),
         nesting,
