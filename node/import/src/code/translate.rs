@@ -1,21 +1,8 @@
 //! Translates an expression.
 
 use super::syntax::{Argument, Expr, Statement};
-use super::{Cel, Type, members, operators, statics, unsupported};
+use super::{Cel, Host, Type, members, operators, statics, unsupported};
 use crate::gap::Outcome;
-
-/// Where an expression stands: in a map's function, or in an orchestration.
-pub(crate) trait Host {
-    /// The translation of what has a meaning only there, such as a variable. It is asked first.
-    fn own(&mut self, expression: &Expr) -> Option<Outcome<Cel>>;
-
-    fn now(&mut self) -> Outcome<Cel>;
-
-    fn new_guid(&mut self) -> Outcome<Cel>;
-
-    /// Whether a name at the start of a path is a value, and no namespace or class.
-    fn has(&self, name: &str) -> bool;
-}
 
 pub(crate) fn translate(expression: &Expr, host: &mut dyn Host) -> Outcome<Cel> {
     if let Some(own) = host.own(expression) {

@@ -6,6 +6,7 @@ mod schemas;
 mod settings;
 mod types;
 mod worker;
+mod xml_type;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
@@ -15,8 +16,9 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 pub(crate) use self::fields::{Field, child};
-pub(crate) use self::types::{Layout, XmlType};
+pub(crate) use self::types::Layout;
 pub(crate) use self::worker::{Extension, WORKER_PORT};
+pub(crate) use self::xml_type::XmlType;
 use crate::artifact::{Artifact, Kind};
 use crate::code::{Classes, Functions};
 use crate::gap::{Cause, Gap, Outcome};

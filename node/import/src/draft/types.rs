@@ -10,30 +10,11 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::{Draft, Field};
+use super::{Draft, XmlType};
 use crate::gap::{Cause, Gap, Outcome, gap};
 use crate::names::{Names, last_part, plain, without_assembly};
-use crate::schema::{Schema, SchemaSet, Tree};
+use crate::schema::{Schema, SchemaSet};
 use crate::yaml::{Mapping, Yaml};
-
-pub(crate) struct XmlType {
-    pub(crate) name: String,
-    pub(crate) schema: Schema,
-    pub(crate) root: String,
-    /// By their properties.
-    pub(crate) promoted: Vec<(String, Field)>,
-    pub(super) tree: RefCell<Option<Tree>>,
-}
-
-impl XmlType {
-    /// As `BTS.MessageType` has it.
-    pub(crate) fn message_type(&self) -> String {
-        match self.schema.namespace() {
-            "" => self.root.clone(),
-            namespace => format!("{namespace}#{}", self.root),
-        }
-    }
-}
 
 /// What a flat file is made of.
 #[derive(Clone)]
@@ -114,7 +95,7 @@ impl Draft<'_> {
         };
         for promotion in schema.promotions(root) {
             if let Some((namespace, property)) = promotion.property {
-                let field = Field::at(self.solution, &xml, &promotion.xpath);
+                let field = xml.field(self.solution, &promotion.xpath);
                 xml.promoted.push((self.own_property(&namespace, &property), field));
             }
         }

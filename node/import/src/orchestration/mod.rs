@@ -1,6 +1,8 @@
 //! Orchestrations become steps, under their shapes' names.
 //!
 //! Invariant: what has no translation leaves a `suspend` in its place, which no handler can catch.
+//!
+//! These modules follow a recursive grammar, so they may import each other.
 
 mod calls;
 mod constructs;

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::Port;
 use super::adapters::sql;
+use super::{Conversion, Port};
 use crate::artifact::Standing;
 use crate::bindings::{Transport, inner_xml};
 use crate::draft::{Draft, ImportedMap, XmlType};
@@ -11,13 +11,6 @@ use crate::gap::{Cause, Outcome, gap};
 use crate::map;
 use crate::pipeline::Pipeline;
 use crate::xml::Element;
-
-/// A map that stands between a two-way port and the orchestration, on the way back.
-pub(crate) struct Conversion {
-    pub(crate) map: String,
-    pub(crate) from: String,
-    pub(crate) to: String,
-}
 
 impl Port {
     /// The one that an element such as `ReceivePipeline` names, in the port or in one of its locations.

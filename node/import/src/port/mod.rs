@@ -14,7 +14,6 @@ use std::rc::Rc;
 
 pub(crate) use self::adapters::DYNAMIC;
 pub(crate) use self::filter::{Clause, Filter, one_of};
-pub(crate) use self::maps::Conversion;
 use crate::bindings::BindingFile;
 use crate::draft::{Draft, WORKER_PORT, XmlType};
 use crate::gap::Gap;
@@ -22,6 +21,13 @@ use crate::names::{Names, dotted};
 use crate::solution::stem;
 use crate::xml::{Element, escape, is_yes};
 use crate::yaml::{Mapping, Yaml};
+
+/// A map that stands between a two-way port and the orchestration, on the way back.
+pub(crate) struct Conversion {
+    pub(crate) map: String,
+    pub(crate) from: String,
+    pub(crate) to: String,
+}
 
 /// One of BizTalk's receive or send ports.
 pub(crate) struct Port {

@@ -3,10 +3,12 @@
 //! A function has no state. So one that reads a field of its map is given that as an argument, and
 //! each field that it changes gets a function for its new value.
 
+mod run;
+
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::run::{Goal, Run, assigned_in};
+use self::run::{Goal, Run, assigned_in};
 use super::syntax::{Expr, Method, Script, Statement};
 use super::{Cel, Functions, Type, unsupported};
 use crate::gap::Outcome;
@@ -21,7 +23,7 @@ pub(crate) enum Ambient {
 }
 
 impl Ambient {
-    pub(super) fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         if self == Self::Now { "present" } else { "new_guid" }
     }
 }
@@ -52,7 +54,7 @@ type Use = (String, Vec<Option<String>>);
 
 /// The code of one map, all of which shares its fields.
 pub(crate) struct Library {
-    pub(super) script: Script,
+    script: Script,
     /// `None` while it is being translated.
     done: HashMap<Use, Option<Rc<Function>>>,
 }

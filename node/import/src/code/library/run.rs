@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::library::{Ambient, Library};
-use super::syntax::{Expr, Statement};
-use super::{
+use super::{Ambient, Library};
+use crate::code::syntax::{Argument, Expr, Statement};
+use crate::code::{
     Cel, Functions, Host, Type, appended, operators, translate, unsupported, with_outputs_assigned,
 };
 use crate::gap::Outcome;
@@ -248,7 +248,7 @@ impl Run<'_> {
         })
     }
 
-    fn call(&mut self, name: &str, arguments: &[super::Argument]) -> Outcome<Cel> {
+    fn call(&mut self, name: &str, arguments: &[Argument]) -> Outcome<Cel> {
         let function = self.library.function(name, &vec![None; arguments.len()], self.functions)?;
         if !function.fields.is_empty() || !function.updates.is_empty() {
             return unsupported(format!("a call of {name}, which keeps state,"));
