@@ -1,6 +1,8 @@
 //! Each crate's `lib.rs` lists its modules in layers. No module may import from a higher layer, or
 //! from another entry of its own layer. Modules that are joined by `+` are one entry.
+//! `circles` checks the folders below those.
 
+mod circles;
 mod imports;
 
 use std::collections::BTreeMap;
@@ -95,14 +97,19 @@ fn violations(source: &Path) -> Vec<String> {
     found
 }
 
-#[test]
-fn no_import_points_upward() {
+/// The `src` folder of each crate in `node`.
+fn crates() -> Vec<PathBuf> {
     let node = Path::new(env!("CARGO_MANIFEST_DIR"));
     let crates = fs::read_dir(node).unwrap().map(|it| it.unwrap().path()).chain([node.to_owned()]);
     let crates: Vec<_> =
         crates.map(|it| it.join("src")).filter(|it| it.join("lib.rs").exists()).collect();
     assert!(crates.len() >= 5, "{crates:?}");
-    let found: Vec<_> = crates.iter().flat_map(|it| violations(it)).collect();
+    crates
+}
+
+#[test]
+fn no_import_points_upward() {
+    let found: Vec<_> = crates().iter().flat_map(|it| violations(it)).collect();
     assert!(found.is_empty(), "\n{}", found.join("\n"));
 }
 
