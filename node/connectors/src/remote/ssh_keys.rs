@@ -14,13 +14,19 @@ type HostKey = (String, Option<Algorithm>);
 
 /// `None` if a line is no key.
 pub(super) fn host_keys(text: &str) -> Option<Vec<HostKey>> {
-    let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::trim);
-    // The form of RFC 4716 wraps one key, between lines and headers that are not Base64.
-    if text.contains("BEGIN SSH2 PUBLIC KEY") {
-        let key = String::from_iter(lines.filter(|it| !it.contains([' ', ':', '"'])));
-        return Some(vec![host_key(&key)?]);
+    let (mut keys, mut wrapped) = (Vec::new(), None);
+    for line in text.trim_start_matches('\u{FEFF}').lines().map(str::trim) {
+        // The form of RFC 4716 wraps a key over several lines, after headers that are not Base64.
+        match &mut wrapped {
+            None if line.contains("BEGIN SSH2 PUBLIC KEY") => wrapped = Some(String::new()),
+            None if line.is_empty() || line.starts_with('#') => {}
+            None => keys.push(host_key(line)?),
+            Some(_) if line.contains("END SSH2") => keys.push(host_key(&wrapped.take()?)?),
+            Some(_) if line.contains([' ', ':', '"']) => {}
+            Some(key) => key.push_str(line),
+        }
     }
-    lines.filter(|it| !it.is_empty() && !it.starts_with('#')).map(host_key).collect()
+    wrapped.is_none().then_some(keys)
 }
 
 /// Reads a line of `ssh-keyscan`, of a `.pub` file, of `ssh-keygen -l`, or of `ssh`'s question.

@@ -92,9 +92,12 @@ async fn an_sftp_port_takes_either_form_of_a_host_key_and_no_other_key() {
         deploy(&site, &port);
         assert_holds(&site.succeeds("port test app/it"), "may write to");
     }
-    let mut export = std::process::Command::new("ssh-keygen");
-    let wrapped = export.arg("-ef").arg(cluster_tests::servers::path("host_rsa.pub")).output();
-    let wrapped = json!(String::from_utf8(wrapped.unwrap().stdout).unwrap()).to_string();
+    let export = |key| {
+        let mut keygen = std::process::Command::new("ssh-keygen");
+        let output = keygen.arg("-ef").arg(cluster_tests::servers::path(key)).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    let wrapped = json!(export("user_ed25519.pub") + &export("host_rsa.pub")).to_string();
     let asked = format!("ED25519 key fingerprint is {}.", fingerprint("host_ed25519"));
     let pasted = r#"private_key: "${secret('KEY').replace('\\n', ' ')}", passphrase: needless"#;
     for port in [

@@ -17,7 +17,8 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 pub(super) fn boundary(bytes: &[u8]) -> Option<&str> {
     let bytes = without_mark(bytes);
     let is_prose = |it: &[u8]| it.starts_with(b" ") || it.trim_ascii().iter().all(|it| *it == b'-');
-    let line = lines(bytes).filter_map(|line| line.strip_prefix(b"--")).find(|it| !is_prose(it))?;
+    let candidates = || lines(bytes).filter_map(|line| line.strip_prefix(b"--"));
+    let line = candidates().find(|it| !is_prose(it)).or_else(|| candidates().next())?;
     let found = str::from_utf8(line.trim_ascii_end()).ok()?;
     // With no parts, the first line is also the last.
     let found = found

@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 const PARTS_MAX: usize = 10_000;
 const HEADERS_MAX: usize = 32;
 const BARE_LF: &str = "its boundaries and headers must end in CRLF, and one has only LF";
+const NO_EMPTY_LINE: &str = "a part lacks the empty line after its headers";
 
 pub(super) struct Part<'a> {
     /// Unfolded, with their names in lower case.
@@ -27,7 +28,7 @@ pub(super) fn split<'a>(bytes: &'a [u8], boundary: &str) -> Result<Vec<Part<'a>>
         let rest = lines(&bytes[at + delimiter.len()..]).next().unwrap_or_default();
         let is_last = match rest.trim_ascii_end() {
             b"" => false,
-            b"--" => true,
+            [b'-', b'-', padding @ ..] if padding.iter().all(u8::is_ascii_control) => true,
             _ => continue,
         };
         if let Some(start) = start {
@@ -53,14 +54,16 @@ impl<'a> Part<'a> {
             if line == b"\r\n" {
                 break;
             }
-            if line.ends_with(b"\n") && !line.ends_with(b"\r\n") {
-                return Err(BARE_LF.into());
+            if !line.ends_with(b"\r\n") {
+                return Err(if line.ends_with(b"\n") { BARE_LF } else { NO_EMPTY_LINE }.into());
             }
             let line = String::from_utf8_lossy(line.trim_ascii_end());
             match (headers.last_mut(), line.split_once(':')) {
                 (Some((_, value)), _) if line.starts_with([' ', '\t']) => value.push_str(&line),
-                (_, Some((name, value))) => headers.push((name.to_ascii_lowercase(), value.into())),
-                _ => return Err("a part lacks the empty line after its headers".into()),
+                (_, Some((name, value))) if is_name(name.trim_end()) => {
+                    headers.push((name.trim_end().to_ascii_lowercase(), value.into()));
+                }
+                _ => return Err(NO_EMPTY_LINE.into()),
             }
             if headers.len() > HEADERS_MAX {
                 return Err(format!("a part has more headers than the limit of {HEADERS_MAX}"));
@@ -86,11 +89,17 @@ impl<'a> Part<'a> {
     }
 }
 
+fn is_name(text: &str) -> bool {
+    text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it))
+}
+
 fn parameter(header: &str, name: &str) -> Option<String> {
+    // Browsers escape nothing with a backslash, so a value of theirs may end in one.
+    let has_escapes = header.replace("\\\"", "").matches('"').count().is_multiple_of(2);
     let (mut is_quoted, mut is_escaped) = (false, false);
     let pieces = header.split(move |it| {
         is_quoted ^= it == '"' && !is_escaped;
-        is_escaped = it == '\\' && !is_escaped;
+        is_escaped = has_escapes && it == '\\' && !is_escaped;
         it == ';' && !is_quoted
     });
     let mut pairs = pieces.filter_map(|it| it.split_once('='));
