@@ -22,6 +22,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 const IDENTITY_BYTES_MAX: usize = 1 << 20;
 const NEXT_STEPS: &str = "
 Every port is stopped. Make sure that the old cluster is too.
+What arrived after that time is lost. Have it sent again before you start the send ports.
 What an at-most-once port may have sent since the backup is DeliveryInDoubt: see `fermata causes`.
 To go live, run `fermata port start --all`.";
 

@@ -132,7 +132,7 @@ impl Track {
             when_empty: match is_narrowed {
                 true => "nothing was found within these flags",
                 false => {
-                    "nothing was found: no tracked work has that whole value, or an id that ends so"
+                    "nothing was found: no tracked work has that whole value, or an id that ends so; bodies are not searched, so `promote` what you look for"
                 }
             },
         };

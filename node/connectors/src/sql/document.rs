@@ -13,7 +13,7 @@ const FOR_JSON: &str = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B";
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Layout {
     Json,
-    Xml { root: Option<Name>, namespace: Option<Name> },
+    Xml { root: Option<Name>, namespace: Option<Name>, is_unqualified: bool },
 }
 
 /// What a statement has given back.
@@ -31,7 +31,11 @@ impl Layout {
         let any =
             || options.all_types().next().filter(|_| options.all_types().all(|it| is_xml(&it)));
         match options.types(key).next().or_else(any).filter(is_xml) {
-            Some(it) => Self::Xml { root: it.root.clone(), namespace: it.namespace.clone() },
+            Some(it) => Self::Xml {
+                root: it.root.clone(),
+                namespace: it.namespace.clone(),
+                is_unqualified: it.has_unqualified_children(),
+            },
             None => Self::Json,
         }
     }
@@ -76,9 +80,16 @@ impl Layout {
     }
 
     fn in_root(&self, default: &str, content: &str) -> String {
-        let Self::Xml { root, namespace } = self else { return content.into() };
+        let Self::Xml { root, namespace, is_unqualified } = self else { return content.into() };
         let root = root.as_deref().unwrap_or(default);
-        let namespace = namespace.as_ref().map(|it| format!(" xmlns=\"{}\"", envelope::escape(it)));
+        // With a prefix, the root leaves its children in no namespace.
+        let (root, declaration) =
+            match *is_unqualified && namespace.as_ref().is_some_and(|it| !it.is_empty()) {
+                true => (format!("ns0:{root}"), "xmlns:ns0"),
+                false => (root.into(), "xmlns"),
+            };
+        let namespace =
+            namespace.as_ref().map(|it| format!(" {declaration}=\"{}\"", envelope::escape(it)));
         let nil = content
             .contains("xsi:nil")
             .then_some(" xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\"");

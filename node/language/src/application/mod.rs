@@ -147,6 +147,13 @@ pub struct MessageType {
 }
 
 impl MessageType {
+    /// XML: whether the root's children are in no namespace, by its schema or its `qualified`.
+    pub fn has_unqualified_children(&self) -> bool {
+        let root = self.shape.as_ref().zip(self.root.as_ref());
+        let root = root.and_then(|(shape, root)| shape.document().child(root));
+        root.and_then(|it| it.has_unqualified()).unwrap_or(self.is_unqualified)
+    }
+
     /// A flat file or EDI is written by its layout.
     pub(crate) fn form(&self) -> Form<'_> {
         let shape = self.shape.as_ref().filter(|_| self.format == Format::Xml);

@@ -124,6 +124,12 @@ impl<'a> Part<'a> {
         self.content.children.get(child)?.namespace.as_ref()
     }
 
+    /// `None` if it has no children.
+    pub(crate) fn has_unqualified(self) -> Option<bool> {
+        let namespaces = self.content.children.values().map(|it| it.namespace.as_deref());
+        namespaces.map(|it| it == Some("")).max()
+    }
+
     pub(crate) fn attribute_namespace(self, name: &str) -> Option<&'a Name> {
         self.content.attributes.get(name)
     }

@@ -74,6 +74,22 @@ async fn a_row_is_an_element_of_an_xml_type(database: &Database) {
     assert_eq!(published(&site).await, rows);
 }
 
+#[tokio::test]
+async fn a_rows_columns_are_in_no_namespace_if_its_type_says_so() {
+    let database = Database::new(Dialect::Postgres);
+    let schema = r#"<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema" targetNamespace="urn:shop">
+        <xs:element name="Order"><xs:complexType><xs:sequence><xs:element name="id"/></xs:sequence>
+        </xs:complexType></xs:element></xs:schema>"#;
+    let port = format!("receive: sql, {}, query: SELECT 1 AS id", database.options());
+    for form in ["root: Order, namespace: 'urn:shop', qualified: false", "schema: order.xsd"] {
+        let (site, types) = (crate::site(), format!("Order: {{ format: xml, {form} }}"));
+        site.write("order.xsd", schema);
+        let _node = crate::node_with(&site, &super::application(&types, &port), "").await;
+        let row = r#"<ns0:Order xmlns:ns0="urn:shop"><id>1</id></ns0:Order>"#;
+        assert_eq!(published(&site).await, [row], "{form}");
+    }
+}
+
 async fn a_row_that_is_marked_as_new_is_taken_again(database: &Database) {
     make_orders(database);
     let (site, _node) = polling(database, JSON, &format!("{NEW_ORDERS}, {AFTER}")).await;
