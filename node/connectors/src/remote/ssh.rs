@@ -168,8 +168,10 @@ impl SshLogin<'_> {
     async fn verify(&self, login: &Login) -> Result<Session, String> {
         let Ssh { fingerprints, algorithms: known, .. } = self.ssh;
         let (mut algorithms, mut shown) = (Preferred::DEFAULT.key.to_vec(), Vec::new());
-        algorithms.sort_by_key(|it| !known.iter().any(|known| is_same_kind(known, it)));
-        while shown.is_empty() || (known.len() < fingerprints.len() && !algorithms.is_empty()) {
+        let is_known = |it: &Algorithm| known.iter().any(|known| is_same_kind(known, it));
+        let may_match = |it: &Algorithm| is_known(it) || known.len() < fingerprints.len();
+        algorithms.sort_by_key(|it| !is_known(it));
+        while shown.is_empty() || algorithms.iter().any(may_match) {
             let stream = login.tcp().await?;
             let _hangup = Hangup(SockRef::from(&stream).try_clone().map_err(|it| explain(&it))?);
             let refused = Arc::new(Mutex::new(None));

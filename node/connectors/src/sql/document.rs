@@ -1,7 +1,7 @@
 //! Writes rows as JSON or XML.
 
 use fermata_language::transport::Options;
-use fermata_language::{Document, Format, Limits, Name, envelope};
+use fermata_language::{Document, Format, Limits, XmlRoot, envelope};
 
 use super::cell::{Cell, Row};
 
@@ -13,7 +13,7 @@ const FOR_JSON: &str = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B";
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Layout {
     Json,
-    Xml { root: Option<Name>, namespace: Option<Name>, is_unqualified: bool },
+    Xml(XmlRoot),
 }
 
 /// What a statement has given back.
@@ -31,11 +31,7 @@ impl Layout {
         let any =
             || options.all_types().next().filter(|_| options.all_types().all(|it| is_xml(&it)));
         match options.types(key).next().or_else(any).filter(is_xml) {
-            Some(it) => Self::Xml {
-                root: it.root.clone(),
-                namespace: it.namespace.clone(),
-                is_unqualified: it.has_unqualified_children(),
-            },
+            Some(it) => Self::Xml(it.xml_root()),
             None => Self::Json,
         }
     }
@@ -44,7 +40,7 @@ impl Layout {
     pub(super) fn row(&self, row: &Row) -> Result<String, (String, String)> {
         match self {
             Self::Json => Ok(json(row)),
-            Self::Xml { .. } => {
+            Self::Xml(_) => {
                 elements(row).map(|it| self.in_root("Row", &it)).map_err(|why| (json(row), why))
             }
         }
@@ -66,7 +62,7 @@ impl Layout {
             let written = written();
             let is_whole = Document::read(Format::Xml, written.clone().into(), &Limits::default()).is_ok_and(|it| {
                 let name = envelope::root(&it).map(|it| it.tag_name().name());
-                matches!(self, Self::Xml { root, .. } if root.is_none() || root.as_deref() == name)
+                matches!(self, Self::Xml(XmlRoot { name: root, .. }) if root.is_none() || root.as_deref() == name)
             });
             return Ok(if is_whole { written } else { self.in_root("Answer", &written) });
         }
@@ -80,14 +76,15 @@ impl Layout {
     }
 
     fn in_root(&self, default: &str, content: &str) -> String {
-        let Self::Xml { root, namespace, is_unqualified } = self else { return content.into() };
-        let root = root.as_deref().unwrap_or(default);
+        let Self::Xml(XmlRoot { name, namespace, has_unqualified_children }) = self else {
+            return content.into();
+        };
+        let root = name.as_deref().unwrap_or(default);
         // With a prefix, the root leaves its children in no namespace.
-        let (root, declaration) =
-            match *is_unqualified && namespace.as_ref().is_some_and(|it| !it.is_empty()) {
-                true => (format!("ns0:{root}"), "xmlns:ns0"),
-                false => (root.into(), "xmlns"),
-            };
+        let (root, declaration) = match *has_unqualified_children && namespace.is_some() {
+            true => (format!("ns0:{root}"), "xmlns:ns0"),
+            false => (root.into(), "xmlns"),
+        };
         let namespace =
             namespace.as_ref().map(|it| format!(" {declaration}=\"{}\"", envelope::escape(it)));
         let nil = content

@@ -146,12 +146,26 @@ pub struct MessageType {
     pub track: Track,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct XmlRoot {
+    pub name: Option<Name>,
+    pub namespace: Option<Name>,
+    pub has_unqualified_children: bool,
+}
+
 impl MessageType {
-    /// XML: whether the root's children are in no namespace, by its schema or its `qualified`.
-    pub fn has_unqualified_children(&self) -> bool {
-        let root = self.shape.as_ref().zip(self.root.as_ref());
-        let root = root.and_then(|(shape, root)| shape.document().child(root));
-        root.and_then(|it| it.has_unqualified()).unwrap_or(self.is_unqualified)
+    /// The root of new XML, by the type's own options, or else by its schema.
+    pub fn xml_root(&self) -> XmlRoot {
+        let shape = self.shape.as_ref();
+        let (namespace, name) = shape.and_then(Shape::only_root).unzip();
+        let name = self.root.as_ref().or(name);
+        let content = shape.zip(name).and_then(|(shape, name)| shape.document().child(name));
+        XmlRoot {
+            name: name.cloned(),
+            namespace: self.namespace.as_ref().or(namespace).filter(|it| !it.is_empty()).cloned(),
+            has_unqualified_children: (content.and_then(|it| it.has_unqualified()))
+                .unwrap_or(self.is_unqualified),
+        }
     }
 
     /// A flat file or EDI is written by its layout.
