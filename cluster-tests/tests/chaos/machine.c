@@ -80,7 +80,10 @@ static void record(const char *disk, long long time, const char *format, ...) {
   va_end(arguments);
   snprintf(path, sizeof path, "%s/journal", disk);
   int journal = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
-  if (syscall(SYS_write, journal, line, length) != length) abort();
+  if (syscall(SYS_write, journal, line, length) != length) {
+    perror("the test cannot write its journal");
+    abort();
+  }
   close(journal);
 }
 

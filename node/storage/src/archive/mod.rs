@@ -41,6 +41,8 @@ pub(crate) struct Archive {
     tree: AnyTree,
     /// The log index after the last entry that the archive contains.
     end: AtomicU64,
+    /// What that was at the opening. Later flushes hold only entries that were applied here.
+    opened_end: u64,
     bulky: &'static [u8],
     failure: Failure,
     compactor: Compactor,
@@ -98,6 +100,7 @@ impl Archive {
             path: path.into(),
             tree,
             end: end.into(),
+            opened_end: end,
             bulky: options.bulky,
             failure: failure.clone(),
             compactor,
@@ -108,9 +111,9 @@ impl Archive {
         self.end.load(Ordering::Relaxed)
     }
 
-    /// Fails if the archive already contains `index`, since a new entry there would be skipped.
+    /// Fails if the archive was opened with `index` in it, since a new entry there would be skipped.
     pub(crate) fn expect_before(&self, index: u64) -> Result<()> {
-        if self.end() <= index {
+        if self.opened_end <= index {
             return Ok(());
         }
         let problem = "it is ahead of the log, as when a replica is still catching up";
@@ -178,8 +181,14 @@ impl Archive {
     }
 
     /// Saves another replica's archive, which takes the place of the one at `path` when that is
-    /// next opened.
-    pub(crate) fn receive(path: &Path, mut input: impl Read, options: &Options) -> Result<()> {
+    /// next opened. It contains the entries before `applied_end`, even if its own end is lower
+    /// because the last of them changed nothing in it.
+    pub(crate) fn receive(
+        path: &Path,
+        mut input: impl Read,
+        applied_end: u64,
+        options: &Options,
+    ) -> Result<()> {
         let partial = path.with_extension("partial");
         files::remove(&partial)?;
         files::create_folder(&partial)?;
@@ -187,16 +196,22 @@ impl Archive {
         {
             let archive = Self::open(&inner, options, &Failure::default())?;
             let mut file = archive.tree.ingestion().map_err(failed(path))?;
+            let mut page: Page = frame::read_checked(&mut input).cannot("receive", path)?;
+            let end = page.rows.first().filter(|row| row.key == END_KEY);
+            let end = end.map(|row| u64::decode(&row.value[..])).transpose().reading(path)?;
+            let end = end.unwrap_or(0).max(applied_end);
+            file.write(END_KEY, end.encode_to_vec()).map_err(failed(path))?;
             loop {
-                let page: Page = frame::read_checked(&mut input).cannot("receive", path)?;
                 page.rows
                     .iter()
+                    .filter(|row| row.key != END_KEY)
                     .try_for_each(|row| file.write(&row.key[..], &row.value[..]))
                     .map_err(failed(path))?;
                 if page.last {
                     ValueFolder::of(&inner).sync()?;
                     break file.finish().map_err(failed(path))?;
                 }
+                page = frame::read_checked(&mut input).cannot("receive", path)?;
             }
         }
         files::rename(&inner, &path.with_extension("received"))?;

@@ -87,12 +87,16 @@ pub(crate) async fn recover(
 
 #[cfg(test)]
 mod tests {
+    use std::io::{Cursor, Read};
+
+    use openraft::EntryPayload;
     use openraft::testing::log::{StoreBuilder, Suite};
     use tempfile::TempDir;
 
     use super::*;
-    use crate::consensus::Types;
+    use crate::consensus::{Entry, LogId, Types};
     use crate::raft::machine::Machine;
+    use crate::records::{Batch, Write};
 
     struct Fresh;
 
@@ -105,6 +109,54 @@ mod tests {
                 recover(folder.path(), Options::default(), &Failure::default()).await.unwrap();
             Ok(((flusher, folder), log, Machine(state)))
         }
+    }
+
+    async fn open(folder: &TempDir) -> (Log, Arc<State>, Flusher) {
+        recover(folder.path(), options(), &Failure::default()).await.unwrap()
+    }
+
+    fn options() -> Options {
+        Options { archived: b"a", ..Options::default() }
+    }
+
+    /// Applies an archived row and then `blanks` entries, and flushes them together.
+    async fn apply_and_flush(state: &State, blanks: usize) {
+        let writes = vec![Write { key: "a".into(), value: Some("v".into()), created: true }];
+        let batch = EntryPayload::Normal(Arc::new(Batch { writes, ..Batch::default() }).into());
+        for (payload, index) in
+            [batch].into_iter().chain(vec![EntryPayload::Blank; blanks]).zip(0..)
+        {
+            state.apply(&Entry { log_id: LogId::new_term_index(0, index), payload }).await;
+        }
+        state.take_snapshot().await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_new_leader_may_write_though_its_blank_entry_has_been_flushed() {
+        let folder = TempDir::new().unwrap();
+        let (_log, state, _flusher) = open(&folder).await;
+        apply_and_flush(&state, 1).await;
+        state.expect_writable(1).unwrap();
+    }
+
+    /// The leader's last flush of a row was earlier than the follower's.
+    #[tokio::test]
+    async fn a_replica_opens_after_a_kill_between_a_leaders_archive_and_its_snapshot() {
+        let [leader, follower] = [(); 2].map(|()| TempDir::new().unwrap());
+        let (_log, ahead, _flusher) = open(&leader).await;
+        apply_and_flush(&ahead, 0).await;
+        let (_, mut image) = ahead.open_snapshot().unwrap().unwrap();
+        let mut archive = Vec::new();
+        image.bytes.read_to_end(&mut archive).unwrap();
+        archive.pop();
+
+        let (log, behind, flusher) = open(&follower).await;
+        apply_and_flush(&behind, 3).await;
+        image.bytes = Box::new(Cursor::new(archive));
+        behind.install_snapshot(image).await.expect_err("its snapshot is cut short");
+        drop((log, behind, flusher));
+        assert!(follower.path().join("archive.received").exists());
+        assert_eq!(open(&follower).await.1.progress().applied.unwrap().index, 3);
     }
 
     #[tokio::test]

@@ -115,7 +115,8 @@ impl State {
     /// The archive is replaced first, so that a crash leaves it ahead.
     fn install(&self, mut image: Image) -> Result<()> {
         let (options, path) = (self.options.clone(), self.store_path.with_file_name("archive"));
-        Archive::receive(&path, &mut image.bytes, &options)?;
+        let applied_end = index_after(self.progress().applied);
+        Archive::receive(&path, &mut image.bytes, applied_end, &options)?;
         self.snapshot.receive(image.bytes)?;
         self.close_store()?;
         let archive = Archive::open(&path, &options, &self.failure)?;
@@ -139,7 +140,7 @@ impl State {
             layer.iter().filter(|(key, _)| options.is_archived(key)),
             index_after(progress.applied),
         )?;
-        progress.archive_end = archive.end();
+        progress.archive_end = archive.end().min(index_after(progress.applied));
         for (key, value) in layer.iter().filter(|(key, _)| !options.is_archived(key)) {
             store.write(key, value.map(|value| &value[..]))?;
         }
