@@ -102,3 +102,24 @@ async fn the_archive_names_a_value_file_durably_before_a_version_refers_to_it() 
     .await;
     assert!(synced < published, "no sync between lines {created} and {published}");
 }
+
+/// sled is left out, since it is rebuilt after a power cut.
+#[tokio::test]
+async fn the_name_of_every_new_folder_is_synced_before_the_node_works() {
+    let site = site();
+    site.write("app.yaml", "application: app");
+    let strace = ["strace", "-D", "-f", "-y", "-e", "trace=mkdir,mkdirat,fsync", "-o", "trace"];
+    let _node = Node::start(&site, site.under(&strace, "node")).await;
+    site.succeeds("deploy app.yaml");
+
+    let calls = calls(&fs::read_to_string(site.path("trace")).unwrap());
+    let made = calls.iter().filter(|it| it.text.starts_with("mkdir") && it.text.ends_with("= 0"));
+    let mut folders = Vec::from_iter(made.map(|it| (it.text.split('"').nth(1).unwrap(), it)));
+    folders.retain(|(path, _)| path.contains("/fermata-data/") && !path.contains("/sled"));
+    assert!(folders.iter().any(|(path, _)| path.ends_with("/archive/blobs")));
+    for (path, made) in folders {
+        let parent = format!("<{}>", path.rsplit_once('/').unwrap().0);
+        let is_sync = |it: &Call| it.text.starts_with("fsync(") && it.text.contains(&parent);
+        assert!(calls.iter().any(|it| is_sync(it) && it.began > made.returned), "{path}");
+    }
+}

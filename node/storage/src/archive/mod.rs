@@ -90,6 +90,8 @@ impl Archive {
             .with_compaction_filter_factory(Some(Arc::new(ValueFolder::of(path))))
             .open()
             .map_err(failed(path))?;
+        // lsm-tree makes `blobs` last, and does not sync its name.
+        files::sync(path)?;
         files::sync_parent(path)?;
         let next = tree.get_highest_seqno().unwrap_or(0) + 1;
         [&numbers, &visible].iter().for_each(|counter| counter.set(next));
